@@ -1,0 +1,60 @@
+/* Running sources on a target. */
+#ifndef SONDE_RUN_H
+#define SONDE_RUN_H
+
+#include <sonde/stream.h>
+#include <sys/types.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* One -e, with the --filter that followed it or NULL. */
+struct sonde_event_selection {
+    const char *names;
+    const char *filter;
+};
+
+/* Zero is the default of every member. Everything pointed to must outlive the stream. */
+struct sonde_run_options {
+    size_t size; /* set to sizeof(struct sonde_run_options) */
+
+    const char *const *probes; /* definitions, ended by NULL */
+    const char *const *probe_files;
+    const char *const *excludes;
+    const struct sonde_event_selection *events; /* ended by one whose names are NULL */
+    const char *vmlinux;
+    uint64_t frequency;
+    uint64_t period;
+    bool no_inlines;
+    bool stacks;
+    bool lossy;
+    /* The consumer wants only a count for each point, so sources may add up by themselves. */
+    bool counts_suffice;
+
+    char *const *command; /* ended by NULL */
+    const pid_t *pids;    /* ended by 0 */
+    const pid_t *tids;
+    const char *cpus;
+    const char *cgroup;
+    bool all_cpus;
+    bool no_inherit;
+    uint64_t duration_ns;
+
+    /* Told of long work, from any thread; then with NULL when that work is over. */
+    void (*progress)(void *progress_data, const char *text);
+    void *progress_data;
+};
+
+/*
+ * Starts the target with its sources armed. On failure none of the command's own code has run,
+ * and an attached process is as it was.
+ */
+SONDE_API struct sonde_error *sonde_run_start(const struct sonde_run_options *options,
+                                              struct sonde_stream **out);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

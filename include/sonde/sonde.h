@@ -1,0 +1,9 @@
+/* libsonde: probes, counters and samples as one time-ordered stream of events. */
+#ifndef SONDE_SONDE_H
+#define SONDE_SONDE_H
+
+#include <sonde/error.h>
+#include <sonde/run.h>
+#include <sonde/stream.h>
+
+#endif

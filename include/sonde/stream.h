@@ -1,0 +1,45 @@
+/* A stream of events in time order, from a run or a recording. Every consumer takes one. */
+#ifndef SONDE_STREAM_H
+#define SONDE_STREAM_H
+
+#include <sonde/error.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct sonde_stream;
+
+/* Final once the stream has ended. */
+struct sonde_summary {
+    size_t size; /* set to sizeof(struct sonde_summary) */
+    uint64_t points;
+    uint64_t armed;
+    uint64_t skipped;
+    uint64_t events;
+    uint64_t lost;
+    uint64_t start_ns; /* CLOCK_MONOTONIC */
+    uint64_t end_ns;
+    int exit_status; /* of the command, as a shell gives it; 0 without one */
+    bool complete;
+};
+
+SONDE_API void sonde_stream_summary(const struct sonde_stream *stream, struct sonde_summary *out);
+
+/* The warnings so far, by index; NULL past the last. Owned by the stream. */
+SONDE_API const char *sonde_stream_warning(const struct sonde_stream *stream, size_t index);
+
+/* Asks a run to end; what has happened is still delivered. Safe in a signal handler. */
+SONDE_API void sonde_stream_stop(struct sonde_stream *stream);
+
+/* Ends a run that is still going, lets its target go, and frees the stream. Accepts NULL. */
+SONDE_API void sonde_stream_close(struct sonde_stream *stream);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

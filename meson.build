@@ -1,0 +1,49 @@
+project('sonde', 'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>=0.61',
+  default_options: ['c_std=gnu17', 'warning_level=2', 'buildtype=debugoptimized'],
+)
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE',
+  '-DSONDE_VERSION="@0@"'.format(meson.project_version()),
+  '-Wshadow', '-Wstrict-prototypes', '-Wmissing-prototypes',
+  language: 'c',
+)
+
+public_includes = include_directories('include')
+includes = [public_includes, include_directories('src')]
+
+libraries = [
+  dependency('threads'),
+  dependency('libelf'),
+  dependency('libdw'),
+  dependency('libzstd'),
+  dependency('zlib'),
+  cc.find_library('Zydis'),
+  cc.find_library('iberty'),
+  cc.find_library('m'),
+]
+
+# Each folder adds its files to one of these.
+library_sources = []
+command_sources = []
+subdir('src')
+
+library = static_library('sonde', library_sources,
+  include_directories: includes,
+  dependencies: libraries,
+  gnu_symbol_visibility: 'hidden',
+  pic: true,
+)
+
+executable('sonde', command_sources,
+  include_directories: includes,
+  link_with: library,
+  dependencies: libraries,
+  install: true,
+)
+
+subdir('tests/unit')

@@ -1,0 +1,22 @@
+#include "base/demangle.h"
+
+#include <libiberty/demangle.h>
+
+static void append_part(const char *text, size_t length, void *buffer)
+{
+    buffer_append(buffer, text, length);
+}
+
+const char *demangle(const char *symbol, struct buffer *scratch)
+{
+    if (symbol[0] != '_' || (symbol[1] != 'Z' && symbol[1] != 'R'))
+        return symbol;
+    /* Rust's older names are valid C++ names too, so Rust is asked first. */
+    scratch->size = 0;
+    if (rust_demangle_callback(symbol, DMGL_NO_OPTS, append_part, scratch))
+        return buffer_string(scratch);
+    scratch->size = 0;
+    if (cplus_demangle_v3_callback(symbol, DMGL_ANSI, append_part, scratch))
+        return buffer_string(scratch);
+    return symbol;
+}

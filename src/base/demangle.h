@@ -1,0 +1,13 @@
+/* C++ and Rust names as people write them. */
+#ifndef BASE_DEMANGLE_H
+#define BASE_DEMANGLE_H
+
+#include "base/buffer.h"
+
+/*
+ * The name without parameters or Rust's hash: `symbol` itself if it is not mangled, else text in
+ * `scratch`, whose contents it replaces.
+ */
+const char *demangle(const char *symbol, struct buffer *scratch);
+
+#endif

@@ -1,0 +1,60 @@
+#include "base/memory.h"
+
+#include <string.h>
+
+static void *or_abort(void *memory)
+{
+    if (!memory)
+        abort();
+    return memory;
+}
+
+void *memory_zeroed(size_t count, size_t size)
+{
+    return or_abort(calloc(MAX(count, 1), MAX(size, 1)));
+}
+
+void *memory_resize(void *memory, size_t count, size_t size)
+{
+    return or_abort(reallocarray(memory, MAX(count, 1), MAX(size, 1)));
+}
+
+void *memory_copy(const void *memory, size_t size)
+{
+    void *copy = or_abort(malloc(MAX(size, 1)));
+    return size ? memcpy(copy, memory, size) : copy;
+}
+
+char *text_copy(const char *text)
+{
+    return or_abort(strdup(text));
+}
+
+char *text_copy_part(const char *text, size_t length)
+{
+    return or_abort(strndup(text, length));
+}
+
+char *text_vformat(const char *format, va_list arguments)
+{
+    char *text = NULL;
+    if (vasprintf(&text, format, arguments) < 0)
+        abort();
+    return text;
+}
+
+char *text_format(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = text_vformat(format, arguments);
+    va_end(arguments);
+    return text;
+}
+
+void copy_sized_struct(void *ours, size_t our_size, const void *theirs)
+{
+    memset(ours, 0, our_size);
+    if (theirs)
+        memcpy(ours, theirs, MIN(our_size, *(const size_t *)theirs));
+}

@@ -1,0 +1,89 @@
+/*
+ * Allocation and scoped ownership. Allocation never returns NULL: out of memory the controller
+ * aborts, which a target is built to survive.
+ */
+#ifndef BASE_MEMORY_H
+#define BASE_MEMORY_H
+
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define MIN(a, b) ((a) < (b) ? (a) : (b))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
+/* -1, 0 or 1, for qsort. */
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+#define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
+#define LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+
+static inline uint64_t align_down(uint64_t value, uint64_t power_of_two)
+{
+    return value & ~(power_of_two - 1);
+}
+
+static inline uint64_t align_up(uint64_t value, uint64_t power_of_two)
+{
+    return align_down(value + power_of_two - 1, power_of_two);
+}
+
+#define NEVER_NULL __attribute__((returns_nonnull, warn_unused_result))
+
+void *memory_zeroed(size_t count, size_t size) NEVER_NULL;
+void *memory_resize(void *memory, size_t count, size_t size) NEVER_NULL;
+void *memory_copy(const void *memory, size_t size) NEVER_NULL;
+#define NEW(type) ((type *)memory_zeroed(1, sizeof(type)))
+#define NEW_ARRAY(type, count) ((type *)memory_zeroed(count, sizeof(type)))
+
+char *text_copy(const char *text) NEVER_NULL;
+char *text_copy_part(const char *text, size_t length) NEVER_NULL;
+char *text_format(const char *format, ...) __attribute__((format(printf, 1, 2))) NEVER_NULL;
+char *text_vformat(const char *format, va_list arguments)
+    __attribute__((format(printf, 1, 0))) NEVER_NULL;
+
+/* Copies a caller's sized struct, older or newer than ours; missing members become zero. */
+void copy_sized_struct(void *ours, size_t our_size, const void *theirs);
+
+static inline void cleanup_memory(void *variable)
+{
+    free(*(void **)variable);
+}
+
+static inline void cleanup_fd(const int *fd)
+{
+    if (*fd >= 0)
+        close(*fd);
+}
+
+static inline void cleanup_file(FILE **file)
+{
+    if (*file)
+        (void)fclose(*file);
+}
+
+#define SCOPED(function) __attribute__((cleanup(function)))
+#define SCOPED_FREE SCOPED(cleanup_memory)
+#define SCOPED_FD SCOPED(cleanup_fd)
+#define SCOPED_FILE SCOPED(cleanup_file)
+
+/* Move ownership out of a scoped variable. */
+#define TAKE(variable)                            \
+    ({                                            \
+        __typeof__(variable) taken_ = (variable); \
+        (variable) = NULL;                        \
+        taken_;                                   \
+    })
+
+static inline int take_fd(int *fd)
+{
+    int taken = *fd;
+    *fd = -1;
+    return taken;
+}
+
+#endif

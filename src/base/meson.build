@@ -1,0 +1,10 @@
+library_sources += files(
+  'buffer.c',
+  'demangle.c',
+  'error.c',
+  'map.c',
+  'memory.c',
+  'nearest.c',
+  'pool.c',
+  'stable_array.c',
+)

@@ -1,0 +1,79 @@
+/*
+ * One ELF file: its bytes, symbols and functions. Everything returned is borrowed until the
+ * object is closed. Tables are built on first use, so one thread at a time may use an object.
+ */
+#ifndef OBJECT_OBJECT_H
+#define OBJECT_OBJECT_H
+
+#include "base/address.h"
+#include "base/cursor.h"
+#include "base/error.h"
+
+#include <gelf.h>
+
+struct object;
+
+enum symbol_kind {
+    SYMBOL_FUNCTION,
+    SYMBOL_IFUNC, /* the address is its resolver's */
+    SYMBOL_DATA,
+    SYMBOL_TLS,
+    SYMBOL_LABEL,
+};
+
+struct symbol {
+    struct file_address address;
+    const char *name; /* perhaps mangled; without a version */
+    uint32_t size;
+    uint8_t kind;
+    bool global;
+    bool exported; /* what the loader binds this name to */
+};
+
+/* A run of code from a symbol, an entry of .eh_frame or both. It may be a function's cold part. */
+struct function {
+    struct file_address address;
+    uint32_t size;
+    uint32_t symbol; /* index of the best of its aliases, or NO_SYMBOL */
+};
+
+#define NO_SYMBOL UINT32_MAX
+
+/* `path` is the name to show, and where to look for debug files; `fd` stays the caller's. */
+struct sonde_error *object_open_fd(int fd, const char *path, struct object **out);
+struct sonde_error *object_open(const char *path, struct object **out);
+/* For the vDSO. Copies the image. */
+struct sonde_error *object_open_image(const void *image, size_t size, const char *name,
+                                      struct object **out);
+void object_close(struct object *object);
+
+const char *object_path(const struct object *object);
+/* In hex, or NULL. */
+const char *object_build_id(const struct object *object);
+Elf *object_elf(const struct object *object);
+const GElf_Ehdr *object_header(const struct object *object);
+const GElf_Phdr *object_segments(const struct object *object, size_t *count);
+/* The detached debug file, or NULL. */
+Elf *object_debug_elf(struct object *object);
+
+/* The file's bytes from an address to the end of its segment; empty where it has none. */
+struct cursor object_bytes_at(const struct object *object, struct file_address address);
+/* False if there is no such section. */
+bool object_section(const struct object *object, const char *name, GElf_Shdr *out);
+/* The address of a file offset; false if no segment loads it. */
+bool object_address_of_offset(const struct object *object, uint64_t offset,
+                              struct file_address *out);
+
+/* Defined symbols, the debug file's too, by address; among aliases, the best name first. */
+const struct symbol *object_symbols(struct object *object, size_t *count);
+/* By its mangled name, preferring an exported one; or NULL. */
+const struct symbol *object_find_symbol(struct object *object, const char *name);
+
+/* By address, without overlaps, and without the PLT. */
+const struct function *object_functions(struct object *object, size_t *count);
+/* The one that contains an address, or NULL. */
+const struct function *object_function_at(struct object *object, struct file_address address);
+/* NULL without a symbol. */
+const char *object_function_name(struct object *object, const struct function *function);
+
+#endif

@@ -1,0 +1,45 @@
+/* What a run needs from each of its sources. Every call comes from the thread that reads. */
+#ifndef SOURCE_SOURCE_H
+#define SOURCE_SOURCE_H
+
+#include "process/command.h"
+#include "stream/catalog.h"
+#include "stream/event.h"
+
+#include <sonde/run.h>
+
+struct probe_list;
+
+/* Lives as long as the sources. */
+struct run_setup {
+    struct sonde_run_options options;
+    const struct probe_list *probes; /* from options.probes and options.probe_files */
+    struct catalog *catalog;
+    /* Held before its exec until every source is attached; NULL without a command. */
+    struct command *command;
+    /* The command is what is traced, rather than a bound on the run. */
+    bool command_is_target;
+};
+
+struct source {
+    const struct source_operations *operations;
+};
+
+struct source_operations {
+    struct sonde_error *(*attach)(struct source *source);
+    /* Optional. Once the command is released: waits until its own code is about to run. */
+    struct sonde_error *(*await_start)(struct source *source);
+    /*
+     * Fills a zeroed batch without waiting. The watermark must advance while nothing happens.
+     * The batch is marked last when the target is gone, or after `stop`, once all is delivered.
+     */
+    struct sonde_error *(*read)(struct source *source, struct batch *out);
+    /* Lets the target go. Called once. */
+    void (*stop)(struct source *source);
+    void (*destroy)(struct source *source);
+};
+
+/* Checks what it can before there is a target. Leaves `*out` NULL if nothing asks for it. */
+typedef struct sonde_error *source_factory(const struct run_setup *setup, struct source **out);
+
+#endif

@@ -1,0 +1,214 @@
+#include "stream/catalog.h"
+
+#define APPEND(table, item) stable_append(table, &(item), sizeof(__typeof__(item)))
+
+static void unlock(struct catalog **catalog)
+{
+    pthread_mutex_unlock(&(*catalog)->lock);
+}
+
+#define LOCK_SCOPE(catalog)               \
+    pthread_mutex_lock(&(catalog)->lock); \
+    SCOPED(unlock) __attribute__((unused)) struct catalog *locked_ = (catalog)
+
+struct catalog *catalog_new(void)
+{
+    struct catalog *catalog = NEW(struct catalog);
+    pthread_mutex_init(&catalog->lock, NULL);
+    APPEND(&catalog->types, (struct event_type){.name = ""});
+    APPEND(&catalog->objects, (struct catalog_object){0});
+    APPEND(&catalog->points, (struct point){.implicit = true});
+    APPEND(&catalog->skips, (struct skip){0});
+    APPEND(&catalog->contexts, (struct context){.comm = ""});
+    APPEND(&catalog->renames, (struct rename){0});
+    APPEND(&catalog->frames, (struct frame){0});
+    APPEND(&catalog->stacks, (struct stack_node){0});
+    APPEND(&catalog->warnings, (const char *){NULL});
+    APPEND(&catalog->properties, (struct property){0});
+    return catalog;
+}
+
+void catalog_free(struct catalog *catalog)
+{
+    if (!catalog)
+        return;
+    struct stable_array *tables[] = {
+        &catalog->types,    &catalog->objects,    &catalog->points, &catalog->skips,
+        &catalog->contexts, &catalog->renames,    &catalog->frames, &catalog->stacks,
+        &catalog->warnings, &catalog->properties,
+    };
+    struct map *indexes[] = {
+        &catalog->string_index, &catalog->object_index,  &catalog->frame_index,
+        &catalog->stack_index,  &catalog->context_index, &catalog->skip_index,
+    };
+    for (size_t i = 0; i < COUNT_OF(tables); i++)
+        stable_free(tables[i]);
+    for (size_t i = 0; i < COUNT_OF(indexes); i++)
+        map_free(indexes[i]);
+    pool_free(&catalog->pool);
+    pthread_mutex_destroy(&catalog->lock);
+    free(catalog);
+}
+
+/* Here and in intern_item, an item whose hash is taken by another goes under the next key. */
+static const char *intern_string(struct catalog *catalog, const char *text)
+{
+    if (!text)
+        return NULL;
+    size_t length = strlen(text);
+    for (uint64_t key = hash_bytes(text, length);; key++) {
+        char *known = map_get_pointer(&catalog->string_index, key);
+        if (!known) {
+            known = pool_text(&catalog->pool, text, length);
+            map_put_pointer(&catalog->string_index, key, known);
+        }
+        if (strcmp(known, text) == 0)
+            return known;
+    }
+}
+
+static uint32_t intern_item(struct stable_array *table, struct map *index, const void *item,
+                            size_t size)
+{
+    for (uint64_t key = hash_bytes(item, size);; key++) {
+        uint32_t id = (uint32_t)map_get(index, key);
+        if (!id) {
+            id = stable_append(table, item, size);
+            map_put(index, key, id);
+        }
+        if (memcmp(stable_at(table, id, size), item, size) == 0)
+            return id;
+    }
+}
+
+const char *catalog_string(struct catalog *catalog, const char *text)
+{
+    LOCK_SCOPE(catalog);
+    return intern_string(catalog, text);
+}
+
+uint32_t catalog_add_type(struct catalog *catalog, const struct event_type *type)
+{
+    LOCK_SCOPE(catalog);
+    const char **names = pool_allocate(&catalog->pool, type->field_count * sizeof(char *));
+    for (uint32_t i = 0; i < type->field_count; i++)
+        names[i] = intern_string(catalog, type->field_names[i]);
+    struct event_type copy = *type;
+    copy.name = intern_string(catalog, type->name);
+    copy.unit = intern_string(catalog, type->unit);
+    copy.field_names = names;
+    return APPEND(&catalog->types, copy);
+}
+
+uint32_t catalog_intern_object(struct catalog *catalog, const char *path, const char *build_id)
+{
+    LOCK_SCOPE(catalog);
+    struct catalog_object object = {intern_string(catalog, path), intern_string(catalog, build_id)};
+    return intern_item(&catalog->objects, &catalog->object_index, &object, sizeof object);
+}
+
+uint32_t catalog_intern_frame(struct catalog *catalog, const struct frame *frame)
+{
+    LOCK_SCOPE(catalog);
+    struct frame copy = *frame;
+    copy.symbol = intern_string(catalog, frame->symbol);
+    copy.file = intern_string(catalog, frame->file);
+    copy.unused = 0;
+    return intern_item(&catalog->frames, &catalog->frame_index, &copy, sizeof copy);
+}
+
+uint32_t catalog_intern_stack(struct catalog *catalog, uint32_t frame, uint32_t caller)
+{
+    LOCK_SCOPE(catalog);
+    struct stack_node node = {frame, caller};
+    return intern_item(&catalog->stacks, &catalog->stack_index, &node, sizeof node);
+}
+
+static uint64_t thread_key(int32_t pid, int32_t tid)
+{
+    return (uint64_t)(uint32_t)pid << 32 | (uint32_t)tid;
+}
+
+static uint32_t add_context(struct catalog *catalog, struct context *context)
+{
+    if (!context->first)
+        context->first = catalog_context_end(catalog);
+    uint32_t id = APPEND(&catalog->contexts, *context);
+    if (!context->fiber)
+        map_put(&catalog->context_index, thread_key(context->pid, context->tid), id);
+    return id;
+}
+
+uint32_t catalog_add_context(struct catalog *catalog, int32_t pid, int32_t tid, uint32_t fiber,
+                             uint32_t first, const char *comm)
+{
+    LOCK_SCOPE(catalog);
+    return add_context(catalog,
+                       &(struct context){pid, tid, fiber, first, intern_string(catalog, comm)});
+}
+
+uint32_t catalog_thread_context(struct catalog *catalog, int32_t pid, int32_t tid, const char *comm)
+{
+    LOCK_SCOPE(catalog);
+    comm = intern_string(catalog, comm);
+    uint32_t id = (uint32_t)map_get(&catalog->context_index, thread_key(pid, tid));
+    if (id && catalog_context(catalog, id)->comm == comm)
+        return id;
+    return add_context(catalog, &(struct context){pid, tid, 0, 0, comm});
+}
+
+void catalog_rename(struct catalog *catalog, uint32_t context, const char *comm)
+{
+    LOCK_SCOPE(catalog);
+    struct rename change = {context, intern_string(catalog, comm)};
+    struct context *item = stable_at(&catalog->contexts, context, sizeof *item);
+    if (item->comm == change.comm)
+        return;
+    item->comm = change.comm;
+    APPEND(&catalog->renames, change);
+}
+
+void catalog_skip(struct catalog *catalog, uint32_t point, const char *reason)
+{
+    LOCK_SCOPE(catalog);
+    if (map_get(&catalog->skip_index, point))
+        return;
+    struct skip skip = {point, intern_string(catalog, reason)};
+    map_put(&catalog->skip_index, point, APPEND(&catalog->skips, skip));
+}
+
+void catalog_warn(struct catalog *catalog, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    SCOPED_FREE char *text = text_vformat(format, arguments);
+    va_end(arguments);
+
+    LOCK_SCOPE(catalog);
+    const char *warning = intern_string(catalog, text);
+    for (uint32_t id = 1; id < catalog_warning_end(catalog); id++)
+        if (*catalog_warning(catalog, id) == warning)
+            return;
+    APPEND(&catalog->warnings, warning);
+}
+
+void catalog_set_property(struct catalog *catalog, const char *key, const char *value)
+{
+    LOCK_SCOPE(catalog);
+    struct property property = {intern_string(catalog, key), intern_string(catalog, value)};
+    APPEND(&catalog->properties, property);
+}
+
+uint32_t catalog_add_point(struct catalog *catalog, const struct point *point)
+{
+    LOCK_SCOPE(catalog);
+    return APPEND(&catalog->points, *point);
+}
+
+const char *catalog_find_property(const struct catalog *catalog, const char *key)
+{
+    for (uint32_t id = catalog_property_end(catalog); id-- > 1;)
+        if (strcmp(catalog_property(catalog, id)->key, key) == 0)
+            return catalog_property(catalog, id)->value;
+    return NULL;
+}

@@ -1,0 +1,175 @@
+/*
+ * Everything that events refer to by id. Tables only grow and their items never move, so sources
+ * may add from any thread while a consumer reads without a lock. An item is added before anything
+ * names it. In every table id 0 means "none" and reads as all zero.
+ */
+#ifndef STREAM_CATALOG_H
+#define STREAM_CATALOG_H
+
+#include "base/address.h"
+#include "base/buffer.h"
+#include "base/error.h"
+#include "base/map.h"
+#include "base/pool.h"
+#include "base/stable_array.h"
+
+#include <pthread.h>
+
+/* What the events of a type mean, for the consumers that can make more of them. */
+enum type_role {
+    ROLE_PLAIN,
+    ROLE_CALL,       /* enter and exit */
+    ROLE_COUNTER,    /* totals, or samples whose value is the period */
+    ROLE_ALLOCATION, /* the fields op, ptr, size and old_ptr */
+    ROLE_SWITCH,     /* the first field is true when the thread leaves its CPU, false on return */
+    ROLE_COUNT,
+};
+
+/* How the events of a type are named; `name` follows whatever the point supplies. */
+enum type_naming {
+    NAMING_FIXED,
+    NAMING_BY_SYMBOL, /* parse + "%call" */
+    NAMING_BY_LINE,   /* parser.c:285 */
+    NAMING_COUNT,
+};
+
+struct event_type {
+    const char *name;
+    const char *unit; /* of a counter's values, such as "ns"; NULL for a plain count */
+    const char *const *field_names;
+    uint32_t field_count;
+    uint8_t role;
+    uint8_t naming;
+};
+
+struct catalog_object {
+    const char *path;
+    const char *build_id; /* in hex, or NULL */
+};
+
+/* One function or line of one definition, or one counter or tracepoint: a row of a table. */
+struct point {
+    struct file_address address;
+    const char *symbol; /* perhaps mangled; NULL for code without one */
+    const char *file;   /* or NULL */
+    uint32_t line;
+    uint32_t type;
+    uint32_t object; /* 0 for what has no place in code */
+    /* Found rather than asked for, as a sampled function is; the summary does not count it. */
+    bool implicit;
+};
+
+/* A point that was asked for and not armed. Each point is here at most once. */
+struct skip {
+    uint32_t point;
+    const char *reason;
+};
+
+struct context {
+    int32_t pid;
+    int32_t tid;    /* for a fiber that moves between threads, see `first` */
+    uint32_t fiber; /* 0 for the thread's own stack */
+    /* The context that holds this one's open calls: itself, or the fiber's on its first thread. */
+    uint32_t first;
+    const char *_Atomic comm;
+};
+
+struct rename {
+    uint32_t context;
+    const char *comm;
+};
+
+enum frame_flag {
+    FRAME_INLINED = 1 << 0,
+    FRAME_KERNEL = 1 << 1,
+    FRAME_TRUNCATED = 1 << 2, /* stands for the callers that could not be found */
+};
+
+struct frame {
+    struct file_address address;
+    const char *symbol; /* perhaps mangled, or NULL */
+    const char *file;   /* or NULL */
+    uint32_t line;
+    uint32_t object;
+    uint32_t flags;
+    uint32_t unused; /* keeps padding out of the bytes that are hashed */
+};
+
+/* A stack is the id of its innermost node. */
+struct stack_node {
+    uint32_t frame;
+    uint32_t caller; /* 0 at the root */
+};
+
+/* A fact about the run, such as its command. A later one replaces one with the same key. */
+struct property {
+    const char *key;
+    const char *value;
+};
+
+#define PROPERTY_ARCHITECTURE "architecture"
+#define PROPERTY_COMMAND "command"
+/* What the probes add to the duration of one call, in picoseconds, measured during the run. */
+#define PROPERTY_CALL_COST "call_cost_ps"
+
+struct catalog {
+    struct stable_array types, objects, points, skips, contexts, renames, frames, stacks, warnings,
+        properties;
+
+    pthread_mutex_t lock;
+    struct pool pool;
+    struct map string_index, object_index, frame_index, stack_index, context_index, skip_index;
+};
+
+struct catalog *catalog_new(void);
+void catalog_free(struct catalog *catalog);
+
+/* The one copy of a text that lives as long as the catalog. Passes NULL through. */
+const char *catalog_string(struct catalog *catalog, const char *text);
+
+/* These copy the strings that they are given. */
+uint32_t catalog_add_type(struct catalog *catalog, const struct event_type *type);
+uint32_t catalog_intern_object(struct catalog *catalog, const char *path, const char *build_id);
+uint32_t catalog_intern_frame(struct catalog *catalog, const struct frame *frame);
+uint32_t catalog_intern_stack(struct catalog *catalog, uint32_t frame, uint32_t caller);
+/* `first` is 0 for a context that holds its own calls. */
+uint32_t catalog_add_context(struct catalog *catalog, int32_t pid, int32_t tid, uint32_t fiber,
+                             uint32_t first, const char *comm);
+/* The latest context of a thread's own stack if it has this name, else a new one. */
+uint32_t catalog_thread_context(struct catalog *catalog, int32_t pid, int32_t tid,
+                                const char *comm);
+void catalog_rename(struct catalog *catalog, uint32_t context, const char *comm);
+void catalog_skip(struct catalog *catalog, uint32_t point, const char *reason);
+/* A warning that was given before is not repeated. */
+void catalog_warn(struct catalog *catalog, const char *format, ...) PRINTF_LIKE(2);
+void catalog_set_property(struct catalog *catalog, const char *key, const char *value);
+
+/* There can be millions, so their strings are borrowed, and must live as long as the catalog. */
+uint32_t catalog_add_point(struct catalog *catalog, const struct point *point);
+
+/* For each table: catalog_point(catalog, id), and catalog_point_end(catalog), past the last id. */
+#define CATALOG_TABLE(name, type, member)                                                \
+    static inline type const *catalog_##name(const struct catalog *catalog, uint32_t id) \
+    {                                                                                    \
+        return stable_at(&catalog->member, id, sizeof(type));                            \
+    }                                                                                    \
+    static inline uint32_t catalog_##name##_end(const struct catalog *catalog)           \
+    {                                                                                    \
+        return stable_count(&catalog->member);                                           \
+    }
+
+CATALOG_TABLE(type, struct event_type, types)
+CATALOG_TABLE(object, struct catalog_object, objects)
+CATALOG_TABLE(point, struct point, points)
+CATALOG_TABLE(skipped, struct skip, skips)
+CATALOG_TABLE(context, struct context, contexts)
+CATALOG_TABLE(renamed, struct rename, renames)
+CATALOG_TABLE(frame, struct frame, frames)
+CATALOG_TABLE(stack, struct stack_node, stacks)
+CATALOG_TABLE(warning, const char *, warnings)
+CATALOG_TABLE(property, struct property, properties)
+
+/* NULL if it was never set. */
+const char *catalog_find_property(const struct catalog *catalog, const char *key);
+
+#endif

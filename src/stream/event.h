@@ -1,0 +1,64 @@
+/* What every source yields and every consumer reads. The ids are those of stream/catalog.h. */
+#ifndef STREAM_EVENT_H
+#define STREAM_EVENT_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/*
+ * Within a context, calls nest: an exit ends the latest open enter and has the same point. A
+ * source ends every call that it began; only a cut recording leaves some open.
+ */
+enum event_kind {
+    EVENT_POINT,
+    EVENT_ENTER,
+    EVENT_EXIT,
+    EVENT_SAMPLE,
+};
+
+/* How a call ended, if not by returning. */
+enum event_flag {
+    EVENT_TAIL = 1 << 0,       /* at a tail jump that could not be followed */
+    EVENT_UNWOUND = 1 << 1,    /* by an exception or a longjmp */
+    EVENT_UNFINISHED = 1 << 2, /* still open when its thread, its program or the run ended */
+};
+
+#define EVENT_NO_CPU (-1)
+
+struct event {
+    uint64_t time;  /* ns of CLOCK_MONOTONIC */
+    uint64_t value; /* an exit's duration in ns, a sample's period, else 0 */
+    /* One value of stream/value.h for each field of the point's type; the last may be left out. */
+    const uint8_t *payload;
+    uint32_t payload_size;
+    uint32_t point;
+    uint32_t context;
+    uint32_t stack; /* 0 without one */
+    uint32_t frame; /* exactly where it happened, if the point does not say; else 0 */
+    int16_t cpu;
+    uint8_t kind;
+    uint8_t flags;
+};
+
+/* What a source added up by itself since its last total for this point. */
+struct total {
+    uint32_t point;
+    uint64_t count;
+    /* For a multiplexed counter, whose count is not yet scaled; otherwise both are 0. */
+    uint64_t enabled_ns;
+    uint64_t running_ns;
+};
+
+/* Borrowed, with the payloads, until the next read from the same stream or source. */
+struct batch {
+    const struct event *events; /* in time order */
+    size_t event_count;
+    const struct total *totals;
+    size_t total_count;
+    uint64_t lost;      /* events dropped since the last batch */
+    uint64_t watermark; /* no later batch has an earlier event */
+    bool last;
+};
+
+#endif

@@ -1,0 +1,6 @@
+library_sources += files(
+  'catalog.c',
+  'names.c',
+  'stream.c',
+  'value.c',
+)

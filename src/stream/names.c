@@ -1,0 +1,62 @@
+#include "stream/names.h"
+
+#include "base/demangle.h"
+
+#include <inttypes.h>
+
+const char *path_file_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+static const char *name_by_address(const char *object, struct file_address address,
+                                   struct buffer *scratch)
+{
+    scratch->size = 0;
+    buffer_format(scratch, "%s[+0x%" PRIx64 "]", object, address.value);
+    return buffer_string(scratch);
+}
+
+const char *point_symbol_name(const struct catalog *catalog, uint32_t point, struct buffer *scratch)
+{
+    const struct point *item = catalog_point(catalog, point);
+    if (item->symbol)
+        return demangle(item->symbol, scratch);
+    if (!item->object)
+        return NULL;
+    const char *path = catalog_object(catalog, item->object)->path;
+    return name_by_address(path_file_name(path), item->address, scratch);
+}
+
+const char *point_event_name(const struct catalog *catalog, uint32_t point, struct buffer *scratch)
+{
+    const struct point *item = catalog_point(catalog, point);
+    const struct event_type *type = catalog_type(catalog, item->type);
+    if (type->naming == NAMING_FIXED)
+        return type->name;
+    scratch->size = 0;
+    if (type->naming == NAMING_BY_LINE && item->file) {
+        buffer_format(scratch, "%s:%" PRIu32, path_file_name(item->file), item->line);
+    } else {
+        const char *symbol = point_symbol_name(catalog, point, scratch);
+        if (symbol && symbol != (const char *)scratch->data) {
+            scratch->size = 0;
+            buffer_text(scratch, symbol);
+        }
+    }
+    buffer_text(scratch, type->name);
+    return buffer_string(scratch);
+}
+
+const char *frame_symbol_name(const struct catalog *catalog, uint32_t frame, bool whole_path,
+                              struct buffer *scratch)
+{
+    const struct frame *item = catalog_frame(catalog, frame);
+    if (item->flags & FRAME_TRUNCATED)
+        return "[truncated]";
+    if (item->symbol)
+        return demangle(item->symbol, scratch);
+    const char *path = item->object ? catalog_object(catalog, item->object)->path : "[unknown]";
+    return name_by_address(whole_path ? path : path_file_name(path), item->address, scratch);
+}

@@ -1,0 +1,64 @@
+#include "stream/stream.h"
+
+void stream_init(struct sonde_stream *stream, const struct stream_operations *operations)
+{
+    stream->operations = operations;
+    stream->catalog = catalog_new();
+}
+
+struct sonde_error *stream_read(struct sonde_stream *stream, struct batch *out)
+{
+    *out = (struct batch){.last = stream->ended};
+    if (stream->ended)
+        return NULL;
+    TRY(stream->operations->read(stream, out));
+    stream->events += out->event_count;
+    for (size_t i = 0; i < out->total_count; i++) {
+        /* A counter's total measures something, such as cycles; it is no number of events. */
+        uint32_t type = catalog_point(stream->catalog, out->totals[i].point)->type;
+        if (catalog_type(stream->catalog, type)->role != ROLE_COUNTER)
+            stream->events += out->totals[i].count;
+    }
+    stream->lost += out->lost;
+    stream->ended = out->last;
+    return NULL;
+}
+
+void sonde_stream_summary(const struct sonde_stream *stream, struct sonde_summary *out)
+{
+    struct sonde_summary summary = {
+        .size = MIN(out->size, sizeof summary),
+        .skipped = catalog_skipped_end(stream->catalog) - 1,
+        .events = stream->events,
+        .lost = stream->lost,
+        .start_ns = stream->start_ns,
+        .end_ns = stream->end_ns,
+        .exit_status = stream->exit_status,
+        .complete = !stream->incomplete,
+    };
+    for (uint32_t id = 1, end = catalog_point_end(stream->catalog); id < end; id++)
+        summary.points += !catalog_point(stream->catalog, id)->implicit;
+    summary.armed = summary.points - MIN(summary.skipped, summary.points);
+    memcpy(out, &summary, summary.size);
+}
+
+const char *sonde_stream_warning(const struct sonde_stream *stream, size_t index)
+{
+    if (index >= catalog_warning_end(stream->catalog) - 1)
+        return NULL;
+    return *catalog_warning(stream->catalog, (uint32_t)index + 1);
+}
+
+void sonde_stream_stop(struct sonde_stream *stream)
+{
+    stream->stop_requested = true;
+}
+
+void sonde_stream_close(struct sonde_stream *stream)
+{
+    if (!stream)
+        return;
+    struct catalog *catalog = stream->catalog;
+    stream->operations->close(stream);
+    catalog_free(catalog);
+}

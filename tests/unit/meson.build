@@ -1,0 +1,16 @@
+cmocka = dependency('cmocka', required: false)
+
+unit_tests = [
+  'base',
+]
+
+if cmocka.found()
+  foreach name : unit_tests
+    test(name, executable('test_' + name, 'test_' + name + '.c',
+      include_directories: includes,
+      link_with: library,
+      dependencies: [libraries, cmocka],
+      build_by_default: false,
+    ), timeout: 120)
+  endforeach
+endif
