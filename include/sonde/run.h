@@ -31,6 +31,8 @@ struct sonde_run_options {
     bool lossy;
     /* The consumer wants only a count for each point, so sources may add up by themselves. */
     bool counts_suffice;
+    /* How often kernel counters are read, from the start of the run; else only at its end. */
+    uint64_t totals_interval_ns;
 
     char *const *command; /* ended by NULL */
     const pid_t *pids;    /* ended by 0 */

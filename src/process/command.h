@@ -15,7 +15,8 @@ struct command {
     /* While set, a ptrace tracer receives the child's exit and reports it with command_ended. */
     atomic_bool traced;
     atomic_bool ended;
-    int exit_status; /* as a shell gives it */
+    int exit_status;            /* as a shell gives it */
+    bool children_were_ignored; /* SIGCHLD, before the spawn */
 };
 
 struct sonde_error *command_spawn(char *const *arguments, struct command **out);

@@ -1,2 +1,4 @@
 library_sources += files(
+  'merge.c',
+  'run.c',
 )

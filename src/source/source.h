@@ -21,6 +21,12 @@ struct run_setup {
     bool command_is_target;
 };
 
+/* Whatever runs on some CPUs is traced, rather than some tasks. */
+static inline bool run_is_system_wide(const struct run_setup *setup)
+{
+    return setup->options.all_cpus || setup->options.cpus || setup->options.cgroup;
+}
+
 struct source {
     const struct source_operations *operations;
 };

@@ -109,6 +109,7 @@ struct property {
 
 #define PROPERTY_ARCHITECTURE "architecture"
 #define PROPERTY_COMMAND "command"
+#define PROPERTY_KERNEL "kernel"
 /* What the probes add to the duration of one call, in picoseconds, measured during the run. */
 #define PROPERTY_CALL_COST "call_cost_ps"
 

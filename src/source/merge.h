@@ -1,0 +1,16 @@
+/* Several sources as one: an event is released once every source's watermark has passed it. */
+#ifndef SOURCE_MERGE_H
+#define SOURCE_MERGE_H
+
+#include "source/source.h"
+
+struct merge;
+
+/* The sources stay the caller's, and must outlive the merge. */
+struct merge *merge_new(struct source *const *sources, size_t count);
+void merge_free(struct merge *merge);
+
+/* Fills a zeroed batch without waiting. `busy` says whether any source had something. */
+struct sonde_error *merge_read(struct merge *merge, struct batch *out, bool *busy);
+
+#endif

@@ -1,0 +1,252 @@
+/* A run: starts the sources on a target, and decides when they stop. */
+#include "base/clock.h"
+#include "source/merge.h"
+#include "stream/stream.h"
+
+#include <sys/utsname.h>
+
+#define SHORTEST_SLEEP_NS (100 * NS_PER_US)
+#define LONGEST_SLEEP_NS NS_PER_MS
+/* Ctrl-C reaches the command too. This is its time to die of it, so that its status is known. */
+#define INTERRUPT_GRACE_NS (300 * NS_PER_MS)
+/* Asking after the command is a system call, and there can be a batch every few microseconds. */
+#define COMMAND_CHECK_NS (100 * NS_PER_US)
+
+/* They attach in this order. */
+static source_factory *const factories[] = {
+    NULL,
+};
+
+struct run {
+    struct sonde_stream stream;
+    struct run_setup setup;
+    struct source *sources[COUNT_OF(factories)];
+    size_t source_count;
+    size_t attached_count;
+    struct merge *merge;
+
+    uint64_t deadline; /* UINT64_MAX without one */
+    uint64_t command_checked;
+    uint64_t sleep_ns;
+    uint64_t watermark;
+    bool stopped;
+};
+
+static void stop_sources(struct run *run)
+{
+    if (run->stopped)
+        return;
+    run->stopped = true;
+    for (size_t i = run->attached_count; i-- > 0;)
+        run->sources[i]->operations->stop(run->sources[i]);
+}
+
+static bool command_is_over(struct run *run, uint64_t now)
+{
+    if (!run->setup.command || now - run->command_checked < COMMAND_CHECK_NS)
+        return false;
+    run->command_checked = now;
+    return command_has_ended(run->setup.command);
+}
+
+static bool time_to_stop(struct run *run)
+{
+    uint64_t now = clock_now();
+    if (run->stream.stop_requested)
+        run->deadline = MIN(run->deadline, now + (run->setup.command ? INTERRUPT_GRACE_NS : 0));
+    return now >= run->deadline || command_is_over(run, now);
+}
+
+static void finish(struct run *run)
+{
+    stop_sources(run);
+    run->stream.end_ns = clock_now();
+    if (run->setup.command && command_has_ended(run->setup.command))
+        run->stream.exit_status = run->setup.command->exit_status;
+}
+
+static void rest(struct run *run)
+{
+    run->sleep_ns = MIN(MAX(run->sleep_ns * 2, SHORTEST_SLEEP_NS), LONGEST_SLEEP_NS);
+    clock_sleep(run->sleep_ns);
+}
+
+static struct sonde_error *run_read(struct sonde_stream *stream, struct batch *out)
+{
+    struct run *run = CONTAINER_OF(stream, struct run, stream);
+    if (!run->stopped && time_to_stop(run))
+        stop_sources(run);
+
+    bool busy;
+    TRY(merge_read(run->merge, out, &busy));
+    /* The sources can be done with a command before its exit status is there. */
+    if (out->last && !run->stopped && run->setup.command_is_target) {
+        out->last = false;
+        out->watermark = clock_now();
+    }
+    out->watermark = run->watermark = MAX(run->watermark, out->watermark);
+
+    if (out->last)
+        finish(run);
+    else if (busy)
+        run->sleep_ns = 0;
+    else
+        rest(run);
+    return NULL;
+}
+
+static void destroy_sources(struct run *run)
+{
+    stop_sources(run);
+    merge_free(TAKE(run->merge));
+    while (run->source_count) {
+        struct source *source = run->sources[--run->source_count];
+        source->operations->destroy(source);
+    }
+}
+
+static void run_close(struct sonde_stream *stream)
+{
+    struct run *run = CONTAINER_OF(stream, struct run, stream);
+    destroy_sources(run);
+    command_free(run->setup.command);
+    free(run);
+}
+
+static const struct stream_operations run_operations = {run_read, run_close};
+
+static void append_quoted(struct buffer *text, const char *word)
+{
+    if (*word && !strpbrk(word, " \t\n'\"\\$`*?[](){}<>|&;#!~")) {
+        buffer_text(text, word);
+        return;
+    }
+    buffer_byte(text, '\'');
+    for (; *word; word++) {
+        if (*word == '\'')
+            buffer_text(text, "'\\''");
+        else
+            buffer_byte(text, (uint8_t)*word);
+    }
+    buffer_byte(text, '\'');
+}
+
+static void describe(const struct run_setup *setup)
+{
+    struct utsname machine;
+    if (uname(&machine) == 0) {
+        catalog_set_property(setup->catalog, PROPERTY_ARCHITECTURE, machine.machine);
+        catalog_set_property(setup->catalog, PROPERTY_KERNEL, machine.release);
+    }
+    if (!setup->command)
+        return;
+    SCOPED_BUFFER text = {0};
+    for (char *const *word = setup->options.command; *word; word++) {
+        if (text.size)
+            buffer_byte(&text, ' ');
+        append_quoted(&text, *word);
+    }
+    catalog_set_property(setup->catalog, PROPERTY_COMMAND, buffer_string(&text));
+}
+
+/* Makes an empty list the same as none, so that sources need only test the pointer. */
+static void drop_empty_lists(struct sonde_run_options *options)
+{
+    if (options->command && !options->command[0])
+        options->command = NULL;
+    if (options->pids && !options->pids[0])
+        options->pids = NULL;
+    if (options->tids && !options->tids[0])
+        options->tids = NULL;
+    if (options->events && !options->events[0].names)
+        options->events = NULL;
+    if (options->probes && !options->probes[0])
+        options->probes = NULL;
+    if (options->probe_files && !options->probe_files[0])
+        options->probe_files = NULL;
+}
+
+static struct sonde_error *choose_target(struct run_setup *setup)
+{
+    const struct sonde_run_options *options = &setup->options;
+    bool tasks = options->pids || options->tids;
+    if (tasks && run_is_system_wide(setup))
+        return error_hint(error_new("-p and -t cannot be combined with -a, -C or -G"),
+                          "Trace either some processes, or all that runs on some CPUs.");
+    if (!tasks && !run_is_system_wide(setup) && !options->command)
+        return error_hint(error_new("there is nothing to trace"),
+                          "Give a command, -p PID, -t TID, -a, -C CPUS or -G CGROUP.");
+    setup->command_is_target = !tasks && !run_is_system_wide(setup);
+    return options->command ? command_spawn(options->command, &setup->command) : NULL;
+}
+
+static struct sonde_error *create_sources(struct run *run)
+{
+    for (size_t i = 0; i < COUNT_OF(factories); i++) {
+        struct source *source = NULL;
+        if (factories[i])
+            TRY(factories[i](&run->setup, &source));
+        if (source)
+            run->sources[run->source_count++] = source;
+    }
+    if (!run->source_count)
+        return error_hint(error_new("no probe or event was given"), "Name one with -P or -e.");
+    run->merge = merge_new(run->sources, run->source_count);
+    return NULL;
+}
+
+static struct sonde_error *start(struct run *run)
+{
+    TRY(choose_target(&run->setup));
+    describe(&run->setup);
+    TRY(create_sources(run));
+
+    run->stream.start_ns = clock_now();
+    for (; run->attached_count < run->source_count; run->attached_count++) {
+        struct source *source = run->sources[run->attached_count];
+        TRY(source->operations->attach(source));
+    }
+    if (run->setup.command_is_target)
+        run->stream.start_ns = clock_now();
+    if (run->setup.command)
+        TRY(command_release(run->setup.command));
+    for (size_t i = 0; i < run->source_count; i++) {
+        if (run->sources[i]->operations->await_start)
+            TRY(run->sources[i]->operations->await_start(run->sources[i]));
+    }
+
+    uint64_t now = clock_now(), duration = run->setup.options.duration_ns;
+    run->deadline = duration && duration < UINT64_MAX - now ? now + duration : UINT64_MAX;
+    return NULL;
+}
+
+/* The command is killed while the sources still hold it, so that none of its code runs. */
+static void abandon(struct run *run)
+{
+    if (run->setup.command)
+        command_kill(run->setup.command);
+    destroy_sources(run);
+    /* A tracer that has let go leaves the corpse to us. */
+    if (run->setup.command)
+        command_kill(run->setup.command);
+    sonde_stream_close(&run->stream);
+}
+
+struct sonde_error *sonde_run_start(const struct sonde_run_options *options,
+                                    struct sonde_stream **out)
+{
+    struct run *run = NEW(struct run);
+    stream_init(&run->stream, &run_operations);
+    run->stream.live = true;
+    run->setup.catalog = run->stream.catalog;
+    copy_sized_struct(&run->setup.options, sizeof run->setup.options, options);
+    drop_empty_lists(&run->setup.options);
+
+    struct sonde_error *error = start(run);
+    if (error) {
+        abandon(run);
+        return error;
+    }
+    *out = &run->stream;
+    return NULL;
+}
