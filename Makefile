@@ -1,13 +1,46 @@
-# A thin front for Meson.
+# A thin front for Meson. docs/testing.md describes the targets.
 BUILD ?= build
+PREFIX ?= /usr/local
+PYTHON ?= python3
+export SONDE_BUILD := $(abspath $(BUILD))
 
-.PHONY: all clean
+.PHONY: all demo test unit scenarios lint bench install clean
 
-all: $(BUILD)/build.ninja
+all:
+	@scripts/install-packages --quiet-elsewhere build
+	@test -f $(BUILD)/build.ninja || meson setup $(BUILD) $(MESON_OPTIONS) || \
+		{ scripts/install-packages --list build; exit 1; }
 	@ninja -C $(BUILD)
 
-$(BUILD)/build.ninja:
-	meson setup $(BUILD)
+demo:
+	@scripts/install-packages build demo
+	@$(MAKE) --no-print-directory all
+	@scripts/demo $(BUILD)/sonde
+
+test:
+	@scripts/install-packages build test
+	@$(MAKE) --no-print-directory unit
+	@$(MAKE) --no-print-directory scenarios
+
+unit: all
+	meson test -C $(BUILD) --print-errorlogs
+
+scenarios: all
+	$(PYTHON) tests/scenario/run.py $(ONLY)
+
+lint:
+	@scripts/install-packages build test lint
+	@$(MAKE) --no-print-directory all
+	@.ci/lint $(ONLY)
+
+bench:
+	@scripts/install-packages build bench
+	@$(MAKE) --no-print-directory all
+	@$(PYTHON) bench/run.py $(ONLY)
+
+install: all
+	meson configure $(BUILD) --prefix=$(abspath $(PREFIX))
+	meson install -C $(BUILD)
 
 clean:
-	rm -rf $(BUILD)
+	rm -rf $(BUILD) $(BUILD)-*/
