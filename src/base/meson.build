@@ -6,5 +6,6 @@ library_sources += files(
   'memory.c',
   'nearest.c',
   'pool.c',
+  'sort.c',
   'stable_array.c',
 )

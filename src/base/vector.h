@@ -34,8 +34,8 @@
 
 #define VECTOR_LAST(vector) (&(vector)->items[(vector)->count - 1])
 
-#define VECTOR_EACH(item, vector)                            \
-    for (__typeof__((vector)->items) item = (vector)->items; \
+#define VECTOR_EACH(item, vector)                                \
+    for (__typeof__((vector)->items[0]) *item = (vector)->items; \
          (size_t)((item) - (vector)->items) < (vector)->count; (item)++)
 
 #define VECTOR_SORT(vector, compare)                                                    \

@@ -9,6 +9,7 @@
 #include "base/cursor.h"
 #include "base/error.h"
 
+#include <elfutils/libdw.h>
 #include <gelf.h>
 
 struct object;
@@ -55,11 +56,19 @@ const GElf_Ehdr *object_header(const struct object *object);
 const GElf_Phdr *object_segments(const struct object *object, size_t *count);
 /* The detached debug file, or NULL. */
 Elf *object_debug_elf(struct object *object);
+/* Its path, or NULL. */
+const char *object_debug_path(struct object *object);
+/* Without a debug file: the path of one that was found but is of another build, or NULL. */
+const char *object_refused_debug_file(struct object *object);
+/* The object's own DWARF, else its debug file's, else NULL. The first call decompresses it. */
+Dwarf *object_dwarf(struct object *object);
 
 /* The file's bytes from an address to the end of its segment; empty where it has none. */
 struct cursor object_bytes_at(const struct object *object, struct file_address address);
 /* False if there is no such section. */
 bool object_section(const struct object *object, const char *name, GElf_Shdr *out);
+/* Whether an executable segment holds the address. */
+bool object_is_code(const struct object *object, struct file_address address);
 /* The address of a file offset; false if no segment loads it. */
 bool object_address_of_offset(const struct object *object, uint64_t offset,
                               struct file_address *out);

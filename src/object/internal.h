@@ -1,0 +1,54 @@
+/* The inside of an object, for the files of this folder. */
+#ifndef OBJECT_INTERNAL_H
+#define OBJECT_INTERNAL_H
+
+#include "base/pool.h"
+#include "base/vector.h"
+#include "object/eh_frame.h"
+#include "object/object.h"
+
+struct elf_file {
+    Elf *elf;
+    int fd; /* stays open because libdw finds split and shared DWARF through it */
+};
+
+struct object {
+    const char *path;
+    const char *build_id;
+    struct pool pool;
+    struct elf_file file;
+    const uint8_t *image;
+    size_t image_size;
+    GElf_Ehdr header;
+    VECTOR(GElf_Phdr) segments;
+
+    struct elf_file debug_file;
+    const char *debug_path;
+    const char *refused_debug_path;
+    Dwarf *dwarf;
+
+    VECTOR(struct symbol) symbols;
+    uint32_t *name_slots; /* a hash table of symbol indexes plus one */
+    size_t name_slot_count;
+    VECTOR(struct function) functions;
+    struct eh_frame eh_frame;
+
+    struct {
+        bool debug_file, dwarf, symbols, functions, eh_frame;
+    } loaded;
+};
+
+/* Takes `fd`. False, with the descriptor closed, if it is not an ELF file. */
+bool elf_file_open(struct elf_file *file, int fd);
+void elf_file_close(struct elf_file *file);
+
+/* In hex, or NULL. */
+const char *elf_build_id(Elf *elf, struct pool *pool);
+
+/* NULL if there is none of that name. */
+Elf_Scn *elf_find_section(Elf *elf, const char *name, GElf_Shdr *out);
+
+/* One of the tables that the loader reads, found without section headers. Zero if absent. */
+uint64_t object_dynamic_value(const struct object *object, int64_t tag);
+
+#endif

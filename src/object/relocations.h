@@ -1,0 +1,28 @@
+/* What the loader, or a static program's start-up code, writes into an object. */
+#ifndef OBJECT_RELOCATIONS_H
+#define OBJECT_RELOCATIONS_H
+
+#include "object/object.h"
+
+enum relocation_kind {
+    RELOCATION_RELATIVE,
+    RELOCATION_IRELATIVE, /* the target is a resolver, whose result is what gets written */
+    RELOCATION_SLOT,      /* a jump slot or an entry of the GOT */
+    RELOCATION_OTHER,
+};
+
+struct relocation {
+    struct file_address place;
+    /* With `has_target`. For a symbol it is this object's definition, which another may replace. */
+    struct file_address target;
+    const char *symbol; /* or NULL; lives as long as the object */
+    enum relocation_kind kind;
+    bool has_target;
+};
+
+typedef void relocation_visitor(void *data, const struct relocation *relocation);
+
+/* Visits nothing in an object for another CPU. */
+void object_each_relocation(struct object *object, relocation_visitor *visit, void *data);
+
+#endif

@@ -1,0 +1,274 @@
+#include "base/map.h"
+#include "base/sort.h"
+#include "object/internal.h"
+
+/* A version that only programs linked long ago are bound to. */
+#define VERSION_HIDDEN 0x8000
+
+struct symbol_table {
+    Elf_Data *symbols;
+    Elf_Data *names;
+    Elf_Data *versions; /* or NULL */
+    bool dynamic;
+};
+
+static bool classify(const GElf_Sym *symbol, uint8_t *kind)
+{
+    switch (GELF_ST_TYPE(symbol->st_info)) {
+    case STT_FUNC:
+        *kind = SYMBOL_FUNCTION;
+        break;
+    case STT_GNU_IFUNC:
+        *kind = SYMBOL_IFUNC;
+        break;
+    case STT_OBJECT:
+        *kind = SYMBOL_DATA;
+        break;
+    case STT_TLS:
+        *kind = SYMBOL_TLS;
+        break;
+    case STT_NOTYPE:
+        *kind = SYMBOL_LABEL;
+        break;
+    default:
+        return false;
+    }
+    return symbol->st_shndx != SHN_UNDEF && symbol->st_shndx != SHN_ABS &&
+           symbol->st_shndx != SHN_COMMON;
+}
+
+/* NULL for an empty or damaged one. */
+static const char *name_without_version(struct object *object, const Elf_Data *names, size_t offset)
+{
+    if (offset >= names->d_size)
+        return NULL;
+    const char *name = (const char *)names->d_buf + offset;
+    size_t length = (size_t)(strchrnul(name, '@') - name);
+    if (!length)
+        return NULL;
+    return name[length] ? pool_text(&object->pool, name, length) : name;
+}
+
+static bool has_default_version(const struct symbol_table *table, int index)
+{
+    GElf_Versym version;
+    return !gelf_getversym(table->versions, index, &version) || !(version & VERSION_HIDDEN);
+}
+
+static void add_table(struct object *object, const struct symbol_table *table)
+{
+    const Elf_Data *names = table->names;
+    if (!table->symbols || !names || !names->d_buf || !names->d_size ||
+        ((const char *)names->d_buf)[names->d_size - 1])
+        return;
+
+    VECTOR_RESERVE(&object->symbols, table->symbols->d_size / sizeof(GElf_Sym));
+    GElf_Sym raw;
+    for (int i = 1; gelf_getsym(table->symbols, i, &raw); i++) {
+        struct symbol symbol = {
+            .address = FILE_ADDRESS(raw.st_value),
+            .size = (uint32_t)MIN(raw.st_size, UINT32_MAX),
+            .global = GELF_ST_BIND(raw.st_info) != STB_LOCAL,
+        };
+        if (!classify(&raw, &symbol.kind))
+            continue;
+        symbol.name = name_without_version(object, names, raw.st_name);
+        symbol.exported = table->dynamic && symbol.global && has_default_version(table, i);
+        if (symbol.name)
+            VECTOR_PUSH(&object->symbols, symbol);
+    }
+}
+
+static Elf_Data *data_of_type(Elf *elf, GElf_Word type, GElf_Shdr *header)
+{
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        if (gelf_getshdr(section, header) && header->sh_type == type)
+            return elf_getdata(section, NULL);
+    }
+    return NULL;
+}
+
+static bool add_section(struct object *object, Elf *elf, GElf_Word type)
+{
+    GElf_Shdr header;
+    struct symbol_table table = {.symbols = data_of_type(elf, type, &header)};
+    if (!table.symbols)
+        return false;
+    table.names = elf_getdata(elf_getscn(elf, header.sh_link), NULL);
+    table.dynamic = type == SHT_DYNSYM;
+    if (table.dynamic)
+        table.versions = data_of_type(elf, SHT_GNU_versym, &header);
+    add_table(object, &table);
+    return true;
+}
+
+/* Only the hash tables say how many symbols the loader has. */
+static uint64_t count_loader_symbols(const struct object *object)
+{
+    uint64_t address = object_dynamic_value(object, DT_HASH);
+    if (address) {
+        struct cursor table = object_bytes_at(object, FILE_ADDRESS(address));
+        cursor_u32(&table);
+        return cursor_u32(&table);
+    }
+    address = object_dynamic_value(object, DT_GNU_HASH);
+    if (!address)
+        return 0;
+    struct cursor table = object_bytes_at(object, FILE_ADDRESS(address));
+    uint32_t buckets = cursor_u32(&table);
+    uint32_t first = cursor_u32(&table);
+    uint32_t filter_words = cursor_u32(&table);
+    cursor_u32(&table);
+    cursor_take(&table, gelf_fsize(object->file.elf, ELF_T_ADDR, filter_words, EV_CURRENT));
+
+    uint64_t last = 0;
+    for (uint32_t i = 0; i < buckets && !table.failed; i++) {
+        uint32_t chain = cursor_u32(&table);
+        last = MAX(last, chain);
+    }
+    if (last < first)
+        return 0;
+    cursor_take(&table, (last - first) * sizeof(uint32_t));
+    while (!(cursor_u32(&table) & 1) && !table.failed)
+        last++;
+    return last + 1;
+}
+
+static Elf_Data *loader_table(const struct object *object, int64_t tag, Elf_Type type,
+                              uint64_t count)
+{
+    uint64_t address = object_dynamic_value(object, tag);
+    struct cursor bytes = object_bytes_at(object, FILE_ADDRESS(address));
+    if (!address || !cursor_left(&bytes))
+        return NULL;
+    Elf *elf = object->file.elf;
+    return elf_getdata_rawchunk(elf, bytes.at - object->image,
+                                gelf_fsize(elf, type, count, EV_CURRENT), type);
+}
+
+/* For a file whose section headers were stripped. */
+static void add_loader_symbols(struct object *object)
+{
+    uint64_t count = count_loader_symbols(object);
+    uint64_t names_size = object_dynamic_value(object, DT_STRSZ);
+    add_table(object, &(struct symbol_table){
+                          .symbols = loader_table(object, DT_SYMTAB, ELF_T_SYM, count),
+                          .names = loader_table(object, DT_STRTAB, ELF_T_BYTE, names_size),
+                          .versions = loader_table(object, DT_VERSYM, ELF_T_HALF, count),
+                          .dynamic = true,
+                      });
+}
+
+static int compare_names(const void *first, const void *second)
+{
+    const struct symbol *a = first;
+    const struct symbol *b = second;
+    return a->kind != b->kind ? COMPARE(a->kind, b->kind) : strcmp(a->name, b->name);
+}
+
+static int compare_aliases(const void *first, const void *second)
+{
+    const struct symbol *a = first;
+    const struct symbol *b = second;
+    const int orders[] = {
+        COMPARE(a->kind, b->kind),           COMPARE(!a->size, !b->size),
+        COMPARE(!a->global, !b->global),     COMPARE(strspn(a->name, "_"), strspn(b->name, "_")),
+        COMPARE(!a->exported, !b->exported), COMPARE(strlen(a->name), strlen(b->name)),
+    };
+    for (size_t i = 0; i < COUNT_OF(orders); i++) {
+        if (orders[i])
+            return orders[i];
+    }
+    return strcmp(a->name, b->name);
+}
+
+/* Merges what two tables both define, and puts the best name first. Returns how many remain. */
+static size_t order_aliases(struct symbol *aliases, size_t count)
+{
+    if (count == 1)
+        return 1;
+    qsort(aliases, count, sizeof *aliases, compare_names);
+    size_t kept = 1;
+    for (size_t i = 1; i < count; i++) {
+        struct symbol *last = &aliases[kept - 1];
+        if (compare_names(last, &aliases[i]) == 0) {
+            last->global |= aliases[i].global;
+            last->exported |= aliases[i].exported;
+        } else {
+            aliases[kept++] = aliases[i];
+        }
+    }
+    qsort(aliases, kept, sizeof *aliases, compare_aliases);
+    return kept;
+}
+
+static void load_symbols(struct object *object)
+{
+    Elf *elf = object->file.elf;
+    if (!add_section(object, elf, SHT_DYNSYM))
+        add_loader_symbols(object);
+    /* A partial strip leaves a table, but the debug file has the whole one. */
+    Elf *debug = object_debug_elf(object);
+    if (!debug || !add_section(object, debug, SHT_SYMTAB))
+        add_section(object, elf, SHT_SYMTAB);
+
+    struct symbol *symbols = object->symbols.items;
+    size_t count = object->symbols.count;
+    sort_by_key(symbols, count, sizeof *symbols);
+    size_t kept = 0;
+    for (size_t start = 0, end = 0; start < count; start = end) {
+        while (end < count && symbols[end].address.value == symbols[start].address.value)
+            end++;
+        size_t distinct = order_aliases(symbols + start, end - start);
+        for (size_t i = 0; i < distinct; i++)
+            symbols[kept++] = symbols[start + i];
+    }
+    object->symbols.count = kept;
+}
+
+const struct symbol *object_symbols(struct object *object, size_t *count)
+{
+    if (!object->loaded.symbols)
+        load_symbols(object);
+    object->loaded.symbols = true;
+    *count = object->symbols.count;
+    return object->symbols.items;
+}
+
+static uint32_t *name_slot(const struct object *object, const char *name)
+{
+    size_t mask = object->name_slot_count - 1;
+    size_t at = hash_bytes(name, strlen(name)) & mask;
+    while (object->name_slots[at] &&
+           strcmp(object->symbols.items[object->name_slots[at] - 1].name, name) != 0)
+        at = (at + 1) & mask;
+    return &object->name_slots[at];
+}
+
+static int visibility(const struct symbol *symbol)
+{
+    return symbol->exported + symbol->global;
+}
+
+static void index_names(struct object *object)
+{
+    size_t count;
+    const struct symbol *symbols = object_symbols(object, &count);
+    object->name_slot_count = 2;
+    while (object->name_slot_count < 2 * count)
+        object->name_slot_count *= 2;
+    object->name_slots = NEW_ARRAY(uint32_t, object->name_slot_count);
+    for (size_t i = 0; i < count; i++) {
+        uint32_t *slot = name_slot(object, symbols[i].name);
+        if (!*slot || visibility(&symbols[i]) > visibility(&symbols[*slot - 1]))
+            *slot = (uint32_t)i + 1;
+    }
+}
+
+const struct symbol *object_find_symbol(struct object *object, const char *name)
+{
+    if (!object->name_slots)
+        index_names(object);
+    uint32_t found = *name_slot(object, name);
+    return found ? &object->symbols.items[found - 1] : NULL;
+}
