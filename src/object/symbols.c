@@ -108,7 +108,7 @@ static uint64_t count_loader_symbols(const struct object *object)
     uint64_t address = object_dynamic_value(object, DT_HASH);
     if (address) {
         struct cursor table = object_bytes_at(object, FILE_ADDRESS(address));
-        cursor_u32(&table);
+        cursor_take(&table, sizeof(uint32_t));
         return cursor_u32(&table);
     }
     address = object_dynamic_value(object, DT_GNU_HASH);
@@ -118,7 +118,7 @@ static uint64_t count_loader_symbols(const struct object *object)
     uint32_t buckets = cursor_u32(&table);
     uint32_t first = cursor_u32(&table);
     uint32_t filter_words = cursor_u32(&table);
-    cursor_u32(&table);
+    cursor_take(&table, sizeof(uint32_t));
     cursor_take(&table, gelf_fsize(object->file.elf, ELF_T_ADDR, filter_words, EV_CURRENT));
 
     uint64_t last = 0;
