@@ -1,0 +1,177 @@
+#include "spec/probe.h"
+
+#include "base/buffer.h"
+#include "spec/parser.h"
+
+#include <errno.h>
+
+enum {
+    CONTEXT_SHOWN = 60 /* bytes on either side of a mistake in a long definition */
+};
+
+static bool is_continuation_byte(char c)
+{
+    return ((unsigned char)c & 0xc0) == 0x80;
+}
+
+struct sonde_error *probe_error(const struct probe *probe, struct span span, const char *format,
+                                ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    SCOPED_FREE char *message = text_vformat(format, arguments);
+    va_end(arguments);
+    for (char *at = message; *at; at++)
+        if (iscntrl((unsigned char)*at))
+            *at = '?';
+
+    size_t length = strlen(probe->text);
+    size_t end = (size_t)span.start + MAX(span.length, 1);
+    size_t first = span.start > CONTEXT_SHOWN ? span.start - CONTEXT_SHOWN : 0;
+    size_t last = MIN(length, MIN(end, (size_t)span.start + CONTEXT_SHOWN) + CONTEXT_SHOWN);
+    SCOPED_BUFFER shown = {0};
+    SCOPED_BUFFER marks = {0};
+    buffer_text(&shown, first ? "..." : "");
+    buffer_text(&marks, first ? "   " : "");
+    for (size_t i = first; i < last; i++) {
+        char c = probe->text[i];
+        buffer_byte(&shown, iscntrl((unsigned char)c) ? ' ' : (uint8_t)c);
+        if (i == span.start)
+            buffer_byte(&marks, '^');
+        else if (i < end && !is_continuation_byte(c))
+            buffer_byte(&marks, i < span.start ? ' ' : '~');
+    }
+    buffer_text(&shown, last < length ? "..." : "");
+    buffer_text(&marks, span.start >= length ? "^" : "");
+
+    struct sonde_error *error =
+        error_new("%s\n    %s\n    %s", message, buffer_string(&shown), buffer_string(&marks));
+    return probe->origin ? error_prefix(error, "%s", probe->origin) : error;
+}
+
+bool probe_is_for_kernel(const struct probe *probe)
+{
+    return probe->object.text && strcmp(probe->object.text, "kernel") == 0;
+}
+
+bool probe_is_plain(const struct probe *probe)
+{
+    const struct place *place = &probe->place;
+    if (place->kind == PLACE_MARKER)
+        return !place->provider.is_glob;
+    return place->function.text ? !place->function.is_glob : !place->source.is_glob;
+}
+
+struct sonde_error *probe_list_add(struct probe_list *list, const char *definition,
+                                   const char *origin)
+{
+    while (is_space(*definition))
+        definition++;
+    size_t length = strlen(definition);
+    while (length && is_space(definition[length - 1]))
+        length--;
+
+    struct probe *probe = POOL_NEW(&list->pool, struct probe);
+    probe->text = pool_text(&list->pool, definition, length);
+    probe->origin = origin ? pool_text(&list->pool, origin, strlen(origin)) : NULL;
+    if (length > PROBE_MAX_LENGTH)
+        return probe_error(probe, (struct span){PROBE_MAX_LENGTH, 1},
+                           "a definition may be at most %d bytes long", PROBE_MAX_LENGTH);
+    TRY(parse_probe(probe, &list->pool));
+    VECTOR_PUSH(&list->probes, probe);
+    return NULL;
+}
+
+/* A # starts a comment where a word could start; Rust has {closure#0}. */
+static size_t length_before_comment(const char *line, size_t length)
+{
+    char quote = 0;
+    for (size_t i = 0; i < length; i++) {
+        if (quote && line[i] == '\\')
+            i++;
+        else if (quote && line[i] == quote)
+            quote = 0;
+        else if (!quote && (line[i] == '"' || line[i] == '\''))
+            quote = line[i];
+        else if (!quote && line[i] == '#' && (i == 0 || is_space(line[i - 1])))
+            return i;
+    }
+    return length;
+}
+
+static struct sonde_error *add_line(struct probe_list *list, const char *line, size_t length,
+                                    const char *file_name, size_t number)
+{
+    static const char byte_order_mark[] = "\xef\xbb\xbf";
+    /* On any line, since files get concatenated. */
+    if (length >= 3 && memcmp(line, byte_order_mark, 3) == 0) {
+        line += 3;
+        length -= 3;
+    }
+    length = length_before_comment(line, length);
+    while (length && is_space(line[length - 1]))
+        length--;
+    if (!length)
+        return NULL;
+    SCOPED_FREE char *definition = text_copy_part(line, length);
+    SCOPED_FREE char *origin = text_format("%s:%zu", file_name, number);
+    return probe_list_add(list, definition, origin);
+}
+
+struct sonde_error *probe_list_add_lines(struct probe_list *list, const char *text, size_t size,
+                                         const char *file_name)
+{
+    if (memchr(text, 0, size))
+        return error_hint(error_new("%s is not a text file in UTF-8", file_name),
+                          "A probe file has one definition a line. If it is in UTF-16, convert it "
+                          "with: iconv -f UTF-16 -t UTF-8");
+    size_t number = 1;
+    for (size_t start = 0; start < size; number++) {
+        size_t end = start;
+        while (end < size && text[end] != '\n' && text[end] != '\r')
+            end++;
+        TRY(add_line(list, text + start, end - start, file_name, number));
+        bool is_crlf = end + 1 < size && text[end] == '\r' && text[end + 1] == '\n';
+        start = end + 1 + is_crlf;
+    }
+    return NULL;
+}
+
+/* Not through /dev/stdin, which cannot be opened for a socket or another user's pipe. */
+static bool read_standard_input(struct buffer *buffer)
+{
+    for (;;) {
+        ssize_t size = read(STDIN_FILENO, buffer_reserve(buffer, BUFSIZ), BUFSIZ);
+        if (size > 0)
+            buffer->size += (size_t)size;
+        else if (size == 0 || errno != EINTR)
+            return size == 0;
+    }
+}
+
+struct sonde_error *probe_list_add_file(struct probe_list *list, const char *path)
+{
+    bool is_stdin = strcmp(path, "-") == 0;
+    const char *name = is_stdin ? "stdin" : path;
+    SCOPED_BUFFER text = {0};
+    if (!(is_stdin ? read_standard_input(&text) : buffer_read_file(&text, path)))
+        return error_from_errno("cannot read probes from %s", name);
+    return probe_list_add_lines(list, buffer_string(&text), text.size, name);
+}
+
+struct sonde_error *probe_list_add_all(struct probe_list *list, const char *const *definitions,
+                                       const char *const *files)
+{
+    for (; definitions && *definitions; definitions++)
+        TRY(strcmp(*definitions, "-") == 0 ? probe_list_add_file(list, "-")
+                                           : probe_list_add(list, *definitions, NULL));
+    for (; files && *files; files++)
+        TRY(probe_list_add_file(list, *files));
+    return NULL;
+}
+
+void probe_list_free(struct probe_list *list)
+{
+    VECTOR_FREE(&list->probes);
+    pool_free(&list->pool);
+}
