@@ -3,6 +3,7 @@
 #define SONDE_SONDE_H
 
 #include <sonde/error.h>
+#include <sonde/recording.h>
 #include <sonde/run.h>
 #include <sonde/stream.h>
 

@@ -1,8 +1,76 @@
-#include <sonde/sonde.h>
-#include <stdio.h>
+#include "cli/console.h"
+#include "cli/help.h"
+#include "cli/options.h"
+#include "cli/signals.h"
 
-int main(void)
+#include <locale.h>
+#include <string.h>
+
+extern const struct cli_command help_command;
+
+// clang-format off
+const struct cli_command *const cli_commands[] = {
+    &help_command,
+    NULL,
+};
+// clang-format on
+
+/* As in env(1) and the shells, so that they differ from what a command is likely to give. */
+enum {
+    STATUS_FAILED_WITH_COMMAND = 125,
+    STATUS_NOT_EXECUTABLE = 126,
+    STATUS_NOT_FOUND = 127,
+};
+
+static int report_failure(struct sonde_error *error, bool has_command)
 {
-    printf("sonde %s\n", SONDE_VERSION);
-    return 0;
+    enum sonde_error_kind kind = sonde_error_kind(error);
+    console_error(error);
+    sonde_error_free(error);
+    if (kind == SONDE_ERROR_COMMAND_NOT_FOUND)
+        return STATUS_NOT_FOUND;
+    if (kind == SONDE_ERROR_COMMAND_NOT_EXECUTABLE)
+        return STATUS_NOT_EXECUTABLE;
+    return has_command ? STATUS_FAILED_WITH_COMMAND : EXIT_FAILURE;
+}
+
+static int run_command(const struct cli_command *command, char **words)
+{
+    /* Static, because what the options allocate is in use until the process ends. */
+    static struct invocation invocation;
+    invocation.settings = memory_zeroed(1, command->settings_size);
+    bool wants_help = false;
+    struct sonde_error *error = options_parse(command, words, &invocation, &wants_help);
+    if (!error && wants_help)
+        help_for_command(command);
+    else if (!error)
+        error = command->run(&invocation);
+    error = error_first(error, output_close(stdout, "-"));
+
+    /* A reader such as head(1) that has seen enough is no failure. */
+    if (error && sonde_error_kind(error) == SONDE_ERROR_OUTPUT_CLOSED)
+        sonde_error_free(TAKE(error));
+    if (!error)
+        return invocation.exit_status;
+    return report_failure(error, command->operands == OPERANDS_COMMAND && invocation.operands[0]);
+}
+
+int main(int argc, char **argv)
+{
+    (void)setlocale(LC_CTYPE, "");
+    signals_init();
+    if (argc < 2) {
+        help_overview(stderr);
+        return EXIT_FAILURE;
+    }
+    const char *name = argv[1];
+    if (strcmp(name, "--version") == 0 || strcmp(name, "version") == 0) {
+        printf("sonde %s\n", SONDE_VERSION);
+        return EXIT_SUCCESS;
+    }
+    if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0)
+        name = "help";
+    const struct cli_command *command = NULL;
+    struct sonde_error *error = command_find(name, &command);
+    return error ? report_failure(error, false) : run_command(command, argv + 2);
 }

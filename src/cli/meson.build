@@ -1,3 +1,9 @@
 command_sources += files(
+  'console.c',
+  'help.c',
+  'input.c',
   'main.c',
+  'option_values.c',
+  'options.c',
+  'signals.c',
 )

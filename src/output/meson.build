@@ -1,2 +1,6 @@
 library_sources += files(
+  'fields.c',
+  'places.c',
+  'printer.c',
+  'table.c',
 )

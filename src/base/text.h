@@ -1,0 +1,32 @@
+/* Foreign text, made safe for a terminal and measured in its columns. */
+#ifndef BASE_TEXT_H
+#define BASE_TEXT_H
+
+#include "base/buffer.h"
+
+#define ELLIPSIS "…"
+
+/* The size of the well-formed UTF-8 character at `text`, with its code; 0 if there is none. */
+size_t utf8_decode(const char *text, size_t length, uint32_t *code);
+
+/* Control characters, direction marks and bytes that are not UTF-8 become C escapes. */
+void text_append_safe(struct buffer *out, const char *text);
+
+/* The same between quotes, with the quote and the backslash escaped too. */
+void text_append_quoted(struct buffer *out, const char *text, size_t length, char quote);
+
+/* Safe text of at most `width` columns, with an ellipsis for its middle if need be. */
+void text_append_fitted(struct buffer *out, const char *text, size_t width);
+
+size_t text_width(const char *text);
+
+void text_append_repeated(struct buffer *out, char byte, size_t count);
+void text_append_unsigned(struct buffer *out, uint64_t number);
+void text_append_signed(struct buffer *out, int64_t number);
+/* With 0x before it. */
+void text_append_hex(struct buffer *out, uint64_t number);
+
+/* The fewest digits that read back as the same number. */
+void text_append_real(struct buffer *out, double number, bool is_float);
+
+#endif

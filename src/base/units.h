@@ -1,0 +1,23 @@
+/* Numbers in the units that people read. Results are values: use units_time(ns).text in place. */
+#ifndef BASE_UNITS_H
+#define BASE_UNITS_H
+
+#include <stdint.h>
+
+struct short_text {
+    char text[40];
+};
+
+struct short_text units_count(uint64_t count);              /* 1,234,567 */
+struct short_text units_time(uint64_t ns);                  /* 1.23 ms */
+struct short_text units_bytes(uint64_t bytes);              /* 12.3 MiB */
+struct short_text units_rounded(double number);             /* 1.23M */
+struct short_text units_share(uint64_t part, uint64_t all); /* 12.3% */
+
+/* "" for one, else "s". */
+static inline const char *plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+#endif

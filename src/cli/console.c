@@ -1,0 +1,97 @@
+#include "cli/console.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+
+#include <pthread.h>
+#include <sys/ioctl.h>
+
+#define PROGRESS_DELAY_NS (300 * NS_PER_MS)
+#define ERASE_LINE "\r\033[K"
+
+static struct {
+    pthread_mutex_t lock;
+    uint64_t started;
+    bool shown;
+} progress = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static void draw_progress(const char *text)
+{
+    struct winsize size = {0};
+    if (ioctl(STDERR_FILENO, TIOCGWINSZ, &size) < 0 || tcgetpgrp(STDERR_FILENO) != getpgrp())
+        return;
+    SCOPED_BUFFER line = {0};
+    text_append_fitted(&line, text, size.ws_col > 1 ? size.ws_col - 1U : SIZE_MAX);
+    (void)fprintf(stderr, ERASE_LINE "%s", buffer_string(&line));
+    progress.shown = true;
+}
+
+void console_progress(void *unused, const char *text)
+{
+    (void)unused;
+    pthread_mutex_lock(&progress.lock);
+    if (!text) {
+        if (progress.shown)
+            (void)fputs(ERASE_LINE, stderr);
+        progress.shown = false;
+        progress.started = 0;
+    } else if (!progress.started) {
+        progress.started = clock_now();
+    } else if (clock_now() - progress.started >= PROGRESS_DELAY_NS) {
+        draw_progress(text);
+    }
+    pthread_mutex_unlock(&progress.lock);
+}
+
+void console_note(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    SCOPED_FREE char *text = text_vformat(format, arguments);
+    va_end(arguments);
+
+    SCOPED_BUFFER safe = {0};
+    for (char *rest = text; rest;) {
+        text_append_safe(&safe, strsep(&rest, "\n"));
+        buffer_byte(&safe, '\n');
+    }
+    console_progress(NULL, NULL);
+    (void)fprintf(stderr, "sonde: %s", buffer_string(&safe));
+}
+
+void console_error(const struct sonde_error *error)
+{
+    console_note("%s", sonde_error_message(error));
+}
+
+size_t console_warnings(const struct sonde_stream *stream, size_t already_shown)
+{
+    size_t index = already_shown;
+    for (const char *text; (text = sonde_stream_warning(stream, index)); index++)
+        console_note("warning: %s", text);
+    return index;
+}
+
+struct sonde_error *output_open(const char *path, FILE *fallback, FILE **out)
+{
+    if (!path || strcmp(path, "-") == 0) {
+        *out = path ? stdout : fallback;
+        return NULL;
+    }
+    *out = fopen(path, "we");
+    if (!*out)
+        return error_hint(error_from_errno("cannot write %s", path), "Name another file with -o.");
+    return NULL;
+}
+
+struct sonde_error *output_close(FILE *file, const char *path)
+{
+    bool is_standard = file == stdout || file == stderr;
+    const char *name = is_standard ? "the output" : path;
+    bool failed_before = ferror(file);
+    if ((is_standard ? fflush(file) : fclose(file)) != 0)
+        return error_from_errno("cannot write %s", name);
+    if (is_standard)
+        clearerr(file);
+    return failed_before && !is_standard ? error_new("cannot write all of %s", name) : NULL;
+}

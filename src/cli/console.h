@@ -1,0 +1,26 @@
+/* Messages on stderr, and the files that commands print to. */
+#ifndef CLI_CONSOLE_H
+#define CLI_CONSOLE_H
+
+#include "base/error.h"
+
+#include <sonde/stream.h>
+#include <stdio.h>
+
+/* One message after "sonde: ", made safe for a terminal. */
+void console_note(const char *format, ...) PRINTF_LIKE(1);
+void console_error(const struct sonde_error *error);
+
+/* Prints a stream's warnings, but for the first `already_shown`; returns how many it has. */
+size_t console_warnings(const struct sonde_stream *stream, size_t already_shown);
+
+/* A line that replaces itself, shown only on a terminal and for long work. NULL erases it. */
+void console_progress(void *unused, const char *text);
+
+/* `fallback` if `path` is NULL, and stdout for "-". A command does not inherit the file. */
+struct sonde_error *output_open(const char *path, FILE *fallback, FILE **out);
+
+/* Reports any write that failed. The standard streams are only flushed. */
+struct sonde_error *output_close(FILE *file, const char *path);
+
+#endif

@@ -1,0 +1,134 @@
+#include "cli/input.h"
+
+#include "cli/console.h"
+#include "cli/options.h"
+#include "cli/signals.h"
+
+static size_t count_events(const struct sonde_event_selection *events)
+{
+    size_t count = 0;
+    while (events && events[count].names)
+        count++;
+    return count;
+}
+
+static struct sonde_error *option_event(void *member, const char *text)
+{
+    struct sonde_event_selection **events = member;
+    size_t count = count_events(*events);
+    *events = memory_resize(*events, count + 2, sizeof **events);
+    (*events)[count] = (struct sonde_event_selection){.names = text};
+    (*events)[count + 1] = (struct sonde_event_selection){0};
+    return NULL;
+}
+
+static struct sonde_error *option_filter(void *member, const char *text)
+{
+    struct sonde_event_selection *events = *(struct sonde_event_selection **)member;
+    size_t count = count_events(events);
+    if (!count)
+        return error_hint(error_new("it must follow the -e that it filters"),
+                          "A probe takes its condition after `if`: -P 'read if $arg3 > 4096'");
+    const char **filter = &events[count - 1].filter;
+    *filter = *filter ? text_format("(%s) && (%s)", *filter, text) : text;
+    return NULL;
+}
+
+#define RUN(member) offsetof(struct input, run.member)
+
+const struct cli_option source_options[] = {
+    {'P', "probe", "PROBE", option_list, RUN(probes),
+     "probe a function or line: FUNC, FUNC%return, FUNC%call or FILE:LINE, with globs, OBJECT! "
+     "before it, and values and `if CONDITION` after it"},
+    {0, "probes", "FILE", option_list, RUN(probe_files), "read probes from a file, one a line"},
+    {0, "exclude", "GLOB", option_list, RUN(excludes), "leave these functions out"},
+    {0, "no-inlines", NULL, option_flag, RUN(no_inlines), "leave inlined copies out"},
+    {'e', "event", "EVENT,...", option_event, RUN(events),
+     "counters, tracepoints, named probes or heap; see `sonde list`"},
+    {0, "filter", "EXPR", option_filter, RUN(events), "a condition on the -e before it"},
+    {'g', "stacks", NULL, option_flag, RUN(stacks), "take the stack of each event"},
+    {'F', "freq", "HZ", option_positive, RUN(frequency), "sample counters this often"},
+    {'c', "count", "PERIOD", option_positive, RUN(period), "sample counters every PERIOD counts"},
+    {'k', "vmlinux", "FILE", option_text, RUN(vmlinux), "the kernel's debug information"},
+    {0, "lossy", NULL, option_flag, RUN(lossy),
+     "drop and count events rather than make the program wait"},
+    {0},
+};
+
+const struct cli_option target_options[] = {
+    {'p', "pid", "PID,...", option_ids, RUN(pids), "attach to running processes"},
+    {'t', "tid", "TID,...", option_ids, RUN(tids), "only these threads"},
+    {'a', "all-cpus", NULL, option_flag, RUN(all_cpus), "the whole system"},
+    {'C', "cpu", "CPUS", option_text, RUN(cpus), "whatever runs on these CPUs, as in 0,2-3"},
+    {'G', "cgroup", "CGROUP", option_text, RUN(cgroup), "whatever runs in this control group"},
+    {0, "no-inherit", NULL, option_flag, RUN(no_inherit), "leave child processes out"},
+    {0, "duration", "SECONDS", option_seconds, RUN(duration_ns), "end the run after this long"},
+    {0},
+};
+
+const struct cli_option recording_options[] = {
+    {'i', "input", "FILE", option_text, offsetof(struct input, path),
+     "the recording to read (default " DEFAULT_RECORDING "; - is stdin)"},
+    {0},
+};
+
+bool input_has_sources(const struct input *input)
+{
+    return input->run.probes || input->run.probe_files || input->run.events;
+}
+
+bool input_has_target(const struct input *input, const struct invocation *invocation)
+{
+    const struct sonde_run_options *run = &input->run;
+    return invocation->operands[0] || run->pids || run->tids || run->all_cpus || run->cpus ||
+           run->cgroup;
+}
+
+struct sonde_error *input_start_run(struct input *input, const struct invocation *invocation)
+{
+    if (!input_has_target(input, invocation))
+        return error_hint(error_new("there is nothing to trace"),
+                          "Give a command after --, a process with -p PID, or -a for the system.");
+    input->run.size = sizeof input->run;
+    input->run.command = invocation->operands[0] ? invocation->operands : NULL;
+    if (!input->run.progress)
+        input->run.progress = console_progress;
+    signals_catch(input->run.command != NULL);
+    TRY(sonde_run_start(&input->run, &input->stream));
+    signals_set_stream(input->stream);
+    input->warnings_shown = console_warnings(input->stream, 0);
+    return NULL;
+}
+
+struct sonde_error *input_open_recording(struct input *input)
+{
+    struct sonde_reading_options options = {
+        .size = sizeof options,
+        .path = input->path ? input->path : DEFAULT_RECORDING,
+        .progress = console_progress,
+    };
+    return sonde_recording_open(&options, &input->stream);
+}
+
+struct sonde_error *input_open(struct input *input, const struct invocation *invocation)
+{
+    if (!input_has_sources(input) && !input_has_target(input, invocation))
+        return input_open_recording(input);
+    if (input->path)
+        return error_new("-i reads a recording, so it cannot go with sources or a target");
+    return input_start_run(input, invocation);
+}
+
+void input_close(struct input *input, struct invocation *invocation)
+{
+    console_progress(NULL, NULL);
+    if (!input->stream)
+        return;
+    struct sonde_summary summary = {.size = sizeof summary};
+    sonde_stream_summary(input->stream, &summary);
+    if (input->run.command)
+        invocation->exit_status = summary.exit_status;
+    console_warnings(input->stream, input->warnings_shown);
+    signals_set_stream(NULL);
+    sonde_stream_close(TAKE(input->stream));
+}

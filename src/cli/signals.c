@@ -1,0 +1,87 @@
+#include "cli/signals.h"
+
+#include "base/memory.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+
+enum {
+    /* Ctrl-C reaches the command too. It gets this long to end, so that its status is ours. */
+    GRACE_SECONDS = 1,
+    FATAL_INTERRUPTION = 3,
+};
+
+static const int handled[] = {SIGINT, SIGTERM, SIGHUP, SIGALRM, SIGPIPE, SIGXFSZ, SIGCHLD};
+static struct sigaction inherited[NSIG];
+
+static struct sonde_stream *_Atomic current_stream;
+static atomic_int interruptions;
+static atomic_bool stop_wanted;
+static atomic_bool command_gets_grace;
+
+static void handle(int number, void (*handler)(int))
+{
+    sigaction(number, &(struct sigaction){.sa_handler = handler, .sa_flags = SA_RESTART}, NULL);
+}
+
+static void restore_inherited(void)
+{
+    for (size_t i = 0; i < COUNT_OF(handled); i++)
+        sigaction(handled[i], &inherited[handled[i]], NULL);
+}
+
+static void stop_run(int number)
+{
+    (void)number;
+    stop_wanted = true;
+    struct sonde_stream *stream = current_stream;
+    if (stream)
+        sonde_stream_stop(stream);
+}
+
+static void interrupt_run(int number)
+{
+    int count = ++interruptions;
+    if (count >= FATAL_INTERRUPTION) {
+        handle(number, SIG_DFL);
+        (void)raise(number);
+    } else if (number == SIGINT && count == 1 && command_gets_grace) {
+        alarm(GRACE_SECONDS);
+    } else {
+        stop_run(number);
+    }
+}
+
+void signals_init(void)
+{
+    for (size_t i = 0; i < COUNT_OF(handled); i++)
+        sigaction(handled[i], NULL, &inherited[handled[i]]);
+    pthread_atfork(NULL, NULL, restore_inherited);
+    handle(SIGPIPE, SIG_IGN);
+    handle(SIGXFSZ, SIG_IGN);
+    /* While it is ignored, the kernel discards the exit status of children. */
+    handle(SIGCHLD, SIG_DFL);
+}
+
+void signals_catch(bool has_command)
+{
+    command_gets_grace = has_command;
+    handle(SIGALRM, stop_run);
+    handle(SIGINT, interrupt_run);
+    handle(SIGTERM, interrupt_run);
+    if (inherited[SIGHUP].sa_handler != SIG_IGN)
+        handle(SIGHUP, interrupt_run);
+}
+
+void signals_set_stream(struct sonde_stream *stream)
+{
+    current_stream = stream;
+    if (stream && stop_wanted)
+        sonde_stream_stop(stream);
+}
+
+bool signals_interrupted(void)
+{
+    return interruptions > 0;
+}

@@ -1,0 +1,18 @@
+/* What signals do to sonde. A command starts with the dispositions that sonde started with. */
+#ifndef CLI_SIGNALS_H
+#define CLI_SIGNALS_H
+
+#include <sonde/stream.h>
+
+/* Makes a closed pipe and a file size limit into errors of write(2). */
+void signals_init(void);
+
+/* From now on SIGINT, SIGTERM and SIGHUP end the run in good order, and only the third kills. */
+void signals_catch(bool has_command);
+
+/* The stream that they stop, at once if one of them came before; NULL before it is closed. */
+void signals_set_stream(struct sonde_stream *stream);
+
+bool signals_interrupted(void);
+
+#endif

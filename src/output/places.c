@@ -1,0 +1,108 @@
+#include "output/places.h"
+
+#include "base/json.h"
+#include "stream/names.h"
+
+#include <inttypes.h>
+
+static void source_as_json(struct buffer *out, const char *file, uint32_t line)
+{
+    if (file)
+        json_string(out, "file", file);
+    if (file && line)
+        json_unsigned(out, "line", line);
+}
+
+void point_as_json(struct buffer *out, const struct catalog *catalog, uint32_t point)
+{
+    const struct point *item = catalog_point(catalog, point);
+    SCOPED_BUFFER scratch = {0};
+    const char *symbol = point_symbol_name(catalog, point, &scratch);
+    if (symbol)
+        json_string(out, "symbol", symbol);
+    if (item->object) {
+        json_string(out, "object", catalog_object(catalog, item->object)->path);
+        json_hex(out, "address", item->address.value);
+    }
+    source_as_json(out, item->file, item->line);
+}
+
+void frame_as_json(struct buffer *out, const struct catalog *catalog, uint32_t frame)
+{
+    const struct frame *item = catalog_frame(catalog, frame);
+    SCOPED_BUFFER scratch = {0};
+    json_string(out, "symbol", frame_symbol_name(catalog, frame, false, &scratch));
+    if (item->flags & FRAME_TRUNCATED)
+        return;
+    json_string(out, "object",
+                item->object ? catalog_object(catalog, item->object)->path : "[unknown]");
+    json_hex(out, "address", item->address.value);
+    source_as_json(out, item->file, item->line);
+    if (item->flags & FRAME_INLINED)
+        json_bool(out, "inlined", true);
+}
+
+void stack_as_json(struct buffer *out, const char *key, const struct catalog *catalog,
+                   uint32_t stack)
+{
+    json_open_array(out, key);
+    for (; stack; stack = catalog_stack(catalog, stack)->caller) {
+        json_open_object(out, NULL);
+        frame_as_json(out, catalog, catalog_stack(catalog, stack)->frame);
+        json_close_object(out);
+    }
+    json_close_array(out);
+}
+
+void frame_as_text(struct buffer *out, const struct catalog *catalog, uint32_t frame)
+{
+    const struct frame *item = catalog_frame(catalog, frame);
+    SCOPED_BUFFER scratch = {0};
+    text_append_safe(out, frame_symbol_name(catalog, frame, true, &scratch));
+    if (item->file || (item->symbol && item->object)) {
+        const char *path = item->file ? item->file : catalog_object(catalog, item->object)->path;
+        buffer_text(out, " (");
+        text_append_safe(out, path_file_name(path));
+        if (item->file && item->line)
+            buffer_format(out, ":%" PRIu32, item->line);
+        buffer_byte(out, ')');
+    }
+    if (item->flags & FRAME_INLINED)
+        buffer_text(out, " [inlined]");
+}
+
+void print_skipped_as_json(struct printer *printer, const struct catalog *catalog)
+{
+    struct buffer *out = &printer->text;
+    SCOPED_BUFFER scratch = {0};
+    for (uint32_t id = 1; id < catalog_skipped_end(catalog); id++) {
+        const struct skip *skip = catalog_skipped(catalog, id);
+        json_open_line(out, "skipped");
+        json_string(out, "event", point_event_name(catalog, skip->point, &scratch));
+        json_string(out, "reason", skip->reason);
+        point_as_json(out, catalog, skip->point);
+        json_close_line(out);
+        printer_end_line(printer);
+    }
+}
+
+void open_summary_as_json(struct buffer *out, const struct sonde_stream *stream)
+{
+    struct sonde_summary summary = {.size = sizeof summary};
+    sonde_stream_summary(stream, &summary);
+    json_open_line(out, "summary");
+    json_unsigned(out, "points", summary.points);
+    json_unsigned(out, "armed", summary.armed);
+    json_unsigned(out, "skipped", summary.skipped);
+    json_unsigned(out, "events", summary.events);
+    json_unsigned(out, "lost", summary.lost);
+    json_bool(out, "complete", summary.complete);
+    json_unsigned(out, "elapsed_ns", summary.end_ns - MIN(summary.start_ns, summary.end_ns));
+    const char *cost = catalog_find_property(stream->catalog, PROPERTY_CALL_COST);
+    if (cost)
+        json_real(out, "call_cost_ns", (double)strtoull(cost, NULL, 10) / 1000);
+    json_open_array(out, "warnings");
+    for (size_t i = 0; sonde_stream_warning(stream, i); i++)
+        json_string(out, NULL, sonde_stream_warning(stream, i));
+    json_close_array(out);
+}

@@ -1,0 +1,24 @@
+/* Points, frames and stacks, and the lines that end every JSON output. */
+#ifndef OUTPUT_PLACES_H
+#define OUTPUT_PLACES_H
+
+#include "output/printer.h"
+#include "stream/stream.h"
+
+/* The keys symbol, object, address, file and line, as far as they are known. */
+void point_as_json(struct buffer *out, const struct catalog *catalog, uint32_t point);
+void frame_as_json(struct buffer *out, const struct catalog *catalog, uint32_t frame);
+
+/* A list of frames, innermost first. */
+void stack_as_json(struct buffer *out, const char *key, const struct catalog *catalog,
+                   uint32_t stack);
+
+/* As in "parse (parser.c:285) [inlined]". */
+void frame_as_text(struct buffer *out, const struct catalog *catalog, uint32_t frame);
+
+void print_skipped_as_json(struct printer *printer, const struct catalog *catalog);
+
+/* Leaves the line open for more keys: end it with json_close_line. */
+void open_summary_as_json(struct buffer *out, const struct sonde_stream *stream);
+
+#endif

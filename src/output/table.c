@@ -1,0 +1,150 @@
+#include "output/table.h"
+
+enum {
+    GAP = 2,
+    NARROWEST_TEXT = 12,
+    /* Off a terminal nothing is cut, but one long name must not push every row apart. */
+    WIDEST_PADDING = 60,
+    ENTRIES_HELD = 1 << 16,
+};
+
+void table_column(struct table *table, const char *title, enum column_kind kind, enum style style)
+{
+    size_t width = table->no_titles ? 0 : text_width(title);
+    VECTOR_PUSH(&table->columns, (struct table_column){title, kind, style, width, false});
+}
+
+static void fit_to_terminal(struct table *table)
+{
+    for (;;) {
+        size_t total = 0;
+        struct table_column *widest = NULL;
+        VECTOR_EACH (column, &table->columns) {
+            if (!column->filled)
+                continue;
+            total += (total ? GAP : 0) + column->width;
+            if (column->kind == COLUMN_TEXT && (!widest || column->width >= widest->width))
+                widest = column;
+        }
+        if (total <= table->printer->columns || !widest || widest->width <= NARROWEST_TEXT)
+            return;
+        widest->width = MIN(widest->width - 1, table->printer->columns);
+    }
+}
+
+/* `owed` is the padding that is due if anything more comes on this line. */
+static void print_cell(struct printer *printer, const struct table_column *column, const char *text,
+                       enum style style, size_t *owed)
+{
+    if (!column->filled && !*text)
+        return;
+    size_t width = text_width(text);
+    size_t padding = column->width - MIN(width, column->width);
+    if (column->kind == COLUMN_NUMBER) {
+        *owed += padding;
+        padding = 0;
+    }
+    if (*text) {
+        text_append_repeated(&printer->text, ' ', *owed);
+        *owed = 0;
+        if (style != STYLE_PLAIN)
+            printer_style(printer, style);
+        if (width > column->width && column->kind == COLUMN_TEXT && printer->is_terminal)
+            text_append_fitted(&printer->text, text, MAX(column->width, NARROWEST_TEXT));
+        else
+            buffer_text(&printer->text, text);
+        if (style != STYLE_PLAIN)
+            printer_style(printer, STYLE_PLAIN);
+    }
+    *owed += padding + GAP;
+}
+
+static void lay_out(struct table *table)
+{
+    table->laid_out = true;
+    if (table->printer->is_terminal)
+        fit_to_terminal(table);
+    size_t owed = 0;
+    VECTOR_EACH (column, &table->columns) {
+        if (!table->printer->is_terminal)
+            column->width = MIN(column->width, WIDEST_PADDING);
+        if (column->filled && !table->no_titles)
+            print_cell(table->printer, column, column->title, STYLE_HEADING, &owed);
+    }
+    printer_end_line(table->printer);
+}
+
+static void print_note(struct printer *printer, const char *text, enum style style)
+{
+    if (!*text) {
+        printer_blank_line(printer);
+        return;
+    }
+    printer_style(printer, style);
+    text_append_fitted(&printer->text, text, printer->columns);
+    printer_style(printer, STYLE_PLAIN);
+    printer_end_line(printer);
+}
+
+static void print_entries(struct table *table)
+{
+    if (!table->laid_out)
+        lay_out(table);
+    size_t index = 0;
+    size_t owed = 0;
+    VECTOR_EACH (entry, &table->entries) {
+        const char *text = (const char *)table->texts.data + entry->text;
+        if (entry->is_note) {
+            print_note(table->printer, text, entry->style);
+            continue;
+        }
+        print_cell(table->printer, &table->columns.items[index], text, entry->style, &owed);
+        if (++index == table->columns.count) {
+            printer_end_line(table->printer);
+            index = owed = 0;
+        }
+    }
+    table->entries.count = 0;
+    table->texts.size = 0;
+}
+
+static const char *add_entry(struct table *table, const char *text, enum style style, bool is_note)
+{
+    size_t start = table->texts.size;
+    text_append_safe(&table->texts, text ? text : "");
+    buffer_byte(&table->texts, 0);
+    VECTOR_PUSH(&table->entries, (struct table_entry){start, style, is_note});
+    return (const char *)table->texts.data + start;
+}
+
+void table_styled_cell(struct table *table, const char *text, enum style style)
+{
+    struct table_column *column = &table->columns.items[table->next_column];
+    const char *safe = add_entry(table, text, style, false);
+    if (!table->laid_out && *safe) {
+        size_t width = text_width(safe);
+        column->width = MAX(column->width, width);
+        column->filled = true;
+    }
+    table->next_column = (table->next_column + 1) % table->columns.count;
+    if (!table->next_column && table->entries.count >= ENTRIES_HELD)
+        print_entries(table);
+}
+
+void table_cell(struct table *table, const char *text)
+{
+    table_styled_cell(table, text, table->columns.items[table->next_column].style);
+}
+
+void table_note(struct table *table, const char *text, enum style style)
+{
+    add_entry(table, text, style, true);
+}
+
+void table_finish(struct table *table)
+{
+    print_entries(table);
+    VECTOR_FREE(&table->columns);
+    VECTOR_FREE(&table->entries);
+    buffer_free(&table->texts);
+}

@@ -1,0 +1,50 @@
+/* Aligned columns that fit the terminal. A long table is printed as it is filled. */
+#ifndef OUTPUT_TABLE_H
+#define OUTPUT_TABLE_H
+
+#include "output/printer.h"
+
+enum column_kind {
+    COLUMN_NUMBER, /* to the right, and never cut */
+    COLUMN_TEXT,   /* to the left, and cut to fit */
+};
+
+struct table_column {
+    const char *title;
+    enum column_kind kind;
+    enum style style;
+    size_t width;
+    bool filled;
+};
+
+struct table_entry {
+    size_t text; /* an offset in `texts` */
+    enum style style;
+    bool is_note;
+};
+
+/* Start with {.printer = printer}, add the columns, then the cells row by row, and finish. */
+struct table {
+    struct printer *printer;
+    bool no_titles;
+    VECTOR(struct table_column) columns;
+    VECTOR(struct table_entry) entries;
+    struct buffer texts;
+    size_t next_column;
+    bool laid_out;
+};
+
+/* A column in which every cell is empty is left out. `title` is borrowed. */
+void table_column(struct table *table, const char *title, enum column_kind kind, enum style style);
+
+/* Copies the text and makes it safe. NULL is an empty cell. */
+void table_cell(struct table *table, const char *text);
+void table_styled_cell(struct table *table, const char *text, enum style style);
+
+/* A line of its own under the row that was just completed. */
+void table_note(struct table *table, const char *text, enum style style);
+
+/* Prints what is left, and frees the table. */
+void table_finish(struct table *table);
+
+#endif
