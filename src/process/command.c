@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -169,12 +170,36 @@ struct sonde_error *command_spawn(char *const *arguments, struct command **out)
     return NULL;
 }
 
+/* Stops that are not the exec are passed on, since the child is none of our business until then. */
+static void hold_at_exec(struct command *command)
+{
+    int status;
+    while (TEMP_FAILURE_RETRY(waitpid(command->pid, &status, 0)) > 0) {
+        if (!WIFSTOPPED(status)) {
+            command_ended(command, status);
+            return;
+        }
+        int event = status >> 16;
+        if (event == PTRACE_EVENT_EXEC) {
+            command->at_exec(command->at_exec_data);
+            ptrace(PTRACE_DETACH, command->pid, 0, 0);
+            return;
+        }
+        ptrace(PTRACE_CONT, command->pid, 0, (long)(event ? 0 : WSTOPSIG(status)));
+    }
+}
+
 struct sonde_error *command_release(struct command *command)
 {
     SCOPED_FD int gate = take_fd(&command->gate);
+    bool hold = command->at_exec && !command->traced;
+    if (hold && ptrace(PTRACE_SEIZE, command->pid, 0, PTRACE_O_TRACEEXEC) < 0)
+        return error_from_errno("cannot hold %s at its start with ptrace", command->path);
     /* A child that a signal has already ended is no failure of ours: its status tells. */
     if (TEMP_FAILURE_RETRY(send(gate, "", 1, MSG_NOSIGNAL)) != 1)
         return NULL;
+    if (hold)
+        hold_at_exec(command);
     int cause;
     if (TEMP_FAILURE_RETRY(recv(gate, &cause, sizeof cause, MSG_WAITALL)) != sizeof cause)
         return NULL;

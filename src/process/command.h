@@ -15,7 +15,13 @@ struct command {
     /* While set, a ptrace tracer receives the child's exit and reports it with command_ended. */
     atomic_bool traced;
     atomic_bool ended;
-    int exit_status;            /* as a shell gives it */
+    int exit_status; /* as a shell gives it */
+    /*
+     * Optional: called once, while the child is held just after its exec. A tracer that follows the
+     * child calls it; otherwise command_release holds the child for that moment by itself.
+     */
+    void (*at_exec)(void *data);
+    void *at_exec_data;
     bool children_were_ignored; /* SIGCHLD, before the spawn */
 };
 

@@ -1,4 +1,5 @@
 library_sources += files(
   'merge.c',
   'run.c',
+  'selection.c',
 )

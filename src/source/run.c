@@ -1,6 +1,7 @@
 /* A run: starts the sources on a target, and decides when they stop. */
 #include "base/clock.h"
 #include "source/merge.h"
+#include "source/selection.h"
 #include "stream/stream.h"
 
 #include <sys/utsname.h>
@@ -20,6 +21,7 @@ static source_factory *const factories[] = {
 struct run {
     struct sonde_stream stream;
     struct run_setup setup;
+    struct selection selection;
     struct source *sources[COUNT_OF(factories)];
     size_t source_count;
     size_t attached_count;
@@ -110,6 +112,7 @@ static void run_close(struct sonde_stream *stream)
     struct run *run = CONTAINER_OF(stream, struct run, stream);
     destroy_sources(run);
     command_free(run->setup.command);
+    selection_free(&run->selection);
     free(run);
 }
 
@@ -198,6 +201,7 @@ static struct sonde_error *create_sources(struct run *run)
 static struct sonde_error *start(struct run *run)
 {
     TRY(choose_target(&run->setup));
+    TRY(selection_read(&run->setup.options, &run->selection));
     describe(&run->setup);
     TRY(create_sources(run));
 
@@ -239,6 +243,8 @@ struct sonde_error *sonde_run_start(const struct sonde_run_options *options,
     stream_init(&run->stream, &run_operations);
     run->stream.live = true;
     run->setup.catalog = run->stream.catalog;
+    run->setup.selection = &run->selection;
+    run->setup.probes = &run->selection.probes;
     copy_sized_struct(&run->setup.options, sizeof run->setup.options, options);
     drop_empty_lists(&run->setup.options);
 

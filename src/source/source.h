@@ -9,11 +9,13 @@
 #include <sonde/run.h>
 
 struct probe_list;
+struct selection;
 
 /* Lives as long as the sources. */
 struct run_setup {
     struct sonde_run_options options;
-    const struct probe_list *probes; /* from options.probes and options.probe_files */
+    const struct probe_list *probes;   /* from options.probes and options.probe_files */
+    const struct selection *selection; /* the same, with what -e names */
     struct catalog *catalog;
     /* Held before its exec until every source is attached; NULL without a command. */
     struct command *command;

@@ -1,4 +1,5 @@
 library_sources += files(
+  'event_names.c',
   'parse_expression.c',
   'parse_literal.c',
   'parse_place.c',
