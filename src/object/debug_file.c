@@ -96,10 +96,7 @@ const char *object_refused_debug_file(struct object *object)
 
 static Dwarf *open_dwarf(Elf *elf)
 {
-    GElf_Shdr header;
-    bool present = elf && (elf_find_section(elf, ".debug_info", &header) ||
-                           elf_find_section(elf, ".zdebug_info", &header));
-    return present ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
+    return elf && elf_has_dwarf(elf) ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
 }
 
 Dwarf *object_dwarf(struct object *object)

@@ -6,6 +6,7 @@
 #define ENCODING_FORMAT 0x0f
 #define ENCODING_BASE 0x70
 #define EXTENDED_LENGTH UINT32_MAX
+#define DEBUG_FRAME_CIE UINT32_MAX
 
 struct placed_bytes placed_bytes_over(struct cursor bytes, struct file_address address,
                                       uint8_t pointer_size)
@@ -84,6 +85,8 @@ static bool parse_cie(struct placed_bytes body, struct cie *cie)
 {
     uint8_t version = cursor_u8(&body.cursor);
     const char *augmentation = cursor_string(&body.cursor);
+    if (version == 4)
+        cursor_take(&body.cursor, 2); /* the sizes of an address and of a segment selector */
     cie->code_alignment = cursor_varint(&body.cursor);
     cie->data_alignment = cursor_sleb128(&body.cursor);
     cie->return_column = version == 1 ? cursor_u8(&body.cursor) : cursor_varint(&body.cursor);
@@ -92,7 +95,7 @@ static bool parse_cie(struct placed_bytes body, struct cie *cie)
     if (cie->has_augmentation)
         read_augmentation(take_part(&body, cursor_varint(&body.cursor)), augmentation + 1, cie);
     cie->instructions = body.cursor;
-    return !body.cursor.failed && (version == 1 || version == 3) &&
+    return !body.cursor.failed && (version == 1 || version == 3 || version == 4) &&
            (cie->has_augmentation || !augmentation[0]);
 }
 
@@ -110,9 +113,9 @@ static bool next_record(const struct eh_frame *frames, struct placed_bytes *rest
         length = cursor_u64(&rest->cursor);
     uint64_t offset = position(rest).value - position(&frames->section).value;
     out->body = take_part(rest, length);
-    uint32_t distance = cursor_u32(&out->body.cursor);
-    out->is_cie = distance == 0;
-    out->cie_offset = offset - distance;
+    uint32_t link = cursor_u32(&out->body.cursor);
+    out->is_cie = link == (frames->is_debug_frame ? DEBUG_FRAME_CIE : 0);
+    out->cie_offset = frames->is_debug_frame ? link : offset - link;
     return !out->body.cursor.failed;
 }
 
@@ -138,9 +141,9 @@ static bool parse_fde(const struct eh_frame *frames, struct record *record, stru
            out->address.value <= UINT64_MAX - out->size;
 }
 
-void eh_frame_load(struct eh_frame *out, struct placed_bytes section)
+void eh_frame_load(struct eh_frame *out, struct placed_bytes section, bool is_debug_frame)
 {
-    *out = (struct eh_frame){.section = section};
+    *out = (struct eh_frame){.section = section, .is_debug_frame = is_debug_frame};
     struct placed_bytes rest = section;
     for (;;) {
         uint64_t offset = position(&rest).value - position(&section).value;
@@ -182,10 +185,14 @@ bool eh_frame_find(const struct eh_frame *frames, struct file_address address, s
     return address.value - entry->address.value < entry->size && eh_frame_read(frames, entry, out);
 }
 
+static uint8_t pointer_size_of(const struct object *object)
+{
+    return object->header.e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4;
+}
+
 struct placed_bytes object_placed_bytes(const struct object *object, struct file_address address)
 {
-    uint8_t pointer_size = object->header.e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4;
-    return placed_bytes_over(object_bytes_at(object, address), address, pointer_size);
+    return placed_bytes_over(object_bytes_at(object, address), address, pointer_size_of(object));
 }
 
 static struct placed_bytes find_section(const struct object *object)
@@ -210,7 +217,30 @@ static struct placed_bytes find_section(const struct object *object)
 const struct eh_frame *object_eh_frame(struct object *object)
 {
     if (!object->loaded.eh_frame)
-        eh_frame_load(&object->eh_frame, find_section(object));
+        eh_frame_load(&object->eh_frame, find_section(object), false);
     object->loaded.eh_frame = true;
     return &object->eh_frame;
+}
+
+static struct cursor find_debug_frame(Elf *elf)
+{
+    GElf_Shdr header;
+    Elf_Scn *section = elf ? elf_find_section(elf, ".debug_frame", &header) : NULL;
+    if (!section || ((header.sh_flags & SHF_COMPRESSED) && elf_compress(section, 0, 0) < 0))
+        return cursor_over(NULL, 0);
+    const Elf_Data *data = elf_getdata(section, NULL);
+    return data && data->d_buf ? cursor_over(data->d_buf, data->d_size) : cursor_over(NULL, 0);
+}
+
+const struct eh_frame *object_debug_frame(struct object *object)
+{
+    if (!object->loaded.debug_frame) {
+        object->loaded.debug_frame = true;
+        struct cursor bytes = find_debug_frame(object->file.elf);
+        if (!cursor_left(&bytes))
+            bytes = find_debug_frame(object_debug_elf(object));
+        eh_frame_load(&object->debug_frame,
+                      placed_bytes_over(bytes, FILE_ADDRESS(0), pointer_size_of(object)), true);
+    }
+    return &object->debug_frame;
 }

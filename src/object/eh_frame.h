@@ -43,6 +43,7 @@ struct fde_entry {
 
 struct eh_frame {
     struct placed_bytes section;
+    bool is_debug_frame;              /* the older dialect, in .debug_frame */
     VECTOR(struct cie) cies;          /* by offset */
     VECTOR(struct fde_entry) entries; /* by address */
 };
@@ -53,7 +54,7 @@ struct placed_bytes placed_bytes_over(struct cursor bytes, struct file_address a
 uint64_t placed_bytes_pointer(struct placed_bytes *bytes, uint8_t encoding);
 
 /* Leaves out damaged entries. Borrows the bytes. */
-void eh_frame_load(struct eh_frame *out, struct placed_bytes section);
+void eh_frame_load(struct eh_frame *out, struct placed_bytes section, bool is_debug_frame);
 void eh_frame_free(struct eh_frame *frames);
 
 bool eh_frame_read(const struct eh_frame *frames, const struct fde_entry *entry, struct fde *out);
@@ -62,6 +63,8 @@ bool eh_frame_find(const struct eh_frame *frames, struct file_address address, s
 
 /* Empty if the object has none. Owned by the object. */
 const struct eh_frame *object_eh_frame(struct object *object);
+/* The same for .debug_frame, which code built without unwind tables has if it has DWARF. */
+const struct eh_frame *object_debug_frame(struct object *object);
 /* From an address to the end of its segment. */
 struct placed_bytes object_placed_bytes(const struct object *object, struct file_address address);
 

@@ -9,7 +9,7 @@
 
 struct elf_file {
     Elf *elf;
-    int fd; /* stays open because libdw finds split and shared DWARF through it */
+    int fd; /* stays open if there is DWARF: libdw finds split and shared files through it */
 };
 
 struct object {
@@ -32,9 +32,10 @@ struct object {
     size_t name_slot_count;
     VECTOR(struct function) functions;
     struct eh_frame eh_frame;
+    struct eh_frame debug_frame;
 
     struct {
-        bool debug_file, dwarf, symbols, functions, eh_frame;
+        bool debug_file, dwarf, symbols, functions, eh_frame, debug_frame;
     } loaded;
 };
 
@@ -44,6 +45,8 @@ void elf_file_close(struct elf_file *file);
 
 /* In hex, or NULL. */
 const char *elf_build_id(Elf *elf, struct pool *pool);
+
+bool elf_has_dwarf(Elf *elf);
 
 /* NULL if there is none of that name. */
 Elf_Scn *elf_find_section(Elf *elf, const char *name, GElf_Shdr *out);

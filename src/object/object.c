@@ -23,10 +23,14 @@ bool elf_file_open(struct elf_file *file, int fd)
     struct stat status;
     if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
         file->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
-    if (elf_kind(file->elf) == ELF_K_ELF)
-        return true;
-    elf_file_close(file);
-    return false;
+    if (elf_kind(file->elf) != ELF_K_ELF) {
+        elf_file_close(file);
+        return false;
+    }
+    /* A system-wide run opens more objects than a process may have descriptors. */
+    if (!elf_has_dwarf(file->elf) && elf_cntl(file->elf, ELF_C_FDREAD) == 0)
+        close(take_fd(&file->fd));
+    return true;
 }
 
 void elf_file_close(struct elf_file *file)
@@ -61,6 +65,13 @@ Elf_Scn *elf_find_section(Elf *elf, const char *name, GElf_Shdr *out)
             return section;
     }
     return NULL;
+}
+
+bool elf_has_dwarf(Elf *elf)
+{
+    GElf_Shdr header;
+    return elf_find_section(elf, ".debug_info", &header) ||
+           elf_find_section(elf, ".zdebug_info", &header);
 }
 
 static struct object *object_new(const char *path)
@@ -144,6 +155,7 @@ void object_close(struct object *object)
     elf_file_close(&object->debug_file);
     elf_file_close(&object->file);
     eh_frame_free(&object->eh_frame);
+    eh_frame_free(&object->debug_frame);
     VECTOR_FREE(&object->segments);
     VECTOR_FREE(&object->symbols);
     VECTOR_FREE(&object->functions);

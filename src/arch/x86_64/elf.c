@@ -1,7 +1,6 @@
 #include "arch/elf.h"
 
-#define DWARF_RSP 7
-#define RETURN_ADDRESS_SIZE 8
+#include <Zydis/Zydis.h>
 
 bool arch_is_native(const GElf_Ehdr *header)
 {
@@ -25,5 +24,28 @@ enum relocation_kind arch_relocation_kind(uint32_t type)
 
 bool arch_is_entry_cfa(unsigned column, int64_t offset)
 {
-    return column == DWARF_RSP && offset == RETURN_ADDRESS_SIZE;
+    return column == UNWIND_SP && offset == UNWIND_WORD;
+}
+
+struct cursor arch_signal_return_code(void)
+{
+    /* mov $SYS_rt_sigreturn, %rax; syscall */
+    static const uint8_t code[] = {0x48, 0xc7, 0xc0, 0x0f, 0x00, 0x00, 0x00, 0x0f, 0x05};
+    return cursor_over(code, sizeof code);
+}
+
+bool arch_plt_slot(struct cursor code, struct file_address entry, struct file_address *out)
+{
+    ZydisDecoder decoder;
+    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    ZydisDecodedInstruction instruction;
+    do {
+        if (!ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, code.at, cursor_left(&code),
+                                                        &instruction)))
+            return false;
+        cursor_take(&code, instruction.length);
+        entry.value += instruction.length;
+    } while (instruction.mnemonic == ZYDIS_MNEMONIC_ENDBR64);
+    out->value = entry.value + (uint64_t)instruction.raw.disp.value;
+    return instruction.mnemonic == ZYDIS_MNEMONIC_JMP && instruction.raw.disp.size;
 }

@@ -1,3 +1,4 @@
 library_sources += files(
   'elf.c',
+  'unwind_rule.c',
 )

@@ -1,0 +1,8 @@
+library_sources += files(
+  'jit_map.c',
+  'module.c',
+  'namer.c',
+  'source_index.c',
+  'space.c',
+  'table.c',
+)

@@ -1,0 +1,199 @@
+#include "base/sort.h"
+#include "unwind/jit_map.h"
+#include "unwind/namer.h"
+
+#define MAX_SAMPLE_FRAMES 8192
+
+struct region {
+    uint64_t start;
+    uint64_t end;
+    uint64_t bias;
+    struct module *module; /* NULL for code without a file */
+};
+
+struct space {
+    struct namer *namer;
+    pid_t pid;
+    uint64_t layout;
+    VECTOR(struct region) regions; /* by address */
+    struct jit_map *jit;
+};
+
+struct space *space_new(struct namer *namer, pid_t pid)
+{
+    struct space *space = NEW(struct space);
+    space->namer = namer;
+    space->pid = pid;
+    space->layout = ++namer->layouts;
+    return space;
+}
+
+struct space *space_copy(const struct space *space, pid_t pid)
+{
+    struct space *copy = space_new(space->namer, pid);
+    copy->regions = space->regions;
+    VECTOR_UNSHARE(&copy->regions);
+    return copy;
+}
+
+void space_free(struct space *space)
+{
+    if (!space)
+        return;
+    VECTOR_FREE(&space->regions);
+    jit_map_free(space->jit);
+    free(space);
+}
+
+static struct jit_map *jit_map_of(struct space *space)
+{
+    if (!space->jit && space->pid)
+        space->jit = jit_map_new(space->namer->catalog, space->pid);
+    return space->jit;
+}
+
+/* A mapping starts at a page, which may hold the end of the segment before. */
+static uint64_t bias_of(const struct object *object, const struct code_mapping *mapping)
+{
+    uint64_t file_start = mapping->start.value - mapping->offset;
+    size_t count = 0;
+    const GElf_Phdr *segments = object ? object_segments(object, &count) : NULL;
+    for (size_t i = 0; i < count; i++) {
+        const GElf_Phdr *segment = &segments[i];
+        if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) &&
+            segment->p_offset < mapping->offset + mapping->size &&
+            mapping->offset < segment->p_offset + segment->p_filesz)
+            return file_start + segment->p_offset - segment->p_vaddr;
+    }
+    return file_start;
+}
+
+static void insert_region(struct space *space, struct region added)
+{
+    __typeof__(space->regions) kept = {0};
+    VECTOR_EACH (old, &space->regions) {
+        if (old->start < added.start)
+            VECTOR_PUSH(&kept, (struct region){old->start, MIN(old->end, added.start), old->bias,
+                                               old->module});
+    }
+    if (added.module)
+        VECTOR_PUSH(&kept, added);
+    VECTOR_EACH (old, &space->regions) {
+        if (old->end > added.end)
+            VECTOR_PUSH(&kept, (struct region){MAX(old->start, added.end), old->end, old->bias,
+                                               old->module});
+    }
+    VECTOR_FREE(&space->regions);
+    space->regions = kept;
+    space->layout = ++space->namer->layouts;
+}
+
+void space_map_fd(struct space *space, const struct code_mapping *mapping, int fd)
+{
+    struct region region = {
+        .start = mapping->start.value,
+        .end = mapping->start.value + mapping->size,
+        .module = namer_module(space->namer, space->pid, mapping, fd),
+    };
+    if (region.module)
+        region.bias = bias_of(module_object(region.module), mapping);
+    else
+        jit_map_of(space);
+    if (region.start < region.end)
+        insert_region(space, region);
+}
+
+void space_map(struct space *space, const struct code_mapping *mapping)
+{
+    space_map_fd(space, mapping, -1);
+}
+
+static const struct region *region_at(const struct space *space, uint64_t address)
+{
+    const struct region *regions = space->regions.items;
+    size_t before = count_keys_up_to(regions, space->regions.count, sizeof *regions, address);
+    return before && address < regions[before - 1].end ? &regions[before - 1] : NULL;
+}
+
+struct function_place space_function(struct space *space, struct live_address address)
+{
+    const struct region *region = region_at(space, address.value);
+    if (region)
+        return module_function(region->module, address_to_file(address, region->bias));
+    struct function_place place = {.address = FILE_ADDRESS(address.value)};
+    if (!jit_map_of(space) || !jit_map_find(space->jit, address, &place))
+        place.object = catalog_intern_object(space->namer->catalog, "[unknown]", NULL);
+    return place;
+}
+
+static uint32_t frame_without_file(struct space *space, uint64_t address, bool exact)
+{
+    struct function_place place = space_function(space, LIVE_ADDRESS(address - !exact));
+    struct frame frame = {FILE_ADDRESS(address), .symbol = place.symbol, .object = place.object};
+    return catalog_intern_frame(space->namer->catalog, &frame);
+}
+
+uint32_t space_frame(struct space *space, struct live_address address)
+{
+    const struct region *region = region_at(space, address.value);
+    if (!region)
+        return frame_without_file(space, address.value, true);
+    const struct frame_list *list =
+        module_frames(region->module, address_to_file(address, region->bias), true);
+    return list->frames[list->count - 1];
+}
+
+static uint32_t intern_item(struct space *space, uint64_t item, uint32_t stack)
+{
+    struct catalog *catalog = space->namer->catalog;
+    bool exact = item & STACK_EXACT;
+    uint64_t address = item & ~STACK_EXACT;
+    const struct region *region = region_at(space, address - !exact);
+    if (!region)
+        return catalog_intern_stack(catalog, frame_without_file(space, address, exact), stack);
+    const struct frame_list *list =
+        module_frames(region->module, FILE_ADDRESS(address - region->bias), exact);
+    for (uint32_t i = 0; i < list->count; i++)
+        stack = catalog_intern_stack(catalog, list->frames[i], stack);
+    return stack;
+}
+
+uint32_t space_push(struct space *space, uint64_t item, uint32_t caller)
+{
+    uint64_t hash = hash_number(item ^ (uint64_t)caller << 32);
+    struct pushed *seen = &space->namer->pushed[hash % PUSH_CACHE_SIZE];
+    if (UNLIKELY(seen->item != item || seen->caller != caller || seen->layout != space->layout))
+        *seen = (struct pushed){item, space->layout, caller, intern_item(space, item, caller)};
+    return seen->stack;
+}
+
+uint32_t space_stack(struct space *space, const uint64_t *items, size_t count, bool truncated)
+{
+    uint32_t stack = truncated ? namer_truncated(space->namer) : 0;
+    while (count)
+        stack = space_push(space, items[--count], stack);
+    return stack;
+}
+
+static struct unwind_rule rule_at(const struct space *space, uint64_t address)
+{
+    const struct region *region = region_at(space, address);
+    return region ? module_rule(region->module, FILE_ADDRESS(address - region->bias))
+                  : unwind_rule_by_frame_pointer();
+}
+
+uint32_t space_unwind(struct space *space, const uint64_t registers[UNWIND_REGISTERS],
+                      const void *stack, size_t size)
+{
+    struct namer *namer = space->namer;
+    struct unwind_frame frame = unwind_first_frame(registers);
+    struct stack_window window = {frame.sp, size, (uintptr_t)stack - frame.sp, 0};
+    struct unwind_rule rule;
+    namer->items.count = 0;
+    do {
+        rule = rule_at(space, unwind_lookup_address(&frame));
+        VECTOR_PUSH(&namer->items, unwind_stack_item(&frame, rule));
+    } while (namer->items.count < MAX_SAMPLE_FRAMES && unwind_step(&frame, rule, &window));
+    return space_stack(space, namer->items.items, namer->items.count,
+                       !unwind_is_root(&frame, rule, &window));
+}

@@ -1,0 +1,60 @@
+/*
+ * The code that a process has mapped, and through it the names of its addresses and stacks. A
+ * namer and its spaces belong to one thread at a time.
+ */
+#ifndef UNWIND_SPACE_H
+#define UNWIND_SPACE_H
+
+#include "unwind/module.h"
+
+#include <sys/types.h>
+
+/* What all the processes of a source share: each file is opened and indexed once. */
+struct namer;
+struct space;
+
+/* An executable mapping, as /proc/PID/maps or the kernel's mmap record gives it. */
+struct code_mapping {
+    struct live_address start;
+    uint64_t size;
+    uint64_t offset;
+    const char *path; /* "[vdso]" is known; what is no file may be JIT code */
+    /* Either of these, if known, keeps a file that has replaced the mapped one from being used. */
+    uint64_t inode;
+    const char *build_id; /* in hex */
+};
+
+struct namer *namer_new(struct catalog *catalog);
+/* After its spaces. */
+void namer_free(struct namer *namer);
+
+/* `pid` is 0 for a process that is not, or is no longer, on this machine. */
+struct space *space_new(struct namer *namer, pid_t pid);
+/* For a fork. */
+struct space *space_copy(const struct space *space, pid_t pid);
+void space_free(struct space *space);
+
+/* Replaces whatever it overlaps. Opens the file at once, since it may soon be gone. */
+void space_map(struct space *space, const struct code_mapping *mapping);
+/* The same for an object that the caller has open as `fd`, which stays the caller's, or is -1. */
+void space_map_fd(struct space *space, const struct code_mapping *mapping, int fd);
+
+struct function_place space_function(struct space *space, struct live_address address);
+/* The innermost of the catalog's frames at an instruction. */
+uint32_t space_frame(struct space *space, struct live_address address);
+
+/*
+ * The catalog's stack that has the frames of `item` inside `caller`. An item is a return address,
+ * or an instruction's with STACK_EXACT. `caller` is 0 at the root, or namer_truncated().
+ */
+uint32_t space_push(struct space *space, uint64_t item, uint32_t caller);
+/* The stack that stands for callers that could not be found. */
+uint32_t namer_truncated(struct namer *namer);
+/* A whole stack, from its items, innermost first. */
+uint32_t space_stack(struct space *space, const uint64_t *items, size_t count, bool truncated);
+
+/* The stack of a thread, from its registers and a copy of `size` bytes from its sp up. */
+uint32_t space_unwind(struct space *space, const uint64_t registers[UNWIND_REGISTERS],
+                      const void *stack, size_t size);
+
+#endif
