@@ -1,0 +1,81 @@
+/*
+ * What a probe computes, free of C and of DWARF: trees whose every value is 64 bits. A narrower
+ * integer is kept extended to that width, and a real number is the bits of a double. Nodes never
+ * change, and may be shared.
+ */
+#ifndef FETCH_IR_H
+#define FETCH_IR_H
+
+#include "base/pool.h"
+#include "runtime/operation.h"
+
+enum ir_kind {
+    IR_CONSTANT,       /* number */
+    IR_REGISTER,       /* the general register whose DWARF number is `number` */
+    IR_VECTOR,         /* word number % 2 of vector register number / 2 */
+    IR_ADDRESS,        /* where the file address `number` is in the process */
+    IR_THREAD_POINTER, /* what thread-local storage is found from */
+    IR_DURATION,       /* of the call that is ending, in ns */
+    IR_ELEMENT,        /* the address of the current element of the array at depth `number` */
+    IR_UNAVAILABLE,    /* number: an enum unavailable; so is whatever is computed from it */
+    IR_AT_ENTRY,       /* operands[0] as it was when the function was entered */
+    IR_LOAD,           /* `number` bytes at operands[0], extended with zeros */
+    IR_EXTEND,         /* the low `number` bits of operands[0], extended with zeros or the sign */
+    IR_UNARY,          /* operation operands[0] */
+    IR_BINARY,         /* operands[0] operation operands[1] */
+    IR_SELECT,         /* operands[0] ? operands[1] : operands[2], evaluating only one of them */
+    /* Whether the string at operands[0], which ends at a NUL or after operands[1] bytes, is the
+       `number` bytes of `text`. With `is_counted` a NUL does not end it. */
+    IR_STRING_EQUAL,
+    IR_COMM_EQUAL, /* whether the thread's name is the `number` bytes of `text` */
+};
+
+struct ir {
+    enum ir_kind kind;
+    enum fetch_operation operation;
+    const struct ir *operands[3];
+    uint64_t number;
+    const char *text;
+    uint32_t weight; /* how many nodes it has, counting shared ones each time */
+    uint32_t kinds;  /* a bit for each kind among them */
+    bool is_signed;  /* of IR_EXTEND */
+    bool is_trusted; /* an IR_LOAD from the stack or from static data, which cannot fault */
+    bool is_counted;
+};
+
+/* These fold constants, so an address is always `base + constant` or a lone IR_ADDRESS. */
+const struct ir *ir_leaf(struct pool *pool, enum ir_kind kind, uint64_t number);
+const struct ir *ir_node(struct pool *pool, struct ir node);
+const struct ir *ir_load(struct pool *pool, const struct ir *address, unsigned size, bool trusted);
+const struct ir *ir_extend(struct pool *pool, const struct ir *value, unsigned bits,
+                           bool is_signed);
+const struct ir *ir_unary(struct pool *pool, enum fetch_operation operation,
+                          const struct ir *value);
+const struct ir *ir_binary(struct pool *pool, enum fetch_operation operation, const struct ir *left,
+                           const struct ir *right);
+const struct ir *ir_select(struct pool *pool, const struct ir *condition, const struct ir *if_true,
+                           const struct ir *if_false);
+const struct ir *ir_at_entry(struct pool *pool, const struct ir *value);
+
+static inline const struct ir *ir_constant(struct pool *pool, uint64_t number)
+{
+    return ir_leaf(pool, IR_CONSTANT, number);
+}
+
+static inline const struct ir *ir_with(struct pool *pool, enum fetch_operation operation,
+                                       const struct ir *left, uint64_t right)
+{
+    return ir_binary(pool, operation, left, ir_constant(pool, right));
+}
+
+static inline bool ir_contains(const struct ir *ir, enum ir_kind kind)
+{
+    return ir->kinds & (1U << kind);
+}
+
+bool ir_equal(const struct ir *a, const struct ir *b);
+
+/* Splits an address into what it adds a constant to, and that constant. */
+const struct ir *ir_base(const struct ir *address, int64_t *offset);
+
+#endif

@@ -1,0 +1,66 @@
+/* What a probe does at one site: its condition, and how to get and show each of its fields. */
+#ifndef FETCH_PROGRAM_H
+#define FETCH_PROGRAM_H
+
+#include "fetch/ir.h"
+
+enum shape_kind {
+    /* `value` is the number, of which the low `size` bytes count. */
+    SHAPE_SIGNED,
+    SHAPE_UNSIGNED,
+    SHAPE_HEX,
+    SHAPE_BOOL,
+    SHAPE_CHAR,
+    SHAPE_ENUM,   /* with `enumerators` */
+    SHAPE_SYMBOL, /* an address, shown by name */
+    SHAPE_FLOAT,  /* the bits of a float, a double or an x87 long double, as they are in memory */
+
+    SHAPE_STRING, /* at `value`, up to a NUL or `length` bytes, if there is a length */
+    SHAPE_TEXT,   /* exactly `length` bytes at `value` */
+    SHAPE_CHARS,  /* a string that is not in memory: `members` are its words, `size` bytes in all */
+    SHAPE_COMM,
+    SHAPE_DURATION,
+
+    SHAPE_STRUCT, /* `members` */
+    SHAPE_LIST,   /* `members`, without names: an array that is not in memory */
+    /* `length` elements from `value`, `size` bytes apart. `members` is one, over IR_ELEMENT. */
+    SHAPE_ARRAY,
+};
+
+struct enumerator {
+    const char *name;
+    uint64_t value;
+};
+
+struct shape {
+    enum shape_kind kind;
+    const char *name; /* of a field, or of a member of a struct */
+    const struct ir *value;
+    const struct ir *high; /* the second word of a number of more than eight bytes */
+    const struct ir *length;
+    uint64_t size;
+    uint32_t limit; /* the most elements that an array shows */
+    uint32_t count; /* of members or enumerators */
+    const struct shape *const *members;
+    const struct enumerator *enumerators;
+    bool is_signed; /* of an enum */
+};
+
+struct fetch_program {
+    const struct ir *condition; /* or NULL */
+    /* One for each field of the event. NULL for one that is taken at the call's other end. */
+    const struct shape *const *fields;
+    uint32_t field_count;
+    /* The canonical frame address here, if the program keeps values or uses kept ones. */
+    const struct ir *frame;
+    /* The operands of the point's IR_AT_ENTRY nodes. All its programs share them. */
+    const struct kept_values *kept;
+    bool keeps; /* it runs at the entry, and is the one that evaluates them */
+};
+
+struct kept_values {
+    const struct ir **values;
+    uint32_t count;
+};
+
+#endif

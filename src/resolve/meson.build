@@ -1,0 +1,5 @@
+library_sources += files(
+  'functions.c',
+  'names.c',
+  'resolve.c',
+)
