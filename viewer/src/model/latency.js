@@ -1,0 +1,59 @@
+import { Lane } from "./shape.js";
+
+/** @import { Session } from "./session.js" */
+/** @import { Latency } from "./shape.js" */
+/** @import { Spans } from "./spans.js" */
+
+/**
+ * @param {number} place
+ * @param {number[]} durations
+ * @returns {Latency}
+ */
+function latencyOf(place, durations) {
+  const sorted = Float64Array.from(durations).sort();
+  /** @type {Latency["buckets"]} */
+  const buckets = [];
+  for (const length of sorted) {
+    const last = buckets.at(-1);
+    const low = length && 2 ** Math.floor(Math.log2(length));
+    if (last && length < last[1]) last[2]++;
+    else buckets.push([low, 2 * low || 1, 1]);
+  }
+  /** @param {number} share */
+  const quantile = (share) => sorted[Math.ceil(share * sorted.length) - 1];
+  return {
+    place,
+    min: sorted[0],
+    p50: quantile(0.5),
+    p99: quantile(0.99),
+    max: quantile(1),
+    buckets,
+  };
+}
+
+/**
+ * The durations of each function's calls. They follow the chosen range and thread only while the
+ * timeline holds every call, which `narrowed` tells.
+ * @param {Session} session
+ * @param {Spans} spans
+ */
+export function latenciesOf(session, spans) {
+  if (!session.narrowed || spans.resolution) {
+    const byPlace = new Map(session.recording.latencies.map((latency) => [latency.place, latency]));
+    return { narrowed: false, byPlace };
+  }
+  const { start, end } = session.choices.range ?? session.whole;
+  /** @type {Map<number, number[]>} */
+  const durations = new Map();
+  for (const row of spans.rows) {
+    if (row.lane !== Lane.calls || (session.choices.thread ?? row.thread) !== row.thread) continue;
+    for (let span = spans.seek(row, start); span < row.end && spans.start[span] <= end; span++) {
+      if (spans.start[span] < start) continue;
+      const lengths = durations.get(spans.place[span]) ?? [];
+      durations.set(spans.place[span], lengths);
+      lengths.push(spans.length[span]);
+    }
+  }
+  const latencies = [...durations].map(([place, lengths]) => latencyOf(place, lengths));
+  return { narrowed: true, byPlace: new Map(latencies.map((latency) => [latency.place, latency])) };
+}

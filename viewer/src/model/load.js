@@ -1,0 +1,88 @@
+/** @import { Profile, Recording } from "./shape.js" */
+
+/**
+ * @param {string} base64
+ * @returns {Promise<Uint8Array>}
+ */
+export async function inflate(base64) {
+  const text = atob(base64);
+  const bytes = new Uint8Array(text.length);
+  for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
+  const stream = new DecompressionStream("deflate");
+  const writer = stream.writable.getWriter();
+  writer.write(bytes);
+  writer.close();
+  return new Uint8Array(await new Response(stream.readable).arrayBuffer());
+}
+
+/**
+ * A column is deflated LEB128 numbers: its length, whether it holds zigzag differences, then its
+ * items. They can pass 32 bits, so this multiplies where C would shift.
+ * @param {string} packed
+ * @returns {Promise<Float64Array>}
+ */
+async function unpackColumn(packed) {
+  const bytes = await inflate(packed);
+  let at = 0;
+  const next = () => {
+    let value = 0;
+    for (let scale = 1; ; scale *= 128) {
+      const byte = bytes[at++];
+      value += (byte & 127) * scale;
+      if (!(byte & 128)) return value;
+    }
+  };
+  const column = new Float64Array(next());
+  const differences = next();
+  for (let i = 0, sum = 0; i < column.length; i++) {
+    const value = next();
+    if (differences) sum += value % 2 ? -(value + 1) / 2 : value / 2;
+    column[i] = differences ? sum : value;
+  }
+  return column;
+}
+
+/**
+ * @template {string} Name
+ * @param {Record<Name, string>} table
+ * @returns {Promise<Record<Name, Float64Array>>}
+ */
+async function unpackTable(table) {
+  const columns = Object.entries(table).map(async ([name, packed]) => [
+    name,
+    await unpackColumn(packed),
+  ]);
+  return Object.fromEntries(await Promise.all(columns));
+}
+
+/**
+ * @param {Profile<string>} profile
+ * @returns {Promise<Profile>}
+ */
+async function unpackProfile(profile) {
+  return {
+    ...profile,
+    nodes: await unpackTable(profile.nodes),
+    baseline: profile.baseline && (await unpackTable(profile.baseline)),
+    cells: profile.cells && (await unpackTable(profile.cells)),
+  };
+}
+
+/**
+ * @param {string} json
+ * @returns {Promise<Recording>}
+ */
+export async function loadRecording(json) {
+  /** @type {Recording<string>} */
+  const packed = JSON.parse(json);
+  return {
+    ...packed,
+    profiles: await Promise.all(packed.profiles.map(unpackProfile)),
+    timeline: {
+      ...packed.timeline,
+      rows: await unpackTable(packed.timeline.rows),
+      spans: await unpackTable(packed.timeline.spans),
+    },
+    heap: packed.heap && (await unpackTable(packed.heap)),
+  };
+}

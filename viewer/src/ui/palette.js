@@ -1,0 +1,100 @@
+/** @import { Session } from "../model/session.js" */
+
+/** Hue, in OKLCH degrees, at the middle of each family. */
+const PROGRAM_HUE = 62;
+const KERNEL_HUE = 345;
+const LIBRARY_HUES = [235, 165, 290, 200, 130];
+
+/** @param {string} text */
+function hash(text) {
+  let value = 2166136261;
+  for (let i = 0; i < text.length; i++) value = Math.imul(value ^ text.charCodeAt(i), 16777619);
+  return (value ^ (value >>> 15)) >>> 0;
+}
+
+/** The colours that canvases use, which follow the style sheet's theme. */
+export class Palette {
+  /** @type {string[]} */
+  #byPlace = [];
+  /** @type {Map<string, string>} */
+  #named = new Map();
+  /** @type {Map<number, number>} */
+  #libraryHues = new Map();
+  #session;
+
+  /** @param {Session} session */
+  constructor(session) {
+    this.#session = session;
+    for (const [, object, , , kind] of session.recording.places) {
+      if (kind === "library" && !this.#libraryHues.has(object))
+        this.#libraryHues.set(object, LIBRARY_HUES[this.#libraryHues.size % LIBRARY_HUES.length]);
+    }
+    session.onChange((changed) => {
+      if (!("dark" in changed)) return;
+      this.#byPlace = [];
+      this.#named.clear();
+    });
+  }
+
+  /**
+   * A custom property of the style sheet.
+   * @param {string} name
+   */
+  get(name) {
+    let value = this.#named.get(name);
+    if (value === undefined) {
+      value = getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
+      this.#named.set(name, value);
+    }
+    return value;
+  }
+
+  /**
+   * The object picks the family and the name picks the shade, so a function has one colour
+   * everywhere.
+   * @param {number} place
+   */
+  own(place) {
+    this.#byPlace[place] ??= this.#mix(place);
+    return this.#byPlace[place];
+  }
+
+  /**
+   * The same, but faded when a search passes it over.
+   * @param {number} place
+   */
+  searched(place) {
+    const { matches } = this.#session;
+    if (!matches) return this.own(place);
+    return this.get(matches[place] ? "match" : "faded");
+  }
+
+  /**
+   * Red for what grew and blue for what shrank.
+   * @param {number} now
+   * @param {number} before
+   */
+  changed(now, before) {
+    const change = (now - before) / Math.max(now, before, 1e-9);
+    const strength = Math.min(Math.abs(change) * 1.5, 1);
+    const lightness = this.#session.choices.dark ? 0.36 + 0.16 * strength : 0.92 - 0.16 * strength;
+    return `oklch(${lightness} ${0.14 * strength} ${change > 0 ? 25 : 250})`;
+  }
+
+  /** @param {number} place */
+  #mix(place) {
+    const [name, object, , , kind] = this.#session.recording.places[place];
+    if (!place || name.startsWith("[")) return this.get("neutral");
+    const bits = hash(name);
+    const [turn, shade] = [(bits & 255) / 255 - 0.5, ((bits >> 8) & 255) / 255 - 0.5];
+    const hue = {
+      program: PROGRAM_HUE + 64 * turn,
+      library: (this.#libraryHues.get(object) ?? 0) + 30 * turn,
+      kernel: KERNEL_HUE + 24 * turn,
+      other: 360 * turn,
+    }[kind];
+    const chroma = kind === "program" ? 0.105 : 0.075;
+    const lightness = (this.#session.choices.dark ? 0.5 : 0.85) + 0.07 * shade;
+    return `oklch(${lightness} ${chroma} ${hue})`;
+  }
+}

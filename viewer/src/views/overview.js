@@ -1,0 +1,30 @@
+import { activityOf } from "../model/weights.js";
+import { TimeChart } from "../ui/time_chart.js";
+
+/** @import { Context } from "./view.js" */
+
+const STEP_WIDTH = 3;
+/** Fewer events than this to a step would show chance rather than activity. */
+const CELLS_PER_STEP = 8;
+
+/**
+ * The strip above every view: how busy the program was, and the chosen range.
+ * @param {Context} context
+ */
+export function overview({ session, palette }) {
+  const narrowable = session.recording.profiles.filter(({ cells }) => cells);
+  if (!narrowable.length) return null;
+  const chart = new TimeChart(session, palette, "overview", () => {
+    const { measure, thread } = session.choices;
+    const profile = measure?.profile.cells ? measure.profile : narrowable[0];
+    let steps = Math.ceil(chart.surface.width / STEP_WIDTH);
+    if (profile.kind === "samples")
+      steps = Math.min(steps, Math.ceil((profile.cells?.start.length || 1) / CELLS_PER_STEP));
+    if (profile.resolution)
+      steps = Math.min(steps, Math.ceil(session.whole.end / profile.resolution));
+    const activity = activityOf(profile, thread, session.whole.end, steps);
+    chart.drawArea(activity, Math.max(...activity));
+  });
+  chart.surface.element.title = "Drag to choose a time range; double-click to clear it";
+  return chart.surface.element;
+}

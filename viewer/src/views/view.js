@@ -1,0 +1,17 @@
+/** @import { Choices, Session } from "../model/session.js" */
+/** @import { Spans } from "../model/spans.js" */
+/** @import { Palette } from "../ui/palette.js" */
+
+/**
+ * One tab of the page. A view's maker returns null when the recording has nothing for it.
+ * @typedef {object} View
+ * @property {string} id
+ * @property {string} title
+ * @property {HTMLElement} element
+ * @property {boolean} [measured] Whether it follows the chosen measure.
+ * @property {(changed: Partial<Choices>) => void} update Called only while it is shown.
+ *
+ * @typedef {{session: Session, palette: Palette, spans: Spans}} Context
+ */
+
+export {};
