@@ -31,12 +31,30 @@ libraries = [
 library_sources = []
 command_sources = []
 subdir('src')
+subdir('viewer')
 
 library = static_library('sonde', library_sources,
   include_directories: includes,
   dependencies: libraries,
   gnu_symbol_visibility: 'hidden',
   pic: true,
+)
+
+version_script = meson.current_source_dir() / 'src/libsonde.map'
+shared_library('sonde',
+  link_whole: library,
+  dependencies: libraries,
+  link_args: '-Wl,--version-script=' + version_script,
+  link_depends: version_script,
+  version: meson.project_version(),
+  soversion: '0',
+  install: true,
+)
+install_subdir('include/sonde', install_dir: get_option('includedir'))
+import('pkgconfig').generate(
+  name: 'sonde',
+  description: 'Probes, counters and samples as one time-ordered stream of events',
+  libraries: ['-L${libdir}', '-lsonde'],
 )
 
 executable('sonde', command_sources,

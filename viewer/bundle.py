@@ -36,7 +36,9 @@ def add_module(path: Path, modules: dict[Path, str]) -> None:
     body = EXPORT.sub(r"\1", source)
     if re.search(r"^(import|export)\b|</script|<!--", body, re.MULTILINE):
         sys.exit(f"{path}: has an import, an export or markup that cannot be bundled")
-    modules[path] = f"const {module_name(path)} = (() => {{\n{body}return {{ {exports} }};\n}})();\n"
+    modules[
+        path
+    ] = f"const {module_name(path)} = (() => {{\n{body}return {{ {exports} }};\n}})();\n"
 
 
 def policy_hash(text: str) -> str:

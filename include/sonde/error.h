@@ -17,6 +17,9 @@ enum sonde_error_kind {
     SONDE_ERROR_OUTPUT_CLOSED, /* the reader of a pipe went away */
 };
 
+/* For a source of one's own to fail with. */
+SONDE_API struct sonde_error *sonde_error_new(const char *message);
+
 /* The cause and the way out, in one or more lines with no final newline. Owned by the error. */
 SONDE_API const char *sonde_error_message(const struct sonde_error *error);
 SONDE_API enum sonde_error_kind sonde_error_kind(const struct sonde_error *error);

@@ -2,6 +2,7 @@
 #ifndef SONDE_RUN_H
 #define SONDE_RUN_H
 
+#include <sonde/source.h>
 #include <sonde/stream.h>
 #include <sys/types.h>
 
@@ -23,6 +24,7 @@ struct sonde_run_options {
     const char *const *probe_files;
     const char *const *excludes;
     const struct sonde_event_selection *events; /* ended by one whose names are NULL */
+    const struct sonde_source *source;          /* one's own, beside those */
     const char *vmlinux;
     uint64_t frequency;
     uint64_t period;

@@ -3,8 +3,10 @@
 #define SONDE_SONDE_H
 
 #include <sonde/error.h>
+#include <sonde/event.h>
 #include <sonde/recording.h>
 #include <sonde/run.h>
+#include <sonde/source.h>
 #include <sonde/stream.h>
 
 #endif

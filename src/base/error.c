@@ -96,3 +96,8 @@ void sonde_error_free(struct sonde_error *error)
         free(error->message);
     free(error);
 }
+
+struct sonde_error *sonde_error_new(const char *message)
+{
+    return error_new("%s", message);
+}

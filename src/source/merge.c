@@ -194,3 +194,16 @@ struct sonde_error *merge_read(struct merge *merge, struct batch *out, bool *bus
     out->watermark = MIN(earliest, latest);
     return NULL;
 }
+
+bool merge_target_is_gone(const struct merge *merge)
+{
+    bool gone = false;
+    VECTOR_EACH (lane, &merge->lanes) {
+        if (lane->source->blind_to_target)
+            continue;
+        if (!lane->ended)
+            return false;
+        gone = true;
+    }
+    return gone;
+}

@@ -13,4 +13,7 @@ void merge_free(struct merge *merge);
 /* Fills a zeroed batch without waiting. `busy` says whether any source had something. */
 struct sonde_error *merge_read(struct merge *merge, struct batch *out, bool *busy);
 
+/* Whether there are sources that watch the target, and all of them have ended. */
+bool merge_target_is_gone(const struct merge *merge);
+
 #endif

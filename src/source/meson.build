@@ -1,4 +1,6 @@
 library_sources += files(
+  'custom/custom.c',
+  'custom/sink.c',
   'merge.c',
   'run.c',
   'selection.c',

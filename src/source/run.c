@@ -1,5 +1,6 @@
 /* A run: starts the sources on a target, and decides when they stop. */
 #include "base/clock.h"
+#include "source/custom/custom.h"
 #include "source/merge.h"
 #include "source/selection.h"
 #include "stream/stream.h"
@@ -15,6 +16,7 @@
 
 /* They attach in this order. */
 static source_factory *const factories[] = {
+    custom_source_new,
     NULL,
 };
 
@@ -56,6 +58,8 @@ static bool time_to_stop(struct run *run)
     uint64_t now = clock_now();
     if (run->stream.stop_requested)
         run->deadline = MIN(run->deadline, now + (run->setup.command ? INTERRUPT_GRACE_NS : 0));
+    if (!run->setup.command_is_target && merge_target_is_gone(run->merge))
+        return true;
     return now >= run->deadline || command_is_over(run, now);
 }
 

@@ -31,6 +31,8 @@ static inline bool run_is_system_wide(const struct run_setup *setup)
 
 struct source {
     const struct source_operations *operations;
+    /* It cannot tell when the target is gone, so the run stops it once the others have ended. */
+    bool blind_to_target;
 };
 
 struct source_operations {

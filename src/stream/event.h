@@ -50,6 +50,14 @@ struct total {
     uint64_t running_ns;
 };
 
+/* What a multiplexed counter would have counted, had it run all the time. */
+static inline uint64_t total_scaled(const struct total *total)
+{
+    if (!total->running_ns)
+        return total->count;
+    return (uint64_t)((__uint128_t)total->count * total->enabled_ns / total->running_ns);
+}
+
 /* Borrowed, with the payloads, until the next read from the same stream or source. */
 struct batch {
     const struct event *events; /* in time order */

@@ -113,7 +113,7 @@ export function sourceView({ session }) {
     code.querySelector(`[data-line="${wanted}"]`)?.scrollIntoView({ block: "center" });
   };
   /** @type {Table<SourceFile>} */
-  const table = new Table("Files", "Total", open);
+  const table = new Table("Files", "Total", (file) => open(file));
 
   const update = () => {
     const files = filesOf(session, measure);
