@@ -1,2 +1,9 @@
 library_sources += files(
+  'aggregate.c',
+  'call_graph.c',
+  'durations.c',
+  'grouping.c',
+  'histogram.c',
+  'open_calls.c',
+  'profile.c',
 )

@@ -9,6 +9,7 @@ library_sources += files(
   'pool.c',
   'sort.c',
   'stable_array.c',
+  'staged_file.c',
   'text.c',
   'units.c',
 )

@@ -1,0 +1,121 @@
+#include "analysis/call_graph.h"
+
+#define LEFT_OUT UINT32_MAX
+
+struct call_graph *call_graph_new(const struct catalog *catalog, enum graph_shape shape)
+{
+    struct call_graph *graph = NEW(struct call_graph);
+    graph->catalog = catalog;
+    graph->shape = shape;
+    VECTOR_PUSH(&graph->nodes, (struct graph_node){0});
+    return graph;
+}
+
+void call_graph_free(struct call_graph *graph)
+{
+    if (!graph)
+        return;
+    VECTOR_FREE(&graph->nodes);
+    map_free(&graph->index);
+    open_calls_free(&graph->open);
+    free(graph);
+}
+
+static uint32_t add_node(struct call_graph *graph, uint32_t above, uint32_t label)
+{
+    uint32_t id = (uint32_t)graph->nodes.count;
+    struct graph_node node = {.label = label, .above = above, .continues = id};
+    if (graph->shape == GRAPH_TREE)
+        node.depth = graph->nodes.items[above].depth + 1;
+    if (id > GRAPH_MOST_NODES || node.depth > GRAPH_MOST_DEPTH)
+        return LEFT_OUT;
+    for (uint32_t at = above; at && graph->shape == GRAPH_TREE; at = graph->nodes.items[at].above)
+        if (graph->nodes.items[at].label == label)
+            node.continues = at;
+    VECTOR_PUSH(&graph->nodes, node);
+    return id;
+}
+
+static inline uint32_t node_called_from(struct call_graph *graph, const struct open_call *caller,
+                                        uint32_t label)
+{
+    uint32_t above = 0;
+    if (caller && graph->shape == GRAPH_PAIRS)
+        above = caller->point;
+    else if (caller && caller->id == LEFT_OUT)
+        return LEFT_OUT;
+    else if (caller)
+        above = graph->nodes.items[caller->id].continues;
+
+    uint64_t key = (uint64_t)above << 32 | label;
+    uint32_t id = (uint32_t)map_get(&graph->index, key);
+    if (UNLIKELY(!id) && (id = add_node(graph, above, label)) != LEFT_OUT)
+        map_put(&graph->index, key, id);
+    return id;
+}
+
+static inline void enter(struct call_graph *graph, struct call_stack *stack, uint32_t label,
+                         uint64_t time, uint64_t count)
+{
+    struct open_call call = {.start = time, .point = label};
+    call.id =
+        node_called_from(graph, stack->calls.count ? VECTOR_LAST(&stack->calls) : NULL, label);
+    if (LIKELY(call.id != LEFT_OUT)) {
+        struct graph_node *node = &graph->nodes.items[call.id];
+        node->count += count;
+        call.outermost = presence_enter(&graph->open, &node->presence, call.id);
+    } else {
+        graph->left_out += count;
+    }
+    VECTOR_PUSH(&stack->calls, call);
+}
+
+static inline void leave(struct call_graph *graph, struct call_stack *stack, uint64_t duration)
+{
+    const struct open_call *call = call_stack_pop(stack, duration);
+    if (UNLIKELY(!call || call->id == LEFT_OUT))
+        return;
+    struct graph_node *node = &graph->nodes.items[call->id];
+    if (call->outermost) {
+        presence_leave(&graph->open, &node->presence, call->id);
+        node->total += duration;
+    }
+    graph->nodes.items[node->continues].self += call_self_ns(call, duration);
+}
+
+void call_graph_add_events(struct call_graph *graph, const struct event *events, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const struct event *event = &events[i];
+        if (event->kind != EVENT_ENTER && event->kind != EVENT_EXIT)
+            continue;
+        struct call_stack *stack = open_calls_of(&graph->open, graph->catalog, event->context);
+        if (event->kind == EVENT_ENTER)
+            enter(graph, stack, event->point, event->time, 1);
+        else
+            leave(graph, stack, event->value);
+    }
+    if (count)
+        graph->latest_time = events[count - 1].time;
+}
+
+void call_graph_finish(struct call_graph *graph)
+{
+    for (uint32_t holder = 0; holder < graph->open.stacks.count; holder++) {
+        if (!graph->open.stacks.items[holder].calls.count)
+            continue;
+        struct call_stack *stack = open_calls_of(&graph->open, graph->catalog, holder);
+        while (stack->calls.count)
+            leave(graph, stack, graph->latest_time - VECTOR_LAST(&stack->calls)->start);
+    }
+}
+
+void call_graph_add_stack(struct call_graph *graph, const uint32_t *labels, size_t depth,
+                          uint64_t count, uint64_t weight)
+{
+    struct call_stack *stack = open_calls_of(&graph->open, graph->catalog, 0);
+    for (size_t i = 0; i < depth; i++)
+        enter(graph, stack, labels[i], 0, count);
+    for (size_t i = 0; i < depth; i++)
+        leave(graph, stack, weight);
+}

@@ -1,0 +1,57 @@
+/*
+ * Who calls whom, how often and for how long. What is called is a label: a point for real calls,
+ * and a function for the stacks of a profile, whose weights then stand in for time.
+ */
+#ifndef ANALYSIS_CALL_GRAPH_H
+#define ANALYSIS_CALL_GRAPH_H
+
+#include "analysis/open_calls.h"
+#include "stream/event.h"
+
+/* These bound its memory. Calls beyond them are counted in `left_out`. */
+#define GRAPH_MOST_NODES 1000000
+#define GRAPH_MOST_DEPTH 1000
+
+enum graph_shape {
+    /* A node for each path from the root, node 0. Recursion continues at the earlier node. */
+    GRAPH_TREE,
+    /* A node for each pair of caller and callee. */
+    GRAPH_PAIRS,
+};
+
+struct graph_node {
+    uint32_t label;
+    uint32_t above;     /* in a tree the parent node, in a pair the caller's label; 0 for none */
+    uint32_t continues; /* the node that its calls go under: itself, unless it is a recursion */
+    uint32_t depth;
+    struct presence presence;
+    uint64_t count;
+    uint64_t total; /* of outermost calls only */
+    uint64_t self;
+};
+
+struct call_graph {
+    const struct catalog *catalog;
+    enum graph_shape shape;
+    VECTOR(struct graph_node) nodes;
+    uint64_t left_out;
+
+    struct map index;
+    struct open_calls open;
+    uint64_t latest_time;
+};
+
+struct call_graph *call_graph_new(const struct catalog *catalog, enum graph_shape shape);
+void call_graph_free(struct call_graph *graph);
+
+/* Takes the enters and exits among the events. */
+void call_graph_add_events(struct call_graph *graph, const struct event *events, size_t count);
+
+/* Ends the calls that are still open. */
+void call_graph_finish(struct call_graph *graph);
+
+/* `count` samples of one stack, which is given outermost first. */
+void call_graph_add_stack(struct call_graph *graph, const uint32_t *labels, size_t depth,
+                          uint64_t count, uint64_t weight);
+
+#endif

@@ -1,0 +1,62 @@
+/*
+ * The distribution of many durations. Quantiles are within 1/32 of the truth. There can be one
+ * for each of millions of points, so memory follows the range that was seen. All zero is empty.
+ */
+#ifndef ANALYSIS_DURATIONS_H
+#define ANALYSIS_DURATIONS_H
+
+#include "base/memory.h"
+
+/* Each power of two is split into this many buckets of equal width. */
+#define DURATION_STEP_BITS 4
+#define DURATION_STEPS (1U << DURATION_STEP_BITS)
+#define DURATION_BUCKETS ((65 - DURATION_STEP_BITS) * DURATION_STEPS)
+
+struct durations {
+    uint64_t count;
+    uint64_t min;
+    uint64_t max;
+    uint32_t first_bucket;
+    uint32_t bucket_count; /* 0 while `few` holds the bucket of each duration */
+    union {
+        uint16_t few[8];
+        struct {
+            uint32_t *counts;  /* from first_bucket on */
+            uint32_t *carries; /* the upper halves of all buckets' counts, once one is needed */
+        };
+    };
+};
+
+static inline uint32_t duration_bucket(uint64_t ns)
+{
+    uint32_t shift = 63 - DURATION_STEP_BITS - (uint32_t)__builtin_clzll(ns | DURATION_STEPS);
+    return shift * DURATION_STEPS + (uint32_t)(ns >> shift);
+}
+
+/* The least duration in a bucket. */
+uint64_t duration_bucket_low(uint32_t bucket);
+
+void durations_add_slowly(struct durations *durations, uint64_t ns);
+
+static inline void durations_add(struct durations *durations, uint64_t ns)
+{
+    uint32_t index = duration_bucket(ns) - durations->first_bucket;
+    if (UNLIKELY(index >= durations->bucket_count || durations->counts[index] == UINT32_MAX)) {
+        durations_add_slowly(durations, ns);
+        return;
+    }
+    durations->counts[index]++;
+    durations->count++;
+    durations->min = MIN(durations->min, ns);
+    durations->max = MAX(durations->max, ns);
+}
+
+uint64_t durations_in_bucket(const struct durations *durations, uint32_t bucket);
+
+/* The least duration that `percent` of all are no longer than; 0 if there are none. */
+uint64_t durations_percentile(const struct durations *durations, unsigned percent);
+
+void durations_merge(struct durations *into, const struct durations *from);
+void durations_free(struct durations *durations);
+
+#endif

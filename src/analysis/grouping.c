@@ -1,0 +1,211 @@
+#include "analysis/grouping.h"
+
+#include "base/text.h"
+#include "stream/names.h"
+
+#define MOST_FIELDS_LISTED 30
+
+static const char *const built_in_names[] = {
+    [FIELD_PID] = "pid",       [FIELD_TID] = "tid",       [FIELD_COMM] = "comm",
+    [FIELD_CPU] = "cpu",       [FIELD_STACK] = "stack",   [FIELD_DURATION] = "duration",
+    [FIELD_PERIOD] = "period", [FIELD_OBJECT] = "object", [FIELD_LINE] = "line",
+};
+
+enum field_source field_built_in(const char *name)
+{
+    static const char prefix[] = "common_";
+    if (strncmp(name, prefix, strlen(prefix)) == 0)
+        name += strlen(prefix);
+    for (size_t source = FIELD_PID; source < COUNT_OF(built_in_names); source++)
+        if (strcmp(name, built_in_names[source]) == 0)
+            return (enum field_source)source;
+    return FIELD_MISSING;
+}
+
+static size_t add_names(struct grouping *grouping, const char *const *names, size_t unique_from)
+{
+    for (; names && *names; names++) {
+        size_t at = unique_from;
+        while (at < grouping->names.count && strcmp(grouping->names.items[at], *names) != 0)
+            at++;
+        if (at == grouping->names.count)
+            VECTOR_PUSH(&grouping->names, *names);
+    }
+    return grouping->names.count - unique_from;
+}
+
+void grouping_init(struct grouping *grouping, const struct catalog *catalog,
+                   const struct grouping_fields *fields)
+{
+    *grouping = (struct grouping){.catalog = catalog};
+    grouping->joins_points = add_names(grouping, fields->per, 0) > 0;
+    grouping->key_count = add_names(grouping, fields->by, 0);
+    grouping->sum_count = add_names(grouping, fields->sums, grouping->key_count);
+    grouping->has_histogram = fields->histogram != NULL;
+    if (fields->histogram)
+        VECTOR_PUSH(&grouping->names, fields->histogram);
+}
+
+void grouping_free(struct grouping *grouping)
+{
+    VECTOR_EACH (uses, &grouping->uses)
+        free(*uses);
+    VECTOR_FREE(&grouping->uses);
+    VECTOR_FREE(&grouping->names);
+}
+
+/* Shells eat $ and %, so a name may be given without. */
+static const char *plain_name(const char *name)
+{
+    name += *name == '$' || *name == '%';
+    return strcmp(name, "rv") == 0 ? "retval" : name;
+}
+
+static struct field_use find_field(const struct event_type *type, const char *name)
+{
+    for (uint32_t i = 0; i < type->field_count; i++)
+        if (strcmp(type->field_names[i], name) == 0)
+            return (struct field_use){FIELD_PAYLOAD, i};
+    for (uint32_t i = 0; i < type->field_count; i++)
+        if (strcmp(plain_name(type->field_names[i]), plain_name(name)) == 0)
+            return (struct field_use){FIELD_PAYLOAD, i};
+    enum field_source source = field_built_in(name);
+    if ((source == FIELD_DURATION && type->role != ROLE_CALL) ||
+        (source == FIELD_PERIOD && type->role != ROLE_COUNTER))
+        source = FIELD_MISSING;
+    return (struct field_use){source, 0};
+}
+
+const struct field_use *grouping_uses(struct grouping *grouping, uint32_t type)
+{
+    VECTOR_EXTEND(&grouping->uses, (size_t)type + 1);
+    struct field_use **uses = &grouping->uses.items[type];
+    if (UNLIKELY(!*uses)) {
+        *uses = NEW_ARRAY(struct field_use, grouping->names.count);
+        for (size_t i = 0; i < grouping->names.count; i++)
+            (*uses)[i] =
+                find_field(catalog_type(grouping->catalog, type), grouping->names.items[i]);
+    }
+    return *uses;
+}
+
+static bool append_payload_value(const struct event *event, uint32_t index, struct buffer *out)
+{
+    struct cursor payload = cursor_over(event->payload, event->payload_size);
+    for (uint32_t i = 0; i < index; i++)
+        value_skip(&payload);
+    const uint8_t *start = payload.at;
+    value_skip(&payload);
+    if (payload.failed || payload.at == start)
+        return false;
+    buffer_append(out, start, (size_t)(payload.at - start));
+    return true;
+}
+
+static bool append_object(const struct catalog *catalog, const struct event *event,
+                          struct buffer *out)
+{
+    uint32_t object = catalog_point(catalog, event->point)->object;
+    if (!object)
+        object = catalog_frame(catalog, event->frame)->object;
+    const char *path = catalog_object(catalog, object)->path;
+    if (path)
+        value_write_text(out, VALUE_NAME, path, strlen(path));
+    return path != NULL;
+}
+
+static bool append_line(const struct catalog *catalog, const struct event *event,
+                        struct buffer *out)
+{
+    const struct point *point = catalog_point(catalog, event->point);
+    const struct frame *frame = catalog_frame(catalog, event->frame);
+    const char *file = event->frame ? frame->file : point->file;
+    if (!file)
+        return false;
+    SCOPED_BUFFER text = {0};
+    buffer_text(&text, path_file_name(file));
+    buffer_byte(&text, ':');
+    text_append_unsigned(&text, event->frame ? frame->line : point->line);
+    value_write_text(out, VALUE_NAME, (const char *)text.data, text.size);
+    return true;
+}
+
+static bool append_number_if(bool present, enum value_kind kind, uint64_t number,
+                             struct buffer *out)
+{
+    if (present)
+        value_write_number(out, kind, number);
+    return present;
+}
+
+static bool append_if_present(const struct catalog *catalog, struct field_use use,
+                              const struct event *event, struct buffer *out)
+{
+    const struct context *context = catalog_context(catalog, event->context);
+    switch (use.source) {
+    case FIELD_PAYLOAD:
+        return append_payload_value(event, use.index, out);
+    case FIELD_PID:
+        return append_number_if(event->context, VALUE_SIGNED, (uint64_t)context->pid, out);
+    case FIELD_TID:
+        return append_number_if(event->context, VALUE_SIGNED, (uint64_t)context->tid, out);
+    case FIELD_COMM:
+        return append_number_if(event->context, VALUE_UNSIGNED, event->context, out);
+    case FIELD_CPU:
+        return append_number_if(event->cpu != EVENT_NO_CPU, VALUE_SIGNED, (uint64_t)event->cpu,
+                                out);
+    case FIELD_STACK:
+        return append_number_if(event->stack, VALUE_UNSIGNED, event->stack, out);
+    case FIELD_DURATION:
+        return append_number_if(event->kind == EVENT_EXIT, VALUE_UNSIGNED, event->value, out);
+    case FIELD_PERIOD:
+        return append_number_if(event->kind == EVENT_SAMPLE, VALUE_UNSIGNED, event->value, out);
+    case FIELD_OBJECT:
+        return append_object(catalog, event, out);
+    case FIELD_LINE:
+        return append_line(catalog, event, out);
+    default:
+        return false;
+    }
+}
+
+void grouping_append_value(const struct grouping *grouping, struct field_use use,
+                           const struct event *event, struct buffer *out)
+{
+    if (!append_if_present(grouping->catalog, use, event, out))
+        buffer_byte(out, VALUE_ABSENT);
+}
+
+static struct sonde_error *unknown_field(const struct catalog *catalog, const char *name)
+{
+    if (field_built_in(name) == FIELD_DURATION)
+        return error_hint(error_new("none of these events has a duration"),
+                          "A probe measures one with %%call, as in -P 'FUNC%%call'.");
+    SCOPED_BUFFER list = {0};
+    struct map listed = {0};
+    for (uint32_t id = 1; id < catalog_type_end(catalog); id++) {
+        const struct event_type *type = catalog_type(catalog, id);
+        for (uint32_t i = 0; i < type->field_count && listed.count < MOST_FIELDS_LISTED; i++) {
+            if (!map_get(&listed, (uintptr_t)type->field_names[i]))
+                buffer_format(&list, "%s, ", type->field_names[i]);
+            map_put(&listed, (uintptr_t)type->field_names[i], 1);
+        }
+    }
+    map_free(&listed);
+    return error_hint(error_new("no event has a field '%s'", name),
+                      "The fields are: %spid, tid, comm, cpu, stack, object, line.",
+                      buffer_string(&list));
+}
+
+struct sonde_error *grouping_check(struct grouping *grouping)
+{
+    uint32_t type_end = catalog_type_end(grouping->catalog);
+    for (size_t i = 0; i < grouping->names.count && type_end > 1; i++) {
+        uint32_t type = 1;
+        while (type < type_end && grouping_uses(grouping, type)[i].source == FIELD_MISSING)
+            type++;
+        if (type == type_end)
+            return unknown_field(grouping->catalog, grouping->names.items[i]);
+    }
+    return NULL;
+}

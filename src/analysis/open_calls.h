@@ -1,0 +1,96 @@
+/* The calls that have begun and not yet ended, in each context. All zero is none. */
+#ifndef ANALYSIS_OPEN_CALLS_H
+#define ANALYSIS_OPEN_CALLS_H
+
+#include "stream/catalog.h"
+
+struct open_call {
+    uint64_t start;
+    uint64_t inner_ns; /* spent in the calls that it has made */
+    uint32_t point;
+    uint32_t stack;
+    uint32_t id; /* what the analysis credits it to */
+    bool outermost;
+    bool awaits_key;
+};
+
+struct call_stack {
+    VECTOR(struct open_call) calls;
+};
+
+struct open_calls {
+    VECTOR(struct call_stack) stacks; /* by the `first` of their contexts */
+    struct call_stack *current;
+    uint32_t current_context;
+    uint32_t holder; /* the index of `current` */
+    struct map overlaps;
+};
+
+void open_calls_switch(struct open_calls *open, const struct catalog *catalog, uint32_t context);
+
+static inline struct call_stack *open_calls_of(struct open_calls *open,
+                                               const struct catalog *catalog, uint32_t context)
+{
+    if (UNLIKELY(context != open->current_context || !open->current))
+        open_calls_switch(open, catalog, context);
+    return open->current;
+}
+
+/* Ends the innermost call, which stays readable until the next push. NULL if none is open. */
+static inline struct open_call *call_stack_pop(struct call_stack *stack, uint64_t duration)
+{
+    if (UNLIKELY(!stack->calls.count))
+        return NULL;
+    struct open_call *call = &stack->calls.items[--stack->calls.count];
+    if (stack->calls.count)
+        call[-1].inner_ns += duration;
+    return call;
+}
+
+static inline uint64_t call_self_ns(const struct open_call *call, uint64_t duration)
+{
+    return duration - MIN(duration, call->inner_ns);
+}
+
+void open_calls_free(struct open_calls *open);
+
+/*
+ * Which contexts are inside one thing, such as a function, so that recursion counts its time once.
+ * Mostly that is a single context; any others are in `overlaps`.
+ */
+struct presence {
+    uint32_t owner; /* a holder plus one, or 0 */
+    uint32_t others;
+};
+
+static inline uint64_t overlap_key(const struct open_calls *open, uint32_t id)
+{
+    return (uint64_t)open->holder << 32 | id;
+}
+
+/* Whether the current context was not yet inside. Only then is presence_leave due. */
+static inline bool presence_enter(struct open_calls *open, struct presence *presence, uint32_t id)
+{
+    if (presence->owner == open->holder + 1 ||
+        (presence->others && map_get(&open->overlaps, overlap_key(open, id))))
+        return false;
+    if (LIKELY(!presence->owner)) {
+        presence->owner = open->holder + 1;
+    } else {
+        map_put(&open->overlaps, overlap_key(open, id), 1);
+        presence->others++;
+    }
+    return true;
+}
+
+static inline void presence_leave(struct open_calls *open, struct presence *presence, uint32_t id)
+{
+    if (LIKELY(presence->owner == open->holder + 1)) {
+        presence->owner = 0;
+    } else {
+        map_remove(&open->overlaps, overlap_key(open, id));
+        presence->others--;
+    }
+}
+
+#endif
