@@ -6,4 +6,7 @@ library_sources += files(
   'histogram.c',
   'open_calls.c',
   'profile.c',
+  'heap/blocks.c',
+  'heap/heap.c',
+  'heap/sites.c',
 )

@@ -1,4 +1,5 @@
 library_sources += files(
+  'allocation.c',
   'catalog.c',
   'names.c',
   'recording/reader.c',

@@ -1,0 +1,81 @@
+/*
+ * Heap accounting over the events of ROLE_ALLOCATION. Memory grows with the live blocks and the
+ * distinct stacks, never with the events. Everything may be read at any moment.
+ */
+#ifndef ANALYSIS_HEAP_HEAP_H
+#define ANALYSIS_HEAP_HEAP_H
+
+#include "stream/catalog.h"
+#include "stream/event.h"
+
+/* Class n holds the sizes of n bits: from 2^(n-1) up to but not including 2^n. */
+#define HEAP_SIZE_CLASSES 65
+#define HEAP_TIMELINE_STEPS 256
+
+struct heap;
+
+/* If allocations were sampled, these are estimates for all of them. */
+struct heap_row {
+    uint32_t stack;
+    uint64_t count;
+    uint64_t bytes;
+    uint64_t leaked_count; /* not freed so far */
+    uint64_t leaked_bytes;
+    uint64_t peak_bytes; /* what it held when the whole heap was largest */
+    uint64_t temporary;  /* freed before their thread's next allocation */
+};
+
+struct heap_summary {
+    struct heap_row all;
+    uint64_t peak_time;
+    uint64_t failed;       /* allocations that gave NULL */
+    uint64_t unseen_frees; /* of blocks from before a fork or an attach, or whose event was lost */
+    uint64_t sample_bytes; /* 0 if every allocation is counted */
+};
+
+struct heap_size_class {
+    uint64_t count;
+    uint64_t bytes;
+};
+
+/* The largest size of the heap within each step. */
+struct heap_timeline {
+    uint64_t start;
+    uint64_t step_ns;
+    size_t count;
+    uint64_t bytes[HEAP_TIMELINE_STEPS];
+};
+
+/* The bad frees of one kind from one stack. */
+struct heap_misuse {
+    bool is_double_free; /* else the pointer was never allocated, or freed too long ago to tell */
+    uint32_t stack;
+    uint32_t allocation_stack; /* for a double free */
+    uint32_t context;          /* this and the pointer are of the first */
+    uint64_t pointer;
+    uint64_t count;
+};
+
+struct heap *heap_new(const struct catalog *catalog);
+void heap_free(struct heap *heap);
+
+/* Each passes over the events of other roles. */
+void heap_add(struct heap *heap, const struct event *event);
+void heap_add_batch(struct heap *heap, const struct batch *batch);
+
+uint64_t heap_live_bytes(const struct heap *heap);
+
+/* A row for each stack that allocated, in the order of their first allocations. */
+size_t heap_row_count(const struct heap *heap);
+struct heap_row heap_row(const struct heap *heap, size_t index);
+void heap_row_add(struct heap_row *sum, const struct heap_row *row);
+
+struct heap_summary heap_summary(const struct heap *heap);
+struct heap_size_class heap_size_class(const struct heap *heap, unsigned index);
+const struct heap_timeline *heap_timeline(const struct heap *heap);
+const struct heap_misuse *heap_misuses(const struct heap *heap, size_t *count);
+
+/* Whether any of the catalog's types has ROLE_ALLOCATION. */
+bool catalog_has_heap(const struct catalog *catalog);
+
+#endif

@@ -1,0 +1,152 @@
+#include "analysis/heap/sites.h"
+
+#include "spec/pattern.h"
+#include "stream/names.h"
+
+enum frame_kind {
+    FRAME_UNSEEN,
+    FRAME_WRAPPER,
+    FRAME_OF_RUNTIME,
+    FRAME_OF_PROGRAM,
+};
+
+static const char *const wrapper_names[] = {
+    /* C++ */
+    "operator new*",
+    "operator delete*",
+    "std::*",
+    "__gnu_cxx::*",
+    /* Rust */
+    "__rust_*alloc*",
+    "__rdl_*",
+    "__rg_*",
+    "alloc::*",
+    "<alloc::*",
+    "core::*",
+    "<core::*",
+    "<std::*",
+    "hashbrown::*",
+    "<T as alloc::*",
+    /* The usual names in C */
+    "x[mc]alloc",
+    "xrealloc",
+    "xreallocarray",
+    "x[nz]alloc",
+    "xnmalloc",
+    "x2*realloc",
+    "xfree",
+    "xstrdup",
+    "xstrndup",
+    "xmemdup",
+    "z[mc]alloc*",
+    "zrealloc*",
+    "ztry*alloc*",
+    "zfree*",
+    "zstrdup",
+    "g_malloc*",
+    "g_realloc*",
+    "g_try_*alloc*",
+    "g_slice_alloc*",
+    "CRYPTO_*alloc",
+    "sqlite3*Malloc*",
+    "sqlite3*Realloc",
+    "sqlite3_*alloc*",
+    "*PyMem_*alloc",
+    "*PyMem_*Malloc",
+    "*PyObject_*alloc",
+    "malloc",
+    "calloc",
+    "realloc",
+};
+
+static const char *const runtime_objects[] = {
+    "libc.so*", "libc-*.so", "ld-*.so*", "libstdc++.so*", "libc++.so*", "libc++abi.so*",
+};
+
+static bool matches_any(const char *const *globs, size_t count, const char *name)
+{
+    for (size_t i = 0; i < count && globs[i]; i++) {
+        if (glob_matches(globs[i], name))
+            return true;
+    }
+    return false;
+}
+
+static enum frame_kind classify(struct wrappers *wrappers, uint32_t id)
+{
+    const struct frame *frame = catalog_frame(wrappers->catalog, id);
+    const char *name = frame_symbol_name(wrappers->catalog, id, false, &wrappers->scratch);
+    /* DWARF may give the library's inlined templates no more than their last name. */
+    if (matches_any(wrapper_names, COUNT_OF(wrapper_names), name) ||
+        (wrappers->globs && matches_any(wrappers->globs, SIZE_MAX, name)) ||
+        (frame->file && strstr(frame->file, "/include/c++/")))
+        return FRAME_WRAPPER;
+    const char *path = catalog_object(wrappers->catalog, frame->object)->path;
+    bool of_runtime =
+        path && matches_any(runtime_objects, COUNT_OF(runtime_objects), path_file_name(path));
+    return of_runtime ? FRAME_OF_RUNTIME : FRAME_OF_PROGRAM;
+}
+
+static enum frame_kind kind_of(struct wrappers *wrappers, uint32_t frame)
+{
+    VECTOR_EXTEND(&wrappers->frame_kinds, (size_t)frame + 1);
+    if (wrappers->frame_kinds.items[frame] == FRAME_UNSEEN)
+        wrappers->frame_kinds.items[frame] = classify(wrappers, frame);
+    return wrappers->frame_kinds.items[frame];
+}
+
+/* The stack itself if it has no such frame, but for its root. */
+static uint32_t first_of_kind(struct wrappers *wrappers, uint32_t stack, enum frame_kind least)
+{
+    for (uint32_t at = stack; at && !wrappers->keep;) {
+        const struct stack_node *node = catalog_stack(wrappers->catalog, at);
+        if (node->caller && kind_of(wrappers, node->frame) >= least)
+            return at;
+        at = node->caller;
+    }
+    return stack;
+}
+
+uint32_t wrappers_fold(struct wrappers *wrappers, uint32_t stack)
+{
+    return first_of_kind(wrappers, stack, FRAME_OF_RUNTIME);
+}
+
+uint32_t wrappers_find_site(struct wrappers *wrappers, uint32_t stack)
+{
+    return first_of_kind(wrappers, wrappers_fold(wrappers, stack), FRAME_OF_PROGRAM);
+}
+
+void wrappers_free(struct wrappers *wrappers)
+{
+    VECTOR_FREE(&wrappers->frame_kinds);
+    buffer_free(&wrappers->scratch);
+}
+
+static int compare_rows(const void *first, const void *second)
+{
+    const struct heap_row *a = first;
+    const struct heap_row *b = second;
+    if (a->count != b->count)
+        return COMPARE(b->count, a->count);
+    return a->bytes != b->bytes ? COMPARE(b->bytes, a->bytes) : COMPARE(a->stack, b->stack);
+}
+
+struct heap_rows heap_folded_rows(const struct heap *heap, struct wrappers *wrappers)
+{
+    struct heap_rows rows = {0};
+    SCOPED(map_free) struct map positions = {0};
+    for (size_t i = 0; i < heap_row_count(heap); i++) {
+        struct heap_row row = heap_row(heap, i);
+        row.stack = wrappers_fold(wrappers, row.stack);
+        uint64_t position = map_get(&positions, row.stack);
+        if (position) {
+            heap_row_add(&rows.all.items[position - 1], &row);
+        } else {
+            VECTOR_PUSH(&rows.all, row);
+            map_put(&positions, row.stack, rows.all.count);
+        }
+    }
+    VECTOR_SORT(&rows.all, compare_rows);
+    return rows;
+}

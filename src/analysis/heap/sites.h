@@ -1,0 +1,32 @@
+/* Heap rows as people want them: without the frames that only pass an allocation on. */
+#ifndef ANALYSIS_HEAP_SITES_H
+#define ANALYSIS_HEAP_SITES_H
+
+#include "analysis/heap/heap.h"
+#include "base/vector.h"
+
+/* Start with the first three members, and the rest zero. */
+struct wrappers {
+    const struct catalog *catalog;
+    const char *const *globs; /* more names of wrappers, ended by NULL; or NULL */
+    bool keep;                /* folds nothing */
+    VECTOR(uint8_t) frame_kinds;
+    struct buffer scratch;
+};
+
+void wrappers_free(struct wrappers *wrappers);
+
+/* The stack from its first frame that is not a wrapper's. */
+uint32_t wrappers_fold(struct wrappers *wrappers, uint32_t stack);
+
+/* The same, but also past the C and C++ libraries: where the program itself asked. */
+uint32_t wrappers_find_site(struct wrappers *wrappers, uint32_t stack);
+
+struct heap_rows {
+    VECTOR(struct heap_row) all;
+};
+
+/* A row for each folded stack, largest count first. The caller frees `all`. */
+struct heap_rows heap_folded_rows(const struct heap *heap, struct wrappers *wrappers);
+
+#endif

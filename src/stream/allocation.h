@@ -1,0 +1,57 @@
+/* The payload of an event whose type has ROLE_ALLOCATION. */
+#ifndef STREAM_ALLOCATION_H
+#define STREAM_ALLOCATION_H
+
+#include "stream/value.h"
+
+/* On average one allocation was kept in this many bytes. Unset if all were. */
+#define PROPERTY_HEAP_SAMPLE_BYTES "heap_sample_bytes"
+#define PROPERTY_HEAP_FILTER "heap_filter"
+/* Set, to the reason, if a correct program may free blocks whose allocation was not seen. */
+#define PROPERTY_HEAP_PARTIAL "heap_partial"
+
+/* Recordings hold these numbers, as that of the field `op`. */
+enum heap_action {
+    HEAP_ALLOCATE,
+    HEAP_FREE,
+    HEAP_REALLOCATE,
+    HEAP_FORK, /* the process starts with copies of another's blocks */
+    HEAP_EXIT, /* its blocks are gone, by exit or exec */
+};
+
+/* Added to the action for a program's own allocator, whose blocks may lie inside malloc's. */
+#define HEAP_OWN_ALLOCATOR 8
+
+struct allocation {
+    uint64_t pointer; /* 0 if an allocation failed */
+    uint64_t size;
+    uint64_t old_pointer;
+    uint8_t action;
+    bool own_allocator;
+};
+
+/* The field `op`. It is the same for every call of a function, so a source makes it once. */
+void allocation_write_op(struct buffer *payload, const char *name, enum heap_action action,
+                         bool own_allocator);
+
+#define ALLOCATION_MAX_REST (3 * (1 + VARINT_MAX_SIZE))
+
+/* The other fields. Returns the end of what it wrote. */
+static inline uint8_t *allocation_write_rest(uint8_t *to, const struct allocation *allocation)
+{
+    *to++ = VALUE_HEX;
+    to = varint_write(to, allocation->pointer);
+    if (allocation->action == HEAP_FREE)
+        return to;
+    *to++ = VALUE_UNSIGNED;
+    to = varint_write(to, allocation->size);
+    if (allocation->action == HEAP_ALLOCATE)
+        return to;
+    *to++ = VALUE_HEX;
+    return varint_write(to, allocation->old_pointer);
+}
+
+/* False for a payload of another shape. */
+bool allocation_read(const uint8_t *payload, size_t size, struct allocation *out);
+
+#endif
