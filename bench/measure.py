@@ -1,14 +1,17 @@
 """What benchmarks are written with. Each module in topics/ marks generators with @benchmark."""
 
+import contextlib
+import json
 import os
 import shlex
+import signal
 import subprocess
 import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Callable, Iterable, Iterator, Mapping
 
-from harness import GCC, Toolchain, build, sonde_path
+from harness import GCC, Json, Toolchain, build, sonde_path
 
 PROGRAMS = Path(__file__).resolve().parent / "programs"
 
@@ -103,6 +106,30 @@ class Bench:
         """The fastest of several runs: noise only ever adds time."""
         runs = [self.once(*command, env=env) for _ in range(self.repeats)]
         return min(runs, key=lambda run: run.seconds)
+
+    def summary(self, command: str, *arguments: object) -> Json:
+        """The last line of a sonde command's JSON, however long the rest is."""
+        path = self.folder / "summary.json"
+        self.once(self.sonde, command, "--json", "-o", path, *arguments)
+        summary: Json = json.loads(self.once("tail", "-n", 1, path).stdout)
+        path.unlink()
+        return summary
+
+    @contextlib.contextmanager
+    def background(self, *command: object) -> Iterator["subprocess.Popen[bytes]"]:
+        """Runs a command, and its children, for no longer than the block."""
+        with subprocess.Popen(
+            [str(word) for word in command],
+            cwd=self.folder,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            start_new_session=True,
+        ) as process:
+            try:
+                yield process
+            finally:
+                if process.returncode is None:
+                    os.killpg(process.pid, signal.SIGKILL)
 
 
 Benchmark = Callable[[Bench], Iterator[Figure]]

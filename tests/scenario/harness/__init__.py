@@ -3,8 +3,18 @@
 from .output import Call, Json, Table, Trace
 from .places import PROGRAMS, PYTHON, ROOT, is_root, sonde_path, stage
 from .process import Background, Result, wait_until
-from .scenario import Scenario, for_each, timeout
-from .toolchain import CLANG, COMPILERS, GCC, MATRIX, MUSL, STATIC, Toolchain, build
+from .scenario import Scenario, for_each, scaled, timeout
+from .toolchain import (
+    CLANG,
+    COMPILERS,
+    GCC,
+    MATRIX,
+    MUSL,
+    STATIC,
+    Toolchain,
+    build,
+    build_many_functions,
+)
 
 __all__ = [
     "Background",
@@ -25,8 +35,10 @@ __all__ = [
     "Toolchain",
     "Trace",
     "build",
+    "build_many_functions",
     "for_each",
     "is_root",
+    "scaled",
     "sonde_path",
     "stage",
     "timeout",

@@ -95,7 +95,7 @@ class Trace(Output):
         for event in self.events:
             assert event["time"] >= now, f"time runs backwards at {event}"
             now = event["time"]
-            context = (event["pid"], event.get("fiber") or event["tid"])
+            context = (event["pid"], event.get("fiber"), None if "fiber" in event else event["tid"])
             top = innermost.get(context)
             if event["kind"] == "enter":
                 calls.append(Call(event, top, top.depth + 1 if top else 0))

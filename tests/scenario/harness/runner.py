@@ -97,10 +97,11 @@ class Reporter(unittest.TestResult):
 
     def startTest(self, test: unittest.TestCase) -> None:
         self.started = time.monotonic()
-        signal.alarm(timeout_of(test))
+        # It repeats, because a test goes on after a failed subtest.
+        signal.setitimer(signal.ITIMER_REAL, timeout_of(test), 2)
 
     def stopTest(self, test: unittest.TestCase) -> None:
-        signal.alarm(0)
+        signal.setitimer(signal.ITIMER_REAL, 0)
         self.send(name_of(test))
 
     def send(self, name: str) -> None:

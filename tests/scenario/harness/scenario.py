@@ -13,6 +13,7 @@ from .places import NOBODY, is_root, sonde_path
 from .process import Argument, Background, Result
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Amount = TypeVar("Amount")
 
 
 def timeout(seconds: int) -> Callable[[Function], Function]:
@@ -23,6 +24,11 @@ def timeout(seconds: int) -> Callable[[Function], Function]:
         return test
 
     return mark
+
+
+def scaled(quick: Amount, long: Amount) -> Amount:
+    """How much a test does in `make test`, and how much in `make campaign`."""
+    return long if os.environ.get("SONDE_LONG") else quick
 
 
 def for_each(cases: Iterable[Any] | Mapping[str, Any]) -> Callable[[Function], Function]:

@@ -123,3 +123,15 @@ def build(
         *map(Path.read_bytes, files.values()),
     ]
     return cached(output, inputs, fill) / output
+
+
+def build_many_functions(count: int, folder: Path) -> Path:
+    """A program of the functions f0 to f`count - 1`. See x86_64/call_functions.c for its use."""
+    program, functions = folder / f"functions-{count}", folder / "functions.o"
+    subprocess.run([build("x86_64/write_functions.c"), str(count), functions], check=True)
+    caller = build("x86_64/call_functions.c", flags=["-c"])
+    subprocess.run(
+        ["gcc", "-fuse-ld=lld", "-pthread", "-o", program, caller, functions], check=True
+    )
+    functions.unlink()
+    return program

@@ -1,0 +1,55 @@
+"""Writing and reading large recordings."""
+
+import json
+from typing import Iterator
+
+from measure import Bench, Figure, Run, benchmark
+from topics.calls import UFTRACE
+
+CALLS = 10_000_000
+
+
+def record(bench: Bench, calls: int) -> Run:
+    return bench.once(
+        bench.sonde, "record", "-P", "empty%call", "--", bench.build("calls.c"), calls, 1
+    )
+
+
+@benchmark
+def report(bench: Bench) -> Iterator[Figure]:
+    """Reporting on ten million calls."""
+    record(bench, CALLS)
+    bench.once(*UFTRACE, bench.build("calls.c"), CALLS, 1)
+    ours = bench.best(bench.sonde, "report").seconds
+    theirs = bench.best("uftrace", "report").seconds
+    yield Figure("sonde report", ours, "s", "uftrace report", theirs, at_most=0.1)
+    size = (bench.folder / "sonde.data").stat().st_size
+    their_size = sum(path.stat().st_size for path in bench.folder.glob("uftrace.data/*"))
+    yield Figure("the recording", size / 1e6, "MB", "uftrace's", their_size / 1e6, at_most=0.1)
+
+
+@benchmark
+def ten_times_larger(bench: Bench) -> Iterator[Figure]:
+    """Time and memory at a hundred million calls, against ten million."""
+    commands = {
+        "report": ("report",),
+        "report --tree": ("report", "--tree"),
+        "trace --min-duration": ("trace", "--min-duration", "1s"),
+        "export --format folded": ("export", "--format", "folded", "-o", "folded"),
+        "view": ("view", "-o", "page.html"),
+    }
+    runs: dict[str, list[Run]] = {name: [] for name in ("record", *commands)}
+    for calls in (CALLS, 10 * CALLS):
+        runs["record"].append(record(bench, calls))
+        for name, arguments in commands.items():
+            runs[name].append(bench.once(bench.sonde, *arguments))
+    for name, (small, large) in runs.items():
+        yield Figure(name, large.seconds, "s", "a tenth of it", small.seconds, at_most=12)
+        yield Figure("", large.peak_megabytes, "MB", at_most=256)
+
+    first = json.loads(bench.once("sh", "-c", f"{bench.sonde} trace --json | head -n 1").stdout)
+    start = first["time"] / 1e9 + runs["record"][1].seconds / 2
+    window = bench.best(bench.sonde, "trace", "--time", f"{start:.6f},{start + 0.001:.6f}")
+    assert "empty" in window.stdout
+    whole = runs["report"][1].seconds
+    yield Figure("trace --time, 1 ms of it", window.seconds, "s", "report", whole, at_most=0.1)

@@ -1,0 +1,109 @@
+/* In each of these, control arrives somewhere inside the first five bytes. */
+#include "function.inc"
+
+function from_loop
+    xor %eax, %eax
+1:  add %edi, %eax
+    dec %edi
+    jnz 1b
+    ret
+end from_loop
+
+function loop_at_entry
+1:  add $2, %esi
+    dec %edi
+    jnz 1b
+    mov %esi, %eax
+    ret
+end loop_at_entry
+
+function shared_body
+    xor %eax, %eax
+.Lshared:
+    add $7, %eax
+    add %edi, %eax
+    ret
+end shared_body
+
+function from_elsewhere
+    mov $100, %eax
+    jmp .Lshared
+end from_elsewhere
+
+function from_jump_table
+    xor %eax, %eax
+.Lcase_again:
+    inc %eax
+    xor %ecx, %ecx
+    dec %edi
+    setz %cl
+    cmp $1, %ecx
+    ja .Lcase_done
+    lea .Lcases(%rip), %rdx
+    movslq (%rdx, %rcx, 4), %rcx
+    add %rdx, %rcx
+    jmp *%rcx
+.Lcase_done:
+    ret
+end from_jump_table
+
+function from_label_table
+    xor %eax, %eax
+.Llabel_again:
+    inc %eax
+    xor %ecx, %ecx
+    dec %edi
+    setz %cl
+    lea .Llabels(%rip), %rdx
+    jmp *(%rdx, %rcx, 8)
+.Llabel_done:
+    ret
+end from_label_table
+
+function from_label_address
+    xor %eax, %eax
+1:  inc %eax
+    lea 1b(%rip), %rdx
+    lea 2f(%rip), %rcx
+    dec %edi
+    cmovz %rcx, %rdx
+    jmp *%rdx
+2:  ret
+end from_label_address
+
+/* Calls its argument, and counts in `unwound` the exceptions that pass. */
+function from_landing_pad
+    .cfi_personality 0x9b, .Lpersonality
+    .cfi_lsda 0x1b, .Lcall_sites
+    save %rbx
+    jmp .Lcall
+.Lpad:
+    mov %rax, %rdi
+    incl unwound(%rip)
+    call _Unwind_Resume@PLT
+.Lcall:
+    call *%rdi
+.Lcall_end:
+    restore %rbx
+    ret
+end from_landing_pad
+
+    .section .gcc_except_table, "a"
+.Lcall_sites:
+    .byte 0xff, 0xff, 0x01
+    .uleb128 2f - 1f
+1:  .uleb128 .Lpad - from_landing_pad, .Lcall - .Lpad, 0, 0
+    .uleb128 .Lcall - from_landing_pad, .Lcall_end - .Lcall, .Lpad - from_landing_pad, 0
+2:
+
+    .section .rodata
+    .p2align 2
+.Lcases:
+    .long .Lcase_again - .Lcases, .Lcase_done - .Lcases
+
+    .section .data.rel.ro, "aw"
+    .p2align 3
+.Llabels:
+    .quad .Llabel_again, .Llabel_done
+.Lpersonality:
+    .quad __gxx_personality_v0
