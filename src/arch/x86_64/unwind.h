@@ -92,15 +92,15 @@ static inline bool unwind_is_exact(const struct unwind_frame *frame)
     return frame->registers || frame->signal_context;
 }
 
-/* Where a step to a frame with this sp finds the return address, and the frame pointer. */
+/* Where a step to a frame with this sp finds the return address, and a saved register. */
 static inline uint64_t unwind_return_slot(uint64_t sp)
 {
     return sp - UNWIND_WORD;
 }
 
-static inline uint64_t unwind_fp_slot(struct unwind_rule rule, uint64_t sp)
+static inline uint64_t unwind_slot(uint64_t sp, int8_t slot)
 {
-    return sp + (uint64_t)((int64_t)rule.fp_slot * UNWIND_WORD);
+    return sp + (uint64_t)((int64_t)slot * UNWIND_WORD);
 }
 
 static inline bool unwind_saved_by_kernel(struct stack_window *stack, uint64_t context,
@@ -159,8 +159,7 @@ static inline uint64_t unwind_restore(struct stack_window *stack, uint64_t base,
 {
     if (slot == UNWIND_UNCHANGED)
         return value;
-    uint64_t address = base + (uint64_t)((int64_t)slot * UNWIND_WORD);
-    return slot != UNWIND_LOST && stack_read(stack, address, &value) ? value : 1;
+    return slot != UNWIND_LOST && stack_read(stack, unwind_slot(base, slot), &value) ? value : 1;
 }
 
 static inline bool unwind_signal(struct unwind_frame *frame, struct stack_window *stack)

@@ -1,0 +1,80 @@
+/*
+ * Unwinds the running thread, inside the target. Each thread remembers its last stack and unwinds
+ * only until it meets that again, so a stack is told as what it keeps and what it adds.
+ */
+#ifndef RUNTIME_UNWIND_H
+#define RUNTIME_UNWIND_H
+
+#include "runtime/unwind_table.h"
+
+#define UNWIND_MAX_DEPTH 2000
+#define UNWIND_MAX_MODULES 4095
+#define UNWIND_CACHE_SIZE 2048
+#define UNWIND_KNOWN_STACKS 4
+
+/* The code of one object, by live addresses. `size` is 0 in a free slot, and is written last. */
+struct unwind_module {
+    uint64_t start;
+    uint64_t size;
+    uint64_t bias;
+    uint64_t table;
+};
+
+/* Written by the controller, which adds to the generation after each change. */
+struct unwind_map {
+    uint32_t generation;
+    uint32_t count;
+    struct unwind_module modules[UNWIND_MAX_MODULES];
+};
+
+struct remembered_frame {
+    uint64_t sp;
+    uint64_t item;
+    uint64_t fp;
+    int8_t fp_slot; /* where its callee saved fp, if that matters; else UNWIND_UNCHANGED */
+    uint8_t kind;   /* of its own rule */
+    bool keeps_fp;
+    bool needs_fp; /* its callers would differ with another fp */
+    bool reusable; /* it and its callers follow from the return slots and the saved fps alone */
+};
+
+struct cached_rule {
+    uint64_t address;
+    struct unwind_rule rule;
+};
+
+struct readable_range {
+    uint64_t low;
+    uint64_t high;
+};
+
+/* One thread's. All zero is a new one. */
+struct unwinder {
+    uint32_t generation;
+    uint32_t depth;
+    uint32_t latest_stack;
+    struct readable_range stacks[UNWIND_KNOWN_STACKS]; /* fibers and handlers have their own */
+    struct cached_rule cache[UNWIND_CACHE_SIZE];
+    struct remembered_frame frames[UNWIND_MAX_DEPTH]; /* the last stack, root first */
+};
+
+/* The stack is the first `kept` frames of the one before, then the unwinder's up to its depth. */
+struct stack_change {
+    uint32_t kept;
+    bool truncated;
+};
+
+/* `at_entry` says that the frame is empty, which no table may tell for the code that it is in. */
+struct stack_change unwinder_capture(struct unwinder *unwinder, const struct unwind_map *map,
+                                     const struct unwind_frame *start, bool at_entry);
+
+/* For when the reader has missed a stack: the next one is told whole. */
+static inline void unwinder_forget(struct unwinder *unwinder)
+{
+    unwinder->depth = 0;
+}
+
+/* Supplied by what the unwinder is linked into. Must not fault. */
+bool unwinder_can_read(uint64_t page);
+
+#endif
