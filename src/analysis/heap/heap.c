@@ -418,7 +418,9 @@ struct heap_summary heap_summary(const struct heap *heap)
 struct heap_size_class heap_size_class(const struct heap *heap, unsigned index)
 {
     const struct weight *weight = &heap->size_classes[index];
-    return (struct heap_size_class){whole_blocks(weight->count), weight->bytes};
+    uint64_t low = index ? 1ULL << (index - 1) : 0;
+    uint64_t high = index < 64 ? 1ULL << index : UINT64_MAX;
+    return (struct heap_size_class){low, high, whole_blocks(weight->count), weight->bytes};
 }
 
 const struct heap_timeline *heap_timeline(const struct heap *heap)

@@ -8,7 +8,7 @@
 #include "stream/catalog.h"
 #include "stream/event.h"
 
-/* Class n holds the sizes of n bits: from 2^(n-1) up to but not including 2^n. */
+/* Class n holds the sizes of n bits. */
 #define HEAP_SIZE_CLASSES 65
 #define HEAP_TIMELINE_STEPS 256
 
@@ -34,6 +34,8 @@ struct heap_summary {
 };
 
 struct heap_size_class {
+    uint64_t low;
+    uint64_t high; /* excluded */
     uint64_t count;
     uint64_t bytes;
 };

@@ -1,0 +1,130 @@
+#include "analysis/heap/sites.h"
+#include "base/json.h"
+#include "output/heap/report.h"
+#include "output/places.h"
+
+/* A few thousand frames make up millions of lines of stacks, so each is formatted once. */
+struct frame_texts {
+    const struct catalog *catalog;
+    struct map places; /* by frame: its offset in `texts`, above its length */
+    struct buffer texts;
+};
+
+static void append_frame(struct buffer *out, struct frame_texts *known, uint32_t frame)
+{
+    uint64_t place = map_get(&known->places, frame);
+    if (!place) {
+        size_t start = known->texts.size;
+        buffer_byte(&known->texts, '{');
+        frame_as_json(&known->texts, known->catalog, frame);
+        json_close_object(&known->texts);
+        place = (uint64_t)start << 32 | (known->texts.size - start);
+        map_put(&known->places, frame, place);
+    }
+    json_key(out, NULL);
+    buffer_append(out, known->texts.data + (place >> 32), (uint32_t)place);
+}
+
+static void print_row(struct printer *printer, struct frame_texts *known, const struct heap_row *row)
+{
+    struct buffer *out = &printer->text;
+    json_open_line(out, "row");
+    json_string(out, "event", "heap");
+    json_unsigned(out, "count", row->count);
+    json_unsigned(out, "bytes", row->bytes);
+    json_unsigned(out, "leaked_count", row->leaked_count);
+    json_unsigned(out, "leaked_bytes", row->leaked_bytes);
+    json_unsigned(out, "peak_bytes", row->peak_bytes);
+    json_unsigned(out, "temporary", row->temporary);
+    json_open_array(out, "stack");
+    for (uint32_t at = row->stack; at; at = catalog_stack(known->catalog, at)->caller)
+        append_frame(out, known, catalog_stack(known->catalog, at)->frame);
+    json_close_array(out);
+    json_close_line(out);
+    printer_end_line(printer);
+}
+
+static void print_misuse(struct printer *printer, const struct catalog *catalog,
+                         const struct heap_misuse *misuse)
+{
+    struct buffer *out = &printer->text;
+    json_open_line(out, "heap_error");
+    json_string(out, "error", misuse->is_double_free ? "double free" : "invalid free");
+    json_unsigned(out, "count", misuse->count);
+    json_hex(out, "ptr", misuse->pointer);
+    json_signed(out, "pid", catalog_context(catalog, misuse->context)->pid);
+    json_signed(out, "tid", catalog_context(catalog, misuse->context)->tid);
+    stack_as_json(out, "stack", catalog, misuse->stack);
+    if (misuse->is_double_free)
+        stack_as_json(out, "allocation_stack", catalog, misuse->allocation_stack);
+    json_close_line(out);
+    printer_end_line(printer);
+}
+
+void print_heap_as_json(struct printer *printer, const struct heap_report *report)
+{
+    SCOPED(wrappers_free)
+    struct wrappers wrappers = {
+        .catalog = report->catalog, .globs = report->wrappers, .keep = report->keep_wrappers};
+    struct heap_rows rows = heap_folded_rows(report->heap, &wrappers);
+    struct frame_texts known = {.catalog = report->catalog};
+    for (size_t i = 0; i < rows.all.count && (!report->limit || i < report->limit); i++)
+        print_row(printer, &known, &rows.all.items[i]);
+    VECTOR_FREE(&rows.all);
+    map_free(&known.places);
+    buffer_free(&known.texts);
+
+    size_t count;
+    const struct heap_misuse *misuses = heap_misuses(report->heap, &count);
+    for (size_t i = 0; i < count; i++)
+        print_misuse(printer, report->catalog, &misuses[i]);
+}
+
+static void sizes_as_json(struct buffer *out, const struct heap *heap)
+{
+    json_open_array(out, "sizes");
+    for (unsigned i = 0; i < HEAP_SIZE_CLASSES; i++) {
+        struct heap_size_class sizes = heap_size_class(heap, i);
+        if (!sizes.count)
+            continue;
+        json_open_object(out, NULL);
+        json_unsigned(out, "low", sizes.low);
+        json_unsigned(out, "high", sizes.high);
+        json_unsigned(out, "count", sizes.count);
+        json_unsigned(out, "bytes", sizes.bytes);
+        json_close_object(out);
+    }
+    json_close_array(out);
+}
+
+static void timeline_as_json(struct buffer *out, const struct heap_timeline *timeline)
+{
+    json_open_object(out, "timeline");
+    json_unsigned(out, "start", timeline->start);
+    json_unsigned(out, "step_ns", timeline->step_ns);
+    json_open_array(out, "bytes");
+    for (size_t i = 0; i < timeline->count; i++)
+        json_unsigned(out, NULL, timeline->bytes[i]);
+    json_close_array(out);
+    json_close_object(out);
+}
+
+void heap_summary_as_json(struct buffer *out, const struct heap *heap)
+{
+    struct heap_summary summary = heap_summary(heap);
+    json_open_object(out, "heap");
+    json_unsigned(out, "allocations", summary.all.count);
+    json_unsigned(out, "bytes", summary.all.bytes);
+    json_unsigned(out, "peak_bytes", summary.all.peak_bytes);
+    json_unsigned(out, "leaked_count", summary.all.leaked_count);
+    json_unsigned(out, "leaked_bytes", summary.all.leaked_bytes);
+    json_unsigned(out, "temporary", summary.all.temporary);
+    json_unsigned(out, "failed", summary.failed);
+    json_unsigned(out, "unseen_frees", summary.unseen_frees);
+    json_unsigned(out, "peak_time", summary.peak_time);
+    if (summary.sample_bytes)
+        json_unsigned(out, "sample_bytes", summary.sample_bytes);
+    sizes_as_json(out, heap);
+    timeline_as_json(out, heap_timeline(heap));
+    json_close_object(out);
+}

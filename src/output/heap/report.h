@@ -1,0 +1,26 @@
+/* The heap report. */
+#ifndef OUTPUT_HEAP_REPORT_H
+#define OUTPUT_HEAP_REPORT_H
+
+#include "analysis/heap/heap.h"
+#include "output/printer.h"
+
+struct heap_report {
+    const struct heap *heap;
+    const struct catalog *catalog;
+    const char *const *wrappers; /* globs for more of them, ended by NULL; or NULL */
+    bool keep_wrappers;
+    bool callers; /* each stack is a site of its own, and is shown whole */
+    size_t limit; /* of the sites in each list; 0 for what fits one screen */
+};
+
+/* The totals, the top sites, the bad frees, the sizes, and the heap's size over time. */
+void print_heap_report(struct printer *printer, const struct heap_report *report);
+
+/* A "row" line for each stack, and a "heap_error" line for each kind and stack of bad free. */
+void print_heap_as_json(struct printer *printer, const struct heap_report *report);
+
+/* The key "heap" of the summary. */
+void heap_summary_as_json(struct buffer *out, const struct heap *heap);
+
+#endif

@@ -1,0 +1,275 @@
+#include "analysis/heap/sites.h"
+#include "base/units.h"
+#include "output/heap/charts.h"
+#include "output/heap/report.h"
+#include "output/places.h"
+#include "output/table.h"
+#include "stream/allocation.h"
+#include "stream/names.h"
+
+#include <inttypes.h>
+
+#define SITES_ON_A_SCREEN 5
+#define CALLERS_SHOWN 3
+#define MISUSES_SHOWN 10
+
+enum ranking {
+    BY_PEAK,
+    BY_LEAK,
+    BY_COUNT,
+    BY_TEMPORARY,
+    RANKINGS,
+};
+
+static const struct {
+    const char *title;
+    const char *second_title;
+} rankings[RANKINGS] = {
+    [BY_PEAK] = {"At the peak", "Allocations"},
+    [BY_LEAK] = {"Not freed", "Blocks"},
+    [BY_COUNT] = {"Allocations", "Bytes"},
+    [BY_TEMPORARY] = {"Temporary", "Allocations"},
+};
+
+/* All the stacks that share a line of the program. */
+struct site {
+    struct heap_row sum;
+    /* For each ranking, the stack that adds most, and how much. */
+    uint32_t heaviest[RANKINGS];
+    uint64_t heaviest_value[RANKINGS];
+    uint64_t sort_value;
+};
+
+struct text_report {
+    const struct heap_report *options;
+    struct printer *printer;
+    struct wrappers wrappers;
+    struct heap_summary summary;
+    VECTOR(struct site) sites;
+};
+
+static uint64_t value_of(const struct heap_row *row, enum ranking ranking)
+{
+    const uint64_t values[RANKINGS] = {row->peak_bytes, row->leaked_bytes, row->count,
+                                       row->temporary};
+    return values[ranking];
+}
+
+/* Copies of one line, inlined or unrolled, have frames of their own and are one site. */
+static uint64_t site_key(const struct text_report *report, uint32_t stack)
+{
+    if (report->options->callers)
+        return stack;
+    const struct catalog *catalog = report->options->catalog;
+    struct frame frame = *catalog_frame(catalog, catalog_stack(catalog, stack)->frame);
+    frame.flags = 0;
+    if (frame.line)
+        frame.address.value = 0;
+    return hash_bytes(&frame, sizeof frame);
+}
+
+static void gather_sites(struct text_report *report)
+{
+    const struct heap *heap = report->options->heap;
+    SCOPED(map_free) struct map positions = {0};
+    for (size_t i = 0; i < heap_row_count(heap); i++) {
+        struct heap_row row = heap_row(heap, i);
+        uint32_t stack = report->options->callers ? wrappers_fold(&report->wrappers, row.stack)
+                                                  : wrappers_find_site(&report->wrappers, row.stack);
+        uint64_t key = site_key(report, stack);
+        if (!map_get(&positions, key)) {
+            VECTOR_PUSH(&report->sites, (struct site){.sum.stack = stack});
+            map_put(&positions, key, report->sites.count);
+        }
+        struct site *site = &report->sites.items[map_get(&positions, key) - 1];
+        heap_row_add(&site->sum, &row);
+        for (enum ranking ranking = 0; ranking < RANKINGS; ranking++) {
+            if (value_of(&row, ranking) > site->heaviest_value[ranking]) {
+                site->heaviest_value[ranking] = value_of(&row, ranking);
+                site->heaviest[ranking] = stack;
+            }
+        }
+    }
+}
+
+static int compare_sites(const void *first, const void *second)
+{
+    const struct site *a = first;
+    const struct site *b = second;
+    return a->sort_value != b->sort_value ? COMPARE(b->sort_value, a->sort_value)
+                                          : COMPARE(a->sum.stack, b->sum.stack);
+}
+
+static const char *stack_line(struct buffer *text, const struct catalog *catalog, uint32_t stack,
+                              const char *indent)
+{
+    text->size = 0;
+    buffer_text(text, indent);
+    if (stack)
+        frame_as_text(text, catalog, catalog_stack(catalog, stack)->frame);
+    else
+        buffer_text(text, "[no stack]");
+    return buffer_string(text);
+}
+
+static const char *callers_in_brief(struct buffer *text, const struct catalog *catalog,
+                                    uint32_t stack)
+{
+    SCOPED_BUFFER scratch = {0};
+    text->size = 0;
+    for (unsigned shown = 0; shown < CALLERS_SHOWN; shown++) {
+        stack = catalog_stack(catalog, stack)->caller;
+        if (!stack)
+            break;
+        const char *name =
+            frame_symbol_name(catalog, catalog_stack(catalog, stack)->frame, false, &scratch);
+        buffer_format(text, "%s%s", shown ? " ← " : "", name);
+        if (strcmp(name, "main") == 0)
+            break;
+    }
+    return buffer_string(text);
+}
+
+static void add_site(const struct text_report *report, struct table *table, const struct site *site,
+                     enum ranking ranking)
+{
+    const struct catalog *catalog = report->options->catalog;
+    const struct heap_row *sum = &site->sum;
+    uint64_t value = site->sort_value;
+    table_cell(table, (ranking <= BY_LEAK ? units_bytes(value) : units_count(value)).text);
+    table_cell(table, units_share(value, value_of(&report->summary.all, ranking)).text);
+    uint64_t count = ranking == BY_LEAK ? sum->leaked_count : sum->count;
+    table_cell(table, (ranking == BY_COUNT ? units_bytes(sum->bytes) : units_count(count)).text);
+
+    SCOPED_BUFFER text = {0};
+    uint32_t stack = site->heaviest[ranking];
+    table_cell(table, stack_line(&text, catalog, stack, ""));
+    table_cell(table, report->options->callers ? NULL : callers_in_brief(&text, catalog, stack));
+    while (report->options->callers && (stack = catalog_stack(catalog, stack)->caller))
+        table_note(table, stack_line(&text, catalog, stack, "        from "), STYLE_FAINT);
+}
+
+static void print_ranking(struct text_report *report, enum ranking ranking)
+{
+    size_t count = 0;
+    VECTOR_EACH (site, &report->sites) {
+        site->sort_value = value_of(&site->sum, ranking);
+        count += site->sort_value > 0;
+    }
+    if (!count)
+        return;
+    VECTOR_SORT(&report->sites, compare_sites);
+
+    printer_blank_line(report->printer);
+    struct table table = {.printer = report->printer};
+    table_column(&table, rankings[ranking].title, COLUMN_NUMBER, STYLE_PLAIN);
+    table_column(&table, "Share", COLUMN_NUMBER, STYLE_FAINT);
+    table_column(&table, rankings[ranking].second_title, COLUMN_NUMBER, STYLE_PLAIN);
+    size_t limit = report->options->limit ? report->options->limit : SITES_ON_A_SCREEN;
+    SCOPED_FREE char *title =
+        count > limit ? text_format("Site (%zu of %s)", limit, units_count(count).text)
+                      : text_copy("Site");
+    table_column(&table, title, COLUMN_TEXT, STYLE_ACCENT);
+    table_column(&table, "Mostly from", COLUMN_TEXT, STYLE_FAINT);
+    for (size_t i = 0; i < MIN(count, limit); i++)
+        add_site(report, &table, &report->sites.items[i], ranking);
+    table_finish(&table);
+}
+
+static void print_caveats(const struct text_report *report)
+{
+    struct printer *printer = report->printer;
+    const struct heap_summary *summary = &report->summary;
+    const char *filter = catalog_find_property(report->options->catalog, PROPERTY_HEAP_FILTER);
+    if (filter)
+        printer_line(printer, STYLE_FAINT, "Only the allocations where %s", filter);
+    if (summary->sample_bytes)
+        printer_line(printer, STYLE_FAINT, "Estimated from one sample in %s",
+                     units_bytes(summary->sample_bytes).text);
+    if (summary->failed)
+        printer_line(printer, STYLE_BAD, "%s allocation%s failed",
+                     units_count(summary->failed).text, plural(summary->failed));
+    if (summary->unseen_frees)
+        printer_line(printer, STYLE_FAINT, "%s free%s of blocks whose allocation was not seen",
+                     units_count(summary->unseen_frees).text, plural(summary->unseen_frees));
+}
+
+static void print_totals(const struct text_report *report)
+{
+    const struct heap_row *all = &report->summary.all;
+    uint64_t peak_time = report->summary.peak_time;
+    peak_time -= MIN(peak_time, heap_timeline(report->options->heap)->start);
+    printer_line(report->printer, STYLE_HEADING, "Heap: %s allocation%s of %s in all, %s temporary",
+                 units_count(all->count).text, plural(all->count), units_bytes(all->bytes).text,
+                 units_count(all->temporary).text);
+    printer_line(report->printer, STYLE_PLAIN, "Peak %s after %s; %s in %s block%s not freed",
+                 units_bytes(all->peak_bytes).text, units_time(peak_time).text,
+                 units_bytes(all->leaked_bytes).text, units_count(all->leaked_count).text,
+                 plural(all->leaked_count));
+    print_caveats(report);
+}
+
+static void print_stack(const struct text_report *report, uint32_t stack)
+{
+    const struct catalog *catalog = report->options->catalog;
+    SCOPED_BUFFER text = {0};
+    do {
+        printer_line(report->printer, STYLE_PLAIN, "%s", stack_line(&text, catalog, stack, "    "));
+        stack = catalog_stack(catalog, stack)->caller;
+    } while (stack);
+}
+
+static void print_misuse(const struct text_report *report, const struct heap_misuse *misuse)
+{
+    const struct context *context = catalog_context(report->options->catalog, misuse->context);
+    SCOPED_FREE char *more = misuse->count > 1
+                                 ? text_format(", and %s more", units_count(misuse->count - 1).text)
+                                 : text_copy("");
+    printer_blank_line(report->printer);
+    printer_line(report->printer, STYLE_BAD, "Error: %s 0x%" PRIx64 "%s in thread %" PRId32 "%s",
+                 misuse->is_double_free ? "double free of" : "invalid free of", misuse->pointer,
+                 misuse->is_double_free ? "" : " (never allocated, or freed long before)",
+                 context->tid, more);
+    print_stack(report, misuse->stack);
+    if (misuse->is_double_free) {
+        printer_line(report->printer, STYLE_FAINT, "  The block was allocated at");
+        print_stack(report, misuse->allocation_stack);
+    }
+}
+
+static void print_misuses(const struct text_report *report)
+{
+    size_t count;
+    const struct heap_misuse *misuses = heap_misuses(report->options->heap, &count);
+    size_t shown = MIN(count, MAX(report->options->limit, MISUSES_SHOWN));
+    for (size_t i = 0; i < shown; i++)
+        print_misuse(report, &misuses[i]);
+    if (count > shown)
+        printer_line(report->printer, STYLE_BAD, "Bad frees from %zu more stack%s; --json has all",
+                     count - shown, plural(count - shown));
+}
+
+void print_heap_report(struct printer *printer, const struct heap_report *report)
+{
+    struct text_report text = {
+        .options = report,
+        .printer = printer,
+        .wrappers = {.catalog = report->catalog,
+                     .globs = report->wrappers,
+                     .keep = report->keep_wrappers},
+        .summary = heap_summary(report->heap),
+    };
+    gather_sites(&text);
+    print_totals(&text);
+    print_misuses(&text);
+    for (enum ranking ranking = 0; ranking < RANKINGS; ranking++)
+        print_ranking(&text, ranking);
+    if (text.summary.all.count) {
+        printer_blank_line(printer);
+        print_heap_sizes(printer, report->heap);
+        printer_blank_line(printer);
+        print_heap_timeline(printer, report->heap);
+    }
+    VECTOR_FREE(&text.sites);
+    wrappers_free(&text.wrappers);
+}
