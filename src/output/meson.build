@@ -4,4 +4,7 @@ library_sources += files(
   'printer.c',
   'reader.c',
   'table.c',
+  'heap/charts.c',
+  'heap/json.c',
+  'heap/text.c',
 )

@@ -2,7 +2,10 @@ cmocka = dependency('cmocka', required: false)
 
 unit_tests = [
   'base',
+  'heap',
+  'object',
   'spec',
+  'unwind',
 ]
 
 if cmocka.found()

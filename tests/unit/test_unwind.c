@@ -1,7 +1,7 @@
 /* Unwinds this very program, in the target's way and the controller's, against libgcc's answer. */
 #include "unit.h"
 
-#include "runtime/unwind.h"
+#include "runtime/unwind.c" // NOLINT(bugprone-suspicious-include): it is in no library
 #include "stream/names.h"
 #include "unwind/space.h"
 #include "unwind/table.h"
@@ -50,8 +50,8 @@ static int add_object(struct dl_phdr_info *info, size_t size, void *data)
         if (part->p_type != PT_LOAD || !(part->p_flags & PF_X))
             continue;
         uint64_t start = info->dlpi_addr + part->p_vaddr;
-        map.modules[map.count++] = (struct unwind_module){
-            start, part->p_memsz, info->dlpi_addr, (uintptr_t)unwind_table_compile(object)};
+        map.modules[map.count++] = (struct unwind_module){start, part->p_memsz, info->dlpi_addr,
+                                                          (uintptr_t)unwind_table_compile(object)};
         space_map(space, &(struct code_mapping){LIVE_ADDRESS(start), part->p_memsz, part->p_offset,
                                                 .path = path});
     }

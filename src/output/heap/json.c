@@ -1,5 +1,5 @@
-#include "analysis/heap/sites.h"
 #include "base/json.h"
+#include "analysis/heap/sites.h"
 #include "output/heap/report.h"
 #include "output/places.h"
 
@@ -25,7 +25,8 @@ static void append_frame(struct buffer *out, struct frame_texts *known, uint32_t
     buffer_append(out, known->texts.data + (place >> 32), (uint32_t)place);
 }
 
-static void print_row(struct printer *printer, struct frame_texts *known, const struct heap_row *row)
+static void print_row(struct printer *printer, struct frame_texts *known,
+                      const struct heap_row *row)
 {
     struct buffer *out = &printer->text;
     json_open_line(out, "row");

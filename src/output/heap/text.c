@@ -74,8 +74,9 @@ static void gather_sites(struct text_report *report)
     SCOPED(map_free) struct map positions = {0};
     for (size_t i = 0; i < heap_row_count(heap); i++) {
         struct heap_row row = heap_row(heap, i);
-        uint32_t stack = report->options->callers ? wrappers_fold(&report->wrappers, row.stack)
-                                                  : wrappers_find_site(&report->wrappers, row.stack);
+        uint32_t stack = report->options->callers
+                             ? wrappers_fold(&report->wrappers, row.stack)
+                             : wrappers_find_site(&report->wrappers, row.stack);
         uint64_t key = site_key(report, stack);
         if (!map_get(&positions, key)) {
             VECTOR_PUSH(&report->sites, (struct site){.sum.stack = stack});
@@ -166,9 +167,9 @@ static void print_ranking(struct text_report *report, enum ranking ranking)
     table_column(&table, "Share", COLUMN_NUMBER, STYLE_FAINT);
     table_column(&table, rankings[ranking].second_title, COLUMN_NUMBER, STYLE_PLAIN);
     size_t limit = report->options->limit ? report->options->limit : SITES_ON_A_SCREEN;
-    SCOPED_FREE char *title =
-        count > limit ? text_format("Site (%zu of %s)", limit, units_count(count).text)
-                      : text_copy("Site");
+    SCOPED_FREE char *title = count > limit
+                                  ? text_format("Site (%zu of %s)", limit, units_count(count).text)
+                                  : text_copy("Site");
     table_column(&table, title, COLUMN_TEXT, STYLE_ACCENT);
     table_column(&table, "Mostly from", COLUMN_TEXT, STYLE_FAINT);
     for (size_t i = 0; i < MIN(count, limit); i++)
