@@ -1,10 +1,11 @@
 # A thin front for Meson. docs/testing.md describes the targets.
 BUILD ?= build
 PREFIX ?= /usr/local
+LIBDIR ?= lib
 PYTHON ?= python3
 export SONDE_BUILD := $(abspath $(BUILD))
 
-.PHONY: all demo test unit scenarios lint bench install clean
+.PHONY: all demo test unit scenarios lint bench install deb clean
 
 all:
 	@scripts/install-packages --quiet-elsewhere build
@@ -39,8 +40,16 @@ bench:
 	@$(PYTHON) bench/run.py $(ONLY)
 
 install: all
-	meson configure $(BUILD) --prefix=$(abspath $(PREFIX))
-	meson install -C $(BUILD)
+	meson configure $(BUILD) --prefix=$(abspath $(PREFIX)) --libdir=$(LIBDIR)
+	meson install -C $(BUILD) --quiet
+	@echo "Installed in $(DESTDIR)$(abspath $(PREFIX))"
+
+deb:
+	@scripts/install-packages build deb
+	rm -rf $(BUILD)/deb
+	@$(MAKE) --no-print-directory install DESTDIR=$(abspath $(BUILD))/deb PREFIX=/usr \
+		LIBDIR=lib/$$($(CC) -dumpmachine)
+	packaging/make-deb $(BUILD)/deb
 
 clean:
 	rm -rf $(BUILD) $(BUILD)-*/

@@ -57,11 +57,12 @@ import('pkgconfig').generate(
   libraries: ['-L${libdir}', '-lsonde'],
 )
 
-executable('sonde', command_sources,
+command = executable('sonde', command_sources,
   include_directories: includes,
   link_with: library,
   dependencies: libraries,
   install: true,
 )
 
+subdir('packaging')
 subdir('tests/unit')
