@@ -3,9 +3,12 @@ BUILD ?= build
 PREFIX ?= /usr/local
 LIBDIR ?= lib
 PYTHON ?= python3
+FUZZ_SECONDS ?= 600
+SANITIZE := -Db_sanitize=address,undefined -Db_lundef=false -Doptimization=1 -Dfuzzers=true \
+	-Dc_args="-fsanitize=fuzzer-no-link -fno-sanitize-recover=all"
 export SONDE_BUILD := $(abspath $(BUILD))
 
-.PHONY: all demo test unit scenarios lint bench install deb clean
+.PHONY: all demo test unit scenarios sanitize fuzz campaign lint bench install deb clean
 
 all:
 	@scripts/install-packages --quiet-elsewhere build
@@ -28,6 +31,18 @@ unit: all
 
 scenarios: all
 	$(PYTHON) tests/scenario/run.py $(ONLY)
+
+sanitize:
+	@scripts/install-packages build test
+	@CC=clang $(MAKE) --no-print-directory BUILD=$(BUILD)-sanitize MESON_OPTIONS='$(SANITIZE)' unit
+
+fuzz: sanitize all
+	tests/fuzz/run $(BUILD)-sanitize $(FUZZ_SECONDS) $(ONLY)
+
+campaign:
+	@scripts/install-packages build test campaign
+	@$(MAKE) --no-print-directory all
+	SONDE_LONG=1 SONDE_MATRIX=full $(PYTHON) tests/scenario/run.py --verbose $(ONLY)
 
 lint:
 	@scripts/install-packages build test lint

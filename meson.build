@@ -65,4 +65,5 @@ command = executable('sonde', command_sources,
 )
 
 subdir('packaging')
+subdir('tests/fuzz')
 subdir('tests/unit')

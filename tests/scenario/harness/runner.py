@@ -19,8 +19,10 @@ from pathlib import Path
 from typing import Any, Iterator
 
 from .places import ROOT, forget_unused, sonde_path
+from .scenario import scaled
 
 TESTS = ROOT / "tests"
+CAMPAIGN = TESTS / "campaign"
 DEFAULT_TIMEOUT_SECONDS = 120
 CLEANUP_SECONDS = 20
 
@@ -71,7 +73,8 @@ def find_jobs(selectors: list[str]) -> list[Job]:
     paths = [path for path in paths if path.exists()]
     words = [word for word in selectors if Path(word).resolve() not in paths]
     jobs = []
-    for place in paths or [TESTS]:
+    usual = [place for place in TESTS.iterdir() if place.is_dir() and place != CAMPAIGN]
+    for place in paths or scaled(usual, [TESTS]):
         for path in [place] if place.is_file() else sorted(place.rglob("test_*.py")):
             for tests in load(path):
                 tests = [t for t in tests if not words or any(w in name_of(t) for w in words)]

@@ -1,0 +1,148 @@
+"""Large real programs do the same with every function of every object traced."""
+
+import glob
+import shutil
+import subprocess
+from pathlib import Path
+
+from harness import PROGRAMS, PYTHON, Scenario, for_each, timeout, wait_until
+
+EVERYTHING = ["-P", "*!*%call"]
+
+NODE_WORKERS = """
+const { Worker, isMainThread, parentPort, workerData } = require("worker_threads");
+const fibonacci = (n) => (n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2));
+if (isMainThread) {
+  const start = (n) => new Worker(__filename, { workerData: n });
+  const ask = (n) => new Promise((done) => start(n).on("message", done));
+  Promise.all([27, 28, 29, 30].map(ask)).then(console.log);
+} else {
+  const garbage = Array.from({ length: 200000 }, (_, i) => ({ text: `${i}`.replace(/1+/g, "x") }));
+  const digest = require("crypto").createHash("sha256").update(JSON.stringify(garbage));
+  parentPort.postMessage([fibonacci(workerData), digest.digest("hex")]);
+}
+"""
+
+JAVA = """
+import java.util.stream.IntStream;
+public class Main {
+    static int length(String text) { return text.length(); }
+    static int work(int i) {
+        try {
+            return length(i % 1000 == 999 ? null : Integer.toString(i)) / (i % 5000);
+        } catch (NullPointerException | ArithmeticException expected) {
+            return -1;
+        }
+    }
+    public static void main(String[] arguments) {
+        System.out.println(IntStream.range(0, 3000000).parallel().map(Main::work).sum());
+        System.gc();
+    }
+}
+"""
+
+MAKEFILE = """
+objects := $(patsubst %.c,%.o,$(wildcard *.c))
+all: $(objects)
+\t@cat $^ | cksum
+%.o: %.c
+\t@gcc -O2 -D_GNU_SOURCE -c -o $@ $<
+"""
+
+
+@timeout(1800)
+class RealPrograms(Scenario):
+    def copy(self, *patterns):
+        for pattern in patterns:
+            for path in PROGRAMS.glob(pattern):
+                shutil.copy(path, self.folder)
+
+    def assert_same(self, *command, **options):
+        plain = self.execute(*command, **options)
+        self.assertTrue(plain.raw_stdout)
+        table = self.stat(*EVERYTHING, "--", *command, **options)
+        self.assertEqual(table.result.raw_stdout, plain.raw_stdout)
+        self.assertEqual(table.summary["lost"], 0)
+        self.assertGreater(table.summary["events"], 10_000)
+
+    @for_each(["g++", "clang++"])
+    def test_compiler(self, compiler):
+        self.copy("check.h", "control/exceptions.cc")
+        self.assert_same(compiler, "-O2", "-g", "-S", "-o-", "exceptions.cc")
+
+    def test_rustc(self):
+        self.copy("control/panics.rs")
+        root = subprocess.check_output(["rustc", "--print", "sysroot"], text=True).strip()
+        # rustup keeps its toolchains in a home folder, which only its owner may be able to read.
+        if self.execute("test", "-x", f"{root}/bin/rustc", status=None).status:
+            root = shutil.copytree(
+                root, self.folder / "rust", ignore=shutil.ignore_patterns("share")
+            )
+        script = f"{root}/bin/rustc --edition=2021 -O --emit=asm panics.rs && cat panics.s"
+        self.assert_same("sh", "-c", script)
+
+    def test_node_with_workers(self):
+        (self.folder / "workers.js").write_text(NODE_WORKERS)
+        self.assert_same(shutil.which("node"), "workers.js")
+
+    def test_jvm(self):
+        (self.folder / "Main.java").write_text(JAVA)
+        self.assert_same(Path(shutil.which("java")).resolve(), "Main.java")
+
+    def test_parallel_make(self):
+        self.copy("check.h", "lifecycle/t*.c", "control/[ln]*.c")
+        (self.folder / "Makefile").write_text(MAKEFILE)
+        self.assert_same("make", "-j2", "-B")
+
+    def test_go_toolchain(self):
+        self.copy("control/goroutines.go")
+        script = "rm -rf .cache goroutines; go build goroutines.go; cksum goroutines"
+        self.assert_same("sh", "-ec", f"{script}; ./goroutines 4 2000 1000")
+
+    def test_redis_under_its_benchmark(self):
+        command = ["redis-server", "--port", 0, "--unixsocket", "socket", "--io-threads", 2]
+        server = self.start_sonde("record", *EVERYTHING, "--", *command)
+        wait_until((self.folder / "socket").exists, "redis listens")
+        self.execute("redis-benchmark", "-s", "socket", "-n", 5000, "-q")
+        for request in (["bgsave"], ["eval", "return redis.call('dbsize')", 0]):
+            self.execute("redis-cli", "-e", "-s", "socket", *request)
+        calls = self.execute("redis-cli", "-s", "socket", "info", "commandstats").stdout
+        self.execute("redis-cli", "-s", "socket", "shutdown", "nosave")
+        server.finish()
+        counts = self.report().counts()
+        for name in ("set", "get", "incr", "lpush", "hset"):
+            self.assertIn(f"cmdstat_{name}:calls={counts[f'{name}Command']},", calls)
+
+    def test_postgresql_under_pgbench(self):
+        tools = Path(max(glob.glob("/usr/lib/postgresql/*/bin/postgres"))).parent
+        env = {"PGHOST": str(self.folder), "PGDATA": "data", "PGDATABASE": "postgres"}
+        self.execute(tools / "initdb", "--no-sync", "-U", "tester", env=env)
+        env["PGUSER"] = "tester"
+        command = [tools / "postgres", "-F", "-h", "", "-k", self.folder]
+        server = self.start_sonde("record", *EVERYTHING, "--", *command, env=env)
+        wait_until(lambda: "ready to accept" in server.stderr, "PostgreSQL is ready", 300)
+        self.execute(tools / "pgbench", "-i", env=env)
+        result = self.execute(tools / "pgbench", "-c", 4, "-t", 500, env=env)
+        self.assertIn("processed: 2000/2000", result.stdout)
+        self.execute(tools / "pg_ctl", "stop", env=env)
+        server.finish()
+        self.assertEqual(self.report().counts()["EndTransactionBlock"], 2000 + 1)
+
+
+def cpython_suites():
+    """All but those that use the network, or that take minutes even untraced."""
+    left_out = """asyncio asyncore asynchat email ftp http imap logging mailbox nntp pop pydoc robot
+        smtp socket ssl support telnet timeout urllib uuid wsgi xmlrpc
+        concurrent ensurepip gdb lib2to3 multiprocessing regrtest tools venv""".split()
+    listed = subprocess.check_output([PYTHON, "-m", "test", "--list-tests"], text=True).split()
+    return [name for name in listed if not any(word in name for word in left_out)]
+
+
+@timeout(1800)
+class CPython(Scenario):
+    @for_each(cpython_suites())
+    def test_suite_passes_if_it_does_untraced(self, suite):
+        command = [PYTHON, "-m", "test", suite]
+        if self.execute(*command, status=None).status:
+            self.skipTest("it fails untraced")
+        self.assertEqual(self.stat(*EVERYTHING, "--", *command).summary["lost"], 0)

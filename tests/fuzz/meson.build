@@ -1,0 +1,12 @@
+foreach name : [
+  'definitions',
+  'object',
+]
+  executable('fuzz_' + name, 'fuzz_' + name + '.c',
+    include_directories: includes,
+    link_with: library,
+    dependencies: libraries,
+    link_args: '-fsanitize=fuzzer',
+    build_by_default: get_option('fuzzers'),
+  )
+endforeach
