@@ -1,15 +1,19 @@
 #include "unwind/table.h"
 
 #include "arch/elf.h"
+#include "arch/frame_inference.h"
 #include "base/sort.h"
 
 /* Enough for the loader's entry code, which has neither a size nor a table. */
 #define ENTRY_CODE_SIZE 80
+/* Less code without a table is padding. More is a runtime's, or built for frame pointers. */
+#define MIN_INFERRED_SIZE 16
+#define MAX_INFERRED_SIZE (1 << 20)
 
 /* Functions that start a thread or a fiber without saying so in a table. */
 static const char *const root_functions[] = {
     "__start_context",     "runtime.goexit.abi0", "runtime.goexit",
-    "runtime.mstart.abi0", "runtime.rt0_go.abi0", "__clone",
+    "runtime.mstart.abi0", "runtime.rt0_go.abi0",
 };
 
 /* A run of code, described by an FDE or else by one rule. */
@@ -25,6 +29,7 @@ struct compiler {
     struct object *object;
     VECTOR(struct piece) pieces;
     VECTOR(struct unwind_row) rows;
+    bool is_go;
     uint64_t base;
     uint64_t done; /* the rows reach this far */
 };
@@ -94,22 +99,42 @@ static void add_row(struct compiler *compiler, uint64_t end, struct unwind_rule 
     VECTOR_PUSH(&compiler->rows, (struct unwind_row){(uint32_t)start, rule});
 }
 
-/* Code without a table is crossed by frame pointer, unless it is a signal return. */
+static void add_inferred_row(void *data, struct file_address end, struct unwind_rule rule)
+{
+    struct compiler *compiler = data;
+    add_row(compiler, end.value, rule);
+}
+
+/* The address of the next signal return before `end`, or 0. */
+static uint64_t find_signal_return(const struct compiler *compiler, uint64_t from, uint64_t end)
+{
+    struct cursor pattern = arch_signal_return_code();
+    struct cursor code = object_bytes_at(compiler->object, FILE_ADDRESS(from));
+    size_t length = MIN(cursor_left(&code), end - from);
+    const uint8_t *found =
+        length ? memmem(code.at, length, pattern.at, cursor_left(&pattern)) : NULL;
+    return found ? from + (uint64_t)(found - code.at) : 0;
+}
+
+static void infer_up_to(struct compiler *compiler, uint64_t end)
+{
+    uint64_t size = end - MIN(compiler->done, end);
+    if (size >= MIN_INFERRED_SIZE && size <= MAX_INFERRED_SIZE && !compiler->is_go)
+        arch_infer_frames(compiler->object, FILE_ADDRESS(compiler->done), size, add_inferred_row,
+                          compiler);
+    add_row(compiler, end, unwind_rule_by_frame_pointer());
+}
+
 static void fill_gap(struct compiler *compiler, uint64_t end)
 {
     struct cursor pattern = arch_signal_return_code();
-    size_t size = cursor_left(&pattern);
-    while (compiler->done < end) {
-        struct cursor code = object_bytes_at(compiler->object, FILE_ADDRESS(compiler->done));
-        size_t length = MIN(cursor_left(&code), end - compiler->done);
-        const uint8_t *found = length >= size ? memmem(code.at, length, pattern.at, size) : NULL;
-        uint64_t address = found ? compiler->done + (uint64_t)(found - code.at) : 0;
-        if (!found || address - compiler->base > UINT32_MAX)
-            break;
-        add_row(compiler, address - 1, unwind_rule_by_frame_pointer());
-        add_row(compiler, address + size, unwind_rule_of_kind(UNWIND_SIGNAL));
+    uint64_t at = compiler->done;
+    while (at < end && (at = find_signal_return(compiler, at, end))) {
+        infer_up_to(compiler, at - 1);
+        at += cursor_left(&pattern);
+        add_row(compiler, at, unwind_rule_of_kind(UNWIND_SIGNAL));
     }
-    add_row(compiler, end, unwind_rule_by_frame_pointer());
+    infer_up_to(compiler, end);
 }
 
 static void compile_piece(struct compiler *compiler, const struct piece *piece)
@@ -151,7 +176,8 @@ static void compile(struct compiler *compiler)
     add_entries(compiler, object_eh_frame(object));
     /* Go's own table knows neither frame pointers nor the switches between its stacks. */
     GElf_Shdr header;
-    if (!object_section(object, ".go.buildinfo", &header))
+    compiler->is_go = object_section(object, ".go.buildinfo", &header);
+    if (!compiler->is_go)
         add_entries(compiler, object_debug_frame(object));
     add_roots(compiler);
 

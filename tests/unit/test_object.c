@@ -1,6 +1,7 @@
 /* Reads the C library that this test runs on; the loader and libdw give the expected answers. */
 #include "unit.h"
 
+#include "arch/frame_inference.h"
 #include "base/map.h"
 #include "base/sort.h"
 #include "object/cfi.h"
@@ -143,6 +144,36 @@ TEST(every_row_of_frame_information_is_as_libdw_reads_it)
     assert_true(object_frame_is_empty_at(libc, object_find_symbol(libc, "qsort")->address, &known));
 }
 
+struct agreement {
+    struct unwind_table *table;
+    size_t right, wrong, undecided;
+};
+
+static void compare_inferred(void *data, struct file_address end, struct unwind_rule inferred)
+{
+    struct agreement *agreement = data;
+    struct unwind_rule told = unwind_table_find(agreement->table, end.value - 1);
+    if (told.kind > UNWIND_FROM_FP)
+        return;
+    if (inferred.kind == UNWIND_GUESS)
+        agreement->undecided++;
+    else if (inferred.kind == told.kind && inferred.offset != told.offset)
+        agreement->wrong++;
+    else
+        agreement->right++;
+}
+
+TEST(inferred_frames_agree_with_the_compilers_tables)
+{
+    struct agreement agreement = {.table = unwind_table_compile(libc)};
+    GElf_Shdr text;
+    assert_true(object_section(libc, ".text", &text));
+    arch_infer_frames(libc, FILE_ADDRESS(text.sh_addr), text.sh_size, compare_inferred, &agreement);
+    assert_true(agreement.wrong < agreement.right / 100);
+    assert_true(agreement.undecided < agreement.right / 10);
+    free(agreement.table);
+}
+
 static void check_relocation(void *data, const struct relocation *relocation)
 {
     size_t count;
@@ -198,6 +229,7 @@ int main(void)
         cmocka_unit_test(exported_functions_are_where_the_loader_finds_them),
         cmocka_unit_test(functions_have_their_plainest_name_and_do_not_overlap),
         cmocka_unit_test(every_row_of_frame_information_is_as_libdw_reads_it),
+        cmocka_unit_test(inferred_frames_agree_with_the_compilers_tables),
         cmocka_unit_test(relocations_yield_what_the_loader_wrote),
         cmocka_unit_test(landing_pads_lie_in_functions),
         cmocka_unit_test(a_file_without_section_headers_still_has_functions),

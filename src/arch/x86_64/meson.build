@@ -1,4 +1,6 @@
 library_sources += files(
   'elf.c',
+  'frame_inference.c',
+  'stack_effect.c',
   'unwind_rule.c',
 )

@@ -1,0 +1,223 @@
+/* Follows the stack pointer from each function's start along its branches. */
+#include "arch/frame_inference.h"
+
+#include "arch/x86_64/stack_effect.h"
+#include "base/sort.h"
+#include "base/vector.h"
+
+#define NOWHERE SIZE_MAX
+#define MAX_DEPTH (1 << 30)
+
+/* Distances are down from the CFA; 0 stands for none, or not known. */
+struct frame_state {
+    int32_t sp;
+    int32_t fp;
+    int32_t saved_fp;
+    int32_t saved_rbx;
+    uint32_t origin; /* the step where this flow began */
+    bool is_root;
+};
+
+struct step {
+    uint64_t address;
+    struct stack_effect effect;
+    struct frame_state before;
+    bool reached;
+    bool starts_function;
+    bool is_wrong; /* on an origin: its flow returns with something left on the stack */
+};
+
+struct flow {
+    size_t step;
+    struct frame_state state;
+};
+
+struct inference {
+    VECTOR(struct step) steps;
+    VECTOR(struct flow) branches;
+    /* Followed last, since a call may never return, and what comes next be reached otherwise. */
+    VECTOR(struct flow) returns;
+};
+
+static size_t step_at(const struct inference *inference, uint64_t address)
+{
+    const struct step *steps = inference->steps.items;
+    size_t before = count_keys_up_to(steps, inference->steps.count, sizeof *steps, address);
+    return before && steps[before - 1].address == address ? before - 1 : NOWHERE;
+}
+
+static size_t target_of(const struct inference *inference, const struct step *step)
+{
+    return step_at(inference, step->address + step->effect.length + (uint64_t)step->effect.value);
+}
+
+static void grow(struct frame_state *state, int64_t bytes)
+{
+    int64_t depth = state->sp + bytes;
+    state->sp = state->sp && depth > 0 && depth < MAX_DEPTH ? (int32_t)depth : 0;
+}
+
+static void push(struct frame_state *state, int32_t *saved)
+{
+    grow(state, UNWIND_WORD);
+    if (!*saved)
+        *saved = state->sp;
+}
+
+static void pop(struct frame_state *state, int32_t *saved)
+{
+    if (*saved == state->sp)
+        *saved = 0;
+    grow(state, -UNWIND_WORD);
+}
+
+static void apply(struct frame_state *state, struct stack_effect effect)
+{
+    switch (effect.kind) {
+    case EFFECT_GROW:
+        grow(state, effect.value);
+        break;
+    case EFFECT_PUSH_FP:
+    case EFFECT_PUSH_RBX:
+        push(state, effect.kind == EFFECT_PUSH_FP ? &state->saved_fp : &state->saved_rbx);
+        break;
+    case EFFECT_POP_RBX:
+        pop(state, &state->saved_rbx);
+        break;
+    case EFFECT_LEAVE:
+    case EFFECT_POP_FP:
+        state->sp = effect.kind == EFFECT_LEAVE ? state->fp : state->sp;
+        pop(state, &state->saved_fp);
+        state->fp = 0;
+        break;
+    case EFFECT_SET_FP:
+        state->fp = state->sp;
+        break;
+    case EFFECT_CLEAR_FP:
+    case EFFECT_CHANGE_FP:
+        /* Only the start of a thread may clear rbp without having saved it. */
+        state->is_root |= effect.kind == EFFECT_CLEAR_FP && !state->saved_fp;
+        state->fp = 0;
+        break;
+    case EFFECT_SP_FROM_FP:
+        state->sp = state->fp;
+        grow(state, -(int64_t)effect.value);
+        break;
+    case EFFECT_CHANGE_SP:
+        state->sp = 0;
+        break;
+    default:
+        break;
+    }
+}
+
+static bool may_enter(const struct inference *inference, const struct flow *flow)
+{
+    if (flow->step >= inference->steps.count)
+        return false;
+    const struct step *step = &inference->steps.items[flow->step];
+    return !step->reached && (!step->starts_function || flow->step == flow->state.origin);
+}
+
+static void follow(struct inference *inference, struct flow flow)
+{
+    for (; may_enter(inference, &flow); flow.step++) {
+        struct step *step = &inference->steps.items[flow.step];
+        step->reached = true;
+        step->before = flow.state;
+        apply(&flow.state, step->effect);
+
+        enum stack_effect_kind kind = step->effect.kind;
+        if (kind == EFFECT_JUMP || kind == EFFECT_BRANCH)
+            VECTOR_PUSH(&inference->branches,
+                        (struct flow){target_of(inference, step), flow.state});
+        if (kind == EFFECT_CALL)
+            VECTOR_PUSH(&inference->returns, (struct flow){flow.step + 1, flow.state});
+        if (kind == EFFECT_RETURN && flow.state.sp && flow.state.sp != UNWIND_WORD)
+            inference->steps.items[flow.state.origin].is_wrong = true;
+        if (kind >= EFFECT_RETURN && kind <= EFFECT_JUMP)
+            return;
+    }
+}
+
+static void explore(struct inference *inference, size_t origin, struct frame_state state)
+{
+    state.origin = (uint32_t)origin;
+    follow(inference, (struct flow){origin, state});
+    while (inference->branches.count || inference->returns.count) {
+        follow(inference, inference->branches.count
+                              ? inference->branches.items[--inference->branches.count]
+                              : inference->returns.items[--inference->returns.count]);
+    }
+}
+
+static void mark_functions(struct inference *inference, struct object *object)
+{
+    VECTOR_EACH (step, &inference->steps) {
+        const struct function *function = object_function_at(object, FILE_ADDRESS(step->address));
+        step->starts_function |= function && function->address.value == step->address;
+        bool refers = step->effect.kind == EFFECT_CALL || step->effect.kind == EFFECT_TAKE_ADDRESS;
+        size_t target = refers && step->effect.value ? target_of(inference, step) : NOWHERE;
+        if (target != NOWHERE)
+            inference->steps.items[target].starts_function = true;
+    }
+}
+
+/* What no branch reaches is a case of the switch before it, or else a function. */
+static void explore_all(struct inference *inference)
+{
+    const struct frame_state empty = {.sp = UNWIND_WORD};
+    struct frame_state at_switch = empty;
+    for (size_t i = 0; i < inference->steps.count; i++) {
+        const struct step *step = &inference->steps.items[i];
+        if (step->starts_function)
+            at_switch = empty;
+        if (!step->reached && (step->starts_function || step->effect.kind != EFFECT_PADDING))
+            explore(inference, i, at_switch);
+        if (step->effect.kind == EFFECT_INDIRECT_JUMP && step->before.sp != UNWIND_WORD)
+            at_switch = step->before;
+    }
+}
+
+static int8_t slot_of(const struct frame_state *state, int32_t saved)
+{
+    if (!saved || (state->sp && saved > state->sp))
+        return UNWIND_UNCHANGED;
+    return (int8_t)(saved / UNWIND_WORD < -UNWIND_LOST ? -saved / UNWIND_WORD : UNWIND_LOST);
+}
+
+static struct unwind_rule rule_of(const struct inference *inference, const struct step *step)
+{
+    const struct frame_state *state = &step->before;
+    if (!step->reached || inference->steps.items[state->origin].is_wrong ||
+        !(state->sp || state->fp || state->is_root))
+        return unwind_rule_by_frame_pointer();
+    if (state->is_root)
+        return unwind_rule_of_kind(UNWIND_ROOT);
+    /* A loop may grow the stack each time round, which one pass cannot see; fp stays right. */
+    struct unwind_rule rule = unwind_rule_of_kind(state->fp ? UNWIND_FROM_FP : UNWIND_FROM_SP);
+    rule.offset = state->fp ? state->fp : state->sp;
+    rule.fp_slot = slot_of(state, state->saved_fp);
+    rule.rbx_slot = slot_of(state, state->saved_rbx);
+    return rule;
+}
+
+void arch_infer_frames(struct object *object, struct file_address start, size_t size,
+                       inferred_rule_visitor *visit, void *data)
+{
+    struct inference inference = {0};
+    struct cursor bytes = object_bytes_at(object, start);
+    struct cursor code = cursor_part(&bytes, MIN(size, cursor_left(&bytes)));
+    for (uint64_t address = start.value; cursor_left(&code);) {
+        struct stack_effect effect = stack_effect_read(&code);
+        VECTOR_PUSH(&inference.steps, (struct step){.address = address, .effect = effect});
+        address += effect.length;
+    }
+    mark_functions(&inference, object);
+    explore_all(&inference);
+    VECTOR_EACH (step, &inference.steps)
+        visit(data, FILE_ADDRESS(step->address + step->effect.length), rule_of(&inference, step));
+    VECTOR_FREE(&inference.steps);
+    VECTOR_FREE(&inference.branches);
+    VECTOR_FREE(&inference.returns);
+}
