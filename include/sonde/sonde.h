@@ -5,6 +5,7 @@
 #include <sonde/error.h>
 #include <sonde/event.h>
 #include <sonde/recording.h>
+#include <sonde/report.h>
 #include <sonde/run.h>
 #include <sonde/source.h>
 #include <sonde/stream.h>

@@ -110,7 +110,7 @@ static uint32_t row_of_key(struct aggregate *aggregate, uint32_t point)
     }
 }
 
-static uint32_t row_without_key(struct aggregate *aggregate, uint32_t point)
+uint32_t aggregate_row_without_key(struct aggregate *aggregate, uint32_t point)
 {
     if (!aggregate->grouping.key_count)
         return row_of_point(aggregate, point);
@@ -188,7 +188,7 @@ SPECIALISED void add_enter(struct aggregate *aggregate, const struct event *even
     bool keyed = grouped && aggregate->grouping.key_count;
     bool awaits_key = keyed && !gather_key(aggregate, event);
     uint32_t id = !keyed       ? row_of_point(aggregate, event->point)
-                  : awaits_key ? row_without_key(aggregate, event->point)
+                  : awaits_key ? aggregate_row_without_key(aggregate, event->point)
                                : row_of_key(aggregate, event->point);
     struct row *row = &aggregate->rows.items[id];
     row->count += !awaits_key;
@@ -258,7 +258,7 @@ void aggregate_add_events(struct aggregate *aggregate, const struct event *event
 void aggregate_add_totals(struct aggregate *aggregate, const struct total *totals, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        uint32_t id = row_without_key(aggregate, totals[i].point);
+        uint32_t id = aggregate_row_without_key(aggregate, totals[i].point);
         struct row *row = &aggregate->rows.items[id];
         row->count += totals[i].count;
         if (totals[i].enabled_ns) {
@@ -344,15 +344,4 @@ void aggregate_finish(struct aggregate *aggregate)
 {
     end_open_calls(aggregate);
     aggregate_join_names(aggregate);
-}
-
-void aggregate_include_all(struct aggregate *aggregate)
-{
-    uint32_t end = catalog_point_end(aggregate->catalog);
-    if (!aggregate->grouping.key_count) {
-        VECTOR_EXTEND(&aggregate->rows, end);
-        return;
-    }
-    for (uint32_t point = 1; point < end; point++)
-        row_without_key(aggregate, point);
 }

@@ -66,8 +66,8 @@ void aggregate_finish(struct aggregate *aggregate);
 /* Starts a new interval. Open calls stay open. */
 void aggregate_clear(struct aggregate *aggregate);
 
-/* Makes sure that every point has a row, if only one of 0. */
-void aggregate_include_all(struct aggregate *aggregate);
+/* The row of a point's totals, which is made if need be. */
+uint32_t aggregate_row_without_key(struct aggregate *aggregate, uint32_t point);
 
 struct row_key aggregate_key(const struct aggregate *aggregate, uint32_t row);
 

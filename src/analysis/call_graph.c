@@ -42,10 +42,11 @@ static inline uint32_t node_called_from(struct call_graph *graph, const struct o
     uint32_t above = 0;
     if (caller && graph->shape == GRAPH_PAIRS)
         above = caller->point;
-    else if (caller && caller->id == LEFT_OUT)
-        return LEFT_OUT;
-    else if (caller)
+    if (caller && graph->shape == GRAPH_TREE) {
+        if (caller->id == LEFT_OUT)
+            return LEFT_OUT;
         above = graph->nodes.items[caller->id].continues;
+    }
 
     uint64_t key = (uint64_t)above << 32 | label;
     uint32_t id = (uint32_t)map_get(&graph->index, key);

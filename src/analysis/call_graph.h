@@ -17,6 +17,8 @@ enum graph_shape {
     GRAPH_TREE,
     /* A node for each pair of caller and callee. */
     GRAPH_PAIRS,
+    /* A node for each label. */
+    GRAPH_FLAT,
 };
 
 struct graph_node {

@@ -74,6 +74,7 @@ static void add_to_bucket(struct durations *durations, uint32_t bucket, uint64_t
 void durations_add_slowly(struct durations *durations, uint64_t ns)
 {
     include_range(durations, ns, ns);
+    durations->sum += ns;
     add_to_bucket(durations, duration_bucket(ns), 1);
 }
 
@@ -96,6 +97,7 @@ void durations_merge(struct durations *into, const struct durations *from)
     if (!from->count)
         return;
     include_range(into, from->min, from->max);
+    into->sum += from->sum;
     for (uint32_t bucket = duration_bucket(from->min); bucket <= duration_bucket(from->max);
          bucket++) {
         uint64_t count = durations_in_bucket(from, bucket);

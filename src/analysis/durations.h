@@ -14,6 +14,7 @@
 
 struct durations {
     uint64_t count;
+    uint64_t sum;
     uint64_t min;
     uint64_t max;
     uint32_t first_bucket;
@@ -47,8 +48,14 @@ static inline void durations_add(struct durations *durations, uint64_t ns)
     }
     durations->counts[index]++;
     durations->count++;
+    durations->sum += ns;
     durations->min = MIN(durations->min, ns);
     durations->max = MAX(durations->max, ns);
+}
+
+static inline uint64_t durations_mean(const struct durations *durations)
+{
+    return durations->count ? durations->sum / durations->count : 0;
 }
 
 uint64_t durations_in_bucket(const struct durations *durations, uint32_t bucket);

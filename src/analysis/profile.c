@@ -70,10 +70,11 @@ void profile_add_events(struct profile *profile, const struct event *events, siz
         const struct event *event = &events[i];
         if (event->kind == EVENT_SAMPLE) {
             add_weight(profile, event->point, event->stack, MAX(event->value, 1));
-        } else if (event->kind == EVENT_POINT) {
-            if (type_of(profile, event->point)->role == ROLE_SWITCH)
+        } else if (event->kind != EVENT_EXIT) {
+            enum type_role role = type_of(profile, event->point)->role;
+            if (role == ROLE_SWITCH)
                 add_switch(profile, event);
-            else if (event->stack)
+            else if (event->stack && role != ROLE_ALLOCATION)
                 add_weight(profile, event->point, event->stack, 1);
         }
     }
@@ -205,4 +206,9 @@ uint32_t profile_function_object(const struct profile *profile, uint32_t functio
     const struct profile_function *item = &profile->functions.items[function];
     return item->frame ? catalog_frame(profile->catalog, item->frame)->object
                        : catalog_point(profile->catalog, item->point)->object;
+}
+
+bool type_weighs_time(const struct event_type *type)
+{
+    return type->role == ROLE_SWITCH || (type->unit && strcmp(type->unit, "ns") == 0);
 }

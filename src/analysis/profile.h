@@ -1,6 +1,6 @@
 /*
  * Events weighed by their stacks: samples by their period, time off the CPU by its length, and
- * any other event that has a stack as 1.
+ * any other event that has a stack as 1. Allocations have an analysis of their own.
  */
 #ifndef ANALYSIS_PROFILE_H
 #define ANALYSIS_PROFILE_H
@@ -61,5 +61,7 @@ uint32_t profile_function_of_point(struct profile *profile, uint32_t point);
 const char *profile_function_name(const struct profile *profile, uint32_t function,
                                   struct buffer *scratch);
 uint32_t profile_function_object(const struct profile *profile, uint32_t function);
+
+bool type_weighs_time(const struct event_type *type);
 
 #endif

@@ -72,6 +72,17 @@ void text_append_quoted(struct buffer *out, const char *text, size_t length, cha
     buffer_byte(out, (uint8_t)quote);
 }
 
+void text_append_field(struct buffer *out, const char *text, const char *separator)
+{
+    SCOPED_BUFFER safe = {0};
+    text_append_safe(&safe, text);
+    bool quoted = strchr(buffer_string(&safe), '"') || strstr(buffer_string(&safe), separator);
+    buffer_text(out, quoted ? "\"" : "");
+    for (size_t i = 0; i < safe.size; i++)
+        text_append_repeated(out, (char)safe.data[i], safe.data[i] == '"' ? 2 : 1);
+    buffer_text(out, quoted ? "\"" : "");
+}
+
 /* Steps over one character and returns its columns. */
 static size_t step_over(const char **at)
 {
@@ -137,6 +148,16 @@ void text_append_signed(struct buffer *out, int64_t number)
     if (number < 0)
         buffer_byte(out, '-');
     text_append_unsigned(out, number < 0 ? -(uint64_t)number : (uint64_t)number);
+}
+
+void text_append_wide(struct buffer *out, __int128_t number)
+{
+    if (number < 0)
+        buffer_byte(out, '-');
+    __uint128_t size = number < 0 ? -(__uint128_t)number : (__uint128_t)number;
+    if (size >= 10)
+        text_append_wide(out, (__int128_t)(size / 10));
+    buffer_byte(out, (uint8_t)('0' + size % 10));
 }
 
 void text_append_hex(struct buffer *out, uint64_t number)

@@ -18,11 +18,15 @@ void text_append_quoted(struct buffer *out, const char *text, size_t length, cha
 /* Safe text of at most `width` columns, with an ellipsis for its middle if need be. */
 void text_append_fitted(struct buffer *out, const char *text, size_t width);
 
+/* Safe text as a field of CSV: in quotes if it holds the separator or a quote. */
+void text_append_field(struct buffer *out, const char *text, const char *separator);
+
 size_t text_width(const char *text);
 
 void text_append_repeated(struct buffer *out, char byte, size_t count);
 void text_append_unsigned(struct buffer *out, uint64_t number);
 void text_append_signed(struct buffer *out, int64_t number);
+void text_append_wide(struct buffer *out, __int128_t number);
 /* With 0x before it. */
 void text_append_hex(struct buffer *out, uint64_t number);
 

@@ -4,6 +4,9 @@
 #include "cli/options.h"
 #include "cli/signals.h"
 
+#include <string.h>
+#include <sys/stat.h>
+
 static size_t count_events(const struct sonde_event_selection *events)
 {
     size_t count = 0;
@@ -34,6 +37,18 @@ static struct sonde_error *option_filter(void *member, const char *text)
     return NULL;
 }
 
+static struct sonde_error *option_switches(void *member, const char *text)
+{
+    (void)text;
+    return option_event(&((struct sonde_run_options *)member)->events, "switches");
+}
+
+static struct sonde_error *option_off_cpu(void *member, const char *text)
+{
+    ((struct sonde_run_options *)member)->stacks = true;
+    return option_switches(member, text);
+}
+
 #define RUN(member) offsetof(struct input, run.member)
 
 const struct cli_option source_options[] = {
@@ -46,6 +61,10 @@ const struct cli_option source_options[] = {
     {'e', "event", "EVENT,...", option_event, RUN(events),
      "counters, tracepoints, named probes or heap; see `sonde list`"},
     {0, "filter", "EXPR", option_filter, RUN(events), "a condition on the -e before it"},
+    {0, "switch-events", NULL, option_switches, offsetof(struct input, run),
+     "add an event whenever a thread leaves or regains a CPU"},
+    {0, "off-cpu", NULL, option_off_cpu, offsetof(struct input, run),
+     "the same with stacks, to show where threads wait"},
     {'g', "stacks", NULL, option_flag, RUN(stacks), "take the stack of each event"},
     {'F', "freq", "HZ", option_positive, RUN(frequency), "sample counters this often"},
     {'c', "count", "PERIOD", option_positive, RUN(period), "sample counters every PERIOD counts"},
@@ -69,6 +88,28 @@ const struct cli_option target_options[] = {
 const struct cli_option recording_options[] = {
     {'i', "input", "FILE", option_text, offsetof(struct input, path),
      "the recording to read (default " DEFAULT_RECORDING "; - is stdin)"},
+    {0},
+};
+
+static struct sonde_error *option_range(void *member, const char *text)
+{
+    struct time_range *range = member;
+    const char *comma = strchrnul(text, ',');
+    SCOPED_FREE char *from = text_copy_part(text, (size_t)(comma - text));
+    if (*from)
+        TRY(option_seconds(&range->from_ns, from));
+    if (!*comma || !comma[1])
+        return NULL;
+    TRY(option_seconds(&range->until_ns, comma + 1));
+    if (!range->until_ns || range->until_ns < range->from_ns)
+        return error_new("the range '%s' ends before it starts", text);
+    return NULL;
+}
+
+const struct cli_option range_options[] = {
+    {0, "time", "FROM,UNTIL", option_range, offsetof(struct input, range),
+     "only this part of a recording, in seconds as trace prints them, or since its start; "
+     "either may be left out"},
     {0},
 };
 
@@ -97,6 +138,8 @@ struct sonde_error *input_start_run(struct input *input, const struct invocation
     TRY(sonde_run_start(&input->run, &input->stream));
     signals_set_stream(input->stream);
     input->warnings_shown = console_warnings(input->stream, 0);
+    if (!input->run.command && !input->run.duration_ns && !input->quiet && isatty(STDERR_FILENO))
+        console_note("tracing; Ctrl-C ends it");
     return NULL;
 }
 
@@ -105,6 +148,8 @@ struct sonde_error *input_open_recording(struct input *input)
     struct sonde_reading_options options = {
         .size = sizeof options,
         .path = input->path ? input->path : DEFAULT_RECORDING,
+        .from_ns = input->range.from_ns,
+        .until_ns = input->range.until_ns,
         .progress = console_progress,
     };
     return sonde_recording_open(&options, &input->stream);
@@ -116,7 +161,21 @@ struct sonde_error *input_open(struct input *input, const struct invocation *inv
         return input_open_recording(input);
     if (input->path)
         return error_new("-i reads a recording, so it cannot go with sources or a target");
+    if (input->range.from_ns || input->range.until_ns)
+        return error_hint(error_new("--time selects part of a recording, not of a run"),
+                          "--duration ends a run early.");
     return input_start_run(input, invocation);
+}
+
+struct sonde_error *output_open_for(const struct input *input, const char *path, FILE **out)
+{
+    struct stat recording, output;
+    if (path && stat(input->path ? input->path : DEFAULT_RECORDING, &recording) == 0 &&
+        stat(path, &output) == 0 && S_ISREG(output.st_mode) && output.st_dev == recording.st_dev &&
+        output.st_ino == recording.st_ino)
+        return error_hint(error_new("-o %s would overwrite the recording", path),
+                          "A recording is named with -i.");
+    return output_open(path, stdout, out);
 }
 
 void input_close(struct input *input, struct invocation *invocation)

@@ -8,15 +8,24 @@
 
 #define DEFAULT_RECORDING "sonde.data"
 
+struct time_range {
+    uint64_t from_ns;
+    uint64_t until_ns;
+};
+
 struct input {
     struct sonde_run_options run;
     const char *path;
+    struct time_range range;
+    bool quiet;
     struct sonde_stream *stream;
     size_t warnings_shown;
 };
 
 /* Groups over a struct input. */
 extern const struct cli_option source_options[], target_options[], recording_options[];
+/* Only for a consumer that can take an exit without its enter, and an enter without its exit. */
+extern const struct cli_option range_options[];
 
 bool input_has_sources(const struct input *input);
 bool input_has_target(const struct input *input, const struct invocation *invocation);
@@ -26,6 +35,9 @@ struct sonde_error *input_start_run(struct input *input, const struct invocation
 struct sonde_error *input_open_recording(struct input *input);
 /* A run if sources or a target were given, else the recording. */
 struct sonde_error *input_open(struct input *input, const struct invocation *invocation);
+
+/* As output_open with stdout for its fallback, but refuses to overwrite the recording. */
+struct sonde_error *output_open_for(const struct input *input, const char *path, FILE **out);
 
 /* Prints the warnings, closes the stream if there is one, and sets the exit status. */
 void input_close(struct input *input, struct invocation *invocation);

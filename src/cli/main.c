@@ -6,10 +6,14 @@
 #include <locale.h>
 #include <string.h>
 
+extern const struct cli_command stat_command;
+extern const struct cli_command report_command;
 extern const struct cli_command help_command;
 
 // clang-format off
 const struct cli_command *const cli_commands[] = {
+    &stat_command,
+    &report_command,
     &help_command,
     NULL,
 };

@@ -5,5 +5,8 @@ command_sources += files(
   'main.c',
   'option_values.c',
   'options.c',
+  'report.c',
+  'report_options.c',
   'signals.c',
+  'stat.c',
 )

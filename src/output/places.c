@@ -71,6 +71,27 @@ void frame_as_text(struct buffer *out, const struct catalog *catalog, uint32_t f
         buffer_text(out, " [inlined]");
 }
 
+void stack_as_text(struct buffer *out, const struct catalog *catalog, uint32_t stack,
+                   const char *indent)
+{
+    for (; stack; stack = catalog_stack(catalog, stack)->caller) {
+        buffer_text(out, indent);
+        frame_as_text(out, catalog, catalog_stack(catalog, stack)->frame);
+        buffer_byte(out, '\n');
+    }
+}
+
+void stack_as_line(struct buffer *out, const struct catalog *catalog, uint32_t stack)
+{
+    SCOPED_BUFFER scratch = {0};
+    while (stack) {
+        const struct stack_node *node = catalog_stack(catalog, stack);
+        text_append_safe(out, frame_symbol_name(catalog, node->frame, false, &scratch));
+        stack = node->caller;
+        buffer_text(out, stack ? " ← " : "");
+    }
+}
+
 void print_skipped_as_json(struct printer *printer, const struct catalog *catalog)
 {
     struct buffer *out = &printer->text;

@@ -16,6 +16,13 @@ void stack_as_json(struct buffer *out, const char *key, const struct catalog *ca
 /* As in "parse (parser.c:285) [inlined]". */
 void frame_as_text(struct buffer *out, const struct catalog *catalog, uint32_t frame);
 
+/* A line for each frame, with `indent` before it and a newline after it. */
+void stack_as_text(struct buffer *out, const struct catalog *catalog, uint32_t stack,
+                   const char *indent);
+
+/* Only the functions, as in "write ← flush ← main". */
+void stack_as_line(struct buffer *out, const struct catalog *catalog, uint32_t stack);
+
 void print_skipped_as_json(struct printer *printer, const struct catalog *catalog);
 
 /* Leaves the line open for more keys: end it with json_close_line. */

@@ -80,9 +80,11 @@ static void print_note(struct printer *printer, const char *text, enum style sty
         printer_blank_line(printer);
         return;
     }
-    printer_style(printer, style);
+    if (style != STYLE_PLAIN)
+        printer_style(printer, style);
     text_append_fitted(&printer->text, text, printer->columns);
-    printer_style(printer, STYLE_PLAIN);
+    if (style != STYLE_PLAIN)
+        printer_style(printer, STYLE_PLAIN);
     printer_end_line(printer);
 }
 
@@ -141,8 +143,18 @@ void table_note(struct table *table, const char *text, enum style style)
     add_entry(table, text, style, true);
 }
 
+void table_notes(struct table *table, const char *lines, enum style style)
+{
+    SCOPED_FREE char *copy = text_copy(lines);
+    for (char *rest = *copy ? copy : NULL; rest;)
+        table_note(table, strsep(&rest, "\n"), style);
+}
+
 void table_finish(struct table *table)
 {
+    const struct table_entry *last = table->entries.count ? VECTOR_LAST(&table->entries) : NULL;
+    if (last && last->is_note && !table->texts.data[last->text])
+        table->entries.count--;
     print_entries(table);
     VECTOR_FREE(&table->columns);
     VECTOR_FREE(&table->entries);

@@ -44,6 +44,9 @@ void table_styled_cell(struct table *table, const char *text, enum style style);
 /* A line of its own under the row that was just completed. */
 void table_note(struct table *table, const char *text, enum style style);
 
+/* A note for each line of `lines`, and a blank one if that ends with a newline. */
+void table_notes(struct table *table, const char *lines, enum style style);
+
 /* Prints what is left, and frees the table. */
 void table_finish(struct table *table);
 

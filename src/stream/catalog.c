@@ -212,3 +212,9 @@ const char *catalog_find_property(const struct catalog *catalog, const char *key
             return catalog_property(catalog, id)->value;
     return NULL;
 }
+
+const char *catalog_skip_reason(struct catalog *catalog, uint32_t point)
+{
+    LOCK_SCOPE(catalog);
+    return catalog_skipped(catalog, (uint32_t)map_get(&catalog->skip_index, point))->reason;
+}

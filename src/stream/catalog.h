@@ -173,4 +173,7 @@ CATALOG_TABLE(property, struct property, properties)
 /* NULL if it was never set. */
 const char *catalog_find_property(const struct catalog *catalog, const char *key);
 
+/* NULL for a point that was armed. */
+const char *catalog_skip_reason(struct catalog *catalog, uint32_t point);
+
 #endif

@@ -25,6 +25,8 @@ struct sonde_stream {
     uint64_t end_ns;
     int exit_status;
     bool incomplete;
+    /* Of a stream that starts part way: by a context's `first`, the calls already open in it. */
+    struct map inherited_depths;
 
     /* Kept by stream_read. */
     uint64_t events;

@@ -1,0 +1,81 @@
+#include "cli/console.h"
+#include "cli/options.h"
+#include "cli/report_options.h"
+
+#include <string.h>
+
+struct report_settings {
+    struct input input;
+    struct sonde_report_options report;
+    const char *output;
+};
+
+/* Words are functions here, but it is an easy slip to name the recording without -i. */
+static struct sonde_error *check_functions(const struct report_settings *settings, char **words)
+{
+    for (; *words && !settings->input.path; words++) {
+        const char *suffix = strstr(*words, ".data");
+        if (suffix && access(*words, F_OK) == 0)
+            return error_hint(error_new("'%s' would be taken for the name of a function", *words),
+                              "Name a recording with -i: sonde report -i %s", *words);
+    }
+    return NULL;
+}
+
+static struct sonde_error *print_report(struct report_settings *settings)
+{
+    FILE *file = NULL;
+    TRY(output_open_for(&settings->input, settings->output, &file));
+    struct sonde_error *error = sonde_report(settings->input.stream, &settings->report, file);
+    return error_first(error, output_close(file, settings->output));
+}
+
+static struct sonde_error *run_report(struct invocation *invocation)
+{
+    struct report_settings *settings = invocation->settings;
+    settings->report.functions = (const char *const *)invocation->operands;
+    TRY(check_functions(settings, invocation->operands));
+    TRY(report_options_settle(&settings->report));
+    TRY(input_open_recording(&settings->input));
+    struct sonde_error *error = print_report(settings);
+    input_close(&settings->input, invocation);
+    return error;
+}
+
+#define SETTING(member) offsetof(struct report_settings, member)
+
+static const struct cli_option report_options[] = {
+    {'o', "output", "FILE", option_text, SETTING(output), "print here rather than to stdout"},
+    {0, "stdio", NULL, option_ignored, 0, NULL},
+    {0},
+};
+
+const struct cli_command report_command = {
+    .name = "report",
+    .summary = "Summarise a recording",
+    .usage = "[-i FILE] [OPTIONS] [FUNCTION...]",
+    .description = "Adds a recording up as a table, a call tree, or each function with its "
+                   "callers. Each FUNCTION is a glob that selects rows, or roots of the tree.",
+    .groups =
+        (const struct option_group[]){
+            {"Input", recording_options, SETTING(input)},
+            {NULL, range_options, SETTING(input)},
+            {"Grouping", grouping_options, SETTING(report)},
+            {"Call graphs", graph_options, SETTING(report)},
+            {"Output", report_options, 0},
+            {NULL, table_options, SETTING(report)},
+            {0},
+        },
+    .examples =
+        (const struct example[]){
+            {"sonde report --sort self", "Where the time itself is spent"},
+            {"sonde report --tree --depth 5", "The top of the call tree"},
+            {"sonde report --callers 'mem*'", "Who calls these functions"},
+            {"sonde report --hist duration parse", "How long one function takes"},
+            {"sonde report --per object", "Samples or calls by library"},
+            {0},
+        },
+    .operands = OPERANDS_WORDS,
+    .settings_size = sizeof(struct report_settings),
+    .run = run_report,
+};

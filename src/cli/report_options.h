@@ -1,0 +1,17 @@
+/* The options that stat, report, top and diff share. */
+#ifndef CLI_REPORT_OPTIONS_H
+#define CLI_REPORT_OPTIONS_H
+
+#include "cli/input.h"
+
+/* Groups over a struct sonde_report_options. */
+extern const struct cli_option grouping_options[], table_options[], graph_options[];
+
+/* Completes the options once they are parsed, and checks them. */
+struct sonde_error *report_options_settle(struct sonde_report_options *options);
+
+/* Asks of a run what the report will need, and refuses a field that it surely cannot have. */
+struct sonde_error *report_prepare_run(const struct sonde_report_options *options,
+                                       struct sonde_run_options *run);
+
+#endif

@@ -1,0 +1,71 @@
+#include "cli/console.h"
+#include "cli/options.h"
+#include "cli/report_options.h"
+
+struct stat_settings {
+    struct input input;
+    struct sonde_report_options report;
+    const char *output;
+};
+
+static struct sonde_error *measure(struct stat_settings *settings, struct invocation *invocation,
+                                   FILE *file)
+{
+    TRY(input_start_run(&settings->input, invocation));
+    struct sonde_error *error = sonde_report(settings->input.stream, &settings->report, file);
+    input_close(&settings->input, invocation);
+    return error;
+}
+
+static struct sonde_error *run_stat(struct invocation *invocation)
+{
+    struct stat_settings *settings = invocation->settings;
+    TRY(report_options_settle(&settings->report));
+    TRY(report_prepare_run(&settings->report, &settings->input.run));
+    FILE *file = NULL;
+    TRY(output_open(settings->output, stderr, &file));
+    struct sonde_error *error = measure(settings, invocation, file);
+    return error_first(error, output_close(file, settings->output));
+}
+
+#define SETTING(member) offsetof(struct stat_settings, member)
+
+static const struct cli_option stat_options[] = {
+    {'o', "output", "FILE", option_text, SETTING(output), "print here rather than to stderr"},
+    {'I', "interval-print", "MS", option_milliseconds, SETTING(report.interval_ns),
+     "print a table this often"},
+    {'x', "field-separator", "TEXT", option_text, SETTING(report.separator),
+     "print separated fields, as perf stat does"},
+    {0},
+};
+
+const struct cli_command stat_command = {
+    .name = "stat",
+    .summary = "Count and time events, with no recording",
+    .usage = "[SOURCES] [OPTIONS] [--] COMMAND [ARGS]\n[SOURCES] [OPTIONS] -p PID",
+    .description = "Counts every hit of each probe exactly, and with %call times it too. With no "
+                   "sources it counts the usual CPU and kernel counters. The table goes to stderr.",
+    .groups =
+        (const struct option_group[]){
+            {"Sources", source_options, SETTING(input)},
+            {"Target", target_options, SETTING(input)},
+            {"Grouping", grouping_options, SETTING(report)},
+            {"Call graphs", graph_options, SETTING(report)},
+            {"Output", stat_options, 0},
+            {NULL, table_options, SETTING(report)},
+            {0},
+        },
+    .examples =
+        (const struct example[]){
+            {"sonde stat -P 'libsqlite3*!*' -- sqlite3 :memory: 'select 1'",
+             "Count every function of a library"},
+            {"sonde stat -P '*%call' --sort self -- ./app", "Time every function of a program"},
+            {"sonde stat -P 'malloc size=$arg1' --hist size -- ./app", "The sizes of allocations"},
+            {"sonde stat -P write --by stack -- ./app", "Who writes"},
+            {"sonde stat -P 'lookup%call' --hist duration -p 1234", "Latency in a live process"},
+            {0},
+        },
+    .operands = OPERANDS_COMMAND,
+    .settings_size = sizeof(struct stat_settings),
+    .run = run_stat,
+};

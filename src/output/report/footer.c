@@ -1,0 +1,109 @@
+/* The end of a report as text: how much it rests on, and what it lacks. */
+#include "base/units.h"
+#include "output/report/report.h"
+#include "stream/names.h"
+
+#define NAMES_FOR_A_REASON 3
+
+/* Where there is a table of counters, it says what was not counted. */
+static bool is_shown_already(const struct report *report, const struct skip *skip)
+{
+    uint32_t type = catalog_point(report->catalog, skip->point)->type;
+    return report->has_counter_totals && catalog_type(report->catalog, type)->role == ROLE_COUNTER;
+}
+
+static void print_every_skip(struct report *report)
+{
+    const struct catalog *catalog = report->catalog;
+    struct table table = {.printer = &report->printer};
+    table_column(&table, "Skipped", COLUMN_TEXT, STYLE_ACCENT);
+    table_column(&table, "Object", COLUMN_TEXT, STYLE_FAINT);
+    table_column(&table, "Reason", COLUMN_TEXT, STYLE_PLAIN);
+    SCOPED_BUFFER scratch = {0};
+    for (uint32_t id = 1; id < catalog_skipped_end(catalog); id++) {
+        const struct skip *skip = catalog_skipped(catalog, id);
+        const char *path =
+            catalog_object(catalog, catalog_point(catalog, skip->point)->object)->path;
+        table_cell(&table, point_event_name(catalog, skip->point, &scratch));
+        table_cell(&table, path ? path_file_name(path) : NULL);
+        table_cell(&table, skip->reason);
+    }
+    report_begin_section(report);
+    table_finish(&table);
+}
+
+struct reason {
+    const char *text;
+    uint64_t count;
+    struct buffer names;
+};
+
+static void print_skips_by_reason(struct report *report)
+{
+    const struct catalog *catalog = report->catalog;
+    SCOPED_VECTOR(struct reason) reasons = {0};
+    struct map index = {0};
+    SCOPED_BUFFER scratch = {0};
+    for (uint32_t id = 1; id < catalog_skipped_end(catalog); id++) {
+        const struct skip *skip = catalog_skipped(catalog, id);
+        if (is_shown_already(report, skip))
+            continue;
+        if (!map_get(&index, (uintptr_t)skip->reason)) {
+            VECTOR_PUSH(&reasons, (struct reason){.text = skip->reason});
+            map_put(&index, (uintptr_t)skip->reason, reasons.count);
+        }
+        struct reason *reason = &reasons.items[map_get(&index, (uintptr_t)skip->reason) - 1];
+        if (reason->count++ >= NAMES_FOR_A_REASON)
+            continue;
+        buffer_text(&reason->names, reason->names.size ? ", " : "");
+        buffer_text(&reason->names, point_event_name(catalog, skip->point, &scratch));
+    }
+    VECTOR_EACH (reason, &reasons) {
+        if (reason->count > NAMES_FOR_A_REASON)
+            buffer_format(&reason->names, " and %s more (--all lists them)",
+                          units_count(reason->count - NAMES_FOR_A_REASON).text);
+        printer_line(&report->printer, STYLE_PLAIN, "Skipped %s: %s", buffer_string(&reason->names),
+                     reason->text);
+        buffer_free(&reason->names);
+    }
+    map_free(&index);
+}
+
+static void print_probe_cost(struct report *report)
+{
+    const char *cost = catalog_find_property(report->catalog, PROPERTY_CALL_COST);
+    if (cost && report->aggregate->open.stacks.count)
+        printer_line(&report->printer, STYLE_FAINT,
+                     "Times include the probes' own cost, measured at %.1f ns a call.",
+                     (double)strtoull(cost, NULL, 10) / 1000);
+}
+
+void print_footer(struct report *report)
+{
+    struct sonde_summary summary = {.size = sizeof summary};
+    sonde_stream_summary(report->stream, &summary);
+    if (report->options.all && summary.skipped)
+        print_every_skip(report);
+    report_begin_section(report);
+
+    struct short_text elapsed = units_time(summary.end_ns - MIN(summary.start_ns, summary.end_ns));
+    SCOPED_BUFFER points = {0};
+    if (summary.skipped)
+        buffer_format(&points, "%s of ", units_count(summary.armed).text);
+    buffer_format(&points, "%s point%s armed", units_count(summary.points).text,
+                  plural(summary.points));
+    if (report->has_counter_totals && !summary.events)
+        printer_line(&report->printer, STYLE_PLAIN, "%s elapsed", elapsed.text);
+    else
+        printer_line(&report->printer, STYLE_PLAIN, "%s event%s in %s; %s",
+                     units_count(summary.events).text, plural(summary.events), elapsed.text,
+                     buffer_string(&points));
+    print_probe_cost(report);
+    if (!report->options.all)
+        print_skips_by_reason(report);
+    if (summary.lost)
+        printer_line(&report->printer, STYLE_BAD, "Lost %s event%s, so these figures are too low.",
+                     units_count(summary.lost).text, plural(summary.lost));
+    if (!summary.complete)
+        printer_line(&report->printer, STYLE_BAD, "The recording is incomplete.");
+}

@@ -1,0 +1,265 @@
+#include "output/report/report.h"
+
+#include "base/clock.h"
+#include "base/json.h"
+#include "base/units.h"
+#include "output/places.h"
+#include "stream/names.h"
+
+#include <fnmatch.h>
+
+void report_begin_section(struct report *report)
+{
+    /* The first blank line sets a live report apart from what the program printed. */
+    if (report->sections_printed++ || (report->stream->live && report->printer.is_terminal))
+        printer_blank_line(&report->printer);
+}
+
+size_t report_limit(const struct report *report, size_t on_terminal)
+{
+    if (report->options.limit)
+        return report->options.limit;
+    return report->printer.is_terminal && !report->options.all ? on_terminal : SIZE_MAX;
+}
+
+void report_note_more(struct report *report, size_t count, const char *what)
+{
+    if (count)
+        printer_line(&report->printer, STYLE_FAINT,
+                     ELLIPSIS " and %s more %s%s; --limit 0 shows all", units_count(count).text,
+                     what, plural(count));
+}
+
+bool report_selects(const struct report *report, const char *name)
+{
+    for (const char *const *glob = report->options.functions; glob && *glob; glob++)
+        if (name && (strcmp(*glob, name) == 0 || fnmatch(*glob, name, 0) == 0))
+            return true;
+    return !report->options.functions;
+}
+
+bool report_selects_point(const struct report *report, uint32_t point)
+{
+    SCOPED_BUFFER scratch = {0};
+    return !report->options.functions ||
+           report_selects(report, point_symbol_name(report->catalog, point, &scratch)) ||
+           report_selects(report, point_event_name(report->catalog, point, &scratch));
+}
+
+bool report_shows_profiles(const struct report *report)
+{
+    return !report->aggregate->grouping.names.count && !report->options.interval_ns;
+}
+
+static struct row_order selected_rows(struct report *report)
+{
+    struct row_order order = rows_gather(report->aggregate, report->options.all);
+    size_t kept = 0;
+    VECTOR_EACH (entry, &order.rows)
+        if (report_selects_point(report, aggregate_key(report->aggregate, entry->row).point))
+            order.rows.items[kept++] = *entry;
+    order.rows.count = kept;
+    return order;
+}
+
+static bool is_text(const struct report *report)
+{
+    return !report->options.json && !report->options.separator;
+}
+
+static void print_rows(struct report *report)
+{
+    struct row_order order = selected_rows(report);
+    if (is_text(report)) {
+        print_counters(report);
+        print_row_tables(report, &order);
+    } else {
+        rows_sort(report->aggregate, &order, report->sort);
+        (report->options.json ? print_rows_as_json : print_rows_separated)(report, &order);
+    }
+    VECTOR_FREE(&order.rows);
+}
+
+static struct sonde_error *end_interval(struct report *report, uint64_t until_ns)
+{
+    report->until_ns = until_ns;
+    aggregate_join_names(report->aggregate);
+    if (is_text(report)) {
+        report_begin_section(report);
+        printer_line(&report->printer, STYLE_HEADING, "From %.3f s to %.3f s",
+                     (double)(report->from_ns - report->stream->start_ns) / NS_PER_SECOND,
+                     (double)(until_ns - report->stream->start_ns) / NS_PER_SECOND);
+    }
+    print_rows(report);
+    aggregate_clear(report->aggregate);
+    report->from_ns = until_ns;
+    return printer_flush(&report->printer);
+}
+
+/* Looking costs a few nanoseconds an event, which a stream of bare calls is spared. */
+static bool may_have_profile(const struct catalog *catalog)
+{
+    for (uint32_t id = 1; id < catalog_type_end(catalog); id++) {
+        enum type_role role = catalog_type(catalog, id)->role;
+        if (role == ROLE_COUNTER || role == ROLE_SWITCH)
+            return true;
+    }
+    return catalog_stack_end(catalog) > 1;
+}
+
+static void add_events(struct report *report, const struct event *events, size_t count)
+{
+    aggregate_add_events(report->aggregate, events, count);
+    if (report->graph)
+        call_graph_add_events(report->graph, events, count);
+    if (report->functions)
+        call_graph_add_events(report->functions, events, count);
+    if (may_have_profile(report->catalog))
+        profile_add_events(report->profile, events, count);
+}
+
+static void add_totals(struct report *report, const struct batch *batch)
+{
+    aggregate_add_totals(report->aggregate, batch->totals, batch->total_count);
+    for (size_t i = 0; i < batch->total_count && !report->has_counter_totals; i++) {
+        uint32_t type = catalog_point(report->catalog, batch->totals[i].point)->type;
+        report->has_counter_totals = catalog_type(report->catalog, type)->role == ROLE_COUNTER;
+    }
+}
+
+/* Intervals in which nothing happened are joined to the next one. */
+static uint64_t end_of_interval(const struct report *report, uint64_t next_event, uint64_t reached)
+{
+    uint64_t interval = report->options.interval_ns;
+    uint64_t passed = (reached - report->from_ns) / interval;
+    uint64_t empty = (MAX(next_event, report->from_ns) - report->from_ns) / interval;
+    return report->from_ns + MIN(passed, empty + 1) * interval;
+}
+
+static struct sonde_error *add_batch(struct report *report, const struct batch *batch)
+{
+    add_totals(report, batch);
+    size_t done = 0;
+    uint64_t interval = report->options.interval_ns;
+    uint64_t reached = batch->last ? report->from_ns : batch->watermark;
+    while (interval && reached > report->from_ns && reached - report->from_ns >= interval) {
+        uint64_t next_event = done < batch->event_count ? batch->events[done].time : reached;
+        uint64_t until = end_of_interval(report, next_event, reached);
+        for (; done < batch->event_count && batch->events[done].time < until; done++)
+            add_events(report, &batch->events[done], 1);
+        TRY(end_interval(report, until));
+    }
+    if (done < batch->event_count)
+        add_events(report, batch->events + done, batch->event_count - done);
+    return NULL;
+}
+
+/* A counter that never got its turn has not counted zero. */
+static void skip_counters_that_never_ran(struct report *report)
+{
+    for (uint32_t row = 0; row < report->aggregate->rows.count; row++) {
+        const struct measures *measures = row_measures(&report->aggregate->rows.items[row]);
+        if (measures->enabled_ns && !measures->running_ns)
+            catalog_skip(report->stream->catalog, aggregate_key(report->aggregate, row).point,
+                         REASON_NEVER_RAN);
+    }
+}
+
+static struct sonde_error *read_stream(struct report *report)
+{
+    report->from_ns = report->stream->start_ns;
+    for (struct batch batch = {0}; !batch.last;) {
+        TRY(stream_read(report->stream, &batch));
+        TRY(add_batch(report, &batch));
+    }
+    report->until_ns = MAX(report->stream->end_ns, report->from_ns);
+    aggregate_finish(report->aggregate);
+    if (report->graph)
+        call_graph_finish(report->graph);
+    if (report->functions)
+        call_graph_finish(report->functions);
+    if (report->has_counter_totals && !report->options.interval_ns)
+        skip_counters_that_never_ran(report);
+    return grouping_check(&report->aggregate->grouping);
+}
+
+static void print_body(struct report *report)
+{
+    if (report->graph && is_text(report) && print_graphs(report))
+        return;
+    if (report->graph && is_text(report))
+        catalog_warn(report->stream->catalog, "there is no call graph without %%call or -g");
+    print_rows(report);
+    if (is_text(report) && report_shows_profiles(report))
+        print_profiles(report);
+}
+
+static void print_ending_as_json(struct report *report)
+{
+    if (report->graph)
+        print_graphs(report);
+    print_waits_as_json(report);
+    print_skipped_as_json(&report->printer, report->catalog);
+    open_summary_as_json(&report->printer.text, report->stream);
+    json_close_line(&report->printer.text);
+}
+
+static struct sonde_error *run_report(struct report *report)
+{
+    TRY(sort_key_parse(report->options.sort, &report->sort));
+    TRY(read_stream(report));
+    if (report->options.interval_ns)
+        TRY(end_interval(report, report->until_ns));
+    else
+        print_body(report);
+    if (report->options.json)
+        print_ending_as_json(report);
+    else if (is_text(report))
+        print_footer(report);
+    return NULL;
+}
+
+struct sonde_error *sonde_report_check(const struct sonde_report_options *options)
+{
+    struct sonde_report_options ours;
+    copy_sized_struct(&ours, sizeof ours, options);
+    if (ours.view != SONDE_REPORT_TABLE && (ours.interval_ns || ours.separator))
+        return error_new("a call graph cannot be shown at intervals or as separated fields");
+    if (ours.json && ours.separator)
+        return error_new("choose either JSON or separated fields");
+    enum sort_key key;
+    return sort_key_parse(ours.sort, &key);
+}
+
+bool sonde_report_needs_events(const struct sonde_report_options *options)
+{
+    struct sonde_report_options ours;
+    copy_sized_struct(&ours, sizeof ours, options);
+    return ours.by || ours.per || ours.sums || ours.histogram || ours.view != SONDE_REPORT_TABLE;
+}
+
+struct sonde_error *sonde_report(struct sonde_stream *stream,
+                                 const struct sonde_report_options *options, FILE *file)
+{
+    TRY(sonde_report_check(options));
+    const struct catalog *catalog = stream->catalog;
+    struct report report = {.stream = stream, .catalog = catalog, .printer = printer_on(file)};
+    copy_sized_struct(&report.options, sizeof report.options, options);
+    if (report.options.functions && !report.options.functions[0])
+        report.options.functions = NULL;
+    report.aggregate = aggregate_for_report(catalog, &report.options);
+    report.profile = profile_new(catalog);
+    if (report.options.view == SONDE_REPORT_TREE) {
+        report.graph = call_graph_new(catalog, GRAPH_TREE);
+    } else if (report.options.view != SONDE_REPORT_TABLE) {
+        report.graph = call_graph_new(catalog, GRAPH_PAIRS);
+        report.functions = call_graph_new(catalog, GRAPH_FLAT);
+    }
+
+    struct sonde_error *error = run_report(&report);
+    aggregate_free(report.aggregate);
+    profile_free(report.profile);
+    call_graph_free(report.graph);
+    call_graph_free(report.functions);
+    return error_first(error, printer_finish(&report.printer));
+}

@@ -1,0 +1,61 @@
+/* What the parts of a report share. */
+#ifndef OUTPUT_REPORT_REPORT_H
+#define OUTPUT_REPORT_REPORT_H
+
+#include "analysis/aggregate.h"
+#include "analysis/profile.h"
+#include "output/report/rows.h"
+#include "output/table.h"
+#include "stream/stream.h"
+
+#include <sonde/report.h>
+
+#define REASON_NEVER_RAN "other events held the CPU's counters throughout"
+
+struct report {
+    struct sonde_report_options options;
+    enum sort_key sort;
+    struct sonde_stream *stream;
+    const struct catalog *catalog;
+    struct printer printer;
+
+    struct aggregate *aggregate;
+    struct profile *profile;
+    struct call_graph *graph;     /* of real calls, in the shape of the view; or NULL */
+    struct call_graph *functions; /* the same calls, flat, where the view is of pairs */
+    bool has_counter_totals;
+
+    /* The span that the rows cover: the whole stream, or the current interval. */
+    uint64_t from_ns;
+    uint64_t until_ns;
+    size_t sections_printed;
+};
+
+/* Sets a part of the text apart from the one before. */
+void report_begin_section(struct report *report);
+
+/* How many rows a table may have, given what suits a terminal. */
+size_t report_limit(const struct report *report, size_t on_terminal);
+void report_note_more(struct report *report, size_t count, const char *what);
+
+bool report_selects(const struct report *report, const char *name);
+bool report_selects_point(const struct report *report, uint32_t point);
+
+/* Whether samples are shown with their inclusive shares, rather than as rows like any others. */
+bool report_shows_profiles(const struct report *report);
+
+void print_rows_as_json(struct report *report, const struct row_order *order);
+void print_rows_separated(struct report *report, const struct row_order *order);
+void print_counters(struct report *report);
+void print_row_tables(struct report *report, struct row_order *order);
+
+/* The tables of samples, of time off the CPU and of stacks. */
+void print_profiles(struct report *report);
+void print_waits_as_json(struct report *report);
+
+/* The tree, the callers or the callees. False if there are neither calls nor stacks. */
+bool print_graphs(struct report *report);
+
+void print_footer(struct report *report);
+
+#endif
