@@ -28,6 +28,24 @@ struct sonde_reading_options {
 SONDE_API struct sonde_error *sonde_recording_open(const struct sonde_reading_options *options,
                                                    struct sonde_stream **out);
 
+struct sonde_recorder;
+
+/*
+ * Finds out whether `path` can be written ("-" is the standard output), but leaves a file that is
+ * there alone until sonde_recorder_write, which renames it to PATH.old. The mode is 0600.
+ */
+SONDE_API struct sonde_error *sonde_recorder_open(const char *path, struct sonde_recorder **out);
+
+/* Writes the stream to its end. After a failure, what was written is a cut recording. */
+SONDE_API struct sonde_error *sonde_recorder_write(struct sonde_recorder *recorder,
+                                                   struct sonde_stream *stream);
+
+/* The bytes written so far. */
+SONDE_API uint64_t sonde_recorder_size(const struct sonde_recorder *recorder);
+
+/* Accepts NULL. */
+SONDE_API void sonde_recorder_close(struct sonde_recorder *recorder);
+
 #ifdef __cplusplus
 }
 #endif

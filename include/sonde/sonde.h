@@ -9,5 +9,6 @@
 #include <sonde/run.h>
 #include <sonde/source.h>
 #include <sonde/stream.h>
+#include <sonde/trace.h>
 
 #endif

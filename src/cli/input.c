@@ -150,7 +150,7 @@ struct sonde_error *input_open_recording(struct input *input)
         .path = input->path ? input->path : DEFAULT_RECORDING,
         .from_ns = input->range.from_ns,
         .until_ns = input->range.until_ns,
-        .progress = console_progress,
+        .progress = input->quiet ? NULL : console_progress,
     };
     return sonde_recording_open(&options, &input->stream);
 }

@@ -7,13 +7,17 @@
 #include <string.h>
 
 extern const struct cli_command stat_command;
+extern const struct cli_command record_command;
 extern const struct cli_command report_command;
+extern const struct cli_command trace_command;
 extern const struct cli_command help_command;
 
 // clang-format off
 const struct cli_command *const cli_commands[] = {
     &stat_command,
+    &record_command,
     &report_command,
+    &trace_command,
     &help_command,
     NULL,
 };

@@ -5,8 +5,10 @@ command_sources += files(
   'main.c',
   'option_values.c',
   'options.c',
+  'record.c',
   'report.c',
   'report_options.c',
   'signals.c',
   'stat.c',
+  'trace.c',
 )

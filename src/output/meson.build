@@ -1,5 +1,8 @@
 library_sources += files(
   'fields.c',
+  'heap/charts.c',
+  'heap/json.c',
+  'heap/text.c',
   'places.c',
   'printer.c',
   'reader.c',
@@ -13,7 +16,8 @@ library_sources += files(
   'report/rows_json.c',
   'report/rows_text.c',
   'table.c',
-  'heap/charts.c',
-  'heap/json.c',
-  'heap/text.c',
+  'trace/json_lines.c',
+  'trace/slow_calls.c',
+  'trace/text_lines.c',
+  'trace/trace.c',
 )

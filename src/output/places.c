@@ -42,6 +42,22 @@ void frame_as_json(struct buffer *out, const struct catalog *catalog, uint32_t f
         json_bool(out, "inlined", true);
 }
 
+void exact_place_as_json(struct buffer *out, const struct catalog *catalog, uint32_t point,
+                         uint32_t frame)
+{
+    uint32_t object = catalog_point(catalog, point)->object;
+    const struct frame *item = catalog_frame(catalog, frame);
+    if (!object || object != item->object) {
+        frame_as_json(out, catalog, frame);
+        return;
+    }
+    SCOPED_BUFFER scratch = {0};
+    json_string(out, "symbol", point_symbol_name(catalog, point, &scratch));
+    json_string(out, "object", catalog_object(catalog, object)->path);
+    json_hex(out, "address", item->address.value);
+    source_as_json(out, item->file, item->line);
+}
+
 void stack_as_json(struct buffer *out, const char *key, const struct catalog *catalog,
                    uint32_t stack)
 {

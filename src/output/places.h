@@ -9,6 +9,10 @@
 void point_as_json(struct buffer *out, const struct catalog *catalog, uint32_t point);
 void frame_as_json(struct buffer *out, const struct catalog *catalog, uint32_t frame);
 
+/* The function is that of the point, if it has one, and the address and line are the frame's. */
+void exact_place_as_json(struct buffer *out, const struct catalog *catalog, uint32_t point,
+                         uint32_t frame);
+
 /* A list of frames, innermost first. */
 void stack_as_json(struct buffer *out, const char *key, const struct catalog *catalog,
                    uint32_t stack);

@@ -107,14 +107,27 @@ uint32_t catalog_intern_object(struct catalog *catalog, const char *path, const 
     return intern_item(&catalog->objects, &catalog->object_index, &object, sizeof object);
 }
 
-uint32_t catalog_intern_frame(struct catalog *catalog, const struct frame *frame)
+static struct frame frame_with_own_strings(struct catalog *catalog, const struct frame *frame)
 {
-    LOCK_SCOPE(catalog);
     struct frame copy = *frame;
     copy.symbol = intern_string(catalog, frame->symbol);
     copy.file = intern_string(catalog, frame->file);
     copy.unused = 0;
+    return copy;
+}
+
+uint32_t catalog_intern_frame(struct catalog *catalog, const struct frame *frame)
+{
+    LOCK_SCOPE(catalog);
+    struct frame copy = frame_with_own_strings(catalog, frame);
     return intern_item(&catalog->frames, &catalog->frame_index, &copy, sizeof copy);
+}
+
+uint32_t catalog_append_frame(struct catalog *catalog, const struct frame *frame)
+{
+    LOCK_SCOPE(catalog);
+    struct frame copy = frame_with_own_strings(catalog, frame);
+    return APPEND(&catalog->frames, copy);
 }
 
 uint32_t catalog_intern_stack(struct catalog *catalog, uint32_t frame, uint32_t caller)

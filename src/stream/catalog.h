@@ -132,6 +132,8 @@ const char *catalog_string(struct catalog *catalog, const char *text);
 uint32_t catalog_add_type(struct catalog *catalog, const struct event_type *type);
 uint32_t catalog_intern_object(struct catalog *catalog, const char *path, const char *build_id);
 uint32_t catalog_intern_frame(struct catalog *catalog, const struct frame *frame);
+/* For a reader, whose frames are distinct already and must keep their ids. */
+uint32_t catalog_append_frame(struct catalog *catalog, const struct frame *frame);
 uint32_t catalog_intern_stack(struct catalog *catalog, uint32_t frame, uint32_t caller);
 /* `first` is 0 for a context that holds its own calls. */
 uint32_t catalog_add_context(struct catalog *catalog, int32_t pid, int32_t tid, uint32_t fiber,

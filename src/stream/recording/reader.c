@@ -1,10 +1,353 @@
-#include "base/error.h"
+#include "base/units.h"
+#include "stream/recording/catalog_codec.h"
+#include "stream/recording/chunk.h"
+#include "stream/recording/event_codec.h"
+#include "stream/stream.h"
 
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
 #include <sonde/recording.h>
+#include <sys/stat.h>
+
+/* Small enough that a batch is still in the first-level cache when its consumer reads it. */
+#define BATCH_EVENTS 384
+/* Consumers keep each open call, so a small file may not open vastly more than a real run. */
+#define MOST_OPEN_CALLS 2000000
+#define PROGRESS_STEP_BYTES (1U << 20)
+
+struct reader {
+    struct sonde_stream stream;
+    struct sonde_reading_options options;
+    char *name;
+    int fd;
+    uint64_t file_size; /* 0 for a pipe */
+    uint64_t offset;
+    uint64_t chunk_offset;
+    uint64_t progress_offset;
+    bool ended;
+
+    uint64_t time; /* of the last chunk */
+    uint64_t from_ns;
+    uint64_t until_ns;
+    bool past_range;
+    bool stepped_over_events;
+    uint64_t event_count;
+
+    ZSTD_DCtx *expander;
+    struct buffer body;
+    struct buffer blocks[COLUMN_COUNT];
+    struct pool names;
+    struct event_decoder decoder;
+    VECTOR(struct total) totals;
+    struct event events[BATCH_EVENTS];
+};
+
+static void end_reading(struct reader *reader)
+{
+    reader->ended = true;
+    reader->decoder.left = 0;
+    reader->stream.end_ns = MAX(MIN(reader->time, reader->until_ns), reader->stream.start_ns);
+    if (reader->options.progress)
+        reader->options.progress(reader->options.progress_data, NULL);
+}
+
+static void give_up(struct reader *reader, const char *what)
+{
+    if (reader->ended)
+        return;
+    catalog_warn(reader->stream.catalog,
+                 "%s is incomplete: it %s at byte %" PRIu64 ", and is read up to there",
+                 reader->name, what, reader->chunk_offset);
+    reader->stream.incomplete = true;
+    end_reading(reader);
+}
+
+#define DAMAGED "is damaged"
+#define CUT "is cut short"
+
+/* Fewer than `size` at the end of the file; -1, with errno, on failure. */
+static ssize_t read_fully(struct reader *reader, void *to, size_t size)
+{
+    size_t done = 0;
+    while (done < size) {
+        ssize_t part = read(reader->fd, (char *)to + done, size - done);
+        if (part == 0)
+            break;
+        if (part < 0 && errno == EAGAIN)
+            poll(&(struct pollfd){.fd = reader->fd, .events = POLLIN}, 1, -1);
+        else if (part < 0 && errno != EINTR)
+            return -1;
+        done += (size_t)MAX(part, 0);
+    }
+    reader->offset += done;
+    return (ssize_t)done;
+}
+
+static bool read_or_give_up(struct reader *reader, void *to, size_t size)
+{
+    ssize_t got = read_fully(reader, to, size);
+    if (got != (ssize_t)size)
+        give_up(reader, got < 0 ? "cannot be read" : CUT);
+    return !reader->ended;
+}
+
+static bool read_body(struct reader *reader, const struct chunk_header *header)
+{
+    reader->body.size = 0;
+    uint8_t *body = buffer_reserve(&reader->body, header->size);
+    if (read_or_give_up(reader, body, header->size) &&
+        chunk_checksum(body, header->size) != header->checksum)
+        give_up(reader, DAMAGED);
+    return !reader->ended;
+}
+
+static void step_over_body(struct reader *reader, const struct chunk_header *header)
+{
+    if (reader->offset + header->size <= reader->file_size &&
+        lseek(reader->fd, header->size, SEEK_CUR) >= 0)
+        reader->offset += header->size;
+    else
+        read_body(reader, header);
+}
+
+static bool take_events(struct reader *reader, struct cursor body, uint64_t last_time)
+{
+    uint64_t count = cursor_varint(&body);
+    uint64_t base_time = cursor_varint(&body);
+    for (size_t i = 0; i < COLUMN_COUNT; i++)
+        reader->decoder.columns[i] =
+            block_read(&body, reader->expander, CHUNK_MOST_BYTES, &reader->blocks[i]);
+    if (body.failed)
+        return false;
+    event_decoder_start_chunk(&reader->decoder, count, base_time, last_time,
+                              &reader->stream.inherited_depths);
+    reader->event_count += count;
+    return !reader->decoder.failed;
+}
+
+static bool take_tally(struct reader *reader, struct cursor tally, uint64_t time, struct batch *out)
+{
+    uint64_t lost = cursor_varint(&tally);
+    reader->totals.count = 0;
+    while (cursor_left(&tally)) {
+        uint64_t point = cursor_varint(&tally);
+        struct total total = {.point = (uint32_t)point, .count = cursor_varint(&tally)};
+        total.enabled_ns = cursor_varint(&tally);
+        total.running_ns = cursor_varint(&tally);
+        if (!point || point >= catalog_point_end(reader->stream.catalog))
+            return false;
+        VECTOR_PUSH(&reader->totals, total);
+    }
+    if (tally.failed)
+        return false;
+    out->lost = lost;
+    out->totals = reader->totals.items;
+    if (time >= reader->from_ns && time <= reader->until_ns)
+        out->total_count = reader->totals.count;
+    return true;
+}
+
+static bool take_end(struct reader *reader, struct cursor end)
+{
+    uint64_t event_count = cursor_varint(&end);
+    reader->stream.exit_status = (int)cursor_varint(&end);
+    reader->stream.incomplete = cursor_varint(&end) != 0;
+    if (end.failed || (event_count != reader->event_count && !reader->stepped_over_events))
+        return false;
+    end_reading(reader);
+    return true;
+}
+
+static bool take_chunk(struct reader *reader, const struct chunk_header *header, struct batch *out)
+{
+    struct cursor body = cursor_over(reader->body.data, header->size);
+    if (header->type == CHUNK_EVENTS)
+        return take_events(reader, body, header->time);
+
+    size_t most = CHUNK_MOST_BYTES;
+    if (header->type == CHUNK_CATALOG)
+        most = MIN(most, (size_t)header->size * CATALOG_MOST_EXPANSION);
+    struct cursor content = block_read(&body, reader->expander, most, &reader->blocks[0]);
+    if (header->type == CHUNK_CATALOG)
+        return catalog_decode(reader->stream.catalog, &reader->names, content);
+    return header->type == CHUNK_TALLY ? take_tally(reader, content, header->time, out)
+                                       : take_end(reader, content);
+}
+
+static void show_progress(struct reader *reader)
+{
+    if (!reader->options.progress || !reader->file_size ||
+        reader->offset - reader->progress_offset < PROGRESS_STEP_BYTES)
+        return;
+    reader->progress_offset = reader->offset;
+    SCOPED_FREE char *text = text_format("reading %s: %s", reader->name,
+                                         units_share(reader->offset, reader->file_size).text);
+    reader->options.progress(reader->options.progress_data, text);
+}
+
+/* The times in the headers are the index: events outside the range are never read. */
+static void read_chunk(struct reader *reader, struct batch *out)
+{
+    show_progress(reader);
+    reader->chunk_offset = reader->offset;
+    uint8_t bytes[CHUNK_HEADER_SIZE];
+    struct chunk_header header;
+    if (!read_or_give_up(reader, bytes, sizeof bytes))
+        return;
+    if (!chunk_header_decode(bytes, &header) || header.time < reader->time) {
+        give_up(reader, DAMAGED);
+        return;
+    }
+    if (header.type < CHUNK_CATALOG || header.type > CHUNK_END) {
+        if (header.flags & CHUNK_REQUIRED)
+            give_up(reader, "needs a newer sonde");
+        else
+            step_over_body(reader, &header);
+    } else if (header.type == CHUNK_EVENTS &&
+               (header.time < reader->from_ns || reader->past_range)) {
+        reader->stepped_over_events = true;
+        reader->time = header.time;
+        step_over_body(reader, &header);
+    } else if (read_body(reader, &header)) {
+        reader->time = header.time;
+        if (!take_chunk(reader, &header, out))
+            give_up(reader, DAMAGED);
+    }
+}
+
+static void pass_before_range(struct reader *reader, const struct event *event)
+{
+    struct map *depths = &reader->stream.inherited_depths;
+    uint32_t first = catalog_context(reader->stream.catalog, event->context)->first;
+    uint64_t depth = map_get(depths, first);
+    if (event->kind == EVENT_ENTER && depth < UINT64_MAX)
+        map_put(depths, first, depth + 1);
+    else if (event->kind == EVENT_EXIT && depth > 1)
+        map_put(depths, first, depth - 1);
+    else if (event->kind == EVENT_EXIT)
+        map_remove(depths, first);
+}
+
+static void deliver_events(struct reader *reader, struct batch *out)
+{
+    const struct event *events = reader->events;
+    size_t count = event_decoder_take(&reader->decoder, reader->events, BATCH_EVENTS);
+    if (reader->decoder.failed || reader->decoder.open_calls > MOST_OPEN_CALLS + reader->offset)
+        give_up(reader, DAMAGED);
+    for (; count && events->time < reader->from_ns; count--)
+        pass_before_range(reader, events++);
+    for (; count && events[count - 1].time > reader->until_ns; count--) {
+        reader->past_range = true;
+        reader->decoder.left = 0;
+    }
+    out->events = events;
+    out->event_count = count;
+}
+
+static struct sonde_error *reader_read(struct sonde_stream *stream, struct batch *out)
+{
+    struct reader *reader = CONTAINER_OF(stream, struct reader, stream);
+    if (stream->stop_requested)
+        give_up(reader, "was interrupted");
+    if (reader->decoder.left)
+        deliver_events(reader, out);
+    else if (!reader->ended)
+        read_chunk(reader, out);
+    out->watermark = MIN(reader->decoder.time, reader->until_ns);
+    out->last = reader->ended;
+    return NULL;
+}
+
+static void reader_close(struct sonde_stream *stream)
+{
+    struct reader *reader = CONTAINER_OF(stream, struct reader, stream);
+    cleanup_fd(&reader->fd);
+    ZSTD_freeDCtx(reader->expander);
+    buffer_free(&reader->body);
+    for (size_t i = 0; i < COLUMN_COUNT; i++)
+        buffer_free(&reader->blocks[i]);
+    pool_free(&reader->names);
+    nesting_free(&reader->decoder.nesting);
+    VECTOR_FREE(&reader->totals);
+    map_free(&stream->inherited_depths);
+    free(reader->name);
+    free(reader);
+}
+
+static struct sonde_error *open_file(struct reader *reader, const char *path)
+{
+    bool is_stdin = strcmp(path, "-") == 0;
+    reader->name = text_copy(is_stdin ? "the standard input" : path);
+    reader->fd = is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)
+                          : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    struct stat status;
+    if (reader->fd < 0 || fstat(reader->fd, &status) < 0) {
+        bool is_missing = errno == ENOENT;
+        struct sonde_error *error = error_from_errno("cannot open %s", reader->name);
+        return is_missing ? error_hint(error, "`sonde record` makes a recording.") : error;
+    }
+    if (isatty(reader->fd))
+        return error_new("%s is a terminal, not a recording", reader->name);
+    reader->file_size = S_ISREG(status.st_mode) ? (uint64_t)status.st_size : 0;
+    return NULL;
+}
+
+static struct sonde_error *read_header(struct reader *reader)
+{
+    uint8_t bytes[RECORDING_HEADER_SIZE];
+    ssize_t size = read_fully(reader, bytes, sizeof bytes);
+    if (size < 0)
+        return error_from_errno("cannot read %s", reader->name);
+    if (!size || memcmp(bytes, RECORDING_MAGIC, MIN((size_t)size, RECORDING_MAGIC_SIZE)) != 0)
+        return error_hint(error_new("%s is %snot a recording", reader->name, size ? "" : "empty, "),
+                          "`sonde record` makes a recording.");
+    struct cursor header = cursor_over(bytes, (size_t)size);
+    cursor_take(&header, RECORDING_MAGIC_SIZE);
+    uint32_t version = cursor_u32(&header);
+    if (!header.failed && version != RECORDING_VERSION)
+        return error_hint(error_new("%s is in version %" PRIu32 " of the format, and this sonde "
+                                    "reads version %d",
+                                    reader->name, version, RECORDING_VERSION),
+                          "It is damaged, or needs a newer sonde.");
+    return NULL;
+}
+
+/* The first chunk's time is the start of the run. */
+static void read_start(struct reader *reader)
+{
+    reader->until_ns = UINT64_MAX;
+    struct batch tally = {0};
+    read_chunk(reader, &tally);
+    if (tally.totals || tally.lost)
+        give_up(reader, DAMAGED);
+    uint64_t start = reader->time, from = reader->options.from_ns, until = reader->options.until_ns;
+    if (from)
+        reader->from_ns = from < start ? start + from : from;
+    if (until)
+        reader->until_ns = until < start ? start + until : until;
+    reader->stream.start_ns = MAX(start, reader->from_ns);
+    reader->stream.end_ns = reader->stream.start_ns;
+}
 
 struct sonde_error *sonde_recording_open(const struct sonde_reading_options *options,
                                          struct sonde_stream **out)
 {
-    (void)out;
-    return error_new("cannot read %s: this build does not read recordings", options->path);
+    static const struct stream_operations operations = {reader_read, reader_close};
+    struct reader *reader = NEW(struct reader);
+    stream_init(&reader->stream, &operations);
+    copy_sized_struct(&reader->options, sizeof reader->options, options);
+    reader->decoder.catalog = reader->stream.catalog;
+    reader->expander = ZSTD_createDCtx();
+    struct sonde_error *error = open_file(reader, reader->options.path);
+    if (!error)
+        error = reader->expander ? read_header(reader) : error_new("out of memory");
+    if (error) {
+        sonde_stream_close(&reader->stream);
+        return error;
+    }
+    read_start(reader);
+    *out = &reader->stream;
+    return NULL;
 }

@@ -1,0 +1,45 @@
+/* Events as lines of text or of JSON. */
+#ifndef OUTPUT_TRACE_LINES_H
+#define OUTPUT_TRACE_LINES_H
+
+#include "output/printer.h"
+#include "stream/catalog.h"
+#include "stream/event.h"
+
+/* Start with the first three members, and the rest zero. */
+struct lines {
+    struct printer *printer;
+    const struct catalog *catalog;
+    bool nanoseconds;
+
+    /* Demangling and escaping cost more than all the rest, so each name goes through them once. */
+    struct map point_texts, frame_texts;
+    struct pool pool;
+    struct buffer scratch;
+
+    /* An enter that waits to see whether its exit comes next. */
+    struct event held;
+    struct buffer held_payload;
+    size_t held_depth;
+    bool is_holding;
+
+    VECTOR(uint64_t) exit_fields; /* by type: a bit for each field that an enter lacked */
+    size_t comm_width;
+    size_t tid_width;
+    bool has_cpu;
+    bool has_calls;
+};
+
+/* `depth` counts the calls around the event, not its own. */
+void lines_add_text(struct lines *lines, const struct event *event, size_t depth);
+void lines_add_json(struct lines *lines, const struct event *event, size_t depth);
+
+/* Prints the enter that is held, if there is one. */
+void lines_release(struct lines *lines);
+
+/* Moves the text from `start` to the end of the printer's into one of the caches. */
+const char *lines_remember(struct lines *lines, struct map *cache, uint64_t key, size_t start);
+
+void lines_free(struct lines *lines);
+
+#endif

@@ -1,0 +1,270 @@
+/* Each line starts as those of `perf script` do; samples and tracepoints go on as they do too. */
+#include "base/clock.h"
+#include "base/units.h"
+#include "output/fields.h"
+#include "output/places.h"
+#include "output/trace/lines.h"
+#include "stream/names.h"
+
+#include <inttypes.h>
+
+enum {
+    DURATION_WIDTH = 8,
+    DEEPEST_INDENT = 64,
+    FIELDS_IN_A_MASK = 64,
+};
+
+static const struct event_type *type_of(const struct lines *lines, const struct event *event)
+{
+    return catalog_type(lines->catalog, catalog_point(lines->catalog, event->point)->type);
+}
+
+static size_t digits_of(uint64_t number)
+{
+    size_t digits = 1;
+    for (; number >= 10; number /= 10)
+        digits++;
+    return digits;
+}
+
+static void append_padded(struct buffer *out, uint64_t number, size_t width, char filler)
+{
+    text_append_repeated(out, filler, width - MIN(digits_of(number), width));
+    text_append_unsigned(out, number);
+}
+
+static void append_prefix(struct lines *lines, const struct event *event)
+{
+    struct buffer *out = &lines->printer->text;
+    const struct context *context = catalog_context(lines->catalog, event->context);
+    const char *comm = context->comm;
+    printer_style(lines->printer, STYLE_FAINT);
+    size_t start = out->size;
+    text_append_safe(out, comm && *comm ? comm : "?");
+    size_t width = text_width(buffer_string(out) + start);
+    lines->comm_width = MAX(lines->comm_width, MAX(width, 2));
+    lines->tid_width = MAX(lines->tid_width, digits_of((uint32_t)context->tid));
+    text_append_repeated(out, ' ', lines->comm_width - width + 1);
+    append_padded(out, (uint32_t)context->tid, lines->tid_width, ' ');
+
+    lines->has_cpu |= event->cpu != EVENT_NO_CPU;
+    if (event->cpu != EVENT_NO_CPU) {
+        buffer_text(out, " [");
+        append_padded(out, (uint16_t)event->cpu, 3, '0');
+        buffer_byte(out, ']');
+    } else if (lines->has_cpu) {
+        text_append_repeated(out, ' ', strlen(" [000]"));
+    }
+    buffer_byte(out, ' ');
+    text_append_unsigned(out, event->time / NS_PER_SECOND);
+    buffer_byte(out, '.');
+    uint64_t fraction = event->time % NS_PER_SECOND;
+    append_padded(out, lines->nanoseconds ? fraction : fraction / NS_PER_US,
+                  lines->nanoseconds ? 9 : 6, '0');
+    buffer_text(out, ": ");
+    printer_style(lines->printer, STYLE_PLAIN);
+}
+
+/* `exit` is the event whose duration is shown, or NULL. */
+static void append_margin(struct lines *lines, const struct event *event, const struct event *exit,
+                          size_t depth)
+{
+    struct buffer *out = &lines->printer->text;
+    struct short_text duration = exit ? units_time(exit->value) : (struct short_text){""};
+    text_append_repeated(out, ' ', DURATION_WIDTH - MIN(strlen(duration.text), DURATION_WIDTH));
+    buffer_text(out, duration.text);
+    text_append_repeated(out, ' ', 2 + 2 * MIN(depth, DEEPEST_INDENT));
+    if (depth > DEEPEST_INDENT)
+        buffer_format(out, "[depth %zu] ", depth);
+    uint32_t fiber = catalog_context(lines->catalog, event->context)->fiber;
+    if (fiber)
+        buffer_format(out, "[fiber %" PRIu32 "] ", fiber);
+}
+
+static void append_name(struct lines *lines, const struct event *event)
+{
+    struct buffer *out = &lines->printer->text;
+    const char *name = map_get_pointer(&lines->point_texts, event->point);
+    if (!name) {
+        const struct event_type *type = type_of(lines, event);
+        if (type->role == ROLE_CALL && type->naming == NAMING_BY_SYMBOL)
+            name = point_symbol_name(lines->catalog, event->point, &lines->scratch);
+        size_t start = out->size;
+        text_append_safe(
+            out, name ? name : point_event_name(lines->catalog, event->point, &lines->scratch));
+        name = lines_remember(lines, &lines->point_texts, event->point, start);
+    }
+    printer_style(lines->printer, event->kind == EVENT_EXIT ? STYLE_FAINT : STYLE_ACCENT);
+    buffer_text(out, name);
+    printer_style(lines->printer, STYLE_PLAIN);
+}
+
+static void append_perf_frame(struct lines *lines, uint32_t id)
+{
+    struct buffer *out = &lines->printer->text;
+    const char *text = map_get_pointer(&lines->frame_texts, id);
+    if (!text) {
+        const struct frame *frame = catalog_frame(lines->catalog, id);
+        const char *path = catalog_object(lines->catalog, frame->object)->path;
+        size_t start = out->size;
+        buffer_format(out, "%16" PRIx64 " ", frame->address.value);
+        text_append_safe(out, frame_symbol_name(lines->catalog, id, true, &lines->scratch));
+        buffer_text(out, " (");
+        text_append_safe(out, frame->flags & FRAME_INLINED ? "inlined" : path ? path : "[unknown]");
+        buffer_byte(out, ')');
+        text = lines_remember(lines, &lines->frame_texts, id, start);
+    }
+    buffer_text(out, text);
+}
+
+static bool reads_as_perf(const struct lines *lines, const struct event *event)
+{
+    return event->kind == EVENT_SAMPLE ||
+           (event->kind == EVENT_POINT && !catalog_point(lines->catalog, event->point)->object &&
+            type_of(lines, event)->role != ROLE_ALLOCATION);
+}
+
+static void end_with_stack(struct lines *lines, const struct event *event)
+{
+    struct buffer *out = &lines->printer->text;
+    buffer_byte(out, '\n');
+    if (reads_as_perf(lines, event)) {
+        for (uint32_t at = event->stack; at; at = catalog_stack(lines->catalog, at)->caller) {
+            buffer_byte(out, '\t');
+            append_perf_frame(lines, catalog_stack(lines->catalog, at)->frame);
+            buffer_byte(out, '\n');
+        }
+    } else {
+        stack_as_text(out, lines->catalog, event->stack, "\t");
+    }
+    if (event->stack)
+        printer_blank_line(lines->printer);
+    printer_end_line(lines->printer);
+}
+
+static void print_single(struct lines *lines, const struct event *event, size_t depth)
+{
+    struct buffer *out = &lines->printer->text;
+    append_prefix(lines, event);
+    if (depth || (lines->has_calls && !reads_as_perf(lines, event)))
+        append_margin(lines, event, NULL, depth);
+    if (event->kind == EVENT_SAMPLE) {
+        append_padded(out, event->value, depth ? 0 : 10, ' ');
+        buffer_byte(out, ' ');
+    }
+    append_name(lines, event);
+    if (event->payload_size || reads_as_perf(lines, event))
+        buffer_text(out, ": ");
+    fields_as_text(out, type_of(lines, event), cursor_over(event->payload, event->payload_size),
+                   " ");
+    if (event->kind == EVENT_SAMPLE && event->frame && !event->stack) {
+        buffer_byte(out, ' ');
+        append_perf_frame(lines, event->frame);
+    }
+    end_with_stack(lines, event);
+}
+
+static uint64_t *exit_fields_of(struct lines *lines, const struct event *event)
+{
+    uint32_t type = catalog_point(lines->catalog, event->point)->type;
+    VECTOR_EXTEND(&lines->exit_fields, (size_t)type + 1);
+    return &lines->exit_fields.items[type];
+}
+
+static void append_opening(struct lines *lines, const struct event *enter)
+{
+    const struct event_type *type = type_of(lines, enter);
+    struct cursor payload = cursor_over(enter->payload, enter->payload_size);
+    append_name(lines, enter);
+    buffer_byte(&lines->printer->text, '(');
+    fields_as_text(&lines->printer->text, type, payload, ", ");
+    buffer_byte(&lines->printer->text, ')');
+    for (uint32_t i = 0; i < MIN(type->field_count, FIELDS_IN_A_MASK); i++) {
+        if (!cursor_left(&payload) || *payload.at == VALUE_ABSENT)
+            *exit_fields_of(lines, enter) |= 1ULL << i;
+        value_skip(&payload);
+    }
+}
+
+static bool names_the_result(const char *name)
+{
+    name += *name == '$';
+    return strcmp(name, "retval") == 0 || strcmp(name, "rv") == 0;
+}
+
+/* Only what the enter did not show already. */
+static void append_results(struct lines *lines, const struct event *exit)
+{
+    struct buffer *out = &lines->printer->text;
+    const struct event_type *type = type_of(lines, exit);
+    struct cursor payload = cursor_over(exit->payload, exit->payload_size);
+    for (uint32_t i = 0; i < type->field_count && cursor_left(&payload); i++) {
+        bool is_result = names_the_result(type->field_names[i]);
+        bool is_new = i >= FIELDS_IN_A_MASK || (*exit_fields_of(lines, exit) >> i & 1);
+        if (*payload.at == VALUE_ABSENT || !(is_result || is_new)) {
+            value_skip(&payload);
+            continue;
+        }
+        buffer_byte(out, ' ');
+        text_append_safe(out, is_result ? "" : type->field_names[i]);
+        buffer_text(out, is_result ? "= " : "=");
+        value_as_text(out, &payload);
+    }
+    if (!exit->flags)
+        return;
+    printer_style(lines->printer, STYLE_BAD);
+    buffer_text(out, exit->flags & EVENT_TAIL ? " [tail call]" : "");
+    buffer_text(out, exit->flags & EVENT_UNWOUND ? " [unwound]" : "");
+    buffer_text(out, exit->flags & EVENT_UNFINISHED ? " [unfinished]" : "");
+    printer_style(lines->printer, STYLE_PLAIN);
+}
+
+/* Either may be NULL. With both, the call is one line. */
+static void print_call(struct lines *lines, const struct event *enter, const struct event *exit,
+                       size_t depth)
+{
+    const struct event *first = enter ? enter : exit;
+    append_prefix(lines, first);
+    append_margin(lines, first, exit, depth);
+    if (enter) {
+        append_opening(lines, enter);
+    } else {
+        buffer_text(&lines->printer->text, "} ");
+        append_name(lines, exit);
+    }
+    if (exit)
+        append_results(lines, exit);
+    else
+        buffer_text(&lines->printer->text, " {");
+    end_with_stack(lines, enter ? enter : &(struct event){.kind = EVENT_EXIT});
+}
+
+void lines_release(struct lines *lines)
+{
+    if (lines->is_holding)
+        print_call(lines, &lines->held, NULL, lines->held_depth);
+    lines->is_holding = false;
+}
+
+void lines_add_text(struct lines *lines, const struct event *event, size_t depth)
+{
+    lines->has_calls |= event->kind == EVENT_ENTER || event->kind == EVENT_EXIT;
+    if (event->kind == EVENT_EXIT && lines->is_holding && event->context == lines->held.context) {
+        lines->is_holding = false;
+        print_call(lines, &lines->held, event, depth);
+        return;
+    }
+    lines_release(lines);
+    if (event->kind == EVENT_ENTER) {
+        lines->held_payload.size = 0;
+        buffer_append(&lines->held_payload, event->payload, event->payload_size);
+        lines->held = *event;
+        lines->held.payload = lines->held_payload.data;
+        lines->held_depth = depth;
+        lines->is_holding = true;
+    } else if (event->kind == EVENT_EXIT) {
+        print_call(lines, NULL, event, depth);
+    } else {
+        print_single(lines, event, depth);
+    }
+}

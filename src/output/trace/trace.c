@@ -1,0 +1,176 @@
+#include "base/clock.h"
+#include "base/json.h"
+#include "base/units.h"
+#include "output/places.h"
+#include "output/trace/lines.h"
+#include "output/trace/slow_calls.h"
+
+#include <sonde/trace.h>
+
+/* How long a live enter waits for its exit, so that the two can share a line. */
+#define HOLD_NS (100 * NS_PER_MS)
+
+struct trace {
+    struct sonde_trace_options options;
+    struct sonde_stream *stream;
+    struct printer printer;
+    struct lines lines;
+    struct slow_calls slow_calls;
+
+    VECTOR(size_t) depths; /* by a context's `first`; plus 1, so that 0 is "not seen yet" */
+    /* By thread, the context of its last call: other sources have contexts of their own. */
+    struct map calling_contexts;
+    uint32_t last_calling_context;
+};
+
+const char *lines_remember(struct lines *lines, struct map *cache, uint64_t key, size_t start)
+{
+    struct buffer *out = &lines->printer->text;
+    char *text = pool_text(&lines->pool, buffer_string(out) + start, out->size - start);
+    out->size = start;
+    map_put_pointer(cache, key, text);
+    return text;
+}
+
+void lines_free(struct lines *lines)
+{
+    map_free(&lines->point_texts);
+    map_free(&lines->frame_texts);
+    pool_free(&lines->pool);
+    buffer_free(&lines->scratch);
+    buffer_free(&lines->held_payload);
+    VECTOR_FREE(&lines->exit_fields);
+}
+
+static size_t *depth_slot(struct trace *trace, uint32_t context)
+{
+    uint32_t first = catalog_context(trace->stream->catalog, context)->first;
+    VECTOR_EXTEND(&trace->depths, (size_t)first + 1);
+    size_t *slot = &trace->depths.items[first];
+    if (!*slot)
+        *slot = 1 + MIN(map_get(&trace->stream->inherited_depths, first), UINT32_MAX);
+    return slot;
+}
+
+/* How many calls are open around the event. */
+static size_t follow_depth(struct trace *trace, const struct event *event)
+{
+    const struct context *context = catalog_context(trace->stream->catalog, event->context);
+    if (event->kind != EVENT_ENTER && event->kind != EVENT_EXIT) {
+        uint32_t calling = (uint32_t)map_get(&trace->calling_contexts, (uint32_t)context->tid);
+        size_t own = *depth_slot(trace, event->context) - 1;
+        return own || context->fiber || !calling ? own : *depth_slot(trace, calling) - 1;
+    }
+    if (event->context != trace->last_calling_context && event->context)
+        map_put(&trace->calling_contexts, (uint32_t)context->tid, event->context);
+    trace->last_calling_context = event->context;
+    size_t *slot = depth_slot(trace, event->context);
+    if (event->kind == EVENT_ENTER)
+        return (*slot)++ - 1;
+    *slot -= *slot > 1;
+    return *slot - 1;
+}
+
+static bool is_listed(const pid_t *ids, pid_t id)
+{
+    for (const pid_t *each = ids; each && *each; each++)
+        if (*each == id)
+            return true;
+    return !ids;
+}
+
+static bool is_wanted(const struct trace *trace, const struct event *event, size_t depth)
+{
+    const struct context *context = catalog_context(trace->stream->catalog, event->context);
+    bool is_call = event->kind == EVENT_ENTER || event->kind == EVENT_EXIT;
+    return (!trace->options.depth || depth + is_call <= trace->options.depth) &&
+           is_listed(trace->options.pids, context->pid) &&
+           is_listed(trace->options.tids, context->tid);
+}
+
+static void print_event(void *data, const struct event *event, size_t depth)
+{
+    struct trace *trace = data;
+    (trace->options.json ? lines_add_json : lines_add_text)(&trace->lines, event, depth);
+}
+
+static void add_batch(struct trace *trace, const struct batch *batch)
+{
+    if (batch->lost && !trace->options.json) {
+        lines_release(&trace->lines);
+        printer_line(&trace->printer, STYLE_BAD, "# %s event%s lost", units_count(batch->lost).text,
+                     plural(batch->lost));
+    }
+    for (size_t i = 0; i < batch->event_count; i++) {
+        const struct event *event = &batch->events[i];
+        size_t depth = follow_depth(trace, event);
+        if (!is_wanted(trace, event, depth))
+            continue;
+        if (trace->options.min_duration_ns)
+            slow_calls_add(&trace->slow_calls, event, depth);
+        else
+            print_event(trace, event, depth);
+    }
+    slow_calls_advance(&trace->slow_calls, batch->last ? trace->stream->end_ns : batch->watermark);
+    if (trace->stream->live && batch->watermark > trace->lines.held.time + HOLD_NS)
+        lines_release(&trace->lines);
+}
+
+static struct sonde_error *print_stream(struct trace *trace)
+{
+    struct sonde_stream *stream = trace->stream;
+    for (struct batch batch = {0}; !batch.last;) {
+        TRY(stream_read(stream, &batch));
+        if (trace->printer.write_errno && !stream->live)
+            return NULL;
+        /* A run is read to its end even so, for its command's exit status. */
+        if (trace->printer.write_errno)
+            sonde_stream_stop(stream);
+        else
+            add_batch(trace, &batch);
+        if (stream->live || !batch.event_count)
+            sonde_error_free(printer_flush(&trace->printer));
+    }
+    return NULL;
+}
+
+static void print_ending(struct trace *trace)
+{
+    struct sonde_stream *stream = trace->stream;
+    if (trace->options.json) {
+        open_summary_as_json(&trace->printer.text, stream);
+        json_close_line(&trace->printer.text);
+        return;
+    }
+    uint32_t skipped = catalog_skipped_end(stream->catalog) - 1;
+    if (skipped)
+        catalog_warn(stream->catalog, "%s point%s could not be armed; `sonde %s --all` says why",
+                     units_count(skipped).text, plural(skipped), stream->live ? "stat" : "report");
+    if (stream->lost)
+        catalog_warn(stream->catalog, "%s event%s lost", units_count(stream->lost).text,
+                     stream->lost == 1 ? " was" : "s were");
+}
+
+struct sonde_error *sonde_trace(struct sonde_stream *stream,
+                                const struct sonde_trace_options *options, FILE *file)
+{
+    struct trace trace = {.stream = stream, .printer = printer_on(file)};
+    copy_sized_struct(&trace.options, sizeof trace.options, options);
+    trace.lines = (struct lines){.printer = &trace.printer,
+                                 .catalog = stream->catalog,
+                                 .nanoseconds = trace.options.nanoseconds};
+    trace.slow_calls = (struct slow_calls){.catalog = stream->catalog,
+                                           .least_ns = trace.options.min_duration_ns,
+                                           .pass = print_event,
+                                           .data = &trace};
+    struct sonde_error *error = print_stream(&trace);
+    slow_calls_finish(&trace.slow_calls);
+    lines_release(&trace.lines);
+    if (!error && !trace.printer.write_errno)
+        print_ending(&trace);
+
+    lines_free(&trace.lines);
+    VECTOR_FREE(&trace.depths);
+    map_free(&trace.calling_contexts);
+    return error_first(error, printer_finish(&trace.printer));
+}

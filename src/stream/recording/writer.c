@@ -1,0 +1,210 @@
+#include "base/clock.h"
+#include "base/staged_file.h"
+#include "stream/recording/catalog_codec.h"
+#include "stream/recording/chunk.h"
+#include "stream/recording/event_codec.h"
+#include "stream/stream.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <sonde/recording.h>
+
+/* How far a pipe's reader lags, and how much a killed recorder loses. */
+#define FLUSH_INTERVAL_NS (250 * NS_PER_MS)
+
+struct sonde_recorder {
+    struct staged_file file;
+    char *name;
+    uint64_t size;
+
+    struct sonde_stream *stream;
+    struct catalog_extent written;
+    struct event_encoder encoder;
+    uint64_t event_count;
+    uint64_t lost; /* since the last tally */
+    uint64_t time; /* of the last chunk */
+    uint64_t flush_time;
+
+    ZSTD_CCtx *compressor;
+    struct buffer content;
+    struct buffer chunk;
+};
+
+static struct sonde_error *write_all(struct sonde_recorder *recorder, const void *data, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t part = write(recorder->file.fd, (const char *)data + done, size - done);
+        if (part < 0 && errno == EAGAIN)
+            poll(&(struct pollfd){.fd = recorder->file.fd, .events = POLLOUT}, 1, -1);
+        else if (part < 0 && errno != EINTR)
+            return error_from_errno("cannot write %s", recorder->name);
+        done += (size_t)MAX(part, 0);
+    }
+    recorder->size += size;
+    return NULL;
+}
+
+static struct sonde_error *write_chunk(struct sonde_recorder *recorder, enum chunk_type type,
+                                       uint64_t time)
+{
+    if (recorder->chunk.size - CHUNK_HEADER_SIZE > CHUNK_MOST_BYTES)
+        return error_new("cannot write %s: an event or a name is too large", recorder->name);
+    recorder->time = MAX(recorder->time, time);
+    chunk_seal(&recorder->chunk, type, recorder->time);
+    return write_all(recorder, recorder->chunk.data, recorder->chunk.size);
+}
+
+/* Writes `content` as a chunk of one block, and empties it. */
+static struct sonde_error *write_content(struct sonde_recorder *recorder, enum chunk_type type,
+                                         uint64_t time)
+{
+    chunk_begin(&recorder->chunk);
+    block_append(&recorder->chunk, recorder->compressor, &recorder->content,
+                 type == CHUNK_CATALOG ? BLOCK_CATALOG : BLOCK_PATTERNED);
+    recorder->content.size = 0;
+    return write_chunk(recorder, type, time);
+}
+
+static struct sonde_error *flush_catalog(struct sonde_recorder *recorder)
+{
+    const struct catalog *catalog = recorder->stream->catalog;
+    struct catalog_extent goal = catalog_measure(catalog);
+    for (;;) {
+        catalog_encode(catalog, &recorder->written, &goal, &recorder->content);
+        if (!recorder->content.size)
+            return NULL;
+        TRY(write_content(recorder, CHUNK_CATALOG, 0));
+    }
+}
+
+static struct sonde_error *flush_events(struct sonde_recorder *recorder)
+{
+    struct event_encoder *encoder = &recorder->encoder;
+    TRY(flush_catalog(recorder));
+    if (!encoder->count)
+        return NULL;
+    chunk_begin(&recorder->chunk);
+    buffer_varint(&recorder->chunk, encoder->count);
+    buffer_varint(&recorder->chunk, encoder->base_time);
+    for (size_t i = 0; i < COLUMN_COUNT; i++)
+        block_append(&recorder->chunk, recorder->compressor, &encoder->columns[i],
+                     i == COLUMN_TIMES ? BLOCK_NOISY : BLOCK_PATTERNED);
+    recorder->event_count += encoder->count;
+    event_encoder_start_chunk(encoder);
+    return write_chunk(recorder, CHUNK_EVENTS, encoder->time);
+}
+
+/* Writes the events so far, then the losses since the last tally and the batch's totals. */
+static struct sonde_error *flush(struct sonde_recorder *recorder, const struct batch *batch)
+{
+    TRY(flush_events(recorder));
+    recorder->flush_time = batch->watermark;
+    struct buffer *content = &recorder->content;
+    for (size_t done = 0; recorder->lost || done < batch->total_count; recorder->lost = 0) {
+        buffer_varint(content, recorder->lost);
+        for (; done < batch->total_count && content->size < CHUNK_USUAL_BYTES; done++) {
+            buffer_varint(content, batch->totals[done].point);
+            buffer_varint(content, batch->totals[done].count);
+            buffer_varint(content, batch->totals[done].enabled_ns);
+            buffer_varint(content, batch->totals[done].running_ns);
+        }
+        TRY(write_content(recorder, CHUNK_TALLY,
+                          batch->last ? recorder->stream->end_ns : batch->watermark));
+    }
+    return NULL;
+}
+
+static struct sonde_error *add_batch(struct sonde_recorder *recorder, const struct batch *batch)
+{
+    for (size_t done = 0; done < batch->event_count;) {
+        done +=
+            event_encoder_add(&recorder->encoder, batch->events + done, batch->event_count - done);
+        if (done < batch->event_count)
+            TRY(flush_events(recorder));
+    }
+    recorder->lost += batch->lost;
+    bool is_due =
+        recorder->stream->live && batch->watermark - recorder->flush_time >= FLUSH_INTERVAL_NS;
+    return is_due || batch->total_count || batch->last ? flush(recorder, batch) : NULL;
+}
+
+static struct sonde_error *write_events(struct sonde_recorder *recorder)
+{
+    struct sonde_stream *stream = recorder->stream;
+    TRY(flush_catalog(recorder));
+    for (struct batch batch = {0}; !batch.last;) {
+        struct sonde_error *error = stream_read(stream, &batch);
+        if (error)
+            return error_first(error, flush(recorder, &(struct batch){0}));
+        TRY(add_batch(recorder, &batch));
+    }
+    buffer_varint(&recorder->content, recorder->event_count);
+    buffer_varint(&recorder->content, (uint32_t)stream->exit_status);
+    buffer_varint(&recorder->content, stream->incomplete);
+    return write_content(recorder, CHUNK_END, stream->end_ns);
+}
+
+struct sonde_error *sonde_recorder_write(struct sonde_recorder *recorder,
+                                         struct sonde_stream *stream)
+{
+    if (recorder->stream)
+        return error_new("%s holds a stream already", recorder->name);
+    recorder->stream = stream;
+    recorder->encoder.catalog = stream->catalog;
+    event_encoder_start_chunk(&recorder->encoder);
+    TRY(write_content(recorder, CHUNK_CATALOG, stream->start_ns));
+    TRY(staged_file_commit(&recorder->file));
+    TRY(error_hint(write_events(recorder), "The recording holds what came before."));
+    /* A network file system may report a full disk only now. */
+    if (close(take_fd(&recorder->file.fd)) < 0 && errno != EINTR)
+        return error_from_errno("cannot write %s", recorder->name);
+    return NULL;
+}
+
+static struct sonde_error *open_file(struct sonde_recorder *recorder, const char *path)
+{
+    if (strcmp(path, "-") != 0) {
+        recorder->name = text_copy(path);
+        TRY(staged_file_open(&recorder->file, path, 0600, ".old"));
+    } else {
+        recorder->name = text_copy("the standard output");
+        recorder->file.fd = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    }
+    if (isatty(recorder->file.fd))
+        return error_new("a recording is not text, so it cannot go to a terminal");
+    uint8_t header[RECORDING_HEADER_SIZE] = RECORDING_MAGIC;
+    header[RECORDING_MAGIC_SIZE] = RECORDING_VERSION;
+    return write_all(recorder, header, sizeof header);
+}
+
+struct sonde_error *sonde_recorder_open(const char *path, struct sonde_recorder **out)
+{
+    struct sonde_recorder *recorder = NEW(struct sonde_recorder);
+    recorder->file.fd = -1;
+    recorder->compressor = ZSTD_createCCtx();
+    struct sonde_error *error =
+        recorder->compressor ? open_file(recorder, path) : error_new("out of memory");
+    if (error)
+        sonde_recorder_close(TAKE(recorder));
+    *out = recorder;
+    return error;
+}
+
+uint64_t sonde_recorder_size(const struct sonde_recorder *recorder)
+{
+    return recorder->size;
+}
+
+void sonde_recorder_close(struct sonde_recorder *recorder)
+{
+    if (!recorder)
+        return;
+    staged_file_close(&recorder->file);
+    event_encoder_free(&recorder->encoder);
+    ZSTD_freeCCtx(recorder->compressor);
+    buffer_free(&recorder->content);
+    buffer_free(&recorder->chunk);
+    free(recorder->name);
+    free(recorder);
+}
