@@ -57,6 +57,18 @@ struct sonde_run_options {
 SONDE_API struct sonde_error *sonde_run_start(const struct sonde_run_options *options,
                                               struct sonde_stream **out);
 
+struct sonde_self;
+
+/*
+ * The same on the calling program, from a helper process that this forks. The options name no
+ * target but perhaps `tids`. Events gather in memory, compressed, until sonde_self_finish.
+ */
+SONDE_API struct sonde_error *sonde_self_start(const struct sonde_run_options *options,
+                                               struct sonde_self **out);
+
+/* Removes the probes, and gives what they saw. Frees `self`, also on failure. */
+SONDE_API struct sonde_error *sonde_self_finish(struct sonde_self *self, struct sonde_stream **out);
+
 #ifdef __cplusplus
 }
 #endif

@@ -4,4 +4,5 @@ library_sources += files(
   'merge.c',
   'run.c',
   'selection.c',
+  'self.c',
 )
