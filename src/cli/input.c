@@ -167,7 +167,7 @@ struct sonde_error *input_open(struct input *input, const struct invocation *inv
     return input_start_run(input, invocation);
 }
 
-struct sonde_error *output_open_for(const struct input *input, const char *path, FILE **out)
+struct sonde_error *input_protect(const struct input *input, const char *path)
 {
     struct stat recording, output;
     if (path && stat(input->path ? input->path : DEFAULT_RECORDING, &recording) == 0 &&
@@ -175,6 +175,12 @@ struct sonde_error *output_open_for(const struct input *input, const char *path,
         output.st_ino == recording.st_ino)
         return error_hint(error_new("-o %s would overwrite the recording", path),
                           "A recording is named with -i.");
+    return NULL;
+}
+
+struct sonde_error *output_open_for(const struct input *input, const char *path, FILE **out)
+{
+    TRY(input_protect(input, path));
     return output_open(path, stdout, out);
 }
 

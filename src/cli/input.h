@@ -36,6 +36,9 @@ struct sonde_error *input_open_recording(struct input *input);
 /* A run if sources or a target were given, else the recording. */
 struct sonde_error *input_open(struct input *input, const struct invocation *invocation);
 
+/* Fails if writing to `path`, which may be NULL, would overwrite the recording. */
+struct sonde_error *input_protect(const struct input *input, const char *path);
+
 /* As output_open with stdout for its fallback, but refuses to overwrite the recording. */
 struct sonde_error *output_open_for(const struct input *input, const char *path, FILE **out);
 

@@ -1,5 +1,7 @@
 command_sources += files(
   'console.c',
+  'conversion.c',
+  'export.c',
   'help.c',
   'input.c',
   'main.c',
@@ -11,4 +13,5 @@ command_sources += files(
   'signals.c',
   'stat.c',
   'trace.c',
+  'view.c',
 )

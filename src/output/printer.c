@@ -31,13 +31,18 @@ static void write_out(struct printer *printer)
     text->size = 0;
 }
 
+void printer_spill(struct printer *printer)
+{
+    if (printer->text.size >= WRITE_SIZE)
+        write_out(printer);
+}
+
 void printer_end_line(struct printer *printer)
 {
     struct buffer *text = &printer->text;
     if (text->size && text->data[text->size - 1] != '\n')
         buffer_byte(text, '\n');
-    if (text->size >= WRITE_SIZE)
-        write_out(printer);
+    printer_spill(printer);
 }
 
 void printer_line(struct printer *printer, enum style style, const char *format, ...)

@@ -28,6 +28,9 @@ struct printer printer_on(FILE *file);
 /* Appends the newline, if there is none, and writes when enough has gathered. */
 void printer_end_line(struct printer *printer);
 
+/* Writes if enough has gathered, for output that is not made of lines. */
+void printer_spill(struct printer *printer);
+
 /* A whole line, made safe for a terminal. */
 void printer_line(struct printer *printer, enum style style, const char *format, ...)
     PRINTF_LIKE(3);

@@ -10,4 +10,5 @@ library_sources += files(
   'recording/writer.c',
   'stream.c',
   'value.c',
+  'window.c',
 )

@@ -16,8 +16,8 @@ function latencyOf(place, durations) {
   for (const length of sorted) {
     const last = buckets.at(-1);
     const low = length && 2 ** Math.floor(Math.log2(length));
-    if (last && length < last[1]) last[2]++;
-    else buckets.push([low, 2 * low || 1, 1]);
+    if (last?.[0] === low) last[1]++;
+    else buckets.push([low, 1]);
   }
   /** @param {number} share */
   const quantile = (share) => sorted[Math.ceil(share * sorted.length) - 1];

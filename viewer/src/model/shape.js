@@ -34,7 +34,7 @@
  * leave out those of its children. Node 0 is the root, and a parent comes before its children.
  * @template [Column=Float64Array]
  * @typedef {object} Profile
- * @property {"calls" | "samples" | "events" | "off-cpu" | "heap" | "lines"} kind
+ * @property {"calls" | "samples" | "events" | "waiting" | "heap" | "lines"} kind
  * @property {string} countName Empty if the counts mean nothing.
  * @property {string} valueName Empty if the values mean nothing.
  * @property {Unit} unit Of the values.
@@ -64,14 +64,14 @@
  */
 
 /**
- * The durations of one function's calls; each bucket is low, high (excluded) and count.
+ * The durations of one function's calls; each bucket is a power of two, or 0, and a count.
  * @typedef {object} Latency
  * @property {number} place
  * @property {number} min
  * @property {number} p50
  * @property {number} p99
  * @property {number} max
- * @property {[number, number, number][]} buckets
+ * @property {[number, number][]} buckets
  */
 
 export const Lane = { offCpu: 0, systemCalls: 1, marks: 2, calls: 3, samples: 4 };

@@ -14,7 +14,7 @@ const MOST_NEIGHBOURS = 30;
  * @param {string} title
  */
 function histogram({ buckets, min, p50, p99, max }, title) {
-  const counts = new Map(buckets.map(([low, , count]) => [low, count]));
+  const counts = new Map(buckets);
   const most = Math.max(...counts.values());
   const lines = [];
   for (let low = buckets[0][0]; low <= max; low = 2 * low || 1) {

@@ -1,0 +1,65 @@
+/* Everything that a stream measures, each as a flame. Memory does not grow with the events. */
+#ifndef ANALYSIS_FLAME_FLAMES_H
+#define ANALYSIS_FLAME_FLAMES_H
+
+#include "analysis/flame/subject.h"
+#include "analysis/heap/heap.h"
+#include "analysis/open_calls.h"
+#include "analysis/timeline/pairing.h"
+
+enum standard_subject {
+    TIME_IN_CALLS,
+    HEAP_ALLOCATED,
+    HEAP_AT_PEAK,
+    HEAP_UNFREED,
+    EVENTS_COUNTED,
+    TIME_OFF_CPU,
+    TIME_IN_SYSTEM_CALLS,
+    LINES_COUNTED,
+    STANDARD_SUBJECT_COUNT,
+};
+
+struct flames_options {
+    bool timed;        /* keeps cells, where it can */
+    bool with_lines;   /* has SUBJECT_LINES too */
+    size_t most_nodes; /* of one flame; pruning leaves a third */
+    size_t most_cells; /* of all together */
+};
+
+/* What belongs to one stream rather than to a comparison of two. */
+struct flames_input {
+    const struct catalog *catalog;
+    struct threads threads;
+    struct open_calls open;
+    VECTOR(uint64_t) resumed; /* by holder: since when its innermost call has been running */
+    struct pairing pairing;
+    struct heap *heap;                        /* NULL until the stream has allocations */
+    VECTOR(struct counter_subjects) counters; /* by type */
+    struct map line_types; /* the type that counts each line, so that two probes count it once */
+    uint64_t latest_time;
+};
+
+struct flames {
+    struct flames_options options;
+    struct place_table places;
+    VECTOR(struct subject *) subjects; /* by kind, once finished */
+    struct subject *standard[STANDARD_SUBJECT_COUNT];
+    struct flames_input input;
+    size_t stubborn_cells; /* how many there were when thinning last fell short */
+};
+
+struct flames *flames_new(const struct catalog *catalog, const struct flames_options *options);
+void flames_free(struct flames *flames);
+
+void flames_add(struct flames *flames, const struct batch *batch);
+
+/* After the last batch. */
+void flames_finish(struct flames *flames);
+
+/* After flames_finish: makes all so far the baseline, and goes on with another stream. */
+void flames_start_over(struct flames *flames, const struct catalog *catalog);
+
+/* Gives the catalog a warning for each way in which paths were shortened. */
+void flames_warn(const struct flames *flames, struct catalog *catalog);
+
+#endif

@@ -1,0 +1,78 @@
+/*
+ * Each thread's calls, system calls and events as rows of spans. It keeps every one until they
+ * outgrow their room; then short neighbours are merged.
+ */
+#ifndef ANALYSIS_TIMELINE_TIMELINE_H
+#define ANALYSIS_TIMELINE_TIMELINE_H
+
+#include "analysis/flame/place_table.h"
+#include "analysis/timeline/pairing.h"
+#include "base/cursor.h"
+
+#define TIMELINE_MOST_DEPTH 512
+
+struct time_span {
+    uint64_t start;
+    uint64_t end;
+    uint32_t place; /* of a merged one, that of a long member */
+    uint32_t count; /* above 1 if merged */
+    /* Within the timeline's `remarks`: what its events had to say. */
+    uint32_t remark_offset;
+    uint32_t remark_size;
+};
+
+struct span_row {
+    VECTOR(struct time_span) spans;
+};
+
+struct open_span {
+    uint64_t start;
+    uint32_t place;
+    uint32_t remark_offset; /* within `open_remarks` */
+};
+
+struct track {
+    VECTOR(struct span_row) rows[LANE_COUNT]; /* by depth */
+    VECTOR(struct open_span) calls;
+    struct buffer open_remarks;
+    /* Samples in a row that share callers are drawn as one span of each. */
+    VECTOR(struct open_span) sampled;
+    uint64_t latest_sample;
+};
+
+struct timeline {
+    struct place_table *places;
+    struct threads *threads;
+    VECTOR(struct track) tracks; /* by thread */
+    struct buffer remarks;
+    /* Spans shorter than 2^shift ns that start in the same such step are merged; 0 is never. */
+    unsigned shift;
+    uint64_t too_deep;
+
+    size_t most_spans;
+    size_t most_remark_bytes;
+    size_t span_count;
+    uint64_t first_time, latest_time;
+    uint32_t charted_type;
+    struct pairing pairing;
+    struct buffer scratch;
+    VECTOR(uint32_t) path;
+};
+
+/* The places and the threads are borrowed. */
+struct timeline *timeline_new(struct place_table *places, struct threads *threads,
+                              size_t most_spans);
+void timeline_free(struct timeline *timeline);
+
+void timeline_add(struct timeline *timeline, const struct batch *batch);
+void timeline_finish(struct timeline *timeline);
+
+static inline uint64_t timeline_resolution(const struct timeline *timeline)
+{
+    return timeline->shift ? 1ULL << timeline->shift : 0;
+}
+
+/* Takes the next event from a span's remark. It has only its point, flags and payload. */
+struct event remark_read(struct cursor *remark);
+
+#endif

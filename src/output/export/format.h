@@ -1,0 +1,18 @@
+/* What each export format implements. */
+#ifndef OUTPUT_EXPORT_FORMAT_H
+#define OUTPUT_EXPORT_FORMAT_H
+
+#include "output/destination.h"
+
+struct export_job {
+    struct sonde_stream *stream;
+    struct destination *destination;
+    struct printer *printer; /* the destination's */
+    const char *measure;
+};
+
+typedef struct sonde_error *exporter(const struct export_job *job);
+
+exporter export_perfetto, export_chrome, export_pprof, export_folded, export_callgrind, export_lcov;
+
+#endif

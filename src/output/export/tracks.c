@@ -1,0 +1,115 @@
+#include "output/export/tracks.h"
+
+#include "analysis/heap/heap.h"
+#include "stream/names.h"
+
+struct tracks {
+    struct track_writer *writer;
+    struct catalog *catalog;
+    struct pairing pairing;
+    struct threads threads;
+    VECTOR(const char *) thread_names; /* as last written */
+    VECTOR(const char *) point_names;
+    struct map running_totals; /* by point, plus one */
+    struct heap *heap;
+    uint64_t heap_bytes;
+    struct buffer scratch;
+};
+
+/* A call goes by its function's name, unless its probe was given one. */
+static const char *name_of(struct tracks *tracks, uint32_t point)
+{
+    VECTOR_EXTEND(&tracks->point_names, (size_t)point + 1);
+    const char **name = &tracks->point_names.items[point];
+    if (LIKELY(*name))
+        return *name;
+    struct catalog *catalog = tracks->catalog;
+    const struct event_type *type = catalog_type(catalog, catalog_point(catalog, point)->type);
+    const char *text = type->role == ROLE_CALL && type->naming == NAMING_BY_SYMBOL
+                           ? point_symbol_name(catalog, point, &tracks->scratch)
+                           : NULL;
+    *name =
+        catalog_string(catalog, text ? text : point_event_name(catalog, point, &tracks->scratch));
+    return *name;
+}
+
+static void describe_thread(struct tracks *tracks, uint32_t thread)
+{
+    const struct context *context = thread_context(&tracks->threads, tracks->catalog, thread);
+    VECTOR_EXTEND(&tracks->thread_names, (size_t)thread + 1);
+    tracks->thread_names.items[thread] = context->comm;
+    tracks->writer->thread(tracks->writer, thread, context);
+}
+
+static void take_step(struct tracks *tracks, struct step step)
+{
+    step.thread = thread_of(&tracks->threads, tracks->catalog, step.event->context);
+    if (UNLIKELY(step.thread >= tracks->thread_names.count))
+        describe_thread(tracks, step.thread);
+    step.name =
+        step.name ? catalog_string(tracks->catalog, step.name) : name_of(tracks, step.event->point);
+    tracks->writer->step(tracks->writer, &step);
+}
+
+static void take_pair(void *tracks, const struct pair *pair)
+{
+    take_step(tracks, (struct step){pair->end ? STEP_SPAN : STEP_INSTANT, pair->lane,
+                                    .name = pair->name, .event = pair->begin, .end = pair->end});
+}
+
+static void take_point(struct tracks *tracks, const struct event *event)
+{
+    pairing_add(&tracks->pairing, event);
+    heap_add(tracks->heap, event);
+    if (heap_live_bytes(tracks->heap) == tracks->heap_bytes)
+        return;
+    tracks->heap_bytes = heap_live_bytes(tracks->heap);
+    tracks->writer->counter(tracks->writer, "heap bytes", event->time, tracks->heap_bytes);
+}
+
+static void take_total(struct tracks *tracks, const struct total *total, uint64_t time)
+{
+    uint64_t sum = MAX(map_get(&tracks->running_totals, total->point), 1) + total_scaled(total);
+    map_put(&tracks->running_totals, total->point, MAX(sum, 1));
+    tracks->writer->counter(tracks->writer, name_of(tracks, total->point), time, sum - 1);
+}
+
+static void take_batch(void *data, const struct batch *batch)
+{
+    struct tracks *tracks = data;
+    for (size_t i = 0; i < batch->event_count; i++) {
+        const struct event *event = &batch->events[i];
+        if (event->kind == EVENT_POINT)
+            take_point(tracks, event);
+        else if (event->kind == EVENT_SAMPLE)
+            take_step(tracks, (struct step){STEP_INSTANT, LANE_SAMPLES, .event = event});
+        else
+            take_step(tracks, (struct step){event->kind == EVENT_ENTER ? STEP_BEGIN : STEP_END,
+                                            LANE_CALLS, .event = event});
+    }
+    for (size_t i = 0; i < batch->total_count; i++)
+        take_total(tracks, &batch->totals[i], batch->watermark);
+}
+
+struct sonde_error *tracks_write(const struct export_job *job, struct track_writer *writer)
+{
+    struct catalog *catalog = job->stream->catalog;
+    struct tracks tracks = {writer, catalog, .heap = heap_new(catalog)};
+    tracks.pairing = (struct pairing){catalog, take_pair, .data = &tracks};
+    struct sonde_error *error =
+        destination_consume(job->destination, job->stream, take_batch, &tracks);
+    pairing_finish(&tracks.pairing);
+    for (uint32_t thread = 0; thread < tracks.thread_names.count; thread++)
+        if (thread_context(&tracks.threads, catalog, thread)->comm !=
+            tracks.thread_names.items[thread])
+            describe_thread(&tracks, thread);
+
+    pairing_free(&tracks.pairing);
+    threads_free(&tracks.threads);
+    VECTOR_FREE(&tracks.thread_names);
+    VECTOR_FREE(&tracks.point_names);
+    map_free(&tracks.running_totals);
+    heap_free(tracks.heap);
+    buffer_free(&tracks.scratch);
+    return error;
+}
