@@ -22,6 +22,8 @@ libraries = [
   dependency('libdw'),
   dependency('libzstd'),
   dependency('zlib'),
+  dependency('libseccomp'),
+  dependency('libbpf'),
   cc.find_library('Zydis'),
   cc.find_library('iberty'),
   cc.find_library('m'),

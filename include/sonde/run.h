@@ -28,9 +28,12 @@ struct sonde_run_options {
     const char *vmlinux;
     uint64_t frequency;
     uint64_t period;
+    uint64_t stack_bytes; /* how much of a stack the kernel copies for each sample */
     bool no_inlines;
     bool stacks;
     bool lossy;
+    bool switches;   /* adds each departure of a thread from its CPU, and each return */
+    bool uretprobes; /* allows %return and %call in programs under a system-wide run */
     /* The consumer wants only a count for each point, so sources may add up by themselves. */
     bool counts_suffice;
     /* How often kernel counters are read, from the start of the run; else only at its end. */

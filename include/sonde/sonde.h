@@ -5,6 +5,7 @@
 #include <sonde/error.h>
 #include <sonde/event.h>
 #include <sonde/export.h>
+#include <sonde/machine.h>
 #include <sonde/recording.h>
 #include <sonde/report.h>
 #include <sonde/run.h>

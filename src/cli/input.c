@@ -37,16 +37,11 @@ static struct sonde_error *option_filter(void *member, const char *text)
     return NULL;
 }
 
-static struct sonde_error *option_switches(void *member, const char *text)
-{
-    (void)text;
-    return option_event(&((struct sonde_run_options *)member)->events, "switches");
-}
-
 static struct sonde_error *option_off_cpu(void *member, const char *text)
 {
-    ((struct sonde_run_options *)member)->stacks = true;
-    return option_switches(member, text);
+    struct sonde_run_options *run = member;
+    run->stacks = true;
+    return option_flag(&run->switches, text);
 }
 
 #define RUN(member) offsetof(struct input, run.member)
@@ -61,13 +56,18 @@ const struct cli_option source_options[] = {
     {'e', "event", "EVENT,...", option_event, RUN(events),
      "counters, tracepoints, named probes or heap; see `sonde list`"},
     {0, "filter", "EXPR", option_filter, RUN(events), "a condition on the -e before it"},
-    {0, "switch-events", NULL, option_switches, offsetof(struct input, run),
+    {0, "switch-events", NULL, option_flag, RUN(switches),
      "add an event whenever a thread leaves or regains a CPU"},
     {0, "off-cpu", NULL, option_off_cpu, offsetof(struct input, run),
      "the same with stacks, to show where threads wait"},
     {'g', "stacks", NULL, option_flag, RUN(stacks), "take the stack of each event"},
     {'F', "freq", "HZ", option_positive, RUN(frequency), "sample counters this often"},
     {'c', "count", "PERIOD", option_positive, RUN(period), "sample counters every PERIOD counts"},
+    {0, "stack-size", "BYTES", option_bytes, RUN(stack_bytes),
+     "how much of a stack the kernel copies for each of its events; at most 64K"},
+    {0, "uretprobes", NULL, option_flag, RUN(uretprobes),
+     "with -a, -C or -G, allow %return and %call in programs, at the risk of aborting one that "
+     "throws"},
     {'k', "vmlinux", "FILE", option_text, RUN(vmlinux), "the kernel's debug information"},
     {0, "lossy", NULL, option_flag, RUN(lossy),
      "drop and count events rather than make the program wait"},
@@ -115,7 +115,7 @@ const struct cli_option range_options[] = {
 
 bool input_has_sources(const struct input *input)
 {
-    return input->run.probes || input->run.probe_files || input->run.events;
+    return input->run.probes || input->run.probe_files || input->run.events || input->run.switches;
 }
 
 bool input_has_target(const struct input *input, const struct invocation *invocation)

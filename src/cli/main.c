@@ -12,6 +12,8 @@ extern const struct cli_command report_command;
 extern const struct cli_command trace_command;
 extern const struct cli_command view_command;
 extern const struct cli_command export_command;
+extern const struct cli_command list_command;
+extern const struct cli_command doctor_command;
 extern const struct cli_command help_command;
 
 // clang-format off
@@ -22,6 +24,8 @@ const struct cli_command *const cli_commands[] = {
     &trace_command,
     &view_command,
     &export_command,
+    &list_command,
+    &doctor_command,
     &help_command,
     NULL,
 };

@@ -1,9 +1,11 @@
 command_sources += files(
   'console.c',
   'conversion.c',
+  'doctor.c',
   'export.c',
   'help.c',
   'input.c',
+  'list.c',
   'main.c',
   'option_values.c',
   'options.c',

@@ -1,6 +1,7 @@
 library_sources += files(
   'deflater.c',
   'destination.c',
+  'doctor.c',
   'export/callgrind.c',
   'export/chrome.c',
   'export/export.c',
@@ -16,6 +17,7 @@ library_sources += files(
   'heap/charts.c',
   'heap/json.c',
   'heap/text.c',
+  'list.c',
   'places.c',
   'printer.c',
   'reader.c',

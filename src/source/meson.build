@@ -6,3 +6,4 @@ library_sources += files(
   'selection.c',
   'self.c',
 )
+subdir('kernel')

@@ -1,6 +1,7 @@
 /* A run: starts the sources on a target, and decides when they stop. */
 #include "base/clock.h"
 #include "source/custom/custom.h"
+#include "source/kernel/source.h"
 #include "source/merge.h"
 #include "source/selection.h"
 #include "stream/stream.h"
@@ -17,7 +18,7 @@
 /* They attach in this order. */
 static source_factory *const factories[] = {
     custom_source_new,
-    NULL,
+    kernel_source_create,
 };
 
 struct run {
@@ -216,6 +217,7 @@ static struct sonde_error *start(struct run *run)
     }
     if (run->setup.command_is_target)
         run->stream.start_ns = clock_now();
+    run->setup.start_ns = run->stream.start_ns;
     if (run->setup.command)
         TRY(command_release(run->setup.command));
     for (size_t i = 0; i < run->source_count; i++) {

@@ -21,6 +21,7 @@ struct run_setup {
     struct command *command;
     /* The command is what is traced, rather than a bound on the run. */
     bool command_is_target;
+    uint64_t start_ns; /* final by the first read */
 };
 
 /* Whatever runs on some CPUs is traced, rather than some tasks. */

@@ -118,7 +118,7 @@ struct module *namer_module(struct namer *namer, pid_t pid, const struct code_ma
 {
     SCOPED_FREE char *path = path_without_note(mapping->path ? mapping->path : "");
     bool is_vdso = strcmp(path, VDSO) == 0;
-    if (!is_vdso && is_anonymous(path))
+    if (!is_vdso && fd < 0 && is_anonymous(path))
         return NULL;
     SCOPED_FD int found = fd < 0 && !is_vdso ? open_mapped_file(pid, mapping, path) : -1;
     fd = MAX(fd, found);

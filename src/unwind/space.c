@@ -53,7 +53,7 @@ static struct jit_map *jit_map_of(struct space *space)
 }
 
 /* A mapping starts at a page, which may hold the end of the segment before. */
-static uint64_t bias_of(const struct object *object, const struct code_mapping *mapping)
+uint64_t code_mapping_bias(const struct object *object, const struct code_mapping *mapping)
 {
     uint64_t file_start = mapping->start.value - mapping->offset;
     size_t count = 0;
@@ -96,7 +96,7 @@ void space_map_fd(struct space *space, const struct code_mapping *mapping, int f
         .module = namer_module(space->namer, space->pid, mapping, fd),
     };
     if (region.module)
-        region.bias = bias_of(module_object(region.module), mapping);
+        region.bias = code_mapping_bias(module_object(region.module), mapping);
     else
         jit_map_of(space);
     if (region.start < region.end)
@@ -113,6 +113,16 @@ static const struct region *region_at(const struct space *space, uint64_t addres
     const struct region *regions = space->regions.items;
     size_t before = count_keys_up_to(regions, space->regions.count, sizeof *regions, address);
     return before && address < regions[before - 1].end ? &regions[before - 1] : NULL;
+}
+
+struct module *space_module(const struct space *space, struct live_address address,
+                            struct file_address *within)
+{
+    const struct region *region = region_at(space, address.value);
+    if (!region)
+        return NULL;
+    *within = address_to_file(address, region->bias);
+    return region->module;
 }
 
 struct function_place space_function(struct space *space, struct live_address address)

@@ -24,6 +24,9 @@ struct code_mapping {
     const char *build_id; /* in hex */
 };
 
+/* How far the loader moved the object, which may be NULL. */
+uint64_t code_mapping_bias(const struct object *object, const struct code_mapping *mapping);
+
 struct namer *namer_new(struct catalog *catalog);
 /* After its spaces. */
 void namer_free(struct namer *namer);
@@ -39,6 +42,9 @@ void space_map(struct space *space, const struct code_mapping *mapping);
 /* The same for an object that the caller has open as `fd`, which stays the caller's, or is -1. */
 void space_map_fd(struct space *space, const struct code_mapping *mapping, int fd);
 
+/* NULL for code without a file. */
+struct module *space_module(const struct space *space, struct live_address address,
+                            struct file_address *within);
 struct function_place space_function(struct space *space, struct live_address address);
 /* The innermost of the catalog's frames at an instruction. */
 uint32_t space_frame(struct space *space, struct live_address address);

@@ -1,0 +1,196 @@
+#include "source/kernel/collect/arm.h"
+
+#include "source/kernel/events/variable.h"
+#include "source/kernel/features.h"
+
+#define MOST_ATTEMPTS 8
+
+static struct catalog *catalog_of(const struct armed *armed)
+{
+    return armed->plan.setup->catalog;
+}
+
+/* There is a descriptor for each event, thread and CPU. */
+static void raise_file_limit(struct armed *armed)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) < 0 || limit.rlim_cur == limit.rlim_max)
+        return;
+    armed->file_limit = limit.rlim_cur;
+    limit.rlim_cur = limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+static void restore_file_limit(const struct armed *armed)
+{
+    struct rlimit limit;
+    if (!armed->file_limit || getrlimit(RLIMIT_NOFILE, &limit) < 0)
+        return;
+    limit.rlim_cur = armed->file_limit;
+    setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+static void skip(struct armed *armed, struct subscription *subscription, struct sonde_error *why)
+{
+    event_refuse(&armed->plan.events, subscription->event, why);
+    catalog_skip(catalog_of(armed), subscription->channel.point, subscription->event->refusal);
+}
+
+static bool waits_for_exec(const struct armed *armed, const struct subscription *subscription)
+{
+    const struct kernel_event *event = subscription->event;
+    return event && event->variable && !event->refusal && armed->plan.setup->command_is_target;
+}
+
+/* A program that can be loaded anywhere has no addresses until its exec. */
+static void arm_at_exec(void *data)
+{
+    struct armed *armed = data;
+    VECTOR_EACH (each, &armed->plan.subscriptions) {
+        struct subscription *subscription = *each;
+        if (!waits_for_exec(armed, subscription))
+            continue;
+        struct perf_event_attr *attr = &subscription->channel.attr;
+        attr->disabled = attr->enable_on_exec = 0;
+        attr->remove_on_exec = 1;
+        bool is_mistake;
+        struct sonde_error *error = variable_in_process(subscription->event->variable,
+                                                        armed->plan.setup->command->pid, attr);
+        if (!error)
+            error = subscription_open(subscription, &armed->target, armed->rings, &is_mistake);
+        if (error)
+            skip(armed, subscription, error);
+    }
+}
+
+static struct sonde_error *find_variable(struct armed *armed, struct subscription *subscription)
+{
+    const struct run_setup *setup = armed->plan.setup;
+    const char *name = subscription->event->variable;
+    struct perf_event_attr *attr = &subscription->channel.attr;
+    if (armed->target.system_wide)
+        return variable_in_kernel(name, attr);
+    if (setup->command_is_target) {
+        setup->command->at_exec = arm_at_exec;
+        setup->command->at_exec_data = armed;
+        return variable_check(name, setup->command->path, *attr);
+    }
+    pid_t pid = armed->target.tasks.items[0].pid;
+    VECTOR_EACH (task, &armed->target.tasks) {
+        if (task->pid != pid)
+            return error_new("%s has another address in each process: watch one at a time", name);
+    }
+    attr->remove_on_exec = 1;
+    return variable_in_process(name, pid, attr);
+}
+
+static void skip_all(struct armed *armed, bool counted_too, struct sonde_error *why)
+{
+    VECTOR_EACH (each, &armed->plan.subscriptions) {
+        struct subscription *subscription = *each;
+        if (subscription->event && (counted_too || subscription->delivery != DELIVERY_COUNT))
+            skip(armed, subscription, error_new("%s", sonde_error_message(why)));
+    }
+    sonde_error_free(why);
+}
+
+static void open_rings(struct armed *armed)
+{
+    const struct cpu_list *cpus = &armed->target.cpus;
+    struct sonde_error *error =
+        rings_open(cpus, plan_ring_size(&armed->plan, cpus->count), &armed->rings);
+    if (error)
+        skip_all(armed, false, error);
+    else
+        plan_fit_rings(&armed->plan, rings_size(armed->rings));
+}
+
+static struct sonde_error *open_one(struct armed *armed, struct subscription *subscription)
+{
+    const struct kernel_event *event = subscription->event;
+    if (event ? event->refusal || waits_for_exec(armed, subscription) : !armed->rings)
+        return NULL;
+    bool is_mistake;
+    struct sonde_error *error =
+        subscription_open(subscription, &armed->target, armed->rings, &is_mistake);
+    if (!error || is_mistake)
+        return error;
+    if (event)
+        skip(armed, subscription, error);
+    else
+        skip_all(armed, false, error);
+    return NULL;
+}
+
+/*
+ * A thread that starts while we open may or may not inherit an event from its parent, so it can be
+ * neither opened nor left out. We start again until none has.
+ */
+static struct sonde_error *open_all(struct armed *armed)
+{
+    for (int attempt = 1;; attempt++) {
+        VECTOR_EACH (each, &armed->plan.subscriptions)
+            TRY(open_one(armed, *each));
+        if (!target_refresh(&armed->target))
+            return NULL;
+        if (attempt == MOST_ATTEMPTS)
+            break;
+        for (size_t i = armed->plan.subscriptions.count; i-- > 0;)
+            subscription_close(armed->plan.subscriptions.items[i]);
+        target_refresh(&armed->target);
+    }
+    catalog_warn(catalog_of(armed), "threads kept starting while kernel events were being opened, "
+                                    "so one from that moment may be missing");
+    return NULL;
+}
+
+/* A table can show that a counter is not supported. Anything else leaves nothing to show. */
+static struct sonde_error *check_something_works(const struct armed *armed)
+{
+    const struct plan *plan = &armed->plan;
+    bool only_counters = plan->setup->options.counts_suffice;
+    VECTOR_EACH (event, &plan->events) {
+        if (!event->refusal)
+            return NULL;
+        only_counters &=
+            event->attr.type != PERF_TYPE_TRACEPOINT && event->attr.type != PERF_TYPE_SOFTWARE;
+    }
+    if (only_counters || !plan->events.count)
+        return NULL;
+    const struct kernel_event *first = plan->events.items;
+    return error_new("cannot open %s: %s", first->name, first->refusal);
+}
+
+static void warn_of_missing_kernel(const struct armed *armed)
+{
+    VECTOR_EACH (each, &armed->plan.subscriptions) {
+        if ((*each)->misses_kernel && !(*each)->event->refusal)
+            catalog_warn(catalog_of(armed), "the kernel's own share is left out: it needs root, "
+                                            "CAP_PERFMON or kernel.perf_event_paranoid=1");
+    }
+}
+
+struct sonde_error *arm(struct armed *armed, bool must_give_something)
+{
+    raise_file_limit(armed);
+    VECTOR_EACH (each, &armed->plan.subscriptions) {
+        if ((*each)->event && (*each)->event->variable)
+            TRY(find_variable(armed, *each));
+    }
+    struct sonde_error *closed = feature_check(FEATURE_PERF_EVENTS);
+    if (closed)
+        skip_all(armed, true, closed);
+    else if (armed->plan.side_band)
+        open_rings(armed);
+    TRY(open_all(armed));
+    warn_of_missing_kernel(armed);
+    return must_give_something ? check_something_works(armed) : NULL;
+}
+
+void armed_free(struct armed *armed)
+{
+    rings_close(armed->rings);
+    plan_free(&armed->plan);
+    target_free(&armed->target);
+    restore_file_limit(armed);
+}

@@ -1,0 +1,36 @@
+/*
+ * The rings that the kernel writes records to. A thread of their own empties them into a queue, so
+ * that nothing is lost while the reader loads debug information or waits for a disk.
+ */
+#ifndef SOURCE_KERNEL_COLLECT_RINGS_H
+#define SOURCE_KERNEL_COLLECT_RINGS_H
+
+#include "source/kernel/decode/queue.h"
+#include "source/kernel/settings.h"
+
+struct rings;
+
+/* Each CPU has one of each, so that a flood of samples cannot crowd out a mapping. */
+enum ring_kind {
+    RING_EVENTS,
+    RING_SIDE_BAND,
+    RING_KIND_COUNT,
+};
+
+/* They come out smaller than `wanted_size` if the limit on locked memory demands it. */
+struct sonde_error *rings_open(const struct cpu_list *cpus, size_t wanted_size, struct rings **out);
+void rings_close(struct rings *rings);
+
+size_t rings_size(const struct rings *rings);
+
+/* Sends the records of a descriptor, open on `cpu`, to that CPU's ring. From any thread. */
+struct sonde_error *rings_connect(struct rings *rings, enum ring_kind kind, int cpu, int fd,
+                                  struct channel *channel);
+
+/* Queues what the rings hold now. False if the queue is full, and some was left in them. */
+bool rings_drain(struct rings *rings);
+
+/* Up to `room` records no later than `limit`, in time order, which the caller frees. */
+size_t rings_take(struct rings *rings, uint64_t limit, struct queued_record **out, size_t room);
+
+#endif

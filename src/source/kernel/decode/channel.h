@@ -1,0 +1,42 @@
+/* One perf_event_attr, and what its records are to become. */
+#ifndef SOURCE_KERNEL_DECODE_CHANNEL_H
+#define SOURCE_KERNEL_DECODE_CHANNEL_H
+
+#include "source/kernel/decode/tracepoint.h"
+
+#include <linux/perf_event.h>
+
+enum sample_use {
+    SAMPLES_UNUSED,
+    SAMPLES_OF_COUNTER,
+    SAMPLES_OF_TRACEPOINT,
+    SAMPLES_FOR_SWITCHES, /* each lends its stack to the thread's next departure */
+};
+
+/* Switch records need no privilege, so they can stand in for two counters that do. */
+enum switch_use {
+    SWITCHES_UNUSED,
+    SWITCHES_AS_THEY_ARE,
+    SWITCHES_AS_DEPARTURES,
+    SWITCHES_AS_MIGRATIONS,
+};
+
+struct channel {
+    struct perf_event_attr attr;
+    enum sample_use samples;
+    enum switch_use switches;
+    uint32_t point;
+    uint32_t switch_point;
+    const struct tracepoint_format *format;
+    const struct kernel_site *probe;
+    /* Each is the doing of the code that was running, as a system call or a fault is. */
+    bool caused_by_code;
+    /* A probe in the C library must not even queue our own hits: that would make more. Or 0. */
+    int32_t ignored_pid;
+    uint64_t switches_a_sample;
+    /* Its records are only added up, here, since some of them may have to be left out. */
+    bool tallies;
+    uint64_t tally;
+};
+
+#endif

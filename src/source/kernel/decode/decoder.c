@@ -1,0 +1,278 @@
+#include "source/kernel/decode/decoder.h"
+
+#include "source/kernel/probes/hits.h"
+
+#define BUILD_ID_ROOM 20
+
+void decoder_init(struct decoder *decoder, struct catalog *catalog, bool live)
+{
+    *decoder = (struct decoder){0};
+    tasks_init(&decoder->tasks, catalog, live);
+    decoder->places.tasks = &decoder->tasks;
+    decoder->fields.symbols = decoder->places.kernel = kernel_symbols_new(catalog);
+}
+
+void decoder_free(struct decoder *decoder)
+{
+    kernel_symbols_free(decoder->places.kernel);
+    field_context_free(&decoder->fields);
+    places_free(&decoder->places);
+    tasks_free(&decoder->tasks);
+    VECTOR_FREE(&decoder->events);
+    buffer_free(&decoder->payloads);
+}
+
+/* Until the batch is given, `payload_size` is where the payload starts: the buffer may move. */
+struct event *decoder_emit(struct decoder *decoder, struct seen_thread *thread, int32_t cpu,
+                           uint32_t point, enum event_kind kind)
+{
+    VECTOR_PUSH(&decoder->events,
+                (struct event){
+                    .time = decoder->floor,
+                    .payload_size = (uint32_t)decoder->payloads.size,
+                    .point = point,
+                    .context = tasks_context(&decoder->tasks, thread),
+                    .cpu = (int16_t)(cpu >= 0 && cpu <= INT16_MAX ? cpu : EVENT_NO_CPU),
+                    .kind = (uint8_t)kind,
+                });
+    return VECTOR_LAST(&decoder->events);
+}
+
+void decoder_give(struct decoder *decoder, struct batch *out)
+{
+    size_t end = decoder->payloads.size;
+    for (size_t i = decoder->events.count; i-- > 0;) {
+        struct event *event = &decoder->events.items[i];
+        size_t start = event->payload_size;
+        event->payload = start < end ? decoder->payloads.data + start : NULL;
+        event->payload_size = (uint32_t)(end - start);
+        end = start;
+    }
+    out->events = decoder->events.items;
+    out->event_count = decoder->events.count;
+    decoder->events.count = decoder->payloads.size = 0;
+}
+
+static uint32_t type_of(const struct decoder *decoder, uint32_t point)
+{
+    return catalog_point(decoder->tasks.catalog, point)->type;
+}
+
+uint32_t decoder_stack(struct decoder *decoder, const struct channel *channel,
+                       const struct sample *sample)
+{
+    bool wanted = channel->attr.sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER);
+    return wanted ? places_stack(&decoder->places, sample) : 0;
+}
+
+static void add_counter_sample(struct decoder *decoder, const struct channel *channel,
+                               struct seen_thread *thread, const struct sample *sample)
+{
+    const struct record *record = sample->record;
+    uint32_t point = places_point(&decoder->places, sample, type_of(decoder, channel->point));
+    struct event *event = decoder_emit(decoder, thread, record->cpu, point, EVENT_SAMPLE);
+    event->value = record->period;
+    event->frame = places_frame(&decoder->places, sample);
+    event->stack = decoder_stack(decoder, channel, sample);
+    if (channel->attr.sample_type & PERF_SAMPLE_ADDR)
+        value_write_number(&decoder->payloads, VALUE_HEX, record->address);
+}
+
+static void add_tracepoint_hit(struct decoder *decoder, const struct channel *channel,
+                               struct seen_thread *thread, const struct sample *sample)
+{
+    const struct record *record = sample->record;
+    struct event *event = decoder_emit(decoder, thread, record->cpu, channel->point, EVENT_POINT);
+    event->stack = decoder_stack(decoder, channel, sample);
+    decoder->fields.narrow = record->register_abi == PERF_SAMPLE_REGS_ABI_32;
+    if (channel->format)
+        tracepoint_write_fields(channel->format, record->raw, &decoder->fields, &decoder->payloads);
+}
+
+static bool is_ours(const struct decoder *decoder, const struct channel *channel,
+                    const struct sample *sample)
+{
+    if (!channel->caused_by_code || tracepoint_was_in_interrupt(sample->record->raw))
+        return false;
+    if (decoder->quiet_pid && sample->record->pid == decoder->quiet_pid)
+        return channel->samples != SAMPLES_OF_COUNTER;
+    return sample->has_registers &&
+           process_runs_our_code(sample->process, sample->registers.values[sample->registers.pc]);
+}
+
+static void add_sample(struct decoder *decoder, struct channel *channel,
+                       const struct record *record)
+{
+    struct seen_thread *thread =
+        tasks_thread(&decoder->tasks, record->pid, record->tid, record->cpu);
+    struct sample sample = {.record = record, .process = thread->process};
+    sample.has_registers = record->register_abi != PERF_SAMPLE_REGS_ABI_NONE;
+    if (sample.has_registers)
+        arch_read_sampled_registers(channel->attr.sample_regs_user, record->registers,
+                                    record->register_abi == PERF_SAMPLE_REGS_ABI_32,
+                                    &sample.registers);
+    if (is_ours(decoder, channel, &sample))
+        return;
+
+    if (channel->probe)
+        probe_hit(decoder, channel, thread, &sample);
+    else if (channel->tallies)
+        channel->tally += record->period;
+    else if (channel->samples == SAMPLES_OF_COUNTER)
+        add_counter_sample(decoder, channel, thread, &sample);
+    else if (channel->samples == SAMPLES_OF_TRACEPOINT)
+        add_tracepoint_hit(decoder, channel, thread, &sample);
+    else if (channel->samples == SAMPLES_FOR_SWITCHES)
+        thread->lent_stack = decoder_stack(decoder, channel, &sample);
+}
+
+uint32_t switches_add_type(struct catalog *catalog, const char *name)
+{
+    static const char *const names[] = {"out", "preempted"};
+    return catalog_add_type(catalog, &(struct event_type){.name = name,
+                                                          .field_names = names,
+                                                          .field_count = COUNT_OF(names),
+                                                          .role = ROLE_SWITCH});
+}
+
+static void count_switch(struct decoder *decoder, struct channel *channel,
+                         struct seen_thread *thread, int32_t cpu)
+{
+    channel->tally++;
+    if (channel->tallies || channel->tally < channel->switches_a_sample)
+        return;
+    decoder_emit(decoder, thread, cpu, channel->switch_point, EVENT_SAMPLE)->value = channel->tally;
+    channel->tally = 0;
+}
+
+static void add_switch(struct decoder *decoder, struct channel *channel,
+                       const struct record *record)
+{
+    struct seen_thread *thread =
+        tasks_thread(&decoder->tasks, record->pid, record->tid, record->cpu);
+    bool out = record->misc & PERF_RECORD_MISC_SWITCH_OUT;
+    if (channel->switches == SWITCHES_AS_DEPARTURES && out) {
+        count_switch(decoder, channel, thread, record->cpu);
+    } else if (channel->switches == SWITCHES_AS_MIGRATIONS) {
+        if (thread->last_cpu >= 0 && thread->last_cpu != record->cpu)
+            count_switch(decoder, channel, thread, record->cpu);
+        thread->last_cpu = record->cpu;
+    } else if (channel->switches == SWITCHES_AS_THEY_ARE && record->tid > 0) {
+        struct event *event =
+            decoder_emit(decoder, thread, record->cpu, channel->switch_point, EVENT_POINT);
+        value_write_number(&decoder->payloads, VALUE_BOOL, out);
+        if (!out)
+            return;
+        value_write_number(&decoder->payloads, VALUE_BOOL,
+                           !!(record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT));
+        event->stack = thread->lent_stack;
+        thread->lent_stack = 0;
+    }
+}
+
+/* What tells the mapped file from another of its name. `build_id` is room for the text. */
+static void read_identity(const struct record *record, struct cursor *body,
+                          struct code_mapping *mapping, struct buffer *build_id)
+{
+    struct cursor identity = cursor_part(body, 4 + BUILD_ID_ROOM);
+    if (!(record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID)) {
+        cursor_u64(&identity);
+        mapping->inode = cursor_u64(&identity);
+        return;
+    }
+    for (size_t size = (uint8_t)cursor_u32(&identity); size && cursor_left(&identity); size--)
+        buffer_format(build_id, "%02x", cursor_u8(&identity));
+    mapping->build_id = build_id->size ? buffer_string(build_id) : NULL;
+}
+
+static void add_mapping(struct decoder *decoder, const struct record *record)
+{
+    struct cursor body = record->body;
+    pid_t pid = (pid_t)cursor_u64(&body);
+    struct code_mapping mapping = {.start = LIVE_ADDRESS(cursor_u64(&body))};
+    mapping.size = cursor_u64(&body);
+    mapping.offset = cursor_u64(&body);
+    SCOPED_BUFFER build_id = {0};
+    if (record->type == PERF_RECORD_MMAP2) {
+        read_identity(record, &body, &mapping, &build_id);
+        cursor_u64(&body);
+    }
+    mapping.path = cursor_string(&body);
+    if (body.failed || (record->misc & PERF_RECORD_MISC_MMAP_DATA))
+        return;
+    SCOPED_FD int fd =
+        decoder->find_file ? decoder->find_file(decoder->find_file_data, &mapping) : -1;
+    if (record_mode(record) == PERF_RECORD_MISC_USER)
+        tasks_map(&decoder->tasks, pid, &mapping, fd);
+}
+
+static void add_name(struct decoder *decoder, const struct record *record)
+{
+    struct cursor body = record->body;
+    pid_t pid = (pid_t)cursor_u32(&body), tid = (pid_t)cursor_u32(&body);
+    const char *comm = cursor_string(&body);
+    if (body.failed)
+        return;
+    if (record->misc & PERF_RECORD_MISC_COMM_EXEC)
+        tasks_exec(&decoder->tasks, pid);
+    tasks_rename(&decoder->tasks, pid, tid, comm);
+}
+
+static void add_fork_or_exit(struct decoder *decoder, const struct record *record)
+{
+    struct cursor body = record->body;
+    pid_t pid = (pid_t)cursor_u32(&body), parent_pid = (pid_t)cursor_u32(&body);
+    pid_t tid = (pid_t)cursor_u32(&body), parent_tid = (pid_t)cursor_u32(&body);
+    if (body.failed)
+        return;
+    if (record->type == PERF_RECORD_FORK) {
+        tasks_fork(&decoder->tasks, pid, tid, parent_pid, parent_tid);
+    } else {
+        probe_end_calls(decoder, tasks_thread(&decoder->tasks, pid, tid, 0));
+        tasks_exit(&decoder->tasks, tid);
+    }
+}
+
+static void add_loss(struct decoder *decoder, const struct record *record)
+{
+    struct cursor body = record->body;
+    cursor_u64(&body);
+    decoder->lost += cursor_u64(&body);
+}
+
+void decoder_add(struct decoder *decoder, struct channel *channel, struct cursor bytes)
+{
+    struct record record;
+    if (!record_parse(&channel->attr, bytes, &record))
+        return;
+    decoder->floor = MAX(decoder->floor, record.time);
+    switch (record.type) {
+    case PERF_RECORD_SAMPLE:
+        return add_sample(decoder, channel, &record);
+    case PERF_RECORD_SWITCH:
+    case PERF_RECORD_SWITCH_CPU_WIDE:
+        return add_switch(decoder, channel, &record);
+    case PERF_RECORD_MMAP:
+    case PERF_RECORD_MMAP2:
+        return add_mapping(decoder, &record);
+    case PERF_RECORD_COMM:
+        return add_name(decoder, &record);
+    case PERF_RECORD_FORK:
+    case PERF_RECORD_EXIT:
+        return add_fork_or_exit(decoder, &record);
+    case PERF_RECORD_LOST:
+        return add_loss(decoder, &record);
+    case PERF_RECORD_THROTTLE:
+        return catalog_warn(decoder->tasks.catalog,
+                            "the kernel held back samples that came too fast: lower -F, raise -c, "
+                            "or raise kernel.perf_event_max_sample_rate");
+    default:
+        return;
+    }
+}
+
+void decoder_finish(struct decoder *decoder)
+{
+    MAP_EACH (entry, &decoder->tasks.threads)
+        probe_end_calls(decoder, map_value_pointer(entry->value));
+}

@@ -1,0 +1,48 @@
+/* Turns the kernel's records, given in time order, into events. For a run and a perf.data alike. */
+#ifndef SOURCE_KERNEL_DECODE_DECODER_H
+#define SOURCE_KERNEL_DECODE_DECODER_H
+
+#include "source/kernel/decode/channel.h"
+#include "source/kernel/decode/places.h"
+#include "stream/event.h"
+
+struct decoder {
+    struct tasks tasks;
+    struct places places;
+    struct field_context fields;
+    /* This process's system calls are left out, since to show them would make more; or 0. */
+    pid_t quiet_pid;
+    /* Optional: the file of a mapping, as a descriptor for the decoder to close; or -1. */
+    int (*find_file)(void *data, struct code_mapping *mapping);
+    void *find_file_data;
+
+    /* No event is earlier. One whose record came late is given this time. */
+    uint64_t floor;
+    uint64_t lost; /* as the records tell it; for the caller to take */
+    VECTOR(struct event) events;
+    struct buffer payloads;
+};
+
+/* In place: its parts point at each other. */
+void decoder_init(struct decoder *decoder, struct catalog *catalog, bool live);
+void decoder_free(struct decoder *decoder);
+
+void decoder_add(struct decoder *decoder, struct channel *channel, struct cursor bytes);
+
+/* Ends the calls that are still open. */
+void decoder_finish(struct decoder *decoder);
+
+/* Moves the events so far into a batch. They last until the next decoder_add. */
+void decoder_give(struct decoder *decoder, struct batch *out);
+
+/* An event of a thread at the current time. Its payload is what is appended before the next. */
+struct event *decoder_emit(struct decoder *decoder, struct seen_thread *thread, int32_t cpu,
+                           uint32_t point, enum event_kind kind);
+
+/* 0 if the channel takes no stacks. */
+uint32_t decoder_stack(struct decoder *decoder, const struct channel *channel,
+                       const struct sample *sample);
+
+uint32_t switches_add_type(struct catalog *catalog, const char *name);
+
+#endif

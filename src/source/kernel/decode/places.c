@@ -1,0 +1,134 @@
+#include "source/kernel/decode/places.h"
+
+#include "unwind/narrow.h"
+
+void places_free(struct places *places)
+{
+    map_free(&places->function_points);
+    narrow_unwinder_free(places->narrow);
+    VECTOR_FREE(&places->items);
+}
+
+static bool is_in_kernel(const struct sample *sample)
+{
+    return record_mode(sample->record) == PERF_RECORD_MISC_KERNEL;
+}
+
+/* A virtual machine's addresses mean nothing in its host's process. */
+static bool is_elsewhere(const struct sample *sample)
+{
+    return record_mode(sample->record) > PERF_RECORD_MISC_USER;
+}
+
+static struct function_place function_of(struct places *places, const struct sample *sample)
+{
+    uint64_t ip = sample->record->ip;
+    if (is_in_kernel(sample))
+        return kernel_function(places->kernel, ip);
+    if (is_elsewhere(sample))
+        return (struct function_place){
+            .symbol = "[guest]",
+            .object = catalog_intern_object(places->tasks->catalog, "[unknown]", NULL)};
+    return space_function(sample->process->space, LIVE_ADDRESS(ip));
+}
+
+static void add_source_line(const struct catalog *catalog, const struct sample *sample,
+                            struct point *point)
+{
+    if (is_in_kernel(sample) || is_elsewhere(sample))
+        return;
+    struct file_address unused;
+    struct module *module =
+        space_module(sample->process->space, LIVE_ADDRESS(sample->record->ip), &unused);
+    if (!module)
+        return;
+    const struct frame *start =
+        catalog_frame(catalog, module_frames(module, point->address, true)->frames[0]);
+    point->file = start->file;
+    point->line = start->line;
+}
+
+uint32_t places_point(struct places *places, const struct sample *sample, uint32_t type)
+{
+    struct catalog *catalog = places->tasks->catalog;
+    struct function_place place = function_of(places, sample);
+    uint64_t key = hash_number(place.address.value) ^ ((uint64_t)type << 32 | place.object);
+    for (uint32_t id; (id = (uint32_t)map_get(&places->function_points, key)); key++) {
+        const struct point *known = catalog_point(catalog, id);
+        if (known->address.value == place.address.value && known->type == type &&
+            known->object == place.object && known->symbol == place.symbol)
+            return id;
+    }
+    struct point point = {place.address, place.symbol, .type = type, .object = place.object,
+                          .implicit = true};
+    add_source_line(catalog, sample, &point);
+    uint32_t id = catalog_add_point(catalog, &point);
+    map_put(&places->function_points, key, id);
+    return id;
+}
+
+uint32_t places_frame(struct places *places, const struct sample *sample)
+{
+    if (is_elsewhere(sample))
+        return 0;
+    if (!is_in_kernel(sample))
+        return space_frame(sample->process->space, LIVE_ADDRESS(sample->record->ip));
+    const struct frame_list *list = kernel_frames(places->kernel, sample->record->ip, true);
+    return list->frames[list->count - 1];
+}
+
+/* A call chain has a part for each level, and each part starts with a marker. */
+static struct cursor part_of_chain(struct cursor chain, uint64_t marker)
+{
+    while (cursor_left(&chain) && cursor_u64(&chain) != marker)
+        continue;
+    struct cursor rest = chain;
+    size_t size = 0;
+    while (cursor_left(&rest) && cursor_u64(&rest) < (uint64_t)PERF_CONTEXT_MAX)
+        size += sizeof(uint64_t);
+    return cursor_part(&chain, size);
+}
+
+static void read_items(struct places *places, struct cursor part)
+{
+    places->items.count = 0;
+    while (cursor_left(&part))
+        VECTOR_PUSH(&places->items, cursor_u64(&part));
+}
+
+static uint32_t unwind(struct places *places, const struct sample *sample)
+{
+    struct space *space = sample->process->space;
+    struct cursor stack = sample->record->stack;
+    if (sample->registers.word == sizeof(uint64_t))
+        return space_unwind(space, sample->registers.values, stack.at, cursor_left(&stack));
+    if (!places->narrow)
+        places->narrow = narrow_unwinder_new();
+    return narrow_unwind(places->narrow, space, &sample->registers, stack);
+}
+
+static uint32_t user_stack(struct places *places, const struct sample *sample)
+{
+    read_items(places, part_of_chain(sample->record->chain, PERF_CONTEXT_USER));
+    if (!places->items.count)
+        return sample->has_registers ? unwind(places, sample) : 0;
+    places->items.items[0] |= STACK_EXACT;
+    return space_stack(sample->process->space, places->items.items, places->items.count, false);
+}
+
+static uint32_t push_kernel_frames(struct places *places, struct cursor part, uint32_t stack)
+{
+    read_items(places, part);
+    for (size_t i = places->items.count; i-- > 0;) {
+        const struct frame_list *list = kernel_frames(places->kernel, places->items.items[i], !i);
+        for (uint32_t j = 0; j < list->count; j++)
+            stack = catalog_intern_stack(places->tasks->catalog, list->frames[j], stack);
+    }
+    return stack;
+}
+
+uint32_t places_stack(struct places *places, const struct sample *sample)
+{
+    struct cursor part = part_of_chain(sample->record->chain, PERF_CONTEXT_KERNEL);
+    return push_kernel_frames(places, part, user_stack(places, sample));
+}

@@ -1,0 +1,34 @@
+/* Where a sample was taken: its function, its frame and its stack, from the kernel out to main. */
+#ifndef SOURCE_KERNEL_DECODE_PLACES_H
+#define SOURCE_KERNEL_DECODE_PLACES_H
+
+#include "arch/kernel.h"
+#include "source/kernel/decode/kernel_symbols.h"
+#include "source/kernel/decode/record.h"
+#include "source/kernel/decode/tasks.h"
+
+struct places {
+    struct tasks *tasks;
+    struct kernel_symbols *kernel;
+    struct map function_points; /* by a hash of the type and the function */
+    struct narrow_unwinder *narrow;
+    VECTOR(uint64_t) items;
+};
+
+/* A sample, with what is known of the thread that it hit. */
+struct sample {
+    const struct record *record;
+    const struct seen_process *process;
+    bool has_registers;
+    struct sampled_registers registers; /* of the user's code */
+};
+
+void places_free(struct places *places);
+
+/* The implicit point of the sampled function, for one type of event. */
+uint32_t places_point(struct places *places, const struct sample *sample, uint32_t type);
+uint32_t places_frame(struct places *places, const struct sample *sample);
+/* 0 if the sample has none. */
+uint32_t places_stack(struct places *places, const struct sample *sample);
+
+#endif

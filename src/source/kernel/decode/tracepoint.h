@@ -1,0 +1,78 @@
+/* A tracepoint's format, and its raw data as typed values. */
+#ifndef SOURCE_KERNEL_DECODE_TRACEPOINT_H
+#define SOURCE_KERNEL_DECODE_TRACEPOINT_H
+
+#include "stream/catalog.h"
+#include "stream/value.h"
+
+enum field_shape {
+    FIELD_UNSIGNED,
+    FIELD_SIGNED,
+    FIELD_HEX,
+    FIELD_BOOL,
+    FIELD_TEXT,
+    FIELD_SYMBOL,      /* an address in the kernel, shown by name */
+    FIELD_SYSTEM_CALL, /* the name of the call whose number is there */
+    FIELD_ERROR,       /* the name of the errno there, if it is one */
+};
+
+enum field_place {
+    PLACE_INLINE,
+    PLACE_DYNAMIC,  /* the field holds the length and offset of the data */
+    PLACE_RELATIVE, /* the same, with the offset counted from the field's end */
+};
+
+struct tracepoint_field {
+    const char *name;
+    uint32_t offset;
+    uint32_t size;
+    uint32_t width; /* of the value, or of each element */
+    enum field_shape shape;
+    enum field_place place;
+    bool array;
+};
+
+struct tracepoint_format {
+    const char *system;
+    const char *name;
+    uint64_t id;
+    struct tracepoint_field *fields; /* without those that all tracepoints have */
+    uint32_t field_count;
+};
+
+/*
+ * From the text of a `format` file; NULL if that is malformed. The text may come from a perf.data,
+ * which is why a parser that also runs the print format is not used.
+ */
+struct tracepoint_format *tracepoint_parse(struct pool *pool, const char *system, const char *text);
+
+bool tracepoint_is_system_call(const struct tracepoint_format *format);
+
+/* `format` is NULL if it could not be had. */
+uint32_t tracepoint_add_type(struct catalog *catalog, const char *name,
+                             const struct tracepoint_format *format);
+
+/* What a value cannot be named without. */
+struct field_context {
+    struct kernel_symbols *symbols;
+    struct map system_calls; /* the names seen so far */
+    bool narrow;             /* the thread runs 32-bit code */
+};
+
+/* Leaves the symbols alone. */
+void field_context_free(struct field_context *context);
+
+void tracepoint_write_fields(const struct tracepoint_format *format, struct cursor raw,
+                             struct field_context *context, struct buffer *payload);
+void tracepoint_write_symbol(struct buffer *payload, uint64_t address,
+                             const struct field_context *context);
+
+/* False without raw data. */
+bool tracepoint_was_in_interrupt(struct cursor raw);
+
+/* Failed if they lie outside the raw data. */
+struct cursor tracepoint_field_bytes(const struct tracepoint_field *field, struct cursor raw);
+/* Whether a string's bytes say that the kernel could not read it. */
+bool tracepoint_text_faulted(struct cursor bytes);
+
+#endif

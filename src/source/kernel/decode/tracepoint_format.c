@@ -1,0 +1,226 @@
+#include "source/kernel/decode/tracepoint.h"
+
+#include <ctype.h>
+
+/* The system call tracepoints widen every argument, and call them all unsigned. */
+static const struct known_type {
+    const char *name;
+    uint32_t width;
+    enum field_shape shape;
+} known_types[] = {
+    {"int", 4, FIELD_SIGNED},          {"pid_t", 4, FIELD_SIGNED},
+    {"clockid_t", 4, FIELD_SIGNED},    {"timer_t", 4, FIELD_SIGNED},
+    {"mqd_t", 4, FIELD_SIGNED},        {"key_t", 4, FIELD_SIGNED},
+    {"key_serial_t", 4, FIELD_SIGNED}, {"rwf_t", 4, FIELD_SIGNED},
+    {"__s32", 4, FIELD_SIGNED},        {"s32", 4, FIELD_SIGNED},
+    {"long", 8, FIELD_SIGNED},         {"off_t", 8, FIELD_SIGNED},
+    {"loff_t", 8, FIELD_SIGNED},       {"unsigned int", 4, FIELD_UNSIGNED},
+    {"unsigned", 4, FIELD_UNSIGNED},   {"u32", 4, FIELD_UNSIGNED},
+    {"__u32", 4, FIELD_UNSIGNED},      {"uid_t", 4, FIELD_UNSIGNED},
+    {"gid_t", 4, FIELD_UNSIGNED},      {"umode_t", 2, FIELD_UNSIGNED},
+    {"u8", 1, FIELD_UNSIGNED},         {"u16", 2, FIELD_UNSIGNED},
+    {"u64", 8, FIELD_UNSIGNED},        {"unsigned long", 8, FIELD_UNSIGNED},
+    {"s8", 1, FIELD_SIGNED},           {"s16", 2, FIELD_SIGNED},
+    {"s64", 8, FIELD_SIGNED},          {"bool", 1, FIELD_BOOL},
+    {"cpumask_t", 8, FIELD_HEX},
+};
+
+/* Integer fields that hold addresses, by the names that the kernel gives them. */
+static const char *const address_names[] = {"addr", "address", "ip", "call_site", "brk"};
+
+static bool take_prefix(char **text, const char *prefix)
+{
+    size_t length = strlen(prefix);
+    if (strncmp(*text, prefix, length) != 0)
+        return false;
+    *text += length;
+    return true;
+}
+
+static void trim_end(char *text)
+{
+    for (size_t length = strlen(text); length && text[length - 1] == ' ';)
+        text[--length] = 0;
+}
+
+static bool is_address_name(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(address_names); i++) {
+        if (strcmp(name, address_names[i]) == 0)
+            return true;
+    }
+    return false;
+}
+
+static void classify(struct tracepoint_field *field, const char *type)
+{
+    if (strchr(type, '*')) {
+        field->shape = FIELD_HEX;
+        return;
+    }
+    if (field->array && strcmp(type, "char") == 0) {
+        field->shape = FIELD_TEXT;
+        field->array = false;
+        return;
+    }
+    for (size_t i = 0; i < COUNT_OF(known_types); i++) {
+        const struct known_type *known = &known_types[i];
+        if (strcmp(type, known->name) != 0)
+            continue;
+        field->shape = known->shape;
+        field->width = field->width ? MIN(field->width, known->width) : known->width;
+    }
+    if (field->width == sizeof(uint64_t) && is_address_name(field->name))
+        field->shape = FIELD_HEX;
+}
+
+/* Cuts the brackets out of a declaration; the number in them, if it is one. */
+static unsigned long cut_brackets(char *declaration, bool *found)
+{
+    char *open = strchr(declaration, '['), *close = strrchr(declaration, ']');
+    *found = open && close > open;
+    if (!*found)
+        return 0;
+    char *end;
+    unsigned long count = strtoul(open + 1, &end, 0);
+    if (end != close)
+        count = 0;
+    memmove(open, close + 1, strlen(close));
+    return count;
+}
+
+static bool parse_declaration(struct pool *pool, char *text, struct tracepoint_field *field)
+{
+    if (take_prefix(&text, "__data_loc "))
+        field->place = PLACE_DYNAMIC;
+    else if (take_prefix(&text, "__rel_loc "))
+        field->place = PLACE_RELATIVE;
+    take_prefix(&text, "const ");
+
+    unsigned long count = cut_brackets(text, &field->array);
+    field->array |= field->place != PLACE_INLINE;
+    trim_end(text);
+    char *name = text + strlen(text);
+    while (name > text && (isalnum((unsigned char)name[-1]) || name[-1] == '_'))
+        name--;
+    if (name == text || !*name)
+        return false;
+    field->name = pool_text(pool, name, strlen(name));
+    *name = 0;
+    trim_end(text);
+
+    if (field->place == PLACE_INLINE)
+        field->width = !field->array ? field->size : count ? (uint32_t)(field->size / count) : 0;
+    classify(field, text);
+    if (!field->width || field->width > sizeof(uint64_t)) {
+        field->width = 1;
+        field->array = field->shape != FIELD_TEXT;
+    }
+    return true;
+}
+
+static uint32_t number_after(const char *text, const char *key)
+{
+    const char *found = strstr(text, key);
+    return found ? (uint32_t)strtoul(found + strlen(key), NULL, 10) : 0;
+}
+
+static bool parse_field(struct pool *pool, char *line, struct tracepoint_field *out)
+{
+    char *rest = strchr(line, ';');
+    if (!rest)
+        return false;
+    *rest++ = 0;
+    *out = (struct tracepoint_field){
+        .offset = number_after(rest, "offset:"),
+        .size = number_after(rest, "size:"),
+        .shape = number_after(rest, "signed:") ? FIELD_SIGNED : FIELD_UNSIGNED,
+    };
+    return parse_declaration(pool, line, out);
+}
+
+static bool is_bookkeeping(const char *name)
+{
+    return strncmp(name, "common_", strlen("common_")) == 0 ||
+           strncmp(name, "__probe_", strlen("__probe_")) == 0 || strcmp(name, "__syscall_nr") == 0;
+}
+
+/* A probe's argument of type x64 is declared u64: only the print format tells. */
+static void apply_print_format(struct tracepoint_format *format, const char *print)
+{
+    for (uint32_t i = 0; i < format->field_count; i++) {
+        struct tracepoint_field *field = &format->fields[i];
+        SCOPED_FREE char *hex = text_format(" %s=0x%%", field->name);
+        SCOPED_FREE char *symbol = text_format(" %s=%%p", field->name);
+        const char *found = strstr(print, symbol);
+        bool scalar = !field->array && field->shape != FIELD_TEXT;
+        if (scalar && found && tolower((unsigned char)found[strlen(symbol)]) == 's')
+            field->shape = FIELD_SYMBOL;
+        else if (scalar && strstr(print, hex))
+            field->shape = FIELD_HEX;
+    }
+}
+
+bool tracepoint_is_system_call(const struct tracepoint_format *format)
+{
+    return strcmp(format->system, "syscalls") == 0 || strcmp(format->system, "raw_syscalls") == 0;
+}
+
+/* The numbers stay as they are, for scripts and filters; their names come as further fields. */
+static void add_system_call_names(struct tracepoint_format *format)
+{
+    bool raw = strcmp(format->system, "raw_syscalls") == 0;
+    bool exit = strncmp(format->name, "sys_exit", strlen("sys_exit")) == 0;
+    for (uint32_t i = 0, count = format->field_count, added = 0; i < count && added < 2; i++) {
+        struct tracepoint_field field = format->fields[i];
+        if (raw && strcmp(field.name, "id") == 0) {
+            field.name = "syscall";
+            field.shape = FIELD_SYSTEM_CALL;
+        } else if (exit && strcmp(field.name, "ret") == 0) {
+            field.name = "error";
+            field.shape = FIELD_ERROR;
+        } else {
+            if (raw && field.array)
+                format->fields[i].shape = FIELD_HEX;
+            continue;
+        }
+        format->fields[format->field_count++] = field;
+        added++;
+    }
+}
+
+struct tracepoint_format *tracepoint_parse(struct pool *pool, const char *system, const char *text)
+{
+    struct tracepoint_format *format = POOL_NEW(pool, struct tracepoint_format);
+    format->system = pool_text(pool, system, strlen(system));
+    SCOPED_VECTOR(struct tracepoint_field) fields = {0};
+    SCOPED_FREE char *copy = text_copy(text);
+    const char *print = "";
+    for (char *rest = copy, *line; (line = strsep(&rest, "\n"));) {
+        line += strspn(line, " \t");
+        struct tracepoint_field field;
+        if (take_prefix(&line, "name: ")) {
+            format->name = pool_text(pool, line, strlen(line));
+        } else if (take_prefix(&line, "ID: ")) {
+            format->id = strtoull(line, NULL, 10);
+        } else if (take_prefix(&line, "print fmt: ")) {
+            print = line;
+        } else if (take_prefix(&line, "field:")) {
+            if (!parse_field(pool, line, &field))
+                return NULL;
+            if (!is_bookkeeping(field.name))
+                VECTOR_PUSH(&fields, field);
+        }
+    }
+    if (!format->name)
+        return NULL;
+
+    format->fields = pool_allocate(pool, (fields.count + 2) * sizeof *format->fields);
+    VECTOR_EACH (field, &fields)
+        format->fields[format->field_count++] = *field;
+    if (tracepoint_is_system_call(format))
+        add_system_call_names(format);
+    else
+        apply_print_format(format, print);
+    return format;
+}

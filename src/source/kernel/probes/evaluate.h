@@ -1,0 +1,24 @@
+/* Computes a probe's condition and fields from what the kernel fetched. */
+#ifndef SOURCE_KERNEL_PROBES_EVALUATE_H
+#define SOURCE_KERNEL_PROBES_EVALUATE_H
+
+#include "source/kernel/decode/tracepoint.h"
+#include "source/kernel/probes/fetch.h"
+
+struct fetched {
+    const struct fetch_list *list;
+    const struct tracepoint_format *format; /* a field for each item */
+    struct cursor raw;
+    const struct fetched *entry; /* at a return, what was fetched at the entry; else NULL */
+    uint64_t duration;
+    const char *comm;
+    bool in_kernel;
+    const struct field_context *context;
+};
+
+/* A condition that cannot be had is false. */
+bool fetched_passes(const struct fetched *fetched, const struct fetch_program *program);
+void fetched_write(const struct fetched *fetched, const struct fetch_program *program,
+                   struct buffer *payload);
+
+#endif

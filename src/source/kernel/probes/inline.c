@@ -1,0 +1,284 @@
+#include "source/kernel/probes/inline.h"
+
+#include "source/kernel/features.h"
+#include "source/kernel/probes/dynamic.h"
+#include "source/kernel/probes/hits.h"
+#include "source/kernel/settings.h"
+#include "source/kernel/tracefs.h"
+
+#include <inttypes.h>
+
+/* How many calls may be waiting for one return probe. The default misses those that sleep. */
+#define MOST_OPEN_CALLS "1024"
+
+struct inline_probes {
+    const struct run_setup *setup;
+    struct event_list *events;
+    struct hosts hosts;
+    struct pool pool;
+    char *group;
+    VECTOR(struct kernel_site *) sites;
+    VECTOR(enum probe_file) defined; /* the Nth is named GROUP_N */
+    struct map types;                /* catalog ids, by the resolver's pointer */
+
+    /* Of the probe that is being resolved. */
+    const struct probe *probe;
+    const struct host *host;
+    struct sonde_error *unavailable; /* why none of its points can be armed */
+    struct sonde_error *error;
+};
+
+static char *name_of(const struct inline_probes *probes, size_t index)
+{
+    return text_format("%s_%zu", probes->group, index);
+}
+
+static struct kernel_site *new_site(struct inline_probes *probes, uint32_t point)
+{
+    struct kernel_site *site = POOL_NEW(&probes->pool, struct kernel_site);
+    site->point = point;
+    site->in_kernel = probes->host->kind != HOST_PROGRAM;
+    VECTOR_PUSH(&probes->sites, site);
+    return site;
+}
+
+static struct fetch_site fetch_site_of(struct inline_probes *probes, struct kernel_site *site,
+                                       struct file_address address)
+{
+    return (struct fetch_site){probes->host, address, &probes->pool, &site->fetches, NULL};
+}
+
+static struct sonde_error *define(struct inline_probes *probes, struct kernel_site *site,
+                                  const struct resolved_point *point, struct file_address address,
+                                  bool at_return)
+{
+    SCOPED_FREE char *name = name_of(probes, probes->defined.count);
+    const char *kind = !at_return ? "p" : site->in_kernel ? "r" MOST_OPEN_CALLS : "r";
+    SCOPED_BUFFER line = {0};
+    buffer_format(&line, "%s:%s/%s ", kind, probes->group, name);
+    if (!host_name_code(probes->host, address, &line))
+        return error_new("the kernel has no name for this address");
+    uint64_t semaphore;
+    if (point->semaphore.value && host_file_offset(probes->host, point->semaphore, &semaphore))
+        buffer_format(&line, "(0x%" PRIx64 ")", semaphore);
+    for (size_t i = 0; i < site->fetches.count; i++)
+        buffer_format(&line, " a%zu=%s", i, site->fetches.items[i].text);
+
+    enum probe_file file = site->in_kernel ? KPROBES : UPROBES;
+    TRY(dynamic_add(file, buffer_string(&line)));
+    VECTOR_PUSH(&probes->defined, file);
+    TRY(event_list_add_tracepoint(probes->events, probes->group, name));
+    struct kernel_event *event = VECTOR_LAST(probes->events);
+    event->name = probes->probe->text;
+    event->probe = site;
+    event->in_user_code = !site->in_kernel;
+    site->needs_records |= site->program && site->program->condition;
+    return NULL;
+}
+
+static void add_program(struct inline_probes *probes, const struct fetch_site *where,
+                        const struct fetch_program *program, struct kernel_site *site)
+{
+    struct sonde_error *error = fetch_add_program(where, program, &site->program);
+    probes->error = error_first(probes->error, error_prefix(error, "%s", probes->probe->text));
+}
+
+static struct sonde_error *arm_hits(struct inline_probes *probes,
+                                    const struct resolved_point *point, uint32_t id)
+{
+    for (size_t i = 0; i < point->site_count; i++) {
+        const struct resolved_site *resolved = &point->sites[i];
+        if (resolved->is_silent)
+            continue;
+        struct kernel_site *site = new_site(probes, id);
+        struct fetch_site where = fetch_site_of(probes, site, resolved->address);
+        add_program(probes, &where, resolved->program, site);
+        if (!probes->error)
+            TRY(define(probes, site, point, resolved->address, false));
+    }
+    return NULL;
+}
+
+static bool uses_duration(const struct fetch_program *program)
+{
+    bool uses = program && program->condition && ir_contains(program->condition, IR_DURATION);
+    for (uint32_t i = 0; program && i < program->field_count; i++) {
+        const struct shape *field = program->fields[i];
+        uses |= field && (field->kind == SHAPE_DURATION ||
+                          (field->value && ir_contains(field->value, IR_DURATION)));
+    }
+    return uses;
+}
+
+static struct sonde_error *arm_returns(struct inline_probes *probes,
+                                       const struct resolved_point *point, uint32_t id)
+{
+    struct file_address address = point->sites[0].address;
+    bool is_call = point->trigger == TRIGGER_CALL;
+    struct kernel_site *entry = new_site(probes, id), *exit = new_site(probes, id);
+    struct fetch_site at_entry = fetch_site_of(probes, entry, address);
+    struct fetch_site at_exit = fetch_site_of(probes, exit, address);
+    at_exit.entry = &at_entry;
+    if (is_call)
+        add_program(probes, &at_entry, point->sites[0].program, entry);
+    add_program(probes, &at_exit, point->exit_program, exit);
+    if (is_call && exit->program && exit->program->condition && !probes->error)
+        probes->error = probe_error(probes->probe, probes->probe->condition->span,
+                                    "in the kernel a call's condition is tested at its entry: "
+                                    "use %%return for this one");
+    if (probes->error)
+        return NULL;
+
+    if (is_call || entry->fetches.count || uses_duration(exit->program)) {
+        exit->entry = entry;
+        entry->is_call = exit->is_call = is_call;
+        entry->is_remembered = entry->needs_records = exit->needs_records = true;
+        entry->is_silent = !is_call;
+        TRY(define(probes, entry, point, address, false));
+    }
+    return define(probes, exit, point, address, true);
+}
+
+static struct sonde_error *arm_point(struct inline_probes *probes,
+                                     const struct resolved_point *point, uint32_t id)
+{
+    if (probes->unavailable)
+        return error_new("%s", sonde_error_message(probes->unavailable));
+    if (point->skip_reason)
+        return error_new("%s", point->skip_reason);
+    if (point->is_ifunc)
+        return error_hint(error_new("the loader chooses its code in each process"),
+                          "Name one of its implementations, or trace one process.");
+    if (point->trigger == TRIGGER_HIT)
+        return arm_hits(probes, point, id);
+    if (probes->host->kind == HOST_PROGRAM && !probes->setup->options.uretprobes)
+        return error_hint(error_new("the kernel's return probes abort a program that throws"),
+                          "Trace one process, or take that risk with --uretprobes.");
+    return arm_returns(probes, point, id);
+}
+
+static uint32_t add_point(struct inline_probes *probes, const struct resolved_point *point)
+{
+    struct catalog *catalog = probes->setup->catalog;
+    uint32_t type = (uint32_t)map_get(&probes->types, (uintptr_t)point->type);
+    if (!type) {
+        type = catalog_add_type(catalog, point->type);
+        map_put(&probes->types, (uintptr_t)point->type, type);
+    }
+    const struct object *object = probes->host->object;
+    struct point item = {point->address, catalog_string(catalog, point->symbol),
+                         catalog_string(catalog, point->file), point->line, .type = type};
+    item.object =
+        probes->host->kind == HOST_VMLINUX
+            ? catalog_intern_object(catalog, KERNEL_OBJECT, NULL)
+            : catalog_intern_object(catalog, object_path(object), object_build_id(object));
+    return catalog_add_point(catalog, &item);
+}
+
+static void visit_point(void *data, const struct resolved_point *point)
+{
+    struct inline_probes *probes = data;
+    if (probes->error)
+        return;
+    uint32_t id = add_point(probes, point);
+    size_t events_before = probes->events->count;
+    struct sonde_error *refusal = arm_point(probes, point, id);
+    if (!refusal)
+        return;
+    /* A point with only some of its sites would give a wrong count. */
+    probes->events->count = events_before;
+    struct kernel_event *event =
+        event_list_add(probes->events, probes->probe->text, PERF_TYPE_TRACEPOINT, 0);
+    event->probe = new_site(probes, id);
+    event_refuse(probes->events, event, refusal);
+}
+
+static void notice_host(void *data, const struct host *host)
+{
+    ((struct inline_probes *)data)->host = host;
+}
+
+static void pass_warning(void *data, const char *text)
+{
+    catalog_warn(((struct inline_probes *)data)->setup->catalog, "%s", text);
+}
+
+static struct sonde_error *add_probe(struct inline_probes *probes, const struct probe *probe)
+{
+    const struct run_setup *setup = probes->setup;
+    bool in_kernel = probe_is_for_kernel(probe);
+    struct resolve_request request = {
+        .probe = probe,
+        .pool = &probes->pool,
+        .excludes = setup->options.excludes,
+        .no_inlines = setup->options.no_inlines,
+        .counts_suffice = setup->options.counts_suffice,
+        .visit = visit_point,
+        .warn = pass_warning,
+        .data = probes,
+    };
+    probes->probe = probe;
+    probes->unavailable = feature_check(in_kernel ? FEATURE_KPROBES : FEATURE_UPROBES);
+    const char *program = setup->command ? setup->command->path : NULL;
+    struct sonde_error *error =
+        in_kernel ? hosts_resolve_in_kernel(&probes->hosts, &request, notice_host)
+                  : hosts_resolve_in_programs(&probes->hosts, program, &request, notice_host);
+    sonde_error_free(TAKE(probes->unavailable));
+    return error_first(TAKE(probes->error), error);
+}
+
+struct sonde_error *inline_probes_add(const struct run_setup *setup, struct event_list *events,
+                                      struct inline_probes **out)
+{
+    struct inline_probes *probes = *out = NEW(struct inline_probes);
+    probes->setup = setup;
+    probes->events = events;
+    probes->hosts.choice.vmlinux = setup->options.vmlinux;
+    probes->group = dynamic_new_group();
+    VECTOR_EACH (probe, &setup->probes->probes) {
+        if (run_is_system_wide(setup) || probe_is_for_kernel(*probe))
+            TRY(add_probe(probes, *probe));
+    }
+    return NULL;
+}
+
+/* Each line is NAME HITS MISSES. The misses are those of all tasks, so they are no loss of ours. */
+void inline_probes_report_misses(const struct inline_probes *probes)
+{
+    const char *root = NULL;
+    if (probes)
+        sonde_error_free(tracefs_find(&root));
+    if (!root)
+        return;
+    SCOPED_FREE char *profile = setting_text("%s/kprobe_profile", root);
+    SCOPED_FREE char *prefix = text_format("%s_", probes->group);
+    uint64_t misses = 0;
+    for (char *rest = profile, *line; (line = strsep(&rest, "\n"));) {
+        if (strstr(line, prefix))
+            misses += strtoull(strrchr(line, ' '), NULL, 10);
+    }
+    if (misses)
+        catalog_warn(probes->setup->catalog,
+                     "the kernel missed %" PRIu64 " hits of its probes, in any task: they came "
+                     "inside another probe, or with more than " MOST_OPEN_CALLS " calls open",
+                     misses);
+}
+
+void inline_probes_free(struct inline_probes *probes)
+{
+    if (!probes)
+        return;
+    for (size_t i = 0; i < probes->defined.count; i++) {
+        SCOPED_FREE char *name = name_of(probes, i);
+        sonde_error_free(dynamic_remove(probes->defined.items[i], probes->group, name));
+    }
+    VECTOR_EACH (site, &probes->sites)
+        VECTOR_FREE(&(*site)->fetches);
+    VECTOR_FREE(&probes->sites);
+    VECTOR_FREE(&probes->defined);
+    map_free(&probes->types);
+    hosts_free(&probes->hosts);
+    pool_free(&probes->pool);
+    free(probes->group);
+    free(probes);
+}

@@ -1,0 +1,322 @@
+#include "source/kernel/source.h"
+
+#include "base/clock.h"
+#include "source/kernel/collect/arm.h"
+#include "source/kernel/decode/decoder.h"
+#include "source/kernel/features.h"
+#include "source/kernel/images/images.h"
+#include "source/kernel/probes/dynamic.h"
+#include "source/kernel/probes/inline.h"
+#include "source/selection.h"
+#include "stream/names.h"
+
+/*
+ * A record is stamped a moment before it is in its ring. One that is later than this still keeps
+ * its place among its own thread's events, since that thread does nothing until it is written.
+ */
+#define SLACK_NS (2 * NS_PER_MS)
+#define TARGET_CHECK_NS (10 * NS_PER_MS)
+#define RECORDS_A_BATCH 2048
+
+struct kernel_source {
+    struct source source;
+    const struct run_setup *setup;
+    struct armed armed;
+    struct inline_probes *probes;
+    struct decoder decoder;
+    VECTOR(struct total) totals;
+    uint64_t totals_read;
+    uint64_t target_checked;
+    bool stopped;
+};
+
+static struct kernel_source *kernel_of(struct source *source)
+{
+    return CONTAINER_OF(source, struct kernel_source, source);
+}
+
+static void learn_process(struct kernel_source *kernel, pid_t pid)
+{
+    tasks_read_names(&kernel->decoder.tasks, pid);
+    if (kernel->armed.plan.needs_mappings)
+        tasks_read_mappings(&kernel->decoder.tasks, pid);
+}
+
+static void learn_target(struct kernel_source *kernel)
+{
+    if (kernel->armed.target.system_wide) {
+        SCOPED_FOLDER entries = folder_list("/proc");
+        for (size_t i = 0; i < entries.count; i++) {
+            pid_t pid = (pid_t)strtol(entries.names[i], NULL, 10);
+            if (pid)
+                learn_process(kernel, pid);
+        }
+        return;
+    }
+    pid_t last = 0;
+    VECTOR_EACH (task, &kernel->armed.target.tasks) {
+        if (task->pid != last)
+            learn_process(kernel, task->pid);
+        last = task->pid;
+    }
+}
+
+static void enable_all(struct kernel_source *kernel, bool enable)
+{
+    VECTOR_EACH (each, &kernel->armed.plan.subscriptions)
+        subscription_enable(*each, enable);
+}
+
+static struct sonde_error *kernel_attach(struct source *source)
+{
+    struct kernel_source *kernel = kernel_of(source);
+    const struct run_setup *setup = kernel->setup;
+    TRY(arm(&kernel->armed, !kernel->armed.plan.beside_probes));
+    if (setup->command_is_target) {
+        tasks_rename(&kernel->decoder.tasks, setup->command->pid, setup->command->pid,
+                     path_file_name(setup->command->path));
+        return NULL;
+    }
+    /* In this order, no change falls between what /proc says and what the records do. */
+    if (kernel->armed.rings) {
+        subscription_enable(kernel->armed.plan.side_band, true);
+        learn_target(kernel);
+    }
+    enable_all(kernel, true);
+    return NULL;
+}
+
+static void kernel_stop(struct source *source)
+{
+    struct kernel_source *kernel = kernel_of(source);
+    if (!kernel->stopped)
+        enable_all(kernel, false);
+    kernel->stopped = true;
+}
+
+/* Returns whether all that happened up to `limit` is decoded. */
+static bool decode_until(struct kernel_source *kernel, uint64_t limit)
+{
+    if (!kernel->armed.rings)
+        return true;
+    bool drained = rings_drain(kernel->armed.rings);
+    struct queued_record *records[RECORDS_A_BATCH];
+    size_t count = rings_take(kernel->armed.rings, limit, records, COUNT_OF(records));
+    for (size_t i = 0; i < count; i++) {
+        decoder_add(&kernel->decoder, records[i]->channel,
+                    cursor_over(records[i]->bytes, records[i]->size));
+        free(records[i]);
+    }
+    return drained && count < COUNT_OF(records);
+}
+
+static struct total total_of(struct subscription *subscription)
+{
+    const struct kernel_event *event = subscription->event;
+    struct reading reading = subscription_read(subscription);
+    struct total total = {subscription->channel.point, reading.count, 0, 0};
+    if (event->scale > 0)
+        total.count = (uint64_t)((double)reading.count * event->scale);
+    /* Only what competes for a PMU's counters is ever multiplexed. */
+    uint32_t type = event->attr.type;
+    if (type != PERF_TYPE_SOFTWARE && type != PERF_TYPE_TRACEPOINT &&
+        type != PERF_TYPE_BREAKPOINT) {
+        total.enabled_ns = reading.enabled_ns;
+        total.running_ns = reading.running_ns;
+    }
+    return total;
+}
+
+static void read_totals(struct kernel_source *kernel)
+{
+    VECTOR_EACH (each, &kernel->armed.plan.subscriptions) {
+        struct channel *channel = &(*each)->channel;
+        if (!subscription_is_open(*each))
+            continue;
+        if ((*each)->delivery == DELIVERY_COUNT) {
+            VECTOR_PUSH(&kernel->totals, total_of(*each));
+        } else if (channel->tallies) {
+            VECTOR_PUSH(&kernel->totals,
+                        (struct total){.point = channel->point, .count = channel->tally});
+            channel->tally = 0;
+        }
+    }
+}
+
+static bool totals_are_due(struct kernel_source *kernel, uint64_t time)
+{
+    uint64_t interval = kernel->setup->options.totals_interval_ns, start = kernel->setup->start_ns;
+    if (!interval || time < start || (time - start) / interval <= kernel->totals_read)
+        return false;
+    kernel->totals_read = (time - start) / interval;
+    return true;
+}
+
+/* A ring's record of a loss covers all its events and comes late; each event's own count is exact.
+ */
+static uint64_t count_losses(struct kernel_source *kernel)
+{
+    const struct plan *plan = &kernel->armed.plan;
+    uint64_t recorded = kernel->decoder.lost, lost = 0;
+    kernel->decoder.lost = 0;
+    if (!plan->side_band || !(plan->side_band->channel.attr.read_format & PERF_FORMAT_LOST))
+        return recorded;
+    VECTOR_EACH (each, &plan->subscriptions) {
+        uint64_t own = (*each)->delivery == DELIVERY_COUNT ? 0 : subscription_read(*each).lost;
+        if ((*each)->event)
+            lost += own;
+        else if (own)
+            catalog_warn(kernel->setup->catalog,
+                         "the kernel dropped some records that name threads, code and stacks");
+    }
+    return lost;
+}
+
+static void skip_unscheduled(const struct kernel_source *kernel)
+{
+    VECTOR_EACH (each, &kernel->armed.plan.subscriptions) {
+        const struct reading *seen = &(*each)->reported;
+        if ((*each)->delivery == DELIVERY_COUNT && !seen->running_ns &&
+            (seen->enabled_ns || (*each)->channel.attr.pinned) && !kernel->setup->options.cgroup)
+            catalog_skip(kernel->setup->catalog, (*each)->channel.point,
+                         "not counted: the PMU never had a counter free for it. Ask for fewer "
+                         "events, or: sysctl kernel.nmi_watchdog=0");
+    }
+}
+
+static void watch_target(struct kernel_source *kernel, uint64_t now)
+{
+    if (kernel->stopped || now - kernel->target_checked < TARGET_CHECK_NS)
+        return;
+    kernel->target_checked = now;
+    if (target_is_gone(&kernel->armed.target))
+        kernel_stop(&kernel->source);
+}
+
+static struct sonde_error *kernel_read(struct source *source, struct batch *out)
+{
+    struct kernel_source *kernel = kernel_of(source);
+    struct decoder *decoder = &kernel->decoder;
+    uint64_t now = clock_now();
+    watch_target(kernel, now);
+    uint64_t limit = kernel->armed.rings ? now - SLACK_NS : now;
+    bool caught_up = decode_until(kernel, kernel->stopped ? UINT64_MAX : limit);
+    if (caught_up)
+        decoder->floor = MAX(decoder->floor, limit);
+    out->last = kernel->stopped && caught_up;
+
+    kernel->totals.count = 0;
+    if (out->last || totals_are_due(kernel, decoder->floor))
+        read_totals(kernel);
+    if (out->last || decoder->lost)
+        out->lost = count_losses(kernel);
+    if (out->last) {
+        decoder_finish(decoder);
+        skip_unscheduled(kernel);
+        inline_probes_report_misses(kernel->probes);
+    }
+    decoder_give(decoder, out);
+    out->totals = kernel->totals.items;
+    out->total_count = kernel->totals.count;
+    out->watermark = decoder->floor;
+    return NULL;
+}
+
+static void kernel_destroy(struct source *source)
+{
+    struct kernel_source *kernel = kernel_of(source);
+    armed_free(&kernel->armed);
+    decoder_free(&kernel->decoder);
+    inline_probes_free(kernel->probes);
+    VECTOR_FREE(&kernel->totals);
+    free(kernel);
+}
+
+static const struct source_operations kernel_operations = {
+    .attach = kernel_attach,
+    .read = kernel_read,
+    .stop = kernel_stop,
+    .destroy = kernel_destroy,
+};
+
+static bool names_no_source(const struct sonde_run_options *options)
+{
+    return !options->events && !options->probes && !options->probe_files && !options->source;
+}
+
+static size_t count_our_probes(const struct run_setup *setup)
+{
+    size_t count = 0;
+    VECTOR_EACH (probe, &setup->probes->probes)
+        count += run_is_system_wide(setup) || probe_is_for_kernel(*probe);
+    return count;
+}
+
+static struct sonde_error *choose_events(struct kernel_source *kernel)
+{
+    const struct run_setup *setup = kernel->setup;
+    struct plan *plan = &kernel->armed.plan;
+    if (names_no_source(&setup->options))
+        TRY(plan_add_default_events(plan));
+    if (setup->options.switches)
+        TRY(event_list_parse(&plan->events, SWITCHES_EVENT, NULL));
+    VECTOR_EACH (given, &setup->selection->kernel_events)
+        TRY(event_list_parse(&plan->events, given->names, given->filter));
+    return count_our_probes(setup) ? inline_probes_add(setup, &plan->events, &kernel->probes)
+                                   : NULL;
+}
+
+static struct sonde_error *name_frames_from_image(struct kernel_source *kernel)
+{
+    const char *path = kernel->setup->options.vmlinux;
+    struct object *vmlinux = NULL;
+    if (!path || !kernel->armed.plan.needs_mappings)
+        return NULL;
+    TRY(kernel_image_open(&(struct kernel_choice){.vmlinux = path}, &vmlinux));
+    kernel_symbols_use_image(kernel->decoder.places.kernel, vmlinux);
+    return NULL;
+}
+
+static struct sonde_error *prepare(struct kernel_source *kernel)
+{
+    const struct run_setup *setup = kernel->setup;
+    if (setup->options.frequency && setup->options.period)
+        return error_new("-F and -c both say how often to sample: give one of them");
+    TRY(target_find(setup, &kernel->armed.target));
+    if (run_is_system_wide(setup)) {
+        TRY(feature_check(FEATURE_SYSTEM_WIDE));
+        kernel->decoder.quiet_pid = getpid();
+    }
+    dynamic_clear_stale();
+    TRY(choose_events(kernel));
+    plan_subscriptions(&kernel->armed.plan);
+    return name_frames_from_image(kernel);
+}
+
+struct sonde_error *kernel_source_create(const struct run_setup *setup, struct source **out)
+{
+    const struct selection *selection = setup->selection;
+    if (selection->heap && run_is_system_wide(setup))
+        return error_hint(error_new("heap cannot be traced with -a, -C or -G"),
+                          "Give it a command, or processes with -p.");
+    size_t our_probes = count_our_probes(setup);
+    if (!names_no_source(&setup->options) && !selection->kernel_events.count && !our_probes &&
+        !setup->options.switches)
+        return NULL;
+
+    struct kernel_source *kernel = NEW(struct kernel_source);
+    kernel->source.operations = &kernel_operations;
+    kernel->setup = setup;
+    kernel->armed.plan = (struct plan){
+        .setup = setup,
+        .stacks = setup->options.stacks,
+        .beside_probes = selection->heap || our_probes < setup->probes->probes.count,
+    };
+    decoder_init(&kernel->decoder, setup->catalog, true);
+    struct sonde_error *error = prepare(kernel);
+    if (error)
+        kernel_destroy(&kernel->source);
+    else
+        *out = &kernel->source;
+    return error;
+}
