@@ -36,6 +36,9 @@ struct sonde_report_options {
     uint64_t interval_ns;  /* a table for each interval, rather than one for the whole */
     const char *separator; /* rows as the fields of `perf stat -x` */
     bool json;
+
+    const char *const *wrappers; /* globs for more functions that only pass allocations on */
+    bool no_fold;                /* leaves all such functions in the heap's stacks */
 };
 
 /* Finds what is wrong with the options alone, before there is a stream. */

@@ -25,6 +25,7 @@ library_sources += files(
   'report/counters.c',
   'report/footer.c',
   'report/graphs.c',
+  'report/heap.c',
   'report/profiles.c',
   'report/report.c',
   'report/rows.c',

@@ -7,7 +7,7 @@
 /* On average one allocation was kept in this many bytes. Unset if all were. */
 #define PROPERTY_HEAP_SAMPLE_BYTES "heap_sample_bytes"
 #define PROPERTY_HEAP_FILTER "heap_filter"
-/* Set, to the reason, if a correct program may free blocks whose allocation was not seen. */
+/* Set, to the reason, if some allocations are left out while their frees may not be. */
 #define PROPERTY_HEAP_PARTIAL "heap_partial"
 
 /* Recordings hold these numbers, as that of the field `op`. */
@@ -15,8 +15,8 @@ enum heap_action {
     HEAP_ALLOCATE,
     HEAP_FREE,
     HEAP_REALLOCATE,
-    HEAP_FORK, /* the process starts with copies of another's blocks */
-    HEAP_EXIT, /* its blocks are gone, by exit or exec */
+    HEAP_INHERIT, /* the process has blocks from before a fork or an attach */
+    HEAP_EXIT,    /* its blocks are gone, by exit or exec */
 };
 
 /* Added to the action for a program's own allocator, whose blocks may lie inside malloc's. */

@@ -170,7 +170,7 @@ TEST(bad_frees_are_told_apart_but_not_from_inherited_blocks)
     release(FIRST, 0x10);
     release(SECOND, 0x10);
     release(FIRST, 0x20);
-    feed(STRANGER, 0, (struct allocation){.action = HEAP_FORK});
+    feed(STRANGER, 0, (struct allocation){.action = HEAP_INHERIT});
     release(STRANGER, 0x10);
 
     size_t count;

@@ -36,7 +36,7 @@ struct process {
      */
     struct map overtaken;
     uint32_t pid;
-    bool forked;
+    bool inherits;
 };
 
 struct thread {
@@ -67,7 +67,7 @@ struct heap {
     struct heap_timeline timeline;
     uint64_t step_end;
 
-    bool lost_events;
+    bool partial; /* some allocations are not seen */
     VECTOR(struct heap_misuse) misuses;
     struct map misuse_index;
 };
@@ -217,9 +217,7 @@ static void note_unknown_free(struct heap *heap, const struct event *event, uint
     const struct recent_free *recent = recent_free_of(heap, key);
     const struct process *process = heap->threads.items[event->context].process;
     bool twice = recent->key == key && recent->pid == process->pid;
-    bool may_be_unseen =
-        process->forked || catalog_find_property(heap->catalog, PROPERTY_HEAP_PARTIAL);
-    if (heap->lost_events || (may_be_unseen && !twice)) {
+    if (heap->partial || (process->inherits && !twice)) {
         heap->summary.unseen_frees++;
         return;
     }
@@ -264,7 +262,7 @@ static void end_process(struct heap *heap, struct process *process)
     }
     blocks_free(&process->blocks);
     map_free(&process->overtaken);
-    process->forked = false;
+    process->inherits = false;
 }
 
 static void halve_timeline(struct heap_timeline *timeline)
@@ -279,6 +277,7 @@ static void start(struct heap *heap, uint64_t time)
 {
     const char *sample_bytes = catalog_find_property(heap->catalog, PROPERTY_HEAP_SAMPLE_BYTES);
     heap->summary.sample_bytes = sample_bytes ? strtoull(sample_bytes, NULL, 10) : 0;
+    heap->partial |= catalog_find_property(heap->catalog, PROPERTY_HEAP_PARTIAL) != NULL;
     heap->timeline = (struct heap_timeline){.start = time, .step_ns = FIRST_STEP_NS, .count = 1};
 }
 
@@ -326,8 +325,8 @@ static inline void apply(struct heap *heap, const struct event *event,
     uint64_t domain = call->own_allocator ? OWN_ALLOCATOR_KEY : 0;
     /* realloc(p, 0) may free the block and give NULL; any other NULL is a failure. */
     bool failed = !call->pointer && (call->size || !call->old_pointer);
-    if (call->action == HEAP_FORK) {
-        process->forked = true;
+    if (call->action == HEAP_INHERIT) {
+        process->inherits = true;
     } else if (call->action == HEAP_EXIT) {
         end_process(heap, process);
     } else if (call->action == HEAP_FREE) {
@@ -345,23 +344,30 @@ static inline void apply(struct heap *heap, const struct event *event,
     }
 }
 
-void heap_add(struct heap *heap, const struct event *event)
+bool heap_add(struct heap *heap, const struct event *event)
 {
     struct allocation call;
-    if (!is_allocation(heap, event->point) ||
-        !allocation_read(event->payload, event->payload_size, &call))
-        return;
+    if (!is_allocation(heap, event->point))
+        return false;
+    if (!allocation_read(event->payload, event->payload_size, &call))
+        return true;
     if (UNLIKELY(event->time >= heap->step_end))
         advance_timeline(heap, event->time);
     if (UNLIKELY(event->context >= heap->threads.count ||
                  !heap->threads.items[event->context].process))
         add_thread(heap, event->context);
     apply(heap, event, &call);
+    return true;
+}
+
+void heap_note_loss(struct heap *heap)
+{
+    heap->partial = true;
 }
 
 void heap_add_batch(struct heap *heap, const struct batch *batch)
 {
-    heap->lost_events |= batch->lost > 0;
+    heap->partial |= batch->lost > 0;
     for (size_t i = 0; i < batch->event_count; i++)
         heap_add(heap, &batch->events[i]);
 }

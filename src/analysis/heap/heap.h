@@ -61,9 +61,11 @@ struct heap_misuse {
 struct heap *heap_new(const struct catalog *catalog);
 void heap_free(struct heap *heap);
 
-/* Each passes over the events of other roles. */
-void heap_add(struct heap *heap, const struct event *event);
+/* Each passes over the events of other roles; the first says false for one. */
+bool heap_add(struct heap *heap, const struct event *event);
 void heap_add_batch(struct heap *heap, const struct batch *batch);
+/* From now on a free of an unknown block is no mistake of the program's. */
+void heap_note_loss(struct heap *heap);
 
 uint64_t heap_live_bytes(const struct heap *heap);
 

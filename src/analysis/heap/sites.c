@@ -10,6 +10,9 @@ enum frame_kind {
     FRAME_OF_PROGRAM,
 };
 
+/* Beside a frame's kind. */
+#define FRAME_IS_WANTED 0x80
+
 static const char *const wrapper_names[] = {
     /* C++ */
     "operator new*",
@@ -72,10 +75,9 @@ static bool matches_any(const char *const *globs, size_t count, const char *name
     return false;
 }
 
-static enum frame_kind classify(struct wrappers *wrappers, uint32_t id)
+static enum frame_kind classify(const struct wrappers *wrappers, const struct frame *frame,
+                                const char *name)
 {
-    const struct frame *frame = catalog_frame(wrappers->catalog, id);
-    const char *name = frame_symbol_name(wrappers->catalog, id, false, &wrappers->scratch);
     /* DWARF may give the library's inlined templates no more than their last name. */
     if (matches_any(wrapper_names, COUNT_OF(wrapper_names), name) ||
         (wrappers->globs && matches_any(wrappers->globs, SIZE_MAX, name)) ||
@@ -87,20 +89,34 @@ static enum frame_kind classify(struct wrappers *wrappers, uint32_t id)
     return of_runtime ? FRAME_OF_RUNTIME : FRAME_OF_PROGRAM;
 }
 
-static enum frame_kind kind_of(struct wrappers *wrappers, uint32_t frame)
+static uint8_t facts_of(struct wrappers *wrappers, uint32_t frame)
 {
     VECTOR_EXTEND(&wrappers->frame_kinds, (size_t)frame + 1);
-    if (wrappers->frame_kinds.items[frame] == FRAME_UNSEEN)
-        wrappers->frame_kinds.items[frame] = classify(wrappers, frame);
-    return wrappers->frame_kinds.items[frame];
+    uint8_t *facts = &wrappers->frame_kinds.items[frame];
+    if (*facts == FRAME_UNSEEN) {
+        const char *name = frame_symbol_name(wrappers->catalog, frame, false, &wrappers->scratch);
+        *facts = classify(wrappers, catalog_frame(wrappers->catalog, frame), name);
+        if (wrappers->wanted && matches_any(wrappers->wanted, SIZE_MAX, name))
+            *facts |= FRAME_IS_WANTED;
+    }
+    return *facts;
+}
+
+bool wrappers_want(struct wrappers *wrappers, uint32_t stack)
+{
+    for (; stack && wrappers->wanted; stack = catalog_stack(wrappers->catalog, stack)->caller) {
+        if (facts_of(wrappers, catalog_stack(wrappers->catalog, stack)->frame) & FRAME_IS_WANTED)
+            return true;
+    }
+    return !wrappers->wanted;
 }
 
 /* The stack itself if it has no such frame, but for its root. */
-static uint32_t first_of_kind(struct wrappers *wrappers, uint32_t stack, enum frame_kind least)
+static uint32_t first_of_kind(struct wrappers *wrappers, uint32_t stack, int least)
 {
     for (uint32_t at = stack; at && !wrappers->keep;) {
         const struct stack_node *node = catalog_stack(wrappers->catalog, at);
-        if (node->caller && kind_of(wrappers, node->frame) >= least)
+        if (node->caller && (facts_of(wrappers, node->frame) & ~FRAME_IS_WANTED) >= least)
             return at;
         at = node->caller;
     }
@@ -138,6 +154,8 @@ struct heap_rows heap_folded_rows(const struct heap *heap, struct wrappers *wrap
     SCOPED(map_free) struct map positions = {0};
     for (size_t i = 0; i < heap_row_count(heap); i++) {
         struct heap_row row = heap_row(heap, i);
+        if (!wrappers_want(wrappers, row.stack))
+            continue;
         row.stack = wrappers_fold(wrappers, row.stack);
         uint64_t position = map_get(&positions, row.stack);
         if (position) {

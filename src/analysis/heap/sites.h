@@ -5,11 +5,12 @@
 #include "analysis/heap/heap.h"
 #include "base/vector.h"
 
-/* Start with the first three members, and the rest zero. */
+/* Start with the first four members, and the rest zero. */
 struct wrappers {
     const struct catalog *catalog;
-    const char *const *globs; /* more names of wrappers, ended by NULL; or NULL */
-    bool keep;                /* folds nothing */
+    const char *const *globs;  /* more names of wrappers, ended by NULL; or NULL */
+    const char *const *wanted; /* the same for functions, if only their stacks matter */
+    bool keep;                 /* folds nothing */
     VECTOR(uint8_t) frame_kinds;
     struct buffer scratch;
 };
@@ -22,11 +23,14 @@ uint32_t wrappers_fold(struct wrappers *wrappers, uint32_t stack);
 /* The same, but also past the C and C++ libraries: where the program itself asked. */
 uint32_t wrappers_find_site(struct wrappers *wrappers, uint32_t stack);
 
+/* Whether the stack passes through one of the wanted functions, if there are any. */
+bool wrappers_want(struct wrappers *wrappers, uint32_t stack);
+
 struct heap_rows {
     VECTOR(struct heap_row) all;
 };
 
-/* A row for each folded stack, largest count first. The caller frees `all`. */
+/* A row for each wanted stack, folded, largest count first. The caller frees `all`. */
 struct heap_rows heap_folded_rows(const struct heap *heap, struct wrappers *wrappers);
 
 #endif

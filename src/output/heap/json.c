@@ -1,5 +1,4 @@
 #include "base/json.h"
-#include "analysis/heap/sites.h"
 #include "output/heap/report.h"
 #include "output/places.h"
 
@@ -65,8 +64,7 @@ static void print_misuse(struct printer *printer, const struct catalog *catalog,
 void print_heap_as_json(struct printer *printer, const struct heap_report *report)
 {
     SCOPED(wrappers_free)
-    struct wrappers wrappers = {
-        .catalog = report->catalog, .globs = report->wrappers, .keep = report->keep_wrappers};
+    struct wrappers wrappers = heap_report_wrappers(report);
     struct heap_rows rows = heap_folded_rows(report->heap, &wrappers);
     struct frame_texts known = {.catalog = report->catalog};
     for (size_t i = 0; i < rows.all.count && (!report->limit || i < report->limit); i++)

@@ -1,4 +1,3 @@
-#include "analysis/heap/sites.h"
 #include "base/units.h"
 #include "output/heap/charts.h"
 #include "output/heap/report.h"
@@ -74,6 +73,8 @@ static void gather_sites(struct text_report *report)
     SCOPED(map_free) struct map positions = {0};
     for (size_t i = 0; i < heap_row_count(heap); i++) {
         struct heap_row row = heap_row(heap, i);
+        if (!wrappers_want(&report->wrappers, row.stack))
+            continue;
         uint32_t stack = report->options->callers
                              ? wrappers_fold(&report->wrappers, row.stack)
                              : wrappers_find_site(&report->wrappers, row.stack);
@@ -190,7 +191,7 @@ static void print_caveats(const struct text_report *report)
     if (summary->failed)
         printer_line(printer, STYLE_BAD, "%s allocation%s failed",
                      units_count(summary->failed).text, plural(summary->failed));
-    if (summary->unseen_frees)
+    if (summary->unseen_frees && !filter && !summary->sample_bytes)
         printer_line(printer, STYLE_FAINT, "%s free%s of blocks whose allocation was not seen",
                      units_count(summary->unseen_frees).text, plural(summary->unseen_frees));
 }
@@ -250,14 +251,22 @@ static void print_misuses(const struct text_report *report)
                      count - shown, plural(count - shown));
 }
 
+struct wrappers heap_report_wrappers(const struct heap_report *report)
+{
+    return (struct wrappers){
+        .catalog = report->catalog,
+        .globs = report->wrappers,
+        .wanted = report->functions,
+        .keep = report->keep_wrappers,
+    };
+}
+
 void print_heap_report(struct printer *printer, const struct heap_report *report)
 {
     struct text_report text = {
         .options = report,
         .printer = printer,
-        .wrappers = {.catalog = report->catalog,
-                     .globs = report->wrappers,
-                     .keep = report->keep_wrappers},
+        .wrappers = heap_report_wrappers(report),
         .summary = heap_summary(report->heap),
     };
     gather_sites(&text);

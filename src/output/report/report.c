@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/json.h"
 #include "base/units.h"
+#include "output/heap/report.h"
 #include "output/places.h"
 #include "stream/names.h"
 
@@ -170,6 +171,7 @@ static struct sonde_error *read_stream(struct report *report)
     report->from_ns = report->stream->start_ns;
     for (struct batch batch = {0}; !batch.last;) {
         TRY(stream_read(report->stream, &batch));
+        report_take_heap_events(report, &batch);
         TRY(add_batch(report, &batch));
     }
     report->until_ns = MAX(report->stream->end_ns, report->from_ns);
@@ -185,9 +187,10 @@ static struct sonde_error *read_stream(struct report *report)
 
 static void print_body(struct report *report)
 {
+    bool has_heap = print_heap(report);
     if (report->graph && is_text(report) && print_graphs(report))
         return;
-    if (report->graph && is_text(report))
+    if (report->graph && is_text(report) && !has_heap)
         catalog_warn(report->stream->catalog, "there is no call graph without %%call or -g");
     print_rows(report);
     if (is_text(report) && report_shows_profiles(report))
@@ -201,6 +204,8 @@ static void print_ending_as_json(struct report *report)
     print_waits_as_json(report);
     print_skipped_as_json(&report->printer, report->catalog);
     open_summary_as_json(&report->printer.text, report->stream);
+    if (report->heap)
+        heap_summary_as_json(&report->printer.text, report->heap);
     json_close_line(&report->printer.text);
 }
 
@@ -259,6 +264,8 @@ struct sonde_error *sonde_report(struct sonde_stream *stream,
     struct sonde_error *error = run_report(&report);
     aggregate_free(report.aggregate);
     profile_free(report.profile);
+    heap_free(report.heap);
+    VECTOR_FREE(&report.other_events);
     call_graph_free(report.graph);
     call_graph_free(report.functions);
     return error_first(error, printer_finish(&report.printer));

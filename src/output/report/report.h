@@ -3,6 +3,7 @@
 #define OUTPUT_REPORT_REPORT_H
 
 #include "analysis/aggregate.h"
+#include "analysis/heap/heap.h"
 #include "analysis/profile.h"
 #include "output/report/rows.h"
 #include "output/table.h"
@@ -23,6 +24,8 @@ struct report {
     struct profile *profile;
     struct call_graph *graph;     /* of real calls, in the shape of the view; or NULL */
     struct call_graph *functions; /* the same calls, flat, where the view is of pairs */
+    struct heap *heap;            /* or NULL */
+    VECTOR(struct event) other_events;
     bool has_counter_totals;
 
     /* The span that the rows cover: the whole stream, or the current interval. */
@@ -55,6 +58,11 @@ void print_waits_as_json(struct report *report);
 
 /* The tree, the callers or the callees. False if there are neither calls nor stacks. */
 bool print_graphs(struct report *report);
+
+/* Accounts for the batch's heap events, and leaves in it only what the other parts should see. */
+void report_take_heap_events(struct report *report, struct batch *batch);
+/* False if there is no heap, or its events are shown as rows. */
+bool print_heap(struct report *report);
 
 void print_footer(struct report *report);
 
