@@ -22,6 +22,7 @@ libraries = [
   dependency('libdw'),
   dependency('libzstd'),
   dependency('zlib'),
+  dependency('ncursesw'),
   dependency('libseccomp'),
   dependency('libbpf'),
   cc.find_library('Zydis'),

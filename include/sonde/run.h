@@ -72,6 +72,13 @@ SONDE_API struct sonde_error *sonde_self_start(const struct sonde_run_options *o
 /* Removes the probes, and gives what they saw. Frees `self`, also on failure. */
 SONDE_API struct sonde_error *sonde_self_finish(struct sonde_self *self, struct sonde_stream **out);
 
+/* These change the probes of a run that is going. Call them from the thread that reads it. */
+SONDE_API struct sonde_error *sonde_run_add_probe(struct sonde_stream *stream,
+                                                  const char *definition);
+/* Removes the points whose events have this name, or one that it matches as a glob. */
+SONDE_API struct sonde_error *sonde_run_remove_probe(struct sonde_stream *stream,
+                                                     const char *event);
+
 #ifdef __cplusplus
 }
 #endif

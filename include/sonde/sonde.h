@@ -2,6 +2,7 @@
 #ifndef SONDE_SONDE_H
 #define SONDE_SONDE_H
 
+#include <sonde/compare.h>
 #include <sonde/error.h>
 #include <sonde/event.h>
 #include <sonde/export.h>
@@ -11,6 +12,7 @@
 #include <sonde/run.h>
 #include <sonde/source.h>
 #include <sonde/stream.h>
+#include <sonde/top.h>
 #include <sonde/trace.h>
 
 #endif

@@ -345,3 +345,13 @@ void aggregate_finish(struct aggregate *aggregate)
     end_open_calls(aggregate);
     aggregate_join_names(aggregate);
 }
+
+bool batch_has_counter_totals(const struct batch *batch, const struct catalog *catalog)
+{
+    for (size_t i = 0; i < batch->total_count; i++) {
+        uint32_t type = catalog_point(catalog, batch->totals[i].point)->type;
+        if (catalog_type(catalog, type)->role == ROLE_COUNTER)
+            return true;
+    }
+    return false;
+}

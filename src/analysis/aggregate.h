@@ -77,4 +77,7 @@ const struct measures *row_measures(const struct row *row);
 /* The count, scaled up if the counter ran for only part of the time. */
 uint64_t row_scaled_count(const struct row *row);
 
+/* Whether counters are being counted, rather than sampled. */
+bool batch_has_counter_totals(const struct batch *batch, const struct catalog *catalog);
+
 #endif

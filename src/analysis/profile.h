@@ -64,4 +64,7 @@ uint32_t profile_function_object(const struct profile *profile, uint32_t functio
 
 bool type_weighs_time(const struct event_type *type);
 
+/* If not, the time that profile_add_events takes can be saved. */
+bool catalog_may_have_profile(const struct catalog *catalog);
+
 #endif

@@ -122,6 +122,12 @@ void json_signed(struct buffer *out, const char *key, int64_t number)
     text_append_signed(out, number);
 }
 
+void json_wide(struct buffer *out, const char *key, __int128_t number)
+{
+    json_key(out, key);
+    text_append_wide(out, number);
+}
+
 void json_hex(struct buffer *out, const char *key, uint64_t number)
 {
     json_key(out, key);

@@ -27,6 +27,7 @@ void json_string(struct buffer *out, const char *key, const char *text);
 void json_bytes(struct buffer *out, const char *key, const char *text, size_t length);
 void json_unsigned(struct buffer *out, const char *key, uint64_t number);
 void json_signed(struct buffer *out, const char *key, int64_t number);
+void json_wide(struct buffer *out, const char *key, __int128_t number);
 /* A string such as "0x1a2b". */
 void json_hex(struct buffer *out, const char *key, uint64_t number);
 /* NaN and the infinities are the strings "nan", "inf" and "-inf". */

@@ -102,7 +102,8 @@ size_t text_width(const char *text)
     return width;
 }
 
-void text_append_fitted(struct buffer *out, const char *text, size_t width)
+static void append_within(struct buffer *out, const char *text, size_t width,
+                          size_t ellipsis_column)
 {
     SCOPED_BUFFER safe = {0};
     text_append_safe(&safe, text);
@@ -110,7 +111,7 @@ void text_append_fitted(struct buffer *out, const char *text, size_t width)
     size_t left = text_width(at);
     if (left > width && width) {
         size_t head = 0;
-        while (head + 1 < width / 2)
+        while (head + 1 < ellipsis_column)
             head += step_over(&at);
         buffer_append(out, safe.data, (size_t)(at - (const char *)safe.data));
         buffer_text(out, ELLIPSIS);
@@ -119,6 +120,16 @@ void text_append_fitted(struct buffer *out, const char *text, size_t width)
     }
     if (width)
         buffer_text(out, at);
+}
+
+void text_append_fitted(struct buffer *out, const char *text, size_t width)
+{
+    append_within(out, text, width, width / 2);
+}
+
+void text_append_clipped(struct buffer *out, const char *text, size_t width)
+{
+    append_within(out, text, width, width);
 }
 
 void text_append_repeated(struct buffer *out, char byte, size_t count)

@@ -18,6 +18,9 @@ void text_append_quoted(struct buffer *out, const char *text, size_t length, cha
 /* Safe text of at most `width` columns, with an ellipsis for its middle if need be. */
 void text_append_fitted(struct buffer *out, const char *text, size_t width);
 
+/* The same, but it is the end that gives way. */
+void text_append_clipped(struct buffer *out, const char *text, size_t width);
+
 /* Safe text as a field of CSV: in quotes if it holds the separator or a quote. */
 void text_append_field(struct buffer *out, const char *text, const char *separator);
 

@@ -178,9 +178,15 @@ struct sonde_error *input_protect(const struct input *input, const char *path)
     return NULL;
 }
 
-struct sonde_error *output_open_for(const struct input *input, const char *path, FILE **out)
+struct sonde_error *input_guard_against(const struct input *input, const char *path)
 {
     TRY(input_protect(input, path));
+    return NULL;
+}
+
+struct sonde_error *output_open_for(const struct input *input, const char *path, FILE **out)
+{
+    TRY(input_guard_against(input, path));
     return output_open(path, stdout, out);
 }
 

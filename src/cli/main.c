@@ -10,6 +10,8 @@ extern const struct cli_command stat_command;
 extern const struct cli_command record_command;
 extern const struct cli_command report_command;
 extern const struct cli_command trace_command;
+extern const struct cli_command top_command;
+extern const struct cli_command diff_command;
 extern const struct cli_command view_command;
 extern const struct cli_command export_command;
 extern const struct cli_command list_command;
@@ -22,6 +24,8 @@ const struct cli_command *const cli_commands[] = {
     &record_command,
     &report_command,
     &trace_command,
+    &top_command,
+    &diff_command,
     &view_command,
     &export_command,
     &list_command,

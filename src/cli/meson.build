@@ -1,6 +1,7 @@
 command_sources += files(
   'console.c',
   'conversion.c',
+  'diff.c',
   'doctor.c',
   'export.c',
   'help.c',
@@ -14,6 +15,7 @@ command_sources += files(
   'report_options.c',
   'signals.c',
   'stat.c',
+  'top.c',
   'trace.c',
   'view.c',
 )

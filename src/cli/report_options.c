@@ -16,7 +16,7 @@ const struct cli_option grouping_options[] = {
     {0},
 };
 
-static struct sonde_error *option_limit(void *member, const char *text)
+struct sonde_error *option_limit(void *member, const char *text)
 {
     uint64_t *limit = member;
     TRY(option_number(limit, text));

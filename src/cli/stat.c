@@ -1,11 +1,13 @@
 #include "cli/console.h"
 #include "cli/options.h"
 #include "cli/report_options.h"
+#include "cli/signals.h"
 
 struct stat_settings {
     struct input input;
     struct sonde_report_options report;
     const char *output;
+    uint64_t repeats;
 };
 
 static struct sonde_error *measure(struct stat_settings *settings, struct invocation *invocation,
@@ -17,6 +19,26 @@ static struct sonde_error *measure(struct stat_settings *settings, struct invoca
     return error;
 }
 
+static struct sonde_error *measure_repeatedly(struct stat_settings *settings,
+                                              struct invocation *invocation, FILE *file)
+{
+    if (!invocation->operands[0])
+        return error_new("-r repeats a command, and none was given");
+    struct sonde_series *series = NULL;
+    TRY(sonde_series_new(&settings->report, &series));
+    struct sonde_error *error = NULL;
+    for (uint64_t run = 0; run < settings->repeats && !error && !signals_interrupted(); run++) {
+        error = input_start_run(&settings->input, invocation);
+        if (!error)
+            error = sonde_series_add(series, settings->input.stream);
+        input_close(&settings->input, invocation);
+    }
+    if (!error)
+        error = sonde_series_print(series, file);
+    sonde_series_free(series);
+    return error;
+}
+
 static struct sonde_error *run_stat(struct invocation *invocation)
 {
     struct stat_settings *settings = invocation->settings;
@@ -24,7 +46,8 @@ static struct sonde_error *run_stat(struct invocation *invocation)
     TRY(report_prepare_run(&settings->report, &settings->input.run));
     FILE *file = NULL;
     TRY(output_open(settings->output, stderr, &file));
-    struct sonde_error *error = measure(settings, invocation, file);
+    struct sonde_error *error =
+        (settings->repeats > 1 ? measure_repeatedly : measure)(settings, invocation, file);
     return error_first(error, output_close(file, settings->output));
 }
 
@@ -34,6 +57,8 @@ static const struct cli_option stat_options[] = {
     {'o', "output", "FILE", option_text, SETTING(output), "print here rather than to stderr"},
     {'I', "interval-print", "MS", option_milliseconds, SETTING(report.interval_ns),
      "print a table this often"},
+    {'r', "repeat", "N", option_positive, SETTING(repeats),
+     "run the command N times, and print the means with their errors"},
     {'x', "field-separator", "TEXT", option_text, SETTING(report.separator),
      "print separated fields, as perf stat does"},
     {0},

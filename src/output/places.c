@@ -108,19 +108,33 @@ void stack_as_line(struct buffer *out, const struct catalog *catalog, uint32_t s
     }
 }
 
+void skip_as_json(struct buffer *out, const struct catalog *catalog, uint32_t id)
+{
+    const struct skip *skip = catalog_skipped(catalog, id);
+    SCOPED_BUFFER scratch = {0};
+    json_open_line(out, "skipped");
+    json_string(out, "event", point_event_name(catalog, skip->point, &scratch));
+    json_string(out, "reason", skip->reason);
+    point_as_json(out, catalog, skip->point);
+    json_close_line(out);
+}
+
 void print_skipped_as_json(struct printer *printer, const struct catalog *catalog)
 {
-    struct buffer *out = &printer->text;
-    SCOPED_BUFFER scratch = {0};
     for (uint32_t id = 1; id < catalog_skipped_end(catalog); id++) {
-        const struct skip *skip = catalog_skipped(catalog, id);
-        json_open_line(out, "skipped");
-        json_string(out, "event", point_event_name(catalog, skip->point, &scratch));
-        json_string(out, "reason", skip->reason);
-        point_as_json(out, catalog, skip->point);
-        json_close_line(out);
+        skip_as_json(&printer->text, catalog, id);
         printer_end_line(printer);
     }
+}
+
+void summary_as_json(struct buffer *out, const struct sonde_summary *summary)
+{
+    json_unsigned(out, "points", summary->points);
+    json_unsigned(out, "armed", summary->armed);
+    json_unsigned(out, "skipped", summary->skipped);
+    json_unsigned(out, "events", summary->events);
+    json_unsigned(out, "lost", summary->lost);
+    json_bool(out, "complete", summary->complete);
 }
 
 void open_summary_as_json(struct buffer *out, const struct sonde_stream *stream)
@@ -128,12 +142,7 @@ void open_summary_as_json(struct buffer *out, const struct sonde_stream *stream)
     struct sonde_summary summary = {.size = sizeof summary};
     sonde_stream_summary(stream, &summary);
     json_open_line(out, "summary");
-    json_unsigned(out, "points", summary.points);
-    json_unsigned(out, "armed", summary.armed);
-    json_unsigned(out, "skipped", summary.skipped);
-    json_unsigned(out, "events", summary.events);
-    json_unsigned(out, "lost", summary.lost);
-    json_bool(out, "complete", summary.complete);
+    summary_as_json(out, &summary);
     json_unsigned(out, "elapsed_ns", summary.end_ns - MIN(summary.start_ns, summary.end_ns));
     const char *cost = catalog_find_property(stream->catalog, PROPERTY_CALL_COST);
     if (cost)

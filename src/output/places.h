@@ -27,7 +27,11 @@ void stack_as_text(struct buffer *out, const struct catalog *catalog, uint32_t s
 /* Only the functions, as in "write ← flush ← main". */
 void stack_as_line(struct buffer *out, const struct catalog *catalog, uint32_t stack);
 
+void skip_as_json(struct buffer *out, const struct catalog *catalog, uint32_t id);
 void print_skipped_as_json(struct printer *printer, const struct catalog *catalog);
+
+/* The keys that every summary has. */
+void summary_as_json(struct buffer *out, const struct sonde_summary *summary);
 
 /* Leaves the line open for more keys: end it with json_close_line. */
 void open_summary_as_json(struct buffer *out, const struct sonde_stream *stream);

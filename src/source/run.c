@@ -4,8 +4,10 @@
 #include "source/kernel/source.h"
 #include "source/merge.h"
 #include "source/selection.h"
+#include "stream/names.h"
 #include "stream/stream.h"
 
+#include <fnmatch.h>
 #include <sys/utsname.h>
 
 #define SHORTEST_SLEEP_NS (100 * NS_PER_US)
@@ -260,5 +262,40 @@ struct sonde_error *sonde_run_start(const struct sonde_run_options *options,
         return error;
     }
     *out = &run->stream;
+    return NULL;
+}
+
+/* NULL unless the stream is a run that is going, with a source whose probes can change. */
+static struct source *changeable_source(struct sonde_stream *stream)
+{
+    if (stream->operations != &run_operations)
+        return NULL;
+    struct run *run = CONTAINER_OF(stream, struct run, stream);
+    for (size_t i = 0; i < run->source_count && !run->stopped; i++)
+        if (run->sources[i]->operations->add_probe)
+            return run->sources[i];
+    return NULL;
+}
+
+struct sonde_error *sonde_run_add_probe(struct sonde_stream *stream, const char *definition)
+{
+    struct source *source = changeable_source(stream);
+    if (!source)
+        return error_new("probes can be added only to a run that has probes in a process");
+    return source->operations->add_probe(source, definition);
+}
+
+struct sonde_error *sonde_run_remove_probe(struct sonde_stream *stream, const char *event)
+{
+    struct source *source = changeable_source(stream);
+    SCOPED_VECTOR(uint32_t) points = {0};
+    SCOPED_BUFFER scratch = {0};
+    for (uint32_t id = 1; source && id < catalog_point_end(stream->catalog); id++) {
+        const char *name = point_event_name(stream->catalog, id, &scratch);
+        if (strcmp(event, name) == 0 || fnmatch(event, name, 0) == 0)
+            VECTOR_PUSH(&points, id);
+    }
+    if (!points.count || !source->operations->remove_points(source, points.items, points.count))
+        return error_new("%s is no probe that is armed in a process", event);
     return NULL;
 }

@@ -48,6 +48,11 @@ struct source_operations {
     /* Lets the target go. Called once. */
     void (*stop)(struct source *source);
     void (*destroy)(struct source *source);
+
+    /* Optional, both: change the probes between two reads. The definition is only borrowed. */
+    struct sonde_error *(*add_probe)(struct source *source, const char *definition);
+    /* Returns how many of the points, which are in order, were its own and still armed. */
+    size_t (*remove_points)(struct source *source, const uint32_t *points, size_t count);
 };
 
 /* Checks what it can before there is a target. Leaves `*out` NULL if nothing asks for it. */

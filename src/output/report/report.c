@@ -97,17 +97,6 @@ static struct sonde_error *end_interval(struct report *report, uint64_t until_ns
     return printer_flush(&report->printer);
 }
 
-/* Looking costs a few nanoseconds an event, which a stream of bare calls is spared. */
-static bool may_have_profile(const struct catalog *catalog)
-{
-    for (uint32_t id = 1; id < catalog_type_end(catalog); id++) {
-        enum type_role role = catalog_type(catalog, id)->role;
-        if (role == ROLE_COUNTER || role == ROLE_SWITCH)
-            return true;
-    }
-    return catalog_stack_end(catalog) > 1;
-}
-
 static void add_events(struct report *report, const struct event *events, size_t count)
 {
     aggregate_add_events(report->aggregate, events, count);
@@ -115,17 +104,8 @@ static void add_events(struct report *report, const struct event *events, size_t
         call_graph_add_events(report->graph, events, count);
     if (report->functions)
         call_graph_add_events(report->functions, events, count);
-    if (may_have_profile(report->catalog))
+    if (catalog_may_have_profile(report->catalog))
         profile_add_events(report->profile, events, count);
-}
-
-static void add_totals(struct report *report, const struct batch *batch)
-{
-    aggregate_add_totals(report->aggregate, batch->totals, batch->total_count);
-    for (size_t i = 0; i < batch->total_count && !report->has_counter_totals; i++) {
-        uint32_t type = catalog_point(report->catalog, batch->totals[i].point)->type;
-        report->has_counter_totals = catalog_type(report->catalog, type)->role == ROLE_COUNTER;
-    }
 }
 
 /* Intervals in which nothing happened are joined to the next one. */
@@ -139,7 +119,8 @@ static uint64_t end_of_interval(const struct report *report, uint64_t next_event
 
 static struct sonde_error *add_batch(struct report *report, const struct batch *batch)
 {
-    add_totals(report, batch);
+    aggregate_add_totals(report->aggregate, batch->totals, batch->total_count);
+    report->has_counter_totals |= batch_has_counter_totals(batch, report->catalog);
     size_t done = 0;
     uint64_t interval = report->options.interval_ns;
     uint64_t reached = batch->last ? report->from_ns : batch->watermark;

@@ -11,8 +11,6 @@
 
 #include <sonde/report.h>
 
-#define REASON_NEVER_RAN "other events held the CPU's counters throughout"
-
 struct report {
     struct sonde_report_options options;
     enum sort_key sort;

@@ -6,6 +6,8 @@
 
 #include <sonde/report.h>
 
+#define REASON_NEVER_RAN "other events held the CPU's counters throughout"
+
 enum row_kind {
     ROW_HITS,
     ROW_CALLS,

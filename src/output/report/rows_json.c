@@ -1,12 +1,6 @@
 #include "base/json.h"
 #include "output/report/report.h"
 
-static void json_wide(struct buffer *out, const char *key, __int128_t number)
-{
-    json_key(out, key);
-    text_append_wide(out, number);
-}
-
 static void durations_as_json(struct buffer *out, const struct measures *measures)
 {
     json_unsigned(out, "total_ns", measures->total_ns);

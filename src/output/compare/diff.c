@@ -1,0 +1,263 @@
+#include "base/json.h"
+#include "base/sort.h"
+#include "base/units.h"
+#include "output/compare/digest.h"
+#include "output/table.h"
+
+#include <sonde/compare.h>
+
+#define TERMINAL_ROWS 30
+
+struct change {
+    uint64_t rank;
+    size_t entry;
+};
+
+struct diff {
+    struct sonde_report_options options;
+    struct printer printer;
+    struct digest digest; /* with the new amounts */
+    VECTOR(struct amounts) old;
+    VECTOR(struct change) changes; /* of the kind being printed, largest first */
+    struct buffer scratch;
+    bool has_changes;
+};
+
+static struct sonde_error *check_sort(const char *sort)
+{
+    for (enum digest_kind kind = 0; kind < DIGEST_KIND_END; kind++)
+        for (enum quantity quantity = 0; quantity < QUANTITY_END; quantity++)
+            if (!sort || (quantity_title(kind, quantity) &&
+                          strcmp(quantity_title(kind, quantity), sort) == 0))
+                return NULL;
+    return error_hint(error_new("cannot compare by '%s'", sort),
+                      "Sort by count, total, self, sum, bytes, leaked or peak.");
+}
+
+static bool is_compared(const struct diff *diff, enum digest_kind kind, enum quantity quantity)
+{
+    return quantity_key(kind, quantity) && (quantity != QUANTITY_SUM || diff->options.sums);
+}
+
+static enum quantity leading_quantity(const struct diff *diff, enum digest_kind kind)
+{
+    static const enum quantity usual[DIGEST_KIND_END] = {[DIGEST_CALLS] = QUANTITY_SELF,
+                                                         [DIGEST_SAMPLES] = QUANTITY_PERIOD,
+                                                         [DIGEST_HEAP] = QUANTITY_BYTES};
+    const char *sort = diff->options.sort ? diff->options.sort : "sum";
+    for (enum quantity quantity = 0; quantity < QUANTITY_END; quantity++)
+        if (is_compared(diff, kind, quantity) &&
+            (strcmp(quantity_title(kind, quantity), sort) == 0 ||
+             strcmp(quantity_key(kind, quantity), sort) == 0))
+            return quantity;
+    return usual[kind];
+}
+
+static __int128_t change_of(const struct diff *diff, size_t entry, enum quantity quantity)
+{
+    return diff->digest.entries.items[entry].amounts.of[quantity] -
+           diff->old.items[entry].of[quantity];
+}
+
+static void find_changes(struct diff *diff, enum digest_kind kind)
+{
+    enum quantity leading = leading_quantity(diff, kind);
+    diff->changes.count = 0;
+    for (size_t id = 0; id < diff->digest.entries.count; id++) {
+        const struct digest_entry *entry = &diff->digest.entries.items[id];
+        bool changed = memcmp(&entry->amounts, &diff->old.items[id], sizeof entry->amounts) != 0;
+        if (entry->kind != kind || entry->refusal || !(changed || diff->options.all))
+            continue;
+        __int128_t change = change_of(diff, id, leading);
+        uint64_t size = (uint64_t)MIN(change < 0 ? -change : change, UINT64_MAX);
+        VECTOR_PUSH(&diff->changes, (struct change){~size, id});
+    }
+    sort_by_key(diff->changes.items, diff->changes.count, sizeof *diff->changes.items);
+}
+
+static void amounts_as_json(struct diff *diff, const char *key, enum digest_kind kind,
+                            const struct amounts *amounts)
+{
+    struct buffer *out = &diff->printer.text;
+    json_open_object(out, key);
+    for (enum quantity quantity = 0; quantity < QUANTITY_END; quantity++)
+        if (is_compared(diff, kind, quantity))
+            json_wide(out, quantity_key(kind, quantity), amounts->of[quantity]);
+    json_close_object(out);
+}
+
+static void print_change_as_json(struct diff *diff, size_t id)
+{
+    const struct digest_entry *entry = &diff->digest.entries.items[id];
+    struct buffer *out = &diff->printer.text;
+    struct amounts change;
+    for (enum quantity quantity = 0; quantity < QUANTITY_END; quantity++)
+        change.of[quantity] = change_of(diff, id, quantity);
+    json_open_line(out, "change");
+    json_key(out, NULL);
+    buffer_text(out, entry->identity);
+    amounts_as_json(diff, "old", entry->kind, &diff->old.items[id]);
+    amounts_as_json(diff, "new", entry->kind, &entry->amounts);
+    amounts_as_json(diff, "delta", entry->kind, &change);
+    json_close_line(out);
+    printer_end_line(&diff->printer);
+}
+
+static enum style style_of(__int128_t change)
+{
+    return change > 0 ? STYLE_BAD : change < 0 ? STYLE_GOOD : STYLE_FAINT;
+}
+
+static void add_amount(struct diff *diff, struct table *table, size_t id, enum quantity quantity,
+                       __int128_t amount, bool is_change)
+{
+    diff->scratch.size = 0;
+    buffer_text(&diff->scratch, is_change && amount > 0 ? "+" : "");
+    if (is_change && !amount)
+        buffer_text(&diff->scratch, "=");
+    else
+        amount_as_text(&diff->scratch, &diff->digest.entries.items[id], quantity, amount);
+    table_styled_cell(table, buffer_string(&diff->scratch),
+                      is_change ? style_of(amount) : STYLE_PLAIN);
+}
+
+static struct short_text ratio_as_text(__int128_t old, __int128_t new)
+{
+    struct short_text out = {""};
+    double ratio = old ? (double)new / (double)old : 0;
+    if (old == new)
+        return out;
+    if (!old || !new)
+        (void)snprintf(out.text, sizeof out.text, "%s", old ? "gone" : "new");
+    else if (ratio >= 10)
+        (void)snprintf(out.text, sizeof out.text, "×%.0f", MIN(ratio, 1e20));
+    else
+        (void)snprintf(out.text, sizeof out.text, "%+.1f%%", MAX(100 * (ratio - 1), -1e20));
+    return out;
+}
+
+static void add_change(struct diff *diff, struct table *table, size_t id, enum quantity leading)
+{
+    const struct digest_entry *entry = &diff->digest.entries.items[id];
+    __int128_t old = diff->old.items[id].of[leading], new = entry->amounts.of[leading];
+    add_amount(diff, table, id, leading, old, false);
+    add_amount(diff, table, id, leading, new, false);
+    add_amount(diff, table, id, leading, new - old, true);
+    table_styled_cell(table, ratio_as_text(old, new).text, style_of(new - old));
+    for (enum quantity quantity = 0; quantity < QUANTITY_END; quantity++)
+        if (quantity != leading && is_compared(diff, entry->kind, quantity))
+            add_amount(diff, table, id, quantity, change_of(diff, id, quantity), true);
+    table_cell(table, entry->name);
+}
+
+static void add_column(struct table *table, struct pool *titles, const char *word,
+                       const char *title)
+{
+    SCOPED_FREE char *text = text_format("%s %s", word, title);
+    table_column(table, pool_text(titles, text, strlen(text)), COLUMN_NUMBER, STYLE_PLAIN);
+}
+
+static void print_changes(struct diff *diff, enum digest_kind kind, size_t shown)
+{
+    enum quantity leading = leading_quantity(diff, kind);
+    struct table table = {.printer = &diff->printer};
+    struct pool titles = {0};
+    add_column(&table, &titles, "Old", quantity_title(kind, leading));
+    add_column(&table, &titles, "New", quantity_title(kind, leading));
+    table_column(&table, "Change", COLUMN_NUMBER, STYLE_PLAIN);
+    table_column(&table, "", COLUMN_NUMBER, STYLE_PLAIN);
+    for (enum quantity quantity = 0; quantity < QUANTITY_END; quantity++)
+        if (quantity != leading && is_compared(diff, kind, quantity))
+            add_column(&table, &titles, "Δ", quantity_title(kind, quantity));
+    table_column(&table, kind == DIGEST_HEAP ? "Stack" : "Event", COLUMN_TEXT, STYLE_ACCENT);
+    for (size_t i = 0; i < shown; i++)
+        add_change(diff, &table, diff->changes.items[i].entry, leading);
+    table_finish(&table);
+    pool_free(&titles);
+    if (shown < diff->changes.count)
+        printer_line(&diff->printer, STYLE_FAINT, ELLIPSIS " and %s more; --limit 0 shows all",
+                     units_count(diff->changes.count - shown).text);
+    printer_blank_line(&diff->printer);
+}
+
+static void print_kind(struct diff *diff, enum digest_kind kind)
+{
+    find_changes(diff, kind);
+    size_t limit = diff->options.limit;
+    if (!limit)
+        limit = diff->printer.is_terminal && !diff->options.json ? TERMINAL_ROWS : SIZE_MAX;
+    size_t shown = MIN(diff->changes.count, limit);
+    diff->has_changes |= shown > 0;
+    for (size_t i = 0; i < shown && diff->options.json; i++)
+        print_change_as_json(diff, diff->changes.items[i].entry);
+    if (shown && !diff->options.json)
+        print_changes(diff, kind, shown);
+}
+
+static void print_stream(struct diff *diff, const char *label, const struct sonde_stream *stream)
+{
+    struct sonde_summary summary = {.size = sizeof summary};
+    sonde_stream_summary(stream, &summary);
+    uint64_t elapsed = summary.end_ns - MIN(summary.start_ns, summary.end_ns);
+    const char *command = catalog_find_property(stream->catalog, PROPERTY_COMMAND);
+    struct buffer *out = &diff->printer.text;
+    if (diff->options.json) {
+        json_open_object(out, label);
+        json_unsigned(out, "events", summary.events);
+        json_unsigned(out, "skipped", summary.skipped);
+        json_unsigned(out, "lost", summary.lost);
+        json_bool(out, "complete", summary.complete);
+        json_unsigned(out, "elapsed_ns", elapsed);
+        json_close_object(out);
+        return;
+    }
+    SCOPED_BUFFER line = {0};
+    buffer_format(&line, "%s: %s event%s in %s", label, units_count(summary.events).text,
+                  plural(summary.events), units_time(elapsed).text);
+    if (summary.skipped)
+        buffer_format(&line, ", %s skipped", units_count(summary.skipped).text);
+    if (summary.lost)
+        buffer_format(&line, ", %s lost", units_count(summary.lost).text);
+    buffer_format(&line, "%s%s%s", summary.complete ? "" : ", incomplete", command ? ", of " : "",
+                  command ? command : "");
+    text_append_fitted(out, buffer_string(&line), diff->printer.columns);
+    printer_end_line(&diff->printer);
+}
+
+static struct sonde_error *compare(struct diff *diff, struct sonde_stream *old_stream,
+                                   struct sonde_stream *new_stream)
+{
+    TRY(check_sort(diff->options.sort));
+    if (diff->options.histogram)
+        return error_new("histograms cannot be compared; `sonde report` draws each one");
+    TRY(digest_read(&diff->digest, old_stream, &diff->options));
+    VECTOR_EACH (entry, &diff->digest.entries)
+        VECTOR_PUSH(&diff->old, entry->amounts);
+    TRY(digest_read(&diff->digest, new_stream, &diff->options));
+    VECTOR_EXTEND(&diff->old, diff->digest.entries.count);
+
+    for (enum digest_kind kind = 0; kind < DIGEST_KIND_END; kind++)
+        print_kind(diff, kind);
+    if (diff->options.json)
+        json_open_line(&diff->printer.text, "summary");
+    else if (!diff->has_changes)
+        printer_line(&diff->printer, STYLE_PLAIN, "Nothing grew or shrank.");
+    print_stream(diff, "old", old_stream);
+    print_stream(diff, "new", new_stream);
+    if (diff->options.json)
+        json_close_line(&diff->printer.text);
+    return NULL;
+}
+
+struct sonde_error *sonde_diff(struct sonde_stream *old_stream, struct sonde_stream *new_stream,
+                               const struct sonde_report_options *options, FILE *file)
+{
+    struct diff diff = {.printer = printer_on(file)};
+    copy_sized_struct(&diff.options, sizeof diff.options, options);
+    struct sonde_error *error = compare(&diff, old_stream, new_stream);
+    digest_free(&diff.digest);
+    VECTOR_FREE(&diff.old);
+    VECTOR_FREE(&diff.changes);
+    buffer_free(&diff.scratch);
+    return error_first(error, printer_finish(&diff.printer));
+}

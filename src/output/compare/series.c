@@ -1,0 +1,249 @@
+#include "base/clock.h"
+#include "base/json.h"
+#include "base/sort.h"
+#include "base/units.h"
+#include "output/compare/digest.h"
+#include "output/places.h"
+#include "output/table.h"
+
+#include <math.h>
+#include <sonde/compare.h>
+
+#define TERMINAL_ROWS 40
+
+/* Runs that came before a row's first appearance count as 0, which adds nothing to either. */
+struct moments {
+    long double sum;
+    long double squares;
+};
+
+struct row_moments {
+    struct moments of[QUANTITY_END];
+};
+
+struct sonde_series {
+    struct sonde_report_options options;
+    struct digest digest;
+    VECTOR(struct row_moments) rows; /* beside the digest's entries */
+    struct moments elapsed;
+    uint64_t runs;
+    struct sonde_summary summary; /* of the last run, but with the losses of all */
+    struct buffer skipped;        /* the last run's, as JSON */
+};
+
+static void moments_add(struct moments *moments, long double number)
+{
+    moments->sum += number;
+    moments->squares += number * number;
+}
+
+static __int128_t mean_of(const struct sonde_series *series, const struct moments *moments)
+{
+    return (__int128_t)roundl(moments->sum / MAX(series->runs, 1));
+}
+
+static double deviation_of(const struct sonde_series *series, const struct moments *moments)
+{
+    if (series->runs < 2)
+        return 0;
+    long double spread = moments->squares - moments->sum * moments->sum / series->runs;
+    return (double)sqrtl(MAX(spread, 0) / (series->runs - 1));
+}
+
+/* The standard error of the mean, as a percentage of it. */
+static double error_percent(const struct sonde_series *series, const struct moments *moments)
+{
+    double sum = fabs((double)moments->sum);
+    return sum > 0 ? 100 * deviation_of(series, moments) * sqrt((double)series->runs) / sum : 0;
+}
+
+struct sonde_error *sonde_series_new(const struct sonde_report_options *options,
+                                     struct sonde_series **out)
+{
+    struct sonde_report_options ours;
+    copy_sized_struct(&ours, sizeof ours, options);
+    if (ours.view != SONDE_REPORT_TABLE || ours.histogram || ours.interval_ns || ours.sort)
+        return error_new("repeated runs give a table of means, largest first: no call graph, "
+                         "histogram, intervals or other order");
+    *out = NEW(struct sonde_series);
+    (*out)->options = ours;
+    return NULL;
+}
+
+void sonde_series_free(struct sonde_series *series)
+{
+    if (!series)
+        return;
+    digest_free(&series->digest);
+    VECTOR_FREE(&series->rows);
+    buffer_free(&series->skipped);
+    free(series);
+}
+
+struct sonde_error *sonde_series_add(struct sonde_series *series, struct sonde_stream *stream)
+{
+    TRY(digest_read(&series->digest, stream, &series->options));
+    VECTOR_EXTEND(&series->rows, series->digest.entries.count);
+    for (size_t id = 0; id < series->rows.count; id++)
+        for (enum quantity quantity = 0; quantity < QUANTITY_END; quantity++)
+            moments_add(&series->rows.items[id].of[quantity],
+                        (long double)series->digest.entries.items[id].amounts.of[quantity]);
+    uint64_t lost = series->summary.lost;
+    series->summary.size = sizeof series->summary;
+    sonde_stream_summary(stream, &series->summary);
+    series->summary.lost += lost;
+    moments_add(&series->elapsed, stream->end_ns - stream->start_ns);
+    series->runs++;
+    series->skipped.size = 0;
+    for (uint32_t id = 1; id < catalog_skipped_end(stream->catalog); id++)
+        skip_as_json(&series->skipped, stream->catalog, id);
+    return NULL;
+}
+
+static bool is_shown(const struct sonde_series *series, enum digest_kind kind,
+                     enum quantity quantity)
+{
+    return quantity_key(kind, quantity) && (quantity != QUANTITY_SUM || series->options.sums);
+}
+
+static void print_row_as_json(const struct sonde_series *series, size_t id, struct printer *printer)
+{
+    const struct digest_entry *entry = &series->digest.entries.items[id];
+    const struct moments *moments = series->rows.items[id].of;
+    struct buffer *out = &printer->text;
+    if (entry->refusal || (moments[QUANTITY_COUNT].sum == 0 && !series->options.all))
+        return;
+    json_open_line(out, "row");
+    json_key(out, NULL);
+    buffer_text(out, entry->identity);
+    for (enum quantity quantity = 0; quantity < QUANTITY_SUM; quantity++)
+        if (is_shown(series, entry->kind, quantity))
+            json_wide(out, quantity_key(entry->kind, quantity),
+                      mean_of(series, &moments[quantity]));
+    if (is_shown(series, entry->kind, QUANTITY_SUM)) {
+        json_open_object(out, "sum");
+        json_wide(out, series->options.sums[0], mean_of(series, &moments[QUANTITY_SUM]));
+        json_close_object(out);
+    }
+    json_real(out, "stddev", deviation_of(series, &moments[QUANTITY_COUNT]));
+    json_close_line(out);
+}
+
+static void print_row_separated(const struct sonde_series *series, size_t id,
+                                struct printer *printer)
+{
+    const struct digest_entry *entry = &series->digest.entries.items[id];
+    const struct moments *count = &series->rows.items[id].of[QUANTITY_COUNT];
+    const char *separator = series->options.separator;
+    bool is_time = entry->kind == DIGEST_COUNTER && entry->is_time;
+    struct buffer *out = &printer->text;
+    if (entry->refusal)
+        buffer_text(out, "<not supported>");
+    else if (is_time)
+        buffer_format(out, "%.2f", (double)mean_of(series, count) / NS_PER_MS);
+    else
+        text_append_wide(out, mean_of(series, count));
+    buffer_format(out, "%s%s%s", separator, is_time ? "msec" : "", separator);
+    text_append_field(out, entry->name, separator);
+    buffer_format(out, "%s%.2f%%", separator, error_percent(series, count));
+}
+
+static void add_row(const struct sonde_series *series, size_t id, struct table *table)
+{
+    const struct digest_entry *entry = &series->digest.entries.items[id];
+    SCOPED_BUFFER text = {0};
+    for (enum quantity quantity = 0; quantity < QUANTITY_END; quantity++) {
+        if (!is_shown(series, entry->kind, quantity))
+            continue;
+        const struct moments *moments = &series->rows.items[id].of[quantity];
+        text.size = 0;
+        amount_as_text(&text, entry, quantity, mean_of(series, moments));
+        table_cell(table, entry->refusal ? "not counted" : buffer_string(&text));
+        SCOPED_FREE char *error = text_format("±%.1f%%", error_percent(series, moments));
+        table_cell(table, entry->refusal ? NULL : error);
+    }
+    table_cell(table, entry->name);
+    table_cell(table, entry->refusal);
+}
+
+struct ranked_entry {
+    uint64_t rank;
+    size_t id;
+};
+
+static void print_kind(const struct sonde_series *series, enum digest_kind kind,
+                       const struct ranked_entry *order, struct printer *printer)
+{
+    struct table table = {.printer = printer};
+    for (enum quantity quantity = 0; quantity < QUANTITY_END; quantity++) {
+        if (!is_shown(series, kind, quantity))
+            continue;
+        table_column(&table, quantity_title(kind, quantity), COLUMN_NUMBER, STYLE_PLAIN);
+        table_column(&table, "", COLUMN_NUMBER, STYLE_FAINT);
+    }
+    table_column(&table, "event", COLUMN_TEXT, STYLE_ACCENT);
+    table_column(&table, "", COLUMN_TEXT, STYLE_FAINT);
+    size_t usual = printer->is_terminal ? TERMINAL_ROWS : SIZE_MAX, count = 0;
+    size_t limit = series->options.limit ? series->options.limit : usual;
+    for (size_t i = 0; i < series->rows.count; i++) {
+        size_t id = kind == DIGEST_COUNTER ? i : order[i].id;
+        if (series->digest.entries.items[id].kind == kind && count++ < limit)
+            add_row(series, id, &table);
+    }
+    table_finish(&table);
+    if (count > limit)
+        printer_line(printer, STYLE_FAINT, ELLIPSIS " and %s more; --limit 0 shows all",
+                     units_count(count - limit).text);
+    if (count)
+        printer_blank_line(printer);
+}
+
+static void print_as_text(const struct sonde_series *series, const struct ranked_entry *order,
+                          struct printer *printer)
+{
+    for (enum digest_kind kind = 0; kind < DIGEST_KIND_END; kind++)
+        print_kind(series, kind, order, printer);
+    printer_line(printer, STYLE_PLAIN, "%s ±%.1f%% elapsed; means of %s run%s, with their errors",
+                 units_time((uint64_t)mean_of(series, &series->elapsed)).text,
+                 error_percent(series, &series->elapsed), units_count(series->runs).text,
+                 plural(series->runs));
+    if (series->summary.skipped || series->summary.lost)
+        printer_line(printer, STYLE_PLAIN, "%s of %s points skipped; %s events lost",
+                     units_count(series->summary.skipped).text,
+                     units_count(series->summary.points).text,
+                     units_count(series->summary.lost).text);
+}
+
+static void print_ending_as_json(const struct sonde_series *series, struct buffer *out)
+{
+    buffer_append(out, series->skipped.data, series->skipped.size);
+    json_open_line(out, "summary");
+    summary_as_json(out, &series->summary);
+    json_unsigned(out, "runs", series->runs);
+    json_wide(out, "elapsed_ns", mean_of(series, &series->elapsed));
+    json_close_line(out);
+}
+
+struct sonde_error *sonde_series_print(struct sonde_series *series, FILE *file)
+{
+    struct printer printer = printer_on(file);
+    size_t count = series->rows.count;
+    SCOPED_FREE struct ranked_entry *order = NEW_ARRAY(struct ranked_entry, count);
+    for (size_t id = 0; id < count; id++)
+        order[id] = (struct ranked_entry){
+            ~(uint64_t)mean_of(series, &series->rows.items[id].of[QUANTITY_COUNT]), id};
+    sort_by_key(order, count, sizeof *order);
+
+    if (!series->options.json && !series->options.separator) {
+        print_as_text(series, order, &printer);
+        return printer_finish(&printer);
+    }
+    for (size_t i = 0; i < count && (i < series->options.limit || !series->options.limit); i++) {
+        (series->options.json ? print_row_as_json : print_row_separated)(series, order[i].id,
+                                                                         &printer);
+        printer_end_line(&printer);
+    }
+    if (series->options.json)
+        print_ending_as_json(series, &printer.text);
+    return printer_finish(&printer);
+}

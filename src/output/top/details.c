@@ -1,0 +1,198 @@
+/* What is said about one row of the live table: its name, its callers and its histogram. */
+#include "base/sort.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "output/places.h"
+#include "output/report/bars.h"
+#include "output/report/rows.h"
+#include "output/top/sheets.h"
+#include "stream/names.h"
+
+#include <inttypes.h>
+
+#define MOST_NEIGHBOURS 10
+
+static uint32_t point_of(const struct sheets *sheets, const struct sheet_row *row)
+{
+    return aggregate_key(sheets->aggregate, row->id).point;
+}
+
+static void name_aggregate_row(struct sheets *sheets, uint32_t row, struct buffer *out)
+{
+    struct aggregate *aggregate = sheets->aggregate;
+    const struct event_type *type = row_type(aggregate, row);
+    SCOPED_BUFFER scratch = {0};
+    bool has_place = !aggregate->grouping.joins_points;
+    bool by_symbol = type->naming == NAMING_BY_SYMBOL;
+    bool symbol_suffices = has_place && by_symbol && type->role == ROLE_CALL;
+    if (!symbol_suffices)
+        text_append_safe(out, row_event_name(aggregate, row, &scratch));
+    const char *symbol =
+        point_symbol_name(aggregate->catalog, aggregate_key(aggregate, row).point, &scratch);
+    if (symbol && (symbol_suffices || (has_place && !by_symbol))) {
+        buffer_text(out, symbol_suffices ? "" : " in ");
+        text_append_safe(out, symbol);
+    }
+    for (size_t field = 0; field < aggregate->grouping.key_count; field++) {
+        buffer_byte(out, ' ');
+        text_append_safe(out, aggregate->grouping.names.items[field]);
+        buffer_byte(out, '=');
+        row_key_as_text(out, aggregate, row, field);
+    }
+}
+
+static void name_function(struct sheets *sheets, const struct sheet_row *row, struct buffer *out)
+{
+    const struct catalog *catalog = sheets->stream->catalog;
+    SCOPED_BUFFER scratch = {0};
+    text_append_safe(out, profile_function_name(sheets->profile, row->id, &scratch));
+    const struct sheet *sheet = &sheets->all[SHEET_SAMPLES];
+    bool several_types = false;
+    for (size_t i = 1; i < sheet->rows.count && !several_types; i++)
+        several_types = sheet->rows.items[i].type != sheet->rows.items[0].type;
+    if (several_types) {
+        buffer_text(out, "  ");
+        text_append_safe(out, catalog_type(catalog, row->type)->name);
+    }
+}
+
+void sheet_row_name(struct sheets *sheets, enum sheet_kind kind, const struct sheet_row *row,
+                    struct buffer *out)
+{
+    if (kind == SHEET_SAMPLES)
+        name_function(sheets, row, out);
+    else if (kind != SHEET_HEAP)
+        name_aggregate_row(sheets, row->id, out);
+    else if (row->id)
+        stack_as_line(out, sheets->stream->catalog, row->id);
+    else
+        buffer_text(out, "[no stack]");
+}
+
+struct neighbour {
+    uint64_t rank;
+    const struct graph_node *pair;
+};
+
+/* `profile` names the labels; without it they are points. */
+static void describe_neighbours(struct sheets *sheets, const struct call_graph *pairs,
+                                const struct profile *profile, uint32_t label, bool callers,
+                                struct buffer *out)
+{
+    SCOPED_VECTOR(struct neighbour) found = {0};
+    uint64_t whole = 0;
+    VECTOR_EACH (pair, &pairs->nodes) {
+        if (!pair->above || (callers ? pair->label : pair->above) != label)
+            continue;
+        VECTOR_PUSH(&found, (struct neighbour){~pair->total, pair});
+        whole += pair->total;
+    }
+    sort_by_key(found.items, found.count, sizeof *found.items);
+    if (found.count)
+        buffer_text(out, callers ? "\nCalled from\n" : "\nCalls\n");
+    SCOPED_BUFFER scratch = {0};
+    for (size_t i = 0; i < MIN(found.count, MOST_NEIGHBOURS); i++) {
+        const struct graph_node *pair = found.items[i].pair;
+        uint32_t other = callers ? pair->above : pair->label;
+        buffer_format(out, "  %6s %13s  ", units_share(pair->total, whole).text,
+                      units_count(pair->count).text);
+        const char *name = profile ? profile_function_name(profile, other, &scratch)
+                                   : point_symbol_name(sheets->stream->catalog, other, &scratch);
+        text_append_safe(out,
+                         name ? name : point_event_name(sheets->stream->catalog, other, &scratch));
+        buffer_byte(out, '\n');
+    }
+    if (found.count > MOST_NEIGHBOURS)
+        buffer_format(out, "  " ELLIPSIS " and %zu more\n", found.count - MOST_NEIGHBOURS);
+}
+
+static void describe_from_stacks(struct sheets *sheets, uint32_t type, uint32_t function,
+                                 struct buffer *out)
+{
+    struct call_graph *pairs = profile_graph(sheets->profile, type, GRAPH_PAIRS);
+    describe_neighbours(sheets, pairs, sheets->profile, function, true, out);
+    describe_neighbours(sheets, pairs, sheets->profile, function, false, out);
+    call_graph_free(pairs);
+}
+
+static void describe_durations(const struct durations *durations, size_t columns,
+                               struct buffer *out)
+{
+    struct histogram histogram = {0};
+    for (uint32_t bucket = 0; bucket < DURATION_BUCKETS; bucket++) {
+        uint64_t count = durations_in_bucket(durations, bucket);
+        if (count)
+            histogram_add_to_bucket(&histogram, histogram_bucket(duration_bucket_low(bucket)),
+                                    count);
+    }
+    buffer_format(out, "\nDuration: least %s, mean %s, most %s\n", units_time(durations->min).text,
+                  units_time(durations_mean(durations)).text, units_time(durations->max).text);
+    histogram_as_text(out, &histogram, true, columns);
+    VECTOR_FREE(&histogram.bars);
+}
+
+static void describe_place(const struct catalog *catalog, const struct point *point,
+                           struct buffer *out)
+{
+    if (!point->object)
+        return;
+    text_append_safe(out, catalog_object(catalog, point->object)->path);
+    buffer_format(out, " at 0x%" PRIx64, point->address.value);
+    if (point->file) {
+        buffer_text(out, ", ");
+        text_append_safe(out, point->file);
+        buffer_format(out, ":%" PRIu32, point->line);
+    }
+    buffer_byte(out, '\n');
+}
+
+static void describe_aggregate_row(struct sheets *sheets, const struct sheet_row *row,
+                                   size_t columns, struct buffer *out)
+{
+    const struct catalog *catalog = sheets->stream->catalog;
+    const struct grouping *grouping = &sheets->aggregate->grouping;
+    const struct measures *measures = row_measures(&sheets->aggregate->rows.items[row->id]);
+    const struct point *point = catalog_point(catalog, point_of(sheets, row));
+    if (!grouping->joins_points)
+        describe_place(catalog, point, out);
+    stack_as_text(out, catalog, row_key_stack(sheets->aggregate, row->id), "  ");
+    if (measures->durations.count)
+        describe_durations(&measures->durations, columns, out);
+    const char *field = grouping->has_histogram ? *VECTOR_LAST(&grouping->names) : NULL;
+    if (measures->histogram.bars.count && field_built_in(field) != FIELD_DURATION) {
+        buffer_byte(out, '\n');
+        text_append_safe(out, field);
+        buffer_byte(out, '\n');
+        histogram_as_text(out, &measures->histogram, false, columns);
+    }
+    if (grouping->joins_points)
+        return;
+    size_t size_without_callers = out->size;
+    describe_neighbours(sheets, sheets->pairs, NULL, point_of(sheets, row), true, out);
+    describe_neighbours(sheets, sheets->pairs, NULL, point_of(sheets, row), false, out);
+    if (out->size == size_without_callers)
+        describe_from_stacks(sheets, point->type,
+                             profile_function_of_point(sheets->profile, point_of(sheets, row)),
+                             out);
+    if (out->size == size_without_callers && catalog_stack_end(catalog) == 1)
+        buffer_text(out, "\nTo see callers, run with -g, or with %call on them too.\n");
+}
+
+void sheet_row_details(struct sheets *sheets, enum sheet_kind kind, const struct sheet_row *row,
+                       size_t columns, struct buffer *out)
+{
+    const struct catalog *catalog = sheets->stream->catalog;
+    if (kind == SHEET_HEAP) {
+        buffer_format(out, "%s live in %s blocks, allocated at\n",
+                      units_bytes((uint64_t)row->numbers[0]).text,
+                      units_count((uint64_t)row->numbers[1]).text);
+        stack_as_text(out, catalog, row->id, "  ");
+    } else if (kind == SHEET_SAMPLES) {
+        uint32_t object = profile_function_object(sheets->profile, row->id);
+        text_append_safe(out, object ? catalog_object(catalog, object)->path : "[unknown]");
+        buffer_byte(out, '\n');
+        describe_from_stacks(sheets, row->type, row->id, out);
+    } else {
+        describe_aggregate_row(sheets, row, columns, out);
+    }
+}

@@ -1,0 +1,199 @@
+#include "output/top/sheets.h"
+
+#include "base/clock.h"
+#include "output/report/rows.h"
+
+/* The first column is the usual order. The one for a sum comes last, so that it can be left off. */
+static const struct sheet_column call_columns[] = {
+    {"Self now", "self", AS_PERCENT, false}, {"Busy", NULL, AS_PERCENT, false},
+    {"Calls/s", NULL, AS_NUMBER, false},     {"Calls", "count", AS_NUMBER, false},
+    {"Total", "total", AS_TIME, true},       {"p50", "p50", AS_TIME, false},
+    {"p99", "p99", AS_TIME, false},          {"Max", "max", AS_TIME, true},
+    {"Sum", "sum", AS_NUMBER, false},
+};
+static const struct sheet_column hit_columns[] = {
+    {"Rate/s", NULL, AS_NUMBER, false},
+    {"Count", "count", AS_NUMBER, false},
+    {"Sum", "sum", AS_NUMBER, false},
+};
+static const struct sheet_column sample_columns[] = {
+    {"Self now", NULL, AS_PERCENT, false},
+    {"Self", "self", AS_PERCENT, false},
+    {"Inclusive", "total", AS_PERCENT, false},
+    {"Samples", "count", AS_NUMBER, false},
+};
+static const struct sheet_column heap_columns[] = {
+    {"Live", NULL, AS_BYTES, false},      {"Blocks", NULL, AS_NUMBER, false},
+    {"Allocs/s", NULL, AS_NUMBER, false}, {"Allocs", "count", AS_NUMBER, false},
+    {"Bytes", "total", AS_BYTES, true},
+};
+
+void sheets_init(struct sheets *sheets, struct sonde_stream *stream,
+                 const struct sonde_report_options *options)
+{
+    const struct catalog *catalog = stream->catalog;
+    size_t no_sum = !options->sums;
+    *sheets = (struct sheets){
+        .stream = stream,
+        .aggregate = aggregate_for_report(catalog, options),
+        .pairs = call_graph_new(catalog, GRAPH_PAIRS),
+        .profile = profile_new(catalog),
+        .heap = heap_new(catalog),
+        .wrappers = {.catalog = catalog},
+        .refreshed_ns = stream->start_ns,
+        .all =
+            {
+                [SHEET_CALLS] = {"calls", call_columns, COUNT_OF(call_columns) - no_sum, {0}},
+                [SHEET_HITS] = {"counts", hit_columns, COUNT_OF(hit_columns) - no_sum, {0}},
+                [SHEET_SAMPLES] = {"samples", sample_columns, COUNT_OF(sample_columns), {0}},
+                [SHEET_HEAP] = {"heap", heap_columns, COUNT_OF(heap_columns), {0}},
+            },
+    };
+}
+
+void sheets_free(struct sheets *sheets)
+{
+    aggregate_free(sheets->aggregate);
+    call_graph_free(sheets->pairs);
+    profile_free(sheets->profile);
+    heap_free(sheets->heap);
+    wrappers_free(&sheets->wrappers);
+    for (size_t kind = 0; kind < SHEET_END; kind++)
+        VECTOR_FREE(&sheets->all[kind].rows);
+    VECTOR_FREE(&sheets->earlier_rows);
+    map_free(&sheets->earlier_weights);
+    map_free(&sheets->earlier_allocations);
+}
+
+void sheets_add(struct sheets *sheets, const struct batch *batch)
+{
+    const struct catalog *catalog = sheets->stream->catalog;
+    aggregate_add_events(sheets->aggregate, batch->events, batch->event_count);
+    aggregate_add_totals(sheets->aggregate, batch->totals, batch->total_count);
+    call_graph_add_events(sheets->pairs, batch->events, batch->event_count);
+    if (catalog_may_have_profile(catalog))
+        profile_add_events(sheets->profile, batch->events, batch->event_count);
+    if (catalog_has_heap(catalog))
+        heap_add_batch(sheets->heap, batch);
+}
+
+static double rate(const struct sheets *sheets, uint64_t now, uint64_t earlier)
+{
+    return (double)(now - MIN(earlier, now)) / sheets->seconds;
+}
+
+/* Of one CPU. A long call brings all its time as it ends, so the share can pass the whole. */
+static double busy_percent(const struct sheets *sheets, uint64_t now_ns, uint64_t earlier_ns)
+{
+    return 100 * rate(sheets, now_ns, earlier_ns) / NS_PER_SECOND;
+}
+
+static void add_aggregate_row(struct sheets *sheets, uint32_t id, enum row_kind kind)
+{
+    const struct row *row = &sheets->aggregate->rows.items[id];
+    const struct measures *measures = row_measures(row);
+    struct earlier *earlier = &sheets->earlier_rows.items[id];
+    uint64_t count = row_scaled_count(row);
+    bool has_sum = row->measures && sheets->aggregate->grouping.sum_count;
+    double sum = has_sum ? sum_as_real(&measures->sums[0]) : 0;
+    if (kind == ROW_CALLS)
+        VECTOR_PUSH(&sheets->all[SHEET_CALLS].rows,
+                    (struct sheet_row){
+                        .id = id,
+                        .numbers = {busy_percent(sheets, measures->self_ns, earlier->self_ns),
+                                    busy_percent(sheets, measures->total_ns, earlier->total_ns),
+                                    rate(sheets, count, earlier->count), (double)count,
+                                    (double)measures->total_ns,
+                                    (double)durations_percentile(&measures->durations, 50),
+                                    (double)durations_percentile(&measures->durations, 99),
+                                    (double)measures->durations.max, sum},
+                    });
+    else
+        VECTOR_PUSH(&sheets->all[SHEET_HITS].rows,
+                    (struct sheet_row){
+                        .id = id,
+                        .numbers = {rate(sheets, count, earlier->count), (double)count, sum},
+                    });
+    *earlier = (struct earlier){count, measures->total_ns, measures->self_ns};
+}
+
+static void refresh_aggregate(struct sheets *sheets)
+{
+    struct aggregate *aggregate = sheets->aggregate;
+    bool is_grouped = aggregate->grouping.names.count > 0;
+    aggregate_join_names(aggregate);
+    VECTOR_EXTEND(&sheets->earlier_rows, aggregate->rows.count);
+    struct row_order order = rows_gather(aggregate, false);
+    VECTOR_EACH (entry, &order.rows) {
+        bool has_own_sheet =
+            entry->kind == ROW_SAMPLES || row_type(aggregate, entry->row)->role == ROLE_ALLOCATION;
+        if (is_grouped || !has_own_sheet)
+            add_aggregate_row(sheets, entry->row, entry->kind);
+    }
+    VECTOR_FREE(&order.rows);
+}
+
+/* Returns how much `now` has grown since the last call with this key. */
+static uint64_t growth(struct map *earlier, uint64_t key, uint64_t now)
+{
+    uint64_t before = map_get(earlier, key);
+    if (now)
+        map_put(earlier, key, now);
+    return now - MIN(before, now);
+}
+
+static void refresh_samples(struct sheets *sheets, uint32_t type)
+{
+    uint64_t whole = profile_weigh(sheets->profile, type);
+    uint64_t key = (uint64_t)type << 32;
+    uint64_t recent = growth(&sheets->earlier_weights, key, whole);
+    for (uint32_t id = 1; id < sheets->profile->functions.count; id++) {
+        const struct profile_function *function = &sheets->profile->functions.items[id];
+        if (!function->inclusive || !whole)
+            continue;
+        uint64_t lately = growth(&sheets->earlier_weights, key | id, function->self);
+        VECTOR_PUSH(&sheets->all[SHEET_SAMPLES].rows,
+                    (struct sheet_row){
+                        .id = id,
+                        .type = type,
+                        .numbers = {100 * (double)lately / (double)MAX(recent, 1),
+                                    100 * (double)function->self / (double)whole,
+                                    100 * (double)function->inclusive / (double)whole,
+                                    (double)function->self_count},
+                    });
+    }
+}
+
+static void refresh_heap(struct sheets *sheets)
+{
+    struct heap_rows rows = heap_folded_rows(sheets->heap, &sheets->wrappers);
+    VECTOR_EACH (row, &rows.all) {
+        uint64_t lately = growth(&sheets->earlier_allocations, row->stack, row->count);
+        VECTOR_PUSH(
+            &sheets->all[SHEET_HEAP].rows,
+            (struct sheet_row){
+                .id = row->stack,
+                .numbers = {(double)row->leaked_bytes, (double)row->leaked_count,
+                            rate(sheets, lately, 0), (double)row->count, (double)row->bytes},
+            });
+    }
+    VECTOR_FREE(&rows.all);
+}
+
+void sheets_refresh(struct sheets *sheets, uint64_t now_ns)
+{
+    const struct catalog *catalog = sheets->stream->catalog;
+    sheets->seconds = (double)MAX(now_ns - MIN(sheets->refreshed_ns, now_ns), 1) / NS_PER_SECOND;
+    sheets->refreshed_ns = now_ns;
+    sheets->event_rate = rate(sheets, sheets->stream->events, sheets->earlier_events);
+    sheets->earlier_events = sheets->stream->events;
+    for (size_t kind = 0; kind < SHEET_END; kind++)
+        sheets->all[kind].rows.count = 0;
+
+    refresh_aggregate(sheets);
+    refresh_heap(sheets);
+    for (uint32_t type = 1; type < catalog_type_end(catalog); type++)
+        if (catalog_type(catalog, type)->role == ROLE_COUNTER &&
+            !sheets->aggregate->grouping.names.count)
+            refresh_samples(sheets, type);
+}
