@@ -2,6 +2,7 @@ cmocka = dependency('cmocka', required: false)
 
 unit_tests = [
   'base',
+  'flames',
   'heap',
   'object',
   'spec',

@@ -5,6 +5,8 @@
 #define REMARK_BYTES_PER_SPAN 12
 /* How long a sample of cycles is drawn for at most, since its period is no time. */
 #define LONGEST_CYCLES_SAMPLE_NS NS_PER_MS
+/* In samples. A thread that was merely preempted is still in the calls that it was in. */
+#define LONGEST_BRIDGED_GAP 16
 
 static void remark_write(struct buffer *out, const struct event *event)
 {
@@ -142,13 +144,14 @@ static void chart_sample(struct timeline *timeline, const struct event *event, u
     struct track *track = track_of(timeline, event);
     find_path(timeline, event);
     const uint32_t *outermost = VECTOR_LAST(&timeline->path);
-    bool continues = event->time - track->latest_sample <= length + length / 2;
+    uint64_t gap = event->time - track->latest_sample;
+    bool adjacent = gap <= length + length / 2, continues = gap / LONGEST_BRIDGED_GAP <= length;
     size_t shared = 0;
     while (continues && shared < MIN(track->sampled.count, timeline->path.count) &&
            track->sampled.items[shared].place == *(outermost - shared))
         shared++;
     end_sampled(timeline, track, shared);
-    uint64_t start = continues ? track->latest_sample : event->time - length;
+    uint64_t start = adjacent ? track->latest_sample : event->time - length;
     for (size_t depth = shared; depth < timeline->path.count; depth++)
         VECTOR_PUSH(&track->sampled, (struct open_span){start, .place = *(outermost - depth)});
     track->latest_sample = event->time;

@@ -14,6 +14,7 @@ struct page {
     struct timeline *timeline;
     VECTOR(struct durations) durations; /* of calls, by place */
     struct map counter_totals;          /* by point */
+    uint64_t origin_ns;                 /* of the whole recording, even if the page shows a part */
     /* A stream may have events outside its own bounds; these take them in. */
     uint64_t start_ns;
     uint64_t end_ns;
@@ -25,7 +26,7 @@ struct page {
 
 static inline uint64_t page_time(const struct page *page, uint64_t time)
 {
-    return time - MIN(time, page->start_ns);
+    return time - MIN(time, page->origin_ns);
 }
 
 uint32_t page_path(struct page *page, const char *path);

@@ -42,7 +42,7 @@ static void write_facts(struct page *page, const struct sonde_summary *summary)
     json_open_array(&page->json, "facts");
     write_fact(page, "Command", catalog_find_property(catalog, PROPERTY_COMMAND));
     write_fact(page, "Compared with", page->baseline ? command_of(page->baseline) : NULL);
-    write_fact(page, "Duration", units_time(page_time(page, page->end_ns)).text);
+    write_fact(page, "Duration", units_time(page->end_ns - MIN(page->start_ns, page->end_ns)).text);
     write_fact(page, "Events", units_count(summary->events).text);
     write_fact(page, "Points armed", units_count(summary->armed).text);
     write_counters(page);
@@ -95,7 +95,8 @@ void write_summary(struct page *page)
     struct sonde_summary summary = {.size = sizeof summary};
     sonde_stream_summary(page->stream, &summary);
     json_string(&page->json, "title", command_of(page->stream));
-    json_unsigned(&page->json, "duration", page_time(page, page->end_ns));
+    json_unsigned(&page->json, "start", page_time(page, page->start_ns));
+    json_unsigned(&page->json, "end", page_time(page, page->end_ns));
     write_facts(page, &summary);
     json_open_array(&page->json, "notes");
     write_warnings(page, page->stream, "");

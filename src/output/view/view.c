@@ -95,8 +95,7 @@ static struct sonde_error *read_page(struct page *page, struct destination *dest
     timeline_finish(page->timeline);
     warn_of_lost_detail(page);
 
-    page->start_ns =
-        MIN(stream->start_ns ? stream->start_ns : UINT64_MAX, page->timeline->first_time);
+    page->start_ns = MIN(stream->start_ns, page->timeline->first_time);
     page->end_ns = MAX(stream->end_ns, page->timeline->latest_time);
     return NULL;
 }
@@ -150,6 +149,7 @@ struct sonde_error *sonde_view(struct sonde_stream *stream,
     struct page page = {.stream = window_open(stream, chosen.from_ns, chosen.until_ns),
                         .baseline = chosen.baseline};
     struct sonde_error *error = read_page(&page, &destination, &chosen);
+    page.origin_ns = MIN(stream->start_ns, page.start_ns);
     if (!error)
         print_page(&page, &destination.printer, !chosen.no_source);
     page_free(&page);

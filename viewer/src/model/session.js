@@ -97,7 +97,8 @@ export class Session {
 
   /** @returns {Range} */
   get whole() {
-    return { start: 0, end: Math.max(this.recording.duration, 1) };
+    const { start, end } = this.recording;
+    return { start, end: Math.max(end, start + 1) };
   }
 
   /** @param {number} place */

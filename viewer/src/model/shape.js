@@ -8,7 +8,8 @@
  * @template [Column=Float64Array]
  * @typedef {object} Recording
  * @property {string} title
- * @property {number} duration
+ * @property {number} start Later than 0 in a page of part of a recording.
+ * @property {number} end
  * @property {[string, string][]} facts
  * @property {string[]} notes What was lost, skipped or merged.
  * @property {string[]} paths Of objects and source files; 0 is none.

@@ -1,4 +1,4 @@
-/** @import { Choices } from "./session.js" */
+/** @import { Choices, Range } from "./session.js" */
 /** @import { Cells, Profile } from "./shape.js" */
 
 /** @typedef {{count: Float64Array, value: Float64Array}} Weights Each node's own. */
@@ -78,18 +78,19 @@ export function matchingWeight({ nodes }, own, matches) {
  * in calls is the same at every moment, so for those it is how many were made.
  * @param {Profile} profile
  * @param {number | null} thread
- * @param {number} duration
+ * @param {Range} whole
  * @param {number} steps
  */
-export function activityOf({ cells, kind }, thread, duration, steps) {
+export function activityOf({ cells, kind }, thread, whole, steps) {
   const activity = new Float64Array(steps);
   if (!cells) return activity;
   const weights = kind === "calls" || kind === "events" ? cells.count : cells.value;
-  const scale = (steps - 1e-6) / duration;
+  const scale = (steps - 1e-6) / (whole.end - whole.start);
   for (let i = 0; i < cells.start.length; i++) {
     if (thread !== null && cells.thread[i] !== thread) continue;
-    const first = Math.floor(cells.start[i] * scale);
-    const last = kind === "calls" ? first : Math.floor((cells.start[i] + cells.length[i]) * scale);
+    const start = cells.start[i] - whole.start;
+    const first = Math.floor(start * scale);
+    const last = kind === "calls" ? first : Math.floor((start + cells.length[i]) * scale);
     for (let step = first; step <= last; step++) activity[step] += weights[i] / (last - first + 1);
   }
   return activity;

@@ -71,7 +71,7 @@ export class FlameGraph {
       const root = (this.#inverted ? bottomUp : topDown)(source);
       this.#shown = { measure, own, inverted: this.#inverted, root };
       const zoomed = root.follow(this.#zoomPath);
-      this.#viewport.limit = root.total || 1;
+      this.#viewport.bounds = { start: 0, end: root.total || 1 };
       this.#viewport.show({ start: zoomed.offset, end: zoomed.offset + zoomed.total });
       this.#select(this.#selected && root.follow(this.#selected.path));
     }

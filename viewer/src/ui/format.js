@@ -64,7 +64,10 @@ export function threadName({ name, pid, tid, fiber }) {
   return `${name} ${pid === tid ? pid : `${pid}/${tid}`}${fiber ? ` fiber ${fiber}` : ""}`;
 }
 
-/** @param {string} text */
+/**
+ * The names of events, such as cpu-clock, stay as they are typed.
+ * @param {string} text
+ */
 export function capitalized(text) {
-  return text.charAt(0).toUpperCase() + text.slice(1);
+  return text.replace(/^[a-z](?=[a-z]*( |$))/, (letter) => letter.toUpperCase());
 }

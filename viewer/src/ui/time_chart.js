@@ -33,7 +33,7 @@ export class TimeChart {
       drawRange(this.surface, this.viewport, palette, this.#draft ?? session.choices.range);
     });
     this.viewport = new Viewport(this.surface);
-    this.viewport.limit = session.whole.end;
+    this.viewport.bounds = session.whole;
     this.viewport.show(session.whole);
     this.surface.listen({
       hover,
@@ -92,10 +92,10 @@ export class TimeChart {
     const { start, end } = choices.range ?? whole;
     /** @type {(scale: number, shift: number) => () => void} */
     const adjust = (scale, shift) => () => {
-      const length = Math.min(Math.ceil((end - start) * scale), whole.end);
+      const length = Math.min(Math.ceil((end - start) * scale), whole.end - whole.start);
       const wanted = Math.round((start + end - length) / 2 + shift * length);
-      const first = Math.min(Math.max(wanted, 0), whole.end - length);
-      const range = length < whole.end ? { start: first, end: first + length } : null;
+      const first = Math.min(Math.max(wanted, whole.start), whole.end - length);
+      const range = length < whole.end - whole.start ? { start: first, end: first + length } : null;
       this.#session.choose({ range });
     };
     const [w, s, a, d] = [adjust(0.5, 0), adjust(2, 0), adjust(1, -0.25), adjust(1, 0.25)];

@@ -8,8 +8,8 @@ const KEY_ZOOM = 1.5;
 export class Viewport {
   start = 0;
   end = 1;
-  /** The axis runs from 0 to here. */
-  limit = 1;
+  /** @type {Range} The whole axis. */
+  bounds = { start: 0, end: 1 };
   /** The shortest stretch that can be shown. */
   least = 1;
   #glide = 0;
@@ -31,7 +31,7 @@ export class Viewport {
 
   /** @param {number} x */
   fromX(x) {
-    return Math.min(Math.max(this.start + x * this.perPixel, 0), this.limit);
+    return Math.min(Math.max(this.start + x * this.perPixel, this.bounds.start), this.bounds.end);
   }
 
   /**
@@ -48,8 +48,9 @@ export class Viewport {
   /** @param {Range} range */
   show({ start, end }) {
     cancelAnimationFrame(this.#glide);
-    const length = Math.min(Math.max(end - start, this.least), this.limit);
-    this.start = Math.min(Math.max((start + end - length) / 2, 0), this.limit - length);
+    const length = Math.min(Math.max(end - start, this.least), this.bounds.end - this.bounds.start);
+    const centred = (start + end - length) / 2;
+    this.start = Math.min(Math.max(centred, this.bounds.start), this.bounds.end - length);
     this.end = this.start + length;
     this.#surface.invalidate();
   }

@@ -6,6 +6,7 @@ import { FlameGraph } from "../ui/flame_graph.js";
 import { amount, capitalized, moment } from "../ui/format.js";
 import { TimeChart } from "../ui/time_chart.js";
 
+/** @import { Range } from "../model/session.js" */
 /** @import { Context, View } from "./view.js" */
 
 /** @typedef {{time: Float64Array, bytes: Float64Array}} Series */
@@ -13,14 +14,14 @@ import { TimeChart } from "../ui/time_chart.js";
 /**
  * The most that was live in each of `steps` equal parts of the recording.
  * @param {Series} series
- * @param {number} duration
+ * @param {Range} whole
  * @param {number} steps
  */
-function highest({ time, bytes }, duration, steps) {
+function highest({ time, bytes }, { start, end }, steps) {
   const levels = new Float64Array(steps);
   for (let step = 0, next = 0; step < steps; step++) {
     levels[step] = next ? bytes[next - 1] : 0;
-    for (; next < time.length && time[next] <= ((step + 1) * duration) / steps; next++)
+    for (; next < time.length && time[next] <= start + ((step + 1) * (end - start)) / steps; next++)
       levels[step] = Math.max(levels[step], bytes[next]);
   }
   return levels;
@@ -36,7 +37,7 @@ function heapChart({ session, palette }, series) {
   let levels = new Float64Array();
   const draw = () => {
     const { surface, viewport } = chart;
-    levels = highest(series, session.whole.end, surface.width);
+    levels = highest(series, session.whole, surface.width);
     chart.drawArea(levels, peak * 1.15);
     const x = Math.min(viewport.toX(peakTime), surface.width - 1);
     const label = `peak ${amount(peak, "bytes")}`;

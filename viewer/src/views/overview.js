@@ -14,6 +14,7 @@ const CELLS_PER_STEP = 8;
 export function overview({ session, palette }) {
   const narrowable = session.recording.profiles.filter(({ cells }) => cells);
   if (!narrowable.length) return null;
+  const { whole } = session;
   const chart = new TimeChart(session, palette, "overview", () => {
     const { measure, thread } = session.choices;
     const profile = measure?.profile.cells ? measure.profile : narrowable[0];
@@ -21,8 +22,8 @@ export function overview({ session, palette }) {
     if (profile.kind === "samples")
       steps = Math.min(steps, Math.ceil((profile.cells?.start.length || 1) / CELLS_PER_STEP));
     if (profile.resolution)
-      steps = Math.min(steps, Math.ceil(session.whole.end / profile.resolution));
-    const activity = activityOf(profile, thread, session.whole.end, steps);
+      steps = Math.min(steps, Math.ceil((whole.end - whole.start) / profile.resolution / 2));
+    const activity = activityOf(profile, thread, whole, steps);
     chart.drawArea(activity, Math.max(...activity));
   });
   chart.surface.element.title = "Drag to choose a time range; double-click to clear it";

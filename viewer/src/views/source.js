@@ -21,7 +21,8 @@ function filesOf(session, { profile, column }) {
   const files = new Map();
   weightsOf(profile, session.choices)[column].forEach((weight, node) => {
     const [, , path, line] = session.recording.places[profile.nodes.place[node]];
-    if (!path) return;
+    // A probed line that never ran is news; a line without samples is not.
+    if (!path || (!weight && profile.valueName)) return;
     const file = files.get(path) ?? { path, total: 0, lines: new Map() };
     files.set(path, file);
     file.total += weight;
@@ -63,10 +64,7 @@ function listing(session, file, measure, wanted) {
   const texts = session.recording.sources[file.path]?.split("\n");
   const makeLine = lineMaker(file, texts ?? [], measure);
   const counted = [...file.lines.keys()].sort((a, b) => a - b);
-  if (!texts) {
-    const missing = element("p", "muted", "This file could not be read when the page was made.");
-    return [missing, ...counted.map(makeLine)];
-  }
+  if (!texts) return counted.map(makeLine);
   /** @type {(first: number, end: number) => HTMLElement[]} */
   const stretch = (first, end) =>
     Array.from({ length: end - first }, (_, i) => makeLine(first + i));
@@ -101,12 +99,14 @@ export function sourceView({ session }) {
   let measure = measures[0];
   let [path, followed] = [0, 0];
   const heading = element("span", "summary code");
+  const missing = element("span", "warning", "Its text is not in this page");
   const code = element("div", { className: "listing code", tabIndex: 0, ariaLabel: "Source" });
 
   /** @type {(file: SourceFile | undefined, line?: number) => void} */
   const open = (file, line) => {
     path = file?.path ?? 0;
     heading.textContent = paths[path];
+    missing.hidden = !file || path in session.recording.sources;
     if (!file) return fill(code, []);
     const wanted = line || [...file.lines].reduce((a, b) => (b[1] > a[1] ? b : a))[0];
     fill(code, listing(session, file, measure, wanted));
@@ -140,7 +140,7 @@ export function sourceView({ session }) {
     measure = measures[index];
     update();
   });
-  const right = element("div", "column", element("div", "tools", choice, heading), code);
+  const right = element("div", "column", element("div", "tools", choice, heading, missing), code);
   return {
     id: "source",
     title: "Source",

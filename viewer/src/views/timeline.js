@@ -44,7 +44,7 @@ class Timeline {
     this.#context = context;
     this.#painter = new TimelinePainter(context, this.#surface, this.#viewport);
     const viewport = this.#viewport;
-    viewport.limit = context.session.whole.end;
+    viewport.bounds = context.session.whole;
     viewport.least = LEAST_NS;
     viewport.show(context.session.whole);
     const fit = button("Show all", () => viewport.glideTo(context.session.whole), "0");

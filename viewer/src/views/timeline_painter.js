@@ -91,8 +91,10 @@ export class TimelinePainter {
   /** @param {number} span */
   extent(span) {
     const { spans } = this.#context;
-    const x = Math.max(this.#viewport.toX(spans.start[span]), -1);
-    const right = Math.min(this.#viewport.toX(spans.end(span)), this.#surface.width + 1);
+    const x = Math.floor(Math.max(this.#viewport.toX(spans.start[span]), -1));
+    const right = Math.floor(
+      Math.min(this.#viewport.toX(spans.end(span)), this.#surface.width + 1),
+    );
     return { x, width: right - x };
   }
 

@@ -6,7 +6,7 @@ import { capitalized, duration, moment, threadName } from "../ui/format.js";
 
 /** @param {Session} session */
 function rangeChip(session) {
-  const chip = button("", () => session.choose({ range: null }), "Clear the time range");
+  const chip = button("", () => session.choose({ range: null }));
   chip.className = "chip";
   session.onChange(() => {
     const { range, measure } = session.choices;
@@ -15,6 +15,8 @@ function rangeChip(session) {
     const length = range.end - range.start;
     const resolution = measure?.profile.resolution ?? 0;
     const doubt = resolution > length / 100 ? ` ± ${duration(resolution)}` : "";
+    const seconds = [range.start, range.end].map((ns) => (ns / 1e9).toFixed(9));
+    chip.title = `Click to clear. For every call in this range: sonde view --time ${seconds}`;
     chip.textContent = `${duration(length)}${doubt} from ${moment(range.start, length / 100)} ✕`;
   });
   return chip;
