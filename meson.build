@@ -33,6 +33,8 @@ libraries = [
 # Each folder adds its files to one of these.
 library_sources = []
 command_sources = []
+runtime_sources = []
+runtime_flags = []
 subdir('src')
 subdir('viewer')
 

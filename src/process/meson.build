@@ -1,3 +1,10 @@
 library_sources += files(
+  'bell.c',
   'command.c',
+  'inject.c',
+  'maps.c',
+  'memory.c',
+  'proc.c',
+  'stop.c',
+  'waits.c',
 )

@@ -1,2 +1,40 @@
-library_sources += files(
+runtime_sources += files(
+  'probe.c',
+  'ring.c',
+)
+
+# The code that enters the target takes none of the project's flags: no sanitizer, no hardening
+# that calls into a C library, and no register that the routines do not save.
+runtime_flags += [
+  '-std=gnu17', '-O2', '-Wall', '-Wextra', '-ffreestanding', '-fPIE', '-fvisibility=hidden',
+  '-fno-stack-protector', '-fcf-protection=none', '-fno-asynchronous-unwind-tables',
+  '-ffunction-sections', '-U_FORTIFY_SOURCE', '-I' + meson.project_source_root() / 'src',
+] + (get_option('werror') ? ['-Werror'] : [])
+
+runtime_objects = generator(find_program(cc.cmd_array()[-1]),
+  output: '@BASENAME@.o',
+  depfile: '@BASENAME@.d',
+  arguments: runtime_flags + ['-MD', '-MF', '@DEPFILE@', '-c', '@INPUT@', '-o', '@OUTPUT@'],
+).process(runtime_sources)
+
+runtime_elf = custom_target('runtime.elf',
+  input: runtime_objects,
+  output: 'runtime.elf',
+  depend_files: 'runtime.ld',
+  command: [cc.cmd_array()[-1], '-nostdlib', '-static', '-no-pie', '-Wl,--gc-sections,-e,header',
+            '-Wl,--build-id=none,-T,' + meson.current_source_dir() / 'runtime.ld',
+            '@INPUT@', '-o', '@OUTPUT@'],
+)
+
+runtime_bin = custom_target('runtime.bin',
+  input: runtime_elf,
+  output: 'runtime.bin',
+  command: [find_program('objcopy'), '-O', 'binary', '-j', '.text', '@INPUT@', '@OUTPUT@'],
+)
+
+library_sources += custom_target('runtime_image.o',
+  input: ['image.S', runtime_bin],
+  output: 'runtime_image.o',
+  command: [cc.cmd_array()[-1], '-Wa,-I' + meson.current_build_dir(), '-c', '@INPUT0@',
+            '-o', '@OUTPUT@'],
 )

@@ -1,7 +1,14 @@
 library_sources += files(
+  'decode.c',
   'elf.c',
+  'emit.c',
+  'registers.c',
+  'runtime.c',
+  'ticks.c',
   'frame_inference.c',
   'stack_effect.c',
   'kernel.c',
   'unwind_rule.c',
 )
+runtime_sources += files('routines.S')
+runtime_flags += ['-mgeneral-regs-only', '-mno-red-zone']

@@ -1,0 +1,59 @@
+/* The runtime as the controller sees it: bytes to put at the start of each arena of stubs. */
+#ifndef ARCH_RUNTIME_H
+#define ARCH_RUNTIME_H
+
+#include "arch/registers.h"
+#include "base/cursor.h"
+#include "process/memory.h"
+#include "runtime/layout.h"
+
+/* Each is given a 32-bit word. The careful ones, and all from the third on, keep the flags. */
+enum routine {
+    ROUTINE_RECORD,
+    ROUTINE_CAREFUL_RECORD,
+    ROUTINE_TARGET_RECORD,
+    ROUTINE_CAREFUL_COUNT,
+    ROUTINE_PROBE,
+    ROUTINE_NOTICE,
+    ROUTINE_GUARD,
+    ROUTINE_COUNT,
+};
+
+/* The first bytes of the runtime, by which a later run knows an arena. */
+struct arena_label {
+    char name[12];
+    uint32_t size; /* of the arena */
+};
+
+struct cursor runtime_image(void);
+uint32_t runtime_routine_offset(enum routine routine);
+
+/* What a thread that is stopped in the runtime was doing. */
+struct interruption {
+    bool is_notice; /* waiting for the controller, with `word` */
+    bool in_c_code;
+    bool done;
+    uint32_t word;
+    uint32_t pushed; /* bytes between the stack pointer and the program's own */
+};
+
+/*
+ * Changes the registers to what they were at the hook's call of the routine. `offset` is the PC's
+ * within the runtime. False if the thread's stack cannot be read.
+ */
+bool runtime_unwind(struct registers *registers, uint32_t offset, const struct memory *memory,
+                    struct thread_block *block, struct interruption *out);
+
+/* From there, to what they are after the hook. */
+void runtime_skip_hook(struct registers *registers, const struct interruption *interruption);
+
+/* From anywhere inside a hook, to what they were at its start. False if that is not known. */
+bool runtime_undo_hook(struct registers *registers, const struct memory *memory);
+
+/* Under strict seccomp, reading the clock faults. Does it instead, if that is where the PC is. */
+bool runtime_emulate_clock(struct registers *registers, uint32_t offset);
+
+/* What recording one call adds to it, in ticks, timed on this thread. 0 if it cannot be. */
+double runtime_measure_call(void);
+
+#endif

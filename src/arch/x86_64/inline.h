@@ -1,0 +1,36 @@
+#ifndef ARCH_X86_64_INLINE_H
+#define ARCH_X86_64_INLINE_H
+
+#include <stdint.h>
+
+/* The DWARF number of the stack pointer. */
+#define SP_REGISTER 7
+
+/* Returns a negated errno on failure, and leaves errno alone. */
+static inline long raw_system_call(long number, uint64_t a, uint64_t b, uint64_t c, uint64_t d,
+                                   uint64_t e, uint64_t f)
+{
+    register uint64_t r10 __asm__("r10") = d;
+    register uint64_t r8 __asm__("r8") = e;
+    register uint64_t r9 __asm__("r9") = f;
+    __asm__ volatile("syscall"
+                     : "+a"(number)
+                     : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
+                     : "rcx", "r11", "memory");
+    return number;
+}
+
+static inline uint64_t raw_ticks(void)
+{
+    uint32_t low;
+    uint32_t high;
+    __asm__ volatile("rdtsc" : "=a"(low), "=d"(high) : : "memory");
+    return (uint64_t)high << 32 | low;
+}
+
+static inline void raw_pause(void)
+{
+    __asm__ volatile("pause" : : : "memory");
+}
+
+#endif

@@ -1,0 +1,266 @@
+/*
+ * What hooks call. The controller sees every signal before its handler runs, and takes a thread
+ * out of a routine, backwards or forwards, so none of this is ever entered twice.
+ */
+#include "arch/x86_64/routines.h"
+#include "runtime/layout.h"
+
+#include <asm/unistd.h>
+
+#define FUTEX_WAIT 0
+#define FUTEX_WAKE 1
+
+        .intel_syntax noprefix
+        .section .text.first, "ax"
+
+.macro  stages name, traits
+        .short \name - header, \name\()_saved - header, \name\()_flags_saved - header
+        .short \name\()_done - header, \name\()_end - header, \traits
+.endm
+
+        .globl header
+header:
+        .ascii "sonde stubs\0"
+        .long 0
+        /* In the order of enum routine. */
+        stages record, CLAIMS_RECORD
+        stages careful_record, CLAIMS_RECORD | SAVES_FLAGS
+        stages target_record, CLAIMS_RECORD | SAVES_FLAGS | PUSHES_TARGET
+        stages careful_count, SAVES_FLAGS
+        stages probe, CLAIMS_RECORD | SAVES_FLAGS
+        stages notice, SAVES_FLAGS | SAVES_ALL
+        stages guard, SAVES_FLAGS
+        stages record_wait, SAVES_FLAGS | SAVES_ALL
+        stages careful_record_wait, SAVES_FLAGS | SAVES_ALL
+        stages target_record_wait, SAVES_FLAGS | SAVES_ALL | PUSHES_TARGET
+        .short private_stack_start - header, private_stack_end - header, c_code - header
+
+        .balign 8
+timeout:
+        .quad 0, RUNTIME_WAIT_NS
+
+.macro  save name, flags=1, all=0
+\name:
+        mov [rsp + SLOT_RAX], rax
+        mov [rsp + SLOT_RDX], rdx
+        mov [rsp + SLOT_RCX], rcx
+.if \all
+        mov [rsp + SLOT_RDI], rdi
+        mov [rsp + SLOT_RSI], rsi
+        mov [rsp + SLOT_R10], r10
+        mov [rsp + SLOT_R11], r11
+.endif
+\name\()_saved:
+.if \flags
+        lahf
+        seto al
+        mov [rsp + SLOT_FLAGS], rax
+.endif
+\name\()_flags_saved:
+.endm
+
+.macro  restore flags=1, all=0
+.if \flags
+        mov eax, [rsp + SLOT_FLAGS]
+        add al, 0x7f
+        sahf
+.endif
+        mov rax, [rsp + SLOT_RAX]
+        mov rdx, [rsp + SLOT_RDX]
+        mov rcx, [rsp + SLOT_RCX]
+.if \all
+        mov rdi, [rsp + SLOT_RDI]
+        mov rsi, [rsp + SLOT_RSI]
+        mov r10, [rsp + SLOT_R10]
+        mov r11, [rsp + SLOT_R11]
+.endif
+.endm
+
+/* Leaves the control page's address in rax. */
+.macro  if_let_go label
+        mov rax, gs:[BLOCK_CONTROL]
+        test dword ptr [rax + CONTROL_OWNER], CONTROL_OWNER_GONE
+        jnz \label
+        test dword ptr gs:[BLOCK_FLAGS], BLOCK_IS_QUIET
+        jnz \label
+.endm
+
+/* While the block's wake word is edx. Needs the control page's address in rax. */
+.macro  nap
+        pause
+        cmp dword ptr [rax + CONTROL_NO_SYSTEM_CALLS], 0
+        jne 9f
+        mov rdi, gs:[BLOCK_SELF]
+        add rdi, BLOCK_WAKE
+        mov esi, FUTEX_WAIT
+        lea r10, [rip + timeout]
+        mov eax, __NR_futex
+        syscall
+9:
+.endm
+
+/*
+ * Once the controller is gone, threads may share a block. They then garble its ring, but the mask
+ * keeps them inside it.
+ */
+.macro  recorder name, flags, target
+        .set pushed, 8 + 8 * \target
+        .set size, RECORD_SIZE + RECORD_SIZE * \target
+        .balign 64
+        save \name, \flags
+        mov rcx, gs:[BLOCK_HEAD]
+        lea rax, [rcx + size]
+        cmp rax, gs:[BLOCK_LIMIT]
+        ja \name\()_full
+        mov gs:[BLOCK_CLAIMED], rax
+.if \target
+        sub rax, RECORD_SIZE
+        and rax, gs:[BLOCK_MASK]
+        add rax, gs:[BLOCK_RING]
+        mov rdx, [rsp + 16]
+        mov dword ptr [rax], 8
+        mov [rax + 4], rdx
+.endif
+        and rcx, gs:[BLOCK_MASK]
+        add rcx, gs:[BLOCK_RING]
+        lea rax, [rsp + 8 + pushed + RED_ZONE]
+        mov [rcx], rax
+        mov eax, [rsp + 8]
+        mov [rcx + 12], eax
+        rdtsc
+        mov [rcx + 8], eax
+        mov [rcx + 6], dx
+        mov rax, gs:[BLOCK_CLAIMED]
+        mov gs:[BLOCK_HEAD], rax
+\name\()_done:
+        restore \flags
+        ret pushed + RED_ZONE
+\name\()_end:
+
+        /* From a routine's end to the start of the next, its work is not done. */
+\name\()_full:
+        restore \flags
+
+        save \name\()_wait, 1, 1
+1:      if_let_go \name\()_wait_done
+        test dword ptr gs:[BLOCK_FLAGS], BLOCK_IS_LOSSY
+        jnz 3f
+        mov edx, gs:[BLOCK_WAKE]
+        mov ecx, 1
+        xchg gs:[BLOCK_WAITING], ecx
+        mov rcx, gs:[BLOCK_HEAD]
+        add rcx, size
+        cmp rcx, gs:[BLOCK_LIMIT]
+        jbe 2f
+        nap
+        jmp 1b
+2:      restore 1, 1
+        jmp \name
+3:      mov rax, gs:[BLOCK_HEAD]
+        mov gs:[BLOCK_GAP], rax
+        mov eax, [rsp + 8]
+        and eax, RECORD_KIND_MASK
+        inc qword ptr gs:[BLOCK_DROPPED + 8 * rax]
+\name\()_wait_done:
+        restore 1, 1
+        ret pushed + RED_ZONE
+\name\()_wait_end:
+.endm
+
+        recorder record, 0, 0
+        recorder careful_record, 1, 0
+        recorder target_record, 1, 1
+
+        /* The word is the counter's offset in the block. */
+        .balign 32
+        save careful_count
+        mov rcx, [rsp + 8]
+        inc qword ptr gs:[rcx]
+careful_count_done:
+        restore
+        ret 8 + RED_ZONE
+careful_count_end:
+
+        /* A notice only if the first argument is the word's number. */
+        save guard
+        mov eax, [rsp + 8]
+        shr eax, NOTICE_NUMBER_SHIFT
+        cmp eax, edi
+        je guard_end
+guard_done:
+        restore
+        ret 8 + RED_ZONE
+guard_end:
+        restore
+
+        /* Waits for the controller to stop the thread, do what the word asks, and move it on. */
+        save notice, 1, 1
+1:      if_let_go notice_done
+        mov dword ptr gs:[BLOCK_REQUEST], 1
+        mov dword ptr [rax + CONTROL_DOORBELL], 1
+        cmp dword ptr [rax + CONTROL_NO_SYSTEM_CALLS], 0
+        jne 2f
+        lea rdi, [rax + CONTROL_DOORBELL]
+        mov esi, FUTEX_WAKE
+        mov edx, 1
+        mov eax, __NR_futex
+        syscall
+2:      mov rax, gs:[BLOCK_CONTROL]
+        mov edx, gs:[BLOCK_WAKE]
+        nap
+        jmp 1b
+notice_done:
+        restore 1, 1
+        ret 8 + RED_ZONE
+notice_end:
+
+.macro  store_register name, number
+        mov gs:[BLOCK_REGISTERS + 8 * \number], \name
+.endm
+
+.macro  load_register name, number
+        mov \name, gs:[BLOCK_REGISTERS + 8 * \number]
+.endm
+
+        /* Runs the C code on the block's own stack. The word is a probe_site's offset. */
+        .balign 64
+        save probe
+        if_let_go probe_done
+        test dword ptr gs:[BLOCK_FLAGS], BLOCK_IS_SHARED
+        jnz probe_done
+        mov rax, [rsp + SLOT_RAX]
+        store_register rax, 0
+        store_register rdx, 1
+        store_register rcx, 2
+        store_register rbx, 3
+        store_register rsi, 4
+        store_register rdi, 5
+        store_register rbp, 6
+        .irp number, 8, 9, 10, 11, 12, 13, 14, 15
+        store_register r\number, \number
+        .endr
+        lea rax, [rsp + 16 + RED_ZONE]
+        store_register rax, 7
+        mov rax, gs:[BLOCK_HEAD]
+        mov gs:[BLOCK_HEAD_BEFORE], rax
+        mov gs:[BLOCK_FRAME], rsp
+private_stack_start:
+        lea rsi, [rip + header]
+        add rsi, [rsp + 8]
+        mov rdi, gs:[BLOCK_SELF]
+        lea rsp, [rdi + BLOCK_HEADER_SIZE + BLOCK_STACK_SIZE]
+        call runtime_probe
+        load_register rsi, 4
+        load_register rdi, 5
+        .irp number, 8, 9, 10, 11
+        load_register r\number, \number
+        .endr
+        mov rsp, gs:[BLOCK_FRAME]
+private_stack_end:
+probe_done:
+        restore
+        ret 8 + RED_ZONE
+probe_end:
+c_code:
+
+        .section .note.GNU-stack, "", @progbits

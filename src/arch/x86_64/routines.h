@@ -1,0 +1,56 @@
+/* The frame of the routines in routines.S, which the controller must be able to undo. */
+#ifndef ARCH_X86_64_ROUTINES_H
+#define ARCH_X86_64_ROUTINES_H
+
+/*
+ * A hook steps over the red zone, pushes one or two words and calls a routine, which returns past
+ * all that. Until then the stack pointer stays put, and registers are kept in slots below it.
+ */
+#define RED_ZONE 128
+#define HOOK_CALL_SIZE 5
+
+#define SLOT_RAX (-8)
+#define SLOT_RDX (-16)
+#define SLOT_RCX (-24)
+#define SLOT_FLAGS (-32) /* as lahf and seto leave them */
+#define SLOT_RDI (-40)
+#define SLOT_RSI (-48)
+#define SLOT_R10 (-56)
+#define SLOT_R11 (-64)
+#define SLOT_COUNT 8
+
+#define SAVES_FLAGS 1
+#define SAVES_ALL 2
+#define PUSHES_TARGET 4
+#define CLAIMS_RECORD 8
+
+#ifndef __ASSEMBLER__
+
+#include "arch/runtime.h"
+
+/* Offsets into the runtime, in this order. */
+struct routine_stages {
+    uint16_t start;
+    uint16_t saved;       /* the slots hold the registers */
+    uint16_t flags_saved; /* and the flags */
+    uint16_t done;        /* its work has taken effect */
+    uint16_t end;
+    uint16_t traits;
+};
+
+enum {
+    WAITING_ROUTINES = 3
+};
+
+struct runtime_header {
+    struct arena_label label;
+    struct routine_stages routines[ROUTINE_COUNT + WAITING_ROUTINES];
+    uint16_t private_stack_start;
+    uint16_t private_stack_end;
+    uint16_t c_code;
+};
+
+const struct runtime_header *runtime_header(void);
+
+#endif
+#endif

@@ -1,0 +1,197 @@
+#include "arch/x86_64/routines.h"
+
+#include "arch/instruction.h"
+#include "arch/ticks.h"
+#include "arch/x86_64/user_registers.h"
+
+#include <asm/prctl.h>
+#include <sys/syscall.h>
+
+extern const uint8_t runtime_start[], runtime_end[];
+
+struct cursor runtime_image(void)
+{
+    return cursor_over(runtime_start, (size_t)(runtime_end - runtime_start));
+}
+
+const struct runtime_header *runtime_header(void)
+{
+    return (const struct runtime_header *)runtime_start;
+}
+
+uint32_t runtime_routine_offset(enum routine routine)
+{
+    return runtime_header()->routines[routine].start;
+}
+
+static const struct routine_stages *routine_around(uint32_t offset)
+{
+    const struct runtime_header *header = runtime_header();
+    const struct routine_stages *found = header->routines;
+    for (size_t i = 0; i < COUNT_OF(header->routines); i++)
+        if (header->routines[i].start <= offset && header->routines[i].start > found->start)
+            found = &header->routines[i];
+    return found;
+}
+
+static void leave_private_stack(user_registers *user, const struct thread_block *block)
+{
+    unsigned long long *by_dwarf_number[] = {
+        &user->rax, &user->rdx, &user->rcx, &user->rbx, &user->rsi, &user->rdi,
+        &user->rbp, &user->rsp, &user->r8,  &user->r9,  &user->r10, &user->r11,
+        &user->r12, &user->r13, &user->r14, &user->r15,
+    };
+    for (size_t i = 0; i < COUNT_OF(by_dwarf_number); i++)
+        *by_dwarf_number[i] = block->registers[i];
+    user->rsp = block->frame;
+}
+
+static void restore_flags(user_registers *user, uint64_t slot)
+{
+    enum {
+        LAHF_FLAGS = 0xd5,
+        OVERFLOW = 0x800
+    };
+    user->eflags &= ~(uint64_t)(LAHF_FLAGS | OVERFLOW);
+    user->eflags |= (slot >> 8 & LAHF_FLAGS) | (slot & 1 ? OVERFLOW : 0);
+}
+
+static bool restore_slots(user_registers *user, const struct routine_stages *routine,
+                          uint32_t offset, const struct memory *memory)
+{
+    uint64_t slots[SLOT_COUNT];
+    size_t count = routine->traits & SAVES_ALL ? SLOT_COUNT : -SLOT_FLAGS / sizeof *slots;
+    bool has_flags = (routine->traits & SAVES_FLAGS) && offset >= routine->flags_saved;
+    if (!has_flags && !(routine->traits & SAVES_ALL))
+        count--;
+    if (!memory_read(memory, LIVE_ADDRESS(user->rsp - count * sizeof *slots),
+                     slots + SLOT_COUNT - count, count * sizeof *slots))
+        return false;
+#define SLOT(name) slots[SLOT_COUNT + (name) / (int)sizeof *slots]
+    user->rax = SLOT(SLOT_RAX);
+    user->rdx = SLOT(SLOT_RDX);
+    user->rcx = SLOT(SLOT_RCX);
+    if (has_flags)
+        restore_flags(user, SLOT(SLOT_FLAGS));
+    if (routine->traits & SAVES_ALL) {
+        user->rdi = SLOT(SLOT_RDI);
+        user->rsi = SLOT(SLOT_RSI);
+        user->r10 = SLOT(SLOT_R10);
+        user->r11 = SLOT(SLOT_R11);
+    }
+    return true;
+}
+
+bool runtime_unwind(struct registers *registers, uint32_t offset, const struct memory *memory,
+                    struct thread_block *block, struct interruption *out)
+{
+    const struct runtime_header *header = runtime_header();
+    const struct routine_stages *routine = routine_around(offset);
+    user_registers user = *USER(registers);
+    *out = (struct interruption){
+        .done = offset >= routine->done && offset < routine->end,
+        .in_c_code = offset >= header->c_code ||
+                     (offset >= header->private_stack_start && offset < header->private_stack_end),
+        .pushed = RED_ZONE + (routine->traits & PUSHES_TARGET ? 16 : 8),
+    };
+    out->is_notice = routine == &header->routines[ROUTINE_NOTICE] && !out->done;
+    if (out->in_c_code) {
+        leave_private_stack(&user, block);
+        out->done = block->head != block->head_before;
+        block->interrupted = true;
+    }
+    uint64_t pushed[2];
+    if (!memory_read(memory, LIVE_ADDRESS(user.rsp), pushed, sizeof pushed) ||
+        (offset >= routine->saved && !restore_slots(&user, routine, offset, memory)))
+        return false;
+    if (routine->traits & CLAIMS_RECORD)
+        block->claimed = block->head;
+    out->word = (uint32_t)pushed[1];
+    user.rip = pushed[0] - HOOK_CALL_SIZE;
+    user.rsp += sizeof *pushed;
+    user.orig_rax = NO_SYSTEM_CALL;
+    *USER(registers) = user;
+    return true;
+}
+
+void runtime_skip_hook(struct registers *registers, const struct interruption *interruption)
+{
+    USER(registers)->rip += HOOK_CALL_SIZE;
+    USER(registers)->rsp += interruption->pushed;
+}
+
+bool runtime_undo_hook(struct registers *registers, const struct memory *memory)
+{
+    /* lea rsp, [rsp - 128], then up to two pushes, the last of five bytes. */
+    static const uint8_t opening[] = {0x48, 0x8d, 0x64, 0x24, 0x80};
+    enum {
+        CALL = 0xe8,
+        PUSH_WORD_SIZE = 5
+    };
+    uint8_t code[sizeof opening + INSTRUCTION_MAX_LENGTH + PUSH_WORD_SIZE + 1];
+    const size_t here = sizeof code - 1;
+    user_registers *user = USER(registers);
+    if (!memory_read(memory, LIVE_ADDRESS(user->rip - here), code, sizeof code))
+        return false;
+    for (size_t back = sizeof opening; back <= here; back++) {
+        if (memcmp(code + here - back, opening, sizeof opening) != 0)
+            continue;
+        size_t pushing = back - sizeof opening;
+        unsigned pushes = code[here] == CALL ? 1 + (pushing > PUSH_WORD_SIZE) : pushing > 0;
+        user->rip -= back;
+        user->rsp += RED_ZONE + pushes * sizeof(uint64_t);
+        return true;
+    }
+    return false;
+}
+
+bool runtime_emulate_clock(struct registers *registers, uint32_t offset)
+{
+    static const uint8_t rdtsc[] = {0x0f, 0x31};
+    if (offset + sizeof rdtsc > (size_t)(runtime_end - runtime_start) ||
+        memcmp(runtime_start + offset, rdtsc, sizeof rdtsc) != 0)
+        return false;
+    uint64_t ticks = ticks_now();
+    USER(registers)->rax = (uint32_t)ticks;
+    USER(registers)->rdx = ticks >> 32;
+    USER(registers)->rip += sizeof rdtsc;
+    return true;
+}
+
+static uint64_t time_records(struct thread_block *block, unsigned count)
+{
+    const void *routine = runtime_start + runtime_routine_offset(ROUTINE_RECORD);
+    block->head = 0;
+    uint64_t start = ticks_now();
+    for (unsigned i = 0; i < count; i++)
+        __asm__ volatile("lea -128(%%rsp), %%rsp; push $0; call *%0"
+                         :
+                         : "r"(routine)
+                         : "memory", "cc");
+    return ticks_now() - start;
+}
+
+double runtime_measure_call(void)
+{
+    enum {
+        RECORDS = 256,
+        ROUNDS = 16
+    };
+    struct record ring[RECORDS];
+    struct thread_block block = {
+        .limit = sizeof ring,
+        .ring = (uintptr_t)ring,
+        .mask = sizeof ring - 1,
+    };
+    unsigned long own_base;
+    if (syscall(SYS_arch_prctl, ARCH_GET_GS, &own_base) != 0 ||
+        syscall(SYS_arch_prctl, ARCH_SET_GS, &block) != 0)
+        return 0;
+    uint64_t best = UINT64_MAX;
+    for (unsigned round = 0; round < ROUNDS; round++) {
+        uint64_t ticks = time_records(&block, RECORDS);
+        best = MIN(best, ticks);
+    }
+    syscall(SYS_arch_prctl, ARCH_SET_GS, own_base);
+    return 2.0 * (double)best / RECORDS;
+}

@@ -1,0 +1,204 @@
+#include "patch/code_map.h"
+
+#include "base/sort.h"
+#include "object/frames.h"
+#include "patch/sweep.h"
+
+enum {
+    FUNCTION_ALIGNMENT = 16,
+    LARGEST_CODE = INT32_MAX
+};
+
+/* Code that is spread over several segments is gathered, with zeros in between. */
+static void load_bytes(struct code_map *map, uint64_t end)
+{
+    struct cursor last = object_bytes_at(map->object, FILE_ADDRESS(end));
+    end += MIN(align_up(end, FUNCTION_ALIGNMENT) - end, cursor_left(&last));
+    map->size = (uint32_t)(end - map->base.value);
+
+    struct cursor first = object_bytes_at(map->object, map->base);
+    map->bytes = cursor_take(&first, map->size);
+    if (map->bytes)
+        return;
+    map->bytes = map->copied_bytes = memory_zeroed(map->size, 1);
+    size_t count;
+    const GElf_Phdr *segments = object_segments(map->object, &count);
+    for (const GElf_Phdr *segment = segments; segment < segments + count; segment++) {
+        struct file_address from = {MAX(segment->p_vaddr, map->base.value)};
+        struct cursor part = object_bytes_at(map->object, from);
+        uint32_t at = code_offset(map, from);
+        if (segment->p_type == PT_LOAD && at != NO_OFFSET && cursor_left(&part))
+            memcpy(map->copied_bytes + at, part.at, MIN(cursor_left(&part), map->size - at));
+    }
+}
+
+static bool is_cold(const struct code_map *map, uint32_t function)
+{
+    const struct function *item = &map->functions[function];
+    unsigned facts = map->facts[function_start(map, function)];
+    const char *name = object_function_name(map->object, item);
+    if (name) {
+        /* clang gives such names to real functions that it calls. */
+        return strstr(name, ".cold") && !(strstr(name, ".cold.") && (facts & BYTE_PINNED));
+    }
+    bool known;
+    return !object_frame_is_empty_at(map->object, item->address, &known) && known &&
+           !object_frame_is_outermost_at(map->object, item->address);
+}
+
+/* Without a name or a frame, a cold part shows by a conditional jump to it, and by no call. */
+static void find_frameless_cold_parts(struct code_map *map)
+{
+    VECTOR_EACH (crossing, &map->crossings) {
+        if (code_decode(map, crossing->from).flow != FLOW_BRANCH)
+            continue;
+        uint32_t function = code_map_function_at(map, crossing->to);
+        if (function != NO_FUNCTION && map->functions[function].symbol == NO_SYMBOL &&
+            !(map->facts[function_start(map, function)] & BYTE_PINNED))
+            map->function_facts[function] |= FUNCTION_COLD;
+    }
+}
+
+/* V8 copies its builtins elsewhere, and finds its way in them by the PC. */
+static bool is_untouchable(const struct code_map *map, uint32_t function)
+{
+    static const char v8_prefix[] = "Builtins_";
+    uint32_t start = function_start(map, function);
+    const char *name = object_function_name(map->object, &map->functions[function]);
+    return code_is_signal_return(cursor_over(map->bytes + start, map->size - start)) ||
+           (name && strncmp(name, v8_prefix, sizeof v8_prefix - 1) == 0);
+}
+
+static void classify_functions(struct code_map *map)
+{
+    find_frameless_cold_parts(map);
+    for (uint32_t function = 0; function < map->function_count; function++) {
+        if (is_cold(map, function))
+            map->function_facts[function] |= FUNCTION_COLD;
+        if (is_untouchable(map, function))
+            map->function_facts[function] |= FUNCTION_UNTOUCHABLE;
+        map->facts[function_start(map, function)] |= BYTE_PINNED | BYTE_ROOT;
+    }
+}
+
+static bool uses_thread_register(struct code_map *map)
+{
+    VECTOR_EACH (function, &map->thread_register_suspects) {
+        code_map_trace(map, *function);
+        if (map->function_facts[*function] & FUNCTION_UNDECODABLE)
+            continue;
+        for (uint32_t at = function_start(map, *function); at < function_end(map, *function); at++)
+            if ((map->facts[at] & BYTE_CODE) &&
+                (code_decode(map, at).traits & TRAIT_USES_THREAD_BLOCK))
+                return true;
+    }
+    return false;
+}
+
+struct code_map *code_map_new(struct object *object, struct decoder *decoder)
+{
+    size_t count;
+    const struct function *functions = object_functions(object, &count);
+    if (!count)
+        return NULL;
+    uint64_t end = functions[count - 1].address.value + functions[count - 1].size;
+    if (end - functions->address.value > LARGEST_CODE)
+        return NULL;
+
+    struct code_map *map = NEW(struct code_map);
+    GElf_Shdr section;
+    *map = (struct code_map){
+        .object = object,
+        .decoder = decoder,
+        .base = functions->address,
+        .functions = functions,
+        .function_count = count,
+        .function_facts = NEW_ARRAY(uint16_t, count),
+        .is_go = object_section(object, ".go.buildinfo", &section),
+    };
+    load_bytes(map, end);
+    map->facts = memory_zeroed(map->size + INSTRUCTION_MAX_LENGTH + 1, 1);
+
+    SCOPED_FREE mention_list mentions = {0};
+    sweep_code(map, &mentions);
+    pin_outside_references(map);
+    pin_jump_tables(map, &mentions);
+    sort_by_key(map->crossings.items, map->crossings.count, sizeof(struct crossing));
+    classify_functions(map);
+    map->uses_thread_register = uses_thread_register(map);
+    return map;
+}
+
+void code_map_free(struct code_map *map)
+{
+    if (!map)
+        return;
+    free(map->copied_bytes);
+    free(map->facts);
+    free(map->function_facts);
+    VECTOR_FREE(&map->crossings);
+    VECTOR_FREE(&map->table_crossings);
+    VECTOR_FREE(&map->thread_register_suspects);
+    map_free(&map->slots);
+    free(map);
+}
+
+uint32_t code_map_function_from(const struct code_map *map, uint32_t at)
+{
+    uint32_t low = 0;
+    uint32_t high = (uint32_t)map->function_count;
+    while (low < high) {
+        uint32_t middle = low + (high - low) / 2;
+        if (function_end(map, middle) <= at)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+uint32_t code_map_function_at(const struct code_map *map, uint32_t at)
+{
+    uint32_t function = code_map_function_from(map, at);
+    bool found = function < map->function_count && function_start(map, function) <= at;
+    return found ? function : NO_FUNCTION;
+}
+
+uint32_t code_map_previous(const struct code_map *map, uint32_t at)
+{
+    for (uint32_t length = 1; length <= MIN(at, INSTRUCTION_MAX_LENGTH); length++)
+        if (map->facts[at - length] & BYTE_CODE)
+            return code_decode(map, at - length).length == length ? at - length : NO_OFFSET;
+    return NO_OFFSET;
+}
+
+bool code_map_flags_are_live(const struct code_map *map, uint32_t at)
+{
+    enum {
+        PATIENCE = 48
+    };
+    for (unsigned step = 0; step < PATIENCE && at < map->size; step++) {
+        struct instruction instruction = code_decode(map, at);
+        if (instruction.traits & (TRAIT_READS_FLAGS | TRAIT_SYSTEM_CALL))
+            return true;
+        if (instruction.traits & TRAIT_SETS_ALL_FLAGS)
+            return false;
+        switch (instruction.flow) {
+        case FLOW_NEXT:
+            at += instruction.length;
+            break;
+        case FLOW_JUMP:
+            at = code_offset(map, code_reference(map, at, instruction));
+            if (at == NO_OFFSET)
+                return map->passes_flags;
+            break;
+        case FLOW_RETURN:
+        case FLOW_CALL:
+        case FLOW_CALL_INDIRECT:
+            return map->passes_flags;
+        default:
+            return true;
+        }
+    }
+    return true;
+}

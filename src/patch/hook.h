@@ -1,0 +1,45 @@
+/* What a stub does at one instruction, besides running it. */
+#ifndef PATCH_HOOK_H
+#define PATCH_HOOK_H
+
+#include "base/buffer.h"
+
+/* The hooks of an instruction run in this order, and within a stage by their words. */
+enum hook_stage {
+    /* Not for a jump from inside the function. */
+    STAGE_ENTRY,
+    STAGE_ENTER,
+    STAGE_SUSPEND,
+    /* For every arrival. */
+    STAGE_INSTRUCTION,
+    /* At a conditional jump, only if it is taken. */
+    STAGE_RESUME,
+    STAGE_RESULT,
+    STAGE_EXIT,
+};
+
+enum hook_action {
+    HOOK_COUNT,         /* `word` is the counter's offset in the thread's block */
+    HOOK_RECORD,        /* `word` is the record's */
+    HOOK_RECORD_TARGET, /* with where this indirect jump goes */
+    HOOK_RECORD_SLOT,   /* with what the slot holds whose file address is in `data` */
+    HOOK_PROBE,         /* the runtime's C code, given `word` and the program numbered `data` */
+    HOOK_NOTICE,        /* waits for the controller; `word` is the notice's */
+    HOOK_GUARD,         /* the same, if the function's first argument is the notice's number */
+};
+
+struct hook {
+    uint32_t at;
+    uint32_t word;
+    uint32_t data;
+    uint8_t stage;
+    uint8_t action;
+};
+
+/* The bytes that follow a struct probe_site, which only the runtime's C code understands. */
+struct hook_program {
+    const void *bytes;
+    uint32_t size;
+};
+
+#endif

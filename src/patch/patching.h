@@ -1,0 +1,73 @@
+/* The hooks in one object of one address space, from the plan to the bytes that are written. */
+#ifndef PATCH_PATCHING_H
+#define PATCH_PATCHING_H
+
+#include "patch/stubs.h"
+#include "process/memory.h"
+
+/* Executable memory within reach of the object: the runtime, then stubs. */
+struct arena {
+    struct live_address start;
+    uint32_t size;
+    uint32_t used;
+    mark_list marks; /* by stub */
+};
+
+struct patching {
+    struct plan plan;
+    uint64_t bias;
+    VECTOR(struct hook) hooks;
+    VECTOR(struct hook_program) programs;
+    VECTOR(struct arena) arenas;
+    patch_list patches;
+    size_t written_patches;
+};
+
+void patching_init(struct patching *patching, struct code_map *map, uint64_t bias);
+void patching_copy(struct patching *to, const struct patching *from);
+void patching_free(struct patching *patching);
+
+/* Its instruction must have been covered by the plan in this round. */
+void patching_add_hook(struct patching *patching, struct hook hook);
+/* For a hook's `data`. The bytes are borrowed for as long as the patching, or a copy, lives. */
+uint32_t patching_add_program(struct patching *patching, struct hook_program program);
+
+/*
+ * A round is applied in these steps. The first returns the size of the arena that must be mapped
+ * and added before the second, or 0. Threads may run until the third.
+ */
+uint64_t patching_close_round(struct patching *patching);
+void patching_add_arena(struct patching *patching, struct live_address start, uint64_t size);
+bool patching_write_stubs(struct patching *patching, const struct memory *memory);
+bool patching_write_jumps(struct patching *patching, const struct memory *memory);
+
+static inline bool patching_has_work(const struct patching *patching)
+{
+    return patching->plan.changed_windows.count;
+}
+
+/* Puts the file's bytes back. The stubs stay, and threads in them come to no harm. */
+bool patching_restore(const struct patching *patching, const struct memory *memory);
+
+/* The arena that holds an address, or NULL. */
+const struct arena *patching_arena_at(const struct patching *patching, struct live_address address);
+
+/* What a place in a stub stands for. */
+struct stub_place {
+    struct live_address origin;
+    bool in_hook;
+    bool pushed; /* the stack holds a return address that it did not at `origin` */
+};
+
+bool patching_find_origin(const struct patching *patching, struct live_address pc,
+                          struct stub_place *out);
+
+/* Where a thread must be instead, if `pc` is an instruction that a window has displaced. */
+bool patching_find_copy(const struct patching *patching, struct live_address pc,
+                        struct live_address *out);
+
+/* The same before restoring, if `pc` is on an island. */
+bool patching_leave_island(const struct patching *patching, struct live_address pc,
+                           struct live_address *out);
+
+#endif

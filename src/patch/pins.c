@@ -1,0 +1,168 @@
+/* Every way into code other than a direct branch. */
+#include "patch/sweep.h"
+
+#include "object/frames.h"
+#include "object/relocations.h"
+
+static void note(struct code_map *map, struct file_address address, size_t size, unsigned facts)
+{
+    uint32_t at = code_offset(map, address);
+    for (size_t i = 0; at != NO_OFFSET && i < size && at + i < map->size; i++)
+        map->facts[at + i] |= facts;
+}
+
+static void pin_landing_pad(void *map, struct file_address pad)
+{
+    note(map, pad, 1, BYTE_PINNED | BYTE_ROOT);
+}
+
+static void pin_relocation(void *data, const struct relocation *relocation)
+{
+    struct code_map *map = data;
+    note(map, relocation->place, sizeof(uint64_t), BYTE_DATA);
+    if (relocation->has_target)
+        note(map, relocation->target, 1, BYTE_PINNED);
+    if (relocation->kind == RELOCATION_SLOT && relocation->symbol)
+        map_put_pointer(&map->slots, relocation->place.value, relocation->symbol);
+}
+
+static void pin_symbols(struct code_map *map)
+{
+    size_t count;
+    const struct symbol *symbols = object_symbols(map->object, &count);
+    for (const struct symbol *symbol = symbols; symbol < symbols + count; symbol++) {
+        if (symbol->kind == SYMBOL_DATA)
+            note(map, symbol->address, MAX(symbol->size, 1), BYTE_DATA);
+        else if (symbol->kind == SYMBOL_LABEL && symbol->global)
+            note(map, symbol->address, 1, BYTE_PINNED);
+        else if (symbol->kind == SYMBOL_FUNCTION || symbol->kind == SYMBOL_IFUNC)
+            note(map, symbol->address, 1,
+                 BYTE_ROOT | (symbol->global || symbol->kind == SYMBOL_IFUNC ? BYTE_PINNED : 0));
+    }
+}
+
+/* An executable with a fixed address has no relocations, so any word may be a pointer. */
+static void pin_words(struct code_map *map)
+{
+    size_t count;
+    const GElf_Phdr *segments = object_segments(map->object, &count);
+    for (const GElf_Phdr *segment = segments; segment < segments + count; segment++) {
+        if (segment->p_type != PT_LOAD)
+            continue;
+        struct file_address address = {align_up(segment->p_vaddr, sizeof(uint64_t))};
+        struct cursor words = object_bytes_at(map->object, address);
+        while (cursor_left(&words) >= sizeof(uint64_t)) {
+            uint32_t at = code_offset(map, FILE_ADDRESS(cursor_u64(&words)));
+            if (at != NO_OFFSET && (map->facts[at] & BYTE_START))
+                map->facts[at] |= BYTE_PINNED;
+        }
+    }
+}
+
+void pin_outside_references(struct code_map *map)
+{
+    pin_symbols(map);
+    note(map, FILE_ADDRESS(object_header(map->object)->e_entry), 1, BYTE_PINNED);
+    object_each_relocation(map->object, pin_relocation, map);
+    map->lacks_landing_pads = !object_each_landing_pad(map->object, pin_landing_pad, map);
+    if (object_header(map->object)->e_type == ET_EXEC)
+        pin_words(map);
+}
+
+struct table {
+    struct file_address address;
+    uint64_t origin; /* what the entries are added to */
+    size_t entry_size;
+    uint32_t function;
+};
+
+static uint32_t next_target(const struct code_map *map, const struct table *table,
+                            struct cursor *entries)
+{
+    unsigned unused_bits = 64 - 8 * (unsigned)table->entry_size;
+    int64_t entry =
+        (int64_t)(cursor_number(entries, table->entry_size) << unused_bits) >> unused_bits;
+    uint32_t at = code_offset(map, FILE_ADDRESS(table->origin + (uint64_t)entry));
+    return entries->failed || at == NO_OFFSET || !(map->facts[at] & BYTE_START) ? NO_OFFSET : at;
+}
+
+static bool is_in_function(const struct code_map *map, uint32_t function, uint32_t at)
+{
+    return at >= function_start(map, function) && at < function_end(map, function);
+}
+
+/*
+ * A table's length is not written down, so it is read until an entry leads to no instruction.
+ * Reading too far only pins a little too much.
+ */
+static void pin_table(struct code_map *map, const struct table *table, bool may_leave)
+{
+    struct cursor entries = object_bytes_at(map->object, table->address);
+    size_t inside = 0;
+    size_t count = 0;
+    for (uint32_t at; (at = next_target(map, table, &entries)) != NO_OFFSET; count++) {
+        if (is_in_function(map, table->function, at)) {
+            map->facts[at] |= BYTE_PINNED | BYTE_ROOT;
+            inside += at != function_start(map, table->function);
+        } else if (may_leave && at != code_offset(map, table->address)) {
+            map->facts[at] |= BYTE_PINNED;
+            struct crossing crossing = {function_start(map, table->function), at};
+            if (map->function_facts[table->function] & FUNCTION_JUMPS_INDIRECTLY)
+                VECTOR_PUSH(&map->table_crossings, crossing);
+        } else {
+            break;
+        }
+    }
+    if (inside) {
+        map->function_facts[table->function] |= FUNCTION_HAS_TABLE;
+        note(map, table->address, count * table->entry_size, BYTE_DATA);
+    }
+}
+
+/* A table of differences between labels, to be added to one of them. */
+static void pin_label_tables(struct code_map *map, const struct mention *mentions, size_t count)
+{
+    uint32_t function = mentions->function;
+    for (const struct mention *label = mentions; label < mentions + count; label++) {
+        uint32_t at = code_offset(map, label->address);
+        if (!is_in_function(map, function, at) || at == function_start(map, function))
+            continue;
+        for (const struct mention *data = mentions; data < mentions + count; data++) {
+            if (code_offset(map, data->address) != NO_OFFSET)
+                continue;
+            for (size_t size = 2; size <= sizeof(uint64_t); size *= 2)
+                pin_table(map, &(struct table){data->address, label->address.value, size, function},
+                          false);
+        }
+    }
+}
+
+static void pin_tables_of_function(struct code_map *map, const struct mention *mentions,
+                                   size_t count)
+{
+    uint32_t function = mentions->function;
+    unsigned facts = map->function_facts[function];
+    bool is_fixed = object_header(map->object)->e_type == ET_EXEC;
+    for (const struct mention *mention = mentions; mention < mentions + count; mention++) {
+        struct file_address address = mention->address;
+        uint32_t at = code_offset(map, address);
+        if (at != NO_OFFSET && !(facts & FUNCTION_JUMPS_INDIRECTLY))
+            continue;
+        /* One part of a function may load a table that another part jumps through. */
+        pin_table(map, &(struct table){address, address.value, sizeof(int32_t), function}, true);
+        if (is_fixed && (facts & FUNCTION_JUMPS_INDIRECTLY))
+            pin_table(map, &(struct table){address, 0, sizeof(uint64_t), function}, true);
+    }
+    if ((facts & FUNCTION_JUMPS_INDIRECTLY) && (facts & FUNCTION_TAKES_LABELS))
+        pin_label_tables(map, mentions, count);
+}
+
+void pin_jump_tables(struct code_map *map, const mention_list *mentions)
+{
+    for (size_t first = 0, end = 0; first < mentions->count; first = end) {
+        while (end < mentions->count &&
+               mentions->items[end].function == mentions->items[first].function)
+            end++;
+        pin_tables_of_function(map, &mentions->items[first], end - first);
+    }
+}

@@ -1,0 +1,142 @@
+/* Which bytes of a function run. What control does not reach may be data, and is left alone. */
+#include "patch/code_map.h"
+
+#define ARRIVALS (BYTE_TARGET | BYTE_CROSSED | BYTE_PINNED | BYTE_ROOT)
+
+struct walk {
+    struct code_map *map;
+    uint32_t function;
+    uint32_t start;
+    uint32_t end;
+    VECTOR(uint32_t) pending;
+};
+
+/* A branch into the middle of an instruction, as over a lock prefix, fixes both readings. */
+static void protect_overlap(struct code_map *map, uint32_t at, uint32_t length)
+{
+    for (uint32_t i = at + 1; i < at + length; i++)
+        if (map->facts[i] & (BYTE_CODE | BYTE_TARGET | BYTE_CROSSED | BYTE_ROOT))
+            map->facts[i] |= BYTE_DATA;
+}
+
+static void walk_from(struct walk *walk, uint32_t at)
+{
+    struct code_map *map = walk->map;
+    while (at < walk->end && !(map->facts[at] & BYTE_CODE)) {
+        struct instruction instruction = code_decode(map, at);
+        if (instruction.flow == FLOW_INVALID) {
+            map->function_facts[walk->function] |= FUNCTION_UNDECODABLE;
+            return;
+        }
+        map->facts[at] |= BYTE_CODE;
+        protect_overlap(map, at, instruction.length);
+        if (instruction_is_direct_jump(instruction)) {
+            uint32_t to = code_offset(map, code_reference(map, at, instruction));
+            bool inside = to >= walk->start && to < walk->end;
+            /* The sweep misses a jump where data has put it out of step. */
+            if (to != NO_OFFSET && !(map->facts[at] & BYTE_START))
+                map->facts[to] |= BYTE_PINNED;
+            if (inside && !(map->facts[to] & BYTE_CODE))
+                VECTOR_PUSH(&walk->pending, to);
+        }
+        if (!instruction_falls_through(instruction))
+            return;
+        at += instruction.length;
+    }
+}
+
+static void walk_roots(struct walk *walk)
+{
+    struct code_map *map = walk->map;
+    bool has_labels =
+        map->function_facts[walk->function] & (FUNCTION_JUMPS_INDIRECTLY | FUNCTION_COLD);
+    for (uint32_t at = walk->start; at < walk->end; at++) {
+        unsigned facts = map->facts[at];
+        if (LIKELY((facts & BYTE_CODE) || !(facts & (BYTE_PINNED | BYTE_ROOT | BYTE_CROSSED))))
+            continue;
+        bool is_label = has_labels && (facts & BYTE_START) && !(facts & BYTE_DATA);
+        if (!is_label && !(facts & (BYTE_ROOT | BYTE_CROSSED)))
+            continue;
+        walk_from(walk, at);
+        while (walk->pending.count)
+            walk_from(walk, walk->pending.items[--walk->pending.count]);
+    }
+}
+
+/* Returns where the padding ends. */
+static uint32_t mark_padding(struct code_map *map, uint32_t at)
+{
+    while (at < map->size) {
+        struct instruction instruction = code_decode(map, at);
+        if (!(instruction.traits & TRAIT_PADDING))
+            break;
+        for (uint32_t i = at; i < at + instruction.length; i++)
+            if (map->facts[i] & (ARRIVALS | BYTE_CODE | BYTE_DATA))
+                return at;
+        for (uint32_t end = at + instruction.length; at < end; at++)
+            map->facts[at] |= BYTE_DEAD;
+    }
+    return at;
+}
+
+/* Code that nothing known reaches, in a function with an indirect jump, has an unknown table. */
+static bool has_unknown_targets(struct walk *walk, uint32_t at, uint32_t *end)
+{
+    struct code_map *map = walk->map;
+    bool is_code = true;
+    bool has_exit = false;
+    while (at < walk->end && !(map->facts[at] & BYTE_CODE)) {
+        struct instruction instruction = code_decode(map, at);
+        is_code &= !(map->facts[at] & BYTE_DATA) && instruction.flow != FLOW_INVALID;
+        has_exit |= instruction.flow == FLOW_RETURN;
+        do
+            at++;
+        while (at < walk->end && !(map->facts[at] & (BYTE_START | BYTE_CODE)));
+    }
+    *end = at;
+    if (!is_code || !(map->function_facts[walk->function] & FUNCTION_JUMPS_INDIRECTLY))
+        return false;
+    if (has_exit)
+        map->function_facts[walk->function] |= FUNCTION_HIDES_EXITS;
+    return true;
+}
+
+/* Returns whether control can arrive anywhere in the function. */
+static bool examine_gaps(struct walk *walk)
+{
+    struct code_map *map = walk->map;
+    unsigned facts = map->function_facts[walk->function];
+    bool opaque = (facts & FUNCTION_JUMPS_INDIRECTLY) && (facts & FUNCTION_TAKES_LABELS) &&
+                  !(facts & FUNCTION_HAS_TABLE);
+    for (uint32_t at = walk->start; at < walk->end;) {
+        if (!(map->facts[at] & BYTE_CODE)) {
+            opaque |= has_unknown_targets(walk, at, &at);
+            continue;
+        }
+        struct instruction instruction = code_decode(map, at);
+        at += instruction.length;
+        if (!instruction_falls_through(instruction) ||
+            (at == walk->end && instruction_is_call(instruction)))
+            at = mark_padding(map, at);
+    }
+    return opaque;
+}
+
+void code_map_trace(struct code_map *map, uint32_t function)
+{
+    if (map->function_facts[function] & (FUNCTION_TRACED | FUNCTION_UNTOUCHABLE))
+        return;
+    map->function_facts[function] |= FUNCTION_TRACED;
+    struct walk walk = {
+        .map = map,
+        .function = function,
+        .start = function_start(map, function),
+        .end = function_end(map, function),
+    };
+    walk_roots(&walk);
+    VECTOR_FREE(&walk.pending);
+    bool opaque = examine_gaps(&walk) || (map->function_facts[function] & FUNCTION_UNDECODABLE);
+    for (uint32_t at = walk.start; opaque && at < walk.end; at++)
+        if (map->facts[at] & BYTE_CODE)
+            map->facts[at] |= BYTE_PINNED;
+}

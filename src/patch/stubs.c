@@ -1,0 +1,318 @@
+#include "patch/stubs.h"
+
+#include "arch/runtime.h"
+
+enum {
+    LONGEST_COPY = 200,
+    STUB_ALIGNMENT = 16
+};
+
+struct fixup {
+    struct jump jump;
+    uint32_t to;
+};
+
+struct writer {
+    const struct stub_order *order;
+    const struct plan *plan;
+    const struct code_map *map;
+    struct emitter *emitter;
+    mark_list *marks;
+    patch_list *patches;
+    const struct hook *hook; /* the next one */
+    const struct hook *hooks_end;
+    VECTOR(uint32_t) sites; /* the arena offset of each probe hook's data, in turn */
+    size_t next_site;
+    struct map labels; /* the target of a redirect, to its arena offset + 1 */
+    VECTOR(struct fixup) fixups;
+    struct emitter scratch;
+};
+
+static struct live_address live(const struct writer *writer, uint32_t at)
+{
+    return address_to_live(code_address(writer->map, at), writer->order->bias);
+}
+
+static struct live_address in_arena(const struct writer *writer, uint32_t offset)
+{
+    return LIVE_ADDRESS(writer->order->arena.value + offset);
+}
+
+static uint32_t arena_offset(const struct writer *writer)
+{
+    return (uint32_t)(emitter_here(writer->emitter).value - writer->order->arena.value);
+}
+
+static bool needs_stub(const struct plan *plan, const struct hook *hook)
+{
+    return plan->claims[window_around(plan, hook->at)] & CLAIM_CHANGED;
+}
+
+uint64_t stubs_size_bound(const struct stub_order *order)
+{
+    uint64_t size = STUB_ALIGNMENT;
+    VECTOR_EACH (window, &order->plan->changed_windows)
+        size += (window_end(order->plan, *window) - *window) * MOVED_BYTE_MAX_SIZE +
+                STUB_ALIGNMENT + JUMP_SIZE;
+    for (const struct hook *hook = order->hooks; hook < order->hooks + order->hook_count; hook++) {
+        if (!needs_stub(order->plan, hook))
+            continue;
+        size += HOOK_MAX_SIZE;
+        if (hook->action == HOOK_PROBE)
+            size += sizeof(struct probe_site) + order->programs[hook->data].size + sizeof(uint64_t);
+    }
+    return size;
+}
+
+static void write_sites(struct writer *writer)
+{
+    for (const struct hook *hook = writer->hook; hook < writer->hooks_end; hook++) {
+        if (hook->action != HOOK_PROBE || !needs_stub(writer->plan, hook))
+            continue;
+        const struct hook_program *program = &writer->order->programs[hook->data];
+        struct probe_site site = {live(writer, hook->at).value, writer->order->bias, hook->word,
+                                  program->size};
+        emit_padding(writer->emitter, _Alignof(struct probe_site));
+        VECTOR_PUSH(&writer->sites, arena_offset(writer));
+        buffer_append(&writer->emitter->code, &site, sizeof site);
+        buffer_append(&writer->emitter->code, program->bytes, program->size);
+    }
+}
+
+static void write_routine_call(struct writer *writer, enum routine routine, uint32_t word)
+{
+    emit_routine_call(writer->emitter, in_arena(writer, runtime_routine_offset(routine)), word);
+}
+
+static void write_hook(struct writer *writer, const struct hook *hook, const struct moved *moved)
+{
+    struct live_address target_routine =
+        in_arena(writer, runtime_routine_offset(ROUTINE_TARGET_RECORD));
+    switch (hook->action) {
+    case HOOK_COUNT:
+        if (code_map_flags_are_live(writer->map, hook->at))
+            write_routine_call(writer, ROUTINE_CAREFUL_COUNT, hook->word);
+        else
+            emit_count(writer->emitter, hook->word);
+        break;
+    case HOOK_RECORD: {
+        bool careful = code_map_flags_are_live(writer->map, hook->at);
+        write_routine_call(writer, careful ? ROUTINE_CAREFUL_RECORD : ROUTINE_RECORD, hook->word);
+        break;
+    }
+    case HOOK_RECORD_TARGET:
+        emit_target_routine_call(writer->emitter, target_routine, hook->word | RECORD_HAS_DATA,
+                                 moved);
+        break;
+    case HOOK_RECORD_SLOT:
+        emit_slot_routine_call(writer->emitter, target_routine, hook->word | RECORD_HAS_DATA,
+                               address_to_live(FILE_ADDRESS(hook->data), writer->order->bias));
+        break;
+    case HOOK_PROBE:
+        write_routine_call(writer, ROUTINE_PROBE, writer->sites.items[writer->next_site++]);
+        break;
+    default:
+        write_routine_call(writer, hook->action == HOOK_GUARD ? ROUTINE_GUARD : ROUTINE_NOTICE,
+                           hook->word);
+    }
+}
+
+static bool has_hook(const struct writer *writer, uint32_t at)
+{
+    return writer->hook < writer->hooks_end && writer->hook->at == at;
+}
+
+static void write_hooks(struct writer *writer, uint32_t at, enum hook_stage last,
+                        const struct moved *moved)
+{
+    for (; has_hook(writer, at) && writer->hook->stage <= last; writer->hook++)
+        write_hook(writer, writer->hook, moved);
+    struct mark *mark = VECTOR_LAST(writer->marks);
+    if (!mark->copy_size)
+        mark->hooks_size = (uint16_t)(arena_offset(writer) - mark->stub);
+}
+
+static void add_mark(struct writer *writer, uint32_t origin, enum mark_kind kind)
+{
+    VECTOR_PUSH(writer->marks, (struct mark){arena_offset(writer), origin, .kind = kind});
+}
+
+static void write_jump(struct writer *writer, uint32_t at, const struct moved *moved)
+{
+    struct emitter *emitter = writer->emitter;
+    struct live_address to =
+        address_to_live(code_reference(writer->map, at, moved->instruction), writer->order->bias);
+    struct jump jump;
+    if (has_hook(writer, at)) {
+        struct jump over = emit_unless_taken(emitter, moved);
+        add_mark(writer, at, MARK_LATE);
+        write_hooks(writer, at, STAGE_EXIT, moved);
+        jump = emit_jump(emitter, to);
+        emit_aim(emitter, over, emitter_here(emitter));
+    } else {
+        jump = emit_moved_jump(emitter, moved, to);
+    }
+    uint64_t redirect = map_get(&writer->plan->redirects, at);
+    if (redirect)
+        VECTOR_PUSH(&writer->fixups, (struct fixup){jump, (uint32_t)redirect - 1});
+}
+
+static void write_call(struct writer *writer, uint32_t at, const struct moved *moved)
+{
+    if (window_kind(writer->plan, at) == WINDOW_CALL)
+        emit_reveal_return_address(writer->emitter);
+    else
+        emit_return_address(writer->emitter, moved);
+    if (moved->instruction.flow == FLOW_CALL_INDIRECT)
+        add_mark(writer, at, MARK_PUSHED);
+    emit_callee_jump(writer->emitter, moved);
+}
+
+static bool continues_copy(const struct writer *writer, uint32_t at)
+{
+    const struct mark *mark = VECTOR_LAST(writer->marks);
+    return mark->kind == MARK_COPY && mark->origin + mark->copy_size == at &&
+           mark->copy_size < LONGEST_COPY && !has_hook(writer, at);
+}
+
+static void write_instruction(struct writer *writer, uint32_t at, const struct moved *moved,
+                              bool is_first)
+{
+    bool is_jump = instruction_is_direct_jump(moved->instruction);
+    bool is_copy = !is_jump && !instruction_is_call(moved->instruction);
+    if (is_first || !is_copy || !continues_copy(writer, at))
+        add_mark(writer, at, is_copy ? MARK_COPY : MARK_SINGLE);
+    write_hooks(writer, at, STAGE_SUSPEND, moved);
+    if ((writer->map->facts[at] & (BYTE_TARGET | BYTE_CROSSED) || is_first) &&
+        map_get(&writer->labels, at))
+        map_put(&writer->labels, at, (uint64_t)arena_offset(writer) + 1);
+    write_hooks(writer, at, moved->instruction.flow == FLOW_BRANCH ? STAGE_INSTRUCTION : STAGE_EXIT,
+                moved);
+    if (is_copy) {
+        emit_moved(writer->emitter, moved);
+        VECTOR_LAST(writer->marks)->copy_size += moved->instruction.length;
+    } else if (is_jump) {
+        write_jump(writer, at, moved);
+    } else {
+        write_call(writer, at, moved);
+    }
+}
+
+static struct emitter *begin_patch(struct writer *writer, uint32_t at)
+{
+    writer->scratch.code.size = 0;
+    writer->scratch.start = live(writer, at);
+    return &writer->scratch;
+}
+
+/* Only the last `size` bytes of what was emitted. */
+static void end_patch(struct writer *writer, uint32_t at, size_t size, enum patch_phase phase)
+{
+    const struct buffer *code = &writer->scratch.code;
+    struct patch patch = {at + (uint32_t)(code->size - size), (uint8_t)size, phase, {0}};
+    memcpy(patch.bytes, code->data + code->size - size, size);
+    VECTOR_PUSH(writer->patches, patch);
+}
+
+static void patch_window(struct writer *writer, uint32_t window, struct live_address stub)
+{
+    const struct plan *plan = writer->plan;
+    bool swallows = plan->claims[window] & CLAIM_SWALLOWS;
+    switch (window_kind(plan, window)) {
+    case WINDOW_JUMP:
+        emit_jump(begin_patch(writer, window), stub);
+        end_patch(writer, window, JUMP_SIZE, swallows ? PHASE_SWALLOWING : PHASE_PLAIN);
+        break;
+    case WINDOW_CALL:
+        emit_call(begin_patch(writer, window), stub);
+        end_patch(writer, window, JUMP_SIZE, PHASE_PLAIN);
+        break;
+    case WINDOW_HOP: {
+        uint32_t island = window_island(plan, window);
+        uint32_t host = window_around(plan, island);
+        bool late = host != NO_OFFSET && (plan->claims[host] & CLAIM_SWALLOWS);
+        emit_jump(begin_patch(writer, island), stub);
+        end_patch(writer, island, JUMP_SIZE, late ? PHASE_SWALLOWING : PHASE_ISLAND);
+        emit_hop(begin_patch(writer, window), live(writer, island));
+        end_patch(writer, window, HOP_SIZE, late || swallows ? PHASE_SWALLOWING_HOP : PHASE_HOP);
+        break;
+    }
+    default:
+        break;
+    }
+}
+
+static void write_stub(struct writer *writer, uint32_t window)
+{
+    const struct code_map *map = writer->map;
+    while (writer->hook < writer->hooks_end && writer->hook->at < window)
+        writer->hook++;
+    emit_padding(writer->emitter, STUB_ALIGNMENT);
+    patch_window(writer, window, emitter_here(writer->emitter));
+    if (window_kind(writer->plan, window) == WINDOW_CALL) {
+        add_mark(writer, window, MARK_PUSHED);
+        emit_hide_return_address(writer->emitter);
+    }
+    uint32_t end = window_end(writer->plan, window);
+    bool goes_on = false;
+    for (uint32_t at = window; at < end; at++) {
+        if (!(map->facts[at] & BYTE_CODE))
+            continue;
+        struct moved moved = {code_decode(map, at), map->bytes + at, live(writer, at)};
+        write_instruction(writer, at, &moved, at == window);
+        goes_on =
+            instruction_falls_through(moved.instruction) && !instruction_is_call(moved.instruction);
+        /* A handler may step over the instruction that trapped. */
+        goes_on |= moved.instruction.flow == FLOW_TRAP && at + moved.instruction.length == end;
+    }
+    if (!goes_on)
+        return;
+    if (VECTOR_LAST(writer->marks)->kind != MARK_COPY)
+        add_mark(writer, end, MARK_LATE);
+    emit_jump(writer->emitter, live(writer, end));
+}
+
+static struct live_address label_of(const struct writer *writer, uint32_t to)
+{
+    return in_arena(writer, (uint32_t)map_get(&writer->labels, to) - 1);
+}
+
+static void aim_redirects(struct writer *writer)
+{
+    VECTOR_EACH (fixup, &writer->fixups)
+        emit_aim(writer->emitter, fixup->jump, label_of(writer, fixup->to));
+    VECTOR_EACH (redirect, &writer->plan->changed_redirects) {
+        if (window_around(writer->plan, redirect->from) != NO_OFFSET)
+            continue;
+        uint32_t length = code_decode(writer->map, redirect->from).length;
+        struct emitter *emitter = begin_patch(writer, redirect->from);
+        buffer_append(&emitter->code, writer->map->bytes + redirect->from, length);
+        emit_aim(emitter, (struct jump){length}, label_of(writer, redirect->to));
+        end_patch(writer, redirect->from, sizeof(uint32_t), PHASE_PLAIN);
+    }
+}
+
+void stubs_emit(const struct stub_order *order, struct emitter *emitter, mark_list *marks,
+                patch_list *patches)
+{
+    struct writer writer = {
+        .order = order,
+        .plan = order->plan,
+        .map = order->plan->map,
+        .emitter = emitter,
+        .marks = marks,
+        .patches = patches,
+        .hook = order->hooks,
+        .hooks_end = order->hooks + order->hook_count,
+    };
+    VECTOR_EACH (redirect, &order->plan->changed_redirects)
+        map_put(&writer.labels, redirect->to, 1);
+    write_sites(&writer);
+    VECTOR_EACH (window, &order->plan->changed_windows)
+        write_stub(&writer, *window);
+    aim_redirects(&writer);
+    VECTOR_FREE(&writer.sites);
+    VECTOR_FREE(&writer.fixups);
+    map_free(&writer.labels);
+    buffer_free(&writer.scratch.code);
+}

@@ -1,0 +1,23 @@
+/* The passes over a whole object that fill a code map. */
+#ifndef PATCH_SWEEP_H
+#define PATCH_SWEEP_H
+
+#include "patch/code_map.h"
+
+/* An address that code computes or holds, which may be a jump table or a label. */
+struct mention {
+    struct file_address address;
+    uint32_t function;
+};
+
+typedef VECTOR(struct mention) mention_list;
+
+/* Decodes every byte. The mentions come out in the order of their functions. */
+void sweep_code(struct code_map *map, mention_list *mentions);
+
+/* Pins what symbols, relocations, exception tables and data point to. */
+void pin_outside_references(struct code_map *map);
+
+void pin_jump_tables(struct code_map *map, const mention_list *mentions);
+
+#endif

@@ -1,0 +1,112 @@
+#include "process/inject.h"
+
+#include "process/stop.h"
+
+#include <elf.h>
+#include <errno.h>
+#include <signal.h>
+#include <sys/ptrace.h>
+
+/* How many of the vDSO's bytes are loaded; the rest are for debuggers, or zero. */
+static uint64_t loaded_size(const struct memory *memory, struct live_address image)
+{
+    Elf64_Ehdr header;
+    if (!memory_read(memory, image, &header, sizeof header))
+        return UINT64_MAX;
+    uint64_t size = 0;
+    for (unsigned i = 0; i < header.e_phnum; i++) {
+        Elf64_Phdr segment;
+        struct live_address at = {image.value + header.e_phoff + i * sizeof segment};
+        if (!memory_read(memory, at, &segment, sizeof segment))
+            return UINT64_MAX;
+        size = MAX(size, segment.p_offset + segment.p_filesz);
+    }
+    return size;
+}
+
+bool injection_place_trampoline(const struct memory *memory, const struct process_maps *maps,
+                                struct live_address *out)
+{
+    size_t size;
+    const uint8_t *code = trampoline_code(&size);
+    VECTOR_EACH (mapping, &maps->mappings) {
+        if (strcmp(mapping->path, "[vdso]") != 0)
+            continue;
+        out->value = mapping->range.end.value - size;
+        return loaded_size(memory, mapping->range.start) <=
+                   out->value - mapping->range.start.value &&
+               memory_write(memory, *out, code, size);
+    }
+    return false;
+}
+
+static bool set_signal_mask(pid_t tid, uint64_t mask)
+{
+    return ptrace(PTRACE_SETSIGMASK, tid, sizeof mask, &mask) == 0;
+}
+
+void injection_begin(struct injection *injection, pid_t tid, const struct memory *memory,
+                     struct live_address trampoline)
+{
+    *injection = (struct injection){.tid = tid, .memory = memory, .trampoline = trampoline};
+    injection->failed =
+        !trampoline.value || !registers_read(tid, &injection->original) ||
+        ptrace(PTRACE_GETSIGMASK, tid, sizeof injection->signal_mask, &injection->signal_mask) != 0;
+    if (injection->failed)
+        return;
+    SCOPED_BUFFER frame = {0};
+    injection->frame = trampoline_frame(&injection->original, injection->signal_mask, &frame);
+    injection->failed = !memory_write(memory, injection->frame, frame.data, frame.size);
+}
+
+struct live_address injection_text(struct injection *injection, const char *text)
+{
+    size_t size = strlen(text) + 1;
+    struct live_address place = {injection->frame.value - size};
+    injection->failed = injection->failed || !memory_write(injection->memory, place, text, size);
+    return place;
+}
+
+/* Only SIGSTOP and SIGKILL get through. A group stop is put off until the thread is itself again.
+ */
+static bool run_to_system_call_stop(pid_t tid)
+{
+    struct stop stop = {.kind = STOP_INTERRUPT};
+    do {
+        long signal = stop.kind == STOP_SIGNAL && stop.signal == SIGSTOP ? SIGSTOP : 0;
+        if (ptrace(PTRACE_SYSCALL, tid, NULL, signal) != 0 || !stop_await(tid, UINT64_MAX, &stop))
+            return false;
+    } while (stop_is_clean(&stop) || (stop.kind == STOP_SIGNAL && stop.signal == SIGSTOP));
+    return stop.kind == STOP_SYSTEM_CALL;
+}
+
+long injection_call(struct injection *injection, long number,
+                    const uint64_t arguments[SYSTEM_CALL_ARGUMENTS])
+{
+    if (injection->failed)
+        return -ESRCH;
+    pid_t tid = injection->tid;
+    struct registers registers = injection->original;
+    trampoline_prepare(&registers, injection->trampoline, injection->frame, number, arguments);
+    injection->has_run = true;
+    injection->failed = !registers_write(tid, &registers) || !set_signal_mask(tid, UINT64_MAX) ||
+                        !run_to_system_call_stop(tid) || !run_to_system_call_stop(tid) ||
+                        !registers_read(tid, &registers);
+    return injection->failed ? -ESRCH : (long)registers_result(&registers);
+}
+
+/* At an interrupt, the kernel has yet to decide whether to restart the thread's own system call. */
+void injection_end(struct injection *injection)
+{
+    pid_t tid = injection->tid;
+    struct stop stop;
+    if (!injection->has_run || !stop_peek(tid, &stop) || stop.kind == STOP_DEAD ||
+        stop.kind == STOP_EXIT)
+        return;
+    thread_interrupt(tid);
+    if (ptrace(PTRACE_CONT, tid, NULL, NULL) != 0 || !stop_await(tid, UINT64_MAX, &stop) ||
+        !stop_is_clean(&stop))
+        return;
+    set_signal_mask(tid, injection->signal_mask);
+    registers_write(tid, &injection->original);
+}

@@ -1,0 +1,44 @@
+/*
+ * System calls made by a stopped thread on our behalf. At every moment in between, the thread
+ * would resume unharmed if the controller died.
+ */
+#ifndef PROCESS_INJECT_H
+#define PROCESS_INJECT_H
+
+#include "arch/registers.h"
+#include "process/maps.h"
+#include "process/memory.h"
+
+struct injection {
+    pid_t tid;
+    const struct memory *memory;
+    struct live_address trampoline;
+    struct live_address frame;
+    struct registers original;
+    uint64_t signal_mask;
+    bool has_run;
+    bool failed;
+};
+
+/* Writes the trampoline into the unused end of the vDSO. False if there is no room for it. */
+bool injection_place_trampoline(const struct memory *memory, const struct process_maps *maps,
+                                struct live_address *out);
+
+/* The thread must be at a clean stop. */
+void injection_begin(struct injection *injection, pid_t tid, const struct memory *memory,
+                     struct live_address trampoline);
+
+/* The call's result, which is a negated errno on failure; -ESRCH if it could not be made. */
+long injection_call(struct injection *injection, long number,
+                    const uint64_t arguments[SYSTEM_CALL_ARGUMENTS]);
+
+#define INJECT(injection, number, ...) \
+    injection_call(injection, number, (const uint64_t[SYSTEM_CALL_ARGUMENTS]){__VA_ARGS__})
+
+/* Puts a text where the next call can read it. */
+struct live_address injection_text(struct injection *injection, const char *text);
+
+/* Leaves the thread as it was, at a new clean stop unless it has died. */
+void injection_end(struct injection *injection);
+
+#endif

@@ -1,0 +1,48 @@
+#include "process/memory.h"
+
+#include "process/proc.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/ptrace.h>
+
+bool memory_open(struct memory *memory, pid_t tid)
+{
+    *memory = (struct memory){open(PROC_PATH(tid, "mem"), O_RDWR | O_CLOEXEC), tid};
+    return memory->fd >= 0;
+}
+
+void memory_close(struct memory *memory)
+{
+    cleanup_fd(&memory->fd);
+    memory->fd = -1;
+}
+
+bool memory_read(const struct memory *memory, struct live_address from, void *to, size_t size)
+{
+    return pread(memory->fd, to, size, (off_t)from.value) == (ssize_t)size;
+}
+
+static bool poke(pid_t tid, uint64_t to, const uint8_t *from, size_t size)
+{
+    for (uint64_t at = align_down(to, sizeof(long)); at < to + size; at += sizeof(long)) {
+        errno = 0;
+        long word = ptrace(PTRACE_PEEKTEXT, tid, at, NULL);
+        uint64_t start = MAX(at, to);
+        memcpy((char *)&word + (start - at), from + (start - to),
+               MIN(at + sizeof word, to + size) - start);
+        if (errno || ptrace(PTRACE_POKETEXT, tid, at, word) != 0)
+            return false;
+    }
+    return true;
+}
+
+bool memory_write(const struct memory *memory, struct live_address to, const void *from,
+                  size_t size)
+{
+    ssize_t written = pwrite(memory->fd, from, size, (off_t)to.value);
+    if (written < 0 && errno == EIO)
+        return poke(memory->stopped_thread, to.value, from, size);
+    return written == (ssize_t)size;
+}

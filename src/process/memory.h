@@ -1,0 +1,23 @@
+/* The memory of a traced process. Writing changes no page's permissions. */
+#ifndef PROCESS_MEMORY_H
+#define PROCESS_MEMORY_H
+
+#include "base/address.h"
+#include "base/memory.h"
+
+#include <sys/types.h>
+
+struct memory {
+    int fd;
+    pid_t stopped_thread; /* for kernels that refuse to write code through the file */
+};
+
+/* On failure the memory is one that cannot be read or written. */
+bool memory_open(struct memory *memory, pid_t tid);
+void memory_close(struct memory *memory);
+
+bool memory_read(const struct memory *memory, struct live_address from, void *to, size_t size);
+bool memory_write(const struct memory *memory, struct live_address to, const void *from,
+                  size_t size);
+
+#endif

@@ -1,0 +1,96 @@
+#include "process/proc.h"
+
+#include "base/buffer.h"
+#include "base/clock.h"
+#include "base/cursor.h"
+
+#include <dirent.h>
+
+char *proc_path(char space[PROC_PATH_SIZE], pid_t tid, const char *name)
+{
+    (void)snprintf(space, PROC_PATH_SIZE, "/proc/%d/%s", tid, name);
+    return space;
+}
+
+/* What follows the colon on the line that starts with `key`; "" if there is none. */
+static const char *value_of(const char *text, const char *key)
+{
+    const char *line = strstr(text, key);
+    const char *colon = line ? strchr(line, ':') : NULL;
+    return colon ? colon + 1 + strspn(colon + 1, " \t") : "";
+}
+
+static uint64_t number_of(const char *text, const char *key)
+{
+    return strtoull(value_of(text, key), NULL, 10);
+}
+
+bool proc_read_status(pid_t tid, struct proc_status *out)
+{
+    SCOPED_BUFFER file = {0};
+    if (!buffer_read_file(&file, PROC_PATH(tid, "status")))
+        return false;
+    const char *text = buffer_string(&file);
+    *out = (struct proc_status){
+        .state = *value_of(text, "\nState:"),
+        .pid = (pid_t)number_of(text, "\nTgid:"),
+        .parent = (pid_t)number_of(text, "\nPPid:"),
+        .tracer = (pid_t)number_of(text, "\nTracerPid:"),
+        .user = (uid_t)number_of(text, "\nUid:"),
+        .seccomp = (enum seccomp_mode)number_of(text, "\nSeccomp:"),
+        .seccomp_filters = (unsigned)number_of(text, "\nSeccomp_filters:"),
+    };
+    return true;
+}
+
+bool proc_read_comm(pid_t tid, char out[COMM_SIZE])
+{
+    SCOPED_BUFFER file = {0};
+    out[0] = 0;
+    if (!buffer_read_file(&file, PROC_PATH(tid, "comm")) || !file.size)
+        return false;
+    file.size--;
+    (void)snprintf(out, COMM_SIZE, "%s", buffer_string(&file));
+    return true;
+}
+
+bool proc_read_schedule(pid_t tid, struct proc_schedule *out)
+{
+    SCOPED_BUFFER file = {0};
+    if (!buffer_read_file(&file, PROC_PATH(tid, "sched")))
+        return false;
+    const char *text = buffer_string(&file);
+    char *fraction;
+    out->last_ran_ns = strtoull(value_of(text, "\nse.exec_start"), &fraction, 10) * NS_PER_MS;
+    if (*fraction != '.')
+        return false;
+    out->last_ran_ns += strtoull(fraction + 1, NULL, 10);
+    out->sleeps = number_of(text, "\nnr_voluntary_switches");
+    return true;
+}
+
+uint64_t proc_auxiliary(pid_t tid, uint64_t type)
+{
+    SCOPED_BUFFER file = {0};
+    if (!buffer_read_file(&file, PROC_PATH(tid, "auxv")))
+        return 0;
+    struct cursor entries = cursor_over(file.data, file.size);
+    while (cursor_left(&entries)) {
+        uint64_t found = cursor_u64(&entries);
+        uint64_t value = cursor_u64(&entries);
+        if (found == type)
+            return value;
+    }
+    return 0;
+}
+
+void proc_list_threads(pid_t pid, pid_list *out)
+{
+    DIR *folder = opendir(PROC_PATH(pid, "task"));
+    if (!folder)
+        return;
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        if (entry->d_name[0] != '.')
+            VECTOR_PUSH(out, (pid_t)strtol(entry->d_name, NULL, 10));
+    closedir(folder);
+}

@@ -1,0 +1,52 @@
+/* What /proc says of a thread. */
+#ifndef PROCESS_PROC_H
+#define PROCESS_PROC_H
+
+#include "base/vector.h"
+
+#include <sys/types.h>
+
+#define PROC_PATH_SIZE 96
+#define COMM_SIZE 17
+
+char *proc_path(char space[PROC_PATH_SIZE], pid_t tid, const char *name);
+/* Lives until the end of the block. */
+#define PROC_PATH(tid, name) proc_path((char[PROC_PATH_SIZE]){0}, tid, name)
+
+enum seccomp_mode {
+    SECCOMP_OFF,
+    SECCOMP_STRICT,
+    SECCOMP_FILTERED
+};
+
+struct proc_status {
+    char state;
+    pid_t pid;
+    pid_t parent;
+    pid_t tracer;
+    uid_t user;
+    enum seccomp_mode seccomp;
+    unsigned seccomp_filters;
+};
+
+/* Each is false if the thread is gone. */
+bool proc_read_status(pid_t tid, struct proc_status *out);
+bool proc_read_comm(pid_t tid, char out[COMM_SIZE]);
+
+/* When the thread last ran, on the scheduler's clock, and how often it has left the CPU. */
+struct proc_schedule {
+    uint64_t last_ran_ns;
+    uint64_t sleeps;
+};
+
+bool proc_read_schedule(pid_t tid, struct proc_schedule *out);
+
+/* An entry of the auxiliary vector of a process of our own word size, or 0. */
+uint64_t proc_auxiliary(pid_t tid, uint64_t type);
+
+typedef VECTOR(pid_t) pid_list;
+
+/* Appends the threads of a process. */
+void proc_list_threads(pid_t pid, pid_list *out);
+
+#endif

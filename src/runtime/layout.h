@@ -1,0 +1,173 @@
+/*
+ * What stubs, the runtime and the controller share. The target can scribble on all of it, so the
+ * controller trusts no value that it reads here.
+ */
+#ifndef RUNTIME_LAYOUT_H
+#define RUNTIME_LAYOUT_H
+
+#define CONTROL_OWNER 0
+#define CONTROL_DOORBELL 4
+#define CONTROL_NO_SYSTEM_CALLS 8
+
+/* In `owner`, a robust futex: the kernel sets it when the controller dies. */
+#define CONTROL_OWNER_GONE 0x40000000
+
+#define BLOCK_HEAD 0
+#define BLOCK_CLAIMED 8
+#define BLOCK_GAP 16
+#define BLOCK_WAITING 24
+#define BLOCK_REQUEST 28
+#define BLOCK_LIMIT 64
+#define BLOCK_RING 72
+#define BLOCK_MASK 80
+#define BLOCK_CONTROL 88
+#define BLOCK_SELF 96
+#define BLOCK_FLAGS 104
+#define BLOCK_WAKE 108
+#define BLOCK_DROPPED 128
+#define BLOCK_FRAME 256
+#define BLOCK_HEAD_BEFORE 264
+#define BLOCK_REGISTERS 272
+
+#define BLOCK_IS_LOSSY 1  /* a full ring drops records rather than waiting */
+#define BLOCK_IS_QUIET 2  /* its thread has been let go */
+#define BLOCK_IS_SHARED 4 /* by threads that are not traced, or could not get their own */
+
+/* A block is its header, then these two if any probe runs C code, then counters, then the ring. */
+#define BLOCK_HEADER_SIZE 4096
+#define BLOCK_STACK_SIZE 61440
+#define BLOCK_SCRATCH_SIZE 262144
+
+/* A record's word is its kind, this flag, and its point. */
+#define RECORD_KIND_MASK 15
+#define RECORD_HAS_DATA 16
+#define RECORD_POINT_SHIFT 5
+
+#define RECORD_SIZE 16
+#define RECORD_MAX_DATA 32764
+#define RECORD_MAX_SIZE (RECORD_SIZE + 4 + RECORD_MAX_DATA)
+
+/* A notice's word is its kind and a number. */
+#define NOTICE_NUMBER_SHIFT 4
+
+/* No wait in the target is longer: a dying controller wakes nobody. */
+#define RUNTIME_WAIT_NS 20000000
+
+#ifndef __ASSEMBLER__
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* One for a process and its forks. */
+struct control {
+    volatile uint32_t owner;
+    volatile uint32_t doorbell;        /* some thread has a request */
+    volatile uint32_t no_system_calls; /* under a seccomp filter, waiting means spinning */
+};
+
+enum record_kind {
+    RECORD_POINT,
+    RECORD_ENTER,
+    RECORD_ENTER_OPEN,   /* another call may begin at the same stack pointer, inside this one */
+    RECORD_ENTER_UNSEEN, /* the same, and only the return makes an event */
+    RECORD_EXIT,         /* a return: ends the calls that began at this stack pointer */
+    /*
+     * A jump that may leave the function. Its data, if any, is the target. Its point is 1 if a
+     * target that the loader has yet to bind will be a function whose exits are armed.
+     */
+    RECORD_TAIL,
+    RECORD_RESULT,  /* the values for the point's call, just before its exit */
+    RECORD_SUSPEND, /* the entry of a function that switches stacks */
+    RECORD_RESUME,  /* its exit, by a return */
+    RECORD_LAND,    /* a jump with a new stack pointer, as at the end of longjmp */
+    RECORD_SOURCE,  /* for a source built on probes, which alone knows what it means */
+};
+
+/*
+ * With RECORD_HAS_DATA, a 32-bit size and that many bytes follow, padded to a multiple of
+ * RECORD_SIZE. They may wrap round the ring's end.
+ */
+struct record {
+    uint64_t place; /* 48 bits of the stack pointer, under bits 32 to 47 of the ticks */
+    uint32_t ticks;
+    uint32_t word;
+};
+
+#define RECORD_PLACE_BITS 48
+
+static inline uint32_t record_word(enum record_kind kind, uint32_t point)
+{
+    return point << RECORD_POINT_SHIFT | kind;
+}
+
+static inline uint64_t record_size_with(uint32_t data_size)
+{
+    return RECORD_SIZE +
+           ((sizeof data_size + data_size + RECORD_SIZE - 1) & -(uint64_t)RECORD_SIZE);
+}
+
+#define SAVED_REGISTER_COUNT 32
+
+/* One for each thread. Ring positions count bytes and never wrap. */
+struct thread_block {
+    /* Written by the thread. */
+    volatile uint64_t head;
+    volatile uint64_t claimed; /* beyond `head` from before the clock is read until the commit */
+    volatile uint64_t gap;     /* the head when a record was last dropped */
+    volatile uint32_t waiting;
+    volatile uint32_t request;
+
+    /* Written by the controller. The addresses are the target's. */
+    _Alignas(64) volatile uint64_t limit;
+    uint64_t ring;
+    uint64_t mask;
+    uint64_t control;
+    uint64_t self;
+    volatile uint32_t flags;
+    volatile uint32_t wake;
+    /* A probe's C code was abandoned, or the block has a new thread: caches are not to be used. */
+    volatile uint32_t interrupted;
+
+    _Alignas(64) volatile uint64_t dropped[RECORD_KIND_MASK + 1];
+
+    /* While a probe's C code runs. */
+    uint64_t frame;
+    uint64_t head_before;
+    uint64_t registers[SAVED_REGISTER_COUNT]; /* the program's general ones, by DWARF number */
+};
+
+/* What a hook hands to the probe's C code. `size` bytes of its own follow. */
+struct probe_site {
+    uint64_t address; /* in the target */
+    uint64_t bias;
+    uint32_t word;
+    uint32_t size;
+};
+
+#define CHECK_OFFSET(type, member, offset) \
+    _Static_assert(offsetof(struct type, member) == (offset), #member)
+
+CHECK_OFFSET(control, owner, CONTROL_OWNER);
+CHECK_OFFSET(control, doorbell, CONTROL_DOORBELL);
+CHECK_OFFSET(control, no_system_calls, CONTROL_NO_SYSTEM_CALLS);
+CHECK_OFFSET(thread_block, head, BLOCK_HEAD);
+CHECK_OFFSET(thread_block, claimed, BLOCK_CLAIMED);
+CHECK_OFFSET(thread_block, gap, BLOCK_GAP);
+CHECK_OFFSET(thread_block, waiting, BLOCK_WAITING);
+CHECK_OFFSET(thread_block, request, BLOCK_REQUEST);
+CHECK_OFFSET(thread_block, limit, BLOCK_LIMIT);
+CHECK_OFFSET(thread_block, ring, BLOCK_RING);
+CHECK_OFFSET(thread_block, mask, BLOCK_MASK);
+CHECK_OFFSET(thread_block, control, BLOCK_CONTROL);
+CHECK_OFFSET(thread_block, self, BLOCK_SELF);
+CHECK_OFFSET(thread_block, flags, BLOCK_FLAGS);
+CHECK_OFFSET(thread_block, wake, BLOCK_WAKE);
+CHECK_OFFSET(thread_block, dropped, BLOCK_DROPPED);
+CHECK_OFFSET(thread_block, frame, BLOCK_FRAME);
+CHECK_OFFSET(thread_block, head_before, BLOCK_HEAD_BEFORE);
+CHECK_OFFSET(thread_block, registers, BLOCK_REGISTERS);
+_Static_assert(sizeof(struct record) == RECORD_SIZE, "record");
+_Static_assert(sizeof(struct thread_block) <= BLOCK_HEADER_SIZE, "thread_block");
+
+#endif
+#endif

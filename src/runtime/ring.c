@@ -1,0 +1,63 @@
+#include "runtime/ring.h"
+
+#include "arch/inline.h"
+
+#include <asm/unistd.h>
+#include <linux/futex.h>
+
+static void *pointer_to(uint64_t address)
+{
+    return (void *)address; // NOLINT(performance-no-int-to-ptr)
+}
+
+static bool wait_for_room(struct thread_block *block, uint32_t word, uint64_t end)
+{
+    const struct control *control = pointer_to(block->control);
+    while (!(control->owner & CONTROL_OWNER_GONE) && !(block->flags & BLOCK_IS_QUIET)) {
+        if (block->flags & BLOCK_IS_LOSSY) {
+            block->gap = block->head;
+            block->dropped[word & RECORD_KIND_MASK]++;
+            return false;
+        }
+        uint32_t wake = block->wake;
+        __atomic_store_n(&block->waiting, 1, __ATOMIC_SEQ_CST);
+        if (end <= block->limit)
+            return true;
+        const uint64_t timeout[] = {0, RUNTIME_WAIT_NS};
+        if (control->no_system_calls)
+            raw_pause();
+        else
+            raw_system_call(__NR_futex, (uint64_t)&block->wake, FUTEX_WAIT, wake, (uint64_t)timeout,
+                            0, 0);
+    }
+    return false;
+}
+
+static void *ring_at(const struct thread_block *block, uint64_t position)
+{
+    return pointer_to(block->ring + (position & block->mask));
+}
+
+bool ring_write(struct thread_block *block, uint32_t word, const void *data, uint32_t size)
+{
+    uint64_t head = block->head;
+    uint64_t end = head + (size ? record_size_with(size) : RECORD_SIZE);
+    if (end > block->limit && !wait_for_room(block, word, end))
+        return false;
+    if (size) {
+        word |= RECORD_HAS_DATA;
+        char *first = ring_at(block, head + RECORD_SIZE);
+        __builtin_memcpy(first, &size, sizeof size);
+        __builtin_memcpy(first + sizeof size, data, RECORD_SIZE - sizeof size);
+        const char *from = (const char *)data + RECORD_SIZE - sizeof size;
+        for (uint64_t at = head + 2 * RECORD_SIZE; at < end; at += RECORD_SIZE, from += RECORD_SIZE)
+            __builtin_memcpy(ring_at(block, at), from, RECORD_SIZE);
+    }
+    block->claimed = end;
+    uint64_t ticks = raw_ticks();
+    uint64_t sp = block->registers[SP_REGISTER] & ((1ULL << RECORD_PLACE_BITS) - 1);
+    *(struct record *)ring_at(block, head) =
+        (struct record){sp | ticks >> 32 << RECORD_PLACE_BITS, (uint32_t)ticks, word};
+    __atomic_store_n(&block->head, end, __ATOMIC_RELEASE);
+    return true;
+}
