@@ -7,3 +7,4 @@ library_sources += files(
   'self.c',
 )
 subdir('kernel')
+subdir('probes')

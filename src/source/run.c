@@ -3,6 +3,7 @@
 #include "source/custom/custom.h"
 #include "source/kernel/source.h"
 #include "source/merge.h"
+#include "source/probes/probes.h"
 #include "source/selection.h"
 #include "stream/names.h"
 #include "stream/stream.h"
@@ -19,6 +20,7 @@
 
 /* They attach in this order. */
 static source_factory *const factories[] = {
+    probes_source_new,
     custom_source_new,
     kernel_source_create,
 };

@@ -1,0 +1,249 @@
+/* From the wants of a point to its hooks. A point is armed whole or not at all. */
+#include "source/probes/arming/round.h"
+
+void round_free(struct round *round)
+{
+    VECTOR_EACH (body, &round->bodies) {
+        body_free(*body);
+        free(*body);
+    }
+    VECTOR_FREE(&round->bodies);
+    VECTOR_FREE(&round->points);
+    VECTOR_FREE(&round->pending);
+}
+
+enum skip_reason round_cover_entry(struct module *module, uint32_t function, struct body *body,
+                                   enum body_detail detail)
+{
+    struct plan *plan = &module->patching->plan;
+    enum skip_reason reason = body_find(body, plan->map, function, detail);
+    if (reason)
+        return reason;
+    if (!plan_cover(plan, body->entry))
+        return SKIP_NO_ROOM_AT_ENTRY;
+    VECTOR_EACH (loop, &body->loops)
+        if (!plan_redirect(plan, *loop, body->entry))
+            return SKIP_NO_ROOM_AT_LOOP;
+    return SKIP_NONE;
+}
+
+/* The work on one point. */
+struct arming {
+    struct round *round;
+    size_t index;
+    struct module *module;
+    const struct binary *origin; /* whose details the wants refer to */
+    struct body *body;
+};
+
+static void add_hook(struct arming *arming, const struct want *want, uint32_t at,
+                     enum hook_stage stage, enum record_kind kind)
+{
+    const struct round *round = arming->round;
+    struct hook hook = {at, record_word(kind, want->point), 0, stage, HOOK_RECORD};
+    if (kind == RECORD_POINT && round->definitions->setup->options.counts_suffice &&
+        want->point < round->counter_capacity) {
+        hook.action = HOOK_COUNT;
+        hook.word = round->counters_offset + want->point * (uint32_t)sizeof(uint64_t);
+    }
+    VECTOR_PUSH(&arming->round->pending, hook);
+}
+
+static enum skip_reason arm_instruction(struct arming *arming, const struct want *want)
+{
+    struct plan *plan = &arming->module->patching->plan;
+    enum skip_reason reason = body_find(arming->body, plan->map, want->function, BODY_ENTRY);
+    if (reason)
+        return reason;
+    uint32_t at = function_start(plan->map, want->function) + want->offset;
+    if (!(plan->map->facts[at] & BYTE_CODE))
+        return SKIP_NOT_AN_INSTRUCTION;
+    struct instruction instruction = code_decode(plan->map, at);
+    if (instruction.traits & TRAIT_BRANCH_MARKER)
+        at += instruction.length;
+    if (!plan_cover(plan, at))
+        return SKIP_NO_ROOM;
+    add_hook(arming, want, at, STAGE_INSTRUCTION, RECORD_POINT);
+    return SKIP_NONE;
+}
+
+static enum skip_reason arm_entry(struct arming *arming, const struct want *want)
+{
+    enum skip_reason reason =
+        round_cover_entry(arming->module, want->function, arming->body, BODY_ENTRY);
+    if (!reason)
+        add_hook(arming, want, arming->body->entry, STAGE_ENTRY, RECORD_POINT);
+    return reason;
+}
+
+static bool only_returns(const struct body *body)
+{
+    VECTOR_EACH (exit, &body->exits)
+        if (exit->kind != EXIT_RETURN)
+            return false;
+    return true;
+}
+
+static enum skip_reason arm_call(struct arming *arming, const struct want *want)
+{
+    struct body *body = arming->body;
+    enum skip_reason reason =
+        round_cover_entry(arming->module, want->function, body, BODY_ENTRY_AND_EXITS);
+    if (!reason)
+        reason = round_arm_exits(arming->round, arming->index, want->function);
+    if (reason)
+        return reason;
+    enum record_kind kind = RECORD_ENTER;
+    if (want->kind == WANT_RETURN)
+        kind = RECORD_ENTER_UNSEEN;
+    else if (!only_returns(body) || arming->round->definitions->call_count > 1)
+        kind = RECORD_ENTER_OPEN;
+    add_hook(arming, want, body->entry, STAGE_ENTER, kind);
+    return SKIP_NONE;
+}
+
+/* A function that only ever returns needs no record of its entry to tell whose return it is. */
+static enum skip_reason arm_return(struct arming *arming, const struct want *want)
+{
+    struct plan *plan = &arming->module->patching->plan;
+    enum skip_reason reason =
+        body_find(arming->body, plan->map, want->function, BODY_ENTRY_AND_EXITS);
+    if (reason)
+        return reason;
+    if (!only_returns(arming->body))
+        return arm_call(arming, want);
+    VECTOR_EACH (exit, &arming->body->exits) {
+        if (!plan_cover(plan, exit->at))
+            return SKIP_NO_ROOM_AT_EXIT;
+        add_hook(arming, want, exit->at, STAGE_RESULT, RECORD_POINT);
+    }
+    return SKIP_NONE;
+}
+
+static enum skip_reason arm_want(struct arming *arming, const struct want *want)
+{
+    switch (want->kind) {
+    case WANT_INSTRUCTION:
+        return arm_instruction(arming, want);
+    case WANT_ENTRY:
+        return arm_entry(arming, want);
+    case WANT_RETURN:
+        return arm_return(arming, want);
+    default:
+        return arm_call(arming, want);
+    }
+}
+
+static void keep_hooks(struct arming *arming, const struct want *wants, size_t count)
+{
+    struct module *module = arming->module;
+    VECTOR_EACH (hook, &arming->round->pending)
+        patching_add_hook(module->patching, *hook);
+    VECTOR_PUSH(&arming->round->points,
+                (struct planned_point){wants->point, (uint32_t)arming->index});
+    for (const struct want *want = wants; want < wants + count; want++) {
+        struct file_address semaphore = arming->origin->details.items[want->detail].semaphore;
+        if (semaphore.value)
+            VECTOR_PUSH(&module->semaphores, address_to_live(semaphore, module->bias));
+    }
+}
+
+void round_arm_point(struct round *round, size_t module, const struct want *wants, size_t count,
+                     const struct binary *origin)
+{
+    struct arming arming = {round, module, image_edit_code(round->image, module), origin,
+                            round_take_body(round)};
+    round->pending.count = 0;
+    enum skip_reason reason = arming.module ? arming.module->broken : SKIP_UNDECODABLE;
+    for (size_t i = 0; !reason && i < count; i++)
+        reason = arm_want(&arming, &wants[i]);
+    if (reason)
+        catalog_skip(round->definitions->setup->catalog, wants->point, skip_reason_text(reason));
+    else
+        keep_hooks(&arming, wants, count);
+    round_drop_body(round);
+}
+
+/* Which function an IFUNC means is known only when its resolver returns. */
+static void watch_resolver(struct round *round, size_t module, const struct want *want)
+{
+    struct hook hook = {.word = notice_word(NOTICE_IFUNC, want->detail),
+                        .stage = STAGE_RESULT,
+                        .action = HOOK_NOTICE};
+    if (round_hook_returns(round, module, want->function, hook, (struct hook_program){0}))
+        return;
+    struct catalog *catalog = round->definitions->setup->catalog;
+    const struct binary *binary = round->image->modules.items[module]->binary;
+    catalog_skip(catalog,
+                 catalog_add_point(catalog, &binary->details.items[want->detail].ifunc_point),
+                 skip_reason_text(SKIP_NO_ROOM_AT_EXIT));
+}
+
+static void arm_wants(struct round *round, size_t module, const struct want_list *list)
+{
+    const struct binary *binary = round->image->modules.items[module]->binary;
+    const struct want *end = list->wants.items + list->wants.count;
+    for (const struct want *first = list->wants.items, *next; first < end; first = next) {
+        for (next = first + 1; next < end && next->continues;)
+            next++;
+        if (first->is_ifunc)
+            watch_resolver(round, module, first);
+        else
+            round_arm_point(round, module, first, (size_t)(next - first), binary);
+    }
+}
+
+void round_arm_definitions(struct round *round, size_t module)
+{
+    for (size_t i = 0; i < round->definitions->list.count; i++) {
+        const struct module *item = round->image->modules.items[module];
+        const struct want_list *list = &item->binary->by_definition[i];
+        if (item->definitions_applied[i] || !definitions_apply(round->definitions, i, item))
+            continue;
+        image_edit(round->image, module)->definitions_applied[i] = true;
+        if (list->wants.count)
+            arm_wants(round, module, list);
+    }
+}
+
+static const struct want *find_want(const struct binary *binary, uint32_t detail,
+                                    size_t *definition)
+{
+    for (*definition = 0; *definition < binary->definition_count; ++*definition)
+        VECTOR_EACH (want, &binary->by_definition[*definition].wants)
+            if (want->is_ifunc && want->detail == detail)
+                return want;
+    return NULL;
+}
+
+void round_arm_ifunc(struct round *round, size_t module, uint32_t detail,
+                     struct live_address implementation)
+{
+    const struct binary *origin = round->image->modules.items[module]->binary;
+    size_t definition;
+    const struct want *resolver = find_want(origin, detail, &definition);
+    if (!resolver)
+        return;
+    const struct point *template = &origin->details.items[detail].ifunc_point;
+    size_t index = image_module_at(round->image, implementation);
+    const struct module *holder = index == NO_MODULE ? NULL : round->image->modules.items[index];
+    struct want want = *resolver;
+    want.is_ifunc = false;
+    want.function =
+        holder ? binary_function_of(
+                     holder->binary,
+                     &(struct symbol){.address = address_to_file(implementation, holder->bias)})
+               : NO_FUNCTION;
+    if (want.function == NO_FUNCTION) {
+        catalog_warn(round->definitions->setup->catalog,
+                     "%s is not probed: its resolver chose code that is no known function",
+                     template->symbol);
+        return;
+    }
+    want.point = definitions_ifunc_point(round->definitions, definition, template, holder->binary,
+                                         want.function);
+    if (!want.point || map_get(&holder->armed_ifuncs, want.point))
+        return;
+    map_put(&image_edit(round->image, index)->armed_ifuncs, want.point, true);
+    round_arm_point(round, index, &want, 1, origin);
+}

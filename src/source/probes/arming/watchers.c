@@ -1,0 +1,151 @@
+/* Hooks that are no points: they tell the engine what it must know of the program. */
+#include "source/probes/arming/round.h"
+
+#include "stream/names.h"
+
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+/* Decoding a larger executable only to look for these would slow every start. */
+#define LARGEST_SEARCHED_CODE (8 << 20)
+
+enum {
+    LARGEST_SWITCHER = 640,
+    LONGEST_WAY_TO_JUMP = 16
+};
+
+static bool is_named(const struct module *module, const char *const *globs)
+{
+    for (; *globs; globs++)
+        if (glob_matches(*globs, path_file_name(binary_path(module->binary))))
+            return true;
+    return false;
+}
+
+static bool hook_entry(struct round *round, size_t index, uint32_t function, struct hook hook)
+{
+    struct module *module = function == NO_FUNCTION ? NULL : image_edit_code(round->image, index);
+    if (!module || module->broken)
+        return false;
+    struct body *body = round_take_body(round);
+    bool armed = !round_cover_entry(module, function, body, BODY_ENTRY);
+    hook.at = body->entry;
+    if (armed)
+        patching_add_hook(module->patching, hook);
+    round_drop_body(round);
+    return armed;
+}
+
+static bool watch_function(struct round *round, size_t index, const char *name,
+                           enum hook_action action, uint32_t word)
+{
+    struct binary *binary = round->image->modules.items[index]->binary;
+    uint32_t function = binary_function_of(binary, object_find_symbol(binary->object, name));
+    return hook_entry(round, index, function,
+                      (struct hook){.word = word, .stage = STAGE_ENTRY, .action = action});
+}
+
+static void add_record(struct module *module, uint32_t at, enum record_kind kind)
+{
+    if (plan_cover(&module->patching->plan, at))
+        patching_add_hook(module->patching,
+                          (struct hook){at, record_word(kind, 0), 0, STAGE_RESUME, HOOK_RECORD});
+}
+
+/* The end of a longjmp, or of throwing: a new stack pointer, and then straight to a jump. */
+static void watch_landing(struct module *module, uint32_t at)
+{
+    const struct code_map *code = module->binary->code;
+    for (unsigned step = 0; step < LONGEST_WAY_TO_JUMP && (code->facts[at] & BYTE_CODE); step++) {
+        struct instruction instruction = code_decode(code, at);
+        if (instruction.flow == FLOW_JUMP_INDIRECT)
+            add_record(module, at, RECORD_LAND);
+        if (instruction.flow != FLOW_NEXT)
+            return;
+        at += instruction.length;
+    }
+}
+
+/* A small function that takes its stack pointer from its caller: swapcontext, or setcontext. */
+static void watch_switcher(struct round *round, size_t index, uint32_t function, bool suspends)
+{
+    struct hook suspend = {
+        .word = record_word(RECORD_SUSPEND, 0), .stage = STAGE_SUSPEND, .action = HOOK_RECORD};
+    if (suspends && !hook_entry(round, index, function, suspend))
+        return;
+    struct module *module = round->image->modules.items[index];
+    struct body *body = round_take_body(round);
+    if (!body_find(body, module->binary->code, function, BODY_ENTRY_AND_EXITS))
+        VECTOR_EACH (exit, &body->exits)
+            if (exit->kind == EXIT_RETURN || exit->kind == EXIT_INDIRECT)
+                add_record(module, exit->at,
+                           exit->kind == EXIT_RETURN ? RECORD_RESUME : RECORD_LAND);
+    round_drop_body(round);
+}
+
+static void watch_stack_changes(struct round *round, size_t index, uint32_t function)
+{
+    struct module *module = round->image->modules.items[index];
+    struct code_map *code = module->binary->code;
+    code_map_trace(code, function);
+    unsigned traits = 0;
+    for (uint32_t at = function_start(code, function); at < function_end(code, function); at++) {
+        unsigned own = code->facts[at] & BYTE_CODE ? code_decode(code, at).traits : 0;
+        if (own & TRAIT_LOADS_SP)
+            watch_landing(module, at);
+        traits |= own;
+    }
+    if ((traits & TRAIT_LOADS_FOREIGN_SP) && code->functions[function].size <= LARGEST_SWITCHER)
+        watch_switcher(round, index, function, traits & TRAIT_COPIES_SP);
+}
+
+static void watch_stacks(struct round *round, size_t index)
+{
+    struct module *module = image_edit_code(round->image, index);
+    if (!module || module->broken || module->binary->code->is_go)
+        return;
+    const struct code_map *code = module->binary->code;
+    for (uint32_t function = 0; function < code->function_count; function++)
+        if (code->function_facts[function] & FUNCTION_LOADS_SP)
+            watch_stack_changes(round, index, function);
+}
+
+/* A thread that waits for its ring must not make a system call that a filter would kill it for. */
+static void watch_filters(struct round *round, size_t index)
+{
+    watch_function(round, index, "prctl", HOOK_GUARD, notice_word(NOTICE_PRCTL, PR_SET_SECCOMP));
+    watch_function(round, index, "syscall", HOOK_GUARD, notice_word(NOTICE_SYSCALL, SYS_seccomp));
+    watch_function(round, index, "syscall", HOOK_GUARD, notice_word(NOTICE_SYSCALL, SYS_prctl));
+}
+
+void round_arm_watchers(struct round *round, size_t index)
+{
+    static const char *const c_libraries[] = {"libc.so*", "libc-2*", "ld-musl*", NULL};
+    static const char *const unwinders[] = {"libgcc_s*", "libunwind*", "libboost_context*", NULL};
+    static const char *const sanitizers[] = {"lib[al]san*", "libclang_rt.*san*", NULL};
+    if (round->image->modules.items[index]->has_watchers)
+        return;
+    struct module *module = image_edit(round->image, index);
+    module->has_watchers = true;
+    const struct definitions *definitions = round->definitions;
+    bool is_small_main =
+        module->is_main && binary_code_size(module->binary) < LARGEST_SEARCHED_CODE;
+    bool may_be_libc = is_named(module, c_libraries) || (module->is_main && round->is_static);
+
+    if (module->is_loader || (module->is_main && round->is_static)) {
+        bool watched = watch_function(round, index, "_dl_debug_state", HOOK_NOTICE, NOTICE_LOADER);
+        round->watches_loader |= watched;
+    }
+    if (module->is_main || is_named(module, sanitizers))
+        watch_function(round, index,
+                       "_ZN11__sanitizer12StopTheWorldEPFvRKNS_20SuspendedThreadsListEPvES3_",
+                       HOOK_NOTICE, NOTICE_SANITIZER);
+    if (may_be_libc && definitions->use_rings)
+        watch_filters(round, index);
+    if (definitions->follow_calls &&
+        (may_be_libc || is_small_main || module->patching || is_named(module, unwinders)))
+        watch_stacks(round, index);
+    /* Whether it uses the register that we need shows only in its code. */
+    if (is_small_main)
+        binary_code(module->binary);
+}

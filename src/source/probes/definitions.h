@@ -1,0 +1,57 @@
+/* Which definitions apply to which objects, and the points that they mean there. */
+#ifndef SOURCE_PROBES_DEFINITIONS_H
+#define SOURCE_PROBES_DEFINITIONS_H
+
+#include "source/probes/image.h"
+#include "source/source.h"
+
+struct definition {
+    const struct probe *probe;
+    char *real_path;     /* of an OBJECT that is a path to an existing file */
+    struct binary *home; /* where a plain name without an OBJECT was found */
+    bool object_seen;
+    bool found;
+    struct map types;        /* a resolved type's address, to its id */
+    struct map ifunc_points; /* an implementation's place, to its point */
+};
+
+struct definitions {
+    const struct run_setup *setup;
+    VECTOR(struct definition) list;
+    struct pool pool;
+    bool follow_calls;
+    unsigned call_count; /* how many of them do */
+    bool run_c_code;
+    bool use_rings;
+};
+
+void definitions_init(struct definitions *definitions, const struct run_setup *setup);
+void definitions_free(struct definitions *definitions);
+
+/*
+ * Looks for each plain name that has no home yet, in the image's modules in turn. Until the image
+ * is `complete`, the loader is left out: it may hold a name that a library has too.
+ */
+struct sonde_error *definitions_settle(struct definitions *definitions, const struct image *image,
+                                       bool complete);
+
+/* Once the start-up libraries are armed: an OBJECT that is there must have the name asked for. */
+struct sonde_error *definitions_check(const struct definitions *definitions,
+                                      const struct image *image);
+
+bool definitions_apply(const struct definitions *definitions, size_t index,
+                       const struct module *module);
+
+/* Gives the module's binary the wants, and the catalog the points, of each that applies to it. */
+struct sonde_error *definitions_resolve(struct definitions *definitions,
+                                        const struct module *module);
+
+/* The point of an IFUNC's implementation, or 0 if the definition has that function already. */
+uint32_t definitions_ifunc_point(struct definitions *definitions, size_t index,
+                                 const struct point *template, struct binary *binary,
+                                 uint32_t function);
+
+/* At the end: of each definition that matched nothing. */
+void definitions_warn(const struct definitions *definitions);
+
+#endif

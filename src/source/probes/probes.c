@@ -1,0 +1,123 @@
+#include "source/probes/probes.h"
+
+#include "base/clock.h"
+#include "source/probes/reader/reader.h"
+#include "source/probes/tracer/tracer.h"
+
+#include <errno.h>
+#include <signal.h>
+
+struct probes {
+    struct source source;
+    struct tracer tracer;
+    struct handover handover;
+    struct reader *reader;
+    pthread_t thread;
+    bool is_running;
+};
+
+static struct probes *probes_of(struct source *source)
+{
+    return CONTAINER_OF(source, struct probes, source);
+}
+
+/* A loader can fill its ring before the program starts, so the rings are read meanwhile. */
+static struct sonde_error *await(struct probes *probes, const bool *milestone)
+{
+    struct tracer *tracer = &probes->tracer;
+    pthread_mutex_lock(&tracer->lock);
+    while (!*milestone) {
+        struct timespec until = timespec_of(clock_now() + 2 * NS_PER_MS);
+        if (pthread_cond_clockwait(&tracer->changed, &tracer->lock, CLOCK_MONOTONIC, &until) != 0)
+            reader_read_ahead(probes->reader);
+    }
+    struct sonde_error *error = tracer->started ? TAKE(tracer->start_error) : NULL;
+    pthread_mutex_unlock(&tracer->lock);
+    return error;
+}
+
+static void probes_stop(struct source *source)
+{
+    struct probes *probes = probes_of(source);
+    if (!probes->is_running)
+        return;
+    bell_ring(&probes->tracer.must_stop);
+    pthread_join(probes->thread, NULL);
+    probes->is_running = false;
+}
+
+static struct sonde_error *probes_attach(struct source *source)
+{
+    struct probes *probes = probes_of(source);
+    sigset_t all;
+    sigset_t ours;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &ours);
+    errno = pthread_create(&probes->thread, NULL, tracer_main, &probes->tracer);
+    probes->is_running = !errno;
+    pthread_sigmask(SIG_SETMASK, &ours, NULL);
+    if (!probes->is_running)
+        return error_from_errno("cannot start a thread");
+    return await(probes, &probes->tracer.attached);
+}
+
+static struct sonde_error *probes_await_start(struct source *source)
+{
+    struct probes *probes = probes_of(source);
+    return await(probes, &probes->tracer.started);
+}
+
+static struct sonde_error *probes_read(struct source *source, struct batch *out)
+{
+    reader_read(probes_of(source)->reader, out);
+    return NULL;
+}
+
+static void probes_destroy(struct source *source)
+{
+    struct probes *probes = probes_of(source);
+    struct tracer *tracer = &probes->tracer;
+    probes_stop(source);
+    reader_free(probes->reader);
+    binaries_free(&tracer->binaries);
+    definitions_free(&tracer->definitions);
+    sonde_error_free(tracer->start_error);
+    map_free(&tracer->threads);
+    VECTOR_FREE(&tracer->early_threads);
+    VECTOR_FREE(&tracer->controls);
+    VECTOR_FREE(&probes->handover.lanes);
+    VECTOR_FREE(&probes->handover.slabs);
+    free(probes);
+}
+
+static const struct source_operations probes_operations = {
+    .attach = probes_attach,
+    .await_start = probes_await_start,
+    .read = probes_read,
+    .stop = probes_stop,
+    .destroy = probes_destroy,
+};
+
+struct sonde_error *probes_source_new(const struct run_setup *setup, struct source **out)
+{
+    struct definitions definitions;
+    definitions_init(&definitions, setup);
+    if (!definitions.list.count || run_is_system_wide(setup)) {
+        definitions_free(&definitions);
+        return NULL;
+    }
+    struct probes *probes = NEW(struct probes);
+    probes->source.operations = &probes_operations;
+    probes->handover.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    probes->tracer = (struct tracer){
+        .setup = setup,
+        .definitions = definitions,
+        .binaries = {.catalog = setup->catalog, .definition_count = definitions.list.count},
+        .handover = &probes->handover,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .changed = PTHREAD_COND_INITIALIZER,
+    };
+    probes->reader = reader_new(setup, &probes->handover, definitions.follow_calls);
+    *out = &probes->source;
+    return NULL;
+}

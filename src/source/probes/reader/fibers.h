@@ -1,0 +1,42 @@
+/* The stacks that a process's threads switch between. Each is a context with calls of its own. */
+#ifndef SOURCE_PROBES_READER_FIBERS_H
+#define SOURCE_PROBES_READER_FIBERS_H
+
+#include "source/probes/lane.h"
+#include "source/probes/reader/calls.h"
+
+struct fiber {
+    struct call_stack stack;
+    uint32_t number;        /* 0 for a thread's own stack */
+    uint32_t first_context; /* 0 until it has run a probe's thread */
+    pid_t tid;              /* that its context names */
+    uint64_t base;          /* its first stack pointer */
+    uint64_t resume_sp;     /* while it is suspended */
+    struct map contexts;    /* by thread */
+};
+
+/* Of one process. All zero is an empty one. */
+struct fibers {
+    struct map suspended; /* by `resume_sp` */
+    struct map by_base;   /* all but the threads' own */
+    uint32_t last_number;
+    size_t strands;
+};
+
+struct thread_calls {
+    struct fibers *fibers;
+    struct fiber own;
+    struct fiber *current;
+    uint64_t leaving_sp; /* between the entry of a switching function and its exit */
+};
+
+struct thread_calls *thread_calls_new(struct fibers *fibers, const struct strand *strand);
+/* Ends the thread's open calls, and with its process's last thread, those of every fiber. */
+void thread_calls_end(struct thread_calls *calls, struct event_sink *sink);
+
+/* `sp` is the stack pointer as the code that goes on will have it. */
+void thread_calls_land(struct thread_calls *calls, const struct strand *strand,
+                       struct catalog *catalog, struct event_sink *sink, uint64_t sp,
+                       bool may_be_new);
+
+#endif

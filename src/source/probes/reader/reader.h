@@ -1,0 +1,20 @@
+/* Turns the rings and counters of every thread into batches, in time order. */
+#ifndef SOURCE_PROBES_READER_READER_H
+#define SOURCE_PROBES_READER_READER_H
+
+#include "source/probes/lane.h"
+#include "source/source.h"
+
+struct reader;
+
+struct reader *reader_new(const struct run_setup *setup, struct handover *handover,
+                          bool times_calls);
+/* Once the tracer has finished. */
+void reader_free(struct reader *reader);
+
+void reader_read(struct reader *reader, struct batch *out);
+
+/* Makes room in the rings, keeping their events for the next read. */
+void reader_read_ahead(struct reader *reader);
+
+#endif

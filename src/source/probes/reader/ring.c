@@ -1,0 +1,124 @@
+#include "source/probes/reader/ring.h"
+
+#include "process/bell.h"
+
+#define PLACE_MASK ((1ULL << RECORD_PLACE_BITS) - 1)
+
+static struct record record_at(const struct block *block, uint64_t position)
+{
+    struct record record;
+    memcpy(&record, block->ring + (position & (block->ring_size - 1)), sizeof record);
+    return record;
+}
+
+/* A record has the low 48 bits of the clock: hours' worth, before `now` or after. */
+static uint64_t ticks_of(struct record record, uint64_t now)
+{
+    uint64_t low = record.place >> RECORD_PLACE_BITS << 32 | record.ticks;
+    return now + (uint64_t)((int64_t)((low - now) << 16) >> 16);
+}
+
+static void find_next(struct ring *ring, uint64_t now)
+{
+    ring->next_ticks = ring->tail == ring->head
+                           ? ring->ended_ticks
+                           : ticks_of(record_at(ring->lane->block, ring->tail), now);
+}
+
+uint64_t ring_look(struct ring *ring, uint64_t now)
+{
+    const struct block *block = ring->lane->block;
+    /* What a thread writes after it has been let go is not wanted. */
+    if (ring->ended_ticks)
+        return 0;
+    ring->ended_ticks = ring->lane->ended_ticks;
+    uint64_t claimed = __atomic_load_n(&block->header->claimed, __ATOMIC_ACQUIRE);
+    uint64_t head = __atomic_load_n(&block->header->head, __ATOMIC_ACQUIRE);
+    if (head - ring->tail <= block->ring_size && head % RECORD_SIZE == 0)
+        ring->head = MAX(ring->head, head);
+    ring->in_flight = claimed > head && !ring->ended_ticks;
+    if (!ring->in_flight && ring->tail == ring->head)
+        ring->settled_ticks = now;
+    find_next(ring, now);
+
+    if (!(block->header->flags & BLOCK_IS_LOSSY) && !block->header->dropped[RECORD_POINT])
+        return 0;
+    uint64_t gap = block->header->gap;
+    if (gap != ring->last_gap && gap >= ring->tail)
+        ring->gap = ring->last_gap = gap;
+    uint64_t lost = block_dropped_events(block) - ring->lost_events;
+    ring->lost_events += lost;
+    return lost;
+}
+
+/* Returns the size of the whole record, or 0 if it makes no sense. */
+static uint64_t consume_with_data(struct ring *ring, struct interpreter *interpreter,
+                                  struct record record)
+{
+    const struct block *block = ring->lane->block;
+    uint8_t copy[RECORD_MAX_SIZE];
+    uint64_t start = (ring->tail + RECORD_SIZE) & (block->ring_size - 1);
+    uint32_t size;
+    memcpy(&size, block->ring + start, sizeof size);
+    if (size > RECORD_MAX_DATA || record_size_with(size) > ring->head - ring->tail)
+        return 0;
+    start += sizeof size;
+    size_t first = MIN(size, block->ring_size - start);
+    memcpy(copy, block->ring + start, first);
+    if (first < size)
+        memcpy(copy + first, block->ring, size - first);
+    interpret_rare_record(interpreter, ring->lane, record.word, record.place & PLACE_MASK,
+                          cursor_over(copy, size));
+    return record_size_with(size);
+}
+
+void ring_consume(struct ring *ring, struct interpreter *interpreter,
+                  const struct tick_clock *clock, uint64_t now, uint64_t until, size_t most_events)
+{
+    const struct lane *lane = ring->lane;
+    struct thread_calls *calls = lane->strand->calls;
+    struct event_sink *sink = &interpreter->sink;
+    uint64_t end = ring->gap > ring->tail ? MIN(ring->gap, ring->head) : ring->head;
+    /* Which of the open calls ended in the gap, and when, cannot be known. */
+    if (ring->gap && ring->gap <= ring->tail) {
+        calls_end_all(&calls->current->stack, sink);
+        ring->gap = 0;
+    }
+    ring->was_active = true;
+    while (ring->tail < end && sink->events.count < most_events) {
+        struct record record = record_at(lane->block, ring->tail);
+        uint64_t ticks = ticks_of(record, now);
+        if (ticks > until)
+            break;
+        ring->settled_ticks = ticks;
+        uint64_t time = tick_clock_ns(clock, ticks);
+        sink->time = MAX(sink->time, time);
+        if (LIKELY(!(record.word & RECORD_HAS_DATA))) {
+            interpret_record(interpreter, lane, calls, record.word, record.place & PLACE_MASK);
+            ring->tail += RECORD_SIZE;
+            continue;
+        }
+        uint64_t size = consume_with_data(ring, interpreter, record);
+        interpreter->garbled += !size;
+        ring->tail += size ? size : RECORD_SIZE;
+    }
+    find_next(ring, now);
+}
+
+void ring_release(struct ring *ring)
+{
+    const struct block *block = ring->lane->block;
+    struct thread_block *header = block->header;
+    uint64_t limit = ring->tail + block->ring_size;
+    /* A thread that goes on for every little bit of room would spend its time on waiting. */
+    if (limit == ring->released ||
+        (limit - ring->released < block->ring_size / 4 && ring->tail != ring->head))
+        return;
+    ring->released = limit;
+    __atomic_store_n(&header->limit, limit, __ATOMIC_SEQ_CST);
+    if (!header->waiting)
+        return;
+    header->waiting = false;
+    header->wake++;
+    futex_wake_all(&header->wake);
+}

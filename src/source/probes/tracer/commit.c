@@ -1,0 +1,151 @@
+/* Carrying a round's plans into the process. */
+#include "source/probes/tracer/tracer.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+static bool has_work(const struct module *module)
+{
+    return module->patching && !module->broken && patching_has_work(module->patching);
+}
+
+static void give_up(struct tracer *tracer, struct round *round, size_t index,
+                    enum skip_reason reason)
+{
+    struct module *module = round->image->modules.items[index];
+    module->broken = reason;
+    module->semaphores.count = module->raised_semaphores;
+    if (!module->patching->written_patches)
+        memset(module->exits, EXITS_IMPOSSIBLE, module->binary->code->function_count);
+    VECTOR_EACH (planned, &round->points)
+        if (planned->module == index)
+            catalog_skip(tracer->setup->catalog, planned->point, skip_reason_text(reason));
+}
+
+static enum skip_reason map_arena(struct injection *injection, struct module *module, uint64_t size)
+{
+    enum {
+        TRIES = 4
+    };
+    /* Another thread may take the place first. */
+    for (unsigned i = 0; i < TRIES; i++) {
+        SCOPED_PROCESS_MAPS maps = {0};
+        struct live_address place;
+        if (size > INT32_MAX || !process_maps_read(&maps, injection->tid) ||
+            !process_maps_find_room(&maps, module->range, size, JUMP_REACH, &place))
+            return SKIP_OUT_OF_REACH;
+        long result = INJECT(injection, SYS_mmap, place.value, size, PROT_READ | PROT_EXEC,
+                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE,
+                             (uint64_t)-1, 0);
+        if ((uint64_t)result == place.value) {
+            patching_add_arena(module->patching, place, size);
+            return SKIP_NONE;
+        }
+        if (result != -EEXIST)
+            break;
+    }
+    return SKIP_NO_MEMORY;
+}
+
+void process_size_stubs(struct process *process)
+{
+    VECTOR_EACH (module, &process->image->modules)
+        if (has_work(*module))
+            (*module)->arena_needed = patching_close_round((*module)->patching);
+}
+
+void process_map_stubs(struct tracer *tracer, struct thread *thread, struct round *round)
+{
+    struct injection injection = {0};
+    for (size_t i = 0; i < round->image->modules.count; i++) {
+        struct module *module = round->image->modules.items[i];
+        if (!has_work(module) || !module->arena_needed)
+            continue;
+        if (!injection.tid && thread_may_inject(tracer, thread))
+            thread_begin_injection(thread, &injection);
+        enum skip_reason reason =
+            injection.tid ? map_arena(&injection, module, module->arena_needed) : SKIP_SECCOMP;
+        if (reason)
+            give_up(tracer, round, i, reason);
+    }
+    injection_end(&injection);
+    thread->has_run |= injection.has_run;
+}
+
+void process_write_stubs(struct tracer *tracer, struct process *process, struct round *round)
+{
+    for (size_t i = 0; i < round->image->modules.count; i++) {
+        struct module *module = round->image->modules.items[i];
+        if (has_work(module) && !patching_write_stubs(module->patching, &process->memory))
+            give_up(tracer, round, i, SKIP_UNWRITABLE);
+    }
+}
+
+void process_count_semaphore(const struct process *process, struct live_address semaphore,
+                             int change)
+{
+    uint16_t count;
+    if (!memory_read(&process->memory, semaphore, &count, sizeof count))
+        return;
+    count += change;
+    memory_write(&process->memory, semaphore, &count, sizeof count);
+}
+
+static bool has_jumps_to_write(const struct module *module)
+{
+    return module->patching && module->patching->written_patches < module->patching->patches.count;
+}
+
+void process_write_jumps(struct tracer *tracer, struct process *process, struct round *round)
+{
+    process->image->generation++;
+    for (size_t i = 0; i < round->image->modules.count; i++) {
+        struct module *module = round->image->modules.items[i];
+        if (has_jumps_to_write(module) && !patching_write_jumps(module->patching, &process->memory))
+            give_up(tracer, round, i, SKIP_UNWRITABLE);
+        for (; module->raised_semaphores < module->semaphores.count; module->raised_semaphores++)
+            process_count_semaphore(process, module->semaphores.items[module->raised_semaphores],
+                                    1);
+    }
+}
+
+/* Code that has not been announced by the loader yet cannot be running. */
+static bool changes_running_code(struct image *image)
+{
+    bool running = false;
+    VECTOR_EACH (module, &image->modules) {
+        running |= (*module)->may_be_running && has_jumps_to_write(*module);
+        if (!(*module)->may_be_running)
+            (*module)->may_be_running = true;
+    }
+    return running;
+}
+
+void process_commit(struct tracer *tracer, struct thread *thread, struct round *round)
+{
+    struct process *process = thread->process;
+    process->memory.stopped_thread = thread->tid;
+    process_size_stubs(process);
+    process_map_stubs(tracer, thread, round);
+    process_write_stubs(tracer, process, round);
+    if (changes_running_code(process->image)) {
+        if (!process_hold(tracer, process)) {
+            process_drop_jumps(tracer, round);
+            return;
+        }
+        process_move_threads(tracer, process, MOVE_INTO_STUBS);
+    }
+    process_write_jumps(tracer, process, round);
+}
+
+void process_drop_jumps(struct tracer *tracer, struct round *round)
+{
+    for (size_t i = 0; i < round->image->modules.count; i++) {
+        struct module *module = round->image->modules.items[i];
+        if (!has_jumps_to_write(module))
+            continue;
+        module->patching->patches.count = module->patching->written_patches;
+        give_up(tracer, round, i, SKIP_UNSTOPPABLE);
+    }
+}

@@ -1,0 +1,202 @@
+/*
+ * Arming a program as it loads: the loader at the exec, the executable and its libraries once they
+ * are mapped and before they are relocated, and later libraries when the loader announces them.
+ */
+#include "source/probes/tracer/tracer.h"
+
+#include "stream/names.h"
+
+#include <elf.h>
+#include <limits.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+/* Planning this much code takes long enough to be worth a word. */
+#define LONG_WORK (4 << 20)
+
+struct round process_round(struct tracer *tracer, const struct process *process)
+{
+    return (struct round){
+        .definitions = &tracer->definitions,
+        .image = process->image,
+        .counters_offset = tracer_counters_offset(tracer),
+        .counter_capacity = process->counter_capacity,
+        .is_static = process->is_static,
+    };
+}
+
+static void show_progress(const struct tracer *tracer, const struct module *module)
+{
+    const struct sonde_run_options *options = &tracer->setup->options;
+    if (!options->progress || (module && binary_code_size(module->binary) < LONG_WORK))
+        return;
+    SCOPED_FREE char *text =
+        module ? text_format("arming %s", path_file_name(binary_path(module->binary))) : NULL;
+    options->progress(options->progress_data, text);
+}
+
+/* While the loader works alone, only it can run. */
+static bool is_due(const struct process *process, const struct module *module)
+{
+    return process->start_up != START_UP_MAPPING || module->is_loader;
+}
+
+struct sonde_error *process_find_points(struct tracer *tracer, struct process *process)
+{
+    struct definitions *definitions = &tracer->definitions;
+    struct sonde_error *error = NULL;
+    if (process->is_first && process->start_up != START_UP_MAPPING && !tracer->started)
+        error = definitions_settle(definitions, process->image, process->start_up == START_UP_OVER);
+    VECTOR_EACH (module, &process->image->modules)
+        if (is_due(process, *module))
+            error = error_first(error, definitions_resolve(definitions, *module));
+    if (!error && process->is_first && process->start_up == START_UP_OVER && !tracer->started)
+        error = definitions_check(definitions, process->image);
+    return error;
+}
+
+struct sonde_error *process_plan(struct tracer *tracer, struct process *process,
+                                 struct round *round)
+{
+    struct image *image = process->image;
+    for (size_t i = 0; i < image->modules.count; i++) {
+        if (!is_due(process, image->modules.items[i]))
+            continue;
+        if (!image->modules.items[i]->has_watchers)
+            show_progress(tracer, image->modules.items[i]);
+        round_arm_definitions(round, i);
+    }
+    for (size_t i = 0; i < image->modules.count; i++)
+        if (is_due(process, image->modules.items[i]))
+            round_arm_watchers(round, i);
+    show_progress(tracer, NULL);
+    VECTOR_EACH (module, &image->modules) {
+        const struct binary *binary = (*module)->binary;
+        if (binary->code && binary->code->uses_thread_register)
+            return error_new("%s uses the " THREAD_REGISTER_NAME " register, which probes need for "
+                             "themselves, so its process cannot be probed",
+                             binary_path(binary));
+    }
+    return NULL;
+}
+
+/* A thread that is alone can move to a larger block. Otherwise the new points are recorded. */
+static void make_room_for_counters(struct tracer *tracer, struct thread *thread)
+{
+    struct process *process = thread->process;
+    uint32_t capacity = process->counter_capacity;
+    if (!capacity || catalog_point_end(tracer->setup->catalog) <= capacity ||
+        process->thread_count > 1)
+        return;
+    process_size_counters(tracer, process);
+    struct sonde_error *error = process_add_slab(tracer, thread);
+    if (error)
+        process->counter_capacity = capacity;
+    else
+        thread_give_block(tracer, thread);
+    sonde_error_free(error);
+}
+
+static void unmap(struct tracer *tracer, struct thread *thread, const range_list *ranges)
+{
+    if (!ranges->count || !thread_may_inject(tracer, thread))
+        return;
+    struct injection injection;
+    thread_begin_injection(thread, &injection);
+    VECTOR_EACH (range, ranges)
+        INJECT(&injection, SYS_munmap, range->start.value, range->end.value - range->start.value);
+    injection_end(&injection);
+    thread->has_run |= injection.has_run;
+}
+
+static void arm(struct tracer *tracer, struct thread *thread)
+{
+    struct process *process = thread->process;
+    SCOPED_FREE range_list orphans = {0};
+    process_scan(tracer, thread, &orphans);
+    unmap(tracer, thread, &orphans);
+    tracer_report_error(tracer, process, process_find_points(tracer, process));
+    if (tracer->failed_to_start)
+        return;
+    make_room_for_counters(tracer, thread);
+
+    SCOPED_ROUND round = process_round(tracer, process);
+    struct sonde_error *refusal = process_plan(tracer, process, &round);
+    if (refusal) {
+        tracer_report_error(tracer, process, refusal);
+        process_let_go(tracer, process);
+        return;
+    }
+    process_commit(tracer, thread, &round);
+    process->watches_loader |= round.watches_loader;
+    if (process->start_up == START_UP_OVER && process->is_first)
+        tracer_report_start(tracer, NULL);
+}
+
+static void warn_of_lost_privilege(struct tracer *tracer, pid_t tid, const char *program)
+{
+    struct stat status;
+    if (geteuid() != 0 && stat(program, &status) == 0 &&
+        (((status.st_mode & S_ISUID) && status.st_uid != geteuid()) ||
+         ((status.st_mode & S_ISGID) && status.st_gid != getegid())))
+        catalog_warn(tracer->setup->catalog,
+                     "%s (process %d) is setuid or setgid, and runs without that privilege while "
+                     "it is traced",
+                     program, tid);
+}
+
+static struct sonde_error *prepare(struct tracer *tracer, struct thread *thread)
+{
+    struct process *process = thread->process;
+    struct registers registers;
+    if (!registers_read(thread->tid, &registers))
+        return error_new("it is a 32-bit program");
+    SCOPED_PROCESS_MAPS maps = {0};
+    if (process->memory.fd < 0 || !process_maps_read(&maps, thread->tid))
+        return error_new("its memory is closed to this user, as that of a setuid program, or of "
+                         "one that cannot be read, is");
+    process->memory.stopped_thread = thread->tid;
+    if (!injection_place_trampoline(&process->memory, &maps, &process->trampoline))
+        return error_new("it has no vDSO with room for the code that sets up probes");
+    process_size_counters(tracer, process);
+    return process_add_slab(tracer, thread);
+}
+
+void process_set_up_image(struct tracer *tracer, struct thread *thread)
+{
+    struct process *process = thread->process;
+    char program[PATH_MAX] = "";
+    if (readlink(PROC_PATH(thread->tid, "exe"), program, sizeof program - 1) < 0)
+        proc_read_comm(thread->tid, program);
+    warn_of_lost_privilege(tracer, thread->tid, program);
+    struct sonde_error *error = prepare(tracer, thread);
+    if (error) {
+        /* It is still followed, for what it starts. */
+        tracer_report_error(tracer, process, error_prefix(error, "%s is not probed", program));
+        return;
+    }
+    thread_give_block(tracer, thread);
+    process->is_static = !proc_auxiliary(thread->tid, AT_BASE);
+    process->start_up = process->is_static ? START_UP_OVER : START_UP_MAPPING;
+    arm(tracer, thread);
+}
+
+void process_arm_libraries(struct tracer *tracer, struct thread *thread)
+{
+    struct process *process = thread->process;
+    if (!process->watches_loader)
+        catalog_warn(tracer->setup->catalog,
+                     "the loader of process %d cannot be watched, so libraries that it loads "
+                     "later are not probed",
+                     thread->pid);
+    process->start_up = process->watches_loader ? START_UP_RELOCATING : START_UP_OVER;
+    arm(tracer, thread);
+}
+
+void process_loader_changed(struct tracer *tracer, struct thread *thread)
+{
+    if (!process_loader_is_settled(thread->process))
+        return;
+    thread->process->start_up = START_UP_OVER;
+    arm(tracer, thread);
+}

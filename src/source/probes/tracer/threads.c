@@ -1,0 +1,204 @@
+/* Threads and processes, as they come and go. */
+#include "source/probes/tracer/tracer.h"
+
+#include <linux/sched.h>
+#include <sys/syscall.h>
+
+struct process *process_new(pid_t tid)
+{
+    struct process *process = NEW(struct process);
+    process->image = image_new();
+    process->start_up = START_UP_OVER;
+    memory_open(&process->memory, tid);
+    return process;
+}
+
+static struct process *process_fork(const struct process *parent, pid_t tid)
+{
+    struct process *process = process_new(tid);
+    image_release(process->image);
+    process->image = image_fork(parent->image);
+    process->trampoline = parent->trampoline;
+    process->counter_capacity = parent->counter_capacity;
+    process->start_up = parent->start_up;
+    process->is_static = parent->is_static;
+    process->watches_loader = parent->watches_loader;
+    VECTOR_EACH (slab, &parent->slabs) {
+        if (process->slabs.count && !slab_is_mapped(*slab, &process->memory) &&
+            process->memory.fd >= 0)
+            break;
+        (*slab)->processes++;
+        VECTOR_PUSH(&process->slabs, *slab);
+    }
+    return process;
+}
+
+static void enter_process(struct thread *thread, struct process *process)
+{
+    thread->process = process;
+    if (process)
+        process->thread_count++;
+}
+
+void thread_leave_process(struct tracer *tracer, struct thread *thread)
+{
+    thread_end_lane(thread);
+    struct process *process = TAKE(thread->process);
+    if (!process || --process->thread_count)
+        return;
+    process_release_slabs(tracer, process);
+    image_release(process->image);
+    memory_close(&process->memory);
+    free(process);
+}
+
+struct thread *thread_add(struct tracer *tracer, pid_t tid, pid_t pid, struct process *process)
+{
+    struct thread *thread = NEW(struct thread);
+    thread->tid = tid;
+    thread->pid = pid;
+    enter_process(thread, process);
+    map_put_pointer(&tracer->threads, (uint64_t)tid, thread);
+    return thread;
+}
+
+struct thread *thread_find(const struct tracer *tracer, pid_t tid)
+{
+    return map_get_pointer(&tracer->threads, (uint64_t)tid);
+}
+
+void thread_remove(struct tracer *tracer, struct thread *thread)
+{
+    thread_leave_process(tracer, thread);
+    map_remove(&tracer->threads, (uint64_t)thread->tid);
+    free(thread);
+}
+
+void process_list_threads(const struct tracer *tracer, const struct process *process,
+                          thread_list *out)
+{
+    MAP_EACH (entry, &tracer->threads) {
+        struct thread *thread = map_value_pointer(entry->value);
+        if (thread->process == process)
+            VECTOR_PUSH(out, thread);
+    }
+}
+
+static uint64_t clone_flags(const struct thread *parent, const struct stop *stop)
+{
+    struct registers registers;
+    if (!registers_read(parent->tid, &registers))
+        return 0;
+    uint64_t flags = registers_system_call_argument(&registers, 0);
+    switch (registers_system_call(&registers)) {
+    case SYS_clone:
+        return flags;
+    case SYS_clone3:
+        if (parent->process &&
+            memory_read(&parent->process->memory, LIVE_ADDRESS(flags), &flags, sizeof flags))
+            return flags;
+        return 0;
+    default:
+        return stop->kind == STOP_VFORK ? CLONE_VM : 0;
+    }
+}
+
+static bool take_early_thread(struct tracer *tracer, pid_t tid)
+{
+    VECTOR_EACH (early, &tracer->early_threads) {
+        if (*early != tid)
+            continue;
+        *early = tracer->early_threads.items[--tracer->early_threads.count];
+        return true;
+    }
+    return false;
+}
+
+static struct thread *adopt(struct tracer *tracer, const struct thread *parent, pid_t tid,
+                            uint64_t flags)
+{
+    struct process *process = parent->process;
+    if (process && !(flags & CLONE_VM))
+        process = process_fork(process, tid);
+    struct thread *child =
+        thread_add(tracer, tid, flags & CLONE_THREAD ? parent->pid : tid, process);
+    child->creator = parent->tid;
+    child->muted = parent->muted || tracer->setup->options.no_inherit;
+    child->duty = DUTY_JOIN;
+    /* Its stop has been collected, so it is brought to another. */
+    if (take_early_thread(tracer, tid)) {
+        thread_interrupt(tid);
+        stop_resume(&(struct stop){.tid = tid, .kind = STOP_INTERRUPT}, false);
+    }
+    return child;
+}
+
+struct thread *thread_cloned(struct tracer *tracer, struct thread *parent, const struct stop *stop)
+{
+    pid_t tid = stop_other_thread(stop);
+    struct proc_status status;
+    if (!tid || thread_find(tracer, tid) || !proc_read_status(tid, &status) || !status.tracer)
+        return NULL;
+    return adopt(tracer, parent, tid,
+                 status.pid != tid ? CLONE_VM | CLONE_THREAD : clone_flags(parent, stop));
+}
+
+void thread_execed(struct tracer *tracer, struct thread *thread, const struct stop *stop)
+{
+    /* The thread that called exec has taken the leader's id, and the leader is gone. */
+    struct thread *caller = thread_find(tracer, stop_other_thread(stop));
+    if (caller && caller != thread) {
+        thread->muted = caller->muted;
+        thread_remove(tracer, caller);
+    }
+    bool is_first = !thread->process && !tracer->started;
+    thread_leave_process(tracer, thread);
+    *thread = (struct thread){.tid = thread->tid,
+                              .pid = thread->pid,
+                              .creator = thread->creator,
+                              .muted = thread->muted,
+                              .duty = DUTY_SET_UP_IMAGE};
+    if (thread->muted) {
+        stop_detach(stop);
+        thread_remove(tracer, thread);
+        return;
+    }
+    enter_process(thread, process_new(thread->tid));
+    thread->process->is_first = is_first;
+    const struct command *command = tracer->setup->command;
+    if (is_first && command->at_exec)
+        command->at_exec(command->at_exec_data);
+}
+
+/* A process that is killed while it forks never reports its child. */
+static void adopt_orphans(struct tracer *tracer, const struct thread *dead)
+{
+    for (size_t i = tracer->early_threads.count; i-- > 0;) {
+        struct proc_status status;
+        pid_t tid = tracer->early_threads.items[i];
+        if (proc_read_status(tid, &status) && status.pid == tid &&
+            !thread_find(tracer, status.parent))
+            adopt(tracer, dead, tid, 0);
+    }
+}
+
+void thread_died(struct tracer *tracer, const struct stop *stop)
+{
+    struct thread *thread = thread_find(tracer, stop->tid);
+    /* Collecting it sends SIGCHLD, which breaks a wait even where it is ignored. */
+    struct thread *creator =
+        thread && thread->tid == thread->pid ? thread_find(tracer, thread->creator) : NULL;
+    if (creator)
+        wait_note_sleep(&creator->wait, creator->tid);
+    stop_collect(stop);
+    take_early_thread(tracer, stop->tid);
+    if (!thread)
+        return;
+    adopt_orphans(tracer, thread);
+    thread_remove(tracer, thread);
+    struct command *command = tracer->setup->command;
+    if (command && command->traced && stop->tid == command->pid) {
+        command_ended(command, stop->wait_status);
+        tracer_report_start(tracer, NULL);
+    }
+}

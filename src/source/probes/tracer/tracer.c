@@ -1,0 +1,193 @@
+#include "source/probes/tracer/tracer.h"
+
+#include <signal.h>
+
+static void announce(struct tracer *tracer, bool *milestone)
+{
+    pthread_mutex_lock(&tracer->lock);
+    *milestone = true;
+    pthread_cond_broadcast(&tracer->changed);
+    pthread_mutex_unlock(&tracer->lock);
+}
+
+void tracer_report_start(struct tracer *tracer, struct sonde_error *error)
+{
+    if (tracer->started) {
+        if (error)
+            catalog_warn(tracer->setup->catalog, "%s", sonde_error_message(error));
+        sonde_error_free(error);
+        return;
+    }
+    /* None of its own code is to run. */
+    if (error && tracer->setup->command_is_target && tracer->attached)
+        kill(tracer->setup->command->pid, SIGKILL);
+    tracer->failed_to_start = error;
+    tracer->start_error = error;
+    announce(tracer, &tracer->started);
+}
+
+void tracer_report_error(struct tracer *tracer, const struct process *process,
+                         struct sonde_error *error)
+{
+    if (error && process->is_first && !tracer->started) {
+        tracer_report_start(tracer, error);
+    } else if (error) {
+        catalog_warn(tracer->setup->catalog, "%s", sonde_error_message(error));
+        sonde_error_free(error);
+    }
+}
+
+static void do_duty(struct tracer *tracer, struct thread *thread)
+{
+    enum duty duty = thread->duty;
+    thread->duty = DUTY_NONE;
+    if (duty == DUTY_JOIN)
+        thread_give_block(tracer, thread);
+    else if (duty == DUTY_SET_UP_IMAGE)
+        process_set_up_image(tracer, thread);
+    else if (duty == DUTY_ARM_LIBRARIES)
+        process_arm_libraries(tracer, thread);
+}
+
+static void note_name(struct tracer *tracer, const struct thread *thread)
+{
+    char comm[COMM_SIZE];
+    if (thread->lane && proc_read_comm(thread->tid, comm))
+        catalog_rename(tracer->setup->catalog, thread->lane->strand->context, comm);
+}
+
+static void handle(struct tracer *tracer, struct thread *thread, struct stop *stop)
+{
+    switch (stop->kind) {
+    case STOP_SIGNAL:
+        thread_signalled(tracer, thread, stop);
+        break;
+    case STOP_INTERRUPT:
+    case STOP_GROUP:
+        if (thread->duty)
+            do_duty(tracer, thread);
+        else
+            thread_interrupted(tracer, thread, stop);
+        break;
+    case STOP_SYSTEM_CALL:
+        thread_at_system_call(thread, stop);
+        break;
+    case STOP_CLONE:
+    case STOP_VFORK:
+        thread->in_vfork = stop->kind == STOP_VFORK;
+        thread_cloned(tracer, thread, stop);
+        break;
+    case STOP_VFORK_DONE:
+        thread->in_vfork = false;
+        break;
+    case STOP_EXEC:
+        thread_execed(tracer, thread, stop);
+        break;
+    default:
+        thread->exiting = true;
+        note_name(tracer, thread);
+        thread_end_lane(thread);
+    }
+}
+
+void tracer_dispatch(struct tracer *tracer, const struct stop *seen)
+{
+    struct stop stop = *seen;
+    if (stop.kind == STOP_DEAD) {
+        thread_died(tracer, &stop);
+        return;
+    }
+    struct thread *thread = thread_find(tracer, stop.tid);
+    if (!thread) {
+        stop_collect(&stop);
+        VECTOR_PUSH(&tracer->early_threads, stop.tid);
+        return;
+    }
+    thread->has_run = false;
+    handle(tracer, thread, &stop);
+    /* It may have been let go. */
+    thread = thread_find(tracer, stop.tid);
+    if (!thread || thread->has_run)
+        return;
+    /* Any other stop takes the place of an interrupt that was asked for. */
+    if (!stop_is_clean(&stop) && (thread->duty || (thread->lane && thread->block->header->request)))
+        thread_interrupt(thread->tid);
+    stop_resume(&stop, thread_watches_system_calls(thread));
+}
+
+static void answer_doorbells(struct tracer *tracer)
+{
+    bell_cancel(&tracer->bell);
+    VECTOR_EACH (slab, &tracer->controls)
+        __atomic_store_n(&slab_control(*slab)->doorbell, 0, __ATOMIC_SEQ_CST);
+    MAP_EACH (entry, &tracer->threads) {
+        const struct thread *thread = map_value_pointer(entry->value);
+        if (thread->block && thread->block->header->request)
+            thread_interrupt(thread->tid);
+    }
+    MAP_EACH (entry, &tracer->threads) {
+        const struct thread *thread = map_value_pointer(entry->value);
+        if (thread->block && !thread->lane)
+            thread->block->header->request = false;
+    }
+}
+
+static struct sonde_error *set_bell(struct tracer *tracer)
+{
+    SCOPED_VECTOR(volatile uint32_t *) words = {0};
+    VECTOR_PUSH(&words, &tracer->must_stop);
+    VECTOR_EACH (slab, &tracer->controls)
+        VECTOR_PUSH(&words, &slab_control(*slab)->doorbell);
+    if (!bell_set(&tracer->bell, words.items, words.count))
+        return error_from_errno("cannot start a helper process");
+    return NULL;
+}
+
+static struct sonde_error *follow(struct tracer *tracer)
+{
+    while (tracer->threads.count && !tracer->must_stop) {
+        struct stop stop;
+        if (!tracer->bell.pid)
+            TRY(set_bell(tracer));
+        if (!stop_await_any(&stop))
+            return error_from_errno("cannot wait for the traced threads");
+        if (stop.tid == tracer->bell.pid)
+            answer_doorbells(tracer);
+        else
+            tracer_dispatch(tracer, &stop);
+    }
+    return NULL;
+}
+
+static struct sonde_error *seize_command(struct tracer *tracer)
+{
+    struct command *command = tracer->setup->command;
+    if (!thread_seize(command->pid))
+        return error_hint(error_from_errno("cannot trace %s with ptrace", command->path),
+                          "Probes need ptrace. It is forbidden when kernel.yama.ptrace_scope is 2 "
+                          "or 3, by some sandboxes, and under another tracer or a debugger.");
+    command->traced = true;
+    thread_add(tracer, command->pid, command->pid, NULL);
+    return NULL;
+}
+
+void *tracer_main(void *data)
+{
+    struct tracer *tracer = data;
+    proc_read_status(gettid(), &tracer->own_status);
+    controls_begin(tracer);
+    bool launches = tracer->setup->command_is_target;
+    struct sonde_error *error = launches ? seize_command(tracer) : tracer_attach(tracer);
+    if (error || !launches)
+        tracer_report_start(tracer, error);
+    announce(tracer, &tracer->attached);
+    if (!error)
+        tracer_report_start(tracer, follow(tracer));
+
+    tracer_let_go(tracer);
+    bell_cancel(&tracer->bell);
+    if (!tracer->failed_to_start)
+        definitions_warn(&tracer->definitions);
+    tracer->handover->finished = true;
+    return NULL;
+}

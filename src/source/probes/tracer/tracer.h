@@ -1,0 +1,190 @@
+/*
+ * The thread that traces: it follows every thread of the targets through clone, exec and signals,
+ * and arms what they load. Nothing here is for any other thread, except where it says so.
+ */
+#ifndef SOURCE_PROBES_TRACER_TRACER_H
+#define SOURCE_PROBES_TRACER_TRACER_H
+
+#include "process/bell.h"
+#include "process/stop.h"
+#include "process/waits.h"
+#include "source/probes/arming/round.h"
+#include "source/probes/lane.h"
+
+#include <linux/futex.h>
+
+enum start_up {
+    START_UP_MAPPING,    /* the loader is finding the libraries */
+    START_UP_RELOCATING, /* they are armed, and none of the program's own code has run */
+    START_UP_OVER,
+};
+
+/* An address space: a process, with the children of vfork that borrow it. */
+struct process {
+    struct image *image;
+    struct memory memory;
+    struct live_address trampoline;
+    VECTOR(struct slab *) slabs;
+    uint32_t counter_capacity; /* that every thread's block has */
+    size_t thread_count;
+    enum start_up start_up;
+    bool is_static;
+    bool is_first; /* its start-up is the run's, and mistakes in it are errors */
+    bool watches_loader;
+};
+
+/* What a thread is to do at its next clean stop. */
+enum duty {
+    DUTY_NONE,
+    DUTY_JOIN,
+    DUTY_SET_UP_IMAGE,
+    DUTY_ARM_LIBRARIES,
+};
+
+/* A fault in a stub, whose handler was shown the original address. */
+struct fault {
+    struct live_address shown;
+    struct live_address resume;
+    struct live_address sp;
+    unsigned open_handlers;
+    unsigned system_calls;
+};
+
+struct thread {
+    pid_t tid;
+    pid_t pid;
+    pid_t creator;
+    struct process *process; /* NULL for the command before its exec */
+    struct block *block;
+    struct lane *lane;
+    enum duty duty;
+    bool muted; /* not among what was asked for */
+    bool in_vfork;
+    bool exiting;
+    bool has_run; /* since its stop was seen, so that it is at another */
+    unsigned runtime_faults;
+    uint64_t runtime_fault_head;
+    struct broken_wait wait;
+    struct fault fault;
+};
+
+struct tracer {
+    const struct run_setup *setup;
+    struct definitions definitions;
+    struct binaries binaries;
+    struct handover *handover;
+    struct proc_status own_status;
+
+    struct map threads;
+    pid_list early_threads; /* stopped before their creator reported them */
+
+    VECTOR(struct slab *) controls; /* the first slab of each family of processes */
+    struct robust_list_head robust_list;
+    struct bell bell;
+    bool failed_to_start;
+
+    /* For other threads. */
+    volatile uint32_t must_stop;
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    bool attached;
+    bool started;
+    struct sonde_error *start_error;
+};
+
+/* tracer.c */
+void *tracer_main(void *tracer);
+void tracer_dispatch(struct tracer *tracer, const struct stop *stop);
+/* Ends the wait for the run's start. Later errors become warnings. */
+void tracer_report_start(struct tracer *tracer, struct sonde_error *error);
+void tracer_report_error(struct tracer *tracer, const struct process *process,
+                         struct sonde_error *error);
+
+/* threads.c */
+struct thread *thread_add(struct tracer *tracer, pid_t tid, pid_t pid, struct process *process);
+struct thread *thread_find(const struct tracer *tracer, pid_t tid);
+void thread_remove(struct tracer *tracer, struct thread *thread);
+void thread_leave_process(struct tracer *tracer, struct thread *thread);
+struct process *process_new(pid_t tid);
+/* Returns the new thread, or NULL. */
+struct thread *thread_cloned(struct tracer *tracer, struct thread *parent, const struct stop *stop);
+void thread_execed(struct tracer *tracer, struct thread *thread, const struct stop *stop);
+void thread_died(struct tracer *tracer, const struct stop *stop);
+
+typedef VECTOR(struct thread *) thread_list;
+void process_list_threads(const struct tracer *tracer, const struct process *process,
+                          thread_list *out);
+
+/* shared_memory.c */
+void controls_begin(struct tracer *tracer);
+/* Whether the thread can make our system calls, as far as seccomp goes. */
+bool thread_may_inject(const struct tracer *tracer, const struct thread *thread);
+void thread_begin_injection(struct thread *thread, struct injection *injection);
+/* So that threads made from now on need no new memory. The thread must be at a clean stop. */
+struct sonde_error *process_add_slab(struct tracer *tracer, struct thread *thread);
+void process_release_slabs(struct tracer *tracer, struct process *process);
+/* At a clean stop. */
+void thread_give_block(struct tracer *tracer, struct thread *thread);
+void thread_end_lane(struct thread *thread);
+uint32_t tracer_counters_offset(const struct tracer *tracer);
+/* Makes the blocks of later slabs large enough for the points so far, and some more. */
+void process_size_counters(const struct tracer *tracer, struct process *process);
+
+/* loading.c. The thread is at a clean stop. */
+void process_set_up_image(struct tracer *tracer, struct thread *thread);
+void process_arm_libraries(struct tracer *tracer, struct thread *thread);
+void process_loader_changed(struct tracer *tracer, struct thread *thread);
+struct sonde_error *process_find_points(struct tracer *tracer, struct process *process);
+/* An error means that the process cannot be probed at all. */
+struct sonde_error *process_plan(struct tracer *tracer, struct process *process,
+                                 struct round *round);
+struct round process_round(struct tracer *tracer, const struct process *process);
+
+/* modules.c */
+/* Brings the image up to date with the mappings. Returns the arenas of what has gone. */
+typedef VECTOR(struct memory_range) range_list;
+void process_scan(struct tracer *tracer, struct thread *thread, range_list *orphans);
+/* False while glibc's loader is in the middle of a change. */
+bool process_loader_is_settled(const struct process *process);
+
+/* commit.c */
+/* The thread is at a clean stop. Does the steps below in turn, holding the others if it must. */
+void process_commit(struct tracer *tracer, struct thread *thread, struct round *round);
+void process_size_stubs(struct process *process);
+void process_map_stubs(struct tracer *tracer, struct thread *thread, struct round *round);
+void process_write_stubs(struct tracer *tracer, struct process *process, struct round *round);
+void process_write_jumps(struct tracer *tracer, struct process *process, struct round *round);
+/* Instead of the last. */
+void process_drop_jumps(struct tracer *tracer, struct round *round);
+void process_count_semaphore(const struct process *process, struct live_address semaphore,
+                             int change);
+
+/* signals.c */
+void thread_signalled(struct tracer *tracer, struct thread *thread, struct stop *stop);
+void thread_at_system_call(struct thread *thread, const struct stop *stop);
+void thread_interrupted(struct tracer *tracer, struct thread *thread, const struct stop *stop);
+bool thread_watches_system_calls(const struct thread *thread);
+
+/* notices.c. The registers are the thread's, which is at a clean stop. */
+void thread_serve_notice(struct tracer *tracer, struct thread *thread, struct registers *registers);
+
+/* world.c */
+/* Stops every thread that can run code of the process. Their stops stay to be dispatched. */
+bool process_hold(struct tracer *tracer, const struct process *process);
+/* Out of the windows that are about to be written, or off the islands that are about to go. */
+enum move {
+    MOVE_INTO_STUBS,
+    MOVE_OFF_ISLANDS
+};
+void process_move_threads(struct tracer *tracer, const struct process *process, enum move move);
+/* The PC of each signal frame on a stack, and where it is stored. */
+typedef void saved_pc_visitor(void *data, struct live_address slot, struct live_address pc);
+void each_saved_pc(const struct memory *memory, const struct process_maps *maps,
+                   struct live_address sp, saved_pc_visitor *visit, void *data);
+void process_let_go(struct tracer *tracer, struct process *process);
+void tracer_let_go(struct tracer *tracer);
+
+/* attach.c */
+struct sonde_error *tracer_attach(struct tracer *tracer);
+
+#endif
