@@ -28,11 +28,9 @@ def kind_of(option: Option) -> str:
 
 
 def choices_of(option: Option) -> list[str]:
-    """The values of an option whose help ends in a list of them, as in "by a, b or c"."""
-    listed = re.search(
-        r"((?:[\w-]+(?: \(default\))?, )+[\w-]+ or [\w-]+)(?: \(.*\))?$", option.help
-    )
-    return re.split(", | or ", listed[1].replace(" (default)", "")) if listed else []
+    """The values of an option whose help lists them, as in "by a, b or c"."""
+    listed = re.search(r"(?:[\w-]+, )+[\w-]+ or [\w-]+", option.help)
+    return re.split(", | or ", listed[0]) if listed else []
 
 
 def bash_case(command: Command) -> str:

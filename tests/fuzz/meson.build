@@ -1,6 +1,8 @@
 foreach name : [
   'definitions',
   'object',
+  'perf_data',
+  'recording',
 ]
   executable('fuzz_' + name, 'fuzz_' + name + '.c',
     include_directories: includes,
