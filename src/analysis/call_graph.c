@@ -63,8 +63,8 @@ static inline void enter(struct call_graph *graph, struct call_stack *stack, uin
         node_called_from(graph, stack->calls.count ? VECTOR_LAST(&stack->calls) : NULL, label);
     if (LIKELY(call.id != LEFT_OUT)) {
         struct graph_node *node = &graph->nodes.items[call.id];
-        node->count += count;
         call.outermost = presence_enter(&graph->open, &node->presence, call.id);
+        node->count += call.outermost || !graph->holds_samples ? count : 0;
     } else {
         graph->left_out += count;
     }
@@ -115,6 +115,7 @@ void call_graph_add_stack(struct call_graph *graph, const uint32_t *labels, size
                           uint64_t count, uint64_t weight)
 {
     struct call_stack *stack = open_calls_of(&graph->open, graph->catalog, 0);
+    graph->holds_samples = true;
     for (size_t i = 0; i < depth; i++)
         enter(graph, stack, labels[i], 0, count);
     for (size_t i = 0; i < depth; i++)

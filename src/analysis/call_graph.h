@@ -38,6 +38,7 @@ struct call_graph {
     VECTOR(struct graph_node) nodes;
     uint64_t left_out;
 
+    bool holds_samples; /* each counts once in a node, however often it recurses there */
     struct map index;
     struct open_calls open;
     uint64_t latest_time;

@@ -1,10 +1,13 @@
 cmocka = dependency('cmocka', required: false)
 
 unit_tests = [
+  'analysis',
   'base',
   'flames',
   'heap',
   'object',
+  'output',
+  'recording',
   'spec',
   'unwind',
 ]

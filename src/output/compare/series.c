@@ -6,6 +6,7 @@
 #include "output/places.h"
 #include "output/table.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <sonde/compare.h>
 
@@ -175,13 +176,17 @@ static void print_kind(const struct sonde_series *series, enum digest_kind kind,
                        const struct ranked_entry *order, struct printer *printer)
 {
     struct table table = {.printer = printer};
+    struct short_text titles[QUANTITY_END];
     for (enum quantity quantity = 0; quantity < QUANTITY_END; quantity++) {
         if (!is_shown(series, kind, quantity))
             continue;
-        table_column(&table, quantity_title(kind, quantity), COLUMN_NUMBER, STYLE_PLAIN);
+        const char *title = quantity_title(kind, quantity);
+        (void)snprintf(titles[quantity].text, sizeof titles->text, "%c%s", toupper(*title),
+                       title + 1);
+        table_column(&table, titles[quantity].text, COLUMN_NUMBER, STYLE_PLAIN);
         table_column(&table, "", COLUMN_NUMBER, STYLE_FAINT);
     }
-    table_column(&table, "event", COLUMN_TEXT, STYLE_ACCENT);
+    table_column(&table, "Event", COLUMN_TEXT, STYLE_ACCENT);
     table_column(&table, "", COLUMN_TEXT, STYLE_FAINT);
     size_t usual = printer->is_terminal ? TERMINAL_ROWS : SIZE_MAX, count = 0;
     size_t limit = series->options.limit ? series->options.limit : usual;

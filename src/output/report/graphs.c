@@ -25,6 +25,7 @@ struct drawing {
     VECTOR(uint32_t) order;
     struct map group_starts;
     bool groups_by_label;
+    enum sort_key usual_sort;
 
     bool continues_below[GRAPH_MOST_DEPTH + 1];
     uint64_t least_shown;
@@ -43,7 +44,7 @@ static uint32_t group_of(const struct drawing *drawing, const struct graph_node 
 
 static uint64_t weight_of(const struct drawing *drawing, const struct graph_node *node)
 {
-    enum sort_key sort = drawing->report->sort;
+    enum sort_key sort = drawing->report->sort ? drawing->report->sort : drawing->usual_sort;
     return sort == SORT_COUNT ? node->count : sort == SORT_SELF ? node->self : node->total;
 }
 
@@ -299,6 +300,8 @@ static void draw_pairs(struct drawing *drawing, const struct call_graph *flat)
     struct report *report = drawing->report;
     bool as_text = !report->options.json;
     struct drawing functions = {.report = report, .graph = flat};
+    /* The outermost functions have the largest totals, and the dullest callers. */
+    functions.usual_sort = drawing->groups_by_label ? SORT_SELF : SORT_TOTAL;
     arrange(&functions);
     if (as_text)
         begin_table(drawing,

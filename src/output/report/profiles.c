@@ -131,7 +131,7 @@ static void print_stacks(struct report *report, bool waits)
         table_cell(&table, units_count(entry->count).text);
         table_cell(&table, point_event_name(report->catalog, entry->point, &text));
         text.size = 0;
-        stack_as_text(&text, report->catalog, entry->stack, "    ");
+        report_append_stack(report, &text, entry->stack);
         table_notes(&table, buffer_string(&text), STYLE_PLAIN);
     }
     table_finish(&table);

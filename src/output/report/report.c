@@ -9,6 +9,8 @@
 
 #include <fnmatch.h>
 
+#define TERMINAL_FRAMES 16
+
 void report_begin_section(struct report *report)
 {
     /* The first blank line sets a live report apart from what the program printed. */
@@ -29,6 +31,21 @@ void report_note_more(struct report *report, size_t count, const char *what)
         printer_line(&report->printer, STYLE_FAINT,
                      ELLIPSIS " and %s more %s%s; --limit 0 shows all", units_count(count).text,
                      what, plural(count));
+}
+
+void report_append_stack(const struct report *report, struct buffer *out, uint32_t stack)
+{
+    size_t most = report->printer.is_terminal && !report->options.all ? TERMINAL_FRAMES : SIZE_MAX;
+    size_t count = 0;
+    for (; stack; stack = catalog_stack(report->catalog, stack)->caller) {
+        if (count++ >= most)
+            continue;
+        buffer_text(out, "    ");
+        frame_as_text(out, report->catalog, catalog_stack(report->catalog, stack)->frame);
+        buffer_byte(out, '\n');
+    }
+    if (count > most)
+        buffer_format(out, "    " ELLIPSIS " and %zu more; --all shows them\n", count - most);
 }
 
 bool report_selects(const struct report *report, const char *name)

@@ -39,6 +39,9 @@ void report_begin_section(struct report *report);
 size_t report_limit(const struct report *report, size_t on_terminal);
 void report_note_more(struct report *report, size_t count, const char *what);
 
+/* A line for each frame; on a terminal, only for the innermost ones. */
+void report_append_stack(const struct report *report, struct buffer *out, uint32_t stack);
+
 bool report_selects(const struct report *report, const char *name);
 bool report_selects_point(const struct report *report, uint32_t point);
 

@@ -207,6 +207,12 @@ static uint32_t id_in(struct key_field field)
     return (uint32_t)value_read(&field.value).number;
 }
 
+static void append_file_name(struct buffer *out, struct value path)
+{
+    SCOPED_FREE char *text = text_copy_part(path.text, path.length);
+    text_append_safe(out, path_file_name(text));
+}
+
 void row_key_as_text(struct buffer *out, struct aggregate *aggregate, uint32_t row, size_t field)
 {
     struct key_field key = key_field(aggregate, row, field);
@@ -214,6 +220,8 @@ void row_key_as_text(struct buffer *out, struct aggregate *aggregate, uint32_t r
         text_append_safe(out, catalog_context(aggregate->catalog, id_in(key))->comm);
     else if (key.source == FIELD_STACK)
         stack_as_line(out, aggregate->catalog, id_in(key));
+    else if (key.source == FIELD_OBJECT)
+        append_file_name(out, value_read(&key.value));
     else
         value_as_text(out, &key.value);
 }

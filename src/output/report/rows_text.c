@@ -1,6 +1,5 @@
 /* The tables of calls, of hits and of grouped samples. */
 #include "base/units.h"
-#include "output/places.h"
 #include "output/report/bars.h"
 #include "output/report/report.h"
 #include "stream/names.h"
@@ -137,7 +136,7 @@ static void add_notes(struct rows_table *rows, uint32_t row)
     const struct measures *measures = row_measures(&rows->aggregate->rows.items[row]);
     struct buffer *lines = &rows->scratch;
     lines->size = 0;
-    stack_as_text(lines, rows->report->catalog, row_key_stack(rows->aggregate, row), "    ");
+    report_append_stack(rows->report, lines, row_key_stack(rows->aggregate, row));
     if (measures->histogram.bars.count)
         histogram_as_text(lines, &measures->histogram,
                           is_time_field(rows, row, rows->aggregate->grouping.names.count - 1),
