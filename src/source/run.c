@@ -229,8 +229,7 @@ static struct sonde_error *start(struct run *run)
             TRY(run->sources[i]->operations->await_start(run->sources[i]));
     }
 
-    uint64_t now = clock_now(), duration = run->setup.options.duration_ns;
-    run->deadline = duration && duration < UINT64_MAX - now ? now + duration : UINT64_MAX;
+    run->deadline = run_deadline(&run->setup);
     return NULL;
 }
 

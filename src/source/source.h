@@ -2,6 +2,7 @@
 #ifndef SOURCE_SOURCE_H
 #define SOURCE_SOURCE_H
 
+#include "base/clock.h"
 #include "process/command.h"
 #include "stream/catalog.h"
 #include "stream/event.h"
@@ -28,6 +29,13 @@ struct run_setup {
 static inline bool run_is_system_wide(const struct run_setup *setup)
 {
     return setup->options.all_cpus || setup->options.cpus || setup->options.cgroup;
+}
+
+/* For a run that starts now; UINT64_MAX without a duration. */
+static inline uint64_t run_deadline(const struct run_setup *setup)
+{
+    uint64_t now = clock_now(), duration = setup->options.duration_ns;
+    return duration && duration < UINT64_MAX - now ? now + duration : UINT64_MAX;
 }
 
 struct source {

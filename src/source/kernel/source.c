@@ -86,6 +86,18 @@ static struct sonde_error *kernel_attach(struct source *source)
     return NULL;
 }
 
+static struct sonde_error *kernel_await_start(struct source *source)
+{
+    const struct kernel_source *kernel = kernel_of(source);
+    const struct run_setup *setup = kernel->setup;
+    /* Beside probes, their events would go on for a while without ours between them. */
+    if (!kernel->armed.rings || kernel->armed.plan.beside_probes)
+        return NULL;
+    bool bounds = setup->command && !setup->command_is_target;
+    rings_bound(kernel->armed.rings, bounds ? setup->command->pid : 0, run_deadline(setup));
+    return NULL;
+}
+
 static void kernel_stop(struct source *source)
 {
     struct kernel_source *kernel = kernel_of(source);
@@ -234,6 +246,7 @@ static void kernel_destroy(struct source *source)
 
 static const struct source_operations kernel_operations = {
     .attach = kernel_attach,
+    .await_start = kernel_await_start,
     .read = kernel_read,
     .stop = kernel_stop,
     .destroy = kernel_destroy,

@@ -1,3 +1,5 @@
+#include "stream/recording/reader.h"
+
 #include "base/units.h"
 #include "stream/recording/catalog_codec.h"
 #include "stream/recording/chunk.h"
@@ -8,7 +10,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
-#include <sonde/recording.h>
 #include <sys/stat.h>
 
 /* Small enough that a batch is still in the first-level cache when its consumer reads it. */
@@ -294,16 +295,19 @@ static struct sonde_error *open_file(struct reader *reader, const char *path)
     return NULL;
 }
 
-static struct sonde_error *read_header(struct reader *reader)
+static struct sonde_error *read_header(struct reader *reader, const struct foreign_format *other,
+                                       struct sonde_stream **foreign)
 {
     uint8_t bytes[RECORDING_HEADER_SIZE];
     ssize_t size = read_fully(reader, bytes, sizeof bytes);
     if (size < 0)
         return error_from_errno("cannot read %s", reader->name);
+    struct cursor header = cursor_over(bytes, (size_t)size);
+    if (other->recognises(header))
+        return other->open(&reader->options, reader->name, take_fd(&reader->fd), header, foreign);
     if (!size || memcmp(bytes, RECORDING_MAGIC, MIN((size_t)size, RECORDING_MAGIC_SIZE)) != 0)
         return error_hint(error_new("%s is %snot a recording", reader->name, size ? "" : "empty, "),
                           "`sonde record` makes a recording.");
-    struct cursor header = cursor_over(bytes, (size_t)size);
     cursor_take(&header, RECORDING_MAGIC_SIZE);
     uint32_t version = cursor_u32(&header);
     if (!header.failed && version != RECORDING_VERSION)
@@ -331,8 +335,8 @@ static void read_start(struct reader *reader)
     reader->stream.end_ns = reader->stream.start_ns;
 }
 
-struct sonde_error *sonde_recording_open(const struct sonde_reading_options *options,
-                                         struct sonde_stream **out)
+struct sonde_error *recording_open(const struct sonde_reading_options *options,
+                                   const struct foreign_format *other, struct sonde_stream **out)
 {
     static const struct stream_operations operations = {reader_read, reader_close};
     struct reader *reader = NEW(struct reader);
@@ -340,10 +344,11 @@ struct sonde_error *sonde_recording_open(const struct sonde_reading_options *opt
     copy_sized_struct(&reader->options, sizeof reader->options, options);
     reader->decoder.catalog = reader->stream.catalog;
     reader->expander = ZSTD_createDCtx();
+    *out = NULL;
     struct sonde_error *error = open_file(reader, reader->options.path);
     if (!error)
-        error = reader->expander ? read_header(reader) : error_new("out of memory");
-    if (error) {
+        error = reader->expander ? read_header(reader, other, out) : error_new("out of memory");
+    if (error || *out) {
         sonde_stream_close(&reader->stream);
         return error;
     }

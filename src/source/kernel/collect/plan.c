@@ -82,9 +82,9 @@ static bool happens_only_in_kernel(const struct kernel_event *event)
     return event_is_software(event, PERF_COUNT_SW_CGROUP_SWITCHES);
 }
 
-static uint32_t add_point(struct catalog *catalog, const struct kernel_event *event, bool sampled)
+static uint32_t add_point(struct catalog *catalog, const struct kernel_event *event,
+                          const struct perf_event_attr *attr)
 {
-    static const char *const address_field[] = {"addr"};
     if (event->probe)
         return event->probe->point;
     uint32_t type;
@@ -93,13 +93,7 @@ static uint32_t add_point(struct catalog *catalog, const struct kernel_event *ev
     else if (event->attr.context_switch)
         type = switches_add_type(catalog, event->name);
     else
-        type = catalog_add_type(catalog, &(struct event_type){
-                                             .name = event->name,
-                                             .unit = event->unit,
-                                             .field_names = address_field,
-                                             .field_count = sampled && has_address(event),
-                                             .role = ROLE_COUNTER,
-                                         });
+        type = counter_add_type(catalog, event->name, event->unit, attr);
     return catalog_add_point(catalog, &(struct point){.type = type});
 }
 
@@ -162,7 +156,7 @@ static void choose_rate(struct planner *planner, const struct kernel_event *even
 {
     const struct sonde_run_options *options = planner->options;
     bool each_matters = attr->type == PERF_TYPE_BREAKPOINT ||
-                        (attr->type == PERF_TYPE_SOFTWARE && !event_is_clock(event));
+                        (attr->type == PERF_TYPE_SOFTWARE && !attr_is_clock(&event->attr));
     if (!attr->sample_period) {
         attr->freq = !options->period && (options->frequency || !each_matters);
         uint64_t frequency = options->frequency ? options->frequency : DEFAULT_FREQUENCY;
@@ -246,8 +240,8 @@ static void leave_kernel_out(struct subscription *subscription)
 {
     const struct kernel_event *event = subscription->event;
     subscription->channel.attr.exclude_kernel = subscription->channel.attr.exclude_hv = 1;
-    subscription->misses_kernel =
-        !event->format && !(event_is_clock(event) && subscription->delivery == DELIVERY_COUNT);
+    subscription->misses_kernel = !event->format && !(attr_is_clock(&event->attr) &&
+                                                      subscription->delivery == DELIVERY_COUNT);
 }
 
 static struct subscription *subscribe_to_event(struct planner *planner, struct kernel_event *event)
@@ -290,7 +284,8 @@ static void plan_event(struct planner *planner, struct kernel_event *event)
     if (!event->refusal)
         refuse_what_cannot_work(planner, event);
     if (event->refusal) {
-        catalog_skip(planner->catalog, add_point(planner->catalog, event, false), event->refusal);
+        catalog_skip(planner->catalog, add_point(planner->catalog, event, &event->attr),
+                     event->refusal);
         return;
     }
 
@@ -300,8 +295,7 @@ static void plan_event(struct planner *planner, struct kernel_event *event)
     struct subscription *subscription = switches ? subscribe_to_switches(planner, event, switches)
                                                  : subscribe_to_event(planner, event);
     struct channel *channel = &subscription->channel;
-    channel->point = channel->switch_point =
-        add_point(planner->catalog, event, channel->attr.sample_type & PERF_SAMPLE_ADDR);
+    channel->point = channel->switch_point = add_point(planner->catalog, event, &channel->attr);
 
     if (planner->leader && planner->leader->delivery == subscription->delivery)
         subscription->leader = planner->leader;

@@ -1,5 +1,6 @@
 #include "source/kernel/collect/rings.h"
 
+#include "base/clock.h"
 #include "base/map.h"
 #include "source/kernel/features.h"
 
@@ -11,6 +12,7 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 
 #define LARGEST_SIDE_BAND ((size_t)256 << 10)
 #define SMALLEST_RING ((size_t)16 << 10)
@@ -18,6 +20,12 @@
 #define MOST_QUEUED_BYTES ((size_t)512 << 20)
 #define RETRY_WHEN_FULL_MS 5
 #define DRAINER_NICENESS (-10)
+
+enum waker {
+    WAKER_RING,
+    WAKER_BOUND,
+    WAKER_QUIT
+};
 
 struct ring {
     int cpu;
@@ -31,12 +39,14 @@ struct rings {
     size_t size;
     int epoll;
     int quit;
+    int bound; /* the process whose exit ends the run, or -1 */
     pthread_t drainer;
     bool has_drainer;
 
     pthread_mutex_t lock; /* over the rest, and the rings' tails */
     struct map channels;  /* by the kernel's id */
     struct record_queue queue;
+    uint64_t cutoff;
     uint8_t unwrapped[UINT16_MAX];
 };
 
@@ -46,7 +56,7 @@ static void queue_record(struct rings *rings, struct cursor bytes)
                                                   .sample_id_all = 1};
     struct channel *channel = map_get_pointer(&rings->channels, record_identifier(&shared, bytes));
     struct record record;
-    if (!channel || !record_parse(&channel->attr, bytes, &record))
+    if (!channel || !record_parse(&channel->attr, bytes, &record) || record.time > rings->cutoff)
         return;
     if (record.type != PERF_RECORD_SAMPLE || !channel->ignored_pid ||
         record.pid != channel->ignored_pid)
@@ -95,6 +105,13 @@ size_t rings_take(struct rings *rings, uint64_t limit, struct queued_record **ou
     return count;
 }
 
+static void cut_off(struct rings *rings, uint64_t time)
+{
+    pthread_mutex_lock(&rings->lock);
+    rings->cutoff = MIN(rings->cutoff, time);
+    pthread_mutex_unlock(&rings->lock);
+}
+
 static void *run_drainer(void *data)
 {
     struct rings *rings = data;
@@ -102,14 +119,18 @@ static void *run_drainer(void *data)
     (void)setpriority(PRIO_PROCESS, (id_t)gettid(), DRAINER_NICENESS);
     for (int timeout = -1;; timeout = rings_drain(rings) ? -1 : RETRY_WHEN_FULL_MS) {
         struct epoll_event ready;
-        if (epoll_wait(rings->epoll, &ready, 1, timeout) == 1 && ready.data.fd == rings->quit)
+        if (epoll_wait(rings->epoll, &ready, 1, timeout) != 1)
+            continue;
+        if (ready.data.u32 == WAKER_QUIT)
             return NULL;
+        if (ready.data.u32 == WAKER_BOUND)
+            cut_off(rings, clock_now());
     }
 }
 
-static bool watch(const struct rings *rings, int fd)
+static bool watch(const struct rings *rings, int fd, enum waker waker)
 {
-    struct epoll_event interest = {.events = EPOLLIN | EPOLLET, .data.fd = fd};
+    struct epoll_event interest = {.events = EPOLLIN | EPOLLET, .data.u32 = waker};
     return epoll_ctl(rings->epoll, EPOLL_CTL_ADD, fd, &interest) == 0;
 }
 
@@ -117,9 +138,9 @@ static struct sonde_error *start_drainer(struct rings *rings)
 {
     rings->epoll = epoll_create1(EPOLL_CLOEXEC);
     rings->quit = eventfd(0, EFD_CLOEXEC);
-    bool watching = watch(rings, rings->quit);
+    bool watching = watch(rings, rings->quit, WAKER_QUIT);
     VECTOR_EACH (ring, &rings->rings)
-        watching = watching && watch(rings, ring->fd);
+        watching = watching && watch(rings, ring->fd, WAKER_RING);
     if (!watching)
         return error_from_errno("cannot wait for the kernel's rings");
 
@@ -186,7 +207,8 @@ static struct sonde_error *map_largest_rings(struct rings *rings, const struct c
 struct sonde_error *rings_open(const struct cpu_list *cpus, size_t wanted_size, struct rings **out)
 {
     struct rings *rings = NEW(struct rings);
-    rings->epoll = rings->quit = -1;
+    rings->epoll = rings->quit = rings->bound = -1;
+    rings->cutoff = UINT64_MAX;
     rings->size = wanted_size;
     pthread_mutex_init(&rings->lock, NULL);
     struct sonde_error *error = map_largest_rings(rings, cpus);
@@ -209,12 +231,21 @@ void rings_close(struct rings *rings)
     }
     cleanup_fd(&rings->epoll);
     cleanup_fd(&rings->quit);
+    cleanup_fd(&rings->bound);
     unmap_rings(rings);
     VECTOR_FREE(&rings->rings);
     map_free(&rings->channels);
     queue_free(&rings->queue);
     pthread_mutex_destroy(&rings->lock);
     free(rings);
+}
+
+void rings_bound(struct rings *rings, pid_t process, uint64_t deadline)
+{
+    cut_off(rings, deadline);
+    rings->bound = process ? (int)syscall(SYS_pidfd_open, process, 0) : -1;
+    if (rings->bound >= 0)
+        watch(rings, rings->bound, WAKER_BOUND);
 }
 
 size_t rings_size(const struct rings *rings)

@@ -61,7 +61,8 @@ static uint32_t type_of(const struct decoder *decoder, uint32_t point)
 uint32_t decoder_stack(struct decoder *decoder, const struct channel *channel,
                        const struct sample *sample)
 {
-    bool wanted = channel->attr.sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER);
+    bool wanted =
+        cursor_left(&sample->record->chain) || (channel->attr.sample_type & PERF_SAMPLE_STACK_USER);
     return wanted ? places_stack(&decoder->places, sample) : 0;
 }
 
@@ -106,7 +107,8 @@ static void add_sample(struct decoder *decoder, struct channel *channel,
     struct seen_thread *thread =
         tasks_thread(&decoder->tasks, record->pid, record->tid, record->cpu);
     struct sample sample = {.record = record, .process = thread->process};
-    sample.has_registers = record->register_abi != PERF_SAMPLE_REGS_ABI_NONE;
+    sample.has_registers =
+        record->register_abi != PERF_SAMPLE_REGS_ABI_NONE && !decoder->foreign_registers;
     if (sample.has_registers)
         arch_read_sampled_registers(channel->attr.sample_regs_user, record->registers,
                                     record->register_abi == PERF_SAMPLE_REGS_ABI_32,
@@ -124,6 +126,18 @@ static void add_sample(struct decoder *decoder, struct channel *channel,
         add_tracepoint_hit(decoder, channel, thread, &sample);
     else if (channel->samples == SAMPLES_FOR_SWITCHES)
         thread->lent_stack = decoder_stack(decoder, channel, &sample);
+}
+
+uint32_t counter_add_type(struct catalog *catalog, const char *name, const char *unit,
+                          const struct perf_event_attr *attr)
+{
+    static const char *const names[] = {"addr"};
+    return catalog_add_type(
+        catalog, &(struct event_type){.name = name,
+                                      .unit = unit,
+                                      .field_names = names,
+                                      .field_count = !!(attr->sample_type & PERF_SAMPLE_ADDR),
+                                      .role = ROLE_COUNTER});
 }
 
 uint32_t switches_add_type(struct catalog *catalog, const char *name)
@@ -227,6 +241,9 @@ static void add_fork_or_exit(struct decoder *decoder, const struct record *recor
         return;
     if (record->type == PERF_RECORD_FORK) {
         tasks_fork(&decoder->tasks, pid, tid, parent_pid, parent_tid);
+        /* perf marks the forks that it makes up for processes that were there already. */
+        if ((record->misc & PERF_RECORD_MISC_FORK_EXEC) && pid == tid)
+            tasks_exec(&decoder->tasks, pid);
     } else {
         probe_end_calls(decoder, tasks_thread(&decoder->tasks, pid, tid, 0));
         tasks_exit(&decoder->tasks, tid);
@@ -240,28 +257,26 @@ static void add_loss(struct decoder *decoder, const struct record *record)
     decoder->lost += cursor_u64(&body);
 }
 
-void decoder_add(struct decoder *decoder, struct channel *channel, struct cursor bytes)
+void decoder_add_record(struct decoder *decoder, struct channel *channel,
+                        const struct record *record)
 {
-    struct record record;
-    if (!record_parse(&channel->attr, bytes, &record))
-        return;
-    decoder->floor = MAX(decoder->floor, record.time);
-    switch (record.type) {
+    decoder->floor = MAX(decoder->floor, record->time);
+    switch (record->type) {
     case PERF_RECORD_SAMPLE:
-        return add_sample(decoder, channel, &record);
+        return add_sample(decoder, channel, record);
     case PERF_RECORD_SWITCH:
     case PERF_RECORD_SWITCH_CPU_WIDE:
-        return add_switch(decoder, channel, &record);
+        return add_switch(decoder, channel, record);
     case PERF_RECORD_MMAP:
     case PERF_RECORD_MMAP2:
-        return add_mapping(decoder, &record);
+        return add_mapping(decoder, record);
     case PERF_RECORD_COMM:
-        return add_name(decoder, &record);
+        return add_name(decoder, record);
     case PERF_RECORD_FORK:
     case PERF_RECORD_EXIT:
-        return add_fork_or_exit(decoder, &record);
+        return add_fork_or_exit(decoder, record);
     case PERF_RECORD_LOST:
-        return add_loss(decoder, &record);
+        return add_loss(decoder, record);
     case PERF_RECORD_THROTTLE:
         return catalog_warn(decoder->tasks.catalog,
                             "the kernel held back samples that came too fast: lower -F, raise -c, "
@@ -269,6 +284,13 @@ void decoder_add(struct decoder *decoder, struct channel *channel, struct cursor
     default:
         return;
     }
+}
+
+void decoder_add(struct decoder *decoder, struct channel *channel, struct cursor bytes)
+{
+    struct record record;
+    if (record_parse(&channel->attr, bytes, &record))
+        decoder_add_record(decoder, channel, &record);
 }
 
 void decoder_finish(struct decoder *decoder)

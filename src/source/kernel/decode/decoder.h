@@ -12,6 +12,7 @@ struct decoder {
     struct field_context fields;
     /* This process's system calls are left out, since to show them would make more; or 0. */
     pid_t quiet_pid;
+    bool foreign_registers; /* the records are of another kind of CPU */
     /* Optional: the file of a mapping, as a descriptor for the decoder to close; or -1. */
     int (*find_file)(void *data, struct code_mapping *mapping);
     void *find_file_data;
@@ -28,6 +29,8 @@ void decoder_init(struct decoder *decoder, struct catalog *catalog, bool live);
 void decoder_free(struct decoder *decoder);
 
 void decoder_add(struct decoder *decoder, struct channel *channel, struct cursor bytes);
+void decoder_add_record(struct decoder *decoder, struct channel *channel,
+                        const struct record *record);
 
 /* Ends the calls that are still open. */
 void decoder_finish(struct decoder *decoder);
@@ -43,6 +46,8 @@ struct event *decoder_emit(struct decoder *decoder, struct seen_thread *thread, 
 uint32_t decoder_stack(struct decoder *decoder, const struct channel *channel,
                        const struct sample *sample);
 
+uint32_t counter_add_type(struct catalog *catalog, const char *name, const char *unit,
+                          const struct perf_event_attr *attr);
 uint32_t switches_add_type(struct catalog *catalog, const char *name);
 
 #endif

@@ -17,7 +17,7 @@ struct kernel_event *event_list_add(struct event_list *list, const char *name, u
                   .attr = {.type = type, .size = sizeof(struct perf_event_attr), .config = config},
               });
     struct kernel_event *event = VECTOR_LAST(list);
-    if (event_is_clock(event))
+    if (attr_is_clock(&event->attr))
         event->unit = "ns";
     return event;
 }

@@ -56,10 +56,10 @@ static inline bool event_is_software(const struct kernel_event *event, uint64_t 
     return event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == config;
 }
 
-static inline bool event_is_clock(const struct kernel_event *event)
+static inline bool attr_is_clock(const struct perf_event_attr *attr)
 {
-    return event_is_software(event, PERF_COUNT_SW_CPU_CLOCK) ||
-           event_is_software(event, PERF_COUNT_SW_TASK_CLOCK);
+    return attr->type == PERF_TYPE_SOFTWARE &&
+           (attr->config == PERF_COUNT_SW_CPU_CLOCK || attr->config == PERF_COUNT_SW_TASK_CLOCK);
 }
 
 #endif

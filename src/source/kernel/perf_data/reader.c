@@ -1,0 +1,291 @@
+#include "source/kernel/perf_data/reader.h"
+
+#include "base/units.h"
+#include "source/kernel/decode/decoder.h"
+#include "source/kernel/decode/queue.h"
+#include "source/kernel/images/images.h"
+#include "source/kernel/perf_data/records.h"
+#include "stream/stream.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+
+#define RECORDS_A_BATCH 1024
+/* In a file without rounds, records further apart than this may come out of order. */
+#define MOST_QUEUED_BYTES ((size_t)256 << 20)
+#define PROGRESS_STEP_BYTES (4U << 20)
+
+struct perf_reader {
+    struct sonde_stream stream;
+    struct sonde_reading_options options;
+    char *name;
+    struct perf_records records;
+    struct record_queue queue;
+    struct decoder decoder;
+
+    uint64_t latest;     /* of all records so far */
+    uint64_t round_end;  /* what that was at the end of the last round */
+    uint64_t releasable; /* and of the one before */
+    uint64_t first_sample;
+    uint64_t from_ns, until_ns;
+    uint64_t lost_by_event; /* perf adds these up as it ends; they cover the rings' own notes */
+    uint64_t progress_offset;
+    struct map counts; /* the last count of each member of a group */
+};
+
+/* perf keeps a copy of each file that it has seen, which outlives the file's next build. */
+static char *cached_path(const char *build_id, const char *file)
+{
+    const char *home = secure_getenv("HOME");
+    if (!home || !build_id)
+        return NULL;
+    char *path = text_format("%s/.debug/.build-id/%.2s/%s/%s", home, build_id, build_id + 2, file);
+    struct stat status;
+    if (stat(path, &status) == 0 && S_ISREG(status.st_mode))
+        return path;
+    free(path);
+    return NULL;
+}
+
+static bool is_running_kernel(const struct perf_reader *reader, const char *build_id)
+{
+    SCOPED_FREE char *running = kernel_running_build_id(NULL);
+    if (build_id && running)
+        return strcmp(build_id, running) == 0;
+    const char *release = catalog_find_property(reader->stream.catalog, PROPERTY_KERNEL);
+    struct utsname machine;
+    return release && uname(&machine) == 0 && strcmp(release, machine.release) == 0;
+}
+
+/* The kernel's mapping is named after a symbol, and has that symbol's address for an offset. */
+static void find_kernel(struct perf_reader *reader, const struct code_mapping *mapping)
+{
+    const char *build_id = mapping->build_id;
+    if (!build_id)
+        build_id = description_build_id(&reader->records.description, KERNEL_OBJECT);
+    SCOPED_FREE char *cached = cached_path(build_id, "kallsyms");
+    const char *path = cached ? cached : is_running_kernel(reader, build_id) ? KALLSYMS_PATH : NULL;
+    kernel_symbols_use_file(reader->decoder.places.kernel, path, mapping->offset);
+}
+
+static int find_file(void *data, struct code_mapping *mapping)
+{
+    struct perf_reader *reader = data;
+    if (strncmp(mapping->path, KERNEL_OBJECT, strlen(KERNEL_OBJECT)) == 0) {
+        find_kernel(reader, mapping);
+        return -1;
+    }
+    if (!mapping->build_id)
+        mapping->build_id = description_build_id(&reader->records.description, mapping->path);
+    /* The same build is as good on another machine, or after it was installed again. */
+    if (mapping->build_id)
+        mapping->inode = 0;
+    SCOPED_FREE char *cached = cached_path(mapping->build_id, "elf");
+    return cached ? open(cached, O_RDONLY | O_CLOEXEC) : -1;
+}
+
+static void queue_next(struct perf_reader *reader)
+{
+    struct cursor bytes = perf_records_next(&reader->records), peek = bytes;
+    if (cursor_u32(&peek) == RECORD_FINISHED_ROUND) {
+        reader->releasable = reader->round_end;
+        reader->round_end = reader->latest;
+        return;
+    }
+    if (peek.failed)
+        return;
+    struct channel *channel = description_channel(&reader->records.description, bytes);
+    struct record record;
+    if (!channel || !record_parse(&channel->attr, bytes, &record)) {
+        reader->records.damage = "has damaged records";
+        return;
+    }
+    if (record.type == PERF_RECORD_LOST_SAMPLES)
+        reader->lost_by_event += cursor_u64(&record.body);
+    if (!record.time)
+        record.time = reader->latest;
+    reader->latest = MAX(reader->latest, record.time);
+    if (record.type == PERF_RECORD_SAMPLE)
+        reader->first_sample = MIN(reader->first_sample, record.time);
+    queue_add(&reader->queue, channel, bytes, &record);
+}
+
+static struct queued_record *take_in_order(struct perf_reader *reader)
+{
+    for (;;) {
+        bool all = reader->records.ended || reader->queue.bytes > MOST_QUEUED_BYTES;
+        struct queued_record *record =
+            queue_take(&reader->queue, all ? UINT64_MAX : reader->releasable);
+        if (record || reader->records.ended)
+            return record;
+        queue_next(reader);
+    }
+}
+
+/* With :S a group's leader is sampled, and each sample has the count of every member. */
+static void decode_group(struct perf_reader *reader, uint64_t format, struct record *record)
+{
+    struct cursor counts = record->counts;
+    cursor_take(&counts, sizeof(uint64_t));
+    cursor_take(&counts, format & PERF_FORMAT_TOTAL_TIME_ENABLED ? sizeof(uint64_t) : 0);
+    cursor_take(&counts, format & PERF_FORMAT_TOTAL_TIME_RUNNING ? sizeof(uint64_t) : 0);
+    while (cursor_left(&counts)) {
+        uint64_t count = cursor_u64(&counts), id = cursor_u64(&counts);
+        cursor_take(&counts, format & PERF_FORMAT_LOST ? sizeof(uint64_t) : 0);
+        struct described_event *member =
+            map_get_pointer(&reader->records.description.events_by_id, id);
+        uint64_t before = map_get(&reader->counts, id);
+        record->period = count - before;
+        if (!member || count <= before)
+            continue;
+        map_put(&reader->counts, id, count);
+        decoder_add_record(&reader->decoder, &member->channel, record);
+    }
+}
+
+static void decode(struct perf_reader *reader, const struct queued_record *queued)
+{
+    const struct perf_event_attr *attr = &queued->channel->attr;
+    struct record record;
+    if (!record_parse(attr, cursor_over(queued->bytes, queued->size), &record))
+        return;
+    bool is_event = record.type == PERF_RECORD_SAMPLE || record.type == PERF_RECORD_SWITCH ||
+                    record.type == PERF_RECORD_SWITCH_CPU_WIDE;
+    uint64_t time = MAX(record.time, reader->decoder.floor);
+    if (is_event && (time < reader->from_ns || time > reader->until_ns))
+        return;
+    if (is_event)
+        description_settle(&reader->records.description);
+    if (cursor_left(&record.counts) && (attr->read_format & PERF_FORMAT_GROUP) &&
+        (attr->read_format & PERF_FORMAT_ID))
+        decode_group(reader, attr->read_format, &record);
+    else
+        decoder_add_record(&reader->decoder, queued->channel, &record);
+}
+
+static void show_progress(struct perf_reader *reader, bool over)
+{
+    const struct perf_records *records = &reader->records;
+    if (!reader->options.progress || !records->file_size ||
+        (!over && records->offset - reader->progress_offset < PROGRESS_STEP_BYTES))
+        return;
+    reader->progress_offset = records->offset;
+    SCOPED_FREE char *text = text_format("reading %s: %s", reader->name,
+                                         units_share(records->offset, records->file_size).text);
+    reader->options.progress(reader->options.progress_data, over ? NULL : text);
+}
+
+static void finish(struct perf_reader *reader, struct batch *out)
+{
+    struct sonde_stream *stream = &reader->stream;
+    description_settle(&reader->records.description);
+    out->last = true;
+    out->lost = MAX(reader->lost_by_event, reader->decoder.lost);
+    stream->end_ns = MAX(stream->start_ns, MIN(reader->decoder.floor, reader->until_ns));
+    const char *damage = stream->stop_requested ? "was interrupted" : reader->records.damage;
+    stream->incomplete = damage != NULL;
+    if (damage)
+        catalog_warn(stream->catalog, "%s is incomplete: it %s, and is read up to byte %" PRIu64,
+                     reader->name, damage, reader->records.offset);
+}
+
+static struct sonde_error *reader_read(struct sonde_stream *stream, struct batch *out)
+{
+    struct perf_reader *reader = CONTAINER_OF(stream, struct perf_reader, stream);
+    for (size_t i = 0; i < RECORDS_A_BATCH && !out->last; i++) {
+        SCOPED_FREE struct queued_record *record =
+            stream->stop_requested ? NULL : take_in_order(reader);
+        if (record)
+            decode(reader, record);
+        else
+            finish(reader, out);
+    }
+    show_progress(reader, out->last);
+    decoder_give(&reader->decoder, out);
+    out->watermark = MIN(reader->decoder.floor, reader->until_ns);
+    return NULL;
+}
+
+static void reader_close(struct sonde_stream *stream)
+{
+    struct perf_reader *reader = CONTAINER_OF(stream, struct perf_reader, stream);
+    decoder_free(&reader->decoder);
+    queue_free(&reader->queue);
+    perf_records_close(&reader->records);
+    map_free(&reader->counts);
+    free(reader->name);
+    free(reader);
+}
+
+/* Reads on until no earlier sample can come, since a range may be counted from the first. */
+static void find_start(struct perf_reader *reader)
+{
+    reader->first_sample = UINT64_MAX;
+    while (!reader->records.ended && reader->first_sample > reader->releasable &&
+           reader->queue.bytes <= MOST_QUEUED_BYTES)
+        queue_next(reader);
+    uint64_t start = MIN(reader->first_sample, reader->latest);
+    VECTOR_EACH (entry, &reader->queue.heap) {
+        if (entry->time)
+            start = MIN(start, entry->time);
+    }
+    uint64_t from = reader->options.from_ns, until = reader->options.until_ns;
+    reader->from_ns = from && from < start ? start + from : from;
+    reader->until_ns = !until ? UINT64_MAX : until < start ? start + until : until;
+    reader->stream.start_ns = reader->stream.end_ns = MAX(start, reader->from_ns);
+}
+
+static void check_architecture(struct perf_reader *reader)
+{
+    const char *theirs = catalog_find_property(reader->stream.catalog, PROPERTY_ARCHITECTURE);
+    struct utsname machine;
+    if (!theirs || uname(&machine) < 0 || strcmp(theirs, machine.machine) == 0)
+        return;
+    reader->decoder.foreign_registers = true;
+    VECTOR_EACH (event, &reader->records.description.events) {
+        if ((*event)->channel.attr.sample_type & PERF_SAMPLE_REGS_USER)
+            catalog_warn(reader->stream.catalog, "stacks of %s programs are not unwound", theirs);
+    }
+}
+
+static struct sonde_error *open_perf_data(const struct sonde_reading_options *options,
+                                          const char *name, int fd, struct cursor start,
+                                          struct sonde_stream **out)
+{
+    static const struct stream_operations operations = {reader_read, reader_close};
+    struct perf_reader *reader = NEW(struct perf_reader);
+    stream_init(&reader->stream, &operations);
+    reader->options = *options;
+    reader->name = text_copy(name);
+    reader->records.description.catalog = reader->stream.catalog;
+    decoder_init(&reader->decoder, reader->stream.catalog, false);
+    reader->decoder.find_file = find_file;
+    reader->decoder.find_file_data = reader;
+    kernel_symbols_use_file(reader->decoder.places.kernel, NULL, 0);
+
+    struct sonde_error *error = perf_records_open(&reader->records, fd, start);
+    if (error) {
+        error = error_prefix(error, "cannot read %s, a perf.data", name);
+        sonde_stream_close(&reader->stream);
+        return error;
+    }
+    find_start(reader);
+    check_architecture(reader);
+    *out = &reader->stream;
+    return NULL;
+}
+
+static bool is_perf_data(struct cursor start)
+{
+    static const char *const magics[] = {PERF_DATA_MAGIC, "2ELIFREP", "PERFFILE"};
+    const uint8_t *magic = cursor_take(&start, strlen(PERF_DATA_MAGIC));
+    for (size_t i = 0; magic && i < COUNT_OF(magics); i++) {
+        if (memcmp(magic, magics[i], strlen(magics[i])) == 0)
+            return true;
+    }
+    return false;
+}
+
+const struct foreign_format perf_data_format = {is_perf_data, open_perf_data};
