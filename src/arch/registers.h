@@ -32,6 +32,9 @@ void registers_set_thread_block(struct registers *registers, struct live_address
 uint64_t registers_argument(const struct registers *registers, unsigned index);
 uint64_t registers_result(const struct registers *registers);
 
+/* As seccomp names it. */
+uint32_t system_call_architecture(void);
+
 /* -1 unless the thread is in a system call. */
 long registers_system_call(const struct registers *registers);
 uint64_t registers_system_call_argument(const struct registers *registers, unsigned index);

@@ -106,6 +106,30 @@ void patching_add_arena(struct patching *patching, struct live_address start, ui
     VECTOR_PUSH(&patching->arenas, (struct arena){.start = start, .size = (uint32_t)size});
 }
 
+bool patching_fits_memory(const struct patching *patching, const struct memory *memory)
+{
+    const struct plan *plan = &patching->plan;
+    SCOPED_BUFFER bytes = {0};
+    uint32_t start = 0;
+    for (size_t i = 0; !patching->written_patches && i < plan->changed_windows.count; i++) {
+        uint32_t window = plan->changed_windows.items[i];
+        uint32_t end = window_end(plan, window);
+        if (end > start + bytes.size) {
+            start = window;
+            bytes.size = 0;
+            uint32_t size = MIN(MAX(end - start, 4 * PAGE), plan->map->size - start);
+            if (!memory_read(memory,
+                             address_to_live(code_address(plan->map, start), patching->bias),
+                             buffer_reserve(&bytes, size), size))
+                return false;
+            bytes.size = size;
+        }
+        if (memcmp(bytes.data + (window - start), plan->map->bytes + window, end - window) != 0)
+            return false;
+    }
+    return true;
+}
+
 bool patching_write_stubs(struct patching *patching, const struct memory *memory)
 {
     struct arena *arena = VECTOR_LAST(&patching->arenas);

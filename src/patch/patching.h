@@ -41,6 +41,10 @@ void patching_add_arena(struct patching *patching, struct live_address start, ui
 bool patching_write_stubs(struct patching *patching, const struct memory *memory);
 bool patching_write_jumps(struct patching *patching, const struct memory *memory);
 
+/* Before the first stubs: whether the windows hold what the file does. Another tool may be there.
+ */
+bool patching_fits_memory(const struct patching *patching, const struct memory *memory);
+
 static inline bool patching_has_work(const struct patching *patching)
 {
     return patching->plan.changed_windows.count;

@@ -43,6 +43,7 @@ void plan_copy(struct plan *to, const struct plan *from)
 {
     plan_init(to, from->map);
     memcpy(to->claims, from->claims, from->map->size);
+    to->one_instruction_a_window = from->one_instruction_a_window;
     to->islands = map_copy(&from->islands);
     to->redirects = map_copy(&from->redirects);
 }

@@ -36,6 +36,7 @@ struct redirect {
 
 struct plan {
     struct code_map *map;
+    bool one_instruction_a_window;
     uint8_t *claims;
     struct map islands;   /* a hop's window, to its island + 1 */
     struct map redirects; /* `from`, to `to` + 1 */

@@ -22,7 +22,7 @@ static bool is_movable(const struct plan *plan, uint32_t at, struct instruction 
 static bool can_pass(const struct plan *plan, uint32_t at, unsigned liberties)
 {
     unsigned facts = plan->map->facts[at];
-    if (facts & (BYTE_PINNED | BYTE_ROOT))
+    if (facts & (BYTE_PINNED | BYTE_ROOT | (plan->one_instruction_a_window ? BYTE_CODE : 0)))
         return false;
     return (liberties & MAY_SWALLOW) || !(facts & (BYTE_TARGET | BYTE_CROSSED));
 }

@@ -85,6 +85,8 @@ long injection_call(struct injection *injection, long number,
 {
     if (injection->failed)
         return -ESRCH;
+    if (!filter_allows(injection->filters, number, arguments, injection->trampoline))
+        return -EPERM;
     pid_t tid = injection->tid;
     struct registers registers = injection->original;
     trampoline_prepare(&registers, injection->trampoline, injection->frame, number, arguments);

@@ -8,10 +8,12 @@
 #include "arch/registers.h"
 #include "process/maps.h"
 #include "process/memory.h"
+#include "process/seccomp.h"
 
 struct injection {
     pid_t tid;
     const struct memory *memory;
+    const struct filter *filters; /* a call that they forbid fails with EPERM, unmade */
     struct live_address trampoline;
     struct live_address frame;
     struct registers original;

@@ -5,6 +5,7 @@ library_sources += files(
   'maps.c',
   'memory.c',
   'proc.c',
+  'seccomp.c',
   'stop.c',
   'waits.c',
 )

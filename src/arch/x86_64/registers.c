@@ -4,6 +4,7 @@
 
 #include <asm/prctl.h>
 #include <elf.h>
+#include <linux/audit.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -78,6 +79,11 @@ uint64_t registers_result(const struct registers *registers)
 void registers_set_result(struct registers *registers, uint64_t value)
 {
     USER(registers)->rax = value;
+}
+
+uint32_t system_call_architecture(void)
+{
+    return AUDIT_ARCH_X86_64;
 }
 
 long registers_system_call(const struct registers *registers)

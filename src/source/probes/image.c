@@ -128,6 +128,8 @@ struct module *image_edit_code(struct image *image, size_t index)
         return NULL;
     module->patching = NEW(struct patching);
     patching_init(module->patching, code, module->bias);
+    /* A goroutine that was preempted keeps its PC where we cannot find it. */
+    module->patching->plan.one_instruction_a_window = image->was_running && code->is_go;
     pthread_mutex_lock(&image->lock);
     module->exits = NEW_ARRAY(uint8_t, code->function_count);
     pthread_mutex_unlock(&image->lock);
@@ -140,6 +142,12 @@ size_t image_module_at(const struct image *image, struct live_address address)
         if (range_holds(image->modules.items[i]->range, address))
             return i;
     return NO_MODULE;
+}
+
+const struct patching *image_patching_at(const struct image *image, struct live_address address)
+{
+    size_t index = image_module_at(image, address);
+    return index == NO_MODULE ? NULL : image->modules.items[index]->patching;
 }
 
 const struct module *image_stub_owner(const struct image *image, struct live_address address,

@@ -40,6 +40,7 @@ struct module {
 struct image {
     atomic_uint owners;
     pthread_mutex_t lock;
+    bool was_running;                /* before it was first armed */
     atomic_uint generation;          /* changes whenever an answer of image_classify_jump may */
     VECTOR(struct module *) modules; /* in the order in which the loader searches them */
 };
@@ -61,6 +62,9 @@ struct module *image_edit_code(struct image *image, size_t index);
 #define NO_MODULE SIZE_MAX
 
 size_t image_module_at(const struct image *image, struct live_address address);
+
+/* Of the module that holds an address, or NULL. */
+const struct patching *image_patching_at(const struct image *image, struct live_address address);
 
 /* The module whose arena holds an address, or NULL. */
 const struct module *image_stub_owner(const struct image *image, struct live_address address,

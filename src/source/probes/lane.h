@@ -13,6 +13,7 @@ struct strand {
     /* A handler may run on another stack, so that a higher stack pointer no longer means a return.
      */
     atomic_bool had_signal;
+    atomic_uint known_filters;  /* of seccomp */
     struct thread_calls *calls; /* the reader's */
 };
 

@@ -51,6 +51,9 @@ void round_arm_definitions(struct round *round, size_t module);
 void round_arm_ifunc(struct round *round, size_t module, uint32_t detail,
                      struct live_address implementation);
 
+/* The IFUNCs that a running process has resolved already. */
+void round_arm_chosen_ifuncs(struct round *round, const struct memory *memory);
+
 /* The hooks that the engine itself needs. */
 void round_arm_watchers(struct round *round, size_t module);
 

@@ -43,7 +43,6 @@ struct reader {
     uint64_t lost;
     uint64_t chores_due;
     uint64_t harvest_due;
-    unsigned own_filters;
 };
 
 struct reader *reader_new(const struct run_setup *setup, struct handover *handover,
@@ -55,9 +54,6 @@ struct reader *reader_new(const struct run_setup *setup, struct handover *handov
     reader->handover = handover;
     reader->interpreter.catalog = setup->catalog;
     tick_clock_start(&reader->clock);
-    struct proc_status status;
-    if (proc_read_status(gettid(), &status))
-        reader->own_filters = status.seccomp_filters;
     return reader;
 }
 
@@ -210,7 +206,8 @@ static void do_chores(struct reader *reader)
         const struct strand *strand = ring->lane->strand;
         if (proc_read_comm(strand->tid, comm) && !ring->lane->ended_ticks)
             catalog_rename(reader->setup->catalog, strand->context, comm);
-        if (proc_read_status(strand->tid, &status) && status.seccomp_filters != reader->own_filters)
+        if (proc_read_status(strand->tid, &status) &&
+            status.seccomp_filters > strand->known_filters)
             ring->lane->control->no_system_calls = true;
     }
 }

@@ -77,6 +77,8 @@ void process_write_stubs(struct tracer *tracer, struct process *process, struct 
 {
     for (size_t i = 0; i < round->image->modules.count; i++) {
         struct module *module = round->image->modules.items[i];
+        if (has_work(module) && !patching_fits_memory(module->patching, &process->memory))
+            give_up(tracer, round, i, SKIP_CHANGED);
         if (has_work(module) && !patching_write_stubs(module->patching, &process->memory))
             give_up(tracer, round, i, SKIP_UNWRITABLE);
     }
@@ -122,6 +124,12 @@ static bool changes_running_code(struct image *image)
     return running;
 }
 
+static bool move_into_stub(const void *image, struct live_address *pc)
+{
+    const struct patching *patching = image_patching_at(image, *pc);
+    return patching && patching_find_copy(patching, *pc, pc);
+}
+
 void process_commit(struct tracer *tracer, struct thread *thread, struct round *round)
 {
     struct process *process = thread->process;
@@ -134,7 +142,7 @@ void process_commit(struct tracer *tracer, struct thread *thread, struct round *
             process_drop_jumps(tracer, round);
             return;
         }
-        process_move_threads(tracer, process, MOVE_INTO_STUBS);
+        process_visit_pcs(tracer, process, move_into_stub, process->image);
     }
     process_write_jumps(tracer, process, round);
 }

@@ -9,7 +9,6 @@
 #include <elf.h>
 #include <limits.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 /* Planning this much code takes long enough to be worth a word. */
 #define LONG_WORK (4 << 20)
@@ -97,24 +96,12 @@ static void make_room_for_counters(struct tracer *tracer, struct thread *thread)
     sonde_error_free(error);
 }
 
-static void unmap(struct tracer *tracer, struct thread *thread, const range_list *ranges)
-{
-    if (!ranges->count || !thread_may_inject(tracer, thread))
-        return;
-    struct injection injection;
-    thread_begin_injection(thread, &injection);
-    VECTOR_EACH (range, ranges)
-        INJECT(&injection, SYS_munmap, range->start.value, range->end.value - range->start.value);
-    injection_end(&injection);
-    thread->has_run |= injection.has_run;
-}
-
 static void arm(struct tracer *tracer, struct thread *thread)
 {
     struct process *process = thread->process;
     SCOPED_FREE range_list orphans = {0};
     process_scan(tracer, thread, &orphans);
-    unmap(tracer, thread, &orphans);
+    process_unmap(tracer, thread, &orphans);
     tracer_report_error(tracer, process, process_find_points(tracer, process));
     if (tracer->failed_to_start)
         return;
@@ -151,13 +138,10 @@ static struct sonde_error *prepare(struct tracer *tracer, struct thread *thread)
     struct registers registers;
     if (!registers_read(thread->tid, &registers))
         return error_new("it is a 32-bit program");
-    SCOPED_PROCESS_MAPS maps = {0};
-    if (process->memory.fd < 0 || !process_maps_read(&maps, thread->tid))
+    if (process->memory.fd < 0)
         return error_new("its memory is closed to this user, as that of a setuid program, or of "
                          "one that cannot be read, is");
-    process->memory.stopped_thread = thread->tid;
-    if (!injection_place_trampoline(&process->memory, &maps, &process->trampoline))
-        return error_new("it has no vDSO with room for the code that sets up probes");
+    TRY(process_place_trampoline(process, thread->tid));
     process_size_counters(tracer, process);
     return process_add_slab(tracer, thread);
 }

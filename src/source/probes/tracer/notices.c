@@ -3,16 +3,21 @@
 
 #include "arch/runtime.h"
 
+#include <linux/seccomp.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
-static void prepare_for_filter(struct tracer *tracer, struct thread *thread)
+/* prctl(PR_SET_SECCOMP, mode, program) or seccomp(operation, flags, program), from `first` on. */
+static void examine_filter_call(struct tracer *tracer, struct thread *thread,
+                                const struct registers *registers, long call, unsigned first)
 {
-    struct control *control = slab_control(thread->process->slabs.items[0]);
-    if (control->no_system_calls)
-        return;
-    sonde_error_free(process_add_slab(tracer, thread));
-    control->no_system_calls = true;
+    uint32_t what = (uint32_t)registers_argument(registers, first);
+    uint32_t how = (uint32_t)registers_argument(registers, first + 1);
+    struct live_address program = {registers_argument(registers, first + 2)};
+    if (call == SYS_prctl && what == PR_SET_SECCOMP)
+        thread_expect_filter(tracer, thread, how == SECCOMP_MODE_STRICT, program);
+    else if (call == SYS_seccomp && what <= SECCOMP_SET_MODE_FILTER)
+        thread_expect_filter(tracer, thread, what == SECCOMP_SET_MODE_STRICT && !how, program);
 }
 
 static void arm_ifunc(struct tracer *tracer, struct thread *thread, const struct module *module,
@@ -58,8 +63,10 @@ void thread_serve_notice(struct tracer *tracer, struct thread *thread, struct re
                      thread->pid);
         process_let_go(tracer, process);
         break;
+    case NOTICE_PRCTL:
+        examine_filter_call(tracer, thread, registers, SYS_prctl, 0);
+        break;
     default:
-        if (number != SYS_prctl || registers_argument(registers, 1) == PR_SET_SECCOMP)
-            prepare_for_filter(tracer, thread);
+        examine_filter_call(tracer, thread, registers, number, 1);
     }
 }

@@ -63,15 +63,26 @@ void process_release_slabs(struct tracer *tracer, struct process *process)
     VECTOR_FREE(&process->slabs);
 }
 
-/* The filters that we are under ourselves, as in a container, have let us do the same. */
-bool thread_may_inject(const struct tracer *tracer, const struct thread *thread)
+struct sonde_error *process_place_trampoline(struct process *process, pid_t tid)
 {
-    struct proc_status status;
-    if (!proc_read_status(thread->tid, &status))
-        return false;
-    return status.seccomp == SECCOMP_OFF ||
-           (status.seccomp == tracer->own_status.seccomp &&
-            status.seccomp_filters == tracer->own_status.seccomp_filters);
+    SCOPED_PROCESS_MAPS maps = {0};
+    process->memory.stopped_thread = tid;
+    if (process_maps_read(&maps, tid) &&
+        injection_place_trampoline(&process->memory, &maps, &process->trampoline))
+        return NULL;
+    return error_new("process %d has no vDSO with room for the code that sets up probes", tid);
+}
+
+void process_unmap(struct tracer *tracer, struct thread *thread, const range_list *ranges)
+{
+    if (!ranges->count || !thread_may_inject(tracer, thread))
+        return;
+    struct injection injection;
+    thread_begin_injection(thread, &injection);
+    VECTOR_EACH (range, ranges)
+        INJECT(&injection, SYS_munmap, range->start.value, range->end.value - range->start.value);
+    injection_end(&injection);
+    thread->has_run |= injection.has_run;
 }
 
 void thread_begin_injection(struct thread *thread, struct injection *injection)
@@ -79,6 +90,7 @@ void thread_begin_injection(struct thread *thread, struct injection *injection)
     struct process *process = thread->process;
     process->memory.stopped_thread = thread->tid;
     injection_begin(injection, thread->tid, &process->memory, process->trampoline);
+    injection->filters = thread->filters;
 }
 
 uint32_t tracer_counters_offset(const struct tracer *tracer)
@@ -129,9 +141,7 @@ struct sonde_error *process_add_slab(struct tracer *tracer, struct thread *threa
 {
     struct process *process = thread->process;
     if (!thread_may_inject(tracer, thread))
-        return error_new("process %d has a seccomp filter that may kill it for the system calls "
-                         "that set up probes",
-                         thread->pid);
+        return seccomp_refusal(thread->pid);
     struct slab_shape shape = shape_for(tracer, thread);
     struct injection injection;
     thread_begin_injection(thread, &injection);
@@ -234,6 +244,7 @@ void thread_give_block(struct tracer *tracer, struct thread *thread)
         thread->block = slab_shared_block(*VECTOR_LAST(&process->slabs));
         thread->block->used = true;
     }
+    thread_apply_filters(tracer, thread);
     struct registers registers;
     if (!registers_read(thread->tid, &registers))
         return;

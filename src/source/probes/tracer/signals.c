@@ -142,9 +142,7 @@ static void return_to_stub(struct thread *thread, const struct registers *regist
     thread->fault.open_handlers--;
     if (!memory_read(&process->memory, slot, &pc, sizeof pc))
         return;
-    size_t index = image_module_at(process->image, pc);
-    const struct patching *patching =
-        index == NO_MODULE ? NULL : process->image->modules.items[index]->patching;
+    const struct patching *patching = image_patching_at(process->image, pc);
     if (pc.value == thread->fault.shown.value)
         memory_write(&process->memory, slot, &thread->fault.resume, sizeof pc);
     else if (patching && patching_find_copy(patching, pc, &pc))

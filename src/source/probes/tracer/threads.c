@@ -122,6 +122,7 @@ static struct thread *adopt(struct tracer *tracer, const struct thread *parent, 
         process = process_fork(process, tid);
     struct thread *child =
         thread_add(tracer, tid, flags & CLONE_THREAD ? parent->pid : tid, process);
+    child->filters = parent->filters;
     child->creator = parent->tid;
     child->muted = parent->muted || tracer->setup->options.no_inherit;
     child->duty = DUTY_JOIN;
@@ -149,6 +150,7 @@ void thread_execed(struct tracer *tracer, struct thread *thread, const struct st
     struct thread *caller = thread_find(tracer, stop_other_thread(stop));
     if (caller && caller != thread) {
         thread->muted = caller->muted;
+        thread->filters = caller->filters;
         thread_remove(tracer, caller);
     }
     bool is_first = !thread->process && !tracer->started;
@@ -157,6 +159,7 @@ void thread_execed(struct tracer *tracer, struct thread *thread, const struct st
                               .pid = thread->pid,
                               .creator = thread->creator,
                               .muted = thread->muted,
+                              .filters = thread->filters,
                               .duty = DUTY_SET_UP_IMAGE};
     if (thread->muted) {
         stop_detach(stop);

@@ -6,6 +6,7 @@
 #define SOURCE_PROBES_TRACER_TRACER_H
 
 #include "process/bell.h"
+#include "process/seccomp.h"
 #include "process/stop.h"
 #include "process/waits.h"
 #include "source/probes/arming/round.h"
@@ -66,6 +67,7 @@ struct thread {
     uint64_t runtime_fault_head;
     struct broken_wait wait;
     struct fault fault;
+    const struct filter *filters; /* those that are known, beyond our own */
 };
 
 struct tracer {
@@ -112,13 +114,12 @@ void thread_execed(struct tracer *tracer, struct thread *thread, const struct st
 void thread_died(struct tracer *tracer, const struct stop *stop);
 
 typedef VECTOR(struct thread *) thread_list;
+typedef VECTOR(struct memory_range) range_list;
 void process_list_threads(const struct tracer *tracer, const struct process *process,
                           thread_list *out);
 
 /* shared_memory.c */
 void controls_begin(struct tracer *tracer);
-/* Whether the thread can make our system calls, as far as seccomp goes. */
-bool thread_may_inject(const struct tracer *tracer, const struct thread *thread);
 void thread_begin_injection(struct thread *thread, struct injection *injection);
 /* So that threads made from now on need no new memory. The thread must be at a clean stop. */
 struct sonde_error *process_add_slab(struct tracer *tracer, struct thread *thread);
@@ -129,6 +130,18 @@ void thread_end_lane(struct thread *thread);
 uint32_t tracer_counters_offset(const struct tracer *tracer);
 /* Makes the blocks of later slabs large enough for the points so far, and some more. */
 void process_size_counters(const struct tracer *tracer, struct process *process);
+
+struct sonde_error *process_place_trampoline(struct process *process, pid_t tid);
+void process_unmap(struct tracer *tracer, struct thread *thread, const range_list *ranges);
+
+/* filters.c. The thread is stopped. */
+bool thread_may_inject(struct tracer *tracer, struct thread *thread);
+struct sonde_error *seccomp_refusal(pid_t pid);
+/* Tells the runtime and the reader what the thread's known filters mean for them. */
+void thread_apply_filters(const struct tracer *tracer, const struct thread *thread);
+/* The thread, at a clean stop, is about to confine itself. */
+void thread_expect_filter(struct tracer *tracer, struct thread *thread, bool is_strict,
+                          struct live_address program);
 
 /* loading.c. The thread is at a clean stop. */
 void process_set_up_image(struct tracer *tracer, struct thread *thread);
@@ -142,7 +155,6 @@ struct round process_round(struct tracer *tracer, const struct process *process)
 
 /* modules.c */
 /* Brings the image up to date with the mappings. Returns the arenas of what has gone. */
-typedef VECTOR(struct memory_range) range_list;
 void process_scan(struct tracer *tracer, struct thread *thread, range_list *orphans);
 /* False while glibc's loader is in the middle of a change. */
 bool process_loader_is_settled(const struct process *process);
@@ -171,16 +183,15 @@ void thread_serve_notice(struct tracer *tracer, struct thread *thread, struct re
 /* world.c */
 /* Stops every thread that can run code of the process. Their stops stay to be dispatched. */
 bool process_hold(struct tracer *tracer, const struct process *process);
-/* Out of the windows that are about to be written, or off the islands that are about to go. */
-enum move {
-    MOVE_INTO_STUBS,
-    MOVE_OFF_ISLANDS
-};
-void process_move_threads(struct tracer *tracer, const struct process *process, enum move move);
-/* The PC of each signal frame on a stack, and where it is stored. */
-typedef void saved_pc_visitor(void *data, struct live_address slot, struct live_address pc);
-void each_saved_pc(const struct memory *memory, const struct process_maps *maps,
-                   struct live_address sp, saved_pc_visitor *visit, void *data);
+/* The same, with every new thread known and none in the middle of a system call stop. */
+bool process_settle(struct tracer *tracer, const struct process *process);
+/*
+ * Shows the PC of each held thread, and those in its signal frames, to a visitor that returns true
+ * to have it stored back. Returns whether it ever did.
+ */
+typedef bool pc_visitor(const void *data, struct live_address *pc);
+bool process_visit_pcs(struct tracer *tracer, const struct process *process, pc_visitor *visit,
+                       const void *data);
 void process_let_go(struct tracer *tracer, struct process *process);
 void tracer_let_go(struct tracer *tracer);
 

@@ -33,71 +33,60 @@ bool process_hold(struct tracer *tracer, const struct process *process)
     return true;
 }
 
-static bool find_move(const struct process *process, enum move move, struct live_address *pc)
-{
-    size_t index = image_module_at(process->image, *pc);
-    const struct patching *patching =
-        index == NO_MODULE ? NULL : process->image->modules.items[index]->patching;
-    if (!patching)
-        return false;
-    return move == MOVE_INTO_STUBS ? patching_find_copy(patching, *pc, pc)
-                                   : patching_leave_island(patching, *pc, pc);
-}
-
-void each_saved_pc(const struct memory *memory, const struct process_maps *maps,
-                   struct live_address sp, saved_pc_visitor *visit, void *data)
+static bool visit_saved_pcs(const struct memory *memory, const struct process_maps *maps,
+                            struct live_address sp, pc_visitor *visit, const void *data)
 {
     const struct process_mapping *stack = process_maps_find(maps, sp);
-    if (!stack)
-        return;
     struct live_address start = {align_up(sp.value, sizeof(uint64_t))};
-    size_t size = MIN(stack->range.end.value - start.value, MOST_STACK_SEARCHED);
+    size_t size = stack ? MIN(stack->range.end.value - start.value, MOST_STACK_SEARCHED) : 0;
     SCOPED_FREE uint8_t *copy = memory_resize(NULL, size, 1);
     if (!memory_read(memory, start, copy, size))
-        return;
+        return false;
+    bool any = false;
     for (size_t at = 0; (at = signal_frame_find_pc(copy, size, at)) != SIZE_MAX;
          at += sizeof(uint64_t)) {
         struct live_address pc;
         memcpy(&pc, copy + at, sizeof pc);
-        visit(data, LIVE_ADDRESS(start.value + at), pc);
+        if (visit(data, &pc)) {
+            memory_write(memory, LIVE_ADDRESS(start.value + at), &pc, sizeof pc);
+            any = true;
+        }
     }
+    return any;
 }
 
-struct mover {
-    const struct process *process;
-    enum move move;
-};
-
-static void move_saved_pc(void *data, struct live_address slot, struct live_address pc)
-{
-    const struct mover *mover = data;
-    if (find_move(mover->process, mover->move, &pc))
-        memory_write(&mover->process->memory, slot, &pc, sizeof pc);
-}
-
-void process_move_threads(struct tracer *tracer, const struct process *process, enum move move)
+bool process_visit_pcs(struct tracer *tracer, const struct process *process, pc_visitor *visit,
+                       const void *data)
 {
     SCOPED_FREE thread_list threads = {0};
     SCOPED_PROCESS_MAPS maps = {0};
     process_list_threads(tracer, process, &threads);
+    bool any = false;
     VECTOR_EACH (thread, &threads) {
         struct registers registers;
         if (!registers_read((*thread)->tid, &registers))
             continue;
         struct live_address pc = registers_pc(&registers);
-        if (find_move(process, move, &pc)) {
+        if (visit(data, &pc)) {
             registers_set_pc(&registers, pc);
             registers_write((*thread)->tid, &registers);
+            any = true;
         }
         if (maps.mappings.count || process_maps_read(&maps, (*thread)->tid))
-            each_saved_pc(&process->memory, &maps, registers_sp(&registers), move_saved_pc,
-                          &(struct mover){process, move});
+            any |= visit_saved_pcs(&process->memory, &maps, registers_sp(&registers), visit, data);
     }
+    return any;
+}
+
+static bool leave_island(const void *image, struct live_address *pc)
+{
+    const struct patching *patching = image_patching_at(image, *pc);
+    return patching && patching_leave_island(patching, *pc, pc);
 }
 
 static void restore_code(struct tracer *tracer, struct process *process, pid_t pid)
 {
-    process_move_threads(tracer, process, MOVE_OFF_ISLANDS);
+    process_visit_pcs(tracer, process, leave_island, process->image);
     VECTOR_EACH (item, &process->image->modules) {
         const struct module *module = *item;
         for (size_t i = 0; i < module->raised_semaphores; i++)
@@ -152,6 +141,10 @@ static bool settle_one(struct tracer *tracer, const struct process *process)
         } else if (stop.kind == STOP_DEAD) {
             thread_died(tracer, &stop);
             return true;
+        } else if (stop.kind == STOP_EXIT) {
+            /* An exec, or the end of the process, may be waiting for it. */
+            tracer_dispatch(tracer, &stop);
+            return true;
         } else if (stop.kind == STOP_EXEC) {
             thread_leave_process(tracer, thread);
             return true;
@@ -165,16 +158,40 @@ static bool settle_one(struct tracer *tracer, const struct process *process)
     return false;
 }
 
+/* At once, so that an interrupted wait goes on even if we are killed while the thread is held. */
+static void restart_waits(struct tracer *tracer, const struct process *process)
+{
+    SCOPED_FREE thread_list threads = {0};
+    process_list_threads(tracer, process, &threads);
+    VECTOR_EACH (item, &threads) {
+        struct thread *thread = *item;
+        struct stop stop;
+        struct registers registers;
+        if (stop_peek(thread->tid, &stop) && stop.kind == STOP_INTERRUPT &&
+            registers_read(thread->tid, &registers) &&
+            wait_restart(&thread->wait, thread->tid, &registers, &process->memory))
+            registers_write(thread->tid, &registers);
+    }
+}
+
+bool process_settle(struct tracer *tracer, const struct process *process)
+{
+    do {
+        if (!process_hold(tracer, process))
+            return false;
+    } while (process && settle_one(tracer, process));
+    if (process)
+        restart_waits(tracer, process);
+    return true;
+}
+
 void process_let_go(struct tracer *tracer, struct process *process)
 {
     /* A stand-in, so that the process outlives its last thread. */
     struct thread keeper = {.process = process};
     if (process)
         process->thread_count++;
-    bool held;
-    do
-        held = process_hold(tracer, process);
-    while (held && process && settle_one(tracer, process));
+    bool held = process_settle(tracer, process);
 
     SCOPED_FREE thread_list threads = {0};
     process_list_threads(tracer, process, &threads);

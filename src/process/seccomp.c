@@ -1,0 +1,92 @@
+#include "process/seccomp.h"
+
+#include <linux/seccomp.h>
+#include <sys/ptrace.h>
+
+static struct filter *filter_new(struct pool *pool, const struct filter *older, uint16_t length)
+{
+    struct filter *filter = pool_allocate(pool, sizeof *filter + length * sizeof *filter->code);
+    filter->older = older;
+    filter->count = filter_count(older) + 1;
+    filter->length = length;
+    return filter;
+}
+
+const struct filter *filter_read(struct pool *pool, const struct filter *older,
+                                 const struct memory *memory, struct live_address program)
+{
+    struct sock_fprog header;
+    if (!memory_read(memory, program, &header, sizeof header) || !header.len ||
+        header.len > BPF_MAXINSNS)
+        return older;
+    struct filter *filter = filter_new(pool, older, header.len);
+    return memory_read(memory, LIVE_ADDRESS((uintptr_t)header.filter), filter->code,
+                       header.len * sizeof *filter->code)
+               ? filter
+               : older;
+}
+
+const struct filter *filter_fetch(struct pool *pool, pid_t tid)
+{
+    const struct filter *list = NULL;
+    for (long length;
+         (length = ptrace(PTRACE_SECCOMP_GET_FILTER, tid, filter_count(list), NULL)) > 0;) {
+        struct filter *filter = filter_new(pool, list, (uint16_t)length);
+        if (ptrace(PTRACE_SECCOMP_GET_FILTER, tid, filter_count(list), filter->code) != length)
+            return NULL;
+        list = filter;
+    }
+    return list;
+}
+
+static bool compare(unsigned operation, uint32_t a, uint32_t b)
+{
+    switch (operation) {
+    case BPF_JEQ:
+        return a == b;
+    case BPF_JGT:
+        return a > b;
+    case BPF_JGE:
+        return a >= b;
+    default:
+        return a & b;
+    }
+}
+
+/* The part of classic BPF that filters are written in. Anything else counts as a refusal. */
+static uint32_t run(const struct filter *filter, const struct seccomp_data *data)
+{
+    uint32_t value = 0;
+    uint32_t scratch[BPF_MEMWORDS] = {0};
+    for (size_t at = 0; at < filter->length; at++) {
+        struct sock_filter step = filter->code[at];
+        if (step.code == (BPF_LD | BPF_W | BPF_ABS) && step.k <= sizeof *data - sizeof value)
+            memcpy(&value, (const char *)data + step.k, sizeof value);
+        else if (step.code == (BPF_LD | BPF_MEM))
+            value = scratch[step.k % BPF_MEMWORDS];
+        else if (step.code == BPF_ST)
+            scratch[step.k % BPF_MEMWORDS] = value;
+        else if (step.code == (BPF_ALU | BPF_AND | BPF_K))
+            value &= step.k;
+        else if (step.code == (BPF_JMP | BPF_JA))
+            at += step.k;
+        else if (BPF_CLASS(step.code) == BPF_JMP && BPF_SRC(step.code) == BPF_K)
+            at += compare(BPF_OP(step.code), value, step.k) ? step.jt : step.jf;
+        else
+            return step.code == (BPF_RET | BPF_K) ? step.k : SECCOMP_RET_KILL;
+    }
+    return SECCOMP_RET_KILL;
+}
+
+bool filter_allows(const struct filter *filter, long number,
+                   const uint64_t arguments[SYSTEM_CALL_ARGUMENTS], struct live_address pc)
+{
+    struct seccomp_data data = {(int)number, system_call_architecture(), pc.value, {0}};
+    memcpy(data.args, arguments, sizeof data.args);
+    for (; filter; filter = filter->older) {
+        uint32_t action = run(filter, &data) & SECCOMP_RET_ACTION_FULL;
+        if (action != SECCOMP_RET_ALLOW && action != SECCOMP_RET_LOG)
+            return false;
+    }
+    return true;
+}
