@@ -38,6 +38,21 @@ char *pool_text(struct pool *pool, const char *text, size_t length)
     return memcpy(take(pool, length + 1, 1), text, length);
 }
 
+void *pool_copy(struct pool *pool, const void *data, size_t size)
+{
+    void *copy = pool_allocate(pool, size);
+    return size ? memcpy(copy, data, size) : copy;
+}
+
+char *pool_format(struct pool *pool, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    SCOPED_FREE char *text = text_vformat(format, arguments);
+    va_end(arguments);
+    return pool_text(pool, text, strlen(text));
+}
+
 void pool_free(struct pool *pool)
 {
     while (pool->chunks) {

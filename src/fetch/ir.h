@@ -12,7 +12,7 @@
 enum ir_kind {
     IR_CONSTANT,       /* number */
     IR_REGISTER,       /* the general register whose DWARF number is `number` */
-    IR_VECTOR,         /* word number % 2 of vector register number / 2 */
+    IR_VECTOR,         /* word number % 2 of the wide register number / 2; see arch/abi.h */
     IR_ADDRESS,        /* where the file address `number` is in the process */
     IR_THREAD_POINTER, /* what thread-local storage is found from */
     IR_DURATION,       /* of the call that is ending, in ns */
@@ -45,6 +45,7 @@ struct ir {
 
 /* These fold constants, so an address is always `base + constant` or a lone IR_ADDRESS. */
 const struct ir *ir_leaf(struct pool *pool, enum ir_kind kind, uint64_t number);
+const struct ir *ir_optimized_out(void);
 const struct ir *ir_node(struct pool *pool, struct ir node);
 const struct ir *ir_load(struct pool *pool, const struct ir *address, unsigned size, bool trusted);
 const struct ir *ir_extend(struct pool *pool, const struct ir *value, unsigned bits,
@@ -56,6 +57,7 @@ const struct ir *ir_binary(struct pool *pool, enum fetch_operation operation, co
 const struct ir *ir_select(struct pool *pool, const struct ir *condition, const struct ir *if_true,
                            const struct ir *if_false);
 const struct ir *ir_at_entry(struct pool *pool, const struct ir *value);
+const struct ir *ir_real_from_unsigned(struct pool *pool, const struct ir *value);
 
 static inline const struct ir *ir_constant(struct pool *pool, uint64_t number)
 {
@@ -73,6 +75,14 @@ static inline bool ir_contains(const struct ir *ir, enum ir_kind kind)
     return ir->kinds & (1U << kind);
 }
 
+/* The controller needs nothing from the target to know it. */
+static inline bool ir_is_known(const struct ir *ir)
+{
+    return ir->kind == IR_CONSTANT || ir->kind == IR_UNAVAILABLE;
+}
+
+/* Whether it is always 0 or 1. */
+bool ir_is_truth(const struct ir *value);
 bool ir_equal(const struct ir *a, const struct ir *b);
 
 /* Splits an address into what it adds a constant to, and that constant. */

@@ -2,6 +2,7 @@
 #ifndef FETCH_PROGRAM_H
 #define FETCH_PROGRAM_H
 
+#include "base/cursor.h"
 #include "fetch/ir.h"
 
 enum shape_kind {
@@ -19,10 +20,12 @@ enum shape_kind {
     SHAPE_TEXT,   /* exactly `length` bytes at `value` */
     SHAPE_CHARS,  /* a string that is not in memory: `members` are its words, `size` bytes in all */
     SHAPE_COMM,
-    SHAPE_DURATION,
+    SHAPE_OMITTED, /* too deep or too large to show */
 
     SHAPE_STRUCT, /* `members` */
-    SHAPE_LIST,   /* `members`, without names: an array that is not in memory */
+    /* `value` selects the one of `members` whose enumerator has it, or else has no name. */
+    SHAPE_VARIANT,
+    SHAPE_LIST, /* `members`, without names: an array that is not in memory */
     /* `length` elements from `value`, `size` bytes apart. `members` is one, over IR_ELEMENT. */
     SHAPE_ARRAY,
 };
@@ -44,10 +47,13 @@ struct shape {
     const struct shape *const *members;
     const struct enumerator *enumerators;
     bool is_signed; /* of an enum */
+    bool is_quad;   /* a float of 16 bytes that is IEEE's, not the x87's */
 };
 
 struct fetch_program {
     const struct ir *condition; /* or NULL */
+    /* The part of the condition that needs the call's duration, so the controller; or NULL. */
+    const struct ir *late_condition;
     /* One for each field of the event. NULL for one that is taken at the call's other end. */
     const struct shape *const *fields;
     uint32_t field_count;
@@ -55,12 +61,20 @@ struct fetch_program {
     const struct ir *frame;
     /* The operands of the point's IR_AT_ENTRY nodes. All its programs share them. */
     const struct kept_values *kept;
-    bool keeps; /* it runs at the entry, and is the one that evaluates them */
+    struct cursor code; /* for runtime/fetch.h; it needs no relocation */
+    bool keeps;         /* it runs at the entry, and is the one that evaluates them */
 };
 
 struct kept_values {
-    const struct ir **values;
+    const struct ir *const *values;
     uint32_t count;
+    uint64_t id; /* that no other list has */
 };
+
+/* Fills `code` from the rest. */
+void fetch_assemble(struct pool *pool, struct fetch_program *program);
+
+/* The most bytes of a record that a shape takes, apart from the text of its strings. */
+uint64_t shape_record_size(const struct shape *shape);
 
 #endif

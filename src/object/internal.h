@@ -26,6 +26,10 @@ struct object {
     const char *debug_path;
     const char *refused_debug_path;
     Dwarf *dwarf;
+    struct debug_info *debug_info;
+    Dwarf_CFI *frame_tables;
+    struct elf_file shared_file; /* dwz's, if it had to be downloaded */
+    Dwarf *shared_dwarf;
 
     VECTOR(struct symbol) symbols;
     uint32_t *name_slots; /* a hash table of symbol indexes plus one */
@@ -35,7 +39,7 @@ struct object {
     struct eh_frame debug_frame;
 
     struct {
-        bool debug_file, dwarf, symbols, functions, eh_frame, debug_frame;
+        bool debug_file, download, dwarf, symbols, functions, eh_frame, debug_frame;
     } loaded;
 };
 

@@ -1,3 +1,4 @@
+#include "object/dwarf/debug_info.h"
 #include "object/internal.h"
 
 #include <elfutils/libdwelf.h>
@@ -78,7 +79,7 @@ static struct object *object_new(const char *path)
 {
     struct object *object = NEW(struct object);
     object->path = pool_text(&object->pool, path, strlen(path));
-    object->file.fd = object->debug_file.fd = -1;
+    object->file.fd = object->debug_file.fd = object->shared_file.fd = -1;
     return object;
 }
 
@@ -151,7 +152,11 @@ void object_close(struct object *object)
 {
     if (!object)
         return;
+    debug_info_free(object->debug_info);
+    dwarf_cfi_end(object->frame_tables);
     dwarf_end(object->dwarf);
+    dwarf_end(object->shared_dwarf);
+    elf_file_close(&object->shared_file);
     elf_file_close(&object->debug_file);
     elf_file_close(&object->file);
     eh_frame_free(&object->eh_frame);
@@ -188,6 +193,12 @@ const GElf_Phdr *object_segments(const struct object *object, size_t *count)
 {
     *count = object->segments.count;
     return object->segments.items;
+}
+
+bool object_is_executable(const struct object *object)
+{
+    return object->header.e_type == ET_EXEC ||
+           (object_dynamic_value(object, DT_FLAGS_1) & DF_1_PIE);
 }
 
 struct cursor object_bytes_at(const struct object *object, struct file_address address)

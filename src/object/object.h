@@ -54,6 +54,8 @@ const char *object_build_id(const struct object *object);
 Elf *object_elf(const struct object *object);
 const GElf_Ehdr *object_header(const struct object *object);
 const GElf_Phdr *object_segments(const struct object *object, size_t *count);
+/* A program rather than a library. */
+bool object_is_executable(const struct object *object);
 /* The detached debug file, or NULL. */
 Elf *object_debug_elf(struct object *object);
 /* Its path, or NULL. */

@@ -41,6 +41,8 @@ static void resolve_symbol(const struct walk *walk, const Elf64_Rela *raw, struc
     cursor_take(&names, symbol.st_name);
     const char *name = cursor_string(&names);
     out->symbol = *name ? name : NULL;
+    out->is_undefined = symbol.st_shndx == SHN_UNDEF;
+    out->thread_offset += symbol.st_value;
     out->has_target = symbol.st_shndx != SHN_UNDEF && symbol.st_shndx != SHN_ABS &&
                       ELF64_ST_TYPE(symbol.st_info) != STT_TLS;
     if (out->has_target)
@@ -57,6 +59,8 @@ static void walk_explicit(const struct walk *walk, struct cursor table)
         struct relocation relocation = {
             .place = FILE_ADDRESS(raw.r_offset),
             .kind = arch_relocation_kind(ELF64_R_TYPE(raw.r_info)),
+            .type = ELF64_R_TYPE(raw.r_info),
+            .thread_offset = (uint64_t)raw.r_addend,
         };
         if (relocation.kind == RELOCATION_RELATIVE || relocation.kind == RELOCATION_IRELATIVE) {
             relocation.target.value = (uint64_t)raw.r_addend;

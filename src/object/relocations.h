@@ -17,6 +17,10 @@ struct relocation {
     struct file_address target;
     const char *symbol; /* or NULL; lives as long as the object */
     enum relocation_kind kind;
+    uint32_t type; /* as the CPU numbers it */
+    /* Of a thread-local variable of this object: how far into its block it is. */
+    uint64_t thread_offset;
+    bool is_undefined; /* its symbol is another object's */
     bool has_target;
 };
 

@@ -75,11 +75,6 @@ size_t name_length_without_clone(const char *symbol)
     return length;
 }
 
-bool name_has_changed_signature(const char *symbol)
-{
-    return strstr(symbol, ".isra.") || strstr(symbol, ".constprop.") || strstr(symbol, ".part.");
-}
-
 bool name_is_cold_part(const char *symbol)
 {
     const char *suffix = strstr(symbol, ".cold");

@@ -26,8 +26,6 @@ bool name_matches(struct name_matcher *matcher, const char *symbol);
 
 /* How long a symbol is without the suffixes of a clone: 1 for f.isra.0, but not for f.part.0. */
 size_t name_length_without_clone(const char *symbol);
-/* Whether the compiler may have changed the function's parameters. */
-bool name_has_changed_signature(const char *symbol);
 bool name_is_cold_part(const char *symbol);
 
 #endif

@@ -7,6 +7,8 @@
 #include "spec/probe.h"
 #include "stream/catalog.h"
 
+struct fetch_site;
+
 enum site_kind {
     SITE_INSTRUCTION, /* whenever the instruction is about to run */
     SITE_ENTRY,       /* once a call, even if the first instruction is the head of a loop */
@@ -54,6 +56,9 @@ struct resolve_request {
 
     void (*visit)(void *data, const struct resolved_point *point);
     void (*warn)(void *data, const char *text); /* optional */
+    /* For exploring: called instead of `visit`, and given the scopes of the point's own sites. */
+    void (*inspect)(void *data, const struct resolved_point *point, const struct fetch_site *sites,
+                    size_t site_count);
     void *data;
 };
 

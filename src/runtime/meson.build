@@ -1,6 +1,8 @@
 runtime_sources += files(
+  'fetch.c',
   'probe.c',
   'ring.c',
+  'safe_read.c',
 )
 
 # The code that enters the target takes none of the project's flags: no sanitizer, no hardening

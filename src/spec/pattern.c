@@ -104,6 +104,12 @@ bool pattern_matches_source(const struct pattern *pattern, const char *path)
         const char *slash = strrchr(path, '/');
         return pattern_matches(&relative, slash ? slash + 1 : path);
     }
+    /* A build may have recorded less of the path than the user gives. */
+    size_t length = strlen(relative.text);
+    size_t known = strlen(path);
+    if (path[0] != '/' && known < length && relative.text[length - known - 1] == '/' &&
+        strcmp(relative.text + length - known, path) == 0)
+        return true;
     for (const char *tail = path; tail;) {
         if (pattern_matches(&relative, tail))
             return true;

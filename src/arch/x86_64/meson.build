@@ -1,4 +1,6 @@
 library_sources += files(
+  'abi.c',
+  'abi_operands.c',
   'decode.c',
   'elf.c',
   'emit.c',

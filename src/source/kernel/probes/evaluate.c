@@ -217,8 +217,9 @@ static void write_shape(const struct fetched *fetched, const struct shape *shape
         return write_chars(fetched, shape, payload);
     case SHAPE_COMM:
         return value_write_text(payload, VALUE_STRING, fetched->comm, strlen(fetched->comm));
-    case SHAPE_DURATION:
-        return value_write_number(payload, VALUE_UNSIGNED, fetched->duration);
+    case SHAPE_OMITTED:
+    case SHAPE_VARIANT:
+        return value_write_text(payload, VALUE_CUT_STRING, "", 0);
     case SHAPE_STRUCT:
     case SHAPE_LIST:
         break;

@@ -271,7 +271,8 @@ struct sonde_error *fetch_add_program(const struct fetch_site *site,
                              "the kernel cannot fetch %s", field->name));
     }
     struct fetch_program *copy = POOL_NEW(site->pool, struct fetch_program);
-    *copy = (struct fetch_program){program->condition, fields, .field_count = program->field_count};
+    *copy = (struct fetch_program){program->condition, .fields = fields,
+                                   .field_count = program->field_count};
     *out = copy;
     return NULL;
 }

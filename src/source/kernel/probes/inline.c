@@ -101,11 +101,10 @@ static struct sonde_error *arm_hits(struct inline_probes *probes,
 
 static bool uses_duration(const struct fetch_program *program)
 {
-    bool uses = program && program->condition && ir_contains(program->condition, IR_DURATION);
+    bool uses = program && program->late_condition;
     for (uint32_t i = 0; program && i < program->field_count; i++) {
         const struct shape *field = program->fields[i];
-        uses |= field && (field->kind == SHAPE_DURATION ||
-                          (field->value && ir_contains(field->value, IR_DURATION)));
+        uses |= field && field->value && ir_contains(field->value, IR_DURATION);
     }
     return uses;
 }
@@ -122,7 +121,8 @@ static struct sonde_error *arm_returns(struct inline_probes *probes,
     if (is_call)
         add_program(probes, &at_entry, point->sites[0].program, entry);
     add_program(probes, &at_exit, point->exit_program, exit);
-    if (is_call && exit->program && exit->program->condition && !probes->error)
+    if (is_call && exit->program && (exit->program->condition || exit->program->late_condition) &&
+        !probes->error)
         probes->error = probe_error(probes->probe, probes->probe->condition->span,
                                     "in the kernel a call's condition is tested at its entry: "
                                     "use %%return for this one");

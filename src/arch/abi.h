@@ -1,0 +1,53 @@
+/* The CPU's registers and calling convention, for reading values. */
+#ifndef ARCH_ABI_H
+#define ARCH_ABI_H
+
+#include "fetch/location.h"
+#include "object/dwarf/types.h"
+
+/* DWARF numbers. */
+extern const unsigned abi_stack_pointer;
+extern const unsigned abi_program_counter;
+
+/* Nowhere, for a register that probes cannot read. */
+struct location abi_register(struct pool *pool, uint64_t number);
+
+struct named_register {
+    unsigned number;
+    unsigned bit_offset;
+    unsigned size;
+    bool is_vector;
+};
+
+/* As the assembler or the kernel spells it, without a %. */
+bool abi_find_register(const char *name, struct named_register *out);
+/* The names of an IR_REGISTER, and of the wide register of an IR_VECTOR. */
+const char *abi_register_name(uint64_t number);
+const char *abi_wide_register_name(uint64_t number);
+
+/* The canonical frame address at a function's first instruction, and at its returns. */
+const struct ir *abi_entry_frame_address(struct pool *pool);
+/* Integer argument `index`, from 0, at a function's first instruction. */
+struct location abi_integer_argument(struct pool *pool, uint64_t index);
+
+struct signature {
+    const struct type *result;
+    const struct type *const *parameters;
+    size_t parameter_count;
+    bool is_rust; /* only the parts of its convention that have never changed are relied on */
+};
+
+/* At the function's first instruction. */
+struct location abi_parameter(struct pool *pool, const struct signature *signature, size_t index);
+/* As the function returns. */
+struct location abi_result(struct pool *pool, const struct signature *signature);
+
+/* Whether this machine lets a program read its thread pointer without a system call. */
+bool abi_has_thread_pointer_instruction(void);
+/* Where an object's thread-local block is in the running thread. */
+const struct ir *abi_thread_block(struct pool *pool, struct object *object);
+
+/* The value of an assembler operand in a USDT note, of `size` bytes. */
+struct location abi_marker_operand(struct pool *pool, struct object *object, const char *text);
+
+#endif

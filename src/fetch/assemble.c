@@ -1,0 +1,239 @@
+/* The back end for the target's own runtime: trees to bytecode. */
+#include "arch/abi.h"
+#include "fetch/program.h"
+#include "runtime/fetch.h"
+#include "stream/value.h"
+
+struct assembler {
+    const struct fetch_program *program;
+    VECTOR(struct fetch_instruction) code;
+    unsigned pushed;
+    unsigned nesting;
+};
+
+static void compute(struct assembler *assembler, const struct ir *ir);
+
+static size_t emit(struct assembler *assembler, enum fetch_opcode opcode, uint64_t small,
+                   uint64_t operand)
+{
+    VECTOR_PUSH(&assembler->code,
+                (struct fetch_instruction){opcode, (uint8_t)small, .operand = operand});
+    return assembler->code.count - 1;
+}
+
+static void land_here(struct assembler *assembler, size_t jump)
+{
+    assembler->code.items[jump].operand = assembler->code.count;
+}
+
+static void emit_text(struct assembler *assembler, enum fetch_opcode opcode, const struct ir *ir)
+{
+    size_t size = sizeof(struct fetch_instruction);
+    size_t first = emit(assembler, opcode, ir->is_counted, ir->number) + 1;
+    VECTOR_EXTEND(&assembler->code, first + align_up(ir->number, size) / size);
+    memcpy(assembler->code.items + first, ir->text, ir->number);
+}
+
+/* Leaves the first on the stack, for the next instruction to pop. */
+static void compute_pair(struct assembler *assembler, const struct ir *first,
+                         const struct ir *second)
+{
+    compute(assembler, first);
+    emit(assembler, FETCH_PUSH, 0, 0);
+    assembler->pushed++;
+    compute(assembler, assembler->pushed < FETCH_STACK_SIZE - 1 ? second : ir_optimized_out());
+    assembler->pushed--;
+}
+
+static void compute_binary(struct assembler *assembler, const struct ir *ir)
+{
+    int64_t offset;
+    const struct ir *base = ir_base(ir, &offset);
+    if (base->kind == IR_REGISTER) {
+        emit(assembler, FETCH_REGISTER, base->number, (uint64_t)offset);
+    } else if (ir->operands[1]->kind == IR_CONSTANT) {
+        compute(assembler, ir->operands[0]);
+        emit(assembler, FETCH_OPERATE_CONSTANT, ir->operation, ir->operands[1]->number);
+    } else {
+        compute_pair(assembler, ir->operands[0], ir->operands[1]);
+        emit(assembler, FETCH_OPERATE, ir->operation, 0);
+    }
+}
+
+static void compute_select(struct assembler *assembler, const struct ir *ir)
+{
+    compute(assembler, ir->operands[0]);
+    size_t to_second = emit(assembler, FETCH_JUMP_IF_ZERO, 0, 0);
+    compute(assembler, ir->operands[1]);
+    size_t to_end = emit(assembler, FETCH_JUMP, 0, 0);
+    land_here(assembler, to_second);
+    compute(assembler, ir->operands[2]);
+    land_here(assembler, to_end);
+}
+
+static uint64_t kept_key(const struct kept_values *kept, uint32_t index)
+{
+    return kept->id << FETCH_KEY_SHIFT | index;
+}
+
+static void compute_kept(struct assembler *assembler, const struct ir *ir)
+{
+    const struct kept_values *kept = assembler->program->kept;
+    uint32_t index = 0;
+    while (index < kept->count && !ir_equal(kept->values[index], ir->operands[0]))
+        index++;
+    compute(assembler, assembler->program->frame);
+    emit(assembler, FETCH_KEPT, 0, kept_key(kept, index));
+}
+
+static void compute_load(struct assembler *assembler, const struct ir *ir)
+{
+    int64_t offset;
+    compute(assembler, ir_base(ir->operands[0], &offset));
+    emit(assembler, ir->is_trusted ? FETCH_LOAD_TRUSTED : FETCH_LOAD, ir->number, (uint64_t)offset);
+}
+
+static void compute_leaf(struct assembler *assembler, const struct ir *ir)
+{
+    static const enum fetch_opcode with_operand[] = {
+        [IR_CONSTANT] = FETCH_CONSTANT, [IR_VECTOR] = FETCH_VECTOR, [IR_ADDRESS] = FETCH_ADDRESS};
+    if (ir->kind == IR_REGISTER || ir->kind == IR_ELEMENT)
+        emit(assembler, ir->kind == IR_REGISTER ? FETCH_REGISTER : FETCH_ELEMENT, ir->number, 0);
+    else if (ir->kind == IR_THREAD_POINTER)
+        emit(assembler, FETCH_THREAD_POINTER, abi_has_thread_pointer_instruction(), 0);
+    else if (ir->kind == IR_COMM_EQUAL)
+        emit_text(assembler, FETCH_COMM_EQUAL, ir);
+    else if (ir->kind < COUNT_OF(with_operand))
+        emit(assembler, with_operand[ir->kind], 0, ir->number);
+    else
+        emit(assembler, FETCH_FAIL,
+             ir->number == UNAVAILABLE_FAULT ? FETCH_FAULT : FETCH_OPTIMIZED_OUT, 0);
+}
+
+static void compute(struct assembler *assembler, const struct ir *ir)
+{
+    switch (ir->kind) {
+    case IR_AT_ENTRY:
+        compute_kept(assembler, ir);
+        break;
+    case IR_LOAD:
+        compute_load(assembler, ir);
+        break;
+    case IR_EXTEND:
+        compute(assembler, ir->operands[0]);
+        emit(assembler, FETCH_EXTEND, ir->number, ir->is_signed);
+        break;
+    case IR_UNARY:
+        compute(assembler, ir->operands[0]);
+        emit(assembler, FETCH_OPERATE_CONSTANT, ir->operation, 0);
+        break;
+    case IR_BINARY:
+        compute_binary(assembler, ir);
+        break;
+    case IR_SELECT:
+        compute_select(assembler, ir);
+        break;
+    case IR_STRING_EQUAL:
+        compute_pair(assembler, ir->operands[0], ir->operands[1]);
+        emit_text(assembler, FETCH_STRING_EQUAL, ir);
+        break;
+    default:
+        compute_leaf(assembler, ir);
+    }
+}
+
+/* Only the controller knows a duration, so it gets the parts, and finishes the sum itself. */
+static void put_number(struct assembler *assembler, const struct ir *ir, uint64_t size)
+{
+    if (ir_contains(ir, IR_DURATION)) {
+        for (size_t i = 0; i < COUNT_OF(ir->operands) && ir->operands[i]; i++)
+            put_number(assembler, ir->operands[i], sizeof(uint64_t));
+    } else if (!ir_is_known(ir)) {
+        bool is_needless = ir->kind == IR_EXTEND && ir->number >= size * 8;
+        compute(assembler, is_needless ? ir->operands[0] : ir);
+        emit(assembler, FETCH_PUT, MIN(size, sizeof(uint64_t)), 0);
+    }
+}
+
+static void put_shape(struct assembler *assembler, const struct shape *shape);
+
+static void put_array(struct assembler *assembler, const struct shape *shape)
+{
+    compute_pair(assembler, shape->value, shape->length);
+    size_t start = emit(assembler, FETCH_PUT_ARRAY, assembler->nesting++, 0);
+    assembler->code.items[start].limit = (uint16_t)shape->limit;
+    put_shape(assembler, shape->members[0]);
+    emit(assembler, FETCH_CONSTANT, 0, shape->size);
+    emit(assembler, FETCH_NEXT_ELEMENT, --assembler->nesting, start + 1);
+    land_here(assembler, start);
+}
+
+static void put_shape(struct assembler *assembler, const struct shape *shape)
+{
+    static const struct ir unbounded = {IR_CONSTANT, .number = UINT64_MAX};
+    if (shape->kind == SHAPE_STRING || shape->kind == SHAPE_TEXT) {
+        compute_pair(assembler, shape->value, shape->length ? shape->length : &unbounded);
+        emit(assembler, FETCH_PUT_STRING, shape->kind == SHAPE_TEXT, 0);
+    } else if (shape->kind == SHAPE_COMM) {
+        emit(assembler, FETCH_PUT_COMM, 0, 0);
+    } else if (shape->kind == SHAPE_ARRAY) {
+        put_array(assembler, shape);
+    } else {
+        if (shape->value)
+            put_number(assembler, shape->value, shape->size);
+        if (shape->high)
+            put_number(assembler, shape->high, sizeof(uint64_t));
+        for (uint32_t i = 0; shape->members && i < shape->count; i++)
+            put_shape(assembler, shape->members[i]);
+    }
+}
+
+uint64_t shape_record_size(const struct shape *shape)
+{
+    enum {
+        WITH_LENGTH = 1 + sizeof(uint16_t),
+        WORD = 1 + sizeof(uint64_t)
+    };
+    if (shape->kind == SHAPE_STRING || shape->kind == SHAPE_TEXT || shape->kind == SHAPE_COMM)
+        return WITH_LENGTH;
+    if (shape->kind == SHAPE_ARRAY)
+        return WITH_LENGTH + shape->limit * shape_record_size(shape->members[0]);
+    uint64_t size = shape->high ? WORD : 0;
+    if (shape->value)
+        size += ir_contains(shape->value, IR_DURATION) ? shape->value->weight * WORD
+                                                       : MIN(1 + shape->size, WORD);
+    for (uint32_t i = 0; shape->members && i < shape->count; i++)
+        size += shape_record_size(shape->members[i]);
+    return size;
+}
+
+static void keep_values(struct assembler *assembler, const struct kept_values *kept)
+{
+    compute(assembler, assembler->program->frame);
+    emit(assembler, FETCH_OPEN_FRAME, 0, kept_key(kept, 0));
+    for (uint32_t i = 0; i < kept->count; i++) {
+        compute(assembler, kept->values[i]);
+        emit(assembler, FETCH_KEEP, 0, kept_key(kept, i));
+    }
+}
+
+void fetch_assemble(struct pool *pool, struct fetch_program *program)
+{
+    struct assembler assembler = {.program = program};
+    if (program->keeps)
+        keep_values(&assembler, program->kept);
+    if (program->condition) {
+        compute(&assembler, program->condition);
+        emit(&assembler, FETCH_REQUIRE, 0, 0);
+    }
+    if (program->late_condition)
+        put_number(&assembler, program->late_condition, sizeof(uint64_t));
+    for (uint32_t i = 0; i < program->field_count; i++)
+        if (program->fields[i])
+            put_shape(&assembler, program->fields[i]);
+    emit(&assembler, FETCH_END, 0, 0);
+
+    size_t size = assembler.code.count * sizeof *assembler.code.items;
+    program->code = cursor_over(pool_copy(pool, assembler.code.items, size), size);
+    VECTOR_FREE(&assembler.code);
+}

@@ -1,0 +1,86 @@
+/* What the parts of the compiler from expressions to trees share. */
+#ifndef FETCH_COMPILE_COMPILER_H
+#define FETCH_COMPILE_COMPILER_H
+
+#include "fetch/program.h"
+#include "fetch/site.h"
+#include "spec/probe.h"
+
+struct compiler {
+    const struct probe *probe;
+    const struct fetch_site *site;
+    struct pool *pool;
+    /* The code is for the function's exits; `site` is still its entry. */
+    bool at_exit;
+
+    /* What the expressions so far have needed, which tells at which end of a call they belong. */
+    bool uses_parameters, uses_result, uses_registers;
+};
+
+/* What an expression stands for. Nothing has been read yet. */
+struct operand {
+    const struct type *type;
+    struct location location;
+    uint32_t bit_size;       /* of a bit-field, else 0 */
+    const struct ir *length; /* of an array whose type does not say */
+    bool is_slice;
+    bool is_untyped; /* a register or raw memory: a :TYPE says what it is, and converts nothing */
+    bool is_comm;
+    const struct expression *literal; /* a string */
+};
+
+#define compile_error(compiler, expression, ...) \
+    probe_error((compiler)->probe, (expression)->span, __VA_ARGS__)
+
+struct sonde_error *compile_expression(struct compiler *compiler,
+                                       const struct expression *expression, struct operand *out);
+/* Names, and all that starts with $, % or @. */
+struct sonde_error *compile_name(struct compiler *compiler, const struct expression *expression,
+                                 struct operand *out);
+/* Unary, binary and conditional operators other than * and &, and casts. */
+struct sonde_error *compile_operator(struct compiler *compiler, const struct expression *expression,
+                                     struct operand *out);
+/* Gives 0 or 1. */
+struct sonde_error *compile_truth(struct compiler *compiler, const struct expression *expression,
+                                  const struct ir **out);
+/* `room` is how much of a record the field may take. */
+struct sonde_error *compile_field(struct compiler *compiler, const struct argument *argument,
+                                  uint64_t room, struct shape **out);
+struct shape *shape_of_operand(struct compiler *compiler, struct operand operand, uint64_t room);
+
+struct operand operand_at(struct compiler *compiler, const struct type *type,
+                          struct location location);
+struct operand operand_of_value(struct compiler *compiler, const struct type *type,
+                                const struct ir *value);
+struct operand operand_of_variable(struct compiler *compiler, Dwarf_Die *variable);
+/* What a pointer or a reference points to. */
+struct operand operand_target(struct compiler *compiler, struct operand pointer);
+struct operand operand_member(struct compiler *compiler, struct operand outer,
+                              const struct member *member);
+/* Looks in bases and anonymous members too. */
+bool operand_find_member(struct compiler *compiler, struct operand outer, const char *name,
+                         struct operand *out);
+/* The bits of a scalar, extended as its type says. */
+const struct ir *operand_bits(struct compiler *compiler, struct operand operand);
+/* NULL if it is not in memory. */
+const struct ir *operand_address(struct compiler *compiler, struct operand operand);
+
+struct operand operand_pointer_to(struct compiler *compiler, struct operand target);
+/* In bytes; not a constant for an array of variable length. */
+const struct ir *operand_size(struct compiler *compiler, struct operand operand);
+
+/* A std::string, a Rust slice and the like, as the array that it stands for. */
+bool operand_as_sequence(struct compiler *compiler, struct operand operand, struct operand *out,
+                         bool *is_text);
+
+struct text {
+    const struct ir *address;
+    const struct ir *length; /* or NULL */
+    bool is_counted;
+};
+
+/* With `is_forced`, any pointer or integer is taken to point to a string. */
+bool operand_as_text(struct compiler *compiler, struct operand operand, bool is_forced,
+                     struct text *out);
+
+#endif

@@ -1,0 +1,349 @@
+/* The leaves of an expression: variables, registers, arguments and results. */
+#include "base/nearest.h"
+#include "fetch/compile/compiler.h"
+#include "object/dwarf/die.h"
+#include "object/dwarf/index.h"
+#include "object/markers.h"
+
+#include <inttypes.h>
+
+enum {
+    MAX_VARIABLES_LISTED = 40
+};
+
+static struct operand untyped(struct location location)
+{
+    return (struct operand){&type_long, location, .is_untyped = true};
+}
+
+static bool find_register(struct compiler *compiler, const char *name, struct operand *out)
+{
+    struct named_register found;
+    if (!abi_find_register(name, &found))
+        return false;
+    compiler->uses_registers = true;
+    *out = untyped(location_advance(abi_register(compiler->pool, found.number), found.bit_offset));
+    out->type = found.is_vector ? &type_double : type_integer(found.size, true);
+    return true;
+}
+
+static struct sonde_error *compile_marker_argument(struct compiler *compiler,
+                                                   const struct expression *expression,
+                                                   struct operand *out)
+{
+    const char *text = compiler->site->marker_arguments;
+    size_t count = marker_argument_count(text);
+    if (expression->number > count)
+        return compile_error(compiler, expression, "this marker has %zu argument%s", count,
+                             count == 1 ? "" : "s");
+    for (uint64_t i = 1; i < expression->number; i++)
+        text = marker_next_argument(text);
+    SCOPED_FREE char *word = text_copy_part(text, strcspn(text, " "));
+    const char *at = strchr(word, '@');
+    long size = at ? strtol(word, NULL, 10) : (long)sizeof(uint64_t);
+    const struct type *type = type_integer((uint64_t)labs(size), size < 0);
+    if (at && at > word && at[-1] == 'f')
+        type = type->size == sizeof(float) ? &type_float : &type_double;
+    struct location location =
+        abi_marker_operand(compiler->pool, compiler->site->object, at ? at + 1 : word);
+    *out = operand_of_value(compiler, type,
+                            operand_bits(compiler, operand_at(compiler, type, location)));
+    out->is_untyped = type->kind == TYPE_INTEGER && type->size == sizeof(uint64_t);
+    return NULL;
+}
+
+/* Where no calling convention applies: the parameter that would have had this register. */
+static struct location declared_argument(struct compiler *compiler, uint64_t number)
+{
+    SCOPED_FREE variable_vector variables = {0};
+    site_list_variables(compiler->site, &variables);
+    VECTOR_EACH (variable, &variables) {
+        const struct type *type = type_of(compiler->site->function->unit->info, &variable->die);
+        if (!variable->is_parameter || type_is_aggregate(type))
+            break;
+        if (type->kind != TYPE_FLOAT && !--number) {
+            struct operand parameter = {.type = type,
+                                        .location = site_locate(compiler->site, &variable->die)};
+            return location_of_value(compiler->pool, operand_bits(compiler, parameter));
+        }
+    }
+    return (struct location){0};
+}
+
+static struct operand argument_operand(struct compiler *compiler, uint64_t number)
+{
+    const struct fetch_site *site = compiler->site;
+    bool is_inlined = site->scope && site->scope->frame->parent;
+    struct location location = abi_integer_argument(compiler->pool, number - 1);
+    compiler->uses_parameters = true;
+    if (is_inlined || (site->scope && site_has_changed_signature(site)))
+        location = declared_argument(compiler, number);
+    else
+        location.at_entry = !site_is_entry(site);
+    location.at_entry |= compiler->at_exit;
+    struct operand operand =
+        operand_of_value(compiler, &type_long, location_read(compiler->pool, location, 64));
+    operand.is_untyped = true;
+    return operand;
+}
+
+static struct sonde_error *compile_result(struct compiler *compiler,
+                                          const struct expression *expression, struct operand *out)
+{
+    if (!compiler->at_exit)
+        return error_hint(compile_error(compiler, expression, "there is no return value here yet"),
+                          "Probe FUNCTION%%return or FUNCTION%%call.");
+    compiler->uses_result = true;
+    struct signature signature = {.result = &type_long};
+    bool is_typed = compiler->site->function && !site_is_assembly(compiler->site);
+    bool is_known = !is_typed || site_signature(compiler->site, &signature);
+    if (signature.result->kind == TYPE_VOID && !is_known)
+        signature.result = &type_long;
+    if (signature.result->kind == TYPE_VOID && probe_is_plain(compiler->probe))
+        return compile_error(compiler, expression, "this function returns nothing");
+    *out = operand_at(compiler, signature.result, abi_result(compiler->pool, &signature));
+    out->is_untyped = signature.result == &type_long;
+    if (!is_known && !out->is_untyped)
+        out->location = (struct location){0};
+    if (out->type->kind == TYPE_REFERENCE)
+        *out = operand_target(compiler, *out);
+    return NULL;
+}
+
+static bool find_symbol(struct compiler *compiler, const char *name, struct operand *out)
+{
+    static const struct type function = {.kind = TYPE_FUNCTION, .name = "function"};
+    const struct symbol *symbol = object_find_symbol(compiler->site->object, name);
+    if (!symbol)
+        return false;
+    const struct fetch_site *site = compiler->site;
+    uint64_t address = symbol->address.value;
+    *out = untyped(symbol->kind == SYMBOL_TLS
+                       ? location_in_memory(site->pool, site_thread_local(site, address), false)
+                       : site_static_location(site, address));
+    if (symbol->kind == SYMBOL_FUNCTION)
+        *out = (struct operand){.type = &function, .location = out->location};
+    else if (symbol->size && symbol->size < sizeof(uint64_t))
+        out->type = type_integer(symbol->size, true);
+    return true;
+}
+
+static struct operand global_operand(struct compiler *compiler, Dwarf_Die *die)
+{
+    if (dwarf_tag(die) == DW_TAG_enumerator) {
+        Dwarf_Attribute attribute;
+        uint64_t value = 0;
+        attribute_constant(dwarf_attr(die, DW_AT_const_value, &attribute), &value);
+        const struct type *type = (int64_t)value == (int32_t)value ? &type_int : &type_long;
+        return operand_of_value(compiler, type, ir_constant(compiler->pool, value));
+    }
+    struct operand operand = operand_of_variable(compiler, die);
+    struct operand symbol;
+    SCOPED_BUFFER name = {0};
+    if (!operand.location.count && die_flag(die, DW_AT_external) &&
+        find_symbol(compiler, die_symbol_name(die, &name), &symbol))
+        operand.location = symbol.location;
+    return operand;
+}
+
+static bool find_in_this(struct compiler *compiler, const char *name, struct operand *out)
+{
+    Dwarf_Die die;
+    if (!site_find_local(compiler->site, "this", &die))
+        return false;
+    struct compiler trial = *compiler;
+    struct operand self = operand_of_variable(&trial, &die);
+    if (self.type->kind != TYPE_POINTER ||
+        !operand_find_member(&trial, operand_target(&trial, self), name, out))
+        return false;
+    *compiler = trial;
+    return true;
+}
+
+static bool is_static(struct compiler *compiler, Dwarf_Die *variable)
+{
+    const struct ir *address =
+        location_address(compiler->pool, site_locate(compiler->site, variable), 0, NULL);
+    return address && (ir_contains(address, IR_ADDRESS) || ir_contains(address, IR_THREAD_POINTER));
+}
+
+static bool find_local(struct compiler *compiler, const char *name, struct operand *out)
+{
+    Dwarf_Die die;
+    if (!site_find_local(compiler->site, name, &die))
+        return find_in_this(compiler, name, out);
+    if (compiler->at_exit && dwarf_tag(&die) != DW_TAG_formal_parameter &&
+        !is_static(compiler, &die))
+        return false;
+    *out = operand_of_variable(compiler, &die);
+    return true;
+}
+
+/* The optimiser moves code out of its block; and a probe on many lines meets many blocks. */
+static bool find_out_of_scope(struct compiler *compiler, const char *name, struct operand *out)
+{
+    const struct fetch_site *site = compiler->site;
+    enum place_kind kind = compiler->probe->place.kind;
+    Dwarf_Die die;
+    if (compiler->at_exit || !site_find_elsewhere(site, name, &die))
+        return false;
+    bool is_declared = die_number(&die, DW_AT_decl_line, 0) <= site->line;
+    if (kind != PLACE_EVERY_LINE && kind != PLACE_TEXT &&
+        !(site->function->is_optimized && is_declared))
+        return false;
+    *out = operand_of_variable(compiler, &die);
+    Dwarf_Attribute attribute;
+    Dwarf_Op *operations;
+    size_t count;
+    bool has_list = dwarf_attr(&die, DW_AT_location, &attribute) &&
+                    dwarf_getlocation(&attribute, &operations, &count) != 0;
+    if (!has_list && !is_static(compiler, &die))
+        out->location = (struct location){0};
+    return true;
+}
+
+static bool find_builtin(struct compiler *compiler, const char *name, struct operand *out)
+{
+    struct pool *pool = compiler->pool;
+    if (strcmp(name, "NULL") == 0 || strcmp(name, "nullptr") == 0) {
+        *out = operand_of_value(compiler, type_pointer_to(pool, &type_void), ir_constant(pool, 0));
+    } else if (strcmp(name, "true") == 0 || strcmp(name, "false") == 0) {
+        *out = operand_of_value(compiler, &type_bool, ir_constant(pool, name[0] == 't'));
+    } else if (strcmp(name, "duration") == 0 && compiler->probe->place.trigger == TRIGGER_CALL) {
+        compiler->uses_result = true;
+        *out = operand_of_value(compiler, &type_long, ir_leaf(pool, IR_DURATION, 0));
+    } else {
+        return find_register(compiler, name, out);
+    }
+    return true;
+}
+
+static void offer_global(void *nearest, Dwarf_Die *die)
+{
+    if (dwarf_tag(die) == DW_TAG_variable || dwarf_tag(die) == DW_TAG_enumerator)
+        nearest_offer(nearest, dwarf_diename(die));
+}
+
+static struct sonde_error *hint_scope(struct compiler *compiler, const char *name,
+                                      struct sonde_error *error)
+{
+    SCOPED_FREE variable_vector variables = {0};
+    SCOPED_BUFFER list = {0};
+    struct nearest nearest = {.wanted = name};
+    size_t count = 0;
+    site_list_variables(compiler->site, &variables);
+    VECTOR_EACH (variable, &variables) {
+        if (!variable->name || (compiler->at_exit && !variable->is_parameter))
+            continue;
+        nearest_offer(&nearest, variable->name);
+        if (count++ < MAX_VARIABLES_LISTED)
+            buffer_format(&list, "%s%s", list.size ? ", " : "", variable->name);
+    }
+    if (count > MAX_VARIABLES_LISTED)
+        buffer_format(&list, " and %zu more", count - MAX_VARIABLES_LISTED);
+    if (!nearest.count)
+        debug_each_global(compiler->site->function->unit->info, NULL, offer_global, &nearest);
+    return error_hint(nearest_hint(&nearest, error), "In scope here: %s",
+                      count ? buffer_string(&list) : "only globals");
+}
+
+static struct sonde_error *no_such_variable(struct compiler *compiler,
+                                            const struct expression *expression)
+{
+    const struct fetch_site *site = compiler->site;
+    const char *name = expression->text;
+    struct sonde_error *error =
+        compile_error(compiler, expression, "there is no variable %s %s%s", name,
+                      expression->source.text ? "in " : "here",
+                      expression->source.text ? expression->source.text : "");
+    Dwarf_Die die;
+    if (strcmp(name, "duration") == 0)
+        error = error_hint(error, "Only FUNCTION%%call has a duration.");
+    if (site_find_elsewhere(site, name, &die))
+        error = error_hint(error, "The local %s of line %" PRIu64 " %s.", name,
+                           die_number(&die, DW_AT_decl_line, 0),
+                           compiler->at_exit ? "is gone when the function returns"
+                                             : "is in another block");
+    if (site->scope)
+        return hint_scope(compiler, name, error);
+    error = hint_debug_information(error, site->object);
+    if (object_debug_info(site->object) &&
+        !debug_missing_split_file(object_debug_info(site->object)))
+        error = error_hint(error, "This function has no debug information. Build it with -g.");
+    return error_hint(error,
+                      "Without it there are $arg1 and up, $retval, %%REGISTER and +OFFSET(...), "
+                      "each with a :TYPE.");
+}
+
+static struct sonde_error *compile_variable(struct compiler *compiler,
+                                            const struct expression *expression,
+                                            struct operand *out)
+{
+    const char *name = expression->text;
+    bool may_be_local = expression->kind == EXPRESSION_NAME && !expression->source.text;
+    if (may_be_local && find_local(compiler, name, out))
+        return NULL;
+    Dwarf_Die die;
+    enum global_search search = site_find_global(compiler->site, name, &expression->source, &die);
+    if (may_be_local && search != GLOBAL_FOUND && find_out_of_scope(compiler, name, out))
+        return NULL;
+    if (search == GLOBAL_AMBIGUOUS)
+        return error_hint(
+            compile_error(compiler, expression, "several files have a static %s", name),
+            "Say which: %s@FILE.", name);
+    if (search == GLOBAL_FOUND) {
+        *out = global_operand(compiler, &die);
+        if (!out->location.count && die_flag(&die, DW_AT_external) &&
+            die_flag(&die, DW_AT_declaration))
+            return compile_error(compiler, expression,
+                                 "%s is not defined in %s but in another object", name,
+                                 object_path(compiler->site->object));
+        return NULL;
+    }
+    struct expression special = *expression;
+    if (may_be_local && expression_from_special_name(name, &special))
+        return compile_name(compiler, &special, out);
+    if ((may_be_local && find_builtin(compiler, name, out)) ||
+        (!expression->source.text && find_symbol(compiler, name, out)))
+        return NULL;
+    return no_such_variable(compiler, expression);
+}
+
+struct sonde_error *compile_name(struct compiler *compiler, const struct expression *expression,
+                                 struct operand *out)
+{
+    struct pool *pool = compiler->pool;
+    const struct ir *stack = ir_leaf(pool, IR_REGISTER, abi_stack_pointer);
+    switch (expression->kind) {
+    case EXPRESSION_RETVAL:
+        return compile_result(compiler, expression, out);
+    case EXPRESSION_ARGUMENT:
+        if (compiler->site->marker_arguments)
+            return compile_marker_argument(compiler, expression, out);
+        *out = argument_operand(compiler, expression->number);
+        return NULL;
+    case EXPRESSION_REGISTER:
+        if (find_register(compiler, expression->text, out))
+            return NULL;
+        return error_hint(
+            compile_error(compiler, expression, "there is no register %s", expression->text),
+            "Registers are named as in %%%s and %%%s.", abi_register_name(0),
+            abi_wide_register_name(0));
+    case EXPRESSION_STACK:
+        compiler->uses_registers = true;
+        *out = operand_of_value(compiler, type_pointer_to(pool, &type_void), stack);
+        return NULL;
+    case EXPRESSION_STACK_SLOT:
+        compiler->uses_registers = true;
+        stack = ir_with(pool, FETCH_ADD, stack, expression->number * sizeof(uint64_t));
+        *out =
+            operand_of_value(compiler, &type_long, ir_load(pool, stack, sizeof(uint64_t), false));
+        out->is_untyped = true;
+        return NULL;
+    case EXPRESSION_COMM:
+        *out = (struct operand){type_array_of(pool, &type_char, 0), .is_comm = true};
+        return NULL;
+    default:
+        return compile_variable(compiler, expression, out);
+    }
+}

@@ -1,0 +1,331 @@
+#include "fetch/decode.h"
+
+#include "runtime/fetch.h"
+
+#include <math.h>
+
+struct decoder {
+    const struct fetch_record *record;
+    struct cursor bytes;
+    struct buffer *payload;
+    /* What has been found so far, so that a struct with nothing to show can say so once. */
+    uint32_t values, faults, optimized_out;
+};
+
+struct number {
+    uint64_t value;
+    enum fetch_status status;
+};
+
+static enum fetch_status read_status(struct decoder *decoder)
+{
+    uint8_t status = cursor_u8(&decoder->bytes);
+    return decoder->bytes.failed || status > FETCH_NULL ? FETCH_FAULT : status;
+}
+
+static struct number read_number(struct decoder *decoder, const struct ir *ir, uint64_t size);
+
+static struct number finish_with_duration(struct decoder *decoder, const struct ir *ir)
+{
+    struct number parts[COUNT_OF(ir->operands)] = {{decoder->record->duration, FETCH_OK}};
+    for (size_t i = 0; i < COUNT_OF(parts) && ir->operands[i]; i++)
+        parts[i] = read_number(decoder, ir->operands[i], sizeof(uint64_t));
+    if (parts[0].status != FETCH_OK || ir->kind == IR_DURATION)
+        return parts[0];
+    if (ir->kind == IR_SELECT)
+        return parts[parts[0].value ? 1 : 2];
+    if (ir->kind == IR_EXTEND)
+        return (struct number){fetch_extend(parts[0].value, ir->number, ir->is_signed), FETCH_OK};
+    bool is_undefined = fetch_is_division(ir->operation) && !parts[1].value;
+    if (is_undefined || (ir->kind != IR_UNARY && ir->kind != IR_BINARY))
+        return (struct number){0, FETCH_FAULT};
+    return (struct number){fetch_operate(ir->operation, parts[0].value, parts[1].value),
+                           parts[1].status};
+}
+
+static struct number read_number(struct decoder *decoder, const struct ir *ir, uint64_t size)
+{
+    if (ir->kind == IR_CONSTANT)
+        return (struct number){ir->number, FETCH_OK};
+    if (ir->kind == IR_UNAVAILABLE)
+        return (struct number){0,
+                               ir->number == UNAVAILABLE_FAULT ? FETCH_FAULT : FETCH_OPTIMIZED_OUT};
+    if (ir_contains(ir, IR_DURATION))
+        return finish_with_duration(decoder, ir);
+    struct number number = {0, read_status(decoder)};
+    if (number.status == FETCH_OK)
+        number.value = cursor_number(&decoder->bytes, MIN(size, sizeof number.value));
+    return decoder->bytes.failed ? (struct number){0, FETCH_FAULT} : number;
+}
+
+/* Writes why a value is not there, if it is not. */
+static bool is_present(struct decoder *decoder, enum fetch_status status)
+{
+    decoder->values += status == FETCH_OK || status == FETCH_NULL;
+    decoder->faults += status == FETCH_FAULT;
+    decoder->optimized_out += status == FETCH_OPTIMIZED_OUT;
+    if (status == FETCH_NULL)
+        value_write_number(decoder->payload, VALUE_NULL, 0);
+    else if (status != FETCH_OK)
+        value_write_number(decoder->payload, VALUE_UNAVAILABLE,
+                           status == FETCH_FAULT ? UNAVAILABLE_FAULT : UNAVAILABLE_OPTIMIZED_OUT);
+    return status == FETCH_OK;
+}
+
+static double wide_real(uint64_t low, uint64_t high, bool is_quad)
+{
+    enum {
+        EXPONENT_MASK = 0x7fff,
+        BIAS = 16383
+    };
+    uint64_t top = is_quad ? high >> 48 : high;
+    int exponent = (int)(top & EXPONENT_MASK);
+    uint64_t digits =
+        is_quad ? (uint64_t)(exponent != 0) << 63 | (high << 16 >> 1) | low >> 49 : low;
+    double size = exponent != EXPONENT_MASK ? ldexp((double)digits, exponent - BIAS - 63)
+                  : digits << 1             ? NAN
+                                            : INFINITY;
+    return top & (EXPONENT_MASK + 1) ? -size : size;
+}
+
+static void write_real(struct buffer *payload, const struct shape *shape, uint64_t low,
+                       uint64_t high)
+{
+    struct value value = {.kind = shape->size == sizeof(float) ? VALUE_FLOAT : VALUE_DOUBLE};
+    if (shape->size == sizeof(float))
+        low = fetch_operate(FETCH_REAL_FROM_FLOAT, low, 0);
+    memcpy(&value.real, &low, sizeof low);
+    if (shape->high)
+        value.real = wide_real(low, high, shape->is_quad);
+    value_write(payload, &value);
+}
+
+static void write_wide_integer(struct buffer *payload, __uint128_t number, bool is_signed)
+{
+    char digits[48];
+    char *first = digits + sizeof digits;
+    bool is_negative = is_signed && (__int128_t)number < 0;
+    for (number = is_negative ? -number : number; number; number /= 10)
+        *--first = (char)('0' + number % 10);
+    if (is_negative)
+        *--first = '-';
+    value_write_text(payload, VALUE_DIGITS, first, (size_t)(digits + sizeof digits - first));
+}
+
+static void write_name(struct buffer *payload, const char *name, size_t length, uint64_t number)
+{
+    value_write(payload,
+                &(struct value){VALUE_NAME, .number = number, .text = name, .length = length});
+}
+
+static bool write_by_name(struct decoder *decoder, const struct shape *shape, uint64_t number)
+{
+    const struct fetch_record *record = decoder->record;
+    for (uint32_t i = 0; i < shape->count; i++) {
+        const struct enumerator *enumerator = &shape->enumerators[i];
+        if (enumerator->value == number) {
+            write_name(decoder->payload, enumerator->name, strlen(enumerator->name), number);
+            return true;
+        }
+    }
+    SCOPED_BUFFER name = {0};
+    if (shape->kind != SHAPE_SYMBOL || !record->name_address ||
+        !record->name_address(record->data, number, &name))
+        return false;
+    write_name(decoder->payload, buffer_string(&name), name.size, number);
+    return true;
+}
+
+static void decode_number(struct decoder *decoder, const struct shape *shape)
+{
+    static const enum value_kind kinds[] = {
+        [SHAPE_SIGNED] = VALUE_SIGNED, [SHAPE_UNSIGNED] = VALUE_UNSIGNED,
+        [SHAPE_HEX] = VALUE_HEX,       [SHAPE_BOOL] = VALUE_BOOL,
+        [SHAPE_CHAR] = VALUE_CHAR,     [SHAPE_ENUM] = VALUE_UNSIGNED,
+        [SHAPE_SYMBOL] = VALUE_HEX};
+    struct number low = read_number(decoder, shape->value, shape->size);
+    struct number high = {0};
+    if (shape->high)
+        high = read_number(decoder, shape->high, sizeof high.value);
+    if (!is_present(decoder, low.status != FETCH_OK ? low.status : high.status))
+        return;
+    if (shape->kind == SHAPE_FLOAT) {
+        write_real(decoder->payload, shape, low.value, high.value);
+        return;
+    }
+    bool is_signed = shape->kind == SHAPE_SIGNED || shape->kind == SHAPE_CHAR || shape->is_signed;
+    uint64_t number = fetch_extend(low.value, MIN(shape->size, sizeof number) * 8, is_signed);
+    bool has_names = shape->kind == SHAPE_ENUM || shape->kind == SHAPE_SYMBOL;
+    if (shape->high && high.value != (is_signed && (int64_t)number < 0 ? UINT64_MAX : 0))
+        write_wide_integer(decoder->payload, (__uint128_t)high.value << 64 | number, is_signed);
+    else if (!has_names || !write_by_name(decoder, shape, number))
+        value_write_number(decoder->payload, shape->is_signed ? VALUE_SIGNED : kinds[shape->kind],
+                           shape->kind == SHAPE_BOOL ? number != 0 : number);
+}
+
+static void decode_string(struct decoder *decoder)
+{
+    enum fetch_status status = read_status(decoder);
+    uint16_t length = status == FETCH_OK ? cursor_u16(&decoder->bytes) : 0;
+    const uint8_t *text = cursor_take(&decoder->bytes, length & ~FETCH_CUT);
+    if (is_present(decoder, decoder->bytes.failed ? FETCH_FAULT : status))
+        value_write_text(decoder->payload, length & FETCH_CUT ? VALUE_CUT_STRING : VALUE_STRING,
+                         (const char *)text, length & ~FETCH_CUT);
+}
+
+static void decode_chars(struct decoder *decoder, const struct shape *shape)
+{
+    SCOPED_BUFFER text = {0};
+    enum fetch_status status = FETCH_OK;
+    for (uint32_t i = 0; i < shape->count; i++) {
+        const struct shape *word = shape->members[i];
+        struct number number = read_number(decoder, word->value, word->size);
+        if (status == FETCH_OK && strlen(buffer_string(&text)) == text.size)
+            status = number.status;
+        buffer_append(&text, &number.value, word->size);
+    }
+    size_t length = strlen(buffer_string(&text));
+    if (is_present(decoder, status))
+        value_write_text(decoder->payload,
+                         length == text.size && length < shape->size ? VALUE_CUT_STRING
+                                                                     : VALUE_STRING,
+                         buffer_string(&text), length);
+}
+
+static void decode_shape(struct decoder *decoder, const struct shape *shape);
+
+static void write_ellipsis(struct decoder *decoder)
+{
+    value_write_text(decoder->payload, VALUE_CUT_STRING, "", 0);
+}
+
+static void decode_member(struct decoder *decoder, const struct shape *member)
+{
+    value_write_text(decoder->payload, VALUE_STRING, member->name, strlen(member->name));
+    decode_shape(decoder, member);
+}
+
+static void decode_array(struct decoder *decoder, const struct shape *shape)
+{
+    enum fetch_status status = read_status(decoder);
+    if (status != FETCH_OK) {
+        is_present(decoder, status);
+        return;
+    }
+    uint16_t length = cursor_u16(&decoder->bytes);
+    uint32_t count = MIN((uint32_t)(length & ~FETCH_CUT), shape->limit);
+    value_write_number(decoder->payload, VALUE_ARRAY, count + !!(length & FETCH_CUT));
+    for (uint32_t i = 0; i < count; i++)
+        decode_shape(decoder, shape->members[0]);
+    if (length & FETCH_CUT)
+        write_ellipsis(decoder);
+}
+
+/* The target has read every variant; only the one that the value holds is kept. */
+static void decode_variant(struct decoder *decoder, const struct shape *shape)
+{
+    struct number selector = read_number(decoder, shape->value, shape->size);
+    uint32_t chosen = shape->count;
+    for (uint32_t i = 0; i < shape->count; i++) {
+        const struct enumerator *case_ = &shape->enumerators[i];
+        if (case_->name ? case_->value == selector.value : chosen == shape->count)
+            chosen = i;
+    }
+    bool is_valid = is_present(decoder, selector.status == FETCH_OK && chosen == shape->count
+                                            ? FETCH_FAULT
+                                            : selector.status);
+    for (uint32_t i = 0; i < shape->count; i++) {
+        const struct shape *variant = shape->members[i];
+        size_t start = decoder->payload->size;
+        if (variant->kind == SHAPE_STRUCT && !variant->count) {
+            write_name(decoder->payload, variant->name, strlen(variant->name), selector.value);
+        } else {
+            value_write_number(decoder->payload, VALUE_STRUCT, 1);
+            decode_member(decoder, variant);
+        }
+        if (!is_valid || i != chosen)
+            decoder->payload->size = start;
+    }
+}
+
+static void decode_composite(struct decoder *decoder, const struct shape *shape)
+{
+    struct decoder before = *decoder;
+    size_t start = decoder->payload->size;
+    if (shape->kind == SHAPE_ARRAY) {
+        decode_array(decoder, shape);
+    } else {
+        bool is_struct = shape->kind == SHAPE_STRUCT;
+        value_write_number(decoder->payload, is_struct ? VALUE_STRUCT : VALUE_ARRAY, shape->count);
+        for (uint32_t i = 0; i < shape->count; i++)
+            (is_struct ? decode_member : decode_shape)(decoder, shape->members[i]);
+    }
+    bool has_faults = decoder->faults > before.faults;
+    if (decoder->values == before.values &&
+        (has_faults || decoder->optimized_out > before.optimized_out)) {
+        decoder->payload->size = start;
+        is_present(decoder, has_faults ? FETCH_FAULT : FETCH_OPTIMIZED_OUT);
+    }
+}
+
+static void decode_shape(struct decoder *decoder, const struct shape *shape)
+{
+    if (shape->kind <= SHAPE_FLOAT)
+        decode_number(decoder, shape);
+    else if (shape->kind == SHAPE_CHARS)
+        decode_chars(decoder, shape);
+    else if (shape->kind <= SHAPE_COMM)
+        decode_string(decoder);
+    else if (shape->kind == SHAPE_OMITTED)
+        write_ellipsis(decoder);
+    else if (shape->kind == SHAPE_VARIANT)
+        decode_variant(decoder, shape);
+    else
+        decode_composite(decoder, shape);
+}
+
+/* Steps over the entry's value of a field, and repeats it if the exit has none of its own. */
+static void pass_entry_value(struct cursor *entry, bool repeats, struct buffer *payload)
+{
+    const uint8_t *start = entry->at;
+    if (cursor_left(entry))
+        value_skip(entry);
+    if (repeats && entry->at == start)
+        value_write_number(payload, VALUE_ABSENT, 0);
+    else if (repeats)
+        buffer_append(payload, start, (size_t)(entry->at - start));
+}
+
+bool fetch_decode(const struct fetch_record *record, struct buffer *payload)
+{
+    const struct fetch_program *program = record->program;
+    struct decoder decoder = {record, record->bytes, .payload = payload};
+    if (program->late_condition) {
+        struct number verdict = read_number(&decoder, program->late_condition, sizeof(uint64_t));
+        if (!verdict.value || verdict.status != FETCH_OK)
+            return false;
+    }
+    struct cursor entry = record->entry_payload;
+    for (uint32_t i = 0; i < program->field_count; i++) {
+        pass_entry_value(&entry, !program->fields[i], payload);
+        if (program->fields[i])
+            decode_shape(&decoder, program->fields[i]);
+    }
+    return true;
+}
+
+void fetch_decode_missing(const struct fetch_record *record, enum unavailable reason,
+                          struct buffer *payload)
+{
+    const struct fetch_program *program = record->program;
+    struct decoder decoder = {record, .payload = payload};
+    struct cursor entry = record->entry_payload;
+    for (uint32_t i = 0; i < program->field_count; i++) {
+        const struct shape *field = program->fields[i];
+        pass_entry_value(&entry, !field, payload);
+        if (field && field->value && field->value->kind == IR_DURATION)
+            decode_shape(&decoder, field);
+        else if (field)
+            value_write_number(payload, VALUE_UNAVAILABLE, reason);
+    }
+}

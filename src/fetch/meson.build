@@ -1,0 +1,15 @@
+library_sources += files(
+  'assemble.c',
+  'compile/names.c',
+  'compile/operand.c',
+  'compile/operators.c',
+  'compile/point.c',
+  'compile/sequences.c',
+  'compile/shapes.c',
+  'decode.c',
+  'dwarf_machine.c',
+  'ir.c',
+  'location.c',
+  'site.c',
+  'variables.c',
+)

@@ -1,0 +1,206 @@
+/* Where a variable is at a site, when its DWARF alone does not say. */
+#include "fetch/site.h"
+
+#include "arch/abi.h"
+#include "object/dwarf/die.h"
+#include "object/dwarf/index.h"
+#include "object/relocations.h"
+
+bool site_is_entry(const struct fetch_site *site)
+{
+    if (site->function)
+        return site->address == site->function->root->entry;
+    return site->code && site->address == site->code->address.value;
+}
+
+uint64_t site_prologue_end(const struct fetch_site *site)
+{
+    uint64_t entry = site->function->root->entry;
+    const struct function *code = object_function_at(site->object, FILE_ADDRESS(entry));
+    struct code_range range = {entry, code ? code->address.value + code->size : entry};
+    size_t count;
+    const struct line_row *rows = unit_rows_in(site->function->unit, range, &count);
+    for (size_t i = 0; i < count; i++)
+        if (rows[i].ends_prologue)
+            return rows[i].address;
+    /* gcc marks no row, but starts a new one after the prologue. */
+    for (size_t i = 1; i < count; i++)
+        if (!rows[i - 1].ends_sequence)
+            return rows[i].address;
+    return entry;
+}
+
+static bool frame_base_is_frame_address(const struct fetch_site *site)
+{
+    Dwarf_Die function = site->function->root->die;
+    Dwarf_Attribute attribute;
+    Dwarf_Op *operations;
+    size_t count;
+    return dwarf_getlocation(dwarf_attr(&function, DW_AT_frame_base, &attribute), &operations,
+                             &count) == 0 &&
+           count == 1 && operations[0].atom == DW_OP_call_frame_cfa;
+}
+
+/* One location for a whole function means: once its frame is made. A list says exactly when. */
+bool site_awaits_prologue(const struct fetch_site *site, Dwarf_Die *variable)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Op *first;
+    size_t count;
+    if (!site->function || !dwarf_attr(variable, DW_AT_location, &attribute) ||
+        dwarf_getlocation(&attribute, &first, &count) != 0 || !count)
+        return false;
+    bool is_relative = first->atom >= DW_OP_breg0 && first->atom <= DW_OP_breg31 &&
+                       first[count - 1].atom != DW_OP_stack_value;
+    if (first->atom != DW_OP_fbreg && !is_relative)
+        return false;
+    if (first->atom == DW_OP_fbreg && (int64_t)first->number >= 0 &&
+        frame_base_is_frame_address(site))
+        return false;
+    return site_is_entry(site) ||
+           (site->address > site->function->root->entry && site->address < site_prologue_end(site));
+}
+
+bool site_signature(const struct fetch_site *site, struct signature *out)
+{
+    struct debug_info *info = site->function->unit->info;
+    Dwarf_Die function = site->function->root->die;
+    SCOPED_FREE variable_vector parameters = {0};
+    frame_list_parameters(site->function->root, &parameters);
+    const struct type **types = pool_allocate(site->pool, parameters.count * sizeof(struct type *));
+    for (size_t i = 0; i < parameters.count; i++)
+        types[i] = type_of(info, &parameters.items[i].die);
+    *out = (struct signature){type_of(info, &function), types, parameters.count,
+                              die_language(&function) == DW_LANG_Rust};
+    return (out->is_rust || die_is_c_family(&function)) &&
+           die_number(&function, DW_AT_calling_convention, DW_CC_normal) == DW_CC_normal;
+}
+
+static struct location as_passed(const struct fetch_site *site, Dwarf_Die *variable)
+{
+    struct signature signature;
+    if (site_has_changed_signature(site) || !site_signature(site, &signature))
+        return (struct location){0};
+    SCOPED_FREE variable_vector parameters = {0};
+    frame_list_parameters(site->function->root, &parameters);
+    for (size_t i = 0; i < parameters.count; i++)
+        if (parameters.items[i].die.addr == variable->addr)
+            return abi_parameter(site->pool, &signature, i);
+    return (struct location){0};
+}
+
+bool site_has_changed_signature(const struct fetch_site *site)
+{
+    uint64_t entry = site->function ? site->function->root->entry : site->address;
+    const struct function *code = object_function_at(site->object, FILE_ADDRESS(entry));
+    const char *symbol = code ? object_function_name(site->object, code) : NULL;
+    return symbol &&
+           (strstr(symbol, ".isra.") || strstr(symbol, ".constprop.") || strstr(symbol, ".part."));
+}
+
+struct instance_search {
+    void *origin;
+    Dwarf_Die found;
+};
+
+static void consider_instance(void *data, Dwarf_Die *die)
+{
+    struct instance_search *search = data;
+    if (dwarf_hasattr(die, DW_AT_location) && die_origin(die).addr == search->origin)
+        search->found = *die;
+}
+
+/* Link-time optimisation gives the address of a function's static in an entry of its own. */
+static bool find_detached_static(const struct fetch_site *site, Dwarf_Die *variable,
+                                 Dwarf_Attribute *out)
+{
+    Dwarf_Die origin = die_origin(variable);
+    if (!site->function || dwarf_tag(variable) != DW_TAG_variable || !dwarf_diename(variable) ||
+        origin.cu == site->function->root->die.cu)
+        return false;
+    struct instance_search search = {.origin = origin.addr};
+    debug_each_global(site->function->unit->info, dwarf_diename(variable), consider_instance,
+                      &search);
+    return search.found.addr && dwarf_attr(&search.found, DW_AT_location, out);
+}
+
+struct location site_locate(const struct fetch_site *site, Dwarf_Die *variable)
+{
+    if (site_awaits_prologue(site, variable))
+        return site_is_entry(site) ? as_passed(site, variable) : (struct location){0};
+    Dwarf_Attribute attribute;
+    if (dwarf_attr(variable, DW_AT_const_value, &attribute) ||
+        dwarf_attr_integrate(variable, DW_AT_location, &attribute) ||
+        dwarf_attr_integrate(variable, DW_AT_const_value, &attribute) ||
+        find_detached_static(site, variable, &attribute))
+        return site_evaluate(site, &attribute, NULL);
+    return (struct location){0};
+}
+
+const struct ir *site_array_length(const struct fetch_site *site, const struct type *array)
+{
+    Dwarf_Die subrange = array->die;
+    Dwarf_Attribute attribute;
+    Dwarf_Die variable;
+    uint64_t constant;
+    if (!subrange.addr)
+        return NULL;
+    bool is_count = dwarf_attr(&subrange, DW_AT_count, &attribute);
+    if ((!is_count && !dwarf_attr(&subrange, DW_AT_upper_bound, &attribute)) ||
+        attribute_constant(&attribute, &constant))
+        return NULL;
+    const struct ir *bound;
+    if (dwarf_formref_die(&attribute, &variable))
+        bound = location_read(site->pool, site_locate(site, &variable), 64);
+    else
+        bound = location_address(site->pool, site_evaluate(site, &attribute, NULL), 0, NULL);
+    return bound ? ir_with(site->pool, FETCH_ADD, bound, !is_count) : ir_optimized_out();
+}
+
+struct slot_search {
+    uint64_t target;
+    uint64_t slot;
+};
+
+static void consider_slot(void *data, const struct relocation *relocation)
+{
+    struct slot_search *search = data;
+    if (relocation->kind == RELOCATION_SLOT && relocation->has_target &&
+        relocation->target.value == search->target)
+        search->slot = relocation->place.value;
+}
+
+static bool is_loaded(const struct object *object, uint64_t address)
+{
+    size_t count;
+    const GElf_Phdr *segments = object_segments(object, &count);
+    for (size_t i = 0; i < count; i++)
+        if (segments[i].p_type == PT_LOAD && address - segments[i].p_vaddr <= segments[i].p_memsz)
+            return true;
+    return !count;
+}
+
+struct location site_static_location(const struct fetch_site *site, uint64_t address)
+{
+    /* The linker leaves a discarded variable at address 0. */
+    if (!address && object_header(site->object)->e_type != ET_REL)
+        return (struct location){0};
+    struct slot_search search = {.target = address};
+    if (!object_is_executable(site->object))
+        object_each_relocation(site->object, consider_slot, &search);
+    const struct ir *place = ir_leaf(site->pool, IR_ADDRESS, search.slot ? search.slot : address);
+    if (search.slot)
+        return location_in_memory(site->pool, ir_load(site->pool, place, 8, true), false);
+    return location_in_memory(site->pool, place, is_loaded(site->object, address));
+}
+
+const struct ir *site_thread_local(const struct fetch_site *site, uint64_t offset)
+{
+    return ir_with(site->pool, FETCH_ADD, abi_thread_block(site->pool, site->object), offset);
+}
+
+bool site_is_assembly(const struct fetch_site *site)
+{
+    Dwarf_Die function = site->function->root->die;
+    return die_language(&function) == DW_LANG_Mips_Assembler;
+}

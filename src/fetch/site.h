@@ -1,0 +1,75 @@
+/* The place in a program at which values are looked for, and the variables that it can see. */
+#ifndef FETCH_SITE_H
+#define FETCH_SITE_H
+
+#include "arch/abi.h"
+#include "spec/pattern.h"
+
+struct fetch_site {
+    struct object *object;
+    struct pool *pool;
+    uint64_t address;
+    const struct function *code;           /* the function that contains it, or NULL */
+    const struct debug_function *function; /* NULL without DWARF */
+    const struct scope *scope;             /* the innermost; NULL without DWARF */
+    uint32_t line;                         /* 0 if unknown */
+    bool starts_frame;                     /* it is the entry of a function or of an inlined copy */
+    const char *marker_arguments;          /* of a USDT marker, as its note has them; or NULL */
+};
+
+/* Whether no instruction of the function has run yet. */
+bool site_is_entry(const struct fetch_site *site);
+/* Where the function has made its frame and stored its parameters there. */
+uint64_t site_prologue_end(const struct fetch_site *site);
+/* The canonical frame address. */
+const struct ir *site_frame_address(const struct fetch_site *site);
+
+/* False if the function's calling convention is not one that arch/abi.h knows. Needs DWARF. */
+bool site_signature(const struct fetch_site *site, struct signature *out);
+/* Whether the function is a clone, whose parameters are not those of its source. */
+bool site_has_changed_signature(const struct fetch_site *site);
+/* Whether its DWARF is the assembler's, which knows no types. Needs DWARF. */
+bool site_is_assembly(const struct fetch_site *site);
+
+/* Runs the expression that an attribute has for the site. `pushed` may be NULL. */
+struct location site_evaluate(const struct fetch_site *site, Dwarf_Attribute *attribute,
+                              const struct ir *pushed);
+struct location site_locate(const struct fetch_site *site, Dwarf_Die *variable);
+/* Whether the variable's place is one that the prologue has yet to fill. */
+bool site_awaits_prologue(const struct fetch_site *site, Dwarf_Die *variable);
+/* The number of elements of an array whose type does not have it, or NULL. */
+const struct ir *site_array_length(const struct fetch_site *site, const struct type *array);
+
+/* Where static data is, also when the executable has taken it over by a copy relocation. */
+struct location site_static_location(const struct fetch_site *site, uint64_t address);
+const struct ir *site_thread_local(const struct fetch_site *site, uint64_t offset);
+
+struct variable {
+    const char *name;
+    Dwarf_Die die;
+    bool is_parameter;
+};
+
+typedef VECTOR(struct variable) variable_vector;
+
+/* Appends the parameters in their order, then the locals from the outermost block inwards. */
+void site_list_variables(const struct fetch_site *site, variable_vector *out);
+/* The parameters that a frame has in fact, which may be fewer than in its source. */
+void frame_list_parameters(const struct scope *frame, variable_vector *out);
+bool site_find_local(const struct fetch_site *site, const char *name, Dwarf_Die *out);
+/* A local of the same function whose block does not cover the site. */
+bool site_find_elsewhere(const struct fetch_site *site, const char *name, Dwarf_Die *out);
+
+enum global_search {
+    GLOBAL_MISSING,
+    GLOBAL_FOUND,
+    GLOBAL_AMBIGUOUS, /* static in several other files */
+};
+
+/* A variable or an enumerator. `source` may be absent. */
+enum global_search site_find_global(const struct fetch_site *site, const char *name,
+                                    const struct pattern *source, Dwarf_Die *out);
+/* By `struct tag` or a plain name; NULL if there is none. */
+const struct type *site_find_type(const struct fetch_site *site, const char *name);
+
+#endif

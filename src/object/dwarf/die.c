@@ -1,0 +1,139 @@
+#include "object/dwarf/die.h"
+
+enum {
+    MAX_LINKS = 8
+};
+
+bool die_reference(Dwarf_Die *die, unsigned name, Dwarf_Die *out)
+{
+    Dwarf_Attribute attribute;
+    return dwarf_formref_die(dwarf_attr_integrate(die, name, &attribute), out) != NULL;
+}
+
+uint64_t die_number(Dwarf_Die *die, unsigned name, uint64_t otherwise)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word value;
+    return dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), &value) ? otherwise : value;
+}
+
+bool die_flag(Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    bool value;
+    return dwarf_formflag(dwarf_attr_integrate(die, name, &attribute), &value) == 0 && value;
+}
+
+const char *die_text(Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+}
+
+const char *die_file(struct debug_info *info, Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word index;
+    Dwarf_Die owner;
+    if (dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), &index) != 0 ||
+        !dwarf_cu_die(attribute.cu, &owner, NULL, NULL, NULL, NULL, NULL, NULL))
+        return NULL;
+    size_t count;
+    const char *const *files = unit_files(debug_unit_of(info, &owner), &count);
+    return index < count ? files[index] : NULL;
+}
+
+static bool follow(Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Die target;
+    if (!dwarf_formref_die(dwarf_attr(die, name, &attribute), &target))
+        return false;
+    *die = target;
+    return true;
+}
+
+Dwarf_Die die_origin(Dwarf_Die *die)
+{
+    Dwarf_Die origin = *die;
+    for (int links = 0; links < MAX_LINKS && follow(&origin, DW_AT_abstract_origin);)
+        links++;
+    return origin;
+}
+
+int die_language(Dwarf_Die *die)
+{
+    Dwarf_Die origin = die_origin(die);
+    Dwarf_Die unit;
+    int language = dwarf_diecu(&origin, &unit, NULL, NULL) ? dwarf_srclang(&unit) : -1;
+    /* The units that dwz makes have no language. */
+    return language < 0 && dwarf_diecu(die, &unit, NULL, NULL) ? dwarf_srclang(&unit) : language;
+}
+
+bool die_is_c_family(Dwarf_Die *die)
+{
+    int language = die_language(die);
+    return language != DW_LANG_Rust && language != DW_LANG_Go && language != DW_LANG_Swift &&
+           language != DW_LANG_D;
+}
+
+bool tag_is_aggregate(int tag)
+{
+    return tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type;
+}
+
+/* Entries have no link to their parent, but children lie in order after it. */
+static bool step_towards(Dwarf_Die *from, const Dwarf_Die *target)
+{
+    Dwarf_Die parent = *from;
+    bool found = false;
+    DIE_EACH_CHILD (child, &parent) {
+        if ((const char *)child.addr > (const char *)target->addr)
+            break;
+        *from = child;
+        found = true;
+    }
+    return found && from->addr != target->addr;
+}
+
+const char *die_qualified_name(Dwarf_Die *die, struct buffer *out)
+{
+    Dwarf_Die declaration = die_origin(die);
+    follow(&declaration, DW_AT_specification);
+    out->size = 0;
+    Dwarf_Die outer;
+    int language = die_language(die);
+    bool has_scopes = language != DW_LANG_C89 && language != DW_LANG_C && language != DW_LANG_C99 &&
+                      language != DW_LANG_C11 && dwarf_diecu(&declaration, &outer, NULL, NULL);
+    while (has_scopes && step_towards(&outer, &declaration)) {
+        int tag = dwarf_tag(&outer);
+        bool qualifies = tag == DW_TAG_namespace || tag_is_aggregate(tag) ||
+                         (tag == DW_TAG_enumeration_type && die_flag(&outer, DW_AT_enum_class));
+        if (qualifies && dwarf_diename(&outer))
+            buffer_format(out, "%s::", dwarf_diename(&outer));
+    }
+    const char *name = dwarf_diename(die);
+    buffer_text(out, name ? name : "");
+    return buffer_string(out);
+}
+
+const char *die_symbol_name(Dwarf_Die *die, struct buffer *scratch)
+{
+    const char *name = die_text(die, DW_AT_linkage_name);
+    if (!name)
+        name = die_text(die, DW_AT_MIPS_linkage_name);
+    /* In C it is an assembler name, such as glibc's __GI_ aliases, which nobody would ask for. */
+    return name && name[0] == '_' && (name[1] == 'Z' || name[1] == 'R')
+               ? name
+               : die_qualified_name(die, scratch);
+}
+
+uint64_t die_entry(Dwarf_Die *die)
+{
+    Dwarf_Addr base;
+    Dwarf_Addr start;
+    Dwarf_Addr end;
+    if (dwarf_entrypc(die, &start) == 0 || dwarf_ranges(die, 0, &base, &start, &end) > 0)
+        return start;
+    return 0;
+}

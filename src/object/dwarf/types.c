@@ -1,0 +1,325 @@
+#include "object/dwarf/types.h"
+
+#include "object/dwarf/index.h"
+#include "object/dwarf/internal.h"
+
+#include <inttypes.h>
+
+static const struct type *convert(struct debug_info *info, Dwarf_Die *die, int depth);
+
+const struct type *type_pointer_to(struct pool *pool, const struct type *target)
+{
+    struct type *type = POOL_NEW(pool, struct type);
+    const char *star = strrchr(target->name, '*');
+    *type = (struct type){.kind = TYPE_POINTER, .size = sizeof(uint64_t), .target = target};
+    type->name = pool_format(pool, "%s%s", target->name, star && !star[1] ? "*" : " *");
+    return type;
+}
+
+const struct type *type_array_of(struct pool *pool, const struct type *element, uint64_t count)
+{
+    struct type *type = POOL_NEW(pool, struct type);
+    *type = (struct type){
+        .kind = TYPE_ARRAY, .size = element->size * count, .target = element, .count = count};
+    int stem = (int)strcspn(element->name, "[");
+    type->name = pool_format(pool, "%.*s[%.0" PRIu64 "]%s", stem, element->name, count,
+                             element->name + stem);
+    return type;
+}
+
+bool attribute_constant(Dwarf_Attribute *attribute, uint64_t *out)
+{
+    unsigned form = dwarf_whatform(attribute);
+    if (form == DW_FORM_sdata || form == DW_FORM_implicit_const)
+        return dwarf_formsdata(attribute, (Dwarf_Sword *)out) == 0;
+    return form != DW_FORM_sec_offset && form != DW_FORM_loclistx &&
+           dwarf_formudata(attribute, out) == 0;
+}
+
+static const struct type *target_of(struct debug_info *info, Dwarf_Die *die, int depth)
+{
+    Dwarf_Die target;
+    return die_reference(die, DW_AT_type, &target) ? convert(info, &target, depth + 1) : &type_void;
+}
+
+static void describe_base(struct type *type, Dwarf_Die *die)
+{
+    uint64_t encoding = die_number(die, DW_AT_encoding, DW_ATE_unsigned);
+    type->kind = encoding == DW_ATE_boolean ? TYPE_BOOL
+                 : encoding == DW_ATE_float ? TYPE_FLOAT
+                                            : TYPE_INTEGER;
+    type->is_signed = encoding == DW_ATE_signed || encoding == DW_ATE_signed_char;
+    type->is_text = encoding == DW_ATE_signed_char || encoding == DW_ATE_unsigned_char;
+    type->is_char = type->is_text && strcmp(type->name, "char") == 0;
+    type->is_quad = type->kind == TYPE_FLOAT && strstr(type->name, "128");
+    if (encoding == DW_ATE_complex_float) {
+        type->kind = TYPE_ARRAY;
+        type->is_complex = true;
+        type->count = 2;
+        type->target = type_builtin(type->size == 8    ? "float"
+                                    : type->size == 16 ? "double"
+                                                       : "long double");
+    }
+}
+
+static uint64_t subrange_count(Dwarf_Die *subrange)
+{
+    Dwarf_Attribute attribute;
+    uint64_t number;
+    if (attribute_constant(dwarf_attr(subrange, DW_AT_count, &attribute), &number))
+        return number;
+    if (attribute_constant(dwarf_attr(subrange, DW_AT_upper_bound, &attribute), &number))
+        return number + 1;
+    return 0;
+}
+
+/* From the dimension `subrange` inwards. */
+static const struct type *array_from(struct debug_info *info, Dwarf_Die *subrange,
+                                     const struct type *element, int depth)
+{
+    Dwarf_Die next;
+    if (depth < DIE_MAX_DEPTH && dwarf_siblingof(subrange, &next) == 0)
+        element = array_from(info, &next, element, depth + 1);
+    struct type *type =
+        (struct type *)type_array_of(&info->pool, element, subrange_count(subrange));
+    type->die = *subrange;
+    return type;
+}
+
+static void describe_enum(struct type *type, Dwarf_Die *die, const struct type *underlying)
+{
+    type->kind = TYPE_ENUM;
+    type->is_signed = underlying->is_signed || die_number(die, DW_AT_encoding, 0) == DW_ATE_signed;
+    type->size = type->size ? type->size : underlying->size;
+}
+
+static void name_with_keyword(struct type *type, Dwarf_Die *die, const char *keyword)
+{
+    const char *name = dwarf_diename(die);
+    int language = die_language(die);
+    bool is_c = language == DW_LANG_C89 || language == DW_LANG_C || language == DW_LANG_C99 ||
+                language == DW_LANG_C11;
+    if (is_c || !name)
+        type->name = pool_format(&type->info->pool, "%s %s", keyword, name ? name : "{...}");
+}
+
+static void describe_alias(struct type *type, Dwarf_Die *die, const struct type *target)
+{
+    int tag = dwarf_tag(die);
+    struct pool *pool = &type->info->pool;
+    const char *name = type->name;
+    *type = *target;
+    if (tag == DW_TAG_typedef) {
+        type->name = name;
+        type->is_text &= !strchr(name, '8');
+        type->is_char &= type->is_text;
+    } else if (tag == DW_TAG_const_type && target->kind != TYPE_POINTER &&
+               target->kind != TYPE_ARRAY) {
+        type->name = pool_format(pool, "const %s", target->name);
+    }
+}
+
+static void describe_pointer(struct type *type, Dwarf_Die *die, const struct type *target)
+{
+    struct pool *pool = &type->info->pool;
+    *type = *type_pointer_to(pool, target);
+    if (dwarf_tag(die) != DW_TAG_pointer_type) {
+        type->kind = TYPE_REFERENCE;
+        type->name = pool_format(pool, "%s &", target->name);
+    } else if (dwarf_diename(die)) {
+        type->name = dwarf_diename(die);
+    }
+}
+
+static void describe(struct type *type, Dwarf_Die *die, const struct type *target)
+{
+    Dwarf_Die subrange;
+    int tag = dwarf_tag(die);
+    if (tag == DW_TAG_base_type) {
+        describe_base(type, die);
+    } else if (tag == DW_TAG_pointer_type || tag == DW_TAG_reference_type ||
+               tag == DW_TAG_rvalue_reference_type) {
+        describe_pointer(type, die, target);
+    } else if (tag == DW_TAG_array_type && dwarf_child(die, &subrange) == 0) {
+        *type = *array_from(type->info, &subrange, target, 0);
+        type->is_vector = die_flag(die, DW_AT_GNU_vector);
+    } else if (tag == DW_TAG_enumeration_type) {
+        describe_enum(type, die, target);
+        name_with_keyword(type, die, "enum");
+    } else if (tag_is_aggregate(tag)) {
+        type->kind = tag == DW_TAG_union_type ? TYPE_UNION : TYPE_STRUCT;
+        type->is_incomplete = dwarf_hasattr(die, DW_AT_declaration);
+        name_with_keyword(type, die, tag == DW_TAG_union_type ? "union" : "struct");
+    } else if (tag == DW_TAG_subroutine_type) {
+        type->kind = TYPE_FUNCTION;
+        type->name = "function";
+    } else if (tag == DW_TAG_ptr_to_member_type || tag == DW_TAG_unspecified_type) {
+        *type = *type_pointer_to(&type->info->pool, &type_void);
+        type->size = target->kind == TYPE_FUNCTION ? 2 * type->size : type->size;
+    } else {
+        describe_alias(type, die, target);
+    }
+}
+
+static const struct type *convert(struct debug_info *info, Dwarf_Die *die, int depth)
+{
+    struct type *type = map_get_pointer(&info->types, (uintptr_t)die->addr);
+    if (type)
+        return type;
+    if (depth > DIE_MAX_DEPTH)
+        return &type_void;
+    Dwarf_Die definition;
+    if (die_reference(die, DW_AT_signature, &definition))
+        return convert(info, &definition, depth + 1);
+
+    const char *name = dwarf_diename(die);
+    type = POOL_NEW(&info->pool, struct type);
+    *type = (struct type){.name = name ? name : "?", .die = *die, .info = info};
+    type->size = die_number(die, DW_AT_byte_size, 0);
+    describe(type, die, target_of(info, die, depth));
+    map_put_pointer(&info->types, (uintptr_t)die->addr, type);
+    return type;
+}
+
+const struct type *type_from_die(struct debug_info *info, Dwarf_Die *die)
+{
+    return convert(info, die, 0);
+}
+
+const struct type *type_of(struct debug_info *info, Dwarf_Die *die)
+{
+    return target_of(info, die, 0);
+}
+
+struct definition_search {
+    const struct type *declaration;
+    const char *name;
+    const struct type *found;
+};
+
+static void consider_definition(void *data, Dwarf_Die *die)
+{
+    struct definition_search *search = data;
+    SCOPED_BUFFER name = {0};
+    if (!search->found && tag_is_aggregate(dwarf_tag(die)) &&
+        strcmp(die_qualified_name(die, &name), search->name) == 0)
+        search->found = type_from_die(search->declaration->info, die);
+}
+
+const struct type *type_complete(const struct type *type)
+{
+    Dwarf_Die die = type->die;
+    if (!type->is_incomplete || !dwarf_diename(&die))
+        return type;
+    SCOPED_BUFFER name = {0};
+    struct definition_search search = {type, die_qualified_name(&die, &name), NULL};
+    debug_each_global(type->info, dwarf_diename(&die), consider_definition, &search);
+    return search.found ? search.found : type;
+}
+
+static void place_member(struct member *member, Dwarf_Die *die)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Op *operations;
+    size_t count;
+    uint64_t offset = 0;
+    if (dwarf_attr(die, DW_AT_data_member_location, &attribute) &&
+        !attribute_constant(&attribute, &offset)) {
+        if (dwarf_getlocation(&attribute, &operations, &count) == 0 && count == 1 &&
+            operations[0].atom == DW_OP_plus_uconst)
+            offset = operations[0].number;
+        else
+            member->has_computed_place = true;
+    }
+    member->bit_size = (uint32_t)die_number(die, DW_AT_bit_size, 0);
+    member->bit_offset = die_number(die, DW_AT_data_bit_offset, offset * 8);
+    /* The older attribute counts from the top bit of a storage unit. */
+    uint64_t from_top;
+    if (attribute_constant(dwarf_attr(die, DW_AT_bit_offset, &attribute), &from_top))
+        member->bit_offset +=
+            die_number(die, DW_AT_byte_size, member->type->size) * 8 - from_top - member->bit_size;
+}
+
+typedef VECTOR(struct member) member_vector;
+
+static void read_members(struct debug_info *info, Dwarf_Die *parent, struct member model,
+                         member_vector *members)
+{
+    DIE_EACH_CHILD (child, parent) {
+        int tag = dwarf_tag(&child);
+        struct member member = model;
+        Dwarf_Attribute attribute;
+        if (tag == DW_TAG_variant_part && !model.is_discriminant && !model.is_variant) {
+            read_members(info, &child, (struct member){.is_discriminant = true}, members);
+        } else if (tag == DW_TAG_variant && model.is_discriminant) {
+            member = (struct member){.is_variant = true};
+            member.is_default_variant = !attribute_constant(
+                dwarf_attr(&child, DW_AT_discr_value, &attribute), &member.selector);
+            read_members(info, &child, member, members);
+        } else if ((tag == DW_TAG_member || tag == DW_TAG_inheritance) &&
+                   !dwarf_hasattr(&child, DW_AT_declaration)) {
+            member.die = child;
+            member.type = type_complete(type_of(info, &child));
+            member.is_base = tag == DW_TAG_inheritance;
+            member.name = member.is_base ? member.type->name : dwarf_diename(&child);
+            place_member(&member, &child);
+            VECTOR_PUSH(members, member);
+        }
+    }
+}
+
+const struct member *type_members(const struct type *type, size_t *count)
+{
+    if (!type->has_members && type_is_aggregate(type)) {
+        /* Every struct's type is in the pool, and this only fills its cache. */
+        struct type *own = (struct type *)type;
+        SCOPED_FREE member_vector members = {0};
+        read_members(own->info, &own->die, (struct member){0}, &members);
+        size_t size = members.count * sizeof *members.items;
+        own->members = pool_copy(&own->info->pool, members.items, size);
+        own->member_count = members.count;
+        own->has_members = true;
+    }
+    *count = type->member_count;
+    return type->members;
+}
+
+static bool is_copy_or_destructor(const struct type *type, Dwarf_Die *method)
+{
+    Dwarf_Die class = type->die;
+    const char *name = dwarf_diename(method);
+    const char *class_name = dwarf_diename(&class);
+    if (!name || !class_name || name[0] == '~')
+        return name && class_name;
+    if (strlen(name) != strcspn(class_name, "<") || strncmp(name, class_name, strlen(name)) != 0)
+        return false;
+    size_t count = 0;
+    bool takes_itself = false;
+    DIE_EACH_CHILD (child, method) {
+        if (dwarf_tag(&child) != DW_TAG_formal_parameter || die_flag(&child, DW_AT_artificial))
+            continue;
+        const struct type *parameter = type_of(type->info, &child);
+        takes_itself =
+            parameter->kind == TYPE_REFERENCE && parameter->target->die.addr == class.addr;
+        count++;
+    }
+    return count == 1 && takes_itself;
+}
+
+bool type_is_trivial(const struct type *type)
+{
+    Dwarf_Die die = type->die;
+    uint64_t convention = die_number(&die, DW_AT_calling_convention, 0);
+    if (convention || type->is_incomplete)
+        return convention == DW_CC_pass_by_value;
+    DIE_EACH_CHILD (child, &die) {
+        if (die_number(&child, DW_AT_virtuality, DW_VIRTUALITY_none) != DW_VIRTUALITY_none)
+            return false;
+        if (dwarf_tag(&child) == DW_TAG_subprogram && !die_flag(&child, DW_AT_artificial) &&
+            !die_flag(&child, DW_AT_deleted) &&
+            die_number(&child, DW_AT_defaulted, DW_DEFAULTED_no) != DW_DEFAULTED_in_class &&
+            is_copy_or_destructor(type, &child))
+            return false;
+    }
+    return true;
+}

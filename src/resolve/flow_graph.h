@@ -1,0 +1,50 @@
+/* The inside of a flow graph. */
+#ifndef RESOLVE_FLOW_GRAPH_H
+#define RESOLVE_FLOW_GRAPH_H
+
+#include "resolve/flow.h"
+
+/* Stands between every indirect jump and all the code that nothing else leads to. */
+#define FLOW_HUB 0
+
+/* An instruction, or a row, which runs just before the instruction at its address. */
+struct flow_node {
+    uint64_t address;
+    const struct line_row *row; /* NULL for an instruction */
+    const struct scope *frame;  /* of a row, once it has been asked for */
+    uint32_t kind;              /* alike for instructions that may be copies of each other */
+    uint32_t order;             /* in reverse postorder; 0 for what never runs */
+    uint32_t visited[2];        /* by the walk with this number */
+    bool leaves;                /* may leave the function */
+    bool is_call, is_candidate, is_chosen;
+};
+
+enum direction {
+    FORWARDS,
+    BACKWARDS,
+};
+
+/* The key is one node above the other. */
+struct flow_edge {
+    uint64_t key;
+};
+
+struct flow_graph {
+    const struct debug_function *function;
+    VECTOR(struct flow_node) nodes;
+    uint32_t entry;
+    VECTOR(struct flow_edge) edges[2]; /* by direction, sorted */
+    uint32_t *first_edge[2];           /* of each node, and one more */
+    uint32_t walks;
+};
+
+#define FLOW_EACH_NEIGHBOUR(neighbour, graph, direction, node)                       \
+    for (uint32_t edge_ = (graph)->first_edge[direction][node], neighbour;           \
+         edge_ < (graph)->first_edge[direction][(node) + 1] &&                       \
+         ((neighbour) = (uint32_t)(graph)->edges[direction].items[edge_].key, true); \
+         edge_++)
+
+/* The first node at an address, or FLOW_HUB. */
+uint32_t flow_node_at(const struct flow_graph *graph, uint64_t address);
+
+#endif

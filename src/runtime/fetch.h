@@ -1,0 +1,109 @@
+/* The bytecode that evaluates a probe's condition and reads its values inside the target. */
+#ifndef RUNTIME_FETCH_H
+#define RUNTIME_FETCH_H
+
+#include "runtime/operation.h"
+#include "runtime/safe_read.h"
+
+#define FETCH_MAX_STRING 1024 /* bytes of one string */
+#define FETCH_MAX_ELEMENTS 256
+#define FETCH_MAX_NESTING 8 /* of structs and arrays */
+#define FETCH_STACK_SIZE 96
+
+/* A record has room for all that is not text, and besides for so much text in all. */
+#define FETCH_FIXED_ROOM 16000
+#define FETCH_TEXT_ROOM 16000
+#define FETCH_MAX_RECORD (FETCH_FIXED_ROOM + FETCH_TEXT_ROOM + 16)
+
+/* Each value in a record starts with one of these, and has nothing more unless it is the first. */
+enum fetch_status {
+    FETCH_OK,
+    FETCH_OPTIMIZED_OUT,
+    FETCH_FAULT,
+    FETCH_NULL, /* of a string */
+};
+
+/* In the 16-bit length of a string or an array: there was more. */
+#define FETCH_CUT 0x8000
+
+/*
+ * The machine has one `value`, a stack, and a status that stays from the first failure until the
+ * next FETCH_PUT* or FETCH_KEEP. A jump is to the instruction with the index `operand`.
+ */
+enum fetch_opcode {
+    FETCH_END,
+    FETCH_REQUIRE, /* ends without a record unless the value is there and not zero */
+
+    FETCH_CONSTANT,
+    FETCH_REGISTER, /* register `small` + operand */
+    FETCH_VECTOR,
+    FETCH_ADDRESS,
+    FETCH_THREAD_POINTER, /* `small`: the CPU lets us read it without a system call */
+    FETCH_ELEMENT,        /* of the array at depth `small` */
+    FETCH_FAIL,           /* with the status `small` */
+    FETCH_KEPT, /* the one with the key `operand`, in the frame whose address is the value */
+
+    FETCH_LOAD, /* `small` bytes at value + operand */
+    FETCH_LOAD_TRUSTED,
+    FETCH_EXTEND, /* the low `small` bits; with the sign if `operand` */
+    FETCH_PUSH,
+    FETCH_OPERATE,          /* popped `small` value */
+    FETCH_OPERATE_CONSTANT, /* value `small` operand */
+    FETCH_JUMP,
+    FETCH_JUMP_IF_ZERO,
+    /* The `operand` bytes to compare with fill the instructions that follow. */
+    FETCH_STRING_EQUAL, /* popped: address; value: length; `small`: a NUL does not end it */
+    FETCH_COMM_EQUAL,
+
+    FETCH_PUT,        /* the low `small` bytes */
+    FETCH_PUT_STRING, /* operands as for FETCH_STRING_EQUAL */
+    FETCH_PUT_COMM,
+    /* Popped: address; value: length, of which `limit` are put. Jumps if there are none. */
+    FETCH_PUT_ARRAY,
+    FETCH_NEXT_ELEMENT, /* moves on by the value, and jumps unless that was the last */
+
+    FETCH_OPEN_FRAME, /* forgets what earlier calls of this point kept at the frame in the value */
+    FETCH_KEEP,
+};
+
+struct fetch_instruction {
+    uint8_t opcode;
+    uint8_t small;
+    uint16_t limit;
+    uint32_t unused;
+    uint64_t operand;
+};
+
+/* A key is a number for the point, shifted by this, plus the value's index. */
+#define FETCH_KEY_SHIFT 16
+#define FETCH_KEPT_COUNT 2048
+
+struct kept_value {
+    uint64_t frame;
+    uint64_t key;
+    uint64_t value;
+    uint64_t status;
+};
+
+/* One for each thread; all zero at first. */
+struct fetch_thread {
+    struct safe_reader reader;
+    /* A stack of the entry values of open calls. When it is full, the oldest give way. */
+    uint32_t kept_top;
+    uint32_t kept_count;
+    struct kept_value kept[FETCH_KEPT_COUNT];
+};
+
+struct fetch_input {
+    const struct fetch_instruction *code;
+    const uint64_t *registers; /* by DWARF number; the vector registers must still be untouched */
+    uint64_t bias;
+    struct fetch_thread *thread;
+};
+
+#define FETCH_NO_RECORD (-1)
+
+/* Gives the size of the record, for which there must be FETCH_MAX_RECORD bytes. */
+int32_t fetch_run(const struct fetch_input *input, uint8_t *record);
+
+#endif
