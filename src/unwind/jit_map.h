@@ -2,7 +2,7 @@
 #ifndef UNWIND_JIT_MAP_H
 #define UNWIND_JIT_MAP_H
 
-#include "unwind/module.h"
+#include "unwind/code_file.h"
 
 #include <sys/types.h>
 

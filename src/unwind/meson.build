@@ -1,6 +1,6 @@
 library_sources += files(
+  'code_file.c',
   'jit_map.c',
-  'module.c',
   'namer.c',
   'narrow.c',
   'source_index.c',

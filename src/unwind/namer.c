@@ -20,9 +20,9 @@ void namer_free(struct namer *namer)
 {
     if (!namer)
         return;
-    MAP_EACH (entry, &namer->modules)
-        module_free(map_value_pointer(entry->value));
-    map_free(&namer->modules);
+    MAP_EACH (entry, &namer->files)
+        code_file_free(map_value_pointer(entry->value));
+    map_free(&namer->files);
     VECTOR_FREE(&namer->items);
     free(namer->pushed);
     free(namer);
@@ -113,8 +113,8 @@ static bool is_anonymous(const char *path)
            strcmp(path, "/anon_hugepage") == 0;
 }
 
-struct module *namer_module(struct namer *namer, pid_t pid, const struct code_mapping *mapping,
-                            int fd)
+struct code_file *namer_code_file(struct namer *namer, pid_t pid,
+                                  const struct code_mapping *mapping, int fd)
 {
     SCOPED_FREE char *path = path_without_note(mapping->path ? mapping->path : "");
     bool is_vdso = strcmp(path, VDSO) == 0;
@@ -124,14 +124,14 @@ struct module *namer_module(struct namer *namer, pid_t pid, const struct code_ma
     fd = MAX(fd, found);
 
     uint64_t identity = identity_of(mapping, path, fd);
-    struct module *module = map_get_pointer(&namer->modules, identity);
-    if (module)
-        return module;
+    struct code_file *file = map_get_pointer(&namer->files, identity);
+    if (file)
+        return file;
     struct object *object = is_vdso ? open_vdso() : open_object(fd, path, mapping->build_id);
     /* Some JIT compilers keep their code in a file that lives in memory. */
     if (!object && strncmp(path, "/memfd:", strlen("/memfd:")) == 0)
         return NULL;
-    module = module_new(namer->catalog, path, object);
-    map_put_pointer(&namer->modules, identity, module);
-    return module;
+    file = code_file_new(namer->catalog, path, object);
+    map_put_pointer(&namer->files, identity, file);
+    return file;
 }

@@ -17,15 +17,15 @@ struct pushed {
 
 struct namer {
     struct catalog *catalog;
-    struct map modules; /* by a hash of the file's identity */
-    uint64_t layouts;   /* counts every change to a space, to tell their states apart */
+    struct map files; /* by a hash of the file's identity */
+    uint64_t layouts; /* counts every change to a space, to tell their states apart */
     struct pushed *pushed;
     VECTOR(uint64_t) items;
     uint32_t truncated;
 };
 
-/* The module of a mapping, or NULL if it is no file. `fd` is the file, or -1 to look for it. */
-struct module *namer_module(struct namer *namer, pid_t pid, const struct code_mapping *mapping,
-                            int fd);
+/* The code file of a mapping, or NULL if it has none. `fd` is the file, or -1 to look for it. */
+struct code_file *namer_code_file(struct namer *namer, pid_t pid,
+                                  const struct code_mapping *mapping, int fd);
 
 #endif

@@ -39,11 +39,11 @@ void narrow_unwinder_free(struct narrow_unwinder *unwinder)
     free(unwinder);
 }
 
-static Dwarf_CFI *table_of(struct narrow_unwinder *unwinder, struct module *module)
+static Dwarf_CFI *table_of(struct narrow_unwinder *unwinder, struct code_file *module)
 {
     uint64_t known = map_get(&unwinder->tables, (uintptr_t)module);
     if (!known) {
-        struct object *object = module_object(module);
+        struct object *object = code_file_object(module);
         Dwarf_CFI *table = object ? dwarf_getcfi_elf(object_elf(object)) : NULL;
         known = table ? (uintptr_t)table : NO_TABLE;
         map_put(&unwinder->tables, (uintptr_t)module, known);
@@ -165,7 +165,7 @@ static bool step(struct narrow_unwinder *unwinder, struct space *space, struct w
 {
     struct live_address pc = {walk->registers.values[walk->registers.pc] - !walk->exact};
     struct file_address address;
-    struct module *module = space_module(space, pc, &address);
+    struct code_file *module = space_module(space, pc, &address);
     Dwarf_CFI *table = module ? table_of(unwinder, module) : NULL;
     SCOPED_FREE Dwarf_Frame *frame = NULL;
     return table && dwarf_cfi_addrframe(table, address.value, &frame) == 0 &&

@@ -8,7 +8,7 @@ struct region {
     uint64_t start;
     uint64_t end;
     uint64_t bias;
-    struct module *module; /* NULL for code without a file */
+    struct code_file *file; /* NULL for code without a file */
 };
 
 struct space {
@@ -74,14 +74,14 @@ static void insert_region(struct space *space, struct region added)
     VECTOR_EACH (old, &space->regions) {
         if (old->start < added.start)
             VECTOR_PUSH(&kept, (struct region){old->start, MIN(old->end, added.start), old->bias,
-                                               old->module});
+                                               old->file});
     }
-    if (added.module)
+    if (added.file)
         VECTOR_PUSH(&kept, added);
     VECTOR_EACH (old, &space->regions) {
         if (old->end > added.end)
-            VECTOR_PUSH(&kept, (struct region){MAX(old->start, added.end), old->end, old->bias,
-                                               old->module});
+            VECTOR_PUSH(
+                &kept, (struct region){MAX(old->start, added.end), old->end, old->bias, old->file});
     }
     VECTOR_FREE(&space->regions);
     space->regions = kept;
@@ -93,10 +93,10 @@ void space_map_fd(struct space *space, const struct code_mapping *mapping, int f
     struct region region = {
         .start = mapping->start.value,
         .end = mapping->start.value + mapping->size,
-        .module = namer_module(space->namer, space->pid, mapping, fd),
+        .file = namer_code_file(space->namer, space->pid, mapping, fd),
     };
-    if (region.module)
-        region.bias = code_mapping_bias(module_object(region.module), mapping);
+    if (region.file)
+        region.bias = code_mapping_bias(code_file_object(region.file), mapping);
     else
         jit_map_of(space);
     if (region.start < region.end)
@@ -115,21 +115,21 @@ static const struct region *region_at(const struct space *space, uint64_t addres
     return before && address < regions[before - 1].end ? &regions[before - 1] : NULL;
 }
 
-struct module *space_module(const struct space *space, struct live_address address,
-                            struct file_address *within)
+struct code_file *space_module(const struct space *space, struct live_address address,
+                               struct file_address *within)
 {
     const struct region *region = region_at(space, address.value);
     if (!region)
         return NULL;
     *within = address_to_file(address, region->bias);
-    return region->module;
+    return region->file;
 }
 
 struct function_place space_function(struct space *space, struct live_address address)
 {
     const struct region *region = region_at(space, address.value);
     if (region)
-        return module_function(region->module, address_to_file(address, region->bias));
+        return code_file_function(region->file, address_to_file(address, region->bias));
     struct function_place place = {.address = FILE_ADDRESS(address.value)};
     if (!jit_map_of(space) || !jit_map_find(space->jit, address, &place))
         place.object = catalog_intern_object(space->namer->catalog, "[unknown]", NULL);
@@ -149,7 +149,7 @@ uint32_t space_frame(struct space *space, struct live_address address)
     if (!region)
         return frame_without_file(space, address.value, true);
     const struct frame_list *list =
-        module_frames(region->module, address_to_file(address, region->bias), true);
+        code_file_frames(region->file, address_to_file(address, region->bias), true);
     return list->frames[list->count - 1];
 }
 
@@ -162,7 +162,7 @@ static uint32_t intern_item(struct space *space, uint64_t item, uint32_t stack)
     if (!region)
         return catalog_intern_stack(catalog, frame_without_file(space, address, exact), stack);
     const struct frame_list *list =
-        module_frames(region->module, FILE_ADDRESS(address - region->bias), exact);
+        code_file_frames(region->file, FILE_ADDRESS(address - region->bias), exact);
     for (uint32_t i = 0; i < list->count; i++)
         stack = catalog_intern_stack(catalog, list->frames[i], stack);
     return stack;
@@ -188,7 +188,7 @@ uint32_t space_stack(struct space *space, const uint64_t *items, size_t count, b
 static struct unwind_rule rule_at(const struct space *space, uint64_t address)
 {
     const struct region *region = region_at(space, address);
-    return region ? module_rule(region->module, FILE_ADDRESS(address - region->bias))
+    return region ? code_file_rule(region->file, FILE_ADDRESS(address - region->bias))
                   : unwind_rule_by_frame_pointer();
 }
 

@@ -5,7 +5,7 @@
 #ifndef UNWIND_SPACE_H
 #define UNWIND_SPACE_H
 
-#include "unwind/module.h"
+#include "unwind/code_file.h"
 
 #include <sys/types.h>
 
@@ -43,8 +43,8 @@ void space_map(struct space *space, const struct code_mapping *mapping);
 void space_map_fd(struct space *space, const struct code_mapping *mapping, int fd);
 
 /* NULL for code without a file. */
-struct module *space_module(const struct space *space, struct live_address address,
-                            struct file_address *within);
+struct code_file *space_module(const struct space *space, struct live_address address,
+                               struct file_address *within);
 struct function_place space_function(struct space *space, struct live_address address);
 /* The innermost of the catalog's frames at an instruction. */
 uint32_t space_frame(struct space *space, struct live_address address);

@@ -15,7 +15,7 @@ struct kernel_symbols {
     bool loaded;
     struct buffer file; /* which the names point into */
     VECTOR(struct kernel_symbol) all;
-    struct module *image;
+    struct code_file *image;
     struct map frame_lists[2]; /* by address: of return addresses, and of exact ones */
     struct pool pool;
 };
@@ -33,7 +33,7 @@ void kernel_symbols_free(struct kernel_symbols *symbols)
     if (!symbols)
         return;
     if (symbols->image)
-        module_free(symbols->image);
+        code_file_free(symbols->image);
     for (size_t i = 0; i < COUNT_OF(symbols->frame_lists); i++)
         map_free(&symbols->frame_lists[i]);
     VECTOR_FREE(&symbols->all);
@@ -52,7 +52,7 @@ void kernel_symbols_use_file(struct kernel_symbols *symbols, const char *path, u
 
 void kernel_symbols_use_image(struct kernel_symbols *symbols, struct object *vmlinux)
 {
-    symbols->image = module_new(symbols->catalog, KERNEL_OBJECT, vmlinux);
+    symbols->image = code_file_new(symbols->catalog, KERNEL_OBJECT, vmlinux);
 }
 
 /* ADDRESS KIND NAME, and for a module's a tab and [MODULE]. */
@@ -185,7 +185,7 @@ static struct frame_list *name_frames(struct kernel_symbols *symbols, uint64_t a
     bool in_image = symbol && !symbol->module;
     struct file_address where = {address - (in_image ? kernel_symbols_slide(symbols) : 0)};
     const struct frame_list *detailed =
-        in_image && symbols->image ? module_frames(symbols->image, where, exact) : NULL;
+        in_image && symbols->image ? code_file_frames(symbols->image, where, exact) : NULL;
 
     uint32_t count = detailed ? detailed->count : 1;
     struct frame_list *list =

@@ -2,7 +2,7 @@
 #ifndef SOURCE_KERNEL_DECODE_KERNEL_SYMBOLS_H
 #define SOURCE_KERNEL_DECODE_KERNEL_SYMBOLS_H
 
-#include "unwind/module.h"
+#include "unwind/code_file.h"
 
 #define KALLSYMS_PATH "/proc/kallsyms"
 /* As perf calls it. */

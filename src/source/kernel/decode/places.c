@@ -38,12 +38,12 @@ static void add_source_line(const struct catalog *catalog, const struct sample *
     if (is_in_kernel(sample) || is_elsewhere(sample))
         return;
     struct file_address unused;
-    struct module *module =
+    struct code_file *module =
         space_module(sample->process->space, LIVE_ADDRESS(sample->record->ip), &unused);
     if (!module)
         return;
     const struct frame *start =
-        catalog_frame(catalog, module_frames(module, point->address, true)->frames[0]);
+        catalog_frame(catalog, code_file_frames(module, point->address, true)->frames[0]);
     point->file = start->file;
     point->line = start->line;
 }

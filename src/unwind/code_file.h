@@ -1,12 +1,12 @@
 /* An object that some process has mapped: its unwind rules, and names for its addresses. */
-#ifndef UNWIND_MODULE_H
-#define UNWIND_MODULE_H
+#ifndef UNWIND_CODE_FILE_H
+#define UNWIND_CODE_FILE_H
 
 #include "object/object.h"
 #include "runtime/unwind_table.h"
 #include "stream/catalog.h"
 
-struct module;
+struct code_file;
 
 /* The catalog's frames for one address: its function's, then those inlined there. */
 struct frame_list {
@@ -22,15 +22,15 @@ struct function_place {
 };
 
 /* Takes `object`, which is NULL if the file could not be had: its code then has no names. */
-struct module *module_new(struct catalog *catalog, const char *path, struct object *object);
-void module_free(struct module *module);
+struct code_file *code_file_new(struct catalog *catalog, const char *path, struct object *object);
+void code_file_free(struct code_file *file);
 
-struct object *module_object(const struct module *module);
-struct unwind_rule module_rule(struct module *module, struct file_address address);
+struct object *code_file_object(const struct code_file *file);
+struct unwind_rule code_file_rule(struct code_file *file, struct file_address address);
 
-/* `exact` is false for a return address. Owned by the module. */
-const struct frame_list *module_frames(struct module *module, struct file_address address,
-                                       bool exact);
-struct function_place module_function(struct module *module, struct file_address address);
+/* `exact` is false for a return address. Owned by the file. */
+const struct frame_list *code_file_frames(struct code_file *file, struct file_address address,
+                                          bool exact);
+struct function_place code_file_function(struct code_file *file, struct file_address address);
 
 #endif
