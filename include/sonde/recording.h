@@ -36,11 +36,23 @@ struct sonde_recorder;
  */
 SONDE_API struct sonde_error *sonde_recorder_open(const char *path, struct sonde_recorder **out);
 
+/*
+ * Before sonde_recorder_write, makes it a flight recorder: it holds the latest `bytes` of events in
+ * memory, and adds them to the file only for a snapshot. One is taken at the end, on request, and
+ * after each event named `trigger`, which may be NULL.
+ */
+SONDE_API void sonde_recorder_keep_latest(struct sonde_recorder *recorder, uint64_t bytes,
+                                          const char *trigger);
+
+/* Asks a flight recorder for a snapshot. Safe in a signal handler. */
+SONDE_API void sonde_recorder_snapshot(struct sonde_recorder *recorder);
+
 /* Writes the stream to its end. After a failure, what was written is a cut recording. */
 SONDE_API struct sonde_error *sonde_recorder_write(struct sonde_recorder *recorder,
                                                    struct sonde_stream *stream);
 
-/* The bytes written so far. */
+/* What has been written so far, in events and in bytes. */
+SONDE_API uint64_t sonde_recorder_events(const struct sonde_recorder *recorder);
 SONDE_API uint64_t sonde_recorder_size(const struct sonde_recorder *recorder);
 
 /* Accepts NULL. */

@@ -159,6 +159,8 @@ static uint32_t row_of_event(struct aggregate *aggregate, const struct event *ev
 static void measure_fields(struct aggregate *aggregate, struct row *row, const struct event *event)
 {
     const struct grouping *grouping = &aggregate->grouping;
+    if (grouping->names.count == grouping->key_count)
+        return;
     const struct field_use *uses = uses_of(aggregate, event->point);
     for (size_t i = grouping->key_count; i < grouping->names.count; i++) {
         if (uses[i].source == FIELD_MISSING)
@@ -176,20 +178,13 @@ static void measure_fields(struct aggregate *aggregate, struct row *row, const s
     }
 }
 
-/*
- * The functions from here to add_event take `grouped` as a constant, so that the usual case
- * compiles to a loop of its own with nothing of keys in it.
- */
-#define SPECIALISED static inline __attribute__((always_inline))
-
-SPECIALISED void add_enter(struct aggregate *aggregate, const struct event *event, bool grouped)
+static void add_enter(struct aggregate *aggregate, const struct event *event)
 {
     /* A call whose key is not known until its exit is meanwhile under the row without a key. */
-    bool keyed = grouped && aggregate->grouping.key_count;
+    bool keyed = aggregate->grouping.key_count > 0;
     bool awaits_key = keyed && !gather_key(aggregate, event);
-    uint32_t id = !keyed       ? row_of_point(aggregate, event->point)
-                  : awaits_key ? aggregate_row_without_key(aggregate, event->point)
-                               : row_of_key(aggregate, event->point);
+    uint32_t id = keyed && !awaits_key ? row_of_key(aggregate, event->point)
+                                       : aggregate_row_without_key(aggregate, event->point);
     struct row *row = &aggregate->rows.items[id];
     row->count += !awaits_key;
 
@@ -199,60 +194,104 @@ SPECIALISED void add_enter(struct aggregate *aggregate, const struct event *even
                                                   outermost, awaits_key});
 }
 
-SPECIALISED void add_exit(struct aggregate *aggregate, const struct event *event, bool grouped)
+static inline void credit_call(struct measures *measures, const struct open_call *call,
+                               uint64_t duration)
+{
+    if (call->outermost)
+        measures->total_ns += duration;
+    measures->self_ns += call_self_ns(call, duration);
+    durations_add(&measures->durations, duration);
+}
+
+static void add_exit(struct aggregate *aggregate, const struct event *event)
 {
     struct call_stack *stack = open_calls_of(&aggregate->open, aggregate->catalog, event->context);
     const struct open_call *call = call_stack_pop(stack, event->value);
-    if (UNLIKELY(!call))
+    if (!call)
         return;
-    struct row *row = &aggregate->rows.items[call->id];
     if (call->outermost)
-        presence_leave(&aggregate->open, &row->measures->presence, call->id);
-
-    if (grouped) {
-        struct event whole = *event;
-        whole.point = call->point;
-        whole.stack = call->stack ? call->stack : event->stack;
-        uint32_t id = call->awaits_key ? row_of_event(aggregate, &whole) : call->id;
-        row = &aggregate->rows.items[id];
-        row->count += call->awaits_key;
-        measures_of(aggregate, row);
-        measure_fields(aggregate, row, &whole);
-    }
-    struct measures *measures = row->measures;
-    measures->total_ns += call->outermost ? event->value : 0;
-    measures->self_ns += call_self_ns(call, event->value);
-    durations_add(&measures->durations, event->value);
+        presence_leave(&aggregate->open, &aggregate->rows.items[call->id].measures->presence,
+                       call->id);
+    struct event whole = *event;
+    whole.point = call->point;
+    whole.stack = call->stack ? call->stack : event->stack;
+    uint32_t id = call->awaits_key ? row_of_event(aggregate, &whole) : call->id;
+    struct row *row = &aggregate->rows.items[id];
+    row->count += call->awaits_key;
+    credit_call(measures_of(aggregate, row), call, event->value);
+    measure_fields(aggregate, row, &whole);
 }
 
-SPECIALISED void add_event(struct aggregate *aggregate, const struct event *event, bool grouped)
+static void add_event(struct aggregate *aggregate, const struct event *event)
 {
     if (event->kind == EVENT_ENTER) {
-        add_enter(aggregate, event, grouped);
+        add_enter(aggregate, event);
     } else if (event->kind == EVENT_EXIT) {
-        add_exit(aggregate, event, grouped);
+        add_exit(aggregate, event);
     } else {
-        uint32_t id =
-            grouped ? row_of_event(aggregate, event) : row_of_point(aggregate, event->point);
+        uint32_t id = row_of_event(aggregate, event);
         struct row *row = &aggregate->rows.items[id];
         row->count++;
         if (event->kind == EVENT_SAMPLE)
             measures_of(aggregate, row)->period += event->value;
-        if (grouped)
-            measure_fields(aggregate, row, event);
+        measure_fields(aggregate, row, event);
     }
+}
+
+/*
+ * What add_event does with ungrouped calls, for as long as nothing has to grow, with the stack in
+ * registers. Returns the first event that it did not take.
+ */
+static const struct event *add_usual_calls(struct aggregate *aggregate, const struct event *event,
+                                           const struct event *end)
+{
+    struct open_calls *open = &aggregate->open;
+    const uint32_t context = event->context;
+    struct call_stack *stack = open_calls_of(open, aggregate->catalog, context);
+    if (!stack->calls.items)
+        return event;
+    struct row *const rows = aggregate->rows.items;
+    struct open_call *const bottom = stack->calls.items, *const limit =
+                                                             bottom + stack->calls.capacity;
+    struct open_call *call = bottom + stack->calls.count;
+
+    for (; event < end && event->context == context; event++) {
+        if (event->kind == EVENT_ENTER) {
+            uint32_t id = event->point;
+            if (UNLIKELY(call == limit || id >= aggregate->rows.count || !rows[id].measures))
+                break;
+            rows[id].count++;
+            bool outermost = presence_enter(open, &rows[id].measures->presence, id);
+            *call++ = (struct open_call){event->time, 0, id, 0, id, outermost, false};
+        } else {
+            if (UNLIKELY(event->kind != EVENT_EXIT || call == bottom))
+                break;
+            uint64_t duration = event->value;
+            if (--call > bottom)
+                call[-1].inner_ns += duration;
+            struct measures *measures = rows[call->id].measures;
+            if (call->outermost)
+                presence_leave(open, &measures->presence, call->id);
+            credit_call(measures, call, duration);
+        }
+    }
+    stack->calls.count = (size_t)(call - bottom);
+    return event;
 }
 
 void aggregate_add_events(struct aggregate *aggregate, const struct event *events, size_t count)
 {
-    if (aggregate->grouping.names.count)
-        for (size_t i = 0; i < count; i++)
-            add_event(aggregate, &events[i], true);
-    else
-        for (size_t i = 0; i < count; i++)
-            add_event(aggregate, &events[i], false);
-    if (count)
-        aggregate->latest_time = events[count - 1].time;
+    if (!count)
+        return;
+    for (const struct event *event = events, *end = events + count; event < end;) {
+        const struct event *first = event;
+        if (!aggregate->grouping.names.count &&
+            (event->kind == EVENT_ENTER || event->kind == EVENT_EXIT))
+            event = add_usual_calls(aggregate, event, end);
+        if (event == first)
+            add_event(aggregate, event++);
+    }
+    aggregate->latest_time = events[count - 1].time;
 }
 
 void aggregate_add_totals(struct aggregate *aggregate, const struct total *totals, size_t count)

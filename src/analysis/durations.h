@@ -42,15 +42,14 @@ void durations_add_slowly(struct durations *durations, uint64_t ns);
 static inline void durations_add(struct durations *durations, uint64_t ns)
 {
     uint32_t index = duration_bucket(ns) - durations->first_bucket;
-    if (UNLIKELY(index >= durations->bucket_count || durations->counts[index] == UINT32_MAX)) {
+    if (UNLIKELY(ns < durations->min || ns > durations->max || !durations->bucket_count ||
+                 durations->counts[index] == UINT32_MAX)) {
         durations_add_slowly(durations, ns);
         return;
     }
     durations->counts[index]++;
     durations->count++;
     durations->sum += ns;
-    durations->min = MIN(durations->min, ns);
-    durations->max = MAX(durations->max, ns);
 }
 
 static inline uint64_t durations_mean(const struct durations *durations)

@@ -129,7 +129,7 @@ struct sonde_error *option_bytes(void *member, const char *text)
         {"GiB", 1 << 30},
         {0},
     };
-    if (!parse_with_unit(text, 1, units, member))
+    if (!parse_with_unit(text, 1, units, member) || !*(uint64_t *)member)
         return error_new("'%s' is not a size such as 4096, 64K or 8M", text);
     return NULL;
 }

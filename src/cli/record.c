@@ -3,10 +3,16 @@
 #include "cli/console.h"
 #include "cli/input.h"
 #include "cli/options.h"
+#include "cli/signals.h"
+
+#define TRIGGER_EVENT "snapshot"
+#define USUAL_FLIGHT_BYTES (64U << 20)
 
 struct record_settings {
     struct input input;
     const char *output;
+    uint64_t flight_bytes;
+    const char *const *triggers;
     bool quiet;
     bool json;
 };
@@ -51,16 +57,32 @@ static void conclude(const char *path, uint64_t size, const struct sonde_summary
     console_note("%s", buffer_string(&text));
 }
 
+static struct sonde_error *prepare_flight(struct record_settings *settings,
+                                          struct sonde_recorder *recorder)
+{
+    if (!settings->flight_bytes && !settings->triggers)
+        return NULL;
+    for (const char *const *probe = settings->triggers; probe && *probe; probe++)
+        TRY(option_list(&settings->input.run.probes, text_format(TRIGGER_EVENT "=%s", *probe)));
+    sonde_recorder_keep_latest(recorder,
+                               settings->flight_bytes ? settings->flight_bytes : USUAL_FLIGHT_BYTES,
+                               settings->triggers ? TRIGGER_EVENT : NULL);
+    signals_set_recorder(recorder);
+    return NULL;
+}
+
 static struct sonde_error *record(struct record_settings *settings, struct invocation *invocation,
                                   struct sonde_recorder *recorder)
 {
     /* What the command prints would land in the middle of the recording. */
     if (strcmp(settings->output, "-") == 0 && dup2(STDERR_FILENO, STDOUT_FILENO) < 0)
         return error_from_errno("cannot send the command's output to stderr");
+    TRY(prepare_flight(settings, recorder));
     TRY(input_start_run(&settings->input, invocation));
     struct sonde_error *error = sonde_recorder_write(recorder, settings->input.stream);
     struct sonde_summary summary = {.size = sizeof summary};
     sonde_stream_summary(settings->input.stream, &summary);
+    summary.events = sonde_recorder_events(recorder);
     input_close(&settings->input, invocation);
     if (!error && !settings->quiet)
         (settings->json ? conclude_as_json : conclude)(settings->output,
@@ -76,6 +98,7 @@ static struct sonde_error *run_record(struct invocation *invocation)
     struct sonde_recorder *recorder = NULL;
     TRY(error_hint(sonde_recorder_open(settings->output, &recorder), "Name another file with -o."));
     struct sonde_error *error = record(settings, invocation, recorder);
+    signals_set_recorder(NULL);
     sonde_recorder_close(recorder);
     return error;
 }
@@ -92,6 +115,15 @@ static const struct cli_option record_options[] = {
     {0},
 };
 
+static const struct cli_option flight_options[] = {
+    {0, "flight", "SIZE", option_bytes, SETTING(flight_bytes),
+     "hold only the latest events, in this much memory (as in 64M; a call takes about 6 bytes), "
+     "and write them at the end, on SIGUSR2 and on --snapshot-on"},
+    {0, "snapshot-on", "PROBE", option_list, SETTING(triggers),
+     "write them whenever this probe fires, which for %call is at the exit"},
+    {0},
+};
+
 const struct cli_command record_command = {
     .name = "record",
     .summary = "Write events to a recording",
@@ -104,6 +136,7 @@ const struct cli_command record_command = {
             {"Sources", source_options, SETTING(input)},
             {"Target", target_options, SETTING(input)},
             {"Output", record_options, 0},
+            {"Flight recorder", flight_options, 0},
             {0},
         },
     .examples =
@@ -113,6 +146,9 @@ const struct cli_command record_command = {
             {"sonde record -e heap -- ./app", "Every allocation, with its stack"},
             {"sonde record -g -e page-faults -P 'load_*%call' -p 1234 --duration 10",
              "Ten seconds of a live process, from two sources"},
+            {"sonde record --flight 64M --snapshot-on 'serve%call if duration > 5000000' "
+             "-P '*%call' -p 1234",
+             "What led up to each request that took over 5 ms"},
             {0},
         },
     .operands = OPERANDS_COMMAND,

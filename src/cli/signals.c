@@ -1,7 +1,9 @@
 #include "cli/signals.h"
 
+#include "base/clock.h"
 #include "base/memory.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -12,10 +14,14 @@ enum {
     FATAL_INTERRUPTION = 3,
 };
 
-static const int handled[] = {SIGINT, SIGTERM, SIGHUP, SIGALRM, SIGPIPE, SIGXFSZ, SIGCHLD};
+#define SUSPEND_DELAY_NS (100 * NS_PER_MS)
+
+static const int handled[] = {SIGINT,  SIGTERM, SIGHUP,  SIGALRM, SIGPIPE,
+                              SIGXFSZ, SIGCHLD, SIGTSTP, SIGUSR2};
 static struct sigaction inherited[NSIG];
 
 static struct sonde_stream *_Atomic current_stream;
+static struct sonde_recorder *_Atomic current_recorder;
 static atomic_int interruptions;
 static atomic_bool stop_wanted;
 static atomic_bool command_gets_grace;
@@ -53,6 +59,29 @@ static void interrupt_run(int number)
     }
 }
 
+/* A traced command gets its own SIGTSTP only through our tracer thread, so that goes first. */
+static void suspend_after_command(int number)
+{
+    int saved_errno = errno;
+    clock_sleep(SUSPEND_DELAY_NS);
+    handle(number, SIG_DFL);
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, number);
+    pthread_sigmask(SIG_UNBLOCK, &only, NULL);
+    (void)raise(number);
+    handle(number, suspend_after_command);
+    errno = saved_errno;
+}
+
+static void request_snapshot(int number)
+{
+    (void)number;
+    struct sonde_recorder *recorder = current_recorder;
+    if (recorder)
+        sonde_recorder_snapshot(recorder);
+}
+
 void signals_init(void)
 {
     for (size_t i = 0; i < COUNT_OF(handled); i++)
@@ -72,6 +101,8 @@ void signals_catch(bool has_command)
     handle(SIGTERM, interrupt_run);
     if (inherited[SIGHUP].sa_handler != SIG_IGN)
         handle(SIGHUP, interrupt_run);
+    if (has_command && inherited[SIGTSTP].sa_handler != SIG_IGN)
+        handle(SIGTSTP, suspend_after_command);
 }
 
 void signals_set_stream(struct sonde_stream *stream)
@@ -79,6 +110,13 @@ void signals_set_stream(struct sonde_stream *stream)
     current_stream = stream;
     if (stream && stop_wanted)
         sonde_stream_stop(stream);
+}
+
+void signals_set_recorder(struct sonde_recorder *recorder)
+{
+    current_recorder = recorder;
+    if (recorder)
+        handle(SIGUSR2, request_snapshot);
 }
 
 bool signals_interrupted(void)

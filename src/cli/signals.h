@@ -2,7 +2,7 @@
 #ifndef CLI_SIGNALS_H
 #define CLI_SIGNALS_H
 
-#include <sonde/stream.h>
+#include <sonde/recording.h>
 
 /* Makes a closed pipe and a file size limit into errors of write(2). */
 void signals_init(void);
@@ -12,6 +12,9 @@ void signals_catch(bool has_command);
 
 /* The stream that they stop, at once if one of them came before; NULL before it is closed. */
 void signals_set_stream(struct sonde_stream *stream);
+
+/* The flight recorder that SIGUSR2 asks for a snapshot; NULL before it is closed. */
+void signals_set_recorder(struct sonde_recorder *recorder);
 
 bool signals_interrupted(void);
 

@@ -6,6 +6,7 @@ library_sources += files(
   'recording/chunk.c',
   'recording/event_decoder.c',
   'recording/event_encoder.c',
+  'recording/flight.c',
   'recording/reader.c',
   'recording/writer.c',
   'stream.c',

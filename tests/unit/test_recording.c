@@ -91,18 +91,25 @@ static char *path_of(int fd)
     return text_format("/proc/self/fd/%d", fd);
 }
 
-static struct buffer recording_of(struct script *script)
+static struct buffer flight_recording_of(struct script *script, uint64_t memory)
 {
     SCOPED_FD int fd = memfd_create("recording", MFD_CLOEXEC);
     SCOPED_FREE char *path = path_of(fd);
     struct sonde_recorder *recorder = NULL;
     assert_no_error(sonde_recorder_open(path, &recorder));
+    if (memory)
+        sonde_recorder_keep_latest(recorder, memory, "trigger");
     assert_no_error(sonde_recorder_write(recorder, &script->stream));
     struct buffer bytes = {0};
     assert_true(buffer_read_file(&bytes, path));
     assert_int_equal(sonde_recorder_size(recorder), bytes.size);
     sonde_recorder_close(recorder);
     return bytes;
+}
+
+static struct buffer recording_of(struct script *script)
+{
+    return flight_recording_of(script, 0);
 }
 
 /* NULL if it is refused. */
@@ -295,6 +302,60 @@ TEST(a_catalog_that_compresses_very_well_and_large_payloads_are_read_back)
     sonde_stream_close(&script->stream);
 }
 
+struct replay {
+    VECTOR(struct event) open[CONTEXTS + 1];
+    uint64_t time;
+    size_t triggers;
+};
+
+static void replay_event(struct replay *replay, const struct catalog *catalog,
+                         const struct event *event)
+{
+    __auto_type calls = &replay->open[catalog_context(catalog, event->context)->first];
+    assert_true(event->time >= replay->time);
+    replay->time = event->time;
+    replay->triggers += event->point > FUNCTIONS;
+    if (event->kind == EVENT_ENTER)
+        VECTOR_PUSH(calls, *event);
+    if (event->kind != EVENT_EXIT)
+        return;
+    assert_true(calls->count > 0);
+    const struct event *enter = &calls->items[--calls->count];
+    assert_int_equal(enter->point, event->point);
+    /* add_rare_parts gives some events a random value. */
+    assert_true(event->value == event->time - enter->time || event->value >> 40);
+}
+
+TEST(a_flight_recording_has_its_triggers_and_its_end_and_nests_across_gaps)
+{
+    struct script *script = varied_script(400000);
+    struct catalog *catalog = script->stream.catalog;
+    uint32_t type = catalog_add_type(catalog, &(struct event_type){.name = "trigger"});
+    uint32_t trigger = catalog_add_point(catalog, &(struct point){.type = type});
+    for (size_t at = 100000; at < 400000; at += 100000) {
+        struct event *event = &script->events.items[at];
+        while (event->kind != EVENT_POINT)
+            event++;
+        event->point = trigger;
+    }
+    SCOPED_BUFFER bytes = flight_recording_of(script, 40000);
+    struct sonde_stream *stream = open_bytes(bytes.data, bytes.size, 0, 0);
+    struct replay replay = {0};
+    for (struct batch batch = {0}; !batch.last;) {
+        assert_no_error(stream_read(stream, &batch));
+        for (size_t i = 0; i < batch.event_count; i++)
+            replay_event(&replay, stream->catalog, &batch.events[i]);
+    }
+    assert_false(stream->incomplete);
+    assert_int_equal(replay.triggers, 3);
+    assert_int_equal(replay.time, VECTOR_LAST(&script->events)->time);
+    assert_in_range(stream->events, 20000, 200000);
+    for (size_t i = 0; i < COUNT_OF(replay.open); i++)
+        VECTOR_FREE(&replay.open[i]);
+    sonde_stream_close(stream);
+    sonde_stream_close(&script->stream);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -303,6 +364,7 @@ int main(void)
         cmocka_unit_test(a_cut_or_a_flipped_bit_anywhere_is_noticed),
         cmocka_unit_test(an_unknown_chunk_is_stepped_over_unless_it_is_required),
         cmocka_unit_test(a_catalog_that_compresses_very_well_and_large_payloads_are_read_back),
+        cmocka_unit_test(a_flight_recording_has_its_triggers_and_its_end_and_nests_across_gaps),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

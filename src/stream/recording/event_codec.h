@@ -81,7 +81,11 @@ struct event_encoder {
     uint64_t time;
     uint32_t context;
     struct nesting nesting;
+    VECTOR(uint32_t) touched; /* the holders in this chunk */
+    size_t most_bytes;        /* a chunk is full at about this size, if that is not 0 */
 };
+
+size_t event_encoder_size(const struct event_encoder *encoder);
 
 /* Empties the columns. Due before the first event too. */
 void event_encoder_start_chunk(struct event_encoder *encoder);
@@ -99,6 +103,7 @@ struct event_decoder {
     uint32_t context;
     uint64_t open_calls;
     bool failed;
+    struct event bare; /* copying one takes fewer stores than filling in its members */
     struct nesting nesting;
 };
 

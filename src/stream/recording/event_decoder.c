@@ -1,5 +1,7 @@
 #include "stream/recording/event_codec.h"
 
+#define SHORT_VARINT 3
+
 static inline struct holder *holder_at(struct nesting *nesting, uint32_t first)
 {
     if (UNLIKELY(first >= nesting->holders.count))
@@ -39,27 +41,6 @@ void event_decoder_start_chunk(struct event_decoder *decoder, uint64_t count, ui
     nesting_start_chunk(&decoder->nesting);
 }
 
-/* As cursor_varint, for a column where nearly every number is one or two bytes. */
-static inline __attribute__((always_inline)) uint64_t take_small(struct cursor *column)
-{
-    if (LIKELY(cursor_left(column) >= 2)) {
-        uint64_t low = column->at[0], high = column->at[1];
-        if (LIKELY(low < 0x80)) {
-            column->at++;
-            return low;
-        }
-        if (LIKELY(high < 0x80)) {
-            column->at += 2;
-            return (low & 0x7f) | high << 7;
-        }
-    }
-    /* On a copy, so that the caller's cursor can stay in registers. */
-    struct cursor copy = *column;
-    uint64_t number = cursor_varint(&copy);
-    *column = copy;
-    return number;
-}
-
 static bool take_place(const struct catalog *catalog, struct cursor *structure, struct event *event)
 {
     uint64_t stack = cursor_varint(structure);
@@ -83,70 +64,125 @@ static bool take_values(struct cursor *values, unsigned parts, struct event *eve
     return !values->failed;
 }
 
-size_t event_decoder_take(struct event_decoder *decoder, struct event *out, size_t most)
+/* False if the event is not sound. */
+static bool take_any_event(struct event_decoder *decoder, struct event *event)
 {
-    struct cursor structure = decoder->columns[COLUMN_STRUCTURE];
-    struct cursor times = decoder->columns[COLUMN_TIMES];
+    const struct catalog *catalog = decoder->catalog;
+    struct nesting *nesting = &decoder->nesting;
+    struct cursor *structure = &decoder->columns[COLUMN_STRUCTURE];
+    unsigned parts = cursor_u8(structure);
+    uint64_t step = cursor_varint(&decoder->columns[COLUMN_TIMES]);
+    uint64_t context = parts & PART_CONTEXT ? cursor_varint(structure) : decoder->context;
+    uint64_t point = parts & PART_POINT ? cursor_varint(structure) : 0;
+    if ((parts & PART_UNKNOWN) || step > decoder->last_time - decoder->time ||
+        context >= catalog_context_end(catalog) || point >= catalog_point_end(catalog))
+        return false;
+    decoder->time += step;
+    decoder->context = (uint32_t)context;
+    *event = (struct event){.time = decoder->time,
+                            .point = (uint32_t)point,
+                            .context = decoder->context,
+                            .cpu = EVENT_NO_CPU,
+                            .kind = parts & PART_KIND_MASK};
+
+    struct holder *holder = holder_of(decoder, decoder->context);
+    if (event->kind == EVENT_ENTER) {
+        nesting_enter(nesting->calls, &nesting->used, holder, event->point, event->time);
+        decoder->open_calls++;
+    } else if (event->kind == EVENT_EXIT) {
+        decoder->open_calls -= holder->depth > 0;
+        const struct chunk_call *call = nesting_exit(nesting->calls, &nesting->used, holder);
+        event->point = parts & PART_POINT ? event->point : call->point;
+        event->value = event->time - call->start;
+    }
+    return (!(parts & PART_PLACE) || take_place(catalog, structure, event)) &&
+           take_values(&decoder->columns[COLUMN_VALUES], parts, event) && event->point &&
+           !structure->failed && !decoder->columns[COLUMN_TIMES].failed;
+}
+
+/* A varint of up to SHORT_VARINT bytes, which must all be readable; NULL for a longer one. */
+static inline const uint8_t *read_short_varint(const uint8_t *at, uint32_t *out)
+{
+    *out = at[0];
+    if (at[0] < 0x80)
+        return at + 1;
+    *out = (*out & 0x7f) | (uint32_t)at[1] << 7;
+    if (LIKELY(at[1] < 0x80))
+        return at + 2;
+    *out = (*out & 0x3fff) | (uint32_t)at[2] << 14;
+    return at[2] < 0x80 ? at + 3 : NULL;
+}
+
+/*
+ * Nearly all events are bare enters and exits in the context of the event before. This takes as
+ * many of those as come next, with its state in registers and the bounds checked beforehand.
+ */
+static size_t take_bare_calls(struct event_decoder *decoder, struct event *out, size_t most)
+{
+    struct cursor *columns = decoder->columns;
+    most = MIN(most, cursor_left(&columns[COLUMN_STRUCTURE]) / (1 + SHORT_VARINT));
+    most = MIN(most, cursor_left(&columns[COLUMN_TIMES]) / SHORT_VARINT);
+    const uint8_t *structure = columns[COLUMN_STRUCTURE].at, *times = columns[COLUMN_TIMES].at;
+    struct holder *stored = holder_of(decoder, decoder->context), holder = *stored;
     struct chunk_call *calls = decoder->nesting.calls;
     uint32_t used = decoder->nesting.used;
-    const uint32_t point_end = catalog_point_end(decoder->catalog);
-    const uint64_t last_time = decoder->last_time;
-    uint64_t time = decoder->time, context = decoder->context, open_calls = decoder->open_calls;
-    struct holder *holder = holder_of(decoder, decoder->context);
+    const uint32_t point_count = catalog_point_end(decoder->catalog) - 1;
+    decoder->bare = (struct event){.context = decoder->context, .cpu = EVENT_NO_CPU};
+    uint64_t time = decoder->time;
 
-    struct event *event = out, *end = out + MIN(most, decoder->left);
-    for (; event < end && LIKELY(cursor_left(&structure)); event++) {
-        unsigned parts = *structure.at++;
-        uint64_t step = take_small(&times);
-        if (UNLIKELY(step > last_time - time))
+    struct event *event = out;
+    for (; event < out + most; event++) {
+        uint32_t step, point;
+        const uint8_t *next_time = read_short_varint(times, &step);
+        if (UNLIKELY(!next_time || step > decoder->last_time - time))
             break;
-        time += step;
-        if (UNLIKELY(parts & PART_CONTEXT)) {
-            context = take_small(&structure);
-            if (context >= catalog_context_end(decoder->catalog))
-                break;
-            holder = holder_of(decoder, (uint32_t)context);
-        }
-
-        unsigned kind = parts & PART_KIND_MASK;
-        uint64_t point = 0, value = 0;
-        if (kind == EVENT_EXIT) {
-            open_calls -= holder->depth > 0;
-            const struct chunk_call *call = nesting_exit(calls, &used, holder);
-            point = UNLIKELY(parts & PART_POINT) ? take_small(&structure) : call->point;
-            value = time - call->start;
+        *event = decoder->bare;
+        if (*structure == EVENT_EXIT && LIKELY(holder.top)) {
+            const struct chunk_call *call = nesting_exit(calls, &used, &holder);
+            structure++;
+            point = call->point;
+            event->value = time + step - call->start;
+            event->kind = EVENT_EXIT;
         } else {
-            point = parts & PART_POINT ? take_small(&structure) : 0;
-            if (kind == EVENT_ENTER) {
-                nesting_enter(calls, &used, holder, (uint32_t)point, time);
-                open_calls++;
-            }
-        }
-        *event = (struct event){.time = time,
-                                .value = value,
-                                .point = (uint32_t)point,
-                                .context = (uint32_t)context,
-                                .cpu = EVENT_NO_CPU,
-                                .kind = (uint8_t)kind};
-        if (UNLIKELY(parts >= PART_VALUE)) {
-            struct cursor rest = structure;
-            if ((parts & PART_UNKNOWN) ||
-                ((parts & PART_PLACE) && !take_place(decoder->catalog, &rest, event)) ||
-                !take_values(&decoder->columns[COLUMN_VALUES], parts, event))
+            const uint8_t *next = read_short_varint(structure + 1, &point);
+            if (UNLIKELY(*structure != (EVENT_ENTER | PART_POINT) || !next ||
+                         point - 1 >= point_count))
                 break;
-            structure = rest;
+            structure = next;
+            nesting_enter(calls, &used, &holder, point, time + step);
+            event->kind = EVENT_ENTER;
         }
-        if (UNLIKELY(point - 1 >= point_end - 1 || structure.failed || times.failed))
-            break;
+        times = next_time;
+        event->time = time += step;
+        event->point = point;
     }
 
-    decoder->failed |= event < end;
-    decoder->left = decoder->failed ? 0 : decoder->left - (uint32_t)(event - out);
-    decoder->columns[COLUMN_STRUCTURE] = structure;
-    decoder->columns[COLUMN_TIMES] = times;
+    columns[COLUMN_STRUCTURE].at = structure;
+    columns[COLUMN_TIMES].at = times;
     decoder->nesting.used = used;
     decoder->time = time;
-    decoder->context = (uint32_t)context;
-    decoder->open_calls = open_calls;
+    decoder->open_calls += holder.depth - stored->depth;
+    *stored = holder;
     return (size_t)(event - out);
+}
+
+static bool bare_call_is_next(const struct cursor *structure)
+{
+    return cursor_left(structure) &&
+           (*structure->at == EVENT_EXIT || *structure->at == (EVENT_ENTER | PART_POINT));
+}
+
+size_t event_decoder_take(struct event_decoder *decoder, struct event *out, size_t most)
+{
+    size_t count = 0, wanted = MIN(most, decoder->left);
+    while (count < wanted && !decoder->failed) {
+        if (bare_call_is_next(&decoder->columns[COLUMN_STRUCTURE]))
+            count += take_bare_calls(decoder, out + count, wanted - count);
+        if (count < wanted) {
+            decoder->failed = !take_any_event(decoder, &out[count]);
+            count += !decoder->failed;
+        }
+    }
+    decoder->left = decoder->failed ? 0 : decoder->left - (uint32_t)count;
+    return count;
 }

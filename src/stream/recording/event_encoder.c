@@ -26,6 +26,7 @@ void event_encoder_start_chunk(struct event_encoder *encoder)
     for (size_t i = 0; i < COLUMN_COUNT; i++)
         encoder->columns[i].size = 0;
     encoder->count = 0;
+    encoder->touched.count = 0;
     encoder->base_time = encoder->time;
     encoder->context = 0;
     nesting_start_chunk(&encoder->nesting);
@@ -36,24 +37,38 @@ void event_encoder_free(struct event_encoder *encoder)
     for (size_t i = 0; i < COLUMN_COUNT; i++)
         buffer_free(&encoder->columns[i]);
     nesting_free(&encoder->nesting);
+    VECTOR_FREE(&encoder->touched);
+}
+
+size_t event_encoder_size(const struct event_encoder *encoder)
+{
+    size_t size = 0;
+    for (size_t i = 0; i < COLUMN_COUNT; i++)
+        size += encoder->columns[i].size;
+    return size;
+}
+
+static void touch_holder(struct event_encoder *encoder, uint32_t first)
+{
+    VECTOR_EXTEND(&encoder->nesting.holders, (size_t)first + 1);
+    VECTOR_PUSH(&encoder->touched, first);
+    struct holder *holder = &encoder->nesting.holders.items[first];
+    holder->chunk = encoder->nesting.chunk;
+    holder->top = 0;
+    if (holder->depth) {
+        buffer_varint(&encoder->columns[COLUMN_DEPTHS], first);
+        buffer_varint(&encoder->columns[COLUMN_DEPTHS], holder->depth);
+    }
 }
 
 static inline struct holder *holder_of(struct event_encoder *encoder, uint32_t context)
 {
-    struct nesting *nesting = &encoder->nesting;
+    const struct nesting *nesting = &encoder->nesting;
     uint32_t first = catalog_context(encoder->catalog, context)->first;
-    if (UNLIKELY(first >= nesting->holders.count))
-        VECTOR_EXTEND(&nesting->holders, (size_t)first + 1);
-    struct holder *holder = &nesting->holders.items[first];
-    if (UNLIKELY(holder->chunk != nesting->chunk)) {
-        holder->chunk = nesting->chunk;
-        holder->top = 0;
-        if (holder->depth) {
-            buffer_varint(&encoder->columns[COLUMN_DEPTHS], first);
-            buffer_varint(&encoder->columns[COLUMN_DEPTHS], holder->depth);
-        }
-    }
-    return holder;
+    if (UNLIKELY(first >= nesting->holders.count ||
+                 nesting->holders.items[first].chunk != nesting->chunk))
+        touch_holder(encoder, first);
+    return &nesting->holders.items[first];
 }
 
 static inline bool has_place(const struct event *event)
@@ -79,56 +94,100 @@ static void write_values(struct buffer *values, const struct event *event, unsig
     }
 }
 
-/* The state is in locals, since a store of a byte could otherwise change any of it. */
-static size_t add_slice(struct event_encoder *encoder, const struct event *events, size_t count)
+static inline uint8_t *write_step(uint8_t *times, uint64_t *time, uint64_t next)
+{
+    uint64_t step = next > *time ? next - *time : 0;
+    *time += step;
+    return varint_write(times, step);
+}
+
+static uint8_t *end_of(struct buffer *column)
+{
+    return column->data + column->size;
+}
+
+static void add_any_event(struct event_encoder *encoder, const struct event *event)
 {
     struct buffer *columns = encoder->columns;
-    uint8_t *structure = buffer_reserve(&columns[COLUMN_STRUCTURE], count * MOST_STRUCTURE_BYTES);
-    uint8_t *times = buffer_reserve(&columns[COLUMN_TIMES], count * VARINT_MAX_SIZE);
+    uint8_t *times = write_step(end_of(&columns[COLUMN_TIMES]), &encoder->time, event->time);
+    uint8_t *first_byte = end_of(&columns[COLUMN_STRUCTURE]), *structure = first_byte + 1;
+    unsigned parts = event->kind | PART_POINT;
+    if (event->context != encoder->context) {
+        encoder->context = event->context;
+        structure = varint_write(structure, event->context);
+        parts |= PART_CONTEXT;
+    }
+
+    struct nesting *nesting = &encoder->nesting;
+    uint64_t implied_value = 0;
+    if (event->kind == EVENT_ENTER) {
+        nesting_enter(nesting->calls, &nesting->used, holder_of(encoder, event->context),
+                      event->point, encoder->time);
+    } else if (event->kind == EVENT_EXIT) {
+        const struct chunk_call *call =
+            nesting_exit(nesting->calls, &nesting->used, holder_of(encoder, event->context));
+        parts &= call->point == event->point ? ~(unsigned)PART_POINT : ~0U;
+        implied_value = encoder->time - call->start;
+    }
+    parts |= has_place(event) ? PART_PLACE : 0;
+    parts |= event->value != implied_value ? PART_VALUE : 0;
+    parts |= event->payload_size ? PART_PAYLOAD : 0;
+
+    *first_byte = (uint8_t)parts;
+    if (parts & PART_POINT)
+        structure = varint_write(structure, event->point);
+    if (parts & PART_PLACE)
+        structure = write_place(structure, event);
+    write_values(&columns[COLUMN_VALUES], event, parts);
+    columns[COLUMN_STRUCTURE].size = (size_t)(structure - columns[COLUMN_STRUCTURE].data);
+    columns[COLUMN_TIMES].size = (size_t)(times - columns[COLUMN_TIMES].data);
+}
+
+static inline bool is_bare_call(const struct event *event)
+{
+    return !has_place(event) && !event->payload_size &&
+           (event->kind == EVENT_EXIT || (event->kind == EVENT_ENTER && !event->value));
+}
+
+/*
+ * Nearly all events are bare enters and exits. This writes as many of those as come next, as
+ * add_any_event would, but with its state in registers. Returns the first that it did not take.
+ */
+static const struct event *add_bare_calls(struct event_encoder *encoder, const struct event *event,
+                                          const struct event *end)
+{
+    struct buffer *columns = encoder->columns;
+    uint8_t *structure = end_of(&columns[COLUMN_STRUCTURE]),
+            *times = end_of(&columns[COLUMN_TIMES]);
     struct chunk_call *calls = encoder->nesting.calls;
     uint32_t used = encoder->nesting.used, context = encoder->context;
     uint64_t time = encoder->time;
     struct holder *holder = holder_of(encoder, context);
 
-    const struct event *event = events, *end = events + count;
-    for (; event < end; event++) {
-        uint8_t *first_byte = structure++;
-        unsigned parts = event->kind;
-        uint64_t step = event->time > time ? event->time - time : 0;
-        time += step;
-        times = varint_write(times, step);
-        if (UNLIKELY(event->context != context)) {
+    for (; event < end && LIKELY(is_bare_call(event) && event->time >= time); event++) {
+        const uint64_t now = event->time;
+        const uint32_t point = event->point;
+        const bool is_exit = event->kind == EVENT_EXIT, switches = event->context != context;
+        if (UNLIKELY(switches))
+            holder = holder_of(encoder, event->context);
+        if (is_exit) {
+            const struct chunk_call *call = &calls[holder->top];
+            if (UNLIKELY(call->point != point || now - call->start != event->value))
+                break;
+            nesting_exit(calls, &used, holder);
+        } else {
+            nesting_enter(calls, &used, holder, point, now);
+        }
+        *structure++ = is_exit ? EVENT_EXIT : EVENT_ENTER | PART_POINT;
+        if (UNLIKELY(switches)) {
+            structure[-1] |= PART_CONTEXT;
             context = event->context;
-            holder = holder_of(encoder, context);
             structure = varint_write(structure, context);
-            parts |= PART_CONTEXT;
         }
-
-        uint64_t implied_value = 0;
-        bool point_is_implied = false;
-        if (event->kind == EVENT_EXIT) {
-            const struct chunk_call *call = nesting_exit(calls, &used, holder);
-            point_is_implied = call->point == event->point;
-            implied_value = time - call->start;
-        } else if (event->kind == EVENT_ENTER) {
-            nesting_enter(calls, &used, holder, event->point, time);
-        }
-        if (!point_is_implied) {
-            structure = varint_write(structure, event->point);
-            parts |= PART_POINT;
-        }
-        if (UNLIKELY(has_place(event))) {
-            structure = write_place(structure, event);
-            parts |= PART_PLACE;
-        }
-        if (UNLIKELY(event->value != implied_value || event->payload_size)) {
-            parts |= event->value != implied_value ? PART_VALUE : 0;
-            parts |= event->payload_size ? PART_PAYLOAD : 0;
-            write_values(&columns[COLUMN_VALUES], event, parts);
-            if (columns[COLUMN_VALUES].size >= CHUNK_USUAL_BYTES)
-                end = event + 1;
-        }
-        *first_byte = (uint8_t)parts;
+        if (!is_exit)
+            structure = varint_write(structure, point);
+        times = varint_write(times, now - time);
+        time = now;
     }
 
     columns[COLUMN_STRUCTURE].size = (size_t)(structure - columns[COLUMN_STRUCTURE].data);
@@ -136,15 +195,36 @@ static size_t add_slice(struct event_encoder *encoder, const struct event *event
     encoder->nesting.used = used;
     encoder->context = context;
     encoder->time = time;
-    encoder->count += (uint32_t)(end - events);
-    return (size_t)(end - events);
+    return event;
+}
+
+static size_t add_slice(struct event_encoder *encoder, const struct event *events, size_t count)
+{
+    struct buffer *columns = encoder->columns;
+    buffer_reserve(&columns[COLUMN_STRUCTURE], count * MOST_STRUCTURE_BYTES);
+    buffer_reserve(&columns[COLUMN_TIMES], count * VARINT_MAX_SIZE);
+    const struct event *event = events, *end = events + count;
+    while (event < end && columns[COLUMN_VALUES].size < CHUNK_USUAL_BYTES) {
+        if (is_bare_call(event))
+            event = add_bare_calls(encoder, event, end);
+        if (event < end)
+            add_any_event(encoder, event++);
+    }
+    encoder->count += (uint32_t)(event - events);
+    return (size_t)(event - events);
+}
+
+static bool is_full(const struct event_encoder *encoder)
+{
+    return encoder->count == CHUNK_MOST_EVENTS ||
+           encoder->columns[COLUMN_VALUES].size >= CHUNK_USUAL_BYTES ||
+           (encoder->most_bytes && event_encoder_size(encoder) >= encoder->most_bytes);
 }
 
 size_t event_encoder_add(struct event_encoder *encoder, const struct event *events, size_t count)
 {
     size_t done = 0;
-    while (done < count && encoder->count < CHUNK_MOST_EVENTS &&
-           encoder->columns[COLUMN_VALUES].size < CHUNK_USUAL_BYTES) {
+    while (done < count && !is_full(encoder)) {
         size_t room = MIN(SLICE, CHUNK_MOST_EVENTS - encoder->count);
         done += add_slice(encoder, events + done, MIN(count - done, room));
     }

@@ -1,8 +1,9 @@
 #include "base/clock.h"
 #include "base/staged_file.h"
+#include "base/units.h"
 #include "stream/recording/catalog_codec.h"
 #include "stream/recording/chunk.h"
-#include "stream/recording/event_codec.h"
+#include "stream/recording/flight.h"
 #include "stream/stream.h"
 
 #include <errno.h>
@@ -12,6 +13,9 @@
 
 /* How far a pipe's reader lags, and how much a killed recorder loses. */
 #define FLUSH_INTERVAL_NS (250 * NS_PER_MS)
+
+/* A flight recorder overwrites a chunk at a time, so each is only this part of its memory. */
+#define CHUNKS_IN_FLIGHT 16
 
 struct sonde_recorder {
     struct staged_file file;
@@ -26,6 +30,13 @@ struct sonde_recorder {
     uint64_t time; /* of the last chunk */
     uint64_t flush_time;
 
+    uint64_t flight_bytes; /* 0 unless it is a flight recorder */
+    char *trigger;
+    struct flight flight;
+    struct event_encoder bridge_encoder;
+    atomic_bool snapshot_wanted;
+    uint64_t interim_end_size; /* of the chunk that ends the file until more is written */
+
     ZSTD_CCtx *compressor;
     struct buffer content;
     struct buffer chunk;
@@ -33,6 +44,12 @@ struct sonde_recorder {
 
 static struct sonde_error *write_all(struct sonde_recorder *recorder, const void *data, size_t size)
 {
+    if (recorder->interim_end_size) {
+        recorder->size -= recorder->interim_end_size;
+        recorder->interim_end_size = 0;
+        if (lseek(recorder->file.fd, (off_t)recorder->size, SEEK_SET) < 0)
+            return error_from_errno("cannot write %s", recorder->name);
+    }
     for (size_t done = 0; done < size;) {
         ssize_t part = write(recorder->file.fd, (const char *)data + done, size - done);
         if (part < 0 && errno == EAGAIN)
@@ -78,27 +95,79 @@ static struct sonde_error *flush_catalog(struct sonde_recorder *recorder)
     }
 }
 
-static struct sonde_error *flush_events(struct sonde_recorder *recorder)
+static void pack_events(struct sonde_recorder *recorder, const struct event_encoder *encoder)
 {
-    struct event_encoder *encoder = &recorder->encoder;
-    TRY(flush_catalog(recorder));
-    if (!encoder->count)
-        return NULL;
     chunk_begin(&recorder->chunk);
     buffer_varint(&recorder->chunk, encoder->count);
     buffer_varint(&recorder->chunk, encoder->base_time);
     for (size_t i = 0; i < COLUMN_COUNT; i++)
         block_append(&recorder->chunk, recorder->compressor, &encoder->columns[i],
                      i == COLUMN_TIMES ? BLOCK_NOISY : BLOCK_PATTERNED);
+}
+
+static struct sonde_error *write_encoded(struct sonde_recorder *recorder,
+                                         struct event_encoder *encoder)
+{
+    TRY(flush_catalog(recorder));
+    if (!encoder->count)
+        return NULL;
+    pack_events(recorder, encoder);
     recorder->event_count += encoder->count;
     event_encoder_start_chunk(encoder);
     return write_chunk(recorder, CHUNK_EVENTS, encoder->time);
 }
 
+static struct sonde_error *write_bridge(struct sonde_recorder *recorder)
+{
+    struct event_encoder *encoder = &recorder->bridge_encoder;
+    struct event_list bridge = flight_bridge(&recorder->flight, encoder);
+    struct sonde_error *error = NULL;
+    for (size_t done = 0; done < bridge.events.count && !error;) {
+        done += event_encoder_add(encoder, bridge.events.items + done, bridge.events.count - done);
+        error = write_encoded(recorder, encoder);
+    }
+    VECTOR_FREE(&bridge.events);
+    return error;
+}
+
+static struct sonde_error *write_held(struct sonde_recorder *recorder)
+{
+    struct flight *flight = &recorder->flight;
+    TRY(flush_catalog(recorder));
+    TRY(write_bridge(recorder));
+    for (; flight->oldest; flight_release(flight, true)) {
+        recorder->chunk.size = 0;
+        buffer_append(&recorder->chunk, flight->oldest->bytes.data, flight->oldest->bytes.size);
+        recorder->event_count += flight->oldest->event_count;
+        TRY(write_chunk(recorder, CHUNK_EVENTS, flight->oldest->time));
+    }
+    flight_note_written(flight, recorder->encoder.time);
+    return NULL;
+}
+
+/* Nothing is overwritten while a snapshot is wanted. */
+static struct sonde_error *end_chunk(struct sonde_recorder *recorder, bool must_write)
+{
+    struct event_encoder *encoder = &recorder->encoder;
+    struct flight *flight = &recorder->flight;
+    if (!recorder->flight_bytes)
+        return write_encoded(recorder, encoder);
+    if (encoder->count) {
+        pack_events(recorder, encoder);
+        flight_hold(flight, &recorder->chunk, encoder);
+        event_encoder_start_chunk(encoder);
+    }
+    if (must_write || (recorder->snapshot_wanted && flight->weight > recorder->flight_bytes))
+        return write_held(recorder);
+    while (flight->weight > recorder->flight_bytes && flight->oldest->next)
+        flight_release(flight, false);
+    return NULL;
+}
+
 /* Writes the events so far, then the losses since the last tally and the batch's totals. */
 static struct sonde_error *flush(struct sonde_recorder *recorder, const struct batch *batch)
 {
-    TRY(flush_events(recorder));
+    TRY(end_chunk(recorder, true));
     recorder->flush_time = batch->watermark;
     struct buffer *content = &recorder->content;
     for (size_t done = 0; recorder->lost || done < batch->total_count; recorder->lost = 0) {
@@ -115,34 +184,77 @@ static struct sonde_error *flush(struct sonde_recorder *recorder, const struct b
     return NULL;
 }
 
+static struct sonde_error *write_end(struct sonde_recorder *recorder, uint64_t time)
+{
+    buffer_varint(&recorder->content, recorder->event_count);
+    buffer_varint(&recorder->content, (uint32_t)recorder->stream->exit_status);
+    buffer_varint(&recorder->content, recorder->stream->incomplete);
+    return write_content(recorder, CHUNK_END, time);
+}
+
+/* A file is whole after each snapshot: it ends with a chunk that the next one replaces. */
+static struct sonde_error *take_snapshot(struct sonde_recorder *recorder, const struct batch *batch)
+{
+    recorder->snapshot_wanted = false;
+    TRY(flush(recorder, batch));
+    if (batch->last || !recorder->file.path)
+        return NULL;
+    uint64_t size = recorder->size;
+    TRY(write_end(recorder, 0));
+    recorder->interim_end_size = recorder->size - size;
+    return NULL;
+}
+
 static struct sonde_error *add_batch(struct sonde_recorder *recorder, const struct batch *batch)
 {
+    struct catalog *catalog = recorder->stream->catalog;
+    if (recorder->trigger &&
+        flight_is_triggered(&recorder->flight, catalog, recorder->trigger, batch))
+        recorder->snapshot_wanted = true;
     for (size_t done = 0; done < batch->event_count;) {
         done +=
             event_encoder_add(&recorder->encoder, batch->events + done, batch->event_count - done);
         if (done < batch->event_count)
-            TRY(flush_events(recorder));
+            TRY(end_chunk(recorder, false));
     }
     recorder->lost += batch->lost;
-    bool is_due =
-        recorder->stream->live && batch->watermark - recorder->flush_time >= FLUSH_INTERVAL_NS;
-    return is_due || batch->total_count || batch->last ? flush(recorder, batch) : NULL;
+    if (batch->last && recorder->flight.overwritten)
+        catalog_warn(catalog, "the flight recorder overwrote %s events, so there are gaps",
+                     units_count(recorder->flight.overwritten).text);
+
+    bool is_due = batch->watermark - recorder->flush_time >= FLUSH_INTERVAL_NS;
+    bool is_forced = batch->total_count || batch->last;
+    if (recorder->flight_bytes)
+        return is_forced || (is_due && recorder->snapshot_wanted) ? take_snapshot(recorder, batch)
+                                                                  : NULL;
+    return is_forced || (is_due && recorder->stream->live) ? flush(recorder, batch) : NULL;
 }
 
 static struct sonde_error *write_events(struct sonde_recorder *recorder)
 {
-    struct sonde_stream *stream = recorder->stream;
-    TRY(flush_catalog(recorder));
+    if (!recorder->flight_bytes)
+        TRY(flush_catalog(recorder));
     for (struct batch batch = {0}; !batch.last;) {
-        struct sonde_error *error = stream_read(stream, &batch);
+        struct sonde_error *error = stream_read(recorder->stream, &batch);
         if (error)
             return error_first(error, flush(recorder, &(struct batch){0}));
         TRY(add_batch(recorder, &batch));
     }
-    buffer_varint(&recorder->content, recorder->event_count);
-    buffer_varint(&recorder->content, (uint32_t)stream->exit_status);
-    buffer_varint(&recorder->content, stream->incomplete);
-    return write_content(recorder, CHUNK_END, stream->end_ns);
+    return write_end(recorder, recorder->stream->end_ns);
+}
+
+void sonde_recorder_keep_latest(struct sonde_recorder *recorder, uint64_t bytes,
+                                const char *trigger)
+{
+    recorder->flight_bytes = bytes;
+    recorder->encoder.most_bytes = MAX(bytes / CHUNKS_IN_FLIGHT, 1);
+    free(recorder->trigger);
+    recorder->trigger = trigger ? text_copy(trigger) : NULL;
+}
+
+void sonde_recorder_snapshot(struct sonde_recorder *recorder)
+{
+    recorder->snapshot_wanted = true;
 }
 
 struct sonde_error *sonde_recorder_write(struct sonde_recorder *recorder,
@@ -151,7 +263,7 @@ struct sonde_error *sonde_recorder_write(struct sonde_recorder *recorder,
     if (recorder->stream)
         return error_new("%s holds a stream already", recorder->name);
     recorder->stream = stream;
-    recorder->encoder.catalog = stream->catalog;
+    recorder->encoder.catalog = recorder->bridge_encoder.catalog = stream->catalog;
     event_encoder_start_chunk(&recorder->encoder);
     TRY(write_content(recorder, CHUNK_CATALOG, stream->start_ns));
     TRY(staged_file_commit(&recorder->file));
@@ -196,12 +308,20 @@ uint64_t sonde_recorder_size(const struct sonde_recorder *recorder)
     return recorder->size;
 }
 
+uint64_t sonde_recorder_events(const struct sonde_recorder *recorder)
+{
+    return recorder->event_count;
+}
+
 void sonde_recorder_close(struct sonde_recorder *recorder)
 {
     if (!recorder)
         return;
     staged_file_close(&recorder->file);
     event_encoder_free(&recorder->encoder);
+    event_encoder_free(&recorder->bridge_encoder);
+    flight_free(&recorder->flight);
+    free(recorder->trigger);
     ZSTD_freeCCtx(recorder->compressor);
     buffer_free(&recorder->content);
     buffer_free(&recorder->chunk);
