@@ -50,6 +50,16 @@ void runtime_skip_hook(struct registers *registers, const struct interruption *i
 /* From anywhere inside a hook, to what they were at its start. False if that is not known. */
 bool runtime_undo_hook(struct registers *registers, const struct memory *memory);
 
+/* For a sample: how far a thread has moved its stack pointer, `within` bytes into some hooks. */
+uint32_t runtime_hook_depth(struct cursor hooks, uint32_t within);
+
+/*
+ * For a sample in the runtime: the hook's call, from a copy of the stack. `on_own_stack` says that
+ * the copy is of the runtime's private stack, and so has nothing of the program's.
+ */
+bool runtime_find_caller(struct live_address arena, struct live_address pc, struct cursor stack,
+                         struct live_address *call, bool *on_own_stack);
+
 /* Under strict seccomp, reading the clock faults. Does it instead, if that is where the PC is. */
 bool runtime_emulate_clock(struct registers *registers, uint32_t offset);
 

@@ -9,24 +9,25 @@ const struct arena *patching_arena_at(const struct patching *patching, struct li
     return NULL;
 }
 
-static const struct mark *mark_before(const struct arena *arena, uint32_t offset)
+const struct mark *marks_find(const mark_list *marks, uint32_t offset)
 {
     size_t low = 0;
-    for (size_t high = arena->marks.count; low < high;) {
+    for (size_t high = marks->count; low < high;) {
         size_t middle = low + (high - low) / 2;
-        if (arena->marks.items[middle].stub <= offset)
+        if (marks->items[middle].stub <= offset)
             low = middle + 1;
         else
             high = middle;
     }
-    return low ? &arena->marks.items[low - 1] : NULL;
+    return low ? &marks->items[low - 1] : NULL;
 }
 
 bool patching_find_origin(const struct patching *patching, struct live_address pc,
                           struct stub_place *out)
 {
     const struct arena *arena = patching_arena_at(patching, pc);
-    const struct mark *mark = arena ? mark_before(arena, pc.value - arena->start.value) : NULL;
+    const struct mark *mark =
+        arena ? marks_find(&arena->marks, pc.value - arena->start.value) : NULL;
     if (!mark)
         return false;
     uint32_t within = (uint32_t)(pc.value - arena->start.value) - mark->stub;

@@ -56,6 +56,9 @@ bool patching_restore(const struct patching *patching, const struct memory *memo
 /* The arena that holds an address, or NULL. */
 const struct arena *patching_arena_at(const struct patching *patching, struct live_address address);
 
+/* The one that covers an offset in the arena, or NULL. */
+const struct mark *marks_find(const mark_list *marks, uint32_t offset);
+
 /* What a place in a stub stands for. */
 struct stub_place {
     struct live_address origin;

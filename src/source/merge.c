@@ -1,7 +1,7 @@
 #include "source/merge.h"
 
 /* A source this far ahead of the others is not read, so that its own ring holds it back. */
-#define MOST_WAITING_EVENTS (1U << 20)
+#define MOST_WAITING_EVENTS (4U << 20)
 
 /* A copy of one batch: its events, then their payloads. */
 struct chunk {

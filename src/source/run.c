@@ -5,6 +5,7 @@
 #include "source/merge.h"
 #include "source/probes/probes.h"
 #include "source/selection.h"
+#include "source/stub_log.h"
 #include "stream/names.h"
 #include "stream/stream.h"
 
@@ -29,6 +30,7 @@ struct run {
     struct sonde_stream stream;
     struct run_setup setup;
     struct selection selection;
+    struct stub_log stubs;
     struct source *sources[COUNT_OF(factories)];
     size_t source_count;
     size_t attached_count;
@@ -122,6 +124,7 @@ static void run_close(struct sonde_stream *stream)
     destroy_sources(run);
     command_free(run->setup.command);
     selection_free(&run->selection);
+    stub_log_free(&run->stubs);
     free(run);
 }
 
@@ -229,7 +232,8 @@ static struct sonde_error *start(struct run *run)
             TRY(run->sources[i]->operations->await_start(run->sources[i]));
     }
 
-    run->deadline = run_deadline(&run->setup);
+    uint64_t now = clock_now(), duration = run->setup.options.duration_ns;
+    run->deadline = duration && duration < UINT64_MAX - now ? now + duration : UINT64_MAX;
     return NULL;
 }
 
@@ -252,6 +256,8 @@ struct sonde_error *sonde_run_start(const struct sonde_run_options *options,
     stream_init(&run->stream, &run_operations);
     run->stream.live = true;
     run->setup.catalog = run->stream.catalog;
+    stub_log_init(&run->stubs);
+    run->setup.stubs = &run->stubs;
     run->setup.selection = &run->selection;
     run->setup.probes = &run->selection.probes;
     copy_sized_struct(&run->setup.options, sizeof run->setup.options, options);

@@ -2,7 +2,6 @@
 #ifndef SOURCE_SOURCE_H
 #define SOURCE_SOURCE_H
 
-#include "base/clock.h"
 #include "process/command.h"
 #include "stream/catalog.h"
 #include "stream/event.h"
@@ -11,6 +10,7 @@
 
 struct probe_list;
 struct selection;
+struct stub_log;
 
 /* Lives as long as the sources. */
 struct run_setup {
@@ -18,6 +18,7 @@ struct run_setup {
     const struct probe_list *probes;   /* from options.probes and options.probe_files */
     const struct selection *selection; /* the same, with what -e names */
     struct catalog *catalog;
+    struct stub_log *stubs;
     /* Held before its exec until every source is attached; NULL without a command. */
     struct command *command;
     /* The command is what is traced, rather than a bound on the run. */
@@ -29,13 +30,6 @@ struct run_setup {
 static inline bool run_is_system_wide(const struct run_setup *setup)
 {
     return setup->options.all_cpus || setup->options.cpus || setup->options.cgroup;
-}
-
-/* For a run that starts now; UINT64_MAX without a duration. */
-static inline uint64_t run_deadline(const struct run_setup *setup)
-{
-    uint64_t now = clock_now(), duration = setup->options.duration_ns;
-    return duration && duration < UINT64_MAX - now ? now + duration : UINT64_MAX;
 }
 
 struct source {

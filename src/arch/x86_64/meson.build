@@ -6,6 +6,7 @@ library_sources += files(
   'emit.c',
   'registers.c',
   'runtime.c',
+  'samples.c',
   'ticks.c',
   'frame_inference.c',
   'stack_effect.c',

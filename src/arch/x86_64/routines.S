@@ -248,7 +248,10 @@ private_stack_start:
         lea rsi, [rip + header]
         add rsi, [rsp + 8]
         mov rdi, gs:[BLOCK_SELF]
-        lea rsp, [rdi + BLOCK_HEADER_SIZE + BLOCK_STACK_SIZE]
+        /* The return address goes on top, for a sample to tell which hook this is. */
+        mov rdx, [rsp]
+        mov [rdi + BLOCK_HEADER_SIZE + BLOCK_STACK_SIZE - 16], rdx
+        lea rsp, [rdi + BLOCK_HEADER_SIZE + BLOCK_STACK_SIZE - 16]
         call runtime_probe
         load_register rsi, 4
         load_register rdi, 5

@@ -1,6 +1,7 @@
 #include "source/kernel/source.h"
 
 #include "base/clock.h"
+#include "source/background.h"
 #include "source/kernel/collect/arm.h"
 #include "source/kernel/decode/decoder.h"
 #include "source/kernel/features.h"
@@ -8,6 +9,7 @@
 #include "source/kernel/probes/dynamic.h"
 #include "source/kernel/probes/inline.h"
 #include "source/selection.h"
+#include "source/stub_log.h"
 #include "stream/names.h"
 
 /*
@@ -16,18 +18,18 @@
  */
 #define SLACK_NS (2 * NS_PER_MS)
 #define TARGET_CHECK_NS (10 * NS_PER_MS)
-#define RECORDS_A_BATCH 2048
+#define RECORDS_A_BATCH 8192
 
 struct kernel_source {
     struct source source;
     const struct run_setup *setup;
     struct armed armed;
     struct inline_probes *probes;
-    struct decoder decoder;
+    struct perf_decoder decoder;
     VECTOR(struct total) totals;
     uint64_t totals_read;
     uint64_t target_checked;
-    bool stopped;
+    atomic_bool stopped;
 };
 
 static struct kernel_source *kernel_of(struct source *source)
@@ -86,18 +88,6 @@ static struct sonde_error *kernel_attach(struct source *source)
     return NULL;
 }
 
-static struct sonde_error *kernel_await_start(struct source *source)
-{
-    const struct kernel_source *kernel = kernel_of(source);
-    const struct run_setup *setup = kernel->setup;
-    /* Beside probes, their events would go on for a while without ours between them. */
-    if (!kernel->armed.rings || kernel->armed.plan.beside_probes)
-        return NULL;
-    bool bounds = setup->command && !setup->command_is_target;
-    rings_bound(kernel->armed.rings, bounds ? setup->command->pid : 0, run_deadline(setup));
-    return NULL;
-}
-
 static void kernel_stop(struct source *source)
 {
     struct kernel_source *kernel = kernel_of(source);
@@ -115,8 +105,8 @@ static bool decode_until(struct kernel_source *kernel, uint64_t limit)
     struct queued_record *records[RECORDS_A_BATCH];
     size_t count = rings_take(kernel->armed.rings, limit, records, COUNT_OF(records));
     for (size_t i = 0; i < count; i++) {
-        decoder_add(&kernel->decoder, records[i]->channel,
-                    cursor_over(records[i]->bytes, records[i]->size));
+        perf_decoder_add(&kernel->decoder, records[i]->channel,
+                         cursor_over(records[i]->bytes, records[i]->size));
         free(records[i]);
     }
     return drained && count < COUNT_OF(records);
@@ -168,7 +158,7 @@ static bool totals_are_due(struct kernel_source *kernel, uint64_t time)
  */
 static uint64_t count_losses(struct kernel_source *kernel)
 {
-    const struct plan *plan = &kernel->armed.plan;
+    const struct event_plan *plan = &kernel->armed.plan;
     uint64_t recorded = kernel->decoder.lost, lost = 0;
     kernel->decoder.lost = 0;
     if (!plan->side_band || !(plan->side_band->channel.attr.read_format & PERF_FORMAT_LOST))
@@ -208,14 +198,15 @@ static void watch_target(struct kernel_source *kernel, uint64_t now)
 static struct sonde_error *kernel_read(struct source *source, struct batch *out)
 {
     struct kernel_source *kernel = kernel_of(source);
-    struct decoder *decoder = &kernel->decoder;
+    struct perf_decoder *decoder = &kernel->decoder;
     uint64_t now = clock_now();
     watch_target(kernel, now);
     uint64_t limit = kernel->armed.rings ? now - SLACK_NS : now;
-    bool caught_up = decode_until(kernel, kernel->stopped ? UINT64_MAX : limit);
+    bool stopped = kernel->stopped;
+    bool caught_up = decode_until(kernel, stopped ? UINT64_MAX : limit);
     if (caught_up)
         decoder->floor = MAX(decoder->floor, limit);
-    out->last = kernel->stopped && caught_up;
+    out->last = stopped && caught_up;
 
     kernel->totals.count = 0;
     if (out->last || totals_are_due(kernel, decoder->floor))
@@ -223,11 +214,11 @@ static struct sonde_error *kernel_read(struct source *source, struct batch *out)
     if (out->last || decoder->lost)
         out->lost = count_losses(kernel);
     if (out->last) {
-        decoder_finish(decoder);
+        perf_decoder_finish(decoder);
         skip_unscheduled(kernel);
         inline_probes_report_misses(kernel->probes);
     }
-    decoder_give(decoder, out);
+    perf_decoder_give(decoder, out);
     out->totals = kernel->totals.items;
     out->total_count = kernel->totals.count;
     out->watermark = decoder->floor;
@@ -238,7 +229,7 @@ static void kernel_destroy(struct source *source)
 {
     struct kernel_source *kernel = kernel_of(source);
     armed_free(&kernel->armed);
-    decoder_free(&kernel->decoder);
+    perf_decoder_free(&kernel->decoder);
     inline_probes_free(kernel->probes);
     VECTOR_FREE(&kernel->totals);
     free(kernel);
@@ -246,7 +237,6 @@ static void kernel_destroy(struct source *source)
 
 static const struct source_operations kernel_operations = {
     .attach = kernel_attach,
-    .await_start = kernel_await_start,
     .read = kernel_read,
     .stop = kernel_stop,
     .destroy = kernel_destroy,
@@ -268,9 +258,9 @@ static size_t count_our_probes(const struct run_setup *setup)
 static struct sonde_error *choose_events(struct kernel_source *kernel)
 {
     const struct run_setup *setup = kernel->setup;
-    struct plan *plan = &kernel->armed.plan;
+    struct event_plan *plan = &kernel->armed.plan;
     if (names_no_source(&setup->options))
-        TRY(plan_add_default_events(plan));
+        TRY(event_plan_add_default_events(plan));
     if (setup->options.switches)
         TRY(event_list_parse(&plan->events, SWITCHES_EVENT, NULL));
     VECTOR_EACH (given, &setup->selection->kernel_events)
@@ -302,7 +292,11 @@ static struct sonde_error *prepare(struct kernel_source *kernel)
     }
     dynamic_clear_stale();
     TRY(choose_events(kernel));
-    plan_subscriptions(&kernel->armed.plan);
+    event_plan_subscribe(&kernel->armed.plan);
+    if (kernel->armed.plan.beside_probes && kernel->armed.plan.side_band) {
+        kernel->decoder.stubs = setup->stubs;
+        setup->stubs->has_reader = true;
+    }
     return name_frames_from_image(kernel);
 }
 
@@ -320,16 +314,17 @@ struct sonde_error *kernel_source_create(const struct run_setup *setup, struct s
     struct kernel_source *kernel = NEW(struct kernel_source);
     kernel->source.operations = &kernel_operations;
     kernel->setup = setup;
-    kernel->armed.plan = (struct plan){
+    kernel->armed.plan = (struct event_plan){
         .setup = setup,
         .stacks = setup->options.stacks,
         .beside_probes = selection->heap || our_probes < setup->probes->probes.count,
     };
-    decoder_init(&kernel->decoder, setup->catalog, true);
+    perf_decoder_init(&kernel->decoder, setup->catalog, true);
     struct sonde_error *error = prepare(kernel);
     if (error)
         kernel_destroy(&kernel->source);
     else
-        *out = &kernel->source;
+        *out =
+            kernel->armed.plan.side_band ? source_in_background(&kernel->source) : &kernel->source;
     return error;
 }

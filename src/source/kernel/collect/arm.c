@@ -98,11 +98,11 @@ static void open_rings(struct armed *armed)
 {
     const struct cpu_list *cpus = &armed->target.cpus;
     struct sonde_error *error =
-        rings_open(cpus, plan_ring_size(&armed->plan, cpus->count), &armed->rings);
+        rings_open(cpus, event_plan_ring_size(&armed->plan, cpus->count), &armed->rings);
     if (error)
         skip_all(armed, false, error);
     else
-        plan_fit_rings(&armed->plan, rings_size(armed->rings));
+        event_plan_fit_rings(&armed->plan, rings_size(armed->rings));
 }
 
 static struct sonde_error *open_one(struct armed *armed, struct subscription *subscription)
@@ -147,7 +147,7 @@ static struct sonde_error *open_all(struct armed *armed)
 /* A table can show that a counter is not supported. Anything else leaves nothing to show. */
 static struct sonde_error *check_something_works(const struct armed *armed)
 {
-    const struct plan *plan = &armed->plan;
+    const struct event_plan *plan = &armed->plan;
     bool only_counters = plan->setup->options.counts_suffice;
     VECTOR_EACH (event, &plan->events) {
         if (!event->refusal)
@@ -190,7 +190,7 @@ struct sonde_error *arm(struct armed *armed, bool must_give_something)
 void armed_free(struct armed *armed)
 {
     rings_close(armed->rings);
-    plan_free(&armed->plan);
+    event_plan_free(&armed->plan);
     target_free(&armed->target);
     restore_file_limit(armed);
 }

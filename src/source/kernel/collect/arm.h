@@ -7,7 +7,7 @@
 #include <sys/resource.h>
 
 struct armed {
-    struct plan plan;
+    struct event_plan plan;
     struct target target;
     struct rings *rings; /* NULL if everything is counted */
     rlim_t file_limit;   /* as it was before we raised it, or 0 */

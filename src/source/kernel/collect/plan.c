@@ -12,6 +12,8 @@
 #define LARGEST_STACK_COPY 65528U
 /* Events that come in bursts get less, since each takes all its room in the ring. */
 #define BURST_STACK_COPY (32U << 10)
+/* Enough to find the hook that called the runtime. */
+#define STACK_COPY_FOR_HOOKS 2048
 #define FEWEST_SAMPLES_A_RING 8
 #define RING_SIZE ((size_t)4 << 20)
 #define RING_SIZE_WITH_STACKS ((size_t)16 << 20)
@@ -22,7 +24,7 @@
 
 /* What was found out once, for all events. */
 struct planner {
-    struct plan *plan;
+    struct event_plan *plan;
     const struct sonde_run_options *options;
     struct catalog *catalog;
     bool kernel_level;
@@ -40,7 +42,7 @@ static bool can_sample_cycles(void)
     return event_can_be_opened(attr);
 }
 
-struct sonde_error *plan_add_default_events(struct plan *plan)
+struct sonde_error *event_plan_add_default_events(struct event_plan *plan)
 {
     if (!plan->setup->options.counts_suffice) {
         plan->stacks = true;
@@ -124,8 +126,10 @@ static void ask_for_pc(struct perf_event_attr *attr)
     attr->sample_regs_user |= arch_sampled_pc_mask();
 }
 
-static void ask_for_stack(struct planner *planner, struct perf_event_attr *attr)
+static void ask_for_stack(struct planner *planner, struct channel *channel)
 {
+    struct perf_event_attr *attr = &channel->attr;
+    channel->gives_stacks = true;
     attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
     attr->sample_regs_user = arch_sampled_registers_mask();
     attr->sample_stack_user =
@@ -194,14 +198,17 @@ static struct subscription *subscribe_to_switches(struct planner *planner,
                                     .sample_period = 1};
     channel = &subscribe(planner, NULL, attr, DELIVERY_RECORDS)->channel;
     channel->samples = SAMPLES_FOR_SWITCHES;
-    ask_for_stack(planner, &channel->attr);
+    ask_for_stack(planner, channel);
     return subscription;
 }
 
-static bool is_caused_by_code(const struct kernel_event *event)
+static enum cause cause_of(const struct kernel_event *event)
 {
+    const char *system = event->format ? event->format->system : NULL;
+    if (is_fault(event) || (system && strcmp(system, "exceptions") == 0))
+        return CAUSE_FAULT;
     /* The scheduler's events pair up, so none may be left out. */
-    return event->format ? strcmp(event->format->system, "sched") != 0 : is_fault(event);
+    return system && strcmp(system, "sched") != 0 ? CAUSE_RUNNING_CODE : CAUSE_ANYTHING;
 }
 
 static void ask_for_samples(struct planner *planner, struct subscription *subscription)
@@ -230,10 +237,13 @@ static void ask_for_samples(struct planner *planner, struct subscription *subscr
     }
     if (planner->plan->beside_probes) {
         ask_for_pc(attr);
-        planner->plan->needs_mappings = true;
+        if (channel->cause == CAUSE_ANYTHING && !event->format) {
+            attr->sample_type |= PERF_SAMPLE_STACK_USER;
+            attr->sample_stack_user = STACK_COPY_FOR_HOOKS;
+        }
     }
     if (planner->plan->stacks && !channel->tallies && !(event->probe && event->probe->is_silent))
-        ask_for_stack(planner, attr);
+        ask_for_stack(planner, channel);
 }
 
 static void leave_kernel_out(struct subscription *subscription)
@@ -248,12 +258,12 @@ static struct subscription *subscribe_to_event(struct planner *planner, struct k
 {
     const struct kernel_site *probe = event->probe;
     bool counts = planner->options->counts_suffice && !(probe && probe->is_call);
-    bool caused_by_code = is_caused_by_code(event);
-    bool sifted =
-        (planner->plan->beside_probes && caused_by_code) || (probe && probe->needs_records);
+    enum cause cause = cause_of(event);
+    bool sifted = (planner->plan->beside_probes && cause != CAUSE_ANYTHING) ||
+                  (probe && probe->needs_records);
     struct subscription *subscription = subscribe(
         planner, event, event->attr, counts && !sifted ? DELIVERY_COUNT : DELIVERY_RECORDS);
-    subscription->channel.caused_by_code = caused_by_code;
+    subscription->channel.cause = cause;
     subscription->channel.tallies = counts && sifted;
     if (event->most_precise)
         subscription->channel.attr.precise_ip = 3;
@@ -311,7 +321,7 @@ static void subscribe_to_side_band(struct planner *planner)
     planner->plan->side_band = subscribe(planner, NULL, attr, DELIVERY_SIDE_BAND);
 }
 
-void plan_subscriptions(struct plan *plan)
+void event_plan_subscribe(struct event_plan *plan)
 {
     struct planner planner = {
         .plan = plan,
@@ -329,7 +339,7 @@ void plan_subscriptions(struct plan *plan)
         subscribe_to_side_band(&planner);
 }
 
-size_t plan_ring_size(const struct plan *plan, size_t cpu_count)
+size_t event_plan_ring_size(const struct event_plan *plan, size_t cpu_count)
 {
     size_t size = plan->stacks ? RING_SIZE_WITH_STACKS : RING_SIZE;
     while (size * cpu_count > ALL_RINGS_SIZE)
@@ -337,7 +347,7 @@ size_t plan_ring_size(const struct plan *plan, size_t cpu_count)
     return size;
 }
 
-void plan_fit_rings(struct plan *plan, size_t ring_size)
+void event_plan_fit_rings(struct event_plan *plan, size_t ring_size)
 {
     uint32_t most = (uint32_t)(ring_size / FEWEST_SAMPLES_A_RING);
     VECTOR_EACH (each, &plan->subscriptions) {
@@ -351,7 +361,7 @@ void plan_fit_rings(struct plan *plan, size_t ring_size)
     }
 }
 
-void plan_free(struct plan *plan)
+void event_plan_free(struct event_plan *plan)
 {
     /* Members before their leader, or the kernel would make each a group of its own. */
     for (size_t i = plan->subscriptions.count; i-- > 0;) {

@@ -4,7 +4,7 @@
 
 #include "source/kernel/collect/subscription.h"
 
-struct plan {
+struct event_plan {
     const struct run_setup *setup;
     struct event_list events;
     VECTOR(struct subscription *) subscriptions;
@@ -15,15 +15,15 @@ struct plan {
 };
 
 /* For a run that names no source. */
-struct sonde_error *plan_add_default_events(struct plan *plan);
+struct sonde_error *event_plan_add_default_events(struct event_plan *plan);
 
 /* Gives each event its point in the catalog, and a subscription unless it is refused. */
-void plan_subscriptions(struct plan *plan);
+void event_plan_subscribe(struct event_plan *plan);
 
-size_t plan_ring_size(const struct plan *plan, size_t cpu_count);
+size_t event_plan_ring_size(const struct event_plan *plan, size_t cpu_count);
 /* A ring must hold several samples, so a small one limits how much of a stack each may copy. */
-void plan_fit_rings(struct plan *plan, size_t ring_size);
+void event_plan_fit_rings(struct event_plan *plan, size_t ring_size);
 
-void plan_free(struct plan *plan);
+void event_plan_free(struct event_plan *plan);
 
 #endif

@@ -1,18 +1,15 @@
 #include "source/kernel/collect/rings.h"
 
-#include "base/clock.h"
 #include "base/map.h"
+#include "base/thread.h"
 #include "source/kernel/features.h"
 
 #include <errno.h>
-#include <pthread.h>
-#include <signal.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 
 #define LARGEST_SIDE_BAND ((size_t)256 << 10)
 #define SMALLEST_RING ((size_t)16 << 10)
@@ -20,12 +17,6 @@
 #define MOST_QUEUED_BYTES ((size_t)512 << 20)
 #define RETRY_WHEN_FULL_MS 5
 #define DRAINER_NICENESS (-10)
-
-enum waker {
-    WAKER_RING,
-    WAKER_BOUND,
-    WAKER_QUIT
-};
 
 struct ring {
     int cpu;
@@ -39,14 +30,12 @@ struct rings {
     size_t size;
     int epoll;
     int quit;
-    int bound; /* the process whose exit ends the run, or -1 */
     pthread_t drainer;
     bool has_drainer;
 
     pthread_mutex_t lock; /* over the rest, and the rings' tails */
     struct map channels;  /* by the kernel's id */
     struct record_queue queue;
-    uint64_t cutoff;
     uint8_t unwrapped[UINT16_MAX];
 };
 
@@ -55,8 +44,8 @@ static void queue_record(struct rings *rings, struct cursor bytes)
     static const struct perf_event_attr shared = {.sample_type = PERF_SAMPLE_IDENTIFIER,
                                                   .sample_id_all = 1};
     struct channel *channel = map_get_pointer(&rings->channels, record_identifier(&shared, bytes));
-    struct record record;
-    if (!channel || !record_parse(&channel->attr, bytes, &record) || record.time > rings->cutoff)
+    struct perf_record record;
+    if (!channel || !record_parse(&channel->attr, bytes, &record))
         return;
     if (record.type != PERF_RECORD_SAMPLE || !channel->ignored_pid ||
         record.pid != channel->ignored_pid)
@@ -105,13 +94,6 @@ size_t rings_take(struct rings *rings, uint64_t limit, struct queued_record **ou
     return count;
 }
 
-static void cut_off(struct rings *rings, uint64_t time)
-{
-    pthread_mutex_lock(&rings->lock);
-    rings->cutoff = MIN(rings->cutoff, time);
-    pthread_mutex_unlock(&rings->lock);
-}
-
 static void *run_drainer(void *data)
 {
     struct rings *rings = data;
@@ -119,18 +101,14 @@ static void *run_drainer(void *data)
     (void)setpriority(PRIO_PROCESS, (id_t)gettid(), DRAINER_NICENESS);
     for (int timeout = -1;; timeout = rings_drain(rings) ? -1 : RETRY_WHEN_FULL_MS) {
         struct epoll_event ready;
-        if (epoll_wait(rings->epoll, &ready, 1, timeout) != 1)
-            continue;
-        if (ready.data.u32 == WAKER_QUIT)
+        if (epoll_wait(rings->epoll, &ready, 1, timeout) == 1 && ready.data.fd == rings->quit)
             return NULL;
-        if (ready.data.u32 == WAKER_BOUND)
-            cut_off(rings, clock_now());
     }
 }
 
-static bool watch(const struct rings *rings, int fd, enum waker waker)
+static bool watch(const struct rings *rings, int fd)
 {
-    struct epoll_event interest = {.events = EPOLLIN | EPOLLET, .data.u32 = waker};
+    struct epoll_event interest = {.events = EPOLLIN | EPOLLET, .data.fd = fd};
     return epoll_ctl(rings->epoll, EPOLL_CTL_ADD, fd, &interest) == 0;
 }
 
@@ -138,20 +116,15 @@ static struct sonde_error *start_drainer(struct rings *rings)
 {
     rings->epoll = epoll_create1(EPOLL_CLOEXEC);
     rings->quit = eventfd(0, EFD_CLOEXEC);
-    bool watching = watch(rings, rings->quit, WAKER_QUIT);
+    bool watching = watch(rings, rings->quit);
     VECTOR_EACH (ring, &rings->rings)
-        watching = watching && watch(rings, ring->fd, WAKER_RING);
+        watching = watching && watch(rings, ring->fd);
     if (!watching)
         return error_from_errno("cannot wait for the kernel's rings");
 
-    sigset_t all, mask;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &mask);
-    int failure = pthread_create(&rings->drainer, NULL, run_drainer, rings);
-    pthread_sigmask(SIG_SETMASK, &mask, NULL);
-    rings->has_drainer = !failure;
-    errno = failure;
-    return failure ? error_from_errno("cannot start a thread") : NULL;
+    TRY(thread_start(&rings->drainer, run_drainer, rings));
+    rings->has_drainer = true;
+    return NULL;
 }
 
 /* A ring belongs to an idle event on ourselves, so that it does not depend on any task's life. */
@@ -207,8 +180,7 @@ static struct sonde_error *map_largest_rings(struct rings *rings, const struct c
 struct sonde_error *rings_open(const struct cpu_list *cpus, size_t wanted_size, struct rings **out)
 {
     struct rings *rings = NEW(struct rings);
-    rings->epoll = rings->quit = rings->bound = -1;
-    rings->cutoff = UINT64_MAX;
+    rings->epoll = rings->quit = -1;
     rings->size = wanted_size;
     pthread_mutex_init(&rings->lock, NULL);
     struct sonde_error *error = map_largest_rings(rings, cpus);
@@ -231,21 +203,12 @@ void rings_close(struct rings *rings)
     }
     cleanup_fd(&rings->epoll);
     cleanup_fd(&rings->quit);
-    cleanup_fd(&rings->bound);
     unmap_rings(rings);
     VECTOR_FREE(&rings->rings);
     map_free(&rings->channels);
     queue_free(&rings->queue);
     pthread_mutex_destroy(&rings->lock);
     free(rings);
-}
-
-void rings_bound(struct rings *rings, pid_t process, uint64_t deadline)
-{
-    cut_off(rings, deadline);
-    rings->bound = process ? (int)syscall(SYS_pidfd_open, process, 0) : -1;
-    if (rings->bound >= 0)
-        watch(rings, rings->bound, WAKER_BOUND);
 }
 
 size_t rings_size(const struct rings *rings)

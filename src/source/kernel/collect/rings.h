@@ -21,12 +21,6 @@ enum ring_kind {
 struct sonde_error *rings_open(const struct cpu_list *cpus, size_t wanted_size, struct rings **out);
 void rings_close(struct rings *rings);
 
-/*
- * Leaves out what happens after a deadline, or after a process exits, if it is not 0. The reader
- * may be too busy just then to stop the events.
- */
-void rings_bound(struct rings *rings, pid_t process, uint64_t deadline);
-
 size_t rings_size(const struct rings *rings);
 
 /* Sends the records of a descriptor, open on `cpu`, to that CPU's ring. From any thread. */

@@ -21,6 +21,13 @@ enum switch_use {
     SWITCHES_AS_MIGRATIONS,
 };
 
+/* What makes the event happen, and so whether it is left out when our own code does. */
+enum cause {
+    CAUSE_ANYTHING,
+    CAUSE_RUNNING_CODE,
+    CAUSE_FAULT,
+};
+
 struct channel {
     struct perf_event_attr attr;
     enum sample_use samples;
@@ -29,8 +36,8 @@ struct channel {
     uint32_t switch_point;
     const struct tracepoint_format *format;
     const struct kernel_site *probe;
-    /* Each is the doing of the code that was running, as a system call or a fault is. */
-    bool caused_by_code;
+    enum cause cause;
+    bool gives_stacks;
     /* A probe in the C library must not even queue our own hits: that would make more. Or 0. */
     int32_t ignored_pid;
     uint64_t switches_a_sample;

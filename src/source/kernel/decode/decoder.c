@@ -1,18 +1,20 @@
 #include "source/kernel/decode/decoder.h"
 
+#include "source/kernel/decode/stubs.h"
 #include "source/kernel/probes/hits.h"
+#include "source/stub_log.h"
 
 #define BUILD_ID_ROOM 20
 
-void decoder_init(struct decoder *decoder, struct catalog *catalog, bool live)
+void perf_decoder_init(struct perf_decoder *decoder, struct catalog *catalog, bool live)
 {
-    *decoder = (struct decoder){0};
+    *decoder = (struct perf_decoder){0};
     tasks_init(&decoder->tasks, catalog, live);
     decoder->places.tasks = &decoder->tasks;
     decoder->fields.symbols = decoder->places.kernel = kernel_symbols_new(catalog);
 }
 
-void decoder_free(struct decoder *decoder)
+void perf_decoder_free(struct perf_decoder *decoder)
 {
     kernel_symbols_free(decoder->places.kernel);
     field_context_free(&decoder->fields);
@@ -23,8 +25,8 @@ void decoder_free(struct decoder *decoder)
 }
 
 /* Until the batch is given, `payload_size` is where the payload starts: the buffer may move. */
-struct event *decoder_emit(struct decoder *decoder, struct seen_thread *thread, int32_t cpu,
-                           uint32_t point, enum event_kind kind)
+struct event *perf_decoder_emit(struct perf_decoder *decoder, struct seen_thread *thread,
+                                int32_t cpu, uint32_t point, enum event_kind kind)
 {
     VECTOR_PUSH(&decoder->events,
                 (struct event){
@@ -38,7 +40,7 @@ struct event *decoder_emit(struct decoder *decoder, struct seen_thread *thread, 
     return VECTOR_LAST(&decoder->events);
 }
 
-void decoder_give(struct decoder *decoder, struct batch *out)
+void perf_decoder_give(struct perf_decoder *decoder, struct batch *out)
 {
     size_t end = decoder->payloads.size;
     for (size_t i = decoder->events.count; i-- > 0;) {
@@ -53,67 +55,67 @@ void decoder_give(struct decoder *decoder, struct batch *out)
     decoder->events.count = decoder->payloads.size = 0;
 }
 
-static uint32_t type_of(const struct decoder *decoder, uint32_t point)
+static uint32_t type_of(const struct perf_decoder *decoder, uint32_t point)
 {
     return catalog_point(decoder->tasks.catalog, point)->type;
 }
 
-uint32_t decoder_stack(struct decoder *decoder, const struct channel *channel,
-                       const struct sample *sample)
+uint32_t perf_decoder_stack(struct perf_decoder *decoder, const struct channel *channel,
+                            const struct sample *sample)
 {
-    bool wanted =
-        cursor_left(&sample->record->chain) || (channel->attr.sample_type & PERF_SAMPLE_STACK_USER);
-    return wanted ? places_stack(&decoder->places, sample) : 0;
+    return channel->gives_stacks ? places_stack(&decoder->places, sample) : 0;
 }
 
-static void add_counter_sample(struct decoder *decoder, const struct channel *channel,
+static void add_counter_sample(struct perf_decoder *decoder, const struct channel *channel,
                                struct seen_thread *thread, const struct sample *sample)
 {
-    const struct record *record = sample->record;
+    const struct perf_record *record = sample->record;
     uint32_t point = places_point(&decoder->places, sample, type_of(decoder, channel->point));
-    struct event *event = decoder_emit(decoder, thread, record->cpu, point, EVENT_SAMPLE);
+    struct event *event = perf_decoder_emit(decoder, thread, record->cpu, point, EVENT_SAMPLE);
     event->value = record->period;
     event->frame = places_frame(&decoder->places, sample);
-    event->stack = decoder_stack(decoder, channel, sample);
+    event->stack = perf_decoder_stack(decoder, channel, sample);
     if (channel->attr.sample_type & PERF_SAMPLE_ADDR)
         value_write_number(&decoder->payloads, VALUE_HEX, record->address);
 }
 
-static void add_tracepoint_hit(struct decoder *decoder, const struct channel *channel,
+static void add_tracepoint_hit(struct perf_decoder *decoder, const struct channel *channel,
                                struct seen_thread *thread, const struct sample *sample)
 {
-    const struct record *record = sample->record;
-    struct event *event = decoder_emit(decoder, thread, record->cpu, channel->point, EVENT_POINT);
-    event->stack = decoder_stack(decoder, channel, sample);
+    const struct perf_record *record = sample->record;
+    struct event *event =
+        perf_decoder_emit(decoder, thread, record->cpu, channel->point, EVENT_POINT);
+    event->stack = perf_decoder_stack(decoder, channel, sample);
     decoder->fields.narrow = record->register_abi == PERF_SAMPLE_REGS_ABI_32;
     if (channel->format)
         tracepoint_write_fields(channel->format, record->raw, &decoder->fields, &decoder->payloads);
 }
 
-static bool is_ours(const struct decoder *decoder, const struct channel *channel,
-                    const struct sample *sample)
+static bool is_ours(const struct perf_decoder *decoder, const struct channel *channel,
+                    const struct perf_record *record, enum code_owner owner)
 {
-    if (!channel->caused_by_code || tracepoint_was_in_interrupt(sample->record->raw))
+    if (channel->cause == CAUSE_ANYTHING || tracepoint_was_in_interrupt(record->raw))
         return false;
-    if (decoder->quiet_pid && sample->record->pid == decoder->quiet_pid)
+    if (decoder->quiet_pid && record->pid == decoder->quiet_pid)
         return channel->samples != SAMPLES_OF_COUNTER;
-    return sample->has_registers &&
-           process_runs_our_code(sample->process, sample->registers.values[sample->registers.pc]);
+    /* After a system call of the program's, the next instruction may well be a hook's. */
+    return owner == CODE_OF_RUNTIME || (owner == CODE_OF_HOOK && channel->cause == CAUSE_FAULT);
 }
 
-static void add_sample(struct decoder *decoder, struct channel *channel,
-                       const struct record *record)
+static void add_sample(struct perf_decoder *decoder, struct channel *channel,
+                       const struct perf_record *record)
 {
     struct seen_thread *thread =
         tasks_thread(&decoder->tasks, record->pid, record->tid, record->cpu);
-    struct sample sample = {.record = record, .process = thread->process};
+    struct sample sample = {
+        .record = record, .process = thread->process, .ip = record->ip, .stack = record->stack};
     sample.has_registers =
         record->register_abi != PERF_SAMPLE_REGS_ABI_NONE && !decoder->foreign_registers;
     if (sample.has_registers)
         arch_read_sampled_registers(channel->attr.sample_regs_user, record->registers,
                                     record->register_abi == PERF_SAMPLE_REGS_ABI_32,
                                     &sample.registers);
-    if (is_ours(decoder, channel, &sample))
+    if (is_ours(decoder, channel, record, sample_leave_stubs(&sample)))
         return;
 
     if (channel->probe)
@@ -125,7 +127,7 @@ static void add_sample(struct decoder *decoder, struct channel *channel,
     else if (channel->samples == SAMPLES_OF_TRACEPOINT)
         add_tracepoint_hit(decoder, channel, thread, &sample);
     else if (channel->samples == SAMPLES_FOR_SWITCHES)
-        thread->lent_stack = decoder_stack(decoder, channel, &sample);
+        thread->lent_stack = perf_decoder_stack(decoder, channel, &sample);
 }
 
 uint32_t counter_add_type(struct catalog *catalog, const char *name, const char *unit,
@@ -149,18 +151,19 @@ uint32_t switches_add_type(struct catalog *catalog, const char *name)
                                                           .role = ROLE_SWITCH});
 }
 
-static void count_switch(struct decoder *decoder, struct channel *channel,
+static void count_switch(struct perf_decoder *decoder, struct channel *channel,
                          struct seen_thread *thread, int32_t cpu)
 {
     channel->tally++;
     if (channel->tallies || channel->tally < channel->switches_a_sample)
         return;
-    decoder_emit(decoder, thread, cpu, channel->switch_point, EVENT_SAMPLE)->value = channel->tally;
+    perf_decoder_emit(decoder, thread, cpu, channel->switch_point, EVENT_SAMPLE)->value =
+        channel->tally;
     channel->tally = 0;
 }
 
-static void add_switch(struct decoder *decoder, struct channel *channel,
-                       const struct record *record)
+static void add_switch(struct perf_decoder *decoder, struct channel *channel,
+                       const struct perf_record *record)
 {
     struct seen_thread *thread =
         tasks_thread(&decoder->tasks, record->pid, record->tid, record->cpu);
@@ -173,7 +176,7 @@ static void add_switch(struct decoder *decoder, struct channel *channel,
         thread->last_cpu = record->cpu;
     } else if (channel->switches == SWITCHES_AS_THEY_ARE && record->tid > 0) {
         struct event *event =
-            decoder_emit(decoder, thread, record->cpu, channel->switch_point, EVENT_POINT);
+            perf_decoder_emit(decoder, thread, record->cpu, channel->switch_point, EVENT_POINT);
         value_write_number(&decoder->payloads, VALUE_BOOL, out);
         if (!out)
             return;
@@ -185,7 +188,7 @@ static void add_switch(struct decoder *decoder, struct channel *channel,
 }
 
 /* What tells the mapped file from another of its name. `build_id` is room for the text. */
-static void read_identity(const struct record *record, struct cursor *body,
+static void read_identity(const struct perf_record *record, struct cursor *body,
                           struct code_mapping *mapping, struct buffer *build_id)
 {
     struct cursor identity = cursor_part(body, 4 + BUILD_ID_ROOM);
@@ -199,7 +202,7 @@ static void read_identity(const struct record *record, struct cursor *body,
     mapping->build_id = build_id->size ? buffer_string(build_id) : NULL;
 }
 
-static void add_mapping(struct decoder *decoder, const struct record *record)
+static void add_mapping(struct perf_decoder *decoder, const struct perf_record *record)
 {
     struct cursor body = record->body;
     pid_t pid = (pid_t)cursor_u64(&body);
@@ -220,7 +223,7 @@ static void add_mapping(struct decoder *decoder, const struct record *record)
         tasks_map(&decoder->tasks, pid, &mapping, fd);
 }
 
-static void add_name(struct decoder *decoder, const struct record *record)
+static void add_name(struct perf_decoder *decoder, const struct perf_record *record)
 {
     struct cursor body = record->body;
     pid_t pid = (pid_t)cursor_u32(&body), tid = (pid_t)cursor_u32(&body);
@@ -232,7 +235,7 @@ static void add_name(struct decoder *decoder, const struct record *record)
     tasks_rename(&decoder->tasks, pid, tid, comm);
 }
 
-static void add_fork_or_exit(struct decoder *decoder, const struct record *record)
+static void add_fork_or_exit(struct perf_decoder *decoder, const struct perf_record *record)
 {
     struct cursor body = record->body;
     pid_t pid = (pid_t)cursor_u32(&body), parent_pid = (pid_t)cursor_u32(&body);
@@ -250,17 +253,20 @@ static void add_fork_or_exit(struct decoder *decoder, const struct record *recor
     }
 }
 
-static void add_loss(struct decoder *decoder, const struct record *record)
+static void add_loss(struct perf_decoder *decoder, const struct perf_record *record)
 {
     struct cursor body = record->body;
     cursor_u64(&body);
     decoder->lost += cursor_u64(&body);
 }
 
-void decoder_add_record(struct decoder *decoder, struct channel *channel,
-                        const struct record *record)
+void perf_decoder_add_record(struct perf_decoder *decoder, struct channel *channel,
+                             const struct perf_record *record)
 {
     decoder->floor = MAX(decoder->floor, record->time);
+    for (const struct stub_stretch *ours;
+         decoder->stubs && (ours = stub_log_take(decoder->stubs, record->time));)
+        tasks_add_our_code(&decoder->tasks, ours);
     switch (record->type) {
     case PERF_RECORD_SAMPLE:
         return add_sample(decoder, channel, record);
@@ -286,14 +292,14 @@ void decoder_add_record(struct decoder *decoder, struct channel *channel,
     }
 }
 
-void decoder_add(struct decoder *decoder, struct channel *channel, struct cursor bytes)
+void perf_decoder_add(struct perf_decoder *decoder, struct channel *channel, struct cursor bytes)
 {
-    struct record record;
+    struct perf_record record;
     if (record_parse(&channel->attr, bytes, &record))
-        decoder_add_record(decoder, channel, &record);
+        perf_decoder_add_record(decoder, channel, &record);
 }
 
-void decoder_finish(struct decoder *decoder)
+void perf_decoder_finish(struct perf_decoder *decoder)
 {
     MAP_EACH (entry, &decoder->tasks.threads)
         probe_end_calls(decoder, map_value_pointer(entry->value));

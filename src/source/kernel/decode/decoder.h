@@ -6,12 +6,13 @@
 #include "source/kernel/decode/places.h"
 #include "stream/event.h"
 
-struct decoder {
+struct perf_decoder {
     struct tasks tasks;
     struct places places;
     struct field_context fields;
     /* This process's system calls are left out, since to show them would make more; or 0. */
     pid_t quiet_pid;
+    struct stub_log *stubs; /* NULL if no probes run in the target */
     bool foreign_registers; /* the records are of another kind of CPU */
     /* Optional: the file of a mapping, as a descriptor for the decoder to close; or -1. */
     int (*find_file)(void *data, struct code_mapping *mapping);
@@ -25,26 +26,26 @@ struct decoder {
 };
 
 /* In place: its parts point at each other. */
-void decoder_init(struct decoder *decoder, struct catalog *catalog, bool live);
-void decoder_free(struct decoder *decoder);
+void perf_decoder_init(struct perf_decoder *decoder, struct catalog *catalog, bool live);
+void perf_decoder_free(struct perf_decoder *decoder);
 
-void decoder_add(struct decoder *decoder, struct channel *channel, struct cursor bytes);
-void decoder_add_record(struct decoder *decoder, struct channel *channel,
-                        const struct record *record);
+void perf_decoder_add(struct perf_decoder *decoder, struct channel *channel, struct cursor bytes);
+void perf_decoder_add_record(struct perf_decoder *decoder, struct channel *channel,
+                             const struct perf_record *record);
 
 /* Ends the calls that are still open. */
-void decoder_finish(struct decoder *decoder);
+void perf_decoder_finish(struct perf_decoder *decoder);
 
-/* Moves the events so far into a batch. They last until the next decoder_add. */
-void decoder_give(struct decoder *decoder, struct batch *out);
+/* Moves the events so far into a batch. They last until the next perf_decoder_add. */
+void perf_decoder_give(struct perf_decoder *decoder, struct batch *out);
 
 /* An event of a thread at the current time. Its payload is what is appended before the next. */
-struct event *decoder_emit(struct decoder *decoder, struct seen_thread *thread, int32_t cpu,
-                           uint32_t point, enum event_kind kind);
+struct event *perf_decoder_emit(struct perf_decoder *decoder, struct seen_thread *thread,
+                                int32_t cpu, uint32_t point, enum event_kind kind);
 
 /* 0 if the channel takes no stacks. */
-uint32_t decoder_stack(struct decoder *decoder, const struct channel *channel,
-                       const struct sample *sample);
+uint32_t perf_decoder_stack(struct perf_decoder *decoder, const struct channel *channel,
+                            const struct sample *sample);
 
 uint32_t counter_add_type(struct catalog *catalog, const char *name, const char *unit,
                           const struct perf_event_attr *attr);

@@ -14,20 +14,22 @@ static bool is_in_kernel(const struct sample *sample)
     return record_mode(sample->record) == PERF_RECORD_MISC_KERNEL;
 }
 
-/* A virtual machine's addresses mean nothing in its host's process. */
-static bool is_elsewhere(const struct sample *sample)
+/* The name for code that is not in the process's mappings, or NULL. */
+static const char *name_of_elsewhere(const struct sample *sample)
 {
-    return record_mode(sample->record) > PERF_RECORD_MISC_USER;
+    if (record_mode(sample->record) > PERF_RECORD_MISC_USER)
+        return "[guest]";
+    return sample->has_no_place && !is_in_kernel(sample) ? "[sonde]" : NULL;
 }
 
 static struct function_place function_of(struct places *places, const struct sample *sample)
 {
-    uint64_t ip = sample->record->ip;
+    uint64_t ip = sample->ip;
     if (is_in_kernel(sample))
         return kernel_function(places->kernel, ip);
-    if (is_elsewhere(sample))
+    if (name_of_elsewhere(sample))
         return (struct function_place){
-            .symbol = "[guest]",
+            .symbol = name_of_elsewhere(sample),
             .object = catalog_intern_object(places->tasks->catalog, "[unknown]", NULL)};
     return space_function(sample->process->space, LIVE_ADDRESS(ip));
 }
@@ -35,11 +37,11 @@ static struct function_place function_of(struct places *places, const struct sam
 static void add_source_line(const struct catalog *catalog, const struct sample *sample,
                             struct point *point)
 {
-    if (is_in_kernel(sample) || is_elsewhere(sample))
+    if (is_in_kernel(sample) || name_of_elsewhere(sample))
         return;
     struct file_address unused;
     struct code_file *module =
-        space_module(sample->process->space, LIVE_ADDRESS(sample->record->ip), &unused);
+        space_module(sample->process->space, LIVE_ADDRESS(sample->ip), &unused);
     if (!module)
         return;
     const struct frame *start =
@@ -69,11 +71,11 @@ uint32_t places_point(struct places *places, const struct sample *sample, uint32
 
 uint32_t places_frame(struct places *places, const struct sample *sample)
 {
-    if (is_elsewhere(sample))
+    if (name_of_elsewhere(sample))
         return 0;
     if (!is_in_kernel(sample))
-        return space_frame(sample->process->space, LIVE_ADDRESS(sample->record->ip));
-    const struct frame_list *list = kernel_frames(places->kernel, sample->record->ip, true);
+        return space_frame(sample->process->space, LIVE_ADDRESS(sample->ip));
+    const struct frame_list *list = kernel_frames(places->kernel, sample->ip, true);
     return list->frames[list->count - 1];
 }
 
@@ -99,7 +101,7 @@ static void read_items(struct places *places, struct cursor part)
 static uint32_t unwind(struct places *places, const struct sample *sample)
 {
     struct space *space = sample->process->space;
-    struct cursor stack = sample->record->stack;
+    struct cursor stack = sample->stack;
     if (sample->registers.word == sizeof(uint64_t))
         return space_unwind(space, sample->registers.values, stack.at, cursor_left(&stack));
     if (!places->narrow)
@@ -110,6 +112,8 @@ static uint32_t unwind(struct places *places, const struct sample *sample)
 static uint32_t user_stack(struct places *places, const struct sample *sample)
 {
     read_items(places, part_of_chain(sample->record->chain, PERF_CONTEXT_USER));
+    if (sample->has_no_place)
+        return namer_truncated(places->tasks->namer);
     if (!places->items.count)
         return sample->has_registers ? unwind(places, sample) : 0;
     places->items.items[0] |= STACK_EXACT;

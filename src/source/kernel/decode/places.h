@@ -17,8 +17,11 @@ struct places {
 
 /* A sample, with what is known of the thread that it hit. */
 struct sample {
-    const struct record *record;
+    const struct perf_record *record;
     const struct seen_process *process;
+    uint64_t ip;
+    struct cursor stack;
+    bool has_no_place; /* it is in our code, and there is no telling for whom that ran */
     bool has_registers;
     struct sampled_registers registers; /* of the user's code */
 };

@@ -5,7 +5,7 @@ static bool comes_before(const struct queue_entry *left, const struct queue_entr
     return left->time != right->time ? left->time < right->time : left->arrival < right->arrival;
 }
 
-static struct queued_record *copy_record(struct cursor bytes, const struct record *parsed)
+static struct queued_record *copy_record(struct cursor bytes, const struct perf_record *parsed)
 {
     size_t gap = cursor_left(&parsed->stack_gap), used = cursor_left(&parsed->stack);
     /* A copy of no bytes is written in another way, so it keeps one word. */
@@ -26,7 +26,7 @@ static struct queued_record *copy_record(struct cursor bytes, const struct recor
 }
 
 void queue_add(struct record_queue *queue, struct channel *channel, struct cursor bytes,
-               const struct record *parsed)
+               const struct perf_record *parsed)
 {
     struct queue_entry entry = {parsed->time, queue->arrivals++, copy_record(bytes, parsed)};
     entry.record->channel = channel;

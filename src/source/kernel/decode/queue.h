@@ -25,7 +25,7 @@ struct record_queue {
 
 /* Copies a record that `parsed` describes, without the unused room in its copy of the stack. */
 void queue_add(struct record_queue *queue, struct channel *channel, struct cursor bytes,
-               const struct record *parsed);
+               const struct perf_record *parsed);
 
 /* The earliest, which the caller frees; NULL if there is none up to `limit`. */
 struct queued_record *queue_take(struct record_queue *queue, uint64_t limit);

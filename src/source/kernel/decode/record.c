@@ -22,7 +22,7 @@ static struct cursor take_items(struct cursor *bytes, uint64_t count, size_t siz
     return cursor_part(bytes, count > UINT16_MAX ? UINT64_MAX : count * size);
 }
 
-static void parse_thread_and_time(uint64_t parts, struct cursor *bytes, struct record *out)
+static void parse_thread_and_time(uint64_t parts, struct cursor *bytes, struct perf_record *out)
 {
     if (parts & PERF_SAMPLE_TID) {
         out->pid = (int32_t)cursor_u32(bytes);
@@ -31,7 +31,7 @@ static void parse_thread_and_time(uint64_t parts, struct cursor *bytes, struct r
     out->time = optional_word(bytes, parts & PERF_SAMPLE_TIME);
 }
 
-static void parse_cpu(uint64_t parts, struct cursor *bytes, struct record *out)
+static void parse_cpu(uint64_t parts, struct cursor *bytes, struct perf_record *out)
 {
     cursor_take(bytes, size_of_words(parts & (PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID)));
     if (parts & PERF_SAMPLE_CPU)
@@ -51,7 +51,7 @@ static struct cursor take_counts(uint64_t format, struct cursor *bytes)
 }
 
 static void parse_user_state(const struct perf_event_attr *attr, struct cursor *bytes,
-                             struct record *out)
+                             struct perf_record *out)
 {
     out->register_abi = optional_word(bytes, attr->sample_type & PERF_SAMPLE_REGS_USER);
     if (out->register_abi)
@@ -66,7 +66,7 @@ static void parse_user_state(const struct perf_event_attr *attr, struct cursor *
 }
 
 static void parse_sample(const struct perf_event_attr *attr, struct cursor *bytes,
-                         struct record *out)
+                         struct perf_record *out)
 {
     uint64_t parts = attr->sample_type;
     optional_word(bytes, parts & PERF_SAMPLE_IDENTIFIER);
@@ -89,9 +89,9 @@ static void parse_sample(const struct perf_event_attr *attr, struct cursor *byte
     parse_user_state(attr, bytes, out);
 }
 
-bool record_parse(const struct perf_event_attr *attr, struct cursor bytes, struct record *out)
+bool record_parse(const struct perf_event_attr *attr, struct cursor bytes, struct perf_record *out)
 {
-    *out = (struct record){.pid = -1, .tid = -1, .cpu = -1};
+    *out = (struct perf_record){.pid = -1, .tid = -1, .cpu = -1};
     out->type = cursor_u32(&bytes);
     out->misc = cursor_u16(&bytes);
     cursor_take(&bytes, sizeof(uint16_t));

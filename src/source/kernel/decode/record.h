@@ -7,7 +7,7 @@
 #include <linux/perf_event.h>
 
 /* The cursors point into the record's bytes. What its event did not ask for is zero or empty. */
-struct record {
+struct perf_record {
     uint32_t type;
     uint16_t misc;
     int32_t pid;
@@ -29,12 +29,12 @@ struct record {
 };
 
 /* False if it is malformed. */
-bool record_parse(const struct perf_event_attr *attr, struct cursor bytes, struct record *out);
+bool record_parse(const struct perf_event_attr *attr, struct cursor bytes, struct perf_record *out);
 
 /* Which event wrote it, by the layout that all events of a run agree on; 0 if it does not say. */
 uint64_t record_identifier(const struct perf_event_attr *any, struct cursor bytes);
 
-static inline unsigned record_mode(const struct record *record)
+static inline unsigned record_mode(const struct perf_record *record)
 {
     return record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
 }

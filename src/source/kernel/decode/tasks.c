@@ -1,14 +1,13 @@
 #include "source/kernel/decode/tasks.h"
 
-#include "source/kernel/decode/mappings.h"
 #include "source/kernel/settings.h"
+#include "source/stub_log.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
 
 /* A thread has events after its exit record, so it is forgotten only after this many more. */
 #define ENDED_THREADS_KEPT 1024
-#define OUR_MAPPINGS "/memfd:sonde"
 #define VDSO "[vdso]"
 
 void tasks_init(struct tasks *tasks, struct catalog *catalog, bool live)
@@ -169,11 +168,6 @@ void tasks_map(struct tasks *tasks, pid_t pid, const struct code_mapping *mappin
 {
     struct seen_process *process = process_of(tasks, pid);
     struct code_mapping named = *mapping;
-    if (strncmp(mapping->path, OUR_MAPPINGS, strlen(OUR_MAPPINGS)) == 0) {
-        uint64_t start = mapping->start.value;
-        VECTOR_PUSH(&process->our_code, (struct address_range){start, start + mapping->size});
-        return;
-    }
     if (strcmp(mapping->path, VDSO) == 0 && mapping->start.value <= UINT32_MAX) {
         if (tasks->live && tasks->narrow_vdso < 0)
             tasks->narrow_vdso = copy_narrow_vdso(pid, mapping);
@@ -195,16 +189,18 @@ void tasks_read_names(struct tasks *tasks, pid_t pid)
 
 void tasks_read_mappings(struct tasks *tasks, pid_t pid)
 {
-    SCOPED_CODE_MAPPINGS mappings = code_mappings_read(pid);
-    VECTOR_EACH (mapping, &mappings)
-        tasks_map(tasks, pid, mapping, -1);
+    SCOPED_PROCESS_MAPS maps = {0};
+    process_maps_read(&maps, pid);
+    VECTOR_EACH (mapping, &maps.mappings) {
+        struct code_mapping code = code_mapping_of(mapping);
+        if (mapping->executable)
+            tasks_map(tasks, pid, &code, -1);
+    }
 }
 
-bool process_runs_our_code(const struct seen_process *process, uint64_t address)
+void tasks_add_our_code(struct tasks *tasks, const struct stub_stretch *stretch)
 {
-    VECTOR_EACH (range, &process->our_code) {
-        if (address >= range->start && address < range->end)
-            return true;
-    }
-    return false;
+    const struct seen_thread *thread = map_get_pointer(&tasks->threads, (uint32_t)stretch->tid);
+    struct seen_process *process = thread ? thread->process : process_of(tasks, stretch->tid);
+    VECTOR_PUSH(&process->our_code, stretch);
 }

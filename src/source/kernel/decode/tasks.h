@@ -3,18 +3,14 @@
 #define SOURCE_KERNEL_DECODE_TASKS_H
 
 #include "base/vector.h"
+#include "process/maps.h"
 #include "unwind/space.h"
-
-struct address_range {
-    uint64_t start;
-    uint64_t end;
-};
 
 struct seen_process {
     pid_t pid;
     size_t thread_count;
     struct space *space;
-    VECTOR(struct address_range) our_code; /* that the probes put there */
+    VECTOR(const struct stub_stretch *) our_code; /* that the probes put there */
 };
 
 struct seen_thread {
@@ -51,10 +47,18 @@ void tasks_exit(struct tasks *tasks, pid_t tid);
 /* `fd` is the file, or -1 to look for it. */
 void tasks_map(struct tasks *tasks, pid_t pid, const struct code_mapping *mapping, int fd);
 
+static inline struct code_mapping code_mapping_of(const struct process_mapping *mapping)
+{
+    struct memory_range range = mapping->range;
+    return (struct code_mapping){range.start,     range.end.value - range.start.value,
+                                 mapping->offset, mapping->path,
+                                 mapping->inode,  NULL};
+}
+
 /* Learns from /proc what a process had before its records began. */
 void tasks_read_names(struct tasks *tasks, pid_t pid);
 void tasks_read_mappings(struct tasks *tasks, pid_t pid);
 
-bool process_runs_our_code(const struct seen_process *process, uint64_t address);
+void tasks_add_our_code(struct tasks *tasks, const struct stub_stretch *stretch);
 
 #endif

@@ -3,7 +3,7 @@
 #include "base/demangle.h"
 #include "base/nearest.h"
 #include "source/kernel/decode/kernel_symbols.h"
-#include "source/kernel/decode/mappings.h"
+#include "source/kernel/decode/tasks.h"
 #include "source/kernel/features.h"
 
 #include <linux/hw_breakpoint.h>
@@ -78,12 +78,15 @@ struct sonde_error *variable_check(const char *name, const char *program,
 struct sonde_error *variable_in_process(const char *name, pid_t pid, struct perf_event_attr *attr)
 {
     struct nearest nearest = {.wanted = name};
-    SCOPED_CODE_MAPPINGS mappings = code_mappings_read(pid);
+    SCOPED_PROCESS_MAPS maps = {0};
+    process_maps_read(&maps, pid);
     struct sonde_error *error = NULL;
     bool found = false;
-    for (size_t i = 0; i < mappings.count && !found; i++) {
-        SCOPED_FREE char *path = text_format("/proc/%d/root%s", pid, mappings.items[i].path);
-        error = look_in(path, &mappings.items[i], &nearest, attr, &found);
+    for (size_t i = 0; i < maps.mappings.count && !found; i++) {
+        struct code_mapping code = code_mapping_of(&maps.mappings.items[i]);
+        SCOPED_FREE char *path = text_format("/proc/%d/root%s", pid, code.path);
+        if (maps.mappings.items[i].executable)
+            error = look_in(path, &code, &nearest, attr, &found);
     }
     struct sonde_error *missing = nearest_hint(
         &nearest, found ? NULL : error_new("process %d has no variable %s", pid, name));

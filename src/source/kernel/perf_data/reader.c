@@ -23,7 +23,7 @@ struct perf_reader {
     char *name;
     struct perf_records records;
     struct record_queue queue;
-    struct decoder decoder;
+    struct perf_decoder decoder;
 
     uint64_t latest;     /* of all records so far */
     uint64_t round_end;  /* what that was at the end of the last round */
@@ -97,7 +97,7 @@ static void queue_next(struct perf_reader *reader)
     if (peek.failed)
         return;
     struct channel *channel = description_channel(&reader->records.description, bytes);
-    struct record record;
+    struct perf_record record;
     if (!channel || !record_parse(&channel->attr, bytes, &record)) {
         reader->records.damage = "has damaged records";
         return;
@@ -125,7 +125,7 @@ static struct queued_record *take_in_order(struct perf_reader *reader)
 }
 
 /* With :S a group's leader is sampled, and each sample has the count of every member. */
-static void decode_group(struct perf_reader *reader, uint64_t format, struct record *record)
+static void decode_group(struct perf_reader *reader, uint64_t format, struct perf_record *record)
 {
     struct cursor counts = record->counts;
     cursor_take(&counts, sizeof(uint64_t));
@@ -141,14 +141,14 @@ static void decode_group(struct perf_reader *reader, uint64_t format, struct rec
         if (!member || count <= before)
             continue;
         map_put(&reader->counts, id, count);
-        decoder_add_record(&reader->decoder, &member->channel, record);
+        perf_decoder_add_record(&reader->decoder, &member->channel, record);
     }
 }
 
 static void decode(struct perf_reader *reader, const struct queued_record *queued)
 {
     const struct perf_event_attr *attr = &queued->channel->attr;
-    struct record record;
+    struct perf_record record;
     if (!record_parse(attr, cursor_over(queued->bytes, queued->size), &record))
         return;
     bool is_event = record.type == PERF_RECORD_SAMPLE || record.type == PERF_RECORD_SWITCH ||
@@ -162,7 +162,7 @@ static void decode(struct perf_reader *reader, const struct queued_record *queue
         (attr->read_format & PERF_FORMAT_ID))
         decode_group(reader, attr->read_format, &record);
     else
-        decoder_add_record(&reader->decoder, queued->channel, &record);
+        perf_decoder_add_record(&reader->decoder, queued->channel, &record);
 }
 
 static void show_progress(struct perf_reader *reader, bool over)
@@ -203,7 +203,7 @@ static struct sonde_error *reader_read(struct sonde_stream *stream, struct batch
             finish(reader, out);
     }
     show_progress(reader, out->last);
-    decoder_give(&reader->decoder, out);
+    perf_decoder_give(&reader->decoder, out);
     out->watermark = MIN(reader->decoder.floor, reader->until_ns);
     return NULL;
 }
@@ -211,7 +211,7 @@ static struct sonde_error *reader_read(struct sonde_stream *stream, struct batch
 static void reader_close(struct sonde_stream *stream)
 {
     struct perf_reader *reader = CONTAINER_OF(stream, struct perf_reader, stream);
-    decoder_free(&reader->decoder);
+    perf_decoder_free(&reader->decoder);
     queue_free(&reader->queue);
     perf_records_close(&reader->records);
     map_free(&reader->counts);
@@ -260,7 +260,7 @@ static struct sonde_error *open_perf_data(const struct sonde_reading_options *op
     reader->options = *options;
     reader->name = text_copy(name);
     reader->records.description.catalog = reader->stream.catalog;
-    decoder_init(&reader->decoder, reader->stream.catalog, false);
+    perf_decoder_init(&reader->decoder, reader->stream.catalog, false);
     reader->decoder.find_file = find_file;
     reader->decoder.find_file_data = reader;
     kernel_symbols_use_file(reader->decoder.places.kernel, NULL, 0);

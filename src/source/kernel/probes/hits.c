@@ -23,7 +23,7 @@ static size_t size_of_call(const struct open_call *call)
 }
 
 /* Ends the calls above `depth`, whose returns were not seen. */
-static void abandon_calls(struct decoder *decoder, struct seen_thread *thread, size_t depth,
+static void abandon_calls(struct perf_decoder *decoder, struct seen_thread *thread, size_t depth,
                           enum event_flag how)
 {
     while (thread->calls.size > depth) {
@@ -32,18 +32,18 @@ static void abandon_calls(struct decoder *decoder, struct seen_thread *thread, s
         if (!call.channel->probe->is_call || !call.passed)
             continue;
         struct event *exit =
-            decoder_emit(decoder, thread, EVENT_NO_CPU, call.channel->point, EVENT_EXIT);
+            perf_decoder_emit(decoder, thread, EVENT_NO_CPU, call.channel->point, EVENT_EXIT);
         exit->value = exit->time - call.time;
         exit->flags = (uint8_t)how;
     }
 }
 
-void probe_end_calls(struct decoder *decoder, struct seen_thread *thread)
+void probe_end_calls(struct perf_decoder *decoder, struct seen_thread *thread)
 {
     abandon_calls(decoder, thread, 0, EVENT_UNFINISHED);
 }
 
-static struct fetched fetched_from(struct decoder *decoder, const struct channel *channel,
+static struct fetched fetched_from(struct perf_decoder *decoder, const struct channel *channel,
                                    const struct seen_thread *thread, struct cursor raw)
 {
     return (struct fetched){
@@ -56,8 +56,9 @@ static struct fetched fetched_from(struct decoder *decoder, const struct channel
     };
 }
 
-static void deliver(struct decoder *decoder, struct channel *channel, struct seen_thread *thread,
-                    const struct sample *sample, const struct fetched *fetched)
+static void deliver(struct perf_decoder *decoder, struct channel *channel,
+                    struct seen_thread *thread, const struct sample *sample,
+                    const struct fetched *fetched)
 {
     const struct kernel_site *site = channel->probe;
     if (channel->tallies) {
@@ -65,14 +66,16 @@ static void deliver(struct decoder *decoder, struct channel *channel, struct see
         return;
     }
     enum event_kind kind = !site->is_call ? EVENT_POINT : site->entry ? EVENT_EXIT : EVENT_ENTER;
-    struct event *event = decoder_emit(decoder, thread, sample->record->cpu, site->point, kind);
+    struct event *event =
+        perf_decoder_emit(decoder, thread, sample->record->cpu, site->point, kind);
     event->value = kind == EVENT_EXIT ? fetched->duration : 0;
-    event->stack = decoder_stack(decoder, channel, sample);
+    event->stack = perf_decoder_stack(decoder, channel, sample);
     fetched_write(fetched, site->program, &decoder->payloads);
 }
 
-static void hit_return(struct decoder *decoder, struct channel *channel, struct seen_thread *thread,
-                       const struct sample *sample, struct fetched *fetched)
+static void hit_return(struct perf_decoder *decoder, struct channel *channel,
+                       struct seen_thread *thread, const struct sample *sample,
+                       struct fetched *fetched)
 {
     const struct kernel_site *site = channel->probe;
     struct buffer *calls = &thread->calls;
@@ -94,7 +97,7 @@ static void hit_return(struct decoder *decoder, struct channel *channel, struct 
     fetched->entry = NULL;
 }
 
-void probe_hit(struct decoder *decoder, struct channel *channel, struct seen_thread *thread,
+void probe_hit(struct perf_decoder *decoder, struct channel *channel, struct seen_thread *thread,
                const struct sample *sample)
 {
     const struct kernel_site *site = channel->probe;

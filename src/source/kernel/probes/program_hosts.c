@@ -1,5 +1,5 @@
 /* Finds the files that an OBJECT means when there is no one process to look in. */
-#include "source/kernel/decode/mappings.h"
+#include "process/maps.h"
 #include "source/kernel/probes/host.h"
 #include "source/kernel/settings.h"
 
@@ -50,9 +50,11 @@ static void add_running(struct search *search)
     SCOPED_FOLDER entries = folder_list("/proc");
     for (size_t i = 0; i < entries.count; i++) {
         pid_t pid = (pid_t)strtol(entries.names[i], NULL, 10);
-        SCOPED_CODE_MAPPINGS mappings = code_mappings_read(pid);
-        VECTOR_EACH (mapping, &mappings) {
-            if (mapping->path[0] != '/' || !pattern_matches_object(search->wanted, mapping->path))
+        SCOPED_PROCESS_MAPS maps = {0};
+        process_maps_read(&maps, pid);
+        VECTOR_EACH (mapping, &maps.mappings) {
+            if (!mapping->executable || !mapping->inode ||
+                !pattern_matches_object(search->wanted, mapping->path))
                 continue;
             SCOPED_FREE char *path = text_format("/proc/%d/root%s", pid, mapping->path);
             sonde_error_free(add_file(search, path, mapping->path));

@@ -200,7 +200,7 @@ static struct sonde_error *arm(struct attachment *attachment)
     SCOPED_FREE thread_list threads = {0};
     process_list_threads(tracer, process, &threads);
     TRY(check_threads(attachment, &threads));
-    TRY(process_place_trampoline(process, injector->tid));
+    TRY(process_place_trampoline(tracer, process, injector->tid));
     unmap_leftovers(attachment, injector, &threads);
     TRY(catch_up(attachment, injector));
     TRY(give_blocks(attachment, injector, &threads));

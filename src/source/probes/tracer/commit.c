@@ -1,6 +1,8 @@
 /* Carrying a round's plans into the process. */
 #include "source/probes/tracer/tracer.h"
 
+#include "source/stub_log.h"
+
 #include <errno.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -79,7 +81,12 @@ void process_write_stubs(struct tracer *tracer, struct process *process, struct 
         struct module *module = round->image->modules.items[i];
         if (has_work(module) && !patching_fits_memory(module->patching, &process->memory))
             give_up(tracer, round, i, SKIP_CHANGED);
-        if (has_work(module) && !patching_write_stubs(module->patching, &process->memory))
+        if (!has_work(module))
+            continue;
+        uint32_t from = VECTOR_LAST(&module->patching->arenas)->used;
+        if (patching_write_stubs(module->patching, &process->memory))
+            stub_log_add_stubs(tracer->setup->stubs, module->patching, from, &process->memory);
+        else
             give_up(tracer, round, i, SKIP_UNWRITABLE);
     }
 }

@@ -141,7 +141,7 @@ static struct sonde_error *prepare(struct tracer *tracer, struct thread *thread)
     if (process->memory.fd < 0)
         return error_new("its memory is closed to this user, as that of a setuid program, or of "
                          "one that cannot be read, is");
-    TRY(process_place_trampoline(process, thread->tid));
+    TRY(process_place_trampoline(tracer, process, thread->tid));
     process_size_counters(tracer, process);
     return process_add_slab(tracer, thread);
 }

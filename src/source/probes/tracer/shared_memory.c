@@ -3,6 +3,7 @@
 
 #include "arch/ticks.h"
 #include "base/clock.h"
+#include "source/stub_log.h"
 
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -63,14 +64,16 @@ void process_release_slabs(struct tracer *tracer, struct process *process)
     VECTOR_FREE(&process->slabs);
 }
 
-struct sonde_error *process_place_trampoline(struct process *process, pid_t tid)
+struct sonde_error *process_place_trampoline(struct tracer *tracer, struct process *process,
+                                             pid_t tid)
 {
     SCOPED_PROCESS_MAPS maps = {0};
     process->memory.stopped_thread = tid;
-    if (process_maps_read(&maps, tid) &&
-        injection_place_trampoline(&process->memory, &maps, &process->trampoline))
-        return NULL;
-    return error_new("process %d has no vDSO with room for the code that sets up probes", tid);
+    if (!process_maps_read(&maps, tid) ||
+        !injection_place_trampoline(&process->memory, &maps, &process->trampoline))
+        return error_new("process %d has no vDSO with room for the code that sets up probes", tid);
+    stub_log_add_trampoline(tracer->setup->stubs, tid, process->trampoline);
+    return NULL;
 }
 
 void process_unmap(struct tracer *tracer, struct thread *thread, const range_list *ranges)

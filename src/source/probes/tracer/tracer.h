@@ -131,7 +131,8 @@ uint32_t tracer_counters_offset(const struct tracer *tracer);
 /* Makes the blocks of later slabs large enough for the points so far, and some more. */
 void process_size_counters(const struct tracer *tracer, struct process *process);
 
-struct sonde_error *process_place_trampoline(struct process *process, pid_t tid);
+struct sonde_error *process_place_trampoline(struct tracer *tracer, struct process *process,
+                                             pid_t tid);
 void process_unmap(struct tracer *tracer, struct thread *thread, const range_list *ranges);
 
 /* filters.c. The thread is stopped. */

@@ -107,6 +107,18 @@ TRACED void notes(long count)
     }
 }
 
+TRACED long tiny(long number)
+{
+    return number + 1;
+}
+
+TRACED void tinies(long count)
+{
+    for (long done = 0; done < count;)
+        done = tiny(done);
+    BARRIER();
+}
+
 TRACED void hops(long count)
 {
     cpu_set_t allowed, one;
@@ -141,7 +153,7 @@ static const struct {
     void (*run)(long count);
 } verbs[] = {{"spin", spin},     {"reads", reads}, {"faults", faults}, {"sleeps", sleeps},
              {"writes", writes}, {"calls", calls}, {"fails", fails},   {"notes", notes},
-             {"hops", hops},     {"await", await}, {"tell", tell}};
+             {"hops", hops},     {"await", await}, {"tell", tell},     {"tinies", tinies}};
 
 /* `thread` and `child` do the rest of the words, and then so does the one that started them. */
 static void *run(void *data)

@@ -1,0 +1,44 @@
+/* Finds the way back to the program from a sample in a hook, with no process to ask. */
+#include "arch/x86_64/routines.h"
+
+enum {
+    PUSH_WORD = 0x68,
+    PUSH_WORD_SIZE = 5,
+    CALL = 0xe8,
+};
+
+/* A hook that calls is lea rsp, [rsp - 128]; perhaps a push of an operand; push WORD; call. */
+uint32_t runtime_hook_depth(struct cursor hooks, uint32_t within)
+{
+    static const uint8_t opening[] = {0x48, 0x8d, 0x64, 0x24, 0x80};
+    const uint8_t *code = hooks.at;
+    size_t size = cursor_left(&hooks), opened = MIN(within, size);
+    while (opened >= sizeof opening &&
+           memcmp(code + opened - sizeof opening, opening, sizeof opening) != 0)
+        opened--;
+    if (opened < sizeof opening)
+        return 0;
+    for (size_t word = opened, call; (call = word + PUSH_WORD_SIZE) < size; word++) {
+        if (code[word] != PUSH_WORD || code[call] != CALL)
+            continue;
+        unsigned pushes = (word > opened && within >= word) + (within == call);
+        return within > call ? 0 : RED_ZONE + pushes * (uint32_t)sizeof(uint64_t);
+    }
+    return 0;
+}
+
+bool runtime_find_caller(struct live_address arena, struct live_address pc, struct cursor stack,
+                         struct live_address *call, bool *on_own_stack)
+{
+    const struct runtime_header *header = runtime_header();
+    uint64_t offset = pc.value - arena.value;
+    uint64_t start = arena.value + header->private_stack_start,
+             end = arena.value + header->private_stack_end;
+    *on_own_stack = offset >= header->c_code || (pc.value > start && pc.value < end);
+    /* The routine leaves its own return address just above that of the C code. */
+    for (uint64_t word = 0;
+         offset >= header->c_code && (word < start || word >= end) && !stack.failed;)
+        word = cursor_u64(&stack);
+    call->value = cursor_u64(&stack) - HOOK_CALL_SIZE;
+    return !stack.failed;
+}
