@@ -21,7 +21,10 @@ class Guest:
     def __init__(self, programs: Mapping[str, Path]) -> None:
         self.work = Path(tempfile.mkdtemp(prefix="sonde-guest-"))
         kernel = cached_kernel()
-        disks = [make_root_disk(programs, self.work), f"{kernel.debug_disk},readonly=on"]
+        disks = [
+            make_root_disk(programs, self.work),
+            f"{kernel.debug_disk},readonly=on",
+        ]
         command = [
             *"qemu-system-x86_64 -accel tcg -M q35 -cpu max -smp 2 -m 2G".split(),
             *"-nodefaults -nic none -display none -no-reboot".split(),
@@ -33,7 +36,9 @@ class Guest:
         ]
         for disk in disks:
             command += ["-drive", f"if=virtio,format=raw,cache=unsafe,file={disk}"]
-        self.qemu = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        self.qemu = subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE
+        )
         self.answers_due = 1
 
     def _read_line(self) -> bytes:
@@ -54,7 +59,9 @@ class Guest:
         self.qemu.stdin.write(base64.b64encode(script.encode()) + b"\n")
         self.qemu.stdin.flush()
         status, output_size, error_size = map(int, self._read_line().split())
-        output, errors = self.qemu.stdout.read(output_size), self.qemu.stdout.read(error_size)
+        output, errors = self.qemu.stdout.read(output_size), self.qemu.stdout.read(
+            error_size
+        )
         self.answers_due = 0
         return Result([script], status, output, errors.decode(errors="replace"))
 
@@ -81,7 +88,11 @@ class GuestScenario(unittest.TestCase):
 
     @classmethod
     def setUpClass(cls) -> None:
-        tools = {"sonde": sonde_path(), "perf": _tool("perf"), "setpriv": _tool("setpriv")}
+        tools = {
+            "sonde": sonde_path(),
+            "perf": _tool("perf"),
+            "setpriv": _tool("setpriv"),
+        }
         cls.guest = Guest(tools | cls.programs())
         cls.addClassCleanup(cls.guest.close)
         cls.guest.wait_until_ready()
@@ -101,7 +112,13 @@ class GuestScenario(unittest.TestCase):
         before = self.shell(f"sysctl -n {name}").stdout.strip()
         self.change(f"sysctl {name}={value}", f"sysctl {name}={before}")
 
-    def execute(self, *words: Word, status: int | None = 0, nobody: bool = False, before: str = "") -> Result:
+    def execute(
+        self,
+        *words: Word,
+        status: int | None = 0,
+        nobody: bool = False,
+        before: str = "",
+    ) -> Result:
         # By its path, since busybox's shell would prefer its own setpriv.
         user = f"/bin/{NOBODY} " if nobody else ""
         return self.shell(f"{before}\n{user}{shlex.join(map(str, words))}", status)
@@ -112,7 +129,9 @@ class GuestScenario(unittest.TestCase):
     def json(self, command: str, *arguments: Word, **options: Any) -> list[Json]:
         return parse_lines(self.sonde(command, "--json", *arguments, **options).stdout)
 
-    def _json_in_file(self, command: str, *arguments: Word, **options: Any) -> tuple[str, Result]:
+    def _json_in_file(
+        self, command: str, *arguments: Word, **options: Any
+    ) -> tuple[str, Result]:
         result = self.sonde(command, "--json", "-o", "out.json", *arguments, **options)
         return self.shell("cat out.json && rm out.json").stdout, result
 

@@ -27,10 +27,16 @@ class Kernel:
 
 
 def _run(*command: str | Path, folder: Path | None = None) -> str:
-    environment = dict(os.environ, LC_ALL="C", PATH=f"{os.environ['PATH']}:/usr/sbin:/sbin")
-    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+    environment = dict(
+        os.environ, LC_ALL="C", PATH=f"{os.environ['PATH']}:/usr/sbin:/sbin"
+    )
+    done = subprocess.run(
+        command, cwd=folder, env=environment, capture_output=True, text=True
+    )
     if done.returncode:
-        raise RuntimeError(f"{' '.join(map(str, command))} failed:\n{done.stdout}{done.stderr}")
+        raise RuntimeError(
+            f"{' '.join(map(str, command))} failed:\n{done.stdout}{done.stderr}"
+        )
     return done.stdout
 
 
@@ -38,7 +44,13 @@ def _download(folder: Path) -> str:
     """Fetches the kernel and its debug package, and returns the release."""
     dependencies = _run("apt-cache", "depends", KERNEL_PACKAGE)
     release = re.findall(r"Depends: linux-image-(\S+)", dependencies)[0]
-    _run("apt-get", "download", f"linux-image-{release}", f"linux-image-{release}-dbg", folder=folder)
+    _run(
+        "apt-get",
+        "download",
+        f"linux-image-{release}",
+        f"linux-image-{release}-dbg",
+        folder=folder,
+    )
     return str(release)
 
 
@@ -54,7 +66,9 @@ def _download_with_fresh_lists(folder: Path) -> str:
 
 def _unpack(package: Path, folder: Path, patterns: list[str]) -> None:
     folder.mkdir()
-    with subprocess.Popen(["dpkg-deb", "--fsys-tarfile", package], stdout=subprocess.PIPE) as tar:
+    with subprocess.Popen(
+        ["dpkg-deb", "--fsys-tarfile", package], stdout=subprocess.PIPE
+    ) as tar:
         command = ["tar", "-x", "--no-same-owner", "--wildcards", *patterns]
         subprocess.run(command, stdin=tar.stdout, cwd=folder, check=True)
 
@@ -75,12 +89,27 @@ def _copy_modules(root: Path, names: Iterable[str], to: Path) -> None:
 def make_disk(folder: Path, disk: Path) -> None:
     size = sum(path.lstat().st_size for path in folder.rglob("*"))
     megabytes = size // 2**20 * 11 // 10 + 32
-    _run("mke2fs", "-q", "-t", "ext4", "-O", "^has_journal", "-d", folder, disk, f"{megabytes}M")
+    _run(
+        "mke2fs",
+        "-q",
+        "-t",
+        "ext4",
+        "-O",
+        "^has_journal",
+        "-d",
+        folder,
+        disk,
+        f"{megabytes}M",
+    )
 
 
 def _prepare(kernel: Kernel, work: Path) -> None:
     release = _download_with_fresh_lists(work)
-    _unpack(next(work.glob(f"*{release}_*.deb")), work / "kernel", ["*/boot/*", "*/modules/*"])
+    _unpack(
+        next(work.glob(f"*{release}_*.deb")),
+        work / "kernel",
+        ["*/boot/*", "*/modules/*"],
+    )
     _unpack(
         next(work.glob("*-dbg_*.deb")),
         work / "debug",
@@ -112,10 +141,14 @@ def make_initramfs(kernel: Kernel, work: Path) -> Path:
     shutil.copy(BUSYBOX, folder)
     for script in ("init", "serve"):
         shutil.copy(HERE / script, folder)
-    names = "\n".join(str(path.relative_to(folder)) for path in sorted(folder.rglob("*")))
+    names = "\n".join(
+        str(path.relative_to(folder)) for path in sorted(folder.rglob("*"))
+    )
     with archive.open("wb") as output:
         command = [BUSYBOX, "cpio", "-o", "-H", "newc"]
-        subprocess.run(command, cwd=folder, input=names.encode(), stdout=output, check=True)
+        subprocess.run(
+            command, cwd=folder, input=names.encode(), stdout=output, check=True
+        )
     return archive
 
 
@@ -125,7 +158,9 @@ def make_root_disk(programs: Mapping[str, Path], work: Path) -> Path:
     (root / "bin").mkdir(parents=True)
     for name, program in programs.items():
         shutil.copy(program, root / "bin" / name)
-        listing = subprocess.run(["ldd", program], capture_output=True, text=True).stdout
+        listing = subprocess.run(
+            ["ldd", program], capture_output=True, text=True
+        ).stdout
         for library in re.findall(r"(/\S+) \(0x", listing):
             copy = root / library.lstrip("/")
             copy.parent.mkdir(parents=True, exist_ok=True)

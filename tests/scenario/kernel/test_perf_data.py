@@ -17,9 +17,27 @@ WAYS = {
 
 
 class PerfData(Scenario):
-    def perf_record(self, *options: str, words: str = "thread 0 spin 60 faults 200", **more) -> bytes:
-        shutil.copy(build("kernel/work.c", flags=["-fno-omit-frame-pointer"]), self.folder)
-        command = ["perf", "record", "-q", "--no-bpf-event", "-e", "cpu-clock:u", "-F", "1000", "-m", "128", *options]
+    def perf_record(
+        self, *options: str, words: str = "thread 0 spin 60 faults 200", **more
+    ) -> bytes:
+        shutil.copy(
+            build("kernel/work.c", flags=["-fno-omit-frame-pointer"]), self.folder
+        )
+        command = [
+            "perf",
+            "record",
+            "-q",
+            "--no-bpf-event",
+            "-e",
+            "cpu-clock:u",
+            "-F",
+            "1000",
+            "-m",
+            "64",
+            "--all-user",
+            "--user-callchains",
+        ]
+        command += options if "-o" in options else ["-o", "perf.data", *options]
         return self.execute(*command, "--", "./work", *words.split(), **more).raw_stdout
 
     def counts_of_perf(self, path: str = "perf.data") -> Counter[str]:
@@ -35,7 +53,9 @@ class PerfData(Scenario):
         table = self.report(*arguments, **options)
         self.assertTrue(table.summary["complete"])
         counts = table.counts(object=str(self.folder / "work"))
-        return Counter({name: n for name, n in counts.items() if re.fullmatch(r"\w+", name)})
+        return Counter(
+            {name: n for name, n in counts.items() if re.fullmatch(r"\w+", name)}
+        )
 
     def assert_same(self, ours: Counter[str], theirs: Counter[str]) -> None:
         """perf names some PLT entries by their address, or after the symbol before them."""
@@ -60,7 +80,9 @@ class PerfData(Scenario):
     def test_a_pipe_and_a_file_through_a_pipe(self) -> None:
         piped = self.perf_record("-o", "-")
         (self.folder / "piped.data").write_bytes(piped)
-        self.assert_same(self.our_counts("-i", "-", stdin=piped), self.counts_of_perf("piped.data"))
+        self.assert_same(
+            self.our_counts("-i", "-", stdin=piped), self.counts_of_perf("piped.data")
+        )
         self.perf_record()
         whole = (self.folder / "perf.data").read_bytes()
         self.assert_same(self.our_counts("-i", "-", stdin=whole), self.counts_of_perf())
@@ -87,8 +109,16 @@ class PerfData(Scenario):
 
     def test_every_command_reads_it(self) -> None:
         self.perf_record("--call-graph", "dwarf")
-        self.assertIn("spin;spin_inner ", self.sonde("export", "--format", "folded", "-i", "perf.data", "-o", "-").stdout)
-        self.assertIn("spin_inner", self.sonde("diff", "perf.data", "perf.data").stdout)
+        self.assertIn(
+            "spin;spin_inner ",
+            self.sonde(
+                "export", "--format", "folded", "-i", "perf.data", "-o", "-"
+            ).stdout,
+        )
+        self.perf_record("-o", "other.data", words="tinies 100000000")
+        self.assertIn(
+            "spin_inner", self.sonde("diff", "other.data", "perf.data").stdout
+        )
         self.sonde("view", "-i", "perf.data", "-o", "page.html")
         self.assertGreater((self.folder / "page.html").stat().st_size, 10000)
 
@@ -96,9 +126,28 @@ class PerfData(Scenario):
     @unittest.skipUnless(is_root(), "only root may read tracefs")
     def test_tracepoints(self, output: str) -> None:
         """perf mounts tracefs, so it gets a mount namespace of its own."""
-        command = ["unshare", "--mount", "perf", "record", "-q", "--no-bpf-event", "-o", output]
-        command += ["-e", "syscalls:sys_enter_read", "--", build("kernel/work.c"), "reads", 7]
+        command = [
+            "unshare",
+            "--mount",
+            "perf",
+            "record",
+            "-q",
+            "--no-bpf-event",
+            "-o",
+            output,
+        ]
+        command += [
+            "-e",
+            "syscalls:sys_enter_read",
+            "--",
+            build("kernel/work.c"),
+            "reads",
+            7,
+        ]
         piped = self.execute(*command, privileged=True).raw_stdout
         trace = self.trace("-i", output, stdin=piped, privileged=True)
-        sizes = [event["fields"]["count"] for event in trace.where(event="syscalls:sys_enter_read")]
+        sizes = [
+            event["fields"]["count"]
+            for event in trace.where(event="syscalls:sys_enter_read")
+        ]
         self.assertEqual(sizes.count(4321), 7)
