@@ -108,8 +108,16 @@ bool stop_is_system_call_entry(const struct stop *stop)
     return info.op == PTRACE_SYSCALL_INFO_ENTRY;
 }
 
+/* After an exec has changed a thread's id, ptrace refuses it until the stop has been collected. */
+static void acknowledge_exec(const struct stop *stop)
+{
+    if (stop->kind == STOP_EXEC)
+        stop_collect(stop);
+}
+
 pid_t stop_other_thread(const struct stop *stop)
 {
+    acknowledge_exec(stop);
     unsigned long message = 0;
     ptrace(PTRACE_GETEVENTMSG, stop->tid, NULL, &message);
     return (pid_t)message;
@@ -138,5 +146,6 @@ void stop_resume(const struct stop *stop, bool until_system_call)
 
 void stop_detach(const struct stop *stop)
 {
+    acknowledge_exec(stop);
     ptrace(PTRACE_DETACH, stop->tid, NULL, signal_in_hand(stop));
 }
