@@ -117,10 +117,11 @@ bool patching_fits_memory(const struct patching *patching, const struct memory *
         if (end > start + bytes.size) {
             start = window;
             bytes.size = 0;
-            uint32_t size = MIN(MAX(end - start, 4 * PAGE), plan->map->size - start);
-            if (!memory_read(memory,
-                             address_to_live(code_address(plan->map, start), patching->bias),
-                             buffer_reserve(&bytes, size), size))
+            /* Only to the end of a page, since a gap between segments may follow. */
+            struct live_address from =
+                address_to_live(code_address(plan->map, start), patching->bias);
+            size_t size = align_up(from.value + (end - start), PAGE) - from.value;
+            if (!memory_read(memory, from, buffer_reserve(&bytes, size), size))
                 return false;
             bytes.size = size;
         }

@@ -153,23 +153,32 @@ static bool segment_is_in_place(const GElf_Phdr *segment, uint64_t bias,
                                            segment->p_offset));
 }
 
+static bool is_loaded_at(const struct binary *binary, uint64_t bias,
+                         const struct process_maps *maps, uint64_t inode)
+{
+    size_t count;
+    const GElf_Phdr *segments = object_segments(binary->object, &count);
+    for (const GElf_Phdr *segment = segments; segment < segments + count; segment++)
+        if (segment->p_type == PT_LOAD && segment->p_filesz &&
+            !segment_is_in_place(segment, bias, maps, inode))
+            return false;
+    return true;
+}
+
+/* Several segments may share a page of the file, so the mapping's offset alone does not tell. */
 bool binary_find_bias(const struct binary *binary, const struct process_maps *maps,
                       const struct process_mapping *mapping, uint64_t *bias)
 {
-    const struct process_mapping *first = first_mapping(maps, mapping);
     size_t count;
     const GElf_Phdr *segments = object_segments(binary->object, &count);
-    bool seen = false;
-    for (const GElf_Phdr *segment = segments; first && segment < segments + count; segment++) {
-        if (segment->p_type != PT_LOAD || !segment->p_filesz)
-            continue;
-        if (!seen)
-            *bias = first->range.start.value - (segment->p_vaddr - segment->p_offset);
-        seen = true;
-        if (!segment_is_in_place(segment, *bias, maps, mapping->inode))
-            return false;
+    for (const GElf_Phdr *segment = segments; segment < segments + count; segment++) {
+        *bias =
+            mapping->range.start.value - mapping->offset - (segment->p_vaddr - segment->p_offset);
+        if (segment->p_type == PT_LOAD && is_loaded_at(binary, *bias, maps, mapping->inode) &&
+            range_holds(binary_range(binary, *bias), mapping->range.start))
+            return true;
     }
-    return seen && range_holds(binary_range(binary, *bias), mapping->range.start);
+    return false;
 }
 
 struct memory_range binary_range(const struct binary *binary, uint64_t bias)
