@@ -32,6 +32,24 @@ static void load_bytes(struct code_map *map, uint64_t end)
     }
 }
 
+/* The bytes between one section and the next are all the room that its last function has. */
+static void mark_section_gaps(struct code_map *map)
+{
+    Elf *elf = object_elf(map->object);
+    GElf_Shdr before = {0};
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL;
+         (section = elf_nextscn(elf, section)) && gelf_getshdr(section, &header); before = header) {
+        uint32_t at = code_offset(map, FILE_ADDRESS(before.sh_addr + before.sh_size));
+        uint32_t end = code_offset(map, FILE_ADDRESS(header.sh_addr));
+        if (!(before.sh_flags & SHF_EXECINSTR) || end == NO_OFFSET ||
+            end - at >= FUNCTION_ALIGNMENT)
+            continue;
+        for (; at < end && code_map_function_at(map, at) == NO_FUNCTION; at++)
+            map->facts[at] = BYTE_DEAD;
+    }
+}
+
 static bool is_cold(const struct code_map *map, uint32_t function)
 {
     const struct function *item = &map->functions[function];
@@ -125,6 +143,7 @@ struct code_map *code_map_new(struct object *object, struct decoder *decoder)
     pin_jump_tables(map, &mentions);
     sort_by_key(map->crossings.items, map->crossings.count, sizeof(struct crossing));
     classify_functions(map);
+    mark_section_gaps(map);
     map->uses_thread_register = uses_thread_register(map);
     return map;
 }

@@ -2,6 +2,7 @@
 
 #include "arch/emit.h"
 #include "base/sort.h"
+#include "object/frames.h"
 #include "patch/window.h"
 
 enum {
@@ -131,6 +132,14 @@ static void add_redirect(struct plan *plan, uint32_t from, uint32_t to)
     VECTOR_PUSH(&plan->changed_redirects, (struct redirect){from, to});
 }
 
+/* A call leaves the frame as it was, so one after which the frame is gone never returns. */
+static bool never_returns(const struct code_map *map, uint32_t call, uint32_t next)
+{
+    bool known;
+    return object_frame_is_empty_at(map->object, code_address(map, next), &known) &&
+           !object_frame_is_empty_at(map->object, code_address(map, call), &known) && known;
+}
+
 static bool nothing_falls_into(const struct code_map *map, uint32_t at)
 {
     if (!at || (map->facts[at] & (BYTE_PINNED | BYTE_ROOT)))
@@ -138,7 +147,9 @@ static bool nothing_falls_into(const struct code_map *map, uint32_t at)
     uint32_t previous = code_map_previous(map, at);
     if (previous == NO_OFFSET)
         return map->facts[at - 1] & BYTE_DEAD;
-    return !instruction_falls_through(code_decode(map, previous));
+    struct instruction instruction = code_decode(map, previous);
+    return !instruction_falls_through(instruction) ||
+           (instruction_is_call(instruction) && never_returns(map, previous, at));
 }
 
 /* Completes a tentative window. */
