@@ -111,6 +111,20 @@ static void add_table_parts(struct body *body, const struct code_map *map, uint3
         reaches_own_code(body, map, map->table_crossings.items[low].to);
 }
 
+/* A jump to the function's own start is no loop if the frame has just been taken down. */
+static bool follows_epilogue(const struct code_map *map, uint32_t at)
+{
+    bool known = true;
+    for (uint32_t previous; known && (previous = code_map_previous(map, at)) != NO_OFFSET;
+         at = previous) {
+        if (code_decode(map, previous).flow != FLOW_NEXT)
+            return false;
+        if (!object_frame_is_empty_at(map->object, code_address(map, previous), &known))
+            return known;
+    }
+    return false;
+}
+
 static void scan_part(struct body *body, const struct code_map *map, uint32_t part)
 {
     uint32_t first = function_start(map, body->parts.items[0]);
@@ -125,7 +139,10 @@ static void scan_part(struct body *body, const struct code_map *map, uint32_t pa
         if (instruction_is_direct_jump(instruction)) {
             struct file_address to = code_reference(map, at, instruction);
             uint32_t offset = code_offset(map, to);
-            if (offset == first || offset == body->entry)
+            if (offset == first && instruction.flow == FLOW_JUMP && !map->is_go &&
+                follows_epilogue(map, at))
+                VECTOR_PUSH(&body->exits, (struct exit){to, at, EXIT_JUMP});
+            else if (offset == first || offset == body->entry)
                 VECTOR_PUSH(&body->loops, at);
             else if (offset < start || offset >= end)
                 add_jump(body, map, at, to);
@@ -177,6 +194,22 @@ enum skip_reason body_find(struct body *body, struct code_map *map, uint32_t fun
             scan_part(body, map, body->parts.items[i]);
     }
     return SKIP_NONE;
+}
+
+bool body_is_entered_midway(const struct body *body, const struct code_map *map)
+{
+    VECTOR_EACH (part, &body->parts) {
+        uint32_t start = function_start(map, *part);
+        uint32_t end = function_end(map, *part);
+        const struct crossing *last = map->crossings.items + map->crossings.count;
+        const struct crossing *crossing =
+            map->crossings.items + crossings_first_to(map->crossings.items, map->crossings.count,
+                                                      start + (part == body->parts.items));
+        for (; crossing < last && crossing->to < end; crossing++)
+            if (!has_part(body, code_map_function_at(map, crossing->from)))
+                return true;
+    }
+    return false;
 }
 
 void body_free(struct body *body)

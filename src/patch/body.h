@@ -34,6 +34,8 @@ enum body_detail {
 
 enum skip_reason body_find(struct body *body, struct code_map *map, uint32_t function,
                            enum body_detail detail);
+/* Whether another function jumps into it past its start, and so shares its exits. */
+bool body_is_entered_midway(const struct body *body, const struct code_map *map);
 void body_free(struct body *body);
 
 #define SCOPED_BODY SCOPED(body_free) struct body

@@ -162,6 +162,19 @@ void code_map_free(struct code_map *map)
     free(map);
 }
 
+size_t crossings_first_to(const struct crossing *crossings, size_t count, uint32_t to)
+{
+    size_t low = 0;
+    for (size_t high = count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (crossings[middle].to < to)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
 uint32_t code_map_function_from(const struct code_map *map, uint32_t at)
 {
     uint32_t low = 0;

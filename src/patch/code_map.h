@@ -38,6 +38,9 @@ struct crossing {
     uint32_t to;
 };
 
+/* In a list sorted by `to`, the index of the first that leads to this place or a later one. */
+size_t crossings_first_to(const struct crossing *crossings, size_t count, uint32_t to);
+
 struct code_map {
     struct object *object;
     struct decoder *decoder;

@@ -83,16 +83,8 @@ static void list_own_jumps(struct plan *plan, uint32_t function)
 
 static void add_jumps_to(jump_list *found, const struct crossing *jumps, size_t count, uint32_t to)
 {
-    size_t low = 0;
-    for (size_t high = count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (jumps[middle].to < to)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    for (; low < count && jumps[low].to == to; low++)
-        VECTOR_PUSH(found, jumps[low]);
+    for (size_t i = crossings_first_to(jumps, count, to); i < count && jumps[i].to == to; i++)
+        VECTOR_PUSH(found, jumps[i]);
 }
 
 static void find_jumps_into(struct plan *plan, uint32_t start, uint32_t end, jump_list *found)

@@ -19,6 +19,30 @@ static void protect_overlap(struct code_map *map, uint32_t at, uint32_t length)
             map->facts[i] |= BYTE_DATA;
 }
 
+/* A call within a function may only be after an address, with data where it would return. */
+static bool follow_inner_call(struct walk *walk, uint32_t at, struct instruction instruction)
+{
+    struct code_map *map = walk->map;
+    uint32_t to = code_offset(map, code_reference(map, at, instruction));
+    if (to <= walk->start || to >= walk->end)
+        return false;
+    map->facts[to] |= BYTE_PINNED | BYTE_ROOT;
+    VECTOR_PUSH(&walk->pending, to);
+    if (to != at + instruction.length)
+        map->function_facts[walk->function] |= FUNCTION_HIDES_EXITS;
+    return true;
+}
+
+/* A signal handler may step over a trap, to code that nothing else leads to. */
+static bool may_go_on(const struct code_map *map, uint32_t next, struct instruction instruction)
+{
+    if (instruction.flow != FLOW_TRAP)
+        return instruction_falls_through(instruction);
+    struct instruction following = code_decode(map, next);
+    return !(map->facts[next] & (BYTE_PINNED | BYTE_DATA)) && following.flow != FLOW_INVALID &&
+           !(following.traits & TRAIT_PADDING);
+}
+
 static void walk_from(struct walk *walk, uint32_t at)
 {
     struct code_map *map = walk->map;
@@ -39,9 +63,11 @@ static void walk_from(struct walk *walk, uint32_t at)
             if (inside && !(map->facts[to] & BYTE_CODE))
                 VECTOR_PUSH(&walk->pending, to);
         }
-        if (!instruction_falls_through(instruction))
+        if (instruction.flow == FLOW_CALL && follow_inner_call(walk, at, instruction))
             return;
         at += instruction.length;
+        if (!may_go_on(map, at, instruction))
+            return;
     }
 }
 

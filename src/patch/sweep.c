@@ -28,6 +28,9 @@ static void note_branch(struct sweep *sweep, uint32_t at, struct instruction ins
     struct code_map *map = sweep->map;
     if (sweep->function == NO_FUNCTION) {
         map->facts[to] |= BYTE_PINNED;
+    } else if (instruction.flow == FLOW_CALL && to != sweep->start && is_inside(sweep, to)) {
+        /* Data can look like this. If it is a call, tracing the function will follow it. */
+        map->facts[to] |= BYTE_PINNED;
     } else if (instruction.flow == FLOW_CALL || (instruction.traits & TRAIT_FIXED)) {
         map->facts[to] |= BYTE_PINNED | BYTE_ROOT;
     } else if (is_inside(sweep, to)) {

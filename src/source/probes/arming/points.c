@@ -110,7 +110,7 @@ static enum skip_reason arm_return(struct arming *arming, const struct want *wan
         body_find(arming->body, plan->map, want->function, BODY_ENTRY_AND_EXITS);
     if (reason)
         return reason;
-    if (!only_returns(arming->body))
+    if (!only_returns(arming->body) || body_is_entered_midway(arming->body, plan->map))
         return arm_call(arming, want);
     VECTOR_EACH (exit, &arming->body->exits) {
         if (!plan_cover(plan, exit->at))
