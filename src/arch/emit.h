@@ -53,6 +53,9 @@ void emit_slot_routine_call(struct emitter *emitter, struct live_address routine
                             struct live_address slot);
 void emit_target_routine_call(struct emitter *emitter, struct live_address routine, uint32_t word,
                               const struct moved *jump);
+/* In Go code: hands over the running goroutine, or the top of its stack. */
+void emit_goroutine_routine_call(struct emitter *emitter, struct live_address routine,
+                                 uint32_t word, bool stack_top);
 
 /* Keeps the length. Not for direct jumps, or calls. */
 void emit_moved(struct emitter *emitter, const struct moved *moved);

@@ -77,14 +77,19 @@ static void find_frameless_cold_parts(struct code_map *map)
     }
 }
 
-/* V8 copies its builtins elsewhere, and finds its way in them by the PC. */
+/*
+ * V8 copies its builtins elsewhere, and finds its way in them by the PC. Go makes up a return
+ * address in the middle of goexit for every goroutine.
+ */
 static bool is_untouchable(const struct code_map *map, uint32_t function)
 {
     static const char v8_prefix[] = "Builtins_";
     uint32_t start = function_start(map, function);
     const char *name = object_function_name(map->object, &map->functions[function]);
     return code_is_signal_return(cursor_over(map->bytes + start, map->size - start)) ||
-           (name && strncmp(name, v8_prefix, sizeof v8_prefix - 1) == 0);
+           (name && strncmp(name, v8_prefix, sizeof v8_prefix - 1) == 0) ||
+           (name && map->is_go &&
+            (!strcmp(name, "runtime.goexit") || !strcmp(name, "runtime.goexit.abi0")));
 }
 
 static void classify_functions(struct code_map *map)

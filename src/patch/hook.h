@@ -23,6 +23,7 @@ enum hook_action {
     HOOK_RECORD,        /* `word` is the record's */
     HOOK_RECORD_TARGET, /* with where this indirect jump goes */
     HOOK_RECORD_SLOT,   /* with what the slot holds whose file address is in `data` */
+    HOOK_RECORD_GO,     /* with the running goroutine, or if `data` with the top of its stack */
     HOOK_PROBE,         /* the runtime's C code, given `word` and the program numbered `data` */
     HOOK_NOTICE,        /* waits for the controller; `word` is the notice's */
     HOOK_GUARD,         /* the same, if the function's first argument is the notice's number */

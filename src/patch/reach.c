@@ -71,6 +71,22 @@ static void walk_from(struct walk *walk, uint32_t at)
     }
 }
 
+/* After a recovered panic, Go goes on at a call of deferreturn that only its own tables name. */
+static void root_go_recoveries(struct walk *walk)
+{
+    struct code_map *map = walk->map;
+    bool is_reached = true;
+    for (uint32_t at = walk->start; at < walk->end;) {
+        struct instruction instruction = code_decode(map, at);
+        is_reached |= map->facts[at] & ARRIVALS;
+        if (!is_reached && instruction.flow == FLOW_CALL)
+            map->facts[at] |= BYTE_PINNED | BYTE_ROOT;
+        if (!(instruction.traits & TRAIT_PADDING))
+            is_reached = instruction_falls_through(instruction);
+        at += instruction.length;
+    }
+}
+
 static void walk_roots(struct walk *walk)
 {
     struct code_map *map = walk->map;
@@ -159,6 +175,8 @@ void code_map_trace(struct code_map *map, uint32_t function)
         .start = function_start(map, function),
         .end = function_end(map, function),
     };
+    if (map->is_go)
+        root_go_recoveries(&walk);
     walk_roots(&walk);
     VECTOR_FREE(&walk.pending);
     bool opaque = examine_gaps(&walk) || (map->function_facts[function] & FUNCTION_UNDECODABLE);

@@ -108,6 +108,10 @@ static void write_hook(struct writer *writer, const struct hook *hook, const str
         emit_slot_routine_call(writer->emitter, target_routine, hook->word | RECORD_HAS_DATA,
                                address_to_live(FILE_ADDRESS(hook->data), writer->order->bias));
         break;
+    case HOOK_RECORD_GO:
+        emit_goroutine_routine_call(writer->emitter, target_routine, hook->word | RECORD_HAS_DATA,
+                                    hook->data);
+        break;
     case HOOK_PROBE:
         write_routine_call(writer, ROUTINE_PROBE, writer->sites.items[writer->next_site++]);
         break;

@@ -80,7 +80,14 @@ enum record_kind {
     RECORD_SUSPEND, /* the entry of a function that switches stacks */
     RECORD_RESUME,  /* its exit, by a return */
     RECORD_LAND,    /* a jump with a new stack pointer, as at the end of longjmp */
+    RECORD_GO,      /* a step of Go's scheduler; the point is an enum go_step */
     RECORD_SOURCE,  /* for a source built on probes, which alone knows what it means */
+};
+
+enum go_step {
+    GO_LEAVE,  /* the goroutine, for the thread's own stack */
+    GO_CHOOSE, /* its data is the next goroutine */
+    GO_RESUME, /* its data is the top of that one's stack, which may have moved */
 };
 
 /*

@@ -157,6 +157,18 @@ void emit_target_routine_call(struct emitter *emitter, struct live_address routi
     emit_call(emitter, routine);
 }
 
+void emit_goroutine_routine_call(struct emitter *emitter, struct live_address routine,
+                                 uint32_t word, bool stack_top)
+{
+    emit_add_to_sp(emitter, -RED_ZONE);
+    if (stack_top)
+        EMIT(emitter, 0x41, INDIRECT, OPERATION_PUSH | 0x46, 8); /* push qword ptr [r14 + 8] */
+    else
+        EMIT(emitter, 0x41, 0x56); /* push r14 */
+    emit_push(emitter, word);
+    emit_call(emitter, routine);
+}
+
 void emit_moved(struct emitter *emitter, const struct moved *moved)
 {
     size_t start = emitter->code.size;

@@ -36,12 +36,17 @@ static bool hook_entry(struct round *round, size_t index, uint32_t function, str
     return armed;
 }
 
-static bool watch_function(struct round *round, size_t index, const char *name,
-                           enum hook_action action, uint32_t word)
+static bool hook_named(struct round *round, size_t index, const char *name, struct hook hook)
 {
     struct binary *binary = round->image->modules.items[index]->binary;
     uint32_t function = binary_function_of(binary, object_find_symbol(binary->object, name));
-    return hook_entry(round, index, function,
+    return hook_entry(round, index, function, hook);
+}
+
+static bool watch_function(struct round *round, size_t index, const char *name,
+                           enum hook_action action, uint32_t word)
+{
+    return hook_named(round, index, name,
                       (struct hook){.word = word, .stage = STAGE_ENTRY, .action = action});
 }
 
@@ -99,13 +104,37 @@ static void watch_stack_changes(struct round *round, size_t index, uint32_t func
         watch_switcher(round, index, function, traits & TRAIT_COPIES_SP);
 }
 
+/* gogo, which ends in a jump to a goroutine, has had this name and the register since Go 1.17. */
+static void watch_goroutines(struct round *round, size_t index)
+{
+    struct module *module = round->image->modules.items[index];
+    struct binary *binary = module->binary;
+    uint32_t gogo = binary_function_of(binary, object_find_symbol(binary->object, "gogo"));
+    struct body *body = round_take_body(round);
+    if (gogo != NO_FUNCTION && !body_find(body, binary->code, gogo, BODY_ENTRY_AND_EXITS) &&
+        body->exits.count == 1 && plan_cover(&module->patching->plan, body->exits.items->at)) {
+        for (enum go_step step = GO_CHOOSE; step <= GO_RESUME; step++)
+            patching_add_hook(module->patching,
+                              (struct hook){body->exits.items->at, record_word(RECORD_GO, step),
+                                            step == GO_RESUME, STAGE_RESUME, HOOK_RECORD_GO});
+        struct hook leave = {.word = record_word(RECORD_GO, GO_LEAVE),
+                             .stage = STAGE_SUSPEND,
+                             .action = HOOK_RECORD};
+        hook_named(round, index, "runtime.mcall", leave);
+        hook_named(round, index, "runtime.morestack.abi0", leave);
+    }
+    round_drop_body(round);
+}
+
 static void watch_stacks(struct round *round, size_t index)
 {
     struct module *module = image_edit_code(round->image, index);
-    if (!module || module->broken || module->binary->code->is_go)
+    if (!module || module->broken)
         return;
     const struct code_map *code = module->binary->code;
-    for (uint32_t function = 0; function < code->function_count; function++)
+    if (code->is_go)
+        watch_goroutines(round, index);
+    for (uint32_t function = 0; !code->is_go && function < code->function_count; function++)
         if (code->function_facts[function] & FUNCTION_LOADS_SP)
             watch_stack_changes(round, index, function);
 }

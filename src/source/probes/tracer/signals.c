@@ -102,6 +102,17 @@ static bool leave_stubs(struct tracer *tracer, struct thread *thread, struct reg
     return true;
 }
 
+/* An island lies in another function's bytes, whose unwind rules would mislead a handler. */
+static bool leave_island(const struct thread *thread, struct registers *registers)
+{
+    struct live_address pc = registers_pc(registers);
+    const struct patching *patching = image_patching_at(thread->process->image, pc);
+    if (!patching || !patching_leave_island(patching, pc, &pc))
+        return false;
+    registers_set_pc(registers, pc);
+    return true;
+}
+
 void thread_signalled(struct tracer *tracer, struct thread *thread, struct stop *stop)
 {
     struct registers registers;
@@ -110,7 +121,8 @@ void thread_signalled(struct tracer *tracer, struct thread *thread, struct stop 
     if (thread->lane)
         thread->lane->strand->had_signal = true;
     unsigned open_handlers = thread->fault.open_handlers;
-    bool changed = leave_stubs(tracer, thread, &registers, stop);
+    bool changed =
+        leave_stubs(tracer, thread, &registers, stop) || leave_island(thread, &registers);
     if (open_handlers && thread->fault.open_handlers == open_handlers && stop->signal)
         thread->fault.open_handlers++;
     if (!stops_process(stop->signal))

@@ -1,5 +1,5 @@
-// Goroutines recurse until their stacks move, while the collector preempts them.
-// The arguments are the number of goroutines, the depth, and the number of calls at the bottom.
+// Goroutines recover from a fault, and then recurse until their stacks move, while the collector
+// preempts them. The arguments are the number of goroutines, the depth, and the calls at the bottom.
 package main
 
 import (
@@ -31,6 +31,21 @@ func descend(depth, calls int, above *[16]int) int {
 	return sum
 }
 
+//go:noinline
+func fail(pointer *int) int {
+	return *pointer
+}
+
+//go:noinline
+func survive() (result int) {
+	defer func() {
+		if recover() != nil {
+			result = -1
+		}
+	}()
+	return fail(nil)
+}
+
 func argument(index int) int {
 	value, _ := strconv.Atoi(os.Args[index])
 	return value
@@ -40,7 +55,7 @@ func main() {
 	workers := argument(1)
 	results := make(chan int, workers)
 	for i := 0; i < workers; i++ {
-		go func() { results <- descend(argument(2), argument(3), new([16]int)) }()
+		go func() { results <- survive() + descend(argument(2), argument(3), new([16]int)) }()
 	}
 	for i := 0; i < workers; i++ {
 		runtime.GC()

@@ -30,7 +30,7 @@ TRACED long red_zone_leaf(long value)
 
 TRACED void first_in_thread(void)
 {
-    BARRIER();
+    inputs[0] = 1;
 }
 
 static void *keep_errno(void *unused)

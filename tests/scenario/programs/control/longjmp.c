@@ -53,16 +53,15 @@ TRACED void rounds(long count, void (*after)(void))
     }
 }
 
-TRACED void settled(void)
+TRACED void settled(long count)
 {
-    BARRIER();
+    CHECK(landings == count);
 }
 
 int main(int argc, char **argv)
 {
     long count = atol(argv[1]);
     rounds(count, argc > 2 ? land_from_below : landed);
-    settled();
-    CHECK(landings == count);
+    settled(count);
     return 0;
 }

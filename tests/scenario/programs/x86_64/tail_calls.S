@@ -30,6 +30,21 @@ function through_got
     jmp *answer@GOTPCREL(%rip)
 end through_got
 
+/* Takes its frame down and starts again, which is no loop but as many calls as the argument says. */
+function itself
+    save %rbx
+    lea -1(%rdi), %eax
+    mov %eax, %edi
+    test %eax, %eax
+    jz 1f
+    .cfi_remember_state
+    restore %rbx
+    jmp itself
+1:  .cfi_restore_state
+    restore %rbx
+    ret
+end itself
+
 /* These two call each other until the argument is used up. */
 function ping
     dec %rdi

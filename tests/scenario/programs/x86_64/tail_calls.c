@@ -2,7 +2,7 @@
 #include "check.h"
 
 int target(int), direct(int), conditional(int), indirect(int, int (*)(int));
-int through_plt(void), through_got(void), ping(long);
+int through_plt(void), through_got(void), itself(int), ping(long);
 
 TRACED void settled(void)
 {
@@ -19,6 +19,7 @@ int main(int argc, char **argv)
         CHECK(indirect(i, target) == i + 1);
         CHECK(through_plt() == 42);
         CHECK(through_got() == 42);
+        CHECK(itself(3) == 0);
         CHECK(target(i) == i + 1);
     }
     settled();
