@@ -85,8 +85,17 @@ static void add_indirect_jump(struct body *body, const struct code_map *map, uin
 }
 
 /* Hand-written code may run on into the next function. A compiler's only seems to. */
-static void add_fall(struct body *body, const struct code_map *map, uint32_t part, uint32_t last)
+static void add_fall(struct body *body, const struct code_map *map, uint32_t part)
 {
+    uint32_t last = code_map_previous(map, function_end(map, part));
+    while (last != NO_OFFSET && (code_decode(map, last).traits & TRAIT_PADDING))
+        last = last == function_start(map, part) ? NO_OFFSET : code_map_previous(map, last);
+    if (last == NO_OFFSET)
+        return;
+    struct instruction instruction = code_decode(map, last);
+    if (!instruction_falls_through(instruction) || instruction_is_call(instruction) ||
+        (instruction.traits & TRAIT_SYSTEM_CALL))
+        return;
     uint32_t next = part + 1;
     uint32_t at = function_end(map, part);
     while (at < map->size && !(map->facts[at] & BYTE_ROOT) &&
@@ -130,35 +139,26 @@ static void scan_part(struct body *body, const struct code_map *map, uint32_t pa
     uint32_t first = function_start(map, body->parts.items[0]);
     uint32_t start = function_start(map, part);
     uint32_t end = function_end(map, part);
-    bool falls = false; /* from `last`, through nothing but padding */
-    uint32_t last = start;
-    for (uint32_t at = start; at < end; at++) {
-        if (!(map->facts[at] & BYTE_CODE))
-            continue;
-        struct instruction instruction = code_decode(map, at);
-        if (instruction_is_direct_jump(instruction)) {
-            struct file_address to = code_reference(map, at, instruction);
+    for (uint32_t at = start; (at = code_find(map, at, end, BYTE_CODE)) < end; at++) {
+        struct instruction outline = code_outline(map, at);
+        if (instruction_is_direct_jump(outline)) {
+            struct file_address to = code_reference(map, at, code_decode(map, at));
             uint32_t offset = code_offset(map, to);
-            if (offset == first && instruction.flow == FLOW_JUMP && !map->is_go &&
+            if (offset == first && outline.flow == FLOW_JUMP && !map->is_go &&
                 follows_epilogue(map, at))
                 VECTOR_PUSH(&body->exits, (struct exit){to, at, EXIT_JUMP});
             else if (offset == first || offset == body->entry)
                 VECTOR_PUSH(&body->loops, at);
             else if (offset < start || offset >= end)
                 add_jump(body, map, at, to);
-        } else if (instruction.flow == FLOW_RETURN) {
+        } else if (outline.flow == FLOW_RETURN) {
             VECTOR_PUSH(&body->exits, (struct exit){.at = at, .kind = EXIT_RETURN});
-        } else if (instruction.flow == FLOW_JUMP_INDIRECT) {
-            add_indirect_jump(body, map, part, at, instruction);
-        }
-        if (!(instruction.traits & TRAIT_PADDING)) {
-            last = at;
-            falls = instruction_falls_through(instruction) && !instruction_is_call(instruction) &&
-                    !(instruction.traits & TRAIT_SYSTEM_CALL);
+        } else if (outline.flow == FLOW_JUMP_INDIRECT) {
+            add_indirect_jump(body, map, part, at, code_decode(map, at));
         }
     }
-    if (falls && !(map->function_facts[part] & FUNCTION_COLD))
-        add_fall(body, map, part, last);
+    if (!(map->function_facts[part] & FUNCTION_COLD))
+        add_fall(body, map, part);
     if (map->function_facts[part] & FUNCTION_JUMPS_INDIRECTLY)
         add_table_parts(body, map, part);
 }

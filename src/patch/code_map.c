@@ -68,7 +68,7 @@ static bool is_cold(const struct code_map *map, uint32_t function)
 static void find_frameless_cold_parts(struct code_map *map)
 {
     VECTOR_EACH (crossing, &map->crossings) {
-        if (code_decode(map, crossing->from).flow != FLOW_BRANCH)
+        if (code_outline(map, crossing->from).flow != FLOW_BRANCH)
             continue;
         uint32_t function = code_map_function_at(map, crossing->to);
         if (function != NO_FUNCTION && map->functions[function].symbol == NO_SYMBOL &&
@@ -106,11 +106,13 @@ static void classify_functions(struct code_map *map)
 
 static bool uses_thread_register(struct code_map *map)
 {
-    VECTOR_EACH (function, &map->thread_register_suspects) {
-        code_map_trace(map, *function);
-        if (map->function_facts[*function] & FUNCTION_UNDECODABLE)
+    for (uint32_t function = 0; function < map->function_count; function++) {
+        if (!(map->function_facts[function] & FUNCTION_MAY_USE_THREAD_REGISTER))
             continue;
-        for (uint32_t at = function_start(map, *function); at < function_end(map, *function); at++)
+        code_map_trace(map, function);
+        if (map->function_facts[function] & FUNCTION_UNDECODABLE)
+            continue;
+        for (uint32_t at = function_start(map, function); at < function_end(map, function); at++)
             if ((map->facts[at] & BYTE_CODE) &&
                 (code_decode(map, at).traits & TRAIT_USES_THREAD_BLOCK))
                 return true;
@@ -141,6 +143,7 @@ struct code_map *code_map_new(struct object *object, struct decoder *decoder)
     };
     load_bytes(map, end);
     map->facts = memory_zeroed(map->size + INSTRUCTION_MAX_LENGTH + 1, 1);
+    map->outlines = NEW_ARRAY(struct outline, map->size + 1);
 
     SCOPED_FREE mention_list mentions = {0};
     sweep_code(map, &mentions);
@@ -159,10 +162,10 @@ void code_map_free(struct code_map *map)
         return;
     free(map->copied_bytes);
     free(map->facts);
+    free(map->outlines);
     free(map->function_facts);
     VECTOR_FREE(&map->crossings);
     VECTOR_FREE(&map->table_crossings);
-    VECTOR_FREE(&map->thread_register_suspects);
     map_free(&map->slots);
     free(map);
 }
@@ -205,7 +208,7 @@ uint32_t code_map_previous(const struct code_map *map, uint32_t at)
 {
     for (uint32_t length = 1; length <= MIN(at, INSTRUCTION_MAX_LENGTH); length++)
         if (map->facts[at - length] & BYTE_CODE)
-            return code_decode(map, at - length).length == length ? at - length : NO_OFFSET;
+            return code_outline(map, at - length).length == length ? at - length : NO_OFFSET;
     return NO_OFFSET;
 }
 

@@ -10,14 +10,13 @@
 #include "object/object.h"
 
 enum byte_fact {
-    BYTE_START = 1 << 0,   /* of an instruction, when decoding straight through */
-    BYTE_CODE = 1 << 1,    /* start of an instruction that control reaches; see code_map_trace */
-    BYTE_TARGET = 1 << 2,  /* of a direct jump from the same function */
-    BYTE_CROSSED = 1 << 3, /* target of a direct jump from another function */
-    BYTE_PINNED = 1 << 4,  /* control may arrive in a way that cannot be redirected */
-    BYTE_ROOT = 1 << 5,    /* and certainly does, so this is code */
-    BYTE_DATA = 1 << 6,    /* is read or written, and must stay as it is */
-    BYTE_DEAD = 1 << 7,    /* padding that never runs; see code_map_trace */
+    BYTE_CODE = 1 << 0,    /* start of an instruction that control reaches; see code_map_trace */
+    BYTE_TARGET = 1 << 1,  /* of a direct jump from the same function */
+    BYTE_CROSSED = 1 << 2, /* target of a direct jump from another function */
+    BYTE_PINNED = 1 << 3,  /* control may arrive in a way that cannot be redirected */
+    BYTE_ROOT = 1 << 4,    /* and certainly does, so this is code */
+    BYTE_DATA = 1 << 5,    /* is read or written, and must stay as it is */
+    BYTE_DEAD = 1 << 6,    /* padding that never runs; see code_map_trace */
 };
 
 enum function_fact {
@@ -30,6 +29,13 @@ enum function_fact {
     FUNCTION_HIDES_EXITS = 1 << 6, /* in code that only an unknown jump reaches */
     FUNCTION_UNTOUCHABLE = 1 << 7,
     FUNCTION_COLD = 1 << 8, /* no function, but a part of the one that jumps to it */
+    FUNCTION_MAY_USE_THREAD_REGISTER = 1 << 9, /* or has data that looks so */
+};
+
+/* Enough of an instruction to follow control through it without decoding it again. */
+struct outline {
+    uint8_t length : 4;
+    uint8_t flow : 4;
 };
 
 /* A jump from one function into another. */
@@ -49,6 +55,7 @@ struct code_map {
     const uint8_t *bytes;
     uint8_t *copied_bytes;
     uint8_t *facts;
+    struct outline *outlines; /* all zero where decoding straight through starts no instruction */
 
     const struct function *functions;
     size_t function_count;
@@ -57,8 +64,6 @@ struct code_map {
     VECTOR(struct crossing) crossings;       /* direct jumps, by `to` */
     VECTOR(struct crossing) table_crossings; /* from a function's start, by `from` */
     struct map slots;                        /* the address of a GOT entry, to its symbol's name */
-
-    VECTOR(uint32_t) thread_register_suspects;
 
     bool passes_flags; /* some caller reads the flags that its callee left */
     bool uses_thread_register;
@@ -112,6 +117,37 @@ static inline uint32_t function_end(const struct code_map *map, uint32_t functio
 static inline struct instruction code_decode(const struct code_map *map, uint32_t at)
 {
     return instruction_decode(map->decoder, map->bytes + at, map->size - at);
+}
+
+static inline struct outline outline_of(struct instruction instruction)
+{
+    return (struct outline){instruction.length, instruction.flow};
+}
+
+static inline bool code_is_swept(const struct code_map *map, uint32_t at)
+{
+    return map->outlines[at].length;
+}
+
+/* An instruction of which only the length and the flow are filled in. */
+static inline struct instruction code_outline(const struct code_map *map, uint32_t at)
+{
+    struct outline outline =
+        code_is_swept(map, at) ? map->outlines[at] : outline_of(code_decode(map, at));
+    return (struct instruction){.length = outline.length, .flow = outline.flow};
+}
+
+/* The first byte before `end` with any of the facts, else `end`. */
+static inline uint32_t code_find(const struct code_map *map, uint32_t at, uint32_t end,
+                                 unsigned facts)
+{
+    for (uint64_t word; at < end; at += sizeof word) {
+        memcpy(&word, map->facts + at, sizeof word);
+        word &= facts * (UINT64_MAX / UINT8_MAX);
+        if (word)
+            return MIN(at + (uint32_t)__builtin_ctzll(word) / 8, end);
+    }
+    return end;
 }
 
 static inline struct file_address code_reference(const struct code_map *map, uint32_t at,

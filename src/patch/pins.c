@@ -53,7 +53,7 @@ static void pin_words(struct code_map *map)
         struct cursor words = object_bytes_at(map->object, address);
         while (cursor_left(&words) >= sizeof(uint64_t)) {
             uint32_t at = code_offset(map, FILE_ADDRESS(cursor_u64(&words)));
-            if (at != NO_OFFSET && (map->facts[at] & BYTE_START))
+            if (at != NO_OFFSET && code_is_swept(map, at))
                 map->facts[at] |= BYTE_PINNED;
         }
     }
@@ -83,7 +83,7 @@ static uint32_t next_target(const struct code_map *map, const struct table *tabl
     int64_t entry =
         (int64_t)(cursor_number(entries, table->entry_size) << unused_bits) >> unused_bits;
     uint32_t at = code_offset(map, FILE_ADDRESS(table->origin + (uint64_t)entry));
-    return entries->failed || at == NO_OFFSET || !(map->facts[at] & BYTE_START) ? NO_OFFSET : at;
+    return entries->failed || at == NO_OFFSET || !code_is_swept(map, at) ? NO_OFFSET : at;
 }
 
 static bool is_in_function(const struct code_map *map, uint32_t function, uint32_t at)

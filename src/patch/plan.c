@@ -69,12 +69,10 @@ static void list_own_jumps(struct plan *plan, uint32_t function)
     uint32_t start = function_start(map, function);
     uint32_t end = function_end(map, function);
     for (uint32_t at = start; at < end; at++) {
-        if (!(map->facts[at] & (BYTE_START | BYTE_CODE)))
+        if ((!code_is_swept(map, at) && !(map->facts[at] & BYTE_CODE)) ||
+            !instruction_is_direct_jump(code_outline(map, at)))
             continue;
-        struct instruction instruction = code_decode(map, at);
-        if (!instruction_is_direct_jump(instruction))
-            continue;
-        uint32_t to = code_offset(map, code_reference(map, at, instruction));
+        uint32_t to = code_offset(map, code_reference(map, at, code_decode(map, at)));
         if (to >= start && to < end)
             VECTOR_PUSH(&plan->jumps, (struct crossing){at, to});
     }

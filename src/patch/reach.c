@@ -14,9 +14,10 @@ struct walk {
 /* A branch into the middle of an instruction, as over a lock prefix, fixes both readings. */
 static void protect_overlap(struct code_map *map, uint32_t at, uint32_t length)
 {
-    for (uint32_t i = at + 1; i < at + length; i++)
-        if (map->facts[i] & (BYTE_CODE | BYTE_TARGET | BYTE_CROSSED | BYTE_ROOT))
-            map->facts[i] |= BYTE_DATA;
+    uint32_t inner =
+        code_find(map, at + 1, at + length, BYTE_CODE | BYTE_TARGET | BYTE_CROSSED | BYTE_ROOT);
+    if (UNLIKELY(inner < at + length))
+        map->facts[inner] |= BYTE_DATA;
 }
 
 /* A call within a function may only be after an address, with data where it would return. */
@@ -47,7 +48,7 @@ static void walk_from(struct walk *walk, uint32_t at)
 {
     struct code_map *map = walk->map;
     while (at < walk->end && !(map->facts[at] & BYTE_CODE)) {
-        struct instruction instruction = code_decode(map, at);
+        struct instruction instruction = code_outline(map, at);
         if (instruction.flow == FLOW_INVALID) {
             map->function_facts[walk->function] |= FUNCTION_UNDECODABLE;
             return;
@@ -55,10 +56,10 @@ static void walk_from(struct walk *walk, uint32_t at)
         map->facts[at] |= BYTE_CODE;
         protect_overlap(map, at, instruction.length);
         if (instruction_is_direct_jump(instruction)) {
-            uint32_t to = code_offset(map, code_reference(map, at, instruction));
+            uint32_t to = code_offset(map, code_reference(map, at, code_decode(map, at)));
             bool inside = to >= walk->start && to < walk->end;
             /* The sweep misses a jump where data has put it out of step. */
-            if (to != NO_OFFSET && !(map->facts[at] & BYTE_START))
+            if (to != NO_OFFSET && !code_is_swept(map, at))
                 map->facts[to] |= BYTE_PINNED;
             if (inside && !(map->facts[to] & BYTE_CODE))
                 VECTOR_PUSH(&walk->pending, to);
@@ -92,11 +93,11 @@ static void walk_roots(struct walk *walk)
     struct code_map *map = walk->map;
     bool has_labels =
         map->function_facts[walk->function] & (FUNCTION_JUMPS_INDIRECTLY | FUNCTION_COLD);
-    for (uint32_t at = walk->start; at < walk->end; at++) {
+    for (uint32_t at = walk->start;
+         (at = code_find(map, at, walk->end, BYTE_PINNED | BYTE_ROOT | BYTE_CROSSED)) < walk->end;
+         at++) {
         unsigned facts = map->facts[at];
-        if (LIKELY((facts & BYTE_CODE) || !(facts & (BYTE_PINNED | BYTE_ROOT | BYTE_CROSSED))))
-            continue;
-        bool is_label = has_labels && (facts & BYTE_START) && !(facts & BYTE_DATA);
+        bool is_label = has_labels && code_is_swept(map, at) && !(facts & BYTE_DATA);
         if (!is_label && !(facts & (BYTE_ROOT | BYTE_CROSSED)))
             continue;
         walk_from(walk, at);
@@ -133,7 +134,7 @@ static bool has_unknown_targets(struct walk *walk, uint32_t at, uint32_t *end)
         has_exit |= instruction.flow == FLOW_RETURN;
         do
             at++;
-        while (at < walk->end && !(map->facts[at] & (BYTE_START | BYTE_CODE)));
+        while (at < walk->end && !code_is_swept(map, at) && !(map->facts[at] & BYTE_CODE));
     }
     *end = at;
     if (!is_code || !(map->function_facts[walk->function] & FUNCTION_JUMPS_INDIRECTLY))
@@ -155,7 +156,7 @@ static bool examine_gaps(struct walk *walk)
             opaque |= has_unknown_targets(walk, at, &at);
             continue;
         }
-        struct instruction instruction = code_decode(map, at);
+        struct instruction instruction = code_outline(map, at);
         at += instruction.length;
         if (!instruction_falls_through(instruction) ||
             (at == walk->end && instruction_is_call(instruction)))

@@ -105,7 +105,8 @@ static enum skip_reason hook_exits(struct round *round, size_t index, const stru
     return SKIP_NONE;
 }
 
-enum skip_reason round_arm_exits(struct round *round, size_t index, uint32_t function)
+static enum skip_reason arm_exits(struct round *round, size_t index, uint32_t function,
+                                  const struct body *found)
 {
     const struct module *known = round->image->modules.items[index];
     if (known->exits && known->exits[function] != EXITS_UNARMED)
@@ -116,8 +117,10 @@ enum skip_reason round_arm_exits(struct round *round, size_t index, uint32_t fun
 
     /* Assumed until known, so that a cycle of tail calls ends. */
     module->exits[function] = EXITS_ARMED;
-    struct body *body = round_take_body(round);
-    enum skip_reason reason = body_find(body, module->binary->code, function, BODY_ENTRY_AND_EXITS);
+    struct body *own = round_take_body(round);
+    const struct body *body = found ? found : own;
+    enum skip_reason reason =
+        found ? SKIP_NONE : body_find(own, module->binary->code, function, BODY_ENTRY_AND_EXITS);
     if (!reason)
         reason = hook_exits(round, index, body);
     VECTOR_EACH (part, &body->parts)
@@ -127,6 +130,16 @@ enum skip_reason round_arm_exits(struct round *round, size_t index, uint32_t fun
         module->exits[function] = EXITS_IMPOSSIBLE;
     round_drop_body(round);
     return reason;
+}
+
+enum skip_reason round_arm_exits(struct round *round, size_t module, uint32_t function)
+{
+    return arm_exits(round, module, function, NULL);
+}
+
+enum skip_reason round_arm_exits_of(struct round *round, size_t module, const struct body *body)
+{
+    return arm_exits(round, module, body->parts.items[0], body);
 }
 
 struct return_walk {

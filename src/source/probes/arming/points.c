@@ -90,7 +90,7 @@ static enum skip_reason arm_call(struct arming *arming, const struct want *want)
     enum skip_reason reason =
         round_cover_entry(arming->module, want->function, body, BODY_ENTRY_AND_EXITS);
     if (!reason)
-        reason = round_arm_exits(arming->round, arming->index, want->function);
+        reason = round_arm_exits_of(arming->round, arming->index, body);
     if (reason)
         return reason;
     enum record_kind kind = RECORD_ENTER;

@@ -69,6 +69,8 @@ enum skip_reason round_cover_entry(struct module *module, uint32_t function, str
 
 /* Hooks every way out of a function, and out of what it tail-calls, to end the open calls. */
 enum skip_reason round_arm_exits(struct round *round, size_t module, uint32_t function);
+/* The same, for a body that has been found with its exits. */
+enum skip_reason round_arm_exits_of(struct round *round, size_t module, const struct body *body);
 
 /*
  * Puts a hook at each return of a function and of what it is known to tail-call. `program` is for
