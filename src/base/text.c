@@ -24,6 +24,11 @@ size_t utf8_decode(const char *text, size_t length, uint32_t *code)
     return *code < least_of_size[size] || *code > 0x10ffff || is_surrogate ? 0 : size;
 }
 
+static bool is_printable_ascii(char byte)
+{
+    return byte >= ' ' && byte <= '~';
+}
+
 static bool steers_terminal(uint32_t code)
 {
     return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
@@ -43,6 +48,10 @@ static void append_escaped(struct buffer *out, const char *text, size_t length, 
 {
     const char *plain = text;
     for (const char *at = text, *end = text + length; at < end;) {
+        if (LIKELY(!quote && is_printable_ascii(*at))) {
+            at++;
+            continue;
+        }
         uint32_t code = 0;
         size_t size = utf8_decode(at, (size_t)(end - at), &code);
         bool needs_backslash = quote && (*at == quote || *at == '\\');
@@ -97,6 +106,8 @@ static size_t step_over(const char **at)
 size_t text_width(const char *text)
 {
     size_t width = 0;
+    for (; is_printable_ascii(*text); text++)
+        width++;
     while (*text)
         width += step_over(&text);
     return width;

@@ -151,9 +151,13 @@ const struct function *object_function_at(struct object *object, struct file_add
 {
     size_t count;
     const struct function *functions = object_functions(object, &count);
-    size_t before = count_keys_up_to(functions, count, sizeof *functions, address.value);
+    /* Millions of symbols are looked up in the order of their addresses. */
+    size_t before = object->latest_function + 2;
+    if (before > count || functions[before - 1].address.value != address.value)
+        before = count_keys_up_to(functions, count, sizeof *functions, address.value);
     if (!before)
         return NULL;
+    object->latest_function = before - 1;
     const struct function *function = &functions[before - 1];
     return address.value - function->address.value < function->size ? function : NULL;
 }

@@ -34,6 +34,8 @@ struct object {
     VECTOR(struct symbol) symbols;
     uint32_t *name_slots; /* a hash table of symbol indexes plus one */
     size_t name_slot_count;
+    unsigned name_searches;
+    size_t latest_function; /* that was looked up by address */
     VECTOR(struct function) functions;
     struct eh_frame eh_frame;
     struct eh_frame debug_frame;

@@ -2,6 +2,8 @@
 #include "base/sort.h"
 #include "object/internal.h"
 
+#include <sys/mman.h>
+
 /* A version that only programs linked long ago are bound to. */
 #define VERSION_HIDDEN 0x8000
 
@@ -79,6 +81,20 @@ static void add_table(struct object *object, const struct symbol_table *table)
     }
 }
 
+/* A large table that has been read need not stay in our memory. */
+static void release_pages(Elf *elf, const Elf_Data *data)
+{
+    enum {
+        PAGE = 4096,
+        WORTHWHILE = 1 << 20
+    };
+    size_t file_size;
+    const char *file = elf_rawfile(elf, &file_size);
+    char *start = (char *)data->d_buf + -(uintptr_t)data->d_buf % PAGE;
+    if (data->d_size > WORTHWHILE && start >= file && start < file + file_size)
+        madvise(start, align_down(data->d_size - PAGE, PAGE), MADV_DONTNEED);
+}
+
 static Elf_Data *data_of_type(Elf *elf, GElf_Word type, GElf_Shdr *header)
 {
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
@@ -99,6 +115,8 @@ static bool add_section(struct object *object, Elf *elf, GElf_Word type)
     if (table.dynamic)
         table.versions = data_of_type(elf, SHT_GNU_versym, &header);
     add_table(object, &table);
+    if (!table.dynamic)
+        release_pages(elf, table.symbols);
     return true;
 }
 
@@ -265,8 +283,26 @@ static void index_names(struct object *object)
     }
 }
 
+static const struct symbol *search_symbols(struct object *object, const char *name)
+{
+    size_t count;
+    const struct symbol *symbols = object_symbols(object, &count);
+    const struct symbol *best = NULL;
+    for (const struct symbol *symbol = symbols; symbol < symbols + count; symbol++)
+        if (symbol->name[0] == name[0] && strcmp(symbol->name, name) == 0 &&
+            (!best || visibility(symbol) > visibility(best)))
+            best = symbol;
+    return best;
+}
+
 const struct symbol *object_find_symbol(struct object *object, const char *name)
 {
+    /* The index costs as much as a few dozen searches, and most objects see only a few. */
+    enum {
+        SEARCHES_WITHOUT_INDEX = 16
+    };
+    if (!object->name_slots && object->name_searches++ < SEARCHES_WITHOUT_INDEX)
+        return search_symbols(object, name);
     if (!object->name_slots)
         index_names(object);
     uint32_t found = *name_slot(object, name);

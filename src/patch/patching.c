@@ -131,6 +131,23 @@ bool patching_fits_memory(const struct patching *patching, const struct memory *
     return true;
 }
 
+struct delivery {
+    struct arena *arena;
+    const struct memory *memory;
+    bool written;
+};
+
+static void deliver(void *data, const struct emitter *emitter)
+{
+    struct delivery *delivery = data;
+    struct arena *arena = delivery->arena;
+    delivery->written =
+        delivery->written && emitter->code.size <= arena->size - arena->used &&
+        memory_write(delivery->memory, emitter->start, emitter->code.data, emitter->code.size);
+    if (delivery->written)
+        arena->used += (uint32_t)emitter->code.size;
+}
+
 bool patching_write_stubs(struct patching *patching, const struct memory *memory)
 {
     struct arena *arena = VECTOR_LAST(&patching->arenas);
@@ -143,15 +160,15 @@ bool patching_write_stubs(struct patching *patching, const struct memory *memory
     }
     struct stub_order order = order_of(patching);
     order.arena = arena->start;
+    struct delivery delivery = {arena, memory, true};
+    order.flush = deliver;
+    order.flush_data = &delivery;
     stubs_emit(&order, &emitter, &arena->marks, &patching->patches);
     plan_begin_round(&patching->plan);
-    bool written = emitter.code.size <= arena->size - arena->used &&
-                   memory_write(memory, emitter.start, emitter.code.data, emitter.code.size);
-    arena->used += (uint32_t)emitter.code.size;
     buffer_free(&emitter.code);
-    if (!written)
+    if (!delivery.written)
         patching->patches.count = patching->written_patches;
-    return written;
+    return delivery.written;
 }
 
 enum direction {

@@ -4,6 +4,7 @@
 
 enum {
     LONGEST_COPY = 200,
+    FLUSH_STEP = 1 << 18,
     STUB_ALIGNMENT = 16
 };
 
@@ -26,6 +27,7 @@ struct writer {
     struct map labels; /* the target of a redirect, to its arena offset + 1 */
     VECTOR(struct fixup) fixups;
     struct emitter scratch;
+    size_t flush_size;
 };
 
 static struct live_address live(const struct writer *writer, uint32_t at)
@@ -281,10 +283,28 @@ static struct live_address label_of(const struct writer *writer, uint32_t to)
     return in_arena(writer, (uint32_t)map_get(&writer->labels, to) - 1);
 }
 
+/* Unless some jump in the code is to a stub that is still to come. */
+static void flush(struct writer *writer, uint32_t done)
+{
+    struct emitter *emitter = writer->emitter;
+    size_t kept = 0;
+    VECTOR_EACH (fixup, &writer->fixups) {
+        if (fixup->to < done)
+            emit_aim(emitter, fixup->jump, label_of(writer, fixup->to));
+        else
+            writer->fixups.items[kept++] = *fixup;
+    }
+    writer->fixups.count = kept;
+    if (!kept) {
+        writer->order->flush(writer->order->flush_data, emitter);
+        emitter->start = emitter_here(emitter);
+        emitter->code.size = 0;
+    }
+    writer->flush_size = emitter->code.size + FLUSH_STEP;
+}
+
 static void aim_redirects(struct writer *writer)
 {
-    VECTOR_EACH (fixup, &writer->fixups)
-        emit_aim(writer->emitter, fixup->jump, label_of(writer, fixup->to));
     VECTOR_EACH (redirect, &writer->plan->changed_redirects) {
         if (window_around(writer->plan, redirect->from) != NO_OFFSET)
             continue;
@@ -306,14 +326,19 @@ void stubs_emit(const struct stub_order *order, struct emitter *emitter, mark_li
         .emitter = emitter,
         .marks = marks,
         .patches = patches,
+        .flush_size = FLUSH_STEP,
         .hook = order->hooks,
         .hooks_end = order->hooks + order->hook_count,
     };
     VECTOR_EACH (redirect, &order->plan->changed_redirects)
         map_put(&writer.labels, redirect->to, 1);
     write_sites(&writer);
-    VECTOR_EACH (window, &order->plan->changed_windows)
+    VECTOR_EACH (window, &order->plan->changed_windows) {
+        if (emitter->code.size >= writer.flush_size)
+            flush(&writer, *window);
         write_stub(&writer, *window);
+    }
+    flush(&writer, NO_OFFSET);
     aim_redirects(&writer);
     VECTOR_FREE(&writer.sites);
     VECTOR_FREE(&writer.fixups);

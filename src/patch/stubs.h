@@ -53,12 +53,16 @@ struct stub_order {
     const struct hook_program *programs;
     uint64_t bias;
     struct live_address arena; /* where the runtime is */
+    /* Takes code that is finished, so that the stubs of millions of points are never held at once.
+     */
+    void (*flush)(void *data, const struct emitter *emitter);
+    void *flush_data;
 };
 
 /* At least what stubs_emit will append. */
 uint64_t stubs_size_bound(const struct stub_order *order);
 
-/* Appends to all three. The emitter's start lies in the arena. */
+/* Appends to all three, and flushes all the code. The emitter's start lies in the arena. */
 void stubs_emit(const struct stub_order *order, struct emitter *emitter, mark_list *marks,
                 patch_list *patches);
 

@@ -4,6 +4,7 @@
 
 #include <ctype.h>
 #include <fnmatch.h>
+#include <locale.h>
 #include <sys/stat.h>
 
 static bool has_wildcard(const char *text, size_t length)
@@ -38,11 +39,30 @@ struct pattern pattern_parse(struct pool *pool, const char *text, size_t length)
     return pattern;
 }
 
+static bool is_ascii(const char *text)
+{
+    while (*text && isascii(*text))
+        text++;
+    return !*text;
+}
+
+/* In another locale, fnmatch converts both to wide characters, which takes most of its time. */
+static bool matches_bytewise(const char *glob, const char *name)
+{
+    static _Atomic locale_t plain;
+    if (!plain)
+        plain = newlocale(LC_ALL_MASK, "C", NULL);
+    locale_t own = uselocale(plain);
+    bool matches = fnmatch(glob, name, 0) == 0;
+    uselocale(own);
+    return matches;
+}
+
 bool glob_matches(const char *glob, const char *name)
 {
     if (!strchr("*?[\\", glob[0]) && glob[0] != name[0])
         return false;
-    return fnmatch(glob, name, 0) == 0;
+    return is_ascii(name) ? matches_bytewise(glob, name) : fnmatch(glob, name, 0) == 0;
 }
 
 bool pattern_matches_everything(const struct pattern *pattern)

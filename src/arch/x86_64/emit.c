@@ -74,8 +74,9 @@ bool instruction_can_move(struct instruction instruction)
 
 void emit_padding(struct emitter *emitter, size_t alignment)
 {
-    while (emitter_here(emitter).value % alignment)
-        EMIT(emitter, TRAP);
+    size_t size = -emitter_here(emitter).value & (alignment - 1);
+    memset(buffer_reserve(&emitter->code, size), TRAP, size);
+    emitter->code.size += size;
 }
 
 struct jump emit_jump(struct emitter *emitter, struct live_address to)

@@ -134,13 +134,21 @@ static enum skip_reason arm_want(struct arming *arming, const struct want *want)
     }
 }
 
+static void note_planned(struct round *round, uint32_t module, uint32_t point)
+{
+    struct planned_points *last = round->points.count ? VECTOR_LAST(&round->points) : NULL;
+    if (last && last->module == module && last->end == point)
+        last->end++;
+    else
+        VECTOR_PUSH(&round->points, (struct planned_points){point, point + 1, module});
+}
+
 static void keep_hooks(struct arming *arming, const struct want *wants, size_t count)
 {
     struct module *module = arming->module;
     VECTOR_EACH (hook, &arming->round->pending)
         patching_add_hook(module->patching, *hook);
-    VECTOR_PUSH(&arming->round->points,
-                (struct planned_point){wants->point, (uint32_t)arming->index});
+    note_planned(arming->round, (uint32_t)arming->index, wants->point);
     for (const struct want *want = wants; want < wants + count; want++) {
         struct file_address semaphore = arming->origin->details.items[want->detail].semaphore;
         if (semaphore.value)

@@ -15,9 +15,10 @@ enum notice_kind {
     NOTICE_SYSCALL,
 };
 
-/* A point's place in a module, which is skipped after all if the module cannot be written. */
-struct planned_point {
-    uint32_t point;
+/* A run of points in a module, which are skipped after all if it cannot be written. */
+struct planned_points {
+    uint32_t first;
+    uint32_t end;
     uint32_t module;
 };
 
@@ -30,7 +31,7 @@ struct round {
     bool is_static;
 
     bool watches_loader;
-    VECTOR(struct planned_point) points;
+    VECTOR(struct planned_points) points;
     VECTOR(struct hook) pending;  /* of one point, until all its sites have room */
     VECTOR(struct body *) bodies; /* one for each level of tail calls being followed */
     size_t depth;

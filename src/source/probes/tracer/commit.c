@@ -21,8 +21,9 @@ static void give_up(struct tracer *tracer, struct round *round, size_t index,
     if (!module->patching->written_patches)
         memset(module->exits, EXITS_IMPOSSIBLE, module->binary->code->function_count);
     VECTOR_EACH (planned, &round->points)
-        if (planned->module == index)
-            catalog_skip(tracer->setup->catalog, planned->point, skip_reason_text(reason));
+        for (uint32_t point = planned->first; planned->module == index && point < planned->end;
+             point++)
+            catalog_skip(tracer->setup->catalog, point, skip_reason_text(reason));
 }
 
 static enum skip_reason map_arena(struct injection *injection, struct module *module, uint64_t size)
