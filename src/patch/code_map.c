@@ -98,6 +98,7 @@ static void classify_functions(struct code_map *map)
     for (uint32_t function = 0; function < map->function_count; function++) {
         if (is_cold(map, function))
             map->function_facts[function] |= FUNCTION_COLD;
+        map->restores_flags |= map->function_facts[function] & FUNCTION_RESTORES_FLAGS;
         if (is_untouchable(map, function))
             map->function_facts[function] |= FUNCTION_UNTOUCHABLE;
         map->facts[function_start(map, function)] |= BYTE_PINNED | BYTE_ROOT;
@@ -212,6 +213,13 @@ uint32_t code_map_previous(const struct code_map *map, uint32_t at)
     return NO_OFFSET;
 }
 
+static bool returns_flags(const struct code_map *map, uint32_t at)
+{
+    uint32_t function = map->restores_flags ? code_map_function_at(map, at) : NO_FUNCTION;
+    return map->passes_flags ||
+           (function != NO_FUNCTION && (map->function_facts[function] & FUNCTION_RESTORES_FLAGS));
+}
+
 bool code_map_flags_are_live(const struct code_map *map, uint32_t at)
 {
     enum {
@@ -233,6 +241,7 @@ bool code_map_flags_are_live(const struct code_map *map, uint32_t at)
                 return map->passes_flags;
             break;
         case FLOW_RETURN:
+            return returns_flags(map, at);
         case FLOW_CALL:
         case FLOW_CALL_INDIRECT:
             return map->passes_flags;

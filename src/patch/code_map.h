@@ -30,6 +30,7 @@ enum function_fact {
     FUNCTION_UNTOUCHABLE = 1 << 7,
     FUNCTION_COLD = 1 << 8, /* no function, but a part of the one that jumps to it */
     FUNCTION_MAY_USE_THREAD_REGISTER = 1 << 9, /* or has data that looks so */
+    FUNCTION_RESTORES_FLAGS = 1 << 10, /* for code that it interrupted, as Go's preemption does */
 };
 
 /* Enough of an instruction to follow control through it without decoding it again. */
@@ -65,7 +66,8 @@ struct code_map {
     VECTOR(struct crossing) table_crossings; /* from a function's start, by `from` */
     struct map slots;                        /* the address of a GOT entry, to its symbol's name */
 
-    bool passes_flags; /* some caller reads the flags that its callee left */
+    bool passes_flags;   /* some caller reads the flags that its callee left */
+    bool restores_flags; /* some function does */
     bool uses_thread_register;
     bool lacks_landing_pads; /* an exception table could not be read */
     bool is_go;

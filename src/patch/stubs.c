@@ -165,7 +165,8 @@ static void write_jump(struct writer *writer, uint32_t at, const struct moved *m
 
 static void write_call(struct writer *writer, uint32_t at, const struct moved *moved)
 {
-    if (window_kind(writer->plan, at) == WINDOW_CALL)
+    /* A redirected jump arrives with no return address to reveal. */
+    if (window_kind(writer->plan, at) == WINDOW_CALL && !map_get(&writer->labels, at))
         emit_reveal_return_address(writer->emitter);
     else
         emit_return_address(writer->emitter, moved);

@@ -150,6 +150,8 @@ static void sweep_range(struct sweep *sweep, uint32_t function, uint32_t start, 
         return;
     if (traits & TRAIT_LOADS_SP)
         sweep->function_facts |= FUNCTION_LOADS_SP;
+    if (traits & TRAIT_RESTORES_FLAGS)
+        sweep->function_facts |= FUNCTION_RESTORES_FLAGS;
     if (traits & TRAIT_USES_THREAD_BLOCK)
         sweep->function_facts |= FUNCTION_MAY_USE_THREAD_REGISTER;
     map->function_facts[function] |= sweep->function_facts;

@@ -63,6 +63,8 @@ static unsigned traits_of_kind(const ZydisDecodedInstruction *head)
     case ZYDIS_MNEMONIC_INT1:
     case ZYDIS_MNEMONIC_XBEGIN:
         return TRAIT_FIXED;
+    case ZYDIS_MNEMONIC_POPFQ:
+        return TRAIT_RESTORES_FLAGS;
     case ZYDIS_MNEMONIC_RDGSBASE:
     case ZYDIS_MNEMONIC_WRGSBASE:
         return TRAIT_USES_THREAD_BLOCK;

@@ -108,7 +108,10 @@ class Reporter(unittest.TestResult):
         self.send(name_of(test))
 
     def send(self, name: str) -> None:
-        problems = [text for _, text in self.errors + self.failures]
+        problems = [
+            (f"{test._subDescription()}\n" if hasattr(test, "_subDescription") else "") + text
+            for test, text in self.errors + self.failures
+        ]
         verdict = "failed" if problems else "skipped" if self.skipped else "passed"
         detail = self.printed.getvalue() + "".join(problems or [why for _, why in self.skipped])
         self.pipe.send(Outcome(name, verdict, detail, time.monotonic() - self.started))

@@ -57,3 +57,4 @@ function odd_conventions
     call returns_by_jump
     ret
 end odd_conventions
+    .p2align 4
