@@ -24,6 +24,8 @@ TRACED char *copy_path(const struct request *request)
 TRACED void load_from_disk(void)
 {
     usleep(8000);
+    for (volatile int parsed = 0; parsed < 3000000; parsed++)
+        ;
 }
 
 TRACED int lookup(const char *path)

@@ -1,0 +1,193 @@
+"""Attaching to a running process, whatever it is doing, and leaving it as it was."""
+
+import os
+import random
+import signal
+import time
+from pathlib import Path
+
+from harness import build, for_each, is_root, scaled, timeout, wait_until
+from subject import Attaching, changed_files, status_of
+
+EVERYTHING = "*!*%call"
+
+
+class Attach(Attaching):
+    @for_each(["work", "work%return", "work%call", EVERYTHING])
+    def test_counts_exactly_and_restores_the_code(self, probe):
+        subject = self.start_subject()
+        self.work(subject, 55)
+        with self.counting("-P", probe, "-p", subject.pid) as outcome:
+            self.work(subject, 100_000)
+            self.assertIn("subject", changed_files(subject.pid))
+        self.assertEqual(outcome.table.counts()["work"], 100_000)
+        self.assert_unharmed(subject)
+
+    @for_each("epoll_wait nanosleep malloc dlopen handler avx fork".split())
+    def test_during(self, activity):
+        subject = self.start_subject(activity, threads=2)
+        for _ in range(scaled(2, 50)):
+            self.assert_counts_work(subject, "*%call")
+            self.assert_counts_work(subject, EVERYTHING)
+        self.assert_unharmed(subject)
+
+    def test_a_stopped_process_stays_stopped(self):
+        subject = self.start_subject("nanosleep", threads=2)
+        subject.signal(signal.SIGSTOP)
+        wait_until(lambda: status_of(subject.pid, "State") == "T", "it stops")
+        subject.send("10\n")
+        with self.counting("-P", "work", "-p", subject.pid) as outcome:
+            pass
+        self.assertEqual(outcome.table.rows, [])
+        wait_until(lambda: status_of(subject.pid, "State") == "T", "it is stopped as before")
+        with self.counting("-P", "work", "-p", subject.pid) as outcome:
+            subject.signal(signal.SIGCONT)
+            self.assertEqual(subject.read_line(), "done")
+        self.assertEqual(outcome.table.counts(), {"work": 10})
+        self.assert_unharmed(subject)
+
+    @timeout(scaled(200, 3600))
+    def test_again_and_again_under_sixteen_spinning_threads(self):
+        subject = self.start_subject("spin", threads=16, wrapper=["nice", "-n", "19"])
+        sizes = []
+        for round in range(scaled(12, 1000)):
+            self.assert_counts_work(subject, "work", ["spun", "spun%call"][round % 2])
+            sizes.append(int(status_of(subject.pid, "VmSize")))
+        self.assertLessEqual(max(sizes[4:]), max(sizes[:4]), "the process grows")
+        self.assert_unharmed(subject)
+
+    def test_one_thread(self):
+        subject = self.start_subject("spin", threads=1)
+        with self.counting("-P", "work", "-P", "spun", "-t", subject.pid) as outcome:
+            self.work(subject, 1_000_000)
+        self.assertEqual(outcome.table.counts(), {"work": 1_000_000})
+        self.assert_unharmed(subject)
+
+    def test_two_processes(self):
+        subjects = [self.start_subject(), self.start_subject()]
+        pids = ",".join(str(subject.pid) for subject in subjects)
+        with self.counting("-P", "work", "--by", "pid", "-p", pids) as outcome:
+            self.work(subjects[0], 30)
+            self.work(subjects[1], 20)
+        counts = [(row["key"]["pid"], row["count"]) for row in outcome.table.rows]
+        self.assertEqual(counts, [(subjects[0].pid, 30), (subjects[1].pid, 20)])
+        for subject in subjects:
+            self.assert_unharmed(subject)
+
+    @for_each({"ctrl-c": signal.SIGINT, "SIGTERM": signal.SIGTERM})
+    def test_ends_on(self, number):
+        subject = self.start_subject()
+        run = self.start_sonde("record", "-P", "work%call", "-p", subject.pid)
+        wait_until(lambda: "subject" in changed_files(subject.pid), "the probe is armed")
+        self.work(subject, 77)
+        run.signal(number)
+        run.finish()
+        self.assertEqual(self.report().counts(), {"work": 77})
+        self.assert_unharmed(subject)
+
+    def test_ends_with_the_process(self):
+        subject = self.start_subject()
+        run = self.start_sonde("record", "-P", EVERYTHING, "-p", subject.pid)
+        wait_until(lambda: "subject" in changed_files(subject.pid), "the probes are armed")
+        subject.finish(stdin="5\n")
+        run.finish()
+        self.assertEqual(sum(call.symbol == "work" for call in self.trace().calls()), 5)
+
+    def test_into_other_mount_and_pid_namespaces(self):
+        unshare = ["unshare", "--map-root-user", "--mount", "--pid", "--fork"]
+        if self.execute(*unshare, "true", status=None).status:
+            self.skipTest("this kernel gives an ordinary user no namespaces")
+        (self.folder / "private").mkdir()
+        script = 'mount -t tmpfs none private && cp "$0" private && exec private/subject "$@"'
+        subject = self.start_subject("nanosleep", 1, wrapper=[*unshare, "sh", "-c", script])
+        pid = int(Path(f"/proc/{subject.pid}/task/{subject.pid}/children").read_text())
+        self.assert_counts_work(subject, "work%call", pid=pid)
+        self.assert_unharmed(subject, pid)
+
+
+class Refusals(Attaching):
+    def assert_refused(self, pid, words):
+        result = self.sonde("stat", "-P", "work", "-p", pid, "--duration", 0.1, status=1)
+        self.assertRegex(result.stderr, words)
+
+    def test_a_seccomp_filter_that_would_kill(self):
+        subject = self.start_subject("seccomp", threads=1)
+        self.assert_refused(subject.pid, "seccomp")
+        self.assert_unharmed(subject)
+
+    def test_another_users_process(self):
+        if not is_root():
+            self.skipTest("only root can start a process as another user")
+        subject = self.start_subject(privileged=True)
+        self.assert_refused(subject.pid, r"(?s)(user|root).*sudo")
+        self.assert_unharmed(subject)
+
+    def test_a_process_that_is_already_traced(self):
+        subject = self.start_subject()
+        first = self.attach("record", "-P", "work", "-p", subject.pid)
+        self.assert_refused(subject.pid, "already .*(traced|debugged)")
+        self.work(subject, 9)
+        first.finish()
+        self.assertEqual(self.report().counts(), {"work": 9})
+        self.assert_unharmed(subject)
+
+    def test_a_process_that_has_ended(self):
+        subject = self.start_subject()
+        subject.signal(signal.SIGKILL)
+        wait_until(lambda: status_of(subject.pid, "State") == "Z", "it is a zombie")
+        self.assert_refused(subject.pid, f"{subject.pid}.*(exited|ended)")
+
+    def test_a_process_that_ends_meanwhile(self):
+        chance = random.Random(1)
+        for _ in range(scaled(10, 300)):
+            subject = self.start_subject("nanosleep", threads=3)
+            run = self.start_sonde("stat", "-P", EVERYTHING, "-p", subject.pid)
+            time.sleep(chance.uniform(0, 0.3) ** 2)
+            subject.send("1\n")
+            subject.popen.stdin.close()
+            ended = os.waitid(os.P_PID, subject.pid, os.WEXITED | os.WNOWAIT)
+            self.assertEqual((ended.si_code, ended.si_status), (os.CLD_EXITED, 0))
+            result = run.finish(status=None)
+            if result.status:
+                self.assertRegex(result.expect(1).stderr, "exited|ended")
+            subject.close()
+
+
+class Killed(Attaching):
+    """sonde dies by SIGKILL at a seeded moment: attaching, arming, recording or detaching."""
+
+    def kill_at_random(self, chance, arguments, lifetime):
+        run = self.start_sonde(*arguments)
+        time.sleep(chance.uniform(0, lifetime))
+        run.signal(signal.SIGKILL)
+        self.assertIn(run.popen.wait(), (0, -signal.SIGKILL), run.stderr)
+        return run
+
+    @timeout(scaled(200, 3600))
+    @for_each(["spin", "epoll_wait", "malloc", "handler", "fork"])
+    def test_the_process_carries_on_and_the_next_run_restores_it(self, activity):
+        chance = random.Random(activity)
+        subject = self.start_subject(activity, threads=2, wrapper=["nice", "-n", "19"])
+        for probe in ("*%call", EVERYTHING):
+            arguments = ["record", "-P", probe, "-p", subject.pid, "--duration", 0.01]
+            started = time.monotonic()
+            self.sonde(*arguments)
+            lifetime = time.monotonic() - started
+            for _ in range(scaled(5, 100)):
+                self.kill_at_random(chance, arguments, lifetime).close()
+                self.work(subject, 100_000)
+                if chance.random() < 0.3:
+                    self.assert_counts_work(subject, "work")
+                    self.assertEqual(changed_files(subject.pid), set())
+        self.assert_counts_work(subject, "work%call")
+        self.assert_unharmed(subject)
+
+    @for_each(["spin", "dlopen", "fork"])
+    def test_a_program_that_it_started_carries_on(self, activity):
+        command = [build("attach/subject.c"), activity, 2]
+        run = self.start_sonde("record", "-P", EVERYTHING, "--", *command)
+        self.assertEqual(run.read_line(), "ready")
+        run.signal(signal.SIGKILL)
+        run.popen.wait()
+        self.work(run, 5_000_000)
+        self.assertEqual(run.finish(status=None).stderr, "")

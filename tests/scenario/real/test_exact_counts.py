@@ -1,0 +1,74 @@
+"""On the distribution's own stripped binaries, every count is callgrind's."""
+
+import re
+
+import callgrind
+from harness import PYTHON, Scenario, timeout
+
+# callgrind sees only .text; and CPython has tables that are keyed by address.
+EXCUSED = r"^_init$|^_fini$|(?i:richcompare|dict.*(lookup|empty_slot)|lookdict|hashtable)"
+
+QUERY = """
+create table t(a integer primary key, b text);
+with recursive n(i) as (select 1 union all select i + 1 from n where i < 2000)
+    insert into t select i, printf('%x', i * 7919 % 1000) from n;
+create index by_b on t(b);
+select count(*), max(b), sum(length(b)) from t where b like '%a%' group by a % 3 order by 1;
+select json_group_array(a) from t where a < 5;
+"""
+
+SCRIPT = """
+def fibonacci(n):
+    return n if n < 2 else fibonacci(n - 1) + fibonacci(n - 2)
+def squares(n):
+    for i in range(n):
+        try:
+            yield 1 / (i % 7) + i * i
+        except ZeroDivisionError:
+            pass
+words = {str(i * 7919 % 1000): i for i in range(3000)}
+print(fibonacci(16), sum(squares(2000)), sorted(words)[:3], "-".join(words).count("9"), 7 ** 90)
+"""
+
+
+class AgainstCallgrind(Scenario):
+    def counts(self, probe, command):
+        table = self.stat("--all", "-P", probe, "--", *command)
+        return {int(row["address"], 16): row["count"] for row in table.rows}, table
+
+    def assert_same_counts(self, pattern, command, at_least, env=None):
+        # valgrind adds to the environment, which the program may well walk.
+        added = self.execute(*callgrind.COMMAND, "env", "-0", env=env).stdout.split("\0")[:-1]
+        traced = ["env", "-i", *added, *command]
+        counted, table = self.counts(f"{pattern}!*", traced)
+        timed, _ = self.counts(f"{pattern}!*%call", traced)
+
+        # A count that moves with the address space is no one's mistake.
+        answers = []
+        for lowest in ("0x4000000", "0x5321000"):
+            result = self.execute(
+                *callgrind.COMMAND, f"--aspace-minaddr={lowest}", *command, env=env
+            )
+            self.assertEqual(table.result.stdout, result.stdout)
+            profile = self.folder / "callgrind.out"
+            answers.append(callgrind.entries(profile, table.rows[0]["object"], counted))
+        steady = {start: n for start, n in answers[0].items() if n == answers[1][start]}
+        self.assertGreater(len(steady), 0.99 * len(counted))
+        self.assertGreater(sum(map(bool, steady.values())), at_least)
+
+        names = {int(row["address"], 16): row["symbol"] for row in table.rows}
+        for ours in (counted, timed):
+            wrong = [(names[a], ours[a], n) for a, n in steady.items() if ours.get(a, n) != n]
+            self.assertEqual([item for item in wrong if not re.search(EXCUSED, item[0])], [])
+
+    @timeout(300)
+    def test_sqlite(self):
+        self.assert_same_counts(
+            "libsqlite3*", ["/usr/bin/sqlite3", ":memory:", QUERY], at_least=500
+        )
+
+    @timeout(300)
+    def test_cpython(self):
+        command = [PYTHON, "-S", "-c", SCRIPT]
+        env = {"PYTHONHASHSEED": "0", "PYTHONMALLOC": "malloc"}
+        self.assert_same_counts(PYTHON.name, command, at_least=900, env=env)
