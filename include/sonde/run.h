@@ -51,6 +51,12 @@ struct sonde_run_options {
     /* Told of long work, from any thread; then with NULL when that work is over. */
     void (*progress)(void *progress_data, const char *text);
     void *progress_data;
+
+    /* For the heap event. */
+    const char *const *allocators; /* the program's own, as in "pool_get(_,size)" */
+    uint64_t heap_sample_bytes;    /* keeps one allocation in about this many bytes */
+    /* The consumer does no accounting, so it gets no stacks and no frees beyond those asked for. */
+    bool events_stand_alone;
 };
 
 /*

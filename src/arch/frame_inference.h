@@ -1,4 +1,4 @@
-/* Unwind rules for code that has no table, such as musl's, from its instructions. */
+/* What the instructions say about code that has no unwind table, such as musl's. */
 #ifndef ARCH_FRAME_INFERENCE_H
 #define ARCH_FRAME_INFERENCE_H
 
@@ -11,5 +11,12 @@ typedef void inferred_rule_visitor(void *data, struct file_address end, struct u
 /* Code that does not keep its stack as compilers do is left to the frame pointer. */
 void arch_infer_frames(struct object *object, struct file_address start, size_t size,
                        inferred_rule_visitor *visit, void *data);
+
+typedef void code_target_visitor(void *data, struct file_address from, struct file_address to,
+                                 bool is_jump);
+
+/* What some code calls, jumps to without a condition, or takes the address of. */
+void arch_each_code_target(struct cursor code, struct file_address start,
+                           code_target_visitor *visit, void *data);
 
 #endif

@@ -12,6 +12,7 @@ static struct sonde_error *trace_run(struct trace_settings *settings, struct inv
 {
     FILE *file = NULL;
     TRY(output_open(settings->output, stdout, &file));
+    settings->input.run.events_stand_alone = true;
     struct sonde_error *error = input_open(&settings->input, invocation);
     if (!error)
         error = sonde_trace(settings->input.stream, &settings->trace, file);

@@ -1,4 +1,6 @@
 /* Merges function symbols and the entries of .eh_frame into one list. */
+#include "arch/elf.h"
+#include "arch/frame_inference.h"
 #include "base/sort.h"
 #include "object/internal.h"
 
@@ -120,6 +122,46 @@ static void give_missing_sizes(struct object *object)
     object->functions.count = kept;
 }
 
+struct discovery {
+    struct object *object;
+    struct range text;
+    VECTOR(struct function) found;
+};
+
+static void note_target(void *data, struct file_address from, struct file_address to, bool is_jump)
+{
+    struct discovery *discovery = data;
+    if (to.value - discovery->text.start < discovery->text.size &&
+        !object_function_at(discovery->object, to) &&
+        (!is_jump || object_function_at(discovery->object, from)))
+        VECTOR_PUSH(&discovery->found, (struct function){to, 0, NO_SYMBOL});
+}
+
+/*
+ * musl has no unwind tables, so once it is stripped only calls and jumps show its inner functions,
+ * malloc's among them. It keeps no data in its code, which cannot be said of just any object.
+ */
+static void discover_musls_functions(struct object *object)
+{
+    GElf_Shdr text;
+    if (!strstr(object->path, "musl") || !object_find_symbol(object, "__freadahead") ||
+        !arch_is_native(&object->header) || !object_section(object, ".text", &text))
+        return;
+    struct discovery discovery = {object, {text.sh_addr, text.sh_size}, {0}};
+    struct cursor bytes = object_bytes_at(object, FILE_ADDRESS(text.sh_addr));
+    arch_each_code_target(cursor_part(&bytes, text.sh_size), FILE_ADDRESS(text.sh_addr),
+                          note_target, &discovery);
+    sort_by_key(discovery.found.items, discovery.found.count, sizeof(struct function));
+    VECTOR_EACH (function, &discovery.found) {
+        if (function == discovery.found.items ||
+            function[-1].address.value != function->address.value)
+            VECTOR_PUSH(&object->functions, *function);
+    }
+    VECTOR_FREE(&discovery.found);
+    sort_by_key(object->functions.items, object->functions.count, sizeof(struct function));
+    give_missing_sizes(object);
+}
+
 static void load_functions(struct object *object)
 {
     struct merge merge = {.object = object};
@@ -136,13 +178,14 @@ static void load_functions(struct object *object)
     }
     merge_symbols_before(&merge, UINT64_MAX);
     give_missing_sizes(object);
+    object->loaded.functions = true;
+    discover_musls_functions(object);
 }
 
 const struct function *object_functions(struct object *object, size_t *count)
 {
     if (!object->loaded.functions)
         load_functions(object);
-    object->loaded.functions = true;
     *count = object->functions.count;
     return object->functions.items;
 }

@@ -1,7 +1,10 @@
 runtime_sources += files(
   'fetch.c',
+  'heap.c',
   'probe.c',
   'ring.c',
+  'stacks.c',
+  'unwind.c',
   'safe_read.c',
 )
 

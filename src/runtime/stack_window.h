@@ -13,10 +13,15 @@ struct stack_window {
     uint64_t missed;
 };
 
+static inline void *target_pointer(uint64_t address)
+{
+    return (void *)address; // NOLINT(performance-no-int-to-ptr)
+}
+
 static inline uint64_t stack_word_at(uint64_t address)
 {
     uint64_t word;
-    __builtin_memcpy(&word, (const void *)address, sizeof word); // NOLINT(*-no-int-to-ptr)
+    __builtin_memcpy(&word, target_pointer(address), sizeof word);
     return word;
 }
 

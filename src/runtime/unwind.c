@@ -15,8 +15,7 @@ OUT_OF_LINE static struct unwind_rule look_up(const struct unwind_map *map, uint
         const struct unwind_module *module = &map->modules[i];
         uint64_t size = __atomic_load_n(&module->size, __ATOMIC_ACQUIRE);
         if (address - module->start < size)
-            return unwind_table_find((const void *)module->table, // NOLINT(*-no-int-to-ptr)
-                                     address - module->bias);
+            return unwind_table_find(target_pointer(module->table), address - module->bias);
     }
     return unwind_rule_by_frame_pointer();
 }
@@ -39,6 +38,23 @@ OUT_OF_LINE static void start_generation(struct unwinder *unwinder, uint32_t gen
     }
     unwinder->generation = generation;
     unwinder_forget(unwinder);
+}
+
+void unwinder_reset(struct unwinder *unwinder)
+{
+    for (uint32_t i = 0; i < UNWIND_KNOWN_STACKS; i++)
+        unwinder->stacks[i].high = 0;
+    start_generation(unwinder, unwinder->generation);
+}
+
+OUT_OF_LINE static const struct stub_frame *find_stub_frame(const struct unwinder *unwinder,
+                                                            uint64_t pc)
+{
+    for (uint32_t i = 0; i < UNWIND_STUB_FRAMES; i++) {
+        if (unwinder->stub_frames[i].pc == pc)
+            return &unwinder->stub_frames[i];
+    }
+    return 0;
 }
 
 static inline bool range_holds(const struct readable_range *range, uint64_t address)
@@ -65,16 +81,16 @@ static inline struct stack_window window_at(struct unwinder *unwinder, uint64_t 
 }
 
 /* Grows the window over the read that missed, page by page, so that it stays on one stack. */
-OUT_OF_LINE static bool widen(struct unwinder *unwinder, struct stack_window *window,
-                              uint64_t reach)
+OUT_OF_LINE static bool widen(struct unwinder *unwinder, struct stack_window *window, bool is_guess)
 {
+    uint64_t reach = is_guess ? MAX_GUESSED_FRAME_SIZE : MAX_FRAME_SIZE;
     uint64_t wanted = window->missed;
     uint64_t high = window->low + window->size;
     if (wanted < window->low || (wanted > high && wanted - high > reach))
         return false;
     while (high < wanted + UNWIND_WORD) {
         const struct readable_range *known = known_stack(unwinder, high);
-        if (!known && !unwinder_can_read(high))
+        if (!known && (unwinder->cannot_ask ? is_guess : !unwinder_can_read(high)))
             return false;
         high = known ? known->high : high + PAGE;
     }
@@ -166,7 +182,7 @@ static inline void settle(struct unwinder *unwinder, uint32_t kept, uint32_t fir
 static inline __attribute__((always_inline)) bool step(struct unwinder *unwinder,
                                                        struct unwind_frame *frame,
                                                        struct unwind_rule rule,
-                                                       struct stack_window *window)
+                                                       struct stack_window *window, bool guessed)
 {
     for (;;) {
         struct unwind_frame caller = *frame;
@@ -176,9 +192,23 @@ static inline __attribute__((always_inline)) bool step(struct unwinder *unwinder
             *frame = caller;
             return found;
         }
-        if (!widen(unwinder, window,
-                   rule.kind == UNWIND_GUESS ? MAX_GUESSED_FRAME_SIZE : MAX_FRAME_SIZE))
+        if (!widen(unwinder, window, guessed))
             return false;
+    }
+}
+
+/* What a signal interrupted may be a stub, and may be on another stack than its handler. */
+static inline void cross_signal(struct unwinder *unwinder, struct unwind_frame *frame,
+                                struct stack_window *window, uint64_t sure_sp)
+{
+    const struct stub_frame *stub = find_stub_frame(unwinder, frame->pc);
+    if (stub) {
+        frame->pc = stub->origin;
+        frame->sp += stub->pushed;
+    }
+    if (!stack_holds(window, frame->sp)) {
+        keep_window(unwinder, window, sure_sp);
+        *window = window_at(unwinder, frame->sp);
     }
 }
 
@@ -220,16 +250,14 @@ struct stack_change unwinder_capture(struct unwinder *unwinder, const struct unw
         frames[--first_new] = remember(&frame, rule, fp_slot);
         kept = kept < first_new ? kept : first_new;
         guessed |= rule.kind == UNWIND_GUESS;
-        if (RARELY(!first_new || !step(unwinder, &frame, rule, &window))) {
+        if (RARELY(!first_new || !step(unwinder, &frame, rule, &window, guessed))) {
             kept = 0;
             whole = unwind_is_root(&frame, rule, &window);
             break;
         }
         fp_slot = (int8_t)(rule.fp_slot == UNWIND_LOST ? UNWIND_UNCHANGED : rule.fp_slot);
-        if (RARELY(rule.kind == UNWIND_SIGNAL && !stack_holds(&window, frame.sp))) {
-            keep_window(unwinder, &window, sure_sp);
-            window = window_at(unwinder, frame.sp);
-        }
+        if (RARELY(rule.kind == UNWIND_SIGNAL))
+            cross_signal(unwinder, &frame, &window, sure_sp);
         sure_sp = guessed ? sure_sp : frame.sp;
     }
 

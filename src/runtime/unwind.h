@@ -11,6 +11,7 @@
 #define UNWIND_MAX_MODULES 4095
 #define UNWIND_CACHE_SIZE 2048
 #define UNWIND_KNOWN_STACKS 4
+#define UNWIND_STUB_FRAMES 16
 
 /* The code of one object, by live addresses. `size` is 0 in a free slot, and is written last. */
 struct unwind_module {
@@ -48,11 +49,22 @@ struct readable_range {
     uint64_t high;
 };
 
+/* A place in a stub where a signal arrived, with the place in the program that it stands for. */
+struct stub_frame {
+    uint64_t pc;
+    uint64_t origin;
+    uint64_t pushed; /* bytes between the stack pointer and the program's own */
+};
+
 /* One thread's. All zero is a new one. */
 struct unwinder {
     uint32_t generation;
     uint32_t depth;
     uint32_t latest_stack;
+    bool cannot_ask; /* whether a page can be read; what tables say is then believed */
+    /* The latest few, from the controller. */
+    uint32_t next_stub_frame;
+    struct stub_frame stub_frames[UNWIND_STUB_FRAMES];
     struct readable_range stacks[UNWIND_KNOWN_STACKS]; /* fibers and handlers have their own */
     struct cached_rule cache[UNWIND_CACHE_SIZE];
     struct remembered_frame frames[UNWIND_MAX_DEPTH]; /* the last stack, root first */
@@ -73,6 +85,9 @@ static inline void unwinder_forget(struct unwinder *unwinder)
 {
     unwinder->depth = 0;
 }
+
+/* For when a capture was abandoned halfway. */
+void unwinder_reset(struct unwinder *unwinder);
 
 /* Supplied by what the unwinder is linked into. Must not fault. */
 bool unwinder_can_read(uint64_t page);

@@ -1,4 +1,7 @@
 library_sources += files(
+  'heap/heap_source.c',
+  'heap/filter.c',
+  'heap/allocators.c',
   'background.c',
   'custom/custom.c',
   'custom/sink.c',

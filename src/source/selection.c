@@ -20,12 +20,15 @@ static struct sonde_error *sort_names(struct selection *selection,
         SCOPED_FREE char *name = event_names_next(&rest);
         bool claimed;
         TRY(claim_name(selection, name, &claimed));
+        if (strcmp(name, "heap") == 0)
+            selection->heap_filter = given->filter;
         if (!claimed)
             buffer_format(&left, "%s%s", left_count++ ? "," : "", name);
     }
-    if (!left_count && given->filter)
-        return error_hint(error_new("--filter is for tracepoints, and %s is not one", given->names),
-                          "A probe takes its condition after `if`.");
+    if (!left_count && given->filter != selection->heap_filter && given->filter)
+        return error_hint(
+            error_new("--filter is for tracepoints and the heap, not for %s", given->names),
+            "A probe takes its condition after `if`.");
     if (left_count) {
         const char *names = pool_text(&selection->pool, buffer_string(&left), left.size);
         VECTOR_PUSH(&selection->kernel_events,

@@ -9,6 +9,7 @@
 struct selection {
     struct probe_list probes;
     bool heap;
+    const char *heap_filter; /* or NULL */
     /* Each -e without the names that are not the kernel's. */
     VECTOR(struct sonde_event_selection) kernel_events;
     struct pool pool;

@@ -108,6 +108,20 @@ void space_map(struct space *space, const struct code_mapping *mapping)
     space_map_fd(space, mapping, -1);
 }
 
+void space_map_file(struct space *space, struct live_address start, uint64_t size, uint64_t bias,
+                    struct code_file *file)
+{
+    insert_region(space, (struct region){start.value, start.value + size, bias, file});
+}
+
+bool space_has_code(const struct space *space, struct live_address start, uint64_t size)
+{
+    const struct region *regions = space->regions.items;
+    size_t before =
+        count_keys_up_to(regions, space->regions.count, sizeof *regions, start.value + size - 1);
+    return before && regions[before - 1].end > start.value;
+}
+
 static const struct region *region_at(const struct space *space, uint64_t address)
 {
     const struct region *regions = space->regions.items;

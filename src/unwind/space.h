@@ -41,6 +41,10 @@ void space_free(struct space *space);
 void space_map(struct space *space, const struct code_mapping *mapping);
 /* The same for an object that the caller has open as `fd`, which stays the caller's, or is -1. */
 void space_map_fd(struct space *space, const struct code_mapping *mapping, int fd);
+/* The same for a file that the caller keeps for as long as the space is used. */
+void space_map_file(struct space *space, struct live_address start, uint64_t size, uint64_t bias,
+                    struct code_file *file);
+bool space_has_code(const struct space *space, struct live_address start, uint64_t size);
 
 /* NULL for code without a file. */
 struct code_file *space_module(const struct space *space, struct live_address address,

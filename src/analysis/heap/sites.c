@@ -29,7 +29,8 @@ static const char *const wrapper_names[] = {
     "<core::*",
     "<std::*",
     "hashbrown::*",
-    "<T as alloc::*",
+    "<* as alloc::*",
+    "<* as core::*",
     /* The usual names in C */
     "x[mc]alloc",
     "xrealloc",

@@ -221,3 +221,17 @@ void arch_infer_frames(struct object *object, struct file_address start, size_t 
     VECTOR_FREE(&inference.branches);
     VECTOR_FREE(&inference.returns);
 }
+
+void arch_each_code_target(struct cursor code, struct file_address start,
+                           code_target_visitor *visit, void *data)
+{
+    for (uint64_t next = start.value; cursor_left(&code);) {
+        struct file_address from = FILE_ADDRESS(next);
+        struct stack_effect effect = stack_effect_read(&code);
+        next += effect.length;
+        if (effect.kind >= EFFECT_CALL && effect.kind != EFFECT_BRANCH &&
+            (effect.value || effect.kind == EFFECT_JUMP))
+            visit(data, from, FILE_ADDRESS(next + (uint64_t)effect.value),
+                  effect.kind == EFFECT_JUMP);
+    }
+}

@@ -5,6 +5,13 @@
 
 /* The DWARF number of the stack pointer. */
 #define SP_REGISTER 7
+#define RESULT_REGISTER 0
+
+/* The DWARF number of the register that passes an integer argument, from 0 to 5. */
+static inline unsigned argument_register(unsigned index)
+{
+    return 0x982145U >> 4 * index & 0xf;
+}
 
 /* Returns a negated errno on failure, and leaves errno alone. */
 static inline long raw_system_call(long number, uint64_t a, uint64_t b, uint64_t c, uint64_t d,

@@ -9,6 +9,7 @@ library_sources += files(
   'samples.c',
   'ticks.c',
   'frame_inference.c',
+  'jump_operand.c',
   'stack_effect.c',
   'kernel.c',
   'unwind_rule.c',

@@ -86,6 +86,14 @@ static inline struct unwind_frame unwind_first_frame(const uint64_t registers[UN
                                  0};
 }
 
+/* From a function's first instruction or its return, on the running thread's own stack. */
+static inline void unwind_leave_empty_frame(struct unwind_frame *frame)
+{
+    frame->pc = stack_word_at(frame->sp);
+    frame->sp += UNWIND_WORD;
+    frame->registers = 0;
+}
+
 /* Whether the pc is where the frame stands, rather than a return address just past its call. */
 static inline bool unwind_is_exact(const struct unwind_frame *frame)
 {

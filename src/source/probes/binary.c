@@ -122,6 +122,11 @@ struct sonde_error *binaries_find(struct binaries *binaries, pid_t tid, const st
         .definition_count = binaries->definition_count,
     };
     VECTOR_EXTEND(&(*out)->details, 1);
+    if (binaries->unwinds) {
+        struct object *twin = NULL;
+        sonde_error_free(open_object(tid, memory, first, &twin));
+        (*out)->names = code_file_new(binaries->catalog, first->path, twin);
+    }
     VECTOR_PUSH(&binaries->known, *out);
     return NULL;
 }
@@ -134,6 +139,9 @@ void binaries_free(struct binaries *binaries)
             VECTOR_FREE(&binary->by_definition[i].wants);
         free(binary->by_definition);
         VECTOR_FREE(&binary->details);
+        free(binary->unwind_table);
+        if (binary->names)
+            code_file_free(binary->names);
         code_map_free(binary->code);
         object_close(binary->object);
         free(binary);

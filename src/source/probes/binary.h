@@ -6,6 +6,7 @@
 #include "process/maps.h"
 #include "process/memory.h"
 #include "resolve/resolve.h"
+#include "unwind/code_file.h"
 
 enum want_kind {
     WANT_INSTRUCTION,
@@ -51,12 +52,21 @@ struct binary {
     struct want_list *by_definition;
     size_t definition_count;
     VECTOR(struct want_detail) details;
+
+    /* Where hooks unwind. The names are the reader's, and so have an object of their own. */
+    struct unwind_table *unwind_table;
+    struct code_file *names;
+    struct {
+        bool searched;
+        uint32_t first, end; /* their numbers in the heap source */
+    } allocators;
 };
 
-/* All zero is an empty one, but for the two that it is given. */
+/* All zero is an empty one, but for the three that it is given. */
 struct binaries {
     struct catalog *catalog;
     size_t definition_count;
+    bool unwinds;
     VECTOR(struct binary *) known;
     struct decoder decoder;
 };

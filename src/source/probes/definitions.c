@@ -1,5 +1,7 @@
 #include "source/probes/definitions.h"
 
+#include "source/selection.h"
+
 static bool needs_home(const struct probe *probe)
 {
     return !probe->object.text && probe_is_plain(probe);
@@ -7,7 +9,8 @@ static bool needs_home(const struct probe *probe)
 
 void definitions_init(struct definitions *definitions, const struct run_setup *setup)
 {
-    *definitions = (struct definitions){.setup = setup, .run_c_code = setup->options.stacks};
+    *definitions = (struct definitions){
+        .setup = setup, .run_c_code = setup->options.stacks || setup->selection->heap};
     VECTOR_EACH (item, &setup->probes->probes) {
         const struct probe *probe = *item;
         if (probe_is_for_kernel(probe))
@@ -33,6 +36,7 @@ void definitions_free(struct definitions *definitions)
         map_free(&definition->ifunc_points);
     }
     VECTOR_FREE(&definitions->list);
+    heap_source_free(definitions->heap);
     pool_free(&definitions->pool);
 }
 
@@ -249,6 +253,8 @@ uint32_t definitions_ifunc_point(struct definitions *definitions, size_t index,
 
 void definitions_warn(const struct definitions *definitions)
 {
+    if (definitions->heap)
+        heap_source_warn(definitions->heap);
     struct catalog *catalog = definitions->setup->catalog;
     VECTOR_EACH (definition, &definitions->list) {
         const struct probe *probe = definition->probe;

@@ -2,6 +2,7 @@
 #ifndef SOURCE_PROBES_DEFINITIONS_H
 #define SOURCE_PROBES_DEFINITIONS_H
 
+#include "source/heap/heap_source.h"
 #include "source/probes/image.h"
 #include "source/source.h"
 
@@ -18,6 +19,7 @@ struct definition {
 struct definitions {
     const struct run_setup *setup;
     VECTOR(struct definition) list;
+    struct heap_source *heap; /* or NULL */
     struct pool pool;
     bool follow_calls;
     unsigned call_count; /* how many of them do */

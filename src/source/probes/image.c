@@ -13,6 +13,7 @@ static void module_release(struct module *module)
     free(module->definitions_applied);
     VECTOR_FREE(&module->semaphores);
     map_free(&module->armed_ifuncs);
+    map_free(&module->heap_exits);
     free(module);
 }
 
@@ -24,6 +25,7 @@ static struct module *module_copy(const struct module *module)
         memory_copy(module->definitions_applied, module->binary->definition_count * sizeof(bool));
     VECTOR_UNSHARE(&copy->semaphores);
     copy->armed_ifuncs = map_copy(&module->armed_ifuncs);
+    copy->heap_exits = map_copy(&module->heap_exits);
     if (module->patching) {
         copy->patching = NEW(struct patching);
         patching_copy(copy->patching, module->patching);
@@ -45,6 +47,7 @@ struct image *image_new(void)
 struct image *image_fork(const struct image *image)
 {
     struct image *copy = image_new();
+    code_history_fork(&copy->history, &image->history);
     VECTOR_EACH (module, &image->modules) {
         (*module)->owners++;
         VECTOR_PUSH(&copy->modules, *module);
@@ -65,6 +68,7 @@ void image_release(struct image *image)
     VECTOR_EACH (module, &image->modules)
         module_release(*module);
     VECTOR_FREE(&image->modules);
+    code_history_free(&image->history);
     pthread_mutex_destroy(&image->lock);
     free(image);
 }

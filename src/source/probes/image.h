@@ -7,7 +7,7 @@
 
 #include "patch/patching.h"
 #include "patch/skip.h"
-#include "source/probes/binary.h"
+#include "source/probes/code_history.h"
 
 enum exits_state {
     EXITS_UNARMED,
@@ -24,6 +24,7 @@ struct module {
     bool is_main;
     bool is_loader;
     bool has_watchers;
+    bool has_heap_hooks;
     bool may_be_running;
     bool *definitions_applied;
 
@@ -35,6 +36,7 @@ struct module {
     VECTOR(struct live_address) semaphores;
     size_t raised_semaphores;
     struct map armed_ifuncs; /* by point */
+    struct map heap_exits;   /* by function: whether its exits have the heap's hooks */
 };
 
 struct image {
@@ -43,6 +45,7 @@ struct image {
     bool was_running;                /* before it was first armed */
     atomic_uint generation;          /* changes whenever an answer of image_classify_jump may */
     VECTOR(struct module *) modules; /* in the order in which the loader searches them */
+    struct code_history history;
 };
 
 struct image *image_new(void);

@@ -14,7 +14,9 @@ struct strand {
      */
     atomic_bool had_signal;
     atomic_uint known_filters;  /* of seccomp */
-    struct thread_calls *calls; /* the reader's */
+    struct thread_calls *calls; /* the reader's, as are these: */
+    VECTOR(uint32_t) stack;     /* the catalog's at each depth of its last one */
+    uint16_t heap_serial;
 };
 
 /* A thread's use of one block. Once it has ended, it is the reader's to free. */

@@ -102,9 +102,10 @@ struct sonde_error *probes_source_new(const struct run_setup *setup, struct sour
 {
     struct definitions definitions;
     definitions_init(&definitions, setup);
-    if (!definitions.list.count || run_is_system_wide(setup)) {
+    struct sonde_error *error = heap_source_new(setup, &definitions.heap);
+    if (error || (!definitions.list.count && !definitions.heap) || run_is_system_wide(setup)) {
         definitions_free(&definitions);
-        return NULL;
+        return error;
     }
     struct probes *probes = NEW(struct probes);
     probes->source.operations = &probes_operations;
@@ -112,12 +113,15 @@ struct sonde_error *probes_source_new(const struct run_setup *setup, struct sour
     probes->tracer = (struct tracer){
         .setup = setup,
         .definitions = definitions,
-        .binaries = {.catalog = setup->catalog, .definition_count = definitions.list.count},
+        .binaries = {.catalog = setup->catalog,
+                     .definition_count = definitions.list.count,
+                     .unwinds = setup->options.stacks || definitions.heap},
         .handover = &probes->handover,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .changed = PTHREAD_COND_INITIALIZER,
     };
-    probes->reader = reader_new(setup, &probes->handover, definitions.follow_calls);
+    probes->reader =
+        reader_new(setup, &probes->handover, definitions.follow_calls, definitions.heap);
     *out = &probes->source;
     return NULL;
 }

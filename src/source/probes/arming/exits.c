@@ -5,11 +5,6 @@ enum {
     LONGEST_CHAIN = 512
 };
 
-struct destination {
-    size_t module;
-    uint32_t function;
-};
-
 struct body *round_take_body(struct round *round)
 {
     if (round->depth == round->bodies.count)
@@ -36,8 +31,8 @@ static bool find_export(const struct image *image, const char *name, struct dest
     return false;
 }
 
-static bool find_destination(const struct round *round, size_t module, const struct exit *exit,
-                             struct destination *out)
+bool round_find_destination(const struct round *round, size_t module, const struct exit *exit,
+                            struct destination *out)
 {
     const struct code_map *code = round->image->modules.items[module]->binary->code;
     if (exit->kind == EXIT_RETURN || exit->kind == EXIT_INDIRECT || round->depth >= LONGEST_CHAIN)
@@ -57,7 +52,7 @@ static bool hook_for_exit(struct round *round, size_t module, const struct exit 
                           struct hook *out)
 {
     struct destination to;
-    bool followed = find_destination(round, module, exit, &to) &&
+    bool followed = round_find_destination(round, module, exit, &to) &&
                     round_arm_exits(round, to.module, to.function) == SKIP_NONE;
     *out = (struct hook){.at = exit->at,
                          .word = record_word(RECORD_TAIL, followed),
@@ -165,7 +160,7 @@ static bool walk_returns(struct round *round, struct return_walk *walk, struct d
     VECTOR_EACH (exit, &body->exits) {
         struct destination to;
         hook.at = exit->at;
-        if (find_destination(round, from.module, exit, &to))
+        if (round_find_destination(round, from.module, exit, &to))
             walk_returns(round, walk, to);
         else if (exit->kind != EXIT_RETURN)
             continue;

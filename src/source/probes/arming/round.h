@@ -58,7 +58,21 @@ void round_arm_chosen_ifuncs(struct round *round, const struct memory *memory);
 /* The hooks that the engine itself needs. */
 void round_arm_watchers(struct round *round, size_t module);
 
+/* The module's allocators, if the run has the heap event. */
+void round_arm_heap(struct round *round, size_t module);
+/* The returns of what an allocator is about to jump to. False if they cannot all have a hook. */
+bool round_arm_heap_tail(struct round *round, struct live_address target);
+
 /* The rest is for the files beside this one. */
+
+struct destination {
+    size_t module;
+    uint32_t function;
+};
+
+/* The function that an exit leads to, if that is known before it is taken. */
+bool round_find_destination(const struct round *round, size_t module, const struct exit *exit,
+                            struct destination *out);
 
 /* Borrowed until round_drop_body. */
 struct body *round_take_body(struct round *round);

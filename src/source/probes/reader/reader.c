@@ -46,13 +46,14 @@ struct reader {
 };
 
 struct reader *reader_new(const struct run_setup *setup, struct handover *handover,
-                          bool times_calls)
+                          bool times_calls, const struct heap_source *heap)
 {
     struct reader *reader = NEW(struct reader);
     reader->times_calls = times_calls;
     reader->setup = setup;
     reader->handover = handover;
     reader->interpreter.catalog = setup->catalog;
+    reader->interpreter.heap = heap;
     tick_clock_start(&reader->clock);
     return reader;
 }
@@ -96,7 +97,10 @@ static void end_ring(struct reader *reader, struct ring *ring)
     if (!lane->strand_goes_on) {
         struct fibers *fibers = lane->strand->calls->fibers;
         thread_calls_end(lane->strand->calls, sink);
+        VECTOR_FREE(&lane->strand->stack);
         free(lane->strand);
+        if (!fibers->strands)
+            interpret_end_of_heap(&reader->interpreter, lane->image);
         if (!fibers->strands)
             free(map_value_pointer(map_remove(&reader->fibers, (uintptr_t)lane->image)));
     }
@@ -314,6 +318,8 @@ void reader_free(struct reader *reader)
     VECTOR_FREE(&reader->queue);
     harvest_free(&reader->harvest);
     map_free(&reader->fibers);
+    namer_free(reader->interpreter.namer);
+    VECTOR_FREE(&reader->interpreter.ended_heaps);
     VECTOR_FREE(&reader->interpreter.sink.events);
     buffer_free(&reader->interpreter.sink.payloads);
     free(reader);

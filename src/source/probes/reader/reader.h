@@ -2,13 +2,14 @@
 #ifndef SOURCE_PROBES_READER_READER_H
 #define SOURCE_PROBES_READER_READER_H
 
+#include "source/heap/heap_source.h"
 #include "source/probes/lane.h"
 #include "source/source.h"
 
 struct reader;
 
 struct reader *reader_new(const struct run_setup *setup, struct handover *handover,
-                          bool times_calls);
+                          bool times_calls, const struct heap_source *heap);
 /* Once the tracer has finished. */
 void reader_free(struct reader *reader);
 

@@ -3,6 +3,7 @@
 #define SOURCE_PROBES_READER_RECORDS_H
 
 #include "source/probes/reader/fibers.h"
+#include "source/probes/reader/stacks.h"
 
 #define JUMP_CACHE_SIZE 1024
 
@@ -18,6 +19,9 @@ struct interpreter {
     struct event_sink sink;
     uint32_t point_end; /* a record that names a later point is garbage */
     uint64_t garbled;
+    struct namer *namer;            /* made for the first stack */
+    const struct heap_source *heap; /* or NULL */
+    VECTOR(uint32_t) ended_heaps;   /* a context of each process that has yet to be told of */
     struct known_jump jumps[JUMP_CACHE_SIZE];
 };
 

@@ -142,6 +142,7 @@ void process_commit(struct tracer *tracer, struct thread *thread, struct round *
 {
     struct process *process = thread->process;
     process->memory.stopped_thread = thread->tid;
+    process_update_tables(tracer, thread);
     process_size_stubs(process);
     process_map_stubs(tracer, thread, round);
     process_write_stubs(tracer, process, round);

@@ -94,7 +94,7 @@ void leftovers_find(struct leftovers *leftovers, const struct process *process, 
     SCOPED_PROCESS_MAPS maps = {0};
     process_maps_read(&maps, tid);
     VECTOR_EACH (mapping, &maps.mappings) {
-        if (mapping->executable && !*mapping->path)
+        if (!mapping->shared && !*mapping->path)
             find_arenas(leftovers, &process->memory, mapping->range);
         else if (mapping->shared && strcmp(mapping->path, "/memfd:" SLAB_NAME) == 0)
             VECTOR_PUSH(&leftovers->slabs, mapping->range);

@@ -63,11 +63,13 @@ struct sonde_error *process_plan(struct tracer *tracer, struct process *process,
             continue;
         if (!image->modules.items[i]->has_watchers)
             show_progress(tracer, image->modules.items[i]);
+        round_arm_heap(round, i);
         round_arm_definitions(round, i);
     }
     for (size_t i = 0; i < image->modules.count; i++)
         if (is_due(process, image->modules.items[i]))
             round_arm_watchers(round, i);
+    process_compile_tables(tracer, process);
     show_progress(tracer, NULL);
     VECTOR_EACH (module, &image->modules) {
         const struct binary *binary = (*module)->binary;

@@ -45,6 +45,8 @@ void thread_serve_notice(struct tracer *tracer, struct thread *thread, struct re
     if (interruption.done || interruption.is_notice)
         runtime_skip_hook(registers, &interruption);
     registers_write(thread->tid, registers);
+    if (interruption.in_c_code && tracer->definitions.heap && thread->lane)
+        thread_follow_heap_tail(tracer, thread);
     if (!interruption.is_notice)
         return;
 

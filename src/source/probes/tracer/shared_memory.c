@@ -145,6 +145,7 @@ struct sonde_error *process_add_slab(struct tracer *tracer, struct thread *threa
     struct process *process = thread->process;
     if (!thread_may_inject(tracer, thread))
         return seccomp_refusal(thread->pid);
+    TRY(process_map_stack_area(tracer, thread));
     struct slab_shape shape = shape_for(tracer, thread);
     struct injection injection;
     thread_begin_injection(thread, &injection);
@@ -228,6 +229,7 @@ static void begin_lane(struct tracer *tracer, struct thread *thread, struct bloc
     thread_end_lane(thread);
     thread->lane = lane;
     thread->block = block;
+    thread_reset_stack_scratch(thread);
     pthread_mutex_lock(&tracer->handover->lock);
     VECTOR_PUSH(&tracer->handover->lanes, lane);
     tracer->handover->has_news = true;

@@ -123,6 +123,8 @@ void thread_signalled(struct tracer *tracer, struct thread *thread, struct stop 
     unsigned open_handlers = thread->fault.open_handlers;
     bool changed =
         leave_stubs(tracer, thread, &registers, stop) || leave_island(thread, &registers);
+    if (changed && stop->signal)
+        thread_note_stub_frame(thread, &registers);
     if (open_handlers && thread->fault.open_handlers == open_handlers && stop->signal)
         thread->fault.open_handlers++;
     if (!stops_process(stop->signal))

@@ -172,6 +172,18 @@ void process_drop_jumps(struct tracer *tracer, struct round *round);
 void process_count_semaphore(const struct process *process, struct live_address semaphore,
                              int change);
 
+/* stacks.c. Each does nothing unless hooks unwind. */
+/* The first two need a clean stop. */
+struct sonde_error *process_map_stack_area(struct tracer *tracer, struct thread *thread);
+void process_update_tables(struct tracer *tracer, struct thread *thread);
+/* The slow part of updating, which can be done while the process runs. */
+void process_compile_tables(const struct tracer *tracer, const struct process *process);
+void thread_reset_stack_scratch(const struct thread *thread);
+/* A signal's handler is about to start, and its stacks are to lead through these registers. */
+void thread_note_stub_frame(const struct thread *thread, const struct registers *registers);
+/* At a clean stop, with the heap event: arms what the thread waits to jump to, if anything. */
+void thread_follow_heap_tail(struct tracer *tracer, struct thread *thread);
+
 /* signals.c */
 void thread_signalled(struct tracer *tracer, struct thread *thread, struct stop *stop);
 void thread_at_system_call(struct thread *thread, const struct stop *stop);

@@ -1,0 +1,315 @@
+/*
+ * A signal makes a hook run again from its start, so each step here can be repeated, and what
+ * cannot be comes after the record.
+ */
+#include "arch/inline.h"
+#include "runtime/ring.h"
+#include "runtime/stacks.h"
+
+#include <asm/unistd.h>
+#include <linux/futex.h>
+
+#define DEEPEST_NESTING (1U << 20) /* in bytes of stack */
+#define DEEPEST_PASSING 256
+#define OWN_BLOCK (1ULL << 63)
+/* In place of two selected blocks that share a slot: every free that leads here is recorded. */
+#define CROWDED 1
+
+#define IN_ORDER() __atomic_signal_fence(__ATOMIC_SEQ_CST)
+
+struct hook_call {
+    struct thread_block *block;
+    struct heap_thread *thread;
+    struct heap_state *state;
+    uint64_t sp;
+};
+
+static inline uint64_t argument(const struct hook_call *call, unsigned number)
+{
+    return number ? call->block->registers[argument_register(number - 1)] : 0;
+}
+
+static inline void mark_call(struct call_mark *mark, uint64_t sp, uint32_t word)
+{
+    mark->sp = 0;
+    IN_ORDER();
+    mark->return_address = stack_word_at(sp);
+    mark->word = word;
+    IN_ORDER();
+    mark->sp = sp;
+}
+
+/* An exception or a longjmp leaves a call without passing its exit. */
+static inline bool is_inside(const struct call_mark *mark, uint64_t sp, uint64_t deepest)
+{
+    return mark->sp - sp <= deepest && stack_word_at(mark->sp) == mark->return_address;
+}
+
+static inline uint64_t key_of(uint64_t pointer, uint8_t flags)
+{
+    return flags & HEAP_IS_OWN ? pointer | OWN_BLOCK : pointer;
+}
+
+/* Neighbours stay neighbours, so that threads with arenas of their own share no cache lines. */
+static inline uint64_t *slot_of(struct heap_state *state, uint64_t key)
+{
+    uint64_t region = (key >> (HEAP_BLOCK_BITS + 4)) * 0x9e3779b97f4a7c15 >> 40;
+    return &state->blocks[((key >> 4) + region) % (1 << HEAP_BLOCK_BITS)];
+}
+
+static inline bool is_noted(struct heap_state *state, uint64_t key)
+{
+    uint64_t found = __atomic_load_n(slot_of(state, key), __ATOMIC_RELAXED);
+    return found == key || found == CROWDED;
+}
+
+static inline void note_block(struct heap_state *state, uint64_t key)
+{
+    uint64_t *slot = slot_of(state, key);
+    uint64_t found = 0;
+    if (!state->settings.selective)
+        __atomic_store_n(slot, key, __ATOMIC_RELAXED);
+    else if (!__atomic_compare_exchange_n(slot, &found, key, false, __ATOMIC_RELAXED,
+                                          __ATOMIC_RELAXED) &&
+             found != key)
+        __atomic_store_n(slot, CROWDED, __ATOMIC_RELAXED);
+}
+
+static inline void drop_block(struct heap_state *state, uint64_t key)
+{
+    uint64_t *slot = slot_of(state, key);
+    if (state->settings.selective)
+        __atomic_compare_exchange_n(slot, &key, 0, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+    else
+        __atomic_store_n(slot, 0, __ATOMIC_RELAXED);
+}
+
+/* Exponentially distributed, so that every byte has the same chance: -ln(u) * mean. */
+__attribute__((noinline)) static int64_t draw_interval(struct heap_thread *thread, uint64_t mean)
+{
+    const unsigned fraction_bits = 20;
+    const uint64_t ln2 = 726817; /* with that many fraction bits */
+    thread->random = (thread->random ? thread->random : raw_ticks()) * 6364136223846793005 + 1;
+    uint64_t uniform = thread->random >> 32 | 1;
+    unsigned whole = 63 - (unsigned)__builtin_clzll(uniform);
+    uint64_t log2 = whole;
+    /* Squaring a number between 1 and 2 shifts the next bit of its logarithm out. */
+    uint64_t mantissa = uniform << (31 - whole);
+    for (unsigned bit = 0; bit < fraction_bits; bit++) {
+        mantissa = mantissa * mantissa >> 31;
+        log2 = log2 << 1 | mantissa >> 32;
+        mantissa >>= mantissa >> 32;
+    }
+    __uint128_t scaled = (__uint128_t)(((32ULL << fraction_bits) - log2) * ln2) * mean;
+    return (int64_t)(scaled >> 2 * fraction_bits) + 1;
+}
+
+static inline bool selects(struct heap_thread *thread, const struct heap_settings *settings,
+                           uint64_t size)
+{
+    if (size < settings->min_size || size > settings->max_size)
+        return false;
+    if (!settings->sample_bytes)
+        return true;
+    if (!thread->until_sample)
+        thread->until_sample = draw_interval(thread, settings->sample_bytes);
+    uint64_t bytes = size ? size : 1;
+    bool reached = bytes >= (uint64_t)thread->until_sample;
+    thread->until_sample = reached ? 0 : thread->until_sample - (int64_t)bytes;
+    return reached;
+}
+
+static inline void write_record(const struct hook_call *call, uint32_t word,
+                                struct heap_record record, uint32_t size, bool with_stack)
+{
+    uint8_t *data = stack_scratch_of(call->block)->record;
+    __builtin_memcpy(data, &record, sizeof record);
+    if (!with_stack) {
+        ring_write(call->block, word, data, size);
+        return;
+    }
+    uint8_t *end = stack_note_write(data + size, call->block, 0, STACK_FROM_CALLER);
+    ring_write_with_stack(call->block, word, data, (uint32_t)(end - data));
+}
+
+static inline void record_free(const struct hook_call *call, uint32_t word, uint64_t pointer,
+                               uint8_t flags)
+{
+    const struct heap_settings *settings = &call->state->settings;
+    uint64_t key = key_of(pointer, flags);
+    bool noted = is_noted(call->state, key);
+    if (!noted && settings->selective) {
+        key ^= OWN_BLOCK;
+        noted = settings->has_own && is_noted(call->state, key);
+    }
+    if (!pointer || settings->no_frees || (settings->selective && !noted))
+        return;
+    write_record(call, word, (struct heap_record){.pointer = pointer}, HEAP_FREE_RECORD_SIZE,
+                 settings->free_stacks || (settings->doubtful_stacks && !noted));
+    if (noted)
+        drop_block(call->state, key);
+}
+
+static inline void begin_allocation(const struct hook_call *call, struct heap_signature signature,
+                                    uint64_t size, bool is_repeat)
+{
+    struct heap_thread *thread = call->thread;
+    thread->signature = signature;
+    thread->size = size;
+    thread->out = argument(call, signature.out);
+    thread->old_pointer = argument(call, signature.pointer);
+    thread->selected = selects(thread, &call->state->settings, size);
+    thread->serial++;
+    /* Another thread may be given the old block before this call ends. */
+    uint64_t old_key = key_of(thread->old_pointer, signature.flags);
+    bool noted = thread->old_pointer && is_noted(call->state, old_key);
+    thread->old_was_noted = noted || (is_repeat && thread->old_was_noted);
+    IN_ORDER();
+    if (noted)
+        drop_block(call->state, old_key);
+}
+
+static inline void enter(const struct hook_call *call, uint32_t word,
+                         struct heap_signature signature)
+{
+    struct heap_thread *thread = call->thread;
+    uint64_t value = argument(call, signature.size ? signature.size : signature.pointer);
+    if (signature.count && __builtin_mul_overflow(value, argument(call, signature.count), &value))
+        value = UINT64_MAX;
+    if (signature.flags & HEAP_PASSES_ON) {
+        thread->passed = value;
+        thread->passed_slack = signature.flags & HEAP_IS_ALIGNED ? argument(call, 2) : !value;
+        mark_call(&thread->passing, call->sp, word);
+        return;
+    }
+    bool is_repeat = thread->open.sp == call->sp && thread->entered_word == word;
+    if (!is_repeat && is_inside(&thread->open, call->sp, DEEPEST_NESTING))
+        return;
+
+    thread->entered_word = word;
+    if (is_inside(&thread->passing, call->sp, DEEPEST_PASSING) &&
+        value - thread->passed <= thread->passed_slack && !(signature.size && signature.pointer)) {
+        value = thread->passed;
+        word = thread->passing.word;
+    }
+    thread->closing_sp = 0;
+    if (!(signature.flags & HEAP_IS_LEAF))
+        mark_call(&thread->open, call->sp, word);
+    if (signature.size) {
+        begin_allocation(call, signature, value, is_repeat);
+    } else {
+        thread->signature = signature;
+        record_free(call, word, value, signature.flags);
+        thread->passing.sp = 0;
+    }
+}
+
+static inline void record_allocation(const struct hook_call *call, uint64_t result, uint16_t flags)
+{
+    const struct heap_thread *thread = call->thread;
+    struct heap_signature signature = thread->signature;
+    uint64_t pointer = result;
+    if (signature.out)
+        pointer = (uint32_t)result ? 0 : stack_word_at(thread->out);
+    else if (signature.flags & HEAP_RESIZES_IN_PLACE)
+        pointer = result >= thread->size ? thread->old_pointer : 0;
+
+    bool failed = !pointer && thread->size;
+    if (failed && thread->old_was_noted)
+        note_block(call->state, key_of(thread->old_pointer, signature.flags));
+    if (!thread->selected && (failed || !thread->old_was_noted || call->state->settings.no_frees))
+        return;
+    if (failed && (signature.flags & HEAP_RESIZES_IN_PLACE))
+        return;
+    if (thread->selected && pointer)
+        note_block(call->state, key_of(pointer, signature.flags));
+    struct heap_record record = {thread->serial, flags, pointer, thread->size, thread->old_pointer};
+    record.flags |= thread->selected ? 0 : HEAP_RECORD_OLD_ONLY;
+    write_record(call, thread->open.word, record, heap_record_size(&signature),
+                 thread->selected && call->state->settings.allocation_stacks);
+}
+
+/* The call is closed before its record is written, since nothing is sure to happen after. */
+static inline void leave(const struct hook_call *call, uint64_t result)
+{
+    struct heap_thread *thread = call->thread;
+    bool is_repeat = thread->closing_sp == call->sp;
+    if (!is_repeat && thread->open.sp != call->sp)
+        return;
+    if (is_repeat && (result != thread->closing_result ||
+                      stack_word_at(call->sp) != thread->open.return_address))
+        return;
+    thread->closing_result = result;
+    IN_ORDER();
+    thread->closing_sp = call->sp;
+    IN_ORDER();
+    thread->open.sp = thread->passing.sp = 0;
+    if (thread->signature.size)
+        record_allocation(call, result, is_repeat ? HEAP_RECORD_REPEATED : 0);
+    IN_ORDER();
+    thread->closing_sp = 0;
+}
+
+static uint64_t jump_target(const struct hook_call *call, const struct probe_site *site,
+                            const struct jump_operand *operand)
+{
+    const uint64_t *registers = call->block->registers;
+    uint64_t value = (uint64_t)operand->displacement + (operand->is_in_object ? site->bias : 0);
+    if (operand->has_base)
+        value += registers[operand->base];
+    value += operand->scale ? registers[operand->index] * operand->scale : 0;
+    return operand->is_in_memory ? stack_word_at(value) : value;
+}
+
+/* Returns only if the controller has gone. Otherwise the hook runs again once it has acted. */
+static void ask_to_follow(const struct hook_call *call, uint64_t target)
+{
+    struct thread_block *block = call->block;
+    struct control *control = target_pointer(block->control);
+    call->thread->wanted_tail = target;
+    IN_ORDER();
+    while (!(control->owner & CONTROL_OWNER_GONE) && !(block->flags & BLOCK_IS_QUIET)) {
+        block->request = true;
+        control->doorbell = true;
+        if (control->no_system_calls) {
+            raw_pause();
+            continue;
+        }
+        const uint64_t timeout[] = {0, RUNTIME_WAIT_NS};
+        raw_system_call(__NR_futex, (uint64_t)&control->doorbell, FUTEX_WAKE, 1, 0, 0, 0);
+        raw_system_call(__NR_futex, (uint64_t)&block->wake, FUTEX_WAIT, block->wake,
+                        (uint64_t)timeout, 0, 0);
+    }
+}
+
+/* A jump to somewhere that is known only now, whose returns must have hooks before it is made. */
+__attribute__((noinline)) static void jump(const struct hook_call *call, uint64_t target)
+{
+    uint64_t found = *heap_tail_slot(call->state->tails, target);
+    if (found == target)
+        return;
+    if (found != (target | HEAP_TAIL_IS_LOST)) {
+        ask_to_follow(call, target);
+        return;
+    }
+    call->thread->open.sp = 0;
+    if (call->thread->signature.size && call->thread->selected)
+        call->block->dropped[RECORD_SOURCE]++;
+}
+
+void heap_hook(struct thread_block *block, const struct probe_site *site)
+{
+    struct stack_scratch *scratch = stack_scratch_of(block);
+    struct stack_area *area = target_pointer(scratch->area);
+    const struct heap_site *own = (const struct heap_site *)(site + 1);
+    struct hook_call call = {block, &scratch->heap, &area->heap, block->registers[SP_REGISTER]};
+    if (own->inner_size && stack_word_at(call.sp) - site->bias - own->inner_start < own->inner_size)
+        return;
+    if (own->kind == HEAP_SITE_ENTRY)
+        enter(&call, site->word, own->signature);
+    else if (own->kind != HEAP_SITE_JUMP)
+        leave(&call, own->kind == HEAP_SITE_RETURN ? block->registers[RESULT_REGISTER]
+                                                   : argument(&call, 1));
+    else if (scratch->heap.open.sp == call.sp)
+        jump(&call, jump_target(&call, site, &own->operand));
+}
