@@ -3,6 +3,7 @@ foreach name : [
   'object',
   'perf_data',
   'recording',
+  'unwind',
 ]
   executable('fuzz_' + name, 'fuzz_' + name + '.c',
     include_directories: includes,

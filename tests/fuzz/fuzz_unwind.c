@@ -1,0 +1,36 @@
+/* Bare call frame information, and a stack unwound by the rules that it gives. */
+#include "fuzz.h"
+
+#include "arch/elf.h"
+
+#define SECTION_ADDRESS 0x10000
+#define STACK_ADDRESS 0x7000
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    uint64_t registers[UNWIND_REGISTERS];
+    for (unsigned i = 0; i < UNWIND_REGISTERS; i++)
+        registers[i] = STACK_ADDRESS + i * sizeof(uint64_t);
+    struct stack_window stack = {STACK_ADDRESS, size, (uintptr_t)data - STACK_ADDRESS, 0};
+
+    struct eh_frame frames;
+    struct placed_bytes section =
+        placed_bytes_over(cursor_over(data, size), FILE_ADDRESS(SECTION_ADDRESS), sizeof(uint64_t));
+    eh_frame_load(&frames, section, size % 2);
+    VECTOR_EACH (entry, &frames.entries) {
+        struct fde fde;
+        if (!eh_frame_read(&frames, entry, &fde))
+            abort();
+        struct cfi_rows rows;
+        for (cfi_rows_start(&rows, &fde); cfi_rows_next(&rows);) {
+            if (rows.start.value >= rows.end.value || rows.end.value - fde.address.value > fde.size)
+                abort();
+            struct unwind_frame frame = unwind_first_frame(registers);
+            struct unwind_rule rule = arch_unwind_rule(&rows);
+            if (!unwind_step(&frame, rule, &stack) || !unwind_step(&frame, rule, &stack))
+                (void)unwind_is_root(&frame, rule, &stack);
+        }
+    }
+    eh_frame_free(&frames);
+    return 0;
+}
