@@ -36,7 +36,8 @@ struct sonde_run_options {
     bool uretprobes; /* allows %return and %call in programs under a system-wide run */
     /* The consumer wants only a count for each point, so sources may add up by themselves. */
     bool counts_suffice;
-    /* How often kernel counters are read, from the start of the run; else only at its end. */
+    bool probes_may_change; /* so that any probe can be added while the run goes on */
+    /* How often counters are read, from the start of the run; else only at its end. */
     uint64_t totals_interval_ns;
 
     char *const *command; /* ended by NULL */

@@ -42,6 +42,12 @@ void patching_add_hook(struct patching *patching, struct hook hook)
     VECTOR_PUSH(&patching->hooks, hook);
 }
 
+void patching_remove_hook(struct patching *patching, size_t index)
+{
+    plan_cover(&patching->plan, patching->hooks.items[index].at);
+    patching->hooks.items[index] = patching->hooks.items[--patching->hooks.count];
+}
+
 uint32_t patching_add_program(struct patching *patching, struct hook_program program)
 {
     VECTOR_PUSH(&patching->programs, program);

@@ -29,6 +29,8 @@ void patching_free(struct patching *patching);
 
 /* Its instruction must have been covered by the plan in this round. */
 void patching_add_hook(struct patching *patching, struct hook hook);
+/* Its window stays, and gets a stub without it. */
+void patching_remove_hook(struct patching *patching, size_t index);
 /* For a hook's `data`. The bytes are borrowed for as long as the patching, or a copy, lives. */
 uint32_t patching_add_program(struct patching *patching, struct hook_program program);
 

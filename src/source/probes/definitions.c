@@ -7,25 +7,66 @@ static bool needs_home(const struct probe *probe)
     return !probe->object.text && probe_is_plain(probe);
 }
 
+static bool needs_c_code(const struct probe *probe)
+{
+    return probe->argument_count || probe->condition || probe->place.kind == PLACE_MARKER;
+}
+
+static void take_probe(struct definitions *definitions, const struct probe *probe)
+{
+    struct definition definition = {.probe = probe};
+    if (probe->object.text && !probe->object.is_glob && strchr(probe->object.text, '/'))
+        definition.real_path = realpath(probe->object.text, NULL);
+    VECTOR_PUSH(&definitions->list, definition);
+    if (probe->place.trigger != TRIGGER_HIT) {
+        definitions->may_share_calls |= definitions->follow_calls;
+        definitions->follow_calls = true;
+    }
+    definitions->run_c_code |= needs_c_code(probe);
+}
+
 void definitions_init(struct definitions *definitions, const struct run_setup *setup)
 {
+    enum {
+        MOST_ADDED = 256
+    };
+    bool may_change = setup->options.probes_may_change;
     *definitions = (struct definitions){
-        .setup = setup, .run_c_code = setup->options.stacks || setup->selection->heap};
-    VECTOR_EACH (item, &setup->probes->probes) {
-        const struct probe *probe = *item;
-        if (probe_is_for_kernel(probe))
-            continue;
-        struct definition definition = {.probe = probe};
-        if (probe->object.text && !probe->object.is_glob && strchr(probe->object.text, '/'))
-            definition.real_path = realpath(probe->object.text, NULL);
-        VECTOR_PUSH(&definitions->list, definition);
-        definitions->call_count += probe->place.trigger != TRIGGER_HIT;
-        definitions->run_c_code |=
-            probe->argument_count || probe->condition || probe->place.kind == PLACE_MARKER;
-    }
-    definitions->follow_calls = definitions->call_count;
+        .setup = setup,
+        .may_share_calls = may_change,
+        .run_c_code = setup->options.stacks || setup->selection->heap || may_change,
+    };
+    VECTOR_EACH (probe, &setup->probes->probes)
+        if (!probe_is_for_kernel(*probe))
+            take_probe(definitions, *probe);
+    definitions->capacity = definitions->list.count + (may_change ? MOST_ADDED : 0);
     definitions->use_rings =
         !setup->options.counts_suffice || definitions->follow_calls || definitions->run_c_code;
+}
+
+struct sonde_error *definitions_add(struct definitions *definitions, const char *text)
+{
+    if (definitions->list.count == definitions->capacity)
+        return error_new("no more probes can be added to this run");
+    TRY(probe_list_add(&definitions->added, text, NULL));
+    const struct probe *probe = *VECTOR_LAST(&definitions->added.probes);
+    if (probe_is_for_kernel(probe))
+        return error_new("a kernel probe cannot be added to a run that has begun");
+    take_probe(definitions, probe);
+    return NULL;
+}
+
+bool definitions_remove_point(struct definitions *definitions, uint32_t point)
+{
+    uint32_t type = catalog_point(definitions->setup->catalog, point)->type;
+    bool is_ours = false;
+    VECTOR_EACH (definition, &definitions->list)
+        MAP_EACH (entry, &definition->types)
+            is_ours |= entry->value == type;
+    if (!is_ours || map_get(&definitions->removed_points, point))
+        return false;
+    map_put(&definitions->removed_points, point, true);
+    return true;
 }
 
 void definitions_free(struct definitions *definitions)
@@ -37,6 +78,8 @@ void definitions_free(struct definitions *definitions)
     }
     VECTOR_FREE(&definitions->list);
     heap_source_free(definitions->heap);
+    probe_list_free(&definitions->added);
+    map_free(&definitions->removed_points);
     pool_free(&definitions->pool);
 }
 
@@ -167,7 +210,7 @@ struct sonde_error *definitions_settle(struct definitions *definitions, const st
 {
     for (size_t index = 0; index < definitions->list.count; index++) {
         struct definition *definition = &definitions->list.items[index];
-        if (!needs_home(definition->probe))
+        if (!needs_home(definition->probe) || definition->withdrawn)
             continue;
         for (size_t i = 0; !definition->home && i < image->modules.count; i++) {
             const struct module *module = image->modules.items[i];
@@ -188,8 +231,8 @@ struct sonde_error *definitions_check(const struct definitions *definitions,
 {
     VECTOR_EACH (definition, &definitions->list) {
         const struct probe *probe = definition->probe;
-        if (definition->object_seen && !definition->found && probe_is_plain(probe) &&
-            !probe->object.is_glob)
+        if (definition->object_seen && !definition->found && !definition->withdrawn &&
+            probe_is_plain(probe) && !probe->object.is_glob)
             return not_found(probe, image);
     }
     return NULL;
@@ -200,6 +243,8 @@ bool definitions_apply(const struct definitions *definitions, size_t index,
 {
     const struct definition *definition = &definitions->list.items[index];
     const struct pattern *object = &definition->probe->object;
+    if (definition->withdrawn)
+        return false;
     if (!object->text)
         return needs_home(definition->probe) ? module->binary == definition->home : module->is_main;
     const char *path = binary_path(module->binary);
@@ -258,6 +303,8 @@ void definitions_warn(const struct definitions *definitions)
     struct catalog *catalog = definitions->setup->catalog;
     VECTOR_EACH (definition, &definitions->list) {
         const struct probe *probe = definition->probe;
+        if (definition->withdrawn)
+            continue;
         if (probe->object.text && !definition->object_seen)
             catalog_warn(catalog, "no object that matches '%s' was loaded, so '%s' probed nothing",
                          probe->object.text, probe->text);

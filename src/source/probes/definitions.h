@@ -12,6 +12,7 @@ struct definition {
     struct binary *home; /* where a plain name without an OBJECT was found */
     bool object_seen;
     bool found;
+    bool withdrawn;          /* it was added while the run went on, and was a mistake */
     struct map types;        /* a resolved type's address, to its id */
     struct map ifunc_points; /* an implementation's place, to its point */
 };
@@ -20,14 +21,20 @@ struct definitions {
     const struct run_setup *setup;
     VECTOR(struct definition) list;
     struct heap_source *heap; /* or NULL */
+    size_t capacity; /* how many there can ever be */
+    struct probe_list added;
+    struct map removed_points;
     struct pool pool;
     bool follow_calls;
-    unsigned call_count; /* how many of them do */
+    bool may_share_calls; /* two of them may follow the calls of one function */
     bool run_c_code;
     bool use_rings;
 };
 
 void definitions_init(struct definitions *definitions, const struct run_setup *setup);
+/* These two are for a run whose probes may change. The second is false for a point that is none. */
+struct sonde_error *definitions_add(struct definitions *definitions, const char *text);
+bool definitions_remove_point(struct definitions *definitions, uint32_t point);
 void definitions_free(struct definitions *definitions);
 
 /*

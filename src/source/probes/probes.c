@@ -1,11 +1,9 @@
 #include "source/probes/probes.h"
 
 #include "base/clock.h"
+#include "base/thread.h"
 #include "source/probes/reader/reader.h"
 #include "source/probes/tracer/tracer.h"
-
-#include <errno.h>
-#include <signal.h>
 
 struct probes {
     struct source source;
@@ -41,7 +39,8 @@ static void probes_stop(struct source *source)
     struct probes *probes = probes_of(source);
     if (!probes->is_running)
         return;
-    bell_ring(&probes->tracer.must_stop);
+    probes->tracer.must_stop = true;
+    bell_ring(&probes->tracer.summons);
     pthread_join(probes->thread, NULL);
     probes->is_running = false;
 }
@@ -49,15 +48,8 @@ static void probes_stop(struct source *source)
 static struct sonde_error *probes_attach(struct source *source)
 {
     struct probes *probes = probes_of(source);
-    sigset_t all;
-    sigset_t ours;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &ours);
-    errno = pthread_create(&probes->thread, NULL, tracer_main, &probes->tracer);
-    probes->is_running = !errno;
-    pthread_sigmask(SIG_SETMASK, &ours, NULL);
-    if (!probes->is_running)
-        return error_from_errno("cannot start a thread");
+    TRY(thread_start(&probes->thread, tracer_main, &probes->tracer));
+    probes->is_running = true;
     return await(probes, &probes->tracer.attached);
 }
 
@@ -71,6 +63,33 @@ static struct sonde_error *probes_read(struct source *source, struct batch *out)
 {
     reader_read(probes_of(source)->reader, out);
     return NULL;
+}
+
+static void ask_for(struct probes *probes, struct change *change)
+{
+    struct tracer *tracer = &probes->tracer;
+    pthread_mutex_lock(&tracer->lock);
+    tracer->change = change;
+    bell_ring(&tracer->summons);
+    while (!change->done && !tracer->ended)
+        pthread_cond_wait(&tracer->changed, &tracer->lock);
+    tracer->change = NULL;
+    pthread_mutex_unlock(&tracer->lock);
+}
+
+static struct sonde_error *probes_add(struct source *source, const char *definition)
+{
+    struct change change = {.definition = definition};
+    ask_for(probes_of(source), &change);
+    return change.done ? change.error : error_new("the program has ended");
+}
+
+static size_t probes_remove(struct source *source, const uint32_t *points, size_t count)
+{
+    struct change change = {.points = points, .point_count = count};
+    ask_for(probes_of(source), &change);
+    sonde_error_free(change.error);
+    return change.error ? 0 : change.removed;
 }
 
 static void probes_destroy(struct source *source)
@@ -96,6 +115,8 @@ static const struct source_operations probes_operations = {
     .read = probes_read,
     .stop = probes_stop,
     .destroy = probes_destroy,
+    .add_probe = probes_add,
+    .remove_points = probes_remove,
 };
 
 struct sonde_error *probes_source_new(const struct run_setup *setup, struct source **out)
@@ -114,7 +135,7 @@ struct sonde_error *probes_source_new(const struct run_setup *setup, struct sour
         .setup = setup,
         .definitions = definitions,
         .binaries = {.catalog = setup->catalog,
-                     .definition_count = definitions.list.count,
+                     .definition_count = definitions.capacity,
                      .unwinds = setup->options.stacks || definitions.heap},
         .handover = &probes->handover,
         .lock = PTHREAD_MUTEX_INITIALIZER,

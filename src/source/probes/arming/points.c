@@ -96,7 +96,7 @@ static enum skip_reason arm_call(struct arming *arming, const struct want *want)
     enum record_kind kind = RECORD_ENTER;
     if (want->kind == WANT_RETURN)
         kind = RECORD_ENTER_UNSEEN;
-    else if (!only_returns(body) || arming->round->definitions->call_count > 1)
+    else if (!only_returns(body) || arming->round->definitions->may_share_calls)
         kind = RECORD_ENTER_OPEN;
     add_hook(arming, want, body->entry, STAGE_ENTER, kind);
     return SKIP_NONE;
@@ -196,7 +196,7 @@ static void arm_wants(struct round *round, size_t module, const struct want_list
             next++;
         if (first->is_ifunc)
             watch_resolver(round, module, first);
-        else
+        else if (!map_get(&round->definitions->removed_points, first->point))
             round_arm_point(round, module, first, (size_t)(next - first), binary);
     }
 }

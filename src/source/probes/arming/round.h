@@ -48,6 +48,9 @@ void round_arm_point(struct round *round, size_t module, const struct want *want
 /* Every definition that applies to the module and has not been applied yet. */
 void round_arm_definitions(struct round *round, size_t module);
 
+/* Takes out the hooks of the points that have been removed. */
+void round_disarm_removed(struct round *round, size_t module);
+
 /* An IFUNC's resolver in `module` has returned `implementation`. */
 void round_arm_ifunc(struct round *round, size_t module, uint32_t detail,
                      struct live_address implementation);

@@ -228,7 +228,7 @@ static void read_counters(struct reader *reader, uint64_t now, struct batch *out
     struct harvest *harvest = &reader->harvest;
     uint64_t interval = reader->setup->options.totals_interval_ns;
     if (!reader->harvest_due)
-        reader->harvest_due = now + interval;
+        reader->harvest_due = reader->setup->start_ns + interval;
     if (!harvest->under_way && interval && now >= reader->harvest_due) {
         reader->harvest_due += (now - reader->harvest_due) / interval * interval + interval;
         harvest_begin(harvest, true);

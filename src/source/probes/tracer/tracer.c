@@ -132,10 +132,20 @@ static void answer_doorbells(struct tracer *tracer)
     }
 }
 
+static void answer_summons(struct tracer *tracer)
+{
+    __atomic_store_n(&tracer->summons, 0, __ATOMIC_SEQ_CST);
+    struct change *change = atomic_exchange(&tracer->change, NULL);
+    if (!change)
+        return;
+    tracer_make_change(tracer, change);
+    announce(tracer, &change->done);
+}
+
 static struct sonde_error *set_bell(struct tracer *tracer)
 {
     SCOPED_VECTOR(volatile uint32_t *) words = {0};
-    VECTOR_PUSH(&words, &tracer->must_stop);
+    VECTOR_PUSH(&words, &tracer->summons);
     VECTOR_EACH (slab, &tracer->controls)
         VECTOR_PUSH(&words, &slab_control(*slab)->doorbell);
     if (!bell_set(&tracer->bell, words.items, words.count))
@@ -151,10 +161,12 @@ static struct sonde_error *follow(struct tracer *tracer)
             TRY(set_bell(tracer));
         if (!stop_await_any(&stop))
             return error_from_errno("cannot wait for the traced threads");
-        if (stop.tid == tracer->bell.pid)
-            answer_doorbells(tracer);
-        else
+        if (stop.tid != tracer->bell.pid) {
             tracer_dispatch(tracer, &stop);
+            continue;
+        }
+        answer_doorbells(tracer);
+        answer_summons(tracer);
     }
     return NULL;
 }
@@ -189,5 +201,6 @@ void *tracer_main(void *data)
     if (!tracer->failed_to_start)
         definitions_warn(&tracer->definitions);
     tracer->handover->finished = true;
+    announce(tracer, &tracer->ended);
     return NULL;
 }

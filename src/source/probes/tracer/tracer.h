@@ -70,6 +70,16 @@ struct thread {
     const struct filter *filters; /* those that are known, beyond our own */
 };
 
+/* A definition to add, or else points to remove. */
+struct change {
+    const char *definition;
+    const uint32_t *points;
+    size_t point_count;
+    struct sonde_error *error;
+    size_t removed;
+    bool done;
+};
+
 struct tracer {
     const struct run_setup *setup;
     struct definitions definitions;
@@ -86,11 +96,14 @@ struct tracer {
     bool failed_to_start;
 
     /* For other threads. */
-    volatile uint32_t must_stop;
+    volatile uint32_t summons; /* rung after setting one of the next two */
+    atomic_bool must_stop;
+    struct change *_Atomic change;
     pthread_mutex_t lock;
     pthread_cond_t changed;
     bool attached;
     bool started;
+    bool ended;
     struct sonde_error *start_error;
 };
 
@@ -207,6 +220,9 @@ bool process_visit_pcs(struct tracer *tracer, const struct process *process, pc_
                        const void *data);
 void process_let_go(struct tracer *tracer, struct process *process);
 void tracer_let_go(struct tracer *tracer);
+
+/* changes.c */
+void tracer_make_change(struct tracer *tracer, struct change *change);
 
 /* attach.c */
 struct sonde_error *tracer_attach(struct tracer *tracer);
