@@ -23,7 +23,7 @@ EVENTS = {
     "dTLB-store-misses,iTLB-loads,branch-load-misses,node-prefetches",
     "modifiers": "cycles:u,cycles:k,cycles:uh,instructions:uI,cycles:upp,r1a8:k,branches:uD",
     "terms": "cpu/event=0x3c/,cpu/event=0xf2e,umask=0x41,edge,cmask=3/k,cpu/slow-loads/u,"
-    "cpu/slow-loads,ldlat=31/,cpu/config=0x1234,config1=5/,slow-loads",
+    "cpu/slow-loads,ldlat=31/,cpu/config=0x1234,config1=5/",
     "breakpoints": "mem:0x1000,mem:0x2000/8:w,mem:0x3000:x,mem:0x4000/1:rw:u",
 }
 

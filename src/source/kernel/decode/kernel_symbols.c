@@ -4,6 +4,7 @@
 #include "base/sort.h"
 
 #include <ctype.h>
+#include <inttypes.h>
 
 /* kallsyms gives no sizes, so past this an address is taken for code that it does not list. */
 #define LONGEST_FUNCTION (256U << 10)
@@ -143,6 +144,17 @@ const struct kernel_symbol *kernel_symbol_named(struct kernel_symbols *symbols, 
 {
     load(symbols);
     return find_name(symbols, name);
+}
+
+bool kernel_name_address(struct kernel_symbols *symbols, uint64_t address, struct buffer *name)
+{
+    const struct kernel_symbol *symbol = kernel_symbol_at(symbols, address);
+    if (!symbol)
+        return false;
+    buffer_text(name, symbol->name);
+    if (address != symbol->address)
+        buffer_format(name, "+0x%" PRIx64, address - symbol->address);
+    return true;
 }
 
 uint64_t kernel_symbols_slide(struct kernel_symbols *symbols)

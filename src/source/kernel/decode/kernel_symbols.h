@@ -33,6 +33,9 @@ const struct kernel_symbol *kernel_symbols_all(struct kernel_symbols *symbols, s
 const struct kernel_symbol *kernel_symbol_at(struct kernel_symbols *symbols, uint64_t address);
 const struct kernel_symbol *kernel_symbol_named(struct kernel_symbols *symbols, const char *name);
 
+/* Appends a name such as vfs_read+0x1c, if there is one. */
+bool kernel_name_address(struct kernel_symbols *symbols, uint64_t address, struct buffer *name);
+
 /* How far the kernel was moved at boot. */
 uint64_t kernel_symbols_slide(struct kernel_symbols *symbols);
 

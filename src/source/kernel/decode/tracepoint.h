@@ -64,8 +64,6 @@ void field_context_free(struct field_context *context);
 
 void tracepoint_write_fields(const struct tracepoint_format *format, struct cursor raw,
                              struct field_context *context, struct buffer *payload);
-void tracepoint_write_symbol(struct buffer *payload, uint64_t address,
-                             const struct field_context *context);
 
 /* False without raw data. */
 bool tracepoint_was_in_interrupt(struct cursor raw);

@@ -2,8 +2,6 @@
 #include "source/kernel/decode/kernel_symbols.h"
 #include "source/kernel/decode/tracepoint.h"
 
-#include <inttypes.h>
-
 #define MOST_ERRNO 4095
 /* Programs never see these: they tell the kernel to run the call again. */
 #define FIRST_RESTART_ERRNO 512
@@ -75,19 +73,14 @@ static void write_system_call(struct buffer *payload, uint64_t number,
         value_write_number(payload, VALUE_ABSENT, 0);
 }
 
-void tracepoint_write_symbol(struct buffer *payload, uint64_t address,
-                             const struct field_context *context)
+static void write_symbol(struct buffer *payload, uint64_t address,
+                         const struct field_context *context)
 {
-    const struct kernel_symbol *symbol = kernel_symbol_at(context->symbols, address);
-    if (!symbol) {
+    SCOPED_BUFFER name = {0};
+    if (kernel_name_address(context->symbols, address, &name))
+        write_name(payload, buffer_string(&name), address);
+    else
         value_write_number(payload, VALUE_HEX, address);
-    } else if (symbol->address == address) {
-        write_name(payload, symbol->name, address);
-    } else {
-        SCOPED_FREE char *name =
-            text_format("%s+0x%" PRIx64, symbol->name, address - symbol->address);
-        write_name(payload, name, address);
-    }
 }
 
 static void write_number(const struct tracepoint_field *field, struct cursor *bytes,
@@ -104,7 +97,7 @@ static void write_number(const struct tracepoint_field *field, struct cursor *by
     case FIELD_BOOL:
         return value_write_number(payload, VALUE_BOOL, number != 0);
     case FIELD_SYMBOL:
-        return tracepoint_write_symbol(payload, number, context);
+        return write_symbol(payload, number, context);
     case FIELD_SYSTEM_CALL:
         return write_system_call(payload, number, context);
     case FIELD_ERROR:

@@ -1,5 +1,8 @@
 #include "source/kernel/probes/evaluate.h"
 
+#include "fetch/decode.h"
+#include "runtime/fetch.h"
+
 /* The kernel stops reading a string here, and does not say that it did. */
 #define LONGEST_STRING 4095
 
@@ -95,7 +98,7 @@ static struct result evaluate(const struct fetched *fetched, const struct ir *no
         return number_of(fetched, node);
     case IR_ADDRESS:
         return KNOWN(node->number +
-                     (fetched->in_kernel ? kernel_symbols_slide(fetched->context->symbols) : 0));
+                     (fetched->in_kernel ? kernel_symbols_slide(fetched->symbols) : 0));
     case IR_DURATION:
         return KNOWN(fetched->duration);
     case IR_UNAVAILABLE:
@@ -119,131 +122,88 @@ static struct result evaluate(const struct fetched *fetched, const struct ir *no
     }
 }
 
-bool fetched_passes(const struct fetched *fetched, const struct fetch_program *program)
+/* What follows writes the record that the runtime would have, so that both have one decoder. */
+
+static bool put_status(struct buffer *record, struct result result)
 {
-    if (!program || !program->condition)
-        return true;
-    struct result result = evaluate(fetched, program->condition);
-    return !result.missing && result.number;
+    buffer_byte(record, !result.missing                      ? FETCH_OK
+                        : result.number == UNAVAILABLE_FAULT ? FETCH_FAULT
+                                                             : FETCH_OPTIMIZED_OUT);
+    return !result.missing;
 }
 
-static void write_enum(const struct shape *shape, uint64_t number, struct buffer *payload)
+static void put_number(const struct fetched *fetched, const struct ir *node, uint64_t size,
+                       struct buffer *record)
 {
-    unsigned bits = 8 * (unsigned)shape->size;
-    struct value value = {.kind = shape->is_signed ? VALUE_SIGNED : VALUE_UNSIGNED,
-                          .number = fetch_extend(number, bits, shape->is_signed)};
-    for (uint32_t i = 0; i < shape->count && value.kind != VALUE_NAME; i++) {
-        if (fetch_extend(shape->enumerators[i].value, bits, shape->is_signed) != value.number)
-            continue;
-        value.kind = VALUE_NAME;
-        value.text = shape->enumerators[i].name;
-        value.length = strlen(value.text);
+    if (!node || ir_is_known(node))
+        return;
+    if (ir_contains(node, IR_DURATION)) {
+        for (size_t i = 0; i < COUNT_OF(node->operands); i++)
+            put_number(fetched, node->operands[i], sizeof(uint64_t), record);
+        return;
     }
-    value_write(payload, &value);
+    struct result result = evaluate(fetched, node);
+    if (put_status(record, result))
+        buffer_append(record, &result.number, MIN(size, sizeof result.number));
 }
 
-static void write_real(const struct shape *shape, uint64_t bits, struct buffer *payload)
+static void put_string(const struct fetched *fetched, const struct shape *shape,
+                       struct buffer *record)
 {
-    struct value value = {.kind = shape->size == sizeof(float) ? VALUE_FLOAT : VALUE_DOUBLE};
-    if (value.kind == VALUE_FLOAT)
-        bits = fetch_operate(FETCH_REAL_FROM_FLOAT, bits, 0);
-    memcpy(&value.real, &bits, sizeof bits);
-    value_write(payload, &value);
-}
-
-static void write_number(const struct fetched *fetched, const struct shape *shape,
-                         struct buffer *payload)
-{
-    struct result result = evaluate(fetched, shape->value);
-    if (result.missing)
-        return value_write_number(payload, VALUE_UNAVAILABLE, result.number);
-    unsigned bits = 8 * (unsigned)shape->size;
-    uint64_t plain = fetch_extend(result.number, bits, false);
-    switch (shape->kind) {
-    case SHAPE_SIGNED:
-        return value_write_number(payload, VALUE_SIGNED, fetch_extend(plain, bits, true));
-    case SHAPE_CHAR:
-        return value_write_number(payload, VALUE_CHAR, fetch_extend(plain, bits, shape->is_signed));
-    case SHAPE_HEX:
-        return value_write_number(payload, VALUE_HEX, plain);
-    case SHAPE_BOOL:
-        return value_write_number(payload, VALUE_BOOL, plain != 0);
-    case SHAPE_ENUM:
-        return write_enum(shape, plain, payload);
-    case SHAPE_SYMBOL:
-        return tracepoint_write_symbol(payload, plain, fetched->context);
-    case SHAPE_FLOAT:
-        return write_real(shape, plain, payload);
-    default:
-        return value_write_number(payload, VALUE_UNSIGNED, plain);
+    struct cursor text = cursor_over(fetched->comm, strlen(fetched->comm));
+    struct result address = shape->kind == SHAPE_COMM
+                                ? KNOWN(1)
+                                : read_string(fetched, shape->value, shape->length, &text);
+    if (!address.missing && !address.number) {
+        buffer_byte(record, FETCH_NULL);
+    } else if (put_status(record, address)) {
+        size_t size = MIN(cursor_left(&text), LONGEST_STRING);
+        uint16_t length = (uint16_t)(size == LONGEST_STRING ? size | FETCH_CUT : size);
+        buffer_append(record, &length, sizeof length);
+        buffer_append(record, text.at, size);
     }
 }
 
-static void write_string(const struct fetched *fetched, const struct shape *shape,
-                         struct buffer *payload)
+static void put_shape(const struct fetched *fetched, const struct shape *shape,
+                      struct buffer *record)
 {
-    struct cursor text = {0};
-    struct result address = read_string(fetched, shape->value, shape->length, &text);
-    size_t length = cursor_left(&text);
-    if (address.missing || !address.number)
-        value_write_number(payload, address.missing ? VALUE_UNAVAILABLE : VALUE_NULL,
-                           address.number);
-    else
-        value_write_text(payload, length >= LONGEST_STRING ? VALUE_CUT_STRING : VALUE_STRING,
-                         (const char *)text.at, length);
+    if (shape->kind == SHAPE_STRING || shape->kind == SHAPE_COMM) {
+        put_string(fetched, shape, record);
+        return;
+    }
+    put_number(fetched, shape->value, shape->size, record);
+    put_number(fetched, shape->high, sizeof(uint64_t), record);
+    for (uint32_t i = 0; shape->members && i < shape->count; i++)
+        put_shape(fetched, shape->members[i], record);
 }
 
-static void write_chars(const struct fetched *fetched, const struct shape *shape,
-                        struct buffer *payload)
+static bool name_address(void *symbols, uint64_t address, struct buffer *name)
 {
-    SCOPED_BUFFER words = {0};
-    for (uint32_t i = 0; i < shape->count; i++) {
-        struct result word = evaluate(fetched, shape->members[i]->value);
-        if (word.missing)
-            return value_write_number(payload, VALUE_UNAVAILABLE, word.number);
-        buffer_append(&words, &word.number, sizeof word.number);
-    }
-    const char *text = buffer_string(&words);
-    value_write_text(payload, VALUE_STRING, text, strnlen(text, shape->size));
+    return kernel_name_address(symbols, address, name);
 }
 
-static void write_shape(const struct fetched *fetched, const struct shape *shape,
-                        struct buffer *payload)
-{
-    switch (shape->kind) {
-    case SHAPE_STRING:
-        return write_string(fetched, shape, payload);
-    case SHAPE_CHARS:
-        return write_chars(fetched, shape, payload);
-    case SHAPE_COMM:
-        return value_write_text(payload, VALUE_STRING, fetched->comm, strlen(fetched->comm));
-    case SHAPE_OMITTED:
-    case SHAPE_VARIANT:
-        return value_write_text(payload, VALUE_CUT_STRING, "", 0);
-    case SHAPE_STRUCT:
-    case SHAPE_LIST:
-        break;
-    default:
-        return write_number(fetched, shape, payload);
-    }
-    value_write_number(payload, shape->kind == SHAPE_STRUCT ? VALUE_STRUCT : VALUE_ARRAY,
-                       shape->count);
-    for (uint32_t i = 0; i < shape->count; i++) {
-        const struct shape *member = shape->members[i];
-        const char *name = member->name ? member->name : "";
-        if (shape->kind == SHAPE_STRUCT)
-            value_write_text(payload, VALUE_STRING, name, strlen(name));
-        write_shape(fetched, member, payload);
-    }
-}
-
-void fetched_write(const struct fetched *fetched, const struct fetch_program *program,
+bool fetched_write(const struct fetched *fetched, const struct fetch_program *program,
                    struct buffer *payload)
 {
-    for (uint32_t i = 0; program && i < program->field_count; i++) {
-        if (program->fields[i])
-            write_shape(fetched, program->fields[i], payload);
-        else
-            value_write_number(payload, VALUE_ABSENT, 0);
+    if (!program) {
+        buffer_append(payload, fetched->entry_payload.at, cursor_left(&fetched->entry_payload));
+        return true;
     }
+    struct result verdict =
+        program->condition ? evaluate(fetched, program->condition) : KNOWN(true);
+    if (verdict.missing || !verdict.number)
+        return false;
+    SCOPED_BUFFER bytes = {0};
+    put_number(fetched, program->late_condition, sizeof(uint64_t), &bytes);
+    for (uint32_t i = 0; i < program->field_count; i++) {
+        if (program->fields[i])
+            put_shape(fetched, program->fields[i], &bytes);
+    }
+    struct fetch_record record = {program,
+                                  cursor_over(bytes.data, bytes.size),
+                                  fetched->duration,
+                                  fetched->entry_payload,
+                                  fetched->in_kernel ? name_address : NULL,
+                                  fetched->symbols};
+    return fetch_decode(&record, payload);
 }

@@ -13,12 +13,12 @@ struct fetched {
     uint64_t duration;
     const char *comm;
     bool in_kernel;
-    const struct field_context *context;
+    struct kernel_symbols *symbols;
+    struct cursor entry_payload; /* at a return, the fields that were taken at the entry */
 };
 
-/* A condition that cannot be had is false. */
-bool fetched_passes(const struct fetched *fetched, const struct fetch_program *program);
-void fetched_write(const struct fetched *fetched, const struct fetch_program *program,
+/* Appends the fields. False, appending nothing, if the condition is false or cannot be had. */
+bool fetched_write(const struct fetched *fetched, const struct fetch_program *program,
                    struct buffer *payload);
 
 #endif

@@ -5,12 +5,6 @@
 
 #include <inttypes.h>
 
-#pragma weak ir_node
-#pragma weak ir_equal
-#pragma weak ir_base
-#pragma weak ir_leaf
-#pragma weak ir_binary
-
 /* The kernel's limits. */
 #define MOST_ITEMS 120
 #define LONGEST_TEXT 63
@@ -37,7 +31,7 @@ static struct sonde_error *why_not(const struct ir *node)
     return error_new("it has to be computed, or its address does");
 }
 
-struct sonde_error *fetch_memory_text(const struct fetch_site *site, const struct ir *address,
+struct sonde_error *fetch_memory_text(const struct fetch_place *site, const struct ir *address,
                                       struct buffer *out)
 {
     if (address->kind == IR_CONSTANT) {
@@ -60,7 +54,7 @@ struct sonde_error *fetch_memory_text(const struct fetch_site *site, const struc
     return NULL;
 }
 
-struct sonde_error *fetch_value_text(const struct fetch_site *site, const struct ir *node,
+struct sonde_error *fetch_value_text(const struct fetch_place *site, const struct ir *node,
                                      struct buffer *out)
 {
     if (node->kind == IR_LOAD)
@@ -73,7 +67,7 @@ struct sonde_error *fetch_value_text(const struct fetch_site *site, const struct
     return NULL;
 }
 
-static struct sonde_error *add_item(const struct fetch_site *site, struct fetch_item item)
+static struct sonde_error *add_item(const struct fetch_place *site, struct fetch_item item)
 {
     if (fetch_find(site->list, item.node, item.is_string) >= 0)
         return NULL;
@@ -93,7 +87,7 @@ static struct sonde_error *add_item(const struct fetch_site *site, struct fetch_
     return NULL;
 }
 
-static struct sonde_error *add_guard(const struct fetch_site *site, const struct ir *address,
+static struct sonde_error *add_guard(const struct fetch_place *site, const struct ir *address,
                                      uint32_t *out)
 {
     int64_t offset, other_offset;
@@ -109,21 +103,21 @@ static struct sonde_error *add_guard(const struct fetch_site *site, const struct
     return NULL;
 }
 
-static struct sonde_error *add_value(const struct fetch_site *site, const struct ir *node);
+static struct sonde_error *add_value(const struct fetch_place *site, const struct ir *node);
 
 /* What lies behind a value that is known to be missing needs no fetching. */
-static bool is_missing(const struct fetch_site *site, const struct ir *address)
+static bool is_missing(const struct fetch_place *site, const struct ir *address)
 {
     return ir_contains(address, IR_UNAVAILABLE) ||
            (!site->entry && ir_contains(address, IR_AT_ENTRY));
 }
 
-static struct sonde_error *add_pointer(const struct fetch_site *site, const struct ir *address)
+static struct sonde_error *add_pointer(const struct fetch_place *site, const struct ir *address)
 {
     return address->kind == IR_ADDRESS ? NULL : add_value(site, address);
 }
 
-static struct sonde_error *add_string(const struct fetch_site *site, const struct ir *address)
+static struct sonde_error *add_string(const struct fetch_place *site, const struct ir *address)
 {
     TRY(add_pointer(site, address));
     return is_missing(site, address)
@@ -131,7 +125,7 @@ static struct sonde_error *add_string(const struct fetch_site *site, const struc
                : add_item(site, (struct fetch_item){.node = address, .is_string = true});
 }
 
-static struct sonde_error *add_load(const struct fetch_site *site, const struct ir *load)
+static struct sonde_error *add_load(const struct fetch_place *site, const struct ir *load)
 {
     const struct ir *address = load->operands[0];
     TRY(add_pointer(site, address));
@@ -145,7 +139,7 @@ static struct sonde_error *add_load(const struct fetch_site *site, const struct 
     return add_item(site, item);
 }
 
-static struct sonde_error *add_value(const struct fetch_site *site, const struct ir *node)
+static struct sonde_error *add_value(const struct fetch_place *site, const struct ir *node)
 {
     if (!node)
         return NULL;
@@ -195,10 +189,10 @@ static const struct ir *substitute(struct pool *pool, const struct ir *node,
     return ir_node(pool, copy);
 }
 
-static struct sonde_error *add_shape(const struct fetch_site *site, const struct shape *shape,
+static struct sonde_error *add_shape(const struct fetch_place *site, const struct shape *shape,
                                      struct elements *elements, const struct shape **out);
 
-static struct sonde_error *add_members(const struct fetch_site *site, struct shape *shape,
+static struct sonde_error *add_members(const struct fetch_place *site, struct shape *shape,
                                        struct elements *elements)
 {
     const struct shape **members = pool_allocate(site->pool, shape->count * sizeof(void *));
@@ -208,7 +202,7 @@ static struct sonde_error *add_members(const struct fetch_site *site, struct sha
     return NULL;
 }
 
-static struct sonde_error *add_array(const struct fetch_site *site, struct shape *shape,
+static struct sonde_error *add_array(const struct fetch_place *site, struct shape *shape,
                                      struct elements *elements)
 {
     if (shape->length->kind != IR_CONSTANT)
@@ -228,7 +222,7 @@ static struct sonde_error *add_array(const struct fetch_site *site, struct shape
     return NULL;
 }
 
-static struct sonde_error *add_shape(const struct fetch_site *site, const struct shape *shape,
+static struct sonde_error *add_shape(const struct fetch_place *site, const struct shape *shape,
                                      struct elements *elements, const struct shape **out)
 {
     struct shape *copy = POOL_NEW(site->pool, struct shape);
@@ -236,8 +230,7 @@ static struct sonde_error *add_shape(const struct fetch_site *site, const struct
     copy->value = substitute(site->pool, shape->value, elements);
     copy->length = substitute(site->pool, shape->length, elements);
     *out = copy;
-    if (shape->high)
-        return error_new("it is wider than 64 bits");
+    copy->high = substitute(site->pool, shape->high, elements);
     switch (shape->kind) {
     case SHAPE_STRING:
         TRY(add_string(site, copy->value));
@@ -247,15 +240,18 @@ static struct sonde_error *add_shape(const struct fetch_site *site, const struct
     case SHAPE_CHARS:
     case SHAPE_STRUCT:
     case SHAPE_LIST:
+    case SHAPE_VARIANT:
+        TRY(add_value(site, copy->value));
         return add_members(site, copy, elements);
     case SHAPE_ARRAY:
         return add_array(site, copy, elements);
     default:
+        TRY(add_value(site, copy->high));
         return add_value(site, copy->value);
     }
 }
 
-struct sonde_error *fetch_add_program(const struct fetch_site *site,
+struct sonde_error *fetch_add_program(const struct fetch_place *site,
                                       const struct fetch_program *program,
                                       const struct fetch_program **out)
 {
@@ -263,6 +259,8 @@ struct sonde_error *fetch_add_program(const struct fetch_site *site,
     if (!program)
         return NULL;
     TRY(error_prefix(add_value(site, program->condition), "the kernel cannot fetch the condition"));
+    TRY(error_prefix(add_value(site, program->late_condition),
+                     "the kernel cannot fetch the condition"));
     const struct shape **fields = pool_allocate(site->pool, program->field_count * sizeof(void *));
     for (uint32_t i = 0; i < program->field_count; i++) {
         const struct shape *field = program->fields[i];

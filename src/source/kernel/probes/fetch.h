@@ -26,20 +26,20 @@ struct fetch_list {
     size_t capacity;
 };
 
-struct fetch_site {
+struct fetch_place {
     const struct host *host;
     struct file_address address;
     struct pool *pool;
     struct fetch_list *list;
     /* At a return, the function's entry, where entry values are fetched; else NULL. */
-    const struct fetch_site *entry;
+    const struct fetch_place *entry;
 };
 
 /*
  * Adds all that a program needs, and gives it back with each array written out as a list. The error
  * names a field that the kernel cannot fetch.
  */
-struct sonde_error *fetch_add_program(const struct fetch_site *site,
+struct sonde_error *fetch_add_program(const struct fetch_place *site,
                                       const struct fetch_program *program,
                                       const struct fetch_program **out);
 
@@ -47,9 +47,9 @@ struct sonde_error *fetch_add_program(const struct fetch_site *site,
 int fetch_find(const struct fetch_list *list, const struct ir *node, bool is_string);
 
 /* Each appends the kernel's syntax: for a value, and for the memory at an address. */
-struct sonde_error *fetch_value_text(const struct fetch_site *site, const struct ir *node,
+struct sonde_error *fetch_value_text(const struct fetch_place *site, const struct ir *node,
                                      struct buffer *out);
-struct sonde_error *fetch_memory_text(const struct fetch_site *site, const struct ir *address,
+struct sonde_error *fetch_memory_text(const struct fetch_place *site, const struct ir *address,
                                       struct buffer *out);
 
 #endif

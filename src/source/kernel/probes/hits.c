@@ -2,11 +2,12 @@
 
 #include "source/kernel/probes/evaluate.h"
 
-/* On a thread's stack of calls, each after the raw data of its entry. */
+/* On a thread's stack of calls, each after the raw data and the fields of its entry. */
 struct open_call {
     const struct channel *channel;
     uint64_t time;
     size_t raw_size;
+    size_t payload_size;
     bool passed; /* the entry's condition */
 };
 
@@ -19,7 +20,7 @@ static struct open_call call_ending_at(const struct buffer *calls, size_t end)
 
 static size_t size_of_call(const struct open_call *call)
 {
-    return call->raw_size + sizeof *call;
+    return call->raw_size + call->payload_size + sizeof *call;
 }
 
 /* Ends the calls above `depth`, whose returns were not seen. */
@@ -35,6 +36,8 @@ static void abandon_calls(struct perf_decoder *decoder, struct seen_thread *thre
             perf_decoder_emit(decoder, thread, EVENT_NO_CPU, call.channel->point, EVENT_EXIT);
         exit->value = exit->time - call.time;
         exit->flags = (uint8_t)how;
+        buffer_append(&decoder->payloads, thread->calls.data + thread->calls.size + call.raw_size,
+                      call.payload_size);
     }
 }
 
@@ -52,13 +55,13 @@ static struct fetched fetched_from(struct perf_decoder *decoder, const struct ch
         .raw = raw,
         .comm = thread->comm ? thread->comm : "",
         .in_kernel = channel->probe->in_kernel,
-        .context = &decoder->fields,
+        .symbols = decoder->fields.symbols,
     };
 }
 
 static void deliver(struct perf_decoder *decoder, struct channel *channel,
-                    struct seen_thread *thread, const struct sample *sample,
-                    const struct fetched *fetched)
+                    struct seen_thread *thread, const struct sample *sample, uint64_t duration,
+                    const struct buffer *payload)
 {
     const struct kernel_site *site = channel->probe;
     if (channel->tallies) {
@@ -68,51 +71,62 @@ static void deliver(struct perf_decoder *decoder, struct channel *channel,
     enum event_kind kind = !site->is_call ? EVENT_POINT : site->entry ? EVENT_EXIT : EVENT_ENTER;
     struct event *event =
         perf_decoder_emit(decoder, thread, sample->record->cpu, site->point, kind);
-    event->value = kind == EVENT_EXIT ? fetched->duration : 0;
+    event->value = kind == EVENT_EXIT ? duration : 0;
     event->stack = perf_decoder_stack(decoder, channel, sample);
-    fetched_write(fetched, site->program, &decoder->payloads);
+    buffer_append(&decoder->payloads, payload->data, payload->size);
+}
+
+/* Takes the latest call of a site off the stack. False if it began before the run did. */
+static bool close_call(struct perf_decoder *decoder, struct seen_thread *thread,
+                       const struct kernel_site *entry, struct open_call *out)
+{
+    for (size_t end = thread->calls.size; end; end -= size_of_call(out)) {
+        *out = call_ending_at(&thread->calls, end);
+        if (out->channel->probe != entry)
+            continue;
+        abandon_calls(decoder, thread, end, EVENT_UNWOUND);
+        thread->calls.size -= size_of_call(out);
+        return true;
+    }
+    return false;
 }
 
 static void hit_return(struct perf_decoder *decoder, struct channel *channel,
-                       struct seen_thread *thread, const struct sample *sample,
-                       struct fetched *fetched)
+                       struct seen_thread *thread, const struct sample *sample)
 {
-    const struct kernel_site *site = channel->probe;
-    struct buffer *calls = &thread->calls;
-    struct open_call call = {0};
-    size_t end = calls->size;
-    for (; end && (call = call_ending_at(calls, end)).channel->probe != site->entry;)
-        end -= size_of_call(&call);
-    /* The call began before the run did. */
-    if (!end)
+    struct open_call call;
+    if (!close_call(decoder, thread, channel->probe->entry, &call) || !call.passed)
         return;
-    abandon_calls(decoder, thread, end, EVENT_UNWOUND);
-    calls->size -= size_of_call(&call);
-    struct fetched entry = fetched_from(decoder, call.channel, thread,
-                                        cursor_over(calls->data + calls->size, call.raw_size));
-    fetched->entry = &entry;
-    fetched->duration = decoder->floor - call.time;
-    if (call.passed && fetched_passes(fetched, site->program))
-        deliver(decoder, channel, thread, sample, fetched);
-    fetched->entry = NULL;
+    const uint8_t *kept = thread->calls.data + thread->calls.size;
+    struct fetched entry =
+        fetched_from(decoder, call.channel, thread, cursor_over(kept, call.raw_size));
+    struct fetched exit = fetched_from(decoder, channel, thread, sample->record->raw);
+    exit.entry = &entry;
+    exit.entry_payload = cursor_over(kept + call.raw_size, call.payload_size);
+    exit.duration = decoder->floor - call.time;
+    SCOPED_BUFFER payload = {0};
+    if (fetched_write(&exit, channel->probe->program, &payload))
+        deliver(decoder, channel, thread, sample, exit.duration, &payload);
 }
 
 void probe_hit(struct perf_decoder *decoder, struct channel *channel, struct seen_thread *thread,
                const struct sample *sample)
 {
     const struct kernel_site *site = channel->probe;
-    struct cursor raw = sample->record->raw;
-    struct fetched fetched = fetched_from(decoder, channel, thread, raw);
     if (site->entry) {
-        hit_return(decoder, channel, thread, sample, &fetched);
+        hit_return(decoder, channel, thread, sample);
         return;
     }
-    bool passed = fetched_passes(&fetched, site->program);
+    struct cursor raw = sample->record->raw;
+    struct fetched fetched = fetched_from(decoder, channel, thread, raw);
+    SCOPED_BUFFER payload = {0};
+    bool passed = fetched_write(&fetched, site->program, &payload);
     if (site->is_remembered) {
-        struct open_call call = {channel, decoder->floor, cursor_left(&raw), passed};
+        struct open_call call = {channel, decoder->floor, cursor_left(&raw), payload.size, passed};
         buffer_append(&thread->calls, raw.at, call.raw_size);
+        buffer_append(&thread->calls, payload.data, payload.size);
         buffer_append(&thread->calls, &call, sizeof call);
     }
     if (passed && !site->is_silent)
-        deliver(decoder, channel, thread, sample, &fetched);
+        deliver(decoder, channel, thread, sample, 0, &payload);
 }

@@ -42,10 +42,10 @@ static struct kernel_site *new_site(struct inline_probes *probes, uint32_t point
     return site;
 }
 
-static struct fetch_site fetch_site_of(struct inline_probes *probes, struct kernel_site *site,
-                                       struct file_address address)
+static struct fetch_place fetch_place_of(struct inline_probes *probes, struct kernel_site *site,
+                                         struct file_address address)
 {
-    return (struct fetch_site){probes->host, address, &probes->pool, &site->fetches, NULL};
+    return (struct fetch_place){probes->host, address, &probes->pool, &site->fetches, NULL};
 }
 
 static struct sonde_error *define(struct inline_probes *probes, struct kernel_site *site,
@@ -76,7 +76,7 @@ static struct sonde_error *define(struct inline_probes *probes, struct kernel_si
     return NULL;
 }
 
-static void add_program(struct inline_probes *probes, const struct fetch_site *where,
+static void add_program(struct inline_probes *probes, const struct fetch_place *where,
                         const struct fetch_program *program, struct kernel_site *site)
 {
     struct sonde_error *error = fetch_add_program(where, program, &site->program);
@@ -91,12 +91,26 @@ static struct sonde_error *arm_hits(struct inline_probes *probes,
         if (resolved->is_silent)
             continue;
         struct kernel_site *site = new_site(probes, id);
-        struct fetch_site where = fetch_site_of(probes, site, resolved->address);
+        struct fetch_place where = fetch_place_of(probes, site, resolved->address);
         add_program(probes, &where, resolved->program, site);
         if (!probes->error)
             TRY(define(probes, site, point, resolved->address, false));
     }
     return NULL;
+}
+
+static bool has_condition(const struct fetch_program *program)
+{
+    return program && (program->condition || program->late_condition);
+}
+
+/* Whether an entry's program does anything for its return. */
+static bool has_work(const struct fetch_program *program)
+{
+    bool has_fields = false;
+    for (uint32_t i = 0; program && i < program->field_count; i++)
+        has_fields |= program->fields[i] != NULL;
+    return has_fields || has_condition(program);
 }
 
 static bool uses_duration(const struct fetch_program *program)
@@ -115,11 +129,10 @@ static struct sonde_error *arm_returns(struct inline_probes *probes,
     struct file_address address = point->sites[0].address;
     bool is_call = point->trigger == TRIGGER_CALL;
     struct kernel_site *entry = new_site(probes, id), *exit = new_site(probes, id);
-    struct fetch_site at_entry = fetch_site_of(probes, entry, address);
-    struct fetch_site at_exit = fetch_site_of(probes, exit, address);
+    struct fetch_place at_entry = fetch_place_of(probes, entry, address);
+    struct fetch_place at_exit = fetch_place_of(probes, exit, address);
     at_exit.entry = &at_entry;
-    if (is_call)
-        add_program(probes, &at_entry, point->sites[0].program, entry);
+    add_program(probes, &at_entry, point->sites[0].program, entry);
     add_program(probes, &at_exit, point->exit_program, exit);
     if (is_call && exit->program && (exit->program->condition || exit->program->late_condition) &&
         !probes->error)
@@ -129,7 +142,8 @@ static struct sonde_error *arm_returns(struct inline_probes *probes,
     if (probes->error)
         return NULL;
 
-    if (is_call || entry->fetches.count || uses_duration(exit->program)) {
+    if (is_call || has_work(entry->program) || entry->fetches.count ||
+        uses_duration(exit->program)) {
         exit->entry = entry;
         entry->is_call = exit->is_call = is_call;
         entry->is_remembered = entry->needs_records = exit->needs_records = true;
