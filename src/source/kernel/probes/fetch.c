@@ -269,7 +269,7 @@ struct sonde_error *fetch_add_program(const struct fetch_place *site,
                              "the kernel cannot fetch %s", field->name));
     }
     struct fetch_program *copy = POOL_NEW(site->pool, struct fetch_program);
-    *copy = (struct fetch_program){program->condition, .fields = fields,
+    *copy = (struct fetch_program){program->condition, program->late_condition, .fields = fields,
                                    .field_count = program->field_count};
     *out = copy;
     return NULL;

@@ -134,8 +134,7 @@ static struct sonde_error *arm_returns(struct inline_probes *probes,
     at_exit.entry = &at_entry;
     add_program(probes, &at_entry, point->sites[0].program, entry);
     add_program(probes, &at_exit, point->exit_program, exit);
-    if (is_call && exit->program && (exit->program->condition || exit->program->late_condition) &&
-        !probes->error)
+    if (is_call && has_condition(exit->program) && !probes->error)
         probes->error = probe_error(probes->probe, probes->probe->condition->span,
                                     "in the kernel a call's condition is tested at its entry: "
                                     "use %%return for this one");
