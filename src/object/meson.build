@@ -8,6 +8,7 @@ library_sources += files(
   'dwarf/missing.c',
   'dwarf/package.c',
   'dwarf/scopes.c',
+  'dwarf/sieve.c',
   'dwarf/types.c',
   'eh_frame.c',
   'frames.c',

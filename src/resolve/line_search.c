@@ -1,5 +1,7 @@
 /* Finding the rows of the lines that a probe covers. */
+#include "object/dwarf/sieve.h"
 #include "resolve/resolver.h"
+#include "stream/names.h"
 
 struct line_search {
     struct resolver *resolver;
@@ -111,8 +113,12 @@ void resolver_find_lines(struct resolver *resolver, bool any_line, hit_vector *o
     } else {
         size_t count;
         struct unit *const *units = debug_units(search.info, &count);
+        const struct pattern *source = &resolver->probe->place.source;
+        SCOPED_SIEVE sieve = sieve_for(search.info, SIEVE_FILES,
+                                       source->is_glob ? NULL : path_file_name(source->text));
         for (size_t i = 0; i < count; i++)
-            search_unit(&search, units[i]);
+            if (sieve_passes(&sieve, units[i]))
+                search_unit(&search, units[i]);
     }
     VECTOR_SORT(out, compare_hits);
 }

@@ -39,7 +39,7 @@ struct unit {
     VECTOR(struct line_row) rows;
     VECTOR(struct function_range) functions;
     struct {
-        bool die, files, rows, functions;
+        bool die, files, rows, functions, instances;
     } loaded;
 };
 

@@ -2,6 +2,9 @@
 
 #include "base/sort.h"
 #include "object/dwarf/internal.h"
+#include "object/dwarf/sieve.h"
+
+#define MOST_SIEVED 8
 
 static uint64_t key_of(const char *name)
 {
@@ -70,12 +73,21 @@ static void index_instances(die_index *index, Dwarf_Die *parent, int depth)
     }
 }
 
+/* Only the units that may have the name are indexed, until so many names were sought that all may
+ * as well be. */
 void debug_each_instance(struct debug_info *info, const char *name, die_visitor *visit, void *data)
 {
     if (!info->loaded.instances) {
+        SCOPED_SIEVE sieve =
+            sieve_for(info, SIEVE_ENTRIES, ++info->instance_searches <= MOST_SIEVED ? name : NULL);
         info->loaded.instances = true;
-        VECTOR_EACH (unit, &info->units)
-            index_instances(&info->instances, unit_die(*unit), 0);
+        VECTOR_EACH (unit, &info->units) {
+            if (!(*unit)->loaded.instances && sieve_passes(&sieve, *unit)) {
+                (*unit)->loaded.instances = true;
+                index_instances(&info->instances, unit_die(*unit), 0);
+            }
+            info->loaded.instances &= (*unit)->loaded.instances;
+        }
         sort_by_key(info->instances.items, info->instances.count, sizeof(struct indexed_die));
     }
     visit_matches(&info->instances, name, visit, data);

@@ -32,6 +32,7 @@ struct debug_info {
     VECTOR(struct unit_range) ranges;
     struct map unit_of_cu, paths, functions, types;
     die_index instances, globals;
+    unsigned instance_searches;
     struct package *package;
     const char *missing_split_file;
     struct {
