@@ -7,6 +7,7 @@
 #include <sonde/event.h>
 #include <sonde/export.h>
 #include <sonde/machine.h>
+#include <sonde/probe.h>
 #include <sonde/recording.h>
 #include <sonde/report.h>
 #include <sonde/run.h>

@@ -8,6 +8,7 @@
 
 #define JUMP_SIZE 5U
 #define JUMP_REACH 0x7fff0000ULL
+#define ROUTINE_CALL_SIZE 15U /* what emit_routine_call appends */
 #define HOP_SIZE 2U
 #define HOP_REACH 128U
 

@@ -63,6 +63,9 @@ bool runtime_find_caller(struct live_address arena, struct live_address pc, stru
 /* Under strict seccomp, reading the clock faults. Does it instead, if that is where the PC is. */
 bool runtime_emulate_clock(struct registers *registers, uint32_t offset);
 
+/* If the PC is at a load that the C code is ready to see fail, makes it fail. */
+bool runtime_fail_load(struct registers *registers, uint32_t offset);
+
 /* What recording one call adds to it, in ticks, timed on this thread. 0 if it cannot be. */
 double runtime_measure_call(void);
 

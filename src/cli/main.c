@@ -14,6 +14,7 @@ extern const struct cli_command top_command;
 extern const struct cli_command diff_command;
 extern const struct cli_command view_command;
 extern const struct cli_command export_command;
+extern const struct cli_command probe_command;
 extern const struct cli_command list_command;
 extern const struct cli_command doctor_command;
 extern const struct cli_command help_command;
@@ -28,6 +29,7 @@ const struct cli_command *const cli_commands[] = {
     &diff_command,
     &view_command,
     &export_command,
+    &probe_command,
     &list_command,
     &doctor_command,
     &help_command,

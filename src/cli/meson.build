@@ -7,6 +7,7 @@ command_sources += files(
   'help.c',
   'input.c',
   'list.c',
+  'probe.c',
   'main.c',
   'option_values.c',
   'options.c',

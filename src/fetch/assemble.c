@@ -233,7 +233,7 @@ void fetch_assemble(struct pool *pool, struct fetch_program *program)
             put_shape(&assembler, program->fields[i]);
     emit(&assembler, FETCH_END, 0, 0);
 
-    size_t size = assembler.code.count * sizeof *assembler.code.items;
-    program->code = cursor_over(pool_copy(pool, assembler.code.items, size), size);
+    program->code_size = (uint32_t)(assembler.code.count * sizeof *assembler.code.items);
+    program->code = pool_copy(pool, assembler.code.items, program->code_size);
     VECTOR_FREE(&assembler.code);
 }

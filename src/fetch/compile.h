@@ -30,7 +30,7 @@ struct compiled_point {
 struct sonde_error *compile_point(const struct probe *probe, const struct fetch_site *sites,
                                   size_t site_count, bool drops_fields, struct compiled_point *out);
 
-/* Whether any of a variable's value can be had at a site. */
-bool variable_is_available(const struct fetch_site *site, Dwarf_Die *variable);
+/* NULL if none of the variable's value can be had at the site. */
+const struct shape *compile_variable_at(const struct fetch_site *site, Dwarf_Die *variable);
 
 #endif

@@ -288,23 +288,30 @@ static void decode_shape(struct decoder *decoder, const struct shape *shape)
 static void pass_entry_value(struct cursor *entry, bool repeats, struct buffer *payload)
 {
     const uint8_t *start = entry->at;
+    size_t left = cursor_left(entry);
     if (cursor_left(entry))
         value_skip(entry);
     if (repeats && entry->at == start)
         value_write_number(payload, VALUE_ABSENT, 0);
     else if (repeats)
-        buffer_append(payload, start, (size_t)(entry->at - start));
+        buffer_append(payload, start, left - cursor_left(entry));
+}
+
+static bool passes_late_condition(struct decoder *decoder)
+{
+    const struct ir *condition = decoder->record->program->late_condition;
+    if (!condition)
+        return true;
+    struct number verdict = read_number(decoder, condition, sizeof(uint64_t));
+    return verdict.value && verdict.status == FETCH_OK;
 }
 
 bool fetch_decode(const struct fetch_record *record, struct buffer *payload)
 {
     const struct fetch_program *program = record->program;
     struct decoder decoder = {record, record->bytes, .payload = payload};
-    if (program->late_condition) {
-        struct number verdict = read_number(&decoder, program->late_condition, sizeof(uint64_t));
-        if (!verdict.value || verdict.status != FETCH_OK)
-            return false;
-    }
+    if (!passes_late_condition(&decoder))
+        return false;
     struct cursor entry = record->entry_payload;
     for (uint32_t i = 0; i < program->field_count; i++) {
         pass_entry_value(&entry, !program->fields[i], payload);
@@ -314,18 +321,21 @@ bool fetch_decode(const struct fetch_record *record, struct buffer *payload)
     return true;
 }
 
-void fetch_decode_missing(const struct fetch_record *record, enum unavailable reason,
+bool fetch_decode_missing(const struct fetch_record *record, const struct value *missing,
                           struct buffer *payload)
 {
     const struct fetch_program *program = record->program;
     struct decoder decoder = {record, .payload = payload};
+    if (program->condition || !passes_late_condition(&decoder))
+        return false;
     struct cursor entry = record->entry_payload;
     for (uint32_t i = 0; i < program->field_count; i++) {
         const struct shape *field = program->fields[i];
         pass_entry_value(&entry, !field, payload);
-        if (field && field->value && field->value->kind == IR_DURATION)
+        if (field && field->value && ir_contains(field->value, IR_DURATION))
             decode_shape(&decoder, field);
         else if (field)
-            value_write_number(payload, VALUE_UNAVAILABLE, reason);
+            value_write(payload, missing);
     }
+    return true;
 }

@@ -21,8 +21,11 @@ struct fetch_record {
 /* Appends the fields to `payload`. False, appending nothing, if the late condition is. */
 bool fetch_decode(const struct fetch_record *record, struct buffer *payload);
 
-/* For a call that ended without running its exit program, whose fields are then unavailable. */
-void fetch_decode_missing(const struct fetch_record *record, enum unavailable reason,
+/*
+ * For a call that ended without running its exit program, whose fields are then `missing`. False if
+ * its condition does not hold, or needed that program.
+ */
+bool fetch_decode_missing(const struct fetch_record *record, const struct value *missing,
                           struct buffer *payload);
 
 #endif

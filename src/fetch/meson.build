@@ -7,6 +7,7 @@ library_sources += files(
   'compile/sequences.c',
   'compile/shapes.c',
   'decode.c',
+  'describe.c',
   'dwarf_machine.c',
   'ir.c',
   'location.c',

@@ -61,8 +61,9 @@ struct fetch_program {
     const struct ir *frame;
     /* The operands of the point's IR_AT_ENTRY nodes. All its programs share them. */
     const struct kept_values *kept;
-    struct cursor code; /* for runtime/fetch.h; it needs no relocation */
-    bool keeps;         /* it runs at the entry, and is the one that evaluates them */
+    const void *code; /* for runtime/fetch.h; it needs no relocation */
+    uint32_t code_size;
+    bool keeps; /* it runs at the entry, and is the one that evaluates them */
 };
 
 struct kept_values {

@@ -3,6 +3,7 @@
 #include "source/kernel/events/offers.h"
 #include "source/kernel/features.h"
 #include "source/kernel/probes/dynamic.h"
+#include "spec/saved.h"
 
 #include <fnmatch.h>
 #include <inttypes.h>
@@ -107,6 +108,21 @@ static void note_if_missing(struct listing *listing, enum feature feature, const
     sonde_error_free(error);
 }
 
+static void print_saved_probes(struct listing *listing)
+{
+    SCOPED_PROBE_LIST saved = {0};
+    /* A damaged file is for `probe -l` to complain of. */
+    sonde_error_free(saved_probes_read(&saved));
+    VECTOR_EACH (probe, &saved.probes) {
+        if (!(*probe)->group)
+            continue;
+        SCOPED_FREE char *name = text_format("%s:%s", (*probe)->group, (*probe)->event);
+        SCOPED_BUFFER place = {0};
+        probe_write_unnamed(*probe, NULL, &place);
+        print_offer(listing, &(struct offer){name, .kind = "probe", .note = buffer_string(&place)});
+    }
+}
+
 static void print_offers(struct listing *listing)
 {
     listing->table = (struct table){.printer = &listing->printer, .no_titles = true};
@@ -116,6 +132,7 @@ static void print_offers(struct listing *listing)
     dynamic_clear_stale();
     print_offer(listing, &(struct offer){"heap", .kind = "allocator",
                                          .note = "each allocation and free, with its stack"});
+    print_saved_probes(listing);
     offers_each(print_offer, listing);
     table_finish(&listing->table);
 

@@ -41,6 +41,9 @@ struct hook {
 struct hook_program {
     const void *bytes;
     uint32_t size;
+    /* Machine code that skips the hook if it has nothing to do, and changes the flags. */
+    const void *filter;
+    uint32_t filter_size;
 };
 
 #endif

@@ -64,7 +64,8 @@ static int compare_hooks(const void *first, const void *second)
     return a->stage != b->stage ? COMPARE(a->stage, b->stage) : COMPARE(a->word, b->word);
 }
 
-/* Two functions that share a cold part, or a tail, each ask for its exits. */
+/* Two functions that share a cold part, or a tail, each ask for its exits. But two inlined
+ * copies of one function may start at one instruction, and both count. */
 static void sort_hooks(struct patching *patching)
 {
     struct hook *hooks = patching->hooks.items;
@@ -76,7 +77,7 @@ static void sort_hooks(struct patching *patching)
     size_t kept = 0;
     for (size_t i = 0; i < patching->hooks.count; i++)
         if (!kept || compare_hooks(&hooks[kept - 1], &hooks[i]) != 0 ||
-            hooks[kept - 1].action != hooks[i].action)
+            hooks[kept - 1].action != hooks[i].action || hooks[i].stage == STAGE_INSTRUCTION)
             hooks[kept++] = hooks[i];
     patching->hooks.count = kept;
 }

@@ -61,7 +61,8 @@ uint64_t stubs_size_bound(const struct stub_order *order)
             continue;
         size += HOOK_MAX_SIZE;
         if (hook->action == HOOK_PROBE)
-            size += sizeof(struct probe_site) + order->programs[hook->data].size + sizeof(uint64_t);
+            size += sizeof(struct probe_site) + order->programs[hook->data].size +
+                    order->programs[hook->data].filter_size + sizeof(uint64_t);
     }
     return size;
 }
@@ -115,6 +116,9 @@ static void write_hook(struct writer *writer, const struct hook *hook, const str
                                     hook->data);
         break;
     case HOOK_PROBE:
+        if (!code_map_flags_are_live(writer->map, hook->at))
+            buffer_append(&writer->emitter->code, writer->order->programs[hook->data].filter,
+                          writer->order->programs[hook->data].filter_size);
         write_routine_call(writer, ROUTINE_PROBE, writer->sites.items[writer->next_site++]);
         break;
     default:

@@ -125,7 +125,7 @@ static void put_string(struct machine *machine, uint64_t address, uint64_t lengt
 static uint64_t read_comm(struct machine *machine, char *comm)
 {
     if (machine->thread->reader.no_system_calls ||
-        guarded_system_call(__NR_prctl, PR_GET_NAME, (uint64_t)comm, 0, 0) != 0)
+        raw_system_call(__NR_prctl, PR_GET_NAME, (uint64_t)comm, 0, 0, 0, 0) != 0)
         fail(machine, FETCH_FAULT);
     return (uint64_t)comm;
 }
@@ -152,7 +152,7 @@ static struct kept_value *kept_below_top(struct fetch_thread *thread, uint32_t d
 static void open_frame(struct fetch_thread *thread, uint64_t frame, uint64_t key)
 {
     uint32_t dead = 0;
-    for (uint32_t depth = 0; depth < thread->kept_count; depth++) {
+    for (uint32_t depth = 0; depth < thread->kept_top - thread->kept_bottom; depth++) {
         const struct kept_value *kept = kept_below_top(thread, depth);
         if (kept->frame > frame)
             break;
@@ -161,7 +161,6 @@ static void open_frame(struct fetch_thread *thread, uint64_t frame, uint64_t key
             dead = depth + 1;
     }
     thread->kept_top -= dead;
-    thread->kept_count -= dead;
 }
 
 static void keep(struct machine *machine, uint64_t key, uint64_t value)
@@ -169,7 +168,7 @@ static void keep(struct machine *machine, uint64_t key, uint64_t value)
     struct fetch_thread *thread = machine->thread;
     struct kept_value fresh = {machine->frame, key, value, machine->status};
     machine->status = FETCH_OK;
-    for (uint32_t depth = 0; depth < thread->kept_count; depth++) {
+    for (uint32_t depth = 0; depth < thread->kept_top - thread->kept_bottom; depth++) {
         struct kept_value *kept = kept_below_top(thread, depth);
         if (kept->frame != fresh.frame)
             break;
@@ -178,14 +177,18 @@ static void keep(struct machine *machine, uint64_t key, uint64_t value)
             return;
         }
     }
-    thread->kept_top++;
-    thread->kept_count += thread->kept_count < FETCH_KEPT_COUNT;
-    *kept_below_top(thread, 0) = fresh;
+    /* In this order, since a signal can abandon it anywhere. */
+    if (thread->kept_top - thread->kept_bottom == FETCH_KEPT_COUNT)
+        thread->kept_bottom++;
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    thread->kept[thread->kept_top % FETCH_KEPT_COUNT] = fresh;
+    __atomic_store_n(&thread->kept_top, thread->kept_top + 1, __ATOMIC_RELEASE);
 }
 
 static uint64_t find_kept(struct machine *machine, uint64_t frame, uint64_t key)
 {
-    for (uint32_t depth = 0; depth < machine->thread->kept_count; depth++) {
+    for (uint32_t depth = 0; depth < machine->thread->kept_top - machine->thread->kept_bottom;
+         depth++) {
         const struct kept_value *kept = kept_below_top(machine->thread, depth);
         if (kept->frame == frame && kept->key == key) {
             fail(machine, (enum fetch_status)kept->status);

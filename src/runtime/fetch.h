@@ -89,8 +89,7 @@ struct kept_value {
 struct fetch_thread {
     struct safe_reader reader;
     /* A stack of the entry values of open calls. When it is full, the oldest give way. */
-    uint32_t kept_top;
-    uint32_t kept_count;
+    uint64_t kept_bottom, kept_top;
     struct kept_value kept[FETCH_KEPT_COUNT];
 };
 

@@ -63,6 +63,7 @@ struct control {
     volatile uint32_t owner;
     volatile uint32_t doorbell;        /* some thread has a request */
     volatile uint32_t no_system_calls; /* under a seccomp filter, waiting means spinning */
+    volatile uint32_t period;          /* changes about every millisecond */
 };
 
 enum record_kind {
@@ -141,6 +142,7 @@ struct thread_block {
     uint64_t frame;
     uint64_t head_before;
     uint64_t registers[SAVED_REGISTER_COUNT]; /* the program's general ones, by DWARF number */
+    uint32_t has_scratch; /* what an earlier thread left there has been put aside */
 };
 
 /* What a hook hands to the probe's C code. `size` bytes of its own follow. */

@@ -2,7 +2,7 @@
 #ifndef RUNTIME_OPERATION_H
 #define RUNTIME_OPERATION_H
 
-#include "arch/x86_64/real.h"
+#include "arch/inline.h"
 
 #include <stdbool.h>
 #include <stdint.h>

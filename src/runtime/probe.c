@@ -1,8 +1,23 @@
 /* The C code of a hook. It runs on the block's own stack, with the program's registers saved. */
+#include "runtime/probe.h"
+
 #include "runtime/ring.h"
 #include "runtime/stacks.h"
 
 void runtime_probe(struct thread_block *block, const struct probe_site *site);
+
+static void prepare_reading(struct thread_block *block, struct fetch_thread *thread)
+{
+    const struct control *control = target_pointer(block->control);
+    if (!block->has_scratch) {
+        thread->kept_bottom = thread->kept_top;
+        thread->reader.distrusts = false;
+        thread->reader.tenant += 1ULL << 32;
+        block->has_scratch = true;
+    }
+    thread->reader.period = thread->reader.tenant | control->period;
+    thread->reader.no_system_calls = control->no_system_calls;
+}
 
 void runtime_probe(struct thread_block *block, const struct probe_site *site)
 {
@@ -10,5 +25,18 @@ void runtime_probe(struct thread_block *block, const struct probe_site *site)
         heap_hook(block, site);
         return;
     }
-    ring_write(block, site->word, NULL, 0);
+    const struct probe_task *task = (const struct probe_task *)(site + 1);
+    struct probe_scratch *scratch =
+        (struct probe_scratch *)((char *)block + BLOCK_HEADER_SIZE + BLOCK_STACK_SIZE);
+    prepare_reading(block, &scratch->fetch);
+    block->registers[PC_REGISTER] = site->address;
+
+    struct fetch_input input = {(const struct fetch_instruction *)(task + 1), block->registers,
+                                site->bias, &scratch->fetch};
+    int32_t size = fetch_run(&input, scratch->record + sizeof task->reading);
+    if (size == FETCH_NO_RECORD)
+        return;
+    __builtin_memcpy(scratch->record, &task->reading, sizeof task->reading);
+    ring_write(block, site->word, scratch->record,
+               task->reading ? sizeof task->reading + (uint32_t)size : 0);
 }

@@ -1,18 +1,14 @@
 #include "runtime/ring.h"
 
 #include "arch/inline.h"
+#include "runtime/stack_window.h"
 
 #include <asm/unistd.h>
 #include <linux/futex.h>
 
-static void *pointer_to(uint64_t address)
-{
-    return (void *)address; // NOLINT(performance-no-int-to-ptr)
-}
-
 static bool wait_for_room(struct thread_block *block, uint32_t word, uint64_t end)
 {
-    const struct control *control = pointer_to(block->control);
+    const struct control *control = target_pointer(block->control);
     while (!(control->owner & CONTROL_OWNER_GONE) && !(block->flags & BLOCK_IS_QUIET)) {
         if (block->flags & BLOCK_IS_LOSSY) {
             block->gap = block->head;
@@ -35,7 +31,7 @@ static bool wait_for_room(struct thread_block *block, uint32_t word, uint64_t en
 
 static void *ring_at(const struct thread_block *block, uint64_t position)
 {
-    return pointer_to(block->ring + (position & block->mask));
+    return target_pointer(block->ring + (position & block->mask));
 }
 
 bool ring_write(struct thread_block *block, uint32_t word, const void *data, uint32_t size)

@@ -12,7 +12,7 @@ enum {
 static bool blocks_faults(void)
 {
     uint64_t blocked = FAULT_SIGNALS;
-    guarded_system_call(__NR_rt_sigprocmask, 0, 0, (uint64_t)&blocked, SIGNAL_SET_SIZE);
+    raw_system_call(__NR_rt_sigprocmask, 0, 0, (uint64_t)&blocked, SIGNAL_SET_SIZE, 0, 0);
     return blocked & FAULT_SIGNALS;
 }
 
@@ -24,7 +24,7 @@ bool safe_ask_kernel(struct safe_reader *reader, uint64_t address)
     if (reader->no_system_calls)
         return true;
     /* It copies the set before it refuses the operation, and changes nothing. */
-    if (guarded_system_call(__NR_rt_sigprocmask, (uint64_t)-1, address, 0, SIGNAL_SET_SIZE) !=
+    if (raw_system_call(__NR_rt_sigprocmask, (uint64_t)-1, address, 0, SIGNAL_SET_SIZE, 0, 0) !=
         -EINVAL)
         return false;
 

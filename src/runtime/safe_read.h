@@ -7,7 +7,7 @@
 #ifndef RUNTIME_SAFE_READ_H
 #define RUNTIME_SAFE_READ_H
 
-#include "arch/x86_64/guarded.h"
+#include "arch/inline.h"
 
 #define SAFE_PAGE_SHIFT 12
 #define SAFE_PAGE_SLOTS 256
@@ -17,9 +17,10 @@ struct readable_page {
     uint64_t period; /* the one in which it was found so */
 };
 
-/* All zero at first. The caller keeps the first two current. */
+/* All zero at first. The caller keeps the first three current. */
 struct safe_reader {
-    uint64_t period;      /* not 0, and different about every millisecond */
+    uint64_t tenant;      /* different for each thread that has had it, in the high half */
+    uint64_t period;      /* the tenant, and a low half that changes every millisecond or so */
     bool no_system_calls; /* under a seccomp filter, the controller is the only guard */
     bool distrusts;       /* remembering has been found unsafe in this thread */
     uint32_t questions;   /* in the period `asked_in` */

@@ -2,13 +2,14 @@
 
 #include "base/buffer.h"
 #include "spec/event_names.h"
+#include "spec/saved.h"
 
 /* Takes a name that is not the kernel's, and says whether it did. */
 static struct sonde_error *claim_name(struct selection *selection, const char *name, bool *claimed)
 {
     *claimed = strcmp(name, "heap") == 0;
     selection->heap |= *claimed;
-    return NULL;
+    return *claimed ? NULL : saved_probes_select(name, &selection->probes, claimed);
 }
 
 static struct sonde_error *sort_names(struct selection *selection,

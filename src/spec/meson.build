@@ -6,4 +6,5 @@ library_sources += files(
   'parse_probe.c',
   'pattern.c',
   'probe.c',
+  'saved.c',
 )

@@ -2,6 +2,8 @@
 #ifndef ARCH_X86_64_GUARDED_H
 #define ARCH_X86_64_GUARDED_H
 
+#include "arch/x86_64/inline.h"
+
 #include <asm/prctl.h>
 #include <asm/unistd.h>
 #include <stdbool.h>
@@ -24,17 +26,6 @@ static inline bool guarded_load(uint64_t address, uint64_t *out)
     return survived;
 }
 
-static inline int64_t guarded_system_call(int64_t number, uint64_t first, uint64_t second,
-                                          uint64_t third, uint64_t fourth)
-{
-    register uint64_t r10 __asm__("r10") = fourth;
-    __asm__ volatile("syscall"
-                     : "+a"(number)
-                     : "D"(first), "S"(second), "d"(third), "r"(r10)
-                     : "rcx", "r11", "memory");
-    return number;
-}
-
 /* Not through %fs:0, which faults before the C library has set the thread up. */
 static inline uint64_t guarded_thread_pointer(bool has_instruction)
 {
@@ -42,7 +33,7 @@ static inline uint64_t guarded_thread_pointer(bool has_instruction)
     if (has_instruction)
         __asm__ volatile("rdfsbase %0" : "=r"(pointer));
     else
-        guarded_system_call(__NR_arch_prctl, ARCH_GET_FS, (uint64_t)&pointer, 0, 0);
+        raw_system_call(__NR_arch_prctl, ARCH_GET_FS, (uint64_t)&pointer, 0, 0, 0, 0);
     return pointer;
 }
 

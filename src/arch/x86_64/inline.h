@@ -3,8 +3,9 @@
 
 #include <stdint.h>
 
-/* The DWARF number of the stack pointer. */
+/* DWARF numbers. */
 #define SP_REGISTER 7
+#define PC_REGISTER 16
 #define RESULT_REGISTER 0
 
 /* The DWARF number of the register that passes an integer argument, from 0 to 5. */

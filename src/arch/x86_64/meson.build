@@ -4,6 +4,7 @@ library_sources += files(
   'decode.c',
   'elf.c',
   'emit.c',
+  'filter.c',
   'registers.c',
   'runtime.c',
   'samples.c',

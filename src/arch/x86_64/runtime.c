@@ -2,6 +2,7 @@
 
 #include "arch/instruction.h"
 #include "arch/ticks.h"
+#include "arch/x86_64/guarded.h"
 #include "arch/x86_64/user_registers.h"
 
 #include <asm/prctl.h>
@@ -155,6 +156,17 @@ bool runtime_emulate_clock(struct registers *registers, uint32_t offset)
     USER(registers)->rax = (uint32_t)ticks;
     USER(registers)->rdx = ticks >> 32;
     USER(registers)->rip += sizeof rdtsc;
+    return true;
+}
+
+bool runtime_fail_load(struct registers *registers, uint32_t offset)
+{
+    static const uint8_t load[] = {GUARDED_LOAD_BYTES};
+    if (offset + sizeof load > (size_t)(runtime_end - runtime_start) ||
+        memcmp(runtime_start + offset, load, sizeof load) != 0)
+        return false;
+    USER(registers)->rcx = false;
+    USER(registers)->rip += sizeof load;
     return true;
 }
 

@@ -167,11 +167,12 @@ static bool shape_is_available(const struct shape *shape)
     return !shape->count;
 }
 
-bool variable_is_available(const struct fetch_site *site, Dwarf_Die *variable)
+const struct shape *compile_variable_at(const struct fetch_site *site, Dwarf_Die *variable)
 {
     struct compiler compiler = {.site = site, .pool = site->pool};
-    return shape_is_available(
-        shape_of_operand(&compiler, operand_of_variable(&compiler, variable), FETCH_FIXED_ROOM));
+    const struct shape *shape =
+        shape_of_operand(&compiler, operand_of_variable(&compiler, variable), FETCH_FIXED_ROOM);
+    return shape_is_available(shape) ? shape : NULL;
 }
 
 /* What one site cannot see is unavailable there. It is a mistake only if none can. */

@@ -80,6 +80,7 @@ void definitions_free(struct definitions *definitions)
     heap_source_free(definitions->heap);
     probe_list_free(&definitions->added);
     map_free(&definitions->removed_points);
+    readings_free(&definitions->readings);
     pool_free(&definitions->pool);
 }
 

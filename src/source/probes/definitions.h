@@ -4,6 +4,7 @@
 
 #include "source/heap/heap_source.h"
 #include "source/probes/image.h"
+#include "source/probes/readings.h"
 #include "source/source.h"
 
 struct definition {
@@ -25,6 +26,7 @@ struct definitions {
     struct probe_list added;
     struct map removed_points;
     struct pool pool;
+    struct readings readings;
     bool follow_calls;
     bool may_share_calls; /* two of them may follow the calls of one function */
     bool run_c_code;

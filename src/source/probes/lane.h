@@ -33,6 +33,7 @@ struct handover {
     pthread_mutex_t lock;
     VECTOR(struct lane *) lanes;
     VECTOR(struct slab *) slabs;
+    const struct readings *readings;
     atomic_bool has_news;
     /* Some thread had to share a block, so what such blocks count is lost rather than unwanted. */
     atomic_bool blocks_ran_out;

@@ -141,6 +141,7 @@ struct sonde_error *probes_source_new(const struct run_setup *setup, struct sour
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .changed = PTHREAD_COND_INITIALIZER,
     };
+    probes->handover.readings = &probes->tracer.definitions.readings;
     probes->reader =
         reader_new(setup, &probes->handover, definitions.follow_calls, definitions.heap);
     *out = &probes->source;

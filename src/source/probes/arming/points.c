@@ -36,13 +36,26 @@ struct arming {
     struct body *body;
 };
 
+static const struct want_detail *detail_of(const struct arming *arming, const struct want *want)
+{
+    return &arming->origin->details.items[want->detail];
+}
+
 static void add_hook(struct arming *arming, const struct want *want, uint32_t at,
                      enum hook_stage stage, enum record_kind kind)
 {
     const struct round *round = arming->round;
     struct hook hook = {at, record_word(kind, want->point), 0, stage, HOOK_RECORD};
-    if (kind == RECORD_POINT && round->definitions->setup->options.counts_suffice &&
-        want->point < round->counter_capacity) {
+    const struct want_detail *detail = detail_of(arming, want);
+    struct reading reading = {detail->program, .exit_program = detail->exit_program};
+    if (stage == STAGE_RESULT)
+        reading = (struct reading){.program = detail->exit_program};
+    if (reading.program || reading.exit_program) {
+        hook.action = HOOK_PROBE;
+        hook.data = patching_add_program(arming->module->patching,
+                                         readings_add(&round->definitions->readings, reading));
+    } else if (kind == RECORD_POINT && round->definitions->setup->options.counts_suffice &&
+               want->point < round->counter_capacity) {
         hook.action = HOOK_COUNT;
         hook.word = round->counters_offset + want->point * (uint32_t)sizeof(uint64_t);
     }
@@ -84,6 +97,18 @@ static bool only_returns(const struct body *body)
     return true;
 }
 
+/* They make no event by themselves, so it does no harm if the point is skipped after all. */
+static void arm_results(struct arming *arming, const struct want *want)
+{
+    struct reading reading = {detail_of(arming, want)->exit_program, .is_result = true};
+    struct hook hook = {.word = record_word(RECORD_RESULT, want->point),
+                        .stage = STAGE_RESULT,
+                        .action = HOOK_PROBE};
+    if (reading.program)
+        round_hook_returns(arming->round, arming->index, want->function, hook,
+                           readings_add(&arming->round->definitions->readings, reading));
+}
+
 static enum skip_reason arm_call(struct arming *arming, const struct want *want)
 {
     struct body *body = arming->body;
@@ -99,6 +124,7 @@ static enum skip_reason arm_call(struct arming *arming, const struct want *want)
     else if (!only_returns(body) || arming->round->definitions->may_share_calls)
         kind = RECORD_ENTER_OPEN;
     add_hook(arming, want, body->entry, STAGE_ENTER, kind);
+    arm_results(arming, want);
     return SKIP_NONE;
 }
 
@@ -110,7 +136,8 @@ static enum skip_reason arm_return(struct arming *arming, const struct want *wan
         body_find(arming->body, plan->map, want->function, BODY_ENTRY_AND_EXITS);
     if (reason)
         return reason;
-    if (!only_returns(arming->body) || body_is_entered_midway(arming->body, plan->map))
+    if (!only_returns(arming->body) || body_is_entered_midway(arming->body, plan->map) ||
+        detail_of(arming, want)->program)
         return arm_call(arming, want);
     VECTOR_EACH (exit, &arming->body->exits) {
         if (!plan_cover(plan, exit->at))
@@ -150,7 +177,7 @@ static void keep_hooks(struct arming *arming, const struct want *wants, size_t c
         patching_add_hook(module->patching, *hook);
     note_planned(arming->round, (uint32_t)arming->index, wants->point);
     for (const struct want *want = wants; want < wants + count; want++) {
-        struct file_address semaphore = arming->origin->details.items[want->detail].semaphore;
+        struct file_address semaphore = detail_of(arming, want)->semaphore;
         if (semaphore.value)
             VECTOR_PUSH(&module->semaphores, address_to_live(semaphore, module->bias));
     }

@@ -19,6 +19,7 @@ struct event_sink {
 struct open_call {
     uint64_t sp;
     uint64_t start;
+    struct call_values *values; /* or NULL */
     uint32_t point;
     uint32_t chain;      /* how many calls below it have the same stack pointer */
     uint8_t kind;        /* of its record */
@@ -41,11 +42,15 @@ static inline struct event *sink_add(struct event_sink *sink, enum event_kind ki
     return event;
 }
 
+/* Takes the values of a call that has ended, for the sink's latest event if it made one. */
+void calls_add_values(struct event_sink *sink, struct call_values *values, bool made_event);
+
 /* `flags` are those of the exit event. */
 static inline void calls_end_top(struct call_stack *stack, struct event_sink *sink, unsigned flags)
 {
     const struct open_call *call = &stack->calls.items[--stack->calls.count];
     stack->other_stacks -= call->on_other_stack;
+    size_t events_before = sink->events.count;
     if (LIKELY(call->kind != RECORD_ENTER_UNSEEN)) {
         struct event *event = sink_add(sink, EVENT_EXIT, call->point, stack->context);
         event->value = sink->time - call->start;
@@ -53,6 +58,8 @@ static inline void calls_end_top(struct call_stack *stack, struct event_sink *si
     } else if (!(flags & (EVENT_UNWOUND | EVENT_UNFINISHED))) {
         sink_add(sink, EVENT_POINT, call->point, stack->context)->flags = (uint8_t)flags;
     }
+    if (UNLIKELY(call->values))
+        calls_add_values(sink, call->values, sink->events.count > events_before);
 }
 
 /* For a call that is not below the latest one. Fills in how it nests. */

@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "process/proc.h"
 #include "source/probes/reader/counters.h"
+#include "source/probes/reader/holdback.h"
 #include "source/probes/reader/ring.h"
 
 /* In ticks, which are about a third of a nanosecond. */
@@ -30,6 +31,7 @@ struct reader {
     struct interpreter interpreter;
     struct map fibers; /* by image */
     struct harvest harvest;
+    struct holdback holdback;
     VECTOR(struct ring *) rings;
 
     VECTOR(struct ring *) queue; /* a heap of those with something in this sweep, earliest first */
@@ -54,6 +56,7 @@ struct reader *reader_new(const struct run_setup *setup, struct handover *handov
     reader->handover = handover;
     reader->interpreter.catalog = setup->catalog;
     reader->interpreter.heap = heap;
+    reader->interpreter.readings = handover->readings;
     tick_clock_start(&reader->clock);
     return reader;
 }
@@ -278,7 +281,7 @@ static void state_cost(struct reader *reader)
         catalog_set_property(catalog, PROPERTY_CALL_COST, text);
 }
 
-void reader_read(struct reader *reader, struct batch *out)
+static void read_batch(struct reader *reader, struct batch *out)
 {
     struct event_sink *sink = &reader->interpreter.sink;
     if (!reader->has_backlog)
@@ -303,6 +306,13 @@ void reader_read(struct reader *reader, struct batch *out)
     out->last = reader->sweep_is_last && !reader->harvest.slabs.count;
 }
 
+void reader_read(struct reader *reader, struct batch *out)
+{
+    read_batch(reader, out);
+    if (reader->interpreter.readings->any_decided_late)
+        holdback_pass(&reader->holdback, reader->setup->catalog, out);
+}
+
 void reader_free(struct reader *reader)
 {
     if (!reader)
@@ -317,6 +327,7 @@ void reader_free(struct reader *reader)
     VECTOR_FREE(&reader->rings);
     VECTOR_FREE(&reader->queue);
     harvest_free(&reader->harvest);
+    holdback_free(&reader->holdback);
     map_free(&reader->fibers);
     namer_free(reader->interpreter.namer);
     VECTOR_FREE(&reader->interpreter.ended_heaps);

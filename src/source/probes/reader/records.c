@@ -1,5 +1,7 @@
 #include "source/probes/reader/records.h"
 
+#include "source/probes/reader/values.h"
+
 static enum jump_target classify(struct interpreter *interpreter, struct image *image,
                                  uint64_t target)
 {
@@ -32,6 +34,13 @@ void interpret_rare_record(struct interpreter *interpreter, const struct lane *l
     struct thread_calls *calls = lane->strand->calls;
     uint64_t sp_after_return = sp + sizeof(uint64_t);
     switch (word & RECORD_KIND_MASK) {
+    case RECORD_POINT:
+    case RECORD_ENTER:
+    case RECORD_ENTER_OPEN:
+    case RECORD_ENTER_UNSEEN:
+    case RECORD_RESULT:
+        interpret_values(interpreter, lane, word, sp, data);
+        break;
     case RECORD_TAIL:
         interpret_tail(interpreter, lane, word, sp, data);
         break;

@@ -4,6 +4,7 @@
 
 #include "source/probes/reader/fibers.h"
 #include "source/probes/reader/stacks.h"
+#include "source/probes/readings.h"
 
 #define JUMP_CACHE_SIZE 1024
 
@@ -22,6 +23,8 @@ struct interpreter {
     struct namer *namer;            /* made for the first stack */
     const struct heap_source *heap; /* or NULL */
     VECTOR(uint32_t) ended_heaps;   /* a context of each process that has yet to be told of */
+    const struct readings *readings;
+    uint32_t last_ticket;
     struct known_jump jumps[JUMP_CACHE_SIZE];
 };
 

@@ -2,6 +2,7 @@
 
 #include "process/bell.h"
 
+#define PERIOD_SHIFT 22 /* of ticks */
 #define PLACE_MASK ((1ULL << RECORD_PLACE_BITS) - 1)
 
 static struct record record_at(const struct block *block, uint64_t position)
@@ -32,6 +33,9 @@ uint64_t ring_look(struct ring *ring, uint64_t now)
     if (ring->ended_ticks)
         return 0;
     ring->ended_ticks = ring->lane->ended_ticks;
+    uint32_t period = (uint32_t)(now >> PERIOD_SHIFT);
+    if (!ring->ended_ticks && ring->lane->control->period != period)
+        ring->lane->control->period = period;
     uint64_t claimed = __atomic_load_n(&block->header->claimed, __ATOMIC_ACQUIRE);
     uint64_t head = __atomic_load_n(&block->header->head, __ATOMIC_ACQUIRE);
     if (head - ring->tail <= block->ring_size && head % RECORD_SIZE == 0)

@@ -46,7 +46,8 @@ static bool gives_up_on_probe(struct tracer *tracer, struct thread *thread)
 static bool leave_runtime(struct tracer *tracer, struct thread *thread, struct registers *registers,
                           uint32_t offset, bool faulted)
 {
-    if (faulted && runtime_emulate_clock(registers, offset))
+    if (faulted &&
+        (runtime_emulate_clock(registers, offset) || runtime_fail_load(registers, offset)))
         return true;
     struct interruption interruption;
     if (!runtime_unwind(registers, offset, &thread->process->memory, thread->block->header,

@@ -1,0 +1,40 @@
+#include "source/probes/readings.h"
+
+#include "arch/filter.h"
+#include "runtime/probe.h"
+
+static bool has_anything_to_say(struct reading reading)
+{
+    return reading.exit_program || reading.is_result ||
+           (reading.program && reading.program->field_count);
+}
+
+struct hook_program readings_add(struct readings *readings, struct reading reading)
+{
+    static const struct fetch_instruction nothing = {.opcode = FETCH_END};
+    const struct fetch_program *program = reading.program;
+    struct probe_task task = {0};
+    if (has_anything_to_say(reading))
+        task.reading = stable_append(&readings->all, &reading, sizeof reading) + 1;
+    if (reading_is_decided_late(&reading))
+        readings->any_decided_late = true;
+
+    SCOPED_BUFFER bytes = {0};
+    buffer_append(&bytes, &task, sizeof task);
+    if (program)
+        buffer_append(&bytes, program->code, program->code_size);
+    else
+        buffer_append(&bytes, &nothing, sizeof nothing);
+    SCOPED_BUFFER filter = {0};
+    if (program && program->condition && !program->keeps)
+        filter_compile(program->condition, &filter);
+    return (struct hook_program){
+        pool_copy(&readings->pool, bytes.data, bytes.size), (uint32_t)bytes.size,
+        pool_copy(&readings->pool, filter.data, filter.size), (uint32_t)filter.size};
+}
+
+void readings_free(struct readings *readings)
+{
+    stable_free(&readings->all);
+    pool_free(&readings->pool);
+}
