@@ -16,29 +16,42 @@ export async function inflate(base64) {
 }
 
 /**
- * A column is deflated LEB128 numbers: its length, whether it holds zigzag differences, then its
- * items. They can pass 32 bits, so this multiplies where C would shift.
+ * LEB128 numbers can pass 32 bits, so this multiplies where C would shift.
+ * @param {Uint8Array} bytes
+ * @param {Float64Array} numbers Takes as many as it has room for.
+ */
+function readNumbers(bytes, numbers) {
+  for (let i = 0, at = 0; i < numbers.length; i++) {
+    let byte = bytes[at++];
+    let value = byte & 127;
+    for (let scale = 128; byte & 128; scale *= 128) {
+      byte = bytes[at++];
+      value += (byte & 127) * scale;
+    }
+    numbers[i] = value;
+  }
+  return numbers;
+}
+
+/** @param {Float64Array} column */
+function sumDifferences(column) {
+  for (let i = 0, sum = 0; i < column.length; i++) {
+    const half = Math.ceil(column[i] / 2);
+    sum += half * 2 === column[i] ? half : -half;
+    column[i] = sum;
+  }
+}
+
+/**
+ * A column is deflated numbers: its length, whether it holds zigzag differences, then its items.
  * @param {string} packed
  * @returns {Promise<Float64Array>}
  */
 async function unpackColumn(packed) {
   const bytes = await inflate(packed);
-  let at = 0;
-  const next = () => {
-    let value = 0;
-    for (let scale = 1; ; scale *= 128) {
-      const byte = bytes[at++];
-      value += (byte & 127) * scale;
-      if (!(byte & 128)) return value;
-    }
-  };
-  const column = new Float64Array(next());
-  const differences = next();
-  for (let i = 0, sum = 0; i < column.length; i++) {
-    const value = next();
-    if (differences) sum += value % 2 ? -(value + 1) / 2 : value / 2;
-    column[i] = differences ? sum : value;
-  }
+  const [length, differences] = readNumbers(bytes, new Float64Array(2));
+  const column = readNumbers(bytes, new Float64Array(2 + length)).subarray(2);
+  if (differences) sumDifferences(column);
   return column;
 }
 

@@ -50,10 +50,25 @@ function matcherOf(search) {
   return (name) => name.toLowerCase().includes(lower);
 }
 
+/**
+ * Without C++'s template arguments and ABI tags, which crowd out what tells functions apart.
+ * @param {string} name
+ */
+function shortened(name) {
+  let short = name.replace(/\[abi:\w+\]/g, "");
+  for (let before = ""; before !== short; ) {
+    before = short;
+    short = short.replace(/(?<=\w)(?<!operator)<[^<>]*>/g, "‹›");
+  }
+  return short.replaceAll("‹›", "<…>");
+}
+
 /** A recording, and the choices made about it. */
 export class Session {
   /** @type {((changed: Partial<Choices>) => void)[]} */
   #listeners = [];
+  /** @type {string[]} */
+  #shortNames = [];
 
   /** @type {boolean[] | null} For each place, whether the search finds it. */
   matches = null;
@@ -104,6 +119,12 @@ export class Session {
   /** @param {number} place */
   name(place) {
     return this.recording.places[place][0];
+  }
+
+  /** @param {number} place */
+  shortName(place) {
+    this.#shortNames[place] ??= shortened(this.name(place));
+    return this.#shortNames[place];
   }
 
   /**

@@ -134,11 +134,12 @@ export class FlameGraph {
       : palette.searched(frame.place);
     surface.box(colour, x, y, width > 2 ? width - 1 : width * 0.75, ROW_HEIGHT - 1);
     const middle = y + ROW_HEIGHT / 2 - 0.5;
-    const name = this.#session.name(frame.place);
-    const used = surface.text(palette.get("text"), name, x + 4, middle, width - 8);
+    const name = this.#session.shortName(frame.place);
+    const used = surface.text(palette.ink(frame.place, "ink"), name, x + 4, middle, width - 8);
     if (width - used < 110) return;
     const weight = amount(frame.total, this.#shown?.measure.unit);
-    surface.text(palette.get("soft"), weight, x + used + 12, middle, width - used - 16);
+    const ink = palette.ink(frame.place, "soft-ink");
+    surface.text(ink, weight, x + used + 12, middle, width - used - 16);
   }
 
   /**

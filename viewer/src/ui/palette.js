@@ -1,7 +1,7 @@
 /** @import { Session } from "../model/session.js" */
 
 /** Hue, in OKLCH degrees, at the middle of each family. */
-const PROGRAM_HUE = 66;
+const PROGRAM_HUE = 64;
 const KERNEL_HUE = 345;
 const LIBRARY_HUES = [235, 165, 290, 200, 130];
 
@@ -90,6 +90,15 @@ export class Palette {
   }
 
   /**
+   * For text on a box of that colour.
+   * @param {number} place
+   * @param {"ink" | "soft-ink"} strength
+   */
+  ink(place, strength) {
+    return this.get(this.#session.matches?.[place] === false ? "muted" : strength);
+  }
+
+  /**
    * Red for what grew and blue for what shrank.
    * @param {number} now
    * @param {number} before
@@ -97,7 +106,7 @@ export class Palette {
   changed(now, before) {
     const change = (now - before) / Math.max(now, before, 1e-9);
     const strength = Math.min(Math.abs(change) * 1.5, 1);
-    const lightness = this.#session.choices.dark ? 0.36 + 0.16 * strength : 0.92 - 0.16 * strength;
+    const lightness = (this.#session.choices.dark ? 0.8 : 0.92) - 0.14 * strength;
     return oklch(lightness, 0.14 * strength, change > 0 ? 25 : 250);
   }
 
@@ -108,7 +117,7 @@ export class Palette {
     const bits = hash(name);
     const [turn, shade] = [(bits & 255) / 255 - 0.5, ((bits >> 8) & 255) / 255 - 0.5];
     const hue = {
-      program: PROGRAM_HUE + 58 * turn,
+      program: PROGRAM_HUE + 80 * turn,
       library: (this.#libraryHues.get(object) ?? 0) + 30 * turn,
       kernel: KERNEL_HUE + 24 * turn,
       other: 360 * turn,
@@ -116,7 +125,7 @@ export class Palette {
     const chroma = kind === "program" ? 0.105 : 0.075;
     // A yellow as dark as a red would look olive.
     const lift = kind === "program" ? 0.07 * turn : 0;
-    const lightness = (this.#session.choices.dark ? 0.5 : 0.86) + 0.05 * shade + lift;
+    const lightness = (this.#session.choices.dark ? 0.76 : 0.86) + 0.07 * shade + lift;
     return oklch(lightness, chroma, hue);
   }
 }

@@ -79,11 +79,13 @@ export class Surface {
     this.width = this.element.clientWidth;
     this.height = this.element.clientHeight;
     if (!this.width || !this.height) return false;
-    this.#canvas.width = Math.round(this.width * devicePixelRatio);
-    this.#canvas.height = Math.round(this.height * devicePixelRatio);
+    const [width, height] = [this.width, this.height].map((n) => Math.round(n * devicePixelRatio));
+    if (width !== this.#canvas.width || height !== this.#canvas.height)
+      Object.assign(this.#canvas, { width, height });
     this.#canvas.style.width = `${this.width}px`;
     this.#canvas.style.height = `${this.height}px`;
-    this.pen.scale(devicePixelRatio, devicePixelRatio);
+    this.pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
+    this.pen.clearRect(0, 0, this.width + 1, this.height + 1);
     this.pen.font = FONT;
     this.pen.textBaseline = "middle";
     this.#characterWidth = this.pen.measureText("m").width;

@@ -6,6 +6,7 @@ import { button, dispatchKey, element, fill, withBar } from "./dom.js";
  * @property {string} title
  * @property {(row: Row) => number | string} key What it is sorted by.
  * @property {(row: Row) => string} text
+ * @property {(row: Row) => string} [note] Follows the text, if there is room.
  * @property {(row: Row) => number} [share] Of the cell that a bar fills.
  * @property {string} [style] The class of its cells; without one they hold numbers.
  */
@@ -106,8 +107,9 @@ export class Table {
   #grow(count) {
     for (let index = this.#body.rows.length; index < Math.min(count, this.#rows.length); index++) {
       const row = this.#rows[index];
-      const cells = this.#columns.map(({ text, share, style }) => {
+      const cells = this.#columns.map(({ text, note, share, style }) => {
         const cell = element("td", style ?? "number", text(row));
+        if (note) cell.dataset.note = note(row);
         if (style) cell.title = text(row);
         return share ? withBar(cell, share(row)) : cell;
       });

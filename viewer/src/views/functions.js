@@ -32,8 +32,7 @@ function weightColumns(session, { profile, unit, column }, whole) {
   const location = ({ place }) => session.location(place);
   /** @type {Column<FunctionRow>[]} */
   const columns = [
-    { title: "Function", key: name, text: name, style: "name code" },
-    { title: "Where", key: location, text: location, style: "where muted" },
+    { title: "Function", key: name, text: name, note: location, style: "name code" },
     weight("Self", "self"),
     weight("Total", "total"),
   ];

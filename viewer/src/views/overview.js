@@ -15,6 +15,7 @@ export function overview({ session, palette }) {
   const narrowable = session.recording.profiles.filter(({ cells }) => cells);
   if (!narrowable.length) return null;
   const { whole } = session;
+  let [computed, activity] = ["", new Float64Array()];
   const chart = new TimeChart(session, palette, "overview", () => {
     const { measure, thread } = session.choices;
     const profile = measure?.profile.cells ? measure.profile : narrowable[0];
@@ -23,7 +24,9 @@ export function overview({ session, palette }) {
       steps = Math.min(steps, Math.ceil((profile.cells?.start.length || 1) / CELLS_PER_STEP));
     if (profile.resolution)
       steps = Math.min(steps, Math.ceil((whole.end - whole.start) / profile.resolution / 2));
-    const activity = activityOf(profile, thread, whole, steps);
+    const wanted = [narrowable.indexOf(profile), thread, steps].join();
+    if (wanted !== computed) activity = activityOf(profile, thread, whole, steps);
+    computed = wanted;
     chart.drawArea(activity, Math.max(...activity));
   });
   chart.surface.element.title = "Drag to choose a time range; double-click to clear it";

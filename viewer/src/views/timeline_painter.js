@@ -17,8 +17,10 @@ const ROW_HEIGHT = 18;
 const OFF_CPU_HEIGHT = 8;
 const THREAD_GAP = 6;
 const MARK_WIDTH = 2;
-/** With several threads, each shows this many rows until it is opened. */
-const PREVIEW_DEPTH = 14;
+/** With several threads, each shows some rows until it is opened: more while they are busy. */
+const [LEAST_PREVIEW, MOST_PREVIEW] = [4, 12];
+/** A row is busy if it has spans in this many hundredths of the range. */
+const BUSY_STEPS = 5;
 
 /** Lays the rows out and draws them. */
 export class TimelinePainter {
@@ -26,8 +28,8 @@ export class TimelinePainter {
   bands = [];
   /** @type {Map<number, number>} How many rows each thread keeps out of sight. */
   #hidden = new Map();
-  /** @type {Map<number, number>} The depths that the user chose. */
-  #depths = new Map();
+  /** @type {Map<number, boolean>} The threads that the user opened or closed. */
+  #opened = new Map();
   #context;
   #surface;
   #viewport;
@@ -46,7 +48,7 @@ export class TimelinePainter {
   layOut() {
     const { spans, session } = this.#context;
     const rows = spans.rows.filter(({ thread }) => (session.choices.thread ?? thread) === thread);
-    const usual = rows[0]?.thread === rows.at(-1)?.thread ? Infinity : PREVIEW_DEPTH;
+    const alone = rows[0]?.thread === rows.at(-1)?.thread;
     let top = AXIS_HEIGHT - THREAD_GAP;
     this.bands = [];
     this.#hidden.clear();
@@ -56,7 +58,7 @@ export class TimelinePainter {
         this.bands.push({ top: top + THREAD_GAP, height: HEADING_HEIGHT, thread, row: null });
         top += THREAD_GAP + HEADING_HEIGHT;
       }
-      if (row.depth >= (this.#depths.get(thread) ?? usual)) {
+      if (!(this.#opened.get(thread) ?? (alone || this.#isInPreview(row)))) {
         this.#hidden.set(thread, (this.#hidden.get(thread) ?? 0) + 1);
         continue;
       }
@@ -67,12 +69,26 @@ export class TimelinePainter {
     this.#surface.invalidate();
   }
 
+  /** @param {Row} row */
+  #isInPreview(row) {
+    if (row.depth < LEAST_PREVIEW || row.depth >= MOST_PREVIEW) return row.depth < LEAST_PREVIEW;
+    const { spans, session } = this.#context;
+    const { start, end } = session.choices.range ?? session.whole;
+    const step = (end - start) / 100;
+    let busy = 0;
+    for (let time = start; time < end && busy < BUSY_STEPS; time += step) {
+      const span = spans.seek(row, time);
+      if (span < row.end && spans.start[span] < time + step) busy++;
+    }
+    return busy === BUSY_STEPS;
+  }
+
   /**
    * Opens a thread fully, or closes it if it is.
    * @param {number} thread
    */
   toggle(thread) {
-    this.#depths.set(thread, this.#hidden.has(thread) ? Infinity : 0);
+    this.#opened.set(thread, this.#hidden.has(thread));
     this.layOut();
   }
 
@@ -111,7 +127,13 @@ export class TimelinePainter {
     surface.box(palette.get("panel"), 0, y, surface.width, HEADING_HEIGHT - 2);
     surface.box(palette.get("line"), 0, y, surface.width, 1);
     const used = surface.text(palette.get("text"), name, 8, middle);
-    if (hidden) surface.text(palette.get("muted"), `${hidden} more rows`, used + 20, middle);
+    if (hidden)
+      surface.text(
+        palette.get("muted"),
+        `${hidden} more row${hidden > 1 ? "s" : ""}`,
+        used + 20,
+        middle,
+      );
   }
 
   /**
@@ -158,16 +180,11 @@ export class TimelinePainter {
     );
     if (width < 28 || lane === Lane.offCpu) return;
     const middle = y + height / 2;
-    const name = merged ? `${spans.count[span]} merged` : session.name(place);
-    const used = surface.text(
-      palette.get(merged ? "soft" : "text"),
-      name,
-      x + 4,
-      middle,
-      width - 8,
-    );
+    const name = merged ? `${spans.count[span]} merged` : session.shortName(place);
+    const [ink, softInk] = [palette.ink(place, "ink"), palette.ink(place, "soft-ink")];
+    const used = surface.text(merged ? softInk : ink, name, x + 4, middle, width - 8);
     if (width - used < 60) return;
     const values = spans.label(span).replaceAll("\n", " ");
-    surface.text(palette.get("soft"), values, x + used + 12, middle, width - used - 16);
+    surface.text(softInk, values, x + used + 12, middle, width - used - 16);
   }
 }
