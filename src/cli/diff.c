@@ -68,7 +68,8 @@ const struct cli_command diff_command = {
     .usage = "[OPTIONS] [OLD NEW]",
     .description = "Shows what grew and what shrank, largest change first. Rows are matched by "
                    "name, so the recordings may be of different builds. By default they "
-                   "are " DEFAULT_RECORDING ".old and " DEFAULT_RECORDING ".",
+                   "are " DEFAULT_RECORDING ".old and " DEFAULT_RECORDING ".\n"
+                   "`sonde view --diff OLD` shows the change as a flame graph.",
     .groups = (const struct option_group[]){{"Options", diff_options, 0}, {0}},
     .examples =
         (const struct example[]){

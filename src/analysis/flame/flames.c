@@ -175,7 +175,8 @@ static void add_pair(void *data, const struct pair *pair)
 static uint32_t heap_node(struct flames *flames, struct subject *subject, uint32_t stack)
 {
     if (stack)
-        return subject_stack_node(subject, &flames->places, stack);
+        return subject_stack_node(subject, &flames->places,
+                                  wrappers_fold(&flames->input.wrappers, stack));
     return flame_child(&subject->flame, 0, place_named(&flames->places, "[unknown]", CODE_OTHER));
 }
 
@@ -242,26 +243,34 @@ static void prune(struct flames *flames, struct subject *subject)
     subject->nodes_after_pruning = subject->flame.nodes.count;
 }
 
-/* What could not be made small enough may double before it is tried again. */
-static void keep_within_bounds(struct flames *flames)
+/* Thins the largest subject if all together have too many cells. Returns whether it did. */
+static bool thin_cells(struct flames *flames)
 {
-    size_t cell_count = 0;
+    size_t count = 0;
     struct subject *largest = NULL;
-    VECTOR_EACH (each, &flames->subjects) {
-        struct subject *subject = *each;
-        if (subject->flame.nodes.count >
-            MAX(flames->options.most_nodes, 2 * subject->nodes_after_pruning))
-            prune(flames, subject);
-        cell_count += subject->cells.cells.count;
-        if (!largest || subject->cells.cells.count > largest->cells.cells.count)
-            largest = subject;
+    VECTOR_EACH (subject, &flames->subjects) {
+        count += (*subject)->cells.cells.count;
+        if (!largest || (*subject)->cells.cells.count > largest->cells.cells.count)
+            largest = *subject;
     }
-    if (!largest || cell_count <= MAX(flames->options.most_cells, flames->stubborn_cells * 2))
-        return;
+    if (!largest || count <= MAX(flames->options.most_cells, 2 * flames->stubborn_cells))
+        return false;
     size_t before = largest->cells.cells.count;
     cells_thin(&largest->cells, &largest->flame);
     if (largest->cells.cells.count > before / 2)
-        flames->stubborn_cells = cell_count;
+        flames->stubborn_cells = count;
+    return true;
+}
+
+/* What could not be made small enough may double before it is tried again. */
+static void keep_within_bounds(struct flames *flames)
+{
+    VECTOR_EACH (subject, &flames->subjects)
+        if ((*subject)->flame.nodes.count >
+            MAX(flames->options.most_nodes, 2 * (*subject)->nodes_after_pruning))
+            prune(flames, *subject);
+    while (thin_cells(flames))
+        continue;
 }
 
 void flames_add(struct flames *flames, const struct batch *batch)
@@ -349,6 +358,7 @@ static void start_input(struct flames *flames, const struct catalog *catalog)
     place_table_use(&flames->places, catalog);
     flames->input = (struct flames_input){
         .catalog = catalog,
+        .wrappers.catalog = catalog,
         .pairing = {.catalog = catalog, .visit = add_pair, .data = flames},
     };
 }
@@ -359,6 +369,7 @@ static void free_input(struct flames_input *input)
     open_calls_free(&input->open);
     pairing_free(&input->pairing);
     heap_free(input->heap);
+    wrappers_free(&input->wrappers);
     map_free(&input->line_types);
     VECTOR_FREE(&input->resumed);
     VECTOR_FREE(&input->counters);

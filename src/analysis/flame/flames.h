@@ -3,7 +3,7 @@
 #define ANALYSIS_FLAME_FLAMES_H
 
 #include "analysis/flame/subject.h"
-#include "analysis/heap/heap.h"
+#include "analysis/heap/sites.h"
 #include "analysis/open_calls.h"
 #include "analysis/timeline/pairing.h"
 
@@ -33,7 +33,8 @@ struct flames_input {
     struct open_calls open;
     VECTOR(uint64_t) resumed; /* by holder: since when its innermost call has been running */
     struct pairing pairing;
-    struct heap *heap;                        /* NULL until the stream has allocations */
+    struct heap *heap; /* NULL until the stream has allocations */
+    struct wrappers wrappers;
     VECTOR(struct counter_subjects) counters; /* by type */
     struct map line_types; /* the type that counts each line, so that two probes count it once */
     uint64_t latest_time;

@@ -32,6 +32,21 @@ function latencyOf(place, durations) {
 }
 
 /**
+ * Visits the calls that start in the chosen range and thread.
+ * @param {Session} session
+ * @param {Spans} spans
+ * @param {(span: number) => void} visit
+ */
+function eachCall({ choices, whole }, spans, visit) {
+  const { start, end } = choices.range ?? whole;
+  for (const row of spans.rows) {
+    if (row.lane !== Lane.calls || (choices.thread ?? row.thread) !== row.thread) continue;
+    for (let span = spans.seek(row, start); span < row.end && spans.start[span] <= end; span++)
+      if (spans.start[span] >= start) visit(span);
+  }
+}
+
+/**
  * The durations of each function's calls. They follow the chosen range and thread only while the
  * timeline holds every call, which `narrowed` tells.
  * @param {Session} session
@@ -42,18 +57,28 @@ export function latenciesOf(session, spans) {
     const byPlace = new Map(session.recording.latencies.map((latency) => [latency.place, latency]));
     return { narrowed: false, byPlace };
   }
-  const { start, end } = session.choices.range ?? session.whole;
   /** @type {Map<number, number[]>} */
   const durations = new Map();
-  for (const row of spans.rows) {
-    if (row.lane !== Lane.calls || (session.choices.thread ?? row.thread) !== row.thread) continue;
-    for (let span = spans.seek(row, start); span < row.end && spans.start[span] <= end; span++) {
-      if (spans.start[span] < start) continue;
-      const lengths = durations.get(spans.place[span]) ?? [];
-      durations.set(spans.place[span], lengths);
-      lengths.push(spans.length[span]);
-    }
-  }
+  eachCall(session, spans, (span) => {
+    const lengths = durations.get(spans.place[span]) ?? [];
+    durations.set(spans.place[span], lengths);
+    lengths.push(spans.length[span]);
+  });
   const latencies = [...durations].map(([place, lengths]) => latencyOf(place, lengths));
   return { narrowed: true, byPlace: new Map(latencies.map((latency) => [latency.place, latency])) };
+}
+
+/**
+ * When a function's longest call was, among those that the timeline has not merged.
+ * @param {Session} session
+ * @param {Spans} spans
+ * @param {number} place
+ */
+export function slowestCall(session, spans, place) {
+  let slowest = -1;
+  eachCall(session, spans, (span) => {
+    const longer = spans.length[span] > (slowest < 0 ? 0 : spans.length[slowest]);
+    if (spans.place[span] === place && spans.count[span] === 1 && longer) slowest = span;
+  });
+  return slowest < 0 ? null : { start: spans.start[slowest], end: spans.end(slowest) };
 }

@@ -1,3 +1,4 @@
+import { slowestCall } from "../model/latency.js";
 import { neighbours } from "../model/tree.js";
 import { weightsOf } from "../model/weights.js";
 import { button, element, withBar } from "../ui/dom.js";
@@ -6,6 +7,7 @@ import { amount, duration, percent } from "../ui/format.js";
 /** @import { Measure, Session } from "../model/session.js" */
 /** @import { Latency } from "../model/shape.js" */
 /** @import { FunctionRow } from "../model/tree.js" */
+/** @import { Context } from "./view.js" */
 
 const MOST_NEIGHBOURS = 30;
 
@@ -68,24 +70,26 @@ function neighbourList(session, { profile, unit }, title, rows, whole) {
 }
 
 /**
- * @param {Session} session
+ * @param {Context} context
  * @param {Measure} measure
  * @param {FunctionRow} row
  * @param {{narrowed: boolean, byPlace: Map<number, Latency>} | null} latencies
  */
-export function functionDetails(session, measure, { place, total }, latencies) {
+export function functionDetails({ session, spans }, measure, { place, total }, latencies) {
   const weights = weightsOf(measure.profile, session.choices);
   const own = weights[measure.column];
   const [callers, callees] = neighbours(measure.profile, weights.count, own, place);
   const latency = latencies?.byPlace.get(place);
   const whole = session.narrowed && !latencies?.narrowed;
   const hasSource = session.recording.places[place][2] in session.recording.sources;
+  const range = latency && slowestCall(session, spans, place);
   return [
     element("h2", "code", session.name(place)),
     element(
       "p",
       "muted",
-      session.location(place),
+      element("span", "spacer", session.location(place)),
+      range && button("Slowest call", () => session.choose({ view: "timeline", range })),
       hasSource && button("Source", () => session.choose({ view: "source", place })),
     ),
     latency && histogram(latency, whole ? "Duration, in the whole recording" : "Duration"),

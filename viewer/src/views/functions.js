@@ -80,7 +80,8 @@ function changeColumns({ profile, column, unit }, rows) {
  * @param {Context} context
  * @returns {View | null}
  */
-export function functionsView({ session, spans }) {
+export function functionsView(context) {
+  const { session, spans } = context;
   if (!session.measures.length) return null;
   /** @type {Table<FunctionRow>} */
   const table = new Table("Functions", "Self", ({ place }) => session.choose({ place }));
@@ -113,7 +114,7 @@ export function functionsView({ session, spans }) {
       if (Object.keys(changed).some((choice) => choice !== "place")) fillTable(measure);
       const row = table.select(({ place }) => place === session.choices.place);
       const nothing = element("p", "muted", "Nothing here.");
-      fill(details, row ? functionDetails(session, measure, row, latencies) : [nothing]);
+      fill(details, row ? functionDetails(context, measure, row, latencies) : [nothing]);
     },
   };
 }

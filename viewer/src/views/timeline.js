@@ -7,7 +7,7 @@ import { Surface } from "../ui/surface.js";
 import { Viewport } from "../ui/viewport.js";
 import { TimelinePainter } from "./timeline_painter.js";
 
-/** @import { Range } from "../model/session.js" */
+/** @import { Choices, Range } from "../model/session.js" */
 /** @import { Row } from "../model/spans.js" */
 /** @import { Details } from "../ui/details.js" */
 /** @import { Drag, Point } from "../ui/surface.js" */
@@ -62,7 +62,8 @@ class Timeline {
     this.#surface.element.onkeydown = (event) => this.#key(event);
   }
 
-  update() {
+  /** @param {Partial<Choices>} changed */
+  update(changed) {
     const { choices, whole, matches } = this.#context.session;
     if (choices.range !== this.#followed) {
       const { start, end } = choices.range ?? whole;
@@ -72,6 +73,19 @@ class Timeline {
     }
     this.#next.hidden = !matches;
     this.#painter.layOut();
+    if (changed.view && changed.range) this.#selectCall(changed.range);
+  }
+
+  /**
+   * Selects the call that another view has sent us to.
+   * @param {Range} range
+   */
+  #selectCall({ start, end }) {
+    const { spans } = this.#context;
+    for (const row of this.#rows()) {
+      const span = spans.nearest(row, (start + end) / 2);
+      if (spans.start[span] === start && spans.end(span) === end) return this.#moveTo(row, span);
+    }
   }
 
   #draw() {
