@@ -15,7 +15,6 @@ struct page {
     VECTOR(struct durations) durations; /* of calls, by place */
     struct map counter_totals;          /* by point */
     uint64_t origin_ns;                 /* of the whole recording, even if the page shows a part */
-    /* A stream may have events outside its own bounds; these take them in. */
     uint64_t start_ns;
     uint64_t end_ns;
 

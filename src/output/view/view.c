@@ -61,13 +61,19 @@ static void warn_of_lost_detail(const struct page *page)
                      "to keep the page small, neighbouring calls and events shorter than %s are "
                      "merged on the timeline; `sonde view --time FROM,UNTIL` shows a range in full",
                      units_time(resolution).text);
-    VECTOR_EACH (subject, &page->flames->subjects)
+    bool lifted = false;
+    VECTOR_EACH (subject, &page->flames->subjects) {
         coarsest = MAX(coarsest, cells_resolution(&(*subject)->cells));
+        lifted |= (*subject)->cells.rare_share > 0;
+    }
     if (coarsest)
         catalog_warn(catalog,
                      "totals of the whole recording are exact, and those of a time range are to "
                      "within %s of its ends",
                      units_time(coarsest).text);
+    if (lifted)
+        catalog_warn(catalog, "within a time range or a thread, the lightest functions are "
+                              "counted together as [rare paths]");
     if (page->timeline->too_deep)
         catalog_warn(catalog, "the timeline leaves out %s calls that are more than %d deep",
                      units_count(page->timeline->too_deep).text, TIMELINE_MOST_DEPTH);
@@ -95,7 +101,9 @@ static struct sonde_error *read_page(struct page *page, struct destination *dest
     timeline_finish(page->timeline);
     warn_of_lost_detail(page);
 
-    page->start_ns = MIN(stream->start_ns, page->timeline->first_time);
+    /* Before the first event there is only the time that arming took. */
+    bool as_given = options->from_ns || page->timeline->first_time == UINT64_MAX;
+    page->start_ns = MIN(as_given ? stream->start_ns : UINT64_MAX, page->timeline->first_time);
     page->end_ns = MAX(stream->end_ns, page->timeline->latest_time);
     return NULL;
 }

@@ -107,6 +107,7 @@ export class FlameGraph {
       this.#drawFrame(frame);
       deepest = Math.max(deepest, frame.depth);
       for (const child of frame.children) {
+        if (child.total < least) this.#drawRest(child, frame.children);
         if (child.total < least || child.offset >= viewport.end) break;
         if (child.offset + child.total > viewport.start) waiting.push(child);
       }
@@ -121,6 +122,18 @@ export class FlameGraph {
     const x = Math.max(this.#viewport.toX(frame.offset), 0);
     const right = Math.min(this.#viewport.toX(frame.offset + frame.total), this.#surface.width);
     return { x, y: frame.depth * ROW_HEIGHT - this.#surface.top, width: right - x };
+  }
+
+  /**
+   * A faint band for the frames too narrow to draw, since a gap would look like their caller's own.
+   * @param {Frame} first
+   * @param {Frame[]} siblings
+   */
+  #drawRest(first, siblings) {
+    const last = siblings[siblings.length - 1];
+    const { x, y } = this.#boxOf(first);
+    const width = this.#viewport.toX(last.offset + last.total) - x;
+    if (width >= 1) this.#surface.box(this.#palette.get("faded"), x, y, width, ROW_HEIGHT - 1);
   }
 
   /** @param {Frame} frame */
