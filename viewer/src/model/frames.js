@@ -81,6 +81,8 @@ export function topDown({ profile, own, counts, baseline }) {
   const { firstChild, nextSibling } = linksOf(profile);
   const totals = inclusive(profile, own);
   const baselines = baseline && inclusive(profile, baseline);
+  // A frame's calls are those of its own function; its samples are all that it is wide for.
+  const shownCounts = profile.kind === "calls" ? counts : inclusive(profile, counts);
   /** @type {(node: number) => Frame} */
   const frameOf = (node) => {
     const frame = new Frame(profile.nodes.place[node], () => {
@@ -91,7 +93,7 @@ export function topDown({ profile, own, counts, baseline }) {
     });
     frame.total = totals[node];
     frame.self = own[node];
-    frame.count = counts[node];
+    frame.count = shownCounts[node];
     frame.baseline = baselines?.[node] ?? 0;
     return frame;
   };

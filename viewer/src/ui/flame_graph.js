@@ -18,6 +18,8 @@ const HINT = "Click to zoom in, Esc to zoom out · arrows and Enter do the same 
 
 export class FlameGraph {
   #inverted = false;
+  /** Whether a comparison is of shares of the whole, which discounts a run's length. */
+  #byShare = false;
   /** @type {{measure: Measure, own: Float64Array, inverted: boolean, root: Frame} | null} */
   #shown = null;
   /** @type {Frame | null} */
@@ -49,7 +51,13 @@ export class FlameGraph {
       this.#selected = null;
       if (this.#shown) this.show(this.#shown.measure);
     });
-    const tools = element("div", "tools", ...controls, direction, this.#summary);
+    const comparison =
+      session.recording.profiles.some(({ baseline }) => baseline) &&
+      segments(["By amount", "By share"], (index) => {
+        this.#byShare = index === 1;
+        this.#surface.invalidate();
+      });
+    const tools = element("div", "tools", ...controls, direction, comparison, this.#summary);
     this.element = element("div", "column", tools, this.#surface.element, this.#status.element);
     this.#surface.listen({
       hover: (at) => this.#hover(at),
@@ -137,14 +145,20 @@ export class FlameGraph {
   }
 
   /** @param {Frame} frame */
+  #colourOf(frame) {
+    if (!this.#shown?.measure.profile.baseline || this.#session.matches)
+      return this.#palette.searched(frame.place);
+    const { root } = this.#shown;
+    const scale = this.#byShare && root.baseline ? root.total / root.baseline : 1;
+    return this.#palette.changed(frame.total, frame.baseline * scale);
+  }
+
+  /** @param {Frame} frame */
   #drawFrame(frame) {
     const { x, y, width } = this.#boxOf(frame);
     if (y < -ROW_HEIGHT || y > this.#surface.height) return;
     const [surface, palette] = [this.#surface, this.#palette];
-    const comparing = this.#shown?.measure.profile.baseline && !this.#session.matches;
-    const colour = comparing
-      ? palette.changed(frame.total, frame.baseline)
-      : palette.searched(frame.place);
+    const colour = this.#colourOf(frame);
     surface.box(colour, x, y, width > 2 ? width - 1 : width * 0.75, ROW_HEIGHT - 1);
     const middle = y + ROW_HEIGHT / 2 - 0.5;
     const name = this.#session.shortName(frame.place);
@@ -192,7 +206,7 @@ export class FlameGraph {
     if (frame.count && measure.column === "value" && measure.profile.countName)
       facts.push([capitalized(measure.profile.countName), amount(frame.count)]);
     if (measure.profile.baseline) {
-      facts.push(["Before", amount(frame.baseline, measure.unit)]);
+      facts.push(["Before", `${amount(frame.baseline, measure.unit)} (${percent(frame.baseline, root.baseline)})`]);
       facts.push(["Change", change(frame.total - frame.baseline, measure.unit)]);
     }
     return { title, location: this.#session.location(frame.place), facts };

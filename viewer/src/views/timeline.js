@@ -66,10 +66,8 @@ class Timeline {
   update(changed) {
     const { choices, whole, matches } = this.#context.session;
     if (choices.range !== this.#followed) {
-      const { start, end } = choices.range ?? whole;
-      const margin = (end - start) / 20;
       this.#followed = choices.range;
-      this.#viewport.show({ start: start - margin, end: end + margin });
+      this.#viewport.show(choices.range ?? whole);
     }
     this.#next.hidden = !matches;
     this.#painter.layOut();
