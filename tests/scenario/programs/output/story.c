@@ -15,7 +15,7 @@
 #include <stdlib.h>
 
 #define HOSTILE "</script><img src=x onerror=alert(1)>;\"q'\n<!--\\,\xff"
-#define START_NS 5000000000ULL
+#define START_NS 5000000000000ULL
 #define PROGRAM "/opt/story"
 
 struct story {
