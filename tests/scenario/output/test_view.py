@@ -146,7 +146,9 @@ class Page(Scenario):
         self.view_story()
         light = self.browser.colour(self.frame(0.9, 1))
         self.browser.keys("t")
-        self.assertEqual(self.browser.evaluate("getComputedStyle(document.body).colorScheme"), "dark")
+        self.assertEqual(
+            self.browser.evaluate("getComputedStyle(document.body).colorScheme"), "dark"
+        )
         self.assertLess(sum(self.browser.colour(self.frame(0.9, 1))), sum(light) - 50)
 
     def test_comparison(self):

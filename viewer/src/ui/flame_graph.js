@@ -206,7 +206,10 @@ export class FlameGraph {
     if (frame.count && measure.column === "value" && measure.profile.countName)
       facts.push([capitalized(measure.profile.countName), amount(frame.count)]);
     if (measure.profile.baseline) {
-      facts.push(["Before", `${amount(frame.baseline, measure.unit)} (${percent(frame.baseline, root.baseline)})`]);
+      facts.push([
+        "Before",
+        `${amount(frame.baseline, measure.unit)} (${percent(frame.baseline, root.baseline)})`,
+      ]);
       facts.push(["Change", change(frame.total - frame.baseline, measure.unit)]);
     }
     return { title, location: this.#session.location(frame.place), facts };
