@@ -77,23 +77,50 @@ static void find_frameless_cold_parts(struct code_map *map)
     }
 }
 
-/*
- * V8 copies its builtins elsewhere, and finds its way in them by the PC. Go makes up a return
- * address in the middle of goexit for every goroutine.
- */
+static bool is_v8_builtin(const char *name)
+{
+    static const char prefix[] = "Builtins_";
+    return name && strncmp(name, prefix, sizeof prefix - 1) == 0;
+}
+
+/* They can be probed if V8 copies them by mapping the file again, and says when it does. */
+static void find_v8_builtins(struct code_map *map)
+{
+    uint32_t start = NO_OFFSET;
+    uint32_t end = 0;
+    for (uint32_t function = 0; function < map->function_count; function++) {
+        if (!is_v8_builtin(object_function_name(map->object, &map->functions[function])))
+            continue;
+        start = MIN(start, function_start(map, function));
+        end = function_end(map, function);
+    }
+    if (!end || !object_find_symbol(map->object,
+                                    "_ZN2v84base2OS10RemapPagesEPKvmPvNS1_16MemoryPermissionE"))
+        return;
+    const struct symbol *copier = object_find_symbol(
+        map->object, "_ZN2v88internal9CodeRange21RemapEmbeddedBuiltinsEPNS0_7IsolateEPKhm");
+    map->copier =
+        copier ? code_map_function_at(map, code_offset(map, copier->address)) : NO_FUNCTION;
+    if (map->copier == NO_FUNCTION)
+        return;
+    map->copied_start = start;
+    map->copied_end = end;
+}
+
+/* Code that is recognised by its bytes, copied out of our sight, or returned into at an offset. */
 static bool is_untouchable(const struct code_map *map, uint32_t function)
 {
-    static const char v8_prefix[] = "Builtins_";
     uint32_t start = function_start(map, function);
     const char *name = object_function_name(map->object, &map->functions[function]);
     return code_is_signal_return(cursor_over(map->bytes + start, map->size - start)) ||
-           (name && strncmp(name, v8_prefix, sizeof v8_prefix - 1) == 0) ||
+           (is_v8_builtin(name) && !map->copied_end) ||
            (name && map->is_go &&
             (!strcmp(name, "runtime.goexit") || !strcmp(name, "runtime.goexit.abi0")));
 }
 
 static void classify_functions(struct code_map *map)
 {
+    find_v8_builtins(map);
     find_frameless_cold_parts(map);
     for (uint32_t function = 0; function < map->function_count; function++) {
         if (is_cold(map, function))

@@ -66,6 +66,11 @@ struct code_map {
     VECTOR(struct crossing) table_crossings; /* from a function's start, by `from` */
     struct map slots;                        /* the address of a GOT entry, to its symbol's name */
 
+    /* V8's builtins, which it also runs from copies. Both 0 without any that can be followed. */
+    uint32_t copied_start;
+    uint32_t copied_end;
+    uint32_t copier; /* the function that returns a copy's address */
+
     bool passes_flags;   /* some caller reads the flags that its callee left */
     bool restores_flags; /* some function does */
     bool uses_thread_register;

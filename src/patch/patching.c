@@ -252,6 +252,18 @@ bool patching_write_jumps(struct patching *patching, const struct memory *memory
     return write_patches(patching, memory, first, patching->patches.count, APPLY);
 }
 
+bool patching_is_in_memory(const struct patching *patching, const struct memory *memory)
+{
+    if (!patching->written_patches)
+        return true;
+    const struct patch *patch = &patching->patches.items[patching->written_patches - 1];
+    uint8_t bytes[JUMP_SIZE];
+    return memory_read(memory,
+                       address_to_live(code_address(patching->plan.map, patch->at), patching->bias),
+                       bytes, patch->size) &&
+           memcmp(bytes, patch->bytes, patch->size) == 0;
+}
+
 bool patching_restore(const struct patching *patching, const struct memory *memory)
 {
     return write_patches(patching, memory, 0, patching->written_patches, UNDO);

@@ -52,6 +52,9 @@ static inline bool patching_has_work(const struct patching *patching)
     return patching->plan.changed_windows.count;
 }
 
+/* False if the code has been mapped afresh since it was patched. */
+bool patching_is_in_memory(const struct patching *patching, const struct memory *memory);
+
 /* Puts the file's bytes back. The stubs stay, and threads in them come to no harm. */
 bool patching_restore(const struct patching *patching, const struct memory *memory);
 

@@ -35,6 +35,7 @@ void plan_init(struct plan *plan, struct code_map *map)
 {
     *plan = (struct plan){
         .map = map,
+        .end = map->size,
         .claims = memory_zeroed(map->size + INSTRUCTION_MAX_LENGTH + 1, 1),
         .jumps_function = NO_FUNCTION,
     };
@@ -45,6 +46,8 @@ void plan_copy(struct plan *to, const struct plan *from)
     plan_init(to, from->map);
     memcpy(to->claims, from->claims, from->map->size);
     to->one_instruction_a_window = from->one_instruction_a_window;
+    to->start = from->start;
+    to->end = from->end;
     to->islands = map_copy(&from->islands);
     to->redirects = map_copy(&from->redirects);
 }

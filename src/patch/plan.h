@@ -36,6 +36,8 @@ struct redirect {
 
 struct plan {
     struct code_map *map;
+    uint32_t start; /* of the part of the code that the process has here */
+    uint32_t end;
     bool one_instruction_a_window;
     uint8_t *claims;
     struct map islands;   /* a hop's window, to its island + 1 */

@@ -15,7 +15,8 @@ static bool is_movable(const struct plan *plan, uint32_t at, struct instruction 
     for (uint32_t i = at; i < at + instruction.length; i++)
         if (plan->claims[i] || (plan->map->facts[i] & BYTE_DATA))
             return false;
-    return instruction_can_move(instruction);
+    return at >= plan->start && at + instruction.length <= plan->end &&
+           instruction_can_move(instruction);
 }
 
 /* Whether the place may be inside a window, rather than at its start. */
@@ -197,8 +198,8 @@ uint32_t island_claim(struct plan *plan, uint32_t window)
 {
     struct code_map *map = plan->map;
     uint32_t from = window + HOP_SIZE;
-    uint32_t low = from - MIN(from, HOP_REACH);
-    uint32_t high = MIN(from + HOP_REACH - 1, map->size - MIN(map->size, JUMP_SIZE));
+    uint32_t low = MAX(from - MIN(from, HOP_REACH), plan->start);
+    uint32_t high = MIN(from + HOP_REACH - 1, plan->end - MIN(plan->end, JUMP_SIZE));
     for (uint32_t function = code_map_function_from(map, low - MIN(low, HOP_REACH / 2));
          function < map->function_count && function_start(map, function) <= high; function++)
         code_map_trace(map, function);

@@ -247,7 +247,8 @@ bool definitions_apply(const struct definitions *definitions, size_t index,
     if (definition->withdrawn)
         return false;
     if (!object->text)
-        return needs_home(definition->probe) ? module->binary == definition->home : module->is_main;
+        return needs_home(definition->probe) ? module->binary == definition->home
+                                             : module->is_main || module->copies_main;
     const char *path = binary_path(module->binary);
     if (pattern_matches_object(object, path) ||
         (definition->real_path && strcmp(definition->real_path, path) == 0))

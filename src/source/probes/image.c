@@ -87,6 +87,18 @@ struct module *image_add(struct image *image, struct binary *binary, uint64_t bi
     return module;
 }
 
+void image_add_copy(struct image *image, const struct module *original, struct memory_range range)
+{
+    const struct code_map *code = original->binary->code;
+    uint64_t bias = range.start.value - code_address(code, code->copied_start).value;
+    struct module *copy = image_add(image, original->binary, bias);
+    pthread_mutex_lock(&image->lock);
+    copy->range = range;
+    pthread_mutex_unlock(&image->lock);
+    copy->is_copy = copy->has_heap_hooks = true;
+    copy->copies_main = original->is_main;
+}
+
 void image_move(struct image *image, size_t from, size_t to)
 {
     pthread_mutex_lock(&image->lock);
@@ -132,6 +144,10 @@ struct module *image_edit_code(struct image *image, size_t index)
         return NULL;
     module->patching = NEW(struct patching);
     patching_init(module->patching, code, module->bias);
+    if (module->is_copy) {
+        module->patching->plan.start = code->copied_start;
+        module->patching->plan.end = code->copied_end;
+    }
     /* A goroutine that was preempted keeps its PC where we cannot find it. */
     module->patching->plan.one_instruction_a_window = image->was_running && code->is_go;
     pthread_mutex_lock(&image->lock);

@@ -23,6 +23,8 @@ struct module {
     struct memory_range range;
     bool is_main;
     bool is_loader;
+    bool is_copy; /* of the part of another that its code map calls copied */
+    bool copies_main;
     bool has_watchers;
     bool has_heap_hooks;
     bool may_be_running;
@@ -54,6 +56,7 @@ struct image *image_share(struct image *image);
 void image_release(struct image *image);
 
 struct module *image_add(struct image *image, struct binary *binary, uint64_t bias);
+void image_add_copy(struct image *image, const struct module *original, struct memory_range range);
 void image_remove(struct image *image, size_t index);
 void image_move(struct image *image, size_t from, size_t to);
 

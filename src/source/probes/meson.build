@@ -25,6 +25,7 @@ library_sources += files(
   'tracer/attach.c',
   'tracer/changes.c',
   'tracer/commit.c',
+  'tracer/copies.c',
   'tracer/filters.c',
   'tracer/leftovers.c',
   'tracer/loading.c',

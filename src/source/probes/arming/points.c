@@ -214,13 +214,22 @@ static void watch_resolver(struct round *round, size_t module, const struct want
                  skip_reason_text(SKIP_NO_ROOM_AT_EXIT));
 }
 
+static bool is_copied(const struct code_map *code, uint32_t function)
+{
+    uint32_t start = function_start(code, function);
+    return start >= code->copied_start && start < code->copied_end;
+}
+
 static void arm_wants(struct round *round, size_t module, const struct want_list *list)
 {
+    bool is_copy = round->image->modules.items[module]->is_copy;
     const struct binary *binary = round->image->modules.items[module]->binary;
     const struct want *end = list->wants.items + list->wants.count;
     for (const struct want *first = list->wants.items, *next; first < end; first = next) {
         for (next = first + 1; next < end && next->continues;)
             next++;
+        if (is_copy && !is_copied(binary->code, first->function))
+            continue;
         if (first->is_ifunc)
             watch_resolver(round, module, first);
         else if (!map_get(&round->definitions->removed_points, first->point))

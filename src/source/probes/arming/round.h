@@ -11,6 +11,7 @@ enum notice_kind {
     NOTICE_LOADER,    /* the list of libraries is changing */
     NOTICE_IFUNC,     /* a resolver has chosen; the number is the want's detail */
     NOTICE_SANITIZER, /* a leak checker is about to use ptrace itself */
+    NOTICE_COPY,      /* V8 has copied its builtins */
     NOTICE_PRCTL,     /* these two may be about to install a seccomp filter */
     NOTICE_SYSCALL,
 };

@@ -147,6 +147,15 @@ static void watch_filters(struct round *round, size_t index)
     watch_function(round, index, "syscall", HOOK_GUARD, notice_word(NOTICE_SYSCALL, SYS_prctl));
 }
 
+static void watch_copier(struct round *round, size_t index)
+{
+    const struct module *module = round->image->modules.items[index];
+    const struct code_map *code = module->binary->code;
+    struct hook hook = {.word = NOTICE_COPY, .stage = STAGE_RESULT, .action = HOOK_NOTICE};
+    if (module->patching && code->copied_end)
+        round_hook_returns(round, index, code->copier, hook, (struct hook_program){0});
+}
+
 void round_arm_watchers(struct round *round, size_t index)
 {
     static const char *const c_libraries[] = {"libc.so*", "libc-2*", "ld-musl*", NULL};
@@ -156,6 +165,8 @@ void round_arm_watchers(struct round *round, size_t index)
         return;
     struct module *module = image_edit(round->image, index);
     module->has_watchers = true;
+    if (module->is_copy)
+        return;
     const struct definitions *definitions = round->definitions;
     bool is_small_main =
         module->is_main && binary_code_size(module->binary) < LARGEST_SEARCHED_CODE;
@@ -174,6 +185,7 @@ void round_arm_watchers(struct round *round, size_t index)
     if (definitions->follow_calls &&
         (may_be_libc || is_small_main || module->patching || is_named(module, unwinders)))
         watch_stacks(round, index);
+    watch_copier(round, index);
     /* Whether it uses the register that we need shows only in its code. */
     if (is_small_main)
         binary_code(module->binary);

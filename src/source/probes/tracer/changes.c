@@ -31,6 +31,7 @@ static struct sonde_error *change_process(struct tracer *tracer, struct process 
     struct thread *injector = find_injector(tracer, process);
     if (!injector)
         return process->thread_count > 1 ? error_new("a thread would not stop") : NULL;
+    process_scan(tracer, injector, NULL);
     SCOPED_ROUND round = process_round(tracer, process);
     TRY(plan(tracer, process, &round));
     process_commit(tracer, injector, &round);

@@ -13,19 +13,24 @@ static bool is_still_mapped(const struct module *module, const struct process_ma
     return mapping && (mapping->inode == module->binary->inode || module->is_main);
 }
 
-static void drop_unloaded(struct image *image, const struct process_maps *maps, range_list *orphans)
+void process_drop_module(struct process *process, size_t index, range_list *orphans)
 {
-    for (size_t i = image->modules.count; i-- > 0;) {
-        const struct module *module = image->modules.items[i];
-        if (is_still_mapped(module, maps))
-            continue;
-        for (size_t j = 0; orphans && module->patching && j < module->patching->arenas.count; j++) {
-            const struct arena *arena = &module->patching->arenas.items[j];
-            VECTOR_PUSH(orphans,
-                        (struct memory_range){arena->start, {arena->start.value + arena->size}});
-        }
-        image_remove(image, i);
+    const struct patching *patching = process->image->modules.items[index]->patching;
+    for (size_t i = 0; orphans && patching && i < patching->arenas.count; i++) {
+        const struct arena *arena = &patching->arenas.items[i];
+        VECTOR_PUSH(orphans,
+                    (struct memory_range){arena->start, {arena->start.value + arena->size}});
     }
+    image_remove(process->image, index);
+}
+
+void process_drop_unloaded(struct process *process, const struct process_maps *maps,
+                           range_list *orphans)
+{
+    process_drop_stale_copies(process, maps, orphans);
+    for (size_t i = process->image->modules.count; i-- > 0;)
+        if (!is_still_mapped(process->image->modules.items[i], maps))
+            process_drop_module(process, i, orphans);
 }
 
 static void add_loaded(struct tracer *tracer, struct thread *thread,
@@ -114,7 +119,8 @@ void process_scan(struct tracer *tracer, struct thread *thread, range_list *orph
     SCOPED_PROCESS_MAPS maps = {0};
     if (!process_maps_read(&maps, thread->tid))
         return;
-    drop_unloaded(thread->process->image, &maps, orphans);
+    process_drop_unloaded(thread->process, &maps, orphans);
+    process_add_copies(thread->process, &maps);
     add_loaded(tracer, thread, &maps);
     put_in_order(thread->process);
 }

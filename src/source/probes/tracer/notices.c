@@ -65,6 +65,10 @@ void thread_serve_notice(struct tracer *tracer, struct thread *thread, struct re
                      thread->pid);
         process_let_go(tracer, process);
         break;
+    case NOTICE_COPY:
+        process_mend_copy(tracer, thread, module, LIVE_ADDRESS(registers_result(registers)));
+        process_loader_changed(tracer, thread);
+        break;
     case NOTICE_PRCTL:
         examine_filter_call(tracer, thread, registers, SYS_prctl, 0);
         break;

@@ -170,8 +170,18 @@ struct round process_round(struct tracer *tracer, const struct process *process)
 /* modules.c */
 /* Brings the image up to date with the mappings. Returns the arenas of what has gone. */
 void process_scan(struct tracer *tracer, struct thread *thread, range_list *orphans);
+void process_drop_unloaded(struct process *process, const struct process_maps *maps,
+                           range_list *orphans);
+void process_drop_module(struct process *process, size_t index, range_list *orphans);
 /* False while glibc's loader is in the middle of a change. */
 bool process_loader_is_settled(const struct process *process);
+
+/* copies.c */
+void process_add_copies(struct process *process, const struct process_maps *maps);
+void process_drop_stale_copies(struct process *process, const struct process_maps *maps,
+                               range_list *orphans);
+void process_mend_copy(struct tracer *tracer, const struct thread *thread,
+                       const struct module *original, struct live_address start);
 
 /* commit.c */
 /* The thread is at a clean stop. Does the steps below in turn, holding the others if it must. */

@@ -86,6 +86,9 @@ static bool leave_island(const void *image, struct live_address *pc)
 
 static void restore_code(struct tracer *tracer, struct process *process, pid_t pid)
 {
+    SCOPED_PROCESS_MAPS maps = {0};
+    if (process_maps_read(&maps, process->memory.stopped_thread))
+        process_drop_unloaded(process, &maps, NULL);
     process_visit_pcs(tracer, process, leave_island, process->image);
     VECTOR_EACH (item, &process->image->modules) {
         const struct module *module = *item;
