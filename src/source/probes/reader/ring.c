@@ -4,6 +4,8 @@
 
 #define PERIOD_SHIFT 22 /* of ticks */
 #define PLACE_MASK ((1ULL << RECORD_PLACE_BITS) - 1)
+#define FURTHEST_AHEAD (1ULL << 40) /* ticks */
+#define LONGEST_RUN 4096U
 
 static struct record record_at(const struct block *block, uint64_t position)
 {
@@ -12,11 +14,15 @@ static struct record record_at(const struct block *block, uint64_t position)
     return record;
 }
 
+static uint64_t low_ticks(struct record record)
+{
+    return record.place >> RECORD_PLACE_BITS << 32 | record.ticks;
+}
+
 /* A record has the low 48 bits of the clock: hours' worth, before `now` or after. */
 static uint64_t ticks_of(struct record record, uint64_t now)
 {
-    uint64_t low = record.place >> RECORD_PLACE_BITS << 32 | record.ticks;
-    return now + (uint64_t)((int64_t)((low - now) << 16) >> 16);
+    return now + (uint64_t)((int64_t)((low_ticks(record) - now) << 16) >> 16);
 }
 
 static void find_next(struct ring *ring, uint64_t now)
@@ -76,6 +82,84 @@ static uint64_t consume_with_data(struct ring *ring, struct interpreter *interpr
     return record_size_with(size);
 }
 
+static inline bool is_plain(const struct open_call *call)
+{
+    return !call->chain && !call->values && !call->on_other_stack &&
+           call->kind != RECORD_ENTER_UNSEEN;
+}
+
+static inline void set_event(struct event *event, enum event_kind kind, uint64_t time,
+                             uint64_t value, uint32_t point, uint32_t context)
+{
+    *event = (struct event){.time = time,
+                            .value = value,
+                            .point = point,
+                            .context = context,
+                            .cpu = EVENT_NO_CPU,
+                            .kind = kind};
+}
+
+/*
+ * Nearly all records enter a call below the latest one, or end just that one. This takes as many of
+ * those as come next, as interpret_record would, but with its state in registers.
+ */
+static void consume_plain_calls(struct ring *ring, struct interpreter *interpreter,
+                                const struct tick_clock *clock, uint64_t until, uint64_t end)
+{
+    enum {
+        UNUSED_TICK_BITS = 16,
+        AHEAD = 512
+    };
+    struct event_sink *sink = &interpreter->sink;
+    struct call_stack *stack = &ring->lane->strand->calls->current->stack;
+    const uint8_t *records = ring->lane->block->ring;
+    const uint64_t mask = ring->lane->block->ring_size - 1;
+    const struct clock_pair anchor = clock->latest;
+    const int64_t slope = clock->slope << UNUSED_TICK_BITS;
+    const int64_t last = (int64_t)((until - anchor.ticks) << UNUSED_TICK_BITS);
+    const uint32_t context = stack->context, point_end = interpreter->point_end;
+    VECTOR_RESERVE(&sink->events, (end - ring->tail) / RECORD_SIZE);
+    VECTOR_RESERVE(&stack->calls, 1);
+    struct open_call *const bottom = stack->calls.items, *const full =
+                                                             bottom + stack->calls.capacity;
+    struct open_call *next = bottom + stack->calls.count;
+    struct event *event = sink->events.items + sink->events.count;
+    uint64_t tail = ring->tail, time = sink->time;
+    int64_t settled = 0;
+
+    for (; tail < end; tail += RECORD_SIZE) {
+        struct record record;
+        __builtin_prefetch(records + ((tail + AHEAD) & mask));
+        memcpy(&record, records + (tail & mask), sizeof record);
+        int64_t ticks = (int64_t)((low_ticks(record) - anchor.ticks) << UNUSED_TICK_BITS);
+        uint64_t now = MAX(time, anchor.ns + (uint64_t)((__int128_t)ticks * slope >> 64));
+        uint64_t sp = record.place & PLACE_MASK;
+        uint32_t point = record.word >> RECORD_POINT_SHIFT;
+        unsigned kind = record.word & (RECORD_KIND_MASK | RECORD_HAS_DATA);
+        if (UNLIKELY(ticks > last))
+            break;
+        if (kind == RECORD_EXIT && next != bottom && next[-1].sp == sp && is_plain(&next[-1])) {
+            next--;
+            set_event(event++, EVENT_EXIT, now, now - next->start, next->point, context);
+        } else if ((kind == RECORD_ENTER || kind == RECORD_ENTER_OPEN) && next != full &&
+                   (next == bottom || sp < next[-1].sp) && point - 1 < point_end - 1) {
+            *next++ = (struct open_call){.sp = sp, .start = now, .point = point, .kind = kind};
+            set_event(event++, EVENT_ENTER, now, 0, point, context);
+        } else {
+            break;
+        }
+        time = now;
+        settled = ticks;
+    }
+
+    if (tail != ring->tail)
+        ring->settled_ticks = anchor.ticks + (uint64_t)(settled >> UNUSED_TICK_BITS);
+    ring->tail = tail;
+    sink->time = time;
+    sink->events.count = (size_t)(event - sink->events.items);
+    stack->calls.count = (size_t)(next - bottom);
+}
+
 void ring_consume(struct ring *ring, struct interpreter *interpreter,
                   const struct tick_clock *clock, uint64_t now, uint64_t until, size_t most_events)
 {
@@ -100,6 +184,9 @@ void ring_consume(struct ring *ring, struct interpreter *interpreter,
         if (LIKELY(!(record.word & RECORD_HAS_DATA))) {
             interpret_record(interpreter, lane, calls, record.word, record.place & PLACE_MASK);
             ring->tail += RECORD_SIZE;
+            uint64_t room = MIN(most_events - MIN(sink->events.count, most_events), LONGEST_RUN);
+            consume_plain_calls(ring, interpreter, clock, MIN(until, now + FURTHEST_AHEAD),
+                                MIN(end, ring->tail + room * RECORD_SIZE));
             continue;
         }
         uint64_t size = consume_with_data(ring, interpreter, record);
