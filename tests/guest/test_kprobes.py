@@ -1,0 +1,154 @@
+"""Probes in the kernel, compared with perf's where perf has them."""
+
+import re
+from pathlib import Path
+
+from guest import GuestScenario
+from harness import Trace, build, timeout
+
+SIZE = 4321  # of each read that `work reads` makes
+
+
+def fields(trace: Trace, **where: str) -> list[dict[str, object]]:
+    return [event["fields"] for event in trace.where(**where)]
+
+
+@timeout(400)
+class Kprobes(GuestScenario):
+    @classmethod
+    def programs(cls) -> dict[str, Path]:
+        return {"work": build("kernel/work.c")}
+
+    @classmethod
+    def setUpClass(cls) -> None:
+        super().setUpClass()
+        cls.guest.shell("mount -t tracefs nodev /sys/kernel/tracing").expect(0)
+
+    def defined(self) -> str:
+        return self.shell("cat /sys/kernel/tracing/kprobe_events").stdout
+
+    def tearDown(self) -> None:
+        left = self.defined()
+        self.shell("echo > /sys/kernel/tracing/kprobe_events")
+        self.assertEqual(left, "")
+
+    def without_dwarf(self) -> None:
+        self.change("mount -t tmpfs none /usr/lib/debug", "umount /usr/lib/debug")
+
+    def test_values_from_btf(self) -> None:
+        self.without_dwarf()
+        name = "file->f_path.dentry->d_name.name"
+        trace = self.trace(
+            *(
+                "-P",
+                f"entry=kernel!vfs_read count {name} twice=count*2 $comm if count == {SIZE}",
+            ),
+            *("-P", f"return=kernel!vfs_read%return $retval count if count == {SIZE}"),
+            *(
+                "-P",
+                f"wild=kernel!vfs_read n=((struct file *)count)->f_pos if count == {SIZE}",
+            ),
+            *("--", "work", "reads", 3),
+        )
+        entry = {"count": SIZE, name: "zero", "twice": 2 * SIZE, "$comm": "work"}
+        self.assertEqual(fields(trace, event="entry"), [entry] * 3)
+        self.assertEqual(
+            fields(trace, event="return"), [{"$retval": SIZE, "count": SIZE}] * 3
+        )
+        self.assertEqual(
+            fields(trace, event="wild"), [{"n": {"unavailable": "fault"}}] * 3
+        )
+
+    def test_what_cannot_be_had_is_refused_by_name(self) -> None:
+        self.without_dwarf()
+        for probe, says in [
+            ("vfs_read buf[count]", "cannot fetch buf[count]"),
+            ("vfs_read:3", "no vmlinux with DWARF"),
+        ]:
+            result = self.sonde(
+                "trace", "-P", f"kernel!{probe}", "--", "true", status=125
+            )
+            self.assertIn(says, result.stderr)
+
+    def test_a_glob_counts_each_function_and_names_those_refused(self) -> None:
+        self.without_dwarf()
+        probes = ["-P", "kernel!__*_sys_getppid", "-P", "kernel!do_int3"]
+        table = self.stat(*probes, "--", "work", "calls", 25)
+        self.assertEqual(list(table.counts().values()), [25])
+        self.assertEqual([skipped["symbol"] for skipped in table.skipped], ["do_int3"])
+
+    def test_all_sources_in_one_order_with_one_stack(self) -> None:
+        self.without_dwarf()
+        trace = self.trace(
+            *("-g", "-e", "syscalls:sys_enter_read", "--filter", f"count == {SIZE}"),
+            *("-P", f"kernel!vfs_read%call if count == {SIZE}", "-P", "read_once%call"),
+            *("--", "work", "reads", 50),
+        )
+        once = [
+            ("read_once%call", "enter"),
+            ("syscalls:sys_enter_read", "point"),
+            ("vfs_read%call", "enter"),
+            ("vfs_read%call", "exit"),
+            ("read_once%call", "exit"),
+        ]
+        self.assertEqual(
+            [(event["event"], event["kind"]) for event in trace.events], once * 50
+        )
+        stack = " ".join(frame["symbol"] for frame in trace.events[2]["stack"])
+        self.assertRegex(
+            stack, r"^vfs_read ksys_read .* read_once reads run main .* _start$"
+        )
+
+    def test_a_line_and_its_variables_as_perf_finds_them(self) -> None:
+        """In the spelling of 2009, from the definition to the trace."""
+        listing = self.sonde("probe", "-L", "vfs_read").stdout
+        first = int(re.findall(r"read_write\.c:(\d+)", listing)[0])
+        line = f"fs/read_write.c:{first + 26}"
+        theirs = self.execute("perf", "probe", "-D", f"{line} file ret").stdout.split()
+        probes = [
+            "-P",
+            f"p:myprobe @{line} file ret",
+            "-P",
+            "r:myretprobe vfs_read $rv",
+        ]
+        added = self.sonde("probe", *probes)
+        self.assertEqual((added.stdout + added.stderr).count("Adding new event: "), 2)
+        self.assertEqual(self.defined().split()[1:4], theirs[1:4])
+        self.assertIn("kprobes:myprobe", self.sonde("list", "my*").stdout)
+
+        events = "kprobes:myprobe:record,myretprobe"
+        self.sonde("record", "-f", "-e", events, "-F", 1, "-a", "work", "reads", 5)
+        trace = self.trace()
+        self.assertEqual(
+            [f["ret"] for f in fields(trace, event="kprobes:myprobe")].count(SIZE), 5
+        )
+        self.assertEqual(
+            fields(trace, event="kprobes:myretprobe").count({"rv": SIZE}), 5
+        )
+        counted = self.shell(
+            f"perf stat -x, -e kprobes:myprobe --filter 'ret == {SIZE}' work reads 7"
+        )
+        self.assertEqual(counted.stderr.split(",")[0], "7")
+
+        self.assertIn("myretprobe", self.sonde("probe", "-l").stdout)
+        self.sonde("probe", "-d", "my*")
+
+    def test_a_line_of_a_module(self) -> None:
+        probe = "kernel!lo_release:* lo->lo_number"
+        trace = self.trace("-P", probe, "--", "cat", "/dev/loop3")
+        numbers = {
+            value
+            for f in fields(trace)
+            for value in f.values()
+            if isinstance(value, int)
+        }
+        self.assertEqual(numbers, {3})
+        self.assertEqual({event["object"] for event in trace.events}, {"[loop]"})
+
+    def test_the_probes_of_a_killed_run_are_cleared_by_the_next(self) -> None:
+        self.without_dwarf()
+        self.shell(
+            "sonde stat -P 'kernel!vfs_read' -- sh -c 'kill -9 $PPID'", status=137
+        )
+        self.assertIn("sonde_", self.defined())
+        self.stat("-e", "page-faults", "--", "true")

@@ -1,0 +1,144 @@
+"""Whole CPUs and control groups, and what is left when privileges are taken away."""
+
+from pathlib import Path
+
+from guest import GuestScenario
+from harness import Table, build, timeout
+
+GETPPID = "syscalls:sys_enter_getppid"
+OURS = ("--filter", 'comm == "work"')
+
+
+def count(table: Table, event: str) -> int:
+    return table.counts(by="event")[event]
+
+
+@timeout(400)
+class System(GuestScenario):
+    @classmethod
+    def programs(cls) -> dict[str, Path]:
+        return {"work": build("kernel/work.c")}
+
+    def test_all_cpus_count_as_perf_does(self) -> None:
+        """Neither has tracefs mounted for it."""
+        arguments = ["-a", "-e", GETPPID, *OURS, "--", "work", "child", 0, "calls", 100]
+        ours = self.stat(*arguments)
+        self.assertNotIn("tracefs", self.shell("cat /proc/mounts").stdout)
+        theirs = self.execute("unshare", "-m", "perf", "stat", "-x,", *arguments).stderr
+        self.assertEqual((count(ours, GETPPID), theirs.split(",")[0]), (200, "200"))
+
+    def test_some_cpus(self) -> None:
+        both = "taskset 1 work calls 10; taskset 2 work calls 7"
+        trace = self.trace("-C", 1, "-e", GETPPID, *OURS, "--", "sh", "-c", both)
+        self.assertEqual([event["cpu"] for event in trace.events], [1] * 7)
+        self.assertIn("not online", self.sonde("stat", "-C", 9, status=1).stderr)
+
+    def test_a_control_group(self) -> None:
+        group = "/sys/fs/cgroup/tested"
+        self.change(f"mkdir {group}", f"rmdir {group}")
+        both = f"work calls 10; echo $$ > {group}/cgroup.procs; exec work calls 7"
+        table = self.stat("-G", "tested", "-e", GETPPID, *OURS, "--", "sh", "-c", both)
+        self.assertEqual(count(table, GETPPID), 7)
+
+    def test_sampling_everything_joins_the_stacks(self) -> None:
+        self.sonde("record", "-g", "-F", 99, "-a", "work", "spin", 300, "reads", 10000)
+        stacks = [
+            " ".join(f["symbol"] for f in e["stack"]) for e in self.trace().events
+        ]
+        self.assertTrue(any(s.startswith("spin_inner spin run main") for s in stacks))
+        joined = [
+            s for s in stacks if "ksys_read" in s and "read_once reads run main" in s
+        ]
+        self.assertTrue(joined)
+
+    def test_user_probes_become_uprobes(self) -> None:
+        probe = "/bin/work!take_note index note->number note->text note->marks if index != 1"
+        trace = self.trace(
+            "-a", "-P", probe, "-P", "libc!getppid", "--", "work", "notes", 4
+        )
+        fault = {"unavailable": "fault"}
+        self.assertEqual(
+            [
+                list(event["fields"].values())
+                for event in trace.where(symbol="take_note")
+            ],
+            [
+                [0, 100, "even", [1, 2, 0]],
+                [2, 102, "even", [1, 2, -2]],
+                [3, fault, fault, fault],
+            ],
+        )
+        self.assertEqual(trace.summary["armed"], 2)
+
+    def test_return_uprobes_must_be_asked_for(self) -> None:
+        probes = ["-P", "work!take_note%call $retval", "-P", "work!notes"]
+        arguments = ["-a", *probes, "--", "work", "notes", 2]
+        self.assertIn("--uretprobes", self.stat(*arguments).skipped[0]["reason"])
+        calls = self.trace("--uretprobes", *arguments).calls()
+        self.assertEqual([call.exit["fields"]["$retval"] for call in calls], [100, 102])
+
+    def test_losses_are_exact(self) -> None:
+        words = ["tell", 19, "sleeps", 50, "calls", 2000, "tell", 18]
+        self.sonde(
+            "record",
+            "-g",
+            "-e",
+            GETPPID,
+            "--filter",
+            "common_pid > 0",
+            "--",
+            "work",
+            *words,
+        )
+        summary = self.json("report")[-1]
+        self.assertGreater(summary["lost"], 0)
+        # Each `tell` asks for its parent too.
+        self.assertEqual(summary["events"] + summary["lost"], 2002)
+
+    def test_paranoid_3_leaves_the_probes(self) -> None:
+        self.set_sysctl("kernel.perf_event_paranoid", 3)
+        result = self.sonde("record", "--", "true", nobody=True, status=125)
+        self.assertIn("kernel.perf_event_paranoid=2", result.stderr)
+        table = self.stat(
+            "-e", "page-faults", "-P", "tiny", "--", "work", "tinies", 9, nobody=True
+        )
+        self.assertEqual(table.counts(by="event"), {"tiny": 9})
+        self.assertIn("perf_event_paranoid", table.skipped[0]["reason"])
+        checks = {check["name"]: check for check in self.json("doctor", nobody=True)}
+        self.assertIn("perf_event_paranoid=2", checks["perf-events"]["remedy"])
+
+    def test_paranoid_2_leaves_user_space(self) -> None:
+        self.set_sysctl("kernel.perf_event_paranoid", 2)
+        events = f"page-faults,{GETPPID},cycles"
+        probe = "kernel!vfs_read"
+        self.change("mount -t tmpfs none /usr/lib/debug", "umount /usr/lib/debug")
+        table = self.stat(
+            "-e", events, "-P", probe, "--", "work", "faults", 100, nobody=True
+        )
+        self.assertGreater(count(table, "page-faults"), 100)
+        self.assertEqual(
+            {s["event"] for s in table.skipped}, {GETPPID, "cycles", "vfs_read"}
+        )
+        result = self.sonde("stat", "-a", "--duration", 0.1, nobody=True, status=1)
+        self.assertIn("perf_event_paranoid=0", result.stderr)
+
+    def test_little_locked_memory_shortens_stacks(self) -> None:
+        self.set_sysctl("kernel.perf_event_paranoid", 2)
+        command = ["record", "-F", 99, "--", "work", "spin", 200]
+        result = self.sonde(*command, nobody=True, before="ulimit -l 0")
+        self.assertIn("ulimit -l", result.stderr)
+        self.assertTrue(self.trace(nobody=True).where(symbol="spin_inner"))
+        self.set_sysctl("kernel.perf_event_mlock_kb", 0)
+        result = self.sonde(*command, nobody=True, before="ulimit -l 0", status=125)
+        self.assertIn("perf_event_mlock_kb", result.stderr)
+
+    def test_yama_is_named(self) -> None:
+        self.set_sysctl("kernel.yama.ptrace_scope", 1)
+        checks = {check["name"]: check for check in self.json("doctor", nobody=True)}
+        self.assertTrue(checks["launch"]["ok"])
+        self.assertIn("ptrace_scope=0", checks["attach"]["remedy"])
+        attach = "sleep 60 & sonde stat -P libc!read -p $! --duration 0.1; s=$?; kill $!; exit $s"
+        self.assertIn(
+            "ptrace_scope",
+            self.execute("sh", "-c", attach, nobody=True, status=1).stderr,
+        )
