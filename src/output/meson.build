@@ -19,6 +19,7 @@ library_sources += files(
   'explore/definitions.c',
   'explore/explorer.c',
   'explore/functions.c',
+  'explore/kernel_probes.c',
   'explore/lines.c',
   'explore/named.c',
   'explore/variables.c',

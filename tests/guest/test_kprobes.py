@@ -1,6 +1,5 @@
 """Probes in the kernel, compared with perf's where perf has them."""
 
-import re
 from pathlib import Path
 
 from guest import GuestScenario
@@ -101,16 +100,10 @@ class Kprobes(GuestScenario):
 
     def test_a_line_and_its_variables_as_perf_finds_them(self) -> None:
         """In the spelling of 2009, from the definition to the trace."""
-        listing = self.sonde("probe", "-L", "vfs_read").stdout
-        first = int(re.findall(r"read_write\.c:(\d+)", listing)[0])
-        line = f"fs/read_write.c:{first + 26}"
-        theirs = self.execute("perf", "probe", "-D", f"{line} file ret").stdout.split()
-        probes = [
-            "-P",
-            f"p:myprobe @{line} file ret",
-            "-P",
-            "r:myretprobe vfs_read $rv",
-        ]
+        lines = [line for line in self.json("probe", "-L", "vfs_read") if "line" in line]
+        line = f"fs/read_write.c:{lines[2]['line']}"
+        theirs = self.execute("perf", "probe", "-D", f"{line} file count").stdout.split()
+        probes = ["-P", f"p:myprobe @{line} file count", "-P", "r:myretprobe vfs_read $rv"]
         added = self.sonde("probe", *probes)
         self.assertEqual((added.stdout + added.stderr).count("Adding new event: "), 2)
         self.assertEqual(self.defined().split()[1:4], theirs[1:4])
@@ -120,13 +113,13 @@ class Kprobes(GuestScenario):
         self.sonde("record", "-f", "-e", events, "-F", 1, "-a", "work", "reads", 5)
         trace = self.trace()
         self.assertEqual(
-            [f["ret"] for f in fields(trace, event="kprobes:myprobe")].count(SIZE), 5
+            [f["count"] for f in fields(trace, event="kprobes:myprobe")].count(SIZE), 5
         )
         self.assertEqual(
             fields(trace, event="kprobes:myretprobe").count({"rv": SIZE}), 5
         )
         counted = self.shell(
-            f"perf stat -x, -e kprobes:myprobe --filter 'ret == {SIZE}' work reads 7"
+            f"perf stat -x, -e kprobes:myprobe --filter 'count == {SIZE}' work reads 7"
         )
         self.assertEqual(counted.stderr.split(",")[0], "7")
 

@@ -145,6 +145,8 @@ struct sonde_error *explore_definitions(struct explorer *explorer)
         listing.probe = explorer->probes.probes.items[i];
         listing.definition.size = 0;
         error = explorer_resolve(explorer, listing.probe, print_point, NULL);
+        if (!error && explorer_is_for_kernel(explorer, listing.probe))
+            kernel_probe_show(explorer, listing.probe);
     }
     buffer_free(&listing.definition);
     explorer->data = NULL;

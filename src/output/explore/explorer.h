@@ -53,4 +53,11 @@ struct sonde_error *named_probes_add(struct explorer *explorer);
 struct sonde_error *named_probes_list(struct explorer *explorer);
 struct sonde_error *named_probes_delete(struct explorer *explorer);
 
+/* Adds those of the explorer's probes that are for the kernel, and takes them out of its list. */
+struct sonde_error *kernel_probes_add(struct explorer *explorer);
+void kernel_probes_list(struct explorer *explorer);
+struct sonde_error *kernel_probes_delete(struct explorer *explorer, const char *glob, bool *found);
+/* For -D: its lines in the kernel's own syntax. */
+void kernel_probe_show(struct explorer *explorer, const struct probe *probe);
+
 #endif

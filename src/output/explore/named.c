@@ -118,9 +118,6 @@ static const struct probe *remove_named(struct probe_list *list, const char *glo
 static struct sonde_error *add_one(struct explorer *explorer, const struct probe *probe,
                                    struct probe_list *saved, const char **notice)
 {
-    if (explorer_is_for_kernel(explorer, probe))
-        return probe_error(probe, probe->place.span,
-                           "say which program or library this is in, with -x or OBJECT!");
     struct tally tally = {0};
     explorer->data = &tally;
     struct sonde_error *error = explorer_resolve(explorer, probe, count_point, NULL);
@@ -149,6 +146,9 @@ struct sonde_error *named_probes_add(struct explorer *explorer)
 {
     TRY(explorer_read_definitions(explorer,
                                   "probe needs something to do: -F, -L, -V, -D, -P, -l or -d"));
+    TRY(kernel_probes_add(explorer));
+    if (!explorer->probes.probes.count)
+        return NULL;
     SCOPED_STORE store = {.lock = -1};
     TRY(store_open(explorer, &store));
     size_t count = explorer->probes.probes.count;
@@ -184,6 +184,7 @@ struct sonde_error *named_probes_list(struct explorer *explorer)
 {
     const char *const *globs = explorer->options.words;
     TRY(saved_probes_read(&explorer->probes));
+    kernel_probes_list(explorer);
     VECTOR_EACH (probe, &explorer->probes.probes) {
         if (*globs && !is_named_by(*probe, globs))
             continue;
@@ -206,10 +207,13 @@ struct sonde_error *named_probes_delete(struct explorer *explorer)
     VECTOR_EACH (probe, &store.saved.probes)
         if (is_named_by(*probe, globs))
             VECTOR_PUSH(&removed, *probe);
-    for (const char *const *glob = globs; *glob; glob++)
-        if (!remove_named(&store.saved, *glob) && !strpbrk(*glob, "*?["))
+    for (const char *const *glob = globs; *glob; glob++) {
+        bool in_kernel;
+        TRY(kernel_probes_delete(explorer, *glob, &in_kernel));
+        if (!remove_named(&store.saved, *glob) && !in_kernel && !strpbrk(*glob, "*?["))
             return error_hint(error_new("there is no probe named %s", *glob),
                               "`sonde probe -l` lists them.");
+    }
     TRY(store_commit(explorer, &store));
     VECTOR_EACH (probe, &removed) {
         if (explorer->options.json)

@@ -54,7 +54,8 @@ static struct sonde_error *explain(const struct subscription *subscription,
         return explain_breakpoint(cause);
     if (cause == ENOENT && task->pid < 0 && task->tid >= 0 && event_can_be_opened(*attr))
         return error_hint(error_new("the control group has no perf_event controller"),
-                          "The kernel adds it with any other: echo +pids > cgroup.subtree_control, in the group above.");
+                          "The kernel adds it with any other: echo +pids > cgroup.subtree_control, "
+                          "in the group above.");
     if (cause != ENOENT && cause != EOPNOTSUPP && cause != EINVAL && cause != ENODEV) {
         errno = cause;
         return error_from_errno("the kernel refused it");

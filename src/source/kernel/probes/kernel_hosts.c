@@ -102,7 +102,8 @@ static struct sonde_error *try_without_vmlinux(struct hosts *hosts, struct resol
         return module ? no_dwarf : find_vmlinux(hosts, true);
     sonde_error_free(no_dwarf);
     if (!host)
-        TRY(find_running(hosts, probe->argument_count || probe->condition, &host));
+        TRY(find_running(hosts, probe->argument_count || probe->condition || request->inspect,
+                         &host));
     struct sonde_error *error = try_host(host, request, notice, found);
     if (host->kind == HOST_MODULE)
         return error;
