@@ -26,6 +26,14 @@ def column(table, key):
     return +totals
 
 
+def without_clones(counts):
+    """A report has rows such as `f.part.0`, which a stack calls `f`."""
+    joined = Counter()
+    for name, count in counts.items():
+        joined[re.sub(r"\.(part|isra|constprop|cold|lto_priv).*", "", name)] += count
+    return joined
+
+
 class Calls(Scenario):
     def setUp(self):
         self.record("-P", "shop::*%call", "--", build("output/shop.cc", UNOPTIMISED))
@@ -60,10 +68,10 @@ class Calls(Scenario):
 class OtherSources(Scenario):
     def test_samples(self):
         self.record("-e", "cpu-clock", "-g", "--", build("output/shop.cc"), 5_000_000)
-        counts = self.report().counts()
+        counts = without_clones(self.report().counts())
         self.assertIn("shop::price", counts)
-        self.assertEqual(read_pprof(self, "cpu-clock_samples")[0], counts)
-        self.assertEqual(read_callgrind(self, "cpu_clock_samples"), counts)
+        self.assertEqual(without_clones(read_pprof(self, "cpu-clock_samples")[0]), counts)
+        self.assertEqual(without_clones(read_callgrind(self, "cpu_clock_samples")), counts)
         paths = read_folded(self)
         self.assertEqual(paths.total(), counts.total())
         self.assertEqual(paths.most_common(1)[0][0][-2:], ("shop::price", "shop::spin"))

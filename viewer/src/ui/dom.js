@@ -1,5 +1,7 @@
 /** @typedef {Node | string | false | null | undefined} Child */
 
+const FIRST_OPTIONS = 100;
+
 /**
  * Makes an element. Strings become text nodes, never markup: that is what keeps the names in a
  * recording harmless.
@@ -61,10 +63,14 @@ export function segments(labels, choose) {
  */
 export function menu(label, options, choose) {
   const select = element("select", { ariaLabel: label, title: label });
-  fill(
-    select,
-    options.map((option) => element("option", {}, option)),
-  );
+  /** @param {number} count */
+  const grow = (count) => {
+    for (const option of options.slice(select.length, count))
+      select.append(element("option", {}, option));
+  };
+  // Thousands of options take seconds to lay out, so the rest wait until they are wanted.
+  grow(FIRST_OPTIONS);
+  select.onfocus = select.onpointerdown = () => grow(options.length);
   select.onchange = () => choose(select.selectedIndex);
   return select;
 }

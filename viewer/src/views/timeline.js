@@ -70,7 +70,8 @@ class Timeline {
       this.#viewport.show(choices.range ?? whole);
     }
     this.#next.hidden = !matches;
-    this.#painter.layOut();
+    if (["view", "range", "thread"].some((choice) => choice in changed)) this.#painter.layOut();
+    this.#surface.invalidate();
     if (changed.view && changed.range) this.#selectCall(changed.range);
   }
 
@@ -80,7 +81,7 @@ class Timeline {
    */
   #selectCall({ start, end }) {
     const { spans } = this.#context;
-    for (const row of this.#rows()) {
+    for (const row of this.#painter.rows) {
       const span = spans.nearest(row, (start + end) / 2);
       if (spans.start[span] === start && spans.end(span) === end) return this.#moveTo(row, span);
     }
@@ -204,15 +205,10 @@ class Timeline {
       viewport.pan(viewport.toX(spans.start[span]) - this.#surface.width / 2);
   }
 
-  #rows() {
-    const { session, spans } = this.#context;
-    return spans.rows.filter(({ thread }) => (session.choices.thread ?? thread) === thread);
-  }
-
   /** @param {number} step */
   #moveRow(step) {
     const { spans } = this.#context;
-    const rows = this.#rows();
+    const rows = this.#painter.rows;
     const from = this.#selected;
     const row = from ? rows[rows.indexOf(from.row) + step] : rows[0];
     if (!row) return;
@@ -233,7 +229,7 @@ class Timeline {
     const before = (a, b) => (spans.start[a] - spans.start[b] || a - b) < 0;
     /** @type {(Cursor | undefined)[]} */
     let [first, next] = [];
-    for (const row of this.#rows()) {
+    for (const row of this.#painter.rows) {
       for (let span = row.first; span < row.end; span++) {
         if (!session.matches?.[spans.place[span]]) continue;
         if (!first || before(span, first.span)) first = { row, span };

@@ -21,11 +21,14 @@ const MARK_WIDTH = 2;
 const [LEAST_PREVIEW, MOST_PREVIEW] = [4, 12];
 /** A row is busy if it has spans in this many hundredths of the range. */
 const BUSY_STEPS = 5;
+const MANY_THREADS = 16;
 
 /** Lays the rows out and draws them. */
 export class TimelinePainter {
   /** @type {Band[]} */
   bands = [];
+  /** @type {Row[]} Those of the threads that are shown, in sight or not. */
+  rows = [];
   /** @type {Map<number, number>} How many rows each thread keeps out of sight. */
   #hidden = new Map();
   /** @type {Map<number, boolean>} The threads that the user opened or closed. */
@@ -46,8 +49,8 @@ export class TimelinePainter {
   }
 
   layOut() {
-    const { spans, session } = this.#context;
-    const rows = spans.rows.filter(({ thread }) => (session.choices.thread ?? thread) === thread);
+    const rows = this.#chooseRows();
+    this.rows = rows;
     const alone = rows[0]?.thread === rows.at(-1)?.thread;
     let top = AXIS_HEIGHT - THREAD_GAP;
     this.bands = [];
@@ -69,6 +72,20 @@ export class TimelinePainter {
     this.#surface.invalidate();
   }
 
+  /** Among many threads, a range also hides those that did nothing in it. */
+  #chooseRows() {
+    const { spans, session } = this.#context;
+    const { range, thread } = session.choices;
+    if (thread !== null) return spans.rows.filter((row) => row.thread === thread);
+    if (!range || session.recording.threads.length < MANY_THREADS) return spans.rows;
+    const active = new Set();
+    for (const row of spans.rows) {
+      const span = spans.seek(row, range.start);
+      if (span < row.end && spans.start[span] <= range.end) active.add(row.thread);
+    }
+    return spans.rows.filter((row) => active.has(row.thread));
+  }
+
   /** @param {Row} row */
   #isInPreview(row) {
     if (row.depth < LEAST_PREVIEW || row.depth >= MOST_PREVIEW) return row.depth < LEAST_PREVIEW;
@@ -76,9 +93,10 @@ export class TimelinePainter {
     const { start, end } = session.choices.range ?? session.whole;
     const step = (end - start) / 100;
     let busy = 0;
-    for (let time = start; time < end && busy < BUSY_STEPS; time += step) {
+    for (let time = start; busy < BUSY_STEPS; busy++) {
       const span = spans.seek(row, time);
-      if (span < row.end && spans.start[span] < time + step) busy++;
+      if (span === row.end || time >= end || spans.start[span] >= end) break;
+      time = Math.max(time, spans.start[span]) + step;
     }
     return busy === BUSY_STEPS;
   }

@@ -1,5 +1,5 @@
 import { button, element, menu } from "../ui/dom.js";
-import { capitalized, duration, moment, threadName } from "../ui/format.js";
+import { amount, capitalized, duration, moment, threadName } from "../ui/format.js";
 
 /** @import { Session } from "../model/session.js" */
 /** @import { View } from "./view.js" */
@@ -26,7 +26,7 @@ function rangeChip(session) {
 function threadMenu(session) {
   const { threads } = session.recording;
   if (threads.length < 2) return null;
-  const names = [`All ${threads.length} threads`, ...threads.map(threadName)];
+  const names = [`All ${amount(threads.length)} threads`, ...threads.map(threadName)];
   return menu("Thread", names, (index) => session.choose({ thread: index ? index - 1 : null }));
 }
 
