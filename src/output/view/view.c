@@ -13,6 +13,9 @@
 /* Offsets into the timeline's remarks have 32 bits. */
 #define MOST_DETAIL 100000000
 
+/* As a fraction of the recording. */
+#define NOTABLE_BLUR 10000
+
 /* Made from viewer/ by the build. */
 extern const char viewer_before_recording[], viewer_after_recording[];
 
@@ -66,7 +69,8 @@ static void warn_of_lost_detail(const struct page *page)
         coarsest = MAX(coarsest, cells_resolution(&(*subject)->cells));
         lifted |= (*subject)->cells.rare_share > 0;
     }
-    if (coarsest)
+    /* A finer blur is told by the page, beside any range that is short enough for it to matter. */
+    if (coarsest > (page->timeline->latest_time - page->timeline->first_time) / NOTABLE_BLUR)
         catalog_warn(catalog,
                      "totals of the whole recording are exact, and those of a time range are to "
                      "within %s of its ends",

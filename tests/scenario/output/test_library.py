@@ -33,7 +33,7 @@ class Installed(Scenario):
     def test_slow_calls(self):
         example = self.example("slow_calls")
         printed = self.execute(example, "nanosleep", 10, "sleep", 0.02).stdout
-        self.assertRegex(printed, r"^\w*nanosleep took [\d.]+ ms in thread \d+")
+        self.assertRegex(printed, r"^\w*nanosleep took [\d.]+ ms in thread \d+ and returned 0\n$")
         self.assertEqual(self.execute(example, "nanosleep", 1e6, "sleep", 0.02).stdout, "")
 
     def test_count_own_calls(self):

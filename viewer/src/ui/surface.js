@@ -24,6 +24,8 @@ const DRAG_THRESHOLD = 4;
 export class Surface {
   width = 0;
   height = 0;
+  /** How far it was scrolled when last drawn. */
+  top = 0;
   #characterWidth = 7;
   #pending = false;
   #canvas = element("canvas");
@@ -47,10 +49,6 @@ export class Surface {
     new ResizeObserver(() => this.invalidate()).observe(this.element);
   }
 
-  get top() {
-    return this.element.scrollTop;
-  }
-
   /** @param {number} height */
   setContentHeight(height) {
     this.#content.style.height = `${Math.max(height, this.height)}px`;
@@ -63,7 +61,7 @@ export class Surface {
    */
   reveal(top, bottom) {
     if (bottom > this.#content.offsetHeight) this.setContentHeight(bottom);
-    this.element.scrollTop = Math.min(Math.max(this.top, bottom - this.height), top);
+    this.element.scrollTop = Math.min(Math.max(this.element.scrollTop, bottom - this.height), top);
   }
 
   invalidate() {
@@ -78,6 +76,7 @@ export class Surface {
   #prepare() {
     this.width = this.element.clientWidth;
     this.height = this.element.clientHeight;
+    this.top = this.element.scrollTop;
     if (!this.width || !this.height) return false;
     const [width, height] = [this.width, this.height].map((n) => Math.round(n * devicePixelRatio));
     if (width !== this.#canvas.width || height !== this.#canvas.height)
