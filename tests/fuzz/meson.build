@@ -3,6 +3,7 @@ foreach name : [
   'object',
   'perf_data',
   'recording',
+  'ring',
   'unwind',
 ]
   executable('fuzz_' + name, 'fuzz_' + name + '.c',

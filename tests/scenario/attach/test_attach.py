@@ -164,7 +164,7 @@ class Killed(Attaching):
         return run
 
     @timeout(scaled(200, 3600))
-    @for_each(["spin", "epoll_wait", "malloc", "handler", "fork"])
+    @for_each(["spin", "event_loop", "malloc", "handler", "fork"])
     def test_the_process_carries_on_and_the_next_run_restores_it(self, activity):
         chance = random.Random(activity)
         subject = self.start_subject(activity, threads=2, wrapper=["nice", "-n", "19"])

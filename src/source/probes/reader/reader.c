@@ -329,9 +329,6 @@ void reader_free(struct reader *reader)
     harvest_free(&reader->harvest);
     holdback_free(&reader->holdback);
     map_free(&reader->fibers);
-    namer_free(reader->interpreter.namer);
-    VECTOR_FREE(&reader->interpreter.ended_heaps);
-    VECTOR_FREE(&reader->interpreter.sink.events);
-    buffer_free(&reader->interpreter.sink.payloads);
+    interpreter_free(&reader->interpreter);
     free(reader);
 }

@@ -28,6 +28,8 @@ struct interpreter {
     struct known_jump jumps[JUMP_CACHE_SIZE];
 };
 
+void interpreter_free(struct interpreter *interpreter);
+
 /* `data` is a private copy. */
 void interpret_rare_record(struct interpreter *interpreter, const struct lane *lane, uint32_t word,
                            uint64_t sp, struct cursor data);

@@ -3,6 +3,7 @@
  * own results, while the main thread calls `work` as often as each line of stdin says.
  */
 #include <dlfcn.h>
+#include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
@@ -43,12 +44,26 @@ static void spin(void)
         CHECK(spun(i) == i + 8);
 }
 
-static void wait_in_epoll(void)
+static int wait_for_stop(void)
 {
     int poller = epoll_create1(0);
     struct epoll_event event = {.events = EPOLLIN};
     CHECK(epoll_ctl(poller, EPOLL_CTL_ADD, stop_event, &event) == 0);
-    CHECK(epoll_wait(poller, &event, 1, 3600 * 1000) == 1 && stopping);
+    int result = epoll_wait(poller, &event, 1, 3600 * 1000) == 1 && stopping ? 0 : errno;
+    close(poller);
+    return result;
+}
+
+static void wait_in_epoll(void)
+{
+    CHECK(wait_for_stop() == 0);
+}
+
+/* A tracer that dies between stopping a thread and mending its result leaves it EINTR. */
+static void wait_despite_eintr(void)
+{
+    int error = wait_for_stop();
+    CHECK(error == 0 || error == EINTR);
 }
 
 static void nap(void)
@@ -144,9 +159,11 @@ static const struct activity {
     const char *name;
     void (*step)(void);
 } activities[] = {
-    {"spin", spin},   {"epoll_wait", wait_in_epoll},   {"nanosleep", nap},   {"malloc", allocate},
-    {"dlopen", load}, {"handler", spin_under_signals}, {"avx", add_vectors}, {"fork", multiply},
-    {"seccomp", nap},
+    {"spin", spin},       {"epoll_wait", wait_in_epoll},
+    {"nanosleep", nap},   {"malloc", allocate},
+    {"dlopen", load},     {"handler", spin_under_signals},
+    {"avx", add_vectors}, {"fork", multiply},
+    {"seccomp", nap},     {"event_loop", wait_despite_eintr},
 };
 
 static void *keep_busy(void *activity)

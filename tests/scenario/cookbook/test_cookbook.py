@@ -1,0 +1,46 @@
+"""Every command of docs/cookbook.md runs, and shows what its recipe is after."""
+
+import re
+import shutil
+
+from harness import ROOT, Scenario, build, for_each
+
+# For each heading, what the output of its commands must have.
+EXPECTED = {
+    "A slow request": [r'"/report"', r"\b4\b.*load_from_disk"],
+    "A leak": [r"copy_path", r"\b10\b.*404|404.*\b10\b"],
+    "A printf without a rebuild": [r"int\s+status", r'id ?[=:] ?187\b.*"/missing".*status ?= ?404'],
+    "A process that is already running": [r"/missing"],
+    "Did the change help?": [r"handle_request"],
+    "Which lines ran?": [r"SF:.*server.c", r"DA:\d+,190\b"],
+    "perf": [r"task-clock", r"\b200\b.*lookup"],
+    "uftrace": [r"load_from_disk", r'lookup.*"/report"'],
+    "bpftrace": [r"/missing", r"load_from_disk", r"\b10\b.*lookup"],
+    "heaptrack": [r"copy_path"],
+}
+
+
+def recipes():
+    """The commands under each heading: whole lines, and code in tables."""
+    found = {}
+    for section in re.split(r"^#+ ", (ROOT / "docs/cookbook.md").read_text(), flags=re.M)[1:]:
+        title, _, text = section.partition("\n")
+        commands = re.findall(r"^sonde .*|(?<=`)sonde [^`]*", text, re.M)
+        if commands:
+            found[title] = (title, commands)
+    return found
+
+
+class Cookbook(Scenario):
+    @for_each(recipes())
+    def test_recipe(self, recipe):
+        title, commands = recipe
+        server = shutil.copy(build("cookbook/server.c"), self.folder)
+        running = self.start(server, "for ever")
+        result = self.execute("sh", "-exc", "\n".join(commands), env={"PID": str(running.pid)})
+        self.assertIsNone(running.popen.poll())
+        printed = result.stdout + re.sub(r"(?m)^\+ .*", "", result.stderr)
+        for path in self.folder.glob("*.info"):
+            printed += path.read_text()
+        for pattern in EXPECTED[title]:
+            self.assertRegex(printed, pattern)
