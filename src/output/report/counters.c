@@ -96,10 +96,7 @@ static void add_counter(struct report *report, struct table *table, const struct
     if (counter->refusal || never_ran(&counter->row)) {
         table_styled_cell(table, "not counted", STYLE_FAINT);
         table_cell(table, counter->name);
-        bool repeats = counter > counters->list.items && counter[-1].refusal == counter->refusal;
-        table_cell(table, !counter->refusal ? REASON_NEVER_RAN
-                          : repeats         ? "likewise"
-                                            : counter->refusal);
+        table_cell(table, NULL);
         return;
     }
     uint64_t count = row_scaled_count(&counter->row);

@@ -3,14 +3,7 @@
 #include "output/report/report.h"
 #include "stream/names.h"
 
-#define NAMES_FOR_A_REASON 3
-
-/* Where there is a table of counters, it says what was not counted. */
-static bool is_shown_already(const struct report *report, const struct skip *skip)
-{
-    uint32_t type = catalog_point(report->catalog, skip->point)->type;
-    return report->has_counter_totals && catalog_type(report->catalog, type)->role == ROLE_COUNTER;
-}
+#define NAMES_FOR_A_REASON 4
 
 static void print_every_skip(struct report *report)
 {
@@ -38,6 +31,23 @@ struct reason {
     struct buffer names;
 };
 
+static void print_reason(struct printer *printer, struct reason *reason)
+{
+    if (reason->count > NAMES_FOR_A_REASON)
+        buffer_format(&reason->names, " and %s more (see --all)",
+                      units_count(reason->count - NAMES_FOR_A_REASON).text);
+    SCOPED_FREE char *line =
+        text_format("Skipped %s: %s", buffer_string(&reason->names), reason->text);
+    if (text_width(line) <= printer->columns) {
+        printer_line(printer, STYLE_PLAIN, "%s", line);
+        return;
+    }
+    SCOPED_FREE char *names = text_format("Skipped %s:", buffer_string(&reason->names));
+    text_append_fitted(&printer->text, names, printer->columns);
+    printer_end_line(printer);
+    printer_line(printer, STYLE_PLAIN, "  %s", reason->text);
+}
+
 static void print_skips_by_reason(struct report *report)
 {
     const struct catalog *catalog = report->catalog;
@@ -46,8 +56,6 @@ static void print_skips_by_reason(struct report *report)
     SCOPED_BUFFER scratch = {0};
     for (uint32_t id = 1; id < catalog_skipped_end(catalog); id++) {
         const struct skip *skip = catalog_skipped(catalog, id);
-        if (is_shown_already(report, skip))
-            continue;
         if (!map_get(&index, (uintptr_t)skip->reason)) {
             VECTOR_PUSH(&reasons, (struct reason){.text = skip->reason});
             map_put(&index, (uintptr_t)skip->reason, reasons.count);
@@ -59,11 +67,7 @@ static void print_skips_by_reason(struct report *report)
         buffer_text(&reason->names, point_event_name(catalog, skip->point, &scratch));
     }
     VECTOR_EACH (reason, &reasons) {
-        if (reason->count > NAMES_FOR_A_REASON)
-            buffer_format(&reason->names, " and %s more (--all lists them)",
-                          units_count(reason->count - NAMES_FOR_A_REASON).text);
-        printer_line(&report->printer, STYLE_PLAIN, "Skipped %s: %s", buffer_string(&reason->names),
-                     reason->text);
+        print_reason(&report->printer, reason);
         buffer_free(&reason->names);
     }
     map_free(&index);

@@ -100,9 +100,10 @@ static bool shows_column(const struct top *top, size_t column)
            column == top->sort_columns[top->sheet];
 }
 
-static void append_cell(struct buffer *line, const char *text)
+static void append_cell(struct buffer *line, const struct sheet_column *column, const char *text)
 {
-    text_append_repeated(line, ' ', COLUMN_WIDTH - MIN(text_width(text), COLUMN_WIDTH));
+    size_t width = MAX(strlen(column->title) + 2, COLUMN_WIDTH);
+    text_append_repeated(line, ' ', width - MIN(text_width(text), width));
     buffer_text(line, text);
 }
 
@@ -115,7 +116,7 @@ static void draw_column_titles(const struct top *top)
             text_format("%s%s", column == top->sort_columns[top->sheet] ? "▾" : "",
                         sheet->columns[column].title);
         if (shows_column(top, column))
-            append_cell(&line, title);
+            append_cell(&line, &sheet->columns[column], title);
     }
     buffer_text(&line, top->sheet == SHEET_HEAP ? "  Allocated at" : "  Name");
     draw_line(HEADER_LINES - 1, A_REVERSE, buffer_string(&line));
@@ -127,7 +128,7 @@ static void draw_row(struct top *top, int y, const struct sheet_row *row, attr_t
     SCOPED_BUFFER line = {0};
     for (size_t column = 0; column < sheet->column_count; column++)
         if (shows_column(top, column))
-            append_cell(&line,
+            append_cell(&line, &sheet->columns[column],
                         number_as_text(row->numbers[column], sheet->columns[column].style).text);
     buffer_text(&line, "  ");
     sheet_row_name(&top->sheets, top->sheet, row, &line);

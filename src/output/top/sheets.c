@@ -60,9 +60,7 @@ void sheets_free(struct sheets *sheets)
     wrappers_free(&sheets->wrappers);
     for (size_t kind = 0; kind < SHEET_END; kind++)
         VECTOR_FREE(&sheets->all[kind].rows);
-    VECTOR_FREE(&sheets->earlier_rows);
-    map_free(&sheets->earlier_weights);
-    map_free(&sheets->earlier_allocations);
+    sheets_forget_earlier(sheets);
 }
 
 void sheets_add(struct sheets *sheets, const struct batch *batch)
@@ -178,6 +176,15 @@ static void refresh_heap(struct sheets *sheets)
             });
     }
     VECTOR_FREE(&rows.all);
+}
+
+void sheets_forget_earlier(struct sheets *sheets)
+{
+    sheets->refreshed_ns = sheets->stream->start_ns;
+    sheets->earlier_events = 0;
+    VECTOR_FREE(&sheets->earlier_rows);
+    map_free(&sheets->earlier_weights);
+    map_free(&sheets->earlier_allocations);
 }
 
 void sheets_refresh(struct sheets *sheets, uint64_t now_ns)

@@ -78,6 +78,9 @@ void sheets_add(struct sheets *sheets, const struct batch *batch);
 /* Replaces the rows, which are then in no order. */
 void sheets_refresh(struct sheets *sheets, uint64_t now_ns);
 
+/* Makes the next refresh give rates over the whole run. */
+void sheets_forget_earlier(struct sheets *sheets);
+
 /* Each appends text that is safe for a terminal. */
 void sheet_row_name(struct sheets *sheets, enum sheet_kind kind, const struct sheet_row *row,
                     struct buffer *out);

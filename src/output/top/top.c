@@ -69,12 +69,11 @@ static struct sonde_error *follow_stream(struct top *top, uint64_t interval)
     return NULL;
 }
 
-/* The screen goes when ncurses ends, so its lines are printed again as plain text. */
+/* The screen goes when ncurses ends, so the whole run's table is printed as plain text. */
 static void keep_last_table(struct top *top, struct printer *printer)
 {
-    struct sonde_stream *stream = top->sheets.stream;
-    if (!top->quits)
-        sheets_refresh(&top->sheets, stream->end_ns);
+    sheets_forget_earlier(&top->sheets);
+    sheets_refresh(&top->sheets, top->sheets.stream->end_ns);
     top->page = PAGE_TABLE;
     top->paused = false;
     top->follows_row = false;
