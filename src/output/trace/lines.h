@@ -23,7 +23,8 @@ struct lines {
     size_t held_depth;
     bool is_holding;
 
-    VECTOR(uint64_t) exit_fields; /* by type: a bit for each field that an enter lacked */
+    VECTOR(uint64_t) exit_fields; /* by type: a bit for each field that the last enter lacked */
+    uint32_t contexts_measured;
     size_t comm_width;
     size_t tid_width;
     bool has_cpu;

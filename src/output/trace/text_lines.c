@@ -10,6 +10,7 @@
 
 enum {
     DURATION_WIDTH = 8,
+    LONGEST_COMM = 15,
     DEEPEST_INDENT = 64,
     FIELDS_IN_A_MASK = 64,
 };
@@ -33,17 +34,28 @@ static void append_padded(struct buffer *out, uint64_t number, size_t width, cha
     text_append_unsigned(out, number);
 }
 
+/* The catalog runs ahead of the events, so the columns seldom have to move. */
+static void widen_for_new_contexts(struct lines *lines)
+{
+    while (lines->contexts_measured + 1 < catalog_context_end(lines->catalog)) {
+        const struct context *context = catalog_context(lines->catalog, ++lines->contexts_measured);
+        const char *comm = context->comm;
+        lines->comm_width = MAX(lines->comm_width, MIN(text_width(comm ? comm : ""), LONGEST_COMM));
+        lines->tid_width = MAX(lines->tid_width, digits_of((uint32_t)context->tid));
+    }
+}
+
 static void append_prefix(struct lines *lines, const struct event *event)
 {
     struct buffer *out = &lines->printer->text;
     const struct context *context = catalog_context(lines->catalog, event->context);
     const char *comm = context->comm;
+    widen_for_new_contexts(lines);
     printer_style(lines->printer, STYLE_FAINT);
     size_t start = out->size;
     text_append_safe(out, comm && *comm ? comm : "?");
     size_t width = text_width(buffer_string(out) + start);
     lines->comm_width = MAX(lines->comm_width, MAX(width, 2));
-    lines->tid_width = MAX(lines->tid_width, digits_of((uint32_t)context->tid));
     text_append_repeated(out, ' ', lines->comm_width - width + 1);
     append_padded(out, (uint32_t)context->tid, lines->tid_width, ' ');
 
@@ -179,11 +191,13 @@ static void append_opening(struct lines *lines, const struct event *enter)
     buffer_byte(&lines->printer->text, '(');
     fields_as_text(&lines->printer->text, type, payload, ", ");
     buffer_byte(&lines->printer->text, ')');
+    uint64_t absent = 0;
     for (uint32_t i = 0; i < MIN(type->field_count, FIELDS_IN_A_MASK); i++) {
         if (!cursor_left(&payload) || *payload.at == VALUE_ABSENT)
-            *exit_fields_of(lines, enter) |= 1ULL << i;
+            absent |= 1ULL << i;
         value_skip(&payload);
     }
+    *exit_fields_of(lines, enter) = absent;
 }
 
 static bool names_the_result(const char *name)

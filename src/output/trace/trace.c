@@ -144,8 +144,9 @@ static void print_ending(struct trace *trace)
     }
     uint32_t skipped = catalog_skipped_end(stream->catalog) - 1;
     if (skipped)
-        catalog_warn(stream->catalog, "%s point%s could not be armed; `sonde %s --all` says why",
-                     units_count(skipped).text, plural(skipped), stream->live ? "stat" : "report");
+        catalog_warn(stream->catalog, "%s point%s skipped; `sonde %s` says why",
+                     units_count(skipped).text, skipped == 1 ? " was" : "s were",
+                     stream->live ? "stat" : "report");
     if (stream->lost)
         catalog_warn(stream->catalog, "%s event%s lost", units_count(stream->lost).text,
                      stream->lost == 1 ? " was" : "s were");

@@ -1,0 +1,117 @@
+"""`sonde top` and the tables, in a real terminal."""
+
+import re
+import shlex
+
+from harness import Scenario, Table, wait_until
+from shop import CALLS, shop
+
+
+class InTerminal(Scenario):
+    def setUp(self):
+        self.program = self.start(shop())
+        self.ask("nap 0")
+        self.start("tmux", "-u", "-S", "socket", "-f", "/dev/null", "-D", env={"SHELL": "/bin/sh"})
+        wait_until((self.folder / "socket").exists, "tmux listens")
+        self.tmux("new-session", "-d", "-x", 80, "-y", 30, "PS1=ready: exec sh")
+        self.see("ready:")
+
+    def tmux(self, *arguments):
+        return self.execute("tmux", "-u", "-S", "socket", *arguments).stdout
+
+    def ask(self, line):
+        self.program.send(line + "\n")
+        self.program.read_line()
+
+    def type(self, *keys):
+        self.tmux("send-keys", *keys)
+
+    def see(self, pattern):
+        try:
+            return wait_until(lambda: re.search(pattern, self.screen()), pattern, 30).string
+        except AssertionError:
+            self.fail(f"no {pattern!r} in\n{self.screen()}")
+
+    def screen(self):
+        return self.tmux("capture-pane", "-p")
+
+    def run_sonde(self, *arguments):
+        self.type(f"sonde {shlex.join(map(str, arguments))}; echo status $?", "Enter")
+
+    def start_top(self, *sources):
+        self.run_sonde("top", "-d", "0.1", *sources, "-p", self.program.pid)
+        self.see("No events yet")
+
+    def test_rows_sorting_search_and_details(self):
+        self.start_top(*CALLS)
+        self.ask("order 1234")
+        self.ask("nap 50")
+        self.see(" nap\n")
+        self.type("Right", "Right", "Right")
+        self.see(r"▾Calls .*\n.* 1,234 .* price\n.* 2 .* serve\n")
+        self.type("/", "pri", "Enter")
+        self.assertNotIn("serve", self.see(r'1 with "pri"(?s:.*)q quit'))
+        self.type("Enter")
+        self.see(r"(?s)Duration.*█.*Called from\n +100.0% +1,234  order")
+        self.type("?")
+        self.see("sort by another column")
+        self.type("q")
+        self.see(r"(?s)1,234 .* price\n.*status 0")
+        self.ask("order 1")
+
+    def test_pause_resize_and_ctrl_c(self):
+        self.start_top("-P", "price")
+        self.ask("order 5")
+        self.see(r" 5  price")
+        self.type("Space")
+        self.see("PAUSED")
+        self.ask("order 6")
+        self.ask("nap 300")
+        self.tmux("resize-window", "-x", 50, "-y", 8)
+        self.see(r" 5  price\n\n\n\nq quit.*…\n$")
+        self.type("Space")
+        self.see(r" 11  price")
+        self.type("C-c")
+        self.see("status 0")
+
+    def test_probes_are_added_and_removed(self):
+        self.start_top("-P", "order")
+        self.type("a", "prize", "Enter")
+        self.see("price")
+        self.type("a", "price", "Enter")
+        self.see("Added price")
+        self.ask("order 5")
+        self.see(r" 5  price")
+        self.type("/", "price", "Enter", "d", "Escape")
+        self.see(" 1  order")
+        self.ask("order 7")
+        self.assertIn(" 5  price", self.see(r" 2  order"))
+
+    def test_the_heap_shows_live_bytes_by_site(self):
+        self.start_top("-e", "heap")
+        self.ask("keep 102400")
+        self.see(r"100 KiB +1 .* keep ← serve ← main")
+
+    def test_samples_are_the_default(self):
+        self.run_sonde("top", "-d", "0.1", "-p", self.program.pid)
+        self.see("sonde top")
+        self.ask("spin 100")
+        self.see(r"% +\d+  spin\n")
+
+    def test_a_table_fits_and_has_colour(self):
+        self.run_sonde("stat", "-P", "*!*%call", "--limit", 6, "-o", "-", shop(), "order 1")
+        screen = self.see("status 0")
+        rows = re.search(r"(?s)Calls .*?\n(.*?)… and", screen)[1]
+        self.assertEqual(rows.count("\n"), 6, screen)
+        self.assertIn("\033[36m", self.tmux("capture-pane", "-p", "-e"))
+
+
+class WithoutTerminal(Scenario):
+    def test_tables_come_at_intervals(self):
+        run = ("-d", "0.1", "-P", "price%call", shop(), "order 3", "nap 400", "order 4")
+        text = self.sonde("top", *run).stdout
+        self.assertEqual(re.findall(r"^ +(\d) .* price$", text, re.M), ["3", "4"])
+        self.assertNotIn("\033", text)
+        result = self.sonde("top", "--json", *run)
+        lines = "".join(line for line in result.stdout.splitlines(True) if line[0] == "{")
+        self.assertEqual(Table(lines, result).counts(), {"price": 7})
