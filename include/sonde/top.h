@@ -11,7 +11,8 @@ extern "C" {
 /*
  * Takes over `terminal` until the stream ends or the user quits, which stops the stream; then
  * leaves the last table on it. Keys come from the controlling terminal, and ncurses handles
- * SIGWINCH and SIGTSTP meanwhile. Of the options it takes the grouping, `sort` and `interval_ns`.
+ * SIGWINCH and SIGTSTP meanwhile. It needs LC_CTYPE to be a UTF-8 locale. Of the options it takes
+ * the grouping, `sort` and `interval_ns`.
  */
 SONDE_API struct sonde_error *sonde_top(struct sonde_stream *stream,
                                         const struct sonde_report_options *options, FILE *terminal);

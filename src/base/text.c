@@ -1,7 +1,9 @@
 #include "base/text.h"
 
 #include <float.h>
+#include <locale.h>
 #include <math.h>
+#include <pthread.h>
 #include <wchar.h>
 
 size_t utf8_decode(const char *text, size_t length, uint32_t *code)
@@ -92,6 +94,24 @@ void text_append_field(struct buffer *out, const char *text, const char *separat
     buffer_text(out, quoted ? "\"" : "");
 }
 
+/* Only for widths: as the locale of the whole process, it would make every glob much slower. */
+static locale_t unicode_locale;
+
+static void load_unicode_locale(void)
+{
+    unicode_locale = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+}
+
+static size_t character_width(uint32_t code)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load_unicode_locale);
+    locale_t usual = uselocale(unicode_locale);
+    int width = wcwidth((wchar_t)code);
+    uselocale(usual);
+    return width < 0 ? 1 : (size_t)width;
+}
+
 /* Steps over one character and returns its columns. */
 static size_t step_over(const char **at)
 {
@@ -99,8 +119,7 @@ static size_t step_over(const char **at)
     /* The NUL ends any character, so the length cannot be passed. */
     size_t size = utf8_decode(*at, 4, &code);
     *at += MAX(size, 1);
-    int width = size > 1 ? wcwidth((wchar_t)code) : 1;
-    return width < 0 ? 1 : (size_t)width;
+    return size > 1 ? character_width(code) : 1;
 }
 
 size_t text_width(const char *text)

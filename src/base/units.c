@@ -2,33 +2,51 @@
 
 #include "base/memory.h"
 
-#include <inttypes.h>
+#include <string.h>
 
 struct short_text units_count(uint64_t count)
 {
-    char digits[24];
-    int length = snprintf(digits, sizeof digits, "%" PRIu64, count);
+    size_t digits = 1;
+    for (uint64_t rest = count; rest >= 10; rest /= 10)
+        digits++;
     struct short_text out = {0};
-    char *to = out.text;
-    for (int i = 0; i < length; i++) {
-        if (i && (length - i) % 3 == 0)
-            *to++ = ',';
-        *to++ = digits[i];
+    char *to = out.text + digits + (digits - 1) / 3;
+    for (size_t done = 0; done < digits; done++, count /= 10) {
+        if (done && done % 3 == 0)
+            *--to = ',';
+        *--to = (char)('0' + count % 10);
     }
     return out;
 }
 
-/* Three digits, in the first unit that needs no more. `units` ends with NULL. */
+/*
+ * Three digits, in the first unit that needs no more. `units` ends with NULL. A trace or a table
+ * can have millions of these, and printf would take most of its time.
+ */
 static struct short_text scaled(double number, double step, const char *const *units)
 {
+    static const double factors[] = {1, 10, 100};
     size_t unit = 0;
     for (; number >= 999.5 && units[unit + 1]; unit++)
         number /= step;
-    int decimals = (number < 99.95) + (number < 9.995);
+    number = number > 0 ? MIN(number, 1e15) : 0;
+    size_t decimals = (size_t)(number < 99.95) + (number < 9.995);
     if (!unit && number == (double)(uint64_t)number)
         decimals = 0;
+
+    char reversed[24];
+    size_t length = 0;
+    for (uint64_t rest = (uint64_t)(number * factors[decimals] + 0.5); rest || length <= decimals;
+         rest /= 10)
+        reversed[length++] = (char)('0' + rest % 10);
     struct short_text out;
-    (void)snprintf(out.text, sizeof out.text, "%.*f%s", decimals, number, units[unit]);
+    char *to = out.text;
+    while (length) {
+        if (length == decimals)
+            *to++ = '.';
+        *to++ = reversed[--length];
+    }
+    memcpy(to, units[unit], strlen(units[unit]) + 1);
     return out;
 }
 

@@ -3,7 +3,6 @@
 #include "cli/options.h"
 #include "cli/signals.h"
 
-#include <locale.h>
 #include <string.h>
 
 extern const struct cli_command stat_command;
@@ -79,7 +78,6 @@ static int run_command(const struct cli_command *command, char **words)
 
 int main(int argc, char **argv)
 {
-    (void)setlocale(LC_CTYPE, "");
     signals_init();
     if (argc < 2) {
         help_overview(stderr);

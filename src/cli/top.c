@@ -2,9 +2,7 @@
 #include "cli/options.h"
 #include "cli/report_options.h"
 
-#include <langinfo.h>
 #include <locale.h>
-#include <string.h>
 
 #define ROWS_WITHOUT_A_SCREEN 20
 
@@ -31,8 +29,8 @@ static struct sonde_error *run_top(struct invocation *invocation)
     run->counts_suffice &= input_has_sources(&settings->input) && !run->events;
     settings->input.quiet = has_screen;
     /* All of sonde's output is UTF-8, which ncurses would spell out in any other locale. */
-    if (strcmp(nl_langinfo(CODESET), "UTF-8") != 0)
-        (void)setlocale(LC_CTYPE, "C.UTF-8");
+    if (has_screen && !setlocale(LC_CTYPE, "C.UTF-8"))
+        (void)setlocale(LC_CTYPE, "");
 
     TRY(input_start_run(&settings->input, invocation));
     struct sonde_error *error =

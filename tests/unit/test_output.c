@@ -117,13 +117,17 @@ TEST(each_kind_of_value_has_its_json_and_its_text)
     assert_value(&payload, "{\"a\":[false,2]}", "{a=[false, 2]}");
 }
 
-TEST(units_have_three_digits)
+TEST(numbers_and_widths_are_as_people_read_them)
 {
+    assert_string_equal(units_time(0).text, "0 ns");
+    assert_string_equal(units_rounded(0.05).text, "0.05");
+    assert_string_equal(units_count(UINT64_MAX).text, "18,446,744,073,709,551,615");
     assert_string_equal(units_time(999).text, "999 ns");
     assert_string_equal(units_time(1234).text, "1.23 us");
     assert_string_equal(units_time(9996).text, "10.0 us");
     assert_string_equal(units_time(999600).text, "1.00 ms");
     assert_string_equal(units_time(4000000000000).text, "4000 s");
+    assert_int_equal(text_width("a←日"), 4);
     assert_string_equal(units_bytes(1536).text, "1.50 KiB");
     assert_string_equal(units_count(1234567).text, "1,234,567");
 }
@@ -243,7 +247,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(strings_are_valid_json_and_cannot_steer_a_terminal),
         cmocka_unit_test(each_kind_of_value_has_its_json_and_its_text),
-        cmocka_unit_test(units_have_three_digits),
+        cmocka_unit_test(numbers_and_widths_are_as_people_read_them),
         cmocka_unit_test(a_table_cuts_names_to_fit_a_terminal_and_leaves_empty_columns_out),
         cmocka_unit_test(a_trace_indents_calls_and_joins_the_ends_of_a_leaf),
         cmocka_unit_test(short_calls_are_left_out_and_the_rest_stay_in_order),
