@@ -4,6 +4,7 @@
 
 #include <sonde/stream.h>
 #include <stdio.h>
+#include <sys/types.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -19,6 +20,9 @@ enum sonde_report_view {
 /* Zero is the default of every member. Lists end with NULL. */
 struct sonde_report_options {
     size_t size; /* set to sizeof(struct sonde_report_options) */
+
+    const pid_t *pids; /* only the events of these, but for the heap's; ended by 0 */
+    const pid_t *tids;
 
     const char *const *by;  /* a row for each point and each value of these fields */
     const char *const *per; /* the same, with the points of a definition or event joined */

@@ -1,6 +1,7 @@
 #include "cli/console.h"
 
 #include "base/clock.h"
+#include "base/map.h"
 #include "base/text.h"
 
 #include <pthread.h>
@@ -64,12 +65,16 @@ void console_error(const struct sonde_error *error)
     console_note("%s", sonde_error_message(error));
 }
 
-size_t console_warnings(const struct sonde_stream *stream, size_t already_shown)
+void console_warnings(const struct sonde_stream *stream)
 {
-    size_t index = already_shown;
-    for (const char *text; (text = sonde_stream_warning(stream, index)); index++)
-        console_note("warning: %s", text);
-    return index;
+    static struct map printed;
+    const char *text;
+    for (size_t index = 0; (text = sonde_stream_warning(stream, index)); index++) {
+        uint64_t hash = hash_bytes(text, strlen(text));
+        if (!map_get(&printed, hash))
+            console_note("warning: %s", text);
+        map_put(&printed, hash, 1);
+    }
 }
 
 struct sonde_error *output_open(const char *path, FILE *fallback, FILE **out)

@@ -11,8 +11,8 @@
 void console_note(const char *format, ...) PRINTF_LIKE(1);
 void console_error(const struct sonde_error *error);
 
-/* Prints a stream's warnings, but for the first `already_shown`; returns how many it has. */
-size_t console_warnings(const struct sonde_stream *stream, size_t already_shown);
+/* Prints those of the stream's warnings that have not been printed before. */
+void console_warnings(const struct sonde_stream *stream);
 
 /* A line that replaces itself, shown only on a terminal and for long work. NULL erases it. */
 void console_progress(void *unused, const char *text);

@@ -44,6 +44,12 @@ static struct sonde_error *option_off_cpu(void *member, const char *text)
     return option_flag(&run->switches, text);
 }
 
+static struct sonde_error *option_duration(void *member, const char *text)
+{
+    TRY(option_seconds(member, text));
+    return *(uint64_t *)member ? NULL : error_new("it must be more than 0");
+}
+
 #define RUN(member) offsetof(struct input, run.member)
 
 const struct cli_option source_options[] = {
@@ -65,6 +71,7 @@ const struct cli_option source_options[] = {
     {0, "off-cpu", NULL, option_off_cpu, offsetof(struct input, run),
      "the same with stacks, to show where threads wait"},
     {'g', "stacks", NULL, option_flag, RUN(stacks), "take the stack of each event"},
+    {0, "call-graph", "METHOD", option_flag, RUN(stacks), NULL},
     {'F', "freq", "HZ", option_positive, RUN(frequency), "sample counters this often"},
     {'c', "count", "PERIOD", option_positive, RUN(period), "sample counters every PERIOD counts"},
     {0, "stack-size", "BYTES", option_bytes, RUN(stack_bytes),
@@ -85,7 +92,7 @@ const struct cli_option target_options[] = {
     {'C', "cpu", "CPUS", option_text, RUN(cpus), "whatever runs on these CPUs, as in 0,2-3"},
     {'G', "cgroup", "CGROUP", option_text, RUN(cgroup), "whatever runs in this control group"},
     {0, "no-inherit", NULL, option_flag, RUN(no_inherit), "leave child processes out"},
-    {0, "duration", "SECONDS", option_seconds, RUN(duration_ns), "end the run after this long"},
+    {0, "duration", "SECONDS", option_duration, RUN(duration_ns), "end the run after this long"},
     {0},
 };
 
@@ -141,7 +148,7 @@ struct sonde_error *input_start_run(struct input *input, const struct invocation
     signals_catch(input->run.command != NULL);
     TRY(sonde_run_start(&input->run, &input->stream));
     signals_set_stream(input->stream);
-    input->warnings_shown = console_warnings(input->stream, 0);
+    console_warnings(input->stream);
     if (!input->run.command && !input->run.duration_ns && !input->quiet && isatty(STDERR_FILENO))
         console_note("tracing; Ctrl-C ends it");
     return NULL;
@@ -156,6 +163,10 @@ struct sonde_error *input_open_recording(struct input *input)
         .until_ns = input->range.until_ns,
         .progress = input->quiet ? NULL : console_progress,
     };
+    struct stat status;
+    if (strcmp(options.path, "-") == 0 && fstat(STDIN_FILENO, &status) == 0 &&
+        S_ISFIFO(status.st_mode))
+        signals_outlast_writer();
     return sonde_recording_open(&options, &input->stream);
 }
 
@@ -203,7 +214,7 @@ void input_close(struct input *input, struct invocation *invocation)
     sonde_stream_summary(input->stream, &summary);
     if (input->run.command)
         invocation->exit_status = summary.exit_status;
-    console_warnings(input->stream, input->warnings_shown);
+    console_warnings(input->stream);
     signals_set_stream(NULL);
     sonde_stream_close(TAKE(input->stream));
 }

@@ -19,7 +19,6 @@ struct input {
     struct time_range range;
     bool quiet; /* no progress, and no word on how to end a run */
     struct sonde_stream *stream;
-    size_t warnings_shown;
 };
 
 /* Groups over a struct input. */

@@ -3,6 +3,7 @@
 #include "cli/options.h"
 #include "cli/signals.h"
 
+#include <fcntl.h>
 #include <string.h>
 
 extern const struct cli_command stat_command;
@@ -76,8 +77,18 @@ static int run_command(const struct cli_command *command, char **words)
     return report_failure(error, command->operands == OPERANDS_COMMAND && invocation.operands[0]);
 }
 
+/* Else a file that we open would take the place of a closed one, and get our messages. */
+static void hold_standard_descriptors(void)
+{
+    int fd;
+    while ((fd = open("/dev/null", O_RDWR | O_CLOEXEC)) >= 0 && fd <= STDERR_FILENO)
+        continue;
+    cleanup_fd(&fd);
+}
+
 int main(int argc, char **argv)
 {
+    hold_standard_descriptors();
     signals_init();
     if (argc < 2) {
         help_overview(stderr);

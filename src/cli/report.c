@@ -44,9 +44,18 @@ static struct sonde_error *run_report(struct invocation *invocation)
 
 #define SETTING(member) offsetof(struct report_settings, member)
 
+static const struct cli_option selection_options[] = {
+    {'p', "pid", "PID,...", option_ids, SETTING(report.pids), "only the events of these processes"},
+    {'t', "tid", "TID,...", option_ids, SETTING(report.tids), "only those of these threads"},
+    {0},
+};
+
 static const struct cli_option report_options[] = {
     {'o', "output", "FILE", option_text, SETTING(output), "print here rather than to stdout"},
+    /* What perf has to be asked for is always so here. */
     {0, "stdio", NULL, option_ignored, 0, NULL},
+    {0, "no-children", NULL, option_ignored, 0, NULL},
+    {'n', "show-nr-samples", NULL, option_ignored, 0, NULL},
     {0},
 };
 
@@ -60,6 +69,7 @@ const struct cli_command report_command = {
         (const struct option_group[]){
             {"Input", recording_options, SETTING(input)},
             {NULL, range_options, SETTING(input)},
+            {NULL, selection_options, 0},
             {"Grouping", grouping_options, SETTING(report)},
             {"Call graphs", graph_options, SETTING(report)},
             {"Output", report_options, 0},

@@ -105,6 +105,13 @@ void signals_catch(bool has_command)
         handle(SIGTSTP, suspend_after_command);
 }
 
+void signals_outlast_writer(void)
+{
+    struct sigaction once = {.sa_handler = stop_run, .sa_flags = SA_RESTART | SA_RESETHAND};
+    if (inherited[SIGINT].sa_handler != SIG_IGN)
+        sigaction(SIGINT, &once, NULL);
+}
+
 void signals_set_stream(struct sonde_stream *stream)
 {
     current_stream = stream;

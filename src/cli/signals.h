@@ -10,6 +10,9 @@ void signals_init(void);
 /* From now on SIGINT, SIGTERM and SIGHUP end the run in good order, and only the third kills. */
 void signals_catch(bool has_command);
 
+/* For the reader of a pipe: Ctrl-C ends the writer, whose last events are then still read. */
+void signals_outlast_writer(void);
+
 /* The stream that they stop, at once if one of them came before; NULL before it is closed. */
 void signals_set_stream(struct sonde_stream *stream);
 

@@ -231,3 +231,16 @@ const char *catalog_skip_reason(struct catalog *catalog, uint32_t point)
     LOCK_SCOPE(catalog);
     return catalog_skipped(catalog, (uint32_t)map_get(&catalog->skip_index, point))->reason;
 }
+
+static bool is_listed(pid_t id, const pid_t *ids)
+{
+    for (const pid_t *each = ids; each && *each; each++)
+        if (*each == id)
+            return true;
+    return !ids;
+}
+
+bool context_is_among(const struct context *context, const pid_t *pids, const pid_t *tids)
+{
+    return is_listed(context->pid, pids) && is_listed(context->tid, tids);
+}

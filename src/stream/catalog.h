@@ -178,4 +178,7 @@ const char *catalog_find_property(const struct catalog *catalog, const char *key
 /* NULL for a point that was armed. */
 const char *catalog_skip_reason(struct catalog *catalog, uint32_t point);
 
+/* Each list ends with 0, and NULL allows any. */
+bool context_is_among(const struct context *context, const pid_t *pids, const pid_t *tids);
+
 #endif

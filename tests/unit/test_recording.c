@@ -209,7 +209,7 @@ TEST(a_range_gives_its_events_and_the_depth_at_its_start)
         depths[catalog_context(script->stream.catalog, events[i].context)->first] +=
             (events[i].kind == EVENT_ENTER) - (events[i].kind == EVENT_EXIT);
 
-    /* Damage in the first chunk of events shows that it is never read. */
+    /* Damage in an earlier chunk of events shows that it is never read. */
     bytes.data[bytes.size / 6] ^= 1;
     struct sonde_stream *stream = open_bytes(bytes.data, bytes.size, events[first].time,
                                              events[end - 1].time - SCRIPT_START_NS);

@@ -140,9 +140,11 @@ static void add_counters(struct digest *digest, struct aggregate *aggregate,
     }
 }
 
-static void add_heap(struct digest *digest, const struct heap *heap, const struct catalog *catalog)
+static void add_heap(struct digest *digest, const struct heap *heap, const struct catalog *catalog,
+                     const struct sonde_report_options *options)
 {
-    struct wrappers wrappers = {.catalog = catalog};
+    struct wrappers wrappers = {
+        .catalog = catalog, .globs = options->wrappers, .keep = options->no_fold};
     struct heap_rows rows = heap_folded_rows(heap, &wrappers);
     VECTOR_EACH (row, &rows.all) {
         SCOPED_BUFFER name = {0};
@@ -184,7 +186,6 @@ static struct sonde_error *read_into(struct digest *digest, struct sonde_stream 
             (is_grouped || row_type(aggregate, entry->row)->role != ROLE_ALLOCATION))
             add_row(digest, aggregate, entry->row);
     VECTOR_FREE(&order.rows);
-    add_heap(digest, heap, stream->catalog);
     return NULL;
 }
 
@@ -196,6 +197,8 @@ struct sonde_error *digest_read(struct digest *digest, struct sonde_stream *stre
     struct aggregate *aggregate = aggregate_for_report(stream->catalog, options);
     struct heap *heap = heap_new(stream->catalog);
     struct sonde_error *error = read_into(digest, stream, aggregate, heap);
+    if (!error)
+        add_heap(digest, heap, stream->catalog, options);
     heap_free(heap);
     aggregate_free(aggregate);
     return error;

@@ -125,6 +125,22 @@ static void add_events(struct report *report, const struct event *events, size_t
         profile_add_events(report->profile, events, count);
 }
 
+/* A fiber goes with the thread that it began on, so that its calls stay whole. */
+static void select_threads(struct report *report, struct batch *batch)
+{
+    if (!report->options.pids && !report->options.tids)
+        return;
+    report->selected_events.count = 0;
+    for (size_t i = 0; i < batch->event_count; i++) {
+        uint32_t first = catalog_context(report->catalog, batch->events[i].context)->first;
+        if (context_is_among(catalog_context(report->catalog, first), report->options.pids,
+                             report->options.tids))
+            VECTOR_PUSH(&report->selected_events, batch->events[i]);
+    }
+    batch->events = report->selected_events.items;
+    batch->event_count = report->selected_events.count;
+}
+
 /* Intervals in which nothing happened are joined to the next one. */
 static uint64_t end_of_interval(const struct report *report, uint64_t next_event, uint64_t reached)
 {
@@ -170,6 +186,7 @@ static struct sonde_error *read_stream(struct report *report)
     for (struct batch batch = {0}; !batch.last;) {
         TRY(stream_read(report->stream, &batch));
         report_take_heap_events(report, &batch);
+        select_threads(report, &batch);
         TRY(add_batch(report, &batch));
     }
     report->until_ns = MAX(report->stream->end_ns, report->from_ns);
@@ -264,6 +281,7 @@ struct sonde_error *sonde_report(struct sonde_stream *stream,
     profile_free(report.profile);
     heap_free(report.heap);
     VECTOR_FREE(&report.other_events);
+    VECTOR_FREE(&report.selected_events);
     call_graph_free(report.graph);
     call_graph_free(report.functions);
     return error_first(error, printer_finish(&report.printer));

@@ -24,6 +24,7 @@ struct report {
     struct call_graph *functions; /* the same calls, flat, where the view is of pairs */
     struct heap *heap;            /* or NULL */
     VECTOR(struct event) other_events;
+    VECTOR(struct event) selected_events;
     bool has_counter_totals;
 
     /* The span that the rows cover: the whole stream, or the current interval. */

@@ -39,7 +39,7 @@ void sheets_init(struct sheets *sheets, struct sonde_stream *stream,
         .pairs = call_graph_new(catalog, GRAPH_PAIRS),
         .profile = profile_new(catalog),
         .heap = heap_new(catalog),
-        .wrappers = {.catalog = catalog},
+        .wrappers = {.catalog = catalog, .globs = options->wrappers, .keep = options->no_fold},
         .refreshed_ns = stream->start_ns,
         .all =
             {

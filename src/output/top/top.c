@@ -4,11 +4,14 @@
 #include "output/printer.h"
 
 #include <curses.h>
+#include <signal.h>
 #include <sonde/top.h>
+#include <termios.h>
 
 #define USUAL_INTERVAL_NS NS_PER_SECOND
 #define KEY_INTERVAL_NS (20 * NS_PER_MS)
 #define ESCAPE_DELAY_MS 25
+#define SUSPEND_KEY ('Z' - '@')
 #define LONGEST_LINE 4096
 
 static void choose_sort(struct top *top, const char *key)
@@ -22,11 +25,33 @@ static void choose_sort(struct top *top, const char *key)
     }
 }
 
+/* Ctrl-Z comes as a key, so that the screen is put away whoever handles the signal. */
+static void take_over_suspend_key(int fd)
+{
+    struct termios modes;
+    if (tcgetattr(fd, &modes) < 0)
+        return;
+    modes.c_cc[VSUSP] = _POSIX_VDISABLE;
+    tcsetattr(fd, TCSANOW, &modes);
+    def_prog_mode();
+}
+
+static void suspend(void)
+{
+    endwin();
+    kill(0, SIGTSTP);
+    refresh();
+}
+
 static bool take_keys(struct top *top)
 {
     bool any = false;
-    for (int key; (key = getch()) != ERR; any = true)
-        top_take_key(top, key);
+    for (int key; (key = getch()) != ERR; any = true) {
+        if (key == SUSPEND_KEY)
+            suspend();
+        else
+            top_take_key(top, key);
+    }
     if (top->quits)
         sonde_stream_stop(top->sheets.stream);
     return any;
@@ -105,6 +130,7 @@ static struct sonde_error *run_screen(struct top *top, uint64_t interval, FILE *
     nodelay(stdscr, true);
     keypad(stdscr, true);
     set_escdelay(ESCAPE_DELAY_MS);
+    take_over_suspend_key(fileno(terminal));
 
     struct printer printer = printer_on(terminal);
     struct sonde_error *error = follow_stream(top, interval);

@@ -71,21 +71,12 @@ static size_t follow_depth(struct trace *trace, const struct event *event)
     return *slot - 1;
 }
 
-static bool is_listed(const pid_t *ids, pid_t id)
-{
-    for (const pid_t *each = ids; each && *each; each++)
-        if (*each == id)
-            return true;
-    return !ids;
-}
-
 static bool is_wanted(const struct trace *trace, const struct event *event, size_t depth)
 {
     const struct context *context = catalog_context(trace->stream->catalog, event->context);
     bool is_call = event->kind == EVENT_ENTER || event->kind == EVENT_EXIT;
     return (!trace->options.depth || depth + is_call <= trace->options.depth) &&
-           is_listed(trace->options.pids, context->pid) &&
-           is_listed(trace->options.tids, context->tid);
+           context_is_among(context, trace->options.pids, trace->options.tids);
 }
 
 static void print_event(void *data, const struct event *event, size_t depth)

@@ -17,6 +17,10 @@
 /* A flight recorder overwrites a chunk at a time, so each is only this part of its memory. */
 #define CHUNKS_IN_FLIGHT 16
 
+/* A cut loses a whole chunk, so they start small, and grow with the recording. */
+#define SMALLEST_CHUNK_BYTES 4096
+#define EVENTS_PER_CHUNK_BYTE 4
+
 struct sonde_recorder {
     struct staged_file file;
     char *name;
@@ -150,8 +154,10 @@ static struct sonde_error *end_chunk(struct sonde_recorder *recorder, bool must_
 {
     struct event_encoder *encoder = &recorder->encoder;
     struct flight *flight = &recorder->flight;
-    if (!recorder->flight_bytes)
+    if (!recorder->flight_bytes) {
+        encoder->most_bytes = SMALLEST_CHUNK_BYTES + recorder->event_count / EVENTS_PER_CHUNK_BYTE;
         return write_encoded(recorder, encoder);
+    }
     if (encoder->count) {
         pack_events(recorder, encoder);
         flight_hold(flight, &recorder->chunk, encoder);
@@ -211,6 +217,7 @@ static struct sonde_error *add_batch(struct sonde_recorder *recorder, const stru
     if (recorder->trigger &&
         flight_is_triggered(&recorder->flight, catalog, recorder->trigger, batch))
         recorder->snapshot_wanted = true;
+    uint64_t size_before = recorder->size;
     for (size_t done = 0; done < batch->event_count;) {
         done +=
             event_encoder_add(&recorder->encoder, batch->events + done, batch->event_count - done);
@@ -224,8 +231,10 @@ static struct sonde_error *add_batch(struct sonde_recorder *recorder, const stru
 
     bool is_due = batch->watermark - recorder->flush_time >= FLUSH_INTERVAL_NS;
     bool is_forced = batch->total_count || batch->last;
+    /* A snapshot waits for the interval too, unless it has had to begin for lack of memory. */
+    bool has_begun = recorder->size != size_before;
     if (recorder->flight_bytes)
-        return is_forced || (is_due && recorder->snapshot_wanted) ? take_snapshot(recorder, batch)
+        return is_forced || has_begun || (is_due && recorder->snapshot_wanted) ? take_snapshot(recorder, batch)
                                                                   : NULL;
     return is_forced || (is_due && recorder->stream->live) ? flush(recorder, batch) : NULL;
 }
@@ -294,6 +303,7 @@ struct sonde_error *sonde_recorder_open(const char *path, struct sonde_recorder 
 {
     struct sonde_recorder *recorder = NEW(struct sonde_recorder);
     recorder->file.fd = -1;
+    recorder->encoder.most_bytes = SMALLEST_CHUNK_BYTES;
     recorder->compressor = ZSTD_createCCtx();
     struct sonde_error *error =
         recorder->compressor ? open_file(recorder, path) : error_new("out of memory");

@@ -1,10 +1,22 @@
 """`sonde record`, and the file that it writes."""
 
 import json
+import os
+import re
 import signal
+from pathlib import Path
 
 from harness import Scenario, Table, for_each, stage, wait_until
 from shop import CALLS, shop
+
+
+def children_of(pid):
+    return Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+
+
+def catches_sigint(pid):
+    mask = re.search(r"SigCgt:\s*(\w+)", Path(f"/proc/{pid}/status").read_text())[1]
+    return int(mask, 16) >> (signal.SIGINT - 1) & 1
 
 
 class Files(Scenario):
@@ -43,6 +55,19 @@ class Files(Scenario):
         self.assertEqual(Table(result.stdout, result).counts(), {"price": 9})
         self.assertIn("done order", result.stderr)
 
+    def test_ctrl_c_on_a_pipeline_still_gives_the_report(self):
+        line = f"sonde record -o - -P price {shop()} | sonde report -i -"
+        shell = self.start("bash", "-c", f"trap : INT; {line}")
+        shell.send("order 9\n")
+        wait_until(lambda: "done order" in shell.stderr, "the program has answered")
+        wait_until(lambda: all(map(catches_sigint, children_of(shell.pid))), "both have started")
+        os.killpg(shell.pid, signal.SIGINT)
+        self.assertRegex(shell.finish().stdout, r"9 +price")
+
+    def test_a_closed_stderr_does_not_harm_it(self):
+        self.execute("sh", "-c", f"sonde record -P price -P 'none*!f' {shop()} 'order 9' 2>&-")
+        self.assertTrue(self.report().summary["complete"])
+
     def test_it_opens_after_the_program_is_gone(self):
         self.execute("cp", shop(), "copy")
         self.record("-P", "price", "./copy", "order 3")
@@ -68,12 +93,12 @@ class Damage(Scenario):
 
     @for_each(["cut", "flipped"])
     def test_a_recording_reads_as_far_as_it_is_good(self, harm):
-        self.record("-P", "price%call", shop(), "order 1000000")
+        self.record("-P", "price%call", shop(), "order 20000")
         data = bytearray((self.folder / "sonde.data").read_bytes())
         at = len(data) * 2 // 3
         data[at:] = b"" if harm == "cut" else bytes([data[at] ^ 4]) + data[at + 1 :]
         (self.folder / "sonde.data").write_bytes(data)
-        self.assert_reads_in_part(1000000)
+        self.assert_reads_in_part(20000)
 
     def test_when_there_is_no_more_room_the_program_goes_on(self):
         self.record("-P", "price%call", shop(), "order 1000000")

@@ -52,6 +52,10 @@ class Calls(Scenario):
         callees = re.findall(r"→ (\w+)\n", self.sonde("report", "--callees", "serve").stdout)
         self.assertEqual(set(callees), {"callees", "order", "fib", "nap"})
 
+    def test_one_thread(self):
+        tid = next(event["tid"] for event in self.trace().events if event["tid"] != event["pid"])
+        self.assertEqual(self.report("--tid", tid).counts(), {"order": 1, "price": 30})
+
     def test_a_range_of_time(self):
         start = self.trace().where(symbol="fib")[0]["time"]
         table = self.report("--time", f"{start // 10**9}.{start % 10**9:09},")

@@ -59,7 +59,7 @@ class InTerminal(Scenario):
         self.see(r"(?s)1,234 .* price\n.*status 0")
         self.ask("order 1")
 
-    def test_pause_resize_and_ctrl_c(self):
+    def test_pause_resize_suspend_and_ctrl_c(self):
         self.start_top("-P", "price")
         self.ask("order 5")
         self.see(r" 5  price")
@@ -70,6 +70,10 @@ class InTerminal(Scenario):
         self.tmux("resize-window", "-x", 50, "-y", 8)
         self.see(r" 5  price\n\n\n\nq quit.*…\n$")
         self.type("Space")
+        self.see(r" 11  price")
+        self.type("C-z")
+        self.see("Stopped")
+        self.type("clear; fg; echo status $?", "Enter")
         self.see(r" 11  price")
         self.type("C-c")
         self.see("status 0")
