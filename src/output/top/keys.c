@@ -99,13 +99,10 @@ static void shift_sort(struct top *top, bool forwards)
 static void tell_outcome(struct top *top, struct sonde_error *error, const char *done,
                          const char *name)
 {
-    if (!error) {
+    if (error)
+        buffer_text(&top->message, sonde_error_message(error));
+    else
         buffer_format(&top->message, "%s %s", done, name);
-        return;
-    }
-    for (const char *at = sonde_error_message(error); *at; at++)
-        if (*at != ' ' || at[1] != ' ')
-            buffer_text(&top->message, *at == '\n' ? "  " : (char[]){*at, 0});
     sonde_error_free(error);
 }
 

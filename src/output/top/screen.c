@@ -159,6 +159,21 @@ static void draw_page(struct top *top, int y, char *text)
     }
 }
 
+/* Its lines cover the end of the table. */
+static void draw_message(struct top *top)
+{
+    SCOPED_FREE char *text = text_copy(buffer_string(&top->message));
+    for (int y = LINES - 1; y >= HEADER_LINES; y--) {
+        char *newline = strrchr(text, '\n');
+        SCOPED_BUFFER line = {0};
+        text_append_fitted(&line, newline ? newline + 1 : text, (size_t)COLS);
+        draw_line(y, A_BOLD, buffer_string(&line));
+        if (!newline)
+            return;
+        *newline = 0;
+    }
+}
+
 static void draw_bottom(struct top *top)
 {
     static const char *const prompts[] = {[PROMPT_SEARCH] = "Search", [PROMPT_ADD] = "Add a probe"};
@@ -169,7 +184,7 @@ static void draw_bottom(struct top *top)
         draw_line(LINES - 1, A_NORMAL, line);
         move(LINES - 1, (int)MIN(text_width(line), (size_t)COLS - 1));
     } else if (top->message.size) {
-        draw_line(LINES - 1, A_BOLD, buffer_string(&top->message));
+        draw_message(top);
     } else {
         draw_line(
             LINES - 1, A_DIM,

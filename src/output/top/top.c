@@ -101,6 +101,7 @@ static void keep_last_table(struct top *top, struct printer *printer)
     sheets_refresh(&top->sheets, top->sheets.stream->end_ns);
     top->page = PAGE_TABLE;
     top->paused = false;
+    top->message.size = 0;
     top->follows_row = false;
     top_list_rows(top);
     top_draw(top);

@@ -81,7 +81,7 @@ class InTerminal(Scenario):
     def test_probes_are_added_and_removed(self):
         self.start_top("-P", "order")
         self.type("a", "prize", "Enter")
-        self.see("price")
+        self.see("Did you mean: price")
         self.type("a", "price", "Enter")
         self.see("Added price")
         self.ask("order 5")
