@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from guest import GuestScenario
-from harness import Table, build, timeout
+from harness import ROOT, Table, build, timeout
+from harness.library import build_with_library, library_path
 
 GETPPID = "syscalls:sys_enter_getppid"
 OURS = ("--filter", 'comm == "work"')
@@ -17,7 +18,11 @@ def count(table: Table, event: str) -> int:
 class System(GuestScenario):
     @classmethod
     def programs(cls) -> dict[str, Path]:
-        return {"work": build("kernel/work.c")}
+        return {
+            "work": build("kernel/work.c"),
+            "count_own_calls": build_with_library(ROOT / "examples/count_own_calls.c"),
+            "libsonde.so.0": library_path(),
+        }
 
     def test_all_cpus_count_as_perf_does(self) -> None:
         """Neither has tracefs mounted for it."""
@@ -131,6 +136,11 @@ class System(GuestScenario):
         self.set_sysctl("kernel.perf_event_mlock_kb", 0)
         result = self.sonde(*command, nobody=True, before="ulimit -l 0", status=125)
         self.assertIn("perf_event_mlock_kb", result.stderr)
+
+    def test_yama_lets_a_program_trace_itself(self) -> None:
+        self.set_sysctl("kernel.yama.ptrace_scope", 1)
+        printed = self.execute("env", "LD_LIBRARY_PATH=/bin", "count_own_calls", nobody=True).stdout
+        self.assertRegex(printed, r"counted ([1-9]\d+) comparisons, and the program \1\n")
 
     def test_yama_is_named(self) -> None:
         self.set_sysctl("kernel.yama.ptrace_scope", 1)

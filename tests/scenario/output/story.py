@@ -2,15 +2,10 @@
 
 import shutil
 
-from harness import ROOT, Scenario, build, stage
-from harness.places import BUILD, PROGRAMS
+from harness import PROGRAMS, Scenario
+from harness.library import build_with_library
 
 HOSTILE = "</script><img src=x onerror=alert(1)>;\"q'\n<!--\\,\udcff"
-
-
-def build_with_library(source):
-    library = stage(BUILD / "libsonde.so.0")
-    return build(source, flags=[f"-I{ROOT}/include", library, f"-Wl,-rpath,{library.parent}"])
 
 
 def record_story(test: Scenario, requests=20, parse_us=200, output="sonde.data"):

@@ -4,8 +4,9 @@ import re
 import subprocess
 
 from harness import ROOT, Scenario, Toolchain, build
+from harness.library import build_with_library
 from harness.places import BUILD, cached
-from story import build_with_library, record_story
+from story import record_story
 
 
 def installed():
