@@ -140,6 +140,14 @@ class Story(Scenario):
         path = ("serve", "handle", ON_A_LINE.replace(";", "；"))
         self.assertEqual(read_folded(self)[path], 20 * 100_000)
 
+    def test_coverage_keeps_names(self):
+        self.sonde("export", "--format", "lcov", "-o", "story.info")
+        name = ON_A_LINE.replace(",", "，")
+        self.assertIn(f"\nFNDA:20,{name}\n", (self.folder / "story.info").read_text())
+        self.assertIn(
+            "(1 of 1 function)", self.execute("genhtml", "-o", "html", "story.info").stdout
+        )
+
     def test_folded_says_what_it_leaves_out(self):
         self.assertIn("cpu-clock_samples", self.sonde("export", "--format", "folded").stderr)
         self.assertEqual(read_folded(self, "--measure", "syscall_time"), {("write",): 4_000_000})

@@ -66,7 +66,10 @@ static void handle_request(struct story *story)
     enter(story, 0, "handle", fields, 2);
     enter(story, 0, "parse", NULL, 0);
     leave(story, story->parse_us);
-    enter(story, 300, HOSTILE, NULL, 0);
+    add(story, 300,
+        (struct sonde_event){.kind = SONDE_EVENT_ENTER,
+                             .name = HOSTILE,
+                             .place = {HOSTILE, PROGRAM, 0x20, "story.c", 9}});
     leave(story, 400);
     enter(story, 400, "reply", NULL, 0);
     add(story, 500, (struct sonde_event){.name = "syscalls:sys_enter_write"});
