@@ -27,6 +27,7 @@ const char *abi_wide_register_name(uint64_t number);
 
 /* The canonical frame address at a function's first instruction, and at its returns. */
 const struct ir *abi_entry_frame_address(struct pool *pool);
+const struct ir *abi_entry_return_address(struct pool *pool);
 /* Integer argument `index`, from 0, at a function's first instruction. */
 struct location abi_integer_argument(struct pool *pool, uint64_t index);
 
@@ -34,6 +35,7 @@ struct signature {
     const struct type *result;
     const struct type *const *parameters;
     size_t parameter_count;
+    bool is_from_gcc;
     bool is_rust; /* only the parts of its convention that have never changed are relied on */
 };
 

@@ -178,6 +178,15 @@ static const struct ir *variable_value(struct machine *machine, const Dwarf_Op *
                      type->is_signed);
 }
 
+static const struct ir *removed_parameter(struct machine *machine, const Dwarf_Op *operation)
+{
+    Dwarf_Die die;
+    /* A call's own value is evaluated without a scope, so that this does not recurse. */
+    if (!machine->site->scope || dwarf_getlocation_die(machine->attribute, operation, &die) != 0)
+        return ir_optimized_out();
+    return site_removed_parameter(machine->site, &die);
+}
+
 static void convert(struct machine *machine, const Dwarf_Op *operation, bool keeps_bits)
 {
     struct item from = pop(machine);
@@ -314,6 +323,8 @@ static const struct ir *generic_result(struct machine *machine, const Dwarf_Op *
     case DW_OP_form_tls_address:
     case DW_OP_GNU_push_tls_address:
         return thread_local_address(machine);
+    case DW_OP_GNU_parameter_ref:
+        return removed_parameter(machine, operation);
     case DW_OP_GNU_variable_value:
         return variable_value(machine, operation);
     default:

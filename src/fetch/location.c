@@ -88,6 +88,17 @@ const struct ir *location_address(struct pool *pool, struct location location, u
     return ir_with(pool, FETCH_ADD, base, within / 8);
 }
 
+bool location_is_whole(struct location location, uint64_t size)
+{
+    for (uint64_t done = 0, within; done < size * 8;) {
+        const struct piece *piece = first_piece(location_advance(location, done), &within);
+        if (!piece || (piece->ir && piece->ir->kind == IR_UNAVAILABLE))
+            return false;
+        done += piece->bit_size - within;
+    }
+    return true;
+}
+
 struct location location_follow(struct pool *pool, struct location location)
 {
     uint64_t within;

@@ -42,6 +42,8 @@ const struct ir *location_read(struct pool *pool, struct location location, unsi
 /* NULL unless its first `size` bytes lie together in memory. `is_trusted` may be NULL. */
 const struct ir *location_address(struct pool *pool, struct location location, uint64_t size,
                                   bool *is_trusted);
+/* Whether there is something to say of each of its first `size` bytes. */
+bool location_is_whole(struct location location, uint64_t size);
 /* Where the pointer that is here points. */
 struct location location_follow(struct pool *pool, struct location location);
 

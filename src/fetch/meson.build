@@ -1,5 +1,6 @@
 library_sources += files(
   'assemble.c',
+  'call_sites.c',
   'compile/names.c',
   'compile/operand.c',
   'compile/operators.c',

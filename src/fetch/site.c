@@ -71,7 +71,7 @@ bool site_signature(const struct fetch_site *site, struct signature *out)
     for (size_t i = 0; i < parameters.count; i++)
         types[i] = type_of(info, &parameters.items[i].die);
     *out = (struct signature){type_of(info, &function), types, parameters.count,
-                              die_language(&function) == DW_LANG_Rust};
+                              site->function->is_from_gcc, die_language(&function) == DW_LANG_Rust};
     return (out->is_rust || die_is_c_family(&function)) &&
            die_number(&function, DW_AT_calling_convention, DW_CC_normal) == DW_CC_normal;
 }
@@ -124,10 +124,8 @@ static bool find_detached_static(const struct fetch_site *site, Dwarf_Die *varia
     return search.found.addr && dwarf_attr(&search.found, DW_AT_location, out);
 }
 
-struct location site_locate(const struct fetch_site *site, Dwarf_Die *variable)
+static struct location as_described(const struct fetch_site *site, Dwarf_Die *variable)
 {
-    if (site_awaits_prologue(site, variable))
-        return site_is_entry(site) ? as_passed(site, variable) : (struct location){0};
     Dwarf_Attribute attribute;
     if (dwarf_attr(variable, DW_AT_const_value, &attribute) ||
         dwarf_attr_integrate(variable, DW_AT_location, &attribute) ||
@@ -135,6 +133,20 @@ struct location site_locate(const struct fetch_site *site, Dwarf_Die *variable)
         find_detached_static(site, variable, &attribute))
         return site_evaluate(site, &attribute, NULL);
     return (struct location){0};
+}
+
+struct location site_locate(const struct fetch_site *site, Dwarf_Die *variable)
+{
+    if (site_awaits_prologue(site, variable))
+        return site_is_entry(site) ? as_passed(site, variable) : (struct location){0};
+    struct location described = as_described(site, variable);
+    /* gcc passes even what a function ignores, unless it makes a clone. clang passes garbage. */
+    if (!site->function || !site->function->is_from_gcc || !site_is_entry(site) ||
+        !site->starts_frame ||
+        location_is_whole(described, type_of(site->function->unit->info, variable)->size))
+        return described;
+    struct location passed = as_passed(site, variable);
+    return passed.count ? passed : described;
 }
 
 const struct ir *site_array_length(const struct fetch_site *site, const struct type *array)
@@ -196,6 +208,12 @@ struct location site_static_location(const struct fetch_site *site, uint64_t add
 
 const struct ir *site_thread_local(const struct fetch_site *site, uint64_t offset)
 {
+    size_t count;
+    const GElf_Phdr *segments = object_segments(site->object, &count);
+    /* In split DWARF gcc gives the address of the variable's initial value instead. */
+    for (size_t i = 0; i < count; i++)
+        if (segments[i].p_type == PT_TLS && offset >= segments[i].p_memsz)
+            offset -= segments[i].p_vaddr;
     return ir_with(site->pool, FETCH_ADD, abi_thread_block(site->pool, site->object), offset);
 }
 

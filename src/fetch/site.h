@@ -37,6 +37,8 @@ struct location site_evaluate(const struct fetch_site *site, Dwarf_Attribute *at
 struct location site_locate(const struct fetch_site *site, Dwarf_Die *variable);
 /* Whether the variable's place is one that the prologue has yet to fill. */
 bool site_awaits_prologue(const struct fetch_site *site, Dwarf_Die *variable);
+/* What the caller would have passed for a parameter that a clone lacks. Needs DWARF. */
+const struct ir *site_removed_parameter(const struct fetch_site *site, Dwarf_Die *parameter);
 /* The number of elements of an array whose type does not have it, or NULL. */
 const struct ir *site_array_length(const struct fetch_site *site, const struct type *array);
 

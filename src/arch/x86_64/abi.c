@@ -147,6 +147,11 @@ const struct ir *abi_entry_frame_address(struct pool *pool)
     return ir_with(pool, FETCH_ADD, ir_leaf(pool, IR_REGISTER, abi_stack_pointer), WORD);
 }
 
+const struct ir *abi_entry_return_address(struct pool *pool)
+{
+    return ir_load(pool, ir_leaf(pool, IR_REGISTER, abi_stack_pointer), WORD, true);
+}
+
 struct location abi_integer_argument(struct pool *pool, uint64_t index)
 {
     if (index < COUNT_OF(argument_registers))
@@ -183,7 +188,10 @@ struct location abi_parameter(struct pool *pool, const struct signature *signatu
             return (struct location){0};
         if (take_registers(pool, &assignment, &passing, &location))
             continue;
-        if (signature->is_rust && size > WORD)
+        /* LLVM may put one half of such a value in the last register, and the other on the stack.
+         */
+        bool may_be_split = signature->is_rust || signature->parameters[i]->kind == TYPE_INTEGER;
+        if (may_be_split && size > WORD && !signature->is_from_gcc)
             return (struct location){0};
         assignment.stack_offset = align_up(assignment.stack_offset, passing.alignment);
         location = stack_argument(pool, assignment.stack_offset, true);

@@ -9,6 +9,7 @@
 
 enum {
     MAX_FIELDS = 512,
+    RESERVED_ROOM = 256,
     CONDITION_ROOM = 2000, /* of a record, for the parts of a late condition */
 };
 
@@ -24,6 +25,7 @@ struct point_compiler {
     size_t site_count;
     struct pool *pool;
     VECTOR(struct field) fields;
+    uint64_t room;                  /* that is left in a record */
     struct fetch_program *programs; /* for the sites, and then for the exits */
     struct compiled_point *out;
 };
@@ -175,11 +177,28 @@ const struct shape *compile_variable_at(const struct fetch_site *site, Dwarf_Die
     return shape_is_available(shape) ? shape : NULL;
 }
 
+/* All that is left, but for a little for each of the fields to come. */
+static uint64_t room_for_field(const struct point_compiler *point, size_t index)
+{
+    uint64_t later = point->fields.count - index - 1;
+    return point->room - later * MIN(point->room / (later + 1), RESERVED_ROOM);
+}
+
+static void charge_for_field(struct point_compiler *point, size_t index)
+{
+    uint64_t most = 0;
+    for (size_t i = 0; i <= point->site_count; i++) {
+        const struct shape *shape = point->programs[i].fields[index];
+        most = MAX(most, shape ? shape_record_size(shape) : 0);
+    }
+    point->room -= MIN(point->room, most);
+}
+
 /* What one site cannot see is unavailable there. It is a mistake only if none can. */
 static struct sonde_error *place_field(struct point_compiler *point, size_t index)
 {
     const struct field *field = &point->fields.items[index];
-    uint64_t room = (FETCH_FIXED_ROOM - CONDITION_ROOM) / point->fields.count;
+    uint64_t room = room_for_field(point, index);
     struct shape *shape;
     if (point->probe->place.trigger != TRIGGER_HIT) {
         struct compiler trial = compiler_for(point, 0, true);
@@ -382,6 +401,7 @@ static struct sonde_error *compile_programs(struct point_compiler *point, bool d
     for (size_t i = 0; i < out->field_count; i++) {
         out->field_names[i] = point->fields.items[i].argument.name;
         TRY(place_field(point, i));
+        charge_for_field(point, i);
     }
     TRY(place_condition(point));
 
@@ -401,7 +421,9 @@ struct sonde_error *compile_point(const struct probe *probe, const struct fetch_
                                   size_t site_count, bool drops_fields, struct compiled_point *out)
 {
     *out = (struct compiled_point){0};
-    struct point_compiler point = {probe, sites, site_count, sites->pool, .out = out};
+    struct point_compiler point = {
+        probe,     sites, site_count, sites->pool, .room = FETCH_FIXED_ROOM - CONDITION_ROOM,
+        .out = out};
     struct sonde_error *error = compile_programs(&point, drops_fields);
     VECTOR_FREE(&point.fields);
     return error;

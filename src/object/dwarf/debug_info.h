@@ -69,6 +69,7 @@ struct debug_function {
     size_t frame_count;
     const struct code_range *ranges; /* by address */
     size_t range_count;
+    bool is_from_gcc;
     bool is_optimized;
     /* As gcc does when it optimises: a row is a statement only where one of the source begins. */
     bool marks_statements;

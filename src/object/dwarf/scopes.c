@@ -4,6 +4,7 @@
 
 struct tree_builder {
     struct debug_info *info;
+    struct unit *unit;
     VECTOR(const struct scope *) frames;
     VECTOR(struct code_range) ranges;
 };
@@ -23,19 +24,47 @@ static void read_ranges(struct tree_builder *builder, struct scope *scope)
         pool_copy(&builder->info->pool, builder->ranges.items, scope->range_count * sizeof range);
 }
 
+/* How many whole components two paths have in common at their ends. */
+static size_t common_ending(const char *a, const char *b)
+{
+    size_t count = 0;
+    for (size_t i = strlen(a), j = strlen(b); i && j && a[--i] == b[--j];)
+        count += (!i || a[i - 1] == '/') && (!j || b[j - 1] == '/');
+    return count;
+}
+
+/* Link-time optimisation declares a function in one unit and places it in another, whose
+ * folder need not be the same. Gives the name that the rows of the second have for a file. */
+static const char *file_in_unit(struct unit *unit, const char *file)
+{
+    size_t count;
+    const char *const *files = unit_files(unit, &count);
+    for (size_t i = 0; i < count; i++)
+        if (files[i] == file)
+            return file;
+    const char *best = file;
+    size_t longest = 0;
+    for (size_t i = 0; file && i < count; i++) {
+        size_t length = files[i] ? common_ending(files[i], file) : 0;
+        best = length > longest ? files[i] : best;
+        longest = MAX(longest, length);
+    }
+    return best;
+}
+
 static void describe_frame(struct tree_builder *builder, struct scope *frame)
 {
     Dwarf_Die *die = &frame->die;
     const char *name = dwarf_diename(die);
     frame->entry = die_entry(die);
-    frame->file = die_file(builder->info, die, DW_AT_decl_file);
+    frame->file = file_in_unit(builder->unit, die_file(builder->info, die, DW_AT_decl_file));
     frame->line = (uint32_t)die_number(die, DW_AT_decl_line, 0);
     frame->column = (uint32_t)die_number(die, DW_AT_decl_column, 0);
     frame->is_lambda = name && (strncmp(name, "operator()", 10) == 0 || strstr(name, "{closure"));
-    frame->is_part = frame->parent && frame->column &&
-                     die_number(die, DW_AT_call_line, 0) == frame->line &&
-                     die_number(die, DW_AT_call_column, 0) == frame->column &&
-                     die_file(builder->info, die, DW_AT_call_file) == frame->file;
+    frame->is_part =
+        frame->parent && frame->column && die_number(die, DW_AT_call_line, 0) == frame->line &&
+        die_number(die, DW_AT_call_column, 0) == frame->column &&
+        file_in_unit(builder->unit, die_file(builder->info, die, DW_AT_call_file)) == frame->file;
     VECTOR_PUSH(&builder->frames, frame);
 }
 
@@ -65,7 +94,8 @@ static struct scope *build_scope(struct tree_builder *builder, Dwarf_Die *die,
 static void describe_compiler(struct debug_function *function, Dwarf_Die *die)
 {
     const char *producer = die_text(unit_die(function->unit), DW_AT_producer);
-    if (!producer || strncmp(producer, "GNU ", 4) != 0) {
+    function->is_from_gcc = producer && strncmp(producer, "GNU ", 4) == 0;
+    if (!function->is_from_gcc) {
         function->is_optimized =
             die_flag(die, DW_AT_call_all_calls) || die_flag(die, DW_AT_GNU_all_call_sites);
         return;
@@ -86,7 +116,7 @@ static const struct debug_function *function_of_die(struct unit *unit, Dwarf_Die
     struct debug_function *function = map_get_pointer(&info->functions, (uintptr_t)die->addr);
     if (function)
         return function;
-    struct tree_builder builder = {.info = info};
+    struct tree_builder builder = {.info = info, .unit = unit};
     function = POOL_NEW(&info->pool, struct debug_function);
     function->unit = unit;
     function->root = build_scope(&builder, die, NULL, 0);

@@ -2,6 +2,7 @@
 #include "base/demangle.h"
 #include "fetch/compile.h"
 #include "fetch/describe.h"
+#include "object/dwarf/die.h"
 #include "output/explore/explorer.h"
 #include "output/table.h"
 
@@ -39,7 +40,9 @@ static void add_site(row_vector *rows, const struct fetch_site *site, bool param
     site_list_variables(site, &variables);
     VECTOR_EACH (variable, &variables) {
         Dwarf_Die meant;
-        if (!variable->name || (parameters_only && !variable->is_parameter) ||
+        if (!variable->name ||
+            (!variable->is_parameter &&
+             (parameters_only || die_flag(&variable->die, DW_AT_artificial))) ||
             !site_find_local(site, variable->name, &meant) || meant.addr != variable->die.addr)
             continue;
         struct row *row = row_for(rows, site, *variable);

@@ -170,17 +170,15 @@ static void note_planned(struct round *round, uint32_t module, uint32_t point)
         VECTOR_PUSH(&round->points, (struct planned_points){point, point + 1, module});
 }
 
-static void keep_hooks(struct arming *arming, const struct want *wants, size_t count)
+static void keep_hooks(struct arming *arming, const struct want *wants)
 {
     struct module *module = arming->module;
     VECTOR_EACH (hook, &arming->round->pending)
         patching_add_hook(module->patching, *hook);
     note_planned(arming->round, (uint32_t)arming->index, wants->point);
-    for (const struct want *want = wants; want < wants + count; want++) {
-        struct file_address semaphore = detail_of(arming, want)->semaphore;
-        if (semaphore.value)
-            VECTOR_PUSH(&module->semaphores, address_to_live(semaphore, module->bias));
-    }
+    struct file_address semaphore = detail_of(arming, wants)->semaphore;
+    if (semaphore.value)
+        VECTOR_PUSH(&module->semaphores, address_to_live(semaphore, module->bias));
 }
 
 void round_arm_point(struct round *round, size_t module, const struct want *wants, size_t count,
@@ -195,7 +193,7 @@ void round_arm_point(struct round *round, size_t module, const struct want *want
     if (reason)
         catalog_skip(round->definitions->setup->catalog, wants->point, skip_reason_text(reason));
     else
-        keep_hooks(&arming, wants, count);
+        keep_hooks(&arming, wants);
     round_drop_body(round);
 }
 

@@ -1,0 +1,117 @@
+"""Debug information is found wherever it lives."""
+
+import os
+import shutil
+
+from harness import PROGRAMS, Scenario, Toolchain, build, for_each
+from values.places import line_of
+
+PROBE = f"{line_of('kinds.c', 'inspect')} node->next->id values[from..to] calls global per_thread node->colour"
+EXPECTED = [2, [6, 9, 12], 1, -7, 11, "BLUE"]
+
+SPLIT = [
+    Toolchain(compiler, (f"-gdwarf-{version}",))
+    for compiler in ("gcc", "clang")
+    for version in (4, 5)
+]
+
+
+class DebugInformation(Scenario):
+    def check(self, env=None):
+        trace = self.trace("-P", PROBE, "-P", "inspect", "--", "./kinds", env=env)
+        self.assertEqual(
+            [list(event["fields"].values()) for event in trace.events], [[], EXPECTED]
+        )
+
+    def complaint(self, probe=PROBE):
+        return self.sonde("trace", "-P", probe, "--", "./kinds", status=125).stderr
+
+    def copy(self, *flags, name="kinds"):
+        self.execute("cp", build("values/kinds.c", flags=flags), name)
+
+    def detach(self, to="kinds.debug"):
+        self.execute("objcopy", "--only-keep-debug", "kinds", to)
+        self.execute("strip", "kinds")
+
+    def build_id(self):
+        return (
+            self.execute("readelf", "-n", "kinds")
+            .stdout.split("Build ID: ")[1]
+            .split()[0]
+        )
+
+    def build_split(self, toolchain):
+        for source in ("values/kinds.c", "values/copies_other.c", "check.h"):
+            shutil.copy(PROGRAMS / source, self.folder)
+        self.execute(
+            toolchain.compiler,
+            "-O2",
+            "-g",
+            "-gsplit-dwarf",
+            *toolchain.flags,
+            "-c",
+            "copies_other.c",
+            "kinds.c",
+        )
+        self.execute(toolchain.compiler, "-o", "kinds", "copies_other.o", "kinds.o")
+
+    @for_each(["-gdwarf-2", "-gdwarf-4", "-gz", "-fdebug-types-section", "-gdwarf64"])
+    def test_in_the_program(self, flag):
+        self.copy(flag)
+        self.check()
+
+    def test_by_debug_link(self):
+        self.copy()
+        self.detach()
+        self.execute("objcopy", "--add-gnu-debuglink=kinds.debug", "kinds")
+        self.check()
+
+    def test_by_build_id(self):
+        self.copy()
+        folder = f"debug/.build-id/{self.build_id()[:2]}"
+        self.execute("mkdir", "-p", folder)
+        self.detach(f"{folder}/{self.build_id()[2:]}.debug")
+        self.check({"SONDE_DEBUG_PATH": str(self.folder / "debug")})
+
+    def test_shared_by_dwz(self):
+        self.copy()
+        self.copy("-O1", name="sibling")
+        self.execute("dwz", "-m", "shared.debug", "kinds", "sibling")
+        self.assertIn(
+            ".gnu_debugaltlink", self.execute("readelf", "-SW", "kinds").stdout
+        )
+        self.check()
+
+    def test_from_debuginfod(self):
+        self.copy()
+        folder = f"server/buildid/{self.build_id()}"
+        self.execute("mkdir", "-p", folder)
+        self.detach(f"{folder}/debuginfo")
+        self.assertIn("DEBUGINFOD_URLS", self.complaint())
+        self.check({"DEBUGINFOD_URLS": f"file://{self.folder}/server"})
+
+    @for_each(SPLIT)
+    def test_split(self, toolchain):
+        self.build_split(toolchain)
+        self.check()
+        self.execute(
+            "llvm-dwp" if "-gdwarf-5" in toolchain.flags else "dwp",
+            "-o",
+            "package",
+            "copies_other.dwo",
+            "kinds.dwo",
+        )
+        os.remove(self.folder / "copies_other.dwo")
+        os.remove(self.folder / "kinds.dwo")
+        self.assertIn(".dwo was not found", self.complaint())
+        os.rename(self.folder / "package", self.folder / "kinds.dwp")
+        self.check()
+
+    def test_that_of_another_build_is_refused(self):
+        self.copy("-O1")
+        self.detach()
+        self.copy()
+        self.execute("strip", "-g", "kinds")
+        self.execute("objcopy", "--add-gnu-debuglink=kinds.debug", "kinds")
+        self.assertIn("another build", self.complaint())
+        self.assertIn("another build", self.complaint("inspect node"))
