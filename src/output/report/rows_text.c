@@ -112,6 +112,12 @@ static void add_field_cells(struct rows_table *rows, uint32_t row)
     }
 }
 
+static bool starts_with_name(const char *event, const char *symbol)
+{
+    size_t length = strlen(symbol);
+    return strncmp(event, symbol, length) == 0 && strchr(":+%@;", event[length]);
+}
+
 static void add_name_cells(struct rows_table *rows, uint32_t row)
 {
     const struct catalog *catalog = rows->report->catalog;
@@ -124,8 +130,9 @@ static void add_name_cells(struct rows_table *rows, uint32_t row)
                            ? point_symbol_name(catalog, id, &rows->scratch)
                            : row_event_name(rows->aggregate, row, &rows->scratch);
     table_cell(&rows->table, name);
-    table_cell(&rows->table,
-               has_place && !by_symbol ? point_symbol_name(catalog, id, &rows->scratch) : NULL);
+    SCOPED_BUFFER demangled = {0};
+    const char *symbol = has_place && !by_symbol ? point_symbol_name(catalog, id, &demangled) : NULL;
+    table_cell(&rows->table, symbol && !starts_with_name(name, symbol) ? symbol : NULL);
     table_cell(&rows->table, has_place && rows->several_objects
                                  ? path_file_name(catalog_object(catalog, point->object)->path)
                                  : NULL);
@@ -137,10 +144,12 @@ static void add_notes(struct rows_table *rows, uint32_t row)
     struct buffer *lines = &rows->scratch;
     lines->size = 0;
     report_append_stack(rows->report, lines, row_key_stack(rows->aggregate, row));
-    if (measures->histogram.bars.count)
-        histogram_as_text(lines, &measures->histogram,
-                          is_time_field(rows, row, rows->aggregate->grouping.names.count - 1),
+    if (measures->histogram.bars.count) {
+        size_t field = rows->aggregate->grouping.names.count - 1;
+        buffer_format(lines, "    %s\n", rows->aggregate->grouping.names.items[field]);
+        histogram_as_text(lines, &measures->histogram, is_time_field(rows, row, field),
                           rows->report->printer.columns);
+    }
     if (measures->unmeasured)
         buffer_format(lines, "    %s value%s left out: unavailable, or not a number\n",
                       units_count(measures->unmeasured).text, plural(measures->unmeasured));

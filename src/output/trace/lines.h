@@ -24,7 +24,7 @@ struct lines {
     bool is_holding;
 
     VECTOR(uint64_t) exit_fields; /* by type: a bit for each field that the last enter lacked */
-    uint32_t contexts_measured;
+    uint32_t points_seen, contexts_seen;
     size_t comm_width;
     size_t tid_width;
     bool has_cpu;

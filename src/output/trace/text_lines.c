@@ -34,11 +34,21 @@ static void append_padded(struct buffer *out, uint64_t number, size_t width, cha
     text_append_unsigned(out, number);
 }
 
-/* The catalog runs ahead of the events, so the columns seldom have to move. */
-static void widen_for_new_contexts(struct lines *lines)
+/* A counter or a tracepoint, as against a probe or an allocation. */
+static bool is_kernel_event(const struct catalog *catalog, uint32_t id)
 {
-    while (lines->contexts_measured + 1 < catalog_context_end(lines->catalog)) {
-        const struct context *context = catalog_context(lines->catalog, ++lines->contexts_measured);
+    const struct point *point = catalog_point(catalog, id);
+    enum type_role role = catalog_type(catalog, point->type)->role;
+    return role == ROLE_COUNTER || role == ROLE_SWITCH || (role == ROLE_PLAIN && !point->object);
+}
+
+/* The catalog runs ahead of the events, so the columns seldom have to move. */
+static void widen_for_catalog(struct lines *lines)
+{
+    while (lines->points_seen + 1 < catalog_point_end(lines->catalog))
+        lines->has_cpu |= is_kernel_event(lines->catalog, ++lines->points_seen);
+    while (lines->contexts_seen + 1 < catalog_context_end(lines->catalog)) {
+        const struct context *context = catalog_context(lines->catalog, ++lines->contexts_seen);
         const char *comm = context->comm;
         lines->comm_width = MAX(lines->comm_width, MIN(text_width(comm ? comm : ""), LONGEST_COMM));
         lines->tid_width = MAX(lines->tid_width, digits_of((uint32_t)context->tid));
@@ -50,7 +60,7 @@ static void append_prefix(struct lines *lines, const struct event *event)
     struct buffer *out = &lines->printer->text;
     const struct context *context = catalog_context(lines->catalog, event->context);
     const char *comm = context->comm;
-    widen_for_new_contexts(lines);
+    widen_for_catalog(lines);
     printer_style(lines->printer, STYLE_FAINT);
     size_t start = out->size;
     text_append_safe(out, comm && *comm ? comm : "?");
@@ -129,18 +139,11 @@ static void append_perf_frame(struct lines *lines, uint32_t id)
     buffer_text(out, text);
 }
 
-static bool reads_as_perf(const struct lines *lines, const struct event *event)
-{
-    return event->kind == EVENT_SAMPLE ||
-           (event->kind == EVENT_POINT && !catalog_point(lines->catalog, event->point)->object &&
-            type_of(lines, event)->role != ROLE_ALLOCATION);
-}
-
 static void end_with_stack(struct lines *lines, const struct event *event)
 {
     struct buffer *out = &lines->printer->text;
     buffer_byte(out, '\n');
-    if (reads_as_perf(lines, event)) {
+    if (is_kernel_event(lines->catalog, event->point)) {
         for (uint32_t at = event->stack; at; at = catalog_stack(lines->catalog, at)->caller) {
             buffer_byte(out, '\t');
             append_perf_frame(lines, catalog_stack(lines->catalog, at)->frame);
@@ -158,14 +161,14 @@ static void print_single(struct lines *lines, const struct event *event, size_t 
 {
     struct buffer *out = &lines->printer->text;
     append_prefix(lines, event);
-    if (depth || (lines->has_calls && !reads_as_perf(lines, event)))
+    if (depth || (lines->has_calls && !is_kernel_event(lines->catalog, event->point)))
         append_margin(lines, event, NULL, depth);
     if (event->kind == EVENT_SAMPLE) {
         append_padded(out, event->value, depth ? 0 : 10, ' ');
         buffer_byte(out, ' ');
     }
     append_name(lines, event);
-    if (event->payload_size || reads_as_perf(lines, event))
+    if (event->payload_size || is_kernel_event(lines->catalog, event->point))
         buffer_text(out, ": ");
     fields_as_text(out, type_of(lines, event), cursor_over(event->payload, event->payload_size),
                    " ");
@@ -250,7 +253,7 @@ static void print_call(struct lines *lines, const struct event *enter, const str
         append_results(lines, exit);
     else
         buffer_text(&lines->printer->text, " {");
-    end_with_stack(lines, enter ? enter : &(struct event){.kind = EVENT_EXIT});
+    end_with_stack(lines, enter ? enter : &(struct event){.point = exit->point});
 }
 
 void lines_release(struct lines *lines)
