@@ -8,10 +8,13 @@ void stream_init(struct sonde_stream *stream, const struct stream_operations *op
 
 struct sonde_error *stream_read(struct sonde_stream *stream, struct batch *out)
 {
+    static const struct event no_events[1];
     *out = (struct batch){.last = stream->ended};
-    if (stream->ended)
-        return NULL;
-    TRY(stream->operations->read(stream, out));
+    if (!stream->ended)
+        TRY(stream->operations->read(stream, out));
+    /* C does not allow adding even 0 to a null pointer. */
+    if (!out->events)
+        out->events = no_events;
     stream->events += out->event_count;
     for (size_t i = 0; i < out->total_count; i++) {
         /* A counter's total measures something, such as cycles; it is no number of events. */

@@ -9,12 +9,13 @@
 
 static struct sonde_error *report(struct sonde_stream *stream, unsigned choice)
 {
-    static const char *const fields[] = {"stack", "tid", NULL};
+    static const char *const fields[] = {"stack", "tid", "comm", "line", "object", "n", NULL};
     struct sonde_report_options options = {
         .size = sizeof options,
         .view = choice % 4,
         .json = choice & 4,
         .by = choice & 8 ? fields : NULL,
+        .all = choice & 32,
         .histogram = choice & 16 ? "duration" : NULL,
     };
     TRY(sonde_report_check(&options));
