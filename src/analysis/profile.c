@@ -215,10 +215,6 @@ bool type_weighs_time(const struct event_type *type)
 
 bool catalog_may_have_profile(const struct catalog *catalog)
 {
-    for (uint32_t id = 1; id < catalog_type_end(catalog); id++) {
-        enum type_role role = catalog_type(catalog, id)->role;
-        if (role == ROLE_COUNTER || role == ROLE_SWITCH)
-            return true;
-    }
-    return catalog_stack_end(catalog) > 1;
+    return catalog_has_role(catalog, ROLE_COUNTER) || catalog_has_role(catalog, ROLE_SWITCH) ||
+           catalog_stack_end(catalog) > 1;
 }

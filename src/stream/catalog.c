@@ -97,6 +97,7 @@ uint32_t catalog_add_type(struct catalog *catalog, const struct event_type *type
     copy.name = intern_string(catalog, type->name);
     copy.unit = intern_string(catalog, type->unit);
     copy.field_names = names;
+    catalog->roles |= 1U << type->role;
     return APPEND(&catalog->types, copy);
 }
 

@@ -117,6 +117,8 @@ struct catalog {
     struct stable_array types, objects, points, skips, contexts, renames, frames, stacks, warnings,
         properties;
 
+    atomic_uint roles; /* a bit for each role that some type has */
+
     pthread_mutex_t lock;
     struct pool pool;
     struct map string_index, object_index, frame_index, stack_index, context_index, skip_index;
@@ -171,6 +173,11 @@ CATALOG_TABLE(frame, struct frame, frames)
 CATALOG_TABLE(stack, struct stack_node, stacks)
 CATALOG_TABLE(warning, const char *, warnings)
 CATALOG_TABLE(property, struct property, properties)
+
+static inline bool catalog_has_role(const struct catalog *catalog, enum type_role role)
+{
+    return catalog->roles >> role & 1;
+}
 
 /* NULL if it was never set. */
 const char *catalog_find_property(const struct catalog *catalog, const char *key);

@@ -65,7 +65,11 @@ struct value value_read(struct cursor *payload)
 
 void value_skip(struct cursor *payload)
 {
-    for (uint64_t left = 1; left && cursor_left(payload); left--) {
+    for (uint64_t left = cursor_left(payload) > 0; left; left--) {
+        if (!cursor_left(payload)) {
+            cursor_fail(payload);
+            return;
+        }
         struct value value = value_read(payload);
         if (value.kind == VALUE_ARRAY)
             left += value.number;

@@ -63,7 +63,7 @@ static inline void value_write_text(struct buffer *payload, enum value_kind kind
 /* The next value, without its members. Absent at the end, and after damage fails the cursor. */
 struct value value_read(struct cursor *payload);
 
-/* Steps over the next value with its members. */
+/* Steps over the next value with its members, and fails the cursor if some are missing. */
 void value_skip(struct cursor *payload);
 
 const char *unavailable_text(enum unavailable reason);

@@ -442,9 +442,5 @@ const struct heap_misuse *heap_misuses(const struct heap *heap, size_t *count)
 
 bool catalog_has_heap(const struct catalog *catalog)
 {
-    for (uint32_t id = 1; id < catalog_type_end(catalog); id++) {
-        if (catalog_type(catalog, id)->role == ROLE_ALLOCATION)
-            return true;
-    }
-    return false;
+    return catalog_has_role(catalog, ROLE_ALLOCATION);
 }

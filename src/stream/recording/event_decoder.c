@@ -113,70 +113,90 @@ static inline const uint8_t *read_short_varint(const uint8_t *at, uint32_t *out)
     return at[2] < 0x80 ? at + 3 : NULL;
 }
 
+static inline void store_holder(struct event_decoder *decoder, struct holder *stored,
+                                struct holder copy)
+{
+    decoder->open_calls += copy.depth - stored->depth;
+    *stored = copy;
+}
+
+static inline bool is_bare_call(unsigned parts)
+{
+    parts &= ~(unsigned)PART_CONTEXT;
+    return parts == EVENT_EXIT || parts == (EVENT_ENTER | PART_POINT);
+}
+
 /*
- * Nearly all events are bare enters and exits in the context of the event before. This takes as
- * many of those as come next, with its state in registers and the bounds checked beforehand.
+ * Nearly all events are bare enters and exits. This takes as many of those as come next, as
+ * take_any_event would, but with its state in registers and the bounds checked beforehand.
  */
 static size_t take_bare_calls(struct event_decoder *decoder, struct event *out, size_t most)
 {
     struct cursor *columns = decoder->columns;
-    most = MIN(most, cursor_left(&columns[COLUMN_STRUCTURE]) / (1 + SHORT_VARINT));
+    most = MIN(most, cursor_left(&columns[COLUMN_STRUCTURE]) / (1 + 2 * SHORT_VARINT));
     most = MIN(most, cursor_left(&columns[COLUMN_TIMES]) / SHORT_VARINT);
     const uint8_t *structure = columns[COLUMN_STRUCTURE].at, *times = columns[COLUMN_TIMES].at;
     struct holder *stored = holder_of(decoder, decoder->context), holder = *stored;
     struct chunk_call *calls = decoder->nesting.calls;
     uint32_t used = decoder->nesting.used;
     const uint32_t point_count = catalog_point_end(decoder->catalog) - 1;
-    decoder->bare = (struct event){.context = decoder->context, .cpu = EVENT_NO_CPU};
+    decoder->bare = (struct event){.cpu = EVENT_NO_CPU};
+    uint32_t context = decoder->context;
     uint64_t time = decoder->time;
 
     struct event *event = out;
     for (; event < out + most; event++) {
         uint32_t step, point;
-        const uint8_t *next_time = read_short_varint(times, &step);
+        unsigned parts = *structure;
+        const uint8_t *next = structure + 1, *next_time = read_short_varint(times, &step);
         if (UNLIKELY(!next_time || step > decoder->last_time - time))
             break;
+        if (UNLIKELY(parts & PART_CONTEXT)) {
+            uint32_t other;
+            next = read_short_varint(next, &other);
+            if (!next || other >= catalog_context_end(decoder->catalog))
+                break;
+            store_holder(decoder, stored, holder);
+            context = other;
+            stored = holder_of(decoder, context);
+            holder = *stored;
+            parts -= PART_CONTEXT;
+        }
         *event = decoder->bare;
-        if (*structure == EVENT_EXIT && LIKELY(holder.top)) {
+        if (parts == EVENT_EXIT && LIKELY(holder.top)) {
             const struct chunk_call *call = nesting_exit(calls, &used, &holder);
-            structure++;
             point = call->point;
             event->value = time + step - call->start;
             event->kind = EVENT_EXIT;
         } else {
-            const uint8_t *next = read_short_varint(structure + 1, &point);
-            if (UNLIKELY(*structure != (EVENT_ENTER | PART_POINT) || !next ||
-                         point - 1 >= point_count))
+            next = read_short_varint(next, &point);
+            if (UNLIKELY(parts != (EVENT_ENTER | PART_POINT) || !next || point - 1 >= point_count))
                 break;
-            structure = next;
             nesting_enter(calls, &used, &holder, point, time + step);
             event->kind = EVENT_ENTER;
         }
+        structure = next;
         times = next_time;
         event->time = time += step;
         event->point = point;
+        event->context = context;
     }
 
     columns[COLUMN_STRUCTURE].at = structure;
     columns[COLUMN_TIMES].at = times;
     decoder->nesting.used = used;
     decoder->time = time;
-    decoder->open_calls += holder.depth - stored->depth;
-    *stored = holder;
+    decoder->context = context;
+    store_holder(decoder, stored, holder);
     return (size_t)(event - out);
-}
-
-static bool bare_call_is_next(const struct cursor *structure)
-{
-    return cursor_left(structure) &&
-           (*structure->at == EVENT_EXIT || *structure->at == (EVENT_ENTER | PART_POINT));
 }
 
 size_t event_decoder_take(struct event_decoder *decoder, struct event *out, size_t most)
 {
+    const struct cursor *structure = &decoder->columns[COLUMN_STRUCTURE];
     size_t count = 0, wanted = MIN(most, decoder->left);
     while (count < wanted && !decoder->failed) {
-        if (bare_call_is_next(&decoder->columns[COLUMN_STRUCTURE]))
+        if (cursor_left(structure) && is_bare_call(*structure->at))
             count += take_bare_calls(decoder, out + count, wanted - count);
         if (count < wanted) {
             decoder->failed = !take_any_event(decoder, &out[count]);
