@@ -12,6 +12,7 @@ enum {
 };
 
 struct fake_thread {
+    struct control control;
     struct thread_block header;
     uint8_t records[RING_SIZE];
     struct block block;
@@ -28,13 +29,16 @@ static void start_thread(struct fake_thread *thread, pid_t tid, struct catalog *
         .strand = {.pid = 1,
                    .tid = tid,
                    .context = catalog_thread_context(catalog, 1, tid, "fake")},
-        .lane = {.block = &thread->block, .image = image, .strand = &thread->strand},
+        .lane = {.block = &thread->block,
+                 .control = &thread->control,
+                 .image = image,
+                 .strand = &thread->strand},
         .ring = {.lane = &thread->lane},
     };
     thread->strand.calls = thread_calls_new(fibers, &thread->strand);
 }
 
-/* The low bits of `choice` say whether the header is honest. */
+/* `choice` says how many records there are, and whether the header is honest. */
 static void write_records(struct fake_thread *thread, unsigned choice, struct cursor *input)
 {
     size_t size = MIN((choice >> 4) * RECORD_SIZE, cursor_left(input));
