@@ -8,6 +8,7 @@ enum {
     THREADS = 2,
     RING_SIZE = 1024,
     POINTS = 4,
+    MOST_EVENTS = 2048,
     NOW = 1000
 };
 
@@ -82,7 +83,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         write_records(thread, choice, &input);
         (void)ring_look(&thread->ring, NOW);
         ring_consume(&thread->ring, &interpreter, &(struct tick_clock){0}, NOW, UINT64_MAX,
-                     SIZE_MAX);
+                     MOST_EVENTS);
     }
     for (pid_t i = 0; i < THREADS; i++)
         thread_calls_end(threads[i].strand.calls, &interpreter.sink);
