@@ -54,7 +54,7 @@ uint64_t ring_look(struct ring *ring, uint64_t now)
     if (!(block->header->flags & BLOCK_IS_LOSSY) && !block->header->dropped[RECORD_POINT])
         return 0;
     uint64_t gap = block->header->gap;
-    if (gap != ring->last_gap && gap >= ring->tail)
+    if (gap != ring->last_gap && gap >= ring->tail && gap % RECORD_SIZE == 0)
         ring->gap = ring->last_gap = gap;
     uint64_t lost = block_dropped_events(block) - ring->lost_events;
     ring->lost_events += lost;
