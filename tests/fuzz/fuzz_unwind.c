@@ -27,7 +27,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
                 abort();
             struct unwind_frame frame = unwind_first_frame(registers);
             struct unwind_rule rule = arch_unwind_rule(&rows);
-            if (!unwind_step(&frame, rule, &stack) || !unwind_step(&frame, rule, &stack))
+            bool stepped = unwind_step(&frame, rule, &stack);
+            if (!stepped || !unwind_step(&frame, rule, &stack))
                 (void)unwind_is_root(&frame, rule, &stack);
         }
     }
