@@ -23,7 +23,7 @@ static void fit_to_terminal(struct table *table)
             if (!column->filled)
                 continue;
             total += (total ? GAP : 0) + column->width;
-            if (column->kind == COLUMN_TEXT && (!widest || column->width >= widest->width))
+            if (column->kind != COLUMN_NUMBER && (!widest || column->width >= widest->width))
                 widest = column;
         }
         if (total <= table->printer->columns || !widest || widest->width <= NARROWEST_TEXT)
@@ -49,8 +49,9 @@ static void print_cell(struct printer *printer, const struct table_column *colum
         *owed = 0;
         if (style != STYLE_PLAIN)
             printer_style(printer, style);
-        if (width > column->width && column->kind == COLUMN_TEXT && printer->is_terminal)
-            text_append_fitted(&printer->text, text, MAX(column->width, NARROWEST_TEXT));
+        if (width > column->width && column->kind != COLUMN_NUMBER && printer->is_terminal)
+            (column->kind == COLUMN_LIST ? text_append_clipped : text_append_fitted)(
+                &printer->text, text, MAX(column->width, NARROWEST_TEXT));
         else
             buffer_text(&printer->text, text);
         if (style != STYLE_PLAIN)

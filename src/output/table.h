@@ -6,7 +6,8 @@
 
 enum column_kind {
     COLUMN_NUMBER, /* to the right, and never cut */
-    COLUMN_TEXT,   /* to the left, and cut to fit */
+    COLUMN_TEXT,   /* to the left, and cut in the middle to fit */
+    COLUMN_LIST,   /* the same, but cut at the end */
 };
 
 struct table_column {

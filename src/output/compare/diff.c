@@ -169,7 +169,10 @@ static void print_changes(struct diff *diff, enum digest_kind kind, size_t shown
     for (enum quantity quantity = 0; quantity < QUANTITY_END; quantity++)
         if (quantity != leading && is_compared(diff, kind, quantity))
             add_column(&table, &titles, "Δ", quantity_title(kind, quantity));
-    table_column(&table, kind == DIGEST_HEAP ? "Stack" : "Event", COLUMN_TEXT, STYLE_ACCENT);
+    if (kind == DIGEST_HEAP)
+        table_column(&table, "Stack", COLUMN_LIST, STYLE_ACCENT);
+    else
+        table_column(&table, "Event", COLUMN_TEXT, STYLE_ACCENT);
     for (size_t i = 0; i < shown; i++)
         add_change(diff, &table, diff->changes.items[i].entry, leading);
     table_finish(&table);

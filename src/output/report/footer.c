@@ -4,6 +4,7 @@
 #include "stream/names.h"
 
 #define NAMES_FOR_A_REASON 4
+#define LONGEST_COMMAND 200
 
 static void print_every_skip(struct report *report)
 {
@@ -82,6 +83,18 @@ static void print_probe_cost(struct report *report)
                      (double)strtoull(cost, NULL, 10) / 1000);
 }
 
+static void print_command(struct report *report)
+{
+    const char *command = catalog_find_property(report->catalog, PROPERTY_COMMAND);
+    if (!command || report->stream->live)
+        return;
+    SCOPED_FREE char *line = text_format("Recorded from: %s", command);
+    printer_style(&report->printer, STYLE_FAINT);
+    text_append_clipped(&report->printer.text, line, MIN(report->printer.columns, LONGEST_COMMAND));
+    printer_style(&report->printer, STYLE_PLAIN);
+    printer_end_line(&report->printer);
+}
+
 void print_footer(struct report *report)
 {
     struct sonde_summary summary = {.size = sizeof summary};
@@ -102,6 +115,7 @@ void print_footer(struct report *report)
         printer_line(&report->printer, STYLE_PLAIN, "%s event%s in %s; %s",
                      units_count(summary.events).text, plural(summary.events), elapsed.text,
                      buffer_string(&points));
+    print_command(report);
     print_probe_cost(report);
     if (!report->options.all)
         print_skips_by_reason(report);

@@ -146,14 +146,17 @@ static void begin_table(struct drawing *drawing, const char *title)
                      *drawing->type->name ? drawing->type->name : "the probes");
     *table = (struct table){.printer = &drawing->report->printer};
     table_column(table, drawing->type ? "Inclusive" : "Share", COLUMN_NUMBER, STYLE_PLAIN);
+    table_column(table, "Of it", COLUMN_NUMBER, STYLE_PLAIN);
     table_column(table, "Total", COLUMN_NUMBER, STYLE_PLAIN);
     table_column(table, "Self", COLUMN_NUMBER, STYLE_PLAIN);
     table_column(table, drawing->type ? "Count" : "Calls", COLUMN_NUMBER, STYLE_PLAIN);
     table_column(table, title, COLUMN_TEXT, STYLE_PLAIN);
 }
 
-static void add_row(struct drawing *drawing, const struct graph_node *node, const char *prefix,
-                    uint32_t label, enum style style)
+/* A pair is shown as a part of its `function`; other nodes have none, and are parts of all. */
+static void add_row(struct drawing *drawing, const struct graph_node *node,
+                    const struct graph_node *function, const char *prefix, uint32_t label,
+                    enum style style)
 {
     struct table *table = &drawing->table;
     bool is_time = !drawing->type || type_weighs_time(drawing->type);
@@ -161,7 +164,8 @@ static void add_row(struct drawing *drawing, const struct graph_node *node, cons
         drawing->type ? units_share(node->self, drawing->whole) : units_time(node->self);
     SCOPED_FREE char *name = text_format("%s%s%s", prefix, name_of(drawing, label),
                                          is_inlined(drawing, label) ? " [inlined]" : "");
-    table_cell(table, units_share(node->total, drawing->whole).text);
+    table_cell(table, function ? NULL : units_share(node->total, drawing->whole).text);
+    table_cell(table, function ? units_share(node->total, function->total).text : NULL);
     table_cell(table, is_time ? units_time(node->total).text : NULL);
     table_cell(table, node->self ? self.text : NULL);
     table_cell(table, units_count(node->count).text);
@@ -182,7 +186,7 @@ static void add_tree_row(struct drawing *drawing, uint32_t id, size_t level)
         buffer_text(&prefix, drawing->continues_below[level] ? "├ " : "└ ");
     if (node->continues != id)
         buffer_text(&prefix, "↻ ");
-    add_row(drawing, node, buffer_string(&prefix), node->label,
+    add_row(drawing, node, NULL, buffer_string(&prefix), node->label,
             node->continues == id ? STYLE_PLAIN : STYLE_FAINT);
 }
 
@@ -268,10 +272,18 @@ static void print_pair_as_json(struct drawing *drawing, const struct graph_node 
     end_json_line(drawing, pair);
 }
 
-static void draw_neighbours(struct drawing *drawing, uint32_t label)
+static void add_rest_row(struct table *table, size_t count)
+{
+    for (size_t column = 1; column < table->columns.count; column++)
+        table_cell(table, NULL);
+    SCOPED_FREE char *text = text_format("  " ELLIPSIS " and %zu more", count);
+    table_styled_cell(table, text, STYLE_FAINT);
+}
+
+static void draw_neighbours(struct drawing *drawing, const struct graph_node *function)
 {
     struct report *report = drawing->report;
-    struct span pairs = group_span(drawing, label);
+    struct span pairs = group_span(drawing, function->label);
     size_t limit = report->options.functions ? SIZE_MAX : report_limit(report, TERMINAL_NEIGHBOURS);
     for (size_t position = pairs.start; position < pairs.end; position++) {
         const struct graph_node *pair = node_at(drawing, position);
@@ -280,17 +292,12 @@ static void draw_neighbours(struct drawing *drawing, uint32_t label)
         if (report->options.json) {
             print_pair_as_json(drawing, pair);
         } else if (position - pairs.start >= limit) {
-            table_cell(&drawing->table, NULL);
-            table_cell(&drawing->table, NULL);
-            table_cell(&drawing->table, NULL);
-            table_cell(&drawing->table, NULL);
-            SCOPED_FREE char *more = text_format("  " ELLIPSIS " %zu more", pairs.end - position);
-            table_styled_cell(&drawing->table, more, STYLE_FAINT);
+            add_rest_row(&drawing->table, pairs.end - position);
             return;
         } else if (drawing->groups_by_label) {
-            add_row(drawing, pair, "  ← ", pair->above, STYLE_PLAIN);
+            add_row(drawing, pair, function, "  ← ", pair->above, STYLE_PLAIN);
         } else {
-            add_row(drawing, pair, "  → ", pair->label, STYLE_PLAIN);
+            add_row(drawing, pair, function, "  → ", pair->label, STYLE_PLAIN);
         }
     }
 }
@@ -314,8 +321,8 @@ static void draw_pairs(struct drawing *drawing, const struct call_graph *flat)
         if (as_text && selected > 1)
             table_note(&drawing->table, "", STYLE_PLAIN);
         if (as_text)
-            add_row(drawing, function, "", function->label, STYLE_ACCENT);
-        draw_neighbours(drawing, function->label);
+            add_row(drawing, function, NULL, "", function->label, STYLE_ACCENT);
+        draw_neighbours(drawing, function);
     }
     if (as_text) {
         table_finish(&drawing->table);

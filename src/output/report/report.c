@@ -13,6 +13,10 @@
 
 void report_begin_section(struct report *report)
 {
+    if (report->under_heading) {
+        report->under_heading = false;
+        return;
+    }
     /* The first blank line sets a live report apart from what the program printed. */
     if (report->sections_printed++ || (report->stream->live && report->printer.is_terminal))
         printer_blank_line(&report->printer);
@@ -107,8 +111,10 @@ static struct sonde_error *end_interval(struct report *report, uint64_t until_ns
         printer_line(&report->printer, STYLE_HEADING, "From %.3f s to %.3f s",
                      (double)(report->from_ns - report->stream->start_ns) / NS_PER_SECOND,
                      (double)(until_ns - report->stream->start_ns) / NS_PER_SECOND);
+        report->under_heading = true;
     }
     print_rows(report);
+    report->under_heading = false;
     aggregate_clear(report->aggregate);
     report->from_ns = until_ns;
     return printer_flush(&report->printer);

@@ -31,6 +31,7 @@ struct report {
     uint64_t from_ns;
     uint64_t until_ns;
     size_t sections_printed;
+    bool under_heading;
 };
 
 /* Sets a part of the text apart from the one before. */

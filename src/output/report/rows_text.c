@@ -131,7 +131,8 @@ static void add_name_cells(struct rows_table *rows, uint32_t row)
                            : row_event_name(rows->aggregate, row, &rows->scratch);
     table_cell(&rows->table, name);
     SCOPED_BUFFER demangled = {0};
-    const char *symbol = has_place && !by_symbol ? point_symbol_name(catalog, id, &demangled) : NULL;
+    const char *symbol =
+        has_place && !by_symbol ? point_symbol_name(catalog, id, &demangled) : NULL;
     table_cell(&rows->table, symbol && !starts_with_name(name, symbol) ? symbol : NULL);
     table_cell(&rows->table, has_place && rows->several_objects
                                  ? path_file_name(catalog_object(catalog, point->object)->path)

@@ -234,8 +234,9 @@ static struct sonde_error *add_batch(struct sonde_recorder *recorder, const stru
     /* A snapshot waits for the interval too, unless it has had to begin for lack of memory. */
     bool has_begun = recorder->size != size_before;
     if (recorder->flight_bytes)
-        return is_forced || has_begun || (is_due && recorder->snapshot_wanted) ? take_snapshot(recorder, batch)
-                                                                  : NULL;
+        return is_forced || has_begun || (is_due && recorder->snapshot_wanted)
+                   ? take_snapshot(recorder, batch)
+                   : NULL;
     return is_forced || (is_due && recorder->stream->live) ? flush(recorder, batch) : NULL;
 }
 
