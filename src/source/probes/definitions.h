@@ -22,7 +22,7 @@ struct definitions {
     const struct run_setup *setup;
     VECTOR(struct definition) list;
     struct heap_source *heap; /* or NULL */
-    size_t capacity; /* how many there can ever be */
+    size_t capacity;          /* how many there can ever be */
     struct probe_list added;
     struct map removed_points;
     struct pool pool;

@@ -108,7 +108,9 @@ class Exactness(HeapScenario):
         way, kind = case
         self.record("-e", "heap", "--", build("heap/sites.c"), way, status=128 + signal.SIGABRT)
         (error,) = self.report().of_type("heap_error")
-        self.assertEqual((error["error"], names(error["stack"])[:2]), (kind, [f"free_{way}", "main"]))
+        self.assertEqual(
+            (error["error"], names(error["stack"])[:2]), (kind, [f"free_{way}", "main"])
+        )
         self.assertRegex(self.sonde("report").stdout, rf"{kind}.*\n +free_{way} \(sites\.c:\d+\)")
 
 
@@ -144,7 +146,9 @@ class Choices(HeapScenario):
         self.assertEqual(len(trace.events), 1000)
 
     def test_a_filtered_report_keeps_the_frees_of_its_blocks(self) -> None:
-        table = self.heap("--filter", "size >= 1000 && size % 1000 == 0", "--", build("heap/sites.c"))
+        table = self.heap(
+            "--filter", "size >= 1000 && size % 1000 == 0", "--", build("heap/sites.c")
+        )
         self.assertEqual(pick(under(table, "main")), (110, 310000, 10, 10000))
 
     def test_a_bad_filter_is_refused(self) -> None:

@@ -5,9 +5,13 @@
 #include <string_view>
 #include <vector>
 
-namespace shop {
+namespace shop
+{
 
-enum class Size { small, large };
+enum class Size {
+    small,
+    large
+};
 
 int visits = 4;
 
