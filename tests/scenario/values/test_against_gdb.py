@@ -116,9 +116,10 @@ class AgainstGdb(Scenario):
         pairs, read, missed, wrong = self.compare([program], places)
         # Before the prologue gdb reads slots that are yet to be filled, and sonde the registers.
         source = (PROGRAMS / "values/optimized.c").read_text().split("\n")
-        in_body = lambda found: [
-            item for item in found if source[int(item[0]) - 1] != "{"
-        ]
+
+        def in_body(found):
+            return [item for item in found if source[int(item[0]) - 1] != "{"]
+
         self.assertEqual(in_body(wrong), [])
         self.assertGreater(len(pairs), 60)
         self.assertLessEqual(len(in_body(missed)), read // 50, missed)
@@ -153,7 +154,8 @@ class AgainstGdb(Scenario):
         rows = self.execute(
             "sh",
             "-c",
-            f"readelf -WwL /usr/lib/debug/.build-id/{first}/{rest}.debug | grep '^dictobject.c .* x$'",
+            f"readelf -WwL /usr/lib/debug/.build-id/{first}/{rest}.debug"
+            " | grep '^dictobject.c .* x$'",
         ).stdout
         statements = {int(row.split()[1]) for row in rows.splitlines()}
         skipped = {line["address"] for line in table.skipped}

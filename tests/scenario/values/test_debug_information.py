@@ -6,7 +6,8 @@ import shutil
 from harness import PROGRAMS, Scenario, Toolchain, build, for_each
 from values.places import line_of
 
-PROBE = f"{line_of('kinds.c', 'inspect')} node->next->id values[from..to] calls global per_thread node->colour"
+VALUES = "node->next->id values[from..to] calls global per_thread node->colour"
+PROBE = f"{line_of('kinds.c', 'inspect')} {VALUES}"
 EXPECTED = [2, [6, 9, 12], 1, -7, 11, "BLUE"]
 
 SPLIT = [

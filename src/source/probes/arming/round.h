@@ -50,7 +50,7 @@ void round_arm_point(struct round *round, size_t module, const struct want *want
 void round_arm_definitions(struct round *round, size_t module);
 
 /* Takes out the hooks of the points that have been removed. */
-void round_disarm_removed(struct round *round, size_t module);
+void round_disarm_removed(struct round *round, size_t index);
 
 /* An IFUNC's resolver in `module` has returned `implementation`. */
 void round_arm_ifunc(struct round *round, size_t module, uint32_t detail,
@@ -60,10 +60,10 @@ void round_arm_ifunc(struct round *round, size_t module, uint32_t detail,
 void round_arm_chosen_ifuncs(struct round *round, const struct memory *memory);
 
 /* The hooks that the engine itself needs. */
-void round_arm_watchers(struct round *round, size_t module);
+void round_arm_watchers(struct round *round, size_t index);
 
 /* The module's allocators, if the run has the heap event. */
-void round_arm_heap(struct round *round, size_t module);
+void round_arm_heap(struct round *round, size_t index);
 /* The returns of what an allocator is about to jump to. False if they cannot all have a hook. */
 bool round_arm_heap_tail(struct round *round, struct live_address target);
 

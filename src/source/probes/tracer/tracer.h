@@ -108,8 +108,8 @@ struct tracer {
 };
 
 /* tracer.c */
-void *tracer_main(void *tracer);
-void tracer_dispatch(struct tracer *tracer, const struct stop *stop);
+void *tracer_main(void *data);
+void tracer_dispatch(struct tracer *tracer, const struct stop *seen);
 /* Ends the wait for the run's start. Later errors become warnings. */
 void tracer_report_start(struct tracer *tracer, struct sonde_error *error);
 void tracer_report_error(struct tracer *tracer, const struct process *process,
