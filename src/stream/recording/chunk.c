@@ -1,3 +1,5 @@
+/* For one parameter that zstd calls experimental; a library that refuses it is only slower. */
+#define ZSTD_STATIC_LINKING_ONLY
 #include "stream/recording/chunk.h"
 
 #include <zlib.h>
@@ -45,15 +47,17 @@ bool chunk_header_decode(const uint8_t bytes[CHUNK_HEADER_SIZE], struct chunk_he
     return cursor_u32(&cursor) == expected && out->size <= CHUNK_MOST_BYTES;
 }
 
-/* Short matches save little over entropy coding, and finding them takes most of the time. */
+/* In noise, matches save next to nothing over entropy coding, and take most of the time. */
 static void tune(ZSTD_CCtx *compressor, enum block_content kind)
 {
     ZSTD_CCtx_reset(compressor, ZSTD_reset_session_and_parameters);
     ZSTD_CCtx_setParameter(compressor, ZSTD_c_compressionLevel, 1);
-    if (kind == BLOCK_NOISY) {
-        ZSTD_CCtx_setParameter(compressor, ZSTD_c_minMatch, 7);
-        ZSTD_CCtx_setParameter(compressor, ZSTD_c_hashLog, 6);
-    }
+    if (kind != BLOCK_NOISY ||
+        ZSTD_isError(ZSTD_CCtx_setParameter(compressor, ZSTD_c_literalCompressionMode, 1)))
+        return;
+    ZSTD_CCtx_setParameter(compressor, ZSTD_c_targetLength, ZSTD_TARGETLENGTH_MAX);
+    ZSTD_CCtx_setParameter(compressor, ZSTD_c_minMatch, ZSTD_MINMATCH_MAX);
+    ZSTD_CCtx_setParameter(compressor, ZSTD_c_hashLog, ZSTD_HASHLOG_MIN);
 }
 
 void block_append(struct buffer *chunk, ZSTD_CCtx *compressor, const struct buffer *content,

@@ -143,10 +143,21 @@ static void add_any_event(struct event_encoder *encoder, const struct event *eve
     columns[COLUMN_TIMES].size = (size_t)(times - columns[COLUMN_TIMES].data);
 }
 
-static inline bool is_bare_call(const struct event *event)
+_Static_assert(offsetof(struct event, frame) + sizeof(uint64_t) == sizeof(struct event),
+               "an event's tail is one word");
+
+/* The members from `frame` on, so that one comparison tests them all. */
+static inline uint64_t tail_of(const struct event *event)
 {
-    return !has_place(event) && !event->payload_size &&
-           (event->kind == EVENT_EXIT || (event->kind == EVENT_ENTER && !event->value));
+    uint64_t tail;
+    memcpy(&tail, (const char *)event + offsetof(struct event, frame), sizeof tail);
+    return tail;
+}
+
+static inline bool is_bare(const struct event *event, enum event_kind kind)
+{
+    return tail_of(event) == tail_of(&(struct event){.cpu = EVENT_NO_CPU, .kind = kind}) &&
+           LIKELY(!(event->stack | event->payload_size));
 }
 
 /*
@@ -162,34 +173,40 @@ static const struct event *add_bare_calls(struct event_encoder *encoder, const s
     struct chunk_call *calls = encoder->nesting.calls;
     uint32_t used = encoder->nesting.used, context = encoder->context;
     uint64_t time = encoder->time;
-    struct holder *holder = holder_of(encoder, context);
+    struct holder *stored = holder_of(encoder, context), holder = *stored;
 
-    for (; event < end && LIKELY(is_bare_call(event) && event->time >= time); event++) {
+    for (; event < end && LIKELY(event->time >= time); event++) {
         const uint64_t now = event->time;
         const uint32_t point = event->point;
-        const bool is_exit = event->kind == EVENT_EXIT, switches = event->context != context;
-        if (UNLIKELY(switches))
-            holder = holder_of(encoder, event->context);
-        if (is_exit) {
-            const struct chunk_call *call = &calls[holder->top];
+        uint8_t *next = structure + 1, switches = 0;
+        if (UNLIKELY(event->context != context)) {
+            *stored = holder;
+            stored = holder_of(encoder, event->context);
+            holder = *stored;
+            next = varint_write(next, event->context);
+            switches = PART_CONTEXT;
+        }
+        if (is_bare(event, EVENT_EXIT)) {
+            const struct chunk_call *call = &calls[holder.top];
             if (UNLIKELY(call->point != point || now - call->start != event->value))
                 break;
-            nesting_exit(calls, &used, holder);
-        } else {
-            nesting_enter(calls, &used, holder, point, now);
-        }
-        *structure++ = is_exit ? EVENT_EXIT : EVENT_ENTER | PART_POINT;
-        if (UNLIKELY(switches)) {
-            structure[-1] |= PART_CONTEXT;
+            nesting_exit(calls, &used, &holder);
             context = event->context;
-            structure = varint_write(structure, context);
+            *structure = EVENT_EXIT | switches;
+        } else {
+            if (UNLIKELY(!is_bare(event, EVENT_ENTER) || event->value))
+                break;
+            context = event->context;
+            nesting_enter(calls, &used, &holder, point, now);
+            *structure = EVENT_ENTER | PART_POINT | switches;
+            next = varint_write(next, point);
         }
-        if (!is_exit)
-            structure = varint_write(structure, point);
+        structure = next;
         times = varint_write(times, now - time);
         time = now;
     }
 
+    *stored = holder;
     columns[COLUMN_STRUCTURE].size = (size_t)(structure - columns[COLUMN_STRUCTURE].data);
     columns[COLUMN_TIMES].size = (size_t)(times - columns[COLUMN_TIMES].data);
     encoder->nesting.used = used;
@@ -205,7 +222,7 @@ static size_t add_slice(struct event_encoder *encoder, const struct event *event
     buffer_reserve(&columns[COLUMN_TIMES], count * VARINT_MAX_SIZE);
     const struct event *event = events, *end = events + count;
     while (event < end && columns[COLUMN_VALUES].size < CHUNK_USUAL_BYTES) {
-        if (is_bare_call(event))
+        if (is_bare(event, EVENT_ENTER) || is_bare(event, EVENT_EXIT))
             event = add_bare_calls(encoder, event, end);
         if (event < end)
             add_any_event(encoder, event++);
