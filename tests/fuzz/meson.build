@@ -5,6 +5,7 @@ foreach name : [
   'recording',
   'ring',
   'unwind',
+  'values',
 ]
   executable('fuzz_' + name, 'fuzz_' + name + '.c',
     include_directories: includes,
