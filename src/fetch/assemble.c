@@ -142,6 +142,21 @@ static void compute(struct assembler *assembler, const struct ir *ir)
     }
 }
 
+/* Most values are in a register or at one, and those take a single instruction. */
+static bool put_directly(struct assembler *assembler, const struct ir *ir, uint64_t size)
+{
+    int64_t offset;
+    const struct ir *base = ir_base(ir->kind == IR_LOAD ? ir->operands[0] : ir, &offset);
+    if (base->kind != IR_REGISTER || (ir->kind == IR_LOAD && ir->number != size))
+        return false;
+    enum fetch_opcode opcode = ir->kind != IR_LOAD ? FETCH_PUT_REGISTER
+                               : ir->is_trusted    ? FETCH_PUT_TRUSTED
+                                                   : FETCH_PUT_LOADED;
+    emit(assembler, opcode, size, (uint64_t)offset);
+    VECTOR_LAST(&assembler->code)->second = (uint16_t)base->number;
+    return true;
+}
+
 /* Only the controller knows a duration, so it gets the parts, and finishes the sum itself. */
 static void put_number(struct assembler *assembler, const struct ir *ir, uint64_t size)
 {
@@ -149,9 +164,12 @@ static void put_number(struct assembler *assembler, const struct ir *ir, uint64_
         for (size_t i = 0; i < COUNT_OF(ir->operands) && ir->operands[i]; i++)
             put_number(assembler, ir->operands[i], sizeof(uint64_t));
     } else if (!ir_is_known(ir)) {
-        bool is_needless = ir->kind == IR_EXTEND && ir->number >= size * 8;
-        compute(assembler, is_needless ? ir->operands[0] : ir);
-        emit(assembler, FETCH_PUT, MIN(size, sizeof(uint64_t)), 0);
+        size = MIN(size, sizeof(uint64_t));
+        ir = ir->kind == IR_EXTEND && ir->number >= size * 8 ? ir->operands[0] : ir;
+        if (put_directly(assembler, ir, size))
+            return;
+        compute(assembler, ir);
+        emit(assembler, FETCH_PUT, size, 0);
     }
 }
 
@@ -161,7 +179,7 @@ static void put_array(struct assembler *assembler, const struct shape *shape)
 {
     compute_pair(assembler, shape->value, shape->length);
     size_t start = emit(assembler, FETCH_PUT_ARRAY, assembler->nesting++, 0);
-    assembler->code.items[start].limit = (uint16_t)shape->limit;
+    assembler->code.items[start].second = (uint16_t)shape->limit;
     put_shape(assembler, shape->members[0]);
     emit(assembler, FETCH_CONSTANT, 0, shape->size);
     emit(assembler, FETCH_NEXT_ELEMENT, --assembler->nesting, start + 1);
@@ -217,6 +235,22 @@ static void keep_values(struct assembler *assembler, const struct kept_values *k
     }
 }
 
+static void find_plain_fields(struct pool *pool, struct fetch_program *program)
+{
+    static const enum value_kind kinds[] = {
+        [SHAPE_SIGNED] = VALUE_SIGNED, [SHAPE_UNSIGNED] = VALUE_UNSIGNED, [SHAPE_HEX] = VALUE_HEX};
+    struct plain_field *fields = pool_allocate(pool, program->field_count * sizeof *fields);
+    for (uint32_t i = 0; i < program->field_count; i++) {
+        const struct shape *shape = program->fields[i];
+        if (!shape || shape->kind >= COUNT_OF(kinds) || shape->size > sizeof(uint64_t) ||
+            ir_is_known(shape->value) || ir_contains(shape->value, IR_DURATION))
+            return;
+        fields[i] = (struct plain_field){kinds[shape->kind], (uint8_t)shape->size, shape->kind == SHAPE_SIGNED};
+        program->plain_size += 1 + fields[i].size;
+    }
+    program->plain_fields = program->late_condition ? NULL : fields;
+}
+
 void fetch_assemble(struct pool *pool, struct fetch_program *program)
 {
     struct assembler assembler = {.program = program};
@@ -236,4 +270,5 @@ void fetch_assemble(struct pool *pool, struct fetch_program *program)
     program->code_size = (uint32_t)(assembler.code.count * sizeof *assembler.code.items);
     program->code = pool_copy(pool, assembler.code.items, program->code_size);
     VECTOR_FREE(&assembler.code);
+    find_plain_fields(pool, program);
 }

@@ -1,7 +1,5 @@
 #include "fetch/decode.h"
 
-#include "runtime/fetch.h"
-
 #include <math.h>
 
 struct decoder {
@@ -21,6 +19,17 @@ static enum fetch_status read_status(struct decoder *decoder)
 {
     uint8_t status = cursor_u8(&decoder->bytes);
     return decoder->bytes.failed || status > FETCH_NULL ? FETCH_FAULT : status;
+}
+
+static uint64_t read_bytes(struct cursor *bytes, uint64_t size)
+{
+    uint64_t word;
+    if (UNLIKELY(cursor_left(bytes) < sizeof word))
+        return cursor_number(bytes, size);
+    /* Copying just `size` bytes would make the next load wait for the stores. */
+    memcpy(&word, bytes->at, sizeof word);
+    cursor_take(bytes, size);
+    return fetch_extend(word, (unsigned)size * 8, false);
 }
 
 static struct number read_number(struct decoder *decoder, const struct ir *ir, uint64_t size);
@@ -54,7 +63,7 @@ static struct number read_number(struct decoder *decoder, const struct ir *ir, u
         return finish_with_duration(decoder, ir);
     struct number number = {0, read_status(decoder)};
     if (number.status == FETCH_OK)
-        number.value = cursor_number(&decoder->bytes, MIN(size, sizeof number.value));
+        number.value = read_bytes(&decoder->bytes, MIN(size, sizeof number.value));
     return decoder->bytes.failed ? (struct number){0, FETCH_FAULT} : number;
 }
 

@@ -3,6 +3,7 @@
 #define FETCH_DECODE_H
 
 #include "fetch/program.h"
+#include "runtime/fetch.h"
 #include "stream/value.h"
 
 struct fetch_record {
@@ -17,6 +18,30 @@ struct fetch_record {
     bool (*name_address)(void *data, uint64_t address, struct buffer *name);
     void *data;
 };
+
+#define PLAIN_PAYLOAD_ROOM(program) ((size_t)(program)->field_count * (1 + VARINT_MAX_SIZE))
+
+/*
+ * The short way, for a program with plain fields and a record of its plain size, after which seven
+ * more bytes can be read. Gives the end of what it wrote, or NULL if a value is missing.
+ */
+static inline uint8_t *fetch_decode_plain(const struct fetch_program *program, const uint8_t *bytes,
+                                          uint8_t *to)
+{
+    const struct plain_field *end = program->plain_fields + program->field_count;
+    for (const struct plain_field *next = program->plain_fields; next < end; next++) {
+        const struct plain_field field = *next;
+        uint64_t number;
+        if (UNLIKELY(bytes[0] != FETCH_OK))
+            return NULL;
+        memcpy(&number, bytes + 1, sizeof number);
+        bytes += 1 + field.size;
+        number = fetch_extend(number, field.size * 8, field.is_signed);
+        *to = field.kind;
+        to = varint_write(to + 1, field.is_signed ? zigzag_encode((int64_t)number) : number);
+    }
+    return to;
+}
 
 /* Appends the fields to `payload`. False, appending nothing, if the late condition is. */
 bool fetch_decode(const struct fetch_record *record, struct buffer *payload);

@@ -50,6 +50,13 @@ struct shape {
     bool is_quad;   /* a float of 16 bytes that is IEEE's, not the x87's */
 };
 
+/* A field that is one number, which the target puts as it is to be shown. */
+struct plain_field {
+    uint8_t kind; /* an enum value_kind */
+    uint8_t size;
+    bool is_signed;
+};
+
 struct fetch_program {
     const struct ir *condition; /* or NULL */
     /* The part of the condition that needs the call's duration, so the controller; or NULL. */
@@ -63,6 +70,8 @@ struct fetch_program {
     const struct kept_values *kept;
     const void *code; /* for runtime/fetch.h; it needs no relocation */
     uint32_t code_size;
+    const struct plain_field *plain_fields; /* if all of them are; else NULL */
+    uint32_t plain_size;                    /* of a record in which all have their values */
     bool keeps; /* it runs at the entry, and is the one that evaluates them */
 };
 
@@ -72,7 +81,7 @@ struct kept_values {
     uint64_t id; /* that no other list has */
 };
 
-/* Fills `code` from the rest. */
+/* Fills `code` and the plain fields from the rest. */
 void fetch_assemble(struct pool *pool, struct fetch_program *program);
 
 /* The most bytes of a record that a shape takes, apart from the text of its strings. */

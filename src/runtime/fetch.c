@@ -4,6 +4,8 @@
 
 #define WORD 8
 #define COMM_SIZE 16
+#define COLD __attribute__((noinline))
+#define HOT inline __attribute__((always_inline))
 
 struct loop {
     uint64_t address;
@@ -25,7 +27,7 @@ static inline void fail(struct machine *machine, enum fetch_status status)
         machine->status = status;
 }
 
-static inline uint64_t read_word(struct machine *machine, uint64_t address, bool is_trusted)
+static HOT uint64_t read_word(struct machine *machine, uint64_t address, bool is_trusted)
 {
     uint64_t word;
     if (machine->status == FETCH_OK &&
@@ -37,7 +39,7 @@ static inline uint64_t read_word(struct machine *machine, uint64_t address, bool
 }
 
 /* In aligned words, so that no load reaches into a page that the value does not. */
-static inline uint64_t load(struct machine *machine, uint64_t address, unsigned size,
+static HOT uint64_t load(struct machine *machine, uint64_t address, unsigned size,
                             bool is_trusted)
 {
     unsigned skipped = address % WORD;
@@ -48,19 +50,36 @@ static inline uint64_t load(struct machine *machine, uint64_t address, unsigned 
 }
 
 /* Writes a whole word; the record has room for the excess. */
-static inline void put_bytes(struct machine *machine, uint64_t value, unsigned size)
+static HOT void put_bytes(struct machine *machine, uint64_t value, unsigned size)
 {
     __builtin_memcpy(machine->out, &value, sizeof value);
     machine->out += size;
 }
 
 /* Whether a value is to follow. */
-static inline bool put_status(struct machine *machine)
+static HOT bool put_status(struct machine *machine)
 {
     enum fetch_status status = machine->status;
     machine->status = FETCH_OK;
     *machine->out++ = (uint8_t)status;
     return status == FETCH_OK;
+}
+
+/* Takes all such instructions that come next, with its state in registers. Gives the one after. */
+static inline const struct fetch_instruction *
+put_directly(struct machine *machine, const uint64_t *registers, const struct fetch_instruction *now)
+{
+    struct machine own = {machine->thread, machine->out, .status = FETCH_OK};
+    for (; now->opcode >= FETCH_PUT_REGISTER && now->opcode <= FETCH_PUT_TRUSTED; now++) {
+        uint64_t value = registers[now->second] + now->operand;
+        unsigned size = now->small;
+        if (now->opcode != FETCH_PUT_REGISTER)
+            value = load(&own, value, size, now->opcode == FETCH_PUT_TRUSTED);
+        if (put_status(&own))
+            put_bytes(&own, value, size);
+    }
+    machine->out = own.out;
+    return now;
 }
 
 struct byte_reader {
@@ -81,7 +100,7 @@ static inline uint8_t next_byte(struct machine *machine, struct byte_reader *rea
     return (uint8_t)(reader->word >> skipped * 8);
 }
 
-static bool string_equals(struct machine *machine, uint64_t address, uint64_t length,
+static COLD bool string_equals(struct machine *machine, uint64_t address, uint64_t length,
                           const struct fetch_instruction *instruction)
 {
     const uint8_t *text = (const uint8_t *)(instruction + 1);
@@ -95,7 +114,7 @@ static bool string_equals(struct machine *machine, uint64_t address, uint64_t le
     return length == size || !next_byte(machine, &reader);
 }
 
-static void put_string(struct machine *machine, uint64_t address, uint64_t length, bool is_counted)
+static COLD void put_string(struct machine *machine, uint64_t address, uint64_t length, bool is_counted)
 {
     uint64_t room = machine->text_room < FETCH_MAX_STRING ? machine->text_room : FETCH_MAX_STRING;
     uint8_t *text = machine->out + 1 + sizeof(uint16_t);
@@ -290,6 +309,11 @@ int32_t fetch_run(const struct fetch_input *input, uint8_t *record)
             if (put_status(&machine))
                 put_bytes(&machine, value, now->small);
             break;
+        case FETCH_PUT_REGISTER:
+        case FETCH_PUT_LOADED:
+        case FETCH_PUT_TRUSTED:
+            next = put_directly(&machine, input->registers, now);
+            break;
         case FETCH_PUT_STRING:
             put_string(&machine, *--top, value, now->small);
             break;
@@ -298,7 +322,7 @@ int32_t fetch_run(const struct fetch_input *input, uint8_t *record)
             break;
         case FETCH_PUT_ARRAY:
             loops[now->small].address = *--top;
-            if (!put_array(&machine, value, now->limit, &loops[now->small]))
+            if (!put_array(&machine, value, now->second, &loops[now->small]))
                 next = input->code + now->operand;
             break;
         case FETCH_NEXT_ELEMENT:

@@ -56,9 +56,13 @@ enum fetch_opcode {
     FETCH_COMM_EQUAL,
 
     FETCH_PUT,        /* the low `small` bytes */
+    /* The same of register `second` + operand, or of what is there. */
+    FETCH_PUT_REGISTER,
+    FETCH_PUT_LOADED,
+    FETCH_PUT_TRUSTED,
     FETCH_PUT_STRING, /* operands as for FETCH_STRING_EQUAL */
     FETCH_PUT_COMM,
-    /* Popped: address; value: length, of which `limit` are put. Jumps if there are none. */
+    /* Popped: address; value: length, of which `second` are put. Jumps if there are none. */
     FETCH_PUT_ARRAY,
     FETCH_NEXT_ELEMENT, /* moves on by the value, and jumps unless that was the last */
 
@@ -69,7 +73,7 @@ enum fetch_opcode {
 struct fetch_instruction {
     uint8_t opcode;
     uint8_t small;
-    uint16_t limit;
+    uint16_t second;
     uint32_t unused;
     uint64_t operand;
 };

@@ -31,7 +31,7 @@ struct safe_reader {
 bool safe_ask_kernel(struct safe_reader *reader, uint64_t address);
 
 /* The aligned word at an address. */
-static inline bool safe_read_word(struct safe_reader *reader, uint64_t address, uint64_t *out)
+static inline __attribute__((always_inline)) bool safe_read_word(struct safe_reader *reader, uint64_t address, uint64_t *out)
 {
     uint64_t page = address >> SAFE_PAGE_SHIFT;
     const struct readable_page *known = &reader->pages[page % SAFE_PAGE_SLOTS];
