@@ -1,5 +1,6 @@
 #include "source/probes/reader/ring.h"
 
+#include "fetch/decode.h"
 #include "process/bell.h"
 
 #define PERIOD_SHIFT 22 /* of ticks */
@@ -160,6 +161,69 @@ static void consume_plain_calls(struct ring *ring, struct interpreter *interpret
     stack->calls.count = (size_t)(next - bottom);
 }
 
+/* What follows the record of a point with values. */
+struct values_header {
+    uint32_t size;
+    uint32_t reading;
+};
+
+static const struct fetch_program *plain_program(const struct interpreter *interpreter,
+                                                 struct values_header header)
+{
+    const struct reading *reading = readings_find(interpreter->readings, header.reading);
+    const struct fetch_program *program = reading ? reading->program : NULL;
+    return program && program->plain_fields && header.size == sizeof header.reading + program->plain_size
+               ? program
+               : NULL;
+}
+
+/* The same for points whose values are plain numbers, which it decodes straight from the ring. */
+static void consume_plain_points(struct ring *ring, struct interpreter *interpreter,
+                                 const struct tick_clock *clock, uint64_t now, uint64_t until,
+                                 uint64_t end)
+{
+    enum {
+        AHEAD = 1024
+    };
+    struct event_sink *sink = &interpreter->sink;
+    const uint8_t *records = ring->lane->block->ring;
+    const uint64_t ring_size = ring->lane->block->ring_size;
+    const uint32_t context = ring->lane->strand->calls->current->stack.context;
+    const struct fetch_program *program = NULL;
+    struct values_header known = {0};
+    uint64_t tail = ring->tail;
+
+    while (tail < end) {
+        uint64_t at = tail & (ring_size - 1);
+        struct record record = record_at(ring->lane->block, tail);
+        uint32_t point = record.word >> RECORD_POINT_SHIFT;
+        uint64_t ticks = ticks_of(record, now);
+        if (record.word != (record_word(RECORD_POINT, point) | RECORD_HAS_DATA) || ticks > until ||
+            point - 1 >= interpreter->point_end - 1 || at + 2 * RECORD_SIZE > ring_size)
+            break;
+        struct values_header header;
+        __builtin_prefetch(records + ((at + AHEAD) & (ring_size - 1)));
+        memcpy(&header, records + at + RECORD_SIZE, sizeof header);
+        if (header.size != known.size || header.reading != known.reading)
+            program = plain_program(interpreter, known = header);
+        uint64_t size = record_size_with(header.size);
+        if (!program || size > ring->head - tail || at + size + sizeof(uint64_t) > ring_size)
+            break;
+        uint8_t *start = buffer_reserve(&sink->payloads, PLAIN_PAYLOAD_ROOM(program));
+        uint8_t *stop = fetch_decode_plain(program, records + at + RECORD_SIZE + sizeof header, start);
+        if (!stop)
+            break;
+        sink->time = MAX(sink->time, tick_clock_ns(clock, ticks));
+        struct event *event = sink_add(sink, EVENT_POINT, point, context);
+        event->payload = map_value_pointer(sink->payloads.size);
+        event->payload_size = (uint32_t)(stop - start);
+        sink->payloads.size += event->payload_size;
+        ring->settled_ticks = ticks;
+        tail += size;
+    }
+    ring->tail = tail;
+}
+
 void ring_consume(struct ring *ring, struct interpreter *interpreter,
                   const struct tick_clock *clock, uint64_t now, uint64_t until, size_t most_events)
 {
@@ -192,6 +256,8 @@ void ring_consume(struct ring *ring, struct interpreter *interpreter,
         uint64_t size = consume_with_data(ring, interpreter, record);
         interpreter->garbled += !size;
         ring->tail += size ? size : RECORD_SIZE;
+        if ((record.word & RECORD_KIND_MASK) == RECORD_POINT)
+            consume_plain_points(ring, interpreter, clock, now, until, MIN(end, ring->tail + LONGEST_RUN * RECORD_SIZE));
     }
     find_next(ring, now);
 }
