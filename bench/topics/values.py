@@ -23,7 +23,9 @@ def per_uprobe_hit(bench: Bench, program: Path) -> float:
     copy = shutil.copy(program, bench.folder / "uprobed")
     event = f"sonde_bench_{os.getpid()}:line"
     perf = ("perf", "--buildid-dir", str(bench.folder / "cache"))
-    added = subprocess.run([*perf, "probe", "-x", copy, f"{event}={VALUES}"], capture_output=True, text=True)
+    added = subprocess.run(
+        [*perf, "probe", "-x", copy, f"{event}={VALUES}"], capture_output=True, text=True
+    )
     if added.returncode:
         raise Unavailable(f"perf cannot add a uprobe: {added.stderr.strip().splitlines()[0]}")
     try:

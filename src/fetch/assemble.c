@@ -245,7 +245,8 @@ static void find_plain_fields(struct pool *pool, struct fetch_program *program)
         if (!shape || shape->kind >= COUNT_OF(kinds) || shape->size > sizeof(uint64_t) ||
             ir_is_known(shape->value) || ir_contains(shape->value, IR_DURATION))
             return;
-        fields[i] = (struct plain_field){kinds[shape->kind], (uint8_t)shape->size, shape->kind == SHAPE_SIGNED};
+        fields[i] = (struct plain_field){kinds[shape->kind], (uint8_t)shape->size,
+                                         shape->kind == SHAPE_SIGNED};
         program->plain_size += 1 + fields[i].size;
     }
     program->plain_fields = program->late_condition ? NULL : fields;

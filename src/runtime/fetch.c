@@ -39,8 +39,7 @@ static HOT uint64_t read_word(struct machine *machine, uint64_t address, bool is
 }
 
 /* In aligned words, so that no load reaches into a page that the value does not. */
-static HOT uint64_t load(struct machine *machine, uint64_t address, unsigned size,
-                            bool is_trusted)
+static HOT uint64_t load(struct machine *machine, uint64_t address, unsigned size, bool is_trusted)
 {
     unsigned skipped = address % WORD;
     uint64_t value = read_word(machine, address - skipped, is_trusted) >> skipped * 8;
@@ -66,8 +65,9 @@ static HOT bool put_status(struct machine *machine)
 }
 
 /* Takes all such instructions that come next, with its state in registers. Gives the one after. */
-static inline const struct fetch_instruction *
-put_directly(struct machine *machine, const uint64_t *registers, const struct fetch_instruction *now)
+static inline const struct fetch_instruction *put_directly(struct machine *machine,
+                                                           const uint64_t *registers,
+                                                           const struct fetch_instruction *now)
 {
     struct machine own = {machine->thread, machine->out, .status = FETCH_OK};
     for (; now->opcode >= FETCH_PUT_REGISTER && now->opcode <= FETCH_PUT_TRUSTED; now++) {
@@ -101,7 +101,7 @@ static inline uint8_t next_byte(struct machine *machine, struct byte_reader *rea
 }
 
 static COLD bool string_equals(struct machine *machine, uint64_t address, uint64_t length,
-                          const struct fetch_instruction *instruction)
+                               const struct fetch_instruction *instruction)
 {
     const uint8_t *text = (const uint8_t *)(instruction + 1);
     uint64_t size = instruction->operand;
@@ -114,7 +114,8 @@ static COLD bool string_equals(struct machine *machine, uint64_t address, uint64
     return length == size || !next_byte(machine, &reader);
 }
 
-static COLD void put_string(struct machine *machine, uint64_t address, uint64_t length, bool is_counted)
+static COLD void put_string(struct machine *machine, uint64_t address, uint64_t length,
+                            bool is_counted)
 {
     uint64_t room = machine->text_room < FETCH_MAX_STRING ? machine->text_room : FETCH_MAX_STRING;
     uint8_t *text = machine->out + 1 + sizeof(uint16_t);

@@ -56,7 +56,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (refused(probe_list_add(&list, text, NULL)))
         return 0;
     struct cursor bytes = cursor_over(data, size);
-    struct resolve_request request = {list.probes.items[0], self, &list.pool, .visit = use_point, .data = &bytes};
+    struct resolve_request request = {list.probes.items[0], self, &list.pool, .visit = use_point,
+                                      .data = &bytes};
     bool found;
     (void)refused(resolve_probe(&request, &found));
     return 0;

@@ -3,9 +3,7 @@
 from harness import PROGRAMS, Toolchain
 
 LEVELS = [
-    Toolchain(compiler, (level,))
-    for compiler in ("gcc", "clang")
-    for level in ("-O0", "-O2")
+    Toolchain(compiler, (level,)) for compiler in ("gcc", "clang") for level in ("-O0", "-O2")
 ]
 
 OPTIMIZED_OUT = {"unavailable": "optimized out"}

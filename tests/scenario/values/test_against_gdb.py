@@ -48,6 +48,12 @@ def agrees(theirs, ours):
     return ours == theirs
 
 
+def in_body(found):
+    """Before the prologue gdb reads slots that are yet to be filled, and sonde the registers."""
+    source = (PROGRAMS / "values/optimized.c").read_text().split("\n")
+    return [item for item in found if source[int(item[0]) - 1] != "{"]
+
+
 class AgainstGdb(Scenario):
     def ask_gdb(self, command, env):
         """Twice, at different addresses."""
@@ -67,9 +73,7 @@ class AgainstGdb(Scenario):
             )
             for setting in ("on", "off")
         ]
-        return [
-            json.loads(run.finish().stdout.split("\nvariables ")[1]) for run in runs
-        ]
+        return [json.loads(run.finish().stdout.split("\nvariables ")[1]) for run in runs]
 
     def compare(self, command, places, env=None):
         """Gives the pairs of a line and a variable that both read, and the share that we read."""
@@ -87,9 +91,7 @@ class AgainstGdb(Scenario):
             self.assertGreaterEqual(len(hits[line]), len(theirs), f"line {line}")
             for one, two, ours in zip(theirs, second[line], hits[line]):
                 for name in one.keys() & two.keys() & ours.keys():
-                    for path, expected, actual in leaves(
-                        one[name], two[name], ours[name], name
-                    ):
+                    for path, expected, actual in leaves(one[name], two[name], ours[name], name):
                         if isinstance(actual, dict):
                             missed.append((line, path, expected))
                         elif agrees(expected, actual):
@@ -114,12 +116,6 @@ class AgainstGdb(Scenario):
             )
         ]
         pairs, read, missed, wrong = self.compare([program], places)
-        # Before the prologue gdb reads slots that are yet to be filled, and sonde the registers.
-        source = (PROGRAMS / "values/optimized.c").read_text().split("\n")
-
-        def in_body(found):
-            return [item for item in found if source[int(item[0]) - 1] != "{"]
-
         self.assertEqual(in_body(wrong), [])
         self.assertGreater(len(pairs), 60)
         self.assertLessEqual(len(in_body(missed)), read // 50, missed)
@@ -151,16 +147,14 @@ class AgainstGdb(Scenario):
         table = self.stat("--all", "-P", "dictobject.c:*", "--", PYTHON, "-V")
         notes = self.execute("readelf", "-n", PYTHON).stdout
         first, rest = re.findall(r"Build ID: (..)(\w+)", notes)[0]
+        debug_file = f"/usr/lib/debug/.build-id/{first}/{rest}.debug"
         rows = self.execute(
             "sh",
             "-c",
-            f"readelf -WwL /usr/lib/debug/.build-id/{first}/{rest}.debug"
-            " | grep '^dictobject.c .* x$'",
+            f"readelf -WwL {debug_file} | grep '^dictobject.c .* x$'",
         ).stdout
         statements = {int(row.split()[1]) for row in rows.splitlines()}
         skipped = {line["address"] for line in table.skipped}
         armed = {row["line"] for row in table.rows if row["address"] not in skipped}
         self.assertGreater(len(statements), 1500)
-        self.assertLessEqual(
-            len(statements - armed), 0.005 * len(statements), statements - armed
-        )
+        self.assertLessEqual(len(statements - armed), 0.005 * len(statements), statements - armed)

@@ -6,9 +6,7 @@ from values.places import LEVELS, OPTIMIZED_OUT, probes
 
 class Calls(Scenario):
     def events(self, *definitions, toolchain=GCC):
-        trace = self.trace(
-            *probes(*definitions), "--", build("values/calls.c", toolchain)
-        )
+        trace = self.trace(*probes(*definitions), "--", build("values/calls.c", toolchain))
         trace.calls()
         return trace.events
 
@@ -64,9 +62,7 @@ class Calls(Scenario):
 
     @for_each(LEVELS)
     def test_an_exit_repeats_its_own_entry(self, toolchain):
-        events = self.events(
-            "factorial%call n $retval each=$retval/n", toolchain=toolchain
-        )
+        events = self.events("factorial%call n $retval each=$retval/n", toolchain=toolchain)
         self.assertEqual(
             [event["fields"] for event in events[:5]],
             [{"n": n} for n in (5, 4, 3, 2, 1)],
@@ -112,12 +108,8 @@ class Calls(Scenario):
             (enter["kind"], inside["symbol"], leave["kind"]), ("enter", "twice", "exit")
         )
         self.assertEqual(leave["duration"], leave["time"] - enter["time"])
-        self.assertEqual(
-            leave["fields"], {"milliseconds": 150, "ms": leave["duration"] // 1000000}
-        )
-        self.assertEqual(
-            self.events("waits%call if duration > 3600000000000 || $retval < 0"), []
-        )
+        self.assertEqual(leave["fields"], {"milliseconds": 150, "ms": leave["duration"] // 1000000})
+        self.assertEqual(self.events("waits%call if duration > 3600000000000 || $retval < 0"), [])
 
     def test_tail_calls_and_longjmp(self):
         events = self.events("jumps_*%call value $retval", "leaves%call value $retval")
@@ -135,9 +127,5 @@ class Calls(Scenario):
         program = build("values/calls.c")
         self.record("-P", "factorial%call n $retval", "--", program)
         self.assertEqual(self.trace().events[-1]["fields"], {"n": 5, "$retval": 120})
-        table = self.stat(
-            "-P", "factorial odd=n&1 n", "--by", "odd", "--sum", "n", "--", program
-        )
-        self.assertEqual(
-            {row["key"]["odd"]: row["sum"]["n"] for row in table.rows}, {0: 6, 1: 9}
-        )
+        table = self.stat("-P", "factorial odd=n&1 n", "--by", "odd", "--sum", "n", "--", program)
+        self.assertEqual({row["key"]["odd"]: row["sum"]["n"] for row in table.rows}, {0: 6, 1: 9})

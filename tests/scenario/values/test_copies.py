@@ -27,9 +27,7 @@ class Copies(Scenario):
             self.values(toolchain, f"{line_of('copies.c', 'inlined')} value"),
             [[5], [6], [7]],
         )
-        self.assertEqual(
-            self.values(toolchain, "by_constant value factor"), [[5, 9], [5, 9]]
-        )
+        self.assertEqual(self.values(toolchain, "by_constant value factor"), [[5, 9], [5, 9]])
 
     def test_the_program_has_the_clones_that_it_is_meant_to(self):
         symbols = self.execute("nm", build(SOURCES)).stdout
@@ -93,14 +91,9 @@ class Copies(Scenario):
             "forgets;sink=0*",
             'copies.c;"sink = 0;"',
         ]
-        trace = self.trace(
-            *probes(*(f"{place} value" for place in places)), "--", program
-        )
+        trace = self.trace(*probes(*(f"{place} value" for place in places)), "--", program)
         self.assertEqual(
-            [
-                (event["address"], event["fields"])
-                for event in trace.events[: len(places)]
-            ],
+            [(event["address"], event["fields"]) for event in trace.events[: len(places)]],
             [(point["address"], {"value": 1234})] * len(places),
         )
         self.assertEqual([event["event"] for event in trace.events[:6]], places[:6])

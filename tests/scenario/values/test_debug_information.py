@@ -20,9 +20,7 @@ SPLIT = [
 class DebugInformation(Scenario):
     def check(self, env=None):
         trace = self.trace("-P", PROBE, "-P", "inspect", "--", "./kinds", env=env)
-        self.assertEqual(
-            [list(event["fields"].values()) for event in trace.events], [[], EXPECTED]
-        )
+        self.assertEqual([list(event["fields"].values()) for event in trace.events], [[], EXPECTED])
 
     def complaint(self, probe=PROBE):
         return self.sonde("trace", "-P", probe, "--", "./kinds", status=125).stderr
@@ -35,11 +33,7 @@ class DebugInformation(Scenario):
         self.execute("strip", "kinds")
 
     def build_id(self):
-        return (
-            self.execute("readelf", "-n", "kinds")
-            .stdout.split("Build ID: ")[1]
-            .split()[0]
-        )
+        return self.execute("readelf", "-n", "kinds").stdout.split("Build ID: ")[1].split()[0]
 
     def build_split(self, toolchain):
         for source in ("values/kinds.c", "values/copies_other.c", "check.h"):
@@ -78,9 +72,7 @@ class DebugInformation(Scenario):
         self.copy()
         self.copy("-O1", name="sibling")
         self.execute("dwz", "-m", "shared.debug", "kinds", "sibling")
-        self.assertIn(
-            ".gnu_debugaltlink", self.execute("readelf", "-SW", "kinds").stdout
-        )
+        self.assertIn(".gnu_debugaltlink", self.execute("readelf", "-SW", "kinds").stdout)
         self.check()
 
     def test_from_debuginfod(self):

@@ -18,15 +18,11 @@ class Lines(Scenario):
     )
     def test_counts_are_the_programs_own(self, toolchain):
         table = self.stat("-P", "lines.c:*", "--", build(SOURCE, toolchain))
-        expected = dict(
-            map(int, line.split()) for line in table.result.stdout.splitlines()
-        )
+        expected = dict(map(int, line.split()) for line in table.result.stdout.splitlines())
         counts = table.counts("line")
         if toolchain.compiler == "clang" and "-O0" not in toolchain.flags:
             # It merges the two sides of an `if` into code of no line.
-            expected = {
-                line: count for line, count in expected.items() if line in counts
-            }
+            expected = {line: count for line, count in expected.items() if line in counts}
         self.assertGreaterEqual(len(expected), 13)
         self.assertEqual({line: counts[line] for line in expected}, expected)
 
@@ -39,9 +35,7 @@ class Lines(Scenario):
         listing = self.execute("gcov", "--stdout", "covered-lines.gcda").stdout
         expected = {
             int(line): int(count.replace("#####", "0"))
-            for count, line, text in re.findall(
-                r"^ *(\d+|#####)\*?: *(\d+):(.*)", listing, re.M
-            )
+            for count, line, text in re.findall(r"^ *(\d+|#####)\*?: *(\d+):(.*)", listing, re.M)
             if re.search(r";$|^ *(if|for|while|switch) ", text)
         }
         program = build(SOURCE, Toolchain(compiler, ("-O0",)))

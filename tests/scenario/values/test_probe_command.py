@@ -60,9 +60,7 @@ class ProbeCommand(Scenario):
 
     def test_functions_are_those_of_nm(self):
         program = build("values/classes.cc", flags=["-std=c++17"])
-        theirs = re.findall(
-            r"^\w+ [tTW] (\S+)$", self.execute("nm", program).stdout, re.M
-        )
+        theirs = re.findall(r"^\w+ [tTW] (\S+)$", self.execute("nm", program).stdout, re.M)
         ours = self.sonde("probe", "-x", program, "-F", "--no-demangle").stdout.split()
         self.assertEqual(
             set(ours), {name for name in theirs if ".cold" not in name} - {"data_start"}
@@ -74,9 +72,7 @@ class ProbeCommand(Scenario):
 
     def test_lines_with_and_without_the_source(self):
         number = int(INSPECT.split(":")[1])
-        self.assertRegex(
-            self.probe("-L", "inspect").stdout, rf"\n +8 +{number} +use\(&calls\);"
-        )
+        self.assertRegex(self.probe("-L", "inspect").stdout, rf"\n +8 +{number} +use\(&calls\);")
         self.assertRegex(
             self.probe("-L", f"{INSPECT}+1").stdout,
             rf"kinds.c\n +{number} +use\(&calls\);.*\n$",
@@ -88,9 +84,7 @@ class ProbeCommand(Scenario):
         )
         self.assertIn(
             "use(&calls)",
-            self.sonde(
-                "probe", "-x", moved, "-s", moved.parent, "-L", "inspect"
-            ).stdout,
+            self.sonde("probe", "-x", moved, "-s", moved.parent, "-L", "inspect").stdout,
         )
 
     def test_every_listed_line_can_be_probed(self):
@@ -102,9 +96,7 @@ class ProbeCommand(Scenario):
             "--",
             program,
         )
-        self.assertEqual(
-            {row["line"] for row in table.rows}, {line["line"] for line in lines[1:]}
-        )
+        self.assertEqual({row["line"] for row in table.rows}, {line["line"] for line in lines[1:]})
 
     def test_variables_say_what_is_available(self):
         program = build("values/optimized.c", Toolchain("gcc", ("-O2",)))
@@ -130,9 +122,7 @@ class ProbeCommand(Scenario):
             + b"  from # why\r\nr:back inspect $rv"
         )
         printed = self.probe("-D", "-", stdin=untidy).stdout
-        trace = self.trace(
-            "--probes", "-", "--", build("values/kinds.c"), stdin=printed
-        )
+        trace = self.trace("--probes", "-", "--", build("values/kinds.c"), stdin=printed)
         self.assertEqual(
             [(event["event"], event["fields"]) for event in trace.events],
             [("at", {"from": 2}), ("back", {"$rv": 11})],
@@ -146,25 +136,17 @@ class ProbeCommand(Scenario):
         ).stdout
         self.assertIn("Adding new event: probe_kinds:reals__return", added)
         self.assertIn("probe_kinds:at", self.sonde("list", "probe_kinds").stdout)
-        self.assertEqual(
-            self.trace("-e", "at", "--", program).events[0]["fields"], {"to": 4}
-        )
+        self.assertEqual(self.trace("-e", "at", "--", program).events[0]["fields"], {"to": 4})
         self.assertEqual(
             self.stat("-e", "probe_kinds:*", "--", program).counts(),
             {"inspect": 1, "reals": 1},
         )
 
-        self.assertIn(
-            "-f", self.sonde("probe", "-x", program, "-a", "at=use", status=1).stderr
-        )
+        self.assertIn("-f", self.sonde("probe", "-x", program, "-a", "at=use", status=1).stderr)
         self.sonde("probe", "-x", program, "-f", "-a", "at=use")
-        self.sonde(
-            "probe", "-x", program, "-a", "fine=use", "-a", "wrong=absent", status=1
-        )
+        self.sonde("probe", "-x", program, "-a", "fine=use", "-a", "wrong=absent", status=1)
         self.sonde("probe", "-d", "reals*")
-        self.assertEqual(
-            self.sonde("probe", "-l").stdout, f'probe_kinds:at="{program}"!use\n'
-        )
+        self.assertEqual(self.sonde("probe", "-l").stdout, f'probe_kinds:at="{program}"!use\n')
         self.assertIn(
             "no probe named absent",
             self.sonde("probe", "-d", "absent", status=1).stderr,

@@ -10,9 +10,7 @@ class Values(Scenario):
     def check(self, program, place, expected, *arguments):
         """`expected` has each argument as it is typed, with its value at the first hit."""
         named = " ".join(f"v{i}={text}" for i, text in enumerate(expected))
-        fields = self.trace("-P", f"{place} {named}", "--", program, *arguments).events[
-            0
-        ]["fields"]
+        fields = self.trace("-P", f"{place} {named}", "--", program, *arguments).events[0]["fields"]
         self.assertEqual(dict(zip(expected, fields.values())), expected)
 
     @for_each(LEVELS + [STATIC, MUSL])
@@ -121,9 +119,7 @@ class Values(Scenario):
         )
 
     def test_strings_cannot_control_the_terminal(self):
-        text = self.sonde(
-            "trace", "-P", "inspect node->name", "--", build("values/kinds.c")
-        ).stdout
+        text = self.sonde("trace", "-P", "inspect node->name", "--", build("values/kinds.c")).stdout
         self.assertIn("first", text)
         self.assertNotIn("\033", text)
 
@@ -155,10 +151,7 @@ class Values(Scenario):
             "shop::greet%return $retval times",
         )
         self.assertEqual(
-            [
-                event["fields"]
-                for event in self.trace(*definitions, "--", program).events
-            ],
+            [event["fields"] for event in self.trace(*definitions, "--", program).events],
             [
                 {"factor": 2},
                 {"values": [1, 2, 3], "tag": "ints"},
@@ -185,9 +178,7 @@ class Values(Scenario):
     @for_each({"dynamic": [], "static": ["-ftls-model=initial-exec"]})
     def test_a_librarys_thread_locals_and_copied_variables(self, flags):
         library = build("values/library.c", flags=["-shared", *flags])
-        program = build(
-            "values/library_user.c", flags=[library, f"-Wl,-rpath,{library.parent}"]
-        )
+        program = build("values/library_user.c", flags=[library, f"-Wl,-rpath,{library.parent}"])
         trace = self.trace(
             "-P", f"{line_of('library.c', 'step')} per_thread taken_over", "--", program
         )
@@ -198,15 +189,10 @@ class Values(Scenario):
 
     @for_each(["plain", "blocked", "seccomp"])
     def test_bad_pointers(self, setting):
-        trace = self.trace(
-            "-P", "take step text", "--", build("values/pointers.c"), setting
-        )
+        trace = self.trace("-P", "take step text", "--", build("values/pointers.c"), setting)
         self.assertEqual(trace.summary["events"], 2007)
         self.assertEqual(
-            {
-                event["fields"]["step"]: event["fields"]["text"]
-                for event in trace.events
-            },
+            {event["fields"]["step"]: event["fields"]["text"] for event in trace.events},
             {
                 1: None,
                 2: FAULT,
@@ -222,13 +208,9 @@ class Values(Scenario):
     @for_each(LEVELS)
     def test_conditions_hold_when_c_says(self, toolchain):
         program = build("values/conditions.c", toolchain, ["-w"])
-        lines = [
-            line.split(" ", 1) for line in self.execute(program).stdout.splitlines()
-        ]
+        lines = [line.split(" ", 1) for line in self.execute(program).stdout.splitlines()]
         for place in ("judge", line_of("conditions.c", "judge")):
-            definitions = probes(
-                *(f"c{i}={place} if {text}" for i, (_, text) in enumerate(lines))
-            )
+            definitions = probes(*(f"c{i}={place} if {text}" for i, (_, text) in enumerate(lines)))
             counts = self.stat(*definitions, "--", program).counts("event")
             self.assertEqual(
                 {text: counts[f"c{i}"] for i, (_, text) in enumerate(lines)},

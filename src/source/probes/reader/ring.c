@@ -161,67 +161,87 @@ static void consume_plain_calls(struct ring *ring, struct interpreter *interpret
     stack->calls.count = (size_t)(next - bottom);
 }
 
-/* What follows the record of a point with values. */
-struct values_header {
+/* How the record of a point with values starts. */
+struct point_with_values {
+    struct record record;
     uint32_t size;
     uint32_t reading;
 };
 
+/* NULL unless the record is a point's, with plain values that are all there and no stack. */
 static const struct fetch_program *plain_program(const struct interpreter *interpreter,
-                                                 struct values_header header)
+                                                 const struct point_with_values *start)
 {
-    const struct reading *reading = readings_find(interpreter->readings, header.reading);
-    const struct fetch_program *program = reading ? reading->program : NULL;
-    return program && program->plain_fields && header.size == sizeof header.reading + program->plain_size
-               ? program
-               : NULL;
+    uint32_t point = start->record.word >> RECORD_POINT_SHIFT;
+    const struct reading *reading = readings_find(interpreter->readings, start->reading);
+    if (start->record.word != (record_word(RECORD_POINT, point) | RECORD_HAS_DATA) ||
+        point - 1 >= interpreter->point_end - 1 || !reading || !reading->program ||
+        !reading->program->plain_fields)
+        return NULL;
+    return start->size == sizeof start->reading + reading->program->plain_size ? reading->program
+                                                                               : NULL;
 }
 
-/* The same for points whose values are plain numbers, which it decodes straight from the ring. */
+/*
+ * The same for the next hits of one site whose values are plain numbers. It decodes them straight
+ * from the ring, as far as the ring's end.
+ */
 static void consume_plain_points(struct ring *ring, struct interpreter *interpreter,
-                                 const struct tick_clock *clock, uint64_t now, uint64_t until,
-                                 uint64_t end)
+                                 const struct tick_clock *shared_clock, uint64_t now,
+                                 uint64_t until)
 {
     enum {
         AHEAD = 1024
     };
-    struct event_sink *sink = &interpreter->sink;
-    const uint8_t *records = ring->lane->block->ring;
-    const uint64_t ring_size = ring->lane->block->ring_size;
-    const uint32_t context = ring->lane->strand->calls->current->stack.context;
-    const struct fetch_program *program = NULL;
-    struct values_header known = {0};
-    uint64_t tail = ring->tail;
+    const struct block *block = ring->lane->block;
+    const uint64_t end = ring->gap > ring->tail ? MIN(ring->gap, ring->head) : ring->head;
+    const uint64_t offset = ring->tail & (block->ring_size - 1);
+    const uint64_t left = MIN(end - MIN(ring->tail, end), block->ring_size - offset - RECORD_SIZE);
+    const uint8_t *const first = block->ring + offset;
+    struct point_with_values model;
+    if (left < sizeof model)
+        return;
+    memcpy(&model, first, sizeof model);
+    const struct fetch_program *program = plain_program(interpreter, &model);
+    if (!program)
+        return;
 
-    while (tail < end) {
-        uint64_t at = tail & (ring_size - 1);
-        struct record record = record_at(ring->lane->block, tail);
-        uint32_t point = record.word >> RECORD_POINT_SHIFT;
-        uint64_t ticks = ticks_of(record, now);
-        if (record.word != (record_word(RECORD_POINT, point) | RECORD_HAS_DATA) || ticks > until ||
-            point - 1 >= interpreter->point_end - 1 || at + 2 * RECORD_SIZE > ring_size)
+    struct event_sink *sink = &interpreter->sink;
+    const uint64_t size = record_size_with(model.size);
+    const uint64_t count = MIN(left / size, LONGEST_RUN / 4);
+    const uint32_t context = ring->lane->strand->calls->current->stack.context;
+    const struct tick_clock clock = *shared_clock;
+    VECTOR_RESERVE(&sink->events, count);
+    struct event *event = sink->events.items + sink->events.count;
+    uint8_t *to = buffer_reserve(&sink->payloads, count * PLAIN_PAYLOAD_ROOM(program));
+    const uint8_t *const payloads = sink->payloads.data;
+    const uint8_t *at = first;
+    uint64_t time = sink->time, settled = ring->settled_ticks;
+
+    for (; at < first + count * size; at += size) {
+        struct point_with_values next;
+        __builtin_prefetch(at + AHEAD);
+        memcpy(&next, at, sizeof next);
+        uint64_t ticks = ticks_of(next.record, now);
+        if (next.record.word != model.record.word || next.size != model.size ||
+            next.reading != model.reading || ticks > until)
             break;
-        struct values_header header;
-        __builtin_prefetch(records + ((at + AHEAD) & (ring_size - 1)));
-        memcpy(&header, records + at + RECORD_SIZE, sizeof header);
-        if (header.size != known.size || header.reading != known.reading)
-            program = plain_program(interpreter, known = header);
-        uint64_t size = record_size_with(header.size);
-        if (!program || size > ring->head - tail || at + size + sizeof(uint64_t) > ring_size)
-            break;
-        uint8_t *start = buffer_reserve(&sink->payloads, PLAIN_PAYLOAD_ROOM(program));
-        uint8_t *stop = fetch_decode_plain(program, records + at + RECORD_SIZE + sizeof header, start);
+        uint8_t *stop = fetch_decode_plain(program, at + sizeof next, to);
         if (!stop)
             break;
-        sink->time = MAX(sink->time, tick_clock_ns(clock, ticks));
-        struct event *event = sink_add(sink, EVENT_POINT, point, context);
-        event->payload = map_value_pointer(sink->payloads.size);
-        event->payload_size = (uint32_t)(stop - start);
-        sink->payloads.size += event->payload_size;
-        ring->settled_ticks = ticks;
-        tail += size;
+        uint64_t own_time = tick_clock_ns(&clock, ticks);
+        time = MAX(time, own_time);
+        set_event(event, EVENT_POINT, time, 0, model.record.word >> RECORD_POINT_SHIFT, context);
+        event->payload = map_value_pointer((uint64_t)(to - payloads));
+        event++->payload_size = (uint32_t)(stop - to);
+        to = stop;
+        settled = ticks;
     }
-    ring->tail = tail;
+    ring->tail += (uint64_t)(at - first);
+    ring->settled_ticks = settled;
+    sink->time = time;
+    sink->events.count = (size_t)(event - sink->events.items);
+    sink->payloads.size = (size_t)(to - payloads);
 }
 
 void ring_consume(struct ring *ring, struct interpreter *interpreter,
@@ -257,7 +277,7 @@ void ring_consume(struct ring *ring, struct interpreter *interpreter,
         interpreter->garbled += !size;
         ring->tail += size ? size : RECORD_SIZE;
         if ((record.word & RECORD_KIND_MASK) == RECORD_POINT)
-            consume_plain_points(ring, interpreter, clock, now, until, MIN(end, ring->tail + LONGEST_RUN * RECORD_SIZE));
+            consume_plain_points(ring, interpreter, clock, now, until);
     }
     find_next(ring, now);
 }

@@ -16,16 +16,10 @@ def plain(value):
     kind = value.type.strip_typedefs()
     try:
         if kind.code in (gdb.TYPE_CODE_STRUCT, gdb.TYPE_CODE_UNION):
-            return {
-                field.name: plain(value[field]) for field in kind.fields() if field.name
-            }
+            return {field.name: plain(value[field]) for field in kind.fields() if field.name}
         if kind.code == gdb.TYPE_CODE_ARRAY and not is_char(kind.target()):
             return [plain(value[i]) for i in range(min(kind.range()[1] + 1, 8))]
-        if (
-            "synthetic" in str(value)
-            or value.is_optimized_out
-            or kind.code == gdb.TYPE_CODE_ARRAY
-        ):
+        if "synthetic" in str(value) or value.is_optimized_out or kind.code == gdb.TYPE_CODE_ARRAY:
             return None
         if kind.code == gdb.TYPE_CODE_FLT:
             return float(value)
@@ -74,20 +68,13 @@ def main():
     gdb.execute("unset environment LINES")
     gdb.execute("unset environment COLUMNS")
     gdb.execute("starti", to_string=True)
-    entry = (
-        gdb.execute("info auxv", to_string=True)
-        .split("AT_ENTRY")[1]
-        .split("\n")[0]
-        .split()[-1]
-    )
+    entry = gdb.execute("info auxv", to_string=True).split("AT_ENTRY")[1].split("\n")[0].split()[-1]
     with open(gdb.current_progspace().filename, "rb") as file:
         bias = int(entry, 16) - int.from_bytes(file.read(32)[24:], "little")
     sites = []
     for point in points:
         point["hits"] = []
-        sites += [
-            Site(int(site["address"], 16) + bias, point) for site in point["sites"]
-        ]
+        sites += [Site(int(site["address"], 16) + bias, point) for site in point["sites"]]
     while gdb.selected_inferior().pid:
         gdb.execute("continue", to_string=True)
         for site in sites:
