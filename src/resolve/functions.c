@@ -1,5 +1,6 @@
 /* Probes on whole functions, with their clones and inlined copies. */
 #include "object/dwarf/die.h"
+#include "object/relocations.h"
 #include "resolve/flow.h"
 #include "resolve/resolver.h"
 
@@ -218,6 +219,27 @@ static struct sonde_error *resolve_calls(struct resolver *resolver, const match_
     return NULL;
 }
 
+struct import_search {
+    const char *name;
+    bool found;
+};
+
+static void consider_import(void *data, const struct relocation *relocation)
+{
+    struct import_search *search = data;
+    search->found |= relocation->is_undefined && relocation->symbol &&
+                     strcmp(relocation->symbol, search->name) == 0;
+}
+
+/* Then the name means a library's function, whatever a header has wrapped it in. */
+static bool is_imported(struct resolver *resolver)
+{
+    struct import_search search = {resolver->probe->place.function.text, false};
+    if (!resolver->probe->object.text && !resolver_has_symbol(resolver))
+        object_each_relocation(resolver->object, consider_import, &search);
+    return search.found;
+}
+
 struct sonde_error *resolve_functions(struct resolver *resolver)
 {
     const struct place *place = &resolver->probe->place;
@@ -225,6 +247,8 @@ struct sonde_error *resolve_functions(struct resolver *resolver)
         resolve_everything(resolver);
         return NULL;
     }
+    if (!place->function.is_glob && is_imported(resolver))
+        return NULL;
     SCOPED_FREE instance_vector instances = {0};
     SCOPED_FREE match_vector matches = {0};
     if (!place->function.is_glob &&

@@ -32,13 +32,20 @@ static bool has_wanted_name(struct instance_search *search, Dwarf_Die *die)
            name_matches(&search->matcher, die_qualified_name(die, &search->scratch));
 }
 
+/* As _FORTIFY_SOURCE puts around read and memcpy. Nobody who names those means it. */
+static bool is_wrapper(Dwarf_Die *die)
+{
+    return die_flag(die, DW_AT_artificial) && die_flag(die, DW_AT_external) &&
+           !dwarf_hasattr_integrate(die, DW_AT_linkage_name);
+}
+
 static void consider_instance(void *data, Dwarf_Die *die)
 {
     struct instance_search *search = data;
     const struct place *place = &search->resolver->probe->place;
     bool is_inlined = dwarf_tag(die) == DW_TAG_inlined_subroutine;
     if ((is_inlined && (place->function.is_glob || search->resolver->request->no_inlines)) ||
-        !has_wanted_name(search, die))
+        !has_wanted_name(search, die) || (is_inlined && is_wrapper(die)))
         return;
     struct instance instance = {debug_function_at(search->info, die_entry(die)), NULL};
     for (size_t i = 0; instance.function && i < instance.function->frame_count; i++)

@@ -75,6 +75,11 @@ class Copies(Scenario):
             [[100, 1], [101, 1], [102, 1]],
         )
 
+    def test_a_name_means_the_librarys_function_and_not_its_fortified_wrapper(self):
+        program = build(SOURCES, flags=["-D_FORTIFY_SOURCE=2"])
+        table = self.stat("--all", "-P", "fprintf", "--", program)
+        self.assertIn("libc.so", table.row(symbol="fprintf")["object"])
+
     def test_each_spelling_of_a_place(self):
         program = build(SOURCES, Toolchain("gcc", ("-O0",)))
         line = line_of("copies.c", "forgets")
