@@ -147,7 +147,8 @@ static bool put_directly(struct assembler *assembler, const struct ir *ir, uint6
 {
     int64_t offset;
     const struct ir *base = ir_base(ir->kind == IR_LOAD ? ir->operands[0] : ir, &offset);
-    if (base->kind != IR_REGISTER || (ir->kind == IR_LOAD && ir->number != size))
+    if (base->kind != IR_REGISTER || base->number == abi_program_counter ||
+        (ir->kind == IR_LOAD && ir->number != size))
         return false;
     enum fetch_opcode opcode = ir->kind != IR_LOAD ? FETCH_PUT_REGISTER
                                : ir->is_trusted    ? FETCH_PUT_TRUSTED

@@ -70,7 +70,7 @@ static inline const struct fetch_instruction *put_directly(struct machine *machi
                                                            const struct fetch_instruction *now)
 {
     struct machine own = {machine->thread, machine->out, .status = FETCH_OK};
-    for (; now->opcode >= FETCH_PUT_REGISTER && now->opcode <= FETCH_PUT_TRUSTED; now++) {
+    for (; fetch_is_direct(now); now++) {
         uint64_t value = registers[now->second] + now->operand;
         unsigned size = now->small;
         if (now->opcode != FETCH_PUT_REGISTER)

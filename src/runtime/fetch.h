@@ -55,7 +55,7 @@ enum fetch_opcode {
     FETCH_STRING_EQUAL, /* popped: address; value: length; `small`: a NUL does not end it */
     FETCH_COMM_EQUAL,
 
-    FETCH_PUT,        /* the low `small` bytes */
+    FETCH_PUT, /* the low `small` bytes */
     /* The same of register `second` + operand, or of what is there. */
     FETCH_PUT_REGISTER,
     FETCH_PUT_LOADED,
@@ -77,6 +77,11 @@ struct fetch_instruction {
     uint32_t unused;
     uint64_t operand;
 };
+
+static inline bool fetch_is_direct(const struct fetch_instruction *instruction)
+{
+    return instruction->opcode >= FETCH_PUT_REGISTER && instruction->opcode <= FETCH_PUT_TRUSTED;
+}
 
 /* A key is a number for the point, shifted by this, plus the value's index. */
 #define FETCH_KEY_SHIFT 16

@@ -1,4 +1,5 @@
 runtime_sources += files(
+  'direct.c',
   'fetch.c',
   'heap.c',
   'probe.c',

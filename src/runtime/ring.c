@@ -1,8 +1,5 @@
 #include "runtime/ring.h"
 
-#include "arch/inline.h"
-#include "runtime/stack_window.h"
-
 #include <asm/unistd.h>
 #include <linux/futex.h>
 
@@ -29,11 +26,6 @@ static bool wait_for_room(struct thread_block *block, uint32_t word, uint64_t en
     return false;
 }
 
-static void *ring_at(const struct thread_block *block, uint64_t position)
-{
-    return target_pointer(block->ring + (position & block->mask));
-}
-
 bool ring_write(struct thread_block *block, uint32_t word, const void *data, uint32_t size)
 {
     uint64_t head = block->head;
@@ -49,11 +41,6 @@ bool ring_write(struct thread_block *block, uint32_t word, const void *data, uin
         for (uint64_t at = head + 2 * RECORD_SIZE; at < end; at += RECORD_SIZE, from += RECORD_SIZE)
             __builtin_memcpy(ring_at(block, at), from, RECORD_SIZE);
     }
-    block->claimed = end;
-    uint64_t ticks = raw_ticks();
-    uint64_t sp = block->registers[SP_REGISTER] & ((1ULL << RECORD_PLACE_BITS) - 1);
-    *(struct record *)ring_at(block, head) =
-        (struct record){sp | ticks >> 32 << RECORD_PLACE_BITS, (uint32_t)ticks, word};
-    __atomic_store_n(&block->head, end, __ATOMIC_RELEASE);
+    ring_commit(block, word, end);
     return true;
 }

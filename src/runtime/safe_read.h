@@ -30,18 +30,24 @@ struct safe_reader {
 
 bool safe_ask_kernel(struct safe_reader *reader, uint64_t address);
 
-/* The aligned word at an address. */
-static inline __attribute__((always_inline)) bool safe_read_word(struct safe_reader *reader, uint64_t address, uint64_t *out)
+static inline bool safe_is_known(const struct safe_reader *reader, uint64_t address,
+                                 uint64_t period)
 {
     uint64_t page = address >> SAFE_PAGE_SHIFT;
     const struct readable_page *known = &reader->pages[page % SAFE_PAGE_SLOTS];
-    if ((known->page != page || known->period != reader->period) &&
-        !safe_ask_kernel(reader, address))
+    return known->page == page && known->period == period;
+}
+
+/* The aligned word at an address. */
+static inline __attribute__((always_inline)) bool safe_read_word(struct safe_reader *reader,
+                                                                 uint64_t address, uint64_t *out)
+{
+    if (!safe_is_known(reader, address, reader->period) && !safe_ask_kernel(reader, address))
         return false;
     if (guarded_load(address, out))
         return true;
     reader->distrusts = true;
-    reader->pages[page % SAFE_PAGE_SLOTS].period = 0;
+    reader->pages[(address >> SAFE_PAGE_SHIFT) % SAFE_PAGE_SLOTS].period = 0;
     return false;
 }
 

@@ -252,7 +252,7 @@ private_stack_start:
         mov rdx, [rsp]
         mov [rdi + BLOCK_HEADER_SIZE + BLOCK_STACK_SIZE - 16], rdx
         lea rsp, [rdi + BLOCK_HEADER_SIZE + BLOCK_STACK_SIZE - 16]
-        call runtime_probe
+        call runtime_hook
         load_register rsi, 4
         load_register rdi, 5
         .irp number, 8, 9, 10, 11
