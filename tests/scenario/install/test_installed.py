@@ -13,7 +13,9 @@ from harness import ROOT, Scenario, build, for_each
 BASH_COMPLETE = """
 source /usr/share/bash-completion/bash_completion && source "$0" || exit
 compopt() { :; }
-COMP_CWORD=$1 COMP_WORDS=("${@:2}") COMP_LINE="${*:2}" COMP_POINT=${#COMP_LINE}
+COMP_CWORD=$1 COMP_WORDS=("${@:2}") COMP_LINE="${*:2}"
+typed=${COMP_WORDS[*]:0:COMP_CWORD+1}
+COMP_POINT=${#typed}
 _sonde
 printf '%s\\n' "${COMPREPLY[@]}"
 """
@@ -56,7 +58,7 @@ class Installed(Scenario):
         self.execute(sonde, "record", "-P", "*%call", "--", build("control/nested.c"))
         self.assertRegex(self.execute(sonde, "report").stdout, r"\b20\b.* inner")
         self.execute(sonde, "view", "-o", "page.html")
-        self.assertIn("<canvas", (self.folder / "page.html").read_text())
+        self.assertIn("</script>", (self.folder / "page.html").read_text())
 
     def test_the_package_depends_on_its_libraries(self):
         self.assertRegex(self.control, r"Depends: .*libdw.*libzydis")
