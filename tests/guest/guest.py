@@ -36,9 +36,7 @@ class Guest:
         ]
         for disk in disks:
             command += ["-drive", f"if=virtio,format=raw,cache=unsafe,file={disk}"]
-        self.qemu = subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE
-        )
+        self.qemu = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         self.answers_due = 1
 
     def _read_line(self) -> bytes:
@@ -59,9 +57,7 @@ class Guest:
         self.qemu.stdin.write(base64.b64encode(script.encode()) + b"\n")
         self.qemu.stdin.flush()
         status, output_size, error_size = map(int, self._read_line().split())
-        output, errors = self.qemu.stdout.read(output_size), self.qemu.stdout.read(
-            error_size
-        )
+        output, errors = self.qemu.stdout.read(output_size), self.qemu.stdout.read(error_size)
         self.answers_due = 0
         return Result([script], status, output, errors.decode(errors="replace"))
 
@@ -129,9 +125,7 @@ class GuestScenario(unittest.TestCase):
     def json(self, command: str, *arguments: Word, **options: Any) -> list[Json]:
         return parse_lines(self.sonde(command, "--json", *arguments, **options).stdout)
 
-    def _json_in_file(
-        self, command: str, *arguments: Word, **options: Any
-    ) -> tuple[str, Result]:
+    def _json_in_file(self, command: str, *arguments: Word, **options: Any) -> tuple[str, Result]:
         result = self.sonde(command, "--json", "-o", "out.json", *arguments, **options)
         return self.shell("cat out.json && rm out.json").stdout, result
 

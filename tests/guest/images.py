@@ -27,16 +27,10 @@ class Kernel:
 
 
 def _run(*command: str | Path, folder: Path | None = None) -> str:
-    environment = dict(
-        os.environ, LC_ALL="C", PATH=f"{os.environ['PATH']}:/usr/sbin:/sbin"
-    )
-    done = subprocess.run(
-        command, cwd=folder, env=environment, capture_output=True, text=True
-    )
+    environment = dict(os.environ, LC_ALL="C", PATH=f"{os.environ['PATH']}:/usr/sbin:/sbin")
+    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
     if done.returncode:
-        raise RuntimeError(
-            f"{' '.join(map(str, command))} failed:\n{done.stdout}{done.stderr}"
-        )
+        raise RuntimeError(f"{' '.join(map(str, command))} failed:\n{done.stdout}{done.stderr}")
     return done.stdout
 
 
@@ -66,9 +60,7 @@ def _download_with_fresh_lists(folder: Path) -> str:
 
 def _unpack(package: Path, folder: Path, patterns: list[str]) -> None:
     folder.mkdir()
-    with subprocess.Popen(
-        ["dpkg-deb", "--fsys-tarfile", package], stdout=subprocess.PIPE
-    ) as tar:
+    with subprocess.Popen(["dpkg-deb", "--fsys-tarfile", package], stdout=subprocess.PIPE) as tar:
         command = ["tar", "-x", "--no-same-owner", "--wildcards", *patterns]
         subprocess.run(command, stdin=tar.stdout, cwd=folder, check=True)
 
@@ -141,14 +133,10 @@ def make_initramfs(kernel: Kernel, work: Path) -> Path:
     shutil.copy(BUSYBOX, folder)
     for script in ("init", "serve"):
         shutil.copy(HERE / script, folder)
-    names = "\n".join(
-        str(path.relative_to(folder)) for path in sorted(folder.rglob("*"))
-    )
+    names = "\n".join(str(path.relative_to(folder)) for path in sorted(folder.rglob("*")))
     with archive.open("wb") as output:
         command = [BUSYBOX, "cpio", "-o", "-H", "newc"]
-        subprocess.run(
-            command, cwd=folder, input=names.encode(), stdout=output, check=True
-        )
+        subprocess.run(command, cwd=folder, input=names.encode(), stdout=output, check=True)
     return archive
 
 
@@ -158,9 +146,7 @@ def make_root_disk(programs: Mapping[str, Path], work: Path) -> Path:
     (root / "bin").mkdir(parents=True)
     for name, program in programs.items():
         shutil.copy(program, root / "bin" / name)
-        listing = subprocess.run(
-            ["ldd", program], capture_output=True, text=True
-        ).stdout
+        listing = subprocess.run(["ldd", program], capture_output=True, text=True).stdout
         for library in re.findall(r"(/\S+) \(0x", listing):
             copy = root / library.lstrip("/")
             copy.parent.mkdir(parents=True, exist_ok=True)

@@ -47,26 +47,17 @@ class System(GuestScenario):
 
     def test_sampling_everything_joins_the_stacks(self) -> None:
         self.sonde("record", "-g", "-F", 99, "-a", "work", "spin", 300, "reads", 10000)
-        stacks = [
-            " ".join(f["symbol"] for f in e["stack"]) for e in self.trace().events
-        ]
+        stacks = [" ".join(f["symbol"] for f in e["stack"]) for e in self.trace().events]
         self.assertTrue(any(s.startswith("spin_inner spin run main") for s in stacks))
-        joined = [
-            s for s in stacks if "ksys_read" in s and "read_once reads run main" in s
-        ]
+        joined = [s for s in stacks if "ksys_read" in s and "read_once reads run main" in s]
         self.assertTrue(joined)
 
     def test_user_probes_become_uprobes(self) -> None:
         probe = "/bin/work!take_note index note->number note->text note->marks if index != 1"
-        trace = self.trace(
-            "-a", "-P", probe, "-P", "libc!getppid", "--", "work", "notes", 4
-        )
+        trace = self.trace("-a", "-P", probe, "-P", "libc!getppid", "--", "work", "notes", 4)
         fault = {"unavailable": "fault"}
         self.assertEqual(
-            [
-                list(event["fields"].values())
-                for event in trace.where(symbol="take_note")
-            ],
+            [list(event["fields"].values()) for event in trace.where(symbol="take_note")],
             [
                 [0, 100, "even", [1, 2, 0]],
                 [2, 102, "even", [1, 2, -2]],
@@ -104,9 +95,7 @@ class System(GuestScenario):
         self.set_sysctl("kernel.perf_event_paranoid", 3)
         result = self.sonde("record", "--", "true", nobody=True, status=125)
         self.assertIn("kernel.perf_event_paranoid=2", result.stderr)
-        table = self.stat(
-            "-e", "page-faults", "-P", "tiny", "--", "work", "tinies", 9, nobody=True
-        )
+        table = self.stat("-e", "page-faults", "-P", "tiny", "--", "work", "tinies", 9, nobody=True)
         self.assertEqual(table.counts(by="event"), {"tiny": 9})
         self.assertIn("perf_event_paranoid", table.skipped[0]["reason"])
         checks = {check["name"]: check for check in self.json("doctor", nobody=True)}
@@ -117,13 +106,9 @@ class System(GuestScenario):
         events = f"page-faults,{GETPPID},cycles"
         probe = "kernel!vfs_read"
         self.change("mount -t tmpfs none /usr/lib/debug", "umount /usr/lib/debug")
-        table = self.stat(
-            "-e", events, "-P", probe, "--", "work", "faults", 100, nobody=True
-        )
+        table = self.stat("-e", events, "-P", probe, "--", "work", "faults", 100, nobody=True)
         self.assertGreater(count(table, "page-faults"), 100)
-        self.assertEqual(
-            {s["event"] for s in table.skipped}, {GETPPID, "cycles", "vfs_read"}
-        )
+        self.assertEqual({s["event"] for s in table.skipped}, {GETPPID, "cycles", "vfs_read"})
         result = self.sonde("stat", "-a", "--duration", 0.1, nobody=True, status=1)
         self.assertIn("perf_event_paranoid=0", result.stderr)
 

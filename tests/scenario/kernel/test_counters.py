@@ -23,23 +23,17 @@ class Counters(Scenario):
             self.assertIn(name, counted)
         for name in ("cycles", "instructions", "branches"):
             shown = [event for event in counted if name in event]
-            self.assertTrue(
-                name in missing or all(counted[event] for event in shown) and shown
-            )
+            self.assertTrue(name in missing or all(counted[event] for event in shown) and shown)
 
     def test_an_unsupported_counter_is_never_a_zero(self) -> None:
-        table = self.stat(
-            "--all", "-e", "no_such_pmu/event=1/,page-faults", "--", "true"
-        )
+        table = self.stat("--all", "-e", "no_such_pmu/event=1/,page-faults", "--", "true")
         self.assertEqual([row["event"] for row in table.rows], ["page-faults"])
         self.assertIn("no PMU named no_such_pmu", table.skipped[0]["reason"])
 
     def test_faults_agree_with_perf(self) -> None:
         command = [work(), "faults", "3000"]
         ours = count(self.stat("-e", "page-faults:u", "--", *command), "page-faults:u")
-        theirs = self.execute(
-            "perf", "stat", "-x,", "-e", "page-faults:u", "--", *command
-        )
+        theirs = self.execute("perf", "stat", "-x,", "-e", "page-faults:u", "--", *command)
         self.assertAlmostEqual(ours, int(theirs.stderr.split(",")[0]), delta=15)
         self.assertGreater(ours, 3000)
 
@@ -54,12 +48,8 @@ class Counters(Scenario):
         self.assertIn(count(table, "cpu-migrations"), range(19, 30))
 
     def test_a_group_and_its_modifiers(self) -> None:
-        table = self.stat(
-            "-e", "{page-faults,minor-faults}:u", "--", work(), "faults", 500
-        )
-        self.assertAlmostEqual(
-            count(table, "page-faults"), count(table, "minor-faults"), delta=20
-        )
+        table = self.stat("-e", "{page-faults,minor-faults}:u", "--", work(), "faults", 500)
+        self.assertAlmostEqual(count(table, "page-faults"), count(table, "minor-faults"), delta=20)
         self.assertGreater(count(table, "minor-faults"), 500)
 
     def test_intervals_add_up(self) -> None:
@@ -79,9 +69,7 @@ class Counters(Scenario):
             "cpu-clock/period=x/": "needs a number",
         }.items()
     )
-    def test_a_mistake_is_named_before_the_command_runs(
-        self, case: tuple[str, str]
-    ) -> None:
+    def test_a_mistake_is_named_before_the_command_runs(self, case: tuple[str, str]) -> None:
         result = self.sonde("stat", "-e", case[0], "--", work(), "await", 0, status=125)
         self.assertIn(case[1], result.stderr)
         self.assertEqual(result.stdout, "")
@@ -100,9 +88,7 @@ class Targets(Scenario):
 
     def test_a_breakpoint_by_address_says_who_wrote(self) -> None:
         program = build("kernel/work.c", flags=["-no-pie"])
-        line = next(
-            x for x in self.execute("nm", program).stdout.split("\n") if "watched" in x
-        )
+        line = next(x for x in self.execute("nm", program).stdout.split("\n") if "watched" in x)
         address = hex(int(line.split()[0], 16))
         trace = self.trace("-e", f"mem:{address}/8:w", "--", program, "writes", 9)
         seen = [(event["symbol"], event["fields"]["addr"]) for event in trace.events]
@@ -201,11 +187,7 @@ class Commands(Scenario):
 
 class Machine(Scenario):
     def test_what_is_listed_can_be_counted(self) -> None:
-        offers = [
-            o["event"]
-            for o in self.json("list", "sw")
-            if o["event"] != "cgroup-switches"
-        ]
+        offers = [o["event"] for o in self.json("list", "sw") if o["event"] != "cgroup-switches"]
         self.assertIn("page-faults", offers)
         self.assertEqual(self.stat("-e", ",".join(offers), "--", "true").skipped, [])
 

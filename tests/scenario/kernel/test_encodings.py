@@ -13,9 +13,7 @@ PMU = {
     "format/ldlat": "config1:0-15",
     "events/slow-loads": "event=0x1cd,umask=0x1,ldlat=3",
 }
-MEMBERS = (
-    "config config1 config2 bp_type exclude_user exclude_kernel exclude_hv exclude_idle"
-)
+MEMBERS = "config config1 config2 bp_type exclude_user exclude_kernel exclude_hv exclude_idle"
 EVENTS = {
     "generic": "cycles,instructions,branches,branch-misses,cache-references,cache-misses,"
     "bus-cycles,ref-cycles,stalled-cycles-frontend,idle-cycles-backend,faults,cs,migrations",
@@ -38,16 +36,13 @@ class Encodings(Scenario):
         return {"SYSFS_PATH": str(self.folder / "sys")}
 
     def first_attempt_of_perf(self, event: str, env: dict[str, str]) -> dict[str, int]:
-        log = self.execute(
-            "perf", "stat", "-vv", "-e", event, "true", env=env, status=None
-        ).stderr
+        log = self.execute("perf", "stat", "-vv", "-e", event, "true", env=env, status=None).stderr
         block = log.split("perf_event_attr:\n")[1].split("---")[0]
         block = block.replace("{ bp_addr, config1 }", "config1").replace(
             "{ bp_len, config2 }", "config2"
         )
         return {
-            key: int(value, 0)
-            for key, value in re.findall(r"(\w+) +((?:0x)?[\da-f]+)\b", block)
+            key: int(value, 0) for key, value in re.findall(r"(\w+) +((?:0x)?[\da-f]+)\b", block)
         }
 
     @for_each(EVENTS)
@@ -59,9 +54,7 @@ class Encodings(Scenario):
             theirs = self.first_attempt_of_perf(name, env)
             self.assertEqual(encoding["pmu_type"], theirs.get("type", 0), name)
             for member in [*MEMBERS.split(), "precise_ip", "pinned"]:
-                self.assertEqual(
-                    encoding[member], theirs.get(member, 0), f"{member} of {name}"
-                )
+                self.assertEqual(encoding[member], theirs.get(member, 0), f"{member} of {name}")
 
     def test_a_value_too_wide_for_its_term(self) -> None:
         env = self.sysfs({"cpu": PMU})
@@ -71,6 +64,4 @@ class Encodings(Scenario):
     def test_cores_of_two_kinds_each_get_the_event(self) -> None:
         env = self.sysfs({"cpu_core": {"type": "4"}, "cpu_atom": {"type": "10"}})
         ours = self.json("list", "--encode", "instructions", env=env)
-        self.assertEqual(
-            [encoding["config"] for encoding in ours], [4 << 32 | 1, 10 << 32 | 1]
-        )
+        self.assertEqual([encoding["config"] for encoding in ours], [4 << 32 | 1, 10 << 32 | 1])

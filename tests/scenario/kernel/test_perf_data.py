@@ -20,9 +20,7 @@ class PerfData(Scenario):
     def perf_record(
         self, *options: str, words: str = "thread 0 spin 60 faults 200", **more
     ) -> bytes:
-        shutil.copy(
-            build("kernel/work.c", flags=["-fno-omit-frame-pointer"]), self.folder
-        )
+        shutil.copy(build("kernel/work.c", flags=["-fno-omit-frame-pointer"]), self.folder)
         command = [
             "perf",
             "record",
@@ -53,9 +51,7 @@ class PerfData(Scenario):
         table = self.report(*arguments, **options)
         self.assertTrue(table.summary["complete"])
         counts = table.counts(object=str(self.folder / "work"))
-        return Counter(
-            {name: n for name, n in counts.items() if re.fullmatch(r"\w+", name)}
-        )
+        return Counter({name: n for name, n in counts.items() if re.fullmatch(r"\w+", name)})
 
     def assert_same(self, ours: Counter[str], theirs: Counter[str]) -> None:
         """perf names some PLT entries by their address, or after the symbol before them."""
@@ -80,9 +76,7 @@ class PerfData(Scenario):
     def test_a_pipe_and_a_file_through_a_pipe(self) -> None:
         piped = self.perf_record("-o", "-")
         (self.folder / "piped.data").write_bytes(piped)
-        self.assert_same(
-            self.our_counts("-i", "-", stdin=piped), self.counts_of_perf("piped.data")
-        )
+        self.assert_same(self.our_counts("-i", "-", stdin=piped), self.counts_of_perf("piped.data"))
         self.perf_record()
         whole = (self.folder / "perf.data").read_bytes()
         self.assert_same(self.our_counts("-i", "-", stdin=whole), self.counts_of_perf())
@@ -111,14 +105,10 @@ class PerfData(Scenario):
         self.perf_record("--call-graph", "dwarf")
         self.assertIn(
             "spin;spin_inner ",
-            self.sonde(
-                "export", "--format", "folded", "-i", "perf.data", "-o", "-"
-            ).stdout,
+            self.sonde("export", "--format", "folded", "-i", "perf.data", "-o", "-").stdout,
         )
         self.perf_record("-o", "other.data", words="tinies 100000000")
-        self.assertIn(
-            "spin_inner", self.sonde("diff", "other.data", "perf.data").stdout
-        )
+        self.assertIn("spin_inner", self.sonde("diff", "other.data", "perf.data").stdout)
         self.sonde("view", "-i", "perf.data", "-o", "page.html")
         self.assertGreater((self.folder / "page.html").stat().st_size, 10000)
 
@@ -146,8 +136,5 @@ class PerfData(Scenario):
         ]
         piped = self.execute(*command, privileged=True).raw_stdout
         trace = self.trace("-i", output, stdin=piped, privileged=True)
-        sizes = [
-            event["fields"]["count"]
-            for event in trace.where(event="syscalls:sys_enter_read")
-        ]
+        sizes = [event["fields"]["count"] for event in trace.where(event="syscalls:sys_enter_read")]
         self.assertEqual(sizes.count(4321), 7)

@@ -21,9 +21,7 @@ def symbols(event: Json) -> list[str]:
 
 class Samples(Scenario):
     @for_each({"64-bit": GCC, "32-bit": NARROW})
-    def test_stacks_are_unwound_without_frame_pointers(
-        self, toolchain: Toolchain
-    ) -> None:
+    def test_stacks_are_unwound_without_frame_pointers(self, toolchain: Toolchain) -> None:
         program = build("kernel/work.c", toolchain, flags=["-fomit-frame-pointer"])
         self.record("--", program, "spin", 200)
         inside = self.trace().where(symbol="spin_inner", kind="sample")
@@ -35,11 +33,7 @@ class Samples(Scenario):
     def test_nearly_all_of_pythons_samples_reach_main(self) -> None:
         self.record("--", PYTHON, "-c", BUSY_PYTHON)
         stacks = [symbols(event) for event in self.trace().events]
-        whole = [
-            stack
-            for stack in stacks
-            if "Py_BytesMain" in stack and stack[-1] == "_start"
-        ]
+        whole = [stack for stack in stacks if "Py_BytesMain" in stack and stack[-1] == "_start"]
         self.assertGreater(len(stacks), 300)
         self.assertGreaterEqual(len(whole), 0.99 * len(stacks))
 
@@ -48,9 +42,7 @@ class Samples(Scenario):
         self.record("-e", "page-faults", *command)
         self.assertEqual(self.report().row(symbol="faults")["count"], 1000)
         self.record("-e", "page-faults", "-c", 10, *command)
-        self.assertAlmostEqual(
-            self.report().row(symbol="faults")["count"], 100, delta=3
-        )
+        self.assertAlmostEqual(self.report().row(symbol="faults")["count"], 100, delta=3)
 
     def test_recorded_and_lost_add_up(self) -> None:
         """The program stops sonde while it writes, and the rings are far too small for that."""
@@ -64,18 +56,14 @@ class Samples(Scenario):
         def limit() -> None:
             resource.setrlimit(resource.RLIMIT_MEMLOCK, (0, 0))
 
-        checks = {
-            check["name"]: check for check in self.json("doctor", preexec_fn=limit)
-        }
+        checks = {check["name"]: check for check in self.json("doctor", preexec_fn=limit)}
         self.assertIn("ulimit -l", checks["locked-memory"]["remedy"])
 
     def test_switches_alternate(self) -> None:
         trace = self.trace("-e", "switches", "--", build("kernel/work.c"), "sleeps", 10)
         outs = [event["fields"]["out"] for event in trace.events]
         self.assertEqual(outs, [True, False] * (len(outs) // 2))
-        asleep = [
-            e for e in trace.events if e["fields"] == {"out": True, "preempted": False}
-        ]
+        asleep = [e for e in trace.events if e["fields"] == {"out": True, "preempted": False}]
         self.assertGreaterEqual(len(asleep), 10)
 
 
@@ -98,9 +86,7 @@ class BesideProbes(Scenario):
         table = self.report()
         samples = table.counts(event="cpu-clock")
         self.assertGreater(samples["tiny"], samples.total() / 2, samples)
-        self.assertEqual(
-            [row for row in table.rows if row.get("object") == "[unknown]"], []
-        )
+        self.assertEqual([row for row in table.rows if row.get("object") == "[unknown]"], [])
         stacks = self.report("--by", "stack").where(event="cpu-clock", symbol="tiny")
         self.assertTrue(stacks)
         for row in stacks:
@@ -109,9 +95,7 @@ class BesideProbes(Scenario):
     def test_the_faults_of_our_rings_are_not_the_programs(self) -> None:
         command = ["-e", "page-faults", "--", build("kernel/work.c"), "tinies", 200000]
         alone = self.stat(*command).row(event="page-faults")["count"]
-        probed = self.stat("-P", "tiny%call", *command).row(event="page-faults")[
-            "count"
-        ]
+        probed = self.stat("-P", "tiny%call", *command).row(event="page-faults")["count"]
         self.assertLess(probed, alone + 10)
 
     def test_a_breakpoint_by_name(self) -> None:
@@ -128,9 +112,7 @@ class BesideProbes(Scenario):
         self.assertEqual(table.counts(by="event"), {"mem:watched:w": 5, "writes": 1})
 
 
-@unittest.skipUnless(
-    is_root(), "only root may read tracefs; the guest has these tests too"
-)
+@unittest.skipUnless(is_root(), "only root may read tracefs; the guest has these tests too")
 class Privileged(Scenario):
     def test_a_system_call_lies_inside_the_call_that_made_it(self) -> None:
         probes = ["-P", "read_once%call", "-P", "libc!read%call"]
@@ -140,9 +122,7 @@ class Privileged(Scenario):
             *probes, "-e", events, "--", build("kernel/work.c"), *words, privileged=True
         )
         trace.calls()
-        steps = [
-            (event["event"].split("_")[-2:][0], event["kind"]) for event in trace.events
-        ]
+        steps = [(event["event"].split("_")[-2:][0], event["kind"]) for event in trace.events]
         steps = steps[steps.index(("read", "enter")) :]
         once = [
             ("read", "enter"),
@@ -165,9 +145,7 @@ class Privileged(Scenario):
             500000,
         ]
         alone = self.stat(*command, privileged=True).counts(by="event")
-        probed = self.stat("-P", "tiny%call", *command, privileged=True).counts(
-            by="event"
-        )
+        probed = self.stat("-P", "tiny%call", *command, privileged=True).counts(by="event")
         self.assertEqual(probed - alone, {"tiny%call": 500000})
 
     def test_system_calls_and_errors_have_names(self) -> None:
@@ -190,15 +168,11 @@ class Privileged(Scenario):
     def test_fields_are_typed_and_filtered(self) -> None:
         events = ["-e", "syscalls:sys_enter_read", "--filter", "count == 4321"]
         events += ["-e", "sched:sched_process_exit,syscalls:sys_enter_openat"]
-        trace = self.trace(
-            *events, "--", build("kernel/work.c"), "reads", 3, privileged=True
-        )
+        trace = self.trace(*events, "--", build("kernel/work.c"), "reads", 3, privileged=True)
         reads = trace.where(event="syscalls:sys_enter_read")
         self.assertEqual([event["fields"]["count"] for event in reads], [4321] * 3)
         self.assertRegex(reads[0]["fields"]["buf"], "^0x")
-        self.assertEqual(
-            trace.where(event="syscalls:sys_enter_openat")[0]["fields"]["dfd"], -100
-        )
+        self.assertEqual(trace.where(event="syscalls:sys_enter_openat")[0]["fields"]["dfd"], -100)
         self.assertEqual(trace.events[-1]["fields"]["comm"], "work")
 
     def test_a_wrong_filter_shows_the_fields(self) -> None:
@@ -207,9 +181,7 @@ class Privileged(Scenario):
         self.assertIn("fd, buf, count", result.stderr)
 
     def test_one_stack_from_the_kernel_to_main(self) -> None:
-        self.record(
-            "--off-cpu", "--", build("kernel/work.c"), "sleeps", 5, privileged=True
-        )
+        self.record("--off-cpu", "--", build("kernel/work.c"), "sleeps", 5, privileged=True)
         departures = self.trace(privileged=True).where(event="switches")
         stacks = [symbols(event) for event in departures if event["fields"]["out"]]
         asleep = [stack for stack in stacks if "do_nanosleep" in stack]

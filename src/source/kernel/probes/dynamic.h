@@ -6,6 +6,9 @@
 
 #include <stdbool.h>
 
+/* How many calls may be waiting for one return probe. The default misses those that sleep. */
+#define MOST_OPEN_CALLS "1024"
+
 enum probe_file {
     KPROBES,
     UPROBES,

@@ -8,9 +8,6 @@
 
 #include <inttypes.h>
 
-/* How many calls may be waiting for one return probe. The default misses those that sleep. */
-#define MOST_OPEN_CALLS "1024"
-
 struct inline_probes {
     const struct run_setup *setup;
     struct event_list *events;
