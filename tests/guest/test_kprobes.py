@@ -98,7 +98,9 @@ class Kprobes(GuestScenario):
         self.assertEqual((added.stdout + added.stderr).count("Adding new event: "), 2)
         ours = self.defined().split()
         # perf shows a size in hex.
-        self.assertEqual([w.split(":")[0] for w in ours[1:4]], [w.split(":")[0] for w in theirs[1:4]])
+        self.assertEqual(
+            [w.split(":")[0] for w in ours[1:4]], [w.split(":")[0] for w in theirs[1:4]]
+        )
         self.assertIn("kprobes:myprobe", self.sonde("list", "my*").stdout)
 
         events = "kprobes:myprobe:record,myretprobe"

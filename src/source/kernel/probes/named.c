@@ -76,7 +76,8 @@ static struct sonde_error *add_site(struct resolving *resolving, const struct re
     TRY(typed_fetch_arguments(&where, point, resolved, &text));
     site.arguments = keep(sites, &text);
 
-    buffer_format(&text, "%s:%s/%s ", site.at_return ? "r" MOST_OPEN_CALLS : "p", site.group, site.event);
+    buffer_format(&text, "%s:%s/%s ", site.at_return ? "r" MOST_OPEN_CALLS : "p", site.group,
+                  site.event);
     if (!host_name_code(resolving->host, resolved->address, &text))
         return error_new("the kernel has no name for %s", site.place);
     buffer_format(&text, "%s%s", *site.arguments ? " " : "", site.arguments);
