@@ -3,6 +3,7 @@ cmocka = dependency('cmocka', required: false)
 unit_tests = [
   'analysis',
   'base',
+  'merge',
   'flames',
   'heap',
   'object',
