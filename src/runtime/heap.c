@@ -11,6 +11,7 @@
 
 #define DEEPEST_NESTING (1U << 20) /* in bytes of stack */
 #define DEEPEST_PASSING 256
+#define BLOCK_ALIGNMENT_BITS 4
 #define OWN_BLOCK (1ULL << 63)
 /* In place of two selected blocks that share a slot: every free that leads here is recorded. */
 #define CROWDED 1
@@ -50,38 +51,50 @@ static inline uint64_t key_of(uint64_t pointer, uint8_t flags)
     return flags & HEAP_IS_OWN ? pointer | OWN_BLOCK : pointer;
 }
 
-/* Neighbours stay neighbours, so that threads with arenas of their own share no cache lines. */
-static inline uint64_t *slot_of(struct heap_state *state, uint64_t key)
+static inline uint64_t hash_region(uint64_t key, unsigned bits)
 {
-    uint64_t region = (key >> (HEAP_BLOCK_BITS + 4)) * 0x9e3779b97f4a7c15 >> 40;
-    return &state->blocks[((key >> 4) + region) % (1 << HEAP_BLOCK_BITS)];
+    return (key >> (bits + BLOCK_ALIGNMENT_BITS)) * 0x9e3779b97f4a7c15;
 }
 
-static inline bool is_noted(struct heap_state *state, uint64_t key)
+/* Neighbours stay neighbours, so that threads with arenas of their own share no cache lines. */
+static inline uint64_t index_of(uint64_t key, unsigned bits)
 {
-    uint64_t found = __atomic_load_n(slot_of(state, key), __ATOMIC_RELAXED);
+    return ((key >> BLOCK_ALIGNMENT_BITS) + (hash_region(key, bits) >> 32)) % (1U << bits);
+}
+
+static inline uint8_t tag_of(uint64_t key)
+{
+    return (uint8_t)((hash_region(key, HEAP_TAG_BITS) >> 56 ^ key % 16 << 1) | 1);
+}
+
+static inline bool is_noted(const struct heap_state *state, uint64_t key)
+{
+    if (!state->settings.selective)
+        return __atomic_load_n(&state->tags[index_of(key, HEAP_TAG_BITS)], __ATOMIC_RELAXED) ==
+               tag_of(key);
+    uint64_t found =
+        __atomic_load_n(&state->selected[index_of(key, HEAP_SELECTED_BITS)], __ATOMIC_RELAXED);
     return found == key || found == CROWDED;
 }
 
 static inline void note_block(struct heap_state *state, uint64_t key)
 {
-    uint64_t *slot = slot_of(state, key);
-    uint64_t found = 0;
-    if (!state->settings.selective)
-        __atomic_store_n(slot, key, __ATOMIC_RELAXED);
-    else if (!__atomic_compare_exchange_n(slot, &found, key, false, __ATOMIC_RELAXED,
-                                          __ATOMIC_RELAXED) &&
-             found != key)
+    if (!state->settings.selective) {
+        __atomic_store_n(&state->tags[index_of(key, HEAP_TAG_BITS)], tag_of(key), __ATOMIC_RELAXED);
+        return;
+    }
+    uint64_t *slot = &state->selected[index_of(key, HEAP_SELECTED_BITS)];
+    uint64_t found = __sync_val_compare_and_swap(slot, 0, key);
+    if (found && found != key)
         __atomic_store_n(slot, CROWDED, __ATOMIC_RELAXED);
 }
 
 static inline void drop_block(struct heap_state *state, uint64_t key)
 {
-    uint64_t *slot = slot_of(state, key);
     if (state->settings.selective)
-        __atomic_compare_exchange_n(slot, &key, 0, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+        __sync_val_compare_and_swap(&state->selected[index_of(key, HEAP_SELECTED_BITS)], key, 0);
     else
-        __atomic_store_n(slot, 0, __ATOMIC_RELAXED);
+        __atomic_store_n(&state->tags[index_of(key, HEAP_TAG_BITS)], 0, __ATOMIC_RELAXED);
 }
 
 /* Exponentially distributed, so that every byte has the same chance: -ln(u) * mean. */
@@ -119,17 +132,25 @@ static inline bool selects(struct heap_thread *thread, const struct heap_setting
     return reached;
 }
 
-static inline void write_record(const struct hook_call *call, uint32_t word,
-                                struct heap_record record, uint32_t size, bool with_stack)
+static inline struct heap_record *start_record(const struct hook_call *call, uint64_t pointer,
+                                               uint16_t flags)
+{
+    struct heap_record *record = (struct heap_record *)stack_scratch_of(call->block)->record;
+    record->serial_and_flags = call->thread->serial | (uint32_t)flags << 16;
+    record->pointer = pointer;
+    return record;
+}
+
+static inline void write_record(const struct hook_call *call, uint32_t word, uint32_t size,
+                                bool with_stack)
 {
     uint8_t *data = stack_scratch_of(call->block)->record;
-    __builtin_memcpy(data, &record, sizeof record);
     if (!with_stack) {
         ring_write(call->block, word, data, size);
         return;
     }
-    uint8_t *end = stack_note_write(data + size, call->block, 0, STACK_FROM_CALLER);
-    ring_write_with_stack(call->block, word, data, (uint32_t)(end - data));
+    uint8_t *end = stack_note_write(data + size, call->block, STACK_FROM_CALLER);
+    stack_note_done(call->block, ring_write(call->block, word, data, (uint32_t)(end - data)));
 }
 
 static inline void record_free(const struct hook_call *call, uint32_t word, uint64_t pointer,
@@ -144,7 +165,8 @@ static inline void record_free(const struct hook_call *call, uint32_t word, uint
     }
     if (!pointer || settings->no_frees || (settings->selective && !noted))
         return;
-    write_record(call, word, (struct heap_record){.pointer = pointer}, HEAP_FREE_RECORD_SIZE,
+    start_record(call, pointer, 0);
+    write_record(call, word, HEAP_FREE_RECORD_SIZE,
                  settings->free_stacks || (settings->doubtful_stacks && !noted));
     if (noted)
         drop_block(call->state, key);
@@ -223,9 +245,11 @@ static inline void record_allocation(const struct hook_call *call, uint64_t resu
         return;
     if (thread->selected && pointer)
         note_block(call->state, key_of(pointer, signature.flags));
-    struct heap_record record = {thread->serial, flags, pointer, thread->size, thread->old_pointer};
-    record.flags |= thread->selected ? 0 : HEAP_RECORD_OLD_ONLY;
-    write_record(call, thread->open.word, record, heap_record_size(&signature),
+    struct heap_record *record =
+        start_record(call, pointer, flags | (thread->selected ? 0 : HEAP_RECORD_OLD_ONLY));
+    record->size = thread->size;
+    record->old_pointer = thread->old_pointer;
+    write_record(call, thread->open.word, heap_record_size(&signature),
                  thread->selected && call->state->settings.allocation_stacks);
 }
 

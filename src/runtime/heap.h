@@ -6,7 +6,8 @@
 
 #define HEAP_MAX_ARGUMENTS 6
 #define HEAP_MAX_SAMPLE_BYTES (1ULL << 40)
-#define HEAP_BLOCK_BITS 17
+#define HEAP_TAG_BITS 19
+#define HEAP_SELECTED_BITS 17
 #define HEAP_TAILS 512
 #define HEAP_TAIL_IS_LOST (1ULL << 63)
 
@@ -60,11 +61,13 @@ struct heap_state {
     struct heap_settings settings;
     /* The targets of jumps out of allocators that the controller has looked at. */
     uint64_t tails[HEAP_TAILS];
-    /*
-     * Live blocks by a hash of their address. When all allocations are recorded, a block that is
-     * still here is surely not freed twice. When they are selected, only these need their frees.
-     */
-    _Alignas(64) uint64_t blocks[1 << HEAP_BLOCK_BITS];
+    /* Live blocks, by a hash of their address. */
+    _Alignas(64) union {
+        /* A byte of each. A block that is still here is not being freed twice. */
+        uint8_t tags[1 << HEAP_TAG_BITS];
+        /* Where allocations are selected, only these need their frees. */
+        uint64_t selected[1 << HEAP_SELECTED_BITS];
+    };
 };
 
 /* The slot that has a target, else a free one, else one to give up. */
@@ -84,8 +87,7 @@ enum heap_record_flag {
 
 /* A free ends after `pointer`, and an allocation after `size`. A stack note may follow. */
 struct __attribute__((packed)) heap_record {
-    uint16_t serial;
-    uint16_t flags;
+    uint32_t serial_and_flags; /* 16 bits each, the serial lower */
     uint64_t pointer;
     uint64_t size;
     uint64_t old_pointer;

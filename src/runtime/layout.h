@@ -44,7 +44,7 @@
 #define RECORD_POINT_SHIFT 5
 
 #define RECORD_SIZE 16
-#define RECORD_MAX_DATA 32764
+#define RECORD_MAX_DATA 49148
 #define RECORD_MAX_SIZE (RECORD_SIZE + 4 + RECORD_MAX_DATA)
 
 /* A notice's word is its kind and a number. */

@@ -2,7 +2,6 @@
 #include "runtime/probe.h"
 
 #include "runtime/ring.h"
-#include "runtime/stacks.h"
 
 void runtime_probe(struct thread_block *block, const struct probe_site *site);
 
@@ -19,12 +18,19 @@ static void prepare_reading(struct thread_block *block, struct fetch_thread *thr
     thread->reader.no_system_calls = control->no_system_calls;
 }
 
-void runtime_probe(struct thread_block *block, const struct probe_site *site)
+static void write_with_stack(struct thread_block *block, uint32_t word, uint32_t flags,
+                             uint8_t *record, uint8_t *note)
 {
-    if ((site->word & RECORD_KIND_MASK) == RECORD_SOURCE) {
-        heap_hook(block, site);
-        return;
-    }
+    uint8_t *end = stack_note_write(
+        note, block, flags & TASK_HAS_EMPTY_FRAME ? STACK_FROM_ENTRY : STACK_FROM_HERE);
+    uint16_t size = (uint16_t)(end - note);
+    __builtin_memcpy(end, &size, sizeof size);
+    stack_note_done(block, ring_write(block, word, record, (uint32_t)(end + sizeof size - record)));
+}
+
+__attribute__((noinline)) static void run_task(struct thread_block *block,
+                                               const struct probe_site *site)
+{
     const struct probe_task *task = (const struct probe_task *)(site + 1);
     struct probe_scratch *scratch =
         (struct probe_scratch *)((char *)block + BLOCK_HEADER_SIZE + BLOCK_STACK_SIZE);
@@ -37,6 +43,18 @@ void runtime_probe(struct thread_block *block, const struct probe_site *site)
     if (size == FETCH_NO_RECORD)
         return;
     __builtin_memcpy(scratch->record, &task->reading, sizeof task->reading);
-    ring_write(block, site->word, scratch->record,
-               task->reading ? sizeof task->reading + (uint32_t)size : 0);
+    if (task->flags & TASK_UNWINDS)
+        write_with_stack(block, site->word, task->flags, scratch->record,
+                         scratch->record + sizeof task->reading + size);
+    else
+        ring_write(block, site->word, scratch->record,
+                   task->reading ? sizeof task->reading + (uint32_t)size : 0);
+}
+
+void runtime_probe(struct thread_block *block, const struct probe_site *site)
+{
+    if ((site->word & RECORD_KIND_MASK) == RECORD_SOURCE)
+        heap_hook(block, site);
+    else
+        run_task(block, site);
 }

@@ -3,13 +3,21 @@
 #define RUNTIME_PROBE_H
 
 #include "runtime/fetch.h"
-#include "runtime/layout.h"
+#include "runtime/stacks.h"
 
 /* Follows a struct probe_site. The instructions of runtime/fetch.h follow in turn. */
 struct probe_task {
-    /* A record's data is this number and then what the instructions put. 0 for no data. */
+    /*
+     * A record's data is this number and then what the instructions put; 0 for no data. A stack
+     * note may follow, and then its size in 16 bits.
+     */
     uint32_t reading;
     uint32_t flags;
+};
+
+enum probe_task_flag {
+    TASK_UNWINDS = 1 << 0,
+    TASK_HAS_EMPTY_FRAME = 1 << 1, /* at an entry or a return */
 };
 
 /* The start of a block's scratch space. */
@@ -18,7 +26,8 @@ struct probe_scratch {
     uint8_t record[RECORD_MAX_DATA + RECORD_SIZE];
 };
 
-_Static_assert(sizeof(uint32_t) + FETCH_MAX_RECORD <= RECORD_MAX_DATA, "a record fits");
+_Static_assert(sizeof(uint64_t) + STACK_NOTE_MAX_SIZE + FETCH_MAX_RECORD <= RECORD_MAX_DATA,
+               "a record fits");
 _Static_assert(sizeof(struct probe_scratch) <= BLOCK_SCRATCH_SIZE / 2, "the scratch fits");
 
 #endif

@@ -6,15 +6,27 @@
 #include "runtime/layout.h"
 #include "runtime/unwind.h"
 
-/* How a stack differs from its thread's last. `added` items follow, outermost first. */
+/* How a stack differs from its thread's last. Packed in a word; `added` items follow, outermost
+ * first. */
 struct stack_note {
     uint32_t generation; /* of the unwind map */
-    uint16_t kept;
-    uint16_t added : 15;
-    uint16_t truncated : 1;
+    uint32_t kept;
+    uint32_t added;
+    bool truncated;
 };
 
-#define STACK_NOTE_MAX_SIZE (sizeof(struct stack_note) + UNWIND_MAX_DEPTH * sizeof(uint64_t))
+static inline uint64_t stack_note_pack(struct stack_note note)
+{
+    return (uint64_t)note.generation << 32 | note.kept << 16 | note.added << 1 | note.truncated;
+}
+
+static inline struct stack_note stack_note_unpack(uint64_t word)
+{
+    return (struct stack_note){(uint32_t)(word >> 32), (uint16_t)(word >> 16), (uint16_t)word >> 1,
+                               word & 1};
+}
+
+#define STACK_NOTE_MAX_SIZE ((1 + UNWIND_MAX_DEPTH) * sizeof(uint64_t))
 
 /* One for an address space. It is private, so that a fork copies it. */
 struct stack_area {
@@ -41,20 +53,40 @@ static inline struct stack_scratch *stack_scratch_of(struct thread_block *block)
     return (struct stack_scratch *)(end - STACK_SCRATCH_SIZE);
 }
 
-enum stack_start {
-    STACK_FROM_HERE,
-    STACK_FROM_ENTRY,  /* the same, where the function's frame is known to be empty */
-    STACK_FROM_CALLER, /* of such a function */
-};
-
 /*
- * Writes the note for the stack of the hook's thread, and returns its end. `pc` is the hook's
- * place in the program. The record that holds it must be written with ring_write_with_stack.
+ * Writes the note for the stack of the hook's thread, and returns its end. Unless it starts from
+ * the caller, the block's registers must have the hook's place in the program as their pc.
  */
-uint8_t *stack_note_write(uint8_t *to, struct thread_block *block, uint64_t pc,
-                          enum stack_start start);
-bool ring_write_with_stack(struct thread_block *block, uint32_t word, const void *data,
-                           uint32_t size);
+static inline uint8_t *stack_note_write(uint8_t *to, struct thread_block *block,
+                                        enum stack_start start)
+{
+    struct stack_scratch *scratch = stack_scratch_of(block);
+    struct unwinder *unwinder = &scratch->unwinder;
+    const struct stack_area *area = target_pointer(scratch->area);
+    const struct control *control = target_pointer(block->control);
+    if (!scratch->is_sound)
+        unwinder_reset(unwinder);
+    scratch->is_sound = false;
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+
+    unwinder->cannot_ask = control->no_system_calls;
+    struct stack_change change =
+        unwinder_capture(unwinder, &area->map, block->registers, start, to + sizeof(uint64_t));
+    uint64_t note = stack_note_pack(
+        (struct stack_note){unwinder->generation, change.kept, change.added, change.truncated});
+    __builtin_memcpy(to, &note, sizeof note);
+    return to + (1 + change.added) * sizeof(uint64_t);
+}
+
+/* Due after the record that holds a note has been written, or dropped. */
+static inline void stack_note_done(struct thread_block *block, bool written)
+{
+    struct stack_scratch *scratch = stack_scratch_of(block);
+    if (!written)
+        unwinder_forget(&scratch->unwinder);
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    scratch->is_sound = true;
+}
 
 /* For a site whose word is of the kind RECORD_SOURCE. A struct heap_site follows it. */
 void heap_hook(struct thread_block *block, const struct probe_site *site);

@@ -6,6 +6,7 @@
 #define MAX_GUESSED_FRAME_SIZE (1ULL << 20)
 
 #define RARELY(condition) __builtin_expect(!!(condition), 0)
+#define ALWAYS_INLINE inline __attribute__((always_inline))
 #define OUT_OF_LINE __attribute__((noinline))
 
 OUT_OF_LINE static struct unwind_rule look_up(const struct unwind_map *map, uint64_t address)
@@ -20,22 +21,28 @@ OUT_OF_LINE static struct unwind_rule look_up(const struct unwind_map *map, uint
     return unwind_rule_by_frame_pointer();
 }
 
-static inline struct unwind_rule rule_at(struct unwinder *unwinder, const struct unwind_map *map,
-                                         uint64_t address)
+static inline struct cached_rule *cache_slot(struct unwinder *unwinder, uint64_t next_address)
 {
-    struct cached_rule *cached = &unwinder->cache[(address ^ address >> 11) % UNWIND_CACHE_SIZE];
-    /* An empty entry must match nothing, not even a call through a null pointer. */
-    if (RARELY(cached->address != ~address))
-        *cached = (struct cached_rule){~address, look_up(map, address)};
+    return &unwinder->cache[(next_address ^ next_address >> 11) % UNWIND_CACHE_SIZE];
+}
+
+static struct unwind_rule rule_at(struct unwinder *unwinder, const struct unwind_map *map,
+                                  uint64_t address)
+{
+    struct cached_rule *cached = cache_slot(unwinder, address + 1);
+    if (cached->next_address != address + 1)
+        *cached = (struct cached_rule){address + 1, look_up(map, address)};
     return cached->rule;
 }
 
 OUT_OF_LINE static void start_generation(struct unwinder *unwinder, uint32_t generation)
 {
     for (uint32_t i = 0; i < UNWIND_CACHE_SIZE; i++) {
-        if (unwinder->cache[i].address)
-            unwinder->cache[i].address = 0;
+        if (unwinder->cache[i].next_address)
+            unwinder->cache[i].next_address = 0;
     }
+    unwinder->cache[0].rule = unwind_rule_of_kind(UNWIND_UNKNOWN);
+    unwinder->frames[0].sp = UINT64_MAX;
     unwinder->generation = generation;
     unwinder_forget(unwinder);
 }
@@ -121,149 +128,253 @@ static inline void keep_window(struct unwinder *unwinder, const struct stack_win
     unwinder->latest_stack = (uint32_t)(range - unwinder->stacks);
 }
 
-/*
- * The index, plus one, of the innermost of `count` remembered frames that is no longer there; 0 if
- * all are. Each read is one that unwinding would make too, as those before it gave the same.
- */
-static inline uint32_t first_changed(const struct remembered_frame *frames, uint32_t count)
+static inline bool returns_to(const struct remembered_frame *frame)
 {
-    for (; count; count--) {
-        const struct remembered_frame *frame = &frames[count - 1];
-        if (stack_word_at(unwind_return_slot(frame->sp)) != frame->item ||
-            (frame->fp_slot != UNWIND_UNCHANGED &&
-             stack_word_at(unwind_slot(frame->sp, frame->fp_slot)) != frame->fp))
+    return stack_word_at(unwind_return_slot(frame->sp)) == frame->item;
+}
+
+/*
+ * The innermost of a remembered frame's callers that is no longer there, or `top` if all are. Each
+ * read is one that unwinding would make too, as those before it gave the same.
+ */
+static ALWAYS_INLINE struct remembered_frame *first_changed(struct remembered_frame *top,
+                                                            struct remembered_frame *frame)
+{
+    struct remembered_frame *at = frame - 1;
+    if (!(frame->traits & FRAME_CHECKS_FP)) {
+        while (at - top >= 4 && returns_to(at) && returns_to(at - 1) && returns_to(at - 2) &&
+               returns_to(at - 3))
+            at -= 4;
+    }
+    for (; at > top && returns_to(at); at--) {
+        if ((at->traits & FRAME_NEEDS_FP) && at->fp_slot != UNWIND_UNCHANGED &&
+            stack_word_at(unwind_slot(at->sp, (int8_t)at->fp_slot)) != at->fp)
             break;
     }
-    return count;
+    return at;
 }
 
-/* Whether a frame is the last of the first `*candidates` remembered ones, with all its callers. */
-static inline bool meets(const struct remembered_frame *frames, uint32_t *candidates,
-                         const struct unwind_frame *frame)
+/* Whether a frame is a remembered one, with all its callers. Moves `*old` on to it, or past it. */
+static ALWAYS_INLINE bool meets(struct remembered_frame *top, struct remembered_frame **old,
+                                uint64_t item, uint64_t sp, uint64_t fp)
 {
-    uint32_t count = *candidates;
-    while (count && frames[count - 1].sp < frame->sp)
-        count--;
-    *candidates = count;
-    if (!count)
+    struct remembered_frame *frame = *old;
+    while (frame->sp < sp)
+        frame--;
+    *old = frame;
+    if (frame->sp != sp || frame->item != item || !(frame->traits & FRAME_IS_REUSABLE) ||
+        ((frame->traits & FRAME_NEEDS_FP) && frame->fp != fp))
         return false;
-    const struct remembered_frame *old = &frames[count - 1];
-    uint64_t item = unwind_is_exact(frame) ? frame->pc | STACK_EXACT : frame->pc;
-    if (old->sp != frame->sp || old->item != item || !old->reusable ||
-        (old->needs_fp && old->fp != frame->fp))
-        return false;
-    uint32_t changed = first_changed(frames, count - 1);
-    if (changed)
-        *candidates = changed - 1;
-    return !changed;
+    struct remembered_frame *changed = first_changed(top, frame);
+    if (changed != top)
+        *old = changed - 1;
+    return changed == top;
 }
 
-/* Moves the new frames from the array's end to their place, and notes what each depends on. */
-static inline void settle(struct unwinder *unwinder, uint32_t kept, uint32_t first_new, bool whole)
+/* One capture. New frames are put at the far end of the remembered ones, innermost last. */
+struct walk {
+    struct unwinder *unwinder;
+    struct remembered_frame *old;   /* the innermost one that it may yet meet */
+    struct remembered_frame *added; /* the outermost one so far */
+    struct unwind_frame frame;
+    struct stack_window window;
+    int16_t fp_slot;     /* of the step that led to `frame` */
+    uint64_t guessed_sp; /* of the first frame that was left by a guess, or 0 */
+};
+
+/*
+ * Nearly all frames are crossed here: return addresses whose rule is cached and plain. True on
+ * meeting the last stack, false at any other frame. It follows no register but sp and fp.
+ */
+static ALWAYS_INLINE bool cross_plain_frames(struct walk *walk)
 {
-    bool reusable = whole;
-    bool needs_fp = kept && unwinder->frames[kept - 1].needs_fp;
-    uint32_t depth = kept;
-    for (uint32_t i = first_new; i < UNWIND_MAX_DEPTH; i++, depth++) {
-        struct remembered_frame frame = unwinder->frames[i];
-        reusable &= frame.kind <= UNWIND_GUESS || frame.kind == UNWIND_ROOT;
-        needs_fp = frame.kind == UNWIND_FROM_FP || frame.kind == UNWIND_GUESS ||
-                   (frame.keeps_fp && needs_fp);
-        frame.reusable = reusable;
-        frame.needs_fp = needs_fp;
-        if (!needs_fp)
-            frame.fp_slot = UNWIND_UNCHANGED;
-        unwinder->frames[depth] = frame;
+    struct unwinder *unwinder = walk->unwinder;
+    struct remembered_frame *old = walk->old;
+    struct remembered_frame *added = walk->added;
+    uint64_t pc = walk->frame.pc;
+    uint64_t sp = walk->frame.sp;
+    uint64_t fp = walk->frame.fp;
+    int64_t fp_slot = walk->fp_slot;
+    const uint64_t high = walk->window.low + walk->window.size;
+    const unsigned last_kind = walk->guessed_sp ? UNWIND_GUESS : UNWIND_FROM_FP;
+    bool met;
+    while (!(met = meets(unwinder->frames, &old, pc, sp, fp))) {
+        const struct cached_rule *cached = cache_slot(unwinder, pc);
+        unsigned kind = cached->rule.kind;
+        uint64_t base = kind == UNWIND_FROM_SP ? sp : fp;
+        uint64_t cfa = base + (uint32_t)cached->rule.offset;
+        if (RARELY(cached->next_address != pc || kind > last_kind || base < sp || base > high ||
+                   cfa > high || added - 1 <= old + 1))
+            break;
+        uint64_t caller = stack_word_at(unwind_return_slot(cfa));
+        if (RARELY(!caller))
+            break;
+        added--;
+        added->sp = sp;
+        added->item = pc;
+        added->fp = fp;
+        added->fp_slot = (int16_t)fp_slot;
+        added->kind = (uint16_t)kind;
+        fp_slot = (int64_t)cached->rule.fp_slot;
+        uint64_t saved = stack_word_at(unwind_slot(cfa, (int8_t)fp_slot));
+        fp = fp_slot == UNWIND_UNCHANGED ? fp : saved;
+        pc = caller;
+        sp = cfa;
     }
-    unwinder->depth = depth;
+    walk->old = old;
+    walk->added = added;
+    walk->frame.pc = pc;
+    walk->frame.sp = sp;
+    walk->frame.fp = fp;
+    walk->fp_slot = (int16_t)fp_slot;
+    return met;
 }
 
 /* As unwind_step, asking for more of the stack where the step needs it. */
-static inline __attribute__((always_inline)) bool step(struct unwinder *unwinder,
-                                                       struct unwind_frame *frame,
-                                                       struct unwind_rule rule,
-                                                       struct stack_window *window, bool guessed)
+static bool step(struct walk *walk, struct unwind_rule rule)
 {
     for (;;) {
-        struct unwind_frame caller = *frame;
-        window->missed = 0;
-        bool found = unwind_step(&caller, rule, window);
-        if (!RARELY(window->missed)) {
-            *frame = caller;
+        struct unwind_frame caller = walk->frame;
+        walk->window.missed = 0;
+        bool found = unwind_step(&caller, rule, &walk->window);
+        if (!walk->window.missed) {
+            walk->frame = caller;
             return found;
         }
-        if (!widen(unwinder, window, guessed))
+        if (!widen(walk->unwinder, &walk->window, walk->guessed_sp))
             return false;
     }
 }
 
 /* What a signal interrupted may be a stub, and may be on another stack than its handler. */
-static inline void cross_signal(struct unwinder *unwinder, struct unwind_frame *frame,
-                                struct stack_window *window, uint64_t sure_sp)
+static void cross_signal(struct walk *walk)
 {
-    const struct stub_frame *stub = find_stub_frame(unwinder, frame->pc);
+    struct unwind_frame *frame = &walk->frame;
+    const struct stub_frame *stub = find_stub_frame(walk->unwinder, frame->pc);
     if (stub) {
         frame->pc = stub->origin;
         frame->sp += stub->pushed;
     }
-    if (!stack_holds(window, frame->sp)) {
-        keep_window(unwinder, window, sure_sp);
-        *window = window_at(unwinder, frame->sp);
+    if (stack_holds(&walk->window, frame->sp))
+        return;
+    keep_window(walk->unwinder, &walk->window,
+                walk->guessed_sp ? walk->guessed_sp : frame->signal_context);
+    walk->window = window_at(walk->unwinder, frame->sp);
+    walk->guessed_sp = walk->guessed_sp ? frame->sp : 0;
+}
+
+enum crossing {
+    CROSSED,
+    WHOLE,
+    STUCK,
+};
+
+static enum crossing cross_any_frame(struct walk *walk, struct unwind_rule rule)
+{
+    struct unwind_frame *frame = &walk->frame;
+    struct remembered_frame *top = walk->unwinder->frames;
+    *--walk->added = (struct remembered_frame){
+        frame->sp, unwind_stack_item(frame, rule), frame->fp, walk->fp_slot, rule.kind, 0};
+    if (walk->old >= walk->added)
+        walk->old = walk->added - 1;
+    if (rule.kind == UNWIND_GUESS && !walk->guessed_sp)
+        walk->guessed_sp = frame->sp;
+    if (walk->added == top + 1 || !step(walk, rule)) {
+        walk->old = top;
+        return unwind_is_root(frame, rule, &walk->window) ? WHOLE : STUCK;
+    }
+    walk->fp_slot = (int16_t)(rule.kind <= UNWIND_GUESS ? rule.fp_slot : UNWIND_UNCHANGED);
+    if (rule.kind == UNWIND_SIGNAL)
+        cross_signal(walk);
+    return CROSSED;
+}
+
+static ALWAYS_INLINE void start_walk(struct walk *walk, struct unwinder *unwinder,
+                                     const uint64_t *registers, enum stack_start start)
+{
+    walk->unwinder = unwinder;
+    walk->old = &unwinder->frames[unwinder->depth];
+    walk->added = &unwinder->frames[1 + UNWIND_MAX_DEPTH];
+    walk->frame = unwind_first_frame(registers);
+    if (start == STACK_FROM_CALLER)
+        unwind_leave_empty_frame(&walk->frame);
+    walk->window = window_at(unwinder, walk->frame.sp);
+    walk->fp_slot = UNWIND_UNCHANGED;
+    walk->guessed_sp = 0;
+}
+
+/* Goes on to the walk's end. Where the quick way has lost a register, starts again without it. */
+OUT_OF_LINE static enum crossing finish_walk(struct walk *walk, const struct unwind_map *map,
+                                             const uint64_t *registers, enum stack_start start)
+{
+    struct unwinder *unwinder = walk->unwinder;
+    for (bool is_quick = true;;) {
+        struct unwind_frame *frame = &walk->frame;
+        uint64_t item = unwind_is_exact(frame) ? frame->pc | STACK_EXACT : frame->pc;
+        if (is_quick && !unwind_is_exact(frame)
+                ? cross_plain_frames(walk)
+                : meets(unwinder->frames, &walk->old, item, frame->sp, frame->fp))
+            return WHOLE;
+        struct unwind_rule rule = rule_at(unwinder, map, unwind_lookup_address(frame));
+        if (start == STACK_FROM_ENTRY && frame->registers && rule.kind == UNWIND_GUESS)
+            rule = unwind_rule_at_entry();
+        if (is_quick && unwind_needs_all_registers(rule)) {
+            is_quick = false;
+            unwinder->depth = (uint32_t)(walk->old - unwinder->frames);
+            start_walk(walk, unwinder, registers, start);
+            continue;
+        }
+        enum crossing crossing = cross_any_frame(walk, rule);
+        if (crossing != CROSSED)
+            return crossing;
     }
 }
 
-static inline struct remembered_frame remember(const struct unwind_frame *frame,
-                                               struct unwind_rule rule, int8_t fp_slot)
+/* Moves the new frames to their place, and notes what each depends on. */
+static ALWAYS_INLINE struct stack_change settle(const struct walk *walk, bool whole, uint8_t *items)
 {
-    return (struct remembered_frame){
-        .sp = frame->sp,
-        .item = unwind_stack_item(frame, rule),
-        .fp = frame->fp,
-        .fp_slot = fp_slot,
-        .kind = rule.slots_from_fp ? UNWIND_UNKNOWN : rule.kind,
-        .keeps_fp = rule.fp_slot == UNWIND_UNCHANGED,
-    };
+    struct unwinder *unwinder = walk->unwinder;
+    struct remembered_frame *to = walk->old;
+    uint32_t kept = (uint32_t)(to - unwinder->frames);
+    uint32_t traits = kept ? to->traits : whole * FRAME_IS_REUSABLE;
+    const struct remembered_frame *end = &unwinder->frames[1 + UNWIND_MAX_DEPTH];
+    int16_t own_fp_slot = to->fp_slot = walk->fp_slot;
+    for (const struct remembered_frame *from = walk->added; from < end; from++) {
+        unsigned kind = from->kind;
+        uint64_t item = from->item;
+        traits &= own_fp_slot == UNWIND_UNCHANGED ? ~0U : ~(unsigned)FRAME_NEEDS_FP;
+        if (kind == UNWIND_FROM_FP || kind == UNWIND_GUESS)
+            traits |= FRAME_NEEDS_FP | FRAME_CHECKS_FP;
+        else if (RARELY(kind != UNWIND_FROM_SP && kind != UNWIND_ROOT))
+            traits = 0;
+        own_fp_slot = from->fp_slot;
+        to++;
+        to->sp = from->sp;
+        to->item = item;
+        to->fp = from->fp;
+        to->fp_slot = own_fp_slot;
+        to->traits = traits;
+        __builtin_memcpy(items, &item, sizeof item);
+        items += sizeof item;
+    }
+    unwinder->depth = (uint32_t)(to - unwinder->frames);
+    return (struct stack_change){(uint16_t)kept, (uint16_t)(unwinder->depth - kept), !whole};
 }
 
 struct stack_change unwinder_capture(struct unwinder *unwinder, const struct unwind_map *map,
-                                     const struct unwind_frame *start, bool at_entry)
+                                     const uint64_t registers[UNWIND_REGISTERS],
+                                     enum stack_start start, uint8_t *items)
 {
     uint32_t generation = __atomic_load_n(&map->generation, __ATOMIC_ACQUIRE);
     if (RARELY(generation != unwinder->generation))
         start_generation(unwinder, generation);
 
-    struct unwind_frame frame = *start;
-    struct stack_window window = window_at(unwinder, frame.sp);
-    struct remembered_frame *frames = unwinder->frames;
-    uint32_t kept = unwinder->depth;
-    uint32_t first_new = UNWIND_MAX_DEPTH;
-    uint64_t sure_sp = frame.sp;
-    bool guessed = false;
-    bool whole = true;
-    int8_t fp_slot = UNWIND_UNCHANGED;
-
-    while (!meets(frames, &kept, &frame)) {
-        struct unwind_rule rule = rule_at(unwinder, map, unwind_lookup_address(&frame));
-        if (RARELY(at_entry && rule.kind == UNWIND_GUESS))
-            rule = unwind_rule_at_entry();
-        at_entry = false;
-        frames[--first_new] = remember(&frame, rule, fp_slot);
-        kept = kept < first_new ? kept : first_new;
-        guessed |= rule.kind == UNWIND_GUESS;
-        if (RARELY(!first_new || !step(unwinder, &frame, rule, &window, guessed))) {
-            kept = 0;
-            whole = unwind_is_root(&frame, rule, &window);
-            break;
-        }
-        fp_slot = (int8_t)(rule.fp_slot == UNWIND_LOST ? UNWIND_UNCHANGED : rule.fp_slot);
-        if (RARELY(rule.kind == UNWIND_SIGNAL))
-            cross_signal(unwinder, &frame, &window, sure_sp);
-        sure_sp = guessed ? sure_sp : frame.sp;
-    }
-
-    if (kept)
-        frames[kept - 1].fp_slot = (int8_t)(frames[kept - 1].needs_fp ? fp_slot : UNWIND_UNCHANGED);
-    keep_window(unwinder, &window, whole ? frame.sp : sure_sp);
-    settle(unwinder, kept, first_new, whole);
-    return (struct stack_change){kept, !whole};
+    struct walk walk;
+    start_walk(&walk, unwinder, registers, start);
+    if (start == STACK_FROM_CALLER && cross_plain_frames(&walk))
+        return settle(&walk, true, items);
+    bool whole = finish_walk(&walk, map, registers, start) == WHOLE;
+    keep_window(unwinder, &walk.window,
+                whole || !walk.guessed_sp ? walk.frame.sp : walk.guessed_sp);
+    return settle(&walk, whole, items);
 }

@@ -28,19 +28,24 @@ struct unwind_map {
     struct unwind_module modules[UNWIND_MAX_MODULES];
 };
 
+/* Of a frame together with its callers. */
+enum remembered_trait {
+    FRAME_NEEDS_FP = 1 << 0,    /* they would differ with another fp */
+    FRAME_CHECKS_FP = 1 << 1,   /* some of them need it */
+    FRAME_IS_REUSABLE = 1 << 2, /* they follow from the return slots and the saved fps alone */
+};
+
 struct remembered_frame {
     uint64_t sp;
     uint64_t item;
     uint64_t fp;
-    int8_t fp_slot; /* where its callee saved fp, if that matters; else UNWIND_UNCHANGED */
-    uint8_t kind;   /* of its own rule */
-    bool keeps_fp;
-    bool needs_fp; /* its callers would differ with another fp */
-    bool reusable; /* it and its callers follow from the return slots and the saved fps alone */
+    int16_t fp_slot; /* where its callee saved fp, or UNWIND_UNCHANGED */
+    uint16_t kind;   /* of its own rule */
+    uint32_t traits;
 };
 
 struct cached_rule {
-    uint64_t address;
+    uint64_t next_address; /* one past the rule's, as a return address is */
     struct unwind_rule rule;
 };
 
@@ -56,7 +61,7 @@ struct stub_frame {
     uint64_t pushed; /* bytes between the stack pointer and the program's own */
 };
 
-/* One thread's. All zero is a new one. */
+/* One thread's. A new one is zero up to its cache, and is then reset. */
 struct unwinder {
     uint32_t generation;
     uint32_t depth;
@@ -67,18 +72,27 @@ struct unwinder {
     struct stub_frame stub_frames[UNWIND_STUB_FRAMES];
     struct readable_range stacks[UNWIND_KNOWN_STACKS]; /* fibers and handlers have their own */
     struct cached_rule cache[UNWIND_CACHE_SIZE];
-    struct remembered_frame frames[UNWIND_MAX_DEPTH]; /* the last stack, root first */
+    /* The last stack, from 1 at its root. The first is above all others, to end searches. */
+    struct remembered_frame frames[1 + UNWIND_MAX_DEPTH];
 };
 
-/* The stack is the first `kept` frames of the one before, then the unwinder's up to its depth. */
+/* The stack is the outermost `kept` frames of the one before, then `added` more. */
 struct stack_change {
-    uint32_t kept;
-    bool truncated;
+    uint16_t kept;
+    uint16_t added;
+    uint32_t truncated;
 };
 
-/* `at_entry` says that the frame is empty, which no table may tell for the code that it is in. */
+enum stack_start {
+    STACK_FROM_HERE,
+    STACK_FROM_ENTRY,  /* the same, where the function's frame is known to be empty */
+    STACK_FROM_CALLER, /* of such a function */
+};
+
+/* Writes the added items to `items`, outermost first, at any alignment. */
 struct stack_change unwinder_capture(struct unwinder *unwinder, const struct unwind_map *map,
-                                     const struct unwind_frame *start, bool at_entry);
+                                     const uint64_t registers[UNWIND_REGISTERS],
+                                     enum stack_start start, uint8_t *items);
 
 /* For when the reader has missed a stack: the next one is told whole. */
 static inline void unwinder_forget(struct unwinder *unwinder)
@@ -86,7 +100,7 @@ static inline void unwinder_forget(struct unwinder *unwinder)
     unwinder->depth = 0;
 }
 
-/* For when a capture was abandoned halfway. */
+/* Also for when a capture was abandoned halfway. */
 void unwinder_reset(struct unwinder *unwinder);
 
 /* Supplied by what the unwinder is linked into. Must not fault. */

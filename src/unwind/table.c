@@ -94,6 +94,7 @@ static void add_row(struct compiler *compiler, uint64_t end, struct unwind_rule 
     if (end <= compiler->done || start > UINT32_MAX)
         return;
     compiler->done = end;
+    rule = unwind_rule_checked(rule);
     if (compiler->rows.count && !memcmp(&VECTOR_LAST(&compiler->rows)->rule, &rule, sizeof rule))
         return;
     VECTOR_PUSH(&compiler->rows, (struct unwind_row){(uint32_t)start, rule});

@@ -22,6 +22,7 @@
 static struct unwind_map map;
 static struct unwinder unwinder;
 static struct stack_change latest;
+static uint64_t items[2 * UNWIND_MAX_DEPTH]; /* the stack, then room for what is added */
 static unsigned pages_checked;
 static unsigned mismatches;
 static struct catalog *catalog;
@@ -62,6 +63,7 @@ static int add_object(struct dl_phdr_info *info, size_t size, void *data)
 static int set_up(void **state)
 {
     (void)state;
+    unwinder_reset(&unwinder);
     catalog = catalog_new();
     namer = namer_new(catalog);
     space = space_new(namer, getpid());
@@ -84,15 +86,16 @@ FRAME static void compare(void)
 {
     uint64_t registers[UNWIND_REGISTERS];
     capture_registers(registers);
-    struct unwind_frame frame = unwind_first_frame(registers);
-    latest = unwinder_capture(&unwinder, &map, &frame, false);
+    latest = unwinder_capture(&unwinder, &map, registers, STACK_FROM_HERE,
+                              (uint8_t *)&items[UNWIND_MAX_DEPTH]);
+    memcpy(&items[latest.kept], &items[UNWIND_MAX_DEPTH], latest.added * sizeof *items);
 
     static void *expected[UNWIND_MAX_DEPTH];
     uint32_t count = (uint32_t)backtrace(expected, UNWIND_MAX_DEPTH);
     /* A sanitizer puts a frame of its own inside. */
     bool same = !latest.truncated && unwinder.depth > 2 && count - unwinder.depth <= 1;
     for (uint32_t i = 0; same && i + 1 < unwinder.depth; i++)
-        same = (unwinder.frames[i].item & ~STACK_EXACT) == (uintptr_t)expected[count - 1 - i];
+        same = (items[i] & ~STACK_EXACT) == (uintptr_t)expected[count - 1 - i];
     mismatches += !same;
 }
 
@@ -236,8 +239,8 @@ TEST(garbage_never_faults)
             words[i] = pick(2) ? code->start + pick(code->size) : (uintptr_t)pages + pick(3 * size);
         memcpy(registers, words, sizeof registers);
         registers[UNWIND_SP] = (uintptr_t)&words[pick(size / sizeof *words)];
-        struct unwind_frame frame = unwind_first_frame(registers);
-        unwinder_capture(&unwinder, &map, &frame, false);
+        unwinder_capture(&unwinder, &map, registers,
+                         round % 2 ? STACK_FROM_HERE : STACK_FROM_CALLER, (uint8_t *)items);
         deep += unwinder.depth > 2;
     }
     assert_true(deep > 100);

@@ -18,7 +18,10 @@ enum unwind_register {
     UNWIND_REGISTERS,
 };
 
-/* Where the CFA is. The return address lies just below it, unless noted. */
+/*
+ * Where the CFA is. The return address lies just below it, unless noted. The first three are plain:
+ * the return address and the saved fp lie between their register and the CFA.
+ */
 enum unwind_kind {
     UNWIND_FROM_SP,            /* sp + offset */
     UNWIND_FROM_FP,            /* fp + offset */
@@ -46,7 +49,7 @@ struct unwind_rule {
     int8_t rbx_slot;
 };
 
-#define UNWIND_UNCHANGED INT8_MAX
+#define UNWIND_UNCHANGED (-1) /* the return address's slot, which is always safe to read */
 #define UNWIND_LOST INT8_MIN
 #define UNWIND_WORD 8
 #define UNWIND_PLT_ENTRY 16
@@ -74,6 +77,25 @@ static inline struct unwind_rule unwind_rule_at_entry(void)
 static inline struct unwind_rule unwind_rule_by_frame_pointer(void)
 {
     return (struct unwind_rule){2 * UNWIND_WORD, UNWIND_GUESS, 0, 0, -2, UNWIND_LOST};
+}
+
+/* The same rule, of another kind if it is not as plain as its kind promises. */
+static inline struct unwind_rule unwind_rule_checked(struct unwind_rule rule)
+{
+    bool is_plain = !rule.slots_from_fp && rule.fp_slot < 0 && rule.fp_slot != UNWIND_LOST &&
+                    rule.offset >= -rule.fp_slot * UNWIND_WORD;
+    if (rule.kind < UNWIND_GUESS && !is_plain) {
+        rule.operand = rule.kind == UNWIND_FROM_SP ? UNWIND_SP : UNWIND_FP;
+        rule.kind = UNWIND_FROM_REGISTER;
+    }
+    return rule;
+}
+
+/* Whether a step needs more of its frame than the pc, sp and fp. */
+static inline bool unwind_needs_all_registers(struct unwind_rule rule)
+{
+    return (rule.kind == UNWIND_FROM_REGISTER || rule.kind == UNWIND_RETURN_IN_REGISTER) &&
+           rule.operand == UNWIND_RBX;
 }
 
 static inline struct unwind_frame unwind_first_frame(const uint64_t registers[UNWIND_REGISTERS])
@@ -126,6 +148,8 @@ static inline bool unwind_register(const struct unwind_frame *frame, struct stac
 {
     if (number == UNWIND_RBX)
         *out = frame->rbx;
+    else if (number == UNWIND_SP || number == UNWIND_FP)
+        *out = number == UNWIND_SP ? frame->sp : frame->fp;
     else if (number >= UNWIND_PC || !unwind_is_exact(frame))
         return false;
     else if (frame->registers)
@@ -182,17 +206,20 @@ static inline bool unwind_signal(struct unwind_frame *frame, struct stack_window
     return found;
 }
 
-/* Turns a frame into its caller. False, with the frame as it was, if there is none to be had. */
-static inline __attribute__((always_inline)) bool
-unwind_step(struct unwind_frame *frame, struct unwind_rule rule, struct stack_window *stack)
+static inline uint64_t unwind_plain_cfa(const struct unwind_frame *frame, struct unwind_rule rule)
 {
-    uint64_t cfa = (rule.kind == UNWIND_FROM_SP ? frame->sp : frame->fp) + (uint64_t)rule.offset;
-    if (__builtin_expect(rule.kind > UNWIND_GUESS, 0)) {
-        if (rule.kind == UNWIND_SIGNAL)
-            return unwind_signal(frame, stack);
-        if (!unwind_unusual_cfa(frame, rule, stack, &cfa))
-            return false;
-    }
+    return (rule.kind == UNWIND_FROM_SP ? frame->sp : frame->fp) + (uint64_t)rule.offset;
+}
+
+/* Turns a frame into its caller. False, with the frame as it was, if there is none to be had. */
+static inline bool unwind_step(struct unwind_frame *frame, struct unwind_rule rule,
+                               struct stack_window *stack)
+{
+    if (rule.kind == UNWIND_SIGNAL)
+        return unwind_signal(frame, stack);
+    uint64_t cfa = unwind_plain_cfa(frame, rule);
+    if (rule.kind > UNWIND_GUESS && !unwind_unusual_cfa(frame, rule, stack, &cfa))
+        return false;
     uint64_t pc;
     bool found = rule.kind == UNWIND_RETURN_IN_REGISTER
                      ? unwind_register(frame, stack, rule.operand, &pc)
@@ -213,7 +240,7 @@ unwind_step(struct unwind_frame *frame, struct unwind_rule rule, struct stack_wi
 static inline bool unwind_is_root(const struct unwind_frame *frame, struct unwind_rule rule,
                                   struct stack_window *stack)
 {
-    uint64_t cfa = (rule.kind == UNWIND_FROM_SP ? frame->sp : frame->fp) + (uint64_t)rule.offset;
+    uint64_t cfa = unwind_plain_cfa(frame, rule);
     uint64_t pc;
     return rule.kind == UNWIND_ROOT ||
            (rule.kind < UNWIND_GUESS && stack_read(stack, unwind_return_slot(cfa), &pc) && !pc);

@@ -67,8 +67,8 @@ static void set_cfa_from_expression(struct unwind_rule *rule, struct cursor expr
 static int8_t slot_at(int64_t offset)
 {
     int64_t words = offset / UNWIND_WORD;
-    bool fits = offset % UNWIND_WORD == 0 && words > UNWIND_LOST && words < UNWIND_UNCHANGED;
-    return (int8_t)(fits ? words : UNWIND_LOST);
+    bool fits = offset % UNWIND_WORD == 0 && words > UNWIND_LOST && words <= INT8_MAX;
+    return (int8_t)(fits && words != UNWIND_UNCHANGED ? words : UNWIND_LOST);
 }
 
 static int8_t slot_of(const struct unwind_rule *rule, const struct cfi_rule *saved)

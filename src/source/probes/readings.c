@@ -5,7 +5,7 @@
 
 static bool has_anything_to_say(struct reading reading)
 {
-    return reading.exit_program || reading.is_result ||
+    return reading.exit_program || reading.is_result || reading.unwinds ||
            (reading.program && reading.program->field_count);
 }
 
@@ -13,7 +13,8 @@ struct hook_program readings_add(struct readings *readings, struct reading readi
 {
     static const struct fetch_instruction nothing = {.opcode = FETCH_END};
     const struct fetch_program *program = reading.program;
-    struct probe_task task = {0};
+    struct probe_task task = {.flags = (reading.unwinds ? TASK_UNWINDS : 0) |
+                                       (reading.has_empty_frame ? TASK_HAS_EMPTY_FRAME : 0)};
     if (has_anything_to_say(reading))
         task.reading = stable_append(&readings->all, &reading, sizeof reading) + 1;
     if (reading_is_decided_late(&reading))

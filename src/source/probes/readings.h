@@ -10,6 +10,8 @@ struct reading {
     const struct fetch_program *program;      /* or NULL */
     const struct fetch_program *exit_program; /* of the call that this enters, or NULL */
     bool is_result;
+    bool unwinds;
+    bool has_empty_frame;
 };
 
 /* The tracer adds while the reader looks. All zero is an empty one. */

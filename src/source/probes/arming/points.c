@@ -50,7 +50,9 @@ static void add_hook(struct arming *arming, const struct want *want, uint32_t at
     struct reading reading = {detail->program, .exit_program = detail->exit_program};
     if (stage == STAGE_RESULT)
         reading = (struct reading){.program = detail->exit_program};
-    if (reading.program || reading.exit_program) {
+    reading.unwinds = round->definitions->setup->options.stacks;
+    reading.has_empty_frame = stage != STAGE_INSTRUCTION;
+    if (reading.program || reading.exit_program || reading.unwinds) {
         hook.action = HOOK_PROBE;
         hook.data = patching_add_program(arming->module->patching,
                                          readings_add(&round->definitions->readings, reading));

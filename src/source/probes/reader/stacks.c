@@ -4,14 +4,11 @@
 #include "source/heap/heap_source.h"
 #include "source/probes/reader/records.h"
 
-uint32_t interpret_stack(struct interpreter *interpreter, const struct lane *lane,
-                         struct cursor *data)
+static inline uint32_t interpret_stack(struct interpreter *interpreter, const struct lane *lane,
+                                       struct cursor *data)
 {
     struct strand *strand = lane->strand;
-    struct stack_note note = {0};
-    const uint8_t *bytes = cursor_take(data, sizeof note);
-    if (bytes)
-        memcpy(&note, bytes, sizeof note);
+    struct stack_note note = stack_note_unpack(cursor_u64(data));
     const uint8_t *items = cursor_take(data, note.added * sizeof(uint64_t));
     if (data->failed || note.kept > strand->stack.count ||
         note.kept + note.added > UNWIND_MAX_DEPTH) {
@@ -39,8 +36,21 @@ uint32_t interpret_stack(struct interpreter *interpreter, const struct lane *lan
     return stack;
 }
 
-static struct event *add_event(struct event_sink *sink, uint32_t point, uint32_t context,
-                               size_t payload_start)
+uint32_t interpret_last_stack(struct interpreter *interpreter, const struct lane *lane,
+                              struct cursor *data)
+{
+    struct cursor rest = *data;
+    cursor_take(&rest, cursor_left(data) - sizeof(uint16_t));
+    size_t size = cursor_u16(&rest) + sizeof(uint16_t);
+    rest = *data;
+    *data = cursor_part(&rest, cursor_left(&rest) - size);
+    uint32_t stack = interpret_stack(interpreter, lane, &rest);
+    data->failed |= rest.failed;
+    return stack;
+}
+
+static inline struct event *add_event(struct event_sink *sink, uint32_t point, uint32_t context,
+                                      size_t payload_start)
 {
     struct event *event = sink_add(sink, EVENT_POINT, point, context);
     event->payload = map_value_pointer(payload_start);

@@ -6,9 +6,12 @@
 
 struct interpreter;
 
-/* Takes a stack note and gives the catalog's stack. One that makes no sense fails the cursor. */
-uint32_t interpret_stack(struct interpreter *interpreter, const struct lane *lane,
-                         struct cursor *data);
+/*
+ * Takes a stack note, with its size, off the end of the data, and gives the catalog's stack. One
+ * that makes no sense fails the cursor.
+ */
+uint32_t interpret_last_stack(struct interpreter *interpreter, const struct lane *lane,
+                              struct cursor *data);
 
 /* A record of the kind RECORD_SOURCE. False if it makes no sense. */
 bool interpret_heap_record(struct interpreter *interpreter, const struct lane *lane, uint32_t word,

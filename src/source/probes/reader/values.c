@@ -11,6 +11,7 @@ struct call_values {
     const struct reading *reading;
     struct image *image; /* for naming addresses at the exit */
     uint32_t ticket;     /* of an enter that its exit may still withdraw, else 0 */
+    uint32_t stack;
     bool has_result;
     uint32_t entry_size, result_size;
     uint8_t bytes[]; /* the entry's payload, then the result as the target wrote it */
@@ -64,7 +65,8 @@ static void attach_payload(struct event_sink *sink, size_t start)
 }
 
 static void enter_call(struct interpreter *interpreter, const struct lane *lane, uint32_t word,
-                       uint64_t sp, const struct reading *reading, struct cursor data)
+                       uint64_t sp, const struct reading *reading, uint32_t callers,
+                       struct cursor data)
 {
     struct event_sink *sink = &interpreter->sink;
     struct call_stack *stack = &lane->strand->calls->current->stack;
@@ -77,7 +79,7 @@ static void enter_call(struct interpreter *interpreter, const struct lane *lane,
         fetch_decode(&record, &sink->payloads);
     size_t size = sink->payloads.size - start;
     struct call_values *values = memory_resize(NULL, 1, sizeof *values + size);
-    *values = (struct call_values){reading, .entry_size = (uint32_t)size};
+    *values = (struct call_values){reading, .stack = callers, .entry_size = (uint32_t)size};
     if (size)
         memcpy(values->bytes, sink->payloads.data + start, size);
     VECTOR_LAST(&stack->calls)->values = values;
@@ -86,6 +88,7 @@ static void enter_call(struct interpreter *interpreter, const struct lane *lane,
         return;
     }
     attach_payload(sink, start);
+    VECTOR_LAST(&sink->events)->stack = callers;
     if (reading_is_decided_late(reading)) {
         values->ticket = interpreter->last_ticket = MAX(interpreter->last_ticket + 1, 1);
         holdback_mark(VECTOR_LAST(&sink->events), values->ticket, true);
@@ -122,17 +125,22 @@ void interpret_values(struct interpreter *interpreter, const struct lane *lane, 
     uint32_t point = word >> RECORD_POINT_SHIFT;
     const struct reading *reading = readings_find(interpreter->readings, cursor_u32(&data));
     bool is_entry = kind != RECORD_POINT && kind != RECORD_RESULT;
-    if (!reading || point - 1 >= interpreter->point_end - 1 || (!is_entry && !reading->program)) {
+    uint32_t stack =
+        reading && reading->unwinds ? interpret_last_stack(interpreter, lane, &data) : 0;
+    if (!reading || data.failed || point - 1 >= interpreter->point_end - 1 ||
+        (kind == RECORD_RESULT && !reading->program)) {
         interpreter->garbled++;
     } else if (is_entry) {
-        enter_call(interpreter, lane, word, sp, reading, data);
+        enter_call(interpreter, lane, word, sp, reading, stack, data);
     } else if (kind == RECORD_RESULT) {
         keep_result(lane, point, sp, reading, data);
     } else {
         size_t start = sink->payloads.size;
         struct fetch_record record = record_of(reading->program, data, lane->image);
-        fetch_decode(&record, &sink->payloads);
-        sink_add(sink, EVENT_POINT, point, lane->strand->calls->current->stack.context);
+        if (reading->program)
+            fetch_decode(&record, &sink->payloads);
+        sink_add(sink, EVENT_POINT, point, lane->strand->calls->current->stack.context)->stack =
+            stack;
         attach_payload(sink, start);
     }
 }
@@ -165,6 +173,7 @@ void calls_add_values(struct event_sink *sink, struct call_values *values, bool 
     if (!made_event)
         return;
     struct event *event = VECTOR_LAST(&sink->events);
+    event->stack = values->stack;
     size_t start = sink->payloads.size;
     bool holds = write_exit_payload(values, event, &sink->payloads);
     attach_payload(sink, start);

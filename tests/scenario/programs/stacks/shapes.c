@@ -8,9 +8,11 @@
 
 #define ESCAPE(pointer) __asm__ volatile("" : : "r"(pointer) : "memory")
 
+static volatile int hits;
+
 TRACED void target(void)
 {
-    BARRIER();
+    hits++;
 }
 
 static inline __attribute__((always_inline)) void inner_inlined(void)
