@@ -35,9 +35,9 @@ static const struct source_operations ticking = {.read = tick};
 
 TEST(sources_at_different_speeds_come_out_in_order)
 {
-    struct ticker fast = {{&ticking}, .period = 3, .step = 10, .end = 300};
-    struct ticker slow = {{&ticking}, .period = 2, .step = 1, .end = 200};
-    struct ticker idle = {{&ticking}, .period = 1000, .step = 5, .end = 250};
+    struct ticker fast = {.source.operations = &ticking, .period = 3, .step = 10, .end = 300};
+    struct ticker slow = {.source.operations = &ticking, .period = 2, .step = 1, .end = 200};
+    struct ticker idle = {.source.operations = &ticking, .period = 1000, .step = 5, .end = 250};
     struct source *sources[] = {&fast.source, &slow.source, &idle.source};
     struct merge *merge = merge_new(sources, COUNT_OF(sources));
     uint64_t time = 0, count = 0, lost = 0;
@@ -60,7 +60,7 @@ TEST(sources_at_different_speeds_come_out_in_order)
 
 TEST(a_lone_source_is_not_copied)
 {
-    struct ticker only = {{&ticking}, .period = 1, .step = 2, .end = 2};
+    struct ticker only = {.source.operations = &ticking, .period = 1, .step = 2, .end = 2};
     struct merge *merge = merge_new((struct source *[]){&only.source}, 1);
     struct batch batch = {0};
     bool busy;
