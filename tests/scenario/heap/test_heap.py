@@ -95,6 +95,25 @@ class Exactness(HeapScenario):
         self.assertEqual(table.summary["heap"]["peak_bytes"], (1 << 20) + 100)
         self.assertEqual(table.summary["heap"]["unseen_frees"], 3)
 
+    def test_signals_cost_no_event_and_repeat_none(self) -> None:
+        table = self.heap("--", build("heap/ticking.c"), stdin="x")
+        rounds = int(table.result.stdout.split()[-1])
+        self.assertEqual(pick(under(table, "churn")), (2 * rounds, 110 * rounds, 0, 0))
+
+    def test_attaching_to_a_process_that_has_blocks(self) -> None:
+        program = self.start(build("heap/ticking.c"))
+        program.read_line()
+        armed = ("sh", "-c", "echo armed; read line")
+        sonde = self.start_sonde("record", "-e", "heap", "-p", str(program.pid), "--", *armed)
+        sonde.read_line()
+        program.send("x")
+        rounds = int(program.read_line())
+        sonde.finish(None)
+        table = self.report()
+        self.assertEqual(pick(under(table, "churn")), (2 * rounds, 110 * rounds, 0, 0))
+        self.assertEqual(table.summary["heap"]["unseen_frees"], 1)
+        self.assertEqual(table.of_type("heap_error"), [])
+
     def test_rust(self) -> None:
         table = self.heap("--", build("heap/boxes.rs"))
         self.assertEqual(names(table.row(leaked_bytes=123456)["stack"])[0], "boxes::fill")
@@ -185,6 +204,14 @@ class RealPrograms(HeapScenario):
     @timeout(120)
     def test_python(self) -> None:
         self.assert_rooted(self.heap("--", PYTHON, "-Sc", "pass", env={"PYTHONMALLOC": "malloc"}))
+
+    def test_pythons_own_allocator(self) -> None:
+        own = "PyObject_Malloc,PyObject_Calloc,PyObject_Realloc,PyObject_Free"
+        command = ("--limit", "1", "--", PYTHON, "-Sc", "x = [bytes(9) for _ in range(50000)]")
+        self.assertLess(self.heap(*command).summary["heap"]["allocations"], 50000)
+        summary = self.heap("--allocator", own, *command).summary
+        self.assertGreater(summary["heap"]["allocations"], 50000)
+        self.assertEqual(summary["lost"], 0)
 
     def test_redis(self) -> None:
         command = ("redis-server", "--port", "0", "--unixsocket", "socket", "--save", "")
