@@ -73,6 +73,13 @@ class Grouping(Scenario):
         table = self.stat("-P", "price", "-P", "order", "--by", "tid,pid", *run)
         self.assertEqual(sorted(r["count"] for r in table.where(symbol="price")), [1, 2, 4])
 
+    def test_by_stack(self):
+        table = self.stat("-P", "price", "--by", "stack", shop(), "order 5", "clerk 2")
+        self.assertEqual(
+            [([f["symbol"] for f in row["key"]["stack"][:3]], row["count"]) for row in table.rows],
+            [(["price", "order", "serve"], 5), (["price", "order", "clerk"], 2)],
+        )
+
     def test_per_joins_the_functions_of_a_probe(self):
         table = self.stat("-P", "[op]r???", "--per", "object", shop(), "order 5")
         self.assertEqual(
