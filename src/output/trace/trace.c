@@ -85,6 +85,13 @@ static void print_event(void *data, const struct event *event, size_t depth)
     (trace->options.json ? lines_add_json : lines_add_text)(&trace->lines, event, depth);
 }
 
+/* Most calls are such, and need not wait to be left out. `event` is followed by another. */
+static bool is_short_leaf(const struct trace *trace, const struct event *event)
+{
+    return event[0].kind == EVENT_ENTER && event[1].kind == EVENT_EXIT &&
+           event[0].context == event[1].context && event[1].value < trace->options.min_duration_ns;
+}
+
 static void add_batch(struct trace *trace, const struct batch *batch)
 {
     if (batch->lost && !trace->options.json) {
@@ -94,6 +101,10 @@ static void add_batch(struct trace *trace, const struct batch *batch)
     }
     for (size_t i = 0; i < batch->event_count; i++) {
         const struct event *event = &batch->events[i];
+        if (i + 1 < batch->event_count && is_short_leaf(trace, event)) {
+            i++;
+            continue;
+        }
         size_t depth = follow_depth(trace, event);
         if (!is_wanted(trace, event, depth))
             continue;

@@ -16,7 +16,7 @@
 #define BATCH_EVENTS 384
 /* Consumers keep each open call, so a small file may not open vastly more than a real run. */
 #define MOST_OPEN_CALLS 2000000
-#define PROGRESS_STEP_BYTES (1U << 20)
+#define PROGRESS_STEP_BYTES (1U << 18)
 
 struct reader {
     struct sonde_stream stream;
