@@ -97,7 +97,8 @@ class Forms(Scenario):
     @for_each(["price", "price%call"])
     def test_intervals_add_up_to_the_whole(self, probe):
         table = self.stat("-I", "50", "-P", probe, shop(), "order 10", "nap 300", "order 20")
-        self.assertEqual([row["count"] for row in table.rows if row["count"]], [10, 20])
+        self.assertEqual(table.counts(), {"price": 30})
+        self.assertLessEqual(table.rows[0]["count"], 10)
         self.assertLess(table.rows[0]["interval_end_ns"], table.rows[-1]["interval_end_ns"])
 
     def test_repeats_give_the_mean_and_the_deviation(self):

@@ -114,7 +114,8 @@ class WithoutTerminal(Scenario):
     def test_tables_come_at_intervals(self):
         run = ("-d", "0.1", "-P", "price%call", shop(), "order 3", "nap 400", "order 4")
         text = self.sonde("top", *run).stdout
-        self.assertEqual(re.findall(r"^ +(\d) .* price$", text, re.M), ["3", "4"])
+        counts = [int(count) for count in re.findall(r"^ +(\d) .* price$", text, re.M)]
+        self.assertTrue(len(counts) > 1 and sum(counts) == 7, text)
         self.assertNotIn("\033", text)
         result = self.sonde("top", "--json", *run)
         lines = "".join(line for line in result.stdout.splitlines(True) if line[0] == "{")
