@@ -3,13 +3,12 @@
 #include "process/proc.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
 #include <sys/ptrace.h>
 
 bool memory_open(struct memory *memory, pid_t tid)
 {
-    *memory = (struct memory){open(PROC_PATH(tid, "mem"), O_RDWR | O_CLOEXEC), tid};
+    *memory = (struct memory){proc_open_lasting(tid, "mem"), tid};
     return memory->fd >= 0;
 }
 

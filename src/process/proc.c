@@ -5,11 +5,30 @@
 #include "base/cursor.h"
 
 #include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 char *proc_path(char space[PROC_PATH_SIZE], pid_t tid, const char *name)
 {
     (void)snprintf(space, PROC_PATH_SIZE, "/proc/%d/%s", tid, name);
     return space;
+}
+
+int proc_open_lasting(pid_t tid, const char *name)
+{
+    enum {
+        SPARE_FILES = 16
+    };
+    struct rlimit limit;
+    int fd = open(PROC_PATH(tid, name), O_RDWR | O_CLOEXEC);
+    if (fd < 0 || getrlimit(RLIMIT_NOFILE, &limit) != 0 ||
+        (rlim_t)fd + SPARE_FILES < limit.rlim_cur)
+        return fd;
+    close(fd);
+    errno = EMFILE;
+    return -1;
 }
 
 /* What follows the colon on the line that starts with `key`; "" if there is none. */

@@ -13,6 +13,12 @@ char *proc_path(char space[PROC_PATH_SIZE], pid_t tid, const char *name);
 /* Lives until the end of the block. */
 #define PROC_PATH(tid, name) proc_path((char[PROC_PATH_SIZE]){0}, tid, name)
 
+/*
+ * Opens a file, to read and write, for as long as a process lives. It fails with EMFILE rather than
+ * take one of the last descriptors, without which no process could be followed at all.
+ */
+int proc_open_lasting(pid_t tid, const char *name);
+
 enum seccomp_mode {
     SECCOMP_OFF,
     SECCOMP_STRICT,

@@ -45,7 +45,7 @@ static bool map_here(struct slab *slab, pid_t tid, long remote_fd)
 {
     char name[PROC_PATH_SIZE / 2];
     (void)snprintf(name, sizeof name, "fd/%ld", remote_fd);
-    slab->fd = open(PROC_PATH(tid, name), O_RDWR | O_CLOEXEC);
+    slab->fd = proc_open_lasting(tid, name);
     if (slab->fd < 0 || ftruncate(slab->fd, (off_t)slab->size) != 0 ||
         fcntl(slab->fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0)
         return false;

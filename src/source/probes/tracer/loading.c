@@ -142,7 +142,7 @@ static struct sonde_error *prepare(struct tracer *tracer, struct thread *thread)
         return error_new("it is a 32-bit program");
     if (process->memory.fd < 0)
         return error_new("its memory is closed to this user, as that of a setuid program, or of "
-                         "one that cannot be read, is");
+                         "one that cannot be read, is; or sonde is at its limit of open files");
     TRY(process_place_trampoline(tracer, process, thread->tid));
     process_size_counters(tracer, process);
     return process_add_slab(tracer, thread);

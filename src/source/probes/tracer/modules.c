@@ -1,6 +1,7 @@
 /* Which objects a process has loaded, and in what order its loader searches them. */
 #include "source/probes/tracer/tracer.h"
 
+#include <errno.h>
 #include <link.h>
 
 enum {
@@ -11,6 +12,16 @@ static bool is_still_mapped(const struct module *module, const struct process_ma
 {
     const struct process_mapping *mapping = process_maps_find(maps, module->range.start);
     return mapping && (mapping->inode == module->binary->inode || module->is_main);
+}
+
+/* The mappings of an undumpable process cannot be read, but its memory can, if it is open. */
+void process_drop_unpatched(struct process *process)
+{
+    for (size_t i = process->image->modules.count; process->memory.fd >= 0 && i-- > 0;) {
+        const struct patching *patching = process->image->modules.items[i]->patching;
+        if (patching && !patching_is_in_memory(patching, &process->memory))
+            process_drop_module(process, i, NULL);
+    }
 }
 
 void process_drop_module(struct process *process, size_t index, range_list *orphans)
@@ -117,8 +128,16 @@ static void put_in_order(struct process *process)
 void process_scan(struct tracer *tracer, struct thread *thread, range_list *orphans)
 {
     SCOPED_PROCESS_MAPS maps = {0};
-    if (!process_maps_read(&maps, thread->tid))
+    errno = 0;
+    if (!process_maps_read(&maps, thread->tid)) {
+        if (errno == EACCES)
+            catalog_warn(tracer->setup->catalog,
+                         "process %d has made itself undumpable, so libraries that it loads from "
+                         "now on are not probed",
+                         thread->pid);
+        process_drop_unpatched(thread->process);
         return;
+    }
     process_drop_unloaded(thread->process, &maps, orphans);
     process_add_copies(thread->process, &maps);
     add_loaded(tracer, thread, &maps);

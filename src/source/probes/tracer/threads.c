@@ -84,7 +84,16 @@ void process_list_threads(const struct tracer *tracer, const struct process *pro
     }
 }
 
-static uint64_t clone_flags(const struct thread *parent, const struct stop *stop)
+static bool system_call_forks(long number)
+{
+#ifdef SYS_fork
+    if (number == SYS_fork || number == SYS_vfork)
+        return true;
+#endif
+    return number == SYS_clone || number == SYS_clone3;
+}
+
+static uint64_t clone_flags(const struct thread *parent)
 {
     struct registers registers;
     if (!registers_read(parent->tid, &registers))
@@ -98,8 +107,12 @@ static uint64_t clone_flags(const struct thread *parent, const struct stop *stop
             memory_read(&parent->process->memory, LIVE_ADDRESS(flags), &flags, sizeof flags))
             return flags;
         return 0;
+#ifdef SYS_vfork
+    case SYS_vfork:
+        return CLONE_VM;
+#endif
     default:
-        return stop->kind == STOP_VFORK ? CLONE_VM : 0;
+        return 0;
     }
 }
 
@@ -134,14 +147,33 @@ static struct thread *adopt(struct tracer *tracer, const struct thread *parent, 
     return child;
 }
 
+void thread_adopt_unreported(struct tracer *tracer, const struct thread *parent)
+{
+    struct registers registers;
+    if (!registers_read(parent->tid, &registers))
+        return;
+    long call = registers_system_call(&registers);
+    pid_t tid = (pid_t)registers_result(&registers);
+    struct proc_status status;
+    if (system_call_forks(call) && tid > 0 && !thread_find(tracer, tid) &&
+        proc_read_status(tid, &status) && status.tracer == gettid() && status.pid == tid &&
+        status.parent == parent->pid)
+        adopt(tracer, parent, tid, clone_flags(parent));
+}
+
 struct thread *thread_cloned(struct tracer *tracer, struct thread *parent, const struct stop *stop)
 {
     pid_t tid = stop_other_thread(stop);
     struct proc_status status;
-    if (!tid || thread_find(tracer, tid) || !proc_read_status(tid, &status) || !status.tracer)
+    if (thread_find(tracer, tid))
         return NULL;
+    if (!tid || !proc_read_status(tid, &status) || status.tracer != gettid()) {
+        /* It may have been killed since, and be at its last stop already. */
+        thread_adopt_unreported(tracer, parent);
+        return NULL;
+    }
     return adopt(tracer, parent, tid,
-                 status.pid != tid ? CLONE_VM | CLONE_THREAD : clone_flags(parent, stop));
+                 status.pid != tid ? CLONE_VM | CLONE_THREAD : clone_flags(parent));
 }
 
 void thread_execed(struct tracer *tracer, struct thread *thread, const struct stop *stop)
@@ -173,7 +205,7 @@ void thread_execed(struct tracer *tracer, struct thread *thread, const struct st
         command->at_exec(command->at_exec_data);
 }
 
-/* A process that is killed while it forks never reports its child. */
+/* For a parent that was killed while it forked, and made no last stop. */
 static void adopt_orphans(struct tracer *tracer, const struct thread *dead)
 {
     for (size_t i = tracer->early_threads.count; i-- > 0;) {

@@ -1,6 +1,7 @@
 #include "source/probes/tracer/tracer.h"
 
 #include <signal.h>
+#include <sys/resource.h>
 
 static void announce(struct tracer *tracer, bool *milestone)
 {
@@ -56,6 +57,25 @@ static void note_name(struct tracer *tracer, const struct thread *thread)
         catalog_rename(tracer->setup->catalog, thread->lane->strand->context, comm);
 }
 
+/* Taking a thread out of the runtime needs its memory. Once it is let go, it leaves by itself. */
+static bool let_go_if_beyond_help(struct tracer *tracer, struct thread *thread,
+                                  const struct stop *stop)
+{
+    struct registers registers;
+    const struct arena *arena;
+    if (!thread->block || thread->process->memory.fd >= 0 ||
+        (stop->kind != STOP_SIGNAL && !stop_is_clean(stop)) ||
+        !registers_read(thread->tid, &registers) ||
+        !image_stub_owner(thread->process->image, registers_pc(&registers), &arena))
+        return false;
+    catalog_warn(tracer->setup->catalog,
+                 "process %d was let go, since it is undumpable or sonde is at its limit of open "
+                 "files; what it did after that is not counted",
+                 thread->pid);
+    process_let_go(tracer, thread->process);
+    return true;
+}
+
 static void handle(struct tracer *tracer, struct thread *thread, struct stop *stop)
 {
     switch (stop->kind) {
@@ -85,6 +105,7 @@ static void handle(struct tracer *tracer, struct thread *thread, struct stop *st
         break;
     default:
         thread->exiting = true;
+        thread_adopt_unreported(tracer, thread);
         note_name(tracer, thread);
         thread_end_lane(thread);
     }
@@ -103,6 +124,8 @@ void tracer_dispatch(struct tracer *tracer, const struct stop *seen)
         VECTOR_PUSH(&tracer->early_threads, stop.tid);
         return;
     }
+    if (let_go_if_beyond_help(tracer, thread, &stop))
+        return;
     thread->has_run = false;
     handle(tracer, thread, &stop);
     /* It may have been let go. */
@@ -183,11 +206,21 @@ static struct sonde_error *seize_command(struct tracer *tracer)
     return NULL;
 }
 
+/* Each process takes a few files. The command was forked before, and keeps the user's limit. */
+static struct rlimit raise_file_limit(void)
+{
+    struct rlimit before = {0};
+    getrlimit(RLIMIT_NOFILE, &before);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){before.rlim_max, before.rlim_max});
+    return before;
+}
+
 void *tracer_main(void *data)
 {
     struct tracer *tracer = data;
     proc_read_status(gettid(), &tracer->own_status);
     controls_begin(tracer);
+    struct rlimit file_limit = raise_file_limit();
     bool launches = tracer->setup->command_is_target;
     struct sonde_error *error = launches ? seize_command(tracer) : tracer_attach(tracer);
     if (error || !launches)
@@ -198,6 +231,8 @@ void *tracer_main(void *data)
 
     tracer_let_go(tracer);
     bell_cancel(&tracer->bell);
+    if (file_limit.rlim_cur < file_limit.rlim_max)
+        setrlimit(RLIMIT_NOFILE, &file_limit);
     if (!tracer->failed_to_start)
         definitions_warn(&tracer->definitions);
     tracer->handover->finished = true;

@@ -123,6 +123,8 @@ void thread_leave_process(struct tracer *tracer, struct thread *thread);
 struct process *process_new(pid_t tid);
 /* Returns the new thread, or NULL. */
 struct thread *thread_cloned(struct tracer *tracer, struct thread *parent, const struct stop *stop);
+/* A thread that is killed while it forks never reports its child. It is at its last stop. */
+void thread_adopt_unreported(struct tracer *tracer, const struct thread *parent);
 void thread_execed(struct tracer *tracer, struct thread *thread, const struct stop *stop);
 void thread_died(struct tracer *tracer, const struct stop *stop);
 
@@ -172,6 +174,7 @@ struct round process_round(struct tracer *tracer, const struct process *process)
 void process_scan(struct tracer *tracer, struct thread *thread, range_list *orphans);
 void process_drop_unloaded(struct process *process, const struct process_maps *maps,
                            range_list *orphans);
+void process_drop_unpatched(struct process *process);
 void process_drop_module(struct process *process, size_t index, range_list *orphans);
 /* False while glibc's loader is in the middle of a change. */
 bool process_loader_is_settled(const struct process *process);

@@ -89,6 +89,8 @@ static void restore_code(struct tracer *tracer, struct process *process, pid_t p
     SCOPED_PROCESS_MAPS maps = {0};
     if (process_maps_read(&maps, process->memory.stopped_thread))
         process_drop_unloaded(process, &maps, NULL);
+    else
+        process_drop_unpatched(process);
     process_visit_pcs(tracer, process, leave_island, process->image);
     VECTOR_EACH (item, &process->image->modules) {
         const struct module *module = *item;
@@ -109,6 +111,9 @@ static void release_thread(struct tracer *tracer, struct thread *thread)
 {
     if (thread->lane) {
         thread->block->given_away = true;
+        thread->block->header->flags |= BLOCK_IS_QUIET;
+    } else if (thread->block && thread->process->memory.fd < 0) {
+        /* Its jumps stay, and it would wait at the next notice for as long as the run lasts. */
         thread->block->header->flags |= BLOCK_IS_QUIET;
     }
     struct stop stop;
