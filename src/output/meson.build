@@ -48,6 +48,7 @@ library_sources += files(
   'top/sheets.c',
   'top/top.c',
   'trace/json_lines.c',
+  'trace/scheduler_text.c',
   'trace/slow_calls.c',
   'trace/text_lines.c',
   'trace/trace.c',

@@ -4,6 +4,7 @@
 #include "output/fields.h"
 #include "output/places.h"
 #include "output/trace/lines.h"
+#include "output/trace/scheduler_text.h"
 #include "stream/names.h"
 
 #include <inttypes.h>
@@ -170,8 +171,9 @@ static void print_single(struct lines *lines, const struct event *event, size_t 
     append_name(lines, event);
     if (event->payload_size || is_kernel_event(lines->catalog, event->point))
         buffer_text(out, ": ");
-    fields_as_text(out, type_of(lines, event), cursor_over(event->payload, event->payload_size),
-                   " ");
+    struct cursor payload = cursor_over(event->payload, event->payload_size);
+    if (!scheduler_fields_as_text(out, type_of(lines, event), payload))
+        fields_as_text(out, type_of(lines, event), payload, " ");
     if (event->kind == EVENT_SAMPLE && event->frame && !event->stack) {
         buffer_byte(out, ' ');
         append_perf_frame(lines, event->frame);
