@@ -6,6 +6,7 @@
 #include "unwind/space.h"
 
 #define PUSH_CACHE_SIZE (1U << 16)
+#define NEAR_CACHE_SIZE 512
 
 /* What space_push returned, which saves taking the catalog's lock for a stack seen lately. */
 struct pushed {
@@ -19,6 +20,7 @@ struct namer {
     struct catalog *catalog;
     struct map files; /* by a hash of the file's identity */
     uint64_t layouts; /* counts every change to a space, to tell their states apart */
+    struct pushed near[NEAR_CACHE_SIZE]; /* small enough to stay in the CPU's first cache */
     struct pushed *pushed;
     VECTOR(uint64_t) items;
     uint32_t truncated;

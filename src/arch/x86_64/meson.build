@@ -16,4 +16,4 @@ library_sources += files(
   'unwind_rule.c',
 )
 runtime_sources += files('routines.S')
-runtime_flags += ['-mgeneral-regs-only', '-mno-red-zone']
+runtime_flags += ['-mgeneral-regs-only', '-mno-red-zone', '-mprfchw']

@@ -4,6 +4,8 @@
 #include "process/bell.h"
 
 #define PERIOD_SHIFT 22 /* of ticks */
+#define PREFETCH_DISTANCE 512
+#define SMALL_DATA 80
 #define PLACE_MASK ((1ULL << RECORD_PLACE_BITS) - 1)
 #define FURTHEST_AHEAD (1ULL << 40) /* ticks */
 #define LONGEST_RUN 4096U
@@ -75,7 +77,12 @@ static uint64_t consume_with_data(struct ring *ring, struct interpreter *interpr
         return 0;
     start += sizeof size;
     size_t first = MIN(size, block->ring_size - start);
-    memcpy(copy, block->ring + start, first);
+    __builtin_prefetch(block->ring + ((start + PREFETCH_DISTANCE) & (block->ring_size - 1)));
+    /* A copy of a fixed size needs no call and no branch on the size. */
+    if (size <= SMALL_DATA && start + SMALL_DATA <= block->ring_size)
+        memcpy(copy, block->ring + start, SMALL_DATA);
+    else
+        memcpy(copy, block->ring + start, first);
     if (first < size)
         memcpy(copy + first, block->ring, size - first);
     interpret_rare_record(interpreter, ring->lane, record.word, record.place & PLACE_MASK,
