@@ -44,9 +44,6 @@ void interpret_rare_record(struct interpreter *interpreter, const struct lane *l
     case RECORD_TAIL:
         interpret_tail(interpreter, lane, word, sp, data);
         break;
-    case RECORD_SOURCE:
-        interpreter->garbled += !interpret_heap_record(interpreter, lane, word, data);
-        break;
     case RECORD_SUSPEND:
         calls->leaving_sp = sp_after_return;
         break;

@@ -85,8 +85,12 @@ static uint64_t consume_with_data(struct ring *ring, struct interpreter *interpr
         memcpy(copy, block->ring + start, first);
     if (first < size)
         memcpy(copy + first, block->ring, size - first);
-    interpret_rare_record(interpreter, ring->lane, record.word, record.place & PLACE_MASK,
-                          cursor_over(copy, size));
+    if ((record.word & RECORD_KIND_MASK) == RECORD_SOURCE)
+        interpreter->garbled +=
+            !interpret_heap_record(interpreter, ring->lane, record.word, copy, size);
+    else
+        interpret_rare_record(interpreter, ring->lane, record.word, record.place & PLACE_MASK,
+                              cursor_over(copy, size));
     return record_size_with(size);
 }
 

@@ -103,13 +103,14 @@ static bool select_call(const struct heap_source *heap, const struct heap_functi
 }
 
 bool interpret_heap_record(struct interpreter *interpreter, const struct lane *lane, uint32_t word,
-                           struct cursor data)
+                           const uint8_t *bytes, size_t size)
 {
     const struct heap_source *heap = interpreter->heap;
     uint32_t number = word >> RECORD_POINT_SHIFT;
     if (!heap || number >= stable_count(&heap->functions))
         return false;
     const struct heap_function *function = heap_source_function(heap, number);
+    struct cursor data = cursor_over(bytes, size);
     uint16_t serial = cursor_u16(&data);
     uint16_t flags = cursor_u16(&data);
     struct allocation call = {.action = function->action, .pointer = cursor_u64(&data)};

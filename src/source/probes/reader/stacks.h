@@ -15,7 +15,7 @@ uint32_t interpret_last_stack(struct interpreter *interpreter, const struct lane
 
 /* A record of the kind RECORD_SOURCE. False if it makes no sense. */
 bool interpret_heap_record(struct interpreter *interpreter, const struct lane *lane, uint32_t word,
-                           struct cursor data);
+                           const uint8_t *bytes, size_t size);
 
 /* The last thread of an image has ended. */
 void interpret_end_of_heap(struct interpreter *interpreter, const struct image *image);
