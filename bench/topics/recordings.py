@@ -1,6 +1,5 @@
 """Writing and reading large recordings."""
 
-import json
 from typing import Iterator
 
 from measure import Bench, Figure, Run, benchmark
@@ -44,12 +43,13 @@ def ten_times_larger(bench: Bench) -> Iterator[Figure]:
         for name, arguments in commands.items():
             runs[name].append(bench.once(bench.sonde, *arguments))
     for name, (small, large) in runs.items():
-        yield Figure(name, large.seconds, "s", "a tenth of it", small.seconds, at_most=12)
+        yield Figure(name, large.cpu_seconds, "s of CPU", "a tenth", small.cpu_seconds, at_most=12)
         yield Figure("", large.peak_megabytes, "MB", at_most=256)
 
-    first = json.loads(bench.once("sh", "-c", f"{bench.sonde} trace --json | head -n 1").stdout)
-    start = first["time"] / 1e9 + runs["record"][1].seconds / 2
-    window = bench.best(bench.sonde, "trace", "--time", f"{start:.6f},{start + 0.001:.6f}")
-    assert "empty" in window.stdout
+    # Long enough to have calls in it, though the program was not running all the time.
+    start = runs["record"][1].seconds / 2
+    arguments = ("report", "--time", f"{start:.3f},{start + 0.05:.3f}")
+    assert bench.summary(*arguments)["events"]
+    window = bench.best(bench.sonde, *arguments)
     whole = runs["report"][1].seconds
-    yield Figure("trace --time, 1 ms of it", window.seconds, "s", "report", whole, at_most=0.1)
+    yield Figure("report --time, 50 ms of it", window.seconds, "s", "report", whole, at_most=0.1)
