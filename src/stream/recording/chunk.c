@@ -66,7 +66,9 @@ void block_append(struct buffer *chunk, ZSTD_CCtx *compressor, const struct buff
     uint8_t *sizes = buffer_reserve(chunk, 2 * SIZE_FIELD + content->size);
     uint8_t *stored = sizes + 2 * SIZE_FIELD;
     tune(compressor, kind);
-    size_t size = ZSTD_compress2(compressor, stored, content->size, content->data, content->size);
+    size_t size = kind == BLOCK_HURRIED ? content->size
+                                        : ZSTD_compress2(compressor, stored, content->size,
+                                                         content->data, content->size);
     if (ZSTD_isError(size) || size >= content->size) {
         size = content->size;
         if (size)

@@ -51,6 +51,7 @@ enum block_content {
     BLOCK_PATTERNED, /* repeats at length, as a program's calls do */
     BLOCK_NOISY,     /* has common bytes but few repeats, as times do */
     BLOCK_CATALOG,
+    BLOCK_HURRIED, /* is stored as it is, for want of time */
 };
 
 void block_append(struct buffer *chunk, ZSTD_CCtx *compressor, const struct buffer *content,

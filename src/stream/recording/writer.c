@@ -14,6 +14,8 @@
 /* How far a pipe's reader lags, and how much a killed recorder loses. */
 #define FLUSH_INTERVAL_NS (250 * NS_PER_MS)
 
+#define FLOOD_INTERVAL_NS 100ULL
+
 /* A flight recorder overwrites a chunk at a time, so each is only this part of its memory. */
 #define CHUNKS_IN_FLIGHT 16
 
@@ -99,6 +101,16 @@ static struct sonde_error *flush_catalog(struct sonde_recorder *recorder)
     }
 }
 
+/* Values that come this fast would have the program wait for their compression. */
+static bool is_flooded(const struct sonde_recorder *recorder, const struct event_encoder *encoder)
+{
+    const struct buffer *columns = encoder->columns;
+    size_t rest = columns[COLUMN_STRUCTURE].size + columns[COLUMN_TIMES].size;
+    return recorder->stream->live && !recorder->flight_bytes &&
+           columns[COLUMN_VALUES].size > 3 * rest &&
+           encoder->time - encoder->base_time < encoder->count * FLOOD_INTERVAL_NS;
+}
+
 static void pack_events(struct sonde_recorder *recorder, const struct event_encoder *encoder)
 {
     chunk_begin(&recorder->chunk);
@@ -106,7 +118,9 @@ static void pack_events(struct sonde_recorder *recorder, const struct event_enco
     buffer_varint(&recorder->chunk, encoder->base_time);
     for (size_t i = 0; i < COLUMN_COUNT; i++)
         block_append(&recorder->chunk, recorder->compressor, &encoder->columns[i],
-                     i == COLUMN_TIMES ? BLOCK_NOISY : BLOCK_PATTERNED);
+                     i == COLUMN_TIMES                                     ? BLOCK_NOISY
+                     : i == COLUMN_VALUES && is_flooded(recorder, encoder) ? BLOCK_HURRIED
+                                                                           : BLOCK_PATTERNED);
 }
 
 static struct sonde_error *write_encoded(struct sonde_recorder *recorder,
