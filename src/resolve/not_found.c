@@ -6,15 +6,20 @@
 #include "resolve/resolver.h"
 #include "stream/names.h"
 
-static void offer_functions(struct object *object, struct nearest *nearest)
+/* `members` gets those whose last component is just what was asked for. */
+static void offer_functions(struct object *object, struct nearest *nearest, struct nearest *members)
 {
     SCOPED_BUFFER scratch = {0};
     size_t count;
     const struct symbol *symbols = object_symbols(object, &count);
-    for (size_t i = 0; i < count; i++)
-        if ((symbols[i].kind == SYMBOL_FUNCTION || symbols[i].kind == SYMBOL_IFUNC) &&
-            !name_is_cold_part(symbols[i].name))
-            nearest_offer(nearest, demangle(symbols[i].name, &scratch));
+    for (size_t i = 0; i < count; i++) {
+        if (symbols[i].kind > SYMBOL_IFUNC || name_is_cold_part(symbols[i].name))
+            continue;
+        const char *name = demangle(symbols[i].name, &scratch);
+        bool is_member =
+            name != symbols[i].name && strcmp(name_last_component(name), nearest->wanted) == 0;
+        nearest_offer(is_member ? members : nearest, name);
+    }
 }
 
 static void offer_inlined(void *nearest, Dwarf_Die *die)
@@ -84,12 +89,14 @@ static struct sonde_error *no_function(const struct probe *probe, struct object 
     SCOPED_FREE char *wanted = text_copy(name + strspn(name, "*"));
     wanted[place->function.is_glob ? strcspn(wanted, "*?[") : strlen(wanted)] = 0;
     struct nearest nearest = {.wanted = wanted};
+    struct nearest members = nearest;
     for (size_t i = 0; i < count; i++)
-        offer_functions(objects[i], &nearest);
+        offer_functions(objects[i], &nearest, &members);
     if (object_debug_info(objects[0]))
         debug_each_instance(object_debug_info(objects[0]), NULL, offer_inlined, &nearest);
-    bool has_names = nearest.count;
-    error = nearest_hint(&nearest, error);
+    bool has_names = nearest.count || members.count;
+    nearest_hint(members.count ? &nearest : &members, NULL);
+    error = nearest_hint(members.count ? &members : &nearest, error);
     if (place->function.is_glob && !probe->object.text)
         error = error_hint(
             error, "A glob covers only the executable. For its libraries too, write '*!%s'.", name);

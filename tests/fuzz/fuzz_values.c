@@ -1,30 +1,10 @@
-/* Arguments and conditions, compiled against this program's own DWARF, and records to decode. */
+/* What follows a function's name in a definition, resolved in FUZZ_OBJECT, and records to decode.
+ */
 #include "fuzz.h"
 
 #include "fetch/decode.h"
 #include "fetch/describe.h"
 #include "resolve/resolve.h"
-
-struct sample {
-    int n;
-    unsigned bits : 3;
-    double real;
-    const char *text;
-    struct sample *next;
-    short grid[2][3];
-    enum trigger kind;
-    union {
-        __int128 wide;
-        char tag[4];
-    };
-};
-
-long fuzzed(struct sample *p, struct sample s, int i, float f);
-
-__attribute__((noinline, used)) long fuzzed(struct sample *p, struct sample s, int i, float f)
-{
-    return p->n + s.n + i + (long)f;
-}
 
 static void use_program(const struct fetch_program *program, struct cursor bytes)
 {
@@ -48,15 +28,15 @@ static void use_point(void *bytes, const struct resolved_point *point)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    static struct object *self;
-    if (!self && refused(object_open("/proc/self/exe", &self)))
+    static struct object *object;
+    if (!object && (!getenv("FUZZ_OBJECT") || refused(object_open(getenv("FUZZ_OBJECT"), &object))))
         abort();
-    SCOPED_FREE char *text = text_format("fuzzed%.*s", (int)size, (const char *)data);
+    SCOPED_FREE char *text = text_format("inspect%.*s", (int)size, (const char *)data);
     SCOPED_PROBE_LIST list = {0};
     if (refused(probe_list_add(&list, text, NULL)))
         return 0;
     struct cursor bytes = cursor_over(data, size);
-    struct resolve_request request = {list.probes.items[0], self, &list.pool, .visit = use_point,
+    struct resolve_request request = {list.probes.items[0], object, &list.pool, .visit = use_point,
                                       .data = &bytes};
     bool found;
     (void)refused(resolve_probe(&request, &found));

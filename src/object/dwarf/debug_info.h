@@ -56,7 +56,7 @@ struct scope {
     uint64_t entry; /* 0 if unknown */
     const char *file;
     uint32_t line, column; /* of the function's name in its definition */
-    bool is_lambda;
+    uint32_t last_line;    /* known only of a lambda, whose text lies within another's */
     /* The tail that gcc split off a function and then inlined again: no call of its own. */
     bool is_part;
 };

@@ -1,6 +1,7 @@
 /* The tree of blocks and inlined copies in each function. */
 #include "base/sort.h"
 #include "object/dwarf/internal.h"
+#include "object/dwarf/types.h"
 
 struct tree_builder {
     struct debug_info *info;
@@ -33,8 +34,10 @@ static size_t common_ending(const char *a, const char *b)
     return count;
 }
 
-/* Link-time optimisation declares a function in one unit and places it in another, whose
- * folder need not be the same. Gives the name that the rows of the second have for a file. */
+/*
+ * Link-time optimisation declares a function in one unit and places it in another, whose folder
+ * need not be the same. Gives the name that the rows of the second have for a file.
+ */
 static const char *file_in_unit(struct unit *unit, const char *file)
 {
     size_t count;
@@ -52,15 +55,49 @@ static const char *file_in_unit(struct unit *unit, const char *file)
     return best;
 }
 
+/* gcc says where a lambda is only of its class. */
+static Dwarf_Die declaration_of(struct debug_info *info, Dwarf_Die *function)
+{
+    Dwarf_Die self;
+    if (dwarf_hasattr_integrate(function, DW_AT_decl_line) ||
+        !die_reference(function, DW_AT_object_pointer, &self))
+        return *function;
+    const struct type *pointer = type_of(info, &self);
+    return pointer->target && pointer->target->die.addr ? pointer->target->die : *function;
+}
+
+static bool is_lambda(const struct scope *frame)
+{
+    Dwarf_Die die = frame->die;
+    const char *name = dwarf_diename(&die);
+    return name && (strncmp(name, "operator()", 10) == 0 || strstr(name, "{closure"));
+}
+
+/* By the rows of its own instructions, which are the last at each address. */
+static void find_last_line(struct unit *unit, struct scope *frame)
+{
+    frame->last_line = frame->line;
+    for (size_t i = 0; i < frame->range_count; i++) {
+        size_t count;
+        const struct line_row *rows = unit_rows_in(unit, frame->ranges[i], &count);
+        for (size_t j = 0; j < count; j++)
+            if (rows[j].file == frame->file &&
+                (j + 1 == count || rows[j + 1].address != rows[j].address) &&
+                scope_at(frame, rows[j].address, false)->frame == frame)
+                frame->last_line = MAX(frame->last_line, rows[j].line);
+    }
+}
+
 static void describe_frame(struct tree_builder *builder, struct scope *frame)
 {
     Dwarf_Die *die = &frame->die;
-    const char *name = dwarf_diename(die);
+    Dwarf_Die declaration = declaration_of(builder->info, die);
     frame->entry = die_entry(die);
-    frame->file = file_in_unit(builder->unit, die_file(builder->info, die, DW_AT_decl_file));
-    frame->line = (uint32_t)die_number(die, DW_AT_decl_line, 0);
-    frame->column = (uint32_t)die_number(die, DW_AT_decl_column, 0);
-    frame->is_lambda = name && (strncmp(name, "operator()", 10) == 0 || strstr(name, "{closure"));
+    frame->file =
+        file_in_unit(builder->unit, die_file(builder->info, &declaration, DW_AT_decl_file));
+    frame->line = (uint32_t)die_number(&declaration, DW_AT_decl_line, 0);
+    frame->column = (uint32_t)die_number(&declaration, DW_AT_decl_column, 0);
+    frame->last_line = UINT32_MAX;
     frame->is_part =
         frame->parent && frame->column && die_number(die, DW_AT_call_line, 0) == frame->line &&
         die_number(die, DW_AT_call_column, 0) == frame->column &&
@@ -88,6 +125,8 @@ static struct scope *build_scope(struct tree_builder *builder, Dwarf_Die *die,
             link = &(*link)->next;
         }
     }
+    if (parent && scope->frame == scope && is_lambda(scope))
+        find_last_line(builder->unit, scope);
     return scope;
 }
 
@@ -208,7 +247,7 @@ const struct scope *scope_at(const struct scope *outer, uint64_t address, bool s
 
 static bool may_own(const struct scope *frame, const struct line_row *row)
 {
-    return frame->file == row->file && frame->line <= row->line;
+    return frame->file == row->file && frame->line <= row->line && row->line <= frame->last_line;
 }
 
 /* 0 inside it, and the less the nearer. */
@@ -235,7 +274,7 @@ const struct scope *frame_of_row(const struct debug_function *function, const st
             best = frame;
     for (size_t i = 0; i < function->frame_count; i++) {
         const struct scope *frame = function->frames[i];
-        if (!may_own(frame, row) || frame->is_lambda || (best && frame->line < best->line))
+        if (!may_own(frame, row) || (best && frame->line < best->line))
             continue;
         bool starts_here = frame->entry == row->address && frame->line == row->line;
         if (!best || frame->line > best->line || (starts_here && best->entry != row->address) ||

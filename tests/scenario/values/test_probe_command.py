@@ -50,6 +50,11 @@ class ProbeCommand(Scenario):
         self.assertEqual(result.stdout, "")
         self.assertIn("no variable nothing", result.stderr)
 
+    def test_a_method_is_offered_with_its_class(self):
+        program = build("values/classes.cc", flags=["-std=c++17"])
+        complaint = self.sonde("probe", "-x", program, "-D", "weigh", status=1).stderr
+        self.assertIn("Did you mean: shop::Item::weigh?", complaint)
+
     def test_a_glob_skips_the_functions_without_the_variable(self):
         table = self.stat("-P", "*e* single", "--", build("values/kinds.c"))
         self.assertEqual(table.counts(), {"reals": 1})

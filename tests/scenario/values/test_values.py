@@ -160,6 +160,18 @@ class Values(Scenario):
             ],
         )
 
+    @for_each(LEVELS)
+    def test_a_lambdas_lines_are_its_own(self, toolchain):
+        program = build("values/classes.cc", toolchain, ["-std=c++17"])
+        definitions = probes(f"in={line_of('classes.cc', 'lambda')} step")
+        if toolchain.compiler == "gcc":
+            definitions += probes(f"at={line_of('classes.cc', 'caller')} count")
+        trace = self.trace(*definitions, "--", program)
+        self.assertEqual(
+            [event["fields"] for event in trace.where(event="in")], [{"step": 5}, {"step": 6}]
+        )
+        self.assertEqual(trace.counts("event")["at"], 2 if toolchain.compiler == "gcc" else 0)
+
     def test_rust(self):
         self.check(
             build("values/strings.rs", flags=["-Copt-level=0"]),

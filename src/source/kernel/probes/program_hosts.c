@@ -22,10 +22,14 @@ static struct sonde_error *add_file(struct search *search, const char *path, con
     struct stat status;
     if (stat(path, &status) < 0)
         return error_from_errno("cannot open %s", shown);
+    if (!S_ISREG(status.st_mode))
+        return error_new("%s is not an ELF file", shown);
     uint64_t identity = hash_number(status.st_ino) ^ status.st_dev;
     struct host *host = map_get_pointer(&search->hosts->by_identity, identity);
     if (!host) {
-        SCOPED_FD int fd = S_ISREG(status.st_mode) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+        SCOPED_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
+        if (fd < 0)
+            return error_from_errno("cannot open %s", shown);
         struct object *object = NULL;
         TRY(object_open_fd(fd, shown, &object));
         host = hosts_add(search->hosts, HOST_PROGRAM, object, take_fd(&fd));

@@ -57,6 +57,18 @@ TRACED std::string greet(int times)
     return std::string(static_cast<size_t>(times), 'h');
 }
 
+TRACED int repeat(int count)
+{
+    int total = 0;
+    auto add = [&](int step) {
+        total += step * visits; /* lambda */
+        BARRIER();
+    };
+    for (int i = 0; i < count; i++)
+        add(i + 5); /* caller */
+    return total;
+}
+
 } // namespace shop
 
 int main()
@@ -65,6 +77,7 @@ int main()
     int total = 10;
     item.weigh(std::string("nul\0inside", 10), total, "short", 8);
     total += item * 2;
+    total += shop::repeat(2);
     total += shop::largest<int>({1, 2, 3}, "ints");
     total += static_cast<int>(shop::largest<double>({0.5}, "reals"));
     return shop::greet(3).size() + shop::visits + shop::Item::made + total == 0;
