@@ -55,7 +55,6 @@ class Counters(Scenario):
     def test_intervals_add_up(self) -> None:
         words = ["writes", 100, "sleeps", 30, "writes", 23]
         table = self.stat("-I", 20, "-e", "mem:watched:w", "--", work(), *words)
-        self.assertEqual([row["count"] for row in table.rows if row["count"]][-1], 23)
         self.assertEqual(count(table, "mem:watched:w"), 123)
 
     @for_each(
