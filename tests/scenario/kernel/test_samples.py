@@ -87,10 +87,10 @@ class BesideProbes(Scenario):
         samples = table.counts(event="cpu-clock")
         self.assertGreater(samples["tiny"], samples.total() / 2, samples)
         self.assertEqual([row for row in table.rows if row.get("object") == "[unknown]"], [])
-        stacks = self.report("--by", "stack").where(event="cpu-clock", symbol="tiny")
-        self.assertTrue(stacks)
-        for row in stacks:
-            self.assertRegex(str(row["key"]["stack"]), "tiny.*tinies.*run.*main")
+        rows = self.report("--by", "stack").where(event="cpu-clock", symbol="tiny")
+        stacks = {tuple(symbols(row["key"])[:4]) for row in rows}
+        # The code that takes a probe's stack runs on a stack of its own, which has no callers.
+        self.assertEqual(stacks - {("tiny", "[truncated]")}, {("tiny", "tinies", "run", "main")})
 
     def test_the_faults_of_our_rings_are_not_the_programs(self) -> None:
         command = ["-e", "page-faults", "--", build("kernel/work.c"), "tinies", 200000]
