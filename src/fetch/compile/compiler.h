@@ -43,7 +43,8 @@ struct sonde_error *compile_operator(struct compiler *compiler, const struct exp
 /* Gives 0 or 1. */
 struct sonde_error *compile_truth(struct compiler *compiler, const struct expression *expression,
                                   const struct ir **out);
-/* `room` is how much of a record the field may take. */
+/* `room` is how much of a record the field may take. Gives NULL for the result of a void function.
+ */
 struct sonde_error *compile_field(struct compiler *compiler, const struct argument *argument,
                                   uint64_t room, struct shape **out);
 struct shape *shape_of_operand(struct compiler *compiler, struct operand operand, uint64_t room);

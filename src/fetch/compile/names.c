@@ -52,39 +52,49 @@ static struct sonde_error *compile_marker_argument(struct compiler *compiler,
     return NULL;
 }
 
-/* Where no calling convention applies: the parameter that would have had this register. */
-static struct location declared_argument(struct compiler *compiler, uint64_t number)
+/* The parameter that has, or would have had, an argument's register. Without a type if unknown. */
+static struct operand declared_argument(struct compiler *compiler, uint64_t number)
 {
     SCOPED_FREE variable_vector variables = {0};
     site_list_variables(compiler->site, &variables);
     VECTOR_EACH (variable, &variables) {
         const struct type *type = type_of(compiler->site->function->unit->info, &variable->die);
-        if (!variable->is_parameter || type_is_aggregate(type))
+        if (!variable->is_parameter || type_is_aggregate(type) || type->size > sizeof(uint64_t))
             break;
-        if (type->kind != TYPE_FLOAT && !--number) {
-            struct operand parameter = {.type = type,
-                                        .location = site_locate(compiler->site, &variable->die)};
-            return location_of_value(compiler->pool, operand_bits(compiler, parameter));
-        }
+        if (type->kind != TYPE_FLOAT && !--number)
+            return (struct operand){.type = type,
+                                    .location = site_locate(compiler->site, &variable->die)};
     }
-    return (struct location){0};
+    return (struct operand){0};
+}
+
+/* The bits of a register above a narrow parameter mean nothing. */
+static const struct type *argument_type(const struct fetch_site *site, const struct type *declared)
+{
+    if (!declared || !type_is_integral(declared))
+        return &type_long;
+    Dwarf_Die function = site->scope->frame->die;
+    bool is_certain = die_is_c_family(&function) &&
+                      !type_is_aggregate(type_of(site->function->unit->info, &function));
+    return is_certain ? type_integer(declared->size, declared->is_signed) : &type_long;
 }
 
 static struct operand argument_operand(struct compiler *compiler, uint64_t number)
 {
     const struct fetch_site *site = compiler->site;
-    bool is_inlined = site->scope && site->scope->frame->parent;
-    struct location location = abi_integer_argument(compiler->pool, number - 1);
-    compiler->uses_parameters = true;
-    if (is_inlined || (site->scope && site_has_changed_signature(site)))
-        location = declared_argument(compiler, number);
-    else
-        location.at_entry = !site_is_entry(site);
+    struct pool *pool = compiler->pool;
+    struct operand declared = declared_argument(compiler, number);
+    struct location location = abi_integer_argument(pool, number - 1);
+    location.at_entry = !site_is_entry(site);
+    /* No calling convention applies to an inlined copy or a clone. */
+    if (site->scope && (site->scope->frame->parent || site_has_changed_signature(site)))
+        location = location_of_value(pool, declared.type ? operand_bits(compiler, declared)
+                                                         : ir_optimized_out());
     location.at_entry |= compiler->at_exit;
-    struct operand operand =
-        operand_of_value(compiler, &type_long, location_read(compiler->pool, location, 64));
-    operand.is_untyped = true;
-    return operand;
+    compiler->uses_parameters = true;
+    return (struct operand){argument_type(site, declared.type),
+                            location_of_value(pool, location_read(pool, location, 64)),
+                            .is_untyped = true};
 }
 
 static struct sonde_error *compile_result(struct compiler *compiler,

@@ -204,7 +204,8 @@ static struct sonde_error *place_field(struct point_compiler *point, size_t inde
         struct compiler trial = compiler_for(point, 0, true);
         TRY(compile_shape(&trial, field, room, &shape));
         if (belongs_at_exit(&trial)) {
-            set_field(point, point->site_count, index, shape);
+            if (shape)
+                set_field(point, point->site_count, index, shape);
             return NULL;
         }
     }

@@ -331,6 +331,9 @@ struct sonde_error *compile_field(struct compiler *compiler, const struct argume
     const struct format *format = &argument->format;
     struct operand operand;
     TRY(compile_expression(compiler, argument->expression, &operand));
+    *out = NULL;
+    if (operand.type->kind == TYPE_VOID && argument->expression->kind == EXPRESSION_RETVAL)
+        return NULL;
     if (format->count)
         operand = array_for_format(compiler, operand, format);
     struct builder builder = {compiler, compiler->pool, format->kind ? format : NULL, .room = room};

@@ -111,6 +111,15 @@ class Calls(Scenario):
         self.assertEqual(leave["fields"], {"milliseconds": 150, "ms": leave["duration"] // 1000000})
         self.assertEqual(self.events("waits%call if duration > 3600000000000 || $retval < 0"), [])
 
+    def test_a_numbered_argument_has_the_width_of_its_parameter(self):
+        program = build("values/conditions.c", flags=["-w"])
+        first = self.trace("-P", "judge $arg1 $arg2 raw=$arg1:x32", "--", program).events[0]
+        self.assertEqual(first["fields"], {"$arg1": -300, "$arg2": 124, "raw": "0xfffffed4"})
+
+    def test_a_glob_has_no_result_for_a_void_function(self):
+        trace = self.trace("-P", "us?%return $retval", "--", build("values/kinds.c"))
+        self.assertEqual([event["fields"] for event in trace.events], [{}] * 3)
+
     def test_tail_calls_and_longjmp(self):
         events = self.events("jumps_*%call value $retval", "leaves%call value $retval")
         self.assertEqual(
