@@ -44,6 +44,7 @@
 #define RECORD_POINT_SHIFT 5
 
 #define RECORD_SIZE 16
+#define RECORD_GAP_WORD 12
 #define RECORD_MAX_DATA 49148
 #define RECORD_MAX_SIZE (RECORD_SIZE + 4 + RECORD_MAX_DATA)
 
@@ -83,6 +84,8 @@ enum record_kind {
     RECORD_LAND,    /* a jump with a new stack pointer, as at the end of longjmp */
     RECORD_GO,      /* a step of Go's scheduler; the point is an enum go_step */
     RECORD_SOURCE,  /* for a source built on probes, which alone knows what it means */
+    /* Records were dropped here. A ring's limit always leaves room for this one. */
+    RECORD_GAP = RECORD_GAP_WORD,
 };
 
 enum go_step {
@@ -121,7 +124,7 @@ struct thread_block {
     /* Written by the thread. */
     volatile uint64_t head;
     volatile uint64_t claimed; /* beyond `head` from before the clock is read until the commit */
-    volatile uint64_t gap;     /* the head when a record was last dropped */
+    volatile uint64_t gap;     /* the end of the latest RECORD_GAP */
     volatile uint32_t waiting;
     volatile uint32_t request;
 
@@ -175,6 +178,7 @@ CHECK_OFFSET(thread_block, dropped, BLOCK_DROPPED);
 CHECK_OFFSET(thread_block, frame, BLOCK_FRAME);
 CHECK_OFFSET(thread_block, head_before, BLOCK_HEAD_BEFORE);
 CHECK_OFFSET(thread_block, registers, BLOCK_REGISTERS);
+_Static_assert(RECORD_GAP > RECORD_SOURCE, "record_kind");
 _Static_assert(sizeof(struct record) == RECORD_SIZE, "record");
 _Static_assert(sizeof(struct thread_block) <= BLOCK_HEADER_SIZE, "thread_block");
 

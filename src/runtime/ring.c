@@ -6,13 +6,21 @@
 #define CACHE_LINE 64
 #define PREFETCH_DISTANCE 256
 
+static void mark_gap(struct thread_block *block)
+{
+    if (block->gap == block->head)
+        return;
+    block->gap = block->head + RECORD_SIZE;
+    ring_commit(block, RECORD_GAP, block->gap);
+}
+
 static bool wait_for_room(struct thread_block *block, uint32_t word, uint64_t end)
 {
     const struct control *control = target_pointer(block->control);
     while (!(control->owner & CONTROL_OWNER_GONE) && !(block->flags & BLOCK_IS_QUIET)) {
         if (block->flags & BLOCK_IS_LOSSY) {
-            block->gap = block->head;
             block->dropped[word & RECORD_KIND_MASK]++;
+            mark_gap(block);
             return false;
         }
         uint32_t wake = block->wake;

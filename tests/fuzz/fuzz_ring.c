@@ -49,7 +49,6 @@ static void write_records(struct fake_thread *thread, unsigned choice, struct cu
     if (choice & 8) {
         thread->header.head = cursor_varint(input);
         thread->header.claimed = cursor_varint(input);
-        thread->header.gap = cursor_varint(input);
         thread->header.flags = cursor_u8(input);
     }
 }

@@ -156,9 +156,19 @@ timeout:
         jmp 1b
 2:      restore 1, 1
         jmp \name
-3:      mov rax, gs:[BLOCK_HEAD]
-        mov gs:[BLOCK_GAP], rax
-        mov eax, [rsp + 8]
+3:      mov rcx, gs:[BLOCK_HEAD]
+        cmp rcx, gs:[BLOCK_GAP]
+        je 4f
+        lea rsi, [rcx + RECORD_SIZE]
+        and rcx, gs:[BLOCK_MASK]
+        add rcx, gs:[BLOCK_RING]
+        rdtsc
+        mov [rcx + 6], dx
+        mov [rcx + 8], eax
+        mov dword ptr [rcx + 12], RECORD_GAP_WORD
+        mov gs:[BLOCK_GAP], rsi
+        mov gs:[BLOCK_HEAD], rsi
+4:      mov eax, [rsp + 8]
         and eax, RECORD_KIND_MASK
         inc qword ptr gs:[BLOCK_DROPPED + 8 * rax]
 \name\()_wait_done:

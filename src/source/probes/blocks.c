@@ -149,7 +149,7 @@ struct block *slab_take(struct slab *slab)
 void block_reset(struct block *block, struct live_address control, uint32_t flags)
 {
     *block->header = (struct thread_block){
-        .limit = block->ring_size,
+        .limit = block->ring_size ? block->ring_size - RECORD_SIZE : 0,
         .ring = block->address.value + (uint64_t)(block->ring - (uint8_t *)block->header),
         .mask = block->ring_size ? block->ring_size - 1 : 0,
         .control = control.value,

@@ -3,7 +3,7 @@
 import re
 import signal
 
-from harness import Scenario, build, build_many_functions, scaled, timeout
+from harness import Scenario, build, build_many_functions, for_each, scaled, timeout
 
 
 class PausedController(Scenario):
@@ -35,6 +35,22 @@ class PausedController(Scenario):
         run.finish()
         summary = self.report().summary
         self.assertEqual((summary["events"], summary["lost"]), (2 * calls, 0))
+
+
+class SlowReader(Scenario):
+    @for_each({"plain": "", "with values": " %di"})
+    def test_no_call_spans_a_gap(self, values):
+        command = [build("lifecycle/families.c"), 15_000]
+        probes = ["-P", f"*_parent%call{values}", "-P", f"*_child%call{values}"]
+        self.sonde("trace", "--json", "--lossy", "-o", "events", *probes, "--", *command)
+        parent, pairs = None, set()
+        events = (self.folder / "events").read_text()
+        for kind, family, role in re.findall(r'"kind":"(\w+)","event":"(\w+)_(\w+)', events):
+            if role == "parent":
+                parent = family if kind == "enter" else None
+            elif parent:
+                pairs.add((parent, family))
+        self.assertEqual(pairs, {("red", "red"), ("blue", "blue")})
 
 
 class ManyPoints(Scenario):

@@ -44,6 +44,11 @@ void interpret_rare_record(struct interpreter *interpreter, const struct lane *l
     case RECORD_TAIL:
         interpret_tail(interpreter, lane, word, sp, data);
         break;
+    case RECORD_GAP:
+        /* Which of the open calls ended in the gap, and when, cannot be known. */
+        calls_end_all(&calls->current->stack, &interpreter->sink);
+        calls->leaving_sp = 0;
+        break;
     case RECORD_SUSPEND:
         calls->leaving_sp = sp_after_return;
         break;

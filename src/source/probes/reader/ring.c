@@ -56,9 +56,6 @@ uint64_t ring_look(struct ring *ring, uint64_t now)
 
     if (!(block->header->flags & BLOCK_IS_LOSSY) && !block->header->dropped[RECORD_POINT])
         return 0;
-    uint64_t gap = block->header->gap;
-    if (gap != ring->last_gap && gap >= ring->tail && gap % RECORD_SIZE == 0)
-        ring->gap = ring->last_gap = gap;
     uint64_t lost = block_dropped_events(block) - ring->lost_events;
     ring->lost_events += lost;
     return lost;
@@ -205,7 +202,7 @@ static void consume_plain_points(struct ring *ring, struct interpreter *interpre
         AHEAD = 1024
     };
     const struct block *block = ring->lane->block;
-    const uint64_t end = ring->gap > ring->tail ? MIN(ring->gap, ring->head) : ring->head;
+    const uint64_t end = ring->head;
     const uint64_t offset = ring->tail & (block->ring_size - 1);
     const uint64_t left = MIN(end - MIN(ring->tail, end), block->ring_size - offset - RECORD_SIZE);
     const uint8_t *const first = block->ring + offset;
@@ -261,12 +258,7 @@ void ring_consume(struct ring *ring, struct interpreter *interpreter,
     const struct lane *lane = ring->lane;
     struct thread_calls *calls = lane->strand->calls;
     struct event_sink *sink = &interpreter->sink;
-    uint64_t end = ring->gap > ring->tail ? MIN(ring->gap, ring->head) : ring->head;
-    /* Which of the open calls ended in the gap, and when, cannot be known. */
-    if (ring->gap && ring->gap <= ring->tail) {
-        calls_end_all(&calls->current->stack, sink);
-        ring->gap = 0;
-    }
+    const uint64_t end = ring->head;
     ring->was_active = true;
     while (ring->tail < end && sink->events.count < most_events) {
         struct record record = record_at(lane->block, ring->tail);
@@ -297,7 +289,7 @@ void ring_release(struct ring *ring)
 {
     const struct block *block = ring->lane->block;
     struct thread_block *header = block->header;
-    uint64_t limit = ring->tail + block->ring_size;
+    uint64_t limit = ring->tail + block->ring_size - RECORD_SIZE;
     /* A thread that goes on for every little bit of room would spend its time on waiting. */
     if (limit == ring->released ||
         (limit - ring->released < block->ring_size / 4 && ring->tail != ring->head))

@@ -14,8 +14,6 @@ struct ring {
     /* The thread has read the clock for a record that is not there yet. */
     bool in_flight;
     uint64_t settled_ticks; /* no record that is still to come is earlier */
-    uint64_t gap;           /* where records were dropped, if that is yet to be reached; else 0 */
-    uint64_t last_gap;
     uint64_t released;
     uint64_t lost_events; /* reported so far */
     bool was_active;
