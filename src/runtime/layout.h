@@ -29,6 +29,8 @@
 #define BLOCK_HEAD_BEFORE 264
 #define BLOCK_REGISTERS 272
 
+#define SITE_WORD 16
+
 #define BLOCK_IS_LOSSY 1  /* a full ring drops records rather than waiting */
 #define BLOCK_IS_QUIET 2  /* its thread has been let go */
 #define BLOCK_IS_SHARED 4 /* by threads that are not traced, or could not get their own */
@@ -162,6 +164,7 @@ struct probe_site {
 CHECK_OFFSET(control, owner, CONTROL_OWNER);
 CHECK_OFFSET(control, doorbell, CONTROL_DOORBELL);
 CHECK_OFFSET(control, no_system_calls, CONTROL_NO_SYSTEM_CALLS);
+CHECK_OFFSET(probe_site, word, SITE_WORD);
 CHECK_OFFSET(thread_block, head, BLOCK_HEAD);
 CHECK_OFFSET(thread_block, claimed, BLOCK_CLAIMED);
 CHECK_OFFSET(thread_block, gap, BLOCK_GAP);

@@ -170,7 +170,7 @@ timeout:
         mov gs:[BLOCK_HEAD], rsi
 4:      mov eax, [rsp + 8]
         and eax, RECORD_KIND_MASK
-        inc qword ptr gs:[BLOCK_DROPPED + 8 * rax]
+        lock inc qword ptr gs:[BLOCK_DROPPED + 8 * rax]
 \name\()_wait_done:
         restore 1, 1
         ret pushed + RED_ZONE
@@ -237,7 +237,7 @@ notice_end:
         save probe
         if_let_go probe_done
         test dword ptr gs:[BLOCK_FLAGS], BLOCK_IS_SHARED
-        jnz probe_done
+        jnz probe_without_block
         mov rax, [rsp + SLOT_RAX]
         store_register rax, 0
         store_register rdx, 1
@@ -274,6 +274,13 @@ probe_done:
         restore
         ret 8 + RED_ZONE
 probe_end:
+probe_without_block:
+        lea rax, [rip + header]
+        add rax, [rsp + 8]
+        mov eax, [rax + SITE_WORD]
+        and eax, RECORD_KIND_MASK
+        lock inc qword ptr gs:[BLOCK_DROPPED + 8 * rax]
+        jmp probe_done
 c_code:
 
         .section .note.GNU-stack, "", @progbits

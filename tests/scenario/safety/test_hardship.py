@@ -2,7 +2,7 @@
 
 import json
 
-from harness import GCC, Scenario, build, sonde_path
+from harness import GCC, Scenario, build, for_each, sonde_path
 
 
 def hardship(*arguments):
@@ -15,8 +15,8 @@ def library():
 
 
 class FileLimit(Scenario):
-    def crowd_under(self, limits):
-        command = [sonde_path(), "stat", "--json", "-P", "work", "--", *hardship("crowd", 100)]
+    def crowd_under(self, limits, probe="work"):
+        command = [sonde_path(), "stat", "--json", "-P", probe, "--", *hardship("crowd", 100)]
         result = self.execute("prlimit", f"--nofile={limits}", *command)
         lines = (result.stdout + result.stderr).splitlines()
         rows = [json.loads(line) for line in lines if line.startswith("{")]
@@ -25,8 +25,9 @@ class FileLimit(Scenario):
     def test_a_soft_limit_does_not_matter(self):
         self.assertEqual(self.crowd_under("64:1024"), (100, 0))
 
-    def test_beyond_a_hard_limit_events_are_counted_as_lost(self):
-        events, lost = self.crowd_under("64:64")
+    @for_each({"counts": "work", "values": "work value if value >= 0"})
+    def test_beyond_a_hard_limit_events_are_counted_as_lost(self, probe):
+        events, lost = self.crowd_under("64:64", probe)
         self.assertGreater(lost, 0)
         self.assertEqual(events + lost, 100)
 
@@ -35,6 +36,11 @@ class Halfway(Scenario):
     def test_the_child_of_one_that_is_killed_while_it_forks_runs(self):
         table = self.stat("-P", "work", "--", *hardship("killed_while_forking", 100))
         self.assertEqual(table.counts(), {"work": 100})
+
+    @for_each({"exit": [], "exec": ["/bin/true"]})
+    def test_one_that_is_making_threads_ends_by(self, program):
+        table = self.stat("-P", "work", "--", *hardship("ends_while_making_threads", 60, *program))
+        self.assertEqual(table.counts(), {"work": 60})
 
     def test_a_daemon_whose_main_thread_has_ended_is_restored(self):
         table = self.stat("-P", "work", "--", *hardship("without_leader"))

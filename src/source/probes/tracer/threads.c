@@ -127,6 +127,21 @@ static bool take_early_thread(struct tracer *tracer, pid_t tid)
     return false;
 }
 
+/*
+ * A new thread waits at its first stop for its creator to report it. At any other, it was killed
+ * before that, or was let go while it could not be stopped, and nobody else will resume it.
+ */
+void thread_unknown_stopped(struct tracer *tracer, const struct stop *stop)
+{
+    take_early_thread(tracer, stop->tid);
+    if (!stop_is_clean(stop)) {
+        stop_detach(stop);
+        return;
+    }
+    stop_collect(stop);
+    VECTOR_PUSH(&tracer->early_threads, stop->tid);
+}
+
 static struct thread *adopt(struct tracer *tracer, const struct thread *parent, pid_t tid,
                             uint64_t flags)
 {

@@ -120,8 +120,7 @@ void tracer_dispatch(struct tracer *tracer, const struct stop *seen)
     }
     struct thread *thread = thread_find(tracer, stop.tid);
     if (!thread) {
-        stop_collect(&stop);
-        VECTOR_PUSH(&tracer->early_threads, stop.tid);
+        thread_unknown_stopped(tracer, &stop);
         return;
     }
     if (let_go_if_beyond_help(tracer, thread, &stop))

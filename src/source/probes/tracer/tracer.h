@@ -126,6 +126,7 @@ struct thread *thread_cloned(struct tracer *tracer, struct thread *parent, const
 /* A thread that is killed while it forks never reports its child. It is at its last stop. */
 void thread_adopt_unreported(struct tracer *tracer, const struct thread *parent);
 void thread_execed(struct tracer *tracer, struct thread *thread, const struct stop *stop);
+void thread_unknown_stopped(struct tracer *tracer, const struct stop *stop);
 void thread_died(struct tracer *tracer, const struct stop *stop);
 
 typedef VECTOR(struct thread *) thread_list;

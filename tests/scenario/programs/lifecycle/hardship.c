@@ -71,6 +71,30 @@ static void killed_while_forking(int rounds)
     }
 }
 
+static void *breed(void *unused)
+{
+    for (pthread_t thread;;)
+        if (pthread_create(&thread, NULL, (void *(*)(void *))(void *)pause, NULL) != 0)
+            return unused;
+}
+
+static void ends_while_making_threads(int rounds, const char *program)
+{
+    for (int i = 0; i < rounds; i++) {
+        if (fork() == 0) {
+            pthread_t thread;
+            for (int j = 0; j < 3; j++)
+                pthread_create(&thread, NULL, breed, NULL);
+            usleep(i * 37 % 500);
+            if (program)
+                execl(program, program, NULL);
+            _exit(0);
+        }
+        await_children();
+        work(i);
+    }
+}
+
 static void *compare_code(void *before)
 {
     kill(getppid(), SIGUSR1);
@@ -137,6 +161,8 @@ int main(int count, char **arguments)
         crowd(atoi(arguments[2]));
     else if (!strcmp(way, "killed_while_forking"))
         killed_while_forking(atoi(arguments[2]));
+    else if (!strcmp(way, "ends_while_making_threads"))
+        ends_while_making_threads(atoi(arguments[2]), arguments[3]);
     else if (!strcmp(way, "without_leader"))
         without_leader();
     else if (!strcmp(way, "undumpable_child_loads"))
