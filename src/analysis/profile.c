@@ -74,7 +74,7 @@ void profile_add_events(struct profile *profile, const struct event *events, siz
             enum type_role role = type_of(profile, event->point)->role;
             if (role == ROLE_SWITCH)
                 add_switch(profile, event);
-            else if (event->stack && role != ROLE_ALLOCATION)
+            else if (event->stack && (role != ROLE_ALLOCATION || profile->with_allocations))
                 add_weight(profile, event->point, event->stack, 1);
         }
     }

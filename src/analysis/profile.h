@@ -35,6 +35,7 @@ struct departure {
 };
 
 struct profile {
+    bool with_allocations; /* which otherwise are left to the heap's accounting */
     const struct catalog *catalog;
     VECTOR(struct profile_stack) stacks;
     VECTOR(struct profile_function) functions;

@@ -30,6 +30,7 @@ void report_take_heap_events(struct report *report, struct batch *batch)
     if (batch->lost)
         heap_note_loss(report->heap);
     bool takes_all = has_own_part(report);
+    report->profile->with_allocations = report->options.view != SONDE_REPORT_TABLE;
     report->other_events.count = 0;
     for (const struct event *event = batch->events; event < batch->events + batch->event_count;
          event++) {

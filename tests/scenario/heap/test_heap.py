@@ -189,6 +189,10 @@ class Report(HeapScenario):
         self.assertIn("Heap size over time", text)
         self.assertRegex(self.sonde("report", "--no-fold").stdout, r"At the peak.*\n.*  xmalloc ")
 
+    def test_allocations_make_a_tree(self) -> None:
+        self.record("-e", "heap", "--", build("heap/sites.c"))
+        self.assertRegex(self.sonde("report", "--tree").stdout, r"1,000 .*churn")
+
     def test_events_can_be_grouped_like_any_others(self) -> None:
         table = self.heap("--by", "op", "--sum", "size", "--", build("heap/sites.c"))
         row = table.row(key={"op": "calloc"})
