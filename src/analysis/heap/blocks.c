@@ -20,7 +20,7 @@ void blocks_remove(struct blocks *blocks, struct block *block)
     size_t mask = blocks->capacity - 1;
     size_t hole = (size_t)(block - blocks->slots);
     for (size_t next = (hole + 1) & mask; blocks->slots[next].key; next = (next + 1) & mask) {
-        size_t home = hash_number(blocks->slots[next].key) & mask;
+        size_t home = blocks_hash(blocks->slots[next].key) & mask;
         if (((next - home) & mask) >= ((next - hole) & mask)) {
             blocks->slots[hole] = blocks->slots[next];
             hole = next;

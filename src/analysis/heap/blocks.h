@@ -17,11 +17,17 @@ struct blocks {
     size_t count;
 };
 
+/* Blocks that are near each other tend to come and go together, so they share cache lines here. */
+static inline uint64_t blocks_hash(uint64_t key)
+{
+    return hash_number(key >> 9) + (key >> 4);
+}
+
 /* The block with this key, or the free slot where it belongs. The table must have a capacity. */
 static inline struct block *blocks_slot(const struct blocks *blocks, uint64_t key)
 {
     size_t mask = blocks->capacity - 1;
-    size_t index = hash_number(key) & mask;
+    size_t index = blocks_hash(key) & mask;
     while (blocks->slots[index].key && blocks->slots[index].key != key)
         index = (index + 1) & mask;
     return &blocks->slots[index];
