@@ -4,3 +4,4 @@ meson.add_install_script(find_program('python3'), '-B', files('install_help.py')
 
 doc_dir = get_option('datadir') / 'doc/sonde'
 install_subdir('../docs', install_dir: doc_dir)
+install_data('../README.md', install_dir: doc_dir)
