@@ -123,11 +123,12 @@ pid_t stop_other_thread(const struct stop *stop)
     return (pid_t)message;
 }
 
-void stop_collect(const struct stop *stop)
+bool stop_collect(const struct stop *stop)
 {
-    siginfo_t info;
+    siginfo_t info = {0};
     int kinds = stop->kind == STOP_DEAD ? WEXITED : WSTOPPED;
     waitid(P_PID, (id_t)stop->tid, &info, kinds | WNOHANG | __WALL | __WNOTHREAD);
+    return stop->kind == STOP_DEAD || info.si_status >> 8 != PTRACE_EVENT_EXIT;
 }
 
 static long signal_in_hand(const struct stop *stop)

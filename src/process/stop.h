@@ -52,8 +52,11 @@ bool stop_is_system_call_entry(const struct stop *stop);
 /* The new thread, or the one that called exec. */
 pid_t stop_other_thread(const struct stop *stop);
 
-/* Reaps a dead thread, or keeps a live one stopped without its being seen again. */
-void stop_collect(const struct stop *stop);
+/*
+ * Reaps a dead thread, or keeps a live one stopped without its being seen again. False if it has
+ * been killed since, so that it was its last stop that was collected.
+ */
+bool stop_collect(const struct stop *stop);
 
 /* Each passes the signal on, and keeps to a group stop. */
 void stop_resume(const struct stop *stop, bool until_system_call);

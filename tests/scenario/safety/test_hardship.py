@@ -41,6 +41,7 @@ class Halfway(Scenario):
     def test_one_that_is_making_threads_ends_by(self, program):
         table = self.stat("-P", "work", "--", *hardship("ends_while_making_threads", 60, *program))
         self.assertEqual(table.counts(), {"work": 60})
+        self.assertNotRegex(table.result.stderr, "lost")
 
     def test_a_daemon_whose_main_thread_has_ended_is_restored(self):
         table = self.stat("-P", "work", "--", *hardship("without_leader"))

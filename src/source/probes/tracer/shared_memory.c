@@ -181,6 +181,14 @@ static struct block *take_block(const struct process *process)
     return NULL;
 }
 
+/* Nothing else takes a thread away from the stop that it is held at. */
+static bool was_killed(const struct thread *thread)
+{
+    struct stop stop;
+    return !stop_peek(thread->tid, &stop) || stop.kind == STOP_EXIT || stop.kind == STOP_DEAD ||
+           stop.kind == STOP_EXEC;
+}
+
 static struct block *find_block(struct tracer *tracer, struct thread *thread)
 {
     enum {
@@ -190,6 +198,10 @@ static struct block *find_block(struct tracer *tracer, struct thread *thread)
     if (block)
         return block;
     struct sonde_error *error = process_add_slab(tracer, thread);
+    if (error && was_killed(thread)) {
+        sonde_error_free(error);
+        return NULL;
+    }
     /* The reader may be about to give back the block of a thread that has ended. */
     bool waits = !tracer->handover->blocks_ran_out;
     for (unsigned i = 0; !(block = take_block(thread->process)) && waits && i < TRIES; i++)

@@ -134,12 +134,10 @@ static bool take_early_thread(struct tracer *tracer, pid_t tid)
 void thread_unknown_stopped(struct tracer *tracer, const struct stop *stop)
 {
     take_early_thread(tracer, stop->tid);
-    if (!stop_is_clean(stop)) {
+    if (stop_is_clean(stop) && stop_collect(stop))
+        VECTOR_PUSH(&tracer->early_threads, stop->tid);
+    else
         stop_detach(stop);
-        return;
-    }
-    stop_collect(stop);
-    VECTOR_PUSH(&tracer->early_threads, stop->tid);
 }
 
 static struct thread *adopt(struct tracer *tracer, const struct thread *parent, pid_t tid,
