@@ -47,7 +47,7 @@ bool runtime_unwind(struct registers *registers, uint32_t offset, const struct m
 /* From there, to what they are after the hook. */
 void runtime_skip_hook(struct registers *registers, const struct interruption *interruption);
 
-/* From anywhere inside a hook, to what they were at its start. False if that is not known. */
+/* From anywhere inside a hook, to what they were at its start. False if it has not begun. */
 bool runtime_undo_hook(struct registers *registers, const struct memory *memory);
 
 /* For a sample: how far a thread has moved its stack pointer, `within` bytes into some hooks. */

@@ -126,6 +126,7 @@ bool runtime_undo_hook(struct registers *registers, const struct memory *memory)
     /* lea rsp, [rsp - 128], then up to two pushes, the last of five bytes. */
     static const uint8_t opening[] = {0x48, 0x8d, 0x64, 0x24, 0x80};
     enum {
+        PUSH_WORD = 0x68,
         CALL = 0xe8,
         PUSH_WORD_SIZE = 5
     };
@@ -137,6 +138,10 @@ bool runtime_undo_hook(struct registers *registers, const struct memory *memory)
     for (size_t back = sizeof opening; back <= here; back++) {
         if (memcmp(code + here - back, opening, sizeof opening) != 0)
             continue;
+        /* A hook that has ended is an earlier one, and this one has yet to begin. */
+        for (size_t at = here - back; at + PUSH_WORD_SIZE + HOOK_CALL_SIZE <= here; at++)
+            if (code[at] == PUSH_WORD && code[at + PUSH_WORD_SIZE] == CALL)
+                return false;
         size_t pushing = back - sizeof opening;
         unsigned pushes = code[here] == CALL ? 1 + (pushing > PUSH_WORD_SIZE) : pushing > 0;
         user->rip -= back;
