@@ -26,7 +26,9 @@ void process_drop_unpatched(struct process *process)
 
 void process_drop_module(struct process *process, size_t index, range_list *orphans)
 {
-    const struct patching *patching = process->image->modules.items[index]->patching;
+    const struct module *module = process->image->modules.items[index];
+    /* The process may never have had the arenas of a broken one. */
+    const struct patching *patching = module->broken ? NULL : module->patching;
     for (size_t i = 0; orphans && patching && i < patching->arenas.count; i++) {
         const struct arena *arena = &patching->arenas.items[i];
         VECTOR_PUSH(orphans,

@@ -140,12 +140,32 @@ void thread_unknown_stopped(struct tracer *tracer, const struct stop *stop)
         stop_detach(stop);
 }
 
+/* A fork copies the memory before we hear of it, and another thread's round may come between. */
+static void check_inherited_jumps(struct tracer *tracer, struct process *process, pid_t tid)
+{
+    for (size_t i = 0; i < process->image->modules.count; i++) {
+        const struct module *module = process->image->modules.items[i];
+        struct proc_status status;
+        if (!module->patching || module->broken || module->is_copy ||
+            patching_is_in_memory(module->patching, &process->memory) ||
+            !proc_read_status(tid, &status) || status.state == 'Z')
+            continue;
+        catalog_warn(tracer->setup->catalog,
+                     "a process was forked while %s was being armed, and lacks some probes in it",
+                     binary_path(module->binary));
+        image_edit(process->image, i)->broken = SKIP_CHANGED;
+    }
+}
+
 static struct thread *adopt(struct tracer *tracer, const struct thread *parent, pid_t tid,
                             uint64_t flags)
 {
     struct process *process = parent->process;
-    if (process && !(flags & CLONE_VM))
+    if (process && !(flags & CLONE_VM)) {
         process = process_fork(process, tid);
+        if (parent->process->thread_count > 1 && process->memory.fd >= 0)
+            check_inherited_jumps(tracer, process, tid);
+    }
     struct thread *child =
         thread_add(tracer, tid, flags & CLONE_THREAD ? parent->pid : tid, process);
     child->filters = parent->filters;
