@@ -167,11 +167,8 @@ static bool write_exit_payload(const struct call_values *values, const struct ev
     return fetch_decode_missing(&record, &missing, payloads);
 }
 
-void calls_add_values(struct event_sink *sink, struct call_values *values, bool made_event)
+static void add_to_last_event(struct event_sink *sink, struct call_values *values)
 {
-    SCOPED_FREE struct call_values *owned = values;
-    if (!made_event)
-        return;
     struct event *event = VECTOR_LAST(&sink->events);
     event->stack = values->stack;
     size_t start = sink->payloads.size;
@@ -181,4 +178,11 @@ void calls_add_values(struct event_sink *sink, struct call_values *values, bool 
         holdback_mark(event, values->ticket, holds);
     else if (!holds)
         sink->events.count--;
+}
+
+void calls_add_values(struct event_sink *sink, struct call_values *values, bool made_event)
+{
+    if (made_event)
+        add_to_last_event(sink, values);
+    free(values);
 }
