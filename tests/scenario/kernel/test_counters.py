@@ -16,7 +16,7 @@ def count(table: Table, event: str) -> int:
 
 class Counters(Scenario):
     def test_the_default_events_are_counted_or_named_as_missing(self) -> None:
-        table = self.stat("--all", "--", work(), "spin", 50)
+        table = self.stat("--all", "--", work(), "spin", 60)
         counted, missing = table.counts(by="event"), {s["event"] for s in table.skipped}
         self.assertGreaterEqual(counted["task-clock"], 50_000_000)
         for name in ("context-switches", "cpu-migrations", "page-faults"):
