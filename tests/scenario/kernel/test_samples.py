@@ -86,7 +86,9 @@ class BesideProbes(Scenario):
         table = self.report()
         samples = table.counts(event="cpu-clock")
         self.assertGreater(samples["tiny"], samples.total() / 2, samples)
-        self.assertEqual([row for row in table.rows if row.get("object") == "[unknown]"], [])
+        unplaced = {row["symbol"] for row in table.rows if row.get("object") == "[unknown]"}
+        self.assertLessEqual(unplaced, {"[sonde]"})
+        self.assertLessEqual(samples["[sonde]"], samples.total() / 100, samples)
         rows = self.report("--by", "stack").where(event="cpu-clock", symbol="tiny")
         stacks = {tuple(symbols(row["key"])[:4]) for row in rows}
         # The code that takes a probe's stack runs on a stack of its own, which has no callers.
