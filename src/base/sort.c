@@ -90,13 +90,5 @@ void sort_by_key(void *items, size_t count, size_t item_size)
 
 size_t count_keys_up_to(const void *items, size_t count, size_t item_size, uint64_t key)
 {
-    size_t low = 0;
-    while (low < count) {
-        size_t middle = low + (count - low) / 2;
-        if (key_at(items, middle, item_size) <= key)
-            low = middle + 1;
-        else
-            count = middle;
-    }
-    return low;
+    return COUNT_LEADING(count, i, key_at(items, i, item_size) <= key);
 }

@@ -1,4 +1,5 @@
 #include "base/map.h"
+#include "base/page.h"
 #include "base/sort.h"
 #include "object/internal.h"
 
@@ -85,7 +86,6 @@ static void add_table(struct object *object, const struct symbol_table *table)
 static void release_pages(Elf *elf, const Elf_Data *data)
 {
     enum {
-        PAGE = 4096,
         WORTHWHILE = 1 << 20
     };
     size_t file_size;

@@ -1,5 +1,6 @@
 #include "patch/body.h"
 
+#include "base/sort.h"
 #include "object/frames.h"
 
 static bool has_part(const struct body *body, uint32_t function)
@@ -108,16 +109,11 @@ static void add_fall(struct body *body, const struct code_map *map, uint32_t par
 static void add_table_parts(struct body *body, const struct code_map *map, uint32_t part)
 {
     uint32_t start = function_start(map, part);
-    size_t low = 0;
-    for (size_t high = map->table_crossings.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (map->table_crossings.items[middle].from < start)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    for (; low < map->table_crossings.count && map->table_crossings.items[low].from == start; low++)
-        reaches_own_code(body, map, map->table_crossings.items[low].to);
+    const struct crossing *crossings = map->table_crossings.items;
+    size_t count = map->table_crossings.count;
+    size_t next = COUNT_LEADING(count, i, crossings[i].from < start);
+    for (; next < count && crossings[next].from == start; next++)
+        reaches_own_code(body, map, crossings[next].to);
 }
 
 /* A jump to the function's own start is no loop if the frame has just been taken down. */

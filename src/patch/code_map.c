@@ -200,29 +200,12 @@ void code_map_free(struct code_map *map)
 
 size_t crossings_first_to(const struct crossing *crossings, size_t count, uint32_t to)
 {
-    size_t low = 0;
-    for (size_t high = count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (crossings[middle].to < to)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return COUNT_LEADING(count, i, crossings[i].to < to);
 }
 
 uint32_t code_map_function_from(const struct code_map *map, uint32_t at)
 {
-    uint32_t low = 0;
-    uint32_t high = (uint32_t)map->function_count;
-    while (low < high) {
-        uint32_t middle = low + (high - low) / 2;
-        if (function_end(map, middle) <= at)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return (uint32_t)COUNT_LEADING(map->function_count, i, function_end(map, (uint32_t)i) <= at);
 }
 
 uint32_t code_map_function_at(const struct code_map *map, uint32_t at)

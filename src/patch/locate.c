@@ -1,4 +1,5 @@
 /* From places in stubs to the program's own code, and back. */
+#include "base/sort.h"
 #include "patch/patching.h"
 
 const struct arena *patching_arena_at(const struct patching *patching, struct live_address address)
@@ -11,15 +12,8 @@ const struct arena *patching_arena_at(const struct patching *patching, struct li
 
 const struct mark *marks_find(const mark_list *marks, uint32_t offset)
 {
-    size_t low = 0;
-    for (size_t high = marks->count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (marks->items[middle].stub <= offset)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low ? &marks->items[low - 1] : NULL;
+    size_t before = COUNT_LEADING(marks->count, i, marks->items[i].stub <= offset);
+    return before ? &marks->items[before - 1] : NULL;
 }
 
 bool patching_find_origin(const struct patching *patching, struct live_address pc,

@@ -1,9 +1,9 @@
 #include "patch/patching.h"
 
 #include "arch/runtime.h"
+#include "base/page.h"
 
 enum {
-    PAGE = 4096,
     LONGEST_WRITE = 256 * PAGE,
     ROOM_FOR_LATER = 16 * PAGE
 };

@@ -1,13 +1,11 @@
 #include "patch/window.h"
 
 #include "arch/emit.h"
+#include "base/page.h"
 
 bool patch_fits_page(const struct code_map *map, uint32_t at, uint32_t size)
 {
-    enum {
-        SMALLEST_PAGE = 4096
-    };
-    return code_address(map, at).value % SMALLEST_PAGE + size <= SMALLEST_PAGE;
+    return code_address(map, at).value % PAGE + size <= PAGE;
 }
 
 static bool is_movable(const struct plan *plan, uint32_t at, struct instruction instruction)

@@ -1,15 +1,12 @@
 #include "process/maps.h"
 
+#include "base/page.h"
 #include "process/proc.h"
 
 /* Below this, a null pointer with a large offset should still fault. */
 #define LOWEST_ADDRESS 0x100000ULL
 #define HIGHEST_ADDRESS 0x7ffffffff000ULL
 #define ROOM_FOR_STACK (128ULL << 20)
-
-enum {
-    PAGE = 4096
-};
 
 static struct process_mapping parse_line(char *at)
 {

@@ -92,7 +92,7 @@ struct byte_reader {
 static inline uint8_t next_byte(struct machine *machine, struct byte_reader *reader)
 {
     unsigned skipped = reader->address % WORD;
-    bool is_checked = reader->is_open && reader->address % (1 << SAFE_PAGE_SHIFT);
+    bool is_checked = reader->is_open && reader->address % PAGE;
     if (!reader->is_open || !skipped)
         reader->word = read_word(machine, reader->address - skipped, is_checked);
     reader->is_open = true;

@@ -18,7 +18,7 @@ static bool blocks_faults(void)
 
 bool safe_ask_kernel(struct safe_reader *reader, uint64_t address)
 {
-    uint64_t page = address >> SAFE_PAGE_SHIFT;
+    uint64_t page = address >> PAGE_BITS;
     if (!page)
         return false;
     if (reader->no_system_calls)

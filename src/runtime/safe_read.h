@@ -8,8 +8,8 @@
 #define RUNTIME_SAFE_READ_H
 
 #include "arch/inline.h"
+#include "base/page.h"
 
-#define SAFE_PAGE_SHIFT 12
 #define SAFE_PAGE_SLOTS 256
 
 struct readable_page {
@@ -33,7 +33,7 @@ bool safe_ask_kernel(struct safe_reader *reader, uint64_t address);
 static inline bool safe_is_known(const struct safe_reader *reader, uint64_t address,
                                  uint64_t period)
 {
-    uint64_t page = address >> SAFE_PAGE_SHIFT;
+    uint64_t page = address >> PAGE_BITS;
     const struct readable_page *known = &reader->pages[page % SAFE_PAGE_SLOTS];
     return known->page == page && known->period == period;
 }
@@ -47,7 +47,7 @@ static inline __attribute__((always_inline)) bool safe_read_word(struct safe_rea
     if (guarded_load(address, out))
         return true;
     reader->distrusts = true;
-    reader->pages[(address >> SAFE_PAGE_SHIFT) % SAFE_PAGE_SLOTS].period = 0;
+    reader->pages[(address >> PAGE_BITS) % SAFE_PAGE_SLOTS].period = 0;
     return false;
 }
 

@@ -1,6 +1,7 @@
 #include "runtime/unwind.h"
 
-#define PAGE 4096ULL
+#include "base/page.h"
+
 /* No frame is larger, so a read beyond this follows a bad pointer and is not worth checking. */
 #define MAX_FRAME_SIZE (64ULL << 20)
 #define MAX_GUESSED_FRAME_SIZE (1ULL << 20)

@@ -1,14 +1,11 @@
 #include "source/probes/binary.h"
 
+#include "base/page.h"
 #include "process/proc.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sys/stat.h>
-
-enum {
-    PAGE = 4096
-};
 
 static const struct process_mapping *first_mapping(const struct process_maps *maps,
                                                    const struct process_mapping *mapping)

@@ -1,5 +1,6 @@
 #include "source/probes/blocks.h"
 
+#include "base/page.h"
 #include "process/proc.h"
 
 #include <errno.h>
@@ -8,7 +9,6 @@
 #include <sys/syscall.h>
 
 enum {
-    PAGE = 4096,
     LARGEST_ERRNO = 4095
 };
 

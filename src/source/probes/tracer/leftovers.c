@@ -1,6 +1,7 @@
 #include "source/probes/tracer/leftovers.h"
 
 #include "arch/runtime.h"
+#include "base/page.h"
 
 static bool any_holds(const range_list *ranges, struct live_address address)
 {
@@ -123,9 +124,6 @@ static bool leave_island(const void *data, struct live_address *pc)
 /* A page at a time, since a write of one is all or nothing; the hops go before their islands. */
 static bool undo_jumps(const struct leftovers *leftovers, const struct memory *memory, bool hops)
 {
-    enum {
-        PAGE = 4096
-    };
     uint8_t bytes[PAGE + INSTRUCTION_MAX_LENGTH];
     const struct leftover_jump *end = leftovers->jumps.items + leftovers->jumps.count;
     for (const struct leftover_jump *first = leftovers->jumps.items, *next; first < end;

@@ -2,6 +2,7 @@
 #include "source/probes/tracer/tracer.h"
 
 #include "arch/runtime.h"
+#include "base/page.h"
 #include "runtime/stacks.h"
 #include "unwind/table.h"
 
@@ -9,7 +10,6 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
-#define PAGE 4096
 #define TABLE_ALIGNMENT 64
 
 #define IN_AREA(history, member) \
