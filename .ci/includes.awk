@@ -19,8 +19,10 @@ NR == FNR {
         split($0, columns, "|")
         count = split(columns[2] columns[4], names, "`")
         rows[names[2] "/"] = FNR
-        for (i = 4; i < count; i += 2)
-            rows["src/arch/" substr(names[i], 1, length(names[i]) - 1)] = FNR
+        for (i = 4; i < count; i += 2) {
+            sub(/\*$/, "", names[i])
+            rows["src/arch/" names[i]] = FNR
+        }
     }
     next
 }

@@ -4,8 +4,9 @@
 
 #include "arch/registers.h"
 #include "base/cursor.h"
-#include "process/memory.h"
 #include "runtime/layout.h"
+
+struct memory;
 
 /* Each is given a 32-bit word. The careful ones, and all from the third on, keep the flags. */
 enum routine {

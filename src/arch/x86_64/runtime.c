@@ -1,4 +1,5 @@
 #include "arch/x86_64/routines.h"
+#include "process/memory.h"
 
 #include "arch/instruction.h"
 #include "arch/ticks.h"
