@@ -48,8 +48,11 @@ bool runtime_unwind(struct registers *registers, uint32_t offset, const struct m
 /* From there, to what they are after the hook. */
 void runtime_skip_hook(struct registers *registers, const struct interruption *interruption);
 
-/* From anywhere inside a hook, to what they were at its start. False if it has not begun. */
-bool runtime_undo_hook(struct registers *registers, const struct memory *memory);
+/* From `within` bytes into a mark's hooks, to what they were at the start of that hook. */
+void runtime_rewind_hook(struct registers *registers, const struct memory *memory, uint32_t within,
+                         uint32_t hooks_size);
+/* The same, taking the bytes around the PC for the hooks. */
+void runtime_undo_hook(struct registers *registers, const struct memory *memory);
 
 /* For a sample: how far a thread has moved its stack pointer, `within` bytes into some hooks. */
 uint32_t runtime_hook_depth(struct cursor hooks, uint32_t within);

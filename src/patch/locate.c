@@ -27,6 +27,8 @@ bool patching_find_origin(const struct patching *patching, struct live_address p
     uint32_t within = (uint32_t)(pc.value - arena->start.value) - mark->stub;
     *out = (struct stub_place){
         .origin = address_to_live(code_address(patching->plan.map, mark->origin), patching->bias),
+        .within = within,
+        .hooks_size = mark->hooks_size,
         .in_hook = within < mark->hooks_size,
         .pushed = mark->kind == MARK_PUSHED,
     };

@@ -67,6 +67,8 @@ const struct mark *marks_find(const mark_list *marks, uint32_t offset);
 /* What a place in a stub stands for. */
 struct stub_place {
     struct live_address origin;
+    uint32_t within; /* its mark */
+    uint32_t hooks_size;
     bool in_hook;
     bool pushed; /* the stack holds a return address that it did not at `origin` */
 };

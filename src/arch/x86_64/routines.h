@@ -52,5 +52,13 @@ struct runtime_header {
 
 const struct runtime_header *runtime_header(void);
 
+/* How far a thread is through the hook that it is in. All zero between hooks. */
+struct hook_progress {
+    uint32_t bytes;
+    uint32_t depth; /* of the stack */
+};
+
+struct hook_progress hook_progress(struct cursor hooks, uint32_t within);
+
 #endif
 #endif

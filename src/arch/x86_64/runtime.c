@@ -122,34 +122,23 @@ void runtime_skip_hook(struct registers *registers, const struct interruption *i
     USER(registers)->rsp += interruption->pushed;
 }
 
-bool runtime_undo_hook(struct registers *registers, const struct memory *memory)
+void runtime_rewind_hook(struct registers *registers, const struct memory *memory, uint32_t within,
+                         uint32_t hooks_size)
 {
-    /* lea rsp, [rsp - 128], then up to two pushes, the last of five bytes. */
-    static const uint8_t opening[] = {0x48, 0x8d, 0x64, 0x24, 0x80};
+    SCOPED_FREE uint8_t *hooks = memory_resize(NULL, hooks_size, 1);
+    if (!memory_read(memory, LIVE_ADDRESS(USER(registers)->rip - within), hooks, hooks_size))
+        return;
+    struct hook_progress progress = hook_progress(cursor_over(hooks, hooks_size), within);
+    USER(registers)->rip -= progress.bytes;
+    USER(registers)->rsp += progress.depth;
+}
+
+void runtime_undo_hook(struct registers *registers, const struct memory *memory)
+{
     enum {
-        PUSH_WORD = 0x68,
-        CALL = 0xe8,
-        PUSH_WORD_SIZE = 5
+        LONGEST_HOOK = 32
     };
-    uint8_t code[sizeof opening + INSTRUCTION_MAX_LENGTH + PUSH_WORD_SIZE + 1];
-    const size_t here = sizeof code - 1;
-    user_registers *user = USER(registers);
-    if (!memory_read(memory, LIVE_ADDRESS(user->rip - here), code, sizeof code))
-        return false;
-    for (size_t back = sizeof opening; back <= here; back++) {
-        if (memcmp(code + here - back, opening, sizeof opening) != 0)
-            continue;
-        /* A hook that has ended is an earlier one, and this one has yet to begin. */
-        for (size_t at = here - back; at + PUSH_WORD_SIZE + HOOK_CALL_SIZE <= here; at++)
-            if (code[at] == PUSH_WORD && code[at + PUSH_WORD_SIZE] == CALL)
-                return false;
-        size_t pushing = back - sizeof opening;
-        unsigned pushes = code[here] == CALL ? 1 + (pushing > PUSH_WORD_SIZE) : pushing > 0;
-        user->rip -= back;
-        user->rsp += RED_ZONE + pushes * sizeof(uint64_t);
-        return true;
-    }
-    return false;
+    runtime_rewind_hook(registers, memory, LONGEST_HOOK, 2 * LONGEST_HOOK);
 }
 
 bool runtime_emulate_clock(struct registers *registers, uint32_t offset)

@@ -1,4 +1,4 @@
-/* Finds the way back to the program from a sample in a hook, with no process to ask. */
+/* Finds the way back to the program from a sample, or a thread, in a hook. */
 #include "arch/x86_64/routines.h"
 
 enum {
@@ -8,7 +8,7 @@ enum {
 };
 
 /* A hook that calls is lea rsp, [rsp - 128]; perhaps a push of an operand; push WORD; call. */
-uint32_t runtime_hook_depth(struct cursor hooks, uint32_t within)
+struct hook_progress hook_progress(struct cursor hooks, uint32_t within)
 {
     static const uint8_t opening[] = {0x48, 0x8d, 0x64, 0x24, 0x80};
     const uint8_t *code = hooks.at;
@@ -16,15 +16,19 @@ uint32_t runtime_hook_depth(struct cursor hooks, uint32_t within)
     while (opened >= sizeof opening &&
            memcmp(code + opened - sizeof opening, opening, sizeof opening) != 0)
         opened--;
-    if (opened < sizeof opening)
-        return 0;
-    for (size_t word = opened, call; (call = word + PUSH_WORD_SIZE) < size; word++) {
-        if (code[word] != PUSH_WORD || code[call] != CALL)
-            continue;
-        unsigned pushes = (word > opened && within >= word) + (within == call);
-        return within > call ? 0 : RED_ZONE + pushes * (uint32_t)sizeof(uint64_t);
-    }
-    return 0;
+    size_t word = opened, call;
+    while ((call = word + PUSH_WORD_SIZE) < size && (code[word] != PUSH_WORD || code[call] != CALL))
+        word++;
+    if (opened < sizeof opening || call >= size || within > call)
+        return (struct hook_progress){0};
+    unsigned pushes = (word > opened && within >= word) + (within == call);
+    return (struct hook_progress){(uint32_t)(within - opened + sizeof opening),
+                                  RED_ZONE + pushes * (uint32_t)sizeof(uint64_t)};
+}
+
+uint32_t runtime_hook_depth(struct cursor hooks, uint32_t within)
+{
+    return hook_progress(hooks, within).depth;
 }
 
 bool runtime_find_caller(struct live_address arena, struct live_address pc, struct cursor stack,

@@ -67,7 +67,7 @@ static void show_origin(struct thread *thread, const struct module *module,
     if (!patching_find_origin(module->patching, pc, &place))
         return;
     if (place.in_hook)
-        runtime_undo_hook(registers, &thread->process->memory);
+        runtime_rewind_hook(registers, &thread->process->memory, place.within, place.hooks_size);
     struct live_address resume = registers_pc(registers);
     if (place.pushed) {
         registers_set_sp(registers, LIVE_ADDRESS(registers_sp(registers).value + sizeof(uint64_t)));
