@@ -315,6 +315,13 @@ static bool passes_late_condition(struct decoder *decoder)
     return verdict.value && verdict.status == FETCH_OK;
 }
 
+bool fetch_is_undecided(const struct fetch_record *record)
+{
+    const struct ir *condition = record->program->late_condition;
+    struct decoder decoder = {record, .bytes = record->bytes};
+    return condition && read_number(&decoder, condition, sizeof(uint64_t)).status != FETCH_OK;
+}
+
 bool fetch_decode(const struct fetch_record *record, struct buffer *payload)
 {
     const struct fetch_program *program = record->program;

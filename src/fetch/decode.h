@@ -46,6 +46,9 @@ static inline uint8_t *fetch_decode_plain(const struct fetch_program *program, c
 /* Appends the fields to `payload`. False, appending nothing, if the late condition is. */
 bool fetch_decode(const struct fetch_record *record, struct buffer *payload);
 
+/* Whether the late condition needs a value that the record lacks. */
+bool fetch_is_undecided(const struct fetch_record *record);
+
 /*
  * For a call that ended without running its exit program, whose fields are then `missing`. False if
  * its condition does not hold, or needed that program.

@@ -143,6 +143,7 @@ void open_summary_as_json(struct buffer *out, const struct sonde_stream *stream)
     sonde_stream_summary(stream, &summary);
     json_open_line(out, "summary");
     summary_as_json(out, &summary);
+    json_unsigned(out, "undecided", catalog_number_property(stream->catalog, PROPERTY_UNDECIDED));
     json_unsigned(out, "elapsed_ns", summary.end_ns - MIN(summary.start_ns, summary.end_ns));
     const char *cost = catalog_find_property(stream->catalog, PROPERTY_CALL_COST);
     if (cost)

@@ -247,7 +247,9 @@ int32_t fetch_run(const struct fetch_input *input, uint8_t *record)
         case FETCH_END:
             return (int32_t)(machine.out - record);
         case FETCH_REQUIRE:
-            if (!value || machine.status != FETCH_OK)
+            if (machine.status != FETCH_OK)
+                return FETCH_UNDECIDED;
+            if (!value)
                 return FETCH_NO_RECORD;
             break;
         case FETCH_CONSTANT:

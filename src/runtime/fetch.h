@@ -109,7 +109,8 @@ struct fetch_input {
     struct fetch_thread *thread;
 };
 
-#define FETCH_NO_RECORD (-1)
+#define FETCH_NO_RECORD (-1) /* the condition is false */
+#define FETCH_UNDECIDED (-2) /* it needs a value that cannot be had */
 
 /* Gives the size of the record, for which there must be FETCH_MAX_RECORD bytes. */
 int32_t fetch_run(const struct fetch_input *input, uint8_t *record);

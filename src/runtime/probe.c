@@ -40,7 +40,12 @@ __attribute__((noinline)) static void run_task(struct thread_block *block,
     struct fetch_input input = {(const struct fetch_instruction *)(task + 1), block->registers,
                                 site->bias, &scratch->fetch};
     int32_t size = fetch_run(&input, scratch->record + sizeof task->reading);
-    if (size == FETCH_NO_RECORD)
+    if (size == FETCH_UNDECIDED) {
+        uint32_t reading = READING_UNDECIDED;
+        __builtin_memcpy(scratch->record, &reading, sizeof reading);
+        ring_write(block, site->word, scratch->record, sizeof reading);
+    }
+    if (size < 0)
         return;
     __builtin_memcpy(scratch->record, &task->reading, sizeof task->reading);
     if (task->flags & TASK_UNWINDS)

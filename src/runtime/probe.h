@@ -15,6 +15,9 @@ struct probe_task {
     uint32_t flags;
 };
 
+/* A record's whole data, in place of that, when its condition could not be evaluated. */
+#define READING_UNDECIDED UINT32_MAX
+
 enum probe_task_flag {
     TASK_UNWINDS = 1 << 0,
     TASK_HAS_EMPTY_FRAME = 1 << 1, /* at an entry or a return */

@@ -11,6 +11,7 @@ library_sources += files(
   'selection.c',
   'stub_log.c',
   'self.c',
+  'undecided.c',
 )
 subdir('kernel')
 subdir('probes')

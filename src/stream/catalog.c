@@ -227,6 +227,12 @@ const char *catalog_find_property(const struct catalog *catalog, const char *key
     return NULL;
 }
 
+uint64_t catalog_number_property(const struct catalog *catalog, const char *key)
+{
+    const char *text = catalog_find_property(catalog, key);
+    return text ? strtoull(text, NULL, 10) : 0;
+}
+
 const char *catalog_skip_reason(struct catalog *catalog, uint32_t point)
 {
     LOCK_SCOPE(catalog);

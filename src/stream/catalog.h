@@ -112,6 +112,8 @@ struct property {
 #define PROPERTY_KERNEL "kernel"
 /* What the probes add to the duration of one call, in picoseconds, measured during the run. */
 #define PROPERTY_CALL_COST "call_cost_ps"
+/* How many hits had a condition that could not be evaluated. */
+#define PROPERTY_UNDECIDED "undecided"
 
 struct catalog {
     struct stable_array types, objects, points, skips, contexts, renames, frames, stacks, warnings,
@@ -181,6 +183,8 @@ static inline bool catalog_has_role(const struct catalog *catalog, enum type_rol
 
 /* NULL if it was never set. */
 const char *catalog_find_property(const struct catalog *catalog, const char *key);
+/* 0 if it was never set. */
+uint64_t catalog_number_property(const struct catalog *catalog, const char *key);
 
 /* NULL for a point that was armed. */
 const char *catalog_skip_reason(struct catalog *catalog, uint32_t point);

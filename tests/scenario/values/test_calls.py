@@ -132,6 +132,10 @@ class Calls(Scenario):
             ],
         )
 
+    def test_a_result_that_was_not_seen_decides_nothing(self):
+        table = self.stat("-P", "jumps_*%call if $retval > 99", "--", build("values/calls.c"))
+        self.assertEqual((table.rows, table.summary["undecided"]), ([], 1))
+
     def test_values_survive_a_recording_and_group(self):
         program = build("values/calls.c")
         self.record("-P", "factorial%call n $retval", "--", program)

@@ -217,6 +217,26 @@ class Values(Scenario):
             },
         )
 
+    @for_each(
+        {
+            "entry": ("take if *text == 'x'", 2003, 4),
+            "guarded": ("take if step > 1 && step < 8 && *text == 'x'", 2003, 2),
+            "call": ("take%call if *text == 'x'", 2003, 4),
+            "exit": ("take%return if text[%sp - %sp] == 'x'", 2003, 4),
+            "with_duration": ("take%call if *text == 'x' || duration < 0", 2003, 4),
+            "division": ("take if 1 / (step - 7) < 9", 7, 2000),
+            "never": ("take if step == 7", 2000, 0),
+        }
+    )
+    def test_a_condition_that_faults_is_counted(self, case):
+        probe, holds, faults = case
+        command = ("-P", probe, "--", build("values/pointers.c"), "plain")
+        self.record("-g", *command)
+        for table in (self.stat(*command), self.report()):
+            self.assertEqual(table.counts(), {"take": holds})
+            self.assertEqual((table.summary["undecided"], table.summary["lost"]), (faults, 0))
+            self.assertEqual(f": {faults:,} of take" in str(table.summary["warnings"]), faults > 0)
+
     @for_each(LEVELS)
     def test_conditions_hold_when_c_says(self, toolchain):
         program = build("values/conditions.c", toolchain, ["-w"])

@@ -7,6 +7,7 @@
 
 #include "base/buffer.h"
 #include "runtime/layout.h"
+#include "source/undecided.h"
 #include "stream/event.h"
 
 /* The events of the batch being made. Until it is done, a payload is an offset into `payloads`. */
@@ -14,6 +15,7 @@ struct event_sink {
     VECTOR(struct event) events;
     struct buffer payloads;
     uint64_t time; /* of the record in hand */
+    struct undecided undecided;
 };
 
 struct open_call {

@@ -304,6 +304,8 @@ static void read_batch(struct reader *reader, struct batch *out)
     }
     read_counters(reader, now, out);
     out->last = reader->sweep_is_last && !reader->harvest.slabs.count;
+    if (out->last)
+        undecided_report(&sink->undecided, reader->setup->catalog);
 }
 
 void reader_read(struct reader *reader, struct batch *out)

@@ -79,4 +79,5 @@ void interpreter_free(struct interpreter *interpreter)
     VECTOR_FREE(&interpreter->ended_heaps);
     VECTOR_FREE(&interpreter->sink.events);
     buffer_free(&interpreter->sink.payloads);
+    undecided_free(&interpreter->sink.undecided);
 }

@@ -3,6 +3,7 @@
 #include "base/demangle.h"
 #include "base/sort.h"
 #include "fetch/decode.h"
+#include "runtime/probe.h"
 #include "source/probes/reader/holdback.h"
 
 #include <inttypes.h>
@@ -13,6 +14,7 @@ struct call_values {
     uint32_t ticket;     /* of an enter that its exit may still withdraw, else 0 */
     uint32_t stack;
     bool has_result;
+    bool is_undecided; /* the condition at its exit */
     uint32_t entry_size, result_size;
     uint8_t bytes[]; /* the entry's payload, then the result as the target wrote it */
 };
@@ -95,7 +97,10 @@ static void enter_call(struct interpreter *interpreter, const struct lane *lane,
     }
 }
 
-/* The call may be one of a chain of tail calls, and under others that an exception has left. */
+/*
+ * The call may be one of a chain of tail calls, and under others that an exception has left.
+ * `reading` is NULL if the condition could not be evaluated.
+ */
 static void keep_result(const struct lane *lane, uint32_t point, uint64_t sp,
                         const struct reading *reading, struct cursor data)
 {
@@ -105,8 +110,10 @@ static void keep_result(const struct lane *lane, uint32_t point, uint64_t sp,
         struct call_values *values = call->values;
         if (call->sp > sp && !stack->other_stacks)
             return;
-        if (call->sp != sp || call->point != point || !values ||
-            values->reading->exit_program != reading->program)
+        if (call->sp != sp || call->point != point || !values)
+            continue;
+        values->is_undecided |= !reading;
+        if (!reading || values->reading->exit_program != reading->program)
             continue;
         values = call->values =
             memory_resize(values, 1, sizeof *values + values->entry_size + cursor_left(&data));
@@ -123,12 +130,19 @@ void interpret_values(struct interpreter *interpreter, const struct lane *lane, 
     struct event_sink *sink = &interpreter->sink;
     enum record_kind kind = word & RECORD_KIND_MASK;
     uint32_t point = word >> RECORD_POINT_SHIFT;
-    const struct reading *reading = readings_find(interpreter->readings, cursor_u32(&data));
+    uint32_t number = cursor_u32(&data);
+    const struct reading *reading = readings_find(interpreter->readings, number);
+    bool is_point = point - 1 < interpreter->point_end - 1;
     bool is_entry = kind != RECORD_POINT && kind != RECORD_RESULT;
     uint32_t stack =
         reading && reading->unwinds ? interpret_last_stack(interpreter, lane, &data) : 0;
-    if (!reading || data.failed || point - 1 >= interpreter->point_end - 1 ||
-        (kind == RECORD_RESULT && !reading->program)) {
+    if (number == READING_UNDECIDED && is_point) {
+        if (kind == RECORD_RESULT)
+            keep_result(lane, point, sp, NULL, data);
+        else
+            undecided_add(&sink->undecided, point);
+    } else if (!reading || data.failed || !is_point ||
+               (kind == RECORD_RESULT && !reading->program)) {
         interpreter->garbled++;
     } else if (is_entry) {
         enter_call(interpreter, lane, word, sp, reading, stack, data);
@@ -147,8 +161,9 @@ void interpret_values(struct interpreter *interpreter, const struct lane *lane, 
 
 /* Whether the call's condition holds. */
 static bool write_exit_payload(const struct call_values *values, const struct event *exit,
-                               struct buffer *payloads)
+                               struct event_sink *sink)
 {
+    struct buffer *payloads = &sink->payloads;
     const struct fetch_program *program = values->reading->exit_program;
     if (!program) {
         buffer_append(payloads, values->bytes, values->entry_size);
@@ -159,12 +174,19 @@ static bool write_exit_payload(const struct call_values *values, const struct ev
                   values->image);
     record.duration = exit->value;
     record.entry_payload = cursor_over(values->bytes, values->entry_size);
-    if (values->has_result && !(exit->flags & (EVENT_UNWOUND | EVENT_UNFINISHED)))
-        return fetch_decode(&record, payloads);
-    struct value missing = {VALUE_UNAVAILABLE, .number = UNAVAILABLE_TAIL_CALL};
     if (exit->flags & (EVENT_UNWOUND | EVENT_UNFINISHED))
-        missing = (struct value){.kind = VALUE_ABSENT};
-    return fetch_decode_missing(&record, &missing, payloads);
+        return fetch_decode_missing(&record, &(struct value){.kind = VALUE_ABSENT}, payloads);
+    struct value unseen = {VALUE_UNAVAILABLE, .number = UNAVAILABLE_TAIL_CALL};
+    if (values->has_result ? fetch_decode(&record, payloads)
+                           : fetch_decode_missing(&record, &unseen, payloads))
+        return true;
+    /* At a return, the target says nothing if its part of the condition is false. */
+    bool is_undecided = program->condition && !values->has_result
+                            ? values->is_undecided || (exit->flags & EVENT_TAIL)
+                            : fetch_is_undecided(&record);
+    if (is_undecided)
+        undecided_add(&sink->undecided, exit->point);
+    return false;
 }
 
 static void add_to_last_event(struct event_sink *sink, struct call_values *values)
@@ -172,7 +194,7 @@ static void add_to_last_event(struct event_sink *sink, struct call_values *value
     struct event *event = VECTOR_LAST(&sink->events);
     event->stack = values->stack;
     size_t start = sink->payloads.size;
-    bool holds = write_exit_payload(values, event, &sink->payloads);
+    bool holds = write_exit_payload(values, event, sink);
     attach_payload(sink, start);
     if (values->ticket)
         holdback_mark(event, values->ticket, holds);
