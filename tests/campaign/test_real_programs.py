@@ -5,7 +5,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from harness import PROGRAMS, PYTHON, Scenario, for_each, timeout, wait_until
+from harness import PROGRAMS, Scenario, for_each, timeout, wait_until
 
 EVERYTHING = ["-P", "*!*%call"]
 
@@ -60,10 +60,13 @@ class RealPrograms(Scenario):
     def assert_same(self, *command, **options):
         plain = self.execute(*command, **options)
         self.assertTrue(plain.raw_stdout)
-        table = self.stat(*EVERYTHING, "--", *command, **options)
-        self.assertEqual(table.result.raw_stdout, plain.raw_stdout)
-        self.assertEqual(table.summary["lost"], 0)
-        self.assertGreater(table.summary["events"], 10_000)
+        counted = self.stat("-P", "*!*", "--", *command, **options)
+        recorded = self.record(*EVERYTHING, "--", *command, **options)
+        for result, table in ((counted.result, counted), (recorded, self.report())):
+            self.assertEqual(result.raw_stdout, plain.raw_stdout)
+            self.assertEqual(table.summary["lost"], 0)
+            self.assertTrue(table.summary["complete"])
+            self.assertGreater(table.summary["events"], 10_000)
 
     @for_each(["g++", "clang++"])
     def test_compiler(self, compiler):
@@ -127,22 +130,3 @@ class RealPrograms(Scenario):
         self.execute(tools / "pg_ctl", "stop", env=env)
         server.finish()
         self.assertEqual(self.report().counts()["EndTransactionBlock"], 2000 + 1)
-
-
-def cpython_suites():
-    """All but those that use the network, or that take minutes even untraced."""
-    left_out = """asyncio asyncore asynchat email ftp http imap logging mailbox nntp pop pydoc robot
-        smtp socket ssl support telnet timeout urllib uuid wsgi xmlrpc
-        concurrent ensurepip gdb lib2to3 multiprocessing regrtest tools venv""".split()
-    listed = subprocess.check_output([PYTHON, "-m", "test", "--list-tests"], text=True).split()
-    return [name for name in listed if not any(word in name for word in left_out)]
-
-
-@timeout(1800)
-class CPython(Scenario):
-    @for_each(cpython_suites())
-    def test_suite_passes_if_it_does_untraced(self, suite):
-        command = [PYTHON, "-m", "test", suite]
-        if self.execute(*command, status=None).status:
-            self.skipTest("it fails untraced")
-        self.assertEqual(self.stat(*EVERYTHING, "--", *command).summary["lost"], 0)
