@@ -115,6 +115,15 @@ static inline uint64_t instruction_reference(struct instruction instruction, con
     return instruction.reference == REFERENCE_CONSTANT ? (uint32_t)number : end + (uint64_t)number;
 }
 
+/* The number that one with REFERENCE_MEMORY stores there, if it could be an address; else 0. */
+static inline uint64_t instruction_constant(struct instruction instruction, const uint8_t *bytes)
+{
+    uint32_t number = 0;
+    if (instruction.length == instruction.reference_at + 2 * sizeof number)
+        memcpy(&number, bytes + instruction.length - sizeof number, sizeof number);
+    return number;
+}
+
 /* Whether the code is what a signal handler returns to. Unwinders know it by its bytes. */
 bool code_is_signal_return(struct cursor code);
 

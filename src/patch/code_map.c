@@ -176,6 +176,7 @@ struct code_map *code_map_new(struct object *object, struct decoder *decoder)
     SCOPED_FREE mention_list mentions = {0};
     sweep_code(map, &mentions);
     pin_outside_references(map);
+    pin_restartable_sequences(map);
     pin_jump_tables(map, &mentions);
     sort_by_key(map->crossings.items, map->crossings.count, sizeof(struct crossing));
     classify_functions(map);

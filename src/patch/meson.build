@@ -6,6 +6,7 @@ library_sources += files(
   'pins.c',
   'plan.c',
   'reach.c',
+  'restartable.c',
   'skip.c',
   'stubs.c',
   'sweep.c',

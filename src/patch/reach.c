@@ -128,20 +128,23 @@ static bool has_unknown_targets(struct walk *walk, uint32_t at, uint32_t *end)
     struct code_map *map = walk->map;
     bool is_code = true;
     bool has_exit = false;
+    bool has_label = false;
     while (at < walk->end && !(map->facts[at] & BYTE_CODE)) {
         struct instruction instruction = code_decode(map, at);
         is_code &= !(map->facts[at] & BYTE_DATA) && instruction.flow != FLOW_INVALID;
         has_exit |= instruction.flow == FLOW_RETURN;
+        has_label |= map->facts[at] & BYTE_PINNED;
         do
             at++;
         while (at < walk->end && !code_is_swept(map, at) && !(map->facts[at] & BYTE_CODE));
     }
     *end = at;
-    if (!is_code || !(map->function_facts[walk->function] & FUNCTION_JUMPS_INDIRECTLY))
-        return false;
-    if (has_exit)
-        map->function_facts[walk->function] |= FUNCTION_HIDES_EXITS;
-    return true;
+    uint16_t *facts = &map->function_facts[walk->function];
+    bool has_table = is_code && (*facts & FUNCTION_JUMPS_INDIRECTLY);
+    /* Another function may jump to a label that this one handed out, as __builtin_longjmp does. */
+    if (has_exit && (has_table || (is_code && has_label && (*facts & FUNCTION_TAKES_LABELS))))
+        *facts |= FUNCTION_HIDES_EXITS;
+    return has_table;
 }
 
 /* Returns whether control can arrive anywhere in the function. */

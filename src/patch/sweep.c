@@ -84,24 +84,32 @@ static void note_address(struct sweep *sweep, struct file_address address, uint3
         VECTOR_PUSH(&sweep->mentions, (struct mention){address, sweep->function});
 }
 
+static void note_constant(struct sweep *sweep, struct file_address address)
+{
+    enum {
+        LOWEST_LOAD_ADDRESS = 0x10000
+    };
+    if (!sweep->is_relocatable && address.value >= LOWEST_LOAD_ADDRESS)
+        note_address(sweep, address, code_offset(&sweep->map, address));
+}
+
 static void note_reference(struct sweep *sweep, uint32_t at, struct instruction instruction)
 {
     enum {
-        WIDEST_PLAIN_LOAD = 8,
-        LOWEST_LOAD_ADDRESS = 0x10000
+        WIDEST_PLAIN_LOAD = 8
     };
     const struct code_map *map = &sweep->map;
     struct file_address address = code_reference(map, at, instruction);
     uint32_t to = code_offset(map, address);
     switch (instruction.reference) {
     case REFERENCE_CONSTANT:
-        if (!sweep->is_relocatable && address.value >= LOWEST_LOAD_ADDRESS)
-            note_address(sweep, address, to);
+        note_constant(sweep, address);
         break;
     case REFERENCE_ADDRESS:
         note_address(sweep, address, to);
         break;
     case REFERENCE_MEMORY:
+        note_constant(sweep, FILE_ADDRESS(instruction_constant(instruction, map->bytes + at)));
         if (to != NO_OFFSET && sweep->function != NO_FUNCTION)
             for (uint32_t i = to; i < MIN(to + WIDEST_PLAIN_LOAD, map->size); i++)
                 note(sweep, i, BYTE_DATA);

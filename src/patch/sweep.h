@@ -18,6 +18,9 @@ void sweep_code(struct code_map *map, mention_list *mentions);
 /* Pins what symbols, relocations, exception tables and data point to. */
 void pin_outside_references(struct code_map *map);
 
+/* Keeps restartable sequences where they are, and finds the code that their aborts lead to. */
+void pin_restartable_sequences(struct code_map *map);
+
 void pin_jump_tables(struct code_map *map, const mention_list *mentions);
 
 #endif

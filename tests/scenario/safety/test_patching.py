@@ -22,7 +22,8 @@ def addresses(program):
 class BranchTargets(Exact):
     @for_each([GCC, NO_PIE])
     def test_inside_the_first_five_bytes(self, toolchain):
-        names = "from_loop loop_at_entry from_jump_table from_label_table from_label_address"
+        names = """from_loop loop_at_entry from_jump_table from_label_table from_label_address
+                   from_stored_label"""
         self.assert_exact(
             [assembled("branch_targets", toolchain, "cc")],
             dict.fromkeys(names.split(), 10) | {"from_landing_pad": 2},
@@ -39,6 +40,10 @@ class BranchTargets(Exact):
         paths = dict.fromkeys(["drain", "last", "choose", "interpret"], 8)
         # A table may lead straight to a `ret`, with no padding near it.
         self.assert_exact([program], paths, may_skip=["choose", "interpret"])
+
+    def test_an_exit_that_only_a_nonlocal_goto_reaches(self):
+        program = assembled("branch_targets", driver="cc")
+        self.assert_counted([program], {"from_callee": 10}, may_skip=["from_callee"])
 
 
 class TightCode(Exact):
@@ -129,6 +134,11 @@ class DisplacedInstructions(Exact):
         paths = dict.fromkeys(leaves + callers + [f"{c} return_address" for c in callers], 4)
         # A call through the stack cannot be moved, and only one byte comes before it.
         self.assert_exact([assembled("displaced", toolchain)], paths, may_skip=["stack_call"])
+
+    @for_each([GCC, NO_PIE, GCC.plus("-fuse-ld=lld")])
+    def test_a_restartable_sequence_stays_in_place(self, toolchain):
+        program = assembled("restartable", toolchain)
+        self.assert_exact([program], {"commit": 6, "commit_apart": 6})
 
     def test_fault_is_mended_and_retried(self):
         self.assert_exact([assembled("faults"), "mend"], {"load_first": 3, "load_last": 3})

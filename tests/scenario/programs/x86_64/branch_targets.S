@@ -71,6 +71,40 @@ function from_label_address
 2:  ret
 end from_label_address
 
+function from_stored_label
+    xor %eax, %eax
+1:  inc %eax
+#ifdef __PIE__
+    lea 1b(%rip), %rdx
+    mov %rdx, .Lstored(%rip)
+#else
+    movq $1b, .Lstored(%rip)
+#endif
+    dec %edi
+    jz 2f
+    jmp *.Lstored(%rip)
+2:  ret
+end from_stored_label
+
+/* As with __builtin_setjmp, it gives its callee another place to come back to. */
+function from_callee
+    lea 1f(%rip), %rsi
+    mov %rsp, %rdx
+    call return_or_jump
+    mov $1, %eax
+    ret
+1:  mov $2, %eax
+    ret
+end from_callee
+
+function return_or_jump
+    test $1, %edi
+    jnz 1f
+    ret
+1:  mov %rdx, %rsp
+    jmp *%rsi
+end return_or_jump
+
 /* Calls its argument, and counts in `unwound` the exceptions that pass. */
 function from_landing_pad
     .cfi_personality 0x9b, .Lpersonality
@@ -107,3 +141,7 @@ end from_landing_pad
     .quad .Llabel_again, .Llabel_done
 .Lpersonality:
     .quad __gxx_personality_v0
+
+    .data
+.Lstored:
+    .quad 0

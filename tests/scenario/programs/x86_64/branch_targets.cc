@@ -3,6 +3,7 @@
 extern "C" {
 int from_loop(int), loop_at_entry(int, int), shared_body(int), from_elsewhere(int);
 int from_jump_table(int), from_label_table(int), from_label_address(int);
+int from_stored_label(int), from_callee(int);
 void from_landing_pad(void (*)());
 int unwound;
 }
@@ -27,6 +28,8 @@ int main()
         CHECK(from_jump_table(i) == i);
         CHECK(from_label_table(i) == i);
         CHECK(from_label_address(i) == i);
+        CHECK(from_stored_label(i) == i);
+        CHECK(from_callee(i) == 1 + i % 2);
     }
     CHECK(!passes_exception([] {}));
     CHECK(passes_exception([] { throw 1; }) && unwound == 1);
