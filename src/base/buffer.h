@@ -41,6 +41,18 @@ static inline uint8_t *varint_write(uint8_t *to, uint64_t value)
     return to;
 }
 
+/* The same, with no loop for the seven bytes that most addresses take. It may write one more. */
+static inline uint8_t *varint_write_address(uint8_t *to, uint64_t value)
+{
+    if ((value >> 42) - 1 >= 0x7f)
+        return varint_write(to, value);
+    uint64_t bytes = (value & 0x000000000fffffff) | (value >> 28) << 32;
+    bytes = (bytes & 0x00003fff00003fff) | (bytes & 0x0fffc0000fffc000) << 2;
+    bytes += (bytes & 0x3f803f803f803f80) + 0x0000808080808080;
+    memcpy(to, &bytes, sizeof bytes);
+    return to + 7;
+}
+
 static inline void buffer_varint(struct buffer *buffer, uint64_t value)
 {
     uint8_t *start = buffer_reserve(buffer, VARINT_MAX_SIZE);

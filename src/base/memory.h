@@ -5,12 +5,15 @@
 #ifndef BASE_MEMORY_H
 #define BASE_MEMORY_H
 
+#include "base/compiler.h"
+
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
@@ -19,8 +22,6 @@
 /* -1, 0 or 1, for qsort. */
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 #define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
-#define LIKELY(condition) __builtin_expect(!!(condition), 1)
-#define UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
 static inline uint64_t align_down(uint64_t value, uint64_t power_of_two)
 {
@@ -30,6 +31,21 @@ static inline uint64_t align_down(uint64_t value, uint64_t power_of_two)
 static inline uint64_t align_up(uint64_t value, uint64_t power_of_two)
 {
     return align_down(value + power_of_two - 1, power_of_two);
+}
+
+/* memcpy, with no call and no branch that depends on the size if that is from 8 to 32. */
+static inline void memory_copy_short(uint8_t *to, const uint8_t *from, size_t size)
+{
+    const size_t word = sizeof(uint64_t), last = size - word;
+    if (UNLIKELY(last > 3 * word)) {
+        memcpy(to, from, size);
+        return;
+    }
+    const size_t second = MIN(word, last), third = MIN(2 * word, last);
+    memcpy(to, from, word);
+    memcpy(to + second, from + second, word);
+    memcpy(to + third, from + third, word);
+    memcpy(to + last, from + last, word);
 }
 
 #define NEVER_NULL __attribute__((returns_nonnull, warn_unused_result))

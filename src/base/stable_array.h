@@ -30,6 +30,8 @@ static inline unsigned stable_top_bit(uint32_t index)
 
 static inline void *stable_at(const struct stable_array *array, uint32_t index, size_t item_size)
 {
+    if (index < 1U << STABLE_FIRST_BITS)
+        return array->segments[0] + index * item_size;
     unsigned top = stable_top_bit(index);
     uint64_t within = index + (1ULL << STABLE_FIRST_BITS) - (1ULL << top);
     return array->segments[top - STABLE_FIRST_BITS] + within * item_size;

@@ -3,6 +3,7 @@
  * nothing and writes straight into the ring. Whenever anything is out of the ordinary it gives up,
  * having done nothing that counts, and the probe takes the long way.
  */
+#include "base/compiler.h"
 #include "runtime/probe.h"
 #include "runtime/ring.h"
 
@@ -55,12 +56,19 @@ static inline bool direct_record(struct thread_block *block, const struct probe_
     return true;
 }
 
-/* Where the routine for C code comes in. */
-void runtime_hook(struct thread_block *block, const struct probe_site *site)
+OUT_OF_LINE static void run_probe(struct thread_block *block, const struct probe_site *site)
 {
     const struct probe_scratch *scratch =
         (struct probe_scratch *)((char *)block + BLOCK_HEADER_SIZE + BLOCK_STACK_SIZE);
-    if ((site->word & RECORD_KIND_MASK) == RECORD_SOURCE ||
-        !direct_record(block, site, (const struct probe_task *)(site + 1), &scratch->fetch.reader))
+    if (!direct_record(block, site, (const struct probe_task *)(site + 1), &scratch->fetch.reader))
         runtime_probe(block, site);
+}
+
+/* Where the routine for C code comes in. */
+void runtime_hook(struct thread_block *block, const struct probe_site *site)
+{
+    if ((site->word & RECORD_KIND_MASK) == RECORD_SOURCE)
+        heap_hook(block, site);
+    else
+        run_probe(block, site);
 }

@@ -3,6 +3,7 @@
  * cannot be comes after the record.
  */
 #include "arch/inline.h"
+#include "base/compiler.h"
 #include "runtime/ring.h"
 #include "runtime/stacks.h"
 
@@ -22,15 +23,16 @@ struct hook_call {
     struct thread_block *block;
     struct heap_thread *thread;
     struct heap_state *state;
+    const struct heap_settings *settings;
     uint64_t sp;
 };
 
-static inline uint64_t argument(const struct hook_call *call, unsigned number)
+static ALWAYS_INLINE uint64_t argument(const struct hook_call *call, unsigned number)
 {
     return number ? call->block->registers[argument_register(number - 1)] : 0;
 }
 
-static inline void mark_call(struct call_mark *mark, uint64_t sp, uint32_t word)
+static ALWAYS_INLINE void mark_call(struct call_mark *mark, uint64_t sp, uint32_t word)
 {
     mark->sp = 0;
     IN_ORDER();
@@ -41,35 +43,36 @@ static inline void mark_call(struct call_mark *mark, uint64_t sp, uint32_t word)
 }
 
 /* An exception or a longjmp leaves a call without passing its exit. */
-static inline bool is_inside(const struct call_mark *mark, uint64_t sp, uint64_t deepest)
+static ALWAYS_INLINE bool is_inside(const struct call_mark *mark, uint64_t sp, uint64_t deepest)
 {
     return mark->sp - sp <= deepest && stack_word_at(mark->sp) == mark->return_address;
 }
 
-static inline uint64_t key_of(uint64_t pointer, uint8_t flags)
+static ALWAYS_INLINE uint64_t key_of(uint64_t pointer, uint8_t flags)
 {
     return flags & HEAP_IS_OWN ? pointer | OWN_BLOCK : pointer;
 }
 
-static inline uint64_t hash_region(uint64_t key, unsigned bits)
+static ALWAYS_INLINE uint64_t hash_region(uint64_t key, unsigned bits)
 {
     return (key >> (bits + BLOCK_ALIGNMENT_BITS)) * 0x9e3779b97f4a7c15;
 }
 
 /* Neighbours stay neighbours, so that threads with arenas of their own share no cache lines. */
-static inline uint64_t index_of(uint64_t key, unsigned bits)
+static ALWAYS_INLINE uint64_t index_of(uint64_t key, unsigned bits)
 {
     return ((key >> BLOCK_ALIGNMENT_BITS) + (hash_region(key, bits) >> 32)) % (1U << bits);
 }
 
-static inline uint8_t tag_of(uint64_t key)
+static ALWAYS_INLINE uint8_t tag_of(uint64_t key)
 {
     return (uint8_t)((hash_region(key, HEAP_TAG_BITS) >> 56 ^ key % 16 << 1) | 1);
 }
 
-static inline bool is_noted(const struct heap_state *state, uint64_t key)
+static ALWAYS_INLINE bool is_noted(const struct hook_call *call, uint64_t key)
 {
-    if (!state->settings.selective)
+    const struct heap_state *state = call->state;
+    if (!call->settings->selective)
         return __atomic_load_n(&state->tags[index_of(key, HEAP_TAG_BITS)], __ATOMIC_RELAXED) ==
                tag_of(key);
     uint64_t found =
@@ -77,9 +80,10 @@ static inline bool is_noted(const struct heap_state *state, uint64_t key)
     return found == key || found == CROWDED;
 }
 
-static inline void note_block(struct heap_state *state, uint64_t key)
+static ALWAYS_INLINE void note_block(const struct hook_call *call, uint64_t key)
 {
-    if (!state->settings.selective) {
+    struct heap_state *state = call->state;
+    if (!call->settings->selective) {
         __atomic_store_n(&state->tags[index_of(key, HEAP_TAG_BITS)], tag_of(key), __ATOMIC_RELAXED);
         return;
     }
@@ -89,16 +93,17 @@ static inline void note_block(struct heap_state *state, uint64_t key)
         __atomic_store_n(slot, CROWDED, __ATOMIC_RELAXED);
 }
 
-static inline void drop_block(struct heap_state *state, uint64_t key)
+static ALWAYS_INLINE void drop_block(const struct hook_call *call, uint64_t key)
 {
-    if (state->settings.selective)
+    struct heap_state *state = call->state;
+    if (call->settings->selective)
         __sync_val_compare_and_swap(&state->selected[index_of(key, HEAP_SELECTED_BITS)], key, 0);
     else
         __atomic_store_n(&state->tags[index_of(key, HEAP_TAG_BITS)], 0, __ATOMIC_RELAXED);
 }
 
 /* Exponentially distributed, so that every byte has the same chance: -ln(u) * mean. */
-__attribute__((noinline)) static int64_t draw_interval(struct heap_thread *thread, uint64_t mean)
+OUT_OF_LINE static int64_t draw_interval(struct heap_thread *thread, uint64_t mean)
 {
     const unsigned fraction_bits = 20;
     const uint64_t ln2 = 726817; /* with that many fraction bits */
@@ -117,8 +122,8 @@ __attribute__((noinline)) static int64_t draw_interval(struct heap_thread *threa
     return (int64_t)(scaled >> 2 * fraction_bits) + 1;
 }
 
-static inline bool selects(struct heap_thread *thread, const struct heap_settings *settings,
-                           uint64_t size)
+static ALWAYS_INLINE bool selects(struct heap_thread *thread, const struct heap_settings *settings,
+                                  uint64_t size)
 {
     if (size < settings->min_size || size > settings->max_size)
         return false;
@@ -132,67 +137,72 @@ static inline bool selects(struct heap_thread *thread, const struct heap_setting
     return reached;
 }
 
-static inline struct heap_record *start_record(const struct hook_call *call, uint64_t pointer,
-                                               uint16_t flags)
+/* Writes the first `size` bytes of the record, straight into the ring if it has room for any stack.
+ */
+static ALWAYS_INLINE void write_record(const struct hook_call *call, uint32_t word,
+                                       struct heap_record record, uint32_t size, bool with_stack)
 {
-    struct heap_record *record = (struct heap_record *)stack_scratch_of(call->block)->record;
-    record->serial_and_flags = call->thread->serial | (uint32_t)flags << 16;
-    record->pointer = pointer;
-    return record;
+    struct thread_block *block = call->block;
+    uint8_t *in_place =
+        ring_room_in_place(block, sizeof record + (with_stack ? STACK_NOTE_MAX_SIZE : 0));
+    uint8_t *data = in_place ? in_place : stack_scratch_of(block)->record;
+    struct heap_record *to = (struct heap_record *)data;
+    to->serial_and_flags = record.serial_and_flags;
+    to->pointer = record.pointer;
+    if (size > offsetof(struct heap_record, size))
+        to->size = record.size;
+    if (size > offsetof(struct heap_record, old_pointer))
+        to->old_pointer = record.old_pointer;
+    if (with_stack)
+        size = (uint32_t)(stack_note_write(data + size, block, STACK_FROM_CALLER) - data);
+
+    if (in_place)
+        ring_commit_in_place(block, word, data, size);
+    bool written = in_place || ring_write(block, word, data, size);
+    if (with_stack)
+        stack_note_done(block, written);
 }
 
-static inline void write_record(const struct hook_call *call, uint32_t word, uint32_t size,
-                                bool with_stack)
+static ALWAYS_INLINE void record_free(const struct hook_call *call, uint32_t word, uint64_t pointer,
+                                      uint8_t flags)
 {
-    uint8_t *data = stack_scratch_of(call->block)->record;
-    if (!with_stack) {
-        ring_write(call->block, word, data, size);
-        return;
-    }
-    uint8_t *end = stack_note_write(data + size, call->block, STACK_FROM_CALLER);
-    stack_note_done(call->block, ring_write(call->block, word, data, (uint32_t)(end - data)));
-}
-
-static inline void record_free(const struct hook_call *call, uint32_t word, uint64_t pointer,
-                               uint8_t flags)
-{
-    const struct heap_settings *settings = &call->state->settings;
+    const struct heap_settings *settings = call->settings;
     uint64_t key = key_of(pointer, flags);
-    bool noted = is_noted(call->state, key);
+    bool noted = is_noted(call, key);
     if (!noted && settings->selective) {
         key ^= OWN_BLOCK;
-        noted = settings->has_own && is_noted(call->state, key);
+        noted = settings->has_own && is_noted(call, key);
     }
     if (!pointer || settings->no_frees || (settings->selective && !noted))
         return;
-    start_record(call, pointer, 0);
-    write_record(call, word, HEAP_FREE_RECORD_SIZE,
+    write_record(call, word, (struct heap_record){.pointer = pointer}, HEAP_FREE_RECORD_SIZE,
                  settings->free_stacks || (settings->doubtful_stacks && !noted));
     if (noted)
-        drop_block(call->state, key);
+        drop_block(call, key);
 }
 
-static inline void begin_allocation(const struct hook_call *call, struct heap_signature signature,
-                                    uint64_t size, bool is_repeat)
+static ALWAYS_INLINE void begin_allocation(const struct hook_call *call,
+                                           struct heap_signature signature, uint64_t size,
+                                           bool is_repeat)
 {
     struct heap_thread *thread = call->thread;
     thread->signature = signature;
     thread->size = size;
     thread->out = argument(call, signature.out);
     thread->old_pointer = argument(call, signature.pointer);
-    thread->selected = selects(thread, &call->state->settings, size);
+    thread->selected = selects(thread, call->settings, size);
     thread->serial++;
     /* Another thread may be given the old block before this call ends. */
     uint64_t old_key = key_of(thread->old_pointer, signature.flags);
-    bool noted = thread->old_pointer && is_noted(call->state, old_key);
+    bool noted = thread->old_pointer && is_noted(call, old_key);
     thread->old_was_noted = noted || (is_repeat && thread->old_was_noted);
     IN_ORDER();
     if (noted)
-        drop_block(call->state, old_key);
+        drop_block(call, old_key);
 }
 
-static inline void enter(const struct hook_call *call, uint32_t word,
-                         struct heap_signature signature)
+static ALWAYS_INLINE void enter(const struct hook_call *call, uint32_t word,
+                                struct heap_signature signature)
 {
     struct heap_thread *thread = call->thread;
     uint64_t value = argument(call, signature.size ? signature.size : signature.pointer);
@@ -226,10 +236,11 @@ static inline void enter(const struct hook_call *call, uint32_t word,
     }
 }
 
-static inline void record_allocation(const struct hook_call *call, uint64_t result, uint16_t flags)
+static ALWAYS_INLINE void record_allocation(const struct hook_call *call,
+                                            struct heap_signature signature, uint64_t result,
+                                            uint16_t flags)
 {
     const struct heap_thread *thread = call->thread;
-    struct heap_signature signature = thread->signature;
     uint64_t pointer = result;
     if (signature.out)
         pointer = (uint32_t)result ? 0 : stack_word_at(thread->out);
@@ -238,23 +249,23 @@ static inline void record_allocation(const struct hook_call *call, uint64_t resu
 
     bool failed = !pointer && thread->size;
     if (failed && thread->old_was_noted)
-        note_block(call->state, key_of(thread->old_pointer, signature.flags));
-    if (!thread->selected && (failed || !thread->old_was_noted || call->state->settings.no_frees))
+        note_block(call, key_of(thread->old_pointer, signature.flags));
+    if (!thread->selected && (failed || !thread->old_was_noted || call->settings->no_frees))
         return;
     if (failed && (signature.flags & HEAP_RESIZES_IN_PLACE))
         return;
     if (thread->selected && pointer)
-        note_block(call->state, key_of(pointer, signature.flags));
-    struct heap_record *record =
-        start_record(call, pointer, flags | (thread->selected ? 0 : HEAP_RECORD_OLD_ONLY));
-    record->size = thread->size;
-    record->old_pointer = thread->old_pointer;
-    write_record(call, thread->open.word, heap_record_size(&signature),
-                 thread->selected && call->state->settings.allocation_stacks);
+        note_block(call, key_of(pointer, signature.flags));
+    flags |= thread->selected ? 0 : HEAP_RECORD_OLD_ONLY;
+    struct heap_record record = {thread->serial | (uint32_t)flags << 16, pointer, thread->size,
+                                 thread->old_pointer};
+    write_record(call, thread->open.word, record, heap_record_size(&signature),
+                 thread->selected && call->settings->allocation_stacks);
 }
 
 /* The call is closed before its record is written, since nothing is sure to happen after. */
-static inline void leave(const struct hook_call *call, uint64_t result)
+static ALWAYS_INLINE void leave(const struct hook_call *call, struct heap_signature signature,
+                                uint64_t result)
 {
     struct heap_thread *thread = call->thread;
     bool is_repeat = thread->closing_sp == call->sp;
@@ -268,8 +279,8 @@ static inline void leave(const struct hook_call *call, uint64_t result)
     thread->closing_sp = call->sp;
     IN_ORDER();
     thread->open.sp = thread->passing.sp = 0;
-    if (thread->signature.size)
-        record_allocation(call, result, is_repeat ? HEAP_RECORD_REPEATED : 0);
+    if (signature.size)
+        record_allocation(call, signature, result, is_repeat ? HEAP_RECORD_REPEATED : 0);
     IN_ORDER();
     thread->closing_sp = 0;
 }
@@ -307,7 +318,7 @@ static void ask_to_follow(const struct hook_call *call, uint64_t target)
 }
 
 /* A jump to somewhere that is known only now, whose returns must have hooks before it is made. */
-__attribute__((noinline)) static void jump(const struct hook_call *call, uint64_t target)
+OUT_OF_LINE static void jump(const struct hook_call *call, uint64_t target)
 {
     uint64_t found = *heap_tail_slot(call->state->tails, target);
     if (found == target)
@@ -321,19 +332,73 @@ __attribute__((noinline)) static void jump(const struct hook_call *call, uint64_
         call->block->dropped[RECORD_SOURCE]++;
 }
 
-void heap_hook(struct thread_block *block, const struct probe_site *site)
+static ALWAYS_INLINE struct hook_call call_in(struct thread_block *block,
+                                              const struct heap_settings *settings)
 {
     struct stack_scratch *scratch = stack_scratch_of(block);
-    struct stack_area *area = target_pointer(scratch->area);
+    struct heap_state *state = &((struct stack_area *)target_pointer(scratch->area))->heap;
+    return (struct hook_call){block, &scratch->heap, state, settings ? settings : &state->settings,
+                              block->registers[SP_REGISTER]};
+}
+
+OUT_OF_LINE static void hook_any(struct thread_block *block, const struct probe_site *site)
+{
     const struct heap_site *own = (const struct heap_site *)(site + 1);
-    struct hook_call call = {block, &scratch->heap, &area->heap, block->registers[SP_REGISTER]};
-    if (own->inner_size && stack_word_at(call.sp) - site->bias - own->inner_start < own->inner_size)
-        return;
+    struct hook_call call = call_in(block, NULL);
     if (own->kind == HEAP_SITE_ENTRY)
         enter(&call, site->word, own->signature);
     else if (own->kind != HEAP_SITE_JUMP)
-        leave(&call, own->kind == HEAP_SITE_RETURN ? block->registers[RESULT_REGISTER]
-                                                   : argument(&call, 1));
-    else if (scratch->heap.open.sp == call.sp)
+        leave(&call, call.thread->signature,
+              own->kind == HEAP_SITE_RETURN ? block->registers[RESULT_REGISTER]
+                                            : argument(&call, 1));
+    else if (call.thread->open.sp == call.sp)
         jump(&call, jump_target(&call, site, &own->operand));
+}
+
+/* The same three times more, compiled for malloc and free under the usual settings. */
+static const struct heap_settings usual_settings = HEAP_USUAL_SETTINGS;
+static const struct heap_signature like_malloc = {.size = 1};
+static const struct heap_signature like_free = {.pointer = 1, .flags = HEAP_IS_LEAF};
+
+OUT_OF_LINE static void enter_malloc(struct thread_block *block, uint32_t word)
+{
+    struct hook_call call = call_in(block, &usual_settings);
+    enter(&call, word, like_malloc);
+}
+
+OUT_OF_LINE static void leave_malloc(struct thread_block *block)
+{
+    struct hook_call call = call_in(block, &usual_settings);
+    leave(&call, like_malloc, block->registers[RESULT_REGISTER]);
+}
+
+OUT_OF_LINE static void enter_free(struct thread_block *block, uint32_t word)
+{
+    struct hook_call call = call_in(block, &usual_settings);
+    enter(&call, word, like_free);
+}
+
+static ALWAYS_INLINE bool is_like(const struct heap_signature *a, const struct heap_signature *b)
+{
+    uint64_t words[2];
+    __builtin_memcpy(&words[0], a, sizeof *a);
+    __builtin_memcpy(&words[1], b, sizeof *b);
+    return words[0] == words[1];
+}
+
+void heap_hook(struct thread_block *block, const struct probe_site *site)
+{
+    const struct heap_site *own = (const struct heap_site *)(site + 1);
+    struct hook_call call = call_in(block, NULL);
+    if (own->inner_size && stack_word_at(call.sp) - site->bias - own->inner_start < own->inner_size)
+        return;
+    bool is_usual = call.settings->are_usual;
+    if (is_usual && own->kind == HEAP_SITE_RETURN && is_like(&call.thread->signature, &like_malloc))
+        leave_malloc(block);
+    else if (is_usual && own->kind == HEAP_SITE_ENTRY && is_like(&own->signature, &like_malloc))
+        enter_malloc(block, site->word);
+    else if (is_usual && own->kind == HEAP_SITE_ENTRY && is_like(&own->signature, &like_free))
+        enter_free(block, site->word);
+    else
+        hook_any(block, site);
 }

@@ -26,6 +26,7 @@ struct heap_signature {
     uint8_t pointer; /* that is freed */
     uint8_t out;     /* where the new pointer is stored, if the result is 0 */
     uint8_t flags;
+    uint8_t zeros[3]; /* make it a word */
 };
 
 enum heap_site_kind {
@@ -54,7 +55,14 @@ struct heap_settings {
     bool free_stacks;
     /* A free that may be a bad one has a stack. */
     bool doubtful_stacks;
+    bool are_usual; /* all the above are as below, for which the hooks have quicker code */
 };
+
+#define HEAP_USUAL_SETTINGS                                                         \
+    {                                                                               \
+        .max_size = UINT64_MAX, .allocation_stacks = true, .doubtful_stacks = true, \
+        .are_usual = true                                                           \
+    }
 
 /* One for a process, in memory that a fork copies. */
 struct heap_state {

@@ -28,8 +28,7 @@ static void write_with_stack(struct thread_block *block, uint32_t word, uint32_t
     stack_note_done(block, ring_write(block, word, record, (uint32_t)(end + sizeof size - record)));
 }
 
-__attribute__((noinline)) static void run_task(struct thread_block *block,
-                                               const struct probe_site *site)
+void runtime_probe(struct thread_block *block, const struct probe_site *site)
 {
     const struct probe_task *task = (const struct probe_task *)(site + 1);
     struct probe_scratch *scratch =
@@ -54,12 +53,4 @@ __attribute__((noinline)) static void run_task(struct thread_block *block,
     else
         ring_write(block, site->word, scratch->record,
                    task->reading ? sizeof task->reading + (uint32_t)size : 0);
-}
-
-void runtime_probe(struct thread_block *block, const struct probe_site *site)
-{
-    if ((site->word & RECORD_KIND_MASK) == RECORD_SOURCE)
-        heap_hook(block, site);
-    else
-        run_task(block, site);
 }

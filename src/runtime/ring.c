@@ -3,9 +3,6 @@
 #include <asm/unistd.h>
 #include <linux/futex.h>
 
-#define CACHE_LINE 64
-#define PREFETCH_DISTANCE 256
-
 static void mark_gap(struct thread_block *block)
 {
     if (block->gap == block->head)
@@ -44,9 +41,7 @@ bool ring_write(struct thread_block *block, uint32_t word, const void *data, uin
     if (end > block->limit && !wait_for_room(block, word, end))
         return false;
     if (size) {
-        /* The controller has read these lines, so the stores would wait to get them back. */
-        __builtin_prefetch(ring_at(block, end + PREFETCH_DISTANCE), 1);
-        __builtin_prefetch(ring_at(block, end + PREFETCH_DISTANCE + CACHE_LINE), 1);
+        ring_prefetch(block, head);
         word |= RECORD_HAS_DATA;
         char *first = ring_at(block, head + RECORD_SIZE);
         __builtin_memcpy(first, &size, sizeof size);

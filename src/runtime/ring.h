@@ -23,6 +23,18 @@ static inline void *ring_at(const struct thread_block *block, uint64_t position)
     return target_pointer(block->ring + (position & block->mask));
 }
 
+/* The controller has read the lines ahead, so stores to them would wait to get them back. */
+static inline void ring_prefetch(const struct thread_block *block, uint64_t position)
+{
+    enum {
+        CACHE_LINE = 64,
+        DISTANCE = 8 * CACHE_LINE
+    };
+    const char *ahead = (const char *)ring_at(block, position) + DISTANCE;
+    __builtin_prefetch(ahead, 1);
+    __builtin_prefetch(ahead + CACHE_LINE, 1);
+}
+
 /* Stamps the record at the head, whose data is in place up to `end`, and hands it to the reader. */
 static inline void ring_commit(struct thread_block *block, uint32_t word, uint64_t end)
 {
@@ -47,6 +59,7 @@ static inline uint8_t *ring_room_in_place(const struct thread_block *block, uint
 static inline void ring_commit_in_place(struct thread_block *block, uint32_t word, uint8_t *data,
                                         uint32_t size)
 {
+    ring_prefetch(block, block->head);
     __builtin_memcpy(data - sizeof size, &size, sizeof size);
     ring_commit(block, word | RECORD_HAS_DATA, block->head + record_size_with(size));
 }

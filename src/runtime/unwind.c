@@ -1,14 +1,12 @@
 #include "runtime/unwind.h"
 
+#include "base/compiler.h"
 #include "base/page.h"
 
 /* No frame is larger, so a read beyond this follows a bad pointer and is not worth checking. */
 #define MAX_FRAME_SIZE (64ULL << 20)
 #define MAX_GUESSED_FRAME_SIZE (1ULL << 20)
-
-#define RARELY(condition) __builtin_expect(!!(condition), 0)
-#define ALWAYS_INLINE inline __attribute__((always_inline))
-#define OUT_OF_LINE __attribute__((noinline))
+#define MAX_FIXED_FRAMES 64 /* that the short way adds */
 
 OUT_OF_LINE static struct unwind_rule look_up(const struct unwind_map *map, uint64_t address)
 {
@@ -82,7 +80,7 @@ static struct readable_range *known_stack(struct unwinder *unwinder, uint64_t ad
 static inline struct stack_window window_at(struct unwinder *unwinder, uint64_t sp)
 {
     const struct readable_range *range = &unwinder->stacks[unwinder->latest_stack];
-    if (RARELY(!range_holds(range, sp)))
+    if (UNLIKELY(!range_holds(range, sp)))
         range = known_stack(unwinder, sp);
     return range ? (struct stack_window){range->low, range->high - range->low, 0, 0}
                  : (struct stack_window){sp & -PAGE, 0, 0, 0};
@@ -204,11 +202,11 @@ static ALWAYS_INLINE bool cross_plain_frames(struct walk *walk)
         unsigned kind = cached->rule.kind;
         uint64_t base = kind == UNWIND_FROM_SP ? sp : fp;
         uint64_t cfa = base + (uint32_t)cached->rule.offset;
-        if (RARELY(cached->next_address != pc || kind > last_kind || base < sp || base > high ||
-                   cfa > high || added - 1 <= old + 1))
+        if (UNLIKELY(cached->next_address != pc || kind > last_kind || base < sp || base > high ||
+                     cfa > high || added - 1 <= old + 1))
             break;
         uint64_t caller = stack_word_at(unwind_return_slot(cfa));
-        if (RARELY(!caller))
+        if (UNLIKELY(!caller))
             break;
         added--;
         added->sp = sp;
@@ -346,7 +344,7 @@ static ALWAYS_INLINE struct stack_change settle(const struct walk *walk, bool wh
         traits &= own_fp_slot == UNWIND_UNCHANGED ? ~0U : ~(unsigned)FRAME_NEEDS_FP;
         if (kind == UNWIND_FROM_FP || kind == UNWIND_GUESS)
             traits |= FRAME_NEEDS_FP | FRAME_CHECKS_FP;
-        else if (RARELY(kind != UNWIND_FROM_SP && kind != UNWIND_ROOT))
+        else if (UNLIKELY(kind != UNWIND_FROM_SP && kind != UNWIND_ROOT))
             traits = 0;
         own_fp_slot = from->fp_slot;
         to++;
@@ -362,12 +360,73 @@ static ALWAYS_INLINE struct stack_change settle(const struct walk *walk, bool wh
     return (struct stack_change){(uint16_t)kept, (uint16_t)(unwinder->depth - kept), !whole};
 }
 
-struct stack_change unwinder_capture(struct unwinder *unwinder, const struct unwind_map *map,
-                                     const uint64_t registers[UNWIND_REGISTERS],
-                                     enum stack_start start, uint8_t *items)
+/* The innermost remembered frame at or above `sp` that is still there with all its callers. */
+static ALWAYS_INLINE struct remembered_frame *last_intact(struct unwinder *unwinder, uint64_t sp)
+{
+    struct remembered_frame *last = &unwinder->frames[unwinder->depth];
+    while (last->sp < sp)
+        last--;
+    struct remembered_frame *at = unwinder->frames;
+    while (at + 4 <= last && returns_to(at + 1) && returns_to(at + 2) && returns_to(at + 3) &&
+           returns_to(at + 4))
+        at += 4;
+    while (at < last && returns_to(at + 1))
+        at++;
+    return at;
+}
+
+/*
+ * The short way, for a stack that like the last one is all frames of a fixed size with cached
+ * rules. It need follow no fp. `sp` is the caller's. False, with nothing changed, for any other
+ * stack.
+ */
+static ALWAYS_INLINE bool capture_fixed_frames(struct unwinder *unwinder, uint64_t sp,
+                                               uint8_t *items, struct stack_change *out)
+{
+    struct remembered_frame *const top = unwinder->frames;
+    const struct readable_range *range = &unwinder->stacks[unwinder->latest_stack];
+    if (unwinder->depth - 1 >= UNWIND_MAX_DEPTH - MAX_FIXED_FRAMES ||
+        top[unwinder->depth].traits != FRAME_IS_REUSABLE || sp <= range->low ||
+        top[1].sp > range->high)
+        return false;
+
+    struct remembered_frame *met = last_intact(unwinder, sp);
+    uint64_t crossed[MAX_FIXED_FRAMES];
+    uint64_t *next = crossed;
+    while (met->sp != sp) {
+        if (met->sp < sp) {
+            met--;
+            continue;
+        }
+        if (UNLIKELY(met == top || next == crossed + MAX_FIXED_FRAMES))
+            return false;
+        uint64_t pc = stack_word_at(unwind_return_slot(sp));
+        const struct cached_rule *cached = cache_slot(unwinder, pc);
+        if (UNLIKELY(cached->next_address != pc || cached->rule.kind != UNWIND_FROM_SP))
+            return false;
+        *next++ = sp;
+        sp += (uint32_t)cached->rule.offset;
+    }
+
+    *out = (struct stack_change){(uint16_t)(met - top), (uint16_t)(next - crossed), false};
+    unwinder->depth = out->kept + out->added;
+    for (; next > crossed; items += sizeof met->item) {
+        met++;
+        met->sp = *--next;
+        met->item = stack_word_at(unwind_return_slot(met->sp));
+        met->traits = FRAME_IS_REUSABLE;
+        __builtin_memcpy(items, &met->item, sizeof met->item);
+    }
+    return true;
+}
+
+OUT_OF_LINE static struct stack_change capture_any(struct unwinder *unwinder,
+                                                   const struct unwind_map *map,
+                                                   const uint64_t *registers,
+                                                   enum stack_start start, uint8_t *items)
 {
     uint32_t generation = __atomic_load_n(&map->generation, __ATOMIC_ACQUIRE);
-    if (RARELY(generation != unwinder->generation))
+    if (UNLIKELY(generation != unwinder->generation))
         start_generation(unwinder, generation);
 
     struct walk walk;
@@ -378,4 +437,16 @@ struct stack_change unwinder_capture(struct unwinder *unwinder, const struct unw
     keep_window(unwinder, &walk.window,
                 whole || !walk.guessed_sp ? walk.frame.sp : walk.guessed_sp);
     return settle(&walk, whole, items);
+}
+
+struct stack_change unwinder_capture(struct unwinder *unwinder, const struct unwind_map *map,
+                                     const uint64_t registers[UNWIND_REGISTERS],
+                                     enum stack_start start, uint8_t *items)
+{
+    struct stack_change change;
+    if (start == STACK_FROM_CALLER &&
+        __atomic_load_n(&map->generation, __ATOMIC_ACQUIRE) == unwinder->generation &&
+        capture_fixed_frames(unwinder, registers[UNWIND_SP] + UNWIND_WORD, items, &change))
+        return change;
+    return capture_any(unwinder, map, registers, start, items);
 }

@@ -40,7 +40,7 @@ void allocation_write_op(struct buffer *payload, const char *name, enum heap_act
 static inline uint8_t *allocation_write_rest(uint8_t *to, const struct allocation *allocation)
 {
     *to++ = VALUE_HEX;
-    to = varint_write(to, allocation->pointer);
+    to = varint_write_address(to, allocation->pointer);
     if (allocation->action == HEAP_FREE)
         return to;
     *to++ = VALUE_UNSIGNED;
@@ -48,7 +48,7 @@ static inline uint8_t *allocation_write_rest(uint8_t *to, const struct allocatio
     if (allocation->action == HEAP_ALLOCATE)
         return to;
     *to++ = VALUE_HEX;
-    return varint_write(to, allocation->old_pointer);
+    return varint_write_address(to, allocation->old_pointer);
 }
 
 /* False for a payload of another shape. */

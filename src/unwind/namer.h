@@ -1,4 +1,4 @@
-/* The inside of a namer, for its spaces. */
+/* The inside of a namer, for its spaces and for loops that push many frames. */
 #ifndef UNWIND_NAMER_H
 #define UNWIND_NAMER_H
 
@@ -6,7 +6,7 @@
 #include "unwind/space.h"
 
 #define PUSH_CACHE_SIZE (1U << 16)
-#define NEAR_CACHE_SIZE 512
+#define NEAR_CACHE_BITS 12
 
 /* What space_push returned, which saves taking the catalog's lock for a stack seen lately. */
 struct pushed {
@@ -20,7 +20,7 @@ struct namer {
     struct catalog *catalog;
     struct map files; /* by a hash of the file's identity */
     uint64_t layouts; /* counts every change to a space, to tell their states apart */
-    struct pushed near[NEAR_CACHE_SIZE]; /* small enough to stay in the CPU's first cache */
+    struct pushed near[1 << NEAR_CACHE_BITS]; /* small enough to stay in the CPU's own caches */
     struct pushed *pushed;
     VECTOR(uint64_t) items;
     uint32_t truncated;
@@ -29,5 +29,28 @@ struct namer {
 /* The code file of a mapping, or NULL if it has none. `fd` is the file, or -1 to look for it. */
 struct code_file *namer_code_file(struct namer *namer, pid_t pid,
                                   const struct code_mapping *mapping, int fd);
+
+static inline bool is_push_of(const struct pushed *seen, uint64_t layout, uint64_t item,
+                              uint32_t caller)
+{
+    return seen->item == item && seen->caller == caller && seen->layout == layout;
+}
+
+uint64_t space_layout(const struct space *space);
+uint32_t space_push_far(struct space *space, uint64_t item, uint32_t caller, struct pushed *near);
+
+/*
+ * space_push for a loop that has the space's namer and layout at hand. `path` starts as the first
+ * caller. It stands in for the later ones in the hash, so that no lookup waits for the one before.
+ */
+static inline uint32_t namer_push(struct namer *namer, struct space *space, uint64_t layout,
+                                  uint64_t item, uint32_t caller, uint64_t *path)
+{
+    *path = (*path + item) * 0x9e3779b97f4a7c15;
+    struct pushed *near = &namer->near[*path >> (64 - NEAR_CACHE_BITS)];
+    return LIKELY(is_push_of(near, layout, item, caller))
+               ? near->stack
+               : space_push_far(space, item, caller, near);
+}
 
 #endif

@@ -182,29 +182,25 @@ static uint32_t intern_item(struct space *space, uint64_t item, uint32_t stack)
     return stack;
 }
 
-static inline bool is_push_of(const struct pushed *seen, const struct space *space, uint64_t item,
-                              uint32_t caller)
-{
-    return seen->item == item && seen->caller == caller && seen->layout == space->layout;
-}
-
-__attribute__((noinline)) static uint32_t push_far(struct space *space, uint64_t item,
-                                                   uint32_t caller, struct pushed *near)
+uint32_t space_push_far(struct space *space, uint64_t item, uint32_t caller, struct pushed *near)
 {
     uint64_t hash = hash_number(item ^ (uint64_t)caller << 32);
     struct pushed *seen = &space->namer->pushed[hash % PUSH_CACHE_SIZE];
-    uint32_t stack =
-        is_push_of(seen, space, item, caller) ? seen->stack : intern_item(space, item, caller);
+    uint32_t stack = is_push_of(seen, space->layout, item, caller)
+                         ? seen->stack
+                         : intern_item(space, item, caller);
     *near = *seen = (struct pushed){item, space->layout, caller, stack};
     return stack;
 }
 
+uint64_t space_layout(const struct space *space)
+{
+    return space->layout;
+}
+
 uint32_t space_push(struct space *space, uint64_t item, uint32_t caller)
 {
-    struct pushed *near =
-        &space->namer->near[((hash_number(item) >> 32) + caller) % NEAR_CACHE_SIZE];
-    return is_push_of(near, space, item, caller) ? near->stack
-                                                 : push_far(space, item, caller, near);
+    return namer_push(space->namer, space, space->layout, item, caller, &(uint64_t){caller});
 }
 
 uint32_t space_stack(struct space *space, const uint64_t *items, size_t count, bool truncated)

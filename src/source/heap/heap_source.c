@@ -9,6 +9,8 @@ static struct heap_settings settings_for(const struct heap_source *source,
 {
     bool has_own = source->allocators.own.count;
     bool is_thinned = options->heap_sample_bytes || source->filter.condition;
+    if (source->keeps_pairs && !is_thinned && !has_own && !options->stacks)
+        return (struct heap_settings)HEAP_USUAL_SETTINGS;
     return (struct heap_settings){
         .min_size = source->filter.min_size,
         .max_size = source->filter.max_size,
@@ -114,6 +116,7 @@ void heap_source_add_object(struct heap_source *source, struct object *object,
             .address = each->address,
             .site = each->site,
         };
+        memset(buffer_reserve(&function.op_field, SHORT_OP_FIELD), 0, SHORT_OP_FIELD);
         allocation_write_op(&function.op_field, each->op, function.action,
                             each->site.signature.flags & HEAP_IS_OWN);
         stable_append(&source->functions, &function, sizeof function);

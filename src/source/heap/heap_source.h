@@ -6,6 +6,9 @@
 #include "source/heap/filter.h"
 #include "source/source.h"
 
+/* So much of an `op_field` can be read, whatever its size. */
+#define SHORT_OP_FIELD 16
+
 /* An allocator in one file. A record names it by its number, where others have a point. */
 struct heap_function {
     uint32_t point;

@@ -14,6 +14,7 @@ library_sources += files(
   'reader/calls.c',
   'reader/counters.c',
   'reader/fibers.c',
+  'reader/heap.c',
   'reader/holdback.c',
   'reader/reader.c',
   'reader/records.c',

@@ -77,6 +77,7 @@ struct event_encoder {
     const struct catalog *catalog;
     struct buffer columns[COLUMN_COUNT];
     uint32_t count;
+    bool has_stacks;
     uint64_t base_time; /* what the chunk's first time is measured from */
     uint64_t time;
     uint32_t context;

@@ -5,6 +5,7 @@ enum {
     /* Room is made for this many events at a time. */
     SLICE = 1024,
     MOST_STRUCTURE_BYTES = 1 + 6 * 5,
+    SHORT_PAYLOAD = 127, /* whose size is one byte */
 };
 
 void nesting_start_chunk(struct nesting *nesting)
@@ -26,6 +27,7 @@ void event_encoder_start_chunk(struct event_encoder *encoder)
     for (size_t i = 0; i < COLUMN_COUNT; i++)
         encoder->columns[i].size = 0;
     encoder->count = 0;
+    encoder->has_stacks = false;
     encoder->touched.count = 0;
     encoder->base_time = encoder->time;
     encoder->context = 0;
@@ -76,7 +78,7 @@ static inline bool has_place(const struct event *event)
     return (event->stack | event->frame | event->flags | (uint16_t)(event->cpu + 1)) != 0;
 }
 
-static uint8_t *write_place(uint8_t *to, const struct event *event)
+static inline uint8_t *write_place(uint8_t *to, const struct event *event)
 {
     to = varint_write(to, event->stack);
     to = varint_write(to, event->frame);
@@ -133,6 +135,7 @@ static void add_any_event(struct event_encoder *encoder, const struct event *eve
     parts |= event->value != implied_value ? PART_VALUE : 0;
     parts |= event->payload_size ? PART_PAYLOAD : 0;
 
+    encoder->has_stacks |= event->stack != 0;
     *first_byte = (uint8_t)parts;
     if (parts & PART_POINT)
         structure = varint_write(structure, event->point);
@@ -215,6 +218,46 @@ static const struct event *add_bare_calls(struct event_encoder *encoder, const s
     return event;
 }
 
+static inline bool is_plain_point(const struct event *event, uint32_t context)
+{
+    return tail_of(event) == tail_of(&(struct event){.cpu = EVENT_NO_CPU, .kind = EVENT_POINT}) &&
+           !event->value && event->context == context && event->payload_size - 1 < SHORT_PAYLOAD;
+}
+
+/* The same for the points of one context that have a short payload, and perhaps a stack. */
+static const struct event *add_plain_points(struct event_encoder *encoder,
+                                            const struct event *event, const struct event *end)
+{
+    struct buffer *columns = encoder->columns;
+    uint8_t *structure = end_of(&columns[COLUMN_STRUCTURE]),
+            *times = end_of(&columns[COLUMN_TIMES]);
+    uint8_t *values = buffer_reserve(&columns[COLUMN_VALUES], SLICE * (1 + SHORT_PAYLOAD));
+    const uint32_t context = encoder->context;
+    uint64_t time = encoder->time;
+    uint32_t stacks = 0;
+
+    for (; event < end && is_plain_point(event, context); event++) {
+        const struct event point = *event;
+        times = write_step(times, &time, point.time);
+        *structure = EVENT_POINT | PART_POINT | PART_PAYLOAD | (point.stack ? PART_PLACE : 0);
+        structure = varint_write(structure + 1, point.point);
+        stacks |= point.stack;
+        if (point.stack)
+            structure =
+                write_place(structure, &(struct event){.stack = point.stack, .cpu = EVENT_NO_CPU});
+        *values = (uint8_t)point.payload_size;
+        memory_copy_short(values + 1, point.payload, point.payload_size);
+        values += 1 + point.payload_size;
+    }
+
+    columns[COLUMN_STRUCTURE].size = (size_t)(structure - columns[COLUMN_STRUCTURE].data);
+    columns[COLUMN_TIMES].size = (size_t)(times - columns[COLUMN_TIMES].data);
+    columns[COLUMN_VALUES].size = (size_t)(values - columns[COLUMN_VALUES].data);
+    encoder->has_stacks |= stacks != 0;
+    encoder->time = time;
+    return event;
+}
+
 static size_t add_slice(struct event_encoder *encoder, const struct event *events, size_t count)
 {
     struct buffer *columns = encoder->columns;
@@ -224,6 +267,8 @@ static size_t add_slice(struct event_encoder *encoder, const struct event *event
     while (event < end && columns[COLUMN_VALUES].size < CHUNK_USUAL_BYTES) {
         if (is_bare(event, EVENT_ENTER) || is_bare(event, EVENT_EXIT))
             event = add_bare_calls(encoder, event, end);
+        else if (is_plain_point(event, encoder->context))
+            event = add_plain_points(encoder, event, end);
         if (event < end)
             add_any_event(encoder, event++);
     }

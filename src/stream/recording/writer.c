@@ -101,12 +101,13 @@ static struct sonde_error *flush_catalog(struct sonde_recorder *recorder)
     }
 }
 
-/* Values that come this fast would have the program wait for their compression. */
+/* Values that come this fast would have the program wait for their compression, unless it is busy
+ * unwinding stacks. */
 static bool is_flooded(const struct sonde_recorder *recorder, const struct event_encoder *encoder)
 {
     const struct buffer *columns = encoder->columns;
     size_t rest = columns[COLUMN_STRUCTURE].size + columns[COLUMN_TIMES].size;
-    return recorder->stream->live && !recorder->flight_bytes &&
+    return recorder->stream->live && !recorder->flight_bytes && !encoder->has_stacks &&
            columns[COLUMN_VALUES].size > 3 * rest &&
            encoder->time - encoder->base_time < encoder->count * FLOOD_INTERVAL_NS;
 }

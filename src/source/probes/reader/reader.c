@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "process/proc.h"
 #include "source/probes/reader/counters.h"
+#include "source/probes/reader/heap.h"
 #include "source/probes/reader/holdback.h"
 #include "source/probes/reader/ring.h"
 

@@ -3,7 +3,6 @@
 #define SOURCE_PROBES_READER_RECORDS_H
 
 #include "source/probes/reader/fibers.h"
-#include "source/probes/reader/stacks.h"
 #include "source/probes/readings.h"
 
 #define JUMP_CACHE_SIZE 1024

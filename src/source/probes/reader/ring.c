@@ -2,6 +2,7 @@
 
 #include "fetch/decode.h"
 #include "process/bell.h"
+#include "source/probes/reader/heap.h"
 
 #define PERIOD_SHIFT 22 /* of ticks */
 #define PREFETCH_DISTANCE 512
@@ -17,22 +18,11 @@ static struct record record_at(const struct block *block, uint64_t position)
     return record;
 }
 
-static uint64_t low_ticks(struct record record)
-{
-    return record.place >> RECORD_PLACE_BITS << 32 | record.ticks;
-}
-
-/* A record has the low 48 bits of the clock: hours' worth, before `now` or after. */
-static uint64_t ticks_of(struct record record, uint64_t now)
-{
-    return now + (uint64_t)((int64_t)((low_ticks(record) - now) << 16) >> 16);
-}
-
 static void find_next(struct ring *ring, uint64_t now)
 {
     ring->next_ticks = ring->tail == ring->head
                            ? ring->ended_ticks
-                           : ticks_of(record_at(ring->lane->block, ring->tail), now);
+                           : record_ticks(record_at(ring->lane->block, ring->tail), now);
 }
 
 uint64_t ring_look(struct ring *ring, uint64_t now)
@@ -140,7 +130,7 @@ static void consume_plain_calls(struct ring *ring, struct interpreter *interpret
         struct record record;
         __builtin_prefetch(records + ((tail + AHEAD) & mask));
         memcpy(&record, records + (tail & mask), sizeof record);
-        int64_t ticks = (int64_t)((low_ticks(record) - anchor.ticks) << UNUSED_TICK_BITS);
+        int64_t ticks = (int64_t)((record_low_ticks(record) - anchor.ticks) << UNUSED_TICK_BITS);
         uint64_t now = MAX(time, anchor.ns + (uint64_t)((__int128_t)ticks * slope >> 64));
         uint64_t sp = record.place & PLACE_MASK;
         uint32_t point = record.word >> RECORD_POINT_SHIFT;
@@ -230,14 +220,14 @@ static void consume_plain_points(struct ring *ring, struct interpreter *interpre
         struct point_with_values next;
         __builtin_prefetch(at + AHEAD);
         memcpy(&next, at, sizeof next);
-        uint64_t ticks = ticks_of(next.record, now);
+        uint64_t ticks = record_ticks(next.record, now);
         if (next.record.word != model.record.word || next.size != model.size ||
             next.reading != model.reading || ticks > until)
             break;
         uint8_t *stop = fetch_decode_plain(program, at + sizeof next, to);
         if (!stop)
             break;
-        uint64_t own_time = tick_clock_ns(&clock, ticks);
+        uint64_t own_time = tick_clock_near_ns(&clock, ticks);
         time = MAX(time, own_time);
         set_event(event, EVENT_POINT, time, 0, model.record.word >> RECORD_POINT_SHIFT, context);
         event->payload = map_value_pointer((uint64_t)(to - payloads));
@@ -262,11 +252,11 @@ void ring_consume(struct ring *ring, struct interpreter *interpreter,
     ring->was_active = true;
     while (ring->tail < end && sink->events.count < most_events) {
         struct record record = record_at(lane->block, ring->tail);
-        uint64_t ticks = ticks_of(record, now);
+        uint64_t ticks = record_ticks(record, now);
         if (ticks > until)
             break;
         ring->settled_ticks = ticks;
-        uint64_t time = tick_clock_ns(clock, ticks);
+        uint64_t time = tick_clock_near_ns(clock, ticks);
         sink->time = MAX(sink->time, time);
         if (LIKELY(!(record.word & RECORD_HAS_DATA))) {
             interpret_record(interpreter, lane, calls, record.word, record.place & PLACE_MASK);
@@ -281,6 +271,8 @@ void ring_consume(struct ring *ring, struct interpreter *interpreter,
         ring->tail += size ? size : RECORD_SIZE;
         if ((record.word & RECORD_KIND_MASK) == RECORD_POINT)
             consume_plain_points(ring, interpreter, clock, now, until);
+        else if ((record.word & RECORD_KIND_MASK) == RECORD_SOURCE)
+            consume_heap_records(ring, interpreter, clock, now, until, most_events);
     }
     find_next(ring, now);
 }

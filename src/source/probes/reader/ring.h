@@ -19,6 +19,17 @@ struct ring {
     bool was_active;
 };
 
+static inline uint64_t record_low_ticks(struct record record)
+{
+    return record.place >> RECORD_PLACE_BITS << 32 | record.ticks;
+}
+
+/* A record has the low 48 bits of the clock: hours' worth, before `now` or after. */
+static inline uint64_t record_ticks(struct record record, uint64_t now)
+{
+    return now + (uint64_t)((int64_t)((record_low_ticks(record) - now) << 16) >> 16);
+}
+
 /* `now` was read before. Returns the events that have been dropped since the last look. */
 uint64_t ring_look(struct ring *ring, uint64_t now);
 

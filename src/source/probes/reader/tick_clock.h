@@ -26,4 +26,11 @@ static inline uint64_t tick_clock_ns(const struct tick_clock *clock, uint64_t ti
     return clock->latest.ns + (uint64_t)(distance * clock->slope >> 32);
 }
 
+/* The same but quicker, for ticks that are within hours of now, as a record's are. */
+static inline uint64_t tick_clock_near_ns(const struct tick_clock *clock, uint64_t ticks)
+{
+    __int128_t distance = (int64_t)((ticks - clock->latest.ticks) << 16);
+    return clock->latest.ns + (uint64_t)(distance * (clock->slope << 16) >> 64);
+}
+
 #endif

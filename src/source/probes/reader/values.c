@@ -5,6 +5,7 @@
 #include "fetch/decode.h"
 #include "runtime/probe.h"
 #include "source/probes/reader/holdback.h"
+#include "source/probes/reader/stacks.h"
 
 #include <inttypes.h>
 

@@ -8,6 +8,8 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
+/* Holds what a thread that does nothing but allocate writes while the recorder compresses. */
+#define HEAP_RING (8 << 20)
 #define LARGE_RING (2 << 20)
 #define MEDIUM_RING (1 << 20)
 #define SMALL_RING (128 << 10)
@@ -130,7 +132,7 @@ static struct slab_shape shape_for(const struct tracer *tracer, const struct thr
     if (blocks + shape.block_count <= 2 * FIRST_BLOCKS)
         shape.ring_size = MEDIUM_RING;
     shape.large_rings = blocks ? 0 : FIRST_LARGE_RINGS;
-    shape.large_ring_size = LARGE_RING;
+    shape.large_ring_size = tracer->definitions.heap ? HEAP_RING : LARGE_RING;
     return shape;
 }
 
