@@ -21,8 +21,8 @@ bool object_frame_is_outermost_at(struct object *object, struct file_address add
 }
 
 /* The layout is the one that the C, C++ and Rust personality routines share. */
-static bool visit_exception_table(struct placed_bytes table, const struct fde *fde,
-                                  landing_pad_visitor *visit, void *data)
+bool exception_table_each_pad(struct placed_bytes table, const struct fde *fde,
+                              landing_pad_visitor *visit, void *data)
 {
     struct cursor *cursor = &table.cursor;
     uint8_t base_encoding = cursor_u8(cursor);
@@ -58,7 +58,7 @@ bool object_each_landing_pad(struct object *object, landing_pad_visitor *visit, 
         struct fde fde;
         if (eh_frame_read(frames, entry, &fde) && fde.lsda.value)
             complete &=
-                visit_exception_table(object_placed_bytes(object, fde.lsda), &fde, visit, data);
+                exception_table_each_pad(object_placed_bytes(object, fde.lsda), &fde, visit, data);
     }
     return complete;
 }

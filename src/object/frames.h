@@ -2,6 +2,7 @@
 #ifndef OBJECT_FRAMES_H
 #define OBJECT_FRAMES_H
 
+#include "object/eh_frame.h"
 #include "object/object.h"
 
 /*
@@ -20,5 +21,8 @@ typedef void landing_pad_visitor(void *data, struct file_address pad);
  * if some table could not be read, so that there may be others.
  */
 bool object_each_landing_pad(struct object *object, landing_pad_visitor *visit, void *data);
+/* The same for the table of one function. */
+bool exception_table_each_pad(struct placed_bytes table, const struct fde *fde,
+                              landing_pad_visitor *visit, void *data);
 
 #endif

@@ -1,10 +1,19 @@
-/* Bare call frame information, and a stack unwound by the rules that it gives. */
+/* Bare bytes as an exception table; and as call frame information, by which a stack is unwound. */
 #include "fuzz.h"
 
 #include "arch/elf.h"
+#include "object/frames.h"
 
 #define SECTION_ADDRESS 0x10000
 #define STACK_ADDRESS 0x7000
+
+/* Each takes at least four bytes of the table. */
+static void count_pad(void *bytes_left, struct file_address pad)
+{
+    (void)pad;
+    if (__builtin_sub_overflow(*(size_t *)bytes_left, 4, (size_t *)bytes_left))
+        abort();
+}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -16,6 +25,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct eh_frame frames;
     struct placed_bytes section =
         placed_bytes_over(cursor_over(data, size), FILE_ADDRESS(SECTION_ADDRESS), sizeof(uint64_t));
+    struct fde function = {.address = FILE_ADDRESS(SECTION_ADDRESS), .size = UINT16_MAX};
+    (void)exception_table_each_pad(section, &function, count_pad, &(size_t){size});
     eh_frame_load(&frames, section, size % 2);
     VECTOR_EACH (entry, &frames.entries) {
         struct fde fde;

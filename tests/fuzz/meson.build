@@ -1,4 +1,5 @@
 foreach name : [
+  'debug_info',
   'definitions',
   'object',
   'perf_data',
