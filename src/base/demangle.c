@@ -20,3 +20,21 @@ const char *demangle(const char *symbol, struct buffer *scratch)
         return buffer_string(scratch);
     return symbol;
 }
+
+size_t mangled_parameter_count(const char *symbol)
+{
+    SCOPED_BUFFER scratch = {0};
+    if (!cplus_demangle_v3_callback(symbol, DMGL_PARAMS | DMGL_RET_DROP, append_part, &scratch))
+        return 0;
+    const char *name = buffer_string(&scratch);
+    const char *end = strrchr(name, ')');
+    if (!end || end[-1] == '(')
+        return 0;
+    size_t count = end[-1] != '.';
+    int depth = 1;
+    for (const char *at = end; depth && at-- > name;) {
+        depth += (*at == ')' || *at == '>') - (*at == '(' || *at == '<');
+        count += depth == 1 && *at == ',';
+    }
+    return count;
+}

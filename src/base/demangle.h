@@ -10,4 +10,7 @@
  */
 const char *demangle(const char *symbol, struct buffer *scratch);
 
+/* How many parameters a C++ symbol says that its function has, without `this`; else 0. */
+size_t mangled_parameter_count(const char *symbol);
+
 #endif

@@ -97,13 +97,31 @@ static double wide_real(uint64_t low, uint64_t high, bool is_quad)
     return top & (EXPONENT_MASK + 1) ? -size : size;
 }
 
+static double half_real(uint16_t bits)
+{
+    enum {
+        DIGITS = 10,
+        EXPONENT_MASK = 0x1f,
+        BIAS = 15
+    };
+    int exponent = bits >> DIGITS & EXPONENT_MASK;
+    int fraction = bits & ((1 << DIGITS) - 1);
+    double size = exponent != EXPONENT_MASK ? ldexp(fraction | (exponent != 0) << DIGITS,
+                                                    MAX(exponent, 1) - BIAS - DIGITS)
+                  : fraction                ? NAN
+                                            : INFINITY;
+    return bits >> 15 ? -size : size;
+}
+
 static void write_real(struct buffer *payload, const struct shape *shape, uint64_t low,
                        uint64_t high)
 {
-    struct value value = {.kind = shape->size == sizeof(float) ? VALUE_FLOAT : VALUE_DOUBLE};
+    struct value value = {.kind = shape->size <= sizeof(float) ? VALUE_FLOAT : VALUE_DOUBLE};
     if (shape->size == sizeof(float))
         low = fetch_operate(FETCH_REAL_FROM_FLOAT, low, 0);
     memcpy(&value.real, &low, sizeof low);
+    if (shape->size == sizeof(uint16_t))
+        value.real = half_real((uint16_t)low);
     if (shape->high)
         value.real = wide_real(low, high, shape->is_quad);
     value_write(payload, &value);

@@ -84,8 +84,8 @@ static struct item type_of_operation(struct machine *machine, const Dwarf_Op *op
         return (struct item){0};
     }
     const struct type *type = type_from_die(object_debug_info(machine->site->object), &die);
-    machine->failed |=
-        type->size > sizeof(uint64_t) || (type->kind == TYPE_FLOAT && type->size < 4);
+    machine->failed |= type->size > sizeof(uint64_t) ||
+                       (type->kind == TYPE_FLOAT && !type_is_float_or_double(type));
     return (struct item){NULL, (uint8_t)type->size, type->is_signed, type->kind == TYPE_FLOAT};
 }
 

@@ -14,7 +14,7 @@ enum shape_kind {
     SHAPE_CHAR,
     SHAPE_ENUM,   /* with `enumerators` */
     SHAPE_SYMBOL, /* an address, shown by name */
-    SHAPE_FLOAT,  /* the bits of a float, a double or an x87 long double, as they are in memory */
+    SHAPE_FLOAT,  /* the bits of a float of 2, 4, 8 or 16 bytes, as they are in memory */
 
     SHAPE_STRING, /* at `value`, up to a NUL or `length` bytes, if there is a length */
     SHAPE_TEXT,   /* exactly `length` bytes at `value` */

@@ -2,6 +2,7 @@
 #include "fetch/site.h"
 
 #include "arch/abi.h"
+#include "base/demangle.h"
 #include "object/dwarf/die.h"
 #include "object/dwarf/index.h"
 #include "object/relocations.h"
@@ -61,6 +62,14 @@ bool site_awaits_prologue(const struct fetch_site *site, Dwarf_Die *variable)
            (site->address > site->function->root->entry && site->address < site_prologue_end(site));
 }
 
+/* A C function without a prototype is passed a double for a float. */
+static bool is_promoted(const struct fetch_site *site, const struct type *type)
+{
+    Dwarf_Die function = site->function->root->die;
+    return type->kind == TYPE_FLOAT && type->size == sizeof(float) &&
+           language_is_c(die_language(&function)) && !die_flag(&function, DW_AT_prototyped);
+}
+
 bool site_signature(const struct fetch_site *site, struct signature *out)
 {
     struct debug_info *info = site->function->unit->info;
@@ -76,6 +85,17 @@ bool site_signature(const struct fetch_site *site, struct signature *out)
            die_number(&function, DW_AT_calling_convention, DW_CC_normal) == DW_CC_normal;
 }
 
+/* Without optimisation, clang does not mention a class that is passed by reference and not used. */
+static bool omits_parameters(const struct fetch_site *site, const variable_vector *parameters)
+{
+    Dwarf_Die function = site->function->root->die;
+    const char *symbol = die_text(&function, DW_AT_linkage_name);
+    size_t count = 0;
+    VECTOR_EACH (parameter, parameters)
+        count += !die_flag(&parameter->die, DW_AT_artificial);
+    return !site->function->is_from_gcc && symbol && mangled_parameter_count(symbol) > count;
+}
+
 static struct location as_passed(const struct fetch_site *site, Dwarf_Die *variable)
 {
     struct signature signature;
@@ -83,9 +103,18 @@ static struct location as_passed(const struct fetch_site *site, Dwarf_Die *varia
         return (struct location){0};
     SCOPED_FREE variable_vector parameters = {0};
     frame_list_parameters(site->function->root, &parameters);
-    for (size_t i = 0; i < parameters.count; i++)
-        if (parameters.items[i].die.addr == variable->addr)
-            return abi_parameter(site->pool, &signature, i);
+    if (omits_parameters(site, &parameters))
+        return (struct location){0};
+    for (size_t i = 0; i < parameters.count; i++) {
+        if (parameters.items[i].die.addr != variable->addr)
+            continue;
+        struct pool *pool = site->pool;
+        struct location passed = abi_parameter(pool, &signature, i);
+        if (!is_promoted(site, signature.parameters[i]))
+            return passed;
+        return location_of_value(
+            pool, ir_unary(pool, FETCH_REAL_TO_FLOAT, location_read(pool, passed, 64)));
+    }
     return (struct location){0};
 }
 
@@ -140,9 +169,12 @@ struct location site_locate(const struct fetch_site *site, Dwarf_Die *variable)
     if (site_awaits_prologue(site, variable))
         return site_is_entry(site) ? as_passed(site, variable) : (struct location){0};
     struct location described = as_described(site, variable);
+    if (!site->function || !site_is_entry(site) || !site->starts_frame)
+        return described;
     /* gcc passes even what a function ignores, unless it makes a clone. clang passes garbage. */
-    if (!site->function || !site->function->is_from_gcc || !site_is_entry(site) ||
-        !site->starts_frame ||
+    bool is_passed = site->function->is_from_gcc ||
+                     (!site->function->is_optimized && dwarf_hasattr(variable, DW_AT_location));
+    if (!is_passed ||
         location_is_whole(described, type_of(site->function->unit->info, variable)->size))
         return described;
     struct location passed = as_passed(site, variable);

@@ -20,43 +20,81 @@ enum {
 static const unsigned argument_registers[] = {RDI, RSI, RDX, RCX, R8, R9};
 static const unsigned result_registers[] = {RAX, RDX};
 
-/* Of two classes that meet in a word, the later one wins. */
 enum word_class {
     CLASS_NONE,
     CLASS_VECTOR_UPPER,
     CLASS_VECTOR,
-    CLASS_INTEGER,
+    CLASS_X87_UPPER,
     CLASS_X87,
+    CLASS_INTEGER,
     CLASS_MEMORY,
 };
 
 struct passing {
     enum word_class words[2];
-    uint64_t alignment;
     bool by_reference;
     bool is_unknown;
 };
 
+/* Of two classes that meet in a word the later one wins, but the x87 shares only with integers. */
 static void merge(struct passing *passing, uint64_t bit_offset, enum word_class class)
 {
     size_t index = bit_offset / 64;
-    if (index < COUNT_OF(passing->words))
-        passing->words[index] = MAX(passing->words[index], class);
+    if (index >= COUNT_OF(passing->words))
+        return;
+    enum word_class lesser = MIN(passing->words[index], class);
+    enum word_class greater = MAX(passing->words[index], class);
+    bool clashes = (greater == CLASS_X87 || greater == CLASS_X87_UPPER) && lesser != CLASS_NONE &&
+                   lesser != greater;
+    passing->words[index] = clashes ? CLASS_MEMORY : greater;
+}
+
+static bool is_x87(const struct type *type)
+{
+    return type->kind == TYPE_FLOAT && type->size > WORD && !type->is_quad && !type->is_opaque;
+}
+
+/* Packing shows only by what it has put out of place. */
+static uint64_t alignment_of(const struct type *type, int depth)
+{
+    if (type->kind == TYPE_ARRAY && !type->is_vector)
+        return alignment_of(type->target, depth);
+    if (!type_is_aggregate(type))
+        return type->kind == TYPE_POINTER ? WORD : MAX(type->size, 1);
+    size_t count;
+    const struct member *members = type_members(type, &count);
+    Dwarf_Die die = type->die;
+    uint64_t alignment = MAX(die_number(&die, DW_AT_alignment, 1), 1);
+    for (size_t i = 0; i < count && type->size >= 2 * WORD && depth < DIE_MAX_DEPTH; i++) {
+        die = members[i].die;
+        uint64_t own = alignment_of(members[i].type, depth + 1);
+        own = MAX(own, die_number(&die, DW_AT_alignment, 1));
+        if (members[i].bit_offset / 8 % own == 0 && type->size % own == 0)
+            alignment = MAX(alignment, own);
+    }
+    return alignment;
 }
 
 static void classify_scalar(struct passing *passing, const struct type *type, uint64_t bit_offset)
 {
-    enum word_class class =
-        type->kind == TYPE_FLOAT || type->is_vector ? CLASS_VECTOR : CLASS_INTEGER;
-    if (type->kind == TYPE_FLOAT && type->size > WORD && !type->is_quad)
-        class = CLASS_X87;
-    uint64_t alignment = type->kind == TYPE_POINTER ? WORD : MAX(type->size, 1);
-    passing->alignment = MAX(passing->alignment, alignment);
+    bool is_vector = type->kind == TYPE_FLOAT || (type->is_vector && type->size >= WORD);
+    enum word_class low = is_x87(type) ? CLASS_X87 : is_vector ? CLASS_VECTOR : CLASS_INTEGER;
     /* Whether wider vectors travel in registers depends on the compiler's flags. */
     passing->is_unknown |= type->size > 2 * WORD;
-    merge(passing, bit_offset, bit_offset % (alignment * 8) ? CLASS_MEMORY : class);
+    merge(passing, bit_offset, bit_offset / 8 % alignment_of(type, 0) ? CLASS_MEMORY : low);
     if (type->size > WORD)
-        merge(passing, bit_offset + 64, class == CLASS_VECTOR ? CLASS_VECTOR_UPPER : class);
+        merge(passing, bit_offset + 64,
+              low == CLASS_X87      ? CLASS_X87_UPPER
+              : low == CLASS_VECTOR ? CLASS_VECTOR_UPPER
+                                    : low);
+}
+
+/* clang leaves out the definitions that it expects another unit to have. */
+static void classify_declared(struct passing *passing, const struct type *type)
+{
+    bool is_string = strstr(type->name, "basic_string<");
+    passing->by_reference |= is_string;
+    passing->is_unknown |= !is_string;
 }
 
 static void classify_part(struct passing *passing, const struct type *type, uint64_t bit_offset,
@@ -66,16 +104,18 @@ static void classify_part(struct passing *passing, const struct type *type, uint
     const struct member *members = type_members(type, &count);
     if (depth > DIE_MAX_DEPTH) {
         passing->is_unknown = true;
+    } else if (type->is_incomplete) {
+        classify_declared(passing, type);
     } else if (type_is_aggregate(type)) {
-        Dwarf_Die die = type->die;
         passing->by_reference |= !type_is_trivial(type);
-        passing->alignment = MAX(passing->alignment, die_number(&die, DW_AT_alignment, 0));
         for (size_t i = 0; i < count; i++) {
-            if (members[i].bit_size)
-                merge(passing, bit_offset + members[i].bit_offset, CLASS_INTEGER);
-            else
-                classify_part(passing, members[i].type, bit_offset + members[i].bit_offset,
-                              depth + 1);
+            uint64_t start = bit_offset + members[i].bit_offset;
+            if (members[i].bit_size) {
+                merge(passing, start, CLASS_INTEGER);
+                merge(passing, start + members[i].bit_size - 1, CLASS_INTEGER);
+            } else {
+                classify_part(passing, members[i].type, start, depth + 1);
+            }
         }
     } else if (type->kind == TYPE_ARRAY && !type->is_vector) {
         for (uint64_t i = 0; i < MIN(type->count, 2 * WORD); i++)
@@ -94,15 +134,20 @@ static bool is_fat_pointer(const struct type *type)
 
 static struct passing classify(const struct type *type, bool is_rust)
 {
-    struct passing passing = {.alignment = WORD};
+    struct passing passing = {0};
     type = type_complete(type);
     classify_part(&passing, type, 0, 0);
+    passing.is_unknown &= !passing.by_reference;
     if (is_rust && (type_is_aggregate(type) || type->kind == TYPE_ARRAY)) {
         passing.by_reference = type->size > 2 * WORD;
         passing.is_unknown = !passing.by_reference && type->size && !is_fat_pointer(type);
     }
-    if (type->size > 2 * WORD || passing.words[1] == CLASS_MEMORY)
-        passing.words[0] = CLASS_MEMORY;
+    enum word_class *words = passing.words;
+    if (type->size > 2 * WORD || words[1] == CLASS_MEMORY ||
+        (words[1] == CLASS_X87_UPPER && words[0] != CLASS_X87))
+        words[0] = CLASS_MEMORY;
+    if (words[1] == CLASS_VECTOR_UPPER && words[0] != CLASS_VECTOR)
+        words[1] = CLASS_VECTOR;
     return passing;
 }
 
@@ -125,7 +170,7 @@ static bool take_registers(struct pool *pool, struct assignment *assignment,
             word = abi_register(pool, after.integers[after.next_integer++]);
         else if (passing->words[i] == CLASS_VECTOR && after.next_vector < VECTOR_ARGUMENTS)
             word = abi_register(pool, XMM0 + after.next_vector++);
-        else if (passing->words[i] == CLASS_VECTOR_UPPER && passing->words[0] == CLASS_VECTOR)
+        else if (passing->words[i] == CLASS_VECTOR_UPPER)
             word = location_advance(abi_register(pool, XMM0 + after.next_vector - 1), 64);
         else if (passing->words[i] != CLASS_NONE)
             return false;
@@ -161,7 +206,7 @@ struct location abi_integer_argument(struct pool *pool, uint64_t index)
 
 static bool is_complex_x87(const struct type *type)
 {
-    return type->is_complex && type->target->size > WORD;
+    return type->is_complex && is_x87(type->target);
 }
 
 static bool is_returned_in_memory(const struct type *type, const struct passing *passing)
@@ -173,27 +218,29 @@ struct location abi_parameter(struct pool *pool, const struct signature *signatu
 {
     struct passing passing = classify(signature->result, signature->is_rust);
     /* Rust returns up to a word in a register, whatever it is made of. */
-    if (passing.is_unknown && signature->result->size > WORD)
+    if (passing.is_unknown && (!signature->is_rust || signature->result->size > WORD))
         return (struct location){0};
     struct assignment assignment = {argument_registers, COUNT_OF(argument_registers),
                                     .next_integer =
                                         is_returned_in_memory(signature->result, &passing)};
     struct location location = {0};
     for (size_t i = 0; i <= index; i++) {
-        passing = classify(signature->parameters[i], signature->is_rust);
-        uint64_t size = passing.by_reference ? WORD : signature->parameters[i]->size;
+        const struct type *type = type_complete(signature->parameters[i]);
+        passing = classify(type, signature->is_rust);
+        uint64_t size = passing.by_reference ? WORD : type->size;
+        uint64_t alignment = passing.by_reference ? WORD : alignment_of(type, 0);
         if (passing.by_reference)
-            passing = (struct passing){{CLASS_INTEGER}, WORD, .by_reference = true};
+            passing = (struct passing){{CLASS_INTEGER}, .by_reference = true};
         if (passing.is_unknown)
             return (struct location){0};
         if (take_registers(pool, &assignment, &passing, &location))
             continue;
         /* LLVM may put one half of such a value in the last register, and the other on the stack.
          */
-        bool may_be_split = signature->is_rust || signature->parameters[i]->kind == TYPE_INTEGER;
+        bool may_be_split = signature->is_rust || type->kind == TYPE_INTEGER;
         if (may_be_split && size > WORD && !signature->is_from_gcc)
             return (struct location){0};
-        assignment.stack_offset = align_up(assignment.stack_offset, passing.alignment);
+        assignment.stack_offset = align_up(assignment.stack_offset, alignment);
         location = stack_argument(pool, assignment.stack_offset, true);
         assignment.stack_offset += align_up(size, WORD);
     }

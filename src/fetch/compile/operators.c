@@ -26,7 +26,7 @@ static struct sonde_error *read_scalar(struct compiler *compiler,
     const struct type *type = operand.type;
     if (operand.literal || operand.is_comm)
         return compile_error(compiler, expression, "a string can only be compared, with == or !=");
-    if ((!type_is_integral(type) && !is_real(type) && type->kind != TYPE_POINTER) ||
+    if ((!type_is_integral(type) && !type_is_float_or_double(type) && type->kind != TYPE_POINTER) ||
         type->size > sizeof(uint64_t))
         return compile_error(compiler, expression, "%s can be shown, but not computed with",
                              type->name);
@@ -323,7 +323,8 @@ static struct sonde_error *compile_cast(struct compiler *compiler,
                               : operand.location);
         return NULL;
     }
-    if (!type->size || type->size > sizeof(uint64_t))
+    if (!type->size || type->size > sizeof(uint64_t) ||
+        (is_real(type) && !type_is_float_or_double(type)))
         return compile_error(compiler, expression, "nothing can be cast to %s", type->name);
     if (type_is_integral(operand.type) && operand.type->size > sizeof(uint64_t))
         operand.type = &type_long;

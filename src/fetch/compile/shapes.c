@@ -64,7 +64,7 @@ static enum shape_kind scalar_kind(const struct type *type)
 {
     if (type->kind == TYPE_INTEGER)
         return type->is_char ? SHAPE_CHAR : type->is_signed ? SHAPE_SIGNED : SHAPE_UNSIGNED;
-    if (type->kind == TYPE_FLOAT && type->size >= sizeof(float))
+    if (type->kind == TYPE_FLOAT && !type->is_opaque)
         return SHAPE_FLOAT;
     return type->kind == TYPE_BOOL ? SHAPE_BOOL : type->kind == TYPE_ENUM ? SHAPE_ENUM : SHAPE_HEX;
 }
@@ -72,6 +72,8 @@ static enum shape_kind scalar_kind(const struct type *type)
 static struct shape *build_scalar(struct builder builder, struct operand operand)
 {
     const struct type *type = operand.type;
+    if (type->is_opaque && type->size > WORD)
+        return new_shape(builder.pool, (struct shape){.kind = SHAPE_OMITTED});
     struct shape shape = {scalar_kind(type), .value = operand_bits(builder.compiler, operand),
                           .size = MAX(type->size, 1), .is_quad = type->is_quad};
     bool is_x87 = shape.kind == SHAPE_FLOAT && !type->is_quad;
@@ -230,7 +232,7 @@ static struct shape *build_formatted(struct builder builder, struct operand oper
     const struct ir *value = is_raw ? location_read(pool, operand.location, (unsigned)size * 8)
                                     : operand_bits(builder.compiler, operand);
     if (format->kind == FORMAT_FLOAT && !is_raw && operand.type->kind == TYPE_FLOAT) {
-        if (operand.type->size > WORD)
+        if (!type_is_float_or_double(operand.type))
             return build_scalar(builder, operand);
         if (operand.type->size != size)
             value =

@@ -70,6 +70,15 @@ int die_language(Dwarf_Die *die)
     return language < 0 && dwarf_diecu(die, &unit, NULL, NULL) ? dwarf_srclang(&unit) : language;
 }
 
+bool language_is_c(int language)
+{
+    enum {
+        LANGUAGE_C17 = 0x2c
+    };
+    return language == DW_LANG_C89 || language == DW_LANG_C || language == DW_LANG_C99 ||
+           language == DW_LANG_C11 || language == LANGUAGE_C17;
+}
+
 bool die_is_c_family(Dwarf_Die *die)
 {
     int language = die_language(die);
@@ -102,9 +111,8 @@ const char *die_qualified_name(Dwarf_Die *die, struct buffer *out)
     follow(&declaration, DW_AT_specification);
     out->size = 0;
     Dwarf_Die outer;
-    int language = die_language(die);
-    bool has_scopes = language != DW_LANG_C89 && language != DW_LANG_C && language != DW_LANG_C99 &&
-                      language != DW_LANG_C11 && dwarf_diecu(&declaration, &outer, NULL, NULL);
+    bool has_scopes =
+        !language_is_c(die_language(die)) && dwarf_diecu(&declaration, &outer, NULL, NULL);
     while (has_scopes && step_towards(&outer, &declaration)) {
         int tag = dwarf_tag(&outer);
         bool qualifies = tag == DW_TAG_namespace || tag_is_aggregate(tag) ||

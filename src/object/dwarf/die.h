@@ -23,6 +23,7 @@ const char *die_file(struct debug_info *info, Dwarf_Die *die, unsigned name);
 Dwarf_Die die_origin(Dwarf_Die *die);
 /* The language of the unit of its origin. */
 int die_language(Dwarf_Die *die);
+bool language_is_c(int language);
 bool die_is_c_family(Dwarf_Die *die);
 bool tag_is_aggregate(int tag);
 

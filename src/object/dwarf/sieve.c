@@ -52,8 +52,7 @@ struct sieve sieve_for(struct debug_info *info, enum sieve_kind kind, const char
  */
 static bool stands_alone(struct unit *unit)
 {
-    int language = dwarf_srclang(&unit->head);
-    if (language != DW_LANG_C89 && language != DW_LANG_C99 && language != DW_LANG_C11)
+    if (!language_is_c(dwarf_srclang(&unit->head)))
         return false;
     size_t size;
     Dwarf_Abbrev *abbreviation;

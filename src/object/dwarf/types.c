@@ -42,24 +42,37 @@ static const struct type *target_of(struct debug_info *info, Dwarf_Die *die, int
     return die_reference(die, DW_AT_type, &target) ? convert(info, &target, depth + 1) : &type_void;
 }
 
-static void describe_base(struct type *type, Dwarf_Die *die)
+static void describe_number(struct type *type, uint64_t encoding)
 {
-    uint64_t encoding = die_number(die, DW_AT_encoding, DW_ATE_unsigned);
-    type->kind = encoding == DW_ATE_boolean ? TYPE_BOOL
-                 : encoding == DW_ATE_float ? TYPE_FLOAT
-                                            : TYPE_INTEGER;
+    bool is_float = encoding == DW_ATE_float || encoding == DW_ATE_decimal_float;
+    type->kind = encoding == DW_ATE_boolean ? TYPE_BOOL : is_float ? TYPE_FLOAT : TYPE_INTEGER;
     type->is_signed = encoding == DW_ATE_signed || encoding == DW_ATE_signed_char;
     type->is_text = encoding == DW_ATE_signed_char || encoding == DW_ATE_unsigned_char;
     type->is_char = type->is_text && strcmp(type->name, "char") == 0;
-    type->is_quad = type->kind == TYPE_FLOAT && strstr(type->name, "128");
-    if (encoding == DW_ATE_complex_float) {
-        type->kind = TYPE_ARRAY;
-        type->is_complex = true;
-        type->count = 2;
-        type->target = type_builtin(type->size == 8    ? "float"
-                                    : type->size == 16 ? "double"
-                                                       : "long double");
+    type->is_opaque = encoding == DW_ATE_decimal_float || (is_float && strstr(type->name, "bf16"));
+    type->is_quad = encoding == DW_ATE_float && strstr(type->name, "128");
+}
+
+static void describe_base(struct type *type, Dwarf_Die *die)
+{
+    enum {
+        COMPLEX_INTEGER = DW_ATE_lo_user /* as gcc and clang use it */
+    };
+    uint64_t encoding = die_number(die, DW_AT_encoding, DW_ATE_unsigned);
+    if (encoding != DW_ATE_complex_float && encoding != COMPLEX_INTEGER) {
+        describe_number(type, encoding);
+        return;
     }
+    struct type *part = POOL_NEW(&type->info->pool, struct type);
+    const char *space = strchr(type->name, ' ');
+    *part = (struct type){.name = space ? space + 1 : type->name, .size = type->size / 2};
+    describe_number(part, encoding == DW_ATE_complex_float ? DW_ATE_float
+                          : strstr(type->name, "unsigned") ? DW_ATE_unsigned
+                                                           : DW_ATE_signed);
+    type->kind = TYPE_ARRAY;
+    type->is_complex = true;
+    type->count = 2;
+    type->target = part;
 }
 
 static uint64_t subrange_count(Dwarf_Die *subrange)
@@ -96,10 +109,7 @@ static void describe_enum(struct type *type, Dwarf_Die *die, const struct type *
 static void name_with_keyword(struct type *type, Dwarf_Die *die, const char *keyword)
 {
     const char *name = dwarf_diename(die);
-    int language = die_language(die);
-    bool is_c = language == DW_LANG_C89 || language == DW_LANG_C || language == DW_LANG_C99 ||
-                language == DW_LANG_C11;
-    if (is_c || !name)
+    if (!name || language_is_c(die_language(die)))
         type->name = pool_format(&type->info->pool, "%s %s", keyword, name ? name : "{...}");
 }
 
@@ -284,42 +294,69 @@ const struct member *type_members(const struct type *type, size_t *count)
     return type->members;
 }
 
-static bool is_copy_or_destructor(const struct type *type, Dwarf_Die *method)
+enum special_member {
+    NOT_SPECIAL,
+    SPECIAL_DESTRUCTOR,
+    SPECIAL_CONSTRUCTOR, /* that copies or moves */
+    SPECIAL_MOVE_ASSIGNMENT,
+};
+
+/* The tag of the reference to its own class that is a method's only parameter, or 0. */
+static int reference_taken(const struct type *type, Dwarf_Die *method)
 {
-    Dwarf_Die class = type->die;
-    const char *name = dwarf_diename(method);
-    const char *class_name = dwarf_diename(&class);
-    if (!name || !class_name || name[0] == '~')
-        return name && class_name;
-    if (strlen(name) != strcspn(class_name, "<") || strncmp(name, class_name, strlen(name)) != 0)
-        return false;
     size_t count = 0;
-    bool takes_itself = false;
+    int tag = 0;
     DIE_EACH_CHILD (child, method) {
         if (dwarf_tag(&child) != DW_TAG_formal_parameter || die_flag(&child, DW_AT_artificial))
             continue;
         const struct type *parameter = type_of(type->info, &child);
-        takes_itself =
-            parameter->kind == TYPE_REFERENCE && parameter->target->die.addr == class.addr;
+        Dwarf_Die reference;
+        if (parameter->kind == TYPE_REFERENCE && parameter->target->die.addr == type->die.addr &&
+            die_reference(&child, DW_AT_type, &reference) &&
+            dwarf_peel_type(&reference, &reference) == 0)
+            tag = dwarf_tag(&reference);
         count++;
     }
-    return count == 1 && takes_itself;
+    return count == 1 ? tag : 0;
+}
+
+static enum special_member kind_of_member(const struct type *type, Dwarf_Die *method)
+{
+    Dwarf_Die class = type->die;
+    const char *name = dwarf_diename(method);
+    const char *class_name = dwarf_diename(&class);
+    if (dwarf_tag(method) != DW_TAG_subprogram || !name || !class_name ||
+        die_flag(method, DW_AT_artificial))
+        return NOT_SPECIAL;
+    if (name[0] == '~')
+        return SPECIAL_DESTRUCTOR;
+    if (strcmp(name, "operator=") == 0 &&
+        reference_taken(type, method) == DW_TAG_rvalue_reference_type)
+        return SPECIAL_MOVE_ASSIGNMENT;
+    bool constructs =
+        strlen(name) == strcspn(class_name, "<") && strncmp(name, class_name, strlen(name)) == 0;
+    return constructs && reference_taken(type, method) ? SPECIAL_CONSTRUCTOR : NOT_SPECIAL;
 }
 
 bool type_is_trivial(const struct type *type)
 {
     Dwarf_Die die = type->die;
     uint64_t convention = die_number(&die, DW_AT_calling_convention, 0);
-    if (convention || type->is_incomplete)
+    if (convention)
         return convention == DW_CC_pass_by_value;
+    bool has_implicit_copy = true;
+    bool has_declared_copy = false;
     DIE_EACH_CHILD (child, &die) {
         if (die_number(&child, DW_AT_virtuality, DW_VIRTUALITY_none) != DW_VIRTUALITY_none)
             return false;
-        if (dwarf_tag(&child) == DW_TAG_subprogram && !die_flag(&child, DW_AT_artificial) &&
-            !die_flag(&child, DW_AT_deleted) &&
-            die_number(&child, DW_AT_defaulted, DW_DEFAULTED_no) != DW_DEFAULTED_in_class &&
-            is_copy_or_destructor(type, &child))
+        enum special_member kind = kind_of_member(type, &child);
+        has_implicit_copy &= kind != SPECIAL_CONSTRUCTOR && kind != SPECIAL_MOVE_ASSIGNMENT;
+        if ((kind != SPECIAL_CONSTRUCTOR && kind != SPECIAL_DESTRUCTOR) ||
+            die_flag(&child, DW_AT_deleted))
+            continue;
+        if (die_number(&child, DW_AT_defaulted, DW_DEFAULTED_no) != DW_DEFAULTED_in_class)
             return false;
+        has_declared_copy |= kind == SPECIAL_CONSTRUCTOR;
     }
-    return true;
+    return has_implicit_copy || has_declared_copy;
 }

@@ -31,7 +31,8 @@ struct type {
     bool is_char; /* plain char */
     bool is_text; /* any char that is not called an 8-bit integer: a pointer to it is a string */
     bool is_vector;
-    bool is_quad; /* a 16-byte float that is not the x87's */
+    bool is_quad;   /* a 16-byte float that is not the x87's */
+    bool is_opaque; /* a float in a format that is shown only as bits: decimal, or bfloat16 */
     bool is_complex;
     bool is_incomplete;
 
@@ -63,7 +64,7 @@ const struct type *type_from_die(struct debug_info *info, Dwarf_Die *die);
 /* For a struct that is only declared here, its definition from another unit if there is one. */
 const struct type *type_complete(const struct type *type);
 const struct member *type_members(const struct type *type, size_t *count);
-/* Whether C++ may copy it in registers, leaving its members aside. */
+/* Whether C++ may copy a complete type in registers, leaving its members aside. */
 bool type_is_trivial(const struct type *type);
 const struct type *type_pointer_to(struct pool *pool, const struct type *target);
 const struct type *type_array_of(struct pool *pool, const struct type *element, uint64_t count);
@@ -75,6 +76,12 @@ const struct type *type_integer(uint64_t size, bool is_signed);
 static inline bool type_is_integral(const struct type *type)
 {
     return type->kind == TYPE_INTEGER || type->kind == TYPE_BOOL || type->kind == TYPE_ENUM;
+}
+
+static inline bool type_is_float_or_double(const struct type *type)
+{
+    return type->kind == TYPE_FLOAT && !type->is_opaque &&
+           (type->size == sizeof(float) || type->size == sizeof(double));
 }
 
 static inline bool type_is_aggregate(const struct type *type)
