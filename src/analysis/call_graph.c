@@ -1,6 +1,7 @@
 #include "analysis/call_graph.h"
 
 #define LEFT_OUT UINT32_MAX
+#define FIRST_SLOT_COUNT 64
 
 struct call_graph *call_graph_new(const struct catalog *catalog, enum graph_shape shape)
 {
@@ -8,6 +9,8 @@ struct call_graph *call_graph_new(const struct catalog *catalog, enum graph_shap
     graph->catalog = catalog;
     graph->shape = shape;
     VECTOR_PUSH(&graph->nodes, (struct graph_node){0});
+    graph->slot_count = FIRST_SLOT_COUNT;
+    graph->slots = NEW_ARRAY(uint32_t, graph->slot_count);
     return graph;
 }
 
@@ -16,9 +19,33 @@ void call_graph_free(struct call_graph *graph)
     if (!graph)
         return;
     VECTOR_FREE(&graph->nodes);
-    map_free(&graph->index);
+    free(graph->slots);
     open_calls_free(&graph->open);
     free(graph);
+}
+
+/* The slot of a node, or the free one where it belongs. */
+static inline uint32_t *slot_of(const struct call_graph *graph, uint32_t above, uint32_t label)
+{
+    for (size_t at = hash_number((uint64_t)above << 32 | label);; at++) {
+        uint32_t *slot = &graph->slots[at & (graph->slot_count - 1)];
+        const struct graph_node *node = &graph->nodes.items[*slot];
+        if (!*slot || (node->label == label && node->above == above))
+            return slot;
+    }
+}
+
+static void index_last_node(struct call_graph *graph)
+{
+    uint32_t id = (uint32_t)graph->nodes.count - 1;
+    if (2 * graph->nodes.count > graph->slot_count) {
+        free(graph->slots);
+        graph->slot_count *= 2;
+        graph->slots = NEW_ARRAY(uint32_t, graph->slot_count);
+        id = 1;
+    }
+    for (; id < graph->nodes.count; id++)
+        *slot_of(graph, graph->nodes.items[id].above, graph->nodes.items[id].label) = id;
 }
 
 static uint32_t add_node(struct call_graph *graph, uint32_t above, uint32_t label)
@@ -33,6 +60,7 @@ static uint32_t add_node(struct call_graph *graph, uint32_t above, uint32_t labe
         if (graph->nodes.items[at].label == label)
             node.continues = at;
     VECTOR_PUSH(&graph->nodes, node);
+    index_last_node(graph);
     return id;
 }
 
@@ -48,11 +76,8 @@ static inline uint32_t node_called_from(struct call_graph *graph, const struct o
         above = graph->nodes.items[caller->id].continues;
     }
 
-    uint64_t key = (uint64_t)above << 32 | label;
-    uint32_t id = (uint32_t)map_get(&graph->index, key);
-    if (UNLIKELY(!id) && (id = add_node(graph, above, label)) != LEFT_OUT)
-        map_put(&graph->index, key, id);
-    return id;
+    uint32_t id = *slot_of(graph, above, label);
+    return LIKELY(id) ? id : add_node(graph, above, label);
 }
 
 static inline void enter(struct call_graph *graph, struct call_stack *stack, uint32_t label,

@@ -39,7 +39,9 @@ struct call_graph {
     uint64_t left_out;
 
     bool holds_samples; /* each counts once in a node, however often it recurses there */
-    struct map index;
+    /* Node ids, hashed by `above` and `label`: a quarter of the size of a map. */
+    uint32_t *slots;
+    size_t slot_count;
     struct open_calls open;
     uint64_t latest_time;
 };

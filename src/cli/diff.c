@@ -58,6 +58,7 @@ static const struct cli_option diff_options[] = {
      "at most this many rows; 0 for all (default: a screenful on a terminal, else all)"},
     {0, "wrapper", "GLOB", option_list, SETTING(report.wrappers),
      "charge the allocations of these functions to their callers, as with xmalloc"},
+    {0, "no-fold", NULL, option_flag, SETTING(report.no_fold), "charge no allocations to callers"},
     {0, "all", NULL, option_flag, SETTING(report.all), "show the rows that did not change too"},
     {'o', "output", "FILE", option_text, SETTING(output), "print here rather than to stdout"},
     {0, "json", NULL, option_flag, SETTING(report.json), "print JSON Lines"},

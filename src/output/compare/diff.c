@@ -17,7 +17,7 @@ struct diff {
     struct sonde_report_options options;
     struct printer printer;
     struct digest digest; /* with the new amounts */
-    VECTOR(struct amounts) old;
+    struct amounts old;
     VECTOR(struct change) changes; /* of the kind being printed, largest first */
     struct buffer scratch;
     bool has_changes;
@@ -34,19 +34,15 @@ static struct sonde_error *check_sort(const char *sort)
                       "Sort by count, total, self, sum, bytes, leaked or peak.");
 }
 
-static bool is_compared(const struct diff *diff, enum digest_kind kind, enum quantity quantity)
-{
-    return quantity_key(kind, quantity) && (quantity != QUANTITY_SUM || diff->options.sums);
-}
-
 static enum quantity leading_quantity(const struct diff *diff, enum digest_kind kind)
 {
     static const enum quantity usual[DIGEST_KIND_END] = {[DIGEST_CALLS] = QUANTITY_SELF,
                                                          [DIGEST_SAMPLES] = QUANTITY_PERIOD,
+                                                         [DIGEST_WAITS] = QUANTITY_TOTAL,
                                                          [DIGEST_HEAP] = QUANTITY_BYTES};
     const char *sort = diff->options.sort ? diff->options.sort : "sum";
     for (enum quantity quantity = 0; quantity < QUANTITY_END; quantity++)
-        if (is_compared(diff, kind, quantity) &&
+        if (quantity_applies(kind, quantity, &diff->options) &&
             (strcmp(quantity_title(kind, quantity), sort) == 0 ||
              strcmp(quantity_key(kind, quantity), sort) == 0))
             return quantity;
@@ -55,8 +51,16 @@ static enum quantity leading_quantity(const struct diff *diff, enum digest_kind 
 
 static __int128_t change_of(const struct diff *diff, size_t entry, enum quantity quantity)
 {
-    return diff->digest.entries.items[entry].amounts.of[quantity] -
-           diff->old.items[entry].of[quantity];
+    return amount_of(&diff->digest.amounts, entry, quantity) -
+           amount_of(&diff->old, entry, quantity);
+}
+
+static bool has_changed(const struct diff *diff, size_t entry)
+{
+    for (enum quantity quantity = 0; quantity < QUANTITY_END; quantity++)
+        if (change_of(diff, entry, quantity))
+            return true;
+    return false;
 }
 
 static void find_changes(struct diff *diff, enum digest_kind kind)
@@ -64,9 +68,8 @@ static void find_changes(struct diff *diff, enum digest_kind kind)
     enum quantity leading = leading_quantity(diff, kind);
     diff->changes.count = 0;
     for (size_t id = 0; id < diff->digest.entries.count; id++) {
-        const struct digest_entry *entry = &diff->digest.entries.items[id];
-        bool changed = memcmp(&entry->amounts, &diff->old.items[id], sizeof entry->amounts) != 0;
-        if (entry->kind != kind || entry->refusal || !(changed || diff->options.all))
+        if (diff->digest.entries.items[id].kind != kind || digest_refusal(&diff->digest, id) ||
+            !(diff->options.all || has_changed(diff, id)))
             continue;
         __int128_t change = change_of(diff, id, leading);
         uint64_t size = (uint64_t)MIN(change < 0 ? -change : change, UINT64_MAX);
@@ -75,30 +78,30 @@ static void find_changes(struct diff *diff, enum digest_kind kind)
     sort_by_key(diff->changes.items, diff->changes.count, sizeof *diff->changes.items);
 }
 
-static void amounts_as_json(struct diff *diff, const char *key, enum digest_kind kind,
-                            const struct amounts *amounts)
+/* Those of `amounts`, less those of `less`. */
+static void amounts_as_json(struct diff *diff, const char *key, size_t id,
+                            const struct amounts *amounts, const struct amounts *less)
 {
+    enum digest_kind kind = diff->digest.entries.items[id].kind;
     struct buffer *out = &diff->printer.text;
     json_open_object(out, key);
     for (enum quantity quantity = 0; quantity < QUANTITY_END; quantity++)
-        if (is_compared(diff, kind, quantity))
-            json_wide(out, quantity_key(kind, quantity), amounts->of[quantity]);
+        if (quantity_applies(kind, quantity, &diff->options))
+            json_wide(out, quantity_key(kind, quantity),
+                      amount_of(amounts, id, quantity) - amount_of(less, id, quantity));
     json_close_object(out);
 }
 
 static void print_change_as_json(struct diff *diff, size_t id)
 {
-    const struct digest_entry *entry = &diff->digest.entries.items[id];
+    static const struct amounts nothing;
     struct buffer *out = &diff->printer.text;
-    struct amounts change;
-    for (enum quantity quantity = 0; quantity < QUANTITY_END; quantity++)
-        change.of[quantity] = change_of(diff, id, quantity);
     json_open_line(out, "change");
     json_key(out, NULL);
-    buffer_text(out, entry->identity);
-    amounts_as_json(diff, "old", entry->kind, &diff->old.items[id]);
-    amounts_as_json(diff, "new", entry->kind, &entry->amounts);
-    amounts_as_json(diff, "delta", entry->kind, &change);
+    buffer_text(out, digest_identity(&diff->digest.entries.items[id]));
+    amounts_as_json(diff, "old", id, &diff->old, &nothing);
+    amounts_as_json(diff, "new", id, &diff->digest.amounts, &nothing);
+    amounts_as_json(diff, "delta", id, &diff->digest.amounts, &diff->old);
     json_close_line(out);
     printer_end_line(&diff->printer);
 }
@@ -139,13 +142,13 @@ static struct short_text ratio_as_text(__int128_t old, __int128_t new)
 static void add_change(struct diff *diff, struct table *table, size_t id, enum quantity leading)
 {
     const struct digest_entry *entry = &diff->digest.entries.items[id];
-    __int128_t old = diff->old.items[id].of[leading], new = entry->amounts.of[leading];
+    __int128_t old = amount_of(&diff->old, id, leading), new = old + change_of(diff, id, leading);
     add_amount(diff, table, id, leading, old, false);
     add_amount(diff, table, id, leading, new, false);
     add_amount(diff, table, id, leading, new - old, true);
     table_styled_cell(table, ratio_as_text(old, new).text, style_of(new - old));
     for (enum quantity quantity = 0; quantity < QUANTITY_END; quantity++)
-        if (quantity != leading && is_compared(diff, entry->kind, quantity))
+        if (quantity != leading && quantity_applies(entry->kind, quantity, &diff->options))
             add_amount(diff, table, id, quantity, change_of(diff, id, quantity), true);
     table_cell(table, entry->name);
 }
@@ -167,9 +170,9 @@ static void print_changes(struct diff *diff, enum digest_kind kind, size_t shown
     table_column(&table, "Change", COLUMN_NUMBER, STYLE_PLAIN);
     table_column(&table, "", COLUMN_NUMBER, STYLE_PLAIN);
     for (enum quantity quantity = 0; quantity < QUANTITY_END; quantity++)
-        if (quantity != leading && is_compared(diff, kind, quantity))
+        if (quantity != leading && quantity_applies(kind, quantity, &diff->options))
             add_column(&table, &titles, "Δ", quantity_title(kind, quantity));
-    if (kind == DIGEST_HEAP)
+    if (kind == DIGEST_HEAP || kind == DIGEST_WAITS)
         table_column(&table, "Stack", COLUMN_LIST, STYLE_ACCENT);
     else
         table_column(&table, "Event", COLUMN_TEXT, STYLE_ACCENT);
@@ -234,10 +237,9 @@ static struct sonde_error *compare(struct diff *diff, struct sonde_stream *old_s
     if (diff->options.histogram)
         return error_new("histograms cannot be compared; `sonde report` draws each one");
     TRY(digest_read(&diff->digest, old_stream, &diff->options));
-    VECTOR_EACH (entry, &diff->digest.entries)
-        VECTOR_PUSH(&diff->old, entry->amounts);
+    diff->old = diff->digest.amounts;
+    diff->digest.amounts = (struct amounts){0};
     TRY(digest_read(&diff->digest, new_stream, &diff->options));
-    VECTOR_EXTEND(&diff->old, diff->digest.entries.count);
 
     for (enum digest_kind kind = 0; kind < DIGEST_KIND_END; kind++)
         print_kind(diff, kind);
@@ -259,7 +261,7 @@ struct sonde_error *sonde_diff(struct sonde_stream *old_stream, struct sonde_str
     copy_sized_struct(&diff.options, sizeof diff.options, options);
     struct sonde_error *error = compare(&diff, old_stream, new_stream);
     digest_free(&diff.digest);
-    VECTOR_FREE(&diff.old);
+    amounts_free(&diff.old);
     VECTOR_FREE(&diff.changes);
     buffer_free(&diff.scratch);
     return error_first(error, printer_finish(&diff.printer));

@@ -19,11 +19,19 @@ static const struct {
     [DIGEST_HITS] = {[QUANTITY_COUNT] = {"count", "count"}, [QUANTITY_SUM] = {"sum", "sum"}},
     [DIGEST_SAMPLES] =
         {[QUANTITY_COUNT] = {"count", "samples"}, [QUANTITY_PERIOD] = {"period", "self"}},
+    [DIGEST_WAITS] =
+        {[QUANTITY_COUNT] = {"count", "waits"}, [QUANTITY_TOTAL] = {"total_ns", "off CPU"}},
     [DIGEST_HEAP] = {[QUANTITY_COUNT] = {"count", "allocations"},
                      [QUANTITY_BYTES] = {"bytes", "bytes"},
                      [QUANTITY_LEAKED] = {"leaked_bytes", "leaked"},
                      [QUANTITY_PEAK] = {"peak_bytes", "peak"}},
 };
+
+bool quantity_applies(enum digest_kind kind, enum quantity quantity,
+                      const struct sonde_report_options *options)
+{
+    return quantities[kind][quantity].key && (quantity != QUANTITY_SUM || options->sums);
+}
 
 const char *quantity_key(enum digest_kind kind, enum quantity quantity)
 {
@@ -49,32 +57,83 @@ void amount_as_text(struct buffer *out, const struct digest_entry *entry, enum q
         buffer_text(out, units_count(size).text);
 }
 
+__int128_t amount_of(const struct amounts *amounts, size_t entry, enum quantity quantity)
+{
+    if (quantity == QUANTITY_SUM)
+        return entry < amounts->sums.count ? amounts->sums.items[entry] : 0;
+    return entry < amounts->columns[quantity].count ? amounts->columns[quantity].items[entry] : 0;
+}
+
+static void add_amount(struct amounts *amounts, size_t entry, enum quantity quantity,
+                       __int128_t amount)
+{
+    if (amount && quantity == QUANTITY_SUM) {
+        VECTOR_EXTEND(&amounts->sums, entry + 1);
+        amounts->sums.items[entry] += amount;
+    } else if (amount) {
+        VECTOR_EXTEND(&amounts->columns[quantity], entry + 1);
+        amounts->columns[quantity].items[entry] += (uint64_t)amount;
+    }
+}
+
+void amounts_free(struct amounts *amounts)
+{
+    for (size_t i = 0; i < COUNT_OF(amounts->columns); i++)
+        VECTOR_FREE(&amounts->columns[i]);
+    VECTOR_FREE(&amounts->sums);
+}
+
 void digest_free(struct digest *digest)
 {
     VECTOR_FREE(&digest->entries);
+    amounts_free(&digest->amounts);
     map_free(&digest->index);
+    map_free(&digest->refusals);
     pool_free(&digest->pool);
 }
 
-static const char *keep(struct digest *digest, struct buffer *text)
+const char *digest_identity(const struct digest_entry *entry)
 {
-    return pool_text(&digest->pool, buffer_string(text), text->size);
+    return entry->name + strlen(entry->name) + 1;
 }
 
-static struct digest_entry *entry_named(struct digest *digest, enum digest_kind kind,
-                                        struct buffer *name, struct buffer *identity)
+const char *digest_refusal(const struct digest *digest, size_t entry)
 {
-    for (uint64_t hash = hash_bytes(name->data, name->size) + kind;; hash++) {
-        if (!map_get(&digest->index, hash)) {
-            VECTOR_PUSH(&digest->entries, (struct digest_entry){.name = keep(digest, name),
-                                                                .identity = keep(digest, identity),
-                                                                .kind = kind});
-            map_put(&digest->index, hash, digest->entries.count);
-        }
-        struct digest_entry *entry = &digest->entries.items[map_get(&digest->index, hash) - 1];
-        if (entry->kind == kind && strcmp(entry->name, buffer_string(name)) == 0)
-            return entry;
+    return map_get_pointer(&digest->refusals, entry);
+}
+
+/* One stream on its way into a digest. */
+struct reading {
+    struct digest *digest;
+    const struct sonde_report_options *options;
+    struct catalog *catalog;
+    struct aggregate *aggregate;
+    struct profile *waits;
+    struct heap *heap;
+    struct buffer name, identity; /* of the entry that is to be found next */
+};
+
+/* Makes the entry if it is new, and empties `name` and `identity`. */
+static size_t find_entry(struct reading *reading, enum digest_kind kind)
+{
+    struct digest *digest = reading->digest;
+    struct buffer *name = &reading->name;
+    uint64_t hash = hash_bytes(name->data, name->size) + kind;
+    size_t found;
+    while ((found = map_get(&digest->index, hash)) &&
+           (digest->entries.items[found - 1].kind != kind ||
+            strcmp(digest->entries.items[found - 1].name, buffer_string(name)) != 0))
+        hash++;
+    if (!found) {
+        buffer_byte(name, 0);
+        buffer_append(name, reading->identity.data, reading->identity.size);
+        const char *texts = pool_text(&digest->pool, (char *)name->data, name->size);
+        VECTOR_PUSH(&digest->entries, (struct digest_entry){.name = texts, .kind = kind});
+        found = digest->entries.count;
+        map_put(&digest->index, hash, found);
     }
+    name->size = reading->identity.size = 0;
+    return found - 1;
 }
 
 /* Without the object, whose name may well differ between two builds. */
@@ -93,79 +152,100 @@ static void name_row(struct buffer *name, struct aggregate *aggregate, uint32_t 
     }
 }
 
-static struct digest_entry *add_row(struct digest *digest, struct aggregate *aggregate, uint32_t id)
+static size_t add_row(struct reading *reading, uint32_t id)
 {
     static const enum digest_kind kinds[] = {[ROW_HITS] = DIGEST_HITS,
                                              [ROW_CALLS] = DIGEST_CALLS,
                                              [ROW_SAMPLES] = DIGEST_SAMPLES,
                                              [ROW_COUNTER] = DIGEST_COUNTER};
-    SCOPED_BUFFER name = {0};
-    SCOPED_BUFFER identity = {0};
-    name_row(&name, aggregate, id);
-    row_identity_as_json(&identity, aggregate, id);
-    struct digest_entry *entry =
-        entry_named(digest, kinds[row_kind(aggregate, id)], &name, &identity);
-    entry->is_time = type_weighs_time(row_type(aggregate, id));
+    struct aggregate *aggregate = reading->aggregate;
+    name_row(&reading->name, aggregate, id);
+    if (reading->options->json)
+        row_identity_as_json(&reading->identity, aggregate, id);
+    size_t entry = find_entry(reading, kinds[row_kind(aggregate, id)]);
+    reading->digest->entries.items[entry].is_time = type_weighs_time(row_type(aggregate, id));
 
+    struct amounts *amounts = &reading->digest->amounts;
     const struct row *row = &aggregate->rows.items[id];
     const struct measures *measures = row_measures(row);
-    entry->amounts.of[QUANTITY_COUNT] += row_scaled_count(row);
-    entry->amounts.of[QUANTITY_TOTAL] += measures->total_ns;
-    entry->amounts.of[QUANTITY_SELF] += measures->self_ns;
-    entry->amounts.of[QUANTITY_PERIOD] += measures->period;
+    add_amount(amounts, entry, QUANTITY_COUNT, row_scaled_count(row));
+    add_amount(amounts, entry, QUANTITY_TOTAL, measures->total_ns);
+    add_amount(amounts, entry, QUANTITY_SELF, measures->self_ns);
+    add_amount(amounts, entry, QUANTITY_PERIOD, measures->period);
     if (row->measures && aggregate->grouping.sum_count) {
         const struct sum *sum = &measures->sums[0];
         bool fits = sum->real > -0x1p100 && sum->real < 0x1p100;
-        entry->amounts.of[QUANTITY_SUM] += sum->whole + (fits ? (__int128_t)sum->real : 0);
+        add_amount(amounts, entry, QUANTITY_SUM, sum->whole + (fits ? (__int128_t)sum->real : 0));
     }
     return entry;
 }
 
 /* Every counter that was asked for has an entry, in that order, even if it counted nothing. */
-static void add_counters(struct digest *digest, struct aggregate *aggregate,
-                         struct catalog *catalog)
+static void add_counters(struct reading *reading)
 {
+    struct digest *digest = reading->digest;
+    struct catalog *catalog = reading->catalog;
     for (uint32_t id = 1; id < catalog_point_end(catalog); id++) {
         const struct point *point = catalog_point(catalog, id);
         if (point->implicit || catalog_type(catalog, point->type)->role != ROLE_COUNTER)
             continue;
-        uint32_t row = aggregate_row_without_key(aggregate, id);
-        const struct measures *measures = row_measures(&aggregate->rows.items[row]);
+        uint32_t row = aggregate_row_without_key(reading->aggregate, id);
+        const struct measures *measures = row_measures(&reading->aggregate->rows.items[row]);
         const char *refusal = measures->enabled_ns && !measures->running_ns
                                   ? REASON_NEVER_RAN
                                   : catalog_skip_reason(catalog, id);
-        struct digest_entry *entry = add_row(digest, aggregate, row);
+        size_t entry = add_row(reading, row);
         if (refusal)
-            entry->refusal = pool_text(&digest->pool, refusal, strlen(refusal));
+            map_put_pointer(&digest->refusals, entry,
+                            pool_text(&digest->pool, refusal, strlen(refusal)));
     }
 }
 
-static void add_heap(struct digest *digest, const struct heap *heap, const struct catalog *catalog,
-                     const struct sonde_report_options *options)
+static size_t entry_of_stack(struct reading *reading, enum digest_kind kind, const char *event,
+                             uint32_t stack)
 {
-    struct wrappers wrappers = {
-        .catalog = catalog, .globs = options->wrappers, .keep = options->no_fold};
-    struct heap_rows rows = heap_folded_rows(heap, &wrappers);
+    stack_as_line(&reading->name, reading->catalog, stack);
+    buffer_text(&reading->name, stack ? "" : "[no stack]");
+    if (reading->options->json) {
+        json_string(&reading->identity, "event", event);
+        stack_as_json(&reading->identity, "stack", reading->catalog, stack);
+    }
+    return find_entry(reading, kind);
+}
+
+static void add_waits(struct reading *reading)
+{
+    const struct catalog *catalog = reading->catalog;
+    VECTOR_EACH (wait, &reading->waits->stacks) {
+        if (catalog_type(catalog, catalog_point(catalog, wait->point)->type)->role != ROLE_SWITCH)
+            continue;
+        size_t entry = entry_of_stack(reading, DIGEST_WAITS, "off_cpu", wait->stack);
+        add_amount(&reading->digest->amounts, entry, QUANTITY_COUNT, wait->count);
+        add_amount(&reading->digest->amounts, entry, QUANTITY_TOTAL, wait->weight);
+    }
+}
+
+static void add_heap(struct reading *reading)
+{
+    struct wrappers wrappers = {.catalog = reading->catalog,
+                                .globs = reading->options->wrappers,
+                                .keep = reading->options->no_fold};
+    struct heap_rows rows = heap_folded_rows(reading->heap, &wrappers);
+    struct amounts *amounts = &reading->digest->amounts;
     VECTOR_EACH (row, &rows.all) {
-        SCOPED_BUFFER name = {0};
-        SCOPED_BUFFER identity = {0};
-        stack_as_line(&name, catalog, row->stack);
-        buffer_text(&name, row->stack ? "" : "[no stack]");
-        json_string(&identity, "event", "heap");
-        stack_as_json(&identity, "stack", catalog, row->stack);
-        struct amounts *amounts = &entry_named(digest, DIGEST_HEAP, &name, &identity)->amounts;
-        amounts->of[QUANTITY_COUNT] += row->count;
-        amounts->of[QUANTITY_BYTES] += row->bytes;
-        amounts->of[QUANTITY_LEAKED] += row->leaked_bytes;
-        amounts->of[QUANTITY_PEAK] += row->peak_bytes;
+        size_t entry = entry_of_stack(reading, DIGEST_HEAP, "heap", row->stack);
+        add_amount(amounts, entry, QUANTITY_COUNT, row->count);
+        add_amount(amounts, entry, QUANTITY_BYTES, row->bytes);
+        add_amount(amounts, entry, QUANTITY_LEAKED, row->leaked_bytes);
+        add_amount(amounts, entry, QUANTITY_PEAK, row->peak_bytes);
     }
     VECTOR_FREE(&rows.all);
     wrappers_free(&wrappers);
 }
 
-static struct sonde_error *read_into(struct digest *digest, struct sonde_stream *stream,
-                                     struct aggregate *aggregate, struct heap *heap)
+static struct sonde_error *read_stream(struct reading *reading, struct sonde_stream *stream)
 {
+    struct aggregate *aggregate = reading->aggregate;
     bool is_grouped = aggregate->grouping.names.count > 0, has_counter_totals = false;
     for (struct batch batch = {0}; !batch.last;) {
         TRY(stream_read(stream, &batch));
@@ -173,33 +253,43 @@ static struct sonde_error *read_into(struct digest *digest, struct sonde_stream 
         aggregate_add_totals(aggregate, batch.totals, batch.total_count);
         has_counter_totals |= batch_has_counter_totals(&batch, stream->catalog);
         if (!is_grouped && catalog_has_heap(stream->catalog))
-            heap_add_batch(heap, &batch);
+            heap_add_batch(reading->heap, &batch);
+        if (!is_grouped && catalog_has_role(stream->catalog, ROLE_SWITCH))
+            profile_add_events(reading->waits, batch.events, batch.event_count);
     }
     aggregate_finish(aggregate);
     TRY(grouping_check(&aggregate->grouping));
 
     if (has_counter_totals)
-        add_counters(digest, aggregate, stream->catalog);
+        add_counters(reading);
     struct row_order order = rows_gather(aggregate, false);
     VECTOR_EACH (entry, &order.rows)
         if (entry->kind != ROW_COUNTER &&
             (is_grouped || row_type(aggregate, entry->row)->role != ROLE_ALLOCATION))
-            add_row(digest, aggregate, entry->row);
+            add_row(reading, entry->row);
     VECTOR_FREE(&order.rows);
+    add_waits(reading);
+    add_heap(reading);
     return NULL;
 }
 
 struct sonde_error *digest_read(struct digest *digest, struct sonde_stream *stream,
                                 const struct sonde_report_options *options)
 {
-    VECTOR_EACH (entry, &digest->entries)
-        entry->amounts = (struct amounts){0};
-    struct aggregate *aggregate = aggregate_for_report(stream->catalog, options);
-    struct heap *heap = heap_new(stream->catalog);
-    struct sonde_error *error = read_into(digest, stream, aggregate, heap);
-    if (!error)
-        add_heap(digest, heap, stream->catalog, options);
-    heap_free(heap);
-    aggregate_free(aggregate);
+    amounts_free(&digest->amounts);
+    struct reading reading = {
+        .digest = digest,
+        .options = options,
+        .catalog = stream->catalog,
+        .aggregate = aggregate_for_report(stream->catalog, options),
+        .waits = profile_new(stream->catalog),
+        .heap = heap_new(stream->catalog),
+    };
+    struct sonde_error *error = read_stream(&reading, stream);
+    aggregate_free(reading.aggregate);
+    profile_free(reading.waits);
+    heap_free(reading.heap);
+    buffer_free(&reading.name);
+    buffer_free(&reading.identity);
     return error;
 }

@@ -23,34 +23,49 @@ enum digest_kind {
     DIGEST_CALLS,
     DIGEST_HITS,
     DIGEST_SAMPLES,
+    DIGEST_WAITS,
     DIGEST_HEAP,
     DIGEST_KIND_END,
 };
 
+/* By entry. A column ends with its last amount that is not 0, so unused ones take no room. */
 struct amounts {
-    __int128_t of[QUANTITY_END];
+    VECTOR(uint64_t) columns[QUANTITY_SUM];
+    VECTOR(__int128_t) sums;
 };
+
+__int128_t amount_of(const struct amounts *amounts, size_t entry, enum quantity quantity);
+void amounts_free(struct amounts *amounts);
 
 struct digest_entry {
     const char *name;
-    const char *identity; /* the JSON keys that say which row it is */
-    const char *refusal;  /* why a counter has no count, or NULL */
     enum digest_kind kind;
     bool is_time; /* of a counter's count, or of samples' period */
-    struct amounts amounts;
 };
 
 /* All zero is an empty one. */
 struct digest {
     VECTOR(struct digest_entry) entries;
+    struct amounts amounts;
     struct map index;
+    struct map refusals;
     struct pool pool;
 };
+
+/* The JSON keys that say which row it is. Only in a digest that was read for JSON. */
+const char *digest_identity(const struct digest_entry *entry);
+
+/* Why a counter has no count, or NULL. */
+const char *digest_refusal(const struct digest *digest, size_t entry);
 
 /* Reads the stream to its end. The amounts are then its own: 0 for rows of earlier streams. */
 struct sonde_error *digest_read(struct digest *digest, struct sonde_stream *stream,
                                 const struct sonde_report_options *options);
 void digest_free(struct digest *digest);
+
+/* Whether rows of that kind have the quantity, under these options. */
+bool quantity_applies(enum digest_kind kind, enum quantity quantity,
+                      const struct sonde_report_options *options);
 
 /* NULL where rows of that kind do not have the quantity. */
 const char *quantity_key(enum digest_kind kind, enum quantity quantity);

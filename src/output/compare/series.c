@@ -18,14 +18,10 @@ struct moments {
     long double squares;
 };
 
-struct row_moments {
-    struct moments of[QUANTITY_END];
-};
-
 struct sonde_series {
     struct sonde_report_options options;
     struct digest digest;
-    VECTOR(struct row_moments) rows; /* beside the digest's entries */
+    VECTOR(struct moments) columns[QUANTITY_END]; /* as the digest's amounts are kept */
     struct moments elapsed;
     uint64_t runs;
     struct sonde_summary summary; /* of the last run, but with the losses of all */
@@ -36,6 +32,13 @@ static void moments_add(struct moments *moments, long double number)
 {
     moments->sum += number;
     moments->squares += number * number;
+}
+
+static const struct moments *moments_of(const struct sonde_series *series, size_t id,
+                                        enum quantity quantity)
+{
+    static const struct moments none;
+    return id < series->columns[quantity].count ? &series->columns[quantity].items[id] : &none;
 }
 
 static __int128_t mean_of(const struct sonde_series *series, const struct moments *moments)
@@ -76,7 +79,8 @@ void sonde_series_free(struct sonde_series *series)
     if (!series)
         return;
     digest_free(&series->digest);
-    VECTOR_FREE(&series->rows);
+    for (enum quantity quantity = 0; quantity < QUANTITY_END; quantity++)
+        VECTOR_FREE(&series->columns[quantity]);
     buffer_free(&series->skipped);
     free(series);
 }
@@ -84,11 +88,15 @@ void sonde_series_free(struct sonde_series *series)
 struct sonde_error *sonde_series_add(struct sonde_series *series, struct sonde_stream *stream)
 {
     TRY(digest_read(&series->digest, stream, &series->options));
-    VECTOR_EXTEND(&series->rows, series->digest.entries.count);
-    for (size_t id = 0; id < series->rows.count; id++)
-        for (enum quantity quantity = 0; quantity < QUANTITY_END; quantity++)
-            moments_add(&series->rows.items[id].of[quantity],
-                        (long double)series->digest.entries.items[id].amounts.of[quantity]);
+    for (size_t id = 0; id < series->digest.entries.count; id++) {
+        for (enum quantity quantity = 0; quantity < QUANTITY_END; quantity++) {
+            __int128_t amount = amount_of(&series->digest.amounts, id, quantity);
+            if (!amount)
+                continue;
+            VECTOR_EXTEND(&series->columns[quantity], id + 1);
+            moments_add(&series->columns[quantity].items[id], (long double)amount);
+        }
+    }
     uint64_t lost = series->summary.lost;
     series->summary.size = sizeof series->summary;
     sonde_stream_summary(stream, &series->summary);
@@ -101,32 +109,27 @@ struct sonde_error *sonde_series_add(struct sonde_series *series, struct sonde_s
     return NULL;
 }
 
-static bool is_shown(const struct sonde_series *series, enum digest_kind kind,
-                     enum quantity quantity)
-{
-    return quantity_key(kind, quantity) && (quantity != QUANTITY_SUM || series->options.sums);
-}
-
 static void print_row_as_json(const struct sonde_series *series, size_t id, struct printer *printer)
 {
     const struct digest_entry *entry = &series->digest.entries.items[id];
-    const struct moments *moments = series->rows.items[id].of;
+    const struct moments *count = moments_of(series, id, QUANTITY_COUNT);
     struct buffer *out = &printer->text;
-    if (entry->refusal || (moments[QUANTITY_COUNT].sum == 0 && !series->options.all))
+    if (digest_refusal(&series->digest, id) || (count->sum == 0 && !series->options.all))
         return;
     json_open_line(out, "row");
     json_key(out, NULL);
-    buffer_text(out, entry->identity);
+    buffer_text(out, digest_identity(entry));
     for (enum quantity quantity = 0; quantity < QUANTITY_SUM; quantity++)
-        if (is_shown(series, entry->kind, quantity))
+        if (quantity_applies(entry->kind, quantity, &series->options))
             json_wide(out, quantity_key(entry->kind, quantity),
-                      mean_of(series, &moments[quantity]));
-    if (is_shown(series, entry->kind, QUANTITY_SUM)) {
+                      mean_of(series, moments_of(series, id, quantity)));
+    if (quantity_applies(entry->kind, QUANTITY_SUM, &series->options)) {
         json_open_object(out, "sum");
-        json_wide(out, series->options.sums[0], mean_of(series, &moments[QUANTITY_SUM]));
+        json_wide(out, series->options.sums[0],
+                  mean_of(series, moments_of(series, id, QUANTITY_SUM)));
         json_close_object(out);
     }
-    json_real(out, "stddev", deviation_of(series, &moments[QUANTITY_COUNT]));
+    json_real(out, "stddev", deviation_of(series, count));
     json_close_line(out);
 }
 
@@ -134,11 +137,11 @@ static void print_row_separated(const struct sonde_series *series, size_t id,
                                 struct printer *printer)
 {
     const struct digest_entry *entry = &series->digest.entries.items[id];
-    const struct moments *count = &series->rows.items[id].of[QUANTITY_COUNT];
+    const struct moments *count = moments_of(series, id, QUANTITY_COUNT);
     const char *separator = series->options.separator;
     bool is_time = entry->kind == DIGEST_COUNTER && entry->is_time;
     struct buffer *out = &printer->text;
-    if (entry->refusal)
+    if (digest_refusal(&series->digest, id))
         buffer_text(out, "<not supported>");
     else if (is_time)
         buffer_format(out, "%.2f", (double)mean_of(series, count) / NS_PER_MS);
@@ -152,19 +155,20 @@ static void print_row_separated(const struct sonde_series *series, size_t id,
 static void add_row(const struct sonde_series *series, size_t id, struct table *table)
 {
     const struct digest_entry *entry = &series->digest.entries.items[id];
+    const char *refusal = digest_refusal(&series->digest, id);
     SCOPED_BUFFER text = {0};
     for (enum quantity quantity = 0; quantity < QUANTITY_END; quantity++) {
-        if (!is_shown(series, entry->kind, quantity))
+        if (!quantity_applies(entry->kind, quantity, &series->options))
             continue;
-        const struct moments *moments = &series->rows.items[id].of[quantity];
+        const struct moments *moments = moments_of(series, id, quantity);
         text.size = 0;
         amount_as_text(&text, entry, quantity, mean_of(series, moments));
-        table_cell(table, entry->refusal ? "not counted" : buffer_string(&text));
+        table_cell(table, refusal ? "not counted" : buffer_string(&text));
         SCOPED_FREE char *error = text_format("±%.1f%%", error_percent(series, moments));
-        table_cell(table, entry->refusal ? NULL : error);
+        table_cell(table, refusal ? NULL : error);
     }
     table_cell(table, entry->name);
-    table_cell(table, entry->refusal);
+    table_cell(table, refusal);
 }
 
 struct ranked_entry {
@@ -178,7 +182,7 @@ static void print_kind(const struct sonde_series *series, enum digest_kind kind,
     struct table table = {.printer = printer};
     struct short_text titles[QUANTITY_END];
     for (enum quantity quantity = 0; quantity < QUANTITY_END; quantity++) {
-        if (!is_shown(series, kind, quantity))
+        if (!quantity_applies(kind, quantity, &series->options))
             continue;
         const char *title = quantity_title(kind, quantity);
         (void)snprintf(titles[quantity].text, sizeof titles->text, "%c%s", toupper(*title),
@@ -190,7 +194,7 @@ static void print_kind(const struct sonde_series *series, enum digest_kind kind,
     table_column(&table, "", COLUMN_TEXT, STYLE_FAINT);
     size_t usual = printer->is_terminal ? TERMINAL_ROWS : SIZE_MAX, count = 0;
     size_t limit = series->options.limit ? series->options.limit : usual;
-    for (size_t i = 0; i < series->rows.count; i++) {
+    for (size_t i = 0; i < series->digest.entries.count; i++) {
         size_t id = kind == DIGEST_COUNTER ? i : order[i].id;
         if (series->digest.entries.items[id].kind == kind && count++ < limit)
             add_row(series, id, &table);
@@ -232,11 +236,11 @@ static void print_ending_as_json(const struct sonde_series *series, struct buffe
 struct sonde_error *sonde_series_print(struct sonde_series *series, FILE *file)
 {
     struct printer printer = printer_on(file);
-    size_t count = series->rows.count;
+    size_t count = series->digest.entries.count;
     SCOPED_FREE struct ranked_entry *order = NEW_ARRAY(struct ranked_entry, count);
     for (size_t id = 0; id < count; id++)
         order[id] = (struct ranked_entry){
-            ~(uint64_t)mean_of(series, &series->rows.items[id].of[QUANTITY_COUNT]), id};
+            ~(uint64_t)mean_of(series, moments_of(series, id, QUANTITY_COUNT)), id};
     sort_by_key(order, count, sizeof *order);
 
     if (!series->options.json && !series->options.separator) {

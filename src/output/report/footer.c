@@ -77,7 +77,9 @@ static void print_skips_by_reason(struct report *report)
 static void print_probe_cost(struct report *report)
 {
     const char *cost = catalog_find_property(report->catalog, PROPERTY_CALL_COST);
-    if (cost && report->aggregate->open.stacks.count)
+    bool has_calls =
+        report->aggregate->open.stacks.count || (report->graph && report->graph->nodes.count > 1);
+    if (cost && has_calls)
         printer_line(&report->printer, STYLE_FAINT,
                      "Times include the probes' own cost, measured at %.1f ns a call.",
                      (double)strtoull(cost, NULL, 10) / 1000);

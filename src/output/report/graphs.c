@@ -23,7 +23,7 @@ struct drawing {
 
     /* The nodes, in groups of siblings and heaviest first; and where each group starts, plus 1. */
     VECTOR(uint32_t) order;
-    struct map group_starts;
+    VECTOR(uint32_t) group_starts;
     bool groups_by_label;
     enum sort_key usual_sort;
 
@@ -66,9 +66,11 @@ static void arrange(struct drawing *drawing)
         VECTOR_PUSH(&drawing->order, id);
     }
     qsort_r(drawing->order.items, drawing->order.count, sizeof(uint32_t), compare_nodes, drawing);
-    for (size_t position = drawing->order.count; position > 0; position--)
-        map_put(&drawing->group_starts, group_of(drawing, node_at(drawing, position - 1)),
-                position);
+    for (size_t position = drawing->order.count; position > 0; position--) {
+        uint32_t group = group_of(drawing, node_at(drawing, position - 1));
+        VECTOR_EXTEND(&drawing->group_starts, (size_t)group + 1);
+        drawing->group_starts.items[group] = (uint32_t)position;
+    }
 }
 
 struct span {
@@ -77,7 +79,7 @@ struct span {
 
 static struct span group_span(const struct drawing *drawing, uint32_t group)
 {
-    size_t start = map_get(&drawing->group_starts, group);
+    size_t start = group < drawing->group_starts.count ? drawing->group_starts.items[group] : 0;
     if (!start--)
         return (struct span){0};
     size_t end = start;
@@ -89,7 +91,7 @@ static struct span group_span(const struct drawing *drawing, uint32_t group)
 static void drawing_free(struct drawing *drawing)
 {
     VECTOR_FREE(&drawing->order);
-    map_free(&drawing->group_starts);
+    VECTOR_FREE(&drawing->group_starts);
     buffer_free(&drawing->scratch);
 }
 
@@ -100,6 +102,12 @@ static const char *name_of(struct drawing *drawing, uint32_t label)
         return profile_function_name(drawing->report->profile, label, &drawing->scratch);
     const char *symbol = point_symbol_name(catalog, label, &drawing->scratch);
     return symbol ? symbol : point_event_name(catalog, label, &drawing->scratch);
+}
+
+static bool is_selected(struct drawing *drawing, uint32_t label)
+{
+    return !drawing->report->options.functions ||
+           report_selects(drawing->report, name_of(drawing, label));
 }
 
 static bool is_inlined(const struct drawing *drawing, uint32_t label)
@@ -231,7 +239,7 @@ static void draw_selected_subtrees(struct drawing *drawing, uint32_t parent, dou
         const struct graph_node *node = node_at(drawing, position);
         uint64_t whole = drawing->report->options.functions ? node->total : drawing->whole;
         drawing->least_shown = (uint64_t)((double)whole * min_percent / 100);
-        if (!report_selects(drawing->report, name_of(drawing, node->label)))
+        if (!is_selected(drawing, node->label))
             draw_selected_subtrees(drawing, drawing->order.items[position], min_percent);
         else if (node->total >= drawing->least_shown)
             draw_subtree(drawing, drawing->order.items[position], 0);
@@ -316,7 +324,7 @@ static void draw_pairs(struct drawing *drawing, const struct call_graph *flat)
     size_t limit = report_limit(report, as_text ? TERMINAL_FUNCTIONS : SIZE_MAX), selected = 0;
     for (size_t position = 0; position < functions.order.count; position++) {
         const struct graph_node *function = node_at(&functions, position);
-        if (!report_selects(report, name_of(drawing, function->label)) || selected++ >= limit)
+        if (!is_selected(drawing, function->label) || selected++ >= limit)
             continue;
         if (as_text && selected > 1)
             table_note(&drawing->table, "", STYLE_PLAIN);

@@ -120,11 +120,18 @@ static struct sonde_error *end_interval(struct report *report, uint64_t until_ns
     return printer_flush(&report->printer);
 }
 
+/* As text, a call graph stands in place of the rows, unless they were asked for by a grouping. */
+static bool graph_replaces_rows(const struct report *report)
+{
+    return report->graph && is_text(report) && !report->aggregate->grouping.names.count;
+}
+
 static void add_events(struct report *report, const struct event *events, size_t count)
 {
-    aggregate_add_events(report->aggregate, events, count);
     if (report->graph)
         call_graph_add_events(report->graph, events, count);
+    if (!graph_replaces_rows(report) || report->graph->nodes.count == 1)
+        aggregate_add_events(report->aggregate, events, count);
     if (report->functions)
         call_graph_add_events(report->functions, events, count);
     if (catalog_may_have_profile(report->catalog))
@@ -209,10 +216,13 @@ static struct sonde_error *read_stream(struct report *report)
 static void print_body(struct report *report)
 {
     bool has_heap = print_heap(report);
-    if (report->graph && is_text(report) && print_graphs(report))
-        return;
-    if (report->graph && is_text(report) && !has_heap)
-        catalog_warn(report->stream->catalog, "there is no call graph without %%call or -g");
+    if (report->graph && is_text(report)) {
+        bool drawn = print_graphs(report);
+        if (drawn && graph_replaces_rows(report))
+            return;
+        if (!drawn && !has_heap)
+            catalog_warn(report->stream->catalog, "there is no call graph without %%call or -g");
+    }
     print_rows(report);
     if (is_text(report) && report_shows_profiles(report))
         print_profiles(report);
