@@ -7,8 +7,11 @@ static bool same_text(const char *a, const char *b)
     return a && b ? strcmp(a, b) == 0 : a == b;
 }
 
-static const char *keep_text(struct place_table *table, const char *text)
+/* Places come in runs from one object and file, which then share a copy. */
+static const char *keep_text(struct place_table *table, const char *text, const char *previous)
 {
+    if (same_text(text, previous))
+        return previous;
     return text ? pool_text(&table->pool, text, strlen(text)) : NULL;
 }
 
@@ -38,9 +41,10 @@ static uint32_t intern(struct place_table *table, struct flame_place place, bool
             return id;
 
     uint32_t id = (uint32_t)table->places.count;
-    place.name = keep_text(table, place.name);
-    place.object = keep_text(table, place.object);
-    place.file = keep_text(table, place.file);
+    const struct flame_place *previous = VECTOR_LAST(&table->places);
+    place.name = keep_text(table, place.name, previous->name);
+    place.object = keep_text(table, place.object, previous->object);
+    place.file = keep_text(table, place.file, previous->file);
     place.function = place.function ? place.function : id;
     VECTOR_PUSH(&table->places, place);
     map_put(&table->index, key, id);

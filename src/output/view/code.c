@@ -1,5 +1,6 @@
 /* The page's places, and the paths and the text of the files that they are in. */
 #include "base/json.h"
+#include "output/view/column.h"
 #include "output/view/page.h"
 #include "spec/pattern.h"
 
@@ -28,8 +29,9 @@ void write_places(struct page *page)
                                         [CODE_PROGRAM] = "program",
                                         [CODE_LIBRARY] = "library",
                                         [CODE_KERNEL] = "kernel"};
-    struct buffer *out = &page->json;
-    json_open_array(out, "places");
+    SCOPED_BUFFER places = {0};
+    struct buffer *out = &places;
+    json_open_array(out, NULL);
     VECTOR_EACH (place, &page->flames->places.places) {
         json_open_array(out, NULL);
         json_string(out, NULL, place->name);
@@ -40,10 +42,11 @@ void write_places(struct page *page)
         json_close_array(out);
     }
     json_close_array(out);
-    json_open_array(out, "paths");
+    write_packed(&page->json, "places", &places);
+    json_open_array(&page->json, "paths");
     VECTOR_EACH (path, &page->paths)
-        json_string(out, NULL, *path);
-    json_close_array(out);
+        json_string(&page->json, NULL, *path);
+    json_close_array(&page->json);
 }
 
 struct source_file {

@@ -57,44 +57,40 @@ static void write_subject(struct page *page, const struct subject *subject)
     json_close_object(out);
 }
 
-/* The page shows powers of two, which is coarser than what is kept. */
-static void write_buckets(struct buffer *out, const struct durations *durations)
+/* The page shows powers of two, which is coarser than what is kept. Returns how many it added. */
+static uint64_t add_buckets(struct column buckets[static 2], const struct durations *durations)
 {
-    uint64_t counts[65] = {0};
+    uint64_t counts[65] = {0}, added = 0;
     for (uint32_t bucket = duration_bucket(durations->min);
          bucket <= duration_bucket(durations->max); bucket++) {
         uint64_t low = duration_bucket_low(bucket);
         counts[low ? 64 - __builtin_clzll(low) : 0] += durations_in_bucket(durations, bucket);
     }
-    json_open_array(out, "buckets");
     for (unsigned bits = 0; bits < COUNT_OF(counts); bits++) {
         if (!counts[bits])
             continue;
-        json_open_array(out, NULL);
-        json_unsigned(out, NULL, bits ? 1ULL << (bits - 1) : 0);
-        json_unsigned(out, NULL, counts[bits]);
-        json_close_array(out);
+        columns_add(buckets, 2, (uint64_t[]){bits ? 1ULL << (bits - 1) : 0, counts[bits]});
+        added++;
     }
-    json_close_array(out);
+    return added;
 }
 
 static void write_latencies(struct page *page)
 {
-    struct buffer *out = &page->json;
-    json_open_array(out, "latencies");
-    VECTOR_EACH (durations, &page->durations) {
-        if (!durations->count)
-            continue;
-        json_open_object(out, NULL);
-        json_unsigned(out, "place", (uint64_t)(durations - page->durations.items));
-        json_unsigned(out, "min", durations->min);
-        json_unsigned(out, "p50", durations_percentile(durations, 50));
-        json_unsigned(out, "p99", durations_percentile(durations, 99));
-        json_unsigned(out, "max", durations->max);
-        write_buckets(out, durations);
-        json_close_object(out);
-    }
-    json_close_array(out);
+    struct column latencies[] = {{"place", .as_differences = true},
+                                 {.name = "min"},
+                                 {.name = "p50"},
+                                 {.name = "p99"},
+                                 {.name = "max"},
+                                 {.name = "size"}};
+    struct column buckets[] = {{.name = "low"}, {.name = "count"}};
+    VECTOR_EACH (durations, &page->durations)
+        if (durations->count)
+            TABLE_ADD(latencies, (uint64_t)(durations - page->durations.items), durations->min,
+                      durations_percentile(durations, 50), durations_percentile(durations, 99),
+                      durations->max, add_buckets(buckets, durations));
+    TABLE_WRITE(&page->json, "latencies", latencies);
+    TABLE_WRITE(&page->json, "buckets", buckets);
 }
 
 static void write_heap(struct page *page)

@@ -1,7 +1,7 @@
 import { Lane } from "./shape.js";
 
 /** @import { Session } from "./session.js" */
-/** @import { Latency } from "./shape.js" */
+/** @import { Latency, Recording } from "./shape.js" */
 /** @import { Spans } from "./spans.js" */
 
 /**
@@ -31,6 +31,29 @@ function latencyOf(place, durations) {
   };
 }
 
+/** @param {Recording} recording */
+function wholeLatencies({ latencies, buckets }) {
+  /** @type {Map<number, Latency>} */
+  const byPlace = new Map();
+  let next = 0;
+  for (const [row, place] of latencies.place.entries()) {
+    /** @type {Latency["buckets"]} */
+    const own = [];
+    for (; own.length < latencies.size[row]; next++)
+      own.push([buckets.low[next], buckets.count[next]]);
+    const { min, p50, p99, max } = latencies;
+    byPlace.set(place, {
+      place,
+      min: min[row],
+      p50: p50[row],
+      p99: p99[row],
+      max: max[row],
+      buckets: own,
+    });
+  }
+  return byPlace;
+}
+
 /**
  * Visits the calls that start in the chosen range and thread.
  * @param {Session} session
@@ -53,10 +76,8 @@ function eachCall({ choices, whole }, spans, visit) {
  * @param {Spans} spans
  */
 export function latenciesOf(session, spans) {
-  if (!session.narrowed || spans.resolution) {
-    const byPlace = new Map(session.recording.latencies.map((latency) => [latency.place, latency]));
-    return { narrowed: false, byPlace };
-  }
+  if (!session.narrowed || spans.resolution)
+    return { narrowed: false, byPlace: wholeLatencies(session.recording) };
   /** @type {Map<number, number[]>} */
   const durations = new Map();
   eachCall(session, spans, (span) => {

@@ -90,6 +90,9 @@ export async function loadRecording(json) {
   const packed = JSON.parse(json);
   return {
     ...packed,
+    places: JSON.parse(new TextDecoder().decode(await inflate(packed.places))),
+    latencies: await unpackTable(packed.latencies),
+    buckets: await unpackTable(packed.buckets),
     profiles: await Promise.all(packed.profiles.map(unpackProfile)),
     timeline: {
       ...packed.timeline,

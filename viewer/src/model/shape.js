@@ -13,11 +13,14 @@
  * @property {[string, string][]} facts
  * @property {string[]} notes What was lost, skipped or merged.
  * @property {string[]} paths Of objects and source files; 0 is none.
- * @property {Place[]} places 0 is the root of every tree.
+ * @property {Column extends string ? string : Place[]} places 0 is the root of every tree. In the
+ *   page it is deflated JSON, in base64.
  * @property {Thread[]} threads
  * @property {Profile<Column>[]} profiles
  * @property {Timeline<Column>} timeline
- * @property {Latency[]} latencies
+ * @property {Record<"place" | "min" | "p50" | "p99" | "max" | "size", Column>} latencies Each row
+ *   is a Latency, and owns the next `size` buckets.
+ * @property {{low: Column, count: Column}} buckets
  * @property {{time: Column, bytes: Column} | null} heap The most that was live in each step.
  * @property {Record<number, string>} sources The text of files, by path.
  */

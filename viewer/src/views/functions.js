@@ -96,7 +96,7 @@ export function functionsView(context) {
     const rows = functionRows(measure.profile, weights.count, own);
     const whole = own.reduce((sum, weight) => sum + weight, 0);
     const columns = [...weightColumns(session, measure, whole), ...changeColumns(measure, rows)];
-    const timed = measure.profile.kind === "calls" && session.recording.latencies.length;
+    const timed = measure.profile.kind === "calls" && session.recording.latencies.place.length;
     latencies = timed ? latenciesOf(session, spans) : null;
     if (latencies?.narrowed === session.narrowed)
       columns.push(...latencyColumns(latencies.byPlace));
