@@ -1,4 +1,9 @@
-/* Protocol Buffers' wire format, written straight into a buffer. */
+/*
+ * Protocol Buffers' wire format, written straight into a buffer. A Perfetto export has a nested
+ * message for every event. nanopb encodes each level twice, to learn its size, and takes over
+ * twenty times the instructions for one; protobuf-c needs a whole message in memory, and code
+ * generated from Perfetto's schema. Here a size is filled in afterwards.
+ */
 #ifndef OUTPUT_EXPORT_PROTOBUF_H
 #define OUTPUT_EXPORT_PROTOBUF_H
 
