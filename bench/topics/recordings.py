@@ -2,6 +2,7 @@
 
 from typing import Iterator
 
+from harness import build_many_functions
 from measure import Bench, Figure, Run, benchmark
 from topics.calls import UFTRACE
 
@@ -9,7 +10,7 @@ CALLS = 10_000_000
 
 
 def record(bench: Bench, calls: int) -> Run:
-    return bench.once(
+    return bench.best(
         bench.sonde, "record", "-P", "empty%call", "--", bench.build("calls.c"), calls, 1
     )
 
@@ -41,7 +42,7 @@ def ten_times_larger(bench: Bench) -> Iterator[Figure]:
     for calls in (CALLS, 10 * CALLS):
         runs["record"].append(record(bench, calls))
         for name, arguments in commands.items():
-            runs[name].append(bench.once(bench.sonde, *arguments))
+            runs[name].append(bench.best(bench.sonde, *arguments))
     for name, (small, large) in runs.items():
         yield Figure(name, large.cpu_seconds, "s of CPU", "a tenth", small.cpu_seconds, at_most=12)
         yield Figure("", large.peak_megabytes, "MB", at_most=256)
@@ -53,3 +54,15 @@ def ten_times_larger(bench: Bench) -> Iterator[Figure]:
     window = bench.best(bench.sonde, *arguments)
     whole = runs["report"][1].seconds
     yield Figure("report --time, 50 ms of it", window.seconds, "s", "report", whole, at_most=0.1)
+
+
+@benchmark
+def million_functions(bench: Bench) -> Iterator[Figure]:
+    """Memory for a recording that times a million functions."""
+    count = 1_000_000
+    command = (build_many_functions(count, bench.folder), count, 0)
+    for _ in ("old", "new"):
+        bench.once(bench.sonde, "record", "-P", "f[0-9]*%call", "--", *command)
+    for words in ("report", "report --tree", "report --callers", "diff", "view"):
+        run = bench.once(bench.sonde, *words.split(), "-o", "/dev/null")
+        yield Figure(words, run.peak_megabytes, "MB")
