@@ -1,5 +1,6 @@
 #include "analysis/profile.h"
 
+#include "base/units.h"
 #include "stream/names.h"
 #include "stream/value.h"
 
@@ -210,7 +211,7 @@ uint32_t profile_function_object(const struct profile *profile, uint32_t functio
 
 bool type_weighs_time(const struct event_type *type)
 {
-    return type->role == ROLE_SWITCH || (type->unit && strcmp(type->unit, "ns") == 0);
+    return type->role == ROLE_SWITCH || unit_is_time(type->unit);
 }
 
 bool catalog_may_have_profile(const struct catalog *catalog)

@@ -94,6 +94,22 @@ void text_append_field(struct buffer *out, const char *text, const char *separat
     buffer_text(out, quoted ? "\"" : "");
 }
 
+void text_append_shell_word(struct buffer *out, const char *word)
+{
+    if (*word && !strpbrk(word, " \t\n'\"\\$`*?[](){}<>|&;#!~")) {
+        buffer_text(out, word);
+        return;
+    }
+    buffer_byte(out, '\'');
+    for (; *word; word++) {
+        if (*word == '\'')
+            buffer_text(out, "'\\''");
+        else
+            buffer_byte(out, (uint8_t)*word);
+    }
+    buffer_byte(out, '\'');
+}
+
 /* Only for widths: as the locale of the whole process, it would make every glob much slower. */
 static locale_t unicode_locale;
 

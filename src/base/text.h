@@ -24,6 +24,9 @@ void text_append_clipped(struct buffer *out, const char *text, size_t width);
 /* Safe text as a field of CSV: in quotes if it holds the separator or a quote. */
 void text_append_field(struct buffer *out, const char *text, const char *separator);
 
+/* As one word for a shell: in quotes if it needs them. */
+void text_append_shell_word(struct buffer *out, const char *word);
+
 size_t text_width(const char *text);
 
 void text_append_repeated(struct buffer *out, char byte, size_t count);

@@ -72,3 +72,8 @@ struct short_text units_share(uint64_t part, uint64_t all)
     (void)snprintf(out.text, sizeof out.text, "%.1f%%", all ? 100 * (double)part / (double)all : 0);
     return out;
 }
+
+bool unit_is_time(const char *unit)
+{
+    return unit && strcmp(unit, "ns") == 0;
+}

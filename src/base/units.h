@@ -2,6 +2,7 @@
 #ifndef BASE_UNITS_H
 #define BASE_UNITS_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 struct short_text {
@@ -13,6 +14,9 @@ struct short_text units_time(uint64_t ns);                  /* 1.23 ms */
 struct short_text units_bytes(uint64_t bytes);              /* 12.3 MiB */
 struct short_text units_rounded(double number);             /* 1.23M */
 struct short_text units_share(uint64_t part, uint64_t all); /* 12.3% */
+
+/* Of a counter or a measure; `unit` may be NULL. */
+bool unit_is_time(const char *unit);
 
 /* "" for one, else "s". */
 static inline const char *plural(uint64_t count)

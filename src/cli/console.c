@@ -89,14 +89,21 @@ struct sonde_error *output_open(const char *path, FILE *fallback, FILE **out)
     return NULL;
 }
 
-struct sonde_error *output_close(FILE *file, const char *path)
+struct sonde_error *output_close(FILE *file, const char *path, struct sonde_error *error)
 {
-    bool is_standard = file == stdout || file == stderr;
-    const char *name = is_standard ? "the output" : path;
-    bool failed_before = ferror(file);
-    if ((is_standard ? fflush(file) : fclose(file)) != 0)
-        return error_from_errno("cannot write %s", name);
-    if (is_standard)
+    if (file == stdout || file == stderr) {
+        if (fflush(file) != 0)
+            error = error_first(error, error_from_errno("cannot write the output"));
         clearerr(file);
-    return failed_before && !is_standard ? error_new("cannot write all of %s", name) : NULL;
+        return error;
+    }
+    bool has_failed = ferror(file);
+    if (fclose(file) != 0) {
+        has_failed = true;
+        error = error_first(error, error_from_errno("cannot write the output"));
+    }
+    if (!has_failed)
+        return error;
+    error = error_prefix(error ? error : error_new("cannot write all of the output"), "%s", path);
+    return error_hint(error, "Name another file with -o.");
 }

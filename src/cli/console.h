@@ -20,7 +20,10 @@ void console_progress(void *unused, const char *text);
 /* `fallback` if `path` is NULL, and stdout for "-". A command does not inherit the file. */
 struct sonde_error *output_open(const char *path, FILE *fallback, FILE **out);
 
-/* Reports any write that failed. The standard streams are only flushed. */
-struct sonde_error *output_close(FILE *file, const char *path);
+/*
+ * Returns `error`, which is that of whatever printed to the file, or else that of a write that
+ * failed; with the path, where a write did. The standard streams are only flushed.
+ */
+struct sonde_error *output_close(FILE *file, const char *path, struct sonde_error *error);
 
 #endif

@@ -25,12 +25,12 @@ static struct sonde_error *compare(struct diff_settings *settings)
 {
     TRY(input_open_recording(&settings->old));
     TRY(input_open_recording(&settings->new));
-    TRY(input_guard_against(&settings->old, settings->output));
+    TRY(input_protect(&settings->old, settings->output));
     FILE *file = NULL;
     TRY(output_open_for(&settings->new, settings->output, &file));
     struct sonde_error *error =
         sonde_diff(settings->old.stream, settings->new.stream, &settings->report, file);
-    return error_first(error, output_close(file, settings->output));
+    return output_close(file, settings->output, error);
 }
 
 static struct sonde_error *run_diff(struct invocation *invocation)

@@ -154,8 +154,32 @@ struct sonde_error *input_start_run(struct input *input, const struct invocation
     return NULL;
 }
 
+/* Without sources, these would do nothing, and the user would take it that they had. */
+static struct sonde_error *refuse_options_of_runs(const struct sonde_run_options *run)
+{
+    const struct {
+        bool given;
+        const char *name;
+    } options[] = {
+        {run->excludes, "--exclude"},
+        {run->no_inlines, "--no-inlines"},
+        {run->allocators, "--allocator"},
+        {run->heap_sample_bytes, "--heap-sample"},
+        {run->frequency, "-F"},
+        {run->period, "-c"},
+        {run->no_inherit, "--no-inherit"},
+        {run->duration_ns, "--duration"},
+    };
+    for (size_t i = 0; i < COUNT_OF(options); i++)
+        if (options[i].given)
+            return error_hint(error_new("%s is for a run, not for a recording", options[i].name),
+                              "Give sources and a target, or leave it out.");
+    return NULL;
+}
+
 struct sonde_error *input_open_recording(struct input *input)
 {
+    TRY(refuse_options_of_runs(&input->run));
     struct sonde_reading_options options = {
         .size = sizeof options,
         .path = input->path ? input->path : DEFAULT_RECORDING,
@@ -193,15 +217,9 @@ struct sonde_error *input_protect(const struct input *input, const char *path)
     return NULL;
 }
 
-struct sonde_error *input_guard_against(const struct input *input, const char *path)
-{
-    TRY(input_protect(input, path));
-    return NULL;
-}
-
 struct sonde_error *output_open_for(const struct input *input, const char *path, FILE **out)
 {
-    TRY(input_guard_against(input, path));
+    TRY(input_protect(input, path));
     return output_open(path, stdout, out);
 }
 

@@ -38,9 +38,6 @@ struct sonde_error *input_open(struct input *input, const struct invocation *inv
 /* Fails if writing to `path`, which may be NULL, would overwrite the recording. */
 struct sonde_error *input_protect(const struct input *input, const char *path);
 
-/* Refuses an output, which may be NULL, that would overwrite the recording. */
-struct sonde_error *input_guard_against(const struct input *input, const char *path);
-
 /* As output_open with stdout for its fallback, and with that guard. */
 struct sonde_error *output_open_for(const struct input *input, const char *path, FILE **out);
 

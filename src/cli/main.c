@@ -67,7 +67,7 @@ static int run_command(const struct cli_command *command, char **words)
         help_for_command(command);
     else if (!error)
         error = command->run(&invocation);
-    error = error_first(error, output_close(stdout, "-"));
+    error = output_close(stdout, "-", error);
 
     /* A reader such as head(1) that has seen enough is no failure. */
     if (error && sonde_error_kind(error) == SONDE_ERROR_OUTPUT_CLOSED)
@@ -97,7 +97,8 @@ int main(int argc, char **argv)
     const char *name = argv[1];
     if (strcmp(name, "--version") == 0 || strcmp(name, "version") == 0) {
         printf("sonde %s\n", SONDE_VERSION);
-        return EXIT_SUCCESS;
+        struct sonde_error *error = output_close(stdout, "-", NULL);
+        return error ? report_failure(error, false) : EXIT_SUCCESS;
     }
     if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0)
         name = "help";

@@ -1,4 +1,5 @@
 #include "base/json.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "cli/console.h"
 #include "cli/input.h"
@@ -33,14 +34,6 @@ static void conclude_as_json(const char *path, uint64_t size, const struct sonde
     (void)fputs(buffer_string(&line), stderr);
 }
 
-static char *input_argument(const char *path)
-{
-    if (strcmp(path, DEFAULT_RECORDING) == 0)
-        return text_copy("");
-    const char *quote = strpbrk(path, " \t\"\\$`*?[](){}<>|&;#!~") ? "'" : "";
-    return text_format(" -i %s%s%s", quote, path, quote);
-}
-
 static void conclude(const char *path, uint64_t size, const struct sonde_summary *summary)
 {
     bool is_pipe = strcmp(path, "-") == 0;
@@ -51,9 +44,12 @@ static void conclude(const char *path, uint64_t size, const struct sonde_summary
                   plural(summary->armed),
                   summary->skipped ? units_count(summary->skipped).text : "none",
                   summary->lost ? units_count(summary->lost).text : "nothing");
-    SCOPED_FREE char *input = input_argument(path);
-    if (!is_pipe)
-        buffer_format(&text, "\nNext: sonde report%s  (or trace, or view)", input);
+    buffer_text(&text, is_pipe ? "" : "\nNext: sonde report");
+    if (!is_pipe && strcmp(path, DEFAULT_RECORDING) != 0) {
+        buffer_text(&text, " -i ");
+        text_append_shell_word(&text, path);
+    }
+    buffer_text(&text, is_pipe ? "" : "  (or trace, or view)");
     console_note("%s", buffer_string(&text));
 }
 
@@ -111,6 +107,7 @@ static const struct cli_option record_options[] = {
      "it goes to stdout, and the command's stdout to stderr"},
     {'q', "quiet", NULL, option_flag, SETTING(quiet), "print only warnings and errors"},
     {0, "json", NULL, option_flag, SETTING(json), "print the closing summary as JSON"},
+    {'i', NULL, NULL, option_flag, SETTING(input.run.no_inherit), NULL},
     {'f', "force", NULL, option_ignored, 0, NULL},
     {0},
 };

@@ -27,7 +27,7 @@ static struct sonde_error *print_report(struct report_settings *settings)
     FILE *file = NULL;
     TRY(output_open_for(&settings->input, settings->output, &file));
     struct sonde_error *error = sonde_report(settings->input.stream, &settings->report, file);
-    return error_first(error, output_close(file, settings->output));
+    return output_close(file, settings->output, error);
 }
 
 static struct sonde_error *run_report(struct invocation *invocation)
@@ -52,7 +52,9 @@ static const struct cli_option selection_options[] = {
 
 static const struct cli_option report_options[] = {
     {'o', "output", "FILE", option_text, SETTING(output), "print here rather than to stdout"},
+    {'g', NULL, NULL, option_tree, SETTING(report.view), NULL},
     /* What perf has to be asked for is always so here. */
+    {'f', "force", NULL, option_ignored, 0, NULL},
     {0, "stdio", NULL, option_ignored, 0, NULL},
     {0, "no-children", NULL, option_ignored, 0, NULL},
     {'n', "show-nr-samples", NULL, option_ignored, 0, NULL},

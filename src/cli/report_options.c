@@ -66,12 +66,12 @@ const struct cli_option table_options[] = {
     {0},
 };
 
-#define VIEW_OPTION(name, view)                                     \
-    static struct sonde_error *name(void *member, const char *text) \
-    {                                                               \
-        (void)text;                                                 \
-        *(enum sonde_report_view *)member = (view);                 \
-        return NULL;                                                \
+#define VIEW_OPTION(name, view)                              \
+    struct sonde_error *name(void *member, const char *text) \
+    {                                                        \
+        (void)text;                                          \
+        *(enum sonde_report_view *)member = (view);          \
+        return NULL;                                         \
     }
 
 VIEW_OPTION(option_tree, SONDE_REPORT_TREE)

@@ -7,6 +7,7 @@
 /* Groups over a struct sonde_report_options. */
 extern const struct cli_option grouping_options[], table_options[], graph_options[];
 
+option_parser option_tree, option_callers, option_callees; /* enum sonde_report_view */
 option_parser option_limit; /* uint64_t, where 0 becomes the largest */
 
 /* Completes the options once they are parsed, and checks them. */

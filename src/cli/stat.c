@@ -48,7 +48,7 @@ static struct sonde_error *run_stat(struct invocation *invocation)
     TRY(output_open(settings->output, stderr, &file));
     struct sonde_error *error =
         (settings->repeats > 1 ? measure_repeatedly : measure)(settings, invocation, file);
-    return error_first(error, output_close(file, settings->output));
+    return output_close(file, settings->output, error);
 }
 
 #define SETTING(member) offsetof(struct stat_settings, member)
@@ -61,6 +61,7 @@ static const struct cli_option stat_options[] = {
      "run the command N times, and print the means with their errors"},
     {'x', "field-separator", "TEXT", option_text, SETTING(report.separator),
      "print separated fields, as perf stat does"},
+    {'i', NULL, NULL, option_flag, SETTING(input.run.no_inherit), NULL},
     {0},
 };
 

@@ -11,12 +11,12 @@ struct trace_settings {
 static struct sonde_error *trace_run(struct trace_settings *settings, struct invocation *invocation)
 {
     FILE *file = NULL;
-    TRY(output_open(settings->output, stdout, &file));
+    TRY(output_open_for(&settings->input, settings->output, &file));
     settings->input.run.events_stand_alone = true;
     struct sonde_error *error = input_open(&settings->input, invocation);
     if (!error)
         error = sonde_trace(settings->input.stream, &settings->trace, file);
-    return error_first(error, output_close(file, settings->output));
+    return output_close(file, settings->output, error);
 }
 
 static struct sonde_error *trace_recording(struct trace_settings *settings)
@@ -30,7 +30,7 @@ static struct sonde_error *trace_recording(struct trace_settings *settings)
     FILE *file = NULL;
     TRY(output_open_for(input, settings->output, &file));
     struct sonde_error *error = sonde_trace(input->stream, &settings->trace, file);
-    return error_first(error, output_close(file, settings->output));
+    return output_close(file, settings->output, error);
 }
 
 /* Without sources, -p and -t select from the recording rather than attach. */

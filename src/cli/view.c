@@ -1,3 +1,4 @@
+#include "base/json.h"
 #include "base/units.h"
 #include "cli/console.h"
 #include "cli/conversion.h"
@@ -15,6 +16,7 @@ struct view_settings {
     struct input baseline;
     struct sonde_view_options view;
     bool no_open;
+    bool json;
 };
 
 static const char *setting(const char *name)
@@ -47,6 +49,16 @@ static bool open_in_browser(const char *path)
     return !failure;
 }
 
+static void announce_as_json(const char *path, uint64_t size)
+{
+    SCOPED_BUFFER line = {0};
+    json_open_line(&line, "summary");
+    json_string(&line, "path", path);
+    json_unsigned(&line, "bytes", size);
+    json_close_line(&line);
+    (void)fputs(buffer_string(&line), stderr);
+}
+
 static void announce(const struct view_settings *settings)
 {
     const char *path = settings->view.path;
@@ -54,7 +66,9 @@ static void announce(const struct view_settings *settings)
     if (strcmp(path, "-") == 0 || stat(path, &status) < 0 || !S_ISREG(status.st_mode))
         return;
     bool opened = !settings->no_open && open_in_browser(path);
-    if (!settings->input.quiet)
+    if (settings->json)
+        announce_as_json(path, (uint64_t)status.st_size);
+    else if (!settings->input.quiet)
         console_note("wrote %s (%s)%s", path, units_bytes((uint64_t)status.st_size).text,
                      opened ? "" : "; open it in a browser");
 }
@@ -99,6 +113,8 @@ static const struct cli_option view_options[] = {
     {0, "no-source", NULL, option_flag, SETTING(view.no_source),
      "leave the text of source files out of the page"},
     {0, "no-open", NULL, option_flag, SETTING(no_open), "do not start a browser"},
+    {'q', "quiet", NULL, option_flag, SETTING(input.quiet), "print only warnings and errors"},
+    {0, "json", NULL, option_flag, SETTING(json), "print the closing line as JSON"},
     {0},
 };
 

@@ -70,7 +70,7 @@ void stack_as_json(struct buffer *out, const char *key, const struct catalog *ca
     json_close_array(out);
 }
 
-void frame_as_text(struct buffer *out, const struct catalog *catalog, uint32_t frame)
+void frame_place_as_text(struct buffer *out, const struct catalog *catalog, uint32_t frame)
 {
     const struct frame *item = catalog_frame(catalog, frame);
     SCOPED_BUFFER scratch = {0};
@@ -83,7 +83,12 @@ void frame_as_text(struct buffer *out, const struct catalog *catalog, uint32_t f
             buffer_format(out, ":%" PRIu32, item->line);
         buffer_byte(out, ')');
     }
-    if (item->flags & FRAME_INLINED)
+}
+
+void frame_as_text(struct buffer *out, const struct catalog *catalog, uint32_t frame)
+{
+    frame_place_as_text(out, catalog, frame);
+    if (catalog_frame(catalog, frame)->flags & FRAME_INLINED)
         buffer_text(out, " [inlined]");
 }
 
@@ -106,6 +111,20 @@ void stack_as_line(struct buffer *out, const struct catalog *catalog, uint32_t s
         stack = node->caller;
         buffer_text(out, stack ? " ← " : "");
     }
+}
+
+const char *skip_name(const struct catalog *catalog, uint32_t id, struct buffer *scratch)
+{
+    uint32_t point = catalog_skipped(catalog, id)->point;
+    const struct event_type *type = catalog_type(catalog, catalog_point(catalog, point)->type);
+    const char *symbol =
+        type->naming == NAMING_FIXED ? point_symbol_name(catalog, point, scratch) : NULL;
+    if (!symbol || strncmp(type->name, symbol, strlen(symbol)) == 0)
+        return point_event_name(catalog, point, scratch);
+    SCOPED_FREE char *function = text_copy(symbol);
+    scratch->size = 0;
+    buffer_format(scratch, "%s in %s", type->name, function);
+    return buffer_string(scratch);
 }
 
 void skip_as_json(struct buffer *out, const struct catalog *catalog, uint32_t id)

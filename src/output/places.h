@@ -17,7 +17,8 @@ void exact_place_as_json(struct buffer *out, const struct catalog *catalog, uint
 void stack_as_json(struct buffer *out, const char *key, const struct catalog *catalog,
                    uint32_t stack);
 
-/* As in "parse (parser.c:285) [inlined]". */
+/* As in "parse (parser.c:285)"; the second adds " [inlined]" where that is so. */
+void frame_place_as_text(struct buffer *out, const struct catalog *catalog, uint32_t frame);
 void frame_as_text(struct buffer *out, const struct catalog *catalog, uint32_t frame);
 
 /* A line for each frame, with `indent` before it and a newline after it. */
@@ -27,6 +28,8 @@ void stack_as_text(struct buffer *out, const struct catalog *catalog, uint32_t s
 /* Only the functions, as in "write ← flush ← main". */
 void stack_as_line(struct buffer *out, const struct catalog *catalog, uint32_t stack);
 
+/* The event, with its function if its name does not say. Borrowed until `scratch` is used again. */
+const char *skip_name(const struct catalog *catalog, uint32_t id, struct buffer *scratch);
 void skip_as_json(struct buffer *out, const struct catalog *catalog, uint32_t id);
 void print_skipped_as_json(struct printer *printer, const struct catalog *catalog);
 

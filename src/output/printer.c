@@ -10,7 +10,7 @@ enum {
 
 struct printer printer_on(FILE *file)
 {
-    struct printer printer = {.file = file, .columns = SIZE_MAX};
+    struct printer printer = {.file = file, .columns = SIZE_MAX, .lines = SIZE_MAX};
     struct winsize size = {0};
     if (ioctl(fileno(file), TIOCGWINSZ, &size) < 0)
         return printer;
@@ -18,6 +18,7 @@ struct printer printer_on(FILE *file)
     const char *no_colour = getenv("NO_COLOR");
     printer.is_terminal = true;
     printer.columns = size.ws_col ? size.ws_col : USUAL_COLUMNS;
+    printer.lines = size.ws_row ? size.ws_row : SIZE_MAX;
     printer.colour = !(no_colour && *no_colour) && terminal && strcmp(terminal, "dumb") != 0;
     return printer;
 }

@@ -18,6 +18,7 @@ struct printer {
     FILE *file;
     struct buffer text; /* append to it, and end each line with printer_end_line */
     size_t columns;     /* SIZE_MAX unless the file is a terminal */
+    size_t lines;       /* likewise */
     bool is_terminal;
     bool colour;
     int write_errno; /* of the first write that failed; later text is dropped */

@@ -14,6 +14,14 @@ void table_column(struct table *table, const char *title, enum column_kind kind,
     VECTOR_PUSH(&table->columns, (struct table_column){title, kind, style, width, false});
 }
 
+/* A list still says something when it is cut, so it gives way sooner than a name. */
+static size_t spare_width(const struct table_column *column)
+{
+    if (column->kind == COLUMN_NUMBER || column->width <= NARROWEST_TEXT)
+        return 0;
+    return column->kind == COLUMN_LIST ? 3 * column->width : column->width;
+}
+
 static void fit_to_terminal(struct table *table)
 {
     for (;;) {
@@ -23,10 +31,10 @@ static void fit_to_terminal(struct table *table)
             if (!column->filled)
                 continue;
             total += (total ? GAP : 0) + column->width;
-            if (column->kind != COLUMN_NUMBER && (!widest || column->width >= widest->width))
+            if (spare_width(column) && (!widest || spare_width(column) >= spare_width(widest)))
                 widest = column;
         }
-        if (total <= table->printer->columns || !widest || widest->width <= NARROWEST_TEXT)
+        if (total <= table->printer->columns || !widest)
             return;
         widest->width = MIN(widest->width - 1, table->printer->columns);
     }

@@ -1,5 +1,6 @@
 /* A run: starts the sources on a target, and decides when they stop. */
 #include "base/clock.h"
+#include "base/text.h"
 #include "source/custom/custom.h"
 #include "source/kernel/source.h"
 #include "source/merge.h"
@@ -130,22 +131,6 @@ static void run_close(struct sonde_stream *stream)
 
 static const struct stream_operations run_operations = {run_read, run_close};
 
-static void append_quoted(struct buffer *text, const char *word)
-{
-    if (*word && !strpbrk(word, " \t\n'\"\\$`*?[](){}<>|&;#!~")) {
-        buffer_text(text, word);
-        return;
-    }
-    buffer_byte(text, '\'');
-    for (; *word; word++) {
-        if (*word == '\'')
-            buffer_text(text, "'\\''");
-        else
-            buffer_byte(text, (uint8_t)*word);
-    }
-    buffer_byte(text, '\'');
-}
-
 static void describe(const struct run_setup *setup)
 {
     struct utsname machine;
@@ -159,7 +144,7 @@ static void describe(const struct run_setup *setup)
     for (char *const *word = setup->options.command; *word; word++) {
         if (text.size)
             buffer_byte(&text, ' ');
-        append_quoted(&text, *word);
+        text_append_shell_word(&text, *word);
     }
     catalog_set_property(setup->catalog, PROPERTY_COMMAND, buffer_string(&text));
 }
@@ -199,8 +184,7 @@ static struct sonde_error *create_sources(struct run *run)
 {
     for (size_t i = 0; i < COUNT_OF(factories); i++) {
         struct source *source = NULL;
-        if (factories[i])
-            TRY(factories[i](&run->setup, &source));
+        TRY(factories[i](&run->setup, &source));
         if (source)
             run->sources[run->source_count++] = source;
     }

@@ -1,5 +1,6 @@
 #include "analysis/flame/flames.h"
 
+#include "base/units.h"
 #include "stream/allocation.h"
 
 /* The heap's keys are those that pprof knows. */
@@ -62,7 +63,7 @@ static struct subject *counter_subject(struct flames *flames, uint32_t type_id,
         .kind = kind,
         .count = {joined(flames, name, "_samples"), joined(flames, name, " samples")},
         .value = {name, name},
-        .unit = type->unit && strcmp(type->unit, "ns") == 0 ? "ns" : "",
+        .unit = unit_is_time(type->unit) ? "ns" : "",
     };
     return find_subject(flames, &heading);
 }
@@ -211,6 +212,9 @@ static void add_point(struct flames *flames, const struct event *event)
         return;
     }
     pairing_add(&flames->input.pairing, event);
+    /* A switch says nothing alone, and would be offered before the waits that it is half of. */
+    if (role_of(flames, event->point) == ROLE_SWITCH)
+        return;
     struct cell cell = cell_at(flames, event, event_node(flames, event->point, event->stack), 0);
     subject_add(standard(flames, EVENTS_COUNTED), cell);
     if ((cell.node = line_node(flames, event->point)))

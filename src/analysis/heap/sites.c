@@ -5,6 +5,7 @@
 
 enum frame_kind {
     FRAME_UNSEEN,
+    FRAME_ALLOCATOR, /* a wrapper that does nothing but allocate */
     FRAME_WRAPPER,
     FRAME_OF_RUNTIME,
     FRAME_OF_PROGRAM,
@@ -31,7 +32,18 @@ static const char *const wrapper_names[] = {
     "hashbrown::*",
     "<* as alloc::*",
     "<* as core::*",
-    /* The usual names in C */
+};
+
+/* DWARF may give a library's inlined templates no more than their last name. */
+static const char *const wrapper_folders[] = {
+    "/include/c++/",
+    "/library/alloc/src/",
+    "/library/core/src/",
+    "/library/std/src/",
+};
+
+/* The usual names in C. */
+static const char *const allocator_names[] = {
     "x[mc]alloc",
     "xrealloc",
     "xreallocarray",
@@ -57,7 +69,9 @@ static const char *const wrapper_names[] = {
     "sqlite3_*alloc*",
     "*PyMem_*alloc",
     "*PyMem_*Malloc",
-    "*PyObject_*alloc",
+    "*PyObject_[MC]alloc",
+    "*PyObject_Realloc",
+    "*PyObject_GC_Malloc",
     "malloc",
     "calloc",
     "realloc",
@@ -79,11 +93,14 @@ static bool matches_any(const char *const *globs, size_t count, const char *name
 static enum frame_kind classify(const struct wrappers *wrappers, const struct frame *frame,
                                 const char *name)
 {
-    /* DWARF may give the library's inlined templates no more than their last name. */
-    if (matches_any(wrapper_names, COUNT_OF(wrapper_names), name) ||
-        (wrappers->globs && matches_any(wrappers->globs, SIZE_MAX, name)) ||
-        (frame->file && strstr(frame->file, "/include/c++/")))
+    if (matches_any(allocator_names, COUNT_OF(allocator_names), name) ||
+        (wrappers->globs && matches_any(wrappers->globs, SIZE_MAX, name)))
+        return FRAME_ALLOCATOR;
+    if (matches_any(wrapper_names, COUNT_OF(wrapper_names), name))
         return FRAME_WRAPPER;
+    for (size_t i = 0; frame->file && i < COUNT_OF(wrapper_folders); i++)
+        if (strstr(frame->file, wrapper_folders[i]))
+            return FRAME_WRAPPER;
     const char *path = catalog_object(wrappers->catalog, frame->object)->path;
     bool of_runtime =
         path && matches_any(runtime_objects, COUNT_OF(runtime_objects), path_file_name(path));
@@ -112,26 +129,49 @@ bool wrappers_want(struct wrappers *wrappers, uint32_t stack)
     return !wrappers->wanted;
 }
 
-/* The stack itself if it has no such frame, but for its root. */
-static uint32_t first_of_kind(struct wrappers *wrappers, uint32_t stack, int least)
+static enum frame_kind kind_of(struct wrappers *wrappers, uint32_t frame)
 {
-    for (uint32_t at = stack; at && !wrappers->keep;) {
-        const struct stack_node *node = catalog_stack(wrappers->catalog, at);
-        if (node->caller && (facts_of(wrappers, node->frame) & ~FRAME_IS_WANTED) >= least)
-            return at;
-        at = node->caller;
+    return facts_of(wrappers, frame) & ~FRAME_IS_WANTED;
+}
+
+/* In a stripped library, an allocator's own helpers have no names to be known by. */
+static bool serves_an_allocator(struct wrappers *wrappers, const struct stack_node *node)
+{
+    const struct frame *frame = catalog_frame(wrappers->catalog, node->frame);
+    uint32_t caller = catalog_stack(wrappers->catalog, node->caller)->frame;
+    return !frame->symbol && catalog_frame(wrappers->catalog, caller)->object == frame->object &&
+           kind_of(wrappers, caller) == FRAME_ALLOCATOR;
+}
+
+/* 0 if the stack has no such frame, but for its root. */
+static uint32_t first_of_kind(struct wrappers *wrappers, uint32_t stack, enum frame_kind least)
+{
+    while (stack) {
+        const struct stack_node *node = catalog_stack(wrappers->catalog, stack);
+        if (node->caller && (wrappers->keep || (kind_of(wrappers, node->frame) >= least &&
+                                                !serves_an_allocator(wrappers, node))))
+            break;
+        stack = node->caller;
     }
     return stack;
 }
 
 uint32_t wrappers_fold(struct wrappers *wrappers, uint32_t stack)
 {
-    return first_of_kind(wrappers, stack, FRAME_OF_RUNTIME);
+    uint32_t folded = first_of_kind(wrappers, stack, FRAME_OF_RUNTIME);
+    return folded ? folded : stack;
 }
 
 uint32_t wrappers_find_site(struct wrappers *wrappers, uint32_t stack)
 {
-    return first_of_kind(wrappers, wrappers_fold(wrappers, stack), FRAME_OF_PROGRAM);
+    uint32_t site = first_of_kind(wrappers, stack, FRAME_OF_PROGRAM);
+    return site ? site : wrappers_fold(wrappers, stack);
+}
+
+uint32_t wrappers_find_caller(struct wrappers *wrappers, uint32_t stack)
+{
+    return first_of_kind(wrappers, catalog_stack(wrappers->catalog, stack)->caller,
+                         FRAME_OF_PROGRAM);
 }
 
 void wrappers_free(struct wrappers *wrappers)

@@ -23,6 +23,9 @@ uint32_t wrappers_fold(struct wrappers *wrappers, uint32_t stack);
 /* The same, but also past the C and C++ libraries: where the program itself asked. */
 uint32_t wrappers_find_site(struct wrappers *wrappers, uint32_t stack);
 
+/* The stack from the next frame of the program's own code on, or 0. */
+uint32_t wrappers_find_caller(struct wrappers *wrappers, uint32_t stack);
+
 /* Whether the stack passes through one of the wanted functions, if there are any. */
 bool wrappers_want(struct wrappers *wrappers, uint32_t stack);
 

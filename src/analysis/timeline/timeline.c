@@ -1,6 +1,7 @@
 #include "analysis/timeline/timeline.h"
 
 #include "base/clock.h"
+#include "base/units.h"
 
 #define REMARK_BYTES_PER_SPAN 12
 /* How long a sample of cycles is drawn for at most, since its period is no time. */
@@ -163,7 +164,7 @@ static void add_sample(struct timeline *timeline, const struct event *event)
     const struct catalog *catalog = timeline->places->catalog;
     uint32_t id = catalog_point(catalog, event->point)->type;
     const struct event_type *type = catalog_type(catalog, id);
-    bool is_clock = type->unit && strcmp(type->unit, "ns") == 0;
+    bool is_clock = unit_is_time(type->unit);
     if (!timeline->charted_type && (is_clock || strstr(type->name, "cycles")))
         timeline->charted_type = id;
     if (id == timeline->charted_type)

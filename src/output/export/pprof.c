@@ -1,4 +1,5 @@
 /* pprof's profile.proto, gzipped: a sample for each path, with a column for each measure. */
+#include "base/units.h"
 #include "output/deflater.h"
 #include "output/export/measures.h"
 #include "output/export/protobuf.h"
@@ -142,7 +143,7 @@ static void write_samples(struct pprof *pprof, const struct profile_measures *me
 static const char *unit_of(const struct measure *measure)
 {
     const char *unit = measure->is_value ? measure->subject->heading.unit : "";
-    if (strcmp(unit, "ns") == 0)
+    if (unit_is_time(unit))
         return "nanoseconds";
     return *unit ? unit : "count";
 }

@@ -8,7 +8,10 @@
 
 #include <inttypes.h>
 
-#define SITES_ON_A_SCREEN 5
+#define MOST_SITES_ON_A_SCREEN 5
+#define FEWEST_SITES_ON_A_SCREEN 3
+#define LINES_OF_TOTALS 3
+#define LINES_ABOVE_A_LIST 2
 #define CALLERS_SHOWN 3
 #define MISUSES_SHOWN 10
 
@@ -54,7 +57,10 @@ static uint64_t value_of(const struct heap_row *row, enum ranking ranking)
     return values[ranking];
 }
 
-/* Copies of one line, inlined or unrolled, have frames of their own and are one site. */
+/*
+ * Copies of one line, inlined or unrolled, have frames of their own and are one site. Without
+ * lines, nothing would tell a function's sites apart, so they are one too.
+ */
 static uint64_t site_key(const struct text_report *report, uint32_t stack)
 {
     if (report->options->callers)
@@ -62,7 +68,7 @@ static uint64_t site_key(const struct text_report *report, uint32_t stack)
     const struct catalog *catalog = report->options->catalog;
     struct frame frame = *catalog_frame(catalog, catalog_stack(catalog, stack)->frame);
     frame.flags = 0;
-    if (frame.line)
+    if (frame.line || frame.symbol)
         frame.address.value = 0;
     return hash_bytes(&frame, sizeof frame);
 }
@@ -114,25 +120,35 @@ static const char *stack_line(struct buffer *text, const struct catalog *catalog
     return buffer_string(text);
 }
 
-static const char *callers_in_brief(struct buffer *text, const struct catalog *catalog,
-                                    uint32_t stack)
+/* Shorter than a frame of a stack, to leave room for its callers. */
+static const char *site_in_brief(struct buffer *text, const struct catalog *catalog, uint32_t stack)
 {
+    if (!stack)
+        return stack_line(text, catalog, stack, "");
+    uint32_t frame = catalog_stack(catalog, stack)->frame;
+    if (!catalog_frame(catalog, frame)->symbol)
+        return frame_symbol_name(catalog, frame, false, text);
+    text->size = 0;
+    frame_place_as_text(text, catalog, frame);
+    return buffer_string(text);
+}
+
+static const char *callers_in_brief(struct text_report *report, struct buffer *text, uint32_t stack)
+{
+    const struct catalog *catalog = report->options->catalog;
     SCOPED_BUFFER scratch = {0};
     text->size = 0;
-    for (unsigned shown = 0; shown < CALLERS_SHOWN; shown++) {
-        stack = catalog_stack(catalog, stack)->caller;
-        if (!stack)
-            break;
+    for (unsigned shown = 0; stack && shown <= CALLERS_SHOWN; shown++) {
         const char *name =
             frame_symbol_name(catalog, catalog_stack(catalog, stack)->frame, false, &scratch);
-        buffer_format(text, "%s%s", shown ? " ← " : "", name);
-        if (strcmp(name, "main") == 0)
-            break;
+        if (shown)
+            buffer_format(text, "%s%s", shown > 1 ? " ← " : "", name);
+        stack = strcmp(name, "main") == 0 ? 0 : wrappers_find_caller(&report->wrappers, stack);
     }
     return buffer_string(text);
 }
 
-static void add_site(const struct text_report *report, struct table *table, const struct site *site,
+static void add_site(struct text_report *report, struct table *table, const struct site *site,
                      enum ranking ranking)
 {
     const struct catalog *catalog = report->options->catalog;
@@ -145,10 +161,31 @@ static void add_site(const struct text_report *report, struct table *table, cons
 
     SCOPED_BUFFER text = {0};
     uint32_t stack = site->heaviest[ranking];
+    if (!report->options->callers) {
+        table_cell(table, site_in_brief(&text, catalog, stack));
+        table_cell(table, callers_in_brief(report, &text, stack));
+        return;
+    }
     table_cell(table, stack_line(&text, catalog, stack, ""));
-    table_cell(table, report->options->callers ? NULL : callers_in_brief(&text, catalog, stack));
-    while (report->options->callers && (stack = catalog_stack(catalog, stack)->caller))
+    table_cell(table, NULL);
+    while ((stack = catalog_stack(catalog, stack)->caller))
         table_note(table, stack_line(&text, catalog, stack, "        from "), STYLE_FAINT);
+}
+
+static size_t sites_in_a_list(const struct text_report *report)
+{
+    if (report->options->limit)
+        return report->options->limit;
+    size_t lines = (MAX(report->printer->lines, LINES_OF_TOTALS) - LINES_OF_TOTALS) / RANKINGS;
+    return MAX(MIN(lines, MOST_SITES_ON_A_SCREEN + LINES_ABOVE_A_LIST),
+               FEWEST_SITES_ON_A_SCREEN + LINES_ABOVE_A_LIST) -
+           LINES_ABOVE_A_LIST;
+}
+
+/* A sample does not show whether its thread allocated anything before it was freed. */
+static bool knows_temporaries(const struct text_report *report)
+{
+    return !report->summary.sample_bytes;
 }
 
 static void print_ranking(struct text_report *report, enum ranking ranking)
@@ -158,7 +195,7 @@ static void print_ranking(struct text_report *report, enum ranking ranking)
         site->sort_value = value_of(&site->sum, ranking);
         count += site->sort_value > 0;
     }
-    if (!count)
+    if (!count || (ranking == BY_TEMPORARY && !knows_temporaries(report)))
         return;
     VECTOR_SORT(&report->sites, compare_sites);
 
@@ -167,15 +204,29 @@ static void print_ranking(struct text_report *report, enum ranking ranking)
     table_column(&table, rankings[ranking].title, COLUMN_NUMBER, STYLE_PLAIN);
     table_column(&table, "Share", COLUMN_NUMBER, STYLE_FAINT);
     table_column(&table, rankings[ranking].second_title, COLUMN_NUMBER, STYLE_PLAIN);
-    size_t limit = report->options->limit ? report->options->limit : SITES_ON_A_SCREEN;
+    size_t limit = sites_in_a_list(report);
     SCOPED_FREE char *title = count > limit
                                   ? text_format("Site (%zu of %s)", limit, units_count(count).text)
                                   : text_copy("Site");
     table_column(&table, title, COLUMN_TEXT, STYLE_ACCENT);
-    table_column(&table, "Mostly from", COLUMN_TEXT, STYLE_FAINT);
+    table_column(&table, "Mostly from", COLUMN_LIST, STYLE_FAINT);
     for (size_t i = 0; i < MIN(count, limit); i++)
         add_site(report, &table, &report->sites.items[i], ranking);
     table_finish(&table);
+}
+
+static void print_unarmed_allocators(const struct text_report *report)
+{
+    const struct catalog *catalog = report->options->catalog;
+    SCOPED_BUFFER scratch = {0};
+    for (uint32_t id = 1; id < catalog_skipped_end(catalog); id++) {
+        uint32_t point = catalog_skipped(catalog, id)->point;
+        const char *name = point_symbol_name(catalog, point, &scratch);
+        if (catalog_type(catalog, catalog_point(catalog, point)->type)->role == ROLE_ALLOCATION)
+            printer_line(report->printer, STYLE_BAD,
+                         "%s could not be probed, so these figures lack its calls",
+                         name ? name : "An allocator");
+    }
 }
 
 static void print_caveats(const struct text_report *report)
@@ -188,6 +239,7 @@ static void print_caveats(const struct text_report *report)
     if (summary->sample_bytes)
         printer_line(printer, STYLE_FAINT, "Estimated from one sample in %s",
                      units_bytes(summary->sample_bytes).text);
+    print_unarmed_allocators(report);
     if (summary->failed)
         printer_line(printer, STYLE_BAD, "%s allocation%s failed",
                      units_count(summary->failed).text, plural(summary->failed));
@@ -201,9 +253,10 @@ static void print_totals(const struct text_report *report)
     const struct heap_row *all = &report->summary.all;
     uint64_t peak_time = report->summary.peak_time;
     peak_time -= MIN(peak_time, heap_timeline(report->options->heap)->start);
-    printer_line(report->printer, STYLE_HEADING, "Heap: %s allocation%s of %s in all, %s temporary",
+    SCOPED_FREE char *temporary = text_format(", %s temporary", units_count(all->temporary).text);
+    printer_line(report->printer, STYLE_HEADING, "Heap: %s allocation%s of %s in all%s",
                  units_count(all->count).text, plural(all->count), units_bytes(all->bytes).text,
-                 units_count(all->temporary).text);
+                 knows_temporaries(report) ? temporary : "");
     printer_line(report->printer, STYLE_PLAIN, "Peak %s after %s; %s in %s block%s not freed",
                  units_bytes(all->peak_bytes).text, units_time(peak_time).text,
                  units_bytes(all->leaked_bytes).text, units_count(all->leaked_count).text,
@@ -251,6 +304,19 @@ static void print_misuses(const struct text_report *report)
                      count - shown, plural(count - shown));
 }
 
+/* On a terminal, they have scrolled away by the end. */
+static void recall_misuses(const struct text_report *report)
+{
+    size_t stacks;
+    const struct heap_misuse *misuses = heap_misuses(report->options->heap, &stacks);
+    uint64_t count = 0;
+    for (size_t i = 0; i < stacks; i++)
+        count += misuses[i].count;
+    if (count && report->printer->is_terminal)
+        printer_line(report->printer, STYLE_BAD, "%s bad free%s: see the top of this report",
+                     units_count(count).text, plural(count));
+}
+
 struct wrappers heap_report_wrappers(const struct heap_report *report)
 {
     return (struct wrappers){
@@ -280,6 +346,7 @@ void print_heap_report(struct printer *printer, const struct heap_report *report
         printer_blank_line(printer);
         print_heap_timeline(printer, report->heap);
     }
+    recall_misuses(&text);
     VECTOR_FREE(&text.sites);
     wrappers_free(&text.wrappers);
 }

@@ -18,11 +18,6 @@ struct counters {
     VECTOR(struct counter) list;
 };
 
-static bool is_time(const char *unit)
-{
-    return unit && strcmp(unit, "ns") == 0;
-}
-
 static bool never_ran(const struct row *row)
 {
     return row_measures(row)->enabled_ns && !row_measures(row)->running_ns;
@@ -84,7 +79,7 @@ static void describe_count(struct buffer *out, const struct counters *counters,
             return;
         }
     }
-    if (elapsed_ns && is_time(counter->unit))
+    if (elapsed_ns && unit_is_time(counter->unit))
         buffer_format(out, "%.2f CPUs", count / (double)elapsed_ns);
     else if (elapsed_ns && count > 0)
         buffer_format(out, "%s/s", units_rounded(count * NS_PER_SECOND / (double)elapsed_ns).text);
@@ -101,7 +96,7 @@ static void add_counter(struct report *report, struct table *table, const struct
     }
     uint64_t count = row_scaled_count(&counter->row);
     SCOPED_FREE char *value =
-        is_time(counter->unit)
+        unit_is_time(counter->unit)
             ? text_copy(units_time(count).text)
             : text_format("%s%s%s", units_count(count).text, counter->unit ? " " : "",
                           counter->unit ? counter->unit : "");
@@ -148,12 +143,14 @@ static void append_separated(struct report *report, const struct counter *counte
         buffer_text(out, "<not counted>");
     else if (counter->refusal)
         buffer_text(out, "<not supported>");
-    else if (is_time(counter->unit))
+    else if (unit_is_time(counter->unit))
         buffer_format(out, "%.2f", (double)count / NS_PER_MS);
     else
         text_append_unsigned(out, count);
     buffer_text(out, separator);
-    text_append_safe(out, is_time(counter->unit) ? "msec" : counter->unit ? counter->unit : "");
+    text_append_safe(out, unit_is_time(counter->unit) ? "msec"
+                          : counter->unit             ? counter->unit
+                                                      : "");
     buffer_text(out, separator);
     text_append_field(out, counter->name, separator);
     uint64_t running_ns = measures->enabled_ns || counter->refusal

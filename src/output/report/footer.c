@@ -1,5 +1,6 @@
 /* The end of a report as text: how much it rests on, and what it lacks. */
 #include "base/units.h"
+#include "output/places.h"
 #include "output/report/report.h"
 #include "stream/names.h"
 
@@ -18,7 +19,7 @@ static void print_every_skip(struct report *report)
         const struct skip *skip = catalog_skipped(catalog, id);
         const char *path =
             catalog_object(catalog, catalog_point(catalog, skip->point)->object)->path;
-        table_cell(&table, point_event_name(catalog, skip->point, &scratch));
+        table_cell(&table, skip_name(catalog, id, &scratch));
         table_cell(&table, path ? path_file_name(path) : NULL);
         table_cell(&table, skip->reason);
     }
@@ -65,7 +66,7 @@ static void print_skips_by_reason(struct report *report)
         if (reason->count++ >= NAMES_FOR_A_REASON)
             continue;
         buffer_text(&reason->names, reason->names.size ? ", " : "");
-        buffer_text(&reason->names, point_event_name(catalog, skip->point, &scratch));
+        buffer_text(&reason->names, skip_name(catalog, id, &scratch));
     }
     VECTOR_EACH (reason, &reasons) {
         print_reason(&report->printer, reason);

@@ -34,6 +34,9 @@ void report_take_heap_events(struct report *report, struct batch *batch)
     report->other_events.count = 0;
     for (const struct event *event = batch->events; event < batch->events + batch->event_count;
          event++) {
+        const pid_t *pids = report->options.pids;
+        if (pids && !context_is_among(catalog_context(report->catalog, event->context), pids, NULL))
+            continue;
         if (!heap_add(report->heap, event) || (!takes_all && is_for_rows(report, event)))
             VECTOR_PUSH(&report->other_events, *event);
     }
@@ -45,6 +48,9 @@ bool print_heap(struct report *report)
 {
     if (!has_own_part(report))
         return false;
+    if (report->options.tids)
+        catalog_warn(report->stream->catalog,
+                     "threads share a heap, so --tid does not narrow its report; try --by tid");
     struct heap_report heap = {
         .heap = report->heap,
         .catalog = report->catalog,

@@ -9,6 +9,7 @@
 enum {
     TERMINAL_FUNCTIONS = 40,
     TERMINAL_STACKS = 8,
+    NOTABLE_PERCENT = 5,
 };
 
 struct function_order {
@@ -48,6 +49,23 @@ static void add_function(struct report *report, struct table *table, uint32_t id
     table_cell(table, path ? path_file_name(path) : NULL);
 }
 
+static void note_generated_code(struct report *report, uint64_t whole)
+{
+    const struct profile *profile = report->profile;
+    uint64_t unnamed = 0;
+    for (uint32_t id = 1; id < profile->functions.count; id++) {
+        const char *path =
+            catalog_object(report->catalog, profile_function_object(profile, id))->path;
+        if (path && strcmp(path, "[unknown]") == 0)
+            unnamed += profile->functions.items[id].self;
+    }
+    if (unnamed > whole / 100 * NOTABLE_PERCENT)
+        printer_line(&report->printer, STYLE_PLAIN,
+                     "%s is in code that no file holds. A JIT names it in a perf map, as with "
+                     "node --perf-basic-prof.",
+                     units_share(unnamed, whole).text);
+}
+
 static void print_samples(struct report *report, uint32_t type_id)
 {
     struct profile *profile = report->profile;
@@ -82,6 +100,7 @@ static void print_samples(struct report *report, uint32_t type_id)
         add_function(report, &table, functions.items[i], whole);
     table_finish(&table);
     report_note_more(report, functions.count - shown, "function");
+    note_generated_code(report, whole);
 }
 
 struct ranked_stack {

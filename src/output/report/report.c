@@ -52,12 +52,37 @@ void report_append_stack(const struct report *report, struct buffer *out, uint32
         buffer_format(out, "    " ELLIPSIS " and %zu more; --all shows them\n", count - most);
 }
 
+static bool name_matches(const char *glob, const char *name)
+{
+    return name && (strcmp(glob, name) == 0 || fnmatch(glob, name, 0) == 0);
+}
+
 bool report_selects(const struct report *report, const char *name)
 {
     for (const char *const *glob = report->options.functions; glob && *glob; glob++)
-        if (name && (strcmp(*glob, name) == 0 || fnmatch(*glob, name, 0) == 0))
+        if (name_matches(*glob, name))
             return true;
     return !report->options.functions;
+}
+
+static bool is_name_in_catalog(const struct catalog *catalog, const char *glob)
+{
+    SCOPED_BUFFER scratch = {0};
+    for (uint32_t id = 1; id < catalog_point_end(catalog); id++)
+        if (name_matches(glob, point_symbol_name(catalog, id, &scratch)) ||
+            name_matches(glob, point_event_name(catalog, id, &scratch)))
+            return true;
+    for (uint32_t id = 1; id < catalog_frame_end(catalog); id++)
+        if (name_matches(glob, frame_symbol_name(catalog, id, false, &scratch)))
+            return true;
+    return false;
+}
+
+static void warn_of_unknown_functions(struct report *report)
+{
+    for (const char *const *glob = report->options.functions; glob && *glob; glob++)
+        if (!is_name_in_catalog(report->catalog, *glob))
+            catalog_warn(report->stream->catalog, "no function or event matches '%s'", *glob);
 }
 
 bool report_selects_point(const struct report *report, uint32_t point)
@@ -244,6 +269,7 @@ static struct sonde_error *run_report(struct report *report)
 {
     TRY(sort_key_parse(report->options.sort, &report->sort));
     TRY(read_stream(report));
+    warn_of_unknown_functions(report);
     if (report->options.interval_ns)
         TRY(end_interval(report, report->until_ns));
     else

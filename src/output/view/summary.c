@@ -2,6 +2,7 @@
 #include "base/json.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "output/places.h"
 #include "output/view/page.h"
 #include "stream/names.h"
 
@@ -30,7 +31,7 @@ static void write_counters(struct page *page)
     MAP_EACH (entry, &page->counter_totals) {
         uint32_t point = (uint32_t)entry->key;
         const char *unit = catalog_type(catalog, catalog_point(catalog, point)->type)->unit;
-        bool is_time = unit && strcmp(unit, "ns") == 0;
+        bool is_time = unit_is_time(unit);
         write_fact(page, point_event_name(catalog, point, &scratch),
                    (is_time ? units_time : units_count)(entry->value).text);
     }
@@ -74,8 +75,7 @@ static void write_skips(struct page *page)
     SCOPED_BUFFER scratch = {0};
     for (uint32_t id = 1; id <= MIN(count, MOST_SKIPS_NAMED); id++) {
         const struct skip *skip = catalog_skipped(catalog, id);
-        buffer_format(&list, "\n%s: %s", point_event_name(catalog, skip->point, &scratch),
-                      skip->reason);
+        buffer_format(&list, "\n%s: %s", skip_name(catalog, id, &scratch), skip->reason);
     }
     write_note(page, "%s point%s could not be armed:%s%s", units_count(count).text, plural(count),
                buffer_string(&list), count > MOST_SKIPS_NAMED ? "\n" ELLIPSIS : "");

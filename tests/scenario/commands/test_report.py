@@ -18,6 +18,14 @@ class Calls(Scenario):
         self.assertEqual(names, ["fib", "nap"])
         self.assertEqual(set(self.report("*r*e", "nap").counts()), {"serve", "price", "nap"})
 
+    def test_a_function_that_is_not_there_is_named(self):
+        warnings = self.report("price", "prize").summary["warnings"]
+        self.assertEqual(warnings, ["no function or event matches 'prize'"])
+
+    def test_a_grouping_is_shown_beside_the_tree(self):
+        text = self.sonde("report", "--tree", "--by", "comm").stdout
+        self.assertRegex(text, r"(?s)Call tree.*\n +30 .* clerk +price\n")
+
     def test_the_tree(self):
         paths = {}
         counts = {}
@@ -110,3 +118,16 @@ class Diff(Scenario):
         change = self.json("diff", "--sort", "leaked")[0]
         self.assertEqual(change["stack"][0]["symbol"], "keep")
         self.assertEqual(change["delta"]["leaked_bytes"], 499000)
+
+    def test_time_off_the_cpu(self):
+        for nap in ("nap 0", "nap 100"):
+            self.record("--off-cpu", "--", shop(), nap)
+        waits = [change for change in self.json("diff") if change.get("event") == "off_cpu"]
+        for side, path in (("old", "sonde.data.old"), ("new", "sonde.data")):
+            reported = self.report("-i", path).of_type("off_cpu")
+            self.assertEqual(
+                sum(wait[side]["total_ns"] for wait in waits),
+                sum(wait["total_ns"] for wait in reported),
+            )
+        self.assertGreaterEqual(sum(wait["new"]["total_ns"] for wait in waits), 90e6)
+        self.assertIn("[off CPU]", self.sonde("export", "--format", "folded").stdout)

@@ -189,6 +189,25 @@ class Report(HeapScenario):
         self.assertIn("Heap size over time", text)
         self.assertRegex(self.sonde("report", "--no-fold").stdout, r"At the peak.*\n.*  xmalloc ")
 
+    def test_a_stripped_librarys_allocator_is_folded_with_its_helpers(self) -> None:
+        table = self.heap("--", "sqlite3", ":memory:", "create table t(x)")
+        in_library = [row for row in table.rows if "libsqlite3" in row["stack"][0]["object"]]
+        self.assertGreater(len(in_library), 10)
+        for row in in_library:
+            self.assertNotIn("sqlite3Malloc", names(row["stack"])[:2])
+
+    def test_one_process_of_several(self) -> None:
+        program = build("commands/shop.c", flags=["-O0", "-pthread"])
+        script = f"{program} 'keep 700000' & echo $! >pid; wait; {program} 'keep 900000'; true"
+        self.record("-e", "heap", "--", "sh", "-c", script)
+        table = self.report("--pid", (self.folder / "pid").read_text().strip())
+        self.assertEqual(under(table, "keep")["leaked_bytes"], 700000)
+
+    def test_samples_tell_nothing_of_temporaries(self) -> None:
+        text = self.sonde("stat", "-e", "heap", "--heap-sample", 64, build("heap/sites.c")).stderr
+        self.assertIn("Estimated", text)
+        self.assertNotIn("temporary", text.lower())
+
     def test_allocations_make_a_tree(self) -> None:
         self.record("-e", "heap", "--", build("heap/sites.c"))
         self.assertRegex(self.sonde("report", "--tree").stdout, r"1,000 .*churn")
