@@ -7,6 +7,7 @@
 struct assembler {
     const struct fetch_program *program;
     VECTOR(struct fetch_instruction) code;
+    VECTOR(struct fetch_import) imports;
     unsigned pushed;
     unsigned nesting;
 };
@@ -95,16 +96,16 @@ static void compute_load(struct assembler *assembler, const struct ir *ir)
 
 static void compute_leaf(struct assembler *assembler, const struct ir *ir)
 {
-    static const enum fetch_opcode with_operand[] = {
-        [IR_CONSTANT] = FETCH_CONSTANT, [IR_VECTOR] = FETCH_VECTOR, [IR_ADDRESS] = FETCH_ADDRESS};
     if (ir->kind == IR_REGISTER || ir->kind == IR_ELEMENT)
         emit(assembler, ir->kind == IR_REGISTER ? FETCH_REGISTER : FETCH_ELEMENT, ir->number, 0);
     else if (ir->kind == IR_THREAD_POINTER)
         emit(assembler, FETCH_THREAD_POINTER, abi_has_thread_pointer_instruction(), 0);
     else if (ir->kind == IR_COMM_EQUAL)
         emit_text(assembler, FETCH_COMM_EQUAL, ir);
-    else if (ir->kind < COUNT_OF(with_operand))
-        emit(assembler, with_operand[ir->kind], 0, ir->number);
+    else if (ir->kind == IR_VECTOR)
+        emit(assembler, FETCH_VECTOR, ir->number / IR_VECTOR_WORDS, ir->number % IR_VECTOR_WORDS);
+    else if (ir->kind == IR_CONSTANT || ir->kind == IR_ADDRESS)
+        emit(assembler, ir->kind == IR_CONSTANT ? FETCH_CONSTANT : FETCH_ADDRESS, 0, ir->number);
     else
         emit(assembler, FETCH_FAIL,
              ir->number == UNAVAILABLE_FAULT ? FETCH_FAULT : FETCH_OPTIMIZED_OUT, 0);
@@ -118,6 +119,11 @@ static void compute(struct assembler *assembler, const struct ir *ir)
         break;
     case IR_LOAD:
         compute_load(assembler, ir);
+        break;
+    case IR_BIAS:
+        VECTOR_PUSH(&assembler->imports,
+                    (struct fetch_import){ir->object, (uint32_t)assembler->code.count});
+        emit(assembler, FETCH_FAIL, FETCH_OPTIMIZED_OUT, 0);
         break;
     case IR_EXTEND:
         compute(assembler, ir->operands[0]);
@@ -271,6 +277,16 @@ void fetch_assemble(struct pool *pool, struct fetch_program *program)
 
     program->code_size = (uint32_t)(assembler.code.count * sizeof *assembler.code.items);
     program->code = pool_copy(pool, assembler.code.items, program->code_size);
+    program->import_count = (uint32_t)assembler.imports.count;
+    program->imports = pool_copy(pool, assembler.imports.items,
+                                 assembler.imports.count * sizeof *program->imports);
     VECTOR_FREE(&assembler.code);
+    VECTOR_FREE(&assembler.imports);
     find_plain_fields(pool, program);
+}
+
+void fetch_link(void *code, const struct fetch_import *import, uint64_t bias)
+{
+    struct fetch_instruction linked = {FETCH_CONSTANT, .operand = bias};
+    memcpy((uint8_t *)code + import->instruction * sizeof linked, &linked, sizeof linked);
 }

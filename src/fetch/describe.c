@@ -100,7 +100,9 @@ static void describe_memory(const struct ir *address, struct buffer *out)
 
 static void describe_leaf(const struct ir *ir, struct buffer *out)
 {
-    static const char *const words[] = {[IR_THREAD_POINTER] = "thread",
+    static const char *const parts[IR_VECTOR_WORDS] = {"", ".high", ".upper", ".upper.high"};
+    static const char *const words[] = {[IR_BIAS] = "other object",
+                                        [IR_THREAD_POINTER] = "thread",
                                         [IR_DURATION] = "duration",
                                         [IR_ELEMENT] = "element",
                                         [IR_UNAVAILABLE] = "<optimized out>"};
@@ -110,8 +112,8 @@ static void describe_leaf(const struct ir *ir, struct buffer *out)
     else if (ir->kind == IR_REGISTER)
         buffer_format(out, "%%%s", abi_register_name(ir->number));
     else if (ir->kind == IR_VECTOR)
-        buffer_format(out, "%%%s%s", abi_wide_register_name(ir->number / 2),
-                      ir->number % 2 ? ".high" : "");
+        buffer_format(out, "%%%s%s", abi_wide_register_name(ir->number / IR_VECTOR_WORDS),
+                      parts[ir->number % IR_VECTOR_WORDS]);
     else if (ir->kind == IR_ADDRESS)
         buffer_format(out, "&@0x%" PRIx64, ir->number);
     else

@@ -154,7 +154,7 @@ bool ir_equal(const struct ir *a, const struct ir *b)
     if (a == b)
         return true;
     if (!a || !b || a->kind != b->kind || a->operation != b->operation || a->number != b->number ||
-        a->is_signed != b->is_signed || a->text != b->text)
+        a->is_signed != b->is_signed || a->text != b->text || a->object != b->object)
         return false;
     for (size_t i = 0; i < COUNT_OF(a->operands); i++)
         if (!ir_equal(a->operands[i], b->operands[i]))

@@ -9,11 +9,17 @@
 #include "base/pool.h"
 #include "runtime/operation.h"
 
+struct object;
+
+/* Of an IR_VECTOR register. */
+#define IR_VECTOR_WORDS 4
+
 enum ir_kind {
     IR_CONSTANT,       /* number */
     IR_REGISTER,       /* the general register whose DWARF number is `number` */
-    IR_VECTOR,         /* word number % 2 of the wide register number / 2; see arch/abi.h */
+    IR_VECTOR,         /* a wide register of arch/abi.h, times IR_VECTOR_WORDS, plus a word of it */
     IR_ADDRESS,        /* where the file address `number` is in the process */
+    IR_BIAS,           /* how far from its file addresses another `object` is loaded */
     IR_THREAD_POINTER, /* what thread-local storage is found from */
     IR_DURATION,       /* of the call that is ending, in ns */
     IR_ELEMENT,        /* the address of the current element of the array at depth `number` */
@@ -36,6 +42,7 @@ struct ir {
     const struct ir *operands[3];
     uint64_t number;
     const char *text;
+    const struct object *object;
     uint32_t weight; /* how many nodes it has, counting shared ones each time */
     uint32_t kinds;  /* a bit for each kind among them */
     bool is_signed;  /* of IR_EXTEND */

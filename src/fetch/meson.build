@@ -12,6 +12,7 @@ library_sources += files(
   'dwarf_machine.c',
   'ir.c',
   'location.c',
+  'neighbours.c',
   'site.c',
   'variables.c',
 )

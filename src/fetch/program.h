@@ -57,6 +57,12 @@ struct plain_field {
     bool is_signed;
 };
 
+/* An instruction that is to give the bias of another object, and fails until it is linked. */
+struct fetch_import {
+    const struct object *object;
+    uint32_t instruction;
+};
+
 struct fetch_program {
     const struct ir *condition; /* or NULL */
     /* The part of the condition that needs the call's duration, so the controller; or NULL. */
@@ -68,8 +74,10 @@ struct fetch_program {
     const struct ir *frame;
     /* The operands of the point's IR_AT_ENTRY nodes. All its programs share them. */
     const struct kept_values *kept;
-    const void *code; /* for runtime/fetch.h; it needs no relocation */
+    const void *code; /* for runtime/fetch.h */
     uint32_t code_size;
+    uint32_t import_count;
+    const struct fetch_import *imports;
     const struct plain_field *plain_fields; /* if all of them are; else NULL */
     uint32_t plain_size;                    /* of a record in which all have their values */
     bool keeps; /* it runs at the entry, and is the one that evaluates them */
@@ -81,8 +89,11 @@ struct kept_values {
     uint64_t id; /* that no other list has */
 };
 
-/* Fills `code` and the plain fields from the rest. */
+/* Fills `code`, the imports and the plain fields from the rest. */
 void fetch_assemble(struct pool *pool, struct fetch_program *program);
+
+/* Completes a copy of a program's code for one process. */
+void fetch_link(void *code, const struct fetch_import *import, uint64_t bias);
 
 /* The most bytes of a record that a shape takes, apart from the text of its strings. */
 uint64_t shape_record_size(const struct shape *shape);

@@ -249,6 +249,13 @@ const struct ir *site_thread_local(const struct fetch_site *site, uint64_t offse
     return ir_with(site->pool, FETCH_ADD, abi_thread_block(site->pool, site->object), offset);
 }
 
+struct location site_symbol_location(const struct fetch_site *site, const struct symbol *symbol)
+{
+    if (symbol->kind != SYMBOL_TLS)
+        return site_static_location(site, symbol->address.value);
+    return location_in_memory(site->pool, site_thread_local(site, symbol->address.value), false);
+}
+
 bool site_is_assembly(const struct fetch_site *site)
 {
     Dwarf_Die function = site->function->root->die;

@@ -15,6 +15,7 @@ struct fetch_site {
     uint32_t line;                         /* 0 if unknown */
     bool starts_frame;                     /* it is the entry of a function or of an inlined copy */
     const char *marker_arguments;          /* of a USDT marker, as its note has them; or NULL */
+    struct object *const *neighbours;      /* all of the process, ended by NULL; may be NULL */
 };
 
 /* Whether no instruction of the function has run yet. */
@@ -45,6 +46,9 @@ const struct ir *site_array_length(const struct fetch_site *site, const struct t
 /* Where static data is, also when the executable has taken it over by a copy relocation. */
 struct location site_static_location(const struct fetch_site *site, uint64_t address);
 const struct ir *site_thread_local(const struct fetch_site *site, uint64_t offset);
+struct location site_symbol_location(const struct fetch_site *site, const struct symbol *symbol);
+/* Of a variable that the site's object uses and another defines, if the loader says where. */
+struct location site_imported_location(const struct fetch_site *site, const char *symbol);
 
 struct variable {
     const char *name;
@@ -71,6 +75,17 @@ enum global_search {
 /* A variable or an enumerator. `source` may be absent. */
 enum global_search site_find_global(const struct fetch_site *site, const char *name,
                                     const struct pattern *source, Dwarf_Die *out);
+
+struct neighbour_variable {
+    struct location location;
+    const struct type *type; /* NULL without DWARF; there is then a size */
+    uint64_t size;
+};
+
+/* A global of the first other object that has it; or a static, if the name says whose it is. */
+bool site_find_in_neighbours(const struct fetch_site *site, const char *name,
+                             const struct pattern *source, struct neighbour_variable *out);
+
 /* By `struct tag` or a plain name; NULL if there is none. */
 const struct type *site_find_type(const struct fetch_site *site, const char *name);
 

@@ -132,3 +132,12 @@ void object_each_relocation(struct object *object, relocation_visitor *visit, vo
         walk_explicit(&walk, slots);
     walk_packed(&walk, dynamic_table(object, DT_RELR, DT_RELRSZ));
 }
+
+bool object_mentions(const struct object *object, const char *prefix)
+{
+    struct cursor names = dynamic_table(object, DT_STRTAB, DT_STRSZ);
+    while (cursor_left(&names))
+        if (strncmp(cursor_string(&names), prefix, strlen(prefix)) == 0)
+            return true;
+    return false;
+}

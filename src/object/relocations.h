@@ -29,4 +29,7 @@ typedef void relocation_visitor(void *data, const struct relocation *relocation)
 /* Visits nothing in an object for another CPU. */
 void object_each_relocation(struct object *object, relocation_visitor *visit, void *data);
 
+/* Whether a library, version or symbol that it names to the loader starts with this. */
+bool object_mentions(const struct object *object, const char *prefix);
+
 #endif

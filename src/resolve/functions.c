@@ -27,13 +27,14 @@ static bool awaits_prologue(const struct fetch_site *site)
 static struct fetch_site entry_site(struct resolver *resolver, const struct function *code,
                                     bool has_scope)
 {
-    struct fetch_site site = {resolver->object, resolver->pool, code->address.value, code,
-                              .starts_frame = true};
+    struct fetch_site bare = {resolver->object,     resolver->pool,
+                              code->address.value,  code,
+                              .starts_frame = true, .neighbours = resolver->request->neighbours};
+    struct fetch_site site = bare;
     if (has_scope)
         resolver_describe_site(&site, NULL);
     if (site.function && !site_is_entry(&site))
-        return (struct fetch_site){resolver->object, resolver->pool, site.address, code,
-                                   .starts_frame = true};
+        return bare;
     /* Where the calling convention is not known, parameters can be had once they are stored. */
     if (site.function && !site.function->is_optimized && resolver_reads_values(resolver) &&
         resolver->probe->place.trigger == TRIGGER_HIT && awaits_prologue(&site))

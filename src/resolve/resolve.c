@@ -51,7 +51,8 @@ bool resolver_reads_values(const struct resolver *resolver)
 struct fetch_site resolver_site(const struct resolver *resolver, uint64_t address)
 {
     return (struct fetch_site){resolver->object, resolver->pool, address,
-                               .code = object_function_at(resolver->object, FILE_ADDRESS(address))};
+                               .code = object_function_at(resolver->object, FILE_ADDRESS(address)),
+                               .neighbours = resolver->request->neighbours};
 }
 
 void resolver_describe_site(struct fetch_site *site, const struct scope *frame)

@@ -49,6 +49,8 @@ struct resolve_request {
     const struct probe *probe;
     struct object *object;
     struct pool *pool;
+    /* Those of its process in the order of loading, for their variables. Ended by NULL; or NULL. */
+    struct object *const *neighbours;
     const char *const *excludes; /* ended by NULL; may be NULL */
     bool no_inlines;
     /* Nobody reads the fields, so they are checked and then left out of the programs. */

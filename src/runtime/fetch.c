@@ -259,7 +259,7 @@ int32_t fetch_run(const struct fetch_input *input, uint8_t *record)
             value = input->registers[now->small] + now->operand;
             break;
         case FETCH_VECTOR:
-            value = guarded_wide_register(now->operand);
+            value = guarded_wide_register(now->small, (unsigned)now->operand);
             break;
         case FETCH_ADDRESS:
             value = input->bias + now->operand;

@@ -36,7 +36,7 @@ enum fetch_opcode {
 
     FETCH_CONSTANT,
     FETCH_REGISTER, /* register `small` + operand */
-    FETCH_VECTOR,
+    FETCH_VECTOR,   /* word `operand` of the wide register `small` */
     FETCH_ADDRESS,
     FETCH_THREAD_POINTER, /* `small`: the CPU lets us read it without a system call */
     FETCH_ELEMENT,        /* of the array at depth `small` */

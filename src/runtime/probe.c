@@ -37,7 +37,7 @@ void runtime_probe(struct thread_block *block, const struct probe_site *site)
     block->registers[PC_REGISTER] = site->address;
 
     struct fetch_input input = {(const struct fetch_instruction *)(task + 1), block->registers,
-                                site->bias, &scratch->fetch};
+                                task->bias, &scratch->fetch};
     int32_t size = fetch_run(&input, scratch->record + sizeof task->reading);
     if (size == FETCH_UNDECIDED) {
         uint32_t reading = READING_UNDECIDED;

@@ -13,6 +13,7 @@ struct probe_task {
      */
     uint32_t reading;
     uint32_t flags;
+    uint64_t bias; /* of the probe's object; a tail call may return from another */
 };
 
 /* A record's whole data, in place of that, when its condition could not be evaluated. */

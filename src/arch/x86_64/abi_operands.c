@@ -1,10 +1,7 @@
-/* Registers by name and by number, assembler operands, and thread-local storage. */
+/* Registers by name and by number, and assembler operands. */
 #include "arch/abi.h"
-#include "object/relocations.h"
 
-#include <asm/hwcap2.h>
 #include <ctype.h>
-#include <sys/auxv.h>
 
 enum {
     GENERAL_COUNT = 17, /* with the program counter */
@@ -49,9 +46,12 @@ struct location abi_register(struct pool *pool, uint64_t number)
     uint64_t wide = number - GENERAL_COUNT;
     if (wide >= COUNT_OF(wide_names))
         return (struct location){0};
-    const struct piece words[] = {{PIECE_VALUE, 64, .ir = ir_leaf(pool, IR_VECTOR, 2 * wide)},
-                                  {PIECE_VALUE, 64, .ir = ir_leaf(pool, IR_VECTOR, 2 * wide + 1)}};
-    return location_of_pieces(pool, words, COUNT_OF(words));
+    struct piece words[IR_VECTOR_WORDS];
+    size_t count = wide < XMM_COUNT && __builtin_cpu_supports("avx") ? 4 : 2;
+    for (size_t i = 0; i < count; i++)
+        words[i] = (struct piece){PIECE_VALUE, 64,
+                                  .ir = ir_leaf(pool, IR_VECTOR, wide * IR_VECTOR_WORDS + i)};
+    return location_of_pieces(pool, words, count);
 }
 
 bool abi_find_register(const char *name, struct named_register *out)
@@ -68,7 +68,7 @@ bool abi_find_register(const char *name, struct named_register *out)
     }
     for (unsigned i = 0; i < XMM_COUNT; i++) {
         *out = (struct named_register){GENERAL_COUNT + i, 0, 16, true};
-        if (strcmp(name, wide_names[i]) == 0)
+        if ((name[0] == 'x' || name[0] == 'y') && strcmp(name + 1, wide_names[i] + 1) == 0)
             return true;
     }
     return false;
@@ -139,73 +139,4 @@ struct location abi_marker_operand(struct pool *pool, struct object *object, con
         address = ir_binary(pool, FETCH_ADD, address, ir_with(pool, FETCH_MULTIPLY, index, scale));
     }
     return location_in_memory(pool, address, false);
-}
-
-bool abi_has_thread_pointer_instruction(void)
-{
-    return getauxval(AT_HWCAP2) & HWCAP2_FSGSBASE;
-}
-
-/* The entries of a library's GOT that tell where its thread-local block is. */
-struct thread_slots {
-    uint64_t module;       /* holds its number in the thread's table of blocks */
-    uint64_t offset;       /* holds the distance from the thread pointer to some variable... */
-    uint64_t within_block; /* ...which is this far into the block */
-};
-
-static void note_slot(void *data, const struct relocation *relocation)
-{
-    struct thread_slots *slots = data;
-    if (relocation->is_undefined)
-        return;
-    if (relocation->type == R_X86_64_DTPMOD64 && (!slots->module || !relocation->symbol))
-        slots->module = relocation->place.value;
-    if (relocation->type == R_X86_64_TPOFF64 && (!slots->offset || !relocation->symbol)) {
-        slots->offset = relocation->place.value;
-        slots->within_block = relocation->thread_offset;
-    }
-}
-
-static const struct ir *load_word(struct pool *pool, const struct ir *base, uint64_t offset)
-{
-    return ir_load(pool, ir_with(pool, FETCH_ADD, base, offset), 8, base->kind == IR_ADDRESS);
-}
-
-/* Both C libraries keep the table's address in the second word at the thread pointer. */
-static const struct ir *dynamic_block(struct pool *pool, struct object *object, uint64_t slot)
-{
-    GElf_Shdr versions;
-    bool is_glibc = object_section(object, ".gnu.version_r", &versions);
-    uint64_t stride = is_glibc ? 16 : 8;
-    const struct ir *table = load_word(pool, ir_leaf(pool, IR_THREAD_POINTER, 0), 8);
-    const struct ir *module = load_word(pool, ir_leaf(pool, IR_ADDRESS, slot), 0);
-    const struct ir *length = load_word(pool, table, is_glibc ? -stride : 0);
-    const struct ir *block = load_word(
-        pool, ir_binary(pool, FETCH_ADD, table, ir_with(pool, FETCH_MULTIPLY, module, stride)), 0);
-    /* glibc allocates a thread's block when the thread first uses it. */
-    block =
-        ir_select(pool, ir_with(pool, FETCH_GREATER_SIGNED, block, 0), block, ir_optimized_out());
-    return ir_select(pool, ir_binary(pool, FETCH_LESS_EQUAL, module, length), block,
-                     ir_optimized_out());
-}
-
-const struct ir *abi_thread_block(struct pool *pool, struct object *object)
-{
-    const struct ir *pointer = ir_leaf(pool, IR_THREAD_POINTER, 0);
-    size_t count;
-    const GElf_Phdr *segments = object_segments(object, &count);
-    for (size_t i = 0; i < count && object_is_executable(object); i++) {
-        if (segments[i].p_type != PT_TLS)
-            continue;
-        uint64_t start = segments[i].p_vaddr;
-        uint64_t end = align_up(start + segments[i].p_memsz, MAX(segments[i].p_align, 1));
-        return ir_with(pool, FETCH_SUBTRACT, pointer, end - start);
-    }
-    struct thread_slots slots = {0};
-    object_each_relocation(object, note_slot, &slots);
-    if (!slots.offset)
-        return slots.module ? dynamic_block(pool, object, slots.module) : ir_optimized_out();
-    const struct ir *offset = load_word(pool, ir_leaf(pool, IR_ADDRESS, slots.offset), 0);
-    return ir_with(pool, FETCH_SUBTRACT, ir_binary(pool, FETCH_ADD, pointer, offset),
-                   slots.within_block);
 }

@@ -37,20 +37,23 @@ static inline uint64_t guarded_thread_pointer(bool has_instruction)
     return pointer;
 }
 
-#define GUARDED_XMM(number)                                            \
-    case number:                                                       \
-        __asm__ volatile("movups %%xmm" #number ", %0" : "=m"(words)); \
+#define GUARDED_XMM(number)                                                          \
+    case number:                                                                     \
+        if (word < 2)                                                                \
+            __asm__ volatile("movups %%xmm" #number ", %0" : "=m"(words));           \
+        else                                                                         \
+            __asm__ volatile("vextractf128 $1, %%ymm" #number ", %0" : "=m"(words)); \
         return words[word % 2];
 
-/* Word `word` % 2 of xmm0 to xmm15 and then of st0 to st7. */
-static inline uint64_t guarded_wide_register(uint64_t word)
+/* Of the registers ymm0 to ymm15, and then st0 to st7. Only with AVX may `word` be 2 or 3. */
+static inline uint64_t guarded_wide_register(unsigned number, unsigned word)
 {
     enum {
-        XMM_WORDS = 32,
+        XMM_COUNT = 16,
         FIRST_X87_WORD = 4
     };
     uint64_t words[2];
-    switch (word / 2) {
+    switch (number) {
         // clang-format off
     GUARDED_XMM(0) GUARDED_XMM(1) GUARDED_XMM(2) GUARDED_XMM(3)
     GUARDED_XMM(4) GUARDED_XMM(5) GUARDED_XMM(6) GUARDED_XMM(7)
@@ -61,7 +64,7 @@ static inline uint64_t guarded_wide_register(uint64_t word)
     }
     _Alignas(16) uint64_t state[64];
     __asm__ volatile("fxsave %0" : "=m"(state));
-    return state[FIRST_X87_WORD + word % XMM_WORDS];
+    return state[FIRST_X87_WORD + 2 * (number - XMM_COUNT) + word];
 }
 
 #endif

@@ -1,6 +1,7 @@
 library_sources += files(
   'abi.c',
   'abi_operands.c',
+  'abi_threads.c',
   'decode.c',
   'elf.c',
   'emit.c',

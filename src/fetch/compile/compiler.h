@@ -53,6 +53,9 @@ struct operand operand_at(struct compiler *compiler, const struct type *type,
                           struct location location);
 struct operand operand_of_value(struct compiler *compiler, const struct type *type,
                                 const struct ir *value);
+/* A reference stands for what it refers to. */
+struct operand operand_of_declared(struct compiler *compiler, const struct type *type,
+                                   struct location location);
 struct operand operand_of_variable(struct compiler *compiler, Dwarf_Die *variable);
 /* What a pointer or a reference points to. */
 struct operand operand_target(struct compiler *compiler, struct operand pointer);

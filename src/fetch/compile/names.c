@@ -120,21 +120,33 @@ static struct sonde_error *compile_result(struct compiler *compiler,
     return NULL;
 }
 
+static struct operand untyped_data(struct location location, uint64_t size)
+{
+    struct operand operand = untyped(location);
+    operand.type = size ? type_integer(size, true) : operand.type;
+    return operand;
+}
+
+static bool find_in_neighbours(struct compiler *compiler, const char *name,
+                               const struct pattern *source, struct operand *out)
+{
+    struct neighbour_variable found;
+    if (!site_find_in_neighbours(compiler->site, name, source, &found))
+        return false;
+    *out = found.type ? operand_of_declared(compiler, found.type, found.location)
+                      : untyped_data(found.location, found.size);
+    return true;
+}
+
 static bool find_symbol(struct compiler *compiler, const char *name, struct operand *out)
 {
     static const struct type function = {.kind = TYPE_FUNCTION, .name = "function"};
     const struct symbol *symbol = object_find_symbol(compiler->site->object, name);
     if (!symbol)
         return false;
-    const struct fetch_site *site = compiler->site;
-    uint64_t address = symbol->address.value;
-    *out = untyped(symbol->kind == SYMBOL_TLS
-                       ? location_in_memory(site->pool, site_thread_local(site, address), false)
-                       : site_static_location(site, address));
+    *out = untyped_data(site_symbol_location(compiler->site, symbol), symbol->size);
     if (symbol->kind == SYMBOL_FUNCTION)
         *out = (struct operand){.type = &function, .location = out->location};
-    else if (symbol->size && symbol->size < sizeof(uint64_t))
-        out->type = type_integer(symbol->size, true);
     return true;
 }
 
@@ -148,12 +160,15 @@ static struct operand global_operand(struct compiler *compiler, Dwarf_Die *die)
         return operand_of_value(compiler, type, ir_constant(compiler->pool, value));
     }
     struct operand operand = operand_of_variable(compiler, die);
-    struct operand symbol;
-    SCOPED_BUFFER name = {0};
-    if (!operand.location.count && die_flag(die, DW_AT_external) &&
-        find_symbol(compiler, die_symbol_name(die, &name), &symbol))
-        operand.location = symbol.location;
-    return operand;
+    if (site_locate(compiler->site, die).count || !die_flag(die, DW_AT_external))
+        return operand;
+    SCOPED_BUFFER scratch = {0};
+    const char *name = die_symbol_name(die, &scratch);
+    struct operand symbol = {.location = site_imported_location(compiler->site, name)};
+    if (!symbol.location.count && !find_symbol(compiler, name, &symbol))
+        find_in_neighbours(compiler, name, &(struct pattern){0}, &symbol);
+    const struct type *type = type_of(object_debug_info(compiler->site->object), die);
+    return operand_of_declared(compiler, type, symbol.location);
 }
 
 static bool find_in_this(struct compiler *compiler, const char *name, struct operand *out)
@@ -306,7 +321,7 @@ static struct sonde_error *compile_variable(struct compiler *compiler,
         if (!out->location.count && die_flag(&die, DW_AT_external) &&
             die_flag(&die, DW_AT_declaration))
             return compile_error(compiler, expression,
-                                 "%s is not defined in %s but in another object", name,
+                                 "%s is not defined in %s, nor in an object loaded with it", name,
                                  object_path(compiler->site->object));
         return NULL;
     }
@@ -314,7 +329,8 @@ static struct sonde_error *compile_variable(struct compiler *compiler,
     if (may_be_local && expression_from_special_name(name, &special))
         return compile_name(compiler, &special, out);
     if ((may_be_local && find_builtin(compiler, name, out)) ||
-        (!expression->source.text && find_symbol(compiler, name, out)))
+        (!expression->source.text && find_symbol(compiler, name, out)) ||
+        find_in_neighbours(compiler, name, &expression->source, out))
         return NULL;
     return no_such_variable(compiler, expression);
 }

@@ -33,6 +33,12 @@ static struct operand without_reference(struct compiler *compiler, struct operan
     return operand.type->kind == TYPE_REFERENCE ? operand_target(compiler, operand) : operand;
 }
 
+struct operand operand_of_declared(struct compiler *compiler, const struct type *type,
+                                   struct location location)
+{
+    return without_reference(compiler, operand_at(compiler, type, location));
+}
+
 struct operand operand_of_variable(struct compiler *compiler, Dwarf_Die *variable)
 {
     struct location location = site_locate(compiler->site, variable);
@@ -41,7 +47,7 @@ struct operand operand_of_variable(struct compiler *compiler, Dwarf_Die *variabl
         location.at_entry = compiler->at_exit;
     }
     const struct type *type = type_of(object_debug_info(compiler->site->object), variable);
-    return without_reference(compiler, operand_at(compiler, type, location));
+    return operand_of_declared(compiler, type, location);
 }
 
 const struct ir *operand_bits(struct compiler *compiler, struct operand operand)

@@ -171,7 +171,7 @@ static void collect_warning(void *data, const char *text)
 }
 
 static struct sonde_error *resolve(struct definitions *definitions, size_t index,
-                                   struct binary *binary)
+                                   const struct image *image, struct binary *binary)
 {
     struct definition *definition = &definitions->list.items[index];
     struct want_list *list = &binary->by_definition[index];
@@ -180,10 +180,15 @@ static struct sonde_error *resolve(struct definitions *definitions, size_t index
     list->resolved = true;
     const struct sonde_run_options *options = &definitions->setup->options;
     struct collector collector = {definitions->setup->catalog, definition, binary, list};
+    SCOPED_VECTOR(struct object *) neighbours = {0};
+    VECTOR_EACH (module, &image->modules)
+        VECTOR_PUSH(&neighbours, (*module)->binary->object);
+    VECTOR_PUSH(&neighbours, NULL);
     struct resolve_request request = {
         .probe = definition->probe,
         .object = binary->object,
         .pool = &definitions->pool,
+        .neighbours = neighbours.items,
         .excludes = options->excludes,
         .no_inlines = options->no_inlines,
         .counts_suffice = options->counts_suffice,
@@ -217,7 +222,7 @@ struct sonde_error *definitions_settle(struct definitions *definitions, const st
             const struct module *module = image->modules.items[i];
             if (!complete && (module->is_loader || !module->binary->inode))
                 continue;
-            TRY(resolve(definitions, index, module->binary));
+            TRY(resolve(definitions, index, image, module->binary));
             if (module->binary->by_definition[index].found)
                 definition->home = module->binary;
         }
@@ -261,7 +266,7 @@ bool definitions_apply(const struct definitions *definitions, size_t index,
     return real_path && strcmp(real_path, path) == 0;
 }
 
-struct sonde_error *definitions_resolve(struct definitions *definitions,
+struct sonde_error *definitions_resolve(struct definitions *definitions, const struct image *image,
                                         const struct module *module)
 {
     struct sonde_error *error = NULL;
@@ -269,7 +274,7 @@ struct sonde_error *definitions_resolve(struct definitions *definitions,
         if (module->definitions_applied[i] || !definitions_apply(definitions, i, module))
             continue;
         definitions->list.items[i].object_seen = true;
-        error = error_first(error, resolve(definitions, i, module->binary));
+        error = error_first(error, resolve(definitions, i, image, module->binary));
     }
     return error;
 }

@@ -54,7 +54,7 @@ bool definitions_apply(const struct definitions *definitions, size_t index,
                        const struct module *module);
 
 /* Gives the module's binary the wants, and the catalog the points, of each that applies to it. */
-struct sonde_error *definitions_resolve(struct definitions *definitions,
+struct sonde_error *definitions_resolve(struct definitions *definitions, const struct image *image,
                                         const struct module *module);
 
 /* The point of an IFUNC's implementation, or 0 if the definition has that function already. */

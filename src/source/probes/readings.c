@@ -2,6 +2,7 @@
 
 #include "arch/filter.h"
 #include "runtime/probe.h"
+#include "source/probes/image.h"
 
 static bool has_anything_to_say(struct reading reading)
 {
@@ -9,12 +10,25 @@ static bool has_anything_to_say(struct reading reading)
            (reading.program && reading.program->field_count);
 }
 
-struct hook_program readings_add(struct readings *readings, struct reading reading)
+static void append_linked(struct buffer *out, const struct fetch_program *program,
+                          const struct image *image)
+{
+    size_t start = out->size;
+    buffer_append(out, program->code, program->code_size);
+    for (uint32_t i = 0; i < program->import_count; i++)
+        VECTOR_EACH (module, &image->modules)
+            if ((*module)->binary->object == program->imports[i].object && !(*module)->is_copy)
+                fetch_link(out->data + start, &program->imports[i], (*module)->bias);
+}
+
+struct hook_program readings_add(struct readings *readings, struct reading reading,
+                                 const struct image *image, uint64_t bias)
 {
     static const struct fetch_instruction nothing = {.opcode = FETCH_END};
     const struct fetch_program *program = reading.program;
     struct probe_task task = {.flags = (reading.unwinds ? TASK_UNWINDS : 0) |
-                                       (reading.has_empty_frame ? TASK_HAS_EMPTY_FRAME : 0)};
+                                       (reading.has_empty_frame ? TASK_HAS_EMPTY_FRAME : 0),
+                              .bias = bias};
     if (has_anything_to_say(reading))
         task.reading = stable_append(&readings->all, &reading, sizeof reading) + 1;
     if (reading_is_decided_late(&reading))
@@ -23,7 +37,7 @@ struct hook_program readings_add(struct readings *readings, struct reading readi
     SCOPED_BUFFER bytes = {0};
     buffer_append(&bytes, &task, sizeof task);
     if (program)
-        buffer_append(&bytes, program->code, program->code_size);
+        append_linked(&bytes, program, image);
     else
         buffer_append(&bytes, &nothing, sizeof nothing);
     SCOPED_BUFFER filter = {0};

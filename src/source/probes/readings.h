@@ -6,6 +6,8 @@
 #include "fetch/program.h"
 #include "patch/hook.h"
 
+struct image;
+
 struct reading {
     const struct fetch_program *program;      /* or NULL */
     const struct fetch_program *exit_program; /* of the call that this enters, or NULL */
@@ -21,8 +23,10 @@ struct readings {
     atomic_bool any_decided_late; /* some %call has a condition that its exit decides */
 };
 
-/* What a HOOK_PROBE needs to take a reading. Lives as long as `readings`. */
-struct hook_program readings_add(struct readings *readings, struct reading reading);
+/* What a HOOK_PROBE needs to take a reading in an image that has the probe's object at `bias`.
+ * Lives as long as `readings`. */
+struct hook_program readings_add(struct readings *readings, struct reading reading,
+                                 const struct image *image, uint64_t bias);
 void readings_free(struct readings *readings);
 
 /* NULL for a number that none has. */

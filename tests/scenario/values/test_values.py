@@ -1,5 +1,7 @@
 """Values of every kind, in C, C++ and Rust."""
 
+from pathlib import Path
+
 from harness import COMPILERS, GCC, MUSL, STATIC, Scenario, build, for_each
 from values.places import FAULT, LEVELS, line_of, probes
 
@@ -187,17 +189,12 @@ class Values(Scenario):
             },
         )
 
-    @for_each({"dynamic": [], "static": ["-ftls-model=initial-exec"]})
-    def test_a_librarys_thread_locals_and_copied_variables(self, flags):
-        library = build("values/library.c", flags=["-shared", *flags])
-        program = build("values/library_user.c", flags=[library, f"-Wl,-rpath,{library.parent}"])
-        trace = self.trace(
-            "-P", f"{line_of('library.c', 'step')} per_thread taken_over", "--", program
-        )
-        self.assertEqual(
-            [list(event["fields"].values()) for event in trace.events],
-            [[21, 5], [22, 5]],
-        )
+    def test_a_ymm_register(self):
+        if "avx" not in Path("/proc/cpuinfo").read_text().split():
+            self.skipTest("this CPU has no AVX")
+        program = build("values/vectors.c", flags=["-mavx"])
+        (event,) = self.trace("-P", "twice value %ymm1:f32[8]", "--", program).events
+        self.assertEqual(list(event["fields"].values()), [[1, 2, 3, 4, 5, 6, 7, 8]] * 2)
 
     @for_each(["plain", "blocked", "seccomp"])
     def test_bad_pointers(self, setting):

@@ -41,6 +41,12 @@ static const struct want_detail *detail_of(const struct arming *arming, const st
     return &arming->origin->details.items[want->detail];
 }
 
+static struct hook_program add_reading(const struct arming *arming, struct reading reading)
+{
+    const struct round *round = arming->round;
+    return readings_add(&round->definitions->readings, reading, round->image, arming->module->bias);
+}
+
 static void add_hook(struct arming *arming, const struct want *want, uint32_t at,
                      enum hook_stage stage, enum record_kind kind)
 {
@@ -54,8 +60,7 @@ static void add_hook(struct arming *arming, const struct want *want, uint32_t at
     reading.has_empty_frame = stage != STAGE_INSTRUCTION;
     if (reading.program || reading.exit_program || reading.unwinds) {
         hook.action = HOOK_PROBE;
-        hook.data = patching_add_program(arming->module->patching,
-                                         readings_add(&round->definitions->readings, reading));
+        hook.data = patching_add_program(arming->module->patching, add_reading(arming, reading));
     } else if (kind == RECORD_POINT && round->definitions->setup->options.counts_suffice &&
                want->point < round->counter_capacity) {
         hook.action = HOOK_COUNT;
@@ -108,7 +113,7 @@ static void arm_results(struct arming *arming, const struct want *want)
                         .action = HOOK_PROBE};
     if (reading.program)
         round_hook_returns(arming->round, arming->index, want->function, hook,
-                           readings_add(&arming->round->definitions->readings, reading));
+                           add_reading(arming, reading));
 }
 
 static enum skip_reason arm_call(struct arming *arming, const struct want *want)

@@ -94,7 +94,7 @@ static struct sonde_error *check_addition(struct tracer *tracer)
     const struct image *image = oldest->process->image;
     TRY(definitions_settle(&tracer->definitions, image, true));
     VECTOR_EACH (module, &image->modules)
-        TRY(definitions_resolve(&tracer->definitions, *module));
+        TRY(definitions_resolve(&tracer->definitions, image, *module));
     return definitions_check(&tracer->definitions, image);
 }
 

@@ -48,7 +48,7 @@ struct sonde_error *process_find_points(struct tracer *tracer, struct process *p
         error = definitions_settle(definitions, process->image, process->start_up == START_UP_OVER);
     VECTOR_EACH (module, &process->image->modules)
         if (is_due(process, *module))
-            error = error_first(error, definitions_resolve(definitions, *module));
+            error = error_first(error, definitions_resolve(definitions, process->image, *module));
     if (!error && process->is_first && process->start_up == START_UP_OVER && !tracer->started)
         error = definitions_check(definitions, process->image);
     return error;
