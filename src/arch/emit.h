@@ -66,7 +66,8 @@ struct jump emit_moved_jump(struct emitter *emitter, const struct moved *moved,
 /* The returned jump is taken if the branch would not be; otherwise what is emitted next runs. */
 struct jump emit_unless_taken(struct emitter *emitter, const struct moved *moved);
 
-/* A moved call is these two: the original return address, then a jump to the callee. */
+/* A moved call is a push, the original return address in its place, and a jump to the callee. */
+void emit_return_slot(struct emitter *emitter);
 void emit_return_address(struct emitter *emitter, const struct moved *call);
 void emit_callee_jump(struct emitter *emitter, const struct moved *call);
 

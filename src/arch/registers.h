@@ -30,6 +30,7 @@ void registers_set_thread_block(struct registers *registers, struct live_address
 
 /* Of a function, at its entry and at its return. */
 uint64_t registers_argument(const struct registers *registers, unsigned index);
+void registers_set_argument(struct registers *registers, unsigned index, uint64_t value);
 uint64_t registers_result(const struct registers *registers);
 
 /* As seccomp names it. */
@@ -47,6 +48,9 @@ bool registers_set_up_tls(const struct registers *registers);
 
 /* At the start of the system call that ends a signal handler: where the PC to resume at is. */
 struct live_address registers_signal_return_pc(const struct registers *registers);
+
+/* Where a signal frame has the stack pointer, given where it has the PC. */
+struct live_address signal_frame_sp(struct live_address pc);
 
 /* The offset of the next saved PC of a signal frame in a copy of a stack, or SIZE_MAX. */
 size_t signal_frame_find_pc(const uint8_t *stack, size_t size, size_t from);

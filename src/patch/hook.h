@@ -27,6 +27,8 @@ enum hook_action {
     HOOK_PROBE,         /* the runtime's C code, given `word` and the program numbered `data` */
     HOOK_NOTICE,        /* waits for the controller; `word` is the notice's */
     HOOK_GUARD,         /* the same, if the function's first argument is the notice's number */
+    HOOK_BIT_GUARD,     /* or if its third has the bit of that number */
+    HOOK_STUB_GUARD,    /* or if the block has BLOCK_HAS_STUB_FRAME */
 };
 
 struct hook {

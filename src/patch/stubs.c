@@ -89,6 +89,12 @@ static void write_routine_call(struct writer *writer, enum routine routine, uint
 
 static void write_hook(struct writer *writer, const struct hook *hook, const struct moved *moved)
 {
+    static const enum routine notice_routines[] = {
+        [HOOK_NOTICE] = ROUTINE_NOTICE,
+        [HOOK_GUARD] = ROUTINE_GUARD,
+        [HOOK_BIT_GUARD] = ROUTINE_BIT_GUARD,
+        [HOOK_STUB_GUARD] = ROUTINE_STUB_GUARD,
+    };
     struct live_address target_routine =
         in_arena(writer, runtime_routine_offset(ROUTINE_TARGET_RECORD));
     switch (hook->action) {
@@ -122,8 +128,7 @@ static void write_hook(struct writer *writer, const struct hook *hook, const str
         write_routine_call(writer, ROUTINE_PROBE, writer->sites.items[writer->next_site++]);
         break;
     default:
-        write_routine_call(writer, hook->action == HOOK_GUARD ? ROUTINE_GUARD : ROUTINE_NOTICE,
-                           hook->word);
+        write_routine_call(writer, notice_routines[hook->action], hook->word);
     }
 }
 
@@ -170,12 +175,14 @@ static void write_jump(struct writer *writer, uint32_t at, const struct moved *m
 static void write_call(struct writer *writer, uint32_t at, const struct moved *moved)
 {
     /* A redirected jump arrives with no return address to reveal. */
-    if (window_kind(writer->plan, at) == WINDOW_CALL && !map_get(&writer->labels, at))
+    bool is_hidden = window_kind(writer->plan, at) == WINDOW_CALL && !map_get(&writer->labels, at);
+    if (is_hidden)
         emit_reveal_return_address(writer->emitter);
     else
+        emit_return_slot(writer->emitter);
+    add_mark(writer, at, MARK_PUSHED);
+    if (!is_hidden)
         emit_return_address(writer->emitter, moved);
-    if (moved->instruction.flow == FLOW_CALL_INDIRECT)
-        add_mark(writer, at, MARK_PUSHED);
     emit_callee_jump(writer->emitter, moved);
 }
 

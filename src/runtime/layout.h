@@ -31,9 +31,10 @@
 
 #define SITE_WORD 16
 
-#define BLOCK_IS_LOSSY 1  /* a full ring drops records rather than waiting */
-#define BLOCK_IS_QUIET 2  /* its thread has been let go */
-#define BLOCK_IS_SHARED 4 /* by threads that are not traced, or could not get their own */
+#define BLOCK_IS_LOSSY 1       /* a full ring drops records rather than waiting */
+#define BLOCK_IS_QUIET 2       /* its thread has been let go */
+#define BLOCK_IS_SHARED 4      /* by threads that are not traced, or could not get their own */
+#define BLOCK_HAS_STUB_FRAME 8 /* a signal frame of its thread may hold a place in a stub */
 
 /* A block is its header, then these two if any probe runs C code, then counters, then the ring. */
 #define BLOCK_HEADER_SIZE 4096

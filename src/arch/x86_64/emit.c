@@ -216,12 +216,16 @@ struct jump emit_moved_jump(struct emitter *emitter, const struct moved *moved,
     return taken;
 }
 
-void emit_return_address(struct emitter *emitter, const struct moved *call)
+void emit_return_slot(struct emitter *emitter)
 {
     /* A real call keeps the CPU's return predictions in step, so that only one of them fails. */
-    uint64_t address = call->origin.value + call->instruction.length;
     emit_call(emitter, LIVE_ADDRESS(emitter_here(emitter).value + JUMP_SIZE + 1));
     EMIT(emitter, TRAP);
+}
+
+void emit_return_address(struct emitter *emitter, const struct moved *call)
+{
+    uint64_t address = call->origin.value + call->instruction.length;
     EMIT(emitter, 0xc7, 0x04, 0x24); /* mov dword ptr [rsp], low */
     emit_word(emitter, (uint32_t)address);
     EMIT(emitter, 0xc7, 0x44, 0x24, 0x04); /* mov dword ptr [rsp + 4], high */

@@ -71,6 +71,14 @@ uint64_t registers_argument(const struct registers *registers, unsigned index)
                       : registers_system_call_argument(registers, index);
 }
 
+void registers_set_argument(struct registers *registers, unsigned index, uint64_t value)
+{
+    if (index == 3)
+        USER(registers)->rcx = value;
+    else
+        registers_set_system_call_argument(registers, index, value);
+}
+
 uint64_t registers_result(const struct registers *registers)
 {
     return CONST_USER(registers)->rax;
@@ -121,6 +129,11 @@ bool registers_set_up_tls(const struct registers *registers)
 struct live_address registers_signal_return_pc(const struct registers *registers)
 {
     return LIVE_ADDRESS(CONST_USER(registers)->rsp + CONTEXT_REGISTER(REG_RIP));
+}
+
+struct live_address signal_frame_sp(struct live_address pc)
+{
+    return LIVE_ADDRESS(pc.value - CONTEXT_REGISTER(REG_RIP) + CONTEXT_REGISTER(REG_RSP));
 }
 
 size_t signal_frame_find_pc(const uint8_t *stack, size_t size, size_t from)

@@ -30,6 +30,8 @@ header:
         stages probe, CLAIMS_RECORD | SAVES_FLAGS
         stages notice, SAVES_FLAGS | SAVES_ALL
         stages guard, SAVES_FLAGS
+        stages bit_guard, SAVES_FLAGS
+        stages stub_guard, SAVES_FLAGS
         stages record_wait, SAVES_FLAGS | SAVES_ALL
         stages careful_record_wait, SAVES_FLAGS | SAVES_ALL
         stages target_record_wait, SAVES_FLAGS | SAVES_ALL | PUSHES_TARGET
@@ -191,17 +193,34 @@ careful_count_done:
         ret 8 + RED_ZONE
 careful_count_end:
 
+.macro  notice_if name, jump
+        \jump \name\()_end
+\name\()_done:
+        restore
+        ret 8 + RED_ZONE
+\name\()_end:
+        restore
+        jmp notice
+.endm
+
         /* A notice only if the first argument is the word's number. */
         save guard
         mov eax, [rsp + 8]
         shr eax, NOTICE_NUMBER_SHIFT
         cmp eax, edi
-        je guard_end
-guard_done:
-        restore
-        ret 8 + RED_ZONE
-guard_end:
-        restore
+        notice_if guard, je
+
+        /* Only if the third has the bit of that number. */
+        save bit_guard
+        mov eax, [rsp + 8]
+        shr eax, NOTICE_NUMBER_SHIFT
+        bt edx, eax
+        notice_if bit_guard, jc
+
+        /* Only if a signal has found the thread in a stub. */
+        save stub_guard
+        test dword ptr gs:[BLOCK_FLAGS], BLOCK_HAS_STUB_FRAME
+        notice_if stub_guard, jnz
 
         /* Waits for the controller to stop the thread, do what the word asks, and move it on. */
         save notice, 1, 1
@@ -218,7 +237,11 @@ guard_end:
 2:      mov rax, gs:[BLOCK_CONTROL]
         mov edx, gs:[BLOCK_WAKE]
         nap
-        jmp 1b
+        /* A child that is not traced has its parent's block, and the parent was stopped instead. */
+        test dword ptr gs:[BLOCK_FLAGS], BLOCK_IS_SHARED
+        jnz 1b
+        cmp dword ptr gs:[BLOCK_REQUEST], 0
+        jne 1b
 notice_done:
         restore 1, 1
         ret 8 + RED_ZONE

@@ -28,6 +28,7 @@ library_sources += files(
   'tracer/commit.c',
   'tracer/copies.c',
   'tracer/filters.c',
+  'tracer/handlers.c',
   'tracer/leftovers.c',
   'tracer/loading.c',
   'tracer/modules.c',

@@ -49,6 +49,31 @@ class Exceptions(Exact):
         )
 
 
+class HandlersThatUnwind(Exact):
+    ENTRIES = {
+        "framed": 1,
+        "begins_with_call": 1,
+        "begins_with_indirect_call": 1,
+        "branches": 1,
+        "leaf": 3,
+    }
+
+    @staticmethod
+    def program(toolchain=GCC):
+        return build(["x86_64/stepped.cc", "x86_64/stepped.S"], toolchain)
+
+    @for_each([GCC, STATIC])
+    def test_take_whole_stacks_at_every_instruction(self, toolchain):
+        self.assert_counted([self.program(toolchain), "return"], self.ENTRIES)
+
+    @for_each(["throw", "exit", "cancel"])
+    def test_run_destructors_from_every_instruction_on(self, way):
+        self.execute(self.program(), way)
+        for suffix in ("", "%call"):
+            table = self.stat(*probes(self.ENTRIES, suffix), "--", self.program(), way)
+            self.assertEqual(set(table.counts()), set(self.ENTRIES))
+
+
 class LongJumps(Exact):
     @staticmethod
     def paths(count):

@@ -54,6 +54,16 @@ class Children(Exact):
         self.assertEqual(list(trace.counts("pid", symbol="in_child").values()), [5, 5, 5])
         self.assertEqual(len(trace.counts("pid")), 4)
 
+    @for_each(["clone", "syscall"])
+    def test_are_followed_though_they_ask_not_to_be_through(self, way):
+        command = [build("lifecycle/untraced.c"), way]
+        for probe in ("work%call", "work value if value >= 0"):
+            self.assertEqual(self.stat("-P", probe, "--", *command).counts(), {"work": 400_000})
+
+    def test_one_that_is_not_followed_can_load_a_library(self):
+        table = self.stat("-P", "main", "--", build("lifecycle/untraced.c"), "syscall")
+        self.assertEqual(table.counts(), {"main": 1})
+
     @for_each(["fork", "vfork", "posix_spawn"])
     def test_are_left_out_on_request(self, way):
         table = self.stat("--no-inherit", "-P", "in_*", "--", build("lifecycle/offspring.c"), way)

@@ -3,6 +3,7 @@
 
 #include "stream/names.h"
 
+#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
@@ -147,6 +148,23 @@ static void watch_filters(struct round *round, size_t index)
     watch_function(round, index, "syscall", HOOK_GUARD, notice_word(NOTICE_SYSCALL, SYS_prctl));
 }
 
+/* A child that is not traced would share its parent's ring, and the stack of the runtime. */
+static void watch_clones(struct round *round, size_t index)
+{
+    watch_function(round, index, "clone", HOOK_BIT_GUARD,
+                   notice_word(NOTICE_CLONE, __builtin_ctz(CLONE_UNTRACED)));
+    watch_function(round, index, "syscall", HOOK_GUARD, notice_word(NOTICE_SYSCALL, SYS_clone));
+}
+
+/* It has no rules for a stub, where a signal may have found the thread. */
+static void watch_unwinder(struct round *round, size_t index)
+{
+    static const char *const entries[] = {"_Unwind_RaiseException", "_Unwind_ForcedUnwind",
+                                          "_Unwind_Backtrace"};
+    for (size_t i = 0; i < COUNT_OF(entries); i++)
+        watch_function(round, index, entries[i], HOOK_STUB_GUARD, NOTICE_UNWIND);
+}
+
 static void watch_copier(struct round *round, size_t index)
 {
     const struct module *module = round->image->modules.items[index];
@@ -180,10 +198,14 @@ void round_arm_watchers(struct round *round, size_t index)
         watch_function(round, index,
                        "_ZN11__sanitizer12StopTheWorldEPFvRKNS_20SuspendedThreadsListEPvES3_",
                        HOOK_NOTICE, NOTICE_SANITIZER);
-    if (may_be_libc && definitions->use_rings)
+    if (may_be_libc && definitions->use_rings) {
         watch_filters(round, index);
-    if (definitions->follow_calls &&
-        (may_be_libc || is_small_main || module->patching || is_named(module, unwinders)))
+        watch_clones(round, index);
+    }
+    bool may_unwind = is_small_main || module->patching || is_named(module, unwinders);
+    if (may_unwind)
+        watch_unwinder(round, index);
+    if (definitions->follow_calls && (may_be_libc || may_unwind))
         watch_stacks(round, index);
     watch_copier(round, index);
     /* Whether it uses the register that we need shows only in its code. */

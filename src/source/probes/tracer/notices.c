@@ -4,6 +4,7 @@
 #include "arch/runtime.h"
 
 #include <linux/seccomp.h>
+#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
@@ -18,6 +19,14 @@ static void examine_filter_call(struct tracer *tracer, struct thread *thread,
         thread_expect_filter(tracer, thread, how == SECCOMP_MODE_STRICT, program);
     else if (call == SYS_seccomp && what <= SECCOMP_SET_MODE_FILTER)
         thread_expect_filter(tracer, thread, what == SECCOMP_SET_MODE_STRICT && !how, program);
+}
+
+static void trace_child_anyway(const struct thread *thread, struct registers *registers,
+                               unsigned flags)
+{
+    registers_set_argument(registers, flags,
+                           registers_argument(registers, flags) & ~(uint64_t)CLONE_UNTRACED);
+    registers_write(thread->tid, registers);
 }
 
 static void arm_ifunc(struct tracer *tracer, struct thread *thread, const struct module *module,
@@ -69,10 +78,19 @@ void thread_serve_notice(struct tracer *tracer, struct thread *thread, struct re
         process_mend_copy(tracer, thread, module, LIVE_ADDRESS(registers_result(registers)));
         process_loader_changed(tracer, thread);
         break;
+    case NOTICE_UNWIND:
+        thread_will_unwind(thread, registers);
+        break;
+    case NOTICE_CLONE:
+        trace_child_anyway(thread, registers, 2);
+        break;
     case NOTICE_PRCTL:
         examine_filter_call(tracer, thread, registers, SYS_prctl, 0);
         break;
     default:
-        examine_filter_call(tracer, thread, registers, number, 1);
+        if (number == SYS_clone)
+            trace_child_anyway(thread, registers, 1);
+        else
+            examine_filter_call(tracer, thread, registers, number, 1);
     }
 }

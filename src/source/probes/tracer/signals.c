@@ -6,14 +6,12 @@
 #include <errno.h>
 #include <signal.h>
 #include <sys/ptrace.h>
-#include <sys/syscall.h>
 
-/* glibc's handler for it unwinds the stack, which needs an address that has unwind rules. */
+/* glibc's handler for it unwinds the stack, with a library that it may have loaded too late. */
 #define CANCEL_SIGNAL 32
 
 enum {
-    MOST_RUNTIME_FAULTS = 3,
-    PATIENCE_WITH_HANDLER = 4096
+    MOST_RUNTIME_FAULTS = 3
 };
 
 static bool stops_process(int signal)
@@ -59,48 +57,19 @@ static bool leave_runtime(struct tracer *tracer, struct thread *thread, struct r
     return ours;
 }
 
-static void show_origin(struct thread *thread, const struct module *module,
-                        struct registers *registers, siginfo_t *info)
+/* A program that sets the trap flag is to see no step of ours, and would never get past one. */
+static bool is_step(const siginfo_t *info)
 {
-    struct live_address pc = registers_pc(registers);
-    struct stub_place place;
-    if (!patching_find_origin(module->patching, pc, &place))
-        return;
-    if (place.in_hook)
-        runtime_rewind_hook(registers, &thread->process->memory, place.within, place.hooks_size);
-    struct live_address resume = registers_pc(registers);
-    if (place.pushed) {
-        registers_set_sp(registers, LIVE_ADDRESS(registers_sp(registers).value + sizeof(uint64_t)));
-        if (!patching_find_copy(module->patching, place.origin, &resume))
-            resume = place.origin;
-    }
-    registers_set_pc(registers, place.origin);
-    thread->fault = (struct fault){place.origin, resume, registers_sp(registers),
-                                   thread->fault.open_handlers + 1, 0};
-    if (is_fault(info) && (uintptr_t)info->si_addr == pc.value) {
-        info->si_addr = map_value_pointer(place.origin.value);
-        ptrace(PTRACE_SETSIGINFO, thread->tid, NULL, info);
-    }
+    return info->si_signo == SIGTRAP && info->si_code == TRAP_TRACE;
 }
 
-/* Returns whether it changed the registers. */
-static bool leave_stubs(struct tracer *tracer, struct thread *thread, struct registers *registers,
-                        struct stop *stop)
+static void show_fault(struct thread *thread, struct registers *registers, siginfo_t *info)
 {
-    const struct arena *arena;
     struct live_address pc = registers_pc(registers);
-    const struct module *module = image_stub_owner(thread->process->image, pc, &arena);
-    siginfo_t info;
-    if (!module || !thread->block || ptrace(PTRACE_GETSIGINFO, thread->tid, NULL, &info) != 0)
-        return false;
-    uint32_t offset = (uint32_t)(pc.value - arena->start.value);
-    struct cursor runtime = runtime_image();
-    if (offset < cursor_left(&runtime) &&
-        leave_runtime(tracer, thread, registers, offset, is_fault(&info)))
-        stop->signal = 0;
-    else if (is_fault(&info) || stop->signal == CANCEL_SIGNAL)
-        show_origin(thread, module, registers, &info);
-    return true;
+    if (thread_show_origin(thread, registers) && (uintptr_t)info->si_addr == pc.value) {
+        info->si_addr = map_value_pointer(registers_pc(registers).value);
+        ptrace(PTRACE_SETSIGINFO, thread->tid, NULL, info);
+    }
 }
 
 /* An island lies in another function's bytes, whose unwind rules would mislead a handler. */
@@ -114,6 +83,43 @@ static bool leave_island(const struct thread *thread, struct registers *register
     return true;
 }
 
+/* Returns whether it changed the registers. Takes away a signal that the program is not to see. */
+static bool leave_our_code(struct tracer *tracer, struct thread *thread,
+                           struct registers *registers, struct stop *stop)
+{
+    const struct arena *arena;
+    struct live_address pc = registers_pc(registers);
+    struct registers outside = *registers;
+    bool in_arena = thread->block && image_stub_owner(thread->process->image, pc, &arena);
+    siginfo_t info;
+    if ((!in_arena && !leave_island(thread, &outside)) ||
+        ptrace(PTRACE_GETSIGINFO, thread->tid, NULL, &info) != 0) {
+        thread_note_signal(thread, registers);
+        return false;
+    }
+    uint32_t offset = in_arena ? (uint32_t)(pc.value - arena->start.value) : UINT32_MAX;
+    struct cursor runtime = runtime_image();
+    bool in_runtime = offset < cursor_left(&runtime);
+    if (is_step(&info) && (in_runtime || !in_arena)) {
+        stop->signal = 0;
+        return false;
+    }
+    *registers = outside;
+    if (in_runtime && leave_runtime(tracer, thread, registers, offset, is_fault(&info))) {
+        stop->signal = 0;
+        return true;
+    }
+    thread_note_signal(thread, registers);
+    if (in_arena && is_fault(&info))
+        show_fault(thread, registers, &info);
+    else if (in_arena && stop->signal == CANCEL_SIGNAL)
+        thread_show_origin(thread, registers);
+    else if (in_arena)
+        thread_defer_origin(thread, registers);
+    thread_note_stub_frame(thread, registers);
+    return true;
+}
+
 void thread_signalled(struct tracer *tracer, struct thread *thread, struct stop *stop)
 {
     struct registers registers;
@@ -121,13 +127,7 @@ void thread_signalled(struct tracer *tracer, struct thread *thread, struct stop 
         return;
     if (thread->lane)
         thread->lane->strand->had_signal = true;
-    unsigned open_handlers = thread->fault.open_handlers;
-    bool changed =
-        leave_stubs(tracer, thread, &registers, stop) || leave_island(thread, &registers);
-    if (changed && stop->signal)
-        thread_note_stub_frame(thread, &registers);
-    if (open_handlers && thread->fault.open_handlers == open_handlers && stop->signal)
-        thread->fault.open_handlers++;
+    bool changed = leave_our_code(tracer, thread, &registers, stop);
     if (!stops_process(stop->signal))
         changed |= wait_restart(&thread->wait, thread->tid, &registers, &thread->process->memory);
     if (changed)
@@ -148,32 +148,6 @@ void thread_interrupted(struct tracer *tracer, struct thread *thread, const stru
         thread_serve_notice(tracer, thread, &registers);
 }
 
-/* A handler may return to where the fault was, or to an instruction that it chose. */
-static void return_to_stub(struct thread *thread, const struct registers *registers)
-{
-    const struct process *process = thread->process;
-    struct live_address slot = registers_signal_return_pc(registers);
-    struct live_address pc;
-    thread->fault.open_handlers--;
-    if (!memory_read(&process->memory, slot, &pc, sizeof pc))
-        return;
-    const struct patching *patching = image_patching_at(process->image, pc);
-    if (pc.value == thread->fault.shown.value)
-        memory_write(&process->memory, slot, &thread->fault.resume, sizeof pc);
-    else if (patching && patching_find_copy(patching, pc, &pc))
-        memory_write(&process->memory, slot, &pc, sizeof pc);
-}
-
-static void watch_handler(struct thread *thread, const struct registers *registers)
-{
-    struct fault *fault = &thread->fault;
-    if (registers_system_call(registers) == SYS_rt_sigreturn)
-        return_to_stub(thread, registers);
-    else if (++fault->system_calls > PATIENCE_WITH_HANDLER &&
-             registers_sp(registers).value >= fault->sp.value)
-        fault->open_handlers = 0; /* it has left by a longjmp */
-}
-
 void thread_at_system_call(struct thread *thread, const struct stop *stop)
 {
     struct registers registers;
@@ -183,8 +157,8 @@ void thread_at_system_call(struct thread *thread, const struct stop *stop)
     if (stop_is_system_call_entry(stop)) {
         if (thread->process->start_up == START_UP_MAPPING && registers_set_up_tls(&registers))
             thread->duty = DUTY_ARM_LIBRARIES;
-        if (thread->fault.open_handlers)
-            watch_handler(thread, &registers);
+        if (thread->handlers.open)
+            thread_watch_handlers(thread, &registers);
         changed = wait_enter(&thread->wait, &registers, &thread->process->memory);
     } else {
         changed = wait_leave(&thread->wait, &registers);
@@ -198,6 +172,6 @@ void thread_at_system_call(struct thread *thread, const struct stop *stop)
 
 bool thread_watches_system_calls(const struct thread *thread)
 {
-    return thread->wait.watching || thread->fault.open_handlers ||
+    return thread->wait.watching || thread->handlers.open ||
            (thread->process && thread->process->start_up == START_UP_MAPPING && !thread->duty);
 }

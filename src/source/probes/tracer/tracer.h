@@ -42,12 +42,18 @@ enum duty {
     DUTY_ARM_LIBRARIES,
 };
 
-/* A fault in a stub, whose handler was shown the original address. */
-struct fault {
-    struct live_address shown;
-    struct live_address resume;
+/* What a signal frame holds of where its thread was. */
+struct frame_place {
+    struct live_address pc;
     struct live_address sp;
-    unsigned open_handlers;
+};
+
+/* The signal handlers of a thread that was in a stub. */
+struct handlers {
+    struct frame_place unshown; /* the latest such place that is still in its frame as it was */
+    struct frame_place shown;   /* the latest that was changed to the program's own, */
+    struct frame_place resume;  /* and what it is to be again if the handler returns there */
+    unsigned open;              /* at least as many as must return before that one has */
     unsigned system_calls;
 };
 
@@ -66,7 +72,7 @@ struct thread {
     unsigned runtime_faults;
     uint64_t runtime_fault_head;
     struct broken_wait wait;
-    struct fault fault;
+    struct handlers handlers;
     const struct filter *filters; /* those that are known, beyond our own */
 };
 
@@ -216,6 +222,17 @@ void thread_signalled(struct tracer *tracer, struct thread *thread, struct stop 
 void thread_at_system_call(struct thread *thread, const struct stop *stop);
 void thread_interrupted(struct tracer *tracer, struct thread *thread, const struct stop *stop);
 bool thread_watches_system_calls(const struct thread *thread);
+
+/* handlers.c */
+/* Each signal that is passed on, before either of the next two. */
+void thread_note_signal(struct thread *thread, const struct registers *registers);
+/* Changes registers that are in a stub to the program's own, until the handler returns. */
+bool thread_show_origin(struct thread *thread, struct registers *registers);
+/* Or leaves that until the program's unwinder starts, which the last is called for. */
+void thread_defer_origin(struct thread *thread, const struct registers *registers);
+void thread_will_unwind(struct thread *thread, const struct registers *registers);
+/* At the start of each system call, while handlers are open. */
+void thread_watch_handlers(struct thread *thread, const struct registers *registers);
 
 /* notices.c. The registers are the thread's, which is at a clean stop. */
 void thread_serve_notice(struct tracer *tracer, struct thread *thread, struct registers *registers);
