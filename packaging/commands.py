@@ -38,7 +38,7 @@ class Command:
 
     @property
     def runs_a_program(self) -> bool:
-        return any(option.name == "pid" for option in self.options)
+        return any(option.name == "duration" for option in self.options)
 
 
 def read_commands(sonde: str) -> list[Command]:
