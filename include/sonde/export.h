@@ -16,6 +16,8 @@ struct sonde_export_options {
     /* A range of time as in sonde_reading_options, but calls that cross its ends are cut there. */
     uint64_t from_ns;
     uint64_t until_ns;
+    const char *const *wrappers; /* these two as in sonde_report_options */
+    bool no_fold;
 };
 
 /* Says now, with no stream, whether the format is known and can go where it is sent. */
@@ -32,7 +34,9 @@ struct sonde_view_options {
     uint64_t detail;               /* how many spans to keep before merging; 0 is the usual */
     uint64_t from_ns;              /* as for an export */
     uint64_t until_ns;
-    bool no_source; /* leaves the text of source files out */
+    bool no_source;              /* leaves the text of source files out */
+    const char *const *wrappers; /* these two as in sonde_report_options */
+    bool no_fold;
 };
 
 /* The same, for one self-contained HTML page. */

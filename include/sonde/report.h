@@ -21,8 +21,8 @@ enum sonde_report_view {
 struct sonde_report_options {
     size_t size; /* set to sizeof(struct sonde_report_options) */
 
-    const pid_t *pids; /* only the events of these, but for the heap's; ended by 0 */
-    const pid_t *tids;
+    const pid_t *pids; /* only the events of these; ended by 0 */
+    const pid_t *tids; /* the same, but for the heap's report */
 
     const char *const *by;  /* a row for each point and each value of these fields */
     const char *const *per; /* the same, with the points of a definition or event joined */

@@ -29,6 +29,7 @@ static const struct cli_option export_options[] = {
     {'o', "output", "FILE", option_text, EXPORT(path), "write here (default: stdout)"},
     {0, "measure", "NAME", option_text, EXPORT(measure),
      "what folded, pprof and callgrind weigh, such as time, calls or inuse_space"},
+    WRAPPER_OPTIONS(EXPORT(wrappers), EXPORT(no_fold)),
     {0},
 };
 

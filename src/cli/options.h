@@ -24,4 +24,12 @@ option_parser option_nanoseconds;  /* the same, where a bare number is in ns */
 struct sonde_error *options_parse(const struct cli_command *command, char **words,
                                   struct invocation *invocation, bool *wants_help);
 
+// clang-format off
+/* Two entries of a table of options. */
+#define WRAPPER_OPTIONS(wrappers_offset, no_fold_offset)                                    \
+    {0, "wrapper", "GLOB", option_list, wrappers_offset,                                     \
+     "charge the allocations of these functions to their callers, as with xmalloc"},         \
+    {0, "no-fold", NULL, option_flag, no_fold_offset, "charge no allocations to callers"}
+// clang-format on
+
 #endif

@@ -59,9 +59,7 @@ const struct cli_option table_options[] = {
     {0, "limit", "N", option_limit, REPORT(limit),
      "at most this many rows; 0 for all (default: a screenful on a terminal, else all)"},
     {0, "all", NULL, option_flag, REPORT(all), "show rows of 0, and every skipped point"},
-    {0, "wrapper", "GLOB", option_list, REPORT(wrappers),
-     "charge the allocations of these functions to their callers, as with xmalloc"},
-    {0, "no-fold", NULL, option_flag, REPORT(no_fold), "charge no allocations to callers"},
+    WRAPPER_OPTIONS(REPORT(wrappers), REPORT(no_fold)),
     {0, "json", NULL, option_flag, REPORT(json), "print JSON Lines"},
     {0},
 };

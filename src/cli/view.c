@@ -112,6 +112,7 @@ static const struct cli_option view_options[] = {
      "merge short calls once the timeline has this many (default 1000000)"},
     {0, "no-source", NULL, option_flag, SETTING(view.no_source),
      "leave the text of source files out of the page"},
+    WRAPPER_OPTIONS(SETTING(view.wrappers), SETTING(view.no_fold)),
     {0, "no-open", NULL, option_flag, SETTING(no_open), "do not start a browser"},
     {'q', "quiet", NULL, option_flag, SETTING(input.quiet), "print only warnings and errors"},
     {0, "json", NULL, option_flag, SETTING(json), "print the closing line as JSON"},

@@ -362,7 +362,9 @@ static void start_input(struct flames *flames, const struct catalog *catalog)
     place_table_use(&flames->places, catalog);
     flames->input = (struct flames_input){
         .catalog = catalog,
-        .wrappers.catalog = catalog,
+        .wrappers = {.catalog = catalog,
+                     .globs = flames->options.wrappers,
+                     .keep = flames->options.keep_wrappers},
         .pairing = {.catalog = catalog, .visit = add_pair, .data = flames},
     };
 }

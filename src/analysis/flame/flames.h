@@ -20,10 +20,12 @@ enum standard_subject {
 };
 
 struct flames_options {
-    bool timed;        /* keeps cells, where it can */
-    bool with_lines;   /* has SUBJECT_LINES too */
-    size_t most_nodes; /* of one flame; pruning leaves a third */
-    size_t most_cells; /* of all together */
+    bool timed;                  /* keeps cells, where it can */
+    bool with_lines;             /* has SUBJECT_LINES too */
+    size_t most_nodes;           /* of one flame; pruning leaves a third */
+    size_t most_cells;           /* of all together */
+    const char *const *wrappers; /* more of the heap's, as globs; or NULL */
+    bool keep_wrappers;
 };
 
 /* What belongs to one stream rather than to a comparison of two. */

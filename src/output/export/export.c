@@ -2,7 +2,6 @@
 #include "stream/window.h"
 
 #include <inttypes.h>
-#include <sonde/export.h>
 
 #define FORMAT_NAMES "perfetto, chrome, pprof, folded, callgrind and lcov"
 
@@ -55,7 +54,7 @@ struct sonde_error *sonde_export(struct sonde_stream *stream,
     struct destination destination;
     TRY(destination_open(&destination, chosen.path));
     struct sonde_stream *window = window_open(stream, chosen.from_ns, chosen.until_ns);
-    struct export_job job = {window, &destination, &destination.printer, chosen.measure};
+    struct export_job job = {window, &destination, &destination.printer, &chosen};
     struct sonde_error *error = find_format(chosen.format)->write(&job);
     window_close(window, stream);
     if (stream->lost)

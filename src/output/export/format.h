@@ -4,11 +4,13 @@
 
 #include "output/destination.h"
 
+#include <sonde/export.h>
+
 struct export_job {
     struct sonde_stream *stream;
     struct destination *destination;
     struct printer *printer; /* the destination's */
-    const char *measure;
+    const struct sonde_export_options *options;
 };
 
 typedef struct sonde_error *exporter(const struct export_job *job);

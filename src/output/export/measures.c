@@ -38,7 +38,11 @@ struct sonde_error *measures_read(const struct export_job *job, bool by_line,
                                   struct profile_measures *out)
 {
     struct catalog *catalog = job->stream->catalog;
-    out->flames = flames_new(catalog, &(struct flames_options){.most_nodes = MOST_NODES});
+    out->flames = flames_new(catalog, &(struct flames_options){
+                                          .most_nodes = MOST_NODES,
+                                          .wrappers = job->options->wrappers,
+                                          .keep_wrappers = job->options->no_fold,
+                                      });
     out->flames->places.by_line = by_line;
     TRY(destination_consume(job->destination, job->stream, add_batch, out->flames));
     flames_finish(out->flames);
@@ -49,7 +53,7 @@ struct sonde_error *measures_read(const struct export_job *job, bool by_line,
     if (!out->all.count)
         return error_hint(error_new("the recording has no events to make a profile of"),
                           "`sonde report` shows what was probed.");
-    return job->measure ? keep_only(out, job->measure) : NULL;
+    return job->options->measure ? keep_only(out, job->options->measure) : NULL;
 }
 
 void measures_free(struct profile_measures *measures)

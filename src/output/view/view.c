@@ -91,7 +91,13 @@ static struct sonde_error *read_page(struct page *page, struct destination *dest
         MIN(MAX(options->detail ? options->detail : USUAL_DETAIL, LEAST_DETAIL), MOST_DETAIL);
     struct sonde_stream *stream = page->stream, *baseline = options->baseline;
     struct flames_options bounds = {
-        .timed = !baseline, .with_lines = true, .most_nodes = detail, .most_cells = detail};
+        .timed = !baseline,
+        .with_lines = true,
+        .most_nodes = detail,
+        .most_cells = detail,
+        .wrappers = options->wrappers,
+        .keep_wrappers = options->no_fold,
+    };
     page->flames = flames_new((baseline ? baseline : stream)->catalog, &bounds);
     if (baseline) {
         page->flames->places.one_program = true;

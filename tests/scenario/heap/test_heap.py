@@ -189,6 +189,16 @@ class Report(HeapScenario):
         self.assertIn("Heap size over time", text)
         self.assertRegex(self.sonde("report", "--no-fold").stdout, r"At the peak.*\n.*  xmalloc ")
 
+    def test_exports_fold_the_wrappers_that_are_named(self) -> None:
+        self.record("-e", "heap", "--", build("heap/sites.c"))
+        for options, folded in [
+            ((), {"xmalloc"}),
+            (("--wrapper", "grab"), {"xmalloc", "grab"}),
+            (("--no-fold",), set()),
+        ]:
+            text = self.sonde("export", "--format", "folded", *options).stdout
+            self.assertEqual({"xmalloc", "grab"} - set(re.findall(r"\w+", text)), folded)
+
     def test_a_stripped_librarys_allocator_is_folded_with_its_helpers(self) -> None:
         table = self.heap("--", "sqlite3", ":memory:", "create table t(x)")
         in_library = [row for row in table.rows if "libsqlite3" in row["stack"][0]["object"]]
