@@ -4,8 +4,10 @@
 
 #include <elf.h>
 #include <errno.h>
+#include <linux/rseq.h>
 #include <signal.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 
 /* How many of the vDSO's bytes are loaded; the rest are for debuggers, or zero. */
 static uint64_t loaded_size(const struct memory *memory, struct live_address image)
@@ -45,6 +47,26 @@ static bool set_signal_mask(pid_t tid, uint64_t mask)
     return ptrace(PTRACE_SETSIGMASK, tid, sizeof mask, &mask) == 0;
 }
 
+/*
+ * The kernel aborts a restartable sequence as the thread resumes in it. It would see the trampoline
+ * instead, and the sequence would later go on as if nothing had come between.
+ */
+static void abort_restartable_sequence(struct injection *injection)
+{
+    enum {
+        GET_RSEQ_CONFIGURATION = 0x420f
+    };
+    struct live_address area = {0}, current;
+    struct rseq_cs sequence;
+    if (syscall(SYS_ptrace, GET_RSEQ_CONFIGURATION, injection->tid, sizeof area, &area) > 0 &&
+        area.value &&
+        memory_read(injection->memory, LIVE_ADDRESS(area.value + offsetof(struct rseq, rseq_cs)),
+                    &current, sizeof current) &&
+        current.value && memory_read(injection->memory, current, &sequence, sizeof sequence) &&
+        registers_pc(&injection->original).value - sequence.start_ip < sequence.post_commit_offset)
+        registers_set_pc(&injection->original, LIVE_ADDRESS(sequence.abort_ip));
+}
+
 void injection_begin(struct injection *injection, pid_t tid, const struct memory *memory,
                      struct live_address trampoline)
 {
@@ -54,6 +76,7 @@ void injection_begin(struct injection *injection, pid_t tid, const struct memory
         ptrace(PTRACE_GETSIGMASK, tid, sizeof injection->signal_mask, &injection->signal_mask) != 0;
     if (injection->failed)
         return;
+    abort_restartable_sequence(injection);
     SCOPED_BUFFER frame = {0};
     injection->frame = trampoline_frame(&injection->original, injection->signal_mask, &frame);
     injection->failed = !memory_write(memory, injection->frame, frame.data, frame.size);
@@ -74,7 +97,7 @@ static bool run_to_system_call_stop(pid_t tid)
     struct stop stop = {.kind = STOP_INTERRUPT};
     do {
         long signal = stop.kind == STOP_SIGNAL && stop.signal == SIGSTOP ? SIGSTOP : 0;
-        if (ptrace(PTRACE_SYSCALL, tid, NULL, signal) != 0 || !stop_await(tid, UINT64_MAX, &stop))
+        if (ptrace(PTRACE_SYSCALL, tid, NULL, signal) != 0 || !stop_await(tid, &stop))
             return false;
     } while (stop_is_clean(&stop) || (stop.kind == STOP_SIGNAL && stop.signal == SIGSTOP));
     return stop.kind == STOP_SYSTEM_CALL;
@@ -102,11 +125,10 @@ void injection_end(struct injection *injection)
 {
     pid_t tid = injection->tid;
     struct stop stop;
-    if (!injection->has_run || !stop_peek(tid, &stop) || stop.kind == STOP_DEAD ||
-        stop.kind == STOP_EXIT)
+    if (!injection->has_run || !stop_peek(tid, &stop) || stop_is_final(&stop) || stop.kind == STOP_EXEC)
         return;
     thread_interrupt(tid);
-    if (ptrace(PTRACE_CONT, tid, NULL, NULL) != 0 || !stop_await(tid, UINT64_MAX, &stop) ||
+    if (ptrace(PTRACE_CONT, tid, NULL, NULL) != 0 || !stop_await(tid, &stop) ||
         !stop_is_clean(&stop))
         return;
     set_signal_mask(tid, injection->signal_mask);

@@ -18,6 +18,13 @@ void memory_close(struct memory *memory)
     memory->fd = -1;
 }
 
+/* Then a read finds the end of the file, where otherwise it fails or succeeds. */
+bool memory_is_gone(const struct memory *memory)
+{
+    char byte;
+    return memory->fd < 0 || pread(memory->fd, &byte, 1, 0) == 0;
+}
+
 bool memory_read(const struct memory *memory, struct live_address from, void *to, size_t size)
 {
     return pread(memory->fd, to, size, (off_t)from.value) == (ssize_t)size;

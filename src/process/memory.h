@@ -16,6 +16,9 @@ struct memory {
 bool memory_open(struct memory *memory, pid_t tid);
 void memory_close(struct memory *memory);
 
+/* Whether its process has exited or become another program, or could not be opened at all. */
+bool memory_is_gone(const struct memory *memory);
+
 bool memory_read(const struct memory *memory, struct live_address from, void *to, size_t size);
 bool memory_write(const struct memory *memory, struct live_address to, const void *from,
                   size_t size);

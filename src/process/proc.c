@@ -88,6 +88,16 @@ bool proc_read_schedule(pid_t tid, struct proc_schedule *out)
     return true;
 }
 
+long proc_system_call(pid_t tid)
+{
+    SCOPED_BUFFER file = {0};
+    if (!buffer_read_file(&file, PROC_PATH(tid, "syscall")))
+        return -1;
+    char *end;
+    long number = strtol(buffer_string(&file), &end, 10);
+    return *end == ' ' ? number : -1;
+}
+
 uint64_t proc_auxiliary(pid_t tid, uint64_t type)
 {
     SCOPED_BUFFER file = {0};

@@ -47,6 +47,9 @@ struct proc_schedule {
 
 bool proc_read_schedule(pid_t tid, struct proc_schedule *out);
 
+/* The system call that a thread sleeps in, or -1. */
+long proc_system_call(pid_t tid);
+
 /* An entry of the auxiliary vector of a process of our own word size, or 0. */
 uint64_t proc_auxiliary(pid_t tid, uint64_t type);
 

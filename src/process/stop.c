@@ -12,12 +12,19 @@
 #define WAIT_FLAGS (WEXITED | WSTOPPED | __WALL | __WNOTHREAD)
 #define SYSTEM_CALL_TRAP (SIGTRAP | 0x80)
 
-bool thread_seize(pid_t tid)
+#define OPTIONS                                                                                \
+    (PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | \
+     PTRACE_O_TRACEVFORKDONE | PTRACE_O_TRACEEXEC)
+
+bool thread_seize(pid_t tid, bool stops_at_exit)
 {
-    long options = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK |
-                   PTRACE_O_TRACEVFORK | PTRACE_O_TRACEVFORKDONE | PTRACE_O_TRACEEXEC |
-                   PTRACE_O_TRACEEXIT;
+    long options = OPTIONS | (stops_at_exit ? PTRACE_O_TRACEEXIT : 0);
     return ptrace(PTRACE_SEIZE, tid, NULL, options) == 0;
+}
+
+void thread_stop_at_exit(pid_t tid)
+{
+    ptrace(PTRACE_SETOPTIONS, tid, NULL, (long)(OPTIONS | PTRACE_O_TRACEEXIT));
 }
 
 void thread_interrupt(pid_t tid)
@@ -76,28 +83,37 @@ bool stop_peek(pid_t tid, struct stop *out)
     return look(P_PID, tid, WNOHANG, out) > 0;
 }
 
-/* A blocking wait could last for ever: a dead leader is not reported before its threads are reaped.
- */
-bool stop_await(pid_t tid, uint64_t deadline_ns, struct stop *out)
+bool thread_is_traced(pid_t tid)
+{
+    struct stop stop;
+    return look(P_PID, tid, WNOHANG, &stop) >= 0;
+}
+
+bool thread_can_stop(pid_t tid)
+{
+    struct proc_status status;
+    return thread_is_traced(tid) && proc_read_status(tid, &status) && status.state != 'Z';
+}
+
+bool stop_pause(uint64_t since_ns)
 {
     enum {
         SPIN_NS = 50 * NS_PER_US,
         SHORTEST_NAP_NS = 10 * NS_PER_US,
         LONGEST_NAP_NS = NS_PER_MS
     };
-    uint64_t start = clock_now();
-    for (int found; (found = look(P_PID, tid, WNOHANG, out)) <= 0;) {
-        uint64_t now = clock_now();
-        if (found < 0 || now >= deadline_ns)
-            return false;
-        if (now - start < SPIN_NS)
-            continue;
-        uint64_t nap = MIN(MAX((now - start) / 8, SHORTEST_NAP_NS), LONGEST_NAP_NS);
-        struct proc_status status;
-        if (nap == LONGEST_NAP_NS && (!proc_read_status(tid, &status) || status.state == 'Z'))
+    uint64_t waited = clock_now() - since_ns;
+    if (waited >= SPIN_NS)
+        clock_sleep(MIN(MAX(waited / 8, SHORTEST_NAP_NS), LONGEST_NAP_NS));
+    return waited >= LONGEST_NAP_NS;
+}
+
+/* A blocking wait could last for ever: a dead leader is not reported before its threads are. */
+bool stop_await(pid_t tid, struct stop *out)
+{
+    for (uint64_t start = clock_now(); !stop_peek(tid, out);)
+        if (stop_pause(start) && !thread_can_stop(tid))
             return stop_peek(tid, out);
-        clock_sleep(nap);
-    }
     return true;
 }
 

@@ -31,20 +31,33 @@ struct stop {
 };
 
 /* False, with errno set, on failure. */
-bool thread_seize(pid_t tid);
+bool thread_seize(pid_t tid, bool stops_at_exit);
+/* For one that was seized without, and is stopped. */
+void thread_stop_at_exit(pid_t tid);
 void thread_interrupt(pid_t tid);
+
+bool thread_is_traced(pid_t tid);
+/* Nor is it a zombie. */
+bool thread_can_stop(pid_t tid);
 
 /* Waits for any child of this thread. */
 bool stop_await_any(struct stop *out);
 /* Does not wait. */
 bool stop_peek(pid_t tid, struct stop *out);
-/* False once the thread cannot stop any more, or at the deadline. */
-bool stop_await(pid_t tid, uint64_t deadline_ns, struct stop *out);
+/* False once the thread cannot stop any more. */
+bool stop_await(pid_t tid, struct stop *out);
+/* Between two looks, for longer as the wait grows. Returns whether the stop is overdue. */
+bool stop_pause(uint64_t since_ns);
 
 /* Whether a thread here is between instructions, outside the kernel, with no signal in hand. */
 static inline bool stop_is_clean(const struct stop *stop)
 {
     return stop->kind == STOP_INTERRUPT || stop->kind == STOP_GROUP;
+}
+
+static inline bool stop_is_final(const struct stop *stop)
+{
+    return stop->kind == STOP_EXIT || stop->kind == STOP_DEAD;
 }
 
 bool stop_is_system_call_entry(const struct stop *stop);

@@ -33,6 +33,7 @@ library_sources += files(
   'tracer/loading.c',
   'tracer/modules.c',
   'tracer/notices.c',
+  'tracer/release.c',
   'tracer/seize.c',
   'tracer/shared_memory.c',
   'tracer/signals.c',

@@ -23,13 +23,31 @@ class Attach(Attaching):
         self.assertEqual(outcome.table.counts()["work"], 100_000)
         self.assert_unharmed(subject)
 
-    @for_each("epoll_wait nanosleep malloc dlopen handler avx fork".split())
+    @for_each("epoll_wait nanosleep malloc dlopen handler avx fork spawn".split())
     def test_during(self, activity):
         subject = self.start_subject(activity, threads=2)
         for _ in range(scaled(2, 50)):
             self.assert_counts_work(subject, "*%call")
             self.assert_counts_work(subject, EVERYTHING)
         self.assert_unharmed(subject)
+
+    def test_during_a_restartable_sequence(self):
+        subject = self.start(build("x86_64/in_sequence.c"))
+        self.assertEqual(subject.read_line(), "ready")
+        for _ in range(3):
+            self.attach("stat", "-P", "work", "-p", subject.pid).finish()
+        subject.finish()
+
+    @timeout(scaled(100, 1000))
+    def test_during_an_exec(self):
+        subject = self.start(build("attach/execs.c"), 20_000)
+        for _ in range(scaled(15, 500)):
+            arguments = ["-P", "execs!idle", "-p", subject.pid, "--duration", 0.02]
+            result = self.sonde("stat", *arguments, status=None)
+            self.assertNotIn("would not stop", result.stderr)
+            if result.status:
+                self.assertIn("another program", result.expect(1).stderr)
+        subject.finish()
 
     def test_a_stopped_process_stays_stopped(self):
         subject = self.start_subject("nanosleep", threads=2)

@@ -12,8 +12,7 @@ struct attachment {
     struct tracer *tracer;
     pid_t pid;
     bool is_whole; /* otherwise only the threads of -t are wanted */
-    /* Stands in for the threads until they are seized, and keeps the process until the end. */
-    struct thread keeper;
+    struct process *process;
     struct round round;
     struct leftovers leftovers;
 };
@@ -29,7 +28,7 @@ static bool lists(const pid_t *list, pid_t id)
 static struct sonde_error *plan(struct attachment *attachment)
 {
     struct tracer *tracer = attachment->tracer;
-    struct process *process = attachment->keeper.process;
+    struct process *process = attachment->process;
     TRY(process_find_points(tracer, process));
     if (!attachment->round.image) {
         process_size_counters(tracer, process);
@@ -40,86 +39,75 @@ static struct sonde_error *plan(struct attachment *attachment)
     return NULL;
 }
 
+static struct sonde_error *has_gone(const struct attachment *attachment)
+{
+    return error_hint(error_new("process %d has exited, or become another program", attachment->pid),
+                      "If it still runs, attach again.");
+}
+
 static struct sonde_error *study(struct attachment *attachment)
 {
-    struct thread *keeper = &attachment->keeper;
-    TRY(seize_check(attachment->pid, &keeper->tid));
-    struct process *process = keeper->process = process_new(keeper->tid);
-    process->thread_count = 1;
-    process->is_static = !proc_auxiliary(keeper->tid, AT_BASE);
+    pid_t tid;
+    TRY(seize_check(attachment->pid, &tid));
+    struct process *process = attachment->process = process_new(tid);
+    process_retain(process);
+    process->is_static = !proc_auxiliary(tid, AT_BASE);
     process->is_first = true;
     process->image->was_running = true;
-    process_scan(attachment->tracer, keeper, NULL);
-    struct sonde_error *error = NULL;
+    process_scan(attachment->tracer, process, tid, NULL);
     if (!process->image->modules.count || !process->image->modules.items[0]->is_main)
-        error = error_new("process %d is no 64-bit program whose executable can be read",
-                          attachment->pid);
-    if (!error)
-        error = plan(attachment);
-    /* What is missing from a process that is ending is no mistake of the user's. */
-    if (error)
-        return error_first(seize_check(attachment->pid, &keeper->tid), error);
+        return error_new("process %d is no 64-bit program whose executable can be read",
+                         attachment->pid);
+    TRY(plan(attachment));
     round_arm_chosen_ifuncs(&attachment->round, &process->memory);
-    leftovers_find(&attachment->leftovers, process, keeper->tid);
+    leftovers_find(&attachment->leftovers, process, tid);
     return NULL;
 }
 
-/* A thread that can make system calls for us, if all of them can be given a block now. */
-static struct thread *find_injector(const thread_list *threads)
+/* One that waits for the child of its vfork cannot be given a block. */
+static bool any_in_vfork(const thread_list *threads)
 {
-    struct thread *injector = NULL;
-    VECTOR_EACH (item, threads) {
-        struct thread *thread = *item;
-        struct stop stop;
-        if (thread->in_vfork)
-            return NULL;
-        if (!injector && stop_peek(thread->tid, &stop) && stop_is_clean(&stop))
-            injector = thread;
-    }
-    return injector;
+    VECTOR_EACH (thread, threads)
+        if ((*thread)->in_vfork)
+            return true;
+    return false;
 }
 
 /* What is forked meanwhile must not take the plans for jumps that are not in its memory. */
-static void let_run_briefly(struct tracer *tracer, struct process *process,
-                            const thread_list *threads)
+static bool settle(struct attachment *attachment, bool after_running)
 {
+    struct process *process = attachment->process;
     struct image *planned = process->image;
     process->image = image_new();
-    SCOPED_FREE pid_list tids = {0};
-    VECTOR_EACH (thread, threads)
-        VECTOR_PUSH(&tids, (*thread)->tid);
-    struct stop stop;
-    VECTOR_EACH (tid, &tids)
-        if (stop_peek(*tid, &stop))
-            tracer_dispatch(tracer, &stop);
+    if (after_running) {
+        process_resume(attachment->tracer, process);
+        clock_sleep(NS_PER_MS);
+    }
+    bool held = process_settle(attachment->tracer, process);
     image_release(process->image);
     process->image = planned;
-    clock_sleep(NS_PER_MS);
+    return held;
 }
 
-static struct sonde_error *hold_for_writing(struct attachment *attachment, struct thread **injector)
+static struct sonde_error *hold_for_writing(struct attachment *attachment, thread_list *threads,
+                                            struct thread **injector)
 {
     struct tracer *tracer = attachment->tracer;
-    struct process *process = attachment->keeper.process;
-    for (uint64_t deadline = clock_now() + PATIENCE_NS; clock_now() < deadline;) {
-        if (!process_settle(tracer, process))
-            break;
-        SCOPED_FREE thread_list threads = {0};
-        process_list_threads(tracer, process, &threads);
-        bool lives = false;
-        VECTOR_EACH (thread, &threads)
-            lives |= !(*thread)->exiting;
-        if (!lives)
-            return error_new("process %d has exited, or become another program", attachment->pid);
-        *injector = find_injector(&threads);
-        if (*injector) {
-            process->memory.stopped_thread = (*injector)->tid;
-            if (!leftovers_remove_jumps(&attachment->leftovers, tracer, process))
-                return error_from_errno("cannot write to process %d", attachment->pid);
-            if (!leftovers_are_in_use(&attachment->leftovers, tracer, process))
-                return NULL;
-        }
-        let_run_briefly(tracer, process, &threads);
+    struct process *process = attachment->process;
+    uint64_t deadline = clock_now() + PATIENCE_NS;
+    for (bool again = false; clock_now() < deadline && settle(attachment, again); again = true) {
+        threads->count = 0;
+        process_list_threads(tracer, process, threads);
+        if (!threads_find_living(threads) || memory_is_gone(&process->memory))
+            return has_gone(attachment);
+        *injector = threads_find_injector(threads);
+        if (!*injector || any_in_vfork(threads))
+            continue;
+        process->memory.stopped_thread = (*injector)->tid;
+        if (!leftovers_remove_jumps(&attachment->leftovers, tracer, process))
+            return error_from_errno("cannot write to process %d", attachment->pid);
+        if (!leftovers_are_in_use(&attachment->leftovers, tracer, process))
+            return NULL;
     }
     return error_hint(error_new("a thread of process %d does not come to a place where it can be "
                                 "probed",
@@ -184,7 +172,7 @@ static struct sonde_error *catch_up(struct attachment *attachment, struct thread
 {
     struct process *process = injector->process;
     unsigned generation = process->image->generation;
-    process_scan(attachment->tracer, injector, NULL);
+    process_scan(attachment->tracer, process, injector->tid, NULL);
     if (process->image->generation != generation)
         attachment->round.points.count = 0;
     return plan(attachment);
@@ -193,12 +181,13 @@ static struct sonde_error *catch_up(struct attachment *attachment, struct thread
 static struct sonde_error *arm(struct attachment *attachment)
 {
     struct tracer *tracer = attachment->tracer;
-    struct process *process = attachment->keeper.process;
+    struct process *process = attachment->process;
     struct thread *injector = NULL;
     TRY(seize_threads(tracer, process, attachment->pid));
-    TRY(hold_for_writing(attachment, &injector));
     SCOPED_FREE thread_list threads = {0};
-    process_list_threads(tracer, process, &threads);
+    TRY(hold_for_writing(attachment, &threads, &injector));
+    VECTOR_EACH (thread, &threads)
+        thread_stop_at_exit((*thread)->tid);
     TRY(check_threads(attachment, &threads));
     TRY(process_place_trampoline(tracer, process, injector->tid));
     unmap_leftovers(attachment, injector, &threads);
@@ -210,16 +199,14 @@ static struct sonde_error *arm(struct attachment *attachment)
     return NULL;
 }
 
-/* What was stopped for writing goes on before the next process is studied. */
-static void resume_all(struct tracer *tracer)
+/* What goes wrong with a process that is ending, or in an exec, is no mistake of the user's. */
+static struct sonde_error *explain(struct attachment *attachment, struct sonde_error *error)
 {
-    SCOPED_FREE pid_list tids = {0};
-    MAP_EACH (entry, &tracer->threads)
-        VECTOR_PUSH(&tids, (pid_t)entry->key);
-    struct stop stop;
-    VECTOR_EACH (tid, &tids)
-        if (stop_peek(*tid, &stop))
-            tracer_dispatch(tracer, &stop);
+    if (!error || !attachment->process)
+        return error;
+    settle(attachment, false);
+    return memory_is_gone(&attachment->process->memory) ? error_first(has_gone(attachment), error)
+                                                        : error;
 }
 
 static struct sonde_error *attach(struct tracer *tracer, pid_t id, bool is_whole)
@@ -228,22 +215,19 @@ static struct sonde_error *attach(struct tracer *tracer, pid_t id, bool is_whole
     if (!proc_read_status(id, &status))
         return error_new("there is no %s %d: it may have exited", is_whole ? "process" : "thread",
                          id);
-    struct thread *known = thread_find(tracer, id);
-    if (known)
+    if (thread_find(tracer, id))
         return NULL;
     struct attachment attachment = {.tracer = tracer, .pid = status.pid, .is_whole = is_whole};
     struct sonde_error *error = study(&attachment);
-    if (!error)
-        error = arm(&attachment);
-    if (error && !proc_read_status(status.pid, &status))
-        error = error_first(error_new("process %d has exited", attachment.pid), error);
-    if (attachment.keeper.process)
-        attachment.keeper.process->is_first = false;
+    error = explain(&attachment, error ? error : arm(&attachment));
+    if (attachment.process)
+        attachment.process->is_first = false;
     round_free(&attachment.round);
     leftovers_free(&attachment.leftovers);
-    thread_leave_process(tracer, &attachment.keeper);
+    /* It goes on before the next process is studied. */
     if (!error)
-        resume_all(tracer);
+        process_resume(tracer, attachment.process);
+    process_release(tracer, attachment.process);
     return error;
 }
 

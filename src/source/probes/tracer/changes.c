@@ -4,8 +4,9 @@
 typedef struct sonde_error *change_planner(struct tracer *tracer, struct process *process,
                                            struct round *round);
 
-/* Holds the process. A thread that is about to take a signal cannot make system calls for us. */
-static struct thread *find_injector(struct tracer *tracer, struct process *process)
+/* Leaves `*injector` NULL if the process ends meanwhile. */
+static struct sonde_error *hold(struct tracer *tracer, struct process *process,
+                                struct thread **injector)
 {
     enum {
         TRIES = 100
@@ -13,48 +14,53 @@ static struct thread *find_injector(struct tracer *tracer, struct process *proce
     for (unsigned i = 0; i < TRIES && process_settle(tracer, process); i++) {
         SCOPED_FREE thread_list threads = {0};
         process_list_threads(tracer, process, &threads);
-        struct stop stop;
-        VECTOR_EACH (thread, &threads)
-            if (!(*thread)->duty && stop_peek((*thread)->tid, &stop) && stop_is_clean(&stop))
-                return *thread;
-        if (!threads.count)
-            break;
-        if (stop_peek(threads.items[0]->tid, &stop))
-            tracer_dispatch(tracer, &stop);
+        *injector = threads_find_injector(&threads);
+        if (*injector || !threads_find_living(&threads))
+            return NULL;
+        process_resume(tracer, process);
     }
-    return NULL;
+    return error_new("a thread would not stop");
 }
 
 static struct sonde_error *change_process(struct tracer *tracer, struct process *process,
                                           change_planner *plan)
 {
-    struct thread *injector = find_injector(tracer, process);
+    struct thread *injector = NULL;
+    TRY(hold(tracer, process, &injector));
     if (!injector)
-        return process->thread_count > 1 ? error_new("a thread would not stop") : NULL;
-    process_scan(tracer, injector, NULL);
+        return NULL;
+    process_scan(tracer, process, injector->tid, NULL);
     SCOPED_ROUND round = process_round(tracer, process);
     TRY(plan(tracer, process, &round));
     process_commit(tracer, injector, &round);
     return NULL;
 }
 
-static struct sonde_error *change_all(struct tracer *tracer, change_planner *plan)
+static struct process *next_to_change(const struct tracer *tracer)
 {
-    SCOPED_VECTOR(struct thread) keepers = {0};
-    struct map seen = {0};
     MAP_EACH (entry, &tracer->threads) {
         struct process *process = ((struct thread *)map_value_pointer(entry->value))->process;
-        if (!process || !process->slabs.count || map_get(&seen, (uintptr_t)process))
-            continue;
-        map_put(&seen, (uintptr_t)process, true);
-        process->thread_count++;
-        VECTOR_PUSH(&keepers, (struct thread){.process = process});
+        if (process && process->awaits_change)
+            return process;
     }
-    map_free(&seen);
+    return NULL;
+}
+
+/* What a process forks before its turn awaits the change too. */
+static struct sonde_error *change_all(struct tracer *tracer, change_planner *plan)
+{
+    MAP_EACH (entry, &tracer->threads) {
+        struct process *process = ((struct thread *)map_value_pointer(entry->value))->process;
+        if (process)
+            process->awaits_change = process->slabs.count;
+    }
     struct sonde_error *error = NULL;
-    VECTOR_EACH (keeper, &keepers) {
-        error = error_first(error, change_process(tracer, keeper->process, plan));
-        thread_leave_process(tracer, keeper);
+    for (struct process *process; (process = next_to_change(tracer));) {
+        process_retain(process);
+        error = error_first(error, change_process(tracer, process, plan));
+        process->awaits_change = false;
+        process_resume(tracer, process);
+        process_release(tracer, process);
     }
     return error;
 }

@@ -102,7 +102,7 @@ static void arm(struct tracer *tracer, struct thread *thread)
 {
     struct process *process = thread->process;
     SCOPED_FREE range_list orphans = {0};
-    process_scan(tracer, thread, &orphans);
+    process_scan(tracer, process, thread->tid, &orphans);
     process_unmap(tracer, thread, &orphans);
     tracer_report_error(tracer, process, process_find_points(tracer, process));
     if (tracer->failed_to_start)

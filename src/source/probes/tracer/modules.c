@@ -46,12 +46,11 @@ void process_drop_unloaded(struct process *process, const struct process_maps *m
             process_drop_module(process, i, orphans);
 }
 
-static void add_loaded(struct tracer *tracer, struct thread *thread,
+static void add_loaded(struct tracer *tracer, struct process *process, pid_t tid,
                        const struct process_maps *maps)
 {
-    struct process *process = thread->process;
-    struct live_address entry = {proc_auxiliary(thread->tid, AT_ENTRY)};
-    struct live_address loader = {proc_auxiliary(thread->tid, AT_BASE)};
+    struct live_address entry = {proc_auxiliary(tid, AT_ENTRY)};
+    struct live_address loader = {proc_auxiliary(tid, AT_BASE)};
     /* Later mappings have lower addresses, as a rule. */
     for (size_t i = maps->mappings.count; i-- > 0;) {
         const struct process_mapping *mapping = &maps->mappings.items[i];
@@ -62,7 +61,7 @@ static void add_loaded(struct tracer *tracer, struct thread *thread,
         struct binary *binary;
         uint64_t bias;
         struct sonde_error *error =
-            binaries_find(&tracer->binaries, thread->tid, &process->memory, maps, mapping, &binary);
+            binaries_find(&tracer->binaries, tid, &process->memory, maps, mapping, &binary);
         if (error)
             catalog_warn(tracer->setup->catalog, "%s, so nothing in it is probed",
                          sonde_error_message(error));
@@ -127,21 +126,21 @@ static void put_in_order(struct process *process)
         }
 }
 
-void process_scan(struct tracer *tracer, struct thread *thread, range_list *orphans)
+void process_scan(struct tracer *tracer, struct process *process, pid_t tid, range_list *orphans)
 {
     SCOPED_PROCESS_MAPS maps = {0};
     errno = 0;
-    if (!process_maps_read(&maps, thread->tid)) {
+    if (!process_maps_read(&maps, tid)) {
         if (errno == EACCES)
             catalog_warn(tracer->setup->catalog,
                          "process %d has made itself undumpable, so libraries that it loads from "
                          "now on are not probed",
-                         thread->pid);
-        process_drop_unpatched(thread->process);
+                         tid);
+        process_drop_unpatched(process);
         return;
     }
-    process_drop_unloaded(thread->process, &maps, orphans);
-    process_add_copies(thread->process, &maps);
-    add_loaded(tracer, thread, &maps);
-    put_in_order(thread->process);
+    process_drop_unloaded(process, &maps, orphans);
+    process_add_copies(process, &maps);
+    add_loaded(tracer, process, tid, &maps);
+    put_in_order(process);
 }

@@ -1,7 +1,14 @@
 /* Taking hold of a running process, or saying why that cannot be done. */
 #include "source/probes/tracer/seize.h"
 
+#include "base/clock.h"
+#include "base/thread.h"
+
 #include <errno.h>
+#include <semaphore.h>
+#include <sys/wait.h>
+
+#define REAPING_INTERVAL_NS (20 * NS_PER_MS)
 
 static bool is_dead(const struct proc_status *status)
 {
@@ -27,7 +34,7 @@ static long yama_scope(void)
                : 0;
 }
 
-struct sonde_error *seize_refusal(pid_t pid)
+static struct sonde_error *seize_refusal(pid_t pid)
 {
     int cause = errno;
     struct proc_status status;
@@ -73,7 +80,7 @@ struct sonde_error *seize_check(pid_t pid, pid_t *tid)
     return error;
 }
 
-struct sonde_error *seize_threads(struct tracer *tracer, struct process *process, pid_t pid)
+static struct sonde_error *seize_each(struct tracer *tracer, struct process *process, pid_t pid)
 {
     /* A thread that is not seized yet can make another. */
     for (bool again = true; again;) {
@@ -84,7 +91,7 @@ struct sonde_error *seize_threads(struct tracer *tracer, struct process *process
             struct proc_status status;
             if (thread_find(tracer, *tid))
                 continue;
-            if (thread_seize(*tid)) {
+            if (thread_seize(*tid, false)) {
                 thread_add(tracer, *tid, pid, process);
                 again = true;
                 continue;
@@ -97,4 +104,49 @@ struct sonde_error *seize_threads(struct tracer *tracer, struct process *process
         }
     }
     return NULL;
+}
+
+/*
+ * Seizing waits for an exec to end, and an exec for the threads that are seized already to be
+ * reaped. So another thread of ours does that meanwhile. It could not resume them from a last stop.
+ */
+struct reaper {
+    pid_t pid;
+    pid_t tracer;
+    sem_t dismissal;
+};
+
+static void *reap(void *data)
+{
+    struct reaper *reaper = data;
+    for (;;) {
+        struct timespec until = timespec_of(clock_now() + REAPING_INTERVAL_NS);
+        if (sem_clockwait(&reaper->dismissal, CLOCK_MONOTONIC, &until) == 0)
+            return NULL;
+        SCOPED_FREE pid_list tids = {0};
+        proc_list_threads(reaper->pid, &tids);
+        struct proc_status status;
+        VECTOR_EACH (tid, &tids)
+            if (*tid != reaper->pid && proc_read_status(*tid, &status) && is_dead(&status) &&
+                status.tracer == reaper->tracer)
+                waitpid(*tid, NULL, WNOHANG | __WALL);
+    }
+}
+
+struct sonde_error *seize_threads(struct tracer *tracer, struct process *process, pid_t pid)
+{
+    struct reaper reaper = {.pid = pid, .tracer = gettid()};
+    pthread_t helper;
+    sem_init(&reaper.dismissal, false, 0);
+    TRY(thread_start(&helper, reap, &reaper));
+    struct sonde_error *error = seize_each(tracer, process, pid);
+    sem_post(&reaper.dismissal);
+    pthread_join(helper, NULL);
+
+    SCOPED_FREE thread_list threads = {0};
+    process_list_threads(tracer, process, &threads);
+    VECTOR_EACH (thread, &threads)
+        if (!thread_is_traced((*thread)->tid))
+            thread_remove(tracer, *thread);
+    return error;
 }

@@ -6,10 +6,7 @@
 /* Whether attaching is likely to work, without touching the process. Gives one of its threads. */
 struct sonde_error *seize_check(pid_t pid, pid_t *tid);
 
-/* Makes every thread a member of `process`. None is stopped. */
+/* Makes every thread a member of `process`. None is stopped, nor will stop at its exit. */
 struct sonde_error *seize_threads(struct tracer *tracer, struct process *process, pid_t pid);
-
-/* Why ptrace has just failed on a process, with the way out. */
-struct sonde_error *seize_refusal(pid_t pid);
 
 #endif

@@ -187,8 +187,7 @@ static struct block *take_block(const struct process *process)
 static bool was_killed(const struct thread *thread)
 {
     struct stop stop;
-    return !stop_peek(thread->tid, &stop) || stop.kind == STOP_EXIT || stop.kind == STOP_DEAD ||
-           stop.kind == STOP_EXEC;
+    return !stop_peek(thread->tid, &stop) || stop_is_final(&stop) || stop.kind == STOP_EXEC;
 }
 
 static struct block *find_block(struct tracer *tracer, struct thread *thread)

@@ -23,6 +23,7 @@ static struct process *process_fork(const struct process *parent, pid_t tid)
     process->start_up = parent->start_up;
     process->is_static = parent->is_static;
     process->watches_loader = parent->watches_loader;
+    process->awaits_change = parent->awaits_change;
     VECTOR_EACH (slab, &parent->slabs) {
         if (process->slabs.count && !slab_is_mapped(*slab, &process->memory) &&
             process->memory.fd >= 0)
@@ -40,16 +41,38 @@ static void enter_process(struct thread *thread, struct process *process)
         process->thread_count++;
 }
 
-void thread_leave_process(struct tracer *tracer, struct thread *thread)
+static void free_if_unused(struct tracer *tracer, struct process *process)
 {
-    thread_end_lane(thread);
-    struct process *process = TAKE(thread->process);
-    if (!process || --process->thread_count)
+    if (process->thread_count || process->holders)
         return;
     process_release_slabs(tracer, process);
     image_release(process->image);
     memory_close(&process->memory);
     free(process);
+}
+
+void thread_leave_process(struct tracer *tracer, struct thread *thread)
+{
+    thread_end_lane(thread);
+    struct process *process = TAKE(thread->process);
+    if (!process)
+        return;
+    process->thread_count--;
+    free_if_unused(tracer, process);
+}
+
+void process_retain(struct process *process)
+{
+    if (process)
+        process->holders++;
+}
+
+void process_release(struct tracer *tracer, struct process *process)
+{
+    if (!process)
+        return;
+    process->holders--;
+    free_if_unused(tracer, process);
 }
 
 struct thread *thread_add(struct tracer *tracer, pid_t tid, pid_t pid, struct process *process)
@@ -218,7 +241,7 @@ void thread_execed(struct tracer *tracer, struct thread *thread, const struct st
         thread->filters = caller->filters;
         thread_remove(tracer, caller);
     }
-    bool is_first = !thread->process && !tracer->started;
+    bool is_first = tracer->setup->command_is_target && !thread->process && !tracer->started;
     thread_leave_process(tracer, thread);
     *thread = (struct thread){.tid = thread->tid,
                               .pid = thread->pid,

@@ -196,7 +196,7 @@ static struct sonde_error *follow(struct tracer *tracer)
 static struct sonde_error *seize_command(struct tracer *tracer)
 {
     struct command *command = tracer->setup->command;
-    if (!thread_seize(command->pid))
+    if (!thread_seize(command->pid, true))
         return error_hint(error_from_errno("cannot trace %s with ptrace", command->path),
                           "Probes need ptrace. It is forbidden when kernel.yama.ptrace_scope is 2 "
                           "or 3, by some sandboxes, and under another tracer or a debugger.");

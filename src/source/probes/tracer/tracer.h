@@ -28,10 +28,12 @@ struct process {
     VECTOR(struct slab *) slabs;
     uint32_t counter_capacity; /* that every thread's block has */
     size_t thread_count;
+    unsigned holders; /* that keep it though its threads end */
     enum start_up start_up;
     bool is_static;
     bool is_first; /* its start-up is the run's, and mistakes in it are errors */
     bool watches_loader;
+    bool awaits_change;
 };
 
 /* What a thread is to do at its next clean stop. */
@@ -127,6 +129,9 @@ struct thread *thread_find(const struct tracer *tracer, pid_t tid);
 void thread_remove(struct tracer *tracer, struct thread *thread);
 void thread_leave_process(struct tracer *tracer, struct thread *thread);
 struct process *process_new(pid_t tid);
+/* Around work that may see the last thread go. Both accept NULL. */
+void process_retain(struct process *process);
+void process_release(struct tracer *tracer, struct process *process);
 /* Returns the new thread, or NULL. */
 struct thread *thread_cloned(struct tracer *tracer, struct thread *parent, const struct stop *stop);
 /* A thread that is killed while it forks never reports its child. It is at its last stop. */
@@ -178,7 +183,7 @@ struct round process_round(struct tracer *tracer, const struct process *process)
 
 /* modules.c */
 /* Brings the image up to date with the mappings. Returns the arenas of what has gone. */
-void process_scan(struct tracer *tracer, struct thread *thread, range_list *orphans);
+void process_scan(struct tracer *tracer, struct process *process, pid_t tid, range_list *orphans);
 void process_drop_unloaded(struct process *process, const struct process_maps *maps,
                            range_list *orphans);
 void process_drop_unpatched(struct process *process);
@@ -242,6 +247,11 @@ void thread_serve_notice(struct tracer *tracer, struct thread *thread, struct re
 bool process_hold(struct tracer *tracer, const struct process *process);
 /* The same, with every new thread known and none in the middle of a system call stop. */
 bool process_settle(struct tracer *tracer, const struct process *process);
+/* Dispatches the stops that it is held at. */
+void process_resume(struct tracer *tracer, const struct process *process);
+/* Each gives NULL if there is none. An injector is one that can make system calls for us now. */
+struct thread *threads_find_living(const thread_list *threads);
+struct thread *threads_find_injector(const thread_list *threads);
 /*
  * Shows the PC of each held thread, and those in its signal frames, to a visitor that returns true
  * to have it stored back. Returns whether it ever did.
@@ -249,6 +259,8 @@ bool process_settle(struct tracer *tracer, const struct process *process);
 typedef bool pc_visitor(const void *data, struct live_address *pc);
 bool process_visit_pcs(struct tracer *tracer, const struct process *process, pc_visitor *visit,
                        const void *data);
+
+/* release.c */
 void process_let_go(struct tracer *tracer, struct process *process);
 void tracer_let_go(struct tracer *tracer);
 

@@ -1,7 +1,9 @@
-/* What needs every thread of a process stopped: changing code that runs, and letting go. */
+/* Stopping every thread of a process, so that code which runs can be changed. */
 #include "source/probes/tracer/tracer.h"
 
 #include "base/clock.h"
+
+#include <sys/syscall.h>
 
 /* A thread in an uninterruptible sleep cannot stop until it wakes. */
 #define PATIENCE_NS (5 * NS_PER_SECOND)
@@ -11,6 +13,48 @@
 static bool can_run(const struct thread *thread)
 {
     return !thread->in_vfork && !thread->exiting;
+}
+
+/* At once, so that the wait goes on even if we are killed while the thread is held. */
+static void restart_wait(struct thread *thread, const struct stop *stop)
+{
+    struct registers registers;
+    if (thread->process && (stop->kind == STOP_INTERRUPT || stop->kind == STOP_SIGNAL) &&
+        registers_read(thread->tid, &registers) &&
+        wait_restart(&thread->wait, thread->tid, &registers, &thread->process->memory))
+        registers_write(thread->tid, &registers);
+}
+
+/* An exec kills the other threads, and then waits until we have seen each of them out. */
+static bool exec_waits_for_us(struct tracer *tracer, const struct thread *thread)
+{
+    long call = proc_system_call(thread->tid);
+    if (call != SYS_execve && call != SYS_execveat)
+        return false;
+    SCOPED_FREE pid_list tids = {0};
+    proc_list_threads(thread->pid, &tids);
+    VECTOR_EACH (tid, &tids) {
+        struct stop stop;
+        if (!stop_peek(*tid, &stop) || !stop_is_final(&stop))
+            continue;
+        if (thread_find(tracer, *tid))
+            return true;
+        tracer_dispatch(tracer, &stop);
+    }
+    return false;
+}
+
+static bool is_held(struct tracer *tracer, struct thread *thread, bool is_overdue)
+{
+    struct stop stop;
+    if (!can_run(thread))
+        return true;
+    if (stop_peek(thread->tid, &stop)) {
+        restart_wait(thread, &stop);
+        return true;
+    }
+    thread->exiting = is_overdue && !thread_can_stop(thread->tid);
+    return thread->exiting || (is_overdue && exec_waits_for_us(tracer, thread));
 }
 
 bool process_hold(struct tracer *tracer, const struct process *process)
@@ -25,12 +69,88 @@ bool process_hold(struct tracer *tracer, const struct process *process)
             thread_interrupt(thread->tid);
         }
     }
-    uint64_t deadline = clock_now() + PATIENCE_NS;
-    VECTOR_EACH (thread, &threads)
-        if (can_run(*thread) && !stop_await((*thread)->tid, deadline, &stop) &&
-            clock_now() >= deadline)
+    uint64_t start = clock_now();
+    for (bool is_overdue = false;; is_overdue = stop_pause(start)) {
+        bool is_too_late = clock_now() - start >= PATIENCE_NS;
+        for (size_t i = threads.count; i-- > 0;)
+            if (is_held(tracer, threads.items[i], is_overdue))
+                threads.items[i] = threads.items[--threads.count];
+        if (!threads.count || is_too_late)
+            return !threads.count;
+    }
+}
+
+/* Deals with the stops that change who is in the process, or that must not be left. */
+static bool settle_one(struct tracer *tracer, const struct process *process)
+{
+    SCOPED_FREE thread_list threads = {0};
+    process_list_threads(tracer, process, &threads);
+    VECTOR_EACH (item, &threads) {
+        struct thread *thread = *item;
+        struct stop stop;
+        if (!stop_peek(thread->tid, &stop))
+            continue;
+        if (stop.kind == STOP_CLONE || stop.kind == STOP_VFORK) {
+            if (thread_cloned(tracer, thread, &stop))
+                return true;
+        } else if (stop.kind == STOP_DEAD) {
+            thread_died(tracer, &stop);
+            return true;
+        } else if (stop.kind == STOP_EXIT) {
+            /* An exec, or the end of the process, may be waiting for it. */
+            tracer_dispatch(tracer, &stop);
+            return true;
+        } else if (stop.kind == STOP_EXEC) {
+            thread_leave_process(tracer, thread);
+            return true;
+        } else if (stop.kind == STOP_SYSTEM_CALL) {
+            thread_at_system_call(thread, &stop);
+            thread_interrupt(thread->tid);
+            stop_resume(&stop, thread->wait.shortened);
+            return true;
+        }
+    }
+    return false;
+}
+
+bool process_settle(struct tracer *tracer, const struct process *process)
+{
+    do {
+        if (!process_hold(tracer, process))
             return false;
+    } while (process && settle_one(tracer, process));
     return true;
+}
+
+void process_resume(struct tracer *tracer, const struct process *process)
+{
+    SCOPED_FREE pid_list tids = {0};
+    MAP_EACH (entry, &tracer->threads) {
+        const struct thread *thread = map_value_pointer(entry->value);
+        if (thread->process == process || !thread->process)
+            VECTOR_PUSH(&tids, thread->tid);
+    }
+    struct stop stop;
+    VECTOR_EACH (tid, &tids)
+        if (stop_peek(*tid, &stop))
+            tracer_dispatch(tracer, &stop);
+}
+
+struct thread *threads_find_living(const thread_list *threads)
+{
+    VECTOR_EACH (thread, threads)
+        if (!(*thread)->exiting)
+            return *thread;
+    return NULL;
+}
+
+struct thread *threads_find_injector(const thread_list *threads)
+{
+    struct stop stop;
+    VECTOR_EACH (thread, threads)
+        if (!(*thread)->duty && stop_peek((*thread)->tid, &stop) && stop_is_clean(&stop))
+            return *thread;
+    return NULL;
 }
 
 static bool visit_saved_pcs(const struct memory *memory, const struct process_maps *maps,
@@ -76,153 +196,4 @@ bool process_visit_pcs(struct tracer *tracer, const struct process *process, pc_
             any |= visit_saved_pcs(&process->memory, &maps, registers_sp(&registers), visit, data);
     }
     return any;
-}
-
-static bool leave_island(const void *image, struct live_address *pc)
-{
-    const struct patching *patching = image_patching_at(image, *pc);
-    return patching && patching_leave_island(patching, *pc, pc);
-}
-
-static void restore_code(struct tracer *tracer, struct process *process, pid_t pid)
-{
-    SCOPED_PROCESS_MAPS maps = {0};
-    if (process_maps_read(&maps, process->memory.stopped_thread))
-        process_drop_unloaded(process, &maps, NULL);
-    else
-        process_drop_unpatched(process);
-    process_visit_pcs(tracer, process, leave_island, process->image);
-    VECTOR_EACH (item, &process->image->modules) {
-        const struct module *module = *item;
-        for (size_t i = 0; i < module->raised_semaphores; i++)
-            process_count_semaphore(process, module->semaphores.items[i], -1);
-        struct proc_status status;
-        if (module->patching && !patching_restore(module->patching, &process->memory) &&
-            proc_read_status(pid, &status) && status.state == 't')
-            catalog_warn(
-                tracer->setup->catalog,
-                "the probes in %s could not be removed from process %d; they do nothing now",
-                binary_path(module->binary), pid);
-    }
-}
-
-/* Whatever is in a stub finishes there, so the thread keeps its block, which has gone quiet. */
-static void release_thread(struct tracer *tracer, struct thread *thread)
-{
-    if (thread->lane) {
-        thread->block->given_away = true;
-        thread->block->header->flags |= BLOCK_IS_QUIET;
-    } else if (thread->block && thread->process->memory.fd < 0) {
-        /* Its jumps stay, and it would wait at the next notice for as long as the run lasts. */
-        thread->block->header->flags |= BLOCK_IS_QUIET;
-    }
-    struct stop stop;
-    struct registers registers;
-    if (stop_peek(thread->tid, &stop) && stop.kind != STOP_DEAD) {
-        bool in_wait = stop.kind == STOP_INTERRUPT || stop.kind == STOP_SIGNAL;
-        if (in_wait && thread->process && registers_read(thread->tid, &registers)) {
-            wait_restart(&thread->wait, thread->tid, &registers, &thread->process->memory);
-            wait_shorten_for_good(&thread->wait, &registers);
-            registers_write(thread->tid, &registers);
-        }
-        stop_detach(&stop);
-    }
-    struct command *command = tracer->setup->command;
-    if (command && command->pid == thread->tid)
-        command->traced = false;
-    thread_remove(tracer, thread);
-}
-
-/* Deals with the stops that change who is in the process, or that must not be left. */
-static bool settle_one(struct tracer *tracer, const struct process *process)
-{
-    SCOPED_FREE thread_list threads = {0};
-    process_list_threads(tracer, process, &threads);
-    VECTOR_EACH (item, &threads) {
-        struct thread *thread = *item;
-        struct stop stop;
-        if (!stop_peek(thread->tid, &stop))
-            continue;
-        if (stop.kind == STOP_CLONE || stop.kind == STOP_VFORK) {
-            if (thread_cloned(tracer, thread, &stop))
-                return true;
-        } else if (stop.kind == STOP_DEAD) {
-            thread_died(tracer, &stop);
-            return true;
-        } else if (stop.kind == STOP_EXIT) {
-            /* An exec, or the end of the process, may be waiting for it. */
-            tracer_dispatch(tracer, &stop);
-            return true;
-        } else if (stop.kind == STOP_EXEC) {
-            thread_leave_process(tracer, thread);
-            return true;
-        } else if (stop.kind == STOP_SYSTEM_CALL) {
-            thread_at_system_call(thread, &stop);
-            thread_interrupt(thread->tid);
-            stop_resume(&stop, thread->wait.shortened);
-            return true;
-        }
-    }
-    return false;
-}
-
-/* At once, so that an interrupted wait goes on even if we are killed while the thread is held. */
-static void restart_waits(struct tracer *tracer, const struct process *process)
-{
-    SCOPED_FREE thread_list threads = {0};
-    process_list_threads(tracer, process, &threads);
-    VECTOR_EACH (item, &threads) {
-        struct thread *thread = *item;
-        struct stop stop;
-        struct registers registers;
-        if (stop_peek(thread->tid, &stop) && stop.kind == STOP_INTERRUPT &&
-            registers_read(thread->tid, &registers) &&
-            wait_restart(&thread->wait, thread->tid, &registers, &process->memory))
-            registers_write(thread->tid, &registers);
-    }
-}
-
-bool process_settle(struct tracer *tracer, const struct process *process)
-{
-    do {
-        if (!process_hold(tracer, process))
-            return false;
-    } while (process && settle_one(tracer, process));
-    if (process)
-        restart_waits(tracer, process);
-    return true;
-}
-
-void process_let_go(struct tracer *tracer, struct process *process)
-{
-    /* A stand-in, so that the process outlives its last thread. */
-    struct thread keeper = {.process = process};
-    if (process)
-        process->thread_count++;
-    bool held = process_settle(tracer, process);
-
-    SCOPED_FREE thread_list threads = {0};
-    process_list_threads(tracer, process, &threads);
-    if (process && threads.count && held) {
-        process->memory.stopped_thread = threads.items[0]->tid;
-        restore_code(tracer, process, threads.items[0]->tid);
-    } else if (process && threads.count) {
-        catalog_warn(
-            tracer->setup->catalog,
-            "a thread of process %d would not stop, so its probes stay; they do nothing now",
-            threads.items[0]->pid);
-    }
-    VECTOR_EACH (thread, &threads)
-        release_thread(tracer, *thread);
-    thread_leave_process(tracer, &keeper);
-}
-
-void tracer_let_go(struct tracer *tracer)
-{
-    while (tracer->threads.count) {
-        struct process *process = NULL;
-        MAP_EACH (entry, &tracer->threads)
-            process = ((struct thread *)map_value_pointer(entry->value))->process;
-        process_let_go(tracer, process);
-    }
 }

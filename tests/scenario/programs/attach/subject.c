@@ -8,6 +8,7 @@
 #include <linux/seccomp.h>
 #include <pthread.h>
 #include <signal.h>
+#include <spawn.h>
 #include <stdatomic.h>
 #include <stddef.h>
 #include <string.h>
@@ -143,6 +144,14 @@ static void multiply(void)
     CHECK(waitpid(child, &status, 0) == child && status == 0);
 }
 
+static void spawn(void)
+{
+    pid_t child;
+    int status;
+    CHECK(posix_spawn(&child, "/bin/true", NULL, NULL, (char *[]){"true", NULL}, NULL) == 0);
+    CHECK(waitpid(child, &status, 0) == child && status == 0);
+}
+
 static void forbid_memory_files(void)
 {
     struct sock_filter filter[] = {
@@ -164,6 +173,7 @@ static const struct activity {
     {"dlopen", load},     {"handler", spin_under_signals},
     {"avx", add_vectors}, {"fork", multiply},
     {"seccomp", nap},     {"event_loop", wait_despite_eintr},
+    {"spawn", spawn},
 };
 
 static void *keep_busy(void *activity)

@@ -1,0 +1,89 @@
+/* Letting processes go, with their code as it was. */
+#include "source/probes/tracer/tracer.h"
+
+static bool leave_island(const void *image, struct live_address *pc)
+{
+    const struct patching *patching = image_patching_at(image, *pc);
+    return patching && patching_leave_island(patching, *pc, pc);
+}
+
+static void restore_code(struct tracer *tracer, struct process *process, pid_t pid)
+{
+    SCOPED_PROCESS_MAPS maps = {0};
+    if (process_maps_read(&maps, process->memory.stopped_thread))
+        process_drop_unloaded(process, &maps, NULL);
+    else
+        process_drop_unpatched(process);
+    process_visit_pcs(tracer, process, leave_island, process->image);
+    VECTOR_EACH (item, &process->image->modules) {
+        const struct module *module = *item;
+        for (size_t i = 0; i < module->raised_semaphores; i++)
+            process_count_semaphore(process, module->semaphores.items[i], -1);
+        struct proc_status status;
+        if (module->patching && !patching_restore(module->patching, &process->memory) &&
+            proc_read_status(pid, &status) && status.state == 't')
+            catalog_warn(
+                tracer->setup->catalog,
+                "the probes in %s could not be removed from process %d; they do nothing now",
+                binary_path(module->binary), pid);
+    }
+}
+
+/* Whatever is in a stub finishes there, so the thread keeps its block, which has gone quiet. */
+static void release_thread(struct tracer *tracer, struct thread *thread)
+{
+    if (thread->lane) {
+        thread->block->given_away = true;
+        thread->block->header->flags |= BLOCK_IS_QUIET;
+    } else if (thread->block && thread->process->memory.fd < 0) {
+        /* Its jumps stay, and it would wait at the next notice for as long as the run lasts. */
+        thread->block->header->flags |= BLOCK_IS_QUIET;
+    }
+    struct stop stop;
+    struct registers registers;
+    if (stop_peek(thread->tid, &stop) && stop.kind != STOP_DEAD) {
+        bool in_wait = stop.kind == STOP_INTERRUPT || stop.kind == STOP_SIGNAL;
+        if (in_wait && thread->process && registers_read(thread->tid, &registers)) {
+            wait_restart(&thread->wait, thread->tid, &registers, &thread->process->memory);
+            wait_shorten_for_good(&thread->wait, &registers);
+            registers_write(thread->tid, &registers);
+        }
+        stop_detach(&stop);
+    }
+    struct command *command = tracer->setup->command;
+    if (command && command->pid == thread->tid)
+        command->traced = false;
+    thread_remove(tracer, thread);
+}
+
+void process_let_go(struct tracer *tracer, struct process *process)
+{
+    process_retain(process);
+    bool held = process_settle(tracer, process);
+
+    SCOPED_FREE thread_list threads = {0};
+    process_list_threads(tracer, process, &threads);
+    const struct thread *living = process ? threads_find_living(&threads) : NULL;
+    if (living && held) {
+        process->memory.stopped_thread = living->tid;
+        restore_code(tracer, process, living->tid);
+    } else if (living) {
+        catalog_warn(
+            tracer->setup->catalog,
+            "a thread of process %d would not stop, so its probes stay; they do nothing now",
+            living->pid);
+    }
+    VECTOR_EACH (thread, &threads)
+        release_thread(tracer, *thread);
+    process_release(tracer, process);
+}
+
+void tracer_let_go(struct tracer *tracer)
+{
+    while (tracer->threads.count) {
+        struct process *process = NULL;
+        MAP_EACH (entry, &tracer->threads)
+            process = ((struct thread *)map_value_pointer(entry->value))->process;
+        process_let_go(tracer, process);
+    }
+}
