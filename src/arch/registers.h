@@ -55,6 +55,9 @@ struct live_address signal_frame_sp(struct live_address pc);
 /* The offset of the next saved PC of a signal frame in a copy of a stack, or SIZE_MAX. */
 size_t signal_frame_find_pc(const uint8_t *stack, size_t size, size_t from);
 
+/* From that PC, to the signal mask that the frame puts back. */
+size_t signal_frame_mask_distance(void);
+
 /*
  * Code that makes one system call and then puts back every register and the signal mask by
  * itself, so that a thread which is left in it resumes unharmed.

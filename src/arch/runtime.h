@@ -24,8 +24,9 @@ enum routine {
 
 /* The first bytes of the runtime, by which a later run knows an arena. */
 struct arena_label {
-    char name[12];
-    uint32_t size; /* of the arena */
+    char name[11];
+    uint8_t is_spent; /* the jumps that led into it have been removed */
+    uint32_t size;    /* of the arena */
 };
 
 struct cursor runtime_image(void);

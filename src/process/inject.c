@@ -26,25 +26,37 @@ static uint64_t loaded_size(const struct memory *memory, struct live_address ima
     return size;
 }
 
+static const struct process_mapping *find_vdso(const struct process_maps *maps)
+{
+    VECTOR_EACH (mapping, &maps->mappings)
+        if (strcmp(mapping->path, "[vdso]") == 0)
+            return mapping;
+    return NULL;
+}
+
 bool injection_place_trampoline(const struct memory *memory, const struct process_maps *maps,
                                 struct live_address *out)
 {
     size_t size;
     const uint8_t *code = trampoline_code(&size);
-    VECTOR_EACH (mapping, &maps->mappings) {
-        if (strcmp(mapping->path, "[vdso]") != 0)
-            continue;
-        out->value = mapping->range.end.value - size;
-        return loaded_size(memory, mapping->range.start) <=
-                   out->value - mapping->range.start.value &&
-               memory_write(memory, *out, code, size);
-    }
-    return false;
+    const struct process_mapping *vdso = find_vdso(maps);
+    if (!vdso)
+        return false;
+    out->value = vdso->range.end.value - size;
+    return loaded_size(memory, vdso->range.start) <= out->value - vdso->range.start.value &&
+           memory_write(memory, *out, code, size);
 }
 
-static bool set_signal_mask(pid_t tid, uint64_t mask)
+struct live_address injection_find_trampoline(const struct memory *memory,
+                                              const struct process_maps *maps)
 {
-    return ptrace(PTRACE_SETSIGMASK, tid, sizeof mask, &mask) == 0;
+    size_t size;
+    const uint8_t *code = trampoline_code(&size);
+    const struct process_mapping *vdso = find_vdso(maps);
+    struct live_address place = {vdso ? vdso->range.end.value - size : 0};
+    SCOPED_FREE uint8_t *found = memory_resize(NULL, size, 1);
+    bool is_there = memory_read(memory, place, found, size) && memcmp(found, code, size) == 0;
+    return is_there ? place : LIVE_ADDRESS(0);
 }
 
 /*
@@ -71,9 +83,8 @@ void injection_begin(struct injection *injection, pid_t tid, const struct memory
                      struct live_address trampoline)
 {
     *injection = (struct injection){.tid = tid, .memory = memory, .trampoline = trampoline};
-    injection->failed =
-        !trampoline.value || !registers_read(tid, &injection->original) ||
-        ptrace(PTRACE_GETSIGMASK, tid, sizeof injection->signal_mask, &injection->signal_mask) != 0;
+    injection->failed = !trampoline.value || !registers_read(tid, &injection->original) ||
+                        !thread_read_signal_mask(tid, &injection->signal_mask);
     if (injection->failed)
         return;
     abort_restartable_sequence(injection);
@@ -114,9 +125,9 @@ long injection_call(struct injection *injection, long number,
     struct registers registers = injection->original;
     trampoline_prepare(&registers, injection->trampoline, injection->frame, number, arguments);
     injection->has_run = true;
-    injection->failed = !registers_write(tid, &registers) || !set_signal_mask(tid, UINT64_MAX) ||
-                        !run_to_system_call_stop(tid) || !run_to_system_call_stop(tid) ||
-                        !registers_read(tid, &registers);
+    injection->failed = !registers_write(tid, &registers) ||
+                        !thread_set_signal_mask(tid, UINT64_MAX) || !run_to_system_call_stop(tid) ||
+                        !run_to_system_call_stop(tid) || !registers_read(tid, &registers);
     return injection->failed ? -ESRCH : (long)registers_result(&registers);
 }
 
@@ -125,12 +136,13 @@ void injection_end(struct injection *injection)
 {
     pid_t tid = injection->tid;
     struct stop stop;
-    if (!injection->has_run || !stop_peek(tid, &stop) || stop_is_final(&stop) || stop.kind == STOP_EXEC)
+    if (!injection->has_run || !stop_peek(tid, &stop) || stop_is_final(&stop) ||
+        stop.kind == STOP_EXEC)
         return;
     thread_interrupt(tid);
     if (ptrace(PTRACE_CONT, tid, NULL, NULL) != 0 || !stop_await(tid, &stop) ||
         !stop_is_clean(&stop))
         return;
-    set_signal_mask(tid, injection->signal_mask);
+    thread_set_signal_mask(tid, injection->signal_mask);
     registers_write(tid, &injection->original);
 }

@@ -26,6 +26,10 @@ struct injection {
 bool injection_place_trampoline(const struct memory *memory, const struct process_maps *maps,
                                 struct live_address *out);
 
+/* The one that an earlier run has left, or 0. */
+struct live_address injection_find_trampoline(const struct memory *memory,
+                                              const struct process_maps *maps);
+
 /* The thread must be at a clean stop. */
 void injection_begin(struct injection *injection, pid_t tid, const struct memory *memory,
                      struct live_address trampoline);

@@ -6,6 +6,7 @@ library_sources += files(
   'memory.c',
   'proc.c',
   'seccomp.c',
+  'sharing.c',
   'stop.c',
   'waits.c',
 )

@@ -3,11 +3,20 @@
 #include <linux/seccomp.h>
 #include <sys/ptrace.h>
 
+/* The kernel refuses a thread more instructions, so one that asks cannot use up our memory. */
+#define MOST_INSTRUCTIONS 32768
+
+static unsigned total_length(const struct filter *filter)
+{
+    return filter ? filter->total_length : 0;
+}
+
 static struct filter *filter_new(struct pool *pool, const struct filter *older, uint16_t length)
 {
     struct filter *filter = pool_allocate(pool, sizeof *filter + length * sizeof *filter->code);
     filter->older = older;
     filter->count = filter_count(older) + 1;
+    filter->total_length = total_length(older) + length;
     filter->length = length;
     return filter;
 }
@@ -17,7 +26,7 @@ const struct filter *filter_read(struct pool *pool, const struct filter *older,
 {
     struct sock_fprog header;
     if (!memory_read(memory, program, &header, sizeof header) || !header.len ||
-        header.len > BPF_MAXINSNS)
+        header.len > BPF_MAXINSNS || total_length(older) + header.len > MOST_INSTRUCTIONS)
         return older;
     struct filter *filter = filter_new(pool, older, header.len);
     return memory_read(memory, LIVE_ADDRESS((uintptr_t)header.filter), filter->code,

@@ -11,7 +11,8 @@
 /* A list, newest first, which never changes. NULL is the empty one. */
 struct filter {
     const struct filter *older;
-    unsigned count; /* with the older ones */
+    unsigned count; /* with the older ones, as is the next */
+    unsigned total_length;
     uint16_t length;
     struct sock_filter code[];
 };

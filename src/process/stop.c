@@ -12,7 +12,7 @@
 #define WAIT_FLAGS (WEXITED | WSTOPPED | __WALL | __WNOTHREAD)
 #define SYSTEM_CALL_TRAP (SIGTRAP | 0x80)
 
-#define OPTIONS                                                                                \
+#define OPTIONS                                                                               \
     (PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | \
      PTRACE_O_TRACEVFORKDONE | PTRACE_O_TRACEEXEC)
 
@@ -30,6 +30,16 @@ void thread_stop_at_exit(pid_t tid)
 void thread_interrupt(pid_t tid)
 {
     ptrace(PTRACE_INTERRUPT, tid, NULL, NULL);
+}
+
+bool thread_read_signal_mask(pid_t tid, uint64_t *mask)
+{
+    return ptrace(PTRACE_GETSIGMASK, tid, sizeof *mask, mask) == 0;
+}
+
+bool thread_set_signal_mask(pid_t tid, uint64_t mask)
+{
+    return ptrace(PTRACE_SETSIGMASK, tid, sizeof mask, &mask) == 0;
 }
 
 static enum stop_kind kind_of(int event, int signal)
@@ -131,12 +141,22 @@ static void acknowledge_exec(const struct stop *stop)
         stop_collect(stop);
 }
 
-pid_t stop_other_thread(const struct stop *stop)
+static unsigned long message_of(const struct stop *stop)
 {
     acknowledge_exec(stop);
     unsigned long message = 0;
     ptrace(PTRACE_GETEVENTMSG, stop->tid, NULL, &message);
-    return (pid_t)message;
+    return message;
+}
+
+pid_t stop_other_thread(const struct stop *stop)
+{
+    return (pid_t)message_of(stop);
+}
+
+int stop_exit_status(const struct stop *stop)
+{
+    return (int)message_of(stop);
 }
 
 bool stop_collect(const struct stop *stop)

@@ -36,6 +36,9 @@ bool thread_seize(pid_t tid, bool stops_at_exit);
 void thread_stop_at_exit(pid_t tid);
 void thread_interrupt(pid_t tid);
 
+bool thread_read_signal_mask(pid_t tid, uint64_t *mask);
+bool thread_set_signal_mask(pid_t tid, uint64_t mask);
+
 bool thread_is_traced(pid_t tid);
 /* Nor is it a zombie. */
 bool thread_can_stop(pid_t tid);
@@ -64,6 +67,8 @@ bool stop_is_system_call_entry(const struct stop *stop);
 
 /* The new thread, or the one that called exec. */
 pid_t stop_other_thread(const struct stop *stop);
+/* At a last stop, as wait would give it. */
+int stop_exit_status(const struct stop *stop);
 
 /*
  * Reaps a dead thread, or keeps a live one stopped without its being seen again. False if it has

@@ -241,6 +241,7 @@ struct sonde_error *sonde_run_start(const struct sonde_run_options *options,
     run->stream.live = true;
     run->setup.catalog = run->stream.catalog;
     stub_log_init(&run->stubs);
+    run->setup.latest_crash_ns = &run->stream.latest_crash_ns;
     run->setup.stubs = &run->stubs;
     run->setup.selection = &run->selection;
     run->setup.probes = &run->selection.probes;

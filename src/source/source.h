@@ -19,6 +19,8 @@ struct run_setup {
     const struct selection *selection; /* the same, with what -e names */
     struct catalog *catalog;
     struct stub_log *stubs;
+    /* For any thread to set when a traced process crashes. */
+    _Atomic uint64_t *latest_crash_ns;
     /* Held before its exec until every source is attached; NULL without a command. */
     struct command *command;
     /* The command is what is traced, rather than a bound on the run. */

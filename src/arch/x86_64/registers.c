@@ -147,6 +147,11 @@ size_t signal_frame_find_pc(const uint8_t *stack, size_t size, size_t from)
     return SIZE_MAX;
 }
 
+size_t signal_frame_mask_distance(void)
+{
+    return offsetof(ucontext_t, uc_sigmask) - CONTEXT_REGISTER(REG_RIP);
+}
+
 extern const uint8_t trampoline_start[], trampoline_end[];
 
 /* The frame is the signal mask, the registers in the order popped, the flags and the PC. */

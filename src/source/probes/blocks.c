@@ -1,16 +1,10 @@
 #include "source/probes/blocks.h"
 
 #include "base/page.h"
-#include "process/proc.h"
+#include "process/sharing.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
-
-enum {
-    LARGEST_ERRNO = 4095
-};
 
 static uint64_t ring_size_of(const struct slab_shape *shape, uint32_t index)
 {
@@ -32,45 +26,14 @@ static size_t size_of(const struct slab_shape *shape)
     return size;
 }
 
-static bool failed(long result)
+static bool map_in_both(struct slab *slab, struct injection *injection)
 {
-    if (result >= 0 || result < -LARGEST_ERRNO)
-        return false;
-    errno = (int)-result;
-    return true;
-}
-
-/* Sealed, so that the target cannot make our own reads fault by shrinking it. */
-static bool map_here(struct slab *slab, pid_t tid, long remote_fd)
-{
-    char name[PROC_PATH_SIZE / 2];
-    (void)snprintf(name, sizeof name, "fd/%ld", remote_fd);
-    slab->fd = proc_open_lasting(tid, name);
-    if (slab->fd < 0 || ftruncate(slab->fd, (off_t)slab->size) != 0 ||
-        fcntl(slab->fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0)
-        return false;
     uint8_t *area = mmap(NULL, PAGE + slab->size, PROT_READ | PROT_WRITE,
                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (area == MAP_FAILED)
         return false;
     slab->view = area + PAGE;
-    return mmap(slab->view, slab->size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, slab->fd,
-                0) != MAP_FAILED;
-}
-
-static bool map_in_both(struct slab *slab, struct injection *injection)
-{
-    struct live_address name = injection_text(injection, SLAB_NAME);
-    long fd = INJECT(injection, SYS_memfd_create, name.value, MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    if (failed(fd))
-        return false;
-    long address = map_here(slab, injection->tid, fd)
-                       ? INJECT(injection, SYS_mmap, 0, slab->size, PROT_READ | PROT_WRITE,
-                                MAP_SHARED | MAP_NORESERVE, (uint64_t)fd, 0)
-                       : -errno;
-    INJECT(injection, SYS_close, (uint64_t)fd);
-    slab->address.value = (uint64_t)address;
-    return !failed(address);
+    return sharing_begin(injection, slab->view, slab->size, &slab->fd, &slab->address);
 }
 
 static void lay_out_blocks(struct slab *slab)
@@ -104,6 +67,7 @@ struct slab *slab_create(struct injection *injection, const struct slab_shape *s
         return NULL;
     }
     lay_out_blocks(slab);
+    slab->blocks->header->self = slab->blocks->address.value;
     return slab;
 }
 
@@ -113,9 +77,8 @@ void slab_free(struct slab *slab)
         struct block *block = &slab->blocks[i];
         free(block->reported);
         if (block->given_away) {
-            off_t start = (const uint8_t *)block->counters - slab->view;
-            fallocate(slab->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, start,
-                      block->ring + block->ring_size - slab->view - start);
+            uint8_t *start = (uint8_t *)block->header + slab->shape.counters_offset;
+            madvise(start, (size_t)(block->ring + block->ring_size - start), MADV_REMOVE);
         }
     }
     if (slab->view)
@@ -132,6 +95,15 @@ bool slab_is_mapped(const struct slab *slab, const struct memory *memory)
     return memory_read(memory, LIVE_ADDRESS(block->address.value + BLOCK_SELF), &self,
                        sizeof self) &&
            self == block->address.value;
+}
+
+bool slab_read_home(const struct memory *memory, struct live_address start,
+                    struct live_address *home)
+{
+    if (!memory_read(memory, LIVE_ADDRESS(start.value + PAGE + BLOCK_SELF), home, sizeof *home))
+        return false;
+    home->value -= home->value ? PAGE : 0;
+    return true;
 }
 
 struct block *slab_take(struct slab *slab)

@@ -11,8 +11,6 @@
 
 #include <stdatomic.h>
 
-#define SLAB_NAME "sonde"
-
 struct block {
     struct thread_block *header;
     struct live_address address;
@@ -37,7 +35,7 @@ struct slab_shape {
 
 struct slab {
     struct slab_shape shape;
-    int fd;
+    int fd; /* -1 if it has no file */
     uint8_t *view;
     size_t size;
     struct live_address address;
@@ -70,6 +68,10 @@ static inline struct block *slab_shared_block(const struct slab *slab)
 
 /* Whether a process has the slab: a fork may have come just before it was mapped. */
 bool slab_is_mapped(const struct slab *slab, const struct memory *memory);
+
+/* Of a slab that a process has at `start`: where its target has it, or 0 if it is unfinished. */
+bool slab_read_home(const struct memory *memory, struct live_address start,
+                    struct live_address *home);
 
 /* A free block, or NULL. */
 struct block *slab_take(struct slab *slab);

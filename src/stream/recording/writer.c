@@ -41,6 +41,7 @@ struct sonde_recorder {
     struct flight flight;
     struct event_encoder bridge_encoder;
     atomic_bool snapshot_wanted;
+    uint64_t answered_crash_ns;
     uint64_t interim_end_size; /* of the chunk that ends the file until more is written */
 
     ZSTD_CCtx *compressor;
@@ -226,12 +227,24 @@ static struct sonde_error *take_snapshot(struct sonde_recorder *recorder, const 
     return NULL;
 }
 
+/* The events that led to it are still to come, until the watermark has passed it. */
+static void note_crash(struct sonde_recorder *recorder, uint64_t watermark)
+{
+    uint64_t crash_ns = recorder->stream->latest_crash_ns;
+    if (crash_ns == recorder->answered_crash_ns)
+        return;
+    recorder->snapshot_wanted = true;
+    if (watermark >= crash_ns)
+        recorder->answered_crash_ns = crash_ns;
+}
+
 static struct sonde_error *add_batch(struct sonde_recorder *recorder, const struct batch *batch)
 {
     struct catalog *catalog = recorder->stream->catalog;
     if (recorder->trigger &&
         flight_is_triggered(&recorder->flight, catalog, recorder->trigger, batch))
         recorder->snapshot_wanted = true;
+    note_crash(recorder, batch->watermark);
     uint64_t size_before = recorder->size;
     for (size_t done = 0; done < batch->event_count;) {
         done +=

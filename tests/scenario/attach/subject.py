@@ -1,12 +1,14 @@
 """A running program, and sonde attached to it for as long as a test wants."""
 
 import contextlib
+import os
 import re
 from pathlib import Path
 from types import SimpleNamespace
 
 from harness import Scenario, Table, build
 
+EVERYTHING = "*!*%call"
 # Beside -p, a command only bounds the run; it starts once the probes are armed.
 UNTIL_STDIN_ENDS = ["--", "sh", "-c", "echo armed; exec cat"]
 
@@ -35,15 +37,25 @@ def changed_files(pid):
     return changed
 
 
+def footprint(pid):
+    """What sonde could leave in a process: kilobytes, mappings and open files."""
+    lines = Path(f"/proc/{pid}/maps").read_text().splitlines()
+    return int(status_of(pid, "VmSize")), len(lines), len(os.listdir(f"/proc/{pid}/fd"))
+
+
 class Attaching(Scenario):
     def start_subject(self, activity="spin", threads=0, wrapper=(), **options):
         subject = self.start(*wrapper, build("attach/subject.c"), activity, threads, **options)
         self.assertEqual(subject.read_line(), "ready")
+        self.work(subject, 0)
         return subject
 
     def work(self, subject, calls):
         subject.send(f"{calls}\n")
         self.assertEqual(subject.read_line(), "done")
+
+    def churn(self, subject, blocks):
+        self.work(subject, -blocks)
 
     def attach(self, *arguments):
         run = self.start_sonde(*arguments, *UNTIL_STDIN_ENDS)
@@ -54,7 +66,7 @@ class Attaching(Scenario):
     def counting(self, *arguments):
         """Runs `stat` for the length of the block; afterwards the value has its `table`."""
         run = self.attach("stat", "--json", "-o", "stat.json", *arguments)
-        outcome = SimpleNamespace()
+        outcome = SimpleNamespace(pid=run.pid)
         yield outcome
         result = run.finish()
         run.close()

@@ -6,10 +6,8 @@ import signal
 import time
 from pathlib import Path
 
-from harness import build, for_each, is_root, scaled, timeout, wait_until
-from subject import Attaching, changed_files, status_of
-
-EVERYTHING = "*!*%call"
+from harness import Table, build, for_each, is_root, scaled, timeout, wait_until
+from subject import EVERYTHING, UNTIL_STDIN_ENDS, Attaching, changed_files, footprint, status_of
 
 
 class Attach(Attaching):
@@ -72,6 +70,48 @@ class Attach(Attaching):
             self.assert_counts_work(subject, "work", ["spun", "spun%call"][round % 2])
             sizes.append(int(status_of(subject.pid, "VmSize")))
         self.assertLessEqual(max(sizes[4:]), max(sizes[:4]), "the process grows")
+        self.assert_unharmed(subject)
+
+    def test_again_though_a_dead_signal_frame_points_at_an_old_stub(self):
+        subject = self.start(build("x86_64/dead_frame.c"))
+        self.assertEqual(subject.read_line(), "ready")
+        with self.counting("-P", "work%call", "-p", subject.pid):
+            self.assertEqual(subject.read_line(), "waiting")
+        self.attach("stat", "-P", "work", "-p", subject.pid).finish()
+        subject.finish()
+
+    def test_again_to_another_sonde(self):
+        subject = self.start_subject()
+        with self.counting("-P", "work", "-p", subject.pid) as outcome:
+            for _ in range(2):
+                self.attach("record", "-P", "main", "-p", outcome.pid).finish()
+            self.work(subject, 12)
+        self.assertEqual(outcome.table.counts(), {"work": 12})
+
+    @timeout(scaled(120, 1800))
+    def test_go_with_preempted_goroutines(self):
+        subject = self.start("nice", "-n", "19", build("attach/busy.go"))
+        self.assertEqual(subject.read_line(), "ready")
+        for _ in range(scaled(3, 100)):
+            with self.counting("-P", "*%return", "-p", subject.pid) as outcome:
+                self.work(subject, 1234)
+            table = outcome.table
+            self.assertEqual(table.counts()["main.work"], 1234)
+            self.assertLess(table.summary["skipped"], table.summary["points"] / 10)
+        self.assert_unharmed(subject)
+
+    def test_again_under_a_small_limit_on_file_size(self):
+        subject = self.start_subject(wrapper=["prlimit", "--fsize=4096"])
+        footprints = set()
+        for probe in ["work", "work%call"] * 2:
+            command = ["stat", "--json", "-o", "-", "-P", probe, "-p", subject.pid]
+            run = self.start("prlimit", "--fsize=4096", "sonde", *command, *UNTIL_STDIN_ENDS)
+            self.assertEqual(run.read_line(), "armed")
+            self.work(subject, 300_000)
+            result = run.finish()
+            self.assertEqual(Table(result.stdout, result).counts(), {"work": 300_000})
+            footprints.add((probe, footprint(subject.pid)))
+        self.assertEqual(len(footprints), 2, footprints)
         self.assert_unharmed(subject)
 
     def test_one_thread(self):
@@ -169,43 +209,3 @@ class Refusals(Attaching):
             if result.status:
                 self.assertRegex(result.expect(1).stderr, "exited|ended")
             subject.close()
-
-
-class Killed(Attaching):
-    """sonde dies by SIGKILL at a seeded moment: attaching, arming, recording or detaching."""
-
-    def kill_at_random(self, chance, arguments, lifetime):
-        run = self.start_sonde(*arguments)
-        time.sleep(chance.uniform(0, lifetime))
-        run.signal(signal.SIGKILL)
-        self.assertIn(run.popen.wait(), (0, -signal.SIGKILL), run.stderr)
-        return run
-
-    @timeout(scaled(200, 3600))
-    @for_each(["spin", "event_loop", "malloc", "handler", "fork"])
-    def test_the_process_carries_on_and_the_next_run_restores_it(self, activity):
-        chance = random.Random(activity)
-        subject = self.start_subject(activity, threads=2, wrapper=["nice", "-n", "19"])
-        for probe in ("*%call", EVERYTHING):
-            arguments = ["record", "-P", probe, "-p", subject.pid, "--duration", 0.01]
-            started = time.monotonic()
-            self.sonde(*arguments)
-            lifetime = time.monotonic() - started
-            for _ in range(scaled(5, 100)):
-                self.kill_at_random(chance, arguments, lifetime).close()
-                self.work(subject, 100_000)
-                if chance.random() < 0.3:
-                    self.assert_counts_work(subject, "work")
-                    self.assertEqual(changed_files(subject.pid), set())
-        self.assert_counts_work(subject, "work%call")
-        self.assert_unharmed(subject)
-
-    @for_each(["spin", "dlopen", "fork"])
-    def test_a_program_that_it_started_carries_on(self, activity):
-        command = [build("attach/subject.c"), activity, 2]
-        run = self.start_sonde("record", "-P", EVERYTHING, "--", *command)
-        self.assertEqual(run.read_line(), "ready")
-        run.signal(signal.SIGKILL)
-        run.popen.wait()
-        self.work(run, 5_000_000)
-        self.assertEqual(run.finish(status=None).stderr, "")

@@ -140,6 +140,11 @@ class Flight(Scenario):
         self.assertEqual(len(trace.where(event="snapshot")), 1)
         self.assertEqual(sum(call.symbol == "fib" for call in trace.calls()), 3)
 
+    def test_a_childs_crash_asks_for_a_snapshot(self):
+        script = '"$0" "fib 4" "abort 0"; "$0" "order 200000"'
+        self.record("--flight", "64K", "-P", "shop!*%call", "--", "sh", "-c", script, shop())
+        self.assertEqual(self.report().counts()["fib"], 9)
+
     def test_nothing_is_written_until_the_signal_and_then_the_file_is_whole(self):
         sonde = self.start_sonde("record", "--flight", "1M", "-P", "price", shop())
         sonde.send("order 7\nnap 400\n")

@@ -1,6 +1,6 @@
 """A program that writes over the memory it shares with sonde may hurt itself, but not sonde."""
 
-from harness import Scenario, build, for_each, scaled, timeout
+from harness import Scenario, build, for_each, is_root, scaled, timeout
 
 SOURCES = {
     "calls": ["-P", "*!*%call"],
@@ -25,3 +25,11 @@ class DamagedMemory(Scenario):
         for seed in range(2):
             table = self.stat("-P", "*", "--", build("lifecycle/scribble.c"), seed, status=None)
             self.assertTrue(table.summary["complete"])
+
+    def test_a_file_that_is_passed_off_as_the_shared_memory_is_left_alone(self):
+        if not is_root():
+            self.skipTest("only root can trace a program that has less privilege")
+        victim = self.folder / "victim"
+        victim.touch(0o644)
+        self.stat("-P", "rest", "--", build("attach/swapper.c"), victim, privileged=True)
+        self.assertEqual(victim.stat().st_size, 0)

@@ -33,6 +33,8 @@ void harvest_begin(struct harvest *harvest, bool is_full_pass)
 static bool find_touched(const struct block *block, uint32_t *from, uint32_t *to)
 {
     const struct slab *slab = block->slab;
+    if (slab->fd < 0)
+        return true;
     off_t base = (const uint8_t *)block->counters - slab->view;
     off_t start = lseek(slab->fd, base + (off_t)(*from * sizeof(uint64_t)), SEEK_DATA);
     off_t end = start < 0 ? -1 : lseek(slab->fd, start, SEEK_HOLE);

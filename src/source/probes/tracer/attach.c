@@ -7,13 +7,14 @@
 #include <elf.h>
 
 #define PATIENCE_NS (10 * NS_PER_SECOND)
+#define LONGEST_EXEC_NS (100 * NS_PER_MS)
 
 struct attachment {
     struct tracer *tracer;
     pid_t pid;
     bool is_whole; /* otherwise only the threads of -t are wanted */
     struct process *process;
-    struct round round;
+    struct round round; /* without an image until there is a plan */
     struct leftovers leftovers;
 };
 
@@ -30,38 +31,74 @@ static struct sonde_error *plan(struct attachment *attachment)
     struct tracer *tracer = attachment->tracer;
     struct process *process = attachment->process;
     TRY(process_find_points(tracer, process));
-    if (!attachment->round.image) {
+    bool is_first = !attachment->round.image;
+    if (is_first) {
         process_size_counters(tracer, process);
         attachment->round = process_round(tracer, process);
     }
     TRY(process_plan(tracer, process, &attachment->round));
     process->watches_loader = attachment->round.watches_loader;
+    if (is_first)
+        round_arm_chosen_ifuncs(&attachment->round, &process->memory);
     return NULL;
+}
+
+/* A library may have been loaded, or unloaded, while the plans were made. */
+static struct sonde_error *catch_up(struct attachment *attachment, pid_t tid)
+{
+    struct process *process = attachment->process;
+    unsigned generation = process->image->generation;
+    process_scan(attachment->tracer, process, tid, NULL);
+    if (process->image->generation != generation)
+        attachment->round.points.count = 0;
+    if (!attachment->round.image)
+        process_pin_goroutines(attachment->tracer, process);
+    return plan(attachment);
 }
 
 static struct sonde_error *has_gone(const struct attachment *attachment)
 {
-    return error_hint(error_new("process %d has exited, or become another program", attachment->pid),
-                      "If it still runs, attach again.");
+    return error_hint(
+        error_new("process %d has exited, or become another program", attachment->pid),
+        "If it still runs, attach again.");
+}
+
+static struct sonde_error *look_into(struct attachment *attachment, pid_t *tid)
+{
+    process_release(attachment->tracer, TAKE(attachment->process));
+    TRY(seize_check(attachment->pid, tid));
+    struct process *process = attachment->process = process_new(*tid);
+    process_retain(process);
+    process->is_static = !proc_auxiliary(*tid, AT_BASE);
+    process->is_first = true;
+    process->image->was_running = true;
+    process_scan(attachment->tracer, process, *tid, NULL);
+    if (!process->image->modules.count || !process->image->modules.items[0]->is_main)
+        return error_new("process %d is no 64-bit program whose executable can be read",
+                         attachment->pid);
+    return NULL;
 }
 
 static struct sonde_error *study(struct attachment *attachment)
 {
     pid_t tid;
-    TRY(seize_check(attachment->pid, &tid));
-    struct process *process = attachment->process = process_new(tid);
-    process_retain(process);
-    process->is_static = !proc_auxiliary(tid, AT_BASE);
-    process->is_first = true;
-    process->image->was_running = true;
-    process_scan(attachment->tracer, process, tid, NULL);
-    if (!process->image->modules.count || !process->image->modules.items[0]->is_main)
-        return error_new("process %d is no 64-bit program whose executable can be read",
-                         attachment->pid);
-    TRY(plan(attachment));
-    round_arm_chosen_ifuncs(&attachment->round, &process->memory);
-    leftovers_find(&attachment->leftovers, process, tid);
-    return NULL;
+    struct sonde_error *error;
+    /* In the middle of an exec, there is no program to be seen. */
+    for (uint64_t pause = NS_PER_MS; (error = look_into(attachment, &tid)); pause *= 2) {
+        if (pause > LONGEST_EXEC_NS)
+            return error;
+        sonde_error_free(error);
+        clock_sleep(pause);
+    }
+    struct process *process = attachment->process;
+    if (process_study_go(process)) {
+        TRY(process_find_points(attachment->tracer, process));
+    } else {
+        TRY(plan(attachment));
+        /* Only the plans have shown which mappings are V8's copies. */
+        TRY(catch_up(attachment, tid));
+    }
+    return leftovers_find(&attachment->leftovers, process, tid);
 }
 
 /* One that waits for the child of its vfork cannot be given a block. */
@@ -104,8 +141,7 @@ static struct sonde_error *hold_for_writing(struct attachment *attachment, threa
         if (!*injector || any_in_vfork(threads))
             continue;
         process->memory.stopped_thread = (*injector)->tid;
-        if (!leftovers_remove_jumps(&attachment->leftovers, tracer, process))
-            return error_from_errno("cannot write to process %d", attachment->pid);
+        TRY(leftovers_remove_jumps(&attachment->leftovers, tracer, process));
         if (!leftovers_are_in_use(&attachment->leftovers, tracer, process))
             return NULL;
     }
@@ -135,20 +171,6 @@ static struct sonde_error *check_threads(struct attachment *attachment, const th
     return NULL;
 }
 
-static void unmap_leftovers(struct attachment *attachment, struct thread *injector,
-                            const thread_list *threads)
-{
-    VECTOR_EACH (thread, threads) {
-        struct registers registers;
-        if (!attachment->leftovers.slabs.count || !registers_read((*thread)->tid, &registers))
-            continue;
-        registers_set_thread_block(&registers, LIVE_ADDRESS(0));
-        registers_write((*thread)->tid, &registers);
-    }
-    process_unmap(attachment->tracer, injector, &attachment->leftovers.arenas);
-    process_unmap(attachment->tracer, injector, &attachment->leftovers.slabs);
-}
-
 /* Only the injector can make room, and no thread may meet a probe without a block. */
 static struct sonde_error *give_blocks(struct attachment *attachment, struct thread *injector,
                                        const thread_list *threads)
@@ -167,17 +189,6 @@ static struct sonde_error *give_blocks(struct attachment *attachment, struct thr
     return NULL;
 }
 
-/* A library may have been loaded, or unloaded, while the plans were made. */
-static struct sonde_error *catch_up(struct attachment *attachment, struct thread *injector)
-{
-    struct process *process = injector->process;
-    unsigned generation = process->image->generation;
-    process_scan(attachment->tracer, process, injector->tid, NULL);
-    if (process->image->generation != generation)
-        attachment->round.points.count = 0;
-    return plan(attachment);
-}
-
 static struct sonde_error *arm(struct attachment *attachment)
 {
     struct tracer *tracer = attachment->tracer;
@@ -190,12 +201,13 @@ static struct sonde_error *arm(struct attachment *attachment)
         thread_stop_at_exit((*thread)->tid);
     TRY(check_threads(attachment, &threads));
     TRY(process_place_trampoline(tracer, process, injector->tid));
-    unmap_leftovers(attachment, injector, &threads);
-    TRY(catch_up(attachment, injector));
+    leftovers_release(&attachment->leftovers, tracer, injector, &threads);
+    TRY(catch_up(attachment, injector->tid));
     TRY(give_blocks(attachment, injector, &threads));
     VECTOR_EACH (module, &process->image->modules)
         (*module)->may_be_running = true;
     process_commit(tracer, injector, &attachment->round);
+    process_unpin_goroutines(process);
     return NULL;
 }
 

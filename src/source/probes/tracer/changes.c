@@ -31,9 +31,11 @@ static struct sonde_error *change_process(struct tracer *tracer, struct process 
         return NULL;
     process_scan(tracer, process, injector->tid, NULL);
     SCOPED_ROUND round = process_round(tracer, process);
-    TRY(plan(tracer, process, &round));
-    process_commit(tracer, injector, &round);
-    return NULL;
+    struct sonde_error *error = plan(tracer, process, &round);
+    if (!error)
+        process_commit(tracer, injector, &round);
+    process_unpin_goroutines(process);
+    return error;
 }
 
 static struct process *next_to_change(const struct tracer *tracer)
@@ -72,6 +74,7 @@ static struct sonde_error *plan_addition(struct tracer *tracer, struct process *
     /* The first probe that follows calls needs more of them. */
     for (size_t i = 0; i < process->image->modules.count; i++)
         image_edit(process->image, i)->has_watchers = false;
+    process_pin_goroutines(tracer, process);
     TRY(process_plan(tracer, process, round));
     round_arm_chosen_ifuncs(round, &process->memory);
     return NULL;
@@ -86,7 +89,8 @@ static struct sonde_error *plan_removal(struct tracer *tracer, struct process *p
     return NULL;
 }
 
-/* Names are looked up in the oldest process, before anything is stopped. */
+/* Names are looked up in the oldest process, and its code is decoded, before anything is stopped.
+ */
 static struct sonde_error *check_addition(struct tracer *tracer)
 {
     const struct thread *oldest = NULL;
@@ -99,8 +103,12 @@ static struct sonde_error *check_addition(struct tracer *tracer)
         return error_new("the program has ended");
     const struct image *image = oldest->process->image;
     TRY(definitions_settle(&tracer->definitions, image, true));
-    VECTOR_EACH (module, &image->modules)
+    VECTOR_EACH (module, &image->modules) {
+        struct binary *binary = (*module)->binary;
         TRY(definitions_resolve(&tracer->definitions, image, *module));
+        if (binary->by_definition[tracer->definitions.list.count - 1].wants.count)
+            binary_code(binary);
+    }
     return definitions_check(&tracer->definitions, image);
 }
 

@@ -46,6 +46,13 @@ void process_drop_unloaded(struct process *process, const struct process_maps *m
             process_drop_module(process, i, orphans);
 }
 
+/* V8 maps a part of its code again, amid anonymous memory that could pass for the rest. */
+static bool is_whole(const struct binary *binary, uint64_t bias, const struct process_maps *maps)
+{
+    const struct process_mapping *first = process_maps_find(maps, binary_range(binary, bias).start);
+    return first && first->inode == binary->inode;
+}
+
 static void add_loaded(struct tracer *tracer, struct process *process, pid_t tid,
                        const struct process_maps *maps)
 {
@@ -66,7 +73,8 @@ static void add_loaded(struct tracer *tracer, struct process *process, pid_t tid
             catalog_warn(tracer->setup->catalog, "%s, so nothing in it is probed",
                          sonde_error_message(error));
         sonde_error_free(error);
-        if (!binary || !binary_find_bias(binary, maps, mapping, &bias))
+        if (!binary || !binary_find_bias(binary, maps, mapping, &bias) ||
+            !is_whole(binary, bias, maps))
             continue;
         struct module *module = image_add(process->image, binary, bias);
         module->is_main = range_holds(module->range, entry);

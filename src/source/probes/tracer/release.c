@@ -1,10 +1,24 @@
 /* Letting processes go, with their code as it was. */
 #include "source/probes/tracer/tracer.h"
 
+#include "arch/runtime.h"
+
 static bool leave_island(const void *image, struct live_address *pc)
 {
     const struct patching *patching = image_patching_at(image, *pc);
     return patching && patching_leave_island(patching, *pc, pc);
+}
+
+/* It spares a later run the search for jumps. */
+static void mark_arenas_spent(const struct module *module, const struct memory *memory)
+{
+    const uint8_t is_spent = true;
+    /* The process may never have had the arenas of a broken one. */
+    for (size_t i = 0; !module->broken && i < module->patching->arenas.count; i++) {
+        struct live_address at = module->patching->arenas.items[i].start;
+        at.value += offsetof(struct arena_label, is_spent);
+        memory_write(memory, at, &is_spent, sizeof is_spent);
+    }
 }
 
 static void restore_code(struct tracer *tracer, struct process *process, pid_t pid)
@@ -20,8 +34,11 @@ static void restore_code(struct tracer *tracer, struct process *process, pid_t p
         for (size_t i = 0; i < module->raised_semaphores; i++)
             process_count_semaphore(process, module->semaphores.items[i], -1);
         struct proc_status status;
-        if (module->patching && !patching_restore(module->patching, &process->memory) &&
-            proc_read_status(pid, &status) && status.state == 't')
+        if (!module->patching)
+            continue;
+        if (patching_restore(module->patching, &process->memory))
+            mark_arenas_spent(module, &process->memory);
+        else if (proc_read_status(pid, &status) && status.state == 't')
             catalog_warn(
                 tracer->setup->catalog,
                 "the probes in %s could not be removed from process %d; they do nothing now",

@@ -1,8 +1,12 @@
 /* Threads and processes, as they come and go. */
 #include "source/probes/tracer/tracer.h"
 
+#include "base/clock.h"
+
 #include <linux/sched.h>
+#include <signal.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 
 struct process *process_new(pid_t tid)
 {
@@ -273,6 +277,20 @@ static void adopt_orphans(struct tracer *tracer, const struct thread *dead)
     }
 }
 
+static bool is_crash(int wait_status)
+{
+    int signal = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0;
+    return signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE ||
+           signal == SIGABRT || signal == SIGTRAP || signal == SIGSYS;
+}
+
+void thread_note_ending(const struct tracer *tracer, struct thread *thread, int wait_status)
+{
+    if (!thread->exiting && is_crash(wait_status))
+        *tracer->setup->latest_crash_ns = clock_now();
+    thread->exiting = true;
+}
+
 void thread_died(struct tracer *tracer, const struct stop *stop)
 {
     struct thread *thread = thread_find(tracer, stop->tid);
@@ -285,6 +303,7 @@ void thread_died(struct tracer *tracer, const struct stop *stop)
     take_early_thread(tracer, stop->tid);
     if (!thread)
         return;
+    thread_note_ending(tracer, thread, stop->wait_status);
     adopt_orphans(tracer, thread);
     thread_remove(tracer, thread);
     struct command *command = tracer->setup->command;

@@ -104,7 +104,7 @@ static void handle(struct tracer *tracer, struct thread *thread, struct stop *st
         thread_execed(tracer, thread, stop);
         break;
     default:
-        thread->exiting = true;
+        thread_note_ending(tracer, thread, stop_exit_status(stop));
         thread_adopt_unreported(tracer, thread);
         note_name(tracer, thread);
         thread_end_lane(thread);

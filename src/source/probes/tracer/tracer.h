@@ -138,6 +138,8 @@ struct thread *thread_cloned(struct tracer *tracer, struct thread *parent, const
 void thread_adopt_unreported(struct tracer *tracer, const struct thread *parent);
 void thread_execed(struct tracer *tracer, struct thread *thread, const struct stop *stop);
 void thread_unknown_stopped(struct tracer *tracer, const struct stop *stop);
+/* At its last stop, or at its death if it made none. */
+void thread_note_ending(const struct tracer *tracer, struct thread *thread, int wait_status);
 void thread_died(struct tracer *tracer, const struct stop *stop);
 
 typedef VECTOR(struct thread *) thread_list;
@@ -198,6 +200,13 @@ void process_drop_stale_copies(struct process *process, const struct process_map
 void process_mend_copy(struct tracer *tracer, const struct thread *thread,
                        const struct module *original, struct live_address start);
 
+/* goroutines.c */
+/* Whether the process has Go code whose plans are best made while it is held. */
+bool process_study_go(const struct process *process);
+/* Around planning and committing, with the process held. Other plans get little room in Go code. */
+void process_pin_goroutines(struct tracer *tracer, struct process *process);
+void process_unpin_goroutines(struct process *process);
+
 /* commit.c */
 /* The thread is at a clean stop. Does the steps below in turn, holding the others if it must. */
 void process_commit(struct tracer *tracer, struct thread *thread, struct round *round);
@@ -252,6 +261,8 @@ void process_resume(struct tracer *tracer, const struct process *process);
 /* Each gives NULL if there is none. An injector is one that can make system calls for us now. */
 struct thread *threads_find_living(const thread_list *threads);
 struct thread *threads_find_injector(const thread_list *threads);
+
+/* pcs.c */
 /*
  * Shows the PC of each held thread, and those in its signal frames, to a visitor that returns true
  * to have it stored back. Returns whether it ever did.
@@ -259,6 +270,9 @@ struct thread *threads_find_injector(const thread_list *threads);
 typedef bool pc_visitor(const void *data, struct live_address *pc);
 bool process_visit_pcs(struct tracer *tracer, const struct process *process, pc_visitor *visit,
                        const void *data);
+/* Without the frames that look as if their handlers had returned. */
+bool process_visit_certain_pcs(struct tracer *tracer, const struct process *process,
+                               pc_visitor *visit, const void *data);
 
 /* release.c */
 void process_let_go(struct tracer *tracer, struct process *process);

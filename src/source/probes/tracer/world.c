@@ -7,7 +7,6 @@
 
 /* A thread in an uninterruptible sleep cannot stop until it wakes. */
 #define PATIENCE_NS (5 * NS_PER_SECOND)
-#define MOST_STACK_SEARCHED (1 << 20)
 
 /* One that waits for the child of its vfork will stop before it runs again. */
 static bool can_run(const struct thread *thread)
@@ -151,49 +150,4 @@ struct thread *threads_find_injector(const thread_list *threads)
         if (!(*thread)->duty && stop_peek((*thread)->tid, &stop) && stop_is_clean(&stop))
             return *thread;
     return NULL;
-}
-
-static bool visit_saved_pcs(const struct memory *memory, const struct process_maps *maps,
-                            struct live_address sp, pc_visitor *visit, const void *data)
-{
-    const struct process_mapping *stack = process_maps_find(maps, sp);
-    struct live_address start = {align_up(sp.value, sizeof(uint64_t))};
-    size_t size = stack ? MIN(stack->range.end.value - start.value, MOST_STACK_SEARCHED) : 0;
-    SCOPED_FREE uint8_t *copy = memory_resize(NULL, size, 1);
-    if (!memory_read(memory, start, copy, size))
-        return false;
-    bool any = false;
-    for (size_t at = 0; (at = signal_frame_find_pc(copy, size, at)) != SIZE_MAX;
-         at += sizeof(uint64_t)) {
-        struct live_address pc;
-        memcpy(&pc, copy + at, sizeof pc);
-        if (visit(data, &pc)) {
-            memory_write(memory, LIVE_ADDRESS(start.value + at), &pc, sizeof pc);
-            any = true;
-        }
-    }
-    return any;
-}
-
-bool process_visit_pcs(struct tracer *tracer, const struct process *process, pc_visitor *visit,
-                       const void *data)
-{
-    SCOPED_FREE thread_list threads = {0};
-    SCOPED_PROCESS_MAPS maps = {0};
-    process_list_threads(tracer, process, &threads);
-    bool any = false;
-    VECTOR_EACH (thread, &threads) {
-        struct registers registers;
-        if (!registers_read((*thread)->tid, &registers))
-            continue;
-        struct live_address pc = registers_pc(&registers);
-        if (visit(data, &pc)) {
-            registers_set_pc(&registers, pc);
-            registers_write((*thread)->tid, &registers);
-            any = true;
-        }
-        if (maps.mappings.count || process_maps_read(&maps, (*thread)->tid))
-            any |= visit_saved_pcs(&process->memory, &maps, registers_sp(&registers), visit, data);
-    }
-    return any;
 }

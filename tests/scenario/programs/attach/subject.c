@@ -1,6 +1,7 @@
 /*
  * Something to attach to. argv[2] threads keep busy in the way that argv[1] names, checking their
- * own results, while the main thread calls `work` as often as each line of stdin says.
+ * own results, while the main thread calls `work` as often as each line of stdin says, or for a
+ * negative number allocates and frees as many blocks in `churn`.
  */
 #include <dlfcn.h>
 #include <errno.h>
@@ -30,6 +31,15 @@ TRACED long work(long value)
 {
     BARRIER();
     return value * 3 + 1;
+}
+
+TRACED void churn(long count)
+{
+    for (long i = 0; i < count; i++) {
+        char *volatile block = malloc(24);
+        CHECK(block);
+        free(block);
+    }
 }
 
 /* Short instructions, so that a thread is often caught between two that are about to be moved. */
@@ -205,6 +215,7 @@ int main(int argc, char **argv)
     for (char line[32]; fgets(line, sizeof(line), stdin); puts("done")) {
         for (long i = atol(line); i > 0; i--)
             CHECK(work(i) == i * 3 + 1);
+        churn(-atol(line));
     }
     stopping = 1;
     eventfd_write(stop_event, 1);

@@ -7,6 +7,7 @@
  *   clerk N   as order, on a new thread that then names itself "clerk"
  *   spin MS   spin() burns CPU time
  *   keep N    keep() allocates N bytes for good
+ *   abort 0
  *   exit N
  *
  * It answers each with a line. Its arguments are lines too, and then it reads no input.
@@ -83,6 +84,8 @@ TRACED void serve(const char *line)
         keep(number);
     else if (strcmp(verb, "clerk") == 0)
         CHECK(!pthread_create(&thread, NULL, clerk, &number) && !pthread_join(thread, NULL));
+    else if (strcmp(verb, "abort") == 0)
+        abort();
     else
         exit((int)number);
     printf("done %s\n", verb);

@@ -1,4 +1,7 @@
-/* Confines itself in the way that argv[1] names, and then calls `work` argv[2] times. */
+/*
+ * Confines itself in the way that argv[1] names, and then calls `work` argv[2] times. With a third
+ * argument, it also allocates and frees a block each time.
+ */
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
@@ -16,6 +19,8 @@
 #define ON(name, action) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_##name, 0, 1), ANSWER(action)
 
 static long rounds;
+static int allocates;
+static void *volatile block;
 
 TRACED long work(long value)
 {
@@ -25,8 +30,11 @@ TRACED long work(long value)
 
 static void *work_all(void *unused)
 {
-    for (long i = 0; i < rounds; i++)
+    for (long i = 0; i < rounds; i++) {
         CHECK(work(i) == i * 3 + 1);
+        if (allocates)
+            free(block = malloc(24));
+    }
     return unused;
 }
 
@@ -48,7 +56,10 @@ static void install_filter(struct sock_filter *filter, size_t size)
 
 int main(int argc, char **argv)
 {
-    CHECK(argc == 3);
+    CHECK(argc >= 3);
+    allocates = argc > 3;
+    if (allocates)
+        free(block = malloc(24));
     rounds = atol(argv[2]);
     if (!strcmp(argv[1], "closed_files")) {
         CHECK(syscall(SYS_close_range, 3, ~0U, 0) == 0);

@@ -1,0 +1,103 @@
+"""sonde dies by SIGKILL. The process carries on, and the next attach clears up."""
+
+import random
+import shutil
+import signal
+import time
+from pathlib import Path
+
+from harness import GCC, build, for_each, scaled, timeout
+from subject import EVERYTHING, Attaching, changed_files, footprint
+
+# For each of five activities, so 1,000 in all at full length.
+SOURCES = [
+    (["-P", "*%call"], scaled(4, 70)),
+    (["-P", EVERYTHING], scaled(4, 80)),
+    (["-e", "heap", "-g", "-P", "work"], scaled(2, 50)),
+]
+
+
+class Killed(Attaching):
+    """At a seeded moment: attaching, arming, recording or detaching."""
+
+    def kill_at_random(self, chance, arguments, lifetime):
+        run = self.start_sonde(*arguments)
+        time.sleep(chance.uniform(0, lifetime))
+        run.signal(signal.SIGKILL)
+        self.assertIn(run.popen.wait(), (0, -signal.SIGKILL), run.stderr)
+        return run
+
+    @timeout(scaled(200, 3600))
+    @for_each(["spin", "event_loop", "malloc", "handler", "fork"])
+    def test_the_process_carries_on_and_the_next_run_restores_it(self, activity):
+        chance = random.Random(activity)
+        subject = self.start_subject(activity, threads=2, wrapper=["nice", "-n", "19"])
+        for sources, kills in SOURCES:
+            arguments = ["record", *sources, "-p", subject.pid, "--duration", 0.01]
+            started = time.monotonic()
+            self.sonde(*arguments)
+            lifetime = time.monotonic() - started
+            for _ in range(kills):
+                self.kill_at_random(chance, arguments, lifetime).close()
+                self.work(subject, 100_000)
+                self.churn(subject, 100)
+                if chance.random() < 0.3:
+                    self.assert_counts_work(subject, "work")
+                    self.assertEqual(changed_files(subject.pid), set())
+        self.assert_counts_work(subject, "work%call")
+        self.assertNotIn(
+            "memfd", self.execute("ls", "-l", f"/proc/{subject.pid}/fd", status=None).stdout
+        )
+        self.assert_unharmed(subject)
+
+    @for_each(["spin", "dlopen", "fork"])
+    def test_a_program_that_it_started_carries_on(self, activity):
+        command = [build("attach/subject.c"), activity, 2]
+        run = self.start_sonde("record", "-P", EVERYTHING, "--", *command)
+        self.assertEqual(run.read_line(), "ready")
+        run.signal(signal.SIGKILL)
+        run.popen.wait()
+        self.work(run, 5_000_000)
+        self.assertEqual(run.finish(status=None).stderr, "")
+
+
+class Leftovers(Attaching):
+    def kill_when_armed(self, *arguments):
+        run = self.attach("record", *arguments)
+        run.signal(signal.SIGKILL)
+        run.popen.wait()
+
+    def start_with_library(self):
+        flags = ["-shared", "-DNAME=twice", "-DFACTOR=2"]
+        library = Path(shutil.copy(build("lifecycle/plugin.c", GCC, flags), self.folder / "lib.so"))
+        return self.start_subject(env={"LD_PRELOAD": str(library)}), library
+
+    def test_jumps_in_a_library_that_has_been_deleted_are_not_orphaned(self):
+        subject, library = self.start_with_library()
+        self.kill_when_armed("-P", "lib.so!twice", "-p", subject.pid)
+        library.unlink()
+        before = footprint(subject.pid)
+        result = self.sonde("stat", "-P", "work", "-p", subject.pid, "--duration", 0.01, status=1)
+        self.assertRegex(result.stderr, "(?s)killed.*lib.so.*sudo")
+        self.assertEqual(footprint(subject.pid), before)
+        subject.finish(stdin="10\n")
+
+    def test_a_deleted_library_is_no_obstacle_after_a_run_that_ended_well(self):
+        subject, library = self.start_with_library()
+        self.attach("record", "-P", "lib.so!twice", "-p", subject.pid).finish()
+        library.unlink()
+        self.assert_counts_work(subject, "work")
+        self.assert_unharmed(subject)
+
+    @timeout(200)
+    def test_jumps_in_v8s_copy_of_its_builtins_are_removed(self):
+        script = "process.stdin.on('data', () => console.log(JSON.stringify('done').slice(1, -1)))"
+        node = self.start("node", "-e", script)
+        self.work(node, 1)
+        self.kill_when_armed("-P", "*node*!Builtins_JsonStringify", "-p", node.pid)
+        with self.counting(
+            "-P", "*node*!Builtins_Json*", "-P", "*node*!uv_run", "-p", node.pid
+        ) as run:
+            self.work(node, 1)
+        self.assertEqual(run.table.skipped, [])
+        self.assert_unharmed(node)
