@@ -163,6 +163,23 @@ static void mark_functions(struct inference *inference, struct object *object)
     }
 }
 
+/* lld gives its PLT no table. The entries come first, as they jump to its head with a word pushed.
+ */
+static void explore_plt(struct inference *inference, struct object *object)
+{
+    GElf_Shdr plt;
+    if (!object_section(object, ".plt", &plt))
+        return;
+    VECTOR_EACH (step, &inference->steps) {
+        uint64_t offset = step->address - plt.sh_addr;
+        if (offset < UNWIND_PLT_ENTRY || offset >= plt.sh_size)
+            continue;
+        step->starts_function |= offset % UNWIND_PLT_ENTRY == 0;
+        explore(inference, (size_t)(step - inference->steps.items),
+                (struct frame_state){.sp = UNWIND_WORD});
+    }
+}
+
 /* What no branch reaches is a case of the switch before it, or else a function. */
 static void explore_all(struct inference *inference)
 {
@@ -214,6 +231,7 @@ void arch_infer_frames(struct object *object, struct file_address start, size_t 
         address += effect.length;
     }
     mark_functions(&inference, object);
+    explore_plt(&inference, object);
     explore_all(&inference);
     VECTOR_EACH (step, &inference.steps)
         visit(data, FILE_ADDRESS(step->address + step->effect.length), rule_of(&inference, step));

@@ -179,4 +179,7 @@ class Layouts(Exact):
         crowded = NO_PIE.plus(
             "-Wl,-Ttext-segment=0x10000", "-mcmodel=medium", "-DBALLAST=0x84000000"
         )
-        self.assert_exact([build("control/nested.c", crowded)], NESTED, may_skip=["outer", "inner"])
+        program = build("control/nested.c", crowded)
+        self.assert_exact([program], NESTED, may_skip=["outer", "inner"])
+        (skipped,) = self.stat("-P", "outer", "--", program, status=None).skipped
+        self.assertIn("within reach", skipped["reason"])

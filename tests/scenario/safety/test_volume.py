@@ -3,7 +3,7 @@
 import re
 import signal
 
-from harness import Scenario, build, build_many_functions, for_each, scaled, timeout
+from harness import Scenario, build, build_many_functions, for_each, scaled, sonde_path, timeout
 
 
 class PausedController(Scenario):
@@ -35,6 +35,19 @@ class PausedController(Scenario):
         run.finish()
         summary = self.report().summary
         self.assertEqual((summary["events"], summary["lost"]), (2 * calls, 0))
+
+
+class LargeRecording(Scenario):
+    @timeout(scaled(120, 1200))
+    def test_is_read_in_less_memory_than_its_events_take(self):
+        rounds = scaled(2_000_000, 50_000_000)
+        self.record("-P", "*er%call", "--", build("control/nested.c"), rounds)
+        limit = 48 << 20  # four bytes an event; at full length, less than the file
+        for form in ([], ["--tree"]):
+            report = [sonde_path(), "report", *form]
+            self.assertIn(
+                f"{2 * rounds:,}", self.execute("prlimit", f"--data={limit}", *report).stdout
+            )
 
 
 class SlowReader(Scenario):

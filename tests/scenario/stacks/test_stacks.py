@@ -88,6 +88,19 @@ class Stacks(Scenario):
         self.assertNotIn("[unknown]", objects)
         self.assertTrue(any("probed" in names(stack) for stack in stacks))
 
+    @for_each(["-fuse-ld=bfd", "-fuse-ld=gold", "-fuse-ld=lld", "-Wl,-z,ibtplt"])
+    def test_every_instruction_of_a_plt_is_crossed(self, linker: str) -> None:
+        program = build("x86_64/through_plt.c", flags=[linker, "-Wl,-z,lazy"])
+        stacks = self.stacks("--", program)
+        self.assert_rooted(stacks)
+        for stack in stacks:
+            self.assertIn(" caller main ", " ".join(names(stack)))
+        listing = self.execute("objdump", "-d", "-j", ".plt", "-j", ".plt.sec", program).stdout
+        plt = {f"0x{address}" for address in re.findall(r"^ +(\w+):", listing, re.M)}
+        own = {f["address"] for stack in stacks for f in stack if f["object"] == str(program)}
+        # The entry's jump, push and jump, then the push and the jump that all entries share.
+        self.assertGreaterEqual(len(own & plt), 5)
+
     def test_a_library_takes_the_place_of_another(self) -> None:
         libraries = [
             build("stacks/plugin.c", flags=["-shared", f"-DNAME={name}", f"-DFRAME_SIZE={size}"])
