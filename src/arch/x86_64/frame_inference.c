@@ -165,14 +165,11 @@ static void mark_functions(struct inference *inference, struct object *object)
 
 /* lld gives its PLT no table. The entries come first, as they jump to its head with a word pushed.
  */
-static void explore_plt(struct inference *inference, struct object *object)
+static void explore_plt(struct inference *inference, const GElf_Shdr *plt)
 {
-    GElf_Shdr plt;
-    if (!object_section(object, ".plt", &plt))
-        return;
     VECTOR_EACH (step, &inference->steps) {
-        uint64_t offset = step->address - plt.sh_addr;
-        if (offset < UNWIND_PLT_ENTRY || offset >= plt.sh_size)
+        uint64_t offset = step->address - plt->sh_addr;
+        if (offset < UNWIND_PLT_ENTRY || offset >= plt->sh_size)
             continue;
         step->starts_function |= offset % UNWIND_PLT_ENTRY == 0;
         explore(inference, (size_t)(step - inference->steps.items),
@@ -225,13 +222,20 @@ void arch_infer_frames(struct object *object, struct file_address start, size_t 
     struct inference inference = {0};
     struct cursor bytes = object_bytes_at(object, start);
     struct cursor code = cursor_part(&bytes, MIN(size, cursor_left(&bytes)));
+    GElf_Shdr plt;
+    if (!object_section(object, ".plt", &plt))
+        plt = (GElf_Shdr){0};
     for (uint64_t address = start.value; cursor_left(&code);) {
-        struct stack_effect effect = stack_effect_read(&code);
+        /* The zeros between two sections may decode into the second. */
+        uint64_t room = address < plt.sh_addr ? plt.sh_addr - address : UINT64_MAX;
+        struct cursor next = cursor_over(code.at, MIN(room, cursor_left(&code)));
+        struct stack_effect effect = stack_effect_read(&next);
+        cursor_take(&code, effect.length);
         VECTOR_PUSH(&inference.steps, (struct step){.address = address, .effect = effect});
         address += effect.length;
     }
     mark_functions(&inference, object);
-    explore_plt(&inference, object);
+    explore_plt(&inference, &plt);
     explore_all(&inference);
     VECTOR_EACH (step, &inference.steps)
         visit(data, FILE_ADDRESS(step->address + step->effect.length), rule_of(&inference, step));
