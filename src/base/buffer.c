@@ -14,12 +14,15 @@ void buffer_format(struct buffer *buffer, const char *format, ...)
 
 bool buffer_read_file(struct buffer *buffer, const char *path)
 {
+    SCOPED_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
+    return fd >= 0 && buffer_read_fd(buffer, fd);
+}
+
+bool buffer_read_fd(struct buffer *buffer, int fd)
+{
     enum {
         STEP = 16384
     };
-    SCOPED_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return false;
     for (;;) {
         ssize_t size = read(fd, buffer_reserve(buffer, STEP), STEP);
         if (size > 0)

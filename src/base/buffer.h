@@ -81,6 +81,7 @@ static inline char *buffer_string(struct buffer *buffer)
 
 /* Appends a whole file; false, with errno set, on failure. Works on /proc and on pipes. */
 bool buffer_read_file(struct buffer *buffer, const char *path);
+bool buffer_read_fd(struct buffer *buffer, int fd);
 
 static inline void buffer_free(struct buffer *buffer)
 {

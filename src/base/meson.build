@@ -11,5 +11,6 @@ library_sources += files(
   'stable_array.c',
   'staged_file.c',
   'text.c',
+  'trust.c',
   'units.c',
 )

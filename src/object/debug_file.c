@@ -1,18 +1,82 @@
 /* Finds detached debug files where gdb does: by build id, then by debug link. */
+#include "base/buffer.h"
+#include "base/trust.h"
 #include "object/internal.h"
 
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <sys/stat.h>
 #include <zlib.h>
 
 #define DEFAULT_DEBUG_DIRECTORY "/usr/lib/debug"
+#define BY_BUILD_ID "%s/.build-id/%.2s/%s.debug"
+
+/* Separated by colons. */
+static char *debug_roots(void)
+{
+    const char *extra = getenv("SONDE_DEBUG_PATH");
+    return text_format("%s:" DEFAULT_DEBUG_DIRECTORY, extra ? extra : "");
+}
+
+/* To name a folder is to trust its owner with what is in it. */
+static bool owns_root_of(uid_t user, const char *path)
+{
+    SCOPED_FREE char *roots = debug_roots();
+    char *rest;
+    for (char *root = strtok_r(roots, ":", &rest); root; root = strtok_r(NULL, ":", &rest)) {
+        struct stat status;
+        if (strncmp(path, root, strlen(root)) == 0 && path[strlen(root)] == '/' &&
+            stat(root, &status) == 0 && status.st_uid == user)
+            return true;
+    }
+    return false;
+}
+
+bool object_trusts(struct object *object, const char *path, uid_t owner)
+{
+    if (user_is_trusted(owner) || owner == object->file.owner || owns_root_of(owner, path))
+        return true;
+    object->refusal =
+        pool_format(&object->pool, "%s is not used: it belongs to user %u, who does not own %s",
+                    path, owner, object->path);
+    return false;
+}
+
+static bool refuse_build(struct object *object, const char *path)
+{
+    object->refusal = pool_format(&object->pool, "%s is not used: it is of another build than %s",
+                                  path, object->path);
+    return false;
+}
+
+static bool has_build_id(struct object *object, Elf *candidate, const char *wanted)
+{
+    const char *build_id = elf_build_id(candidate, &object->pool);
+    return build_id && wanted && strcmp(build_id, wanted) == 0;
+}
+
+bool object_open_companion(struct object *object, int fd, const char *path, const char *build_id,
+                           struct elf_file *out)
+{
+    if (fd < 0 || !elf_file_open(out, fd))
+        return false;
+    if (object_trusts(object, path, out->owner) &&
+        (!build_id || has_build_id(object, out->elf, build_id) || refuse_build(object, path)))
+        return true;
+    elf_file_close(out);
+    return false;
+}
+
+static int open_file(const char *path)
+{
+    return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+}
 
 static bool is_same_build(struct object *object, Elf *candidate)
 {
-    const char *build_id = elf_build_id(candidate, &object->pool);
-    if (object->build_id || build_id)
-        return object->build_id && build_id && strcmp(object->build_id, build_id) == 0;
+    if (object->build_id || elf_build_id(candidate, &object->pool))
+        return has_build_id(object, candidate, object->build_id);
 
     GElf_Word checksum;
     size_t size;
@@ -36,21 +100,17 @@ PRINTF_LIKE(2) static bool try_path(struct object *object, const char *format, .
     SCOPED_FREE char *path = text_vformat(format, arguments);
     va_end(arguments);
 
-    struct elf_file file;
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (fd < 0 || !elf_file_open(&file, fd))
+    struct elf_file *file = &object->debug_file;
+    if (!object_open_companion(object, open_file(path), path, NULL, file))
         return false;
-    if (!is_the_object(object, file.elf)) {
-        const char *kept = pool_text(&object->pool, path, strlen(path));
-        if (is_same_build(object, file.elf)) {
-            object->debug_file = file;
-            object->debug_path = kept;
-            return true;
-        }
-        object->refused_debug_path = kept;
+    if (is_the_object(object, file->elf) ||
+        !(is_same_build(object, file->elf) || refuse_build(object, path))) {
+        elf_file_close(file);
+        return false;
     }
-    elf_file_close(&file);
-    return false;
+    object->debug_path = pool_text(&object->pool, path, strlen(path));
+    object->refusal = NULL;
+    return true;
 }
 
 static void find_debug_file(struct object *object)
@@ -62,12 +122,11 @@ static void find_debug_file(struct object *object)
         real = text_copy(object->path);
     const char *home = dirname(real);
 
-    const char *extra = getenv("SONDE_DEBUG_PATH");
-    SCOPED_FREE char *roots = text_format("%s:" DEFAULT_DEBUG_DIRECTORY, extra ? extra : "");
+    SCOPED_FREE char *roots = debug_roots();
     char *rest;
     for (char *root = strtok_r(roots, ":", &rest); root; root = strtok_r(NULL, ":", &rest)) {
         const char *id = object->build_id;
-        if (id && try_path(object, "%s/.build-id/%.2s/%s.debug", root, id, id + 2))
+        if (id && try_path(object, BY_BUILD_ID, root, id, id + 2))
             return;
         if (link && try_path(object, "%s%s/%s", root, home, link))
             return;
@@ -89,9 +148,57 @@ const char *object_debug_path(struct object *object)
     return object_debug_elf(object) ? object->debug_path : NULL;
 }
 
-const char *object_refused_debug_file(struct object *object)
+const char *object_debug_refusal(struct object *object)
 {
-    return object_debug_elf(object) ? NULL : object->refused_debug_path;
+    object_debug_elf(object);
+    return object->refusal;
+}
+
+char *object_dwarf_folder(struct object *object)
+{
+    bool is_own = dwarf_getelf(object->dwarf) == object->file.elf;
+    SCOPED_FREE char *link =
+        text_format("/proc/self/fd/%d", is_own ? object->file.fd : object->debug_file.fd);
+    SCOPED_FREE char *real = realpath(link, NULL);
+    return real ? text_copy(dirname(real)) : NULL;
+}
+
+const char *object_shared_part(struct object *object, const char **name)
+{
+    const void *id = NULL;
+    ssize_t size = object->dwarf ? dwelf_dwarf_gnu_debugaltlink(object->dwarf, name, &id) : 0;
+    return build_id_text(id, size, &object->pool);
+}
+
+void object_join_shared_part(struct object *object)
+{
+    object->shared_dwarf = dwarf_begin_elf(object->shared_file.elf, DWARF_C_READ, NULL);
+    dwarf_setalt(object->dwarf, object->shared_dwarf);
+}
+
+/* False if it was refused. libdw would then open it all the same, with no check of any kind. */
+static bool find_shared_part(struct object *object)
+{
+    const char *name;
+    const char *id = object_shared_part(object, &name);
+    if (!id)
+        return true;
+    SCOPED_FREE char *roots = debug_roots();
+    SCOPED_FREE char *folder = object_dwarf_folder(object);
+    bool exists = false;
+    char *rest;
+    for (char *root = strtok_r(roots, ":", &rest);; root = strtok_r(NULL, ":", &rest)) {
+        SCOPED_FREE char *path = root ? text_format(BY_BUILD_ID, root, id, id + 2)
+                                 : name[0] == '/' || !folder ? text_copy(name)
+                                                             : text_format("%s/%s", folder, name);
+        exists |= access(path, R_OK) == 0;
+        if (object_open_companion(object, open_file(path), path, id, &object->shared_file)) {
+            object_join_shared_part(object);
+            return true;
+        }
+        if (!root)
+            return !exists;
+    }
 }
 
 static Dwarf *open_dwarf(Elf *elf)
@@ -106,6 +213,8 @@ Dwarf *object_dwarf(struct object *object)
         object->dwarf = open_dwarf(object->file.elf);
         if (!object->dwarf)
             object->dwarf = open_dwarf(object_debug_elf(object));
+        if (!find_shared_part(object))
+            dwarf_end(TAKE(object->dwarf));
     }
     return object->dwarf;
 }

@@ -22,8 +22,10 @@ bool elf_file_open(struct elf_file *file, int fd)
     start_libelf();
     *file = (struct elf_file){.fd = fd};
     struct stat status;
-    if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
+    if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode)) {
         file->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+        file->owner = status.st_uid;
+    }
     if (elf_kind(file->elf) != ELF_K_ELF) {
         elf_file_close(file);
         return false;
@@ -41,16 +43,21 @@ void elf_file_close(struct elf_file *file)
     *file = (struct elf_file){.fd = -1};
 }
 
-const char *elf_build_id(Elf *elf, struct pool *pool)
+const char *build_id_text(const void *bytes, ssize_t size, struct pool *pool)
 {
-    const void *bytes;
-    ssize_t size = dwelf_elf_gnu_build_id(elf, &bytes);
     if (size <= 0)
         return NULL;
     char *text = pool_allocate(pool, 2 * (size_t)size + 1);
     for (ssize_t i = 0; i < size; i++)
         (void)snprintf(text + 2 * i, 3, "%02x", ((const uint8_t *)bytes)[i]);
     return text;
+}
+
+const char *elf_build_id(Elf *elf, struct pool *pool)
+{
+    const void *bytes = NULL;
+    ssize_t size = dwelf_elf_gnu_build_id(elf, &bytes);
+    return build_id_text(bytes, size, pool);
 }
 
 Elf_Scn *elf_find_section(Elf *elf, const char *name, GElf_Shdr *out)

@@ -60,8 +60,8 @@ bool object_is_executable(const struct object *object);
 Elf *object_debug_elf(struct object *object);
 /* Its path, or NULL. */
 const char *object_debug_path(struct object *object);
-/* Without a debug file: the path of one that was found but is of another build, or NULL. */
-const char *object_refused_debug_file(struct object *object);
+/* If debug information was found and refused, a sentence that says which and why; else NULL. */
+const char *object_debug_refusal(struct object *object);
 /* The object's own DWARF, else its debug file's, else NULL. The first call decompresses it. */
 Dwarf *object_dwarf(struct object *object);
 

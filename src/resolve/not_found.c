@@ -100,7 +100,7 @@ static struct sonde_error *no_function(const struct probe *probe, struct object 
     if (place->function.is_glob && !probe->object.text)
         error = error_hint(
             error, "A glob covers only the executable. For its libraries too, write '*!%s'.", name);
-    return has_names && !place->source.text && !object_refused_debug_file(objects[0])
+    return has_names && !place->source.text && !object_debug_refusal(objects[0])
                ? error
                : hint_debug_information(error, objects[0]);
 }

@@ -3,8 +3,6 @@
 #include "base/buffer.h"
 #include "spec/parser.h"
 
-#include <errno.h>
-
 enum {
     CONTEXT_SHOWN = 60 /* bytes on either side of a mistake in a long definition */
 };
@@ -137,24 +135,13 @@ struct sonde_error *probe_list_add_lines(struct probe_list *list, const char *te
     return NULL;
 }
 
-/* Not through /dev/stdin, which cannot be opened for a socket or another user's pipe. */
-static bool read_standard_input(struct buffer *buffer)
-{
-    for (;;) {
-        ssize_t size = read(STDIN_FILENO, buffer_reserve(buffer, BUFSIZ), BUFSIZ);
-        if (size > 0)
-            buffer->size += (size_t)size;
-        else if (size == 0 || errno != EINTR)
-            return size == 0;
-    }
-}
-
 struct sonde_error *probe_list_add_file(struct probe_list *list, const char *path)
 {
     bool is_stdin = strcmp(path, "-") == 0;
     const char *name = is_stdin ? "stdin" : path;
     SCOPED_BUFFER text = {0};
-    if (!(is_stdin ? read_standard_input(&text) : buffer_read_file(&text, path)))
+    /* Not through /dev/stdin, which cannot be opened for a socket or another user's pipe. */
+    if (!(is_stdin ? buffer_read_fd(&text, STDIN_FILENO) : buffer_read_file(&text, path)))
         return error_from_errno("cannot read probes from %s", name);
     return probe_list_add_lines(list, buffer_string(&text), text.size, name);
 }

@@ -1,6 +1,7 @@
 #include "spec/saved.h"
 
 #include "base/staged_file.h"
+#include "base/trust.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -22,6 +23,21 @@ static char *folder_path(void)
     return home && home[0] ? text_format("%s/.config/sonde", home) : NULL;
 }
 
+static struct sonde_error *read_own_file(const char *path, struct buffer *text)
+{
+    SCOPED_FD int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    struct stat status;
+    bool is_open = fd >= 0 && fstat(fd, &status) == 0;
+    if (is_open && !user_is_trusted(status.st_uid))
+        return error_hint(
+            error_new("the named probes in %s are not used: the file belongs to user %u", path,
+                      status.st_uid),
+            "Make it yours, or name another place for them in XDG_CONFIG_HOME.");
+    if (!is_open || !buffer_read_fd(text, fd))
+        return error_from_errno("cannot read the named probes in %s", path);
+    return NULL;
+}
+
 struct sonde_error *saved_probes_read(struct probe_list *list)
 {
     SCOPED_FREE char *folder = folder_path();
@@ -29,8 +45,7 @@ struct sonde_error *saved_probes_read(struct probe_list *list)
     SCOPED_BUFFER text = {0};
     if (!path || access(path, F_OK) != 0)
         return NULL;
-    if (!buffer_read_file(&text, path))
-        return error_from_errno("cannot read the named probes in %s", path);
+    TRY(read_own_file(path, &text));
     const char *header = strstr(buffer_string(&text), HEADER);
     unsigned long version = header ? strtoul(header + strlen(HEADER), NULL, 10) : VERSION;
     if (version > VERSION)

@@ -63,9 +63,8 @@ static uint32_t catalog_id(struct code_file *file)
     if (!object && file->path[0] == '/')
         catalog_warn(file->catalog, "%s is unreadable, gone or replaced, so its code has no names",
                      file->path);
-    if (object && object_refused_debug_file(object))
-        catalog_warn(file->catalog, "%s is not used: it is of another build than %s",
-                     object_refused_debug_file(object), file->path);
+    if (object && object_debug_refusal(object))
+        catalog_warn(file->catalog, "%s", object_debug_refusal(object));
     file->id =
         catalog_intern_object(file->catalog, file->path, object ? object_build_id(object) : NULL);
     return file->id;

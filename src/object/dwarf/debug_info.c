@@ -3,6 +3,8 @@
 #include "object/dwarf/internal.h"
 #include "object/internal.h"
 
+#include <sys/stat.h>
+
 struct unit *debug_unit_of(struct debug_info *info, Dwarf_Die *die)
 {
     struct unit *unit = map_get_pointer(&info->unit_of_cu, (uintptr_t)die->cu);
@@ -92,20 +94,45 @@ const char *debug_missing_split_file(const struct debug_info *info)
     return info->missing_split_file;
 }
 
+static char *path_from(const char *folder, const char *name)
+{
+    return name[0] == '/' || !folder ? text_copy(name) : text_format("%s/%s", folder, name);
+}
+
+/* libdw opens a .dwo file by itself: beside the DWARF, or where the unit was compiled. */
+static bool may_open_split_file(struct unit *unit, const char *name)
+{
+    struct object *object = unit->info->object;
+    const char *compiled_in = die_text(&unit->head, DW_AT_comp_dir);
+    SCOPED_FREE char *beside = object_dwarf_folder(object);
+    SCOPED_FREE char *built = path_from(beside, compiled_in ? compiled_in : ".");
+    const char *folders[] = {beside, built};
+    for (size_t i = 0; i < COUNT_OF(folders); i++) {
+        SCOPED_FREE char *path = path_from(folders[i], name);
+        struct stat status;
+        if (stat(path, &status) == 0 &&
+            (!S_ISREG(status.st_mode) || !object_trusts(object, path, status.st_uid)))
+            return false;
+    }
+    return true;
+}
+
 Dwarf_Die *unit_die(struct unit *unit)
 {
     if (!unit->is_skeleton || unit->loaded.die)
         return &unit->die;
     unit->loaded.die = true;
     Dwarf_Die split = {0};
-    dwarf_cu_info(unit->head.cu, NULL, NULL, NULL, &split, NULL, NULL, NULL);
+    const char *name = die_text(&unit->head, DW_AT_dwo_name);
+    name = name ? name : die_text(&unit->head, DW_AT_GNU_dwo_name);
+    if (name && may_open_split_file(unit, name))
+        dwarf_cu_info(unit->head.cu, NULL, NULL, NULL, &split, NULL, NULL, NULL);
     if (split.cu || package_find_unit(unit->info, &unit->head, &split)) {
         unit->die = split;
         unit->is_skeleton = false;
         map_put_pointer(&unit->info->unit_of_cu, (uintptr_t)split.cu, unit);
     } else {
-        const char *name = die_text(&unit->head, DW_AT_dwo_name);
-        unit->info->missing_split_file = name ? name : die_text(&unit->head, DW_AT_GNU_dwo_name);
+        unit->info->missing_split_file = name;
     }
     return &unit->die;
 }

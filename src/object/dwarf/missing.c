@@ -3,7 +3,6 @@
 #include "object/internal.h"
 
 #include <dlfcn.h>
-#include <elfutils/libdwelf.h>
 
 /* Loaded on demand, as libdw does, so that sonde does not depend on an HTTP stack. */
 #define DEBUGINFOD_LIBRARY "libdebuginfod.so.1"
@@ -32,33 +31,19 @@ static bool download_file(struct object *object, const char *build_id, struct el
 {
     SCOPED_FREE char *path = NULL;
     int fd = download(build_id, &path);
-    if (fd < 0 || !elf_file_open(file, fd))
+    if (!object_open_companion(object, fd, path, build_id, file))
         return false;
-    const char *found = elf_build_id(file->elf, &object->pool);
-    bool is_right = found && strcmp(found, build_id) == 0;
-    *(is_right ? kept_path : &object->refused_debug_path) =
-        pool_text(&object->pool, path, strlen(path));
-    if (!is_right)
-        elf_file_close(file);
-    return is_right;
+    *kept_path = pool_text(&object->pool, path, strlen(path));
+    object->refusal = NULL;
+    return true;
 }
 
-/* A file that dwz has compacted keeps part of its DWARF in one that it shares with others. */
 static void download_shared_part(struct object *object)
 {
     const char *name;
-    const uint8_t *id;
-    Dwarf *dwarf = object_dwarf(object);
-    ssize_t size = dwarf ? dwelf_dwarf_gnu_debugaltlink(dwarf, &name, (const void **)&id) : 0;
-    if (size <= 0 || dwarf_getalt(dwarf))
-        return;
-    SCOPED_BUFFER text = {0};
-    for (ssize_t i = 0; i < size; i++)
-        buffer_format(&text, "%02x", id[i]);
-    if (download_file(object, buffer_string(&text), &object->shared_file, &name)) {
-        object->shared_dwarf = dwarf_begin_elf(object->shared_file.elf, DWARF_C_READ, NULL);
-        dwarf_setalt(dwarf, object->shared_dwarf);
-    }
+    const char *id = object_dwarf(object) ? object_shared_part(object, &name) : NULL;
+    if (id && !object->shared_dwarf && download_file(object, id, &object->shared_file, &name))
+        object_join_shared_part(object);
 }
 
 static bool has_servers(void)
@@ -83,6 +68,8 @@ void object_download_debug_info(struct object *object)
 struct sonde_error *hint_debug_information(struct sonde_error *error, struct object *object)
 {
     struct debug_info *info = object_debug_info(object);
+    if (object_debug_refusal(object) && (!info || debug_missing_split_file(info)))
+        return error_hint(error, "%s.", object_debug_refusal(object));
     if (info && debug_missing_split_file(info))
         return error_hint(
             error,
@@ -91,10 +78,6 @@ struct sonde_error *hint_debug_information(struct sonde_error *error, struct obj
             object_path(object), debug_missing_split_file(info), object_path(object));
     if (info)
         return error;
-    if (object_refused_debug_file(object))
-        error = error_hint(
-            error, "%s was not used: it belongs to another build (its build id does not match).",
-            object_refused_debug_file(object));
     if (object->loaded.download)
         return error_hint(error,
                           "%s has no debug information, and none came from DEBUGINFOD_URLS (which "

@@ -201,7 +201,7 @@ static void open_package(struct debug_info *info)
         SCOPED_FREE char *path = text_format("%s.dwp", owners[i]);
         struct elf_file file;
         int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-        if (fd >= 0 && elf_file_open(&file, fd)) {
+        if (object_open_companion(info->object, fd, path, NULL, &file)) {
             info->package = NEW(struct package);
             info->package->file = file;
         }

@@ -87,6 +87,9 @@ class PerfData(Scenario):
         (self.folder / "work").unlink()
         shutil.copy("/bin/true", self.folder / "work")
         self.assertEqual(self.our_counts("-i", "perf.data"), before)
+        if is_root():
+            warnings = self.report("-i", "perf.data", privileged=True).result.stderr
+            self.assertIn("/elf is not used: it belongs to user", warnings)
 
     def test_a_cut_file_is_read_up_to_the_cut(self) -> None:
         self.perf_record()

@@ -3,12 +3,14 @@
 import os
 import shutil
 
-from harness import PROGRAMS, Scenario, Toolchain, build, for_each
+from harness import PROGRAMS, Scenario, Toolchain, build, for_each, is_root
 from values.places import line_of
 
 VALUES = "node->next->id values[from..to] calls global per_thread node->colour"
 PROBE = f"{line_of('kinds.c', 'inspect')} {VALUES}"
 EXPECTED = [2, [6, 9, 12], 1, -7, 11, "BLUE"]
+
+STRANGER = 12345
 
 SPLIT = [
     Toolchain(compiler, (f"-gdwarf-{version}",))
@@ -22,8 +24,19 @@ class DebugInformation(Scenario):
         trace = self.trace("-P", PROBE, "-P", "inspect", "--", "./kinds", env=env)
         self.assertEqual([list(event["fields"].values()) for event in trace.events], [[], EXPECTED])
 
-    def complaint(self, probe=PROBE):
-        return self.sonde("trace", "-P", probe, "--", "./kinds", status=125).stderr
+    def complaint(self, probe=PROBE, env=None):
+        return self.sonde("trace", "-P", probe, "--", "./kinds", status=125, env=env).stderr
+
+    def check_owner(self, name, env=None):
+        """The file is used; and, where the test can give it away, not if it is a stranger's."""
+        self.check(env)
+        if is_root():
+            path = next(self.folder.glob(name))
+            owner = path.stat().st_uid
+            path.chmod(0o644)
+            os.chown(path, STRANGER, -1)
+            self.assertIn(f"is not used: it belongs to user {STRANGER}", self.complaint(env=env))
+            os.chown(path, owner, -1)
 
     def copy(self, *flags, name="kinds"):
         self.execute("cp", build("values/kinds.c", flags=flags), name)
@@ -59,21 +72,31 @@ class DebugInformation(Scenario):
         self.copy()
         self.detach()
         self.execute("objcopy", "--add-gnu-debuglink=kinds.debug", "kinds")
-        self.check()
+        self.check_owner("kinds.debug")
+        if is_root():
+            for name in ("kinds", "kinds.debug"):
+                os.chown(self.folder / name, STRANGER, -1)
+            self.check()
 
     def test_by_build_id(self):
         self.copy()
         folder = f"debug/.build-id/{self.build_id()[:2]}"
         self.execute("mkdir", "-p", folder)
         self.detach(f"{folder}/{self.build_id()[2:]}.debug")
-        self.check({"SONDE_DEBUG_PATH": str(self.folder / "debug")})
+        env = {"SONDE_DEBUG_PATH": str(self.folder / "debug")}
+        self.check_owner(f"{folder}/*", env)
+        if is_root():
+            self.execute("chown", "-R", STRANGER, "debug", privileged=True)
+            self.check(env)
 
     def test_shared_by_dwz(self):
         self.copy()
         self.copy("-O1", name="sibling")
         self.execute("dwz", "-m", "shared.debug", "kinds", "sibling")
         self.assertIn(".gnu_debugaltlink", self.execute("readelf", "-SW", "kinds").stdout)
-        self.check()
+        self.check_owner("shared.debug")
+        self.copy("-Os", name="shared.debug")
+        self.assertIn("shared.debug is not used: it is of another build", self.complaint())
 
     def test_from_debuginfod(self):
         self.copy()
@@ -81,12 +104,13 @@ class DebugInformation(Scenario):
         self.execute("mkdir", "-p", folder)
         self.detach(f"{folder}/debuginfo")
         self.assertIn("DEBUGINFOD_URLS", self.complaint())
-        self.check({"DEBUGINFOD_URLS": f"file://{self.folder}/server"})
+        env = {"DEBUGINFOD_URLS": f"file://{self.folder}/server"}
+        self.check_owner(".*/**/debuginfo", env)
 
     @for_each(SPLIT)
     def test_split(self, toolchain):
         self.build_split(toolchain)
-        self.check()
+        self.check_owner("kinds.dwo")
         self.execute(
             "llvm-dwp" if "-gdwarf-5" in toolchain.flags else "dwp",
             "-o",
@@ -98,7 +122,7 @@ class DebugInformation(Scenario):
         os.remove(self.folder / "kinds.dwo")
         self.assertIn(".dwo was not found", self.complaint())
         os.rename(self.folder / "package", self.folder / "kinds.dwp")
-        self.check()
+        self.check_owner("kinds.dwp")
 
     def test_that_of_another_build_is_refused(self):
         self.copy("-O1")

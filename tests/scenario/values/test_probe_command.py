@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 
-from harness import Scenario, Toolchain, build, for_each
+from harness import Scenario, Toolchain, build, for_each, is_root
 from values.places import line_of, probes
 
 INSPECT = line_of("kinds.c", "inspect")
@@ -132,6 +132,25 @@ class ProbeCommand(Scenario):
             [(event["event"], event["fields"]) for event in trace.events],
             [("at", {"from": 2}), ("back", {"$rv": 11})],
         )
+
+    def test_another_users_named_probes_are_refused(self):
+        if not is_root():
+            self.skipTest("only root can give a file to another user")
+        self.sonde("probe", "-x", build("values/kinds.c"), "-a", "at=use")
+        owner = str((self.folder / ".config/sonde/probes").stat().st_uid)
+        refused = self.sonde("probe", "-l", privileged=True, status=1)
+        self.assertIn(f"belongs to user {owner}", refused.stderr)
+        through_sudo = self.sonde("probe", "-l", privileged=True, env={"SUDO_UID": owner})
+        self.assertIn("probe_kinds:at", through_sudo.stdout)
+
+    def test_another_users_vmlinux_is_refused(self):
+        if not is_root():
+            self.skipTest("only root can give a file to another user")
+        self.execute("mkdir", "boot")
+        self.execute("cp", build("values/kinds.c"), "boot/vmlinux-0")
+        env = {"SONDE_DEBUG_PATH": str(self.folder)}
+        refused = self.sonde("probe", "-r", "0", "-L", "use", privileged=True, env=env, status=1)
+        self.assertIn("vmlinux-0 is not used: it belongs to user", refused.stderr)
 
     def test_named_probes(self):
         os.mkdir(self.folder / "odd place")

@@ -1,10 +1,12 @@
 /* Finds the kernel's files where distributions and builds leave them. */
+#include "base/trust.h"
 #include "source/kernel/images/builder.h"
 #include "source/kernel/images/images.h"
 
 #include <elfutils/libdwelf.h>
 #include <elfutils/libdwfl.h>
 #include <fts.h>
+#include <sys/stat.h>
 #include <sys/utsname.h>
 
 #define DEBUG_ROOT "/usr/lib/debug"
@@ -126,9 +128,15 @@ struct sonde_error *kernel_image_open(const struct kernel_choice *choice, struct
     SCOPED(path_list_free) path_list paths = vmlinux_places(release, build_id);
     struct sonde_error *refusal = NULL;
     VECTOR_EACH (path, &paths) {
-        if (access(*path, F_OK) < 0)
+        struct stat status;
+        if (stat(*path, &status) < 0)
             continue;
-        struct sonde_error *error = open_vmlinux(*path, build_id, out);
+        struct sonde_error *error =
+            user_is_trusted(status.st_uid)
+                ? open_vmlinux(*path, build_id, out)
+                : error_hint(
+                      error_new("%s is not used: it belongs to user %u", *path, status.st_uid),
+                      "If you trust it, give it with -k.");
         if (!error) {
             sonde_error_free(refusal);
             return NULL;

@@ -1,5 +1,6 @@
 #include "source/kernel/perf_data/reader.h"
 
+#include "base/trust.h"
 #include "base/units.h"
 #include "source/kernel/decode/decoder.h"
 #include "source/kernel/decode/queue.h"
@@ -36,15 +37,19 @@ struct perf_reader {
 };
 
 /* perf keeps a copy of each file that it has seen, which outlives the file's next build. */
-static char *cached_path(const char *build_id, const char *file)
+static char *cached_path(struct perf_reader *reader, const char *build_id, const char *file)
 {
     const char *home = secure_getenv("HOME");
     if (!home || !build_id)
         return NULL;
     char *path = text_format("%s/.debug/.build-id/%.2s/%s/%s", home, build_id, build_id + 2, file);
     struct stat status;
-    if (stat(path, &status) == 0 && S_ISREG(status.st_mode))
-        return path;
+    if (stat(path, &status) == 0 && S_ISREG(status.st_mode)) {
+        if (user_is_trusted(status.st_uid))
+            return path;
+        catalog_warn(reader->stream.catalog, "%s is not used: it belongs to user %u", path,
+                     status.st_uid);
+    }
     free(path);
     return NULL;
 }
@@ -65,7 +70,7 @@ static void find_kernel(struct perf_reader *reader, const struct code_mapping *m
     const char *build_id = mapping->build_id;
     if (!build_id)
         build_id = description_build_id(&reader->records.description, KERNEL_OBJECT);
-    SCOPED_FREE char *cached = cached_path(build_id, "kallsyms");
+    SCOPED_FREE char *cached = cached_path(reader, build_id, "kallsyms");
     const char *path = cached ? cached : is_running_kernel(reader, build_id) ? KALLSYMS_PATH : NULL;
     kernel_symbols_use_file(reader->decoder.places.kernel, path, mapping->offset);
 }
@@ -82,7 +87,7 @@ static int find_file(void *data, struct code_mapping *mapping)
     /* The same build is as good on another machine, or after it was installed again. */
     if (mapping->build_id)
         mapping->inode = 0;
-    SCOPED_FREE char *cached = cached_path(mapping->build_id, "elf");
+    SCOPED_FREE char *cached = cached_path(reader, mapping->build_id, "elf");
     return cached ? open(cached, O_RDONLY | O_CLOEXEC) : -1;
 }
 

@@ -1,0 +1,14 @@
+/*
+ * A file that sonde finds by itself, rather than being told of it, decides where probes are put and
+ * what things are called. Another user must not be able to plant one.
+ */
+#ifndef BASE_TRUST_H
+#define BASE_TRUST_H
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+/* Root, the user that sonde runs as, and the one who started it through sudo. */
+bool user_is_trusted(uid_t user);
+
+#endif
