@@ -121,7 +121,7 @@ class Diff(Scenario):
 
     def test_time_off_the_cpu(self):
         for nap in ("nap 0", "nap 100"):
-            self.record("--off-cpu", "--", shop(), nap)
+            self.record("-g", "-e", "switches", "--", shop(), nap)
         waits = [change for change in self.json("diff") if change.get("event") == "off_cpu"]
         for side, path in (("old", "sonde.data.old"), ("new", "sonde.data")):
             reported = self.report("-i", path).of_type("off_cpu")
