@@ -97,8 +97,7 @@ static void print_change_as_json(struct diff *diff, size_t id)
     static const struct amounts nothing;
     struct buffer *out = &diff->printer.text;
     json_open_line(out, "change");
-    json_key(out, NULL);
-    buffer_text(out, digest_identity(&diff->digest.entries.items[id]));
+    digest_identity_as_json(out, &diff->digest, id);
     amounts_as_json(diff, "old", id, &diff->old, &nothing);
     amounts_as_json(diff, "new", id, &diff->digest.amounts, &nothing);
     amounts_as_json(diff, "delta", id, &diff->digest.amounts, &diff->old);
@@ -172,7 +171,7 @@ static void print_changes(struct diff *diff, enum digest_kind kind, size_t shown
     for (enum quantity quantity = 0; quantity < QUANTITY_END; quantity++)
         if (quantity != leading && quantity_applies(kind, quantity, &diff->options))
             add_column(&table, &titles, "Δ", quantity_title(kind, quantity));
-    if (kind == DIGEST_HEAP || kind == DIGEST_WAITS)
+    if (digest_kind_is_by_stack(kind))
         table_column(&table, "Stack", COLUMN_LIST, STYLE_ACCENT);
     else
         table_column(&table, "Event", COLUMN_TEXT, STYLE_ACCENT);
@@ -257,7 +256,7 @@ static struct sonde_error *compare(struct diff *diff, struct sonde_stream *old_s
 struct sonde_error *sonde_diff(struct sonde_stream *old_stream, struct sonde_stream *new_stream,
                                const struct sonde_report_options *options, FILE *file)
 {
-    struct diff diff = {.printer = printer_on(file)};
+    struct diff diff = {.printer = printer_on(file), .digest.streams_stay_open = true};
     copy_sized_struct(&diff.options, sizeof diff.options, options);
     struct sonde_error *error = compare(&diff, old_stream, new_stream);
     digest_free(&diff.digest);

@@ -86,15 +86,34 @@ void amounts_free(struct amounts *amounts)
 void digest_free(struct digest *digest)
 {
     VECTOR_FREE(&digest->entries);
+    VECTOR_FREE(&digest->origins);
     amounts_free(&digest->amounts);
     map_free(&digest->index);
     map_free(&digest->refusals);
     pool_free(&digest->pool);
 }
 
-const char *digest_identity(const struct digest_entry *entry)
+static void stack_identity_as_json(struct buffer *out, enum digest_kind kind,
+                                   const struct catalog *catalog, uint32_t stack)
 {
-    return entry->name + strlen(entry->name) + 1;
+    json_string(out, "event", kind == DIGEST_HEAP ? "heap" : "off_cpu");
+    stack_as_json(out, "stack", catalog, stack);
+}
+
+void digest_identity_as_json(struct buffer *out, const struct digest *digest, size_t entry)
+{
+    const struct digest_origin *origin = &digest->origins.items[entry];
+    enum digest_kind kind = digest->entries.items[entry].kind;
+    SCOPED_BUFFER scratch = {0};
+    if (origin->json) {
+        json_key(out, NULL);
+        buffer_text(out, origin->json);
+    } else if (digest_kind_is_by_stack(kind)) {
+        stack_identity_as_json(out, kind, origin->catalog, origin->id);
+    } else {
+        json_string(out, "event", point_event_name(origin->catalog, origin->id, &scratch));
+        point_as_json(out, origin->catalog, origin->id);
+    }
 }
 
 const char *digest_refusal(const struct digest *digest, size_t entry)
@@ -110,11 +129,25 @@ struct reading {
     struct aggregate *aggregate;
     struct profile *waits;
     struct heap *heap;
-    struct buffer name, identity; /* of the entry that is to be found next */
+    struct buffer name; /* of the entry that is to be found next */
 };
 
-/* Makes the entry if it is new, and empties `name` and `identity`. */
-static size_t find_entry(struct reading *reading, enum digest_kind kind)
+static struct digest_origin origin_of(struct reading *reading, enum digest_kind kind, uint32_t id)
+{
+    bool is_row = !digest_kind_is_by_stack(kind);
+    if (reading->digest->streams_stay_open && !(is_row && reading->aggregate->grouping.key_count))
+        return (struct digest_origin){.catalog = reading->catalog, .id = id};
+    SCOPED_BUFFER json = {0};
+    if (is_row)
+        row_identity_as_json(&json, reading->aggregate, id);
+    else
+        stack_identity_as_json(&json, kind, reading->catalog, id);
+    return (struct digest_origin){
+        .json = pool_text(&reading->digest->pool, buffer_string(&json), json.size)};
+}
+
+/* Makes the entry if it is new, and empties `name`. `id` is its stack, or else its row. */
+static size_t find_entry(struct reading *reading, enum digest_kind kind, uint32_t id)
 {
     struct digest *digest = reading->digest;
     struct buffer *name = &reading->name;
@@ -125,14 +158,14 @@ static size_t find_entry(struct reading *reading, enum digest_kind kind)
             strcmp(digest->entries.items[found - 1].name, buffer_string(name)) != 0))
         hash++;
     if (!found) {
-        buffer_byte(name, 0);
-        buffer_append(name, reading->identity.data, reading->identity.size);
-        const char *texts = pool_text(&digest->pool, (char *)name->data, name->size);
-        VECTOR_PUSH(&digest->entries, (struct digest_entry){.name = texts, .kind = kind});
+        const char *copy = pool_text(&digest->pool, buffer_string(name), name->size);
+        VECTOR_PUSH(&digest->entries, (struct digest_entry){.name = copy, .kind = kind});
+        if (reading->options->json)
+            VECTOR_PUSH(&digest->origins, origin_of(reading, kind, id));
         found = digest->entries.count;
         map_put(&digest->index, hash, found);
     }
-    name->size = reading->identity.size = 0;
+    name->size = 0;
     return found - 1;
 }
 
@@ -160,9 +193,7 @@ static size_t add_row(struct reading *reading, uint32_t id)
                                              [ROW_COUNTER] = DIGEST_COUNTER};
     struct aggregate *aggregate = reading->aggregate;
     name_row(&reading->name, aggregate, id);
-    if (reading->options->json)
-        row_identity_as_json(&reading->identity, aggregate, id);
-    size_t entry = find_entry(reading, kinds[row_kind(aggregate, id)]);
+    size_t entry = find_entry(reading, kinds[row_kind(aggregate, id)], id);
     reading->digest->entries.items[entry].is_time = type_weighs_time(row_type(aggregate, id));
 
     struct amounts *amounts = &reading->digest->amounts;
@@ -201,16 +232,11 @@ static void add_counters(struct reading *reading)
     }
 }
 
-static size_t entry_of_stack(struct reading *reading, enum digest_kind kind, const char *event,
-                             uint32_t stack)
+static size_t entry_of_stack(struct reading *reading, enum digest_kind kind, uint32_t stack)
 {
     stack_as_line(&reading->name, reading->catalog, stack);
     buffer_text(&reading->name, stack ? "" : "[no stack]");
-    if (reading->options->json) {
-        json_string(&reading->identity, "event", event);
-        stack_as_json(&reading->identity, "stack", reading->catalog, stack);
-    }
-    return find_entry(reading, kind);
+    return find_entry(reading, kind, stack);
 }
 
 static void add_waits(struct reading *reading)
@@ -219,7 +245,7 @@ static void add_waits(struct reading *reading)
     VECTOR_EACH (wait, &reading->waits->stacks) {
         if (catalog_type(catalog, catalog_point(catalog, wait->point)->type)->role != ROLE_SWITCH)
             continue;
-        size_t entry = entry_of_stack(reading, DIGEST_WAITS, "off_cpu", wait->stack);
+        size_t entry = entry_of_stack(reading, DIGEST_WAITS, wait->stack);
         add_amount(&reading->digest->amounts, entry, QUANTITY_COUNT, wait->count);
         add_amount(&reading->digest->amounts, entry, QUANTITY_TOTAL, wait->weight);
     }
@@ -233,7 +259,7 @@ static void add_heap(struct reading *reading)
     struct heap_rows rows = heap_folded_rows(reading->heap, &wrappers);
     struct amounts *amounts = &reading->digest->amounts;
     VECTOR_EACH (row, &rows.all) {
-        size_t entry = entry_of_stack(reading, DIGEST_HEAP, "heap", row->stack);
+        size_t entry = entry_of_stack(reading, DIGEST_HEAP, row->stack);
         add_amount(amounts, entry, QUANTITY_COUNT, row->count);
         add_amount(amounts, entry, QUANTITY_BYTES, row->bytes);
         add_amount(amounts, entry, QUANTITY_LEAKED, row->leaked_bytes);
@@ -290,6 +316,5 @@ struct sonde_error *digest_read(struct digest *digest, struct sonde_stream *stre
     profile_free(reading.waits);
     heap_free(reading.heap);
     buffer_free(&reading.name);
-    buffer_free(&reading.identity);
     return error;
 }

@@ -28,6 +28,11 @@ enum digest_kind {
     DIGEST_KIND_END,
 };
 
+static inline bool digest_kind_is_by_stack(enum digest_kind kind)
+{
+    return kind == DIGEST_WAITS || kind == DIGEST_HEAP;
+}
+
 /* By entry. A column ends with its last amount that is not 0, so unused ones take no room. */
 struct amounts {
     VECTOR(uint64_t) columns[QUANTITY_SUM];
@@ -43,8 +48,17 @@ struct digest_entry {
     bool is_time; /* of a counter's count, or of samples' period */
 };
 
+/* Where an entry was first seen: as JSON keys, or as a point or a stack of a catalog. */
+struct digest_origin {
+    const char *json;
+    const struct catalog *catalog;
+    uint32_t id;
+};
+
 /* All zero is an empty one. */
 struct digest {
+    bool streams_stay_open; /* so that origins can be kept as ids, which are far smaller */
+    VECTOR(struct digest_origin) origins; /* beside the entries, and only for JSON */
     VECTOR(struct digest_entry) entries;
     struct amounts amounts;
     struct map index;
@@ -52,8 +66,8 @@ struct digest {
     struct pool pool;
 };
 
-/* The JSON keys that say which row it is. Only in a digest that was read for JSON. */
-const char *digest_identity(const struct digest_entry *entry);
+/* The keys that say which row it is. Only in a digest that was read for JSON. */
+void digest_identity_as_json(struct buffer *out, const struct digest *digest, size_t entry);
 
 /* Why a counter has no count, or NULL. */
 const char *digest_refusal(const struct digest *digest, size_t entry);

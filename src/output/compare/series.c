@@ -117,8 +117,7 @@ static void print_row_as_json(const struct sonde_series *series, size_t id, stru
     if (digest_refusal(&series->digest, id) || (count->sum == 0 && !series->options.all))
         return;
     json_open_line(out, "row");
-    json_key(out, NULL);
-    buffer_text(out, digest_identity(entry));
+    digest_identity_as_json(out, &series->digest, id);
     for (enum quantity quantity = 0; quantity < QUANTITY_SUM; quantity++)
         if (quantity_applies(entry->kind, quantity, &series->options))
             json_wide(out, quantity_key(entry->kind, quantity),
@@ -190,7 +189,10 @@ static void print_kind(const struct sonde_series *series, enum digest_kind kind,
         table_column(&table, titles[quantity].text, COLUMN_NUMBER, STYLE_PLAIN);
         table_column(&table, "", COLUMN_NUMBER, STYLE_FAINT);
     }
-    table_column(&table, "Event", COLUMN_TEXT, STYLE_ACCENT);
+    if (digest_kind_is_by_stack(kind))
+        table_column(&table, "Stack", COLUMN_LIST, STYLE_ACCENT);
+    else
+        table_column(&table, "Event", COLUMN_TEXT, STYLE_ACCENT);
     table_column(&table, "", COLUMN_TEXT, STYLE_FAINT);
     size_t usual = printer->is_terminal ? TERMINAL_ROWS : SIZE_MAX, count = 0;
     size_t limit = series->options.limit ? series->options.limit : usual;
