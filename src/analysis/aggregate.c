@@ -387,7 +387,7 @@ void aggregate_finish(struct aggregate *aggregate)
 
 bool batch_has_counter_totals(const struct batch *batch, const struct catalog *catalog)
 {
-    for (size_t i = 0; i < batch->total_count; i++) {
+    for (size_t i = 0; i < batch->total_count && catalog_has_role(catalog, ROLE_COUNTER); i++) {
         uint32_t type = catalog_point(catalog, batch->totals[i].point)->type;
         if (catalog_type(catalog, type)->role == ROLE_COUNTER)
             return true;

@@ -42,6 +42,7 @@ bool instruction_can_move(struct instruction instruction);
 
 void emit_padding(struct emitter *emitter, size_t alignment);
 struct jump emit_jump(struct emitter *emitter, struct live_address to);
+void encode_jump(uint8_t bytes[JUMP_SIZE], struct live_address from, struct live_address to);
 void emit_hop(struct emitter *emitter, struct live_address to);
 void emit_call(struct emitter *emitter, struct live_address to);
 void emit_aim(struct emitter *emitter, struct jump jump, struct live_address to);

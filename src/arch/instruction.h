@@ -125,6 +125,6 @@ static inline uint64_t instruction_constant(struct instruction instruction, cons
 }
 
 /* Whether the code is what a signal handler returns to. Unwinders know it by its bytes. */
-bool code_is_signal_return(struct cursor code);
+bool code_is_signal_return(const uint8_t *bytes, size_t size);
 
 #endif

@@ -1,6 +1,12 @@
 #include "base/memory.h"
 
-#include <string.h>
+#include "base/page.h"
+
+#include <malloc.h>
+#include <sys/mman.h>
+
+/* From this size on, glibc gives each allocation a mapping of its own. */
+#define HUGE_ARRAY (32 << 20)
 
 static void *or_abort(void *memory)
 {
@@ -9,14 +15,26 @@ static void *or_abort(void *memory)
     return memory;
 }
 
+/* Filling the tables of millions of points would otherwise be mostly page faults. */
+static void *with_huge_pages(void *memory, size_t size)
+{
+    if (LIKELY(size < HUGE_ARRAY))
+        return memory;
+    /* All of the mapping, since one that is split cannot be moved when it grows. */
+    size_t before = (uintptr_t)memory % PAGE;
+    madvise((char *)memory - before, before + malloc_usable_size(memory), MADV_HUGEPAGE);
+    return memory;
+}
+
 void *memory_zeroed(size_t count, size_t size)
 {
-    return or_abort(calloc(MAX(count, 1), MAX(size, 1)));
+    return with_huge_pages(or_abort(calloc(MAX(count, 1), MAX(size, 1))), count * size);
 }
 
 void *memory_resize(void *memory, size_t count, size_t size)
 {
-    return or_abort(reallocarray(memory, MAX(count, 1), MAX(size, 1)));
+    return with_huge_pages(or_abort(reallocarray(memory, MAX(count, 1), MAX(size, 1))),
+                           count * size);
 }
 
 void *memory_copy(const void *memory, size_t size)

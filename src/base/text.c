@@ -138,11 +138,18 @@ static size_t step_over(const char **at)
     return size > 1 ? character_width(code) : 1;
 }
 
+size_t text_plain_length(const char *text)
+{
+    size_t length = 0;
+    while (is_printable_ascii(text[length]))
+        length++;
+    return length;
+}
+
 size_t text_width(const char *text)
 {
-    size_t width = 0;
-    for (; is_printable_ascii(*text); text++)
-        width++;
+    size_t width = text_plain_length(text);
+    text += width;
     while (*text)
         width += step_over(&text);
     return width;

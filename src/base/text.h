@@ -28,6 +28,8 @@ void text_append_field(struct buffer *out, const char *text, const char *separat
 void text_append_shell_word(struct buffer *out, const char *word);
 
 size_t text_width(const char *text);
+/* How many printable ASCII characters it starts with. */
+size_t text_plain_length(const char *text);
 
 void text_append_repeated(struct buffer *out, char byte, size_t count);
 void text_append_unsigned(struct buffer *out, uint64_t number);

@@ -32,6 +32,15 @@
     ((vector)->items = vector_extended((vector)->items, &(vector)->count, &(vector)->capacity, \
                                        (wanted), VECTOR_ITEM_SIZE(vector)))
 
+/* Appends the items of another vector, and frees that. */
+#define VECTOR_MOVE_ALL(vector, from)                     \
+    do {                                                  \
+        VECTOR_RESERVE(vector, (from)->count);            \
+        VECTOR_EACH (moved_, from)                        \
+            (vector)->items[(vector)->count++] = *moved_; \
+        VECTOR_FREE(from);                                \
+    } while (0)
+
 #define VECTOR_LAST(vector) (&(vector)->items[(vector)->count - 1])
 
 #define VECTOR_EACH(item, vector)                                \

@@ -20,6 +20,7 @@ struct object {
     struct elf_file file;
     const uint8_t *image;
     size_t image_size;
+    bool is_file;
     GElf_Ehdr header;
     VECTOR(GElf_Phdr) segments;
 
@@ -33,7 +34,8 @@ struct object {
     Dwarf *shared_dwarf;
 
     VECTOR(struct symbol) symbols;
-    uint32_t *name_slots; /* a hash table of symbol indexes plus one */
+    const Elf_Data *names; /* of the full symbol table, or NULL */
+    uint32_t *name_slots;  /* a hash table of symbol indexes plus one */
     size_t name_slot_count;
     unsigned name_searches;
     size_t latest_function; /* that was looked up by address */

@@ -1,9 +1,11 @@
+#include "base/page.h"
 #include "object/dwarf/debug_info.h"
 #include "object/internal.h"
 
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 static void choose_libelf_version(void)
@@ -131,7 +133,7 @@ struct sonde_error *object_open_fd(int fd, const char *path, struct object **out
     if (own < 0)
         return error_from_errno("cannot open %s", path);
     struct object *object = object_new(path);
-    elf_file_open(&object->file, own);
+    object->is_file = elf_file_open(&object->file, own);
     return finish_opening(object, out);
 }
 
@@ -206,6 +208,18 @@ bool object_is_executable(const struct object *object)
 {
     return object->header.e_type == ET_EXEC ||
            (object_dynamic_value(object, DT_FLAGS_1) & DF_1_PIE);
+}
+
+void object_release(const struct object *object, const void *start, size_t size)
+{
+    /* So large an image is at the start of a page only if it is mapped, rather than a copy. */
+    enum {
+        LARGE_FILE = 32 << 20
+    };
+    size_t offset = (uintptr_t)start - (uintptr_t)object->image;
+    if (object->image_size >= LARGE_FILE && (uintptr_t)object->image % PAGE == 0 &&
+        object->is_file && offset < object->image_size && size <= object->image_size - offset)
+        madvise((char *)object->image + align_down(offset, PAGE), size, MADV_DONTNEED);
 }
 
 struct cursor object_bytes_at(const struct object *object, struct file_address address)

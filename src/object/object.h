@@ -67,6 +67,10 @@ Dwarf *object_dwarf(struct object *object);
 
 /* The file's bytes from an address to the end of its segment; empty where it has none. */
 struct cursor object_bytes_at(const struct object *object, struct file_address address);
+/* Lets a part of a large file go from our memory, until it is next read. */
+void object_release(const struct object *object, const void *start, size_t size);
+/* The same for the names of its symbols. */
+void object_release_names(const struct object *object);
 /* False if there is no such section. */
 bool object_section(const struct object *object, const char *name, GElf_Shdr *out);
 /* Whether an executable segment holds the address. */

@@ -1,9 +1,6 @@
 #include "base/map.h"
-#include "base/page.h"
 #include "base/sort.h"
 #include "object/internal.h"
-
-#include <sys/mman.h>
 
 /* A version that only programs linked long ago are bound to. */
 #define VERSION_HIDDEN 0x8000
@@ -68,31 +65,18 @@ static void add_table(struct object *object, const struct symbol_table *table)
     VECTOR_RESERVE(&object->symbols, table->symbols->d_size / sizeof(GElf_Sym));
     GElf_Sym raw;
     for (int i = 1; gelf_getsym(table->symbols, i, &raw); i++) {
-        struct symbol symbol = {
-            .address = FILE_ADDRESS(raw.st_value),
-            .size = (uint32_t)MIN(raw.st_size, UINT32_MAX),
-            .global = GELF_ST_BIND(raw.st_info) != STB_LOCAL,
-        };
-        if (!classify(&raw, &symbol.kind))
+        VECTOR_RESERVE(&object->symbols, 1);
+        struct symbol *symbol = &object->symbols.items[object->symbols.count];
+        if (!classify(&raw, &symbol->kind))
             continue;
-        symbol.name = name_without_version(object, names, raw.st_name);
-        symbol.exported = table->dynamic && symbol.global && has_default_version(table, i);
-        if (symbol.name)
-            VECTOR_PUSH(&object->symbols, symbol);
+        symbol->address = FILE_ADDRESS(raw.st_value);
+        symbol->size = (uint32_t)MIN(raw.st_size, UINT32_MAX);
+        symbol->global = GELF_ST_BIND(raw.st_info) != STB_LOCAL;
+        symbol->name = name_without_version(object, names, raw.st_name);
+        symbol->exported = table->dynamic && symbol->global && has_default_version(table, i);
+        if (symbol->name)
+            object->symbols.count++;
     }
-}
-
-/* A large table that has been read need not stay in our memory. */
-static void release_pages(Elf *elf, const Elf_Data *data)
-{
-    enum {
-        WORTHWHILE = 1 << 20
-    };
-    size_t file_size;
-    const char *file = elf_rawfile(elf, &file_size);
-    char *start = (char *)data->d_buf + -(uintptr_t)data->d_buf % PAGE;
-    if (data->d_size > WORTHWHILE && start >= file && start < file + file_size)
-        madvise(start, align_down(data->d_size - PAGE, PAGE), MADV_DONTNEED);
 }
 
 static Elf_Data *data_of_type(Elf *elf, GElf_Word type, GElf_Shdr *header)
@@ -115,8 +99,10 @@ static bool add_section(struct object *object, Elf *elf, GElf_Word type)
     if (table.dynamic)
         table.versions = data_of_type(elf, SHT_GNU_versym, &header);
     add_table(object, &table);
-    if (!table.dynamic)
-        release_pages(elf, table.symbols);
+    if (!table.dynamic) {
+        object_release(object, table.symbols->d_buf, table.symbols->d_size);
+        object->names = table.names;
+    }
     return true;
 }
 
@@ -251,6 +237,12 @@ const struct symbol *object_symbols(struct object *object, size_t *count)
     object->loaded.symbols = true;
     *count = object->symbols.count;
     return object->symbols.items;
+}
+
+void object_release_names(const struct object *object)
+{
+    if (object->names)
+        object_release(object, object->names->d_buf, object->names->d_size);
 }
 
 static uint32_t *name_slot(const struct object *object, const char *name)

@@ -128,11 +128,53 @@ static const char *add_entry(struct table *table, const char *text, enum style s
     return (const char *)table->texts.data + start;
 }
 
+/* Most cells of a long table in a file: there is nothing to hold back, escape, cut or colour. */
+static bool print_plain_cell(struct table *table, const char *text)
+{
+    if (table->printer->is_terminal)
+        return false;
+    const struct table_column *column = &table->columns.items[table->next_column];
+    size_t width = text ? text_plain_length(text) : 0;
+    if (text && text[width])
+        return false;
+    size_t padding = column->width - MIN(width, column->width);
+    if (width) {
+        size_t before = table->owed + (column->kind == COLUMN_NUMBER ? padding : 0);
+        uint8_t *to = buffer_reserve(&table->printer->text, before + width);
+        table->printer->text.size += before + width;
+        memset(to, ' ', before);
+        memory_copy_short(to + before, (const uint8_t *)text, width);
+        table->owed = (column->kind == COLUMN_NUMBER ? 0 : padding) + GAP;
+    } else if (column->filled) {
+        table->owed += padding + GAP;
+    }
+    return true;
+}
+
+static void print_next_cell(struct table *table, const char *text, enum style style)
+{
+    if (!print_plain_cell(table, text)) {
+        print_cell(table->printer, &table->columns.items[table->next_column],
+                   add_entry(table, text, style, false), style, &table->owed);
+        table->entries.count = table->texts.size = 0;
+    }
+    if (++table->next_column < table->columns.count)
+        return;
+    printer_end_line(table->printer);
+    table->next_column = table->owed = 0;
+}
+
 void table_styled_cell(struct table *table, const char *text, enum style style)
 {
+    if (table->laid_out && !table->next_column && table->entries.count)
+        print_entries(table);
+    if (table->laid_out) {
+        print_next_cell(table, text, style);
+        return;
+    }
     struct table_column *column = &table->columns.items[table->next_column];
     const char *safe = add_entry(table, text, style, false);
-    if (!table->laid_out && *safe) {
+    if (*safe) {
         size_t width = text_width(safe);
         column->width = MAX(column->width, width);
         column->filled = true;

@@ -32,6 +32,7 @@ struct table {
     VECTOR(struct table_entry) entries;
     struct buffer texts;
     size_t next_column;
+    size_t owed; /* the padding that is due if more comes on this line */
     bool laid_out;
 };
 

@@ -136,21 +136,21 @@ static void scan_part(struct body *body, const struct code_map *map, uint32_t pa
     uint32_t start = function_start(map, part);
     uint32_t end = function_end(map, part);
     for (uint32_t at = start; (at = code_find(map, at, end, BYTE_CODE)) < end; at++) {
-        struct instruction outline = code_outline(map, at);
-        if (instruction_is_direct_jump(outline)) {
-            struct file_address to = code_reference(map, at, code_decode(map, at));
+        struct instruction instruction = code_decode(map, at);
+        if (instruction_is_direct_jump(instruction)) {
+            struct file_address to = code_reference(map, at, instruction);
             uint32_t offset = code_offset(map, to);
-            if (offset == first && outline.flow == FLOW_JUMP && !map->is_go &&
+            if (offset == first && instruction.flow == FLOW_JUMP && !map->is_go &&
                 follows_epilogue(map, at))
                 VECTOR_PUSH(&body->exits, (struct exit){to, at, EXIT_JUMP});
             else if (offset == first || offset == body->entry)
                 VECTOR_PUSH(&body->loops, at);
             else if (offset < start || offset >= end)
                 add_jump(body, map, at, to);
-        } else if (outline.flow == FLOW_RETURN) {
+        } else if (instruction.flow == FLOW_RETURN) {
             VECTOR_PUSH(&body->exits, (struct exit){.at = at, .kind = EXIT_RETURN});
-        } else if (outline.flow == FLOW_JUMP_INDIRECT) {
-            add_indirect_jump(body, map, part, at, code_decode(map, at));
+        } else if (instruction.flow == FLOW_JUMP_INDIRECT) {
+            add_indirect_jump(body, map, part, at, instruction);
         }
     }
     if (!(map->function_facts[part] & FUNCTION_COLD))
@@ -178,8 +178,7 @@ enum skip_reason body_find(struct body *body, struct code_map *map, uint32_t fun
     body->parts.count = body->loops.count = body->exits.count = 0;
     VECTOR_PUSH(&body->parts, function);
     uint32_t start = function_start(map, function);
-    struct instruction first = code_decode(map, start);
-    body->entry = start + (first.traits & TRAIT_BRANCH_MARKER ? first.length : 0);
+    body->entry = function_entry(map, function);
 
     bool may_loop = (map->facts[start] | map->facts[body->entry]) & (BYTE_TARGET | BYTE_CROSSED);
     for (size_t i = 0; i < body->parts.count; i++) {

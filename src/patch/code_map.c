@@ -46,7 +46,7 @@ static void mark_section_gaps(struct code_map *map)
             end - at >= FUNCTION_ALIGNMENT)
             continue;
         for (; at < end && code_map_function_at(map, at) == NO_FUNCTION; at++)
-            map->facts[at] = BYTE_DEAD;
+            map->facts[at] = (map->facts[at] & BYTE_SWEPT) | BYTE_DEAD;
     }
 }
 
@@ -57,7 +57,8 @@ static bool is_cold(const struct code_map *map, uint32_t function)
     const char *name = object_function_name(map->object, item);
     if (name) {
         /* clang gives such names to real functions that it calls. */
-        return strstr(name, ".cold") && !(strstr(name, ".cold.") && (facts & BYTE_PINNED));
+        name = strchr(name, '.');
+        return name && strstr(name, ".cold") && !(strstr(name, ".cold.") && (facts & BYTE_PINNED));
     }
     bool known;
     return !object_frame_is_empty_at(map->object, item->address, &known) && known &&
@@ -68,7 +69,7 @@ static bool is_cold(const struct code_map *map, uint32_t function)
 static void find_frameless_cold_parts(struct code_map *map)
 {
     VECTOR_EACH (crossing, &map->crossings) {
-        if (code_outline(map, crossing->from).flow != FLOW_BRANCH)
+        if (code_decode(map, crossing->from).flow != FLOW_BRANCH)
             continue;
         uint32_t function = code_map_function_at(map, crossing->to);
         if (function != NO_FUNCTION && map->functions[function].symbol == NO_SYMBOL &&
@@ -80,7 +81,7 @@ static void find_frameless_cold_parts(struct code_map *map)
 static bool is_v8_builtin(const char *name)
 {
     static const char prefix[] = "Builtins_";
-    return name && strncmp(name, prefix, sizeof prefix - 1) == 0;
+    return name && name[0] == prefix[0] && strncmp(name, prefix, sizeof prefix - 1) == 0;
 }
 
 /* They can be probed if V8 copies them by mapping the file again, and says when it does. */
@@ -112,7 +113,7 @@ static bool is_untouchable(const struct code_map *map, uint32_t function)
 {
     uint32_t start = function_start(map, function);
     const char *name = object_function_name(map->object, &map->functions[function]);
-    return code_is_signal_return(cursor_over(map->bytes + start, map->size - start)) ||
+    return code_is_signal_return(map->bytes + start, map->size - start) ||
            (is_v8_builtin(name) && !map->copied_end) ||
            (name && map->is_go &&
             (!strcmp(name, "runtime.goexit") || !strcmp(name, "runtime.goexit.abi0")));
@@ -171,7 +172,6 @@ struct code_map *code_map_new(struct object *object, struct decoder *decoder)
     };
     load_bytes(map, end);
     map->facts = memory_zeroed(map->size + INSTRUCTION_MAX_LENGTH + 1, 1);
-    map->outlines = NEW_ARRAY(struct outline, map->size + 1);
 
     SCOPED_FREE mention_list mentions = {0};
     sweep_code(map, &mentions);
@@ -182,7 +182,13 @@ struct code_map *code_map_new(struct object *object, struct decoder *decoder)
     classify_functions(map);
     mark_section_gaps(map);
     map->uses_thread_register = uses_thread_register(map);
+    object_release_names(object);
     return map;
+}
+
+void code_map_release(const struct code_map *map, uint32_t end)
+{
+    object_release(map->object, map->bytes, end);
 }
 
 void code_map_free(struct code_map *map)
@@ -191,7 +197,6 @@ void code_map_free(struct code_map *map)
         return;
     free(map->copied_bytes);
     free(map->facts);
-    free(map->outlines);
     free(map->function_facts);
     VECTOR_FREE(&map->crossings);
     VECTOR_FREE(&map->table_crossings);
@@ -220,7 +225,7 @@ uint32_t code_map_previous(const struct code_map *map, uint32_t at)
 {
     for (uint32_t length = 1; length <= MIN(at, INSTRUCTION_MAX_LENGTH); length++)
         if (map->facts[at - length] & BYTE_CODE)
-            return code_outline(map, at - length).length == length ? at - length : NO_OFFSET;
+            return code_decode(map, at - length).length == length ? at - length : NO_OFFSET;
     return NO_OFFSET;
 }
 

@@ -17,6 +17,7 @@ enum byte_fact {
     BYTE_ROOT = 1 << 4,    /* and certainly does, so this is code */
     BYTE_DATA = 1 << 5,    /* is read or written, and must stay as it is */
     BYTE_DEAD = 1 << 6,    /* padding that never runs; see code_map_trace */
+    BYTE_SWEPT = 1 << 7,   /* start of an instruction, when decoding straight through */
 };
 
 enum function_fact {
@@ -33,11 +34,7 @@ enum function_fact {
     FUNCTION_RESTORES_FLAGS = 1 << 10, /* for code that it interrupted, as Go's preemption does */
 };
 
-/* Enough of an instruction to follow control through it without decoding it again. */
-struct outline {
-    uint8_t length : 4;
-    uint8_t flow : 4;
-};
+typedef VECTOR(uint32_t) offset_list;
 
 /* A jump from one function into another. */
 struct crossing {
@@ -56,7 +53,7 @@ struct code_map {
     const uint8_t *bytes;
     uint8_t *copied_bytes;
     uint8_t *facts;
-    struct outline *outlines; /* all zero where decoding straight through starts no instruction */
+    offset_list *far_pins; /* in a share: takes what tracing would pin in other functions */
 
     const struct function *functions;
     size_t function_count;
@@ -84,6 +81,9 @@ void code_map_free(struct code_map *map);
 
 /* Follows a function's control flow, once, to settle BYTE_CODE, BYTE_DEAD and its own facts. */
 void code_map_trace(struct code_map *map, uint32_t function);
+
+/* The code of a large object need not stay in our memory between the passes over it. */
+void code_map_release(const struct code_map *map, uint32_t end);
 
 /* Whether the flags may be read, from this instruction on, before they are set. */
 bool code_map_flags_are_live(const struct code_map *map, uint32_t at);
@@ -126,35 +126,35 @@ static inline struct instruction code_decode(const struct code_map *map, uint32_
     return instruction_decode(map->decoder, map->bytes + at, map->size - at);
 }
 
-static inline struct outline outline_of(struct instruction instruction)
+/* Where a function's hooks go: after its branch marker, which has to stay. */
+static inline uint32_t function_entry(const struct code_map *map, uint32_t function)
 {
-    return (struct outline){instruction.length, instruction.flow};
+    uint32_t start = function_start(map, function);
+    struct instruction first = code_decode(map, start);
+    return start + (first.traits & TRAIT_BRANCH_MARKER ? first.length : 0);
 }
 
 static inline bool code_is_swept(const struct code_map *map, uint32_t at)
 {
-    return map->outlines[at].length;
+    return map->facts[at] & BYTE_SWEPT;
 }
 
-/* An instruction of which only the length and the flow are filled in. */
-static inline struct instruction code_outline(const struct code_map *map, uint32_t at)
-{
-    struct outline outline =
-        code_is_swept(map, at) ? map->outlines[at] : outline_of(code_decode(map, at));
-    return (struct instruction){.length = outline.length, .flow = outline.flow};
-}
-
-/* The first byte before `end` with any of the facts, else `end`. */
-static inline uint32_t code_find(const struct code_map *map, uint32_t at, uint32_t end,
-                                 unsigned facts)
+/* The first byte before `end` with any of the bits, else `end`. It reads whole words. */
+static inline uint32_t bytes_find(const uint8_t *bytes, uint32_t at, uint32_t end, unsigned bits)
 {
     for (uint64_t word; at < end; at += sizeof word) {
-        memcpy(&word, map->facts + at, sizeof word);
-        word &= facts * (UINT64_MAX / UINT8_MAX);
+        memcpy(&word, bytes + at, sizeof word);
+        word &= bits * (UINT64_MAX / UINT8_MAX);
         if (word)
             return MIN(at + (uint32_t)__builtin_ctzll(word) / 8, end);
     }
     return end;
+}
+
+static inline uint32_t code_find(const struct code_map *map, uint32_t at, uint32_t end,
+                                 unsigned facts)
+{
+    return bytes_find(map->facts, at, end, facts);
 }
 
 static inline struct file_address code_reference(const struct code_map *map, uint32_t at,

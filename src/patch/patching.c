@@ -4,7 +4,7 @@
 #include "base/page.h"
 
 enum {
-    LONGEST_WRITE = 256 * PAGE,
+    RELEASE_STEP = 1 << 22,
     ROOM_FOR_LATER = 16 * PAGE
 };
 
@@ -21,6 +21,7 @@ void patching_copy(struct patching *to, const struct patching *from)
     VECTOR_UNSHARE(&to->hooks);
     VECTOR_UNSHARE(&to->programs);
     VECTOR_UNSHARE(&to->patches);
+    VECTOR_UNSHARE(&to->jump_sets);
     VECTOR_UNSHARE(&to->arenas);
     VECTOR_EACH (arena, &to->arenas)
         VECTOR_UNSHARE(&arena->marks);
@@ -35,6 +36,7 @@ void patching_free(struct patching *patching)
     VECTOR_FREE(&patching->hooks);
     VECTOR_FREE(&patching->programs);
     VECTOR_FREE(&patching->patches);
+    VECTOR_FREE(&patching->jump_sets);
 }
 
 void patching_add_hook(struct patching *patching, struct hook hook)
@@ -95,6 +97,7 @@ static struct stub_order order_of(const struct patching *patching)
 
 uint64_t patching_close_round(struct patching *patching)
 {
+    object_release_names(patching->plan.map->object);
     plan_close_round(&patching->plan);
     sort_hooks(patching);
     struct stub_order order = order_of(patching);
@@ -118,10 +121,12 @@ bool patching_fits_memory(const struct patching *patching, const struct memory *
     const struct plan *plan = &patching->plan;
     SCOPED_BUFFER bytes = {0};
     uint32_t start = 0;
-    for (size_t i = 0; !patching->written_patches && i < plan->changed_windows.count; i++) {
+    for (size_t i = 0; !patching->written_sets && i < plan->changed_windows.count; i++) {
         uint32_t window = plan->changed_windows.items[i];
         uint32_t end = window_end(plan, window);
         if (end > start + bytes.size) {
+            if (window / RELEASE_STEP != start / RELEASE_STEP)
+                code_map_release(plan->map, window);
             start = window;
             bytes.size = 0;
             /* Only to the end of a page, since a gap between segments may follow. */
@@ -167,104 +172,18 @@ bool patching_write_stubs(struct patching *patching, const struct memory *memory
     }
     struct stub_order order = order_of(patching);
     order.arena = arena->start;
+    code_map_release(patching->plan.map, patching->plan.map->size);
     struct delivery delivery = {arena, memory, true};
     order.flush = deliver;
     order.flush_data = &delivery;
+    struct jump_set set = {patching->arenas.count - 1, arena->marks.count,
+                           .first_patch = patching->patches.count};
     stubs_emit(&order, &emitter, &arena->marks, &patching->patches);
     plan_begin_round(&patching->plan);
     buffer_free(&emitter.code);
-    if (!delivery.written)
-        patching->patches.count = patching->written_patches;
+    set.end_mark = arena->marks.count;
+    set.end_patch = patching->patches.count;
+    if (delivery.written)
+        VECTOR_PUSH(&patching->jump_sets, set);
     return delivery.written;
-}
-
-enum direction {
-    APPLY,
-    UNDO
-};
-
-/* Patches that lie close together are written at once, with the bytes between as they are. */
-struct span {
-    const struct patching *patching;
-    const struct memory *memory;
-    enum direction direction;
-    VECTOR(const struct patch *) patches;
-    uint32_t start;
-    uint32_t end;
-    struct buffer bytes;
-};
-
-static bool flush(struct span *span)
-{
-    if (!span->patches.count)
-        return true;
-    const struct code_map *map = span->patching->plan.map;
-    struct live_address address =
-        address_to_live(code_address(map, span->start), span->patching->bias);
-    size_t size = span->end - span->start;
-    uint8_t *bytes = buffer_reserve(&span->bytes, size);
-    if (!memory_read(span->memory, address, bytes, size))
-        return false;
-    VECTOR_EACH (item, &span->patches) {
-        const struct patch *patch = *item;
-        memcpy(bytes + (patch->at - span->start),
-               span->direction == APPLY ? patch->bytes : map->bytes + patch->at, patch->size);
-    }
-    span->patches.count = 0;
-    return memory_write(span->memory, address, bytes, size);
-}
-
-static bool add_to_span(struct span *span, const struct patch *patch)
-{
-    if (span->patches.count && (patch->at + PAGE <= span->start || patch->at >= span->end + PAGE ||
-                                span->end - span->start > LONGEST_WRITE))
-        if (!flush(span))
-            return false;
-    if (!span->patches.count)
-        span->start = span->end = patch->at;
-    span->start = MIN(span->start, patch->at);
-    span->end = MAX(span->end, patch->at + patch->size);
-    VECTOR_PUSH(&span->patches, patch);
-    return true;
-}
-
-static bool write_patches(const struct patching *patching, const struct memory *memory,
-                          size_t first, size_t end, enum direction direction)
-{
-    struct span span = {.patching = patching, .memory = memory, .direction = direction};
-    bool written = true;
-    for (unsigned step = 0; written && step < PHASE_COUNT; step++) {
-        unsigned phase = direction == APPLY ? step : PHASE_COUNT - 1 - step;
-        for (size_t i = first; written && i < end; i++)
-            if (patching->patches.items[i].phase == phase)
-                written = add_to_span(&span, &patching->patches.items[i]);
-        written = written && flush(&span);
-    }
-    VECTOR_FREE(&span.patches);
-    buffer_free(&span.bytes);
-    return written;
-}
-
-bool patching_write_jumps(struct patching *patching, const struct memory *memory)
-{
-    size_t first = patching->written_patches;
-    patching->written_patches = patching->patches.count;
-    return write_patches(patching, memory, first, patching->patches.count, APPLY);
-}
-
-bool patching_is_in_memory(const struct patching *patching, const struct memory *memory)
-{
-    if (!patching->written_patches)
-        return true;
-    const struct patch *patch = &patching->patches.items[patching->written_patches - 1];
-    uint8_t bytes[JUMP_SIZE];
-    return memory_read(memory,
-                       address_to_live(code_address(patching->plan.map, patch->at), patching->bias),
-                       bytes, patch->size) &&
-           memcmp(bytes, patch->bytes, patch->size) == 0;
-}
-
-bool patching_restore(const struct patching *patching, const struct memory *memory)
-{
-    return write_patches(patching, memory, 0, patching->written_patches, UNDO);
 }

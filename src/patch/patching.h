@@ -13,6 +13,13 @@ struct arena {
     mark_list marks; /* by stub */
 };
 
+/* What leads to the stubs of one round: the plain jumps of its marks, and its patches. */
+struct jump_set {
+    size_t arena;
+    size_t first_mark, end_mark;
+    size_t first_patch, end_patch;
+};
+
 struct patching {
     struct plan plan;
     uint64_t bias;
@@ -20,7 +27,8 @@ struct patching {
     VECTOR(struct hook_program) programs;
     VECTOR(struct arena) arenas;
     patch_list patches;
-    size_t written_patches;
+    VECTOR(struct jump_set) jump_sets;
+    size_t written_sets;
 };
 
 void patching_init(struct patching *patching, struct code_map *map, uint64_t bias);
@@ -50,6 +58,16 @@ bool patching_fits_memory(const struct patching *patching, const struct memory *
 static inline bool patching_has_work(const struct patching *patching)
 {
     return patching->plan.changed_windows.count;
+}
+
+static inline bool patching_has_jumps_to_write(const struct patching *patching)
+{
+    return patching->written_sets < patching->jump_sets.count;
+}
+
+static inline void patching_drop_jumps(struct patching *patching)
+{
+    patching->jump_sets.count = patching->written_sets;
 }
 
 /* False if the code has been mapped afresh since it was patched. */

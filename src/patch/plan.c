@@ -73,7 +73,7 @@ static void list_own_jumps(struct plan *plan, uint32_t function)
     uint32_t end = function_end(map, function);
     for (uint32_t at = start; at < end; at++) {
         if ((!code_is_swept(map, at) && !(map->facts[at] & BYTE_CODE)) ||
-            !instruction_is_direct_jump(code_outline(map, at)))
+            !instruction_is_direct_jump(code_decode(map, at)))
             continue;
         uint32_t to = code_offset(map, code_reference(map, at, code_decode(map, at)));
         if (to >= start && to < end)
@@ -265,15 +265,28 @@ static int compare_offsets(const void *a, const void *b)
     return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
 }
 
+/* Where most of the code has changed, reading the claims is quicker than sorting. */
+static void sort_changed_windows(struct plan *plan)
+{
+    enum {
+        BYTES_PER_WINDOW = 256
+    };
+    if (plan->changed_windows.count < plan->map->size / BYTES_PER_WINDOW) {
+        VECTOR_SORT(&plan->changed_windows, compare_offsets);
+        return;
+    }
+    uint32_t at = 0;
+    VECTOR_EACH (window, &plan->changed_windows) {
+        *window = bytes_find(plan->claims, at, plan->map->size, CLAIM_CHANGED);
+        at = *window + 1;
+    }
+}
+
 void plan_close_round(struct plan *plan)
 {
     while (spread_changes(plan))
         continue;
-    for (size_t i = 1; i < plan->changed_windows.count; i++)
-        if (plan->changed_windows.items[i - 1] > plan->changed_windows.items[i]) {
-            VECTOR_SORT(&plan->changed_windows, compare_offsets);
-            break;
-        }
+    sort_changed_windows(plan);
 }
 
 void plan_begin_round(struct plan *plan)

@@ -63,6 +63,15 @@ void plan_destroy(struct plan *plan);
  */
 bool plan_cover(struct plan *plan, uint32_t site);
 
+enum function_need {
+    NEED_NOTHING,
+    NEED_TRACE,
+    NEED_ENTRY, /* a window there, as well */
+};
+
+/* Takes the easy part of the work off the calls to come. `needs` has one for each function. */
+void plan_head_start(struct plan *plan, const uint8_t *needs);
+
 /* Sends a direct jump to the copy of `to`, which must be in a window. */
 bool plan_redirect(struct plan *plan, uint32_t from, uint32_t to);
 

@@ -44,11 +44,19 @@ static bool may_go_on(const struct code_map *map, uint32_t next, struct instruct
            !(following.traits & TRAIT_PADDING);
 }
 
+static void pin(struct code_map *map, uint32_t at, bool is_inside)
+{
+    if (is_inside || !map->far_pins)
+        map->facts[at] |= BYTE_PINNED;
+    else
+        VECTOR_PUSH(map->far_pins, at);
+}
+
 static void walk_from(struct walk *walk, uint32_t at)
 {
     struct code_map *map = walk->map;
     while (at < walk->end && !(map->facts[at] & BYTE_CODE)) {
-        struct instruction instruction = code_outline(map, at);
+        struct instruction instruction = code_decode(map, at);
         if (instruction.flow == FLOW_INVALID) {
             map->function_facts[walk->function] |= FUNCTION_UNDECODABLE;
             return;
@@ -56,11 +64,11 @@ static void walk_from(struct walk *walk, uint32_t at)
         map->facts[at] |= BYTE_CODE;
         protect_overlap(map, at, instruction.length);
         if (instruction_is_direct_jump(instruction)) {
-            uint32_t to = code_offset(map, code_reference(map, at, code_decode(map, at)));
+            uint32_t to = code_offset(map, code_reference(map, at, instruction));
             bool inside = to >= walk->start && to < walk->end;
             /* The sweep misses a jump where data has put it out of step. */
             if (to != NO_OFFSET && !code_is_swept(map, at))
-                map->facts[to] |= BYTE_PINNED;
+                pin(map, to, inside);
             if (inside && !(map->facts[to] & BYTE_CODE))
                 VECTOR_PUSH(&walk->pending, to);
         }
@@ -159,7 +167,7 @@ static bool examine_gaps(struct walk *walk)
             opaque |= has_unknown_targets(walk, at, &at);
             continue;
         }
-        struct instruction instruction = code_outline(map, at);
+        struct instruction instruction = code_decode(map, at);
         at += instruction.length;
         if (!instruction_falls_through(instruction) ||
             (at == walk->end && instruction_is_call(instruction)))

@@ -5,7 +5,9 @@
 enum {
     LONGEST_COPY = 200,
     FLUSH_STEP = 1 << 18,
-    STUB_ALIGNMENT = 16
+    /* Stubs are packed, but one of the usual size does not straddle two lines. */
+    CACHE_LINE = 64,
+    USUAL_STUB_SIZE = 21
 };
 
 struct fixup {
@@ -52,10 +54,10 @@ static bool needs_stub(const struct plan *plan, const struct hook *hook)
 
 uint64_t stubs_size_bound(const struct stub_order *order)
 {
-    uint64_t size = STUB_ALIGNMENT;
+    uint64_t size = CACHE_LINE;
     VECTOR_EACH (window, &order->plan->changed_windows)
         size += (window_end(order->plan, *window) - *window) * MOVED_BYTE_MAX_SIZE +
-                STUB_ALIGNMENT + JUMP_SIZE;
+                USUAL_STUB_SIZE + JUMP_SIZE;
     for (const struct hook *hook = order->hooks; hook < order->hooks + order->hook_count; hook++) {
         if (!needs_stub(order->plan, hook))
             continue;
@@ -232,14 +234,17 @@ static void end_patch(struct writer *writer, uint32_t at, size_t size, enum patc
     VECTOR_PUSH(writer->patches, patch);
 }
 
-static void patch_window(struct writer *writer, uint32_t window, struct live_address stub)
+/* True, with no patch made, if a plain jump to the stub is all that it takes. */
+static bool patch_window(struct writer *writer, uint32_t window, struct live_address stub)
 {
     const struct plan *plan = writer->plan;
     bool swallows = plan->claims[window] & CLAIM_SWALLOWS;
     switch (window_kind(plan, window)) {
     case WINDOW_JUMP:
+        if (!swallows)
+            return true;
         emit_jump(begin_patch(writer, window), stub);
-        end_patch(writer, window, JUMP_SIZE, swallows ? PHASE_SWALLOWING : PHASE_PLAIN);
+        end_patch(writer, window, JUMP_SIZE, PHASE_SWALLOWING);
         break;
     case WINDOW_CALL:
         emit_call(begin_patch(writer, window), stub);
@@ -258,6 +263,7 @@ static void patch_window(struct writer *writer, uint32_t window, struct live_add
     default:
         break;
     }
+    return false;
 }
 
 static void write_stub(struct writer *writer, uint32_t window)
@@ -265,8 +271,10 @@ static void write_stub(struct writer *writer, uint32_t window)
     const struct code_map *map = writer->map;
     while (writer->hook < writer->hooks_end && writer->hook->at < window)
         writer->hook++;
-    emit_padding(writer->emitter, STUB_ALIGNMENT);
-    patch_window(writer, window, emitter_here(writer->emitter));
+    if (emitter_here(writer->emitter).value % CACHE_LINE > CACHE_LINE - USUAL_STUB_SIZE)
+        emit_padding(writer->emitter, CACHE_LINE);
+    size_t first_mark = writer->marks->count;
+    bool has_plain_jump = patch_window(writer, window, emitter_here(writer->emitter));
     if (window_kind(writer->plan, window) == WINDOW_CALL) {
         add_mark(writer, window, MARK_PUSHED);
         emit_hide_return_address(writer->emitter);
@@ -283,6 +291,7 @@ static void write_stub(struct writer *writer, uint32_t window)
         /* A handler may step over the instruction that trapped. */
         goes_on |= moved.instruction.flow == FLOW_TRAP && at + moved.instruction.length == end;
     }
+    writer->marks->items[first_mark].has_plain_jump = has_plain_jump;
     if (!goes_on)
         return;
     if (VECTOR_LAST(writer->marks)->kind != MARK_COPY)
@@ -312,6 +321,7 @@ static void flush(struct writer *writer, uint32_t done)
         emitter->start = emitter_here(emitter);
         emitter->code.size = 0;
     }
+    code_map_release(writer->map, MIN(done, writer->map->size));
     writer->flush_size = emitter->code.size + FLUSH_STEP;
 }
 

@@ -19,7 +19,8 @@ struct mark {
     uint32_t origin;
     uint16_t hooks_size;
     uint8_t copy_size;
-    uint8_t kind;
+    uint8_t kind : 7;
+    uint8_t has_plain_jump : 1; /* from its origin. Most windows need no other patch than that */
 };
 
 typedef VECTOR(struct mark) mark_list;
@@ -62,7 +63,8 @@ struct stub_order {
 /* At least what stubs_emit will append. */
 uint64_t stubs_size_bound(const struct stub_order *order);
 
-/* Appends to all three, and flushes all the code. The emitter's start lies in the arena. */
+/* Appends to all three, and flushes all the code. Plain jumps are left out of the patches.
+ * The emitter's start lies in the arena. */
 void stubs_emit(const struct stub_order *order, struct emitter *emitter, mark_list *marks,
                 patch_list *patches);
 

@@ -1,13 +1,7 @@
 /* Decoding straight through an object. Large ones are split between the cores. */
 #include "patch/sweep.h"
 
-#include <pthread.h>
-#include <sched.h>
-
-enum {
-    SMALLEST_SHARE = 400 << 10,
-    MOST_WORKERS = 16
-};
+#include "patch/shares.h"
 
 /* An instruction that reads flags which nothing has set since a call. */
 struct flag_reader {
@@ -20,17 +14,9 @@ struct far_fact {
     uint8_t facts;
 };
 
-/* One worker's part. It writes only to its own bytes; the rest waits until all are done. */
+/* What a share learns of the others' bytes waits until all are done. */
 struct sweep {
-    struct code_map map; /* a copy, with a decoder of its own */
-    struct decoder decoder;
-    pthread_t thread;
-    bool has_thread;
-    uint32_t first_function;
-    uint32_t end_function;
-    uint32_t own_start;
-    uint32_t own_end;
-
+    struct share share;
     mention_list mentions;
     VECTOR(struct far_fact) far_facts;
     VECTOR(struct flag_reader) flag_readers;
@@ -44,8 +30,8 @@ struct sweep {
 
 static void note(struct sweep *sweep, uint32_t at, unsigned facts)
 {
-    if (at >= sweep->own_start && at < sweep->own_end)
-        sweep->map.facts[at] |= facts;
+    if (at >= sweep->share.start && at < sweep->share.end)
+        sweep->share.map.facts[at] |= facts;
     else
         VECTOR_PUSH(&sweep->far_facts, (struct far_fact){at, (uint8_t)facts});
 }
@@ -69,7 +55,7 @@ static void note_branch(struct sweep *sweep, uint32_t at, struct instruction ins
         note(sweep, to, BYTE_TARGET);
     } else {
         note(sweep, to, BYTE_CROSSED);
-        VECTOR_PUSH(&sweep->map.crossings, (struct crossing){at, to});
+        VECTOR_PUSH(&sweep->share.map.crossings, (struct crossing){at, to});
     }
 }
 
@@ -90,7 +76,7 @@ static void note_constant(struct sweep *sweep, struct file_address address)
         LOWEST_LOAD_ADDRESS = 0x10000
     };
     if (!sweep->is_relocatable && address.value >= LOWEST_LOAD_ADDRESS)
-        note_address(sweep, address, code_offset(&sweep->map, address));
+        note_address(sweep, address, code_offset(&sweep->share.map, address));
 }
 
 static void note_reference(struct sweep *sweep, uint32_t at, struct instruction instruction)
@@ -98,7 +84,7 @@ static void note_reference(struct sweep *sweep, uint32_t at, struct instruction 
     enum {
         WIDEST_PLAIN_LOAD = 8
     };
-    const struct code_map *map = &sweep->map;
+    const struct code_map *map = &sweep->share.map;
     struct file_address address = code_reference(map, at, instruction);
     uint32_t to = code_offset(map, address);
     switch (instruction.reference) {
@@ -133,7 +119,7 @@ static uint32_t follow_flags(struct sweep *sweep, uint32_t after_call, uint32_t 
 
 static void sweep_range(struct sweep *sweep, uint32_t function, uint32_t start, uint32_t end)
 {
-    struct code_map *map = &sweep->map;
+    struct code_map *map = &sweep->share.map;
     sweep->function = function;
     sweep->start = start;
     sweep->end = end;
@@ -142,7 +128,7 @@ static void sweep_range(struct sweep *sweep, uint32_t function, uint32_t start, 
     uint32_t after_call = NO_OFFSET;
     for (uint32_t at = start; at < end;) {
         struct instruction instruction = code_decode(map, at);
-        map->outlines[at] = outline_of(instruction);
+        map->facts[at] |= BYTE_SWEPT;
         traits |= instruction.traits;
         if (instruction.reference)
             note_reference(sweep, at, instruction);
@@ -168,31 +154,24 @@ static void sweep_range(struct sweep *sweep, uint32_t function, uint32_t start, 
 static void *sweep_share(void *data)
 {
     struct sweep *sweep = data;
-    uint32_t done = sweep->own_start;
-    for (uint32_t function = sweep->first_function; function < sweep->end_function; function++) {
-        sweep_range(sweep, NO_FUNCTION, done, function_start(&sweep->map, function));
-        done = function_end(&sweep->map, function);
-        sweep_range(sweep, function, function_start(&sweep->map, function), done);
+    uint32_t done = sweep->share.start;
+    for (uint32_t function = sweep->share.first_function; function < sweep->share.end_function;
+         function++) {
+        sweep_range(sweep, NO_FUNCTION, done, function_start(&sweep->share.map, function));
+        done = function_end(&sweep->share.map, function);
+        sweep_range(sweep, function, function_start(&sweep->share.map, function), done);
     }
-    sweep_range(sweep, NO_FUNCTION, done, sweep->own_end);
+    sweep_range(sweep, NO_FUNCTION, done, sweep->share.end);
     return NULL;
 }
-
-#define APPEND_ALL(to, from)         \
-    do {                             \
-        VECTOR_EACH (item_, from)    \
-            VECTOR_PUSH(to, *item_); \
-        VECTOR_FREE(from);           \
-    } while (0)
 
 static void gather(struct code_map *map, mention_list *mentions, struct sweep *sweep)
 {
     VECTOR_EACH (fact, &sweep->far_facts)
         map->facts[fact->at] |= fact->facts;
     VECTOR_FREE(&sweep->far_facts);
-    APPEND_ALL(mentions, &sweep->mentions);
-    APPEND_ALL(&map->crossings, &sweep->map.crossings);
-    VECTOR_FREE(&sweep->decoder.entries);
+    VECTOR_MOVE_ALL(mentions, &sweep->mentions);
+    VECTOR_MOVE_ALL(&map->crossings, &sweep->share.map.crossings);
 }
 
 /* What follows a call that never returns is another block, with flags from its own branch. */
@@ -201,46 +180,15 @@ static bool reads_flags_of_callee(const struct code_map *map, struct flag_reader
     return code_find(map, reader.after_call, reader.at + 1, BYTE_TARGET | BYTE_CROSSED) > reader.at;
 }
 
-static size_t count_workers(const struct code_map *map)
-{
-    cpu_set_t cores;
-    size_t count = sched_getaffinity(0, sizeof cores, &cores) == 0 ? (size_t)CPU_COUNT(&cores) : 1;
-    return MAX(MIN(MIN(count, MOST_WORKERS), map->size / SMALLEST_SHARE), 1);
-}
-
-static void divide(const struct code_map *map, struct sweep *sweeps, size_t count)
-{
-    for (size_t i = count; i-- > 0;) {
-        struct sweep *sweep = &sweeps[i];
-        bool is_last = i + 1 == count;
-        sweep->map = *map;
-        sweep->map.decoder = i ? &sweep->decoder : map->decoder;
-        sweep->is_relocatable = object_header(map->object)->e_type == ET_DYN;
-        sweep->first_function = MIN(code_map_function_from(map, (uint32_t)(map->size / count * i)),
-                                    (uint32_t)map->function_count - 1);
-        sweep->end_function = is_last ? (uint32_t)map->function_count : sweep[1].first_function;
-        sweep->own_start = function_start(map, sweep->first_function);
-        sweep->own_end = is_last ? map->size : sweep[1].own_start;
-    }
-}
-
 void sweep_code(struct code_map *map, mention_list *mentions)
 {
-    size_t count = count_workers(map);
-    SCOPED_FREE struct sweep *sweeps = NEW_ARRAY(struct sweep, count);
-    struct sweep *end = sweeps + count;
-    divide(map, sweeps, count);
-    for (struct sweep *sweep = sweeps + 1; sweep < end; sweep++)
-        sweep->has_thread = pthread_create(&sweep->thread, NULL, sweep_share, sweep) == 0;
-    for (struct sweep *sweep = sweeps; sweep < end; sweep++) {
-        if (sweep->has_thread)
-            pthread_join(sweep->thread, NULL);
-        else
-            sweep_share(sweep);
-    }
-    for (struct sweep *sweep = sweeps; sweep < end; sweep++)
+    SCOPED(shares_free) struct shares shares = shares_divide(map, sizeof(struct sweep));
+    SHARES_EACH (struct sweep, sweep, &shares)
+        sweep->is_relocatable = object_header(map->object)->e_type == ET_DYN;
+    shares_run(&shares, sweep_share);
+    SHARES_EACH (struct sweep, sweep, &shares)
         gather(map, mentions, sweep);
-    for (struct sweep *sweep = sweeps; sweep < end; sweep++) {
+    SHARES_EACH (struct sweep, sweep, &shares) {
         VECTOR_EACH (reader, &sweep->flag_readers)
             map->passes_flags |= reads_flags_of_callee(map, *reader);
         VECTOR_FREE(&sweep->flag_readers);

@@ -24,17 +24,22 @@ static bool awaits_prologue(const struct fetch_site *site)
     return false;
 }
 
+static inline struct fetch_site bare_entry(const struct resolver *resolver,
+                                           const struct function *code)
+{
+    return (struct fetch_site){resolver->object,     resolver->pool,
+                               code->address.value,  code,
+                               .starts_frame = true, .neighbours = resolver->request->neighbours};
+}
+
 static struct fetch_site entry_site(struct resolver *resolver, const struct function *code,
                                     bool has_scope)
 {
-    struct fetch_site bare = {resolver->object,     resolver->pool,
-                              code->address.value,  code,
-                              .starts_frame = true, .neighbours = resolver->request->neighbours};
-    struct fetch_site site = bare;
+    struct fetch_site site = bare_entry(resolver, code);
     if (has_scope)
         resolver_describe_site(&site, NULL);
     if (site.function && !site_is_entry(&site))
-        return bare;
+        return bare_entry(resolver, code);
     /* Where the calling convention is not known, parameters can be had once they are stored. */
     if (site.function && !site.function->is_optimized && resolver_reads_values(resolver) &&
         resolver->probe->place.trigger == TRIGGER_HIT && awaits_prologue(&site))
@@ -54,7 +59,8 @@ static struct resolved_point point_of(const struct fetch_site *site, const char 
 
 static void emit_alone(struct resolver *resolver, struct function_match match, bool has_scope)
 {
-    struct fetch_site site = entry_site(resolver, match.code, has_scope && !match.is_ifunc);
+    struct fetch_site site = has_scope && !match.is_ifunc ? entry_site(resolver, match.code, true)
+                                                          : bare_entry(resolver, match.code);
     struct draft draft = {point_of(&site, match.symbol), &site, .site_count = 1};
     draft.point.is_ifunc = match.is_ifunc;
     resolver_emit(resolver, &draft);

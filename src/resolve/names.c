@@ -84,7 +84,8 @@ bool name_is_cold_part(const char *symbol)
 bool name_matches(struct name_matcher *matcher, const char *symbol)
 {
     const struct pattern *pattern = &matcher->pattern;
-    if (!strstr(symbol, matcher->identifier) || name_is_cold_part(symbol))
+    if ((matcher->identifier[0] && !strstr(symbol, matcher->identifier)) ||
+        name_is_cold_part(symbol))
         return false;
     if (pattern_matches(pattern, symbol))
         return true;

@@ -90,7 +90,10 @@ static void lane_append(struct lane *lane, const struct batch *batch)
 
 static bool has_something(const struct batch *batch)
 {
-    return batch->event_count || batch->lost;
+    enum {
+        FEW_TOTALS = 1024 /* more are likely to be one part of many */
+    };
+    return batch->event_count || batch->lost || batch->total_count > FEW_TOTALS;
 }
 
 static struct sonde_error *lane_read(struct merge *merge, struct lane *lane, struct batch *out,

@@ -216,6 +216,8 @@ void catalog_set_property(struct catalog *catalog, const char *key, const char *
 uint32_t catalog_add_point(struct catalog *catalog, const struct point *point)
 {
     LOCK_SCOPE(catalog);
+    atomic_store_explicit(&catalog->asked_points, catalog->asked_points + !point->implicit,
+                          memory_order_relaxed);
     return APPEND(&catalog->points, *point);
 }
 

@@ -53,11 +53,11 @@ struct point {
     const char *symbol; /* perhaps mangled; NULL for code without one */
     const char *file;   /* or NULL */
     uint32_t line;
-    uint32_t type;
     uint32_t object; /* 0 for what has no place in code */
+    uint32_t type : 31;
     /* Found rather than asked for, as a sampled function is; the summary does not count it. */
-    bool implicit;
-};
+    bool implicit : 1;
+} __attribute__((packed, aligned(4))); /* there may be ten million */
 
 /* A point that was asked for and not armed. Each point is here at most once. */
 struct skip {
@@ -119,7 +119,8 @@ struct catalog {
     struct stable_array types, objects, points, skips, contexts, renames, frames, stacks, warnings,
         properties;
 
-    atomic_uint roles; /* a bit for each role that some type has */
+    atomic_uint asked_points; /* how many are not implicit */
+    atomic_uint roles;        /* a bit for each role that some type has */
 
     pthread_mutex_t lock;
     struct pool pool;

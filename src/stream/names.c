@@ -35,6 +35,8 @@ const char *point_event_name(const struct catalog *catalog, uint32_t point, stru
     const struct event_type *type = catalog_type(catalog, item->type);
     if (type->naming == NAMING_FIXED)
         return type->name;
+    if (type->naming == NAMING_BY_SYMBOL && !type->name[0] && item->symbol)
+        return demangle(item->symbol, scratch);
     scratch->size = 0;
     if (type->naming == NAMING_BY_LINE && item->file) {
         buffer_format(scratch, "%s:%" PRIu32, path_file_name(item->file), item->line);

@@ -16,11 +16,14 @@ struct sonde_error *stream_read(struct sonde_stream *stream, struct batch *out)
     if (!out->events)
         out->events = no_events;
     stream->events += out->event_count;
+    const struct catalog *catalog = stream->catalog;
+    bool has_counters = catalog_has_role(catalog, ROLE_COUNTER);
     for (size_t i = 0; i < out->total_count; i++) {
+        const struct total *total = &out->totals[i];
         /* A counter's total measures something, such as cycles; it is no number of events. */
-        uint32_t type = catalog_point(stream->catalog, out->totals[i].point)->type;
-        if (catalog_type(stream->catalog, type)->role != ROLE_COUNTER)
-            stream->events += out->totals[i].count;
+        if (!has_counters ||
+            catalog_type(catalog, catalog_point(catalog, total->point)->type)->role != ROLE_COUNTER)
+            stream->events += total->count;
     }
     stream->lost += out->lost;
     stream->ended = out->last;
@@ -39,8 +42,7 @@ void sonde_stream_summary(const struct sonde_stream *stream, struct sonde_summar
         .exit_status = stream->exit_status,
         .complete = !stream->incomplete,
     };
-    for (uint32_t id = 1, end = catalog_point_end(stream->catalog); id < end; id++)
-        summary.points += !catalog_point(stream->catalog, id)->implicit;
+    summary.points = stream->catalog->asked_points;
     summary.armed = summary.points - MIN(summary.skipped, summary.points);
     memcpy(out, &summary, summary.size);
 }

@@ -208,10 +208,9 @@ struct instruction decoder_learn(struct decoder *decoder, const uint8_t *bytes, 
     return instruction;
 }
 
-bool code_is_signal_return(struct cursor code)
+bool code_is_signal_return(const uint8_t *bytes, size_t size)
 {
     /* mov $15, %rax; syscall */
     static const uint8_t sequence[] = {0x48, 0xc7, 0xc0, 0x0f, 0x00, 0x00, 0x00, 0x0f, 0x05};
-    const uint8_t *bytes = cursor_take(&code, sizeof sequence);
-    return bytes && memcmp(bytes, sequence, sizeof sequence) == 0;
+    return size >= sizeof sequence && memcmp(bytes, sequence, sizeof sequence) == 0;
 }

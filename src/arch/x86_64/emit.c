@@ -85,6 +85,13 @@ struct jump emit_jump(struct emitter *emitter, struct live_address to)
     return emit_distance(emitter, to);
 }
 
+void encode_jump(uint8_t bytes[JUMP_SIZE], struct live_address from, struct live_address to)
+{
+    uint32_t distance = (uint32_t)(to.value - (from.value + JUMP_SIZE));
+    bytes[0] = JUMP;
+    memcpy(bytes + 1, &distance, sizeof distance);
+}
+
 void emit_hop(struct emitter *emitter, struct live_address to)
 {
     EMIT(emitter, JUMP_SHORT, (uint8_t)(to.value - emitter_here(emitter).value - HOP_SIZE));

@@ -142,6 +142,8 @@ static void add_name_cells(struct rows_table *rows, uint32_t row)
 static void add_notes(struct rows_table *rows, uint32_t row)
 {
     const struct measures *measures = row_measures(&rows->aggregate->rows.items[row]);
+    if (!rows->aggregate->grouping.names.count)
+        return;
     struct buffer *lines = &rows->scratch;
     lines->size = 0;
     report_append_stack(rows->report, lines, row_key_stack(rows->aggregate, row));

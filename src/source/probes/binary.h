@@ -19,6 +19,7 @@ enum want_kind {
 struct want {
     uint32_t point;
     uint32_t function;
+    uint32_t more;        /* how many more there are like it, each of the next point and function */
     uint32_t offset;      /* from the function's start */
     uint32_t detail : 28; /* 0 without one */
     uint32_t kind : 2;

@@ -118,12 +118,35 @@ static enum want_kind kind_of(const struct resolved_point *point, const struct r
     return site->kind == SITE_ENTRY ? WANT_ENTRY : WANT_INSTRUCTION;
 }
 
+static bool has_detail(const struct resolved_point *point, const struct resolved_site *site)
+{
+    return site->program || point->exit_program || point->semaphore.value || point->is_ifunc;
+}
+
+/* A glob takes functions in their order, and so needs few wants for millions of points. */
+static bool extend_run(struct want_list *list, const struct resolved_point *point, uint32_t id,
+                       uint32_t function)
+{
+    struct want *last = list->wants.count ? VECTOR_LAST(&list->wants) : NULL;
+    const struct resolved_site *site = point->sites;
+    if (!last || last->continues || last->detail || last->offset || point->site_count != 1 ||
+        has_detail(point, site) || site->address.value != site->function->address.value ||
+        last->kind != kind_of(point, site) || id != last->point + last->more + 1 ||
+        function != last->function + last->more + 1)
+        return false;
+    last->more++;
+    return true;
+}
+
 static void add_wants(struct collector *collector, const struct resolved_point *point,
                       const struct point *item, uint32_t id)
 {
     struct binary *binary = collector->binary;
     size_t count;
     const struct function *functions = object_functions(binary->object, &count);
+    if (point->site_count &&
+        extend_run(collector->list, point, id, (uint32_t)(point->sites->function - functions)))
+        return;
     for (size_t i = 0; i < point->site_count; i++) {
         const struct resolved_site *site = &point->sites[i];
         struct want want = {
@@ -134,7 +157,7 @@ static void add_wants(struct collector *collector, const struct resolved_point *
             .continues = i > 0,
             .is_ifunc = point->is_ifunc,
         };
-        if (site->program || point->exit_program || point->semaphore.value || point->is_ifunc) {
+        if (has_detail(point, site)) {
             want.detail = binary->details.count;
             VECTOR_PUSH(&binary->details,
                         (struct want_detail){site->program, point->exit_program, site->is_silent,
@@ -284,7 +307,8 @@ uint32_t definitions_ifunc_point(struct definitions *definitions, size_t index,
                                  uint32_t function)
 {
     VECTOR_EACH (want, &binary->by_definition[index].wants)
-        if (want->function == function && !want->is_ifunc && want->kind != WANT_INSTRUCTION)
+        if (function - want->function <= want->more && !want->is_ifunc &&
+            want->kind != WANT_INSTRUCTION)
             return 0;
     struct map *points = &definitions->list.items[index].ifunc_points;
     uint64_t key = (uint64_t)binary->catalog_object << 32 | function;

@@ -225,20 +225,56 @@ static bool is_copied(const struct code_map *code, uint32_t function)
     return start >= code->copied_start && start < code->copied_end;
 }
 
+static void give_head_start(struct round *round, size_t index, const struct want_list *list)
+{
+    enum {
+        WORTHWHILE = 2000
+    };
+    size_t count = 0;
+    VECTOR_EACH (want, &list->wants)
+        count += want->more + 1;
+    struct module *module = count < WORTHWHILE ? NULL : image_edit_code(round->image, index);
+    if (!module || module->broken || module->is_copy)
+        return;
+    SCOPED_FREE uint8_t *needs = NEW_ARRAY(uint8_t, module->binary->code->function_count);
+    VECTOR_EACH (want, &list->wants) {
+        bool hooks_entry = !want->is_ifunc && (want->kind == WANT_ENTRY || want->kind == WANT_CALL);
+        memset(needs + want->function, hooks_entry ? NEED_ENTRY : NEED_TRACE, want->more + 1);
+    }
+    plan_head_start(&module->patching->plan, needs);
+}
+
+/* The `count` wants of one point. */
+static void arm_if_due(struct round *round, size_t index, const struct want *wants, size_t count)
+{
+    const struct module *module = round->image->modules.items[index];
+    if (module->is_copy && !is_copied(module->binary->code, wants->function))
+        return;
+    if (wants->is_ifunc)
+        watch_resolver(round, index, wants);
+    else if (!map_get(&round->definitions->removed_points, wants->point))
+        round_arm_point(round, index, wants, count, module->binary);
+}
+
 static void arm_wants(struct round *round, size_t module, const struct want_list *list)
 {
-    bool is_copy = round->image->modules.items[module]->is_copy;
-    const struct binary *binary = round->image->modules.items[module]->binary;
+    enum {
+        LONG_RUN = 1 << 18
+    };
+    give_head_start(round, module, list);
+    const struct code_map *code = round->image->modules.items[module]->binary->code;
     const struct want *end = list->wants.items + list->wants.count;
     for (const struct want *first = list->wants.items, *next; first < end; first = next) {
         for (next = first + 1; next < end && next->continues;)
             next++;
-        if (is_copy && !is_copied(binary->code, first->function))
-            continue;
-        if (first->is_ifunc)
-            watch_resolver(round, module, first);
-        else if (!map_get(&round->definitions->removed_points, first->point))
-            round_arm_point(round, module, first, (size_t)(next - first), binary);
+        arm_if_due(round, module, first, (size_t)(next - first));
+        for (struct want want = *first; want.more; want.more--) {
+            want.point++;
+            want.function++;
+            arm_if_due(round, module, &want, 1);
+            if (want.more % LONG_RUN == LONG_RUN - 1 && code)
+                code_map_release(code, code->size);
+        }
     }
 }
 

@@ -18,7 +18,7 @@ static void give_up(struct tracer *tracer, struct round *round, size_t index,
     struct module *module = round->image->modules.items[index];
     module->broken = reason;
     module->semaphores.count = module->raised_semaphores;
-    if (!module->patching->written_patches)
+    if (!module->patching->written_sets)
         memset(module->exits, EXITS_IMPOSSIBLE, module->binary->code->function_count);
     VECTOR_EACH (planned, &round->points)
         for (uint32_t point = planned->first; planned->module == index && point < planned->end;
@@ -104,7 +104,7 @@ void process_count_semaphore(const struct process *process, struct live_address 
 
 static bool has_jumps_to_write(const struct module *module)
 {
-    return module->patching && module->patching->written_patches < module->patching->patches.count;
+    return module->patching && patching_has_jumps_to_write(module->patching);
 }
 
 void process_write_jumps(struct tracer *tracer, struct process *process, struct round *round)
@@ -162,7 +162,7 @@ void process_drop_jumps(struct tracer *tracer, struct round *round)
         struct module *module = round->image->modules.items[i];
         if (!has_jumps_to_write(module))
             continue;
-        module->patching->patches.count = module->patching->written_patches;
+        patching_drop_jumps(module->patching);
         give_up(tracer, round, i, SKIP_UNSTOPPABLE);
     }
 }

@@ -1,0 +1,148 @@
+/* Writing the jumps that lead to stubs, and putting the program's own bytes back. */
+#include "base/page.h"
+#include "patch/patching.h"
+
+#define LONGEST_WRITE (256 * PAGE)
+
+enum direction {
+    APPLY,
+    UNDO
+};
+
+/* Patches that lie close together are written at once, with the bytes between as they are. */
+struct span {
+    const struct patching *patching;
+    const struct memory *memory;
+    enum direction direction;
+    patch_list patches;
+    uint32_t start;
+    uint32_t end;
+    struct buffer bytes;
+};
+
+static bool flush(struct span *span)
+{
+    if (!span->patches.count)
+        return true;
+    const struct code_map *map = span->patching->plan.map;
+    struct live_address address =
+        address_to_live(code_address(map, span->start), span->patching->bias);
+    size_t size = span->end - span->start;
+    uint8_t *bytes = buffer_reserve(&span->bytes, size);
+    if (!memory_read(span->memory, address, bytes, size))
+        return false;
+    VECTOR_EACH (patch, &span->patches) {
+        memcpy(bytes + (patch->at - span->start),
+               span->direction == APPLY ? patch->bytes : map->bytes + patch->at, patch->size);
+    }
+    span->patches.count = 0;
+    return memory_write(span->memory, address, bytes, size);
+}
+
+/* Room for a patch, or NULL if what came before it could not be written. */
+static inline struct patch *add_to_span(struct span *span, uint32_t at, uint32_t size)
+{
+    if (span->patches.count && (at + PAGE <= span->start || at >= span->end + PAGE ||
+                                span->end - span->start > LONGEST_WRITE))
+        if (!flush(span))
+            return NULL;
+    if (!span->patches.count)
+        span->start = span->end = at;
+    span->start = MIN(span->start, at);
+    span->end = MAX(span->end, at + size);
+    VECTOR_RESERVE(&span->patches, 1);
+    return &span->patches.items[span->patches.count++];
+}
+
+static inline void make_plain_jump(const struct patching *patching, const struct arena *arena,
+                                   const struct mark *mark, struct patch *out)
+{
+    out->at = mark->origin;
+    out->size = JUMP_SIZE;
+    encode_jump(out->bytes,
+                address_to_live(code_address(patching->plan.map, mark->origin), patching->bias),
+                LIVE_ADDRESS(arena->start.value + mark->stub));
+}
+
+static bool add_phase(struct span *span, const struct jump_set *set, enum patch_phase phase)
+{
+    const struct patching *patching = span->patching;
+    const struct arena *arena = &patching->arenas.items[set->arena];
+    for (size_t i = set->first_mark; phase == PHASE_PLAIN && i < set->end_mark; i++) {
+        const struct mark *mark = &arena->marks.items[i];
+        if (!mark->has_plain_jump)
+            continue;
+        struct patch *room = add_to_span(span, mark->origin, JUMP_SIZE);
+        if (!room)
+            return false;
+        make_plain_jump(patching, arena, mark, room);
+    }
+    for (size_t i = set->first_patch; i < set->end_patch; i++) {
+        const struct patch *patch = &patching->patches.items[i];
+        if (patch->phase != phase)
+            continue;
+        struct patch *room = add_to_span(span, patch->at, patch->size);
+        if (!room)
+            return false;
+        *room = *patch;
+    }
+    return true;
+}
+
+static bool write_sets(const struct patching *patching, const struct memory *memory, size_t first,
+                       size_t end, enum direction direction)
+{
+    struct span span = {.patching = patching, .memory = memory, .direction = direction};
+    bool written = true;
+    for (unsigned step = 0; written && step < PHASE_COUNT; step++) {
+        unsigned phase = direction == APPLY ? step : PHASE_COUNT - 1 - step;
+        for (size_t i = first; written && i < end; i++)
+            written = add_phase(&span, &patching->jump_sets.items[i], phase);
+        written = written && flush(&span);
+    }
+    VECTOR_FREE(&span.patches);
+    buffer_free(&span.bytes);
+    return written;
+}
+
+bool patching_write_jumps(struct patching *patching, const struct memory *memory)
+{
+    size_t first = patching->written_sets;
+    patching->written_sets = patching->jump_sets.count;
+    return write_sets(patching, memory, first, patching->written_sets, APPLY);
+}
+
+/* One of those that were written last, and so has not been written over. */
+static bool find_latest_patch(const struct patching *patching, struct patch *out)
+{
+    for (size_t i = patching->written_sets; i-- > 0;) {
+        const struct jump_set *set = &patching->jump_sets.items[i];
+        const struct arena *arena = &patching->arenas.items[set->arena];
+        for (size_t mark = set->first_mark; mark < set->end_mark; mark++)
+            if (arena->marks.items[mark].has_plain_jump) {
+                make_plain_jump(patching, arena, &arena->marks.items[mark], out);
+                return true;
+            }
+        if (set->first_patch < set->end_patch) {
+            *out = patching->patches.items[set->end_patch - 1];
+            return true;
+        }
+    }
+    return false;
+}
+
+bool patching_is_in_memory(const struct patching *patching, const struct memory *memory)
+{
+    struct patch patch;
+    uint8_t bytes[JUMP_SIZE];
+    return !find_latest_patch(patching, &patch) ||
+           (memory_read(memory,
+                        address_to_live(code_address(patching->plan.map, patch.at), patching->bias),
+                        bytes, patch.size) &&
+            memcmp(bytes, patch.bytes, patch.size) == 0);
+}
+
+bool patching_restore(const struct patching *patching, const struct memory *memory)
+{
+    return write_sets(patching, memory, 0, patching->written_sets, UNDO);
+}
