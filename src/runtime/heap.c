@@ -175,7 +175,8 @@ static ALWAYS_INLINE void record_free(const struct hook_call *call, uint32_t wor
     }
     if (!pointer || settings->no_frees || (settings->selective && !noted))
         return;
-    write_record(call, word, (struct heap_record){.pointer = pointer}, HEAP_FREE_RECORD_SIZE,
+    write_record(call, word, (struct heap_record){call->thread->serial, .pointer = pointer},
+                 HEAP_FREE_RECORD_SIZE,
                  settings->free_stacks || (settings->doubtful_stacks && !noted));
     if (noted)
         drop_block(call, key);

@@ -17,11 +17,14 @@ enum event_kind {
     EVENT_SAMPLE,
 };
 
-/* How a call ended, if not by returning. */
 enum event_flag {
+    /* How a call ended, if not by returning. */
     EVENT_TAIL = 1 << 0,       /* at a tail jump that could not be followed */
     EVENT_UNWOUND = 1 << 1,    /* by an exception or a longjmp */
     EVENT_UNFINISHED = 1 << 2, /* still open when its thread, its program or the run ended */
+
+    /* Of the heap: since its last event, the thread has made allocations that were left out. */
+    EVENT_AFTER_OTHERS = 1 << 3,
 };
 
 #define EVENT_NO_CPU (-1)

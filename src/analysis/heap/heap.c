@@ -356,6 +356,8 @@ bool heap_add(struct heap *heap, const struct event *event)
     if (UNLIKELY(event->context >= heap->threads.count ||
                  !heap->threads.items[event->context].process))
         add_thread(heap, event->context);
+    if (UNLIKELY(event->flags & EVENT_AFTER_OTHERS))
+        heap->threads.items[event->context].latest_key = 0;
     apply(heap, event, &call);
     return true;
 }

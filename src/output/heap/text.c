@@ -182,12 +182,6 @@ static size_t sites_in_a_list(const struct text_report *report)
            LINES_ABOVE_A_LIST;
 }
 
-/* A sample does not show whether its thread allocated anything before it was freed. */
-static bool knows_temporaries(const struct text_report *report)
-{
-    return !report->summary.sample_bytes;
-}
-
 static void print_ranking(struct text_report *report, enum ranking ranking)
 {
     size_t count = 0;
@@ -195,7 +189,7 @@ static void print_ranking(struct text_report *report, enum ranking ranking)
         site->sort_value = value_of(&site->sum, ranking);
         count += site->sort_value > 0;
     }
-    if (!count || (ranking == BY_TEMPORARY && !knows_temporaries(report)))
+    if (!count)
         return;
     VECTOR_SORT(&report->sites, compare_sites);
 
@@ -253,10 +247,9 @@ static void print_totals(const struct text_report *report)
     const struct heap_row *all = &report->summary.all;
     uint64_t peak_time = report->summary.peak_time;
     peak_time -= MIN(peak_time, heap_timeline(report->options->heap)->start);
-    SCOPED_FREE char *temporary = text_format(", %s temporary", units_count(all->temporary).text);
-    printer_line(report->printer, STYLE_HEADING, "Heap: %s allocation%s of %s in all%s",
+    printer_line(report->printer, STYLE_HEADING, "Heap: %s allocation%s of %s in all, %s temporary",
                  units_count(all->count).text, plural(all->count), units_bytes(all->bytes).text,
-                 knows_temporaries(report) ? temporary : "");
+                 units_count(all->temporary).text);
     printer_line(report->printer, STYLE_PLAIN, "Peak %s after %s; %s in %s block%s not freed",
                  units_bytes(all->peak_bytes).text, units_time(peak_time).text,
                  units_bytes(all->leaked_bytes).text, units_count(all->leaked_count).text,

@@ -16,7 +16,8 @@ struct strand {
     atomic_uint known_filters;  /* of seccomp */
     struct thread_calls *calls; /* the reader's, as are these: */
     VECTOR(uint32_t) stack;     /* the catalog's at each depth of its last one */
-    uint16_t heap_serial;
+    uint16_t heap_serial;       /* of its latest allocation with a record */
+    uint16_t told_serial;       /* and of the latest that its events account for */
 };
 
 /* A thread's use of one block. Once it has ended, it is the reader's to free. */

@@ -89,6 +89,19 @@ class Exactness(HeapScenario):
         self.assertEqual(table.summary["heap"]["failed"], 2)
         self.assertEqual(under(table, "[truncated]"), Counter())
 
+    def test_each_stack_is_the_one_that_its_size_spells(self) -> None:
+        functions = ["narrow", "twin", "wide", "elastic"]
+        events = self.trace("-g", "-e", "heap", "--", build("heap/paths.c")).events
+        allocations = [event for event in events if event["fields"]["op"] == "malloc"]
+        self.assertEqual(len(allocations), 3000)
+        for event in allocations:
+            path = 1
+            for name in reversed(names(event["stack"])):
+                if name in functions:
+                    path = path << 2 | functions.index(name)
+            self.assertEqual(path, event["fields"]["size"])
+            self.assertEqual(names(event["stack"])[-1], "_start")
+
     def test_children_have_heaps_of_their_own(self) -> None:
         table = self.heap("--", build("heap/family.c"))
         self.assertEqual(pick(under(table, "in_child")), (3, 3 << 20, 3, 3 << 20))
@@ -213,10 +226,12 @@ class Report(HeapScenario):
         table = self.report("--pid", (self.folder / "pid").read_text().strip())
         self.assertEqual(under(table, "keep")["leaked_bytes"], 700000)
 
-    def test_samples_tell_nothing_of_temporaries(self) -> None:
-        text = self.sonde("stat", "-e", "heap", "--heap-sample", 64, build("heap/sites.c")).stderr
-        self.assertIn("Estimated", text)
-        self.assertNotIn("temporary", text.lower())
+    def test_a_sample_is_temporary_only_if_nothing_was_allocated_after_it(self) -> None:
+        table = self.heap("--heap-sample", 4096, "--", build("heap/outlived.c"))
+        self.assertEqual(under(table, "outlived")["temporary"], 0)
+        fleeting = under(table, "fleeting")
+        self.assertEqual(fleeting["temporary"], fleeting["count"])
+        self.assertGreater(min(fleeting["count"], under(table, "outlived")["count"]), 0)
 
     def test_allocations_make_a_tree(self) -> None:
         self.record("-e", "heap", "--", build("heap/sites.c"))

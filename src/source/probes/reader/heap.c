@@ -51,8 +51,10 @@ static ALWAYS_INLINE bool select_call(const struct heap_source *heap,
     return frees_old && heap->keeps_pairs;
 }
 
-static ALWAYS_INLINE void add_call(struct event_sink *sink, const struct heap_function *function,
-                                   const struct allocation *call, uint32_t context, uint32_t stack)
+static ALWAYS_INLINE struct event *add_call(struct event_sink *sink,
+                                            const struct heap_function *function,
+                                            const struct allocation *call, uint32_t context,
+                                            uint32_t stack)
 {
     const size_t start = sink->payloads.size, op_size = function->op_field.size;
     uint8_t *payload = buffer_reserve(&sink->payloads, op_size + ALLOCATION_MAX_REST);
@@ -65,6 +67,16 @@ static ALWAYS_INLINE void add_call(struct event_sink *sink, const struct heap_fu
     event->payload_size = (uint32_t)size;
     event->stack = stack;
     sink->payloads.size = start + size;
+    return event;
+}
+
+/* A serial counts the thread's allocations, this call's included. */
+static void mark_gap(struct strand *strand, struct event *event, uint16_t serial, bool allocates,
+                     bool is_told)
+{
+    if ((uint16_t)(serial - allocates) != strand->told_serial)
+        event->flags |= EVENT_AFTER_OTHERS;
+    strand->told_serial = serial - (allocates && !is_told);
 }
 
 /* Reads each byte once, so the data may be where the target can change it. */
@@ -95,7 +107,9 @@ static ALWAYS_INLINE bool interpret(struct interpreter *interpreter, const struc
     if (UNLIKELY(interpreter->ended_heaps.count || !lane->image->history.heap_context))
         tell_of_processes(interpreter, lane);
 
-    add_call(&interpreter->sink, function, &call, strand->context, stack);
+    struct event *event = add_call(&interpreter->sink, function, &call, strand->context, stack);
+    if (UNLIKELY(heap->settings.selective))
+        mark_gap(strand, event, serial, function->action != HEAP_FREE, call.pointer);
     return true;
 }
 
