@@ -124,7 +124,4 @@ static inline uint64_t instruction_constant(struct instruction instruction, cons
     return number;
 }
 
-/* Whether the code is what a signal handler returns to. Unwinders know it by its bytes. */
-bool code_is_signal_return(const uint8_t *bytes, size_t size);
-
 #endif

@@ -54,8 +54,6 @@ void runtime_skip_hook(struct registers *registers, const struct interruption *i
 /* From `within` bytes into a mark's hooks, to what they were at the start of that hook. */
 void runtime_rewind_hook(struct registers *registers, const struct memory *memory, uint32_t within,
                          uint32_t hooks_size);
-/* The same, taking the bytes around the PC for the hooks. */
-void runtime_undo_hook(struct registers *registers, const struct memory *memory);
 
 /* For a sample: how far a thread has moved its stack pointer, `within` bytes into some hooks. */
 uint32_t runtime_hook_depth(struct cursor hooks, uint32_t within);

@@ -11,4 +11,10 @@
 /* Root, the user that sonde runs as, and the one who started it through sudo. */
 bool user_is_trusted(uid_t user);
 
+/*
+ * Opens for reading a path that a target chose, unless it is no regular file: to open a device may
+ * do something. `flags` may be O_NOFOLLOW. -1 on failure.
+ */
+int open_regular_file(const char *path, int flags);
+
 #endif

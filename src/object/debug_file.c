@@ -68,11 +68,6 @@ bool object_open_companion(struct object *object, int fd, const char *path, cons
     return false;
 }
 
-static int open_file(const char *path)
-{
-    return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-}
-
 static bool is_same_build(struct object *object, Elf *candidate)
 {
     if (object->build_id || elf_build_id(candidate, &object->pool))
@@ -101,7 +96,7 @@ PRINTF_LIKE(2) static bool try_path(struct object *object, const char *format, .
     va_end(arguments);
 
     struct elf_file *file = &object->debug_file;
-    if (!object_open_companion(object, open_file(path), path, NULL, file))
+    if (!object_open_companion(object, open_regular_file(path, 0), path, NULL, file))
         return false;
     if (is_the_object(object, file->elf) ||
         !(is_same_build(object, file->elf) || refuse_build(object, path))) {
@@ -192,7 +187,8 @@ static bool find_shared_part(struct object *object)
                                  : name[0] == '/' || !folder ? text_copy(name)
                                                              : text_format("%s/%s", folder, name);
         exists |= access(path, R_OK) == 0;
-        if (object_open_companion(object, open_file(path), path, id, &object->shared_file)) {
+        if (object_open_companion(object, open_regular_file(path, 0), path, id,
+                                  &object->shared_file)) {
             object_join_shared_part(object);
             return true;
         }

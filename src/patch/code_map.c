@@ -1,5 +1,6 @@
 #include "patch/code_map.h"
 
+#include "arch/elf.h"
 #include "base/sort.h"
 #include "object/frames.h"
 #include "patch/sweep.h"
@@ -108,13 +109,19 @@ static void find_v8_builtins(struct code_map *map)
     map->copied_end = end;
 }
 
+static bool is_signal_return(const struct code_map *map, uint32_t at)
+{
+    struct cursor code = arch_signal_return_code();
+    return map->bytes[at] == *code.at && map->size - at >= cursor_left(&code) &&
+           memcmp(map->bytes + at, code.at, cursor_left(&code)) == 0;
+}
+
 /* Code that is recognised by its bytes, copied out of our sight, or returned into at an offset. */
 static bool is_untouchable(const struct code_map *map, uint32_t function)
 {
     uint32_t start = function_start(map, function);
     const char *name = object_function_name(map->object, &map->functions[function]);
-    return code_is_signal_return(map->bytes + start, map->size - start) ||
-           (is_v8_builtin(name) && !map->copied_end) ||
+    return is_signal_return(map, start) || (is_v8_builtin(name) && !map->copied_end) ||
            (name && map->is_go &&
             (!strcmp(name, "runtime.goexit") || !strcmp(name, "runtime.goexit.abi0")));
 }

@@ -2,11 +2,13 @@
 
 #include "base/clock.h"
 #include "base/sort.h"
+#include "base/trust.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
 
 #define READ_SIZE 65536
+#define LONGEST_LINE (1 << 20)
 #define MAX_UNSORTED 512
 /* How far back from an address to look for a newer entry that also covers it. */
 #define MAX_OVERLAPS 32
@@ -91,10 +93,9 @@ static void open_file(struct jit_map *map)
         return;
     map->retry_time = now + RETRY_NS;
     SCOPED_FREE char *through_root = text_format("/proc/%d/root%s", map->pid, map->path);
-    SCOPED_FD int fd = open(map->shares_files ? map->path : through_root,
-                            O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    SCOPED_FD int fd = open_regular_file(map->shares_files ? map->path : through_root, O_NOFOLLOW);
     struct stat status;
-    if (fd < 0 || fstat(fd, &status) != 0 || !S_ISREG(status.st_mode))
+    if (fd < 0 || fstat(fd, &status) != 0)
         return;
     if (status.st_uid == map->owner || status.st_uid == 0)
         map->fd = take_fd(&fd);
@@ -119,7 +120,8 @@ static void add_line(struct jit_map *map, char *line)
 static void read_new_lines(struct jit_map *map)
 {
     struct buffer *unread = &map->unread;
-    for (ssize_t size; (size = read(map->fd, buffer_reserve(unread, READ_SIZE), READ_SIZE)) > 0;) {
+    for (ssize_t size; unread->size <= LONGEST_LINE &&
+                       (size = read(map->fd, buffer_reserve(unread, READ_SIZE), READ_SIZE)) > 0;) {
         char *line = (char *)unread->data;
         char *end = line + unread->size + size;
         for (char *newline; (newline = memchr(line, '\n', (size_t)(end - line)));) {
@@ -129,6 +131,8 @@ static void read_new_lines(struct jit_map *map)
         }
         unread->size = (size_t)(end - line);
         memmove(unread->data, line, unread->size);
+        if (unread->size > LONGEST_LINE)
+            catalog_warn(map->catalog, "%s is not read beyond a line that is too long", map->path);
     }
     if (map->entries.count - map->sorted > MAX_UNSORTED) {
         sort_by_key(map->entries.items, map->entries.count, sizeof(struct jit_entry));

@@ -1,4 +1,5 @@
 #include "unwind/namer.h"
+#include "base/trust.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -61,14 +62,13 @@ static struct object *open_object(int fd, const char *path, const char *build_id
     return NULL;
 }
 
-/* Only a regular file is opened, since to open a device may do something. */
 static int open_if_mapped(const char *path, const struct code_mapping *mapping)
 {
+    SCOPED_FD int fd = open_regular_file(path, 0);
     struct stat status;
-    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) ||
-        (mapping->inode && status.st_ino != mapping->inode))
+    if (fd < 0 || fstat(fd, &status) != 0 || (mapping->inode && status.st_ino != mapping->inode))
         return -1;
-    return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    return take_fd(&fd);
 }
 
 static int open_mapped_file(pid_t pid, const struct code_mapping *mapping, const char *path)

@@ -207,10 +207,3 @@ struct instruction decoder_learn(struct decoder *decoder, const uint8_t *bytes, 
     remember(decoder, bytes, shape_length(&decoded.head), instruction);
     return instruction;
 }
-
-bool code_is_signal_return(const uint8_t *bytes, size_t size)
-{
-    /* mov $15, %rax; syscall */
-    static const uint8_t sequence[] = {0x48, 0xc7, 0xc0, 0x0f, 0x00, 0x00, 0x00, 0x0f, 0x05};
-    return size >= sizeof sequence && memcmp(bytes, sequence, sizeof sequence) == 0;
-}

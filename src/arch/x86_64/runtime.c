@@ -133,14 +133,6 @@ void runtime_rewind_hook(struct registers *registers, const struct memory *memor
     USER(registers)->rsp += progress.depth;
 }
 
-void runtime_undo_hook(struct registers *registers, const struct memory *memory)
-{
-    enum {
-        LONGEST_HOOK = 32
-    };
-    runtime_rewind_hook(registers, memory, LONGEST_HOOK, 2 * LONGEST_HOOK);
-}
-
 bool runtime_emulate_clock(struct registers *registers, uint32_t offset)
 {
     static const uint8_t rdtsc[] = {0x0f, 0x31};

@@ -2,6 +2,7 @@
  * Split units in a .dwp file, which libdw reads only from version 0.191. Each unit that is wanted
  * becomes a .dwo file in memory, with a skeleton that names it, and libdw joins those as usual.
  */
+#include "base/trust.h"
 #include "object/dwarf/internal.h"
 #include "object/internal.h"
 
@@ -200,7 +201,7 @@ static void open_package(struct debug_info *info)
     for (size_t i = 0; i < COUNT_OF(owners) && owners[i] && !info->package; i++) {
         SCOPED_FREE char *path = text_format("%s.dwp", owners[i]);
         struct elf_file file;
-        int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+        int fd = open_regular_file(path, 0);
         if (object_open_companion(info->object, fd, path, NULL, &file)) {
             info->package = NEW(struct package);
             info->package->file = file;

@@ -1,6 +1,7 @@
 #include "source/probes/binary.h"
 
 #include "base/page.h"
+#include "base/trust.h"
 #include "process/proc.h"
 
 #include <fcntl.h>
@@ -22,7 +23,7 @@ static const struct process_mapping *first_mapping(const struct process_maps *ma
 static bool is_mapped_file(int fd, const struct memory *memory, const struct process_mapping *first)
 {
     struct stat status;
-    if (fd < 0 || fstat(fd, &status) != 0 || !S_ISREG(status.st_mode))
+    if (fd < 0 || fstat(fd, &status) != 0)
         return false;
     if (status.st_ino == first->inode)
         return true;
@@ -41,7 +42,7 @@ static int open_mapped_file(pid_t tid, const struct memory *memory,
                                              first->range.start.value, first->range.end.value);
     const char *ways[] = {by_path, first->path, by_range, PROC_PATH(tid, "exe")};
     for (size_t i = 0; i < COUNT_OF(ways); i++) {
-        SCOPED_FD int fd = open(ways[i], O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+        SCOPED_FD int fd = open_regular_file(ways[i], 0);
         if (is_mapped_file(fd, memory, first))
             return take_fd(&fd);
     }

@@ -136,6 +136,11 @@ class Stacks(Scenario):
     def test_generated_code_is_named_and_crossed(self) -> None:
         self.assertEqual(self.jit_stack()[0][:3], ["target", "generated code", "main"])
 
+    def test_a_map_file_with_an_endless_line_is_read_up_to_it(self) -> None:
+        stack, notes = self.jit_stack("endless")
+        self.assertIn("generated code", stack)
+        self.assertIn("a line that is too long", notes)
+
     def test_another_users_map_file_is_refused(self) -> None:
         if not is_root():
             self.skipTest("only root can give a file to another user")

@@ -199,7 +199,7 @@ void thread_note_stub_frame(const struct thread *thread, const struct registers 
         return;
     struct registers outside = *registers;
     if (place.in_hook)
-        runtime_undo_hook(&outside, &process->memory);
+        runtime_rewind_hook(&outside, &process->memory, place.within, place.hooks_size);
     uint64_t pushed = registers_sp(&outside).value - registers_sp(registers).value;
     struct unwinder *unwinder = &stack_scratch_of(thread->block->header)->unwinder;
     unwinder->stub_frames[unwinder->next_stub_frame++ % UNWIND_STUB_FRAMES] = (struct stub_frame){

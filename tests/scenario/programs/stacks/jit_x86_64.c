@@ -24,7 +24,11 @@ int main(int argc, char **argv)
     FILE *map = fopen(path, "w");
     CHECK(map);
     fprintf(map, "%lx 40 replaced\n%lx %zx generated code\n", (long)page, (long)page, sizeof code);
-    CHECK(argc == 1 || fchown(fileno(map), atoi(argv[1]), -1) == 0);
+    CHECK(fflush(map) == 0);
+    if (argc > 1 && argv[1][0] == 'e')
+        CHECK(ftruncate(fileno(map), 1L << 40) == 0); /* an endless line */
+    else if (argc > 1)
+        CHECK(fchown(fileno(map), atoi(argv[1]), -1) == 0);
     fclose(map);
     puts(path);
 
