@@ -1,5 +1,6 @@
 """Very many points."""
 
+import math
 from pathlib import Path
 from typing import Iterator
 
@@ -49,12 +50,16 @@ def bystander(bench: Bench) -> Iterator[Figure]:
     """An untraced copy of a program, while another copy is traced."""
     program = bench.build("calls.c")
     endless = (program, 10**13, 1)
-    with bench.background(*endless) as neighbour:
-        alone = bench.best(program, 200_000_000, 1).seconds
-        own_code = code_of(neighbour.pid)
-    with bench.background(bench.sonde, "stat", "-P", "*!*", "--", *endless):
-        beside = bench.best(program, 200_000_000, 1).seconds
-        with bench.background(*endless) as untraced:
-            bench.once("sleep", 0.1)
-            assert code_of(untraced.pid) == own_code
+    # In turns, so that a change in the machine's speed is felt by both.
+    alone = beside = math.inf
+    for _ in range(2 * bench.repeats):
+        with bench.background(*endless) as neighbour:
+            alone = min(alone, bench.once(program, 200_000_000, 1).seconds)
+            own_code = code_of(neighbour.pid)
+        with bench.background(bench.sonde, "stat", "-P", "*!*", "--", *endless):
+            bench.once("sleep", 0.3)  # until it is armed
+            beside = min(beside, bench.once(program, 200_000_000, 1).seconds)
+            with bench.background(*endless) as untraced:
+                bench.once("sleep", 0.1)
+                assert code_of(untraced.pid) == own_code
     yield Figure("beside a traced copy", beside, "s", "beside an untraced one", alone, at_most=1.05)
