@@ -1,9 +1,11 @@
 #include "unit.h"
 
+#include "base/buffer.h"
 #include "base/cursor.h"
 #include "base/demangle.h"
 #include "base/map.h"
 #include "base/nearest.h"
+#include "base/sort.h"
 #include "base/stable_array.h"
 
 TEST(a_map_agrees_with_an_array)
@@ -72,6 +74,40 @@ TEST(the_nearest_name_comes_first)
     sonde_error_free(error);
 }
 
+static int compare_numbers(const void *a, const void *b)
+{
+    return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
+TEST(a_table_with_strays_is_sorted_as_qsort_does)
+{
+    enum {
+        COUNT = 4000
+    };
+    static uint64_t ours[COUNT], theirs[COUNT];
+    for (size_t strays = 0; strays < 80; strays++) {
+        for (size_t i = 0; i < COUNT; i++) {
+            bool is_stray = i < strays / 3 || i + strays - strays / 3 >= COUNT;
+            ours[i] = theirs[i] = is_stray ? hash_number(i + strays) % (COUNT + 99) : 50 + i;
+        }
+        sort_by_key(ours, COUNT, sizeof *ours);
+        qsort(theirs, COUNT, sizeof *theirs, compare_numbers);
+        assert_memory_equal(ours, theirs, sizeof ours);
+    }
+}
+
+TEST(an_address_reads_back_whatever_its_length)
+{
+    for (unsigned i = 0; i < 64 * 50; i++) {
+        uint64_t address = hash_number(i) >> i % 64;
+        uint8_t bytes[VARINT_MAX_SIZE];
+        size_t size = (size_t)(varint_write_address(bytes, address) - bytes);
+        struct cursor cursor = cursor_over(bytes, size);
+        assert_int_equal(cursor_varint(&cursor), address);
+        assert_false(cursor.failed || cursor_left(&cursor));
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -79,6 +115,8 @@ int main(void)
         cmocka_unit_test(stable_items_stay_where_they_are),
         cmocka_unit_test(a_cursor_reads_the_examples_of_dwarf_and_stops_at_the_end),
         cmocka_unit_test(names_are_demangled_without_parameters),
+        cmocka_unit_test(a_table_with_strays_is_sorted_as_qsort_does),
+        cmocka_unit_test(an_address_reads_back_whatever_its_length),
         cmocka_unit_test(the_nearest_name_comes_first),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
