@@ -23,7 +23,7 @@ class BranchTargets(Exact):
     @for_each([GCC, NO_PIE])
     def test_inside_the_first_five_bytes(self, toolchain):
         names = """from_loop loop_at_entry from_jump_table from_label_table from_label_address
-                   from_stored_label"""
+                   from_stored_label from_label_in_data from_label_differences over_lock_prefix"""
         self.assert_exact(
             [assembled("branch_targets", toolchain, "cc")],
             dict.fromkeys(names.split(), 10) | {"from_landing_pad": 2},

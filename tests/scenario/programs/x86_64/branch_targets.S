@@ -86,6 +86,46 @@ function from_stored_label
 2:  ret
 end from_stored_label
 
+/* Only a word of data names the label. */
+function from_label_in_data
+    xor %eax, %eax
+.Lnamed_in_data:
+    inc %eax
+    dec %edi
+    jz 1f
+    jmp *.Llabel_in_data(%rip)
+1:  ret
+end from_label_in_data
+
+function from_label_differences
+    xor %eax, %eax
+.Ldifference_again:
+    inc %eax
+    xor %ecx, %ecx
+    dec %edi
+    setz %cl
+    lea .Ldifferences(%rip), %rdx
+    movslq (%rdx, %rcx, 4), %rcx
+    lea .Ldifference_base(%rip), %rdx
+    add %rdx, %rcx
+    jmp *%rcx
+.Ldifference_base:
+    mov $-1, %eax
+    ret
+.Ldifference_done:
+    mov %eax, %eax
+    ret
+end from_label_differences
+
+/* The branch leads into the middle of an instruction. */
+function over_lock_prefix
+    test %edi, %edi
+    jz 1f + 1
+1:  lock incl (%rsi)
+    mov (%rsi), %eax
+    ret
+end over_lock_prefix
+
 /* As with __builtin_setjmp, it gives its callee another place to come back to. */
 function from_callee
     lea 1f(%rip), %rsi
@@ -110,8 +150,10 @@ function from_landing_pad
     .cfi_personality 0x9b, .Lpersonality
     .cfi_lsda 0x1b, .Lcall_sites
     save %rbx
-    jmp .Lcall
+    xor %eax, %eax
 .Lpad:
+    test %rax, %rax
+    jz .Lcall
     mov %rax, %rdi
     incl unwound(%rip)
     call _Unwind_Resume@PLT
@@ -134,6 +176,8 @@ end from_landing_pad
     .p2align 2
 .Lcases:
     .long .Lcase_again - .Lcases, .Lcase_done - .Lcases
+.Ldifferences:
+    .long .Ldifference_again - .Ldifference_base, .Ldifference_done - .Ldifference_base
 
     .section .data.rel.ro, "aw"
     .p2align 3
@@ -143,5 +187,8 @@ end from_landing_pad
     .quad __gxx_personality_v0
 
     .data
+    .p2align 3
+.Llabel_in_data:
+    .quad .Lnamed_in_data
 .Lstored:
     .quad 0

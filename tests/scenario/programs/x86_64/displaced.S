@@ -78,9 +78,13 @@ function stack_call
     ret
 end stack_call
 
+/* The instruction leaves its own end in %rcx. */
 function system_call
-    mov %edi, %eax
+1:  mov %edi, %eax
     syscall
+2:  lea 1b(%rip), %rdx
+    sub %rdx, %rcx
+    lea 1b - 2b(%rax, %rcx), %rax
     ret
 end system_call
 

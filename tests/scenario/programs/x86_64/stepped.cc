@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <string.h>
+#include <unwind.h>
 
 #include "check.h"
 
@@ -18,6 +19,11 @@ static const char *way;
 static int steps, last_step, cleaned;
 static bool finished;
 
+static void *function_of(void *address)
+{
+    return _Unwind_FindEnclosingFunction(static_cast<char *>(address) + 1);
+}
+
 static void check_stack()
 {
     void *frames[16];
@@ -25,6 +31,9 @@ static void check_stack()
     while (count && frames[count - 1] != stepped_return)
         count--;
     CHECK(count);
+    /* A return address that is taken for the frame's own would show its function twice. */
+    for (int i = 1; i < count; i++)
+        CHECK(function_of(frames[i]) != function_of(frames[i - 1]));
 }
 
 static void on_step(int, siginfo_t *, void *context)
