@@ -7,6 +7,8 @@
 
 /* The kernel's own code for "again, unless a handler runs". */
 #define RESTART_WITHOUT_HANDLER 514
+/* And for "again through restart_syscall, unless a handler runs". */
+#define RESTART_BY_OTHER_CALL 516
 #define BELOW_RED_ZONE 256
 
 enum timeout_form {
@@ -36,6 +38,12 @@ static const struct breakable breakables[] = {
     {SYS_write, NO_ARGUMENT, 0},        {SYS_writev, NO_ARGUMENT, 0},
     {SYS_sendto, NO_ARGUMENT, 0},       {SYS_sendmsg, NO_ARGUMENT, 0},
     {SYS_sendmmsg, NO_ARGUMENT, 0},
+/* The rest break only by wait_break. A futex's timeout is mostly a deadline already. */
+#ifdef SYS_poll
+    {SYS_poll, MILLISECONDS, 2},
+#endif
+    {SYS_nanosleep, TIMESPEC, 0},       {SYS_clock_nanosleep, TIMESPEC, 2},
+    {SYS_futex, NO_ARGUMENT, 0},
 };
 
 static const struct breakable *find_breakable(long number)
@@ -82,6 +90,22 @@ static bool is_same_call(const struct broken_wait *wait, const struct registers 
 {
     return wait->watching && wait->number == registers_system_call(registers) &&
            wait->pc.value == registers_pc(registers).value;
+}
+
+bool wait_needs_restart_call(const struct registers *registers)
+{
+    return find_breakable(registers_system_call(registers)) &&
+           (long)registers_result(registers) == -RESTART_BY_OTHER_CALL;
+}
+
+void wait_break(struct registers *registers)
+{
+    registers_set_result(registers, (uint64_t)-EINTR);
+}
+
+bool wait_is_interrupted(const struct registers *registers)
+{
+    return (long)registers_result(registers) == -EINTR || wait_needs_restart_call(registers);
 }
 
 bool wait_restart(struct broken_wait *wait, pid_t tid, struct registers *registers,
@@ -142,7 +166,7 @@ bool wait_leave(struct broken_wait *wait, struct registers *registers)
     if (!wait->shortened)
         return false;
     wait->shortened = false;
-    wait->watching = (long)registers_result(registers) == -EINTR;
+    wait->watching = wait_is_interrupted(registers);
     registers_set_system_call_argument(registers, find_breakable(wait->number)->argument,
                                        wait->own_timeout);
     return true;

@@ -24,6 +24,13 @@ struct broken_wait {
 /* Before causing an interruption: it is the only way to learn how long the thread has waited. */
 void wait_note_sleep(struct broken_wait *wait, pid_t tid);
 
+/* The kernel resumes some waits with restart_syscall. Once broken, they are made again instead. */
+bool wait_needs_restart_call(const struct registers *registers);
+void wait_break(struct registers *registers);
+
+/* At the end of a system call. */
+bool wait_is_interrupted(const struct registers *registers);
+
 /* Each returns whether it changed the registers. The first is for a signal stop or an interrupt. */
 bool wait_restart(struct broken_wait *wait, pid_t tid, struct registers *registers,
                   const struct memory *memory);

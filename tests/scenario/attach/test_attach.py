@@ -29,6 +29,14 @@ class Attach(Attaching):
             self.assert_counts_work(subject, EVERYTHING)
         self.assert_unharmed(subject)
 
+    def test_during_a_handler_that_returns_to_where_a_jump_is_by_then(self):
+        subject = self.start(build(["x86_64/in_handler.c", "x86_64/faults.S"]))
+        self.assertEqual(subject.read_line(), "ready")
+        with self.counting("-P", "divide", "-p", subject.pid) as outcome:
+            self.work(subject, 1)
+        self.assertEqual(outcome.table.counts(), {"divide": 1})
+        subject.finish()
+
     def test_during_a_restartable_sequence(self):
         subject = self.start(build("x86_64/in_sequence.c"))
         self.assertEqual(subject.read_line(), "ready")

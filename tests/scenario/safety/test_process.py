@@ -96,7 +96,7 @@ class Threads(Exact):
 class Confinement(Exact):
     @for_each(
         """closed_files undumpable small_address_space no_new_memory_files only_write_and_exit
-        strict_seccomp""".split()
+        no_restarts strict_seccomp""".split()
     )
     def test_the_program_chooses(self, way):
         rounds = 1000 if way == "strict_seccomp" else 3_000_000

@@ -43,6 +43,14 @@ bool thread_may_inject(struct tracer *tracer, struct thread *thread)
     return knows_filters(tracer, thread) && allows_sharing(thread->filters);
 }
 
+bool thread_restart_wait(struct tracer *tracer, struct thread *thread, struct registers *registers)
+{
+    if (wait_needs_restart_call(registers) &&
+        !(knows_filters(tracer, thread) && FILTER_ALLOWS(thread->filters, SYS_restart_syscall, 0)))
+        wait_break(registers);
+    return wait_restart(&thread->wait, thread->tid, registers, &thread->process->memory);
+}
+
 void thread_apply_filters(const struct tracer *tracer, const struct thread *thread)
 {
     if (!allows_runtime(thread->filters))

@@ -61,7 +61,7 @@ static void release_thread(struct tracer *tracer, struct thread *thread)
     if (stop_peek(thread->tid, &stop) && stop.kind != STOP_DEAD) {
         bool in_wait = stop.kind == STOP_INTERRUPT || stop.kind == STOP_SIGNAL;
         if (in_wait && thread->process && registers_read(thread->tid, &registers)) {
-            wait_restart(&thread->wait, thread->tid, &registers, &thread->process->memory);
+            thread_restart_wait(tracer, thread, &registers);
             wait_shorten_for_good(&thread->wait, &registers);
             registers_write(thread->tid, &registers);
         }

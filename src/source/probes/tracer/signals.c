@@ -3,7 +3,6 @@
 
 #include "arch/runtime.h"
 
-#include <errno.h>
 #include <signal.h>
 #include <sys/ptrace.h>
 
@@ -129,7 +128,7 @@ void thread_signalled(struct tracer *tracer, struct thread *thread, struct stop 
         thread->lane->strand->had_signal = true;
     bool changed = leave_our_code(tracer, thread, &registers, stop);
     if (!stops_process(stop->signal))
-        changed |= wait_restart(&thread->wait, thread->tid, &registers, &thread->process->memory);
+        changed |= thread_restart_wait(tracer, thread, &registers);
     if (changed)
         registers_write(thread->tid, &registers);
 }
@@ -139,8 +138,7 @@ void thread_interrupted(struct tracer *tracer, struct thread *thread, const stru
     struct registers registers;
     if (!thread->process || !registers_read(thread->tid, &registers))
         return;
-    if (stop->kind == STOP_INTERRUPT &&
-        wait_restart(&thread->wait, thread->tid, &registers, &thread->process->memory))
+    if (stop->kind == STOP_INTERRUPT && thread_restart_wait(tracer, thread, &registers))
         registers_write(thread->tid, &registers);
     if (thread->lane)
         thread->block->header->request = false;
@@ -163,7 +161,7 @@ void thread_at_system_call(struct thread *thread, const struct stop *stop)
     } else {
         changed = wait_leave(&thread->wait, &registers);
         /* If it was our interrupt that broke the call, this stop has used it up. */
-        if ((long)registers_result(&registers) == -EINTR)
+        if (wait_is_interrupted(&registers))
             thread_interrupt(thread->tid);
     }
     if (changed)

@@ -167,6 +167,8 @@ void process_unmap(struct tracer *tracer, struct thread *thread, const range_lis
 /* filters.c. The thread is stopped. */
 bool thread_may_inject(struct tracer *tracer, struct thread *thread);
 struct sonde_error *seccomp_refusal(pid_t pid);
+/* As wait_restart, and by no system call that a filter may forbid. */
+bool thread_restart_wait(struct tracer *tracer, struct thread *thread, struct registers *registers);
 /* Tells the runtime and the reader what the thread's known filters mean for them. */
 void thread_apply_filters(const struct tracer *tracer, const struct thread *thread);
 /* The thread, at a clean stop, is about to confine itself. */

@@ -15,12 +15,11 @@ static bool can_run(const struct thread *thread)
 }
 
 /* At once, so that the wait goes on even if we are killed while the thread is held. */
-static void restart_wait(struct thread *thread, const struct stop *stop)
+static void restart_wait(struct tracer *tracer, struct thread *thread, const struct stop *stop)
 {
     struct registers registers;
     if (thread->process && (stop->kind == STOP_INTERRUPT || stop->kind == STOP_SIGNAL) &&
-        registers_read(thread->tid, &registers) &&
-        wait_restart(&thread->wait, thread->tid, &registers, &thread->process->memory))
+        registers_read(thread->tid, &registers) && thread_restart_wait(tracer, thread, &registers))
         registers_write(thread->tid, &registers);
 }
 
@@ -49,7 +48,7 @@ static bool is_held(struct tracer *tracer, struct thread *thread, bool is_overdu
     if (!can_run(thread))
         return true;
     if (stop_peek(thread->tid, &stop)) {
-        restart_wait(thread, &stop);
+        restart_wait(tracer, thread, &stop);
         return true;
     }
     thread->exiting = is_overdue && !thread_can_stop(thread->tid);

@@ -4,7 +4,9 @@
  */
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <poll.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stddef.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -47,6 +49,19 @@ static void work_in_thread(void)
     CHECK(pthread_create(&thread, &small, work_all, NULL) == 0 && pthread_join(thread, NULL) == 0);
 }
 
+/* They never let up, so a sleep that started afresh each time would never end. */
+static void sleep_under_ignored_signals(void)
+{
+    signal(SIGALRM, SIG_IGN);
+    pid_t parent = getpid();
+    if (!fork()) {
+        while (getppid() == parent && kill(parent, SIGALRM) == 0)
+            usleep(2000);
+        _exit(0);
+    }
+    CHECK(usleep(30000) == 0 && poll(NULL, 0, 30) == 0);
+}
+
 static void install_filter(struct sock_filter *filter, size_t size)
 {
     struct sock_fprog program = {size / sizeof(*filter), filter};
@@ -77,6 +92,12 @@ int main(int argc, char **argv)
                                        ON(arch_prctl, KILL_PROCESS), ANSWER(ALLOW)};
         install_filter(filter, sizeof(filter));
         work_in_thread();
+    } else if (!strcmp(argv[1], "no_restarts")) {
+        struct sock_filter filter[] = {LOAD_NUMBER, ON(restart_syscall, KILL_PROCESS),
+                                       ANSWER(ALLOW)};
+        install_filter(filter, sizeof(filter));
+        sleep_under_ignored_signals();
+        work_all(NULL);
     } else if (!strcmp(argv[1], "only_write_and_exit")) {
         struct sock_filter filter[] = {LOAD_NUMBER, ON(write, ALLOW), ON(exit, ALLOW),
                                        ANSWER(KILL_PROCESS)};
