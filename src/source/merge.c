@@ -30,8 +30,13 @@ struct merge *merge_new(struct source *const *sources, size_t count)
 {
     struct merge *merge = NEW(struct merge);
     for (size_t i = 0; i < count; i++)
-        VECTOR_PUSH(&merge->lanes, (struct lane){.source = sources[i]});
+        merge_add(merge, sources[i]);
     return merge;
+}
+
+void merge_add(struct merge *merge, struct source *source)
+{
+    VECTOR_PUSH(&merge->lanes, (struct lane){.source = source});
 }
 
 static void free_chunks(struct chunk *chunk)

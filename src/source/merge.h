@@ -8,6 +8,7 @@ struct merge;
 
 /* The sources stay the caller's, and must outlive the merge. */
 struct merge *merge_new(struct source *const *sources, size_t count);
+void merge_add(struct merge *merge, struct source *source);
 void merge_free(struct merge *merge);
 
 /* Fills a zeroed batch without waiting. `busy` says whether any source had something. */

@@ -1,4 +1,6 @@
 /* A run: starts the sources on a target, and decides when they stop. */
+#include "source/run.h"
+
 #include "base/clock.h"
 #include "base/text.h"
 #include "source/custom/custom.h"
@@ -36,6 +38,9 @@ struct run {
     size_t source_count;
     size_t attached_count;
     struct merge *merge;
+    /* For probes that come later: to them, even the command is a process that already runs. */
+    struct run_setup late_setup;
+    pid_t command_pids[2];
 
     uint64_t deadline; /* UINT64_MAX without one */
     uint64_t command_checked;
@@ -257,29 +262,69 @@ struct sonde_error *sonde_run_start(const struct sonde_run_options *options,
     return NULL;
 }
 
-/* NULL unless the stream is a run that is going, with a source whose probes can change. */
-static struct source *changeable_source(struct sonde_stream *stream)
+/* NULL unless the stream is a run that is going. */
+static struct run *going_run(struct sonde_stream *stream)
 {
     if (stream->operations != &run_operations)
         return NULL;
     struct run *run = CONTAINER_OF(stream, struct run, stream);
-    for (size_t i = 0; i < run->source_count && !run->stopped; i++)
+    return run->stopped ? NULL : run;
+}
+
+static struct source *changeable_source(const struct run *run)
+{
+    for (size_t i = 0; run && i < run->source_count; i++)
         if (run->sources[i]->operations->add_probe)
             return run->sources[i];
     return NULL;
 }
 
+static struct sonde_error *begin_probes(struct run *run, const char *definition)
+{
+    struct command *target = run->setup.command_is_target ? run->setup.command : NULL;
+    run->late_setup = run->setup;
+    if (target) {
+        run->command_pids[0] = target->pid;
+        run->late_setup.options.pids = run->command_pids;
+        run->late_setup.command_is_target = false;
+        target->traced = true;
+    }
+    struct source *source = probes_source_empty(&run->late_setup);
+    struct sonde_error *error = source->operations->attach(source);
+    if (!error)
+        error = source->operations->add_probe(source, definition);
+    if (error) {
+        source->operations->destroy(source);
+        if (target)
+            target->traced = false;
+        return error;
+    }
+    run->sources[run->source_count++] = source;
+    run->attached_count++;
+    merge_add(run->merge, source);
+    return NULL;
+}
+
 struct sonde_error *sonde_run_add_probe(struct sonde_stream *stream, const char *definition)
 {
-    struct source *source = changeable_source(stream);
-    if (!source)
-        return error_new("probes can be added only to a run that has probes in a process");
-    return source->operations->add_probe(source, definition);
+    struct run *run = going_run(stream);
+    struct source *source = changeable_source(run);
+    if (source)
+        return source->operations->add_probe(source, definition);
+    if (!run || !run->setup.options.probes_may_change || run_is_system_wide(&run->setup))
+        return error_new("probes can be added only to a run that is going, on some processes");
+    return begin_probes(run, definition);
+}
+
+bool run_holds_other_processes(struct sonde_stream *stream)
+{
+    const struct run *run = going_run(stream);
+    return changeable_source(run) && !run->setup.command_is_target;
 }
 
 struct sonde_error *sonde_run_remove_probe(struct sonde_stream *stream, const char *event)
 {
-    struct source *source = changeable_source(stream);
+    struct source *source = changeable_source(going_run(stream));
     SCOPED_VECTOR(uint32_t) points = {0};
     SCOPED_BUFFER scratch = {0};
     for (uint32_t id = 1; source && id < catalog_point_end(stream->catalog); id++) {

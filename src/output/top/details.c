@@ -39,6 +39,8 @@ static void name_aggregate_row(struct sheets *sheets, uint32_t row, struct buffe
         buffer_byte(out, '=');
         row_key_as_text(out, aggregate, row, field);
     }
+    if (map_get(&sheets->removed_points, aggregate_key(aggregate, row).point))
+        buffer_text(out, "  (removed)");
 }
 
 static void name_function(struct sheets *sheets, const struct sheet_row *row, struct buffer *out)
@@ -174,7 +176,7 @@ static void describe_aggregate_row(struct sheets *sheets, const struct sheet_row
         describe_from_stacks(sheets, point->type,
                              profile_function_of_point(sheets->profile, point_of(sheets, row)),
                              out);
-    if (out->size == size_without_callers && catalog_stack_end(catalog) == 1)
+    if (out->size == size_without_callers)
         buffer_text(out, "\nTo see callers, run with -g, or with %call on them too.\n");
 }
 

@@ -115,7 +115,11 @@ static void remove_selected(struct top *top)
     }
     SCOPED_BUFFER scratch = {0};
     const char *name = row_event_name(top->sheets.aggregate, row->id, &scratch);
-    tell_outcome(top, sonde_run_remove_probe(top->sheets.stream, name), "Removed", name);
+    struct sonde_error *error = sonde_run_remove_probe(top->sheets.stream, name);
+    if (!error)
+        map_put(&top->sheets.removed_points, aggregate_key(top->sheets.aggregate, row->id).point,
+                true);
+    tell_outcome(top, error, "Removed", name);
 }
 
 static void edit(struct buffer *typed, int key)

@@ -174,6 +174,13 @@ static void draw_message(struct top *top)
     }
 }
 
+static const char *end_that_fits(const char *text, size_t width)
+{
+    for (uint32_t code; text_width(text) > width;)
+        text += MAX(utf8_decode(text, strlen(text), &code), 1);
+    return text;
+}
+
 static void draw_bottom(struct top *top)
 {
     static const char *const prompts[] = {[PROMPT_SEARCH] = "Search", [PROMPT_ADD] = "Add a probe"};
@@ -181,8 +188,9 @@ static void draw_bottom(struct top *top)
     if (top->prompt) {
         SCOPED_FREE char *line =
             text_format("%s: %s", prompts[top->prompt], buffer_string(&top->typed));
-        draw_line(LINES - 1, A_NORMAL, line);
-        move(LINES - 1, (int)MIN(text_width(line), (size_t)COLS - 1));
+        const char *shown = end_that_fits(line, (size_t)MAX(COLS, 1) - 1);
+        draw_line(LINES - 1, A_NORMAL, shown);
+        move(LINES - 1, (int)text_width(shown));
     } else if (top->message.size) {
         draw_message(top);
     } else {

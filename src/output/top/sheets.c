@@ -58,6 +58,7 @@ void sheets_free(struct sheets *sheets)
     profile_free(sheets->profile);
     heap_free(sheets->heap);
     wrappers_free(&sheets->wrappers);
+    map_free(&sheets->removed_points);
     for (size_t kind = 0; kind < SHEET_END; kind++)
         VECTOR_FREE(&sheets->all[kind].rows);
     sheets_forget_earlier(sheets);

@@ -60,6 +60,7 @@ struct sheets {
     struct heap *heap;
     struct wrappers wrappers;
     struct sheet all[SHEET_END];
+    struct map removed_points;
 
     /* Rates are over the span that ended with the last refresh. */
     uint64_t refreshed_ns;

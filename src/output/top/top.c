@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "output/printer.h"
+#include "source/run.h"
 
 #include <curses.h>
 #include <signal.h>
@@ -25,19 +26,29 @@ static void choose_sort(struct top *top, const char *key)
     }
 }
 
-/* Ctrl-Z comes as a key, so that the screen is put away whoever handles the signal. */
-static void take_over_suspend_key(int fd)
+/*
+ * Ctrl-Z comes as a key, so that the screen is put away whoever handles the signal. Ctrl-S would
+ * stop us in a write, and the target with us.
+ */
+static void take_over_control_keys(int fd)
 {
     struct termios modes;
     if (tcgetattr(fd, &modes) < 0)
         return;
     modes.c_cc[VSUSP] = _POSIX_VDISABLE;
+    modes.c_iflag &= ~(tcflag_t)IXON;
     tcsetattr(fd, TCSANOW, &modes);
     def_prog_mode();
 }
 
-static void suspend(void)
+static void suspend(struct top *top)
 {
+    top->message.size = 0;
+    if (top->previous_key != SUSPEND_KEY && run_holds_other_processes(top->sheets.stream)) {
+        buffer_text(&top->message, "The process will soon wait for a suspended sonde.\n"
+                                   "Ctrl-Z again suspends it; q lets the process go.");
+        return;
+    }
     endwin();
     kill(0, SIGTSTP);
     refresh();
@@ -48,9 +59,10 @@ static bool take_keys(struct top *top)
     bool any = false;
     for (int key; (key = getch()) != ERR; any = true) {
         if (key == SUSPEND_KEY)
-            suspend();
+            suspend(top);
         else
             top_take_key(top, key);
+        top->previous_key = key;
     }
     if (top->quits)
         sonde_stream_stop(top->sheets.stream);
@@ -131,7 +143,7 @@ static struct sonde_error *run_screen(struct top *top, uint64_t interval, FILE *
     nodelay(stdscr, true);
     keypad(stdscr, true);
     set_escdelay(ESCAPE_DELAY_MS);
-    take_over_suspend_key(fileno(terminal));
+    take_over_control_keys(fileno(terminal));
 
     struct printer printer = printer_on(terminal);
     struct sonde_error *error = follow_stream(top, interval);

@@ -34,6 +34,7 @@ struct top {
     struct buffer typed;
     struct buffer search;
     struct buffer message; /* shown until the next key */
+    int previous_key;
     bool paused;
     bool quits;
 };

@@ -119,15 +119,8 @@ static const struct source_operations probes_operations = {
     .remove_points = probes_remove,
 };
 
-struct sonde_error *probes_source_new(const struct run_setup *setup, struct source **out)
+static struct source *source_with(const struct run_setup *setup, struct definitions definitions)
 {
-    struct definitions definitions;
-    definitions_init(&definitions, setup);
-    struct sonde_error *error = heap_source_new(setup, &definitions.heap);
-    if (error || (!definitions.list.count && !definitions.heap) || run_is_system_wide(setup)) {
-        definitions_free(&definitions);
-        return error;
-    }
     struct probes *probes = NEW(struct probes);
     probes->source.operations = &probes_operations;
     probes->handover.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
@@ -144,6 +137,25 @@ struct sonde_error *probes_source_new(const struct run_setup *setup, struct sour
     probes->handover.readings = &probes->tracer.definitions.readings;
     probes->reader =
         reader_new(setup, &probes->handover, definitions.follow_calls, definitions.heap);
-    *out = &probes->source;
+    return &probes->source;
+}
+
+struct sonde_error *probes_source_new(const struct run_setup *setup, struct source **out)
+{
+    struct definitions definitions;
+    definitions_init(&definitions, setup);
+    struct sonde_error *error = heap_source_new(setup, &definitions.heap);
+    if (error || (!definitions.list.count && !definitions.heap) || run_is_system_wide(setup)) {
+        definitions_free(&definitions);
+        return error;
+    }
+    *out = source_with(setup, definitions);
     return NULL;
+}
+
+struct source *probes_source_empty(const struct run_setup *setup)
+{
+    struct definitions definitions;
+    definitions_init(&definitions, setup);
+    return source_with(setup, definitions);
 }

@@ -5,5 +5,7 @@
 #include "source/source.h"
 
 source_factory probes_source_new;
+/* For a run that began without one, and is to have probes added. */
+struct source *probes_source_empty(const struct run_setup *setup);
 
 #endif

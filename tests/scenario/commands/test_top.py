@@ -71,6 +71,8 @@ class InTerminal(Scenario):
         self.see(r" 5  price\n\n\n\nq quit.*…\n$")
         self.type("Space")
         self.see(r" 11  price")
+        self.type("C-s", "C-z")
+        self.see("wait for a suspended sonde")
         self.type("C-z")
         self.see("Stopped")
         self.type("clear; fg; echo status $?", "Enter")
@@ -91,7 +93,7 @@ class InTerminal(Scenario):
         self.type("Escape")
         self.see(" 1  order")
         self.ask("order 7")
-        self.assertIn(" 5  price", self.see(r" 2  order"))
+        self.assertIn(" 5  price  (removed)", self.see(r" 2  order"))
 
     def test_the_heap_shows_live_bytes_by_site(self):
         self.start_top("-e", "heap")
@@ -103,6 +105,39 @@ class InTerminal(Scenario):
         self.see("sonde top")
         self.ask("spin 100")
         self.see(r"% +\d+  spin\n")
+
+    def test_a_probe_is_added_to_samples(self):
+        self.run_sonde("top", "-d", "0.1", "-p", self.program.pid)
+        self.see("sonde top")
+        self.type("a", "prize", "Enter")
+        self.see("Did you mean: price")
+        self.type("a", "price%call if " + "item >= 0 && " * 8 + "item < 3")
+        self.see("item < 3\n")
+        self.type("Enter")
+        self.see("Added price")
+        self.ask("order 5")
+        self.ask("spin 100")
+        if "[calls" not in self.see(r"calls 1.*samples \d"):
+            self.type("Tab")
+        self.see(r" 3 .* price\n")
+        self.type("Enter")
+        self.see("To see callers")
+        self.type("q")
+        self.see("status 0")
+        self.ask("order 1")
+
+    def test_a_probe_is_added_to_a_command_that_is_sampled(self):
+        self.execute("mkfifo", "lines")
+        self.run_sonde("top", "-d", "0.1", "sh", "-c", f"exec {shop()} <lines >/dev/null")
+        with open(self.folder / "lines", "w", buffering=1) as lines:
+            lines.write("spin 100\n")
+            self.see("  spin\n")
+            self.type("a", "price", "Enter")
+            self.see("Added price")
+            lines.write("order 5\n")
+            self.see(r"counts 1")
+            lines.write("exit 7\n")
+            self.see("status 7")
 
     def test_a_table_fits_and_has_colour(self):
         self.run_sonde("stat", "-P", "*!*%call", "--limit", 6, "-o", "-", shop(), "order 1")
