@@ -19,16 +19,23 @@ static void start_libelf(void)
     pthread_once(&once, choose_libelf_version);
 }
 
+/* A mapped file that is cut short would be our death. Root's are trusted, and our own large ones. */
+static bool is_worth_copying(const struct stat *status)
+{
+    off_t largest = status->st_uid == geteuid() ? 16 << 20 : 256 << 20;
+    return status->st_uid != 0 && status->st_size <= largest;
+}
+
 bool elf_file_open(struct elf_file *file, int fd)
 {
     start_libelf();
     *file = (struct elf_file){.fd = fd};
     struct stat status;
     if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode)) {
-        file->elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+        file->elf = elf_begin(fd, is_worth_copying(&status) ? ELF_C_READ : ELF_C_READ_MMAP, NULL);
         file->owner = status.st_uid;
     }
-    if (elf_kind(file->elf) != ELF_K_ELF) {
+    if (elf_kind(file->elf) != ELF_K_ELF || !elf_rawfile(file->elf, NULL)) {
         elf_file_close(file);
         return false;
     }

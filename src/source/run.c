@@ -282,6 +282,8 @@ static struct source *changeable_source(const struct run *run)
 static struct sonde_error *begin_probes(struct run *run, const char *definition)
 {
     struct command *target = run->setup.command_is_target ? run->setup.command : NULL;
+    if (target && command_has_ended(target))
+        return error_new("the program has ended");
     run->late_setup = run->setup;
     if (target) {
         run->command_pids[0] = target->pid;

@@ -26,6 +26,7 @@ library_sources += files(
   'tracer/attach.c',
   'tracer/changes.c',
   'tracer/commit.c',
+  'tracer/controls.c',
   'tracer/copies.c',
   'tracer/filters.c',
   'tracer/goroutines.c',

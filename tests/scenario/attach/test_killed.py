@@ -6,7 +6,7 @@ import signal
 import time
 from pathlib import Path
 
-from harness import GCC, build, for_each, scaled, timeout
+from harness import GCC, PYTHON, build, for_each, scaled, timeout
 from subject import EVERYTHING, Attaching, changed_files, footprint
 
 # For each of five activities, so 1,000 in all at full length.
@@ -59,6 +59,26 @@ class Killed(Attaching):
         run.popen.wait()
         self.work(run, 5_000_000)
         self.assertEqual(run.finish(status=None).stderr, "")
+
+    @timeout(scaled(120, 1800))
+    def test_every_program_of_a_crowd_hears_of_it(self):
+        """At full length, more than the kernel tells on behalf of one thread."""
+        script = """if True:
+            import subprocess, sys
+            first = subprocess.Popen(sys.argv[2:], stdout=subprocess.PIPE)
+            first.stdout.readline()
+            crowd = [subprocess.Popen(["sleep", "inf"]) for _ in range(int(sys.argv[1]))]
+            print("ready", flush=True)
+            print(first.stdout.readline().decode(), end="", flush=True)
+            for process in crowd:
+                process.kill()
+        """
+        command = [PYTHON, "-c", script, scaled(3, 2060), build("attach/subject.c"), "spin", 0]
+        run = self.start_sonde("record", "-P", "subject!work", "--", *command)
+        self.assertEqual(run.read_line(1500), "ready")
+        run.signal(signal.SIGKILL)
+        run.popen.wait()
+        self.work(run, 5_000_000)
 
 
 class Leftovers(Attaching):

@@ -1,6 +1,6 @@
 """A program that writes over the memory it shares with sonde may hurt itself, but not sonde."""
 
-from harness import Scenario, build, for_each, is_root, scaled, timeout
+from harness import GCC, PYTHON, Scenario, build, for_each, is_root, scaled, timeout
 
 SOURCES = {
     "calls": ["-P", "*!*%call"],
@@ -33,3 +33,16 @@ class DamagedMemory(Scenario):
         victim.touch(0o644)
         self.stat("-P", "rest", "--", build("attach/swapper.c"), victim, privileged=True)
         self.assertEqual(victim.stat().st_size, 0)
+
+    def test_a_library_that_is_cut_short_does_not_take_sonde_with_it(self):
+        library = build("lifecycle/plugin.c", GCC, ["-shared", "-DNAME=twice", "-DFACTOR=2"])
+        self.execute("cp", library, "lib.so")
+        script = """if True:
+            import ctypes, os
+            ctypes.CDLL("./lib.so").twice(1)
+            os.truncate("lib.so", 0)
+            os._exit(0)
+        """
+        probes = ["-g", "-P", "lib.so!twice value", "-P", "libc!_exit"]
+        trace = self.trace(*probes, "--", PYTHON, "-c", script)
+        self.assertEqual(trace.counts(), {"twice": 1, "_exit": 1})

@@ -4,6 +4,7 @@
  */
 #include "source/probes/tracer/tracer.h"
 
+#include <linux/futex.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 

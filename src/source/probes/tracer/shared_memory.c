@@ -1,4 +1,4 @@
-/* Giving each thread a block, and telling the targets whether the controller lives. */
+/* Giving each thread a block. */
 #include "source/probes/tracer/tracer.h"
 
 #include "arch/ticks.h"
@@ -21,46 +21,13 @@ enum {
     SPARE_COUNTERS = 32768
 };
 
-/* The kernel walks this list when the tracer's thread ends, before it lets any target go. */
-void controls_begin(struct tracer *tracer)
-{
-    tracer->robust_list.list.next = &tracer->robust_list.list;
-    tracer->robust_list.futex_offset = sizeof(void *) + CONTROL_OWNER;
-    syscall(SYS_set_robust_list, &tracer->robust_list, sizeof tracer->robust_list);
-}
-
-static void add_control(struct tracer *tracer, struct slab *slab)
-{
-    slab_control(slab)->owner = (uint32_t)gettid();
-    *slab_robust_link(slab) = tracer->robust_list.list.next;
-    __atomic_store_n(&tracer->robust_list.list.next, (struct robust_list *)slab_robust_link(slab),
-                     __ATOMIC_RELEASE);
-    VECTOR_PUSH(&tracer->controls, slab);
-    bell_cancel(&tracer->bell);
-}
-
-static void remove_control(struct tracer *tracer, struct slab *slab)
-{
-    bell_cancel(&tracer->bell);
-    slab_control(slab)->owner = CONTROL_OWNER_GONE;
-    struct robust_list *link = &tracer->robust_list.list;
-    while (link->next != (struct robust_list *)slab_robust_link(slab))
-        link = link->next;
-    link->next = link->next->next;
-    VECTOR_EACH (control, &tracer->controls)
-        if (*control == slab) {
-            *control = tracer->controls.items[--tracer->controls.count];
-            break;
-        }
-}
-
 void process_release_slabs(struct tracer *tracer, struct process *process)
 {
     VECTOR_EACH (slab, &process->slabs) {
         if (--(*slab)->processes)
             continue;
         if (slab == process->slabs.items)
-            remove_control(tracer, *slab);
+            controls_remove(tracer, *slab);
         (*slab)->abandoned = true;
     }
     VECTOR_FREE(&process->slabs);
@@ -161,7 +128,7 @@ struct sonde_error *process_add_slab(struct tracer *tracer, struct thread *threa
 
     slab->processes = 1;
     if (!process->slabs.count)
-        add_control(tracer, slab);
+        controls_add(tracer, slab);
     VECTOR_PUSH(&process->slabs, slab);
     block_reset(slab_shared_block(slab), process->slabs.items[0]->address,
                 BLOCK_IS_SHARED | BLOCK_IS_LOSSY);

@@ -175,9 +175,34 @@ static struct sonde_error *set_bell(struct tracer *tracer)
     return NULL;
 }
 
+void tracer_dispatch_each(struct tracer *tracer, const pid_list *tids)
+{
+    struct stop stop;
+    VECTOR_EACH (tid, tids)
+        if (stop_peek(*tid, &stop))
+            tracer_dispatch(tracer, &stop);
+}
+
+/* The kernel reports the newest stopped thread first, so a few busy ones would starve the rest. */
+static void give_each_a_turn(struct tracer *tracer)
+{
+    SCOPED_FREE pid_list tids = {0};
+    MAP_EACH (entry, &tracer->threads)
+        VECTOR_PUSH(&tids, (pid_t)entry->key);
+    tracer_dispatch_each(tracer, &tids);
+}
+
 static struct sonde_error *follow(struct tracer *tracer)
 {
-    while (tracer->threads.count && !tracer->must_stop) {
+    enum {
+        FEWEST_STOPS_IN_TURN = 32
+    };
+    for (size_t stops = 0; tracer->threads.count && !tracer->must_stop; stops++) {
+        if (stops >= FEWEST_STOPS_IN_TURN + tracer->threads.count) {
+            give_each_a_turn(tracer);
+            stops = 0;
+            continue;
+        }
         struct stop stop;
         if (!tracer->bell.pid)
             TRY(set_bell(tracer));
@@ -229,6 +254,7 @@ void *tracer_main(void *data)
         tracer_report_start(tracer, follow(tracer));
 
     tracer_let_go(tracer);
+    controls_end(tracer);
     bell_cancel(&tracer->bell);
     if (file_limit.rlim_cur < file_limit.rlim_max)
         setrlimit(RLIMIT_NOFILE, &file_limit);

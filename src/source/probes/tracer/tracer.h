@@ -12,8 +12,6 @@
 #include "source/probes/arming/round.h"
 #include "source/probes/lane.h"
 
-#include <linux/futex.h>
-
 enum start_up {
     START_UP_MAPPING,    /* the loader is finding the libraries */
     START_UP_RELOCATING, /* they are armed, and none of the program's own code has run */
@@ -99,7 +97,7 @@ struct tracer {
     pid_list early_threads; /* stopped before their creator reported them */
 
     VECTOR(struct slab *) controls; /* the first slab of each family of processes */
-    struct robust_list_head robust_list;
+    VECTOR(struct warden *) wardens; /* the first is the tracer's own thread */
     struct bell bell;
     bool failed_to_start;
 
@@ -118,6 +116,8 @@ struct tracer {
 /* tracer.c */
 void *tracer_main(void *data);
 void tracer_dispatch(struct tracer *tracer, const struct stop *seen);
+/* Those of them that are stopped. */
+void tracer_dispatch_each(struct tracer *tracer, const pid_list *tids);
 /* Ends the wait for the run's start. Later errors become warnings. */
 void tracer_report_start(struct tracer *tracer, struct sonde_error *error);
 void tracer_report_error(struct tracer *tracer, const struct process *process,
@@ -147,8 +147,15 @@ typedef VECTOR(struct memory_range) range_list;
 void process_list_threads(const struct tracer *tracer, const struct process *process,
                           thread_list *out);
 
-/* shared_memory.c */
+/* controls.c */
 void controls_begin(struct tracer *tracer);
+/* Of the first slab of a process. */
+void controls_add(struct tracer *tracer, struct slab *slab);
+void controls_remove(struct tracer *tracer, struct slab *slab);
+/* Once all have been removed. */
+void controls_end(struct tracer *tracer);
+
+/* shared_memory.c */
 void thread_begin_injection(struct thread *thread, struct injection *injection);
 /* So that threads made from now on need no new memory. The thread must be at a clean stop. */
 struct sonde_error *process_add_slab(struct tracer *tracer, struct thread *thread);

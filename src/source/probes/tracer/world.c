@@ -128,10 +128,7 @@ void process_resume(struct tracer *tracer, const struct process *process)
         if (thread->process == process || !thread->process)
             VECTOR_PUSH(&tids, thread->tid);
     }
-    struct stop stop;
-    VECTOR_EACH (tid, &tids)
-        if (stop_peek(*tid, &stop))
-            tracer_dispatch(tracer, &stop);
+    tracer_dispatch_each(tracer, &tids);
 }
 
 struct thread *threads_find_living(const thread_list *threads)
