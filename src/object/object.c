@@ -19,7 +19,8 @@ static void start_libelf(void)
     pthread_once(&once, choose_libelf_version);
 }
 
-/* A mapped file that is cut short would be our death. Root's are trusted, and our own large ones. */
+/* A mapped file that is cut short would be our death. Root's are trusted, and our own large ones.
+ */
 static bool is_worth_copying(const struct stat *status)
 {
     off_t largest = status->st_uid == geteuid() ? 16 << 20 : 256 << 20;

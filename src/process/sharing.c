@@ -76,14 +76,22 @@ static long share_file(struct injection *injection, void *view, size_t size, int
     return address;
 }
 
-/* Elsewhere its number would be that of another segment, and another user may not attach it. */
+/* In another namespace its number would be that of another segment. */
 static bool can_share_segment(pid_t tid)
 {
     struct stat own, theirs;
-    struct proc_status status;
     return stat(PROC_PATH(gettid(), "ns/ipc"), &own) == 0 &&
-           stat(PROC_PATH(tid, "ns/ipc"), &theirs) == 0 && own.st_ino == theirs.st_ino &&
-           proc_read_status(tid, &status) && status.user == geteuid();
+           stat(PROC_PATH(tid, "ns/ipc"), &theirs) == 0 && own.st_ino == theirs.st_ino;
+}
+
+static void give_segment_to(int id, pid_t tid)
+{
+    struct proc_status status;
+    struct shmid_ds segment;
+    if (!proc_read_status(tid, &status) || shmctl(id, IPC_STAT, &segment) != 0)
+        return;
+    segment.shm_perm.uid = status.user;
+    shmctl(id, IPC_SET, &segment);
 }
 
 /* It is removed at once, and so lasts for as long as it is attached. */
@@ -94,6 +102,7 @@ static long share_segment(struct injection *injection, void *view, size_t size)
         return -errno;
     long error = shmat(id, view, SHM_REMAP) == view ? 0 : -errno;
     shmctl(id, IPC_RMID, NULL);
+    give_segment_to(id, injection->tid);
     return error ? error : INJECT(injection, SYS_shmat, (uint64_t)id);
 }
 

@@ -102,7 +102,7 @@ bool thread_is_traced(pid_t tid)
 bool thread_can_stop(pid_t tid)
 {
     struct proc_status status;
-    return thread_is_traced(tid) && proc_read_status(tid, &status) && status.state != 'Z';
+    return thread_is_traced(tid) && !(proc_read_status(tid, &status) && status.state == 'Z');
 }
 
 bool stop_pause(uint64_t since_ns)

@@ -159,6 +159,35 @@ class Attach(Attaching):
         run.finish()
         self.assertEqual(sum(call.symbol == "work" for call in self.trace().calls()), 5)
 
+    def start_leaderless(self):
+        subject = self.start(build("attach/leaderless.c"), build("attach/subject.c"), "spin", 0)
+        tid = int(subject.read_line())
+        wait_until(lambda: status_of(subject.pid, "State") == "Z", "the main thread has ended")
+        return subject, tid
+
+    def test_ends_with_the_thread(self):
+        subject, tid = self.start_leaderless()
+        run = self.start_sonde("record", "-P", "work", "-t", tid)
+        wait_until(lambda: "leaderless" in changed_files(tid), "the probe is armed")
+        subject.send("\n")
+        run.finish()
+        self.assertEqual(self.report().rows, [])
+        subject.finish(stdin="\n")
+
+    def test_follows_the_exec_of_a_process_whose_main_thread_had_ended(self):
+        subject, tid = self.start_leaderless()
+        run = self.start_sonde("record", "-P", "*!work", "-p", subject.pid)
+        wait_until(lambda: "leaderless" in changed_files(tid), "the probe is armed")
+        subject.send("\n\n")
+        self.assertEqual(subject.read_line(), "ready")
+        subject.finish(stdin="20\n")
+        run.finish()
+        self.assertEqual(sorted(self.report().counts("object").values()), [1, 20])
+
+    def test_a_command_ends_though_a_thread_that_is_not_followed_calls_exec(self):
+        command = [build("attach/leaderless.c"), "/bin/false"]
+        self.stat("--no-inherit", "-P", "work", "--", *command, stdin="\n\n", status=1)
+
     def test_into_other_mount_and_pid_namespaces(self):
         unshare = ["unshare", "--map-root-user", "--mount", "--pid", "--fork"]
         if self.execute(*unshare, "true", status=None).status:

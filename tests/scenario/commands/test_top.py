@@ -3,7 +3,7 @@
 import re
 import shlex
 
-from harness import Scenario, Table, wait_until
+from harness import Scenario, Table, build, wait_until
 from shop import CALLS, shop
 
 
@@ -138,6 +138,19 @@ class InTerminal(Scenario):
             self.see(r"counts 1")
             lines.write("exit 7\n")
             self.see("status 7")
+
+    def test_probes_are_added_to_a_go_program_that_it_started(self):
+        self.execute("mkfifo", "lines")
+        script = f"exec nice -n 19 {build('attach/busy.go')} <lines >answers"
+        self.run_sonde("top", "-d", "0.1", "-P", "busy!main.work", "sh", "-c", script)
+        with open(self.folder / "lines", "w", buffering=1) as lines:
+            lines.write("5\n")
+            self.see(" 5  main.work")
+            self.type("a", "busy!main.*%return", "Enter")
+            self.see("Added busy")
+            lines.write("6\n6\n6\n")
+        self.see("status 0")
+        self.assertEqual((self.folder / "answers").read_text(), "ready\n" + "done\n" * 4)
 
     def test_a_table_fits_and_has_colour(self):
         self.run_sonde("stat", "-P", "*!*%call", "--limit", 6, "-o", "-", shop(), "order 1")

@@ -10,7 +10,8 @@
 #include <semaphore.h>
 #include <sys/syscall.h>
 
-/* The kernel reads only so far along a thread's list, so later ones have idle threads to hold them. */
+/* The kernel reads only so far along a thread's list, so later ones have idle threads to hold them.
+ */
 struct warden {
     struct robust_list_head head;
     pid_t tid;

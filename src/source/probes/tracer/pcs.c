@@ -81,3 +81,20 @@ bool process_visit_certain_pcs(struct tracer *tracer, const struct process *proc
 {
     return visit_pcs(tracer, process, &(struct visit){&process->memory, visit, data, true});
 }
+
+bool process_leave_island(const void *data, struct live_address *pc)
+{
+    const struct process *process = data;
+    const struct patching *patching = image_patching_at(process->image, *pc);
+    struct live_address hop;
+    if (!patching || !patching_leave_island(patching, *pc, &hop))
+        return false;
+    /* Where a plan has not been carried out, the island's place still holds the program's code. */
+    const struct code_map *code = patching->plan.map;
+    const uint8_t *own = code->bytes + code_offset(code, address_to_file(*pc, patching->bias));
+    uint8_t found[JUMP_SIZE];
+    if (memory_read(&process->memory, *pc, found, JUMP_SIZE) && memcmp(found, own, JUMP_SIZE) == 0)
+        return false;
+    *pc = hop;
+    return true;
+}

@@ -3,12 +3,6 @@
 
 #include "arch/runtime.h"
 
-static bool leave_island(const void *image, struct live_address *pc)
-{
-    const struct patching *patching = image_patching_at(image, *pc);
-    return patching && patching_leave_island(patching, *pc, pc);
-}
-
 /* It spares a later run the search for jumps. */
 static void mark_arenas_spent(const struct module *module, const struct memory *memory)
 {
@@ -28,7 +22,7 @@ static void restore_code(struct tracer *tracer, struct process *process, pid_t p
         process_drop_unloaded(process, &maps, NULL);
     else
         process_drop_unpatched(process);
-    process_visit_pcs(tracer, process, leave_island, process->image);
+    process_visit_pcs(tracer, process, process_leave_island, process);
     VECTOR_EACH (item, &process->image->modules) {
         const struct module *module = *item;
         for (size_t i = 0; i < module->raised_semaphores; i++)
@@ -67,9 +61,6 @@ static void release_thread(struct tracer *tracer, struct thread *thread)
         }
         stop_detach(&stop);
     }
-    struct command *command = tracer->setup->command;
-    if (command && command->pid == thread->tid)
-        command->traced = false;
     thread_remove(tracer, thread);
 }
 

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "source/stub_log.h"
 
+#include <errno.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
@@ -119,8 +120,11 @@ struct sonde_error *process_add_slab(struct tracer *tracer, struct thread *threa
     struct injection injection;
     thread_begin_injection(thread, &injection);
     struct slab *slab = slab_create(&injection, &shape);
+    bool is_too_large = !slab && errno == EFBIG;
     struct sonde_error *error =
         slab ? NULL : error_from_errno("cannot share memory with process %d", thread->pid);
+    if (is_too_large)
+        error = error_hint(error, "Raise `ulimit -f`, which holds for shared memory too.");
     injection_end(&injection);
     thread->has_run |= injection.has_run;
     if (error)

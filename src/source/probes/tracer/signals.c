@@ -75,8 +75,7 @@ static void show_fault(struct thread *thread, struct registers *registers, sigin
 static bool leave_island(const struct thread *thread, struct registers *registers)
 {
     struct live_address pc = registers_pc(registers);
-    const struct patching *patching = image_patching_at(thread->process->image, pc);
-    if (!patching || !patching_leave_island(patching, pc, &pc))
+    if (!process_leave_island(thread->process, &pc))
         return false;
     registers_set_pc(registers, pc);
     return true;

@@ -96,6 +96,9 @@ struct thread *thread_find(const struct tracer *tracer, pid_t tid)
 
 void thread_remove(struct tracer *tracer, struct thread *thread)
 {
+    struct command *command = tracer->setup->command;
+    if (command && command->pid == thread->tid)
+        command->traced = false;
     thread_leave_process(tracer, thread);
     map_remove(&tracer->threads, (uint64_t)thread->tid);
     free(thread);
@@ -305,10 +308,11 @@ void thread_died(struct tracer *tracer, const struct stop *stop)
         return;
     thread_note_ending(tracer, thread, stop->wait_status);
     adopt_orphans(tracer, thread);
-    thread_remove(tracer, thread);
     struct command *command = tracer->setup->command;
-    if (command && command->traced && stop->tid == command->pid) {
+    bool is_command = command && command->traced && stop->tid == command->pid;
+    if (is_command)
         command_ended(command, stop->wait_status);
+    thread_remove(tracer, thread);
+    if (is_command)
         tracer_report_start(tracer, NULL);
-    }
 }

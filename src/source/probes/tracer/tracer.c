@@ -119,6 +119,9 @@ void tracer_dispatch(struct tracer *tracer, const struct stop *seen)
         return;
     }
     struct thread *thread = thread_find(tracer, stop.tid);
+    /* A leader that had ended before we attached comes back when another thread calls exec. */
+    if (!thread && stop.kind == STOP_EXEC && thread_find(tracer, stop_other_thread(&stop)))
+        thread = thread_add(tracer, stop.tid, stop.tid, NULL);
     if (!thread) {
         thread_unknown_stopped(tracer, &stop);
         return;
@@ -192,12 +195,22 @@ static void give_each_a_turn(struct tracer *tracer)
     tracer_dispatch_each(tracer, &tids);
 }
 
+static bool has_wanted_threads(const struct tracer *tracer)
+{
+    MAP_EACH (entry, &tracer->threads) {
+        const struct thread *thread = map_value_pointer(entry->value);
+        if (!thread->muted && (!thread->exiting || !tracer->setup->options.tids))
+            return true;
+    }
+    return false;
+}
+
 static struct sonde_error *follow(struct tracer *tracer)
 {
     enum {
         FEWEST_STOPS_IN_TURN = 32
     };
-    for (size_t stops = 0; tracer->threads.count && !tracer->must_stop; stops++) {
+    for (size_t stops = 0; has_wanted_threads(tracer) && !tracer->must_stop; stops++) {
         if (stops >= FEWEST_STOPS_IN_TURN + tracer->threads.count) {
             give_each_a_turn(tracer);
             stops = 0;

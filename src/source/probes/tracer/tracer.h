@@ -96,7 +96,7 @@ struct tracer {
     struct map threads;
     pid_list early_threads; /* stopped before their creator reported them */
 
-    VECTOR(struct slab *) controls; /* the first slab of each family of processes */
+    VECTOR(struct slab *) controls;  /* the first slab of each family of processes */
     VECTOR(struct warden *) wardens; /* the first is the tracer's own thread */
     struct bell bell;
     bool failed_to_start;
@@ -282,6 +282,8 @@ bool process_visit_pcs(struct tracer *tracer, const struct process *process, pc_
 /* Without the frames that look as if their handlers had returned. */
 bool process_visit_certain_pcs(struct tracer *tracer, const struct process *process,
                                pc_visitor *visit, const void *data);
+/* Moves a PC that is on an island back to its hop. `data` is the process. */
+pc_visitor process_leave_island;
 
 /* release.c */
 void process_let_go(struct tracer *tracer, struct process *process);
