@@ -98,7 +98,7 @@ class Attach(Attaching):
 
     @timeout(scaled(120, 1800))
     def test_go_with_preempted_goroutines(self):
-        subject = self.start("nice", "-n", "19", build("attach/busy.go"))
+        subject = self.start(build("attach/busy.go"))
         self.assertEqual(subject.read_line(), "ready")
         for _ in range(scaled(3, 100)):
             with self.counting("-P", "*%return", "-p", subject.pid) as outcome:

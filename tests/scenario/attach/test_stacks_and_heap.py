@@ -75,9 +75,13 @@ class Heap(Attaching):
         self.churn(subject, MANY)
         self.work(subject, 1)
         run.signal(signal.SIGCONT)
-        for _ in range(20):
-            self.work(subject, 20_000)
-            self.churn(subject, 10)
+
+        def work_is_recorded():
+            self.work(subject, 1)
+            return self.report().counts("event")["work"]
+
+        wait_until(work_is_recorded, "the ring has room again")
+        self.churn(subject, 10)
         run.finish()
         rows = self.report("--by", "stack").rows
         stacks = {(row["event"], *callers(row["key"]["stack"])[:2]) for row in rows}

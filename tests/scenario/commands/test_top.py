@@ -141,7 +141,7 @@ class InTerminal(Scenario):
 
     def test_probes_are_added_to_a_go_program_that_it_started(self):
         self.execute("mkfifo", "lines")
-        script = f"exec nice -n 19 {build('attach/busy.go')} <lines >answers"
+        script = f"exec {build('attach/busy.go')} <lines >answers"
         self.run_sonde("top", "-d", "0.1", "-P", "busy!main.work", "sh", "-c", script)
         with open(self.folder / "lines", "w", buffering=1) as lines:
             lines.write("5\n")
