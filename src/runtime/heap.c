@@ -175,6 +175,8 @@ static ALWAYS_INLINE void record_free(const struct hook_call *call, uint32_t wor
     }
     if (!pointer || settings->no_frees || (settings->selective && !noted))
         return;
+    /* The block may have just come from another thread, whose allocation must be the earlier. */
+    raw_finish_loads();
     write_record(call, word, (struct heap_record){call->thread->serial, .pointer = pointer},
                  HEAP_FREE_RECORD_SIZE,
                  settings->free_stacks || (settings->doubtful_stacks && !noted));
@@ -193,6 +195,8 @@ static ALWAYS_INLINE void begin_allocation(const struct hook_call *call,
     thread->old_pointer = argument(call, signature.pointer);
     thread->selected = selects(thread, call->settings, size);
     thread->serial++;
+    if (thread->old_pointer)
+        raw_finish_loads(); /* as for a free */
     /* Another thread may be given the old block before this call ends. */
     uint64_t old_key = key_of(thread->old_pointer, signature.flags);
     bool noted = thread->old_pointer && is_noted(call, old_key);

@@ -36,6 +36,12 @@ static inline uint64_t raw_ticks(void)
     return (uint64_t)high << 32 | low;
 }
 
+/* The clock may otherwise be read while an earlier load still waits for another CPU's store. */
+static inline void raw_finish_loads(void)
+{
+    __asm__ volatile("lfence" ::: "memory");
+}
+
 static inline void raw_pause(void)
 {
     __asm__ volatile("pause" : : : "memory");

@@ -74,6 +74,11 @@ class Exactness(HeapScenario):
     def test_other_allocators(self, library: str) -> None:
         self.check_forms(self.heap("--", build("heap/forms.cc", flags=[f"-l:{library}"])))
 
+    def test_a_free_never_comes_before_another_threads_allocation(self) -> None:
+        program = build("heap/handover.c", flags=["-pthread", "-l:libmimalloc.so.2"])
+        sums = under(self.heap("--", program, 2_000_000), "hand_over")
+        self.assertEqual(pick(sums, "count", "leaked_count"), (4_000_000, 0))
+
     def test_jemallocs_own_functions(self) -> None:
         table = self.heap("--", build("heap/extended.c", flags=["-l:libjemalloc.so.2"]))
         self.assertEqual(pick(under(table, "use")), (5, 100 + 10 + 5000 + 97 + 99, 1, 99))
