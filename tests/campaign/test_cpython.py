@@ -1,6 +1,7 @@
 """Whatever passes of CPython's regression tests passes with every call of every object traced."""
 
 import ctypes
+import re
 import subprocess
 
 from harness import PYTHON, Scenario, for_each, timeout
@@ -16,14 +17,15 @@ def suites(names):
 DELICATE = suites(
     """signal threadsignals eintr file_eintr faulthandler thread threading threading_local fork1
     wait3 wait4 popen pty openpty os posix mmap resource ctypes fcntl ioctl epoll poll select
-    selectors time gc sys _xxsubinterpreters interpreters crashers atexit"""
+    selectors time gc sys _xxsubinterpreters interpreters crashers atexit subprocess"""
 )
 # Much computing, or hundreds of programs started.
 SLOW = suites(
-    """subprocess asyncio concurrent_futures multiprocessing_fork multiprocessing_forkserver
+    """asyncio concurrent_futures multiprocessing_fork multiprocessing_forkserver
     multiprocessing_spawn multiprocessing_main_handling socket io cmd_line cmd_line_script
     compileall regrtest venv tools lib2to3 peg_generator cppext distutils gdb tokenize unparse
-    unicodedata decimal pickle tarfile zipfile statistics weakref pydoc email c_locale_coercion"""
+    unicodedata decimal pickle tarfile zipfile statistics weakref pydoc email c_locale_coercion
+    source_encoding unittest urllib ssl"""
 )
 # These may look up names or open sockets, even with regrtest's "network" resource off.
 NETWORKED = """asyncio asyncore asynchat cppext distutils email ensurepip ftp http imap logging
@@ -36,6 +38,11 @@ LEFT_OUT = suites("syslog")
 def ordinary_suites():
     listed = subprocess.check_output([PYTHON, "-m", "test", "--list-tests"], text=True).split()
     return sorted(set(listed) - {*DELICATE, *SLOW, *LEFT_OUT})
+
+
+def failures_of(result):
+    failed = re.findall(r"^(?:FAIL|ERROR): \S+ \S+", result.stdout + result.stderr, re.M)
+    return {result.status, *failed}
 
 
 @timeout(3600)
@@ -54,7 +61,8 @@ class CPython(Scenario):
             self.skipTest("only root can keep it from reaching other hosts")
         command = [PYTHON, "-m", "test", "--verbose3", suite]
         table = self.stat("-P", "*!*%call", "--", *command, status=None)
-        if table.result.status and self.execute(*command, status=None).status:
+        if table.result.status and (plain := self.execute(*command, status=None)).status:
+            self.assertLessEqual(failures_of(table.result), failures_of(plain), table.result)
             self.skipTest("it fails untraced too")
         table.result.expect(0)
         self.assertEqual(table.summary["lost"], 0)

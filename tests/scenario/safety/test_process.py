@@ -186,6 +186,9 @@ class KindsOfProgram(Exact):
         flags = ["-m32", "-idirafter", "/usr/include/x86_64-linux-gnu"]
         self.assert_left_out(build("control/nested.c", GCC, flags, name="narrow"), "narrow.*32-bit")
 
+    def test_a_child_under_valgrind_is_left_out_and_named(self):
+        self.assert_left_out("valgrind -q --tool=none /bin/true", "none-.*-linux.*emulat")
+
     def test_a_setuid_child_is_named(self):
         self.assertTrue(Path("/usr/bin/mount").stat().st_mode & stat.S_ISUID)
         self.assert_left_out("/usr/bin/mount --version", "mount.*set-?uid")

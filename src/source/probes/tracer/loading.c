@@ -54,10 +54,21 @@ struct sonde_error *process_find_points(struct tracer *tracer, struct process *p
     return error;
 }
 
+/* A tool of Valgrind's emulates parts of itself too, and cannot follow a jump to a stub. */
+static bool is_emulator(const struct binary *binary)
+{
+    return strstr(binary_path(binary), "/valgrind/") &&
+           glob_matches("*-*-linux", path_file_name(binary_path(binary)));
+}
+
 struct sonde_error *process_plan(struct tracer *tracer, struct process *process,
                                  struct round *round)
 {
     struct image *image = process->image;
+    VECTOR_EACH (module, &image->modules)
+        if ((*module)->is_main && is_emulator((*module)->binary))
+            return error_new("%s runs code by emulating it, so its process cannot be probed",
+                             binary_path((*module)->binary));
     for (size_t i = 0; i < image->modules.count; i++) {
         if (!is_due(process, image->modules.items[i]))
             continue;
