@@ -168,6 +168,19 @@ void flow_choose_rows(struct flow_graph *graph, const struct scope *frame, row_v
     forget(&choice);
 }
 
+bool flow_is_in_loop(struct flow_graph *graph, uint64_t address)
+{
+    struct choice choice = {.graph = graph};
+    SCOPED_FREE step_vector steps = {0};
+    uint32_t start = flow_node_at(graph, address);
+    graph->walks++;
+    if (start != FLOW_HUB)
+        VECTOR_PUSH(&steps, (struct step){start, false});
+    while (steps.count)
+        push_neighbours(&choice, FORWARDS, steps.items[--steps.count], &steps);
+    return node_of(&choice, start)->visited[false] == graph->walks;
+}
+
 static bool is_entered_from_outside(const struct choice *choice, uint32_t node)
 {
     FLOW_EACH_NEIGHBOUR (previous, choice->graph, BACKWARDS, node)

@@ -22,6 +22,8 @@ void flow_graph_free(struct flow_graph *graph);
 
 /* Of the rows of one line in one frame, which may be NULL, keeps those that begin a run. */
 void flow_choose_rows(struct flow_graph *graph, const struct scope *frame, row_vector *rows);
+/* Whether control can come back to an instruction. */
+bool flow_is_in_loop(struct flow_graph *graph, uint64_t address);
 /* Appends where an inlined copy is entered, for a compiler that does not say. */
 void flow_choose_entries(struct flow_graph *graph, const struct scope *frame, address_vector *out);
 

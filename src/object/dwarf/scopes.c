@@ -130,6 +130,14 @@ static struct scope *build_scope(struct tree_builder *builder, Dwarf_Die *die,
     return scope;
 }
 
+static bool was_told_to_optimize(const char *producer)
+{
+    const char *level = "0";
+    for (const char *at = producer; (at = strstr(at, " -O"));)
+        level = at += strlen(" -O");
+    return *level != '0' && !strstr(producer, " -gno-statement-frontiers");
+}
+
 static void describe_compiler(struct debug_function *function, Dwarf_Die *die)
 {
     const char *producer = die_text(unit_die(function->unit), DW_AT_producer);
@@ -139,12 +147,15 @@ static void describe_compiler(struct debug_function *function, Dwarf_Die *die)
             die_flag(die, DW_AT_call_all_calls) || die_flag(die, DW_AT_GNU_all_call_sites);
         return;
     }
+    /* In a short function, every row may be a statement. */
+    bool is_likely = was_told_to_optimize(producer);
     for (size_t i = 0; i < function->range_count; i++) {
         size_t count;
         const struct line_row *rows = unit_rows_in(function->unit, function->ranges[i], &count);
         for (size_t j = 1; j < count; j++)
             function->marks_statements |= rows[j].address == rows[j - 1].address &&
-                                          !rows[j - 1].ends_sequence && !rows[j].is_statement;
+                                          !rows[j - 1].ends_sequence &&
+                                          (is_likely || !rows[j].is_statement);
     }
     function->is_optimized = function->marks_statements;
 }

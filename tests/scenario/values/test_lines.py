@@ -4,6 +4,7 @@ import re
 import shutil
 
 from harness import MATRIX, PROGRAMS, Scenario, Toolchain, build, for_each
+from values.places import line_of
 
 SOURCE = PROGRAMS / "values/lines.c"
 
@@ -42,3 +43,19 @@ class Lines(Scenario):
         counts = self.stat("--all", "-P", "lines.c:*", "--", program).counts("line")
         self.assertGreater(len(expected), 40)
         self.assertEqual({line: counts[line] for line in expected}, expected)
+
+    def count(self, mark, toolchain):
+        program = build("values/unrolled.c", toolchain)
+        table = self.stat("-P", line_of("unrolled.c", mark), "--", program)
+        return table.summary["events"], "unrolled or" in str(table.summary["warnings"])
+
+    def test_gccs_unrolled_lines_are_exact(self):
+        toolchain = Toolchain("gcc", ("-O3", "-funroll-loops"))
+        self.assertEqual(self.count("four", toolchain), (4, False))
+        self.assertEqual(self.count("many", toolchain), (37, False))
+
+    def test_a_line_that_clang_may_have_unrolled_has_a_warning(self):
+        toolchain = Toolchain("clang", ("-O2",))
+        self.assertEqual(self.count("once", toolchain), (1, False))
+        self.assertTrue(self.count("many", toolchain)[1])
+        self.assertEqual(self.count("many", toolchain.plus("-fno-unroll-loops"))[0], 37)
