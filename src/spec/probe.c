@@ -1,6 +1,6 @@
 #include "spec/probe.h"
 
-#include "base/buffer.h"
+#include "base/text.h"
 #include "spec/parser.h"
 
 enum {
@@ -60,6 +60,37 @@ bool probe_is_plain(const struct probe *probe)
     return place->function.text ? !place->function.is_glob : !place->source.is_glob;
 }
 
+/* What pages, word processors and terminals put into text that is copied from them. */
+static const char *name_of_stray(uint32_t code)
+{
+    if (code == 0xa0 || code == 0x202f || code == 0x3000 || (code >= 0x2000 && code <= 0x200a))
+        return "a special kind of space; type a plain one";
+    if (code >= 0x2018 && code <= 0x201f)
+        return "a curly quote; type a straight one";
+    if ((code >= 0x2010 && code <= 0x2015) || code == 0x2212)
+        return "a dash; type a hyphen";
+    if (code == 0x1b)
+        return "the start of a terminal's colour code; remove it";
+    return code == 0x200b || code == 0xfeff ? "an invisible character; remove it" : NULL;
+}
+
+/* Within double quotes, any character is meant. */
+static struct sonde_error *check_characters(const struct probe *probe, size_t length)
+{
+    bool is_quoted = false;
+    for (size_t at = 0, size; at < length; at += size) {
+        uint32_t code = 0;
+        size = utf8_decode(probe->text + at, length - at, &code);
+        const char *stray = size && !is_quoted ? name_of_stray(code) : NULL;
+        if (stray)
+            return probe_error(probe, (struct span){(uint32_t)at, (uint32_t)size}, "this is %s",
+                               stray);
+        is_quoted ^= code == '"';
+        size = MAX(size, 1) + (code == '\\');
+    }
+    return NULL;
+}
+
 struct sonde_error *probe_list_add(struct probe_list *list, const char *definition,
                                    const char *origin)
 {
@@ -75,6 +106,7 @@ struct sonde_error *probe_list_add(struct probe_list *list, const char *definiti
     if (length > PROBE_MAX_LENGTH)
         return probe_error(probe, (struct span){PROBE_MAX_LENGTH, 1},
                            "a definition may be at most %d bytes long", PROBE_MAX_LENGTH);
+    TRY(check_characters(probe, length));
     TRY(parse_probe(probe, &list->pool));
     VECTOR_PUSH(&list->probes, probe);
     return NULL;

@@ -3,6 +3,7 @@
 #include "base/staged_file.h"
 #include "base/trust.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -120,12 +121,19 @@ struct sonde_error *saved_probes_select(const char *name, struct probe_list *lis
     return NULL;
 }
 
+static bool needs_quotes(const char *path)
+{
+    while (*path && isascii(*path) && !strchr(" \t*?[]()<>!=;#%'", *path))
+        path++;
+    return *path;
+}
+
 void probe_write_unnamed(const struct probe *probe, const char *path, struct buffer *out)
 {
     static const char *const triggers[] = {"", "%return", "%call"};
     const struct place *place = &probe->place;
     size_t start = out->size;
-    if (path && path[strcspn(path, " \t*?[]()<>!=;#%'")])
+    if (path && needs_quotes(path))
         buffer_format(out, "\"%s\"!", path);
     else if (path)
         buffer_format(out, "%s!", path);

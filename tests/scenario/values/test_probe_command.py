@@ -43,6 +43,22 @@ class ProbeCommand(Scenario):
         self.assertRegex(complaint, lesson)
         self.assertRegex(complaint, rf"{re.escape(definition)}\n +\^")
 
+    @for_each(
+        {
+            "no-break space": (b"insp*\xc2\xa0from", "special kind of space"),
+            "curly quotes": ("inspect if node->name == “a”".encode(), "curly quote"),
+            "dash": ("inspect node–>name".encode(), "a dash"),
+            "colours": (b"\x1b[1minspect\x1b[0m", "colour code"),
+            "latin-1": (b'inspect if node->name == "caf\xe9"', "not UTF-8"),
+        }
+    )
+    def test_pasted_text_is_refused_with_its_cause(self, case):
+        line, cause = case
+        (self.folder / "mine").write_bytes('use if $comm == "“–” "\n'.encode() + line)
+        self.assertRegex(
+            self.probe("-D", "--probes", "mine", status=1).stderr, f"mine:2: .*{cause}"
+        )
+
     def test_a_mistake_stops_a_run_before_the_program_starts(self):
         result = self.sonde(
             "trace", "-P", "main nothing", "--", build("values/lines.c"), status=125
