@@ -171,11 +171,8 @@ static const struct ir *variable_value(struct machine *machine, const Dwarf_Op *
     if (dwarf_getlocation_die(machine->attribute, operation, &die) != 0 ||
         !dwarf_attr_integrate(&die, DW_AT_location, &attribute))
         return ir_optimized_out();
-    const struct type *type = type_of(object_debug_info(machine->site->object), &die);
-    unsigned bits = (unsigned)MIN(MAX(type->size, 1), 8) * 8;
-    struct location location = evaluate(machine, machine->site, &attribute, NULL);
-    return ir_extend(machine->pool, location_read(machine->pool, location, bits), bits,
-                     type->is_signed);
+    return location_read_integer(machine->pool, evaluate(machine, machine->site, &attribute, NULL),
+                                 type_of(object_debug_info(machine->site->object), &die));
 }
 
 static const struct ir *removed_parameter(struct machine *machine, const Dwarf_Op *operation)
@@ -202,7 +199,9 @@ static void convert(struct machine *machine, const Dwarf_Op *operation, bool kee
         to.ir = value;
         value = bits_of_item(machine, to);
     } else if (from.is_real) {
-        value = ir_unary(machine->pool, FETCH_REAL_TO_SIGNED, value);
+        value = to.size == 8 && !to.is_signed
+                    ? ir_real_to_unsigned(machine->pool, value)
+                    : ir_unary(machine->pool, FETCH_REAL_TO_SIGNED, value);
     }
     push_item(machine, item_of_bits(machine, to, value));
 }
@@ -520,7 +519,9 @@ static struct location constant_location(struct pool *pool, Dwarf_Attribute *att
         return location_of_bytes(pool, block.data, block.length);
     if (!attribute_constant(attribute, &number))
         return (struct location){0};
-    bool is_negative = dwarf_whatform(attribute) == DW_FORM_sdata && (int64_t)number < 0;
+    unsigned form = dwarf_whatform(attribute);
+    bool is_negative =
+        (form == DW_FORM_sdata || form == DW_FORM_implicit_const) && (int64_t)number < 0;
     const uint64_t words[] = {number, is_negative ? UINT64_MAX : 0};
     return location_of_bytes(pool, (const uint8_t *)words, sizeof words);
 }

@@ -171,3 +171,13 @@ const struct ir *ir_real_from_unsigned(struct pool *pool, const struct ir *value
                    two_to_the_32);
     return ir_binary(pool, FETCH_REAL_ADD, high, ir_unary(pool, FETCH_REAL_FROM_SIGNED, low));
 }
+
+const struct ir *ir_real_to_unsigned(struct pool *pool, const struct ir *value)
+{
+    static const uint64_t two_to_the_63 = 0x43e0000000000000;
+    const struct ir *excess = ir_with(pool, FETCH_REAL_SUBTRACT, value, two_to_the_63);
+    return ir_select(
+        pool, ir_with(pool, FETCH_REAL_LESS, value, two_to_the_63),
+        ir_unary(pool, FETCH_REAL_TO_SIGNED, value),
+        ir_with(pool, FETCH_XOR, ir_unary(pool, FETCH_REAL_TO_SIGNED, excess), 1ULL << 63));
+}

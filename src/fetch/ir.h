@@ -65,6 +65,7 @@ const struct ir *ir_select(struct pool *pool, const struct ir *condition, const 
                            const struct ir *if_false);
 const struct ir *ir_at_entry(struct pool *pool, const struct ir *value);
 const struct ir *ir_real_from_unsigned(struct pool *pool, const struct ir *value);
+const struct ir *ir_real_to_unsigned(struct pool *pool, const struct ir *value);
 
 static inline const struct ir *ir_constant(struct pool *pool, uint64_t number)
 {

@@ -1,6 +1,7 @@
 #include "fetch/location.h"
 
 #include "base/vector.h"
+#include "object/dwarf/types.h"
 
 #define UNBOUNDED (UINT64_MAX / 2)
 
@@ -72,6 +73,13 @@ const struct ir *location_read(struct pool *pool, struct location location, unsi
         value = ir_binary(pool, FETCH_OR, value, ir_with(pool, FETCH_SHIFT_LEFT, part, done));
     }
     return location.at_entry ? ir_at_entry(pool, value) : value;
+}
+
+const struct ir *location_read_integer(struct pool *pool, struct location location,
+                                       const struct type *type)
+{
+    unsigned bits = (unsigned)MIN(MAX(type->size, 1), sizeof(uint64_t)) * 8;
+    return ir_extend(pool, location_read(pool, location, bits), bits, type->is_signed);
 }
 
 const struct ir *location_address(struct pool *pool, struct location location, uint64_t size,

@@ -4,6 +4,8 @@
 
 #include "fetch/ir.h"
 
+struct type;
+
 enum piece_kind {
     PIECE_VALUE,   /* `ir` is the bits themselves, at most 64 */
     PIECE_MEMORY,  /* `ir` is their address */
@@ -39,6 +41,9 @@ static inline struct location location_advance(struct location location, uint64_
 
 /* Its first `bits` bits, at most 64. Those above them are unspecified. */
 const struct ir *location_read(struct pool *pool, struct location location, unsigned bits);
+/* As much of it as the type has, extended as the type says. */
+const struct ir *location_read_integer(struct pool *pool, struct location location,
+                                       const struct type *type);
 /* NULL unless its first `size` bytes lie together in memory. `is_trusted` may be NULL. */
 const struct ir *location_address(struct pool *pool, struct location location, uint64_t size,
                                   bool *is_trusted);

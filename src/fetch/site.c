@@ -181,24 +181,39 @@ struct location site_locate(const struct fetch_site *site, Dwarf_Die *variable)
     return passed.count ? passed : described;
 }
 
-const struct ir *site_array_length(const struct fetch_site *site, const struct type *array)
+/* A constant, a variable or an expression. NULL if there is no such attribute. */
+static const struct ir *read_bound(const struct fetch_site *site, Dwarf_Die *subrange,
+                                   unsigned name)
 {
-    Dwarf_Die subrange = array->die;
     Dwarf_Attribute attribute;
     Dwarf_Die variable;
     uint64_t constant;
+    if (!dwarf_attr(subrange, name, &attribute))
+        return NULL;
+    if (attribute_constant(&attribute, &constant))
+        return ir_constant(site->pool, constant);
+    if (dwarf_formref_die(&attribute, &variable))
+        return location_read_integer(site->pool, site_locate(site, &variable),
+                                     type_of(object_debug_info(site->object), &variable));
+    const struct ir *bound =
+        location_address(site->pool, site_evaluate(site, &attribute, NULL), 0, NULL);
+    return bound ? bound : ir_optimized_out();
+}
+
+const struct ir *site_array_length(const struct fetch_site *site, const struct type *array)
+{
+    struct pool *pool = site->pool;
+    Dwarf_Die subrange = array->die;
     if (!subrange.addr)
         return NULL;
-    bool is_count = dwarf_attr(&subrange, DW_AT_count, &attribute);
-    if ((!is_count && !dwarf_attr(&subrange, DW_AT_upper_bound, &attribute)) ||
-        attribute_constant(&attribute, &constant))
-        return NULL;
-    const struct ir *bound;
-    if (dwarf_formref_die(&attribute, &variable))
-        bound = location_read(site->pool, site_locate(site, &variable), 64);
-    else
-        bound = location_address(site->pool, site_evaluate(site, &attribute, NULL), 0, NULL);
-    return bound ? ir_with(site->pool, FETCH_ADD, bound, !is_count) : ir_optimized_out();
+    const struct ir *length = read_bound(site, &subrange, DW_AT_count);
+    const struct ir *last = length ? NULL : read_bound(site, &subrange, DW_AT_upper_bound);
+    if (last) {
+        const struct ir *first = read_bound(site, &subrange, DW_AT_lower_bound);
+        first = first ? first : ir_constant(pool, subrange_lower_bound(&subrange));
+        length = ir_with(pool, FETCH_ADD, ir_binary(pool, FETCH_SUBTRACT, last, first), 1);
+    }
+    return length && (length->kind != IR_CONSTANT || length->number) ? length : NULL;
 }
 
 struct slot_search {

@@ -65,7 +65,7 @@ struct expression {
     double real;
     uint8_t depth;
     bool is_unsigned; /* an integer with the suffix u, or in hex and too large for a signed type */
-    bool is_long;
+    bool is_long;     /* or, of a real, a double */
 };
 
 /* The :TYPE of an argument. */

@@ -1,5 +1,5 @@
 /* Numbers, characters, strings and the names of types. */
-#include "base/buffer.h"
+#include "base/text.h"
 #include "spec/parser.h"
 
 #include <locale.h>
@@ -51,7 +51,8 @@ static void parse_real(struct parser *parser, struct expression *out)
     out->real = strtod_l(parser->at, &end, plain);
     freelocale(plain);
     parser->at = end < parser->end ? end : parser->end;
-    if (parser_accept(parser, "f"))
+    out->is_long = !parser_accept(parser, "f");
+    if (!out->is_long)
         out->real = (float)out->real;
 }
 
@@ -100,6 +101,25 @@ static struct sonde_error *parse_escape(struct parser *parser, uint8_t *out)
     return count ? NULL : parser_error(parser, start, start + 2, "unknown escape sequence");
 }
 
+/* Text in another encoding would look right, and never be equal to the program's. */
+static struct sonde_error *take_character(struct parser *parser, struct buffer *out)
+{
+    if (parser_accept(parser, "\\")) {
+        uint8_t byte = 0;
+        TRY(parse_escape(parser, &byte));
+        buffer_byte(out, byte);
+        return NULL;
+    }
+    size_t size = utf8_decode(parser->at, (size_t)(parser->end - parser->at), &(uint32_t){0});
+    if (!size)
+        return error_hint(parser_error(parser, parser->at, parser->at + 1, "this is not UTF-8"),
+                          "Convert the text, or for this very byte write \\x%02x.",
+                          (uint8_t)*parser->at);
+    buffer_append(out, parser->at, size);
+    parser->at += size;
+    return NULL;
+}
+
 static struct sonde_error *parse_quoted(struct parser *parser, struct expression *out)
 {
     const char *open = parser->at++;
@@ -107,10 +127,7 @@ static struct sonde_error *parse_quoted(struct parser *parser, struct expression
     while (parser_peek(parser, 0) != *open) {
         if (parser->at == parser->end)
             return parser_error(parser, open, parser->end, "this quote is never closed");
-        uint8_t byte = (uint8_t)*parser->at++;
-        if (byte == '\\')
-            TRY(parse_escape(parser, &byte));
-        buffer_byte(&bytes, byte);
+        TRY(take_character(parser, &bytes));
     }
     parser->at++;
     const char *text = pool_text(parser->pool, buffer_string(&bytes), bytes.size);

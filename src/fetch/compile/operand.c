@@ -11,6 +11,8 @@ struct operand operand_at(struct compiler *compiler, const struct type *type,
                           struct location location)
 {
     struct operand operand = {.type = type_complete(type), .location = location};
+    if (type->has_descriptor)
+        operand.location = (struct location){0};
     if (type->kind == TYPE_ARRAY && !type->count)
         operand.length = site_array_length(compiler->site, type);
     return operand;
@@ -338,7 +340,8 @@ static struct operand literal_operand(struct compiler *compiler,
     const struct type *type = type_integer(expression->is_long ? 8 : 4, !expression->is_unsigned);
     if (expression->kind == EXPRESSION_REAL) {
         memcpy(&bits, &expression->real, sizeof bits);
-        type = &type_double;
+        type = expression->is_long ? &type_double : &type_float;
+        bits = expression->is_long ? bits : fetch_operate(FETCH_REAL_TO_FLOAT, bits, 0);
     }
     return operand_of_value(compiler, type, ir_constant(compiler->pool, bits));
 }

@@ -62,19 +62,28 @@ static const struct ir *truth_of(struct pool *pool, struct scalar scalar)
     return ir_with(pool, FETCH_NOT_EQUAL, scalar.value, 0);
 }
 
+static bool is_unsigned_word(const struct type *type)
+{
+    return type->size == sizeof(uint64_t) && !type->is_signed;
+}
+
 static const struct ir *convert(struct pool *pool, struct scalar from, const struct type *to)
 {
     const struct ir *value = from.value;
     if (to->kind == TYPE_BOOL)
         return truth_of(pool, from);
-    if (is_real(to) && !is_real(from.type))
-        return from.type->size == 8 && !from.type->is_signed
-                   ? ir_real_from_unsigned(pool, value)
-                   : ir_unary(pool, FETCH_REAL_FROM_SIGNED, value);
+    if (is_real(to) && !is_real(from.type)) {
+        value = is_unsigned_word(from.type) ? ir_real_from_unsigned(pool, value)
+                                            : ir_unary(pool, FETCH_REAL_FROM_SIGNED, value);
+        if (to->size == sizeof(float))
+            value =
+                ir_unary(pool, FETCH_REAL_FROM_FLOAT, ir_unary(pool, FETCH_REAL_TO_FLOAT, value));
+    }
     if (is_real(to))
         return value;
     if (is_real(from.type))
-        value = ir_unary(pool, FETCH_REAL_TO_SIGNED, value);
+        value = is_unsigned_word(to) ? ir_real_to_unsigned(pool, value)
+                                     : ir_unary(pool, FETCH_REAL_TO_SIGNED, value);
     return ir_extend(pool, value, (unsigned)to->size * 8, to->is_signed);
 }
 

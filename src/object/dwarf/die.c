@@ -82,8 +82,19 @@ bool language_is_c(int language)
 bool die_is_c_family(Dwarf_Die *die)
 {
     int language = die_language(die);
-    return language != DW_LANG_Rust && language != DW_LANG_Go && language != DW_LANG_Swift &&
-           language != DW_LANG_D;
+    enum {
+        LANGUAGE_CPP17 = 0x2a,
+        LANGUAGE_CPP20 = 0x2b
+    };
+    static const int others[] = {
+        DW_LANG_C_plus_plus,    DW_LANG_C_plus_plus_03, DW_LANG_C_plus_plus_11,
+        DW_LANG_C_plus_plus_14, LANGUAGE_CPP17,         LANGUAGE_CPP20,
+        DW_LANG_ObjC,           DW_LANG_ObjC_plus_plus, DW_LANG_Mips_Assembler,
+    };
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        if (language == others[i])
+            return true;
+    return language_is_c(language);
 }
 
 bool tag_is_aggregate(int tag)

@@ -75,28 +75,42 @@ static void describe_base(struct type *type, Dwarf_Die *die)
     type->target = part;
 }
 
+uint64_t subrange_lower_bound(Dwarf_Die *subrange)
+{
+    Dwarf_Attribute attribute;
+    uint64_t given;
+    Dwarf_Sword usual;
+    if (attribute_constant(dwarf_attr(subrange, DW_AT_lower_bound, &attribute), &given))
+        return given;
+    return dwarf_default_lower_bound(die_language(subrange), &usual) == 0 ? (uint64_t)usual : 0;
+}
+
 static uint64_t subrange_count(Dwarf_Die *subrange)
 {
     Dwarf_Attribute attribute;
     uint64_t number;
     if (attribute_constant(dwarf_attr(subrange, DW_AT_count, &attribute), &number))
         return number;
+    if (dwarf_attr(subrange, DW_AT_lower_bound, &attribute) &&
+        !attribute_constant(&attribute, &number))
+        return 0;
     if (attribute_constant(dwarf_attr(subrange, DW_AT_upper_bound, &attribute), &number))
-        return number + 1;
+        return number + 1 - subrange_lower_bound(subrange);
     return 0;
 }
 
-/* From the dimension `subrange` inwards. */
+/* From the dimension `subrange` on. It is the outermost, unless the array is stored by columns. */
 static const struct type *array_from(struct debug_info *info, Dwarf_Die *subrange,
-                                     const struct type *element, int depth)
+                                     const struct type *element, bool by_columns, int depth)
 {
     Dwarf_Die next;
-    if (depth < DIE_MAX_DEPTH && dwarf_siblingof(subrange, &next) == 0)
-        element = array_from(info, &next, element, depth + 1);
+    bool has_next = depth < DIE_MAX_DEPTH && dwarf_siblingof(subrange, &next) == 0;
+    if (has_next && !by_columns)
+        element = array_from(info, &next, element, false, depth + 1);
     struct type *type =
         (struct type *)type_array_of(&info->pool, element, subrange_count(subrange));
     type->die = *subrange;
-    return type;
+    return has_next && by_columns ? array_from(info, &next, type, true, depth + 1) : type;
 }
 
 static void describe_enum(struct type *type, Dwarf_Die *die, const struct type *underlying)
@@ -151,7 +165,9 @@ static void describe(struct type *type, Dwarf_Die *die, const struct type *targe
                tag == DW_TAG_rvalue_reference_type) {
         describe_pointer(type, die, target);
     } else if (tag == DW_TAG_array_type && dwarf_child(die, &subrange) == 0) {
-        *type = *array_from(type->info, &subrange, target, 0);
+        bool by_columns = die_number(die, DW_AT_ordering, DW_ORD_row_major) == DW_ORD_col_major;
+        *type = *array_from(type->info, &subrange, target, by_columns, 0);
+        type->has_descriptor = dwarf_hasattr(die, DW_AT_data_location);
         type->is_vector = die_flag(die, DW_AT_GNU_vector);
     } else if (tag == DW_TAG_enumeration_type) {
         describe_enum(type, die, target);

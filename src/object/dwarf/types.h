@@ -31,8 +31,9 @@ struct type {
     bool is_char; /* plain char */
     bool is_text; /* any char that is not called an 8-bit integer: a pointer to it is a string */
     bool is_vector;
-    bool is_quad;   /* a 16-byte float that is not the x87's */
-    bool is_opaque; /* a float in a format that is shown only as bits: decimal, or bfloat16 */
+    bool has_descriptor; /* an array whose elements are not where it is */
+    bool is_quad;        /* a 16-byte float that is not the x87's */
+    bool is_opaque;      /* a float in a format that is shown only as bits: decimal, or bfloat16 */
     bool is_complex;
     bool is_incomplete;
 
@@ -88,6 +89,9 @@ static inline bool type_is_aggregate(const struct type *type)
 {
     return type->kind == TYPE_STRUCT || type->kind == TYPE_UNION;
 }
+
+/* The index of the first element; that of its language, unless it is a constant. */
+uint64_t subrange_lower_bound(Dwarf_Die *subrange);
 
 /* A DW_AT_const_value or the like of at most eight bytes, extended as its form says. */
 bool attribute_constant(Dwarf_Attribute *attribute, uint64_t *out);

@@ -1,9 +1,9 @@
-"""Values of every kind, in C, C++ and Rust."""
+"""Values of every kind, in C, C++, Rust and Fortran."""
 
 from pathlib import Path
 
-from harness import COMPILERS, GCC, MUSL, STATIC, Scenario, build, for_each
-from values.places import FAULT, LEVELS, line_of, probes
+from harness import COMPILERS, GCC, MUSL, STATIC, Scenario, Toolchain, build, for_each
+from values.places import FAULT, LEVELS, OPTIMIZED_OUT, line_of, probes
 
 INSPECT = line_of("kinds.c", "inspect")
 
@@ -188,6 +188,16 @@ class Values(Scenario):
                 "*order": {"id": 7, "note": {"Some": {"__0": 2}}, "tags": [4, 5]},
             },
         )
+
+    def test_fortran(self):
+        program = build("values/bounds.f90", Toolchain("gfortran", ("-O0",)))
+        line = f"{line_of('bounds.f90', 'shown')} plain shifted grid sized"
+        at_line, at_return = self.trace(*probes(line, "work_%return count"), "--", program).events
+        self.assertEqual(
+            list(at_line["fields"].values()),
+            [[1, 2, 3, 4], [7, 8, 9], [[1, 2], [3, 4], [5, 6]], [5, 6]],
+        )
+        self.assertIn(at_return["fields"]["count"], (2, OPTIMIZED_OUT))
 
     def test_a_ymm_register(self):
         if "avx" not in Path("/proc/cpuinfo").read_text().split():
