@@ -5,6 +5,7 @@ library_sources += files(
   'dwarf/debug_info.c',
   'dwarf/die.c',
   'dwarf/index.c',
+  'dwarf/members.c',
   'dwarf/missing.c',
   'dwarf/package.c',
   'dwarf/scopes.c',

@@ -64,7 +64,7 @@ static uint64_t alignment_of(const struct type *type, int depth)
     size_t count;
     const struct member *members = type_members(type, &count);
     Dwarf_Die die = type->die;
-    uint64_t alignment = MAX(die_number(&die, DW_AT_alignment, 1), 1);
+    uint64_t alignment = count ? MAX(die_number(&die, DW_AT_alignment, 1), 1) : 1;
     for (size_t i = 0; i < count && type->size >= 2 * WORD && depth < DIE_MAX_DEPTH; i++) {
         die = members[i].die;
         uint64_t own = alignment_of(members[i].type, depth + 1);
@@ -118,7 +118,9 @@ static void classify_part(struct passing *passing, const struct type *type, uint
             }
         }
     } else if (type->kind == TYPE_ARRAY && !type->is_vector) {
-        for (uint64_t i = 0; i < MIN(type->count, 2 * WORD); i++)
+        /* One element is enough to tell whether a larger array can be copied. */
+        uint64_t elements = type->size && type->size <= 2 * WORD ? 2 * WORD : 1;
+        for (uint64_t i = 0; i < MIN(type->count, elements); i++)
             classify_part(passing, type->target, bit_offset + i * type->target->size * 8,
                           depth + 1);
     } else if (type->kind != TYPE_VOID) {

@@ -108,7 +108,7 @@ bool operand_as_sequence(struct compiler *compiler, struct operand operand, stru
     for (int depth = 0;
          operand.type->kind == TYPE_POINTER && operand.type->name[0] == '&' && depth < 2; depth++)
         operand = operand_target(compiler, operand);
-    if (operand.type->kind != TYPE_STRUCT)
+    if (operand.type->kind != TYPE_STRUCT || !operand.type->die.addr)
         return false;
     SCOPED_BUFFER scratch = {0};
     Dwarf_Die die = operand.type->die;

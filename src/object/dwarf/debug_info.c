@@ -72,6 +72,7 @@ void debug_info_free(struct debug_info *info)
     map_free(&info->paths);
     map_free(&info->functions);
     map_free(&info->types);
+    map_free(&info->layouts);
     pool_free(&info->pool);
     free(info);
 }

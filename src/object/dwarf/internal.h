@@ -30,7 +30,8 @@ struct debug_info {
     VECTOR(struct unit *) units; /* with code */
     VECTOR(struct unit *) all_units;
     VECTOR(struct unit_range) ranges;
-    struct map unit_of_cu, paths, functions, types;
+    struct map unit_of_cu, paths, functions, types, layouts;
+    unsigned open_layouts; /* being read, each for a member of the one before */
     die_index instances, globals;
     unsigned instance_searches;
     struct package *package;

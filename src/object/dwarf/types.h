@@ -36,11 +36,6 @@ struct type {
     bool is_opaque;      /* a float in a format that is shown only as bits: decimal, or bfloat16 */
     bool is_complex;
     bool is_incomplete;
-
-    /* Read by type_members. */
-    const struct member *members;
-    size_t member_count;
-    bool has_members;
 };
 
 struct member {
@@ -64,6 +59,7 @@ const struct type *type_of(struct debug_info *info, Dwarf_Die *die);
 const struct type *type_from_die(struct debug_info *info, Dwarf_Die *die);
 /* For a struct that is only declared here, its definition from another unit if there is one. */
 const struct type *type_complete(const struct type *type);
+/* To go through them and theirs always ends: a member that would prevent that is incomplete. */
 const struct member *type_members(const struct type *type, size_t *count);
 /* Whether C++ may copy a complete type in registers, leaving its members aside. */
 bool type_is_trivial(const struct type *type);

@@ -1,6 +1,7 @@
 """Debug information is found wherever it lives."""
 
 import os
+import re
 import shutil
 
 from harness import PROGRAMS, Scenario, Toolchain, build, for_each, is_root
@@ -123,6 +124,19 @@ class DebugInformation(Scenario):
         self.assertIn(".dwo was not found", self.complaint())
         os.rename(self.folder / "package", self.folder / "kinds.dwp")
         self.check_owner("kinds.dwp")
+
+    def test_a_struct_that_contains_itself(self):
+        (self.folder / "loop.c").write_text(
+            "struct inner { long x; }; struct outer { struct inner a, b; };"
+            "long f(struct outer value, long after) { return after; }"
+            "int main(void) { return f((struct outer){0}, 0); }"
+        )
+        text = self.execute("gcc", "-g", "-dA", "-S", "-o", "-", "loop.c").stdout
+        inner, outer = re.findall(r"DIE \((0x\w+)\) DW_TAG_structure_type", text)
+        (self.folder / "loop.s").write_text(text.replace(f"{inner}\t# DW_AT_type", outer))
+        self.execute("gcc", "-o", "loop", "loop.s")
+        (event,) = self.trace("-P", "f value", "./loop").events
+        self.assertEqual(event["fields"], {"value": {"a": "…", "b": "…"}})
 
     def test_that_of_another_build_is_refused(self):
         self.copy("-O1")
