@@ -16,6 +16,8 @@ struct sonde_event_selection {
     const char *filter;
 };
 
+#define SONDE_HIGHEST_FREQUENCY UINT64_MAX /* that the kernel allows */
+
 /* Zero is the default of every member. Everything pointed to must outlive the stream. */
 struct sonde_run_options {
     size_t size; /* set to sizeof(struct sonde_run_options) */
@@ -58,6 +60,8 @@ struct sonde_run_options {
     uint64_t heap_sample_bytes;    /* keeps one allocation in about this many bytes */
     /* The consumer does no accounting, so it gets no stacks and no frees beyond those asked for. */
     bool events_stand_alone;
+
+    bool cache_counters; /* beside the default ones */
 };
 
 /*

@@ -77,16 +77,27 @@ void console_warnings(const struct sonde_stream *stream)
     }
 }
 
-struct sonde_error *output_open(const char *path, FILE *fallback, FILE **out)
+static struct sonde_error *open_in_mode(const char *path, const char *mode, FILE *fallback,
+                                        FILE **out)
 {
     if (!path || strcmp(path, "-") == 0) {
         *out = path ? stdout : fallback;
         return NULL;
     }
-    *out = fopen(path, "we");
+    *out = fopen(path, mode);
     if (!*out)
         return error_hint(error_from_errno("cannot write %s", path), "Name another file with -o.");
     return NULL;
+}
+
+struct sonde_error *output_open(const char *path, FILE *fallback, FILE **out)
+{
+    return open_in_mode(path, "we", fallback, out);
+}
+
+struct sonde_error *output_open_at_end(const char *path, FILE *fallback, FILE **out)
+{
+    return open_in_mode(path, "ae", fallback, out);
 }
 
 struct sonde_error *output_close(FILE *file, const char *path, struct sonde_error *error)

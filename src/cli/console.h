@@ -19,6 +19,7 @@ void console_progress(void *unused, const char *text);
 
 /* `fallback` if `path` is NULL, and stdout for "-". A command does not inherit the file. */
 struct sonde_error *output_open(const char *path, FILE *fallback, FILE **out);
+struct sonde_error *output_open_at_end(const char *path, FILE *fallback, FILE **out);
 
 /*
  * Returns `error`, which is that of whatever printed to the file, or else that of a write that

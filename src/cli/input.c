@@ -52,6 +52,12 @@ static struct sonde_error *option_duration(void *member, const char *text)
 
 #define RUN(member) offsetof(struct input, run.member)
 
+static struct sonde_error *option_frequency(void *member, const char *text)
+{
+    *(uint64_t *)member = SONDE_HIGHEST_FREQUENCY;
+    return strcmp(text, "max") == 0 ? NULL : option_positive(member, text);
+}
+
 const struct cli_option source_options[] = {
     {'P', "probe", "PROBE", option_list, RUN(probes),
      "probe a function or line: FUNC, FUNC%return, FUNC%call or FILE:LINE, with globs, OBJECT! "
@@ -72,7 +78,7 @@ const struct cli_option source_options[] = {
      "the same with stacks, to show where threads wait"},
     {'g', "stacks", NULL, option_flag, RUN(stacks), "take the stack of each event"},
     {0, "call-graph", "METHOD", option_flag, RUN(stacks), NULL},
-    {'F', "freq", "HZ", option_positive, RUN(frequency), "sample counters this often"},
+    {'F', "freq", "HZ", option_frequency, RUN(frequency), "sample counters this often, or `max`"},
     {'c', "count", "PERIOD", option_positive, RUN(period), "sample counters every PERIOD counts"},
     {0, "stack-size", "BYTES", option_bytes, RUN(stack_bytes),
      "how much of a stack the kernel copies for each of its events; at most 64K"},

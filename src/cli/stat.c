@@ -7,6 +7,7 @@ struct stat_settings {
     struct input input;
     struct sonde_report_options report;
     const char *output;
+    bool appends;
     uint64_t repeats;
 };
 
@@ -45,7 +46,7 @@ static struct sonde_error *run_stat(struct invocation *invocation)
     TRY(report_options_settle(&settings->report));
     TRY(report_prepare_run(&settings->report, &settings->input.run));
     FILE *file = NULL;
-    TRY(output_open(settings->output, stderr, &file));
+    TRY((settings->appends ? output_open_at_end : output_open)(settings->output, stderr, &file));
     struct sonde_error *error =
         (settings->repeats > 1 ? measure_repeatedly : measure)(settings, invocation, file);
     return output_close(file, settings->output, error);
@@ -55,6 +56,9 @@ static struct sonde_error *run_stat(struct invocation *invocation)
 
 static const struct cli_option stat_options[] = {
     {'o', "output", "FILE", option_text, SETTING(output), "print here rather than to stderr"},
+    {0, "append", NULL, option_flag, SETTING(appends), "add to the file of -o"},
+    {'d', "detailed", NULL, option_flag, SETTING(input.run.cache_counters),
+     "count cache loads and misses too, beside the default counters"},
     {'I', "interval-print", "MS", option_milliseconds, SETTING(report.interval_ns),
      "print a table this often"},
     {'r', "repeat", "N", option_positive, SETTING(repeats),

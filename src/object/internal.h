@@ -9,6 +9,7 @@
 
 struct elf_file {
     Elf *elf;
+    bool is_mapped; /* rather than copied */
     int fd; /* stays open if there is DWARF: libdw finds split and shared files through it */
     uid_t owner;
 };
@@ -20,7 +21,6 @@ struct object {
     struct elf_file file;
     const uint8_t *image;
     size_t image_size;
-    bool is_file;
     GElf_Ehdr header;
     VECTOR(GElf_Phdr) segments;
 

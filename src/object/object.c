@@ -33,7 +33,8 @@ bool elf_file_open(struct elf_file *file, int fd)
     *file = (struct elf_file){.fd = fd};
     struct stat status;
     if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode)) {
-        file->elf = elf_begin(fd, is_worth_copying(&status) ? ELF_C_READ : ELF_C_READ_MMAP, NULL);
+        file->is_mapped = !is_worth_copying(&status);
+        file->elf = elf_begin(fd, file->is_mapped ? ELF_C_READ_MMAP : ELF_C_READ, NULL);
         file->owner = status.st_uid;
     }
     if (elf_kind(file->elf) != ELF_K_ELF || !elf_rawfile(file->elf, NULL)) {
@@ -141,7 +142,7 @@ struct sonde_error *object_open_fd(int fd, const char *path, struct object **out
     if (own < 0)
         return error_from_errno("cannot open %s", path);
     struct object *object = object_new(path);
-    object->is_file = elf_file_open(&object->file, own);
+    elf_file_open(&object->file, own);
     return finish_opening(object, out);
 }
 
@@ -220,13 +221,14 @@ bool object_is_executable(const struct object *object)
 
 void object_release(const struct object *object, const void *start, size_t size)
 {
-    /* So large an image is at the start of a page only if it is mapped, rather than a copy. */
+    /* If it cannot map a file, libelf makes a copy, which at this size is not page-aligned. */
     enum {
         LARGE_FILE = 32 << 20
     };
     size_t offset = (uintptr_t)start - (uintptr_t)object->image;
     if (object->image_size >= LARGE_FILE && (uintptr_t)object->image % PAGE == 0 &&
-        object->is_file && offset < object->image_size && size <= object->image_size - offset)
+        object->file.is_mapped && offset < object->image_size &&
+        size <= object->image_size - offset)
         madvise((char *)object->image + align_down(offset, PAGE), size, MADV_DONTNEED);
 }
 

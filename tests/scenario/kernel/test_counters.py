@@ -25,6 +25,22 @@ class Counters(Scenario):
             shown = [event for event in counted if name in event]
             self.assertTrue(name in missing or all(counted[event] for event in shown) and shown)
 
+    def test_details_are_counted_or_named_as_missing(self) -> None:
+        table = self.stat("--all", "-d", "--", "true")
+        named = " ".join(row["event"] for row in table.rows + table.skipped)
+        for name in ("task-clock", "L1-dcache-load-misses", "LLC-loads"):
+            self.assertIn(name, named)
+
+    def test_a_table_can_be_appended(self) -> None:
+        for _ in range(2):
+            self.sonde("stat", "--append", "-o", "log", "-x,", "-e", "page-faults", "--", "true")
+        self.assertEqual((self.folder / "log").read_text().count("page-faults"), 2)
+
+    def test_the_highest_frequency_needs_no_warning(self) -> None:
+        result = self.sonde("record", "-F", "max", "--", work(), "spin", 20)
+        self.assertNotIn("allows no more", result.stderr)
+        self.assertGreater(self.report().summary["events"], 0)
+
     def test_an_unsupported_counter_is_never_a_zero(self) -> None:
         table = self.stat("--all", "-e", "no_such_pmu/event=1/,page-faults", "--", "true")
         self.assertEqual([row["event"] for row in table.rows], ["page-faults"])

@@ -50,10 +50,14 @@ struct sonde_error *event_plan_add_default_events(struct event_plan *plan)
     }
     const char *clock = run_is_system_wide(plan->setup) ? "cpu-clock" : "task-clock";
     TRY(event_list_parse(&plan->events, clock, NULL));
-    return event_list_parse(&plan->events,
-                            "context-switches,cpu-migrations,page-faults,cycles,instructions,"
-                            "branches,branch-misses",
-                            NULL);
+    TRY(event_list_parse(&plan->events,
+                         "context-switches,cpu-migrations,page-faults,cycles,instructions,"
+                         "branches,branch-misses",
+                         NULL));
+    if (!plan->setup->options.cache_counters)
+        return NULL;
+    return event_list_parse(
+        &plan->events, "L1-dcache-loads,L1-dcache-load-misses,LLC-loads,LLC-load-misses", NULL);
 }
 
 static bool is_fault(const struct kernel_event *event)
@@ -147,7 +151,7 @@ static void ask_for_stack(struct planner *planner, struct channel *channel)
 static uint64_t allowed_frequency(struct planner *planner, uint64_t wanted)
 {
     uint64_t most = (uint64_t)setting_number("/proc/sys/kernel/perf_event_max_sample_rate", 1000);
-    if (wanted > most)
+    if (wanted > most && wanted != SONDE_HIGHEST_FREQUENCY)
         catalog_warn(planner->catalog,
                      "sampling at %" PRIu64 " Hz, not %" PRIu64
                      ": kernel.perf_event_max_sample_rate allows no more",
