@@ -1,5 +1,6 @@
 """Frames that end without returning, or that return somewhere else."""
 
+import re
 import shutil
 
 from exact import EVERYTHING, Exact, probes
@@ -65,6 +66,11 @@ class HandlersThatUnwind(Exact):
     @for_each([GCC, STATIC])
     def test_take_whole_stacks_at_every_instruction(self, toolchain):
         self.assert_counted([self.program(toolchain), "return"], self.ENTRIES)
+
+    def test_nest_and_leave_the_counts_exact(self):
+        table = self.stat(*probes(self.ENTRIES), "--", self.program(), "nest")
+        rounds = int(re.search(r"rounds=(\d+)", table.result.stderr)[1])
+        self.assertEqual(table.counts(), {n: rounds * each for n, each in self.ENTRIES.items()})
 
     @for_each(["throw", "exit", "cancel"])
     def test_run_destructors_from_every_instruction_on(self, way):

@@ -189,6 +189,9 @@ class KindsOfProgram(Exact):
     def test_a_child_under_valgrind_is_left_out_and_named(self):
         self.assert_left_out("valgrind -q --tool=none /bin/true", "none-.*-linux.*emulat")
 
+    def test_a_child_that_needs_our_register_is_left_out_and_named(self):
+        self.assert_left_out(build("x86_64/own_segment.c"), "own_segment.*%gs")
+
     def test_a_setuid_child_is_named(self):
         self.assertTrue(Path("/usr/bin/mount").stat().st_mode & stat.S_ISUID)
         self.assert_left_out("/usr/bin/mount --version", "mount.*set-?uid")

@@ -40,13 +40,33 @@ static void write_frame(const struct memory *memory, struct live_address frame,
     memory_write(memory, frame, &place.pc, sizeof place.pc);
 }
 
+/* Returns what it stood for, which is then forgotten, or NULL. */
+static const struct frame_place *take_disguise(struct handlers *handlers, struct frame_place shown)
+{
+    for (size_t i = 0; i < COUNT_OF(handlers->disguises); i++) {
+        struct disguise *disguise = &handlers->disguises[i];
+        if (shown.sp.value && is_same(disguise->shown, shown)) {
+            disguise->shown = (struct frame_place){0};
+            return &disguise->actual;
+        }
+    }
+    return NULL;
+}
+
+static void add_disguise(struct handlers *handlers, struct disguise disguise)
+{
+    take_disguise(handlers, disguise.shown);
+    if (handlers->disguises[handlers->latest].shown.sp.value)
+        handlers->latest = (handlers->latest + 1) % COUNT_OF(handlers->disguises);
+    handlers->disguises[handlers->latest] = disguise;
+}
+
 void thread_note_signal(struct thread *thread, const struct registers *registers)
 {
     struct handlers *handlers = &thread->handlers;
     handlers->open += handlers->open > 0;
     /* If the thread is there itself, the handler that was shown it has left in another way. */
-    if (is_same(handlers->shown, place_of(registers)))
-        handlers->shown.pc = LIVE_ADDRESS(0);
+    take_disguise(handlers, place_of(registers));
 }
 
 bool thread_show_origin(struct thread *thread, struct registers *registers)
@@ -60,12 +80,12 @@ bool thread_show_origin(struct thread *thread, struct registers *registers)
     if (place.in_hook)
         runtime_rewind_hook(registers, &thread->process->memory, place.within, place.hooks_size);
     struct handlers *handlers = &thread->handlers;
-    handlers->resume = place_of(registers);
+    struct frame_place actual = place_of(registers);
     /* The red zone keeps that return address meanwhile. */
     if (place.pushed)
         registers_set_sp(registers, LIVE_ADDRESS(registers_sp(registers).value + sizeof(uint64_t)));
     registers_set_pc(registers, place.origin);
-    handlers->shown = place_of(registers);
+    add_disguise(handlers, (struct disguise){actual, place_of(registers)});
     handlers->open = MAX(handlers->open, 1);
     handlers->system_calls = 0;
     return true;
@@ -119,7 +139,7 @@ void thread_will_unwind(struct thread *thread, const struct registers *registers
         return;
     write_frame(memory, frame, place_of(&saved));
     /* The frame was built below whatever a hook had pushed, so that one need not start again. */
-    thread->handlers.resume = place;
+    thread->handlers.disguises[thread->handlers.latest].actual = place;
     thread->handlers.open = MAX(thread->handlers.open, count);
 }
 
@@ -133,12 +153,11 @@ static void return_to_stub(struct thread *thread, struct live_address frame)
     if (!read_frame(&process->memory, frame, &place))
         return;
     const struct patching *patching = image_patching_at(process->image, place.pc);
-    if (is_same(place, handlers->shown)) {
-        write_frame(&process->memory, frame, handlers->resume);
-        handlers->shown.pc = LIVE_ADDRESS(0);
-    } else if (patching && patching_find_copy(patching, place.pc, &place.pc)) {
+    const struct frame_place *actual = take_disguise(handlers, place);
+    if (actual)
+        write_frame(&process->memory, frame, *actual);
+    else if (patching && patching_find_copy(patching, place.pc, &place.pc))
         write_frame(&process->memory, frame, place);
-    }
 }
 
 void thread_watch_handlers(struct thread *thread, const struct registers *registers)
@@ -147,6 +166,6 @@ void thread_watch_handlers(struct thread *thread, const struct registers *regist
     if (registers_system_call(registers) == SYS_rt_sigreturn)
         return_to_stub(thread, registers_signal_return_pc(registers));
     else if (++handlers->system_calls > PATIENCE_WITH_HANDLER &&
-             registers_sp(registers).value >= handlers->shown.sp.value)
+             registers_sp(registers).value >= handlers->disguises[handlers->latest].actual.sp.value)
         handlers->open = 0; /* it has left by a longjmp */
 }

@@ -48,12 +48,18 @@ struct frame_place {
     struct live_address sp;
 };
 
+/* A place in a stub, and the program's own that a handler was shown instead. */
+struct disguise {
+    struct frame_place actual;
+    struct frame_place shown; /* zero once it is of no more use */
+};
+
 /* The signal handlers of a thread that was in a stub. */
 struct handlers {
-    struct frame_place unshown; /* the latest such place that is still in its frame as it was */
-    struct frame_place shown;   /* the latest that was changed to the program's own, */
-    struct frame_place resume;  /* and what it is to be again if the handler returns there */
-    unsigned open;              /* at least as many as must return before that one has */
+    struct frame_place unshown;   /* the latest such place that is still in its frame as it was */
+    struct disguise disguises[8]; /* handlers nest, and some never return */
+    unsigned latest;
+    unsigned open; /* at least as many as must return before all of those have */
     unsigned system_calls;
 };
 

@@ -1,6 +1,7 @@
 /*
  * With the trap flag, a signal lands on every instruction in turn. Its handler takes the stack, and
- * at one of them leaves in the way that argv[1] names: return, throw, exit or cancel.
+ * at one of them leaves in the way that argv[1] names: return, throw, exit or cancel. With nest, it
+ * steps through the same code itself before it returns.
  */
 #include <execinfo.h>
 #include <pthread.h>
@@ -17,7 +18,7 @@ extern const char stepped_return[];
 
 static const char *way;
 static int steps, last_step, cleaned;
-static bool finished;
+static bool finished, nests, is_nested;
 
 static void *function_of(void *address)
 {
@@ -27,13 +28,21 @@ static void *function_of(void *address)
 static void check_stack()
 {
     void *frames[16];
-    int count = backtrace(frames, 16);
-    while (count && frames[count - 1] != stepped_return)
-        count--;
-    CHECK(count);
+    int depth = backtrace(frames, 16), count = 1;
+    while (count <= depth && frames[count - 1] != stepped_return)
+        count++;
+    CHECK(count <= depth);
     /* A return address that is taken for the frame's own would show its function twice. */
     for (int i = 1; i < count; i++)
         CHECK(function_of(frames[i]) != function_of(frames[i - 1]));
+}
+
+static void step_again()
+{
+    is_nested = true;
+    CHECK(stepped(5) == 23);
+    is_nested = finished = false;
+    steps++;
 }
 
 static void on_step(int, siginfo_t *, void *context)
@@ -44,6 +53,8 @@ static void on_step(int, siginfo_t *, void *context)
         finished = true;
     } else if (!strcmp(way, "return")) {
         check_stack();
+        if (nests && !is_nested)
+            step_again();
     } else if (steps++ == last_step) {
         if (!strcmp(way, "throw"))
             throw 1;
@@ -73,12 +84,13 @@ static void *run(void *)
 int main(int argc, char **argv)
 {
     CHECK(argc == 2);
-    way = argv[1];
+    nests = !strcmp(argv[1], "nest");
+    way = nests ? "return" : argv[1];
     void *frame;
     backtrace(&frame, 1); /* which loads the unwinder */
     struct sigaction action = {};
     action.sa_sigaction = on_step;
-    action.sa_flags = SA_SIGINFO;
+    action.sa_flags = SA_SIGINFO | SA_NODEFER;
     sigaction(SIGTRAP, &action, nullptr);
     for (; !finished; last_step++) {
         pthread_t thread;
@@ -86,4 +98,6 @@ int main(int argc, char **argv)
         CHECK(pthread_create(&thread, nullptr, run, nullptr) == 0);
         CHECK(pthread_join(thread, nullptr) == 0 && cleaned == last_step + 1);
     }
+    if (nests)
+        fprintf(stderr, "rounds=%d\n", steps + 1);
 }
