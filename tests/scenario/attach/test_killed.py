@@ -1,6 +1,7 @@
 """sonde dies by SIGKILL. The process carries on, and the next attach clears up."""
 
 import random
+import re
 import shutil
 import signal
 import time
@@ -108,6 +109,25 @@ class Leftovers(Attaching):
         library.unlink()
         self.assert_counts_work(subject, "work")
         self.assert_unharmed(subject)
+
+    def test_forged_ones_do_not_hurt_sonde(self):
+        """A library that is never called is filled with branches into an arena, which overlap."""
+        subject = self.start_subject(env={"LD_PRELOAD": "libz.so.1"})
+        for seed in range(scaled(2, 100)):
+            self.kill_when_armed("-P", "work", "-P", "libz*!crc32", "-p", subject.pid)
+            maps = Path(f"/proc/{subject.pid}/maps").read_text()
+            start, end = (int(x, 16) for x in re.search(r"(\w+)-(\w+) r-xp.*libz", maps).groups())
+            arenas = [int(x, 16) for x in re.findall(r"(\w+)-\w+ r-xp 0+ 00:00 0 *\n", maps)]
+            arena = min(arenas, key=lambda address: abs(address - start))
+            chance = random.Random(seed)
+            with open(f"/proc/{subject.pid}/mem", "r+b", buffering=0) as memory:
+                for _ in range(5000):
+                    at = chance.randrange(end - 0x3000, end - 8)
+                    opcode = chance.choice([b"\xe9", b"\x0f\x84", b"\x2e\x0f\x85"])
+                    distance = (arena + 64 - at).to_bytes(4, "little", signed=True)
+                    memory.seek(at)
+                    memory.write(chance.choice([opcode + distance, b"\xeb" + chance.randbytes(1)]))
+            self.assert_counts_work(subject, "work")
 
     @timeout(200)
     def test_jumps_in_v8s_copy_of_its_builtins_are_removed(self):
