@@ -22,7 +22,8 @@ def per_uprobe_hit(bench: Bench, program: Path) -> float:
     """On a private copy, so that no other process meets the uprobe."""
     copy = shutil.copy(program, bench.folder / "uprobed")
     event = f"sonde_bench_{os.getpid()}:line"
-    perf = ("perf", "--buildid-dir", str(bench.folder / "cache"))
+    # perf mounts tracefs and leaves it, so it gets a mount namespace of its own.
+    perf = ("unshare", "--mount", "perf", "--buildid-dir", str(bench.folder / "cache"))
     added = subprocess.run(
         [*perf, "probe", "-x", copy, f"{event}={VALUES}"], capture_output=True, text=True
     )
