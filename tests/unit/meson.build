@@ -10,6 +10,7 @@ unit_tests = [
   'output',
   'recording',
   'spec',
+  'tracepoint',
   'unwind',
 ]
 

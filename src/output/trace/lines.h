@@ -14,6 +14,7 @@ struct lines {
 
     /* Demangling and escaping cost more than all the rest, so each name goes through them once. */
     struct map point_texts, frame_texts;
+    struct map print_formats; /* by the address of the type */
     struct pool pool;
     struct buffer scratch;
 

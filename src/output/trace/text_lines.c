@@ -4,7 +4,7 @@
 #include "output/fields.h"
 #include "output/places.h"
 #include "output/trace/lines.h"
-#include "output/trace/scheduler_text.h"
+#include "output/trace/tracepoint_text.h"
 #include "stream/names.h"
 
 #include <inttypes.h>
@@ -158,6 +158,22 @@ static void end_with_stack(struct lines *lines, const struct event *event)
     printer_end_line(lines->printer);
 }
 
+static void append_fields(struct lines *lines, const struct event *event)
+{
+    static const struct print_piece no_format;
+    struct buffer *out = &lines->printer->text;
+    const struct event_type *type = type_of(lines, event);
+    const struct print_piece *format = map_get_pointer(&lines->print_formats, (uintptr_t)type);
+    if (!format) {
+        format = tracepoint_text_format(&lines->pool, lines->catalog, type);
+        format = format ? format : &no_format;
+        map_put_pointer(&lines->print_formats, (uintptr_t)type, format);
+    }
+    struct cursor payload = cursor_over(event->payload, event->payload_size);
+    if (format == &no_format || !tracepoint_text_append(out, format, type, payload))
+        fields_as_text(out, type, payload, " ");
+}
+
 static void print_single(struct lines *lines, const struct event *event, size_t depth)
 {
     struct buffer *out = &lines->printer->text;
@@ -171,13 +187,12 @@ static void print_single(struct lines *lines, const struct event *event, size_t 
     append_name(lines, event);
     if (event->payload_size || is_kernel_event(lines->catalog, event->point))
         buffer_text(out, ": ");
-    struct cursor payload = cursor_over(event->payload, event->payload_size);
-    if (!scheduler_fields_as_text(out, type_of(lines, event), payload))
-        fields_as_text(out, type_of(lines, event), payload, " ");
     if (event->kind == EVENT_SAMPLE && event->frame && !event->stack) {
         buffer_byte(out, ' ');
         append_perf_frame(lines, event->frame);
+        buffer_text(out, event->payload_size ? " " : "");
     }
+    append_fields(lines, event);
     end_with_stack(lines, event);
 }
 

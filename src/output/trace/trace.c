@@ -36,6 +36,7 @@ void lines_free(struct lines *lines)
 {
     map_free(&lines->point_texts);
     map_free(&lines->frame_texts);
+    map_free(&lines->print_formats);
     pool_free(&lines->pool);
     buffer_free(&lines->scratch);
     buffer_free(&lines->held_payload);

@@ -7,6 +7,7 @@ library_sources += files(
   'decode/decoder.c',
   'decode/kernel_symbols.c',
   'decode/places.c',
+  'decode/print_format.c',
   'decode/queue.c',
   'decode/record.c',
   'decode/stubs.c',

@@ -141,13 +141,3 @@ class PerfData(Scenario):
         trace = self.trace("-i", output, stdin=piped, privileged=True)
         sizes = [event["fields"]["count"] for event in trace.where(event="syscalls:sys_enter_read")]
         self.assertEqual(sizes.count(4321), 7)
-
-    @unittest.skipUnless(is_root(), "only root may read tracefs")
-    def test_the_schedulers_text_is_that_of_perf_script(self) -> None:
-        perf = ["unshare", "--mount", "perf"]
-        record = "record -q --no-bpf-event -o perf.data -e sched:sched_switch --".split()
-        self.execute(*perf, *record, build("kernel/work.c"), "sleeps", 3, privileged=True)
-        theirs = self.execute(*perf, "script", "-i", "perf.data", privileged=True).stdout
-        ours = self.sonde("trace", "-i", "perf.data", privileged=True).stdout
-        self.assertIn("prev_state=S ==>", ours)
-        self.assertEqual(ours.split(), theirs.split())

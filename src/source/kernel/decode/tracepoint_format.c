@@ -1,6 +1,10 @@
 #include "source/kernel/decode/tracepoint.h"
 
+#include "source/kernel/decode/print_format.h"
+
 #include <ctype.h>
+
+#define MOST_ADDED_FIELDS 2
 
 /* The system call tracepoints widen every argument, and call them all unsigned. */
 static const struct known_type {
@@ -141,24 +145,59 @@ static bool parse_field(struct pool *pool, char *line, struct tracepoint_field *
 
 static bool is_bookkeeping(const char *name)
 {
-    return strncmp(name, "common_", strlen("common_")) == 0 ||
-           strncmp(name, "__probe_", strlen("__probe_")) == 0 || strcmp(name, "__syscall_nr") == 0;
+    return strncmp(name, "common_", strlen("common_")) == 0 || strcmp(name, "__syscall_nr") == 0;
+}
+
+bool tracepoint_is_probe_place(const char *field_name)
+{
+    return strncmp(field_name, "__probe_", strlen("__probe_")) == 0;
+}
+
+static bool is_scalar(const struct tracepoint_field *field)
+{
+    return !field->array && field->shape != FIELD_TEXT;
 }
 
 /* A probe's argument of type x64 is declared u64: only the print format tells. */
-static void apply_print_format(struct tracepoint_format *format, const char *print)
+static void find_hex_fields(struct tracepoint_format *format)
 {
     for (uint32_t i = 0; i < format->field_count; i++) {
         struct tracepoint_field *field = &format->fields[i];
         SCOPED_FREE char *hex = text_format(" %s=0x%%", field->name);
-        SCOPED_FREE char *symbol = text_format(" %s=%%p", field->name);
-        const char *found = strstr(print, symbol);
-        bool scalar = !field->array && field->shape != FIELD_TEXT;
-        if (scalar && found && tolower((unsigned char)found[strlen(symbol)]) == 's')
-            field->shape = FIELD_SYMBOL;
-        else if (scalar && strstr(print, hex))
+        if (is_scalar(field) && strstr(format->print, hex))
             field->shape = FIELD_HEX;
     }
+}
+
+static void find_symbol_fields(struct tracepoint_format *format)
+{
+    SCOPED(pool_free) struct pool pool = {0};
+    for (const struct print_piece *piece = print_format_parse(&pool, format->print); piece;
+         piece = piece->next) {
+        if (!print_piece_is_symbol(piece) || piece->argument->kind != PRINT_FIELD)
+            continue;
+        for (uint32_t i = 0; i < format->field_count; i++) {
+            struct tracepoint_field *field = &format->fields[i];
+            if (is_scalar(field) && strcmp(field->name, piece->argument->text) == 0)
+                field->shape = FIELD_SYMBOL;
+        }
+    }
+}
+
+/* An int is passed in half a register, and the format prints all of it: -1 as 0xffffffff. */
+static void print_as_passed(struct pool *pool, struct tracepoint_format *format)
+{
+    SCOPED_FREE char *print = text_copy(format->print);
+    for (uint32_t i = 0; i < format->field_count; i++) {
+        const struct tracepoint_field *field = &format->fields[i];
+        SCOPED_FREE char *use = text_format("(REC->%s)", field->name);
+        const char *found = strstr(print, use);
+        if (!found || field->shape != FIELD_SIGNED || field->width != sizeof(int32_t))
+            continue;
+        SCOPED_FREE char *old = print;
+        print = text_format("%.*s(u32)%s", (int)(found - old), old, found);
+    }
+    format->print = pool_text(pool, print, strlen(print));
 }
 
 bool tracepoint_is_system_call(const struct tracepoint_format *format)
@@ -171,13 +210,14 @@ static void add_system_call_names(struct tracepoint_format *format)
 {
     bool raw = strcmp(format->system, "raw_syscalls") == 0;
     bool exit = strncmp(format->name, "sys_exit", strlen("sys_exit")) == 0;
-    for (uint32_t i = 0, count = format->field_count, added = 0; i < count && added < 2; i++) {
+    for (uint32_t i = 0, count = format->field_count, added = 0;
+         i < count && added < MOST_ADDED_FIELDS; i++) {
         struct tracepoint_field field = format->fields[i];
         if (raw && strcmp(field.name, "id") == 0) {
-            field.name = "syscall";
+            field.name = SYSTEM_CALL_FIELD;
             field.shape = FIELD_SYSTEM_CALL;
         } else if (exit && strcmp(field.name, "ret") == 0) {
-            field.name = "error";
+            field.name = ERROR_FIELD;
             field.shape = FIELD_ERROR;
         } else {
             if (raw && field.array)
@@ -194,8 +234,9 @@ struct tracepoint_format *tracepoint_parse(struct pool *pool, const char *system
     struct tracepoint_format *format = POOL_NEW(pool, struct tracepoint_format);
     format->system = pool_text(pool, system, strlen(system));
     SCOPED_VECTOR(struct tracepoint_field) fields = {0};
+    SCOPED_VECTOR(struct tracepoint_field) places = {0};
     SCOPED_FREE char *copy = text_copy(text);
-    const char *print = "";
+    format->print = "";
     for (char *rest = copy, *line; (line = strsep(&rest, "\n"));) {
         line += strspn(line, " \t");
         struct tracepoint_field field;
@@ -204,23 +245,31 @@ struct tracepoint_format *tracepoint_parse(struct pool *pool, const char *system
         } else if (take_prefix(&line, "ID: ")) {
             format->id = strtoull(line, NULL, 10);
         } else if (take_prefix(&line, "print fmt: ")) {
-            print = line;
+            format->print = pool_text(pool, line, strlen(line));
         } else if (take_prefix(&line, "field:")) {
             if (!parse_field(pool, line, &field))
                 return NULL;
-            if (!is_bookkeeping(field.name))
+            if (tracepoint_is_probe_place(field.name))
+                VECTOR_PUSH(&places, field);
+            else if (!is_bookkeeping(field.name))
                 VECTOR_PUSH(&fields, field);
         }
     }
     if (!format->name)
         return NULL;
 
-    format->fields = pool_allocate(pool, (fields.count + 2) * sizeof *format->fields);
+    format->fields = pool_allocate(pool, (fields.count + places.count + MOST_ADDED_FIELDS) *
+                                             sizeof *format->fields);
     VECTOR_EACH (field, &fields)
         format->fields[format->field_count++] = *field;
-    if (tracepoint_is_system_call(format))
+    if (tracepoint_is_system_call(format)) {
+        print_as_passed(pool, format);
         add_system_call_names(format);
-    else
-        apply_print_format(format, print);
+    } else {
+        find_hex_fields(format);
+        find_symbol_fields(format);
+    }
+    VECTOR_EACH (place, &places)
+        format->fields[format->field_count + format->place_count++] = *place;
     return format;
 }

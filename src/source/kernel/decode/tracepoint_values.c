@@ -1,5 +1,6 @@
 #include "arch/kernel.h"
 #include "source/kernel/decode/kernel_symbols.h"
+#include "source/kernel/decode/print_format.h"
 #include "source/kernel/decode/tracepoint.h"
 
 #define MOST_ERRNO 4095
@@ -121,7 +122,7 @@ static void write_text(const struct tracepoint_field *field, struct cursor bytes
 void tracepoint_write_fields(const struct tracepoint_format *format, struct cursor raw,
                              struct field_context *context, struct buffer *payload)
 {
-    for (uint32_t i = 0; i < format->field_count; i++) {
+    for (uint32_t i = 0; i < format->field_count + format->place_count; i++) {
         const struct tracepoint_field *field = &format->fields[i];
         struct cursor bytes = tracepoint_field_bytes(field, raw);
         size_t count = field->array ? cursor_left(&bytes) / field->width : 1;
@@ -147,6 +148,9 @@ uint32_t tracepoint_add_type(struct catalog *catalog, const char *name,
     SCOPED_FREE const char **names = NEW_ARRAY(const char *, count + 1);
     for (uint32_t i = 0; i < count; i++)
         names[i] = format->fields[i].name;
+    SCOPED_FREE char *key = text_format(PROPERTY_PRINT_FORMAT "%s", name);
+    if (format)
+        catalog_set_property(catalog, key, format->print);
     return catalog_add_type(
         catalog, &(struct event_type){.name = name, .field_names = names, .field_count = count});
 }

@@ -1,0 +1,30 @@
+/* A tracepoint's format file, whose own bytes then stand for a record's. */
+#include "fuzz.h"
+#include "output/trace/tracepoint_text.h"
+#include "source/kernel/decode/kernel_symbols.h"
+#include "source/kernel/decode/tracepoint.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    SCOPED(pool_free) struct pool pool = {0};
+    const char *system = size % 8 ? "any" : "raw_syscalls";
+    const struct tracepoint_format *format =
+        tracepoint_parse(&pool, system, pool_text(&pool, (const char *)data, size));
+    if (!format)
+        return 0;
+    struct catalog *catalog = catalog_new();
+    struct field_context context = {.symbols = kernel_symbols_new(catalog)};
+    kernel_symbols_use_file(context.symbols, NULL, 0);
+    SCOPED_BUFFER payload = {0};
+    tracepoint_write_fields(format, cursor_over(data, size), &context, &payload);
+
+    const struct event_type *type = catalog_type(catalog, tracepoint_add_type(catalog, "", format));
+    const struct print_piece *pieces = tracepoint_text_format(&pool, catalog, type);
+    SCOPED_BUFFER text = {0};
+    if (pieces)
+        tracepoint_text_append(&text, pieces, type, cursor_over(payload.data, payload.size));
+    kernel_symbols_free(context.symbols);
+    field_context_free(&context);
+    catalog_free(catalog);
+    return 0;
+}
