@@ -1,7 +1,12 @@
 #include "source/merge.h"
 
+#include "base/clock.h"
+#include "source/borrowed_stack.h"
+
 /* A source this far ahead of the others is not read, so that its own ring holds it back. */
 #define MOST_WAITING_EVENTS (4U << 20)
+/* A thread that is preempted in a hook writes its event late. */
+#define LONGEST_WAIT_FOR_CALLERS_NS NS_PER_SECOND
 
 /* A copy of one batch: its events, then their payloads. */
 struct chunk {
@@ -24,6 +29,8 @@ struct merge {
     struct chunk *spent; /* the batch that is out still points at their payloads */
     VECTOR(struct event) events;
     VECTOR(struct total) totals;
+    struct catalog *catalog; /* NULL unless stacks are lent */
+    struct map last_stacks;  /* of the first source, by thread */
 };
 
 struct merge *merge_new(struct source *const *sources, size_t count)
@@ -37,6 +44,11 @@ struct merge *merge_new(struct source *const *sources, size_t count)
 void merge_add(struct merge *merge, struct source *source)
 {
     VECTOR_PUSH(&merge->lanes, (struct lane){.source = source});
+}
+
+void merge_lend_stacks(struct merge *merge, struct catalog *catalog)
+{
+    merge->catalog = catalog;
 }
 
 static void free_chunks(struct chunk *chunk)
@@ -54,6 +66,7 @@ void merge_free(struct merge *merge)
         return;
     VECTOR_EACH (lane, &merge->lanes)
         free_chunks(lane->first);
+    map_free(&merge->last_stacks);
     free_chunks(merge->spent);
     VECTOR_FREE(&merge->lanes);
     VECTOR_FREE(&merge->events);
@@ -122,14 +135,53 @@ static uint64_t lane_next_time(const struct lane *lane)
     return lane->first->events[lane->first->released].time;
 }
 
-/* Releases what the lane's first chunk holds up to `limit`. */
-static void lane_release(struct merge *merge, struct lane *lane, uint64_t limit)
+static uint32_t thread_of(const struct merge *merge, const struct event *event)
+{
+    return (uint32_t)catalog_context(merge->catalog, event->context)->tid;
+}
+
+/* 0 if none is waiting. */
+static uint32_t next_stack(const struct merge *merge, const struct lane *lane, uint32_t thread)
+{
+    for (const struct chunk *chunk = lane->first; chunk; chunk = chunk->next) {
+        for (size_t i = chunk->released; i < chunk->count; i++) {
+            if (chunk->events[i].stack && thread_of(merge, &chunk->events[i]) == thread)
+                return chunk->events[i].stack;
+        }
+    }
+    return 0;
+}
+
+/* False if the event has to wait for one that is yet to come. */
+static bool pass_stack(struct merge *merge, const struct lane *lane, struct event *event)
+{
+    const struct lane *lender = merge->lanes.items;
+    if (lane == lender && event->stack)
+        map_put(&merge->last_stacks, thread_of(merge, event), event->stack);
+    if (!(event->flags & EVENT_LACKS_CALLERS))
+        return true;
+    uint32_t thread = thread_of(merge, event), after = next_stack(merge, lender, thread);
+    if (after || lender->ended)
+        event->stack = borrow_callers(merge->catalog, event->stack,
+                                      (uint32_t)map_get(&merge->last_stacks, thread), after);
+    else if (lender->waiting < MOST_WAITING_EVENTS &&
+             lender->watermark - event->time < LONGEST_WAIT_FOR_CALLERS_NS)
+        return false;
+    event->flags &= (uint8_t)~EVENT_LACKS_CALLERS;
+    return true;
+}
+
+/* Releases what the lane's first chunk holds up to `limit`. False if it could release nothing. */
+static bool lane_release(struct merge *merge, struct lane *lane, uint64_t limit)
 {
     struct chunk *chunk = lane->first;
-    const struct event *from = &chunk->events[chunk->released];
+    struct event *from = &chunk->events[chunk->released];
     size_t count = 0;
-    while (chunk->released + count < chunk->count && from[count].time <= limit)
+    while (chunk->released + count < chunk->count && from[count].time <= limit &&
+           (!merge->catalog || pass_stack(merge, lane, &from[count])))
         count++;
+    if (!count)
+        return false;
     VECTOR_RESERVE(&merge->events, count);
     memcpy(&merge->events.items[merge->events.count], from, count * sizeof *from);
     merge->events.count += count;
@@ -140,9 +192,11 @@ static void lane_release(struct merge *merge, struct lane *lane, uint64_t limit)
         chunk->next = merge->spent;
         merge->spent = chunk;
     }
+    return true;
 }
 
-static void release_until(struct merge *merge, uint64_t watermark)
+/* Returns how far it got. */
+static uint64_t release_until(struct merge *merge, uint64_t watermark)
 {
     for (;;) {
         struct lane *earliest = NULL;
@@ -159,8 +213,9 @@ static void release_until(struct merge *merge, uint64_t watermark)
             earliest = lane;
         }
         if (!earliest)
-            return;
-        lane_release(merge, earliest, limit);
+            return watermark;
+        if (!lane_release(merge, earliest, limit))
+            return lane_next_time(earliest);
     }
 }
 
@@ -192,7 +247,7 @@ struct sonde_error *merge_read(struct merge *merge, struct batch *out, bool *bus
         latest = MAX(latest, lane->watermark);
         out->last &= lane->ended;
     }
-    release_until(merge, earliest);
+    earliest = release_until(merge, earliest);
 
     *busy |= merge->events.count > 0;
     out->events = merge->events.items;

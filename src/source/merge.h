@@ -11,6 +11,9 @@ struct merge *merge_new(struct source *const *sources, size_t count);
 void merge_add(struct merge *merge, struct source *source);
 void merge_free(struct merge *merge);
 
+/* From now on, events that lack their callers borrow them from those of the first source. */
+void merge_lend_stacks(struct merge *merge, struct catalog *catalog);
+
 /* Fills a zeroed batch without waiting. `busy` says whether any source had something. */
 struct sonde_error *merge_read(struct merge *merge, struct batch *out, bool *busy);
 

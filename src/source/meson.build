@@ -3,6 +3,7 @@ library_sources += files(
   'heap/filter.c',
   'heap/allocators.c',
   'background.c',
+  'borrowed_stack.c',
   'custom/custom.c',
   'custom/sink.c',
   'merge.c',

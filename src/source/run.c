@@ -196,6 +196,8 @@ static struct sonde_error *create_sources(struct run *run)
     if (!run->source_count)
         return error_hint(error_new("no probe or event was given"), "Name one with -P or -e.");
     run->merge = merge_new(run->sources, run->source_count);
+    if (run->stubs.lends_stacks)
+        merge_lend_stacks(run->merge, run->setup.catalog);
     return NULL;
 }
 

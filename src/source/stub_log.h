@@ -22,7 +22,8 @@ struct stub_stretch {
 };
 
 struct stub_log {
-    bool has_reader; /* without one, nothing is kept */
+    bool has_reader;   /* without one, nothing is kept */
+    bool lends_stacks; /* each hook that takes a stack gives an event: see borrowed_stack.h */
     pthread_mutex_t lock;
     VECTOR(struct stub_stretch *) stretches;
     size_t taken;

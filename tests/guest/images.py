@@ -127,6 +127,13 @@ def cached_kernel() -> Kernel:
     return kernel
 
 
+def run_on_debug_file(path: str, *command: str) -> str:
+    """Runs here, with a copy of a file of the guest's /usr/lib/debug as the last word."""
+    with tempfile.NamedTemporaryFile(dir=CACHE) as copy:
+        _run("debugfs", "-R", f"dump {path} {copy.name}", cached_kernel().debug_disk)
+        return _run(*command, copy.name)
+
+
 def make_initramfs(kernel: Kernel, work: Path) -> Path:
     folder, archive = work / "initramfs", work / "initramfs.cpio"
     shutil.copytree(kernel.modules, folder / "modules")

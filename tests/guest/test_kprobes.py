@@ -1,11 +1,15 @@
 """Probes in the kernel, compared with perf's where perf has them."""
 
+import unittest
 from pathlib import Path
 
 from guest import GuestScenario
-from harness import Trace, build, timeout
+from harness import Trace, build, scaled, timeout
+from images import run_on_debug_file
 
 SIZE = 4321  # of each read that `work reads` makes
+
+long = unittest.skipUnless(scaled(False, True), "slow under emulation: SONDE_LONG=1 runs it")
 
 
 def fields(trace: Trace, **where: str) -> list[dict[str, object]]:
@@ -47,12 +51,14 @@ class Kprobes(GuestScenario):
                 "-P",
                 f"wild=kernel!vfs_read n=((struct file *)count)->f_pos if count == {SIZE}",
             ),
+            *("-P", "never=kernel!read_zero if ((struct file *)count)->f_pos"),
             *("--", "work", "reads", 3),
         )
         entry = {"count": SIZE, name: "zero", "twice": 2 * SIZE, "$comm": "work"}
         self.assertEqual(fields(trace, event="entry"), [entry] * 3)
         self.assertEqual(fields(trace, event="return"), [{"$retval": SIZE, "count": SIZE}] * 3)
         self.assertEqual(fields(trace, event="wild"), [{"n": {"unavailable": "fault"}}] * 3)
+        self.assertEqual(trace.summary["undecided"], 3)
 
     def test_what_cannot_be_had_is_refused_by_name(self) -> None:
         self.without_dwarf()
@@ -115,6 +121,12 @@ class Kprobes(GuestScenario):
         )
         self.assertEqual(counted.stderr.split(",")[0], "7")
 
+        self.shell("perf record -q -o perf.data -e 'kprobes:my*' work reads 2")
+        self.assertEqual(
+            self.sonde("trace", "-i", "perf.data").stdout.split(),
+            self.shell("perf script -i perf.data").stdout.split(),
+        )
+
         self.assertIn("myretprobe", self.sonde("probe", "-l").stdout)
         self.sonde("probe", "-d", "my*")
 
@@ -124,6 +136,52 @@ class Kprobes(GuestScenario):
         numbers = {value for f in fields(trace) for value in f.values() if isinstance(value, int)}
         self.assertEqual(numbers, {3})
         self.assertEqual({event["object"] for event in trace.events}, {"[loop]"})
+
+    def test_a_module_by_name_or_path_as_perf_finds_it(self) -> None:
+        probe = "release=lo_release:7 disk->first_minor max_loop"
+        theirs = self.shell(f"perf probe -m $(find /usr/lib/debug -name loop.ko) -D '{probe}'")
+        self.shell(f"sonde probe -r $(uname -r) -m loop -P '{probe}'")
+        place, minor, _ = theirs.stdout.split()[1:]
+        self.assertEqual(self.defined().split()[1:3], [place, f"disk_{minor}"])
+        trace = self.trace("-e", "kprobes:release", "--", "cat", "/dev/loop2")
+        self.assertEqual(fields(trace), [{"disk_first_minor": 2, "max_loop": 8}])
+        self.sonde("probe", "-d", "release")
+
+    @long
+    def test_a_module_without_a_file_has_its_parameters(self) -> None:
+        self.without_dwarf()
+        self.sonde("probe", "-m", "loop", "-P", "release=lo_release disk->first_minor")
+        trace = self.trace("-e", "kprobes:release", "--", "cat", "/dev/loop2")
+        self.assertEqual(fields(trace), [{"disk_first_minor": 2}])
+        self.sonde("probe", "-d", "release")
+
+    @long
+    def test_a_variable_whose_name_every_module_has(self) -> None:
+        probe = "kernel!lo_release name=__this_module.name:string"
+        self.assertEqual(
+            fields(self.trace("-P", probe, "--", "cat", "/dev/loop1")), [{"name": "loop"}]
+        )
+
+    def test_a_vmlinux_gives_the_frames_their_lines(self) -> None:
+        vmlinux = self.shell("echo /usr/lib/debug/boot/vmlinux*").stdout.strip()
+        probe = ["-P", "kernel!lo_release:7"]
+        (event,) = self.trace("-g", "-k", vmlinux, *probe, "--", "cat", "/dev/loop1").events
+        here, caller = event["stack"][:2]
+        self.assertEqual((here["file"], here["line"]), (event["file"], event["line"]))
+        self.assertEqual((caller["symbol"], Path(caller["file"]).name), ("blkdev_put", "bdev.c"))
+        if not scaled(False, True):
+            return
+        # A frame has the address to return to, and the line of the call before it.
+        call = hex(int(caller["address"], 16) - 1)
+        theirs = run_on_debug_file(f"boot/{Path(vmlinux).name}", "addr2line", call, "-e")
+        self.assertRegex(theirs, rf"/{caller['file']}:{caller['line']}\b")
+
+    @long
+    def test_a_source_file_is_looked_for_in_the_modules(self) -> None:
+        line = next(x for x in self.json("probe", "-m", "loop", "-L", "lo_release") if "line" in x)
+        probe = f"kernel!loop.c:{line['line']} disk->first_minor"
+        trace = self.trace("-P", probe, "--", "cat", "/dev/loop4")
+        self.assertEqual(fields(trace), [{"disk->first_minor": 4}])
 
     def test_the_probes_of_a_killed_run_are_cleared_by_the_next(self) -> None:
         self.without_dwarf()

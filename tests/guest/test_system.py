@@ -73,6 +73,15 @@ class System(GuestScenario):
         calls = self.trace("--uretprobes", *arguments).calls()
         self.assertEqual([call.exit["fields"]["$retval"] for call in calls], [100, 102])
 
+    def test_a_breakpoint_on_a_variable_of_the_kernel_counts_as_perf_does(self) -> None:
+        reads = ["--", "cat", *["/proc/sys/kernel/pid_max"] * 3]
+        event = "mem:kernel!pid_max:rw"
+        trace = self.trace("-e", event, *reads)
+        address = trace.events[0]["fields"]["addr"]
+        self.assertIn(address[2:], self.shell("grep ' pid_max$' /proc/kallsyms").stdout)
+        theirs = self.execute("perf", "stat", "-x,", "-e", f"mem:{address}:rw", *reads).stderr
+        self.assertEqual(len(trace.events), int(theirs.split(",")[0]))
+
     def test_losses_are_exact(self) -> None:
         words = ["tell", 19, "sleeps", 50, "calls", 2000, "tell", 18]
         self.sonde(
@@ -95,6 +104,7 @@ class System(GuestScenario):
         self.set_sysctl("kernel.perf_event_paranoid", 3)
         result = self.sonde("record", "--", "true", nobody=True, status=125)
         self.assertIn("kernel.perf_event_paranoid=2", result.stderr)
+        self.assertNotIn("CAP_PERFMON", result.stderr)
         table = self.stat("-e", "page-faults", "-P", "tiny", "--", "work", "tinies", 9, nobody=True)
         self.assertEqual(table.counts(by="event"), {"tiny": 9})
         self.assertIn("perf_event_paranoid", table.skipped[0]["reason"])
@@ -111,6 +121,17 @@ class System(GuestScenario):
         self.assertEqual({s["event"] for s in table.skipped}, {GETPPID, "cycles", "vfs_read"})
         result = self.sonde("stat", "-a", "--duration", 0.1, nobody=True, status=1)
         self.assertIn("perf_event_paranoid=0", result.stderr)
+
+    def test_a_tracepoints_fields_need_more_than_its_count(self) -> None:
+        self.set_sysctl("kernel.perf_event_paranoid", 1)
+        tracing = "/sys/kernel/tracing"
+        self.change(f"mount -t tracefs -o gid=65534,mode=750 none {tracing}", f"umount {tracing}")
+        self.addCleanup(self.shell, f"mount -o remount,gid=0,mode=700 {tracing}")
+        arguments = ["-e", f"{GETPPID},sched:sched_switch", "--", "work", "calls", 2, "sleeps", 1]
+        self.assertEqual(self.stat(*arguments, nobody=True).skipped, [])
+        trace = self.trace(*arguments, nobody=True)
+        self.assertEqual(trace.counts(by="event"), {GETPPID: 2})
+        self.assertIn("perf_event_paranoid=-1", trace.result.stderr)
 
     def test_little_locked_memory_shortens_stacks(self) -> None:
         self.set_sysctl("kernel.perf_event_paranoid", 2)

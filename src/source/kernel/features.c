@@ -16,6 +16,8 @@
 #include <time.h>
 
 #define PARANOID_PATH "/proc/sys/kernel/perf_event_paranoid"
+/* The levels that distributions add above this one yield only to CAP_SYS_ADMIN. */
+#define MOST_PARANOID_UPSTREAM 2
 #define COMFORTABLE_RING_KB 1024
 
 int perf_event_open(struct perf_event_attr *attr, pid_t task, int cpu, int group,
@@ -89,15 +91,15 @@ static struct sonde_error *check_attach(void)
                       "Run as root, or: sysctl kernel.yama.ptrace_scope=0");
 }
 
-static struct sonde_error *too_paranoid(const char *what, long most)
+struct sonde_error *too_paranoid(const char *what, long most)
 {
     long level = setting_number(PARANOID_PATH, most);
     if (level <= most)
         return error_hint(error_new("a security policy forbids %s", what),
                           "In a container, add CAP_PERFMON and allow perf_event_open.");
     return error_hint(error_new("kernel.perf_event_paranoid is %ld, which forbids %s", level, what),
-                      "Run as root or with CAP_PERFMON, or: sysctl kernel.perf_event_paranoid=%ld",
-                      most);
+                      "Run as root%s, or: sysctl kernel.perf_event_paranoid=%ld",
+                      level > MOST_PARANOID_UPSTREAM ? "" : " or with CAP_PERFMON", most);
 }
 
 static struct sonde_error *check_perf_events(void)

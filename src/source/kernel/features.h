@@ -27,6 +27,7 @@ enum feature {
     FEATURE_COUNT,
 };
 
+#define READING_FIELDS "reading the fields of this tracepoint"
 #define MORE_LOCKED_MEMORY "Raise `ulimit -l`, or: sysctl kernel.perf_event_mlock_kb=8192"
 
 /* NULL if it works; else what is wrong, and on a second line the way out. */
@@ -35,6 +36,9 @@ bool feature_works(enum feature feature);
 
 const char *feature_name(enum feature feature);
 const char *feature_purpose(enum feature feature);
+
+/* The error for `what` the kernel refused, which needs perf_event_paranoid to be at `most`. */
+struct sonde_error *too_paranoid(const char *what, long most);
 
 /* The system call. The descriptor is closed at an exec. */
 int perf_event_open(struct perf_event_attr *attr, pid_t task, int cpu, int group,

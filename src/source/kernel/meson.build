@@ -1,5 +1,6 @@
 library_sources += files(
   'collect/arm.c',
+  'collect/closer.c',
   'collect/plan.c',
   'collect/rings.c',
   'collect/subscription.c',

@@ -4,6 +4,7 @@
 #include "source/background.h"
 #include "source/kernel/collect/arm.h"
 #include "source/kernel/decode/decoder.h"
+#include "source/kernel/events/variable.h"
 #include "source/kernel/features.h"
 #include "source/kernel/images/images.h"
 #include "source/kernel/probes/dynamic.h"
@@ -154,15 +155,14 @@ static bool totals_are_due(struct kernel_source *kernel, uint64_t time)
     return true;
 }
 
-/* A ring's record of a loss covers all its events and comes late; each event's own count is exact.
- */
+/* A ring's note of a loss covers all its events and comes late; an event's own count is exact. */
 static uint64_t count_losses(struct kernel_source *kernel)
 {
     const struct event_plan *plan = &kernel->armed.plan;
-    uint64_t recorded = kernel->decoder.lost, lost = 0;
-    kernel->decoder.lost = 0;
+    uint64_t recorded = kernel->decoder.lost, lost = kernel->decoder.lost_samples;
+    kernel->decoder.lost = kernel->decoder.lost_samples = 0;
     if (!plan->side_band || !(plan->side_band->channel.attr.read_format & PERF_FORMAT_LOST))
-        return recorded;
+        return recorded + lost;
     VECTOR_EACH (each, &plan->subscriptions) {
         uint64_t own = (*each)->delivery == DELIVERY_COUNT ? 0 : subscription_read(*each).lost;
         if ((*each)->event)
@@ -265,8 +265,17 @@ static struct sonde_error *choose_events(struct kernel_source *kernel)
         TRY(event_list_parse(&plan->events, SWITCHES_EVENT, NULL));
     VECTOR_EACH (given, &setup->selection->kernel_events)
         TRY(event_list_parse(&plan->events, given->names, given->filter));
+    VECTOR_EACH (event, &plan->events)
+        TRY(variable_find_if_in_kernel(event, run_is_system_wide(setup)));
     return count_our_probes(setup) ? inline_probes_add(setup, &plan->events, &kernel->probes)
                                    : NULL;
+}
+
+static struct object *open_module(const char *module)
+{
+    struct object *object = NULL;
+    sonde_error_free(kernel_module_open(&(struct kernel_choice){0}, module, &object));
+    return object;
 }
 
 static struct sonde_error *name_frames_from_image(struct kernel_source *kernel)
@@ -276,8 +285,22 @@ static struct sonde_error *name_frames_from_image(struct kernel_source *kernel)
     if (!path || !kernel->armed.plan.needs_mappings)
         return NULL;
     TRY(kernel_image_open(&(struct kernel_choice){.vmlinux = path}, &vmlinux));
-    kernel_symbols_use_image(kernel->decoder.places.kernel, vmlinux);
+    kernel_symbols_use_images(kernel->decoder.places.kernel, vmlinux, open_module);
     return NULL;
+}
+
+static bool every_hit_is_an_event(const struct run_setup *setup)
+{
+    VECTOR_EACH (probe, &setup->probes->probes) {
+        if ((*probe)->condition && !probe_is_for_kernel(*probe))
+            return false;
+    }
+    return !setup->selection->heap && !setup->options.lossy;
+}
+
+static struct channel *find_channel(void *armed, uint64_t id)
+{
+    return rings_channel(((struct armed *)armed)->rings, id);
 }
 
 static struct sonde_error *prepare(struct kernel_source *kernel)
@@ -296,6 +319,7 @@ static struct sonde_error *prepare(struct kernel_source *kernel)
     if (kernel->armed.plan.beside_probes && kernel->armed.plan.side_band) {
         kernel->decoder.stubs = setup->stubs;
         setup->stubs->has_reader = true;
+        setup->stubs->lends_stacks = kernel->armed.plan.stacks && every_hit_is_an_event(setup);
     }
     return name_frames_from_image(kernel);
 }
@@ -320,6 +344,8 @@ struct sonde_error *kernel_source_create(const struct run_setup *setup, struct s
         .beside_probes = selection->heap || our_probes < setup->probes->probes.count,
     };
     perf_decoder_init(&kernel->decoder, setup->catalog, true);
+    kernel->decoder.find_channel = find_channel;
+    kernel->decoder.owner = &kernel->armed;
     struct sonde_error *error = prepare(kernel);
     if (error)
         kernel_destroy(&kernel->source);

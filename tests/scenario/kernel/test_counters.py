@@ -101,6 +101,11 @@ class Targets(Scenario):
         table = self.stat("-e", f"{self.EVENT},mem:writes", "--", program, "writes", 77)
         self.assertEqual(table.counts(by="event"), {self.EVENT: 77, "mem:writes": 1})
 
+    def test_a_breakpoint_for_all_three_takes_two_registers(self) -> None:
+        table = self.stat("--all", "-e", "mem:watched:rwx", "--", work(), "writes", 5)
+        counts = {row["event"]: row["count"] for row in table.rows}
+        self.assertEqual(counts, {"mem:watched:rwx": 5, "mem:watched:rwx (executed)": 0})
+
     def test_a_breakpoint_by_address_says_who_wrote(self) -> None:
         program = build("kernel/work.c", flags=["-no-pie"])
         line = next(x for x in self.execute("nm", program).stdout.split("\n") if "watched" in x)

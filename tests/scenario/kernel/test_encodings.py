@@ -19,6 +19,7 @@ EVENTS = {
     "bus-cycles,ref-cycles,stalled-cycles-frontend,idle-cycles-backend,faults,cs,migrations",
     "cache": "L1-dcache-load-misses,L1-dcache-stores,L1-icache-loads,LLC-prefetch-misses,"
     "dTLB-store-misses,iTLB-loads,branch-load-misses,node-prefetches",
+    "cache-synonyms": "L1-dcache-misses,l1d-write-miss,LLC,L2-prefetch,d-tlb-read-refs,bpu-misses",
     "modifiers": "cycles:u,cycles:k,cycles:uh,instructions:uI,cycles:upp,r1a8:k,branches:uD",
     "terms": "cpu/event=0x3c/,cpu/event=0xf2e,umask=0x41,edge,cmask=3/k,cpu/slow-loads/u,"
     "cpu/slow-loads,ldlat=31/,cpu/config=0x1234,config1=5/",

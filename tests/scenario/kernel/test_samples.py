@@ -1,9 +1,11 @@
 """Samples and their stacks, without privileges unless a test says so."""
 
+import os
 import resource
 import unittest
+from collections import Counter
 
-from harness import GCC, PYTHON, Json, Scenario, build, for_each, is_root
+from harness import GCC, PYTHON, Json, Scenario, build, for_each, is_root, sonde_path
 from harness.toolchain import Toolchain
 
 NARROW = GCC.plus("-m32", "-idirafter", "/usr/include/x86_64-linux-gnu")
@@ -17,6 +19,10 @@ while time.process_time() < 1.5:
 
 def symbols(event: Json) -> list[str]:
     return [frame["symbol"] for frame in event["stack"]]
+
+
+def on_one_cpu() -> None:
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
 
 
 class Samples(Scenario):
@@ -52,6 +58,35 @@ class Samples(Scenario):
         self.assertGreater(summary["lost"], 0)
         self.assertEqual(summary["events"] + summary["lost"], 3000)
 
+    def test_a_sampled_group_has_the_counts_of_its_members(self) -> None:
+        """With -t, since older kernels cannot have such a group inherited."""
+        program = self.start(build("kernel/work.c"), "await", 1, "faults", 500, "writes", 3)
+        program.read_line()
+        announce = ["sh", "-c", "echo; exec cat >/dev/null"]
+        group = "{mem:watched:w,page-faults}:S"
+        sonde = self.start_sonde("record", "-e", group, "-t", program.pid, "--", *announce)
+        sonde.read_line()
+        program.finish(stdin="\n")
+        sonde.finish()
+        trace = self.trace()
+        self.assertEqual([e["period"] for e in trace.where(event="mem:watched:w")], [1, 1, 1])
+        (faults,) = trace.where(event="page-faults")
+        self.assertEqual((faults["symbol"], faults["time"]), ("writes", trace.events[0]["time"]))
+        self.assertIn(faults["period"], range(500, 520))
+
+    def test_each_thread_of_a_sampled_group_has_its_own_counts(self) -> None:
+        words = ["thread", 0, "faults", 500, "writes", 1]
+        group = "{mem:watched:w,page-faults}:S"
+        self.record("-e", group, "--", build("kernel/work.c"), *words, preexec_fn=on_one_cpu)
+        faults: Counter[int] = Counter()
+        for event in self.trace().where(event="page-faults"):
+            faults[event["tid"]] += event["period"]
+        self.assertEqual([count // 100 for count in faults.values()], [5, 5])
+
+    def test_what_is_left_out_of_a_recording_is_named(self) -> None:
+        result = self.record("-e", "no_such_pmu/event=1/,page-faults", "--", "true")
+        self.assertIn("no PMU named no_such_pmu", result.stderr)
+
     def test_little_locked_memory_is_named(self) -> None:
         def limit() -> None:
             resource.setrlimit(resource.RLIMIT_MEMLOCK, (0, 0))
@@ -68,31 +103,49 @@ class Samples(Scenario):
 
 
 class BesideProbes(Scenario):
-    def test_samples_in_stubs_belong_to_the_probed_code(self) -> None:
+    def sample_beside(self, probe: str, *words: object) -> set[tuple[str, ...]]:
+        """The stacks of the samples in `tiny`, up to main."""
         program = build("kernel/work.c")
-        self.record(
-            "-g",
-            "-e",
-            "cpu-clock",
-            "-F",
-            4000,
-            "-P",
-            "tiny%call",
-            "--",
-            program,
-            "tinies",
-            3000000,
-        )
+        self.record("-g", "-e", "cpu-clock", "-F", 10000, "-P", probe, "--", program, *words)
         table = self.report()
         samples = table.counts(event="cpu-clock")
-        self.assertGreater(samples["tiny"], samples.total() / 2, samples)
-        unplaced = {row["symbol"] for row in table.rows if row.get("object") == "[unknown]"}
-        self.assertLessEqual(unplaced, {"[sonde]"})
-        self.assertLessEqual(samples["[sonde]"], samples.total() / 100, samples)
+        self.assertGreater(samples["tiny"], samples.total() / 3, samples)
+        self.assertEqual(table.where(object="[unknown]"), [])
         rows = self.report("--by", "stack").where(event="cpu-clock", symbol="tiny")
-        stacks = {tuple(symbols(row["key"])[:4]) for row in rows}
-        # The code that takes a probe's stack runs on a stack of its own, which has no callers.
-        self.assertEqual(stacks - {("tiny", "[truncated]")}, {("tiny", "tinies", "run", "main")})
+        return {tuple(symbols(row["key"])[:4]) for row in rows}
+
+    def test_samples_in_stubs_belong_to_the_probed_code(self) -> None:
+        stacks = self.sample_beside("tiny%call", "tinies", 1000000)
+        self.assertEqual(stacks, {("tiny", "tinies", "run", "main")})
+
+    def test_a_sample_in_a_hook_has_only_the_callers_that_are_certain(self) -> None:
+        """The calls come from two places in turn, so the events around a sample differ."""
+        stacks = self.sample_beside("tiny", "turns", 500000)
+        whole = {("tiny", "turns", "run", "main"), ("tiny", "tinies", "turns", "run")}
+        self.assertEqual(stacks - whole, {("tiny", "[truncated]")})
+
+    def test_a_hook_whose_condition_is_false_borrows_no_callers(self) -> None:
+        stacks = self.sample_beside("tiny if number % 1000 == 999", "tinies", 3000000)
+        self.assertEqual(stacks, {("tiny", "[truncated]"), ("tiny", "tinies", "run", "main")})
+
+    def test_setting_up_the_probes_is_not_sampled(self) -> None:
+        """Each new process has system calls injected, which is where an interrupt often lands."""
+        loop = "for i in $(seq 40); do /bin/true; done"
+        self.record("-e", "cpu-clock", "-F", 20000, "-P", "libc!exit", "--", "sh", "-c", loop)
+        self.assertEqual(self.report().where(symbol="[sonde]"), [])
+
+    def test_attaching_with_both(self) -> None:
+        program = self.start(build("kernel/work.c"), "thread", 0, "await", 1, "writes", 20)
+        program.read_line()
+        sources = ["-g", "-e", "mem:watched:w", "-P", "writes%call"]
+        announce = ["sh", "-c", "echo; exec cat >/dev/null"]
+        sonde = self.start_sonde("record", *sources, "-p", program.pid, "--", *announce)
+        sonde.read_line()
+        program.finish(stdin="\n\n")
+        sonde.finish()
+        events = self.trace().events
+        self.assertEqual([e["kind"] for e in events], ["enter", *["sample"] * 20, "exit"] * 2)
+        self.assertEqual({tuple(symbols(e)[:2]) for e in events[:21]}, {("writes", "run")})
 
     def test_the_faults_of_our_rings_are_not_the_programs(self) -> None:
         command = ["-e", "page-faults", "--", build("kernel/work.c"), "tinies", 200000]
@@ -176,6 +229,18 @@ class Privileged(Scenario):
         self.assertRegex(reads[0]["fields"]["buf"], "^0x")
         self.assertEqual(trace.where(event="syscalls:sys_enter_openat")[0]["fields"]["dfd"], -100)
         self.assertEqual(trace.events[-1]["fields"]["comm"], "work")
+
+    def test_many_tracepoints_are_closed_by_another_process(self) -> None:
+        """It may be gone already, so it is known by its end, which its adoptive parent sees."""
+        adopt = (
+            "import ctypes, os, subprocess, sys; ctypes.CDLL(None).prctl(36, 1);"
+            "subprocess.run(sys.argv[1:], check=True); pid = os.waitid(os.P_ALL, 0, os.WEXITED |"
+            "os.WNOWAIT).si_pid; print(open(f'/proc/{pid}/comm').read(), os.wait()[1])"
+        )
+        count = ["stat", "-e", "syscalls:sys_enter_get*", "--", build("kernel/work.c"), "calls", 7]
+        result = self.execute(PYTHON, "-c", adopt, sonde_path(), *count, privileged=True)
+        self.assertRegex(result.stderr, r"\b7 +syscalls:sys_enter_getppid")
+        self.assertEqual(result.stdout.split(), ["sonde-closer", "0"])
 
     def test_a_wrong_filter_shows_the_fields(self) -> None:
         event = ["-e", "syscalls:sys_enter_read", "--filter", "size > 1"]

@@ -1,9 +1,12 @@
 #include "source/kernel/collect/arm.h"
 
+#include "source/kernel/collect/closer.h"
 #include "source/kernel/events/variable.h"
 #include "source/kernel/features.h"
 
 #define MOST_ATTEMPTS 8
+/* Each takes some tens of milliseconds to close. */
+#define MOST_TRACEPOINTS_CLOSED_HERE 16
 
 static struct catalog *catalog_of(const struct armed *armed)
 {
@@ -39,7 +42,9 @@ static void skip(struct armed *armed, struct subscription *subscription, struct 
 static bool waits_for_exec(const struct armed *armed, const struct subscription *subscription)
 {
     const struct kernel_event *event = subscription->event;
-    return event && event->variable && !event->refusal && armed->plan.setup->command_is_target;
+    if (!event || event->refusal || !armed->plan.setup->command_is_target)
+        return false;
+    return event->variable || (subscription->leader && subscription->leader->event->variable);
 }
 
 /* A program that can be loaded anywhere has no addresses until its exec. */
@@ -52,10 +57,11 @@ static void arm_at_exec(void *data)
             continue;
         struct perf_event_attr *attr = &subscription->channel.attr;
         attr->disabled = attr->enable_on_exec = 0;
-        attr->remove_on_exec = 1;
+        const char *variable = subscription->event->variable;
+        attr->remove_on_exec = variable != NULL;
         bool is_mistake;
-        struct sonde_error *error = variable_in_process(subscription->event->variable,
-                                                        armed->plan.setup->command->pid, attr);
+        struct sonde_error *error =
+            variable ? variable_in_process(variable, armed->plan.setup->command->pid, attr) : NULL;
         if (!error)
             error = subscription_open(subscription, &armed->target, armed->rings, &is_mistake);
         if (error)
@@ -68,8 +74,6 @@ static struct sonde_error *find_variable(struct armed *armed, struct subscriptio
     const struct run_setup *setup = armed->plan.setup;
     const char *name = subscription->event->variable;
     struct perf_event_attr *attr = &subscription->channel.attr;
-    if (armed->target.system_wide)
-        return variable_in_kernel(name, attr);
     if (setup->command_is_target) {
         setup->command->at_exec = arm_at_exec;
         setup->command->at_exec_data = armed;
@@ -170,6 +174,19 @@ static void warn_of_missing_kernel(const struct armed *armed)
     }
 }
 
+/* A table lists what was skipped, but a recording or a trace would only count it. */
+static void warn_of_refusals(const struct armed *armed)
+{
+    const char *last_reason = "";
+    VECTOR_EACH (event, &armed->plan.events) {
+        if (!event->refusal || strcmp(event->refusal, last_reason) == 0)
+            continue;
+        last_reason = event->refusal;
+        catalog_warn(catalog_of(armed), "%s%s is left out: %s", event->probe ? "a point of " : "",
+                     event->name, event->refusal);
+    }
+}
+
 struct sonde_error *arm(struct armed *armed, bool must_give_something)
 {
     raise_file_limit(armed);
@@ -184,13 +201,38 @@ struct sonde_error *arm(struct armed *armed, bool must_give_something)
         open_rings(armed);
     TRY(open_all(armed));
     warn_of_missing_kernel(armed);
-    return must_give_something ? check_something_works(armed) : NULL;
+    TRY(must_give_something ? check_something_works(armed) : NULL);
+    if (!armed->plan.setup->options.counts_suffice)
+        warn_of_refusals(armed);
+    return NULL;
+}
+
+/* A probe cannot be removed while it is open, and a member outliving its leader would run again. */
+static int start_closer(const struct event_plan *plan)
+{
+    SCOPED_VECTOR(int) descriptors = {0};
+    size_t tracepoints = 0;
+    VECTOR_EACH (each, &plan->subscriptions) {
+        const struct tracepoint_format *format = (*each)->event ? (*each)->event->format : NULL;
+        if (!format || format->place_count || (*each)->leader || !subscription_is_open(*each))
+            continue;
+        tracepoints++;
+        VECTOR_EACH (fd, &(*each)->descriptors) {
+            if (*fd >= 0)
+                VECTOR_PUSH(&descriptors, *fd);
+        }
+    }
+    return tracepoints > MOST_TRACEPOINTS_CLOSED_HERE
+               ? closer_start(descriptors.items, descriptors.count)
+               : -1;
 }
 
 void armed_free(struct armed *armed)
 {
     rings_close(armed->rings);
+    int closer = start_closer(&armed->plan);
     event_plan_free(&armed->plan);
+    cleanup_fd(&closer);
     target_free(&armed->target);
     restore_file_limit(armed);
 }

@@ -89,17 +89,17 @@ static bool happens_only_in_kernel(const struct kernel_event *event)
 }
 
 static uint32_t add_point(struct catalog *catalog, const struct kernel_event *event,
-                          const struct perf_event_attr *attr)
+                          const struct channel *channel)
 {
     if (event->probe)
         return event->probe->point;
     uint32_t type;
-    if (event->attr.type == PERF_TYPE_TRACEPOINT)
+    if (event->attr.type == PERF_TYPE_TRACEPOINT && channel->samples != SAMPLES_OF_COUNTER)
         type = tracepoint_add_type(catalog, event->name, event->format);
     else if (event->attr.context_switch)
         type = switches_add_type(catalog, event->name);
     else
-        type = counter_add_type(catalog, event->name, event->unit, attr);
+        type = counter_add_type(catalog, event->name, event->unit, &channel->attr);
     return catalog_add_point(catalog, &(struct point){.type = type});
 }
 
@@ -278,6 +278,43 @@ static struct subscription *subscribe_to_event(struct planner *planner, struct k
     return subscription;
 }
 
+static bool can_sample_inherited_groups(void)
+{
+    struct perf_event_attr attr = idle_event();
+    attr.inherit = attr.sample_period = 1;
+    attr.sample_type = PARTS_OF_EVERY_RECORD | PERF_SAMPLE_READ;
+    return event_can_be_opened(attr);
+}
+
+/* For :S. Whether the leader's samples will have the counts of the other members. */
+static bool ask_for_group(struct planner *planner, struct subscription *leader)
+{
+    struct channel *channel = &leader->channel;
+    if (!leader->event->samples_group || !channel->samples || channel->tallies)
+        return false;
+    bool inherits = planner->plan->setup->command_is_target || planner->options->pids;
+    if (inherits && !can_sample_inherited_groups()) {
+        catalog_warn(planner->catalog, "each event of the group is sampled by itself: before Linux "
+                                       "6.12, the modifier S needs -t, -a, -C or -G");
+        return false;
+    }
+    channel->attr.inherit = inherits;
+    channel->attr.sample_type |= PERF_SAMPLE_READ | PERF_SAMPLE_IP;
+    channel->attr.read_format |= PERF_FORMAT_GROUP | PERF_FORMAT_ID;
+    planner->plan->needs_mappings = true;
+    return true;
+}
+
+static struct subscription *subscribe_as_member(struct planner *planner, struct kernel_event *event)
+{
+    struct subscription *subscription = subscribe(planner, event, event->attr, DELIVERY_RECORDS);
+    subscription->channel.attr.sample_period = subscription->channel.attr.freq = 0;
+    subscription->channel.samples = SAMPLES_OF_COUNTER;
+    if (!planner->kernel_level && !event->levels_given)
+        leave_kernel_out(subscription);
+    return subscription;
+}
+
 static void refuse_what_cannot_work(struct planner *planner, struct kernel_event *event)
 {
     struct event_list *events = &planner->plan->events;
@@ -286,7 +323,9 @@ static void refuse_what_cannot_work(struct planner *planner, struct kernel_event
         why = error_hint(error_new("its PMU is outside the cores, and cannot follow a process"),
                          "Add -a.");
     else if (!planner->kernel_level && !event->levels_given && happens_only_in_kernel(event))
-        why = feature_check(FEATURE_KERNEL_LEVEL);
+        why = event->format && !planner->options->counts_suffice
+                  ? too_paranoid(READING_FIELDS, -1)
+                  : feature_check(FEATURE_KERNEL_LEVEL);
     if (why)
         event_refuse(events, event, why);
 }
@@ -298,7 +337,7 @@ static void plan_event(struct planner *planner, struct kernel_event *event)
     if (!event->refusal)
         refuse_what_cannot_work(planner, event);
     if (event->refusal) {
-        catalog_skip(planner->catalog, add_point(planner->catalog, event, &event->attr),
+        catalog_skip(planner->catalog, add_point(planner->catalog, event, &(struct channel){0}),
                      event->refusal);
         return;
     }
@@ -306,10 +345,12 @@ static void plan_event(struct planner *planner, struct kernel_event *event)
     enum switch_use switches = event->attr.context_switch ? SWITCHES_AS_THEY_ARE : SWITCHES_UNUSED;
     if (!switches && !planner->kernel_level && !event->levels_given)
         switches = stand_in_for(event);
+    bool is_member = !switches && planner->leader && ask_for_group(planner, planner->leader);
     struct subscription *subscription = switches ? subscribe_to_switches(planner, event, switches)
-                                                 : subscribe_to_event(planner, event);
+                                        : is_member ? subscribe_as_member(planner, event)
+                                                    : subscribe_to_event(planner, event);
     struct channel *channel = &subscription->channel;
-    channel->point = channel->switch_point = add_point(planner->catalog, event, &channel->attr);
+    channel->point = channel->switch_point = add_point(planner->catalog, event, channel);
 
     if (planner->leader && planner->leader->delivery == subscription->delivery)
         subscription->leader = planner->leader;

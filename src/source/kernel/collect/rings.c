@@ -216,6 +216,14 @@ size_t rings_size(const struct rings *rings)
     return rings->size;
 }
 
+struct channel *rings_channel(struct rings *rings, uint64_t id)
+{
+    pthread_mutex_lock(&rings->lock);
+    struct channel *channel = map_get_pointer(&rings->channels, id);
+    pthread_mutex_unlock(&rings->lock);
+    return channel;
+}
+
 struct sonde_error *rings_connect(struct rings *rings, enum ring_kind kind, int cpu, int fd,
                                   struct channel *channel)
 {

@@ -27,6 +27,9 @@ size_t rings_size(const struct rings *rings);
 struct sonde_error *rings_connect(struct rings *rings, enum ring_kind kind, int cpu, int fd,
                                   struct channel *channel);
 
+/* NULL if no event with this id is connected. */
+struct channel *rings_channel(struct rings *rings, uint64_t id);
+
 /* Queues what the rings hold now. False if the queue is full, and some was left in them. */
 bool rings_drain(struct rings *rings);
 

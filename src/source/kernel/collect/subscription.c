@@ -6,6 +6,7 @@
 #include <sys/ioctl.h>
 
 #define ANY_CPU (-1)
+#define LARGEST_GROUP_READING (16 << 10)
 
 static const char *name_of(const struct subscription *subscription)
 {
@@ -19,10 +20,10 @@ static struct sonde_error *explain_refusal(const struct subscription *subscripti
     TRY(feature_check(FEATURE_PERF_EVENTS));
     if (!attr->exclude_kernel)
         TRY(feature_check(FEATURE_KERNEL_LEVEL));
-    if (attr->type == PERF_TYPE_TRACEPOINT)
-        return error_hint(
-            error_new("this user may not read the fields of this tracepoint"),
-            "Run as root or with CAP_PERFMON, or: sysctl kernel.perf_event_paranoid=-1");
+    /* A system call's fields are open to the owner of the task. */
+    if ((attr->sample_type & PERF_SAMPLE_RAW) &&
+        (task->pid < 0 || !tracepoint_is_system_call(subscription->channel.format)))
+        return too_paranoid(READING_FIELDS, -1);
     return error_hint(error_new("this user may not watch process %d", task->pid),
                       "Run as its owner, as root, or with CAP_PERFMON.");
 }
@@ -50,6 +51,11 @@ static struct sonde_error *explain(const struct subscription *subscription,
     if (cause == EMFILE || cause == ENFILE)
         return error_hint(error_new("it needs more open files than this user may have"),
                           "Raise `ulimit -n`, or name fewer events, threads or CPUs.");
+    struct perf_event_attr threads_only = idle_event();
+    threads_only.inherit = threads_only.inherit_thread = 1;
+    if (task->following == FOLLOW_THREADS && !event_can_be_opened(threads_only))
+        return error_hint(error_new("this kernel cannot follow threads without their children"),
+                          "Leave out --no-inherit, which needs Linux 5.13.");
     if (attr->type == PERF_TYPE_BREAKPOINT)
         return explain_breakpoint(cause);
     if (cause == ENOENT && task->pid < 0 && task->tid >= 0 && event_can_be_opened(*attr))
@@ -186,6 +192,18 @@ void subscription_enable(const struct subscription *subscription, bool enable)
     }
 }
 
+static bool read_one(const struct channel *channel, int fd, struct reading *out)
+{
+    if (!channel_reads_group(channel))
+        return read(fd, out, sizeof *out) > 0;
+    uint8_t counts[LARGEST_GROUP_READING];
+    ssize_t size = read(fd, counts, sizeof counts);
+    uint64_t format = channel->attr.read_format;
+    struct cursor members = record_group_members(format, cursor_over(counts, (size_t)MAX(size, 0)));
+    out->lost = record_next_member(format, &members).lost;
+    return size > 0;
+}
+
 struct reading subscription_read(struct subscription *subscription)
 {
     struct reading sum = {0}, before = subscription->reported;
@@ -194,7 +212,7 @@ struct reading subscription_read(struct subscription *subscription)
         if (*fd < 0)
             continue;
         /* A pinned event that lost its counter reads as the end of a file. */
-        if (read(*fd, &one, sizeof one) <= 0)
+        if (!read_one(&subscription->channel, *fd, &one))
             return (struct reading){0};
         sum.count += one.count;
         sum.enabled_ns += one.enabled_ns;

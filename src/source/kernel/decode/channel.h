@@ -46,4 +46,11 @@ struct channel {
     uint64_t tally;
 };
 
+static inline bool channel_reads_group(const struct channel *channel)
+{
+    uint64_t format = PERF_FORMAT_GROUP | PERF_FORMAT_ID;
+    return (channel->attr.sample_type & PERF_SAMPLE_READ) &&
+           (channel->attr.read_format & format) == format;
+}
+
 #endif

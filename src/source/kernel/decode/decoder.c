@@ -1,5 +1,6 @@
 #include "source/kernel/decode/decoder.h"
 
+#include "source/borrowed_stack.h"
 #include "source/kernel/decode/stubs.h"
 #include "source/kernel/probes/hits.h"
 #include "source/stub_log.h"
@@ -20,6 +21,8 @@ void perf_decoder_free(struct perf_decoder *decoder)
     field_context_free(&decoder->fields);
     places_free(&decoder->places);
     tasks_free(&decoder->tasks);
+    map_free(&decoder->member_counts);
+    undecided_free(&decoder->undecided);
     VECTOR_FREE(&decoder->events);
     buffer_free(&decoder->payloads);
 }
@@ -67,16 +70,47 @@ uint32_t perf_decoder_stack(struct perf_decoder *decoder, const struct channel *
 }
 
 static void add_counter_sample(struct perf_decoder *decoder, const struct channel *channel,
-                               struct seen_thread *thread, const struct sample *sample)
+                               struct seen_thread *thread, const struct sample *sample,
+                               uint64_t period, uint32_t stack)
 {
     const struct perf_record *record = sample->record;
     uint32_t point = places_point(&decoder->places, sample, type_of(decoder, channel->point));
     struct event *event = perf_decoder_emit(decoder, thread, record->cpu, point, EVENT_SAMPLE);
-    event->value = record->period;
+    event->value = period;
     event->frame = places_frame(&decoder->places, sample);
-    event->stack = perf_decoder_stack(decoder, channel, sample);
+    event->stack = stack;
+    if (stack && sample->is_on_our_stack && !sample->has_no_place && decoder->stubs->lends_stacks)
+        event->flags = EVENT_LACKS_CALLERS;
     if (channel->attr.sample_type & PERF_SAMPLE_ADDR)
         value_write_number(&decoder->payloads, VALUE_HEX, record->address);
+}
+
+/* What a member of a group has counted since the sample before. */
+static uint64_t count_since(struct perf_decoder *decoder, uint64_t key, uint64_t count)
+{
+    uint64_t before = map_get(&decoder->member_counts, key);
+    if (count)
+        map_put(&decoder->member_counts, key, count);
+    /* A smaller count is that of a new thread with the id of an old one. */
+    return count >= before ? count - before : count;
+}
+
+/* With :S a group's leader is sampled, and each sample has the count of every member. */
+static void add_group_samples(struct perf_decoder *decoder, const struct channel *leader,
+                              struct seen_thread *thread, const struct sample *sample)
+{
+    uint64_t format = leader->attr.read_format;
+    uint32_t stack = perf_decoder_stack(decoder, leader, sample);
+    struct cursor members = record_group_members(format, sample->record->counts);
+    while (cursor_left(&members)) {
+        struct group_member member = record_next_member(format, &members);
+        const struct channel *channel = decoder->find_channel(decoder->owner, member.id);
+        /* The threads that inherit an event share its id, and each has a count of its own. */
+        uint64_t key = member.id ^ (leader->attr.inherit ? (uint64_t)thread->tid << 40 : 0);
+        uint64_t period = count_since(decoder, key, member.count);
+        if (period && channel && channel->samples == SAMPLES_OF_COUNTER)
+            add_counter_sample(decoder, channel, thread, sample, period, stack);
+    }
 }
 
 static void add_tracepoint_hit(struct perf_decoder *decoder, const struct channel *channel,
@@ -94,12 +128,14 @@ static void add_tracepoint_hit(struct perf_decoder *decoder, const struct channe
 static bool is_ours(const struct perf_decoder *decoder, const struct channel *channel,
                     const struct perf_record *record, enum code_owner owner)
 {
+    if (owner == CODE_OF_SETUP && channel->samples == SAMPLES_OF_COUNTER)
+        return true;
     if (channel->cause == CAUSE_ANYTHING || tracepoint_was_in_interrupt(record->raw))
         return false;
     if (decoder->quiet_pid && record->pid == decoder->quiet_pid)
         return channel->samples != SAMPLES_OF_COUNTER;
     /* After a system call of the program's, the next instruction may well be a hook's. */
-    return owner == CODE_OF_RUNTIME || (owner == CODE_OF_HOOK && channel->cause == CAUSE_FAULT);
+    return owner >= CODE_OF_RUNTIME || (owner == CODE_OF_HOOK && channel->cause == CAUSE_FAULT);
 }
 
 static void add_sample(struct perf_decoder *decoder, struct channel *channel,
@@ -118,16 +154,20 @@ static void add_sample(struct perf_decoder *decoder, struct channel *channel,
     if (is_ours(decoder, channel, record, sample_leave_stubs(&sample)))
         return;
 
+    bool has_group = channel_reads_group(channel);
     if (channel->probe)
         probe_hit(decoder, channel, thread, &sample);
     else if (channel->tallies)
         channel->tally += record->period;
-    else if (channel->samples == SAMPLES_OF_COUNTER)
-        add_counter_sample(decoder, channel, thread, &sample);
+    else if (channel->samples == SAMPLES_OF_COUNTER && !has_group)
+        add_counter_sample(decoder, channel, thread, &sample, record->period,
+                           perf_decoder_stack(decoder, channel, &sample));
     else if (channel->samples == SAMPLES_OF_TRACEPOINT)
         add_tracepoint_hit(decoder, channel, thread, &sample);
     else if (channel->samples == SAMPLES_FOR_SWITCHES)
         thread->lent_stack = perf_decoder_stack(decoder, channel, &sample);
+    if (has_group)
+        add_group_samples(decoder, channel, thread, &sample);
 }
 
 uint32_t counter_add_type(struct catalog *catalog, const char *name, const char *unit,
@@ -217,8 +257,7 @@ static void add_mapping(struct perf_decoder *decoder, const struct perf_record *
     mapping.path = cursor_string(&body);
     if (body.failed || (record->misc & PERF_RECORD_MISC_MMAP_DATA))
         return;
-    SCOPED_FD int fd =
-        decoder->find_file ? decoder->find_file(decoder->find_file_data, &mapping) : -1;
+    SCOPED_FD int fd = decoder->find_file ? decoder->find_file(decoder->owner, &mapping) : -1;
     if (record_mode(record) == PERF_RECORD_MISC_USER)
         tasks_map(&decoder->tasks, pid, &mapping, fd);
 }
@@ -260,6 +299,12 @@ static void add_loss(struct perf_decoder *decoder, const struct perf_record *rec
     decoder->lost += cursor_u64(&body);
 }
 
+static void add_lost_samples(struct perf_decoder *decoder, const struct perf_record *record)
+{
+    struct cursor body = record->body;
+    decoder->lost_samples += cursor_u64(&body);
+}
+
 void perf_decoder_add_record(struct perf_decoder *decoder, struct channel *channel,
                              const struct perf_record *record)
 {
@@ -283,6 +328,8 @@ void perf_decoder_add_record(struct perf_decoder *decoder, struct channel *chann
         return add_fork_or_exit(decoder, record);
     case PERF_RECORD_LOST:
         return add_loss(decoder, record);
+    case PERF_RECORD_LOST_SAMPLES:
+        return add_lost_samples(decoder, record);
     case PERF_RECORD_THROTTLE:
         return catalog_warn(decoder->tasks.catalog,
                             "the kernel held back samples that came too fast: lower -F, raise -c, "
@@ -303,4 +350,5 @@ void perf_decoder_finish(struct perf_decoder *decoder)
 {
     MAP_EACH (entry, &decoder->tasks.threads)
         probe_end_calls(decoder, map_value_pointer(entry->value));
+    undecided_report(&decoder->undecided, decoder->tasks.catalog);
 }

@@ -4,6 +4,7 @@
 
 #include "source/kernel/decode/channel.h"
 #include "source/kernel/decode/places.h"
+#include "source/undecided.h"
 #include "stream/event.h"
 
 struct perf_decoder {
@@ -16,11 +17,16 @@ struct perf_decoder {
     bool foreign_registers; /* the records are of another kind of CPU */
     /* Optional: the file of a mapping, as a descriptor for the decoder to close; or -1. */
     int (*find_file)(void *data, struct code_mapping *mapping);
-    void *find_file_data;
+    /* The channel of an event with this id, or NULL. */
+    struct channel *(*find_channel)(void *data, uint64_t id);
+    void *owner; /* the data of both */
 
     /* No event is earlier. One whose record came late is given this time. */
     uint64_t floor;
-    uint64_t lost; /* as the records tell it; for the caller to take */
+    /* As the records tell it, for the caller to take: for want of room, and by the PMU itself. */
+    uint64_t lost, lost_samples;
+    struct map member_counts; /* of sampled groups, at their last samples */
+    struct undecided undecided;
     VECTOR(struct event) events;
     struct buffer payloads;
 };
@@ -33,7 +39,7 @@ void perf_decoder_add(struct perf_decoder *decoder, struct channel *channel, str
 void perf_decoder_add_record(struct perf_decoder *decoder, struct channel *channel,
                              const struct perf_record *record);
 
-/* Ends the calls that are still open. */
+/* Ends the calls that are still open, and tells of the hits that could not be judged. */
 void perf_decoder_finish(struct perf_decoder *decoder);
 
 /* Moves the events so far into a batch. They last until the next perf_decoder_add. */

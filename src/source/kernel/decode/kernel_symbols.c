@@ -9,6 +9,11 @@
 /* kallsyms gives no sizes, so past this an address is taken for code that it does not list. */
 #define LONGEST_FUNCTION (256U << 10)
 
+struct module_image {
+    struct object *object; /* the file's; both are NULL without DWARF */
+    struct code_file *file;
+};
+
 struct kernel_symbols {
     struct catalog *catalog;
     char *path;
@@ -17,6 +22,8 @@ struct kernel_symbols {
     struct buffer file; /* which the names point into */
     VECTOR(struct kernel_symbol) all;
     struct code_file *image;
+    module_opener *open_module;
+    struct map modules;        /* of struct module_image, by a hash of the name */
     struct map frame_lists[2]; /* by address: of return addresses, and of exact ones */
     struct pool pool;
 };
@@ -35,6 +42,12 @@ void kernel_symbols_free(struct kernel_symbols *symbols)
         return;
     if (symbols->image)
         code_file_free(symbols->image);
+    MAP_EACH (entry, &symbols->modules) {
+        const struct module_image *module = map_value_pointer(entry->value);
+        if (module->file)
+            code_file_free(module->file);
+    }
+    map_free(&symbols->modules);
     for (size_t i = 0; i < COUNT_OF(symbols->frame_lists); i++)
         map_free(&symbols->frame_lists[i]);
     VECTOR_FREE(&symbols->all);
@@ -51,8 +64,10 @@ void kernel_symbols_use_file(struct kernel_symbols *symbols, const char *path, u
     symbols->text = text;
 }
 
-void kernel_symbols_use_image(struct kernel_symbols *symbols, struct object *vmlinux)
+void kernel_symbols_use_images(struct kernel_symbols *symbols, struct object *vmlinux,
+                               module_opener *open_module)
 {
+    symbols->open_module = open_module;
     symbols->image = code_file_new(symbols->catalog, KERNEL_OBJECT, vmlinux);
 }
 
@@ -146,6 +161,16 @@ const struct kernel_symbol *kernel_symbol_named(struct kernel_symbols *symbols, 
     return find_name(symbols, name);
 }
 
+bool kernel_has_module(struct kernel_symbols *symbols, const char *module)
+{
+    load(symbols);
+    VECTOR_EACH (symbol, &symbols->all) {
+        if (symbol->module && strcmp(symbol->module, module) == 0)
+            return true;
+    }
+    return false;
+}
+
 bool kernel_name_address(struct kernel_symbols *symbols, uint64_t address, struct buffer *name)
 {
     const struct kernel_symbol *symbol = kernel_symbol_at(symbols, address);
@@ -168,7 +193,8 @@ static void warn_if_nameless(struct kernel_symbols *symbols)
     if (symbols->all.count && VECTOR_LAST(&symbols->all)->address)
         return;
     catalog_warn(symbols->catalog, "kernel functions have no names: %s",
-                 symbols->path ? "the kernel hides its addresses (sysctl kernel.kptr_restrict=0)"
+                 symbols->path ? "the kernel hides its addresses from this user (sysctl "
+                                 "kernel.kptr_restrict=0 kernel.perf_event_paranoid=1)"
                                : "the events are of another kernel than this one");
 }
 
@@ -190,24 +216,64 @@ struct function_place kernel_function(struct kernel_symbols *symbols, uint64_t a
     };
 }
 
+static const struct module_image *module_named(struct kernel_symbols *symbols, const char *name)
+{
+    uint64_t key = hash_bytes(name, strlen(name));
+    struct module_image *module = map_get_pointer(&symbols->modules, key);
+    if (module)
+        return module;
+    module = POOL_NEW(&symbols->pool, struct module_image);
+    map_put_pointer(&symbols->modules, key, module);
+    module->object = symbols->open_module(name);
+    if (module->object)
+        module->file = code_file_new(symbols->catalog, object_path(module->object), module->object);
+    return module;
+}
+
+/* A module's sections are loaded apart, so a place in its file is found from its function's name.
+ */
+static const struct frame_list *module_frames(struct kernel_symbols *symbols,
+                                              const struct kernel_symbol *symbol, uint64_t address,
+                                              bool exact)
+{
+    const struct module_image *module = module_named(symbols, symbol->module);
+    size_t count = 0;
+    const struct symbol *all = module->object ? object_symbols(module->object, &count) : NULL;
+    const struct symbol *found = NULL;
+    for (size_t i = 0; i < count; i++) {
+        if (strcmp(all[i].name, symbol->name) != 0)
+            continue;
+        if (found)
+            return NULL;
+        found = &all[i];
+    }
+    if (!found)
+        return NULL;
+    return code_file_frames(module->file,
+                            FILE_ADDRESS(found->address.value + address - symbol->address), exact);
+}
+
 static struct frame_list *name_frames(struct kernel_symbols *symbols, uint64_t address, bool exact)
 {
     const struct kernel_symbol *symbol = kernel_symbol_at(symbols, address - !exact);
     struct function_place place = kernel_function(symbols, address - !exact);
     bool in_image = symbol && !symbol->module;
     struct file_address where = {address - (in_image ? kernel_symbols_slide(symbols) : 0)};
-    const struct frame_list *detailed =
-        in_image && symbols->image ? code_file_frames(symbols->image, where, exact) : NULL;
+    const struct frame_list *detailed = NULL;
+    if (symbol && symbols->image)
+        detailed = in_image ? code_file_frames(symbols->image, where, exact)
+                            : module_frames(symbols, symbol, address, exact);
 
     uint32_t count = detailed ? detailed->count : 1;
     struct frame_list *list =
         pool_allocate(&symbols->pool, sizeof *list + count * sizeof(uint32_t));
     for (; list->count < count; list->count++) {
-        struct frame frame = {.address = where};
+        struct frame frame = {0};
         if (detailed)
             frame = *catalog_frame(symbols->catalog, detailed->frames[list->count]);
         if (!list->count)
             frame.symbol = place.symbol;
+        frame.address = where;
         frame.object = place.object;
         frame.flags |= FRAME_KERNEL;
         list->frames[list->count] = catalog_intern_frame(symbols->catalog, &frame);

@@ -24,14 +24,20 @@ void kernel_symbols_free(struct kernel_symbols *symbols);
 
 /* For events of another boot: the kallsyms to read, or NULL, and where _text was, or 0. */
 void kernel_symbols_use_file(struct kernel_symbols *symbols, const char *path, uint64_t text);
-/* Takes a vmlinux, which adds source lines and inlined functions to the frames. */
-void kernel_symbols_use_image(struct kernel_symbols *symbols, struct object *vmlinux);
+/* A loaded module with its DWARF, for the caller to close; or NULL. */
+typedef struct object *module_opener(const char *module);
+/* Takes a vmlinux. It and the modules add source lines and inlined functions to the frames. */
+void kernel_symbols_use_images(struct kernel_symbols *symbols, struct object *vmlinux,
+                               module_opener *open_module);
 
 /* By address. The addresses are zero where the kernel hides them. */
 const struct kernel_symbol *kernel_symbols_all(struct kernel_symbols *symbols, size_t *count);
 /* Each is NULL if there is none. */
 const struct kernel_symbol *kernel_symbol_at(struct kernel_symbols *symbols, uint64_t address);
 const struct kernel_symbol *kernel_symbol_named(struct kernel_symbols *symbols, const char *name);
+
+/* Whether a module of this name is loaded. */
+bool kernel_has_module(struct kernel_symbols *symbols, const char *module);
 
 /* Appends a name such as vfs_read+0x1c, if there is one. */
 bool kernel_name_address(struct kernel_symbols *symbols, uint64_t address, struct buffer *name);

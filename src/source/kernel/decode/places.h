@@ -21,7 +21,8 @@ struct sample {
     const struct seen_process *process;
     uint64_t ip;
     struct cursor stack;
-    bool has_no_place; /* it is in our code, and there is no telling for whom that ran */
+    bool has_no_place;    /* it is in our code, and there is no telling for whom that ran */
+    bool is_on_our_stack; /* so its copy has nothing of the program's */
     bool has_registers;
     struct sampled_registers registers; /* of the user's code */
 };

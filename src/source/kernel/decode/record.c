@@ -2,6 +2,7 @@
 
 #define WORD sizeof(uint64_t)
 #define BRANCH_SIZE (3 * WORD)
+#define TIMES (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING)
 /* What follows the body of a record that is not a sample. */
 #define TRAILER_PARTS                                                              \
     (PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID | \
@@ -41,13 +42,26 @@ static void parse_cpu(uint64_t parts, struct cursor *bytes, struct perf_record *
 static struct cursor take_counts(uint64_t format, struct cursor *bytes)
 {
     struct cursor peek = *bytes;
-    size_t times =
-        size_of_words(format & (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING));
+    size_t times = size_of_words(format & TIMES);
     size_t each = WORD + size_of_words(format & (PERF_FORMAT_ID | PERF_FORMAT_LOST));
     if (!(format & PERF_FORMAT_GROUP))
         return cursor_part(bytes, times + each);
     uint64_t members = cursor_u64(&peek);
     return cursor_part(bytes, WORD + times + MIN(members, UINT16_MAX) * each);
+}
+
+struct cursor record_group_members(uint64_t read_format, struct cursor counts)
+{
+    cursor_take(&counts, WORD + size_of_words(read_format & TIMES));
+    return counts;
+}
+
+struct group_member record_next_member(uint64_t read_format, struct cursor *members)
+{
+    struct group_member member = {.count = cursor_u64(members)};
+    member.id = optional_word(members, read_format & PERF_FORMAT_ID);
+    member.lost = optional_word(members, read_format & PERF_FORMAT_LOST);
+    return member;
 }
 
 static void parse_user_state(const struct perf_event_attr *attr, struct cursor *bytes,

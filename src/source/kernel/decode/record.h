@@ -34,6 +34,16 @@ bool record_parse(const struct perf_event_attr *attr, struct cursor bytes, struc
 /* Which event wrote it, by the layout that all events of a run agree on; 0 if it does not say. */
 uint64_t record_identifier(const struct perf_event_attr *any, struct cursor bytes);
 
+struct group_member {
+    uint64_t count;
+    uint64_t id;
+    uint64_t lost;
+};
+
+/* From the counts of a group, as a sample or read() gives them in `read_format`. */
+struct cursor record_group_members(uint64_t read_format, struct cursor counts);
+struct group_member record_next_member(uint64_t read_format, struct cursor *members);
+
 static inline unsigned record_mode(const struct perf_record *record)
 {
     return record->misc & PERF_RECORD_MISC_CPUMODE_MASK;

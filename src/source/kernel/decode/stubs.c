@@ -50,11 +50,10 @@ static bool leave_stub(struct sample *sample, const struct stub_stretch *stretch
 static bool leave_runtime(struct sample *sample, const struct stub_stretch *stretch)
 {
     struct live_address call;
-    bool on_own_stack;
     if (!runtime_find_caller(stretch->arena, LIVE_ADDRESS(*pc_of(sample)), sample->stack, &call,
-                             &on_own_stack))
+                             &sample->is_on_our_stack))
         return false;
-    pop(sample, on_own_stack ? cursor_left(&sample->stack) : sizeof(uint64_t));
+    pop(sample, sample->is_on_our_stack ? cursor_left(&sample->stack) : sizeof(uint64_t));
     *pc_of(sample) = call.value;
     stretch = stretch_at(sample->process, call.value);
     bool in_hook;
@@ -67,12 +66,13 @@ enum code_owner sample_leave_stubs(struct sample *sample)
         sample->has_registers ? stretch_at(sample->process, *pc_of(sample)) : NULL;
     if (LIKELY(!stretch))
         return CODE_OF_PROGRAM;
+    sample->has_no_place = !stretch->arena.value;
+    if (sample->has_no_place)
+        return CODE_OF_SETUP;
     struct cursor runtime = runtime_image();
-    bool in_runtime =
-        !stretch->arena.value || *pc_of(sample) - stretch->arena.value < cursor_left(&runtime);
+    bool in_runtime = *pc_of(sample) - stretch->arena.value < cursor_left(&runtime);
     bool in_hook = false;
     sample->has_no_place =
-        !stretch->arena.value ||
         !(in_runtime ? leave_runtime(sample, stretch) : leave_stub(sample, stretch, &in_hook));
     if (record_mode(sample->record) == PERF_RECORD_MISC_USER)
         sample->ip = *pc_of(sample);

@@ -8,6 +8,7 @@ enum code_owner {
     CODE_OF_PROGRAM, /* perhaps a copy, in a stub */
     CODE_OF_HOOK,    /* it can fault, but makes no system call */
     CODE_OF_RUNTIME,
+    CODE_OF_SETUP, /* the system calls that we inject, which run for no code of the program */
 };
 
 /* Says whose code the thread was in. Changes the sample's ip, registers and stack to match. */

@@ -25,6 +25,7 @@ struct kernel_event {
     bool follows_leader; /* it is in one group with the event before it */
     bool levels_given;   /* by :u, :k or :h */
     bool most_precise;   /* :P */
+    bool samples_group;  /* :S */
     bool in_user_code;   /* a uprobe */
     bool needs_cpus;     /* its PMU is outside the cores, and cannot follow a task */
 };

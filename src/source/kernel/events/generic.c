@@ -3,6 +3,7 @@
 #include "base/memory.h"
 
 #include <linux/perf_event.h>
+#include <string.h>
 #include <strings.h>
 
 #define SOFTWARE(config) PERF_TYPE_SOFTWARE, PERF_COUNT_SW_##config
@@ -59,13 +60,56 @@ bool generic_event_at(size_t index, struct generic_event *out)
     return true;
 }
 
+/* Takes the longest of some words, between bars, that the name starts with. */
+static bool take_word(const char **name, const char *words)
+{
+    size_t longest = 0;
+    for (size_t length; (length = strcspn(words, "|")); words += length + (words[length] != 0)) {
+        if (strncasecmp(*name, words, length) == 0 && strchr("-", (*name)[length]))
+            longest = MAX(longest, length);
+    }
+    *name += longest + (longest && (*name)[longest] && (*name)[longest + 1]);
+    return longest != 0;
+}
+
+/* Its index, or `count` if the name starts with none. */
+static size_t take_one_of(const char **name, const char *const *choices, size_t count)
+{
+    size_t index = 0;
+    while (index < count && !take_word(name, choices[index]))
+        index++;
+    return index;
+}
+
+/* perf has several words for each part of CACHE[-OPERATION][-RESULT]. */
+static bool cache_event_named(const char *name, struct generic_event *out)
+{
+    static const char *const cache_words[] = {"L1-dcache|l1-d|l1d|L1-data",
+                                              "L1-icache|l1-i|l1i|L1-instruction",
+                                              "LLC|L2",
+                                              "dTLB|d-tlb|Data-TLB",
+                                              "iTLB|i-tlb|Instruction-TLB",
+                                              "branch|bpu|btb|bpc",
+                                              "node"};
+    static const char *const operations[] = {
+        "load|loads|read", "store|stores|write",
+        "prefetch|prefetches|speculative-read|speculative-load"};
+    static const char *const results[] = {"refs|Reference|ops|access", "misses|miss"};
+    size_t cache = take_one_of(&name, cache_words, COUNT_OF(cache_words));
+    /* A part that is left out is the first of its kind. */
+    size_t operation = take_one_of(&name, operations, COUNT_OF(operations)) % COUNT_OF(operations);
+    size_t result = take_one_of(&name, results, COUNT_OF(results)) % COUNT_OF(results);
+    return !*name &&
+           generic_event_encoded(PERF_TYPE_HW_CACHE, cache | operation << 8 | result << 16, out);
+}
+
 bool generic_event_named(const char *name, struct generic_event *out)
 {
     for (size_t i = 0; generic_event_at(i, out); i++) {
         if (strcasecmp(name, out->name) == 0 || (out->alias && strcasecmp(name, out->alias) == 0))
             return true;
     }
-    return false;
+    return cache_event_named(name, out);
 }
 
 bool generic_event_encoded(uint32_t type, uint64_t config, struct generic_event *out)

@@ -42,10 +42,7 @@ static struct sonde_error *apply_modifiers(struct kernel_event *event, const cha
     struct perf_event_attr *attr = &event->attr;
     if (*modifiers && !consists_of(modifiers, MODIFIERS))
         return error_hint(error_new("'%s' is not a list of modifiers", modifiers),
-                          "They are u, k, h, I, G, H, p, P, D and e.");
-    if (strchr(modifiers, 'S'))
-        return error_hint(error_new("the modifier S is not supported"),
-                          "Without it, each event of the group is sampled by itself.");
+                          "They are u, k, h, I, G, H, p, P, S, D and e.");
     apply_levels(event, modifiers);
     if (strpbrk(modifiers, "GH")) {
         attr->exclude_guest = !strchr(modifiers, 'G');
@@ -56,6 +53,9 @@ static struct sonde_error *apply_modifiers(struct kernel_event *event, const cha
             return error_new("the modifier p can be given three times at most");
         attr->precise_ip++;
     }
+    /* Some PMUs refuse to be precise about a guest. */
+    attr->exclude_guest |= attr->precise_ip && !attr->exclude_host && !strchr(modifiers, 'G');
+    event->samples_group |= strchr(modifiers, 'S') != NULL;
     event->most_precise |= strchr(modifiers, 'P') != NULL;
     attr->exclude_idle |= strchr(modifiers, 'I') != NULL;
     /* The kernel takes these from a group's leader only. */
@@ -219,6 +219,17 @@ static char *cut_at_colon(char *text)
     return NULL;
 }
 
+/* One register cannot watch for both access and execution, so the last event becomes two. */
+static void split_off_execution(struct event_list *list)
+{
+    struct kernel_event *access = VECTOR_LAST(list), execution = *access;
+    access->attr.bp_type &= ~(uint32_t)HW_BREAKPOINT_X;
+    execution.attr.bp_type = HW_BREAKPOINT_X;
+    execution.attr.bp_len = sizeof(long);
+    execution.name = pool_format(&list->pool, "%s (executed)", access->name);
+    VECTOR_PUSH(list, execution);
+}
+
 /* mem:ADDRESS-OR-NAME[/LENGTH][:ACCESS][:MODIFIERS] */
 static struct sonde_error *parse_breakpoint(struct event_list *list, const char *text)
 {
@@ -239,7 +250,7 @@ static struct sonde_error *parse_breakpoint(struct event_list *list, const char 
     if (!*place || !attr->bp_type || (length && !attr->bp_len) ||
         (isdigit((unsigned char)*place) && *end))
         return error_hint(error_new("this is not a breakpoint"),
-                          "Write mem:ADDRESS[/1|2|4|8][:r|w|rw|x], or a name for the address.");
+                          "Write mem:ADDRESS[/1|2|4|8][:rwx], or a name for the address.");
 
     if (attr->bp_type == HW_BREAKPOINT_X)
         attr->bp_len = sizeof(long);
@@ -247,7 +258,10 @@ static struct sonde_error *parse_breakpoint(struct event_list *list, const char 
         event->variable = event_list_text(list, place);
     else if (!attr->bp_len)
         attr->bp_len = HW_BREAKPOINT_LEN_4;
-    return rest ? apply_modifiers(event, rest) : NULL;
+    TRY(rest ? apply_modifiers(event, rest) : NULL);
+    if (attr->bp_type > HW_BREAKPOINT_X)
+        split_off_execution(list);
+    return NULL;
 }
 
 static struct sonde_error *parse_event(struct event_list *list, const char *text)

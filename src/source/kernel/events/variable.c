@@ -72,7 +72,9 @@ struct sonde_error *variable_check(const char *name, const char *program,
     struct sonde_error *error = look_in(program, NULL, &nearest, &attr, &found);
     struct sonde_error *missing =
         nearest_hint(&nearest, found ? NULL : error_new("%s has no variable %s", program, name));
-    return found ? error : error_hint(missing, "For one of a library, attach with -p.");
+    return found ? error
+                 : error_hint(missing, "For one of a library, attach with -p; for the kernel's, "
+                                       "write mem:kernel!NAME.");
 }
 
 struct sonde_error *variable_in_process(const char *name, pid_t pid, struct perf_event_attr *attr)
@@ -93,8 +95,13 @@ struct sonde_error *variable_in_process(const char *name, pid_t pid, struct perf
     return found ? error : missing;
 }
 
-struct sonde_error *variable_in_kernel(const char *name, struct perf_event_attr *attr)
+struct sonde_error *variable_find_if_in_kernel(struct kernel_event *event, bool by_default)
 {
+    static const char prefix[] = "kernel!";
+    bool has_prefix = event->variable && strncmp(event->variable, prefix, strlen(prefix)) == 0;
+    if (!event->variable || !(has_prefix || by_default))
+        return NULL;
+    const char *name = TAKE(event->variable) + (has_prefix ? strlen(prefix) : 0);
     TRY(feature_check(FEATURE_KERNEL_SYMBOLS));
     struct kernel_symbols *symbols = kernel_symbols_new(NULL);
     const struct kernel_symbol *known = kernel_symbol_named(symbols, name);
@@ -104,10 +111,12 @@ struct sonde_error *variable_in_kernel(const char *name, struct perf_event_attr 
         struct symbol symbol = {.name = name,
                                 .size = HW_BREAKPOINT_LEN_4,
                                 .kind = known->is_code ? SYMBOL_FUNCTION : SYMBOL_DATA};
-        error = aim(attr, &symbol, known->address);
+        error = aim(&event->attr, &symbol, known->address);
     } else {
-        error = error_hint(error_new("the kernel lists no variable %s", name),
-                           "With -a, -C and -G a name is the kernel's; for a program's, use -p.");
+        error = error_new("the kernel lists no variable %s", name);
+        if (!has_prefix)
+            error = error_hint(error, "With -a, -C and -G a name is the kernel's; for a "
+                                      "program's, use -p.");
     }
     kernel_symbols_free(symbols);
     return error;

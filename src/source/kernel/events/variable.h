@@ -2,17 +2,19 @@
 #ifndef SOURCE_KERNEL_EVENTS_VARIABLE_H
 #define SOURCE_KERNEL_EVENTS_VARIABLE_H
 
-#include "base/error.h"
+#include "source/kernel/events/event.h"
 
-#include <linux/perf_event.h>
 #include <sys/types.h>
 
 /* Whether a program that has not started yet has it. */
 struct sonde_error *variable_check(const char *name, const char *program,
                                    struct perf_event_attr attr);
 
-/* Each fills in a breakpoint's address, and its length if none was given. */
+/* Fills in a breakpoint's address, and its length if none was given. */
 struct sonde_error *variable_in_process(const char *name, pid_t pid, struct perf_event_attr *attr);
-struct sonde_error *variable_in_kernel(const char *name, struct perf_event_attr *attr);
+
+/* The same for an event that names the kernel's, by kernel! or `by_default`; it then has no name.
+ */
+struct sonde_error *variable_find_if_in_kernel(struct kernel_event *event, bool by_default);
 
 #endif

@@ -150,8 +150,7 @@ struct sonde_error *kernel_image_open(const struct kernel_choice *choice, struct
                       release);
 }
 
-/* As the kernel calls the module in a file. */
-static char *module_name_of(const char *path)
+char *kernel_module_name(const char *path)
 {
     const char *slash = strrchr(path, '/'), *file = slash ? slash + 1 : path;
     char *name = text_copy_part(file, strcspn(file, "."));
@@ -167,7 +166,7 @@ static char *find_module_under(char *folder, const char *name)
     char *found = NULL;
     for (const FTSENT *entry; tree && !found && (entry = fts_read(tree));) {
         SCOPED_FREE char *its =
-            strstr(entry->fts_name, ".ko") ? module_name_of(entry->fts_name) : NULL;
+            strstr(entry->fts_name, ".ko") ? kernel_module_name(entry->fts_name) : NULL;
         if (its && strcmp(its, name) == 0)
             found = text_copy(entry->fts_path);
     }
@@ -257,7 +256,7 @@ struct sonde_error *kernel_module_open(const struct kernel_choice *choice, const
                                        struct object **out)
 {
     bool is_path = strchr(module, '/') || strstr(module, ".ko");
-    SCOPED_FREE char *name = module_name_of(module);
+    SCOPED_FREE char *name = kernel_module_name(module);
     SCOPED_FREE char *release = release_of(choice);
     SCOPED_FREE char *path = is_path ? text_copy(module) : find_module(release, name);
     if (!path)

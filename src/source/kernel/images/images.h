@@ -23,10 +23,13 @@ struct sonde_error *kernel_module_open(const struct kernel_choice *choice, const
 
 /*
  * What the running kernel tells of itself and its modules: symbols, at their addresses less the
- * slide, and `with_types` the parameters of its functions.
+ * slide, and `with_types` the parameters of its functions. With a `module`, of that one alone.
  */
-struct sonde_error *kernel_running_open(struct kernel_symbols *symbols, bool with_types,
-                                        struct object **out);
+struct sonde_error *kernel_running_open(struct kernel_symbols *symbols, const char *module,
+                                        bool with_types, struct object **out);
+
+/* As the kernel calls the module in a file, or with this name. The caller frees it. */
+char *kernel_module_name(const char *path);
 
 /* In hex, for the caller to free; NULL if not known. `module` is NULL for the kernel itself. */
 char *kernel_running_build_id(const char *module);

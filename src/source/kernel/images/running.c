@@ -32,8 +32,8 @@ static uint32_t size_of(const struct kernel_symbol *symbol, const struct kernel_
     return next < end ? (uint32_t)MIN(next->address - symbol->address, LONGEST_SIZE) : 1;
 }
 
-struct sonde_error *kernel_running_open(struct kernel_symbols *symbols, bool with_types,
-                                        struct object **out)
+struct sonde_error *kernel_running_open(struct kernel_symbols *symbols, const char *module,
+                                        bool with_types, struct object **out)
 {
     size_t count;
     const struct kernel_symbol *all = kernel_symbols_all(symbols, &count), *end = all + count;
@@ -48,6 +48,8 @@ struct sonde_error *kernel_running_open(struct kernel_symbols *symbols, bool wit
     for (const struct kernel_symbol *each = all; each < end; each++) {
         /* The lowest are offsets of per-CPU data. */
         if (!hidden && each->address <= UINT32_MAX)
+            continue;
+        if (module && (!each->module || strcmp(each->module, module) != 0))
             continue;
         struct symbol symbol = {
             .address = {hidden ? (uint64_t)(each - all + 1) * LONGEST_SIZE : each->address - slide},

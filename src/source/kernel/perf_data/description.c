@@ -190,7 +190,8 @@ static void settle_event(struct description *description, struct described_event
     }
     if (attr->type == PERF_TYPE_SOFTWARE && attr->config == PERF_COUNT_SW_DUMMY)
         return;
-    bool is_tracepoint = attr->type == PERF_TYPE_TRACEPOINT;
+    /* Without a period it is only counted, in the samples of its group's leader. */
+    bool is_tracepoint = attr->type == PERF_TYPE_TRACEPOINT && attr->sample_period;
     if (is_tracepoint && (attr->sample_type & PERF_SAMPLE_RAW))
         channel->format = map_get_pointer(&description->formats, attr->config);
     SCOPED_FREE char *name = name_of(event);

@@ -31,9 +31,7 @@ struct perf_reader {
     uint64_t releasable; /* and of the one before */
     uint64_t first_sample;
     uint64_t from_ns, until_ns;
-    uint64_t lost_by_event; /* perf adds these up as it ends; they cover the rings' own notes */
     uint64_t progress_offset;
-    struct map counts; /* the last count of each member of a group */
 };
 
 /* perf keeps a copy of each file that it has seen, which outlives the file's next build. */
@@ -91,6 +89,13 @@ static int find_file(void *data, struct code_mapping *mapping)
     return cached ? open(cached, O_RDONLY | O_CLOEXEC) : -1;
 }
 
+static struct channel *find_channel(void *data, uint64_t id)
+{
+    const struct perf_reader *reader = data;
+    struct described_event *event = map_get_pointer(&reader->records.description.events_by_id, id);
+    return event ? &event->channel : NULL;
+}
+
 static void queue_next(struct perf_reader *reader)
 {
     struct cursor bytes = perf_records_next(&reader->records), peek = bytes;
@@ -107,8 +112,6 @@ static void queue_next(struct perf_reader *reader)
         reader->records.damage = "has damaged records";
         return;
     }
-    if (record.type == PERF_RECORD_LOST_SAMPLES)
-        reader->lost_by_event += cursor_u64(&record.body);
     if (!record.time)
         record.time = reader->latest;
     reader->latest = MAX(reader->latest, record.time);
@@ -129,27 +132,6 @@ static struct queued_record *take_in_order(struct perf_reader *reader)
     }
 }
 
-/* With :S a group's leader is sampled, and each sample has the count of every member. */
-static void decode_group(struct perf_reader *reader, uint64_t format, struct perf_record *record)
-{
-    struct cursor counts = record->counts;
-    cursor_take(&counts, sizeof(uint64_t));
-    cursor_take(&counts, format & PERF_FORMAT_TOTAL_TIME_ENABLED ? sizeof(uint64_t) : 0);
-    cursor_take(&counts, format & PERF_FORMAT_TOTAL_TIME_RUNNING ? sizeof(uint64_t) : 0);
-    while (cursor_left(&counts)) {
-        uint64_t count = cursor_u64(&counts), id = cursor_u64(&counts);
-        cursor_take(&counts, format & PERF_FORMAT_LOST ? sizeof(uint64_t) : 0);
-        struct described_event *member =
-            map_get_pointer(&reader->records.description.events_by_id, id);
-        uint64_t before = map_get(&reader->counts, id);
-        record->period = count - before;
-        if (!member || count <= before)
-            continue;
-        map_put(&reader->counts, id, count);
-        perf_decoder_add_record(&reader->decoder, &member->channel, record);
-    }
-}
-
 static void decode(struct perf_reader *reader, const struct queued_record *queued)
 {
     const struct perf_event_attr *attr = &queued->channel->attr;
@@ -163,11 +145,7 @@ static void decode(struct perf_reader *reader, const struct queued_record *queue
         return;
     if (is_event)
         description_settle(&reader->records.description);
-    if (cursor_left(&record.counts) && (attr->read_format & PERF_FORMAT_GROUP) &&
-        (attr->read_format & PERF_FORMAT_ID))
-        decode_group(reader, attr->read_format, &record);
-    else
-        perf_decoder_add_record(&reader->decoder, queued->channel, &record);
+    perf_decoder_add_record(&reader->decoder, queued->channel, &record);
 }
 
 static void show_progress(struct perf_reader *reader, bool over)
@@ -187,7 +165,8 @@ static void finish(struct perf_reader *reader, struct batch *out)
     struct sonde_stream *stream = &reader->stream;
     description_settle(&reader->records.description);
     out->last = true;
-    out->lost = MAX(reader->lost_by_event, reader->decoder.lost);
+    /* perf adds up each event's losses as it ends, and those cover the rings' own notes. */
+    out->lost = MAX(reader->decoder.lost_samples, reader->decoder.lost);
     stream->end_ns = MAX(stream->start_ns, MIN(reader->decoder.floor, reader->until_ns));
     const char *damage = stream->stop_requested ? "was interrupted" : reader->records.damage;
     stream->incomplete = damage != NULL;
@@ -219,7 +198,6 @@ static void reader_close(struct sonde_stream *stream)
     perf_decoder_free(&reader->decoder);
     queue_free(&reader->queue);
     perf_records_close(&reader->records);
-    map_free(&reader->counts);
     free(reader->name);
     free(reader);
 }
@@ -267,7 +245,8 @@ static struct sonde_error *open_perf_data(const struct sonde_reading_options *op
     reader->records.description.catalog = reader->stream.catalog;
     perf_decoder_init(&reader->decoder, reader->stream.catalog, false);
     reader->decoder.find_file = find_file;
-    reader->decoder.find_file_data = reader;
+    reader->decoder.find_channel = find_channel;
+    reader->decoder.owner = reader;
     kernel_symbols_use_file(reader->decoder.places.kernel, NULL, 0);
 
     struct sonde_error *error = perf_records_open(&reader->records, fd, start);

@@ -182,17 +182,17 @@ static bool name_address(void *symbols, uint64_t address, struct buffer *name)
     return kernel_name_address(symbols, address, name);
 }
 
-bool fetched_write(const struct fetched *fetched, const struct fetch_program *program,
-                   struct buffer *payload)
+enum verdict fetched_write(const struct fetched *fetched, const struct fetch_program *program,
+                           struct buffer *payload)
 {
     if (!program) {
         buffer_append(payload, fetched->entry_payload.at, cursor_left(&fetched->entry_payload));
-        return true;
+        return VERDICT_TRUE;
     }
     struct result verdict =
         program->condition ? evaluate(fetched, program->condition) : KNOWN(true);
     if (verdict.missing || !verdict.number)
-        return false;
+        return verdict.missing ? VERDICT_UNDECIDED : VERDICT_FALSE;
     SCOPED_BUFFER bytes = {0};
     put_number(fetched, program->late_condition, sizeof(uint64_t), &bytes);
     for (uint32_t i = 0; i < program->field_count; i++) {
@@ -205,5 +205,7 @@ bool fetched_write(const struct fetched *fetched, const struct fetch_program *pr
                                   fetched->entry_payload,
                                   fetched->in_kernel ? name_address : NULL,
                                   fetched->symbols};
-    return fetch_decode(&record, payload);
+    if (fetch_decode(&record, payload))
+        return VERDICT_TRUE;
+    return fetch_is_undecided(&record) ? VERDICT_UNDECIDED : VERDICT_FALSE;
 }

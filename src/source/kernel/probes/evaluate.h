@@ -17,8 +17,14 @@ struct fetched {
     struct cursor entry_payload; /* at a return, the fields that were taken at the entry */
 };
 
-/* Appends the fields. False, appending nothing, if the condition is false or cannot be had. */
-bool fetched_write(const struct fetched *fetched, const struct fetch_program *program,
-                   struct buffer *payload);
+enum verdict {
+    VERDICT_FALSE,
+    VERDICT_TRUE,
+    VERDICT_UNDECIDED, /* the condition needs a value that cannot be had */
+};
+
+/* Appends the fields if the condition is true. */
+enum verdict fetched_write(const struct fetched *fetched, const struct fetch_program *program,
+                           struct buffer *payload);
 
 #endif

@@ -59,6 +59,15 @@ static struct fetched fetched_from(struct perf_decoder *decoder, const struct ch
     };
 }
 
+static bool passes(struct perf_decoder *decoder, const struct kernel_site *site,
+                   const struct fetched *fetched, struct buffer *payload)
+{
+    enum verdict verdict = fetched_write(fetched, site->program, payload);
+    if (verdict == VERDICT_UNDECIDED)
+        undecided_add(&decoder->undecided, site->point);
+    return verdict == VERDICT_TRUE;
+}
+
 static void deliver(struct perf_decoder *decoder, struct channel *channel,
                     struct seen_thread *thread, const struct sample *sample, uint64_t duration,
                     const struct buffer *payload)
@@ -105,7 +114,7 @@ static void hit_return(struct perf_decoder *decoder, struct channel *channel,
     exit.entry_payload = cursor_over(kept + call.raw_size, call.payload_size);
     exit.duration = decoder->floor - call.time;
     SCOPED_BUFFER payload = {0};
-    if (fetched_write(&exit, channel->probe->program, &payload))
+    if (passes(decoder, channel->probe, &exit, &payload))
         deliver(decoder, channel, thread, sample, exit.duration, &payload);
 }
 
@@ -120,7 +129,7 @@ void probe_hit(struct perf_decoder *decoder, struct channel *channel, struct see
     struct cursor raw = sample->record->raw;
     struct fetched fetched = fetched_from(decoder, channel, thread, raw);
     SCOPED_BUFFER payload = {0};
-    bool passed = fetched_write(&fetched, site->program, &payload);
+    bool passed = passes(decoder, site, &fetched, &payload);
     if (site->is_remembered) {
         struct open_call call = {channel, decoder->floor, cursor_left(&raw), payload.size, passed};
         buffer_append(&thread->calls, raw.at, call.raw_size);

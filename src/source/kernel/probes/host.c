@@ -18,18 +18,6 @@ bool host_file_offset(const struct host *host, struct file_address address, uint
     return false;
 }
 
-static bool name_by_symbol(const struct host *host, struct file_address address, struct buffer *out)
-{
-    size_t count;
-    const struct symbol *symbols = object_symbols(host->object, &count);
-    size_t before = count_keys_up_to(symbols, count, sizeof *symbols, address.value);
-    if (!before)
-        return false;
-    const struct symbol *symbol = &symbols[before - 1];
-    buffer_format(out, "%s+%" PRIu64, symbol->name, address.value - symbol->address.value);
-    return true;
-}
-
 /* A function's own name may be one of several, and the address changes with each boot. */
 static bool name_from_text(const struct host *host, struct file_address address, struct buffer *out)
 {
@@ -40,22 +28,76 @@ static bool name_from_text(const struct host *host, struct file_address address,
     return true;
 }
 
+/* The symbols of one name in the running kernel. */
+struct namesakes {
+    size_t count;
+    size_t in_module;
+    uint64_t address; /* of the last in the module */
+};
+
+static struct namesakes find_namesakes(const struct host *host, const char *module,
+                                       const char *name)
+{
+    struct namesakes found = {0};
+    size_t count;
+    const struct kernel_symbol *all = kernel_symbols_all(host->symbols, &count);
+    for (const struct kernel_symbol *each = all; each < all + count; each++) {
+        if (strcmp(each->name, name) != 0)
+            continue;
+        found.count++;
+        if (module && each->module && strcmp(each->module, module) == 0) {
+            found.in_module++;
+            found.address = each->address;
+        }
+    }
+    return found;
+}
+
+/*
+ * The kernel takes the first symbol of a name, and the name of data cannot have a module before it.
+ * So where that would be another symbol, an address is given. `live` is 0 if it is not known.
+ */
+static bool name_by_symbol(const struct host *host, const char *module, struct file_address address,
+                           uint64_t live, bool is_code, struct buffer *out)
+{
+    size_t count;
+    const struct symbol *symbols = object_symbols(host->object, &count);
+    size_t before = count_keys_up_to(symbols, count, sizeof *symbols, address.value);
+    if (!before)
+        return false;
+    const struct symbol *symbol = &symbols[before - 1];
+    uint64_t offset = address.value - symbol->address.value;
+    struct namesakes namesakes = find_namesakes(host, module, symbol->name);
+    bool has_module = module && is_code;
+    if (has_module ? namesakes.in_module <= 1
+                   : namesakes.count == (module ? MIN(namesakes.in_module, 1) : 1)) {
+        buffer_format(out, "%s%s%s+%" PRIu64, has_module ? module : "", has_module ? ":" : "",
+                      symbol->name, offset);
+        return true;
+    }
+    if (!live && namesakes.in_module == 1 && namesakes.address)
+        live = namesakes.address + offset;
+    if (live)
+        buffer_format(out, "0x%" PRIx64, live);
+    return live != 0;
+}
+
 static bool name_in_kernel(const struct host *host, struct file_address address, bool is_code,
                            struct buffer *out)
 {
     if (host->kind == HOST_VMLINUX)
         return name_from_text(host, address, out);
-    const char *module = object_path(host->object) + 1;
-    if (host->kind == HOST_RUNNING_KERNEL) {
-        uint64_t live = address.value + kernel_symbols_slide(host->symbols);
-        const struct kernel_symbol *symbol = kernel_symbol_at(host->symbols, live);
-        if (symbol && !symbol->module && name_from_text(host, address, out))
-            return true;
-        module = symbol ? symbol->module : NULL;
+    if (host->kind == HOST_MODULE) {
+        SCOPED_FREE char *module = text_copy(object_path(host->object) + strlen("["));
+        module[strcspn(module, "]")] = 0;
+        return name_by_symbol(host, module, address, 0, is_code, out);
     }
-    if (module && is_code)
-        buffer_format(out, "%.*s:", (int)strcspn(module, "]"), module);
-    return name_by_symbol(host, address, out);
+    uint64_t live = address.value + kernel_symbols_slide(host->symbols);
+    const struct kernel_symbol *symbol = kernel_symbol_at(host->symbols, live);
+    if (symbol && !symbol->module && name_from_text(host, address, out))
+        return true;
+    return name_by_symbol(host, symbol ? symbol->module : NULL, address, symbol ? live : 0, is_code,
+                          out);
 }
 
 bool host_name_code(const struct host *host, struct file_address address, struct buffer *out)
@@ -102,4 +144,5 @@ void hosts_free(struct hosts *hosts)
     VECTOR_FREE(&hosts->all);
     map_free(&hosts->by_identity);
     kernel_symbols_free(hosts->symbols);
+    free(hosts->loaded_module);
 }

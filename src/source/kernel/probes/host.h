@@ -35,6 +35,7 @@ struct hosts {
     VECTOR(struct host *) all;
     struct host *vmlinux, *running, *running_with_types;
     bool looked_for_vmlinux;
+    char *loaded_module;    /* if not NULL, the running kernel is seen as this module alone */
     struct map by_identity; /* modules and programs */
 };
 
@@ -51,9 +52,6 @@ struct sonde_error *hosts_resolve_in_kernel(struct hosts *hosts, struct resolve_
 /* The same in the files that the probe's OBJECT names; without one, in `program`, if not NULL. */
 struct sonde_error *hosts_resolve_in_programs(struct hosts *hosts, const char *program,
                                               struct resolve_request *request, host_notice *notice);
-
-/* The one that knows most about the chosen kernel or module, for exploring. */
-struct sonde_error *hosts_best(struct hosts *hosts, bool needs_lines, const struct host **out);
 
 /* Takes the object and the descriptor. */
 struct host *hosts_add(struct hosts *hosts, enum host_kind kind, struct object *object, int fd);

@@ -1,5 +1,6 @@
 /* Chooses where to look for a probe of the kernel. */
 #include "source/kernel/probes/host.h"
+#include "source/kernel/settings.h"
 
 static struct kernel_symbols *symbols_of(struct hosts *hosts)
 {
@@ -33,6 +34,7 @@ static struct sonde_error *find_module(struct hosts *hosts, const char *module, 
         return NULL;
     struct object *object = NULL;
     TRY(kernel_module_open(&hosts->choice, module, &object));
+    symbols_of(hosts);
     *out = hosts_add(hosts, HOST_MODULE, object, -1);
     map_put_pointer(&hosts->by_identity, key, *out);
     return NULL;
@@ -44,26 +46,27 @@ static struct sonde_error *find_running(struct hosts *hosts, bool with_types, st
         with_types || hosts->running_with_types ? &hosts->running_with_types : &hosts->running;
     if (!*kept) {
         struct object *object = NULL;
-        TRY(kernel_running_open(symbols_of(hosts), with_types, &object));
+        TRY(kernel_running_open(symbols_of(hosts), hosts->loaded_module, with_types, &object));
         *kept = hosts_add(hosts, HOST_RUNNING_KERNEL, object, -1);
     }
     *out = *kept;
     return NULL;
 }
 
-struct sonde_error *hosts_best(struct hosts *hosts, bool needs_lines, const struct host **out)
+/* A module that was named, is loaded and has no file with DWARF is still known to the kernel. */
+static struct sonde_error *find_chosen_module(struct hosts *hosts, bool needs_lines,
+                                              struct host **out)
 {
-    struct host *host = NULL;
-    if (hosts->choice.module) {
-        TRY(find_module(hosts, hosts->choice.module, &host));
-    } else {
-        TRY(find_vmlinux(hosts, needs_lines));
-        host = hosts->vmlinux;
-    }
-    if (!host)
-        TRY(find_running(hosts, true, &host));
-    *out = host;
-    return NULL;
+    const char *module = hosts->choice.module;
+    struct sonde_error *error = find_module(hosts, module, out);
+    SCOPED_FREE char *name = kernel_module_name(module);
+    if (!error || needs_lines || hosts->choice.release || strpbrk(module, "/.") ||
+        !kernel_has_module(symbols_of(hosts), name))
+        return error;
+    sonde_error_free(error);
+    if (!hosts->loaded_module)
+        hosts->loaded_module = TAKE(name);
+    return find_running(hosts, true, out);
 }
 
 static bool needs_lines(const struct probe *probe)
@@ -91,6 +94,22 @@ static const char *module_with(struct hosts *hosts, const struct probe *probe)
     return symbol ? symbol->module : NULL;
 }
 
+/* For a place that only DWARF knows, such as a line. Those without DWARF are passed over. */
+static struct sonde_error *try_loaded_modules(struct hosts *hosts, struct resolve_request *request,
+                                              host_notice *notice, bool *found)
+{
+    SCOPED_FREE char *list = setting_text("/proc/modules");
+    for (char *rest = list, *line; (line = strsep(&rest, "\n")) && *line;) {
+        struct host *host = NULL;
+        bool found_here = false;
+        sonde_error_free(find_module(hosts, strsep(&line, " "), &host));
+        if (host)
+            TRY(try_host(host, request, notice, &found_here));
+        *found |= found_here;
+    }
+    return NULL;
+}
+
 static struct sonde_error *try_without_vmlinux(struct hosts *hosts, struct resolve_request *request,
                                                host_notice *notice, bool *found)
 {
@@ -98,8 +117,12 @@ static struct sonde_error *try_without_vmlinux(struct hosts *hosts, struct resol
     const char *module = module_with(hosts, probe);
     struct host *host = NULL;
     struct sonde_error *no_dwarf = module ? find_module(hosts, module, &host) : NULL;
-    if (!host && needs_lines(probe))
-        return module ? no_dwarf : find_vmlinux(hosts, true);
+    if (!host && needs_lines(probe) && module)
+        return no_dwarf;
+    if (!host && needs_lines(probe)) {
+        TRY(try_loaded_modules(hosts, request, notice, found));
+        return *found ? NULL : find_vmlinux(hosts, true);
+    }
     sonde_error_free(no_dwarf);
     if (!host)
         TRY(find_running(hosts, probe->argument_count || probe->condition || request->inspect,
@@ -116,7 +139,7 @@ struct sonde_error *hosts_resolve_in_kernel(struct hosts *hosts, struct resolve_
     const struct kernel_choice *choice = &hosts->choice;
     struct host *host = NULL;
     if (choice->module) {
-        TRY(find_module(hosts, choice->module, &host));
+        TRY(find_chosen_module(hosts, needs_lines(request->probe), &host));
     } else {
         TRY(find_vmlinux(hosts, false));
         host = hosts->vmlinux;

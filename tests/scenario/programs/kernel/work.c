@@ -119,6 +119,14 @@ TRACED void tinies(long count)
     BARRIER();
 }
 
+TRACED void turns(long count)
+{
+    while (count--) {
+        watched = tiny(count);
+        tinies(1);
+    }
+}
+
 TRACED void hops(long count)
 {
     cpu_set_t allowed, one;
@@ -153,7 +161,8 @@ static const struct {
     void (*run)(long count);
 } verbs[] = {{"spin", spin},     {"reads", reads}, {"faults", faults}, {"sleeps", sleeps},
              {"writes", writes}, {"calls", calls}, {"fails", fails},   {"notes", notes},
-             {"hops", hops},     {"await", await}, {"tell", tell},     {"tinies", tinies}};
+             {"hops", hops},     {"await", await}, {"tell", tell},     {"tinies", tinies},
+             {"turns", turns}};
 
 /* `thread` and `child` do the rest of the words, and then so does the one that started them. */
 static void *run(void *data)
