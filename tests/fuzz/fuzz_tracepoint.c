@@ -12,19 +12,20 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         tracepoint_parse(&pool, system, pool_text(&pool, (const char *)data, size));
     if (!format)
         return 0;
-    struct catalog *catalog = catalog_new();
-    struct field_context context = {.symbols = kernel_symbols_new(catalog)};
+    struct field_context context = {.symbols = kernel_symbols_new(NULL)};
     kernel_symbols_use_file(context.symbols, NULL, 0);
     SCOPED_BUFFER payload = {0};
     tracepoint_write_fields(format, cursor_over(data, size), &context, &payload);
-
-    const struct event_type *type = catalog_type(catalog, tracepoint_add_type(catalog, "", format));
-    const struct print_piece *pieces = tracepoint_text_format(&pool, catalog, type);
-    SCOPED_BUFFER text = {0};
-    if (pieces)
-        tracepoint_text_append(&text, pieces, type, cursor_over(payload.data, payload.size));
     kernel_symbols_free(context.symbols);
     field_context_free(&context);
-    catalog_free(catalog);
+
+    const char **names = pool_allocate(&pool, (format->field_count + 1) * sizeof *names);
+    for (uint32_t i = 0; i < format->field_count; i++)
+        names[i] = format->fields[i].name;
+    struct event_type type = {.field_names = names, .field_count = format->field_count};
+    const struct print_piece *pieces = print_format_parse(&pool, format->print);
+    SCOPED_BUFFER text = {0};
+    if (pieces)
+        tracepoint_text_append(&text, pieces, &type, cursor_over(payload.data, payload.size));
     return 0;
 }
