@@ -121,7 +121,8 @@ class Kprobes(GuestScenario):
         )
         self.assertEqual(counted.stderr.split(",")[0], "7")
 
-        self.shell("perf record -q -o perf.data -e 'kprobes:my*' work reads 2")
+        self.without_dwarf()
+        self.shell("perf record -q -N -B --no-bpf-event -o perf.data -e 'kprobes:my*' work reads 2")
         self.assertEqual(
             self.sonde("trace", "-i", "perf.data").stdout.split(),
             self.shell("perf script -i perf.data").stdout.split(),

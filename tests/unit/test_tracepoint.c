@@ -45,7 +45,7 @@ TEST(expressions_and_conversions_are_those_of_c)
         unsigned long u;
         unsigned char bytes[4];
     } fields = {-6, UINT64_MAX - 1, {10, 11, 12, 13}}, *REC = &fields;
-    ASSERT_AS_IN_C("%ld|%-5d|%05x|%#lo|%hhu|100%%", REC->n, (int)REC->n, 255, 8UL, (int)REC->n);
+    ASSERT_AS_IN_C("%ld|%-5d|%05x|%#lo|%hhu|100%%", REC->n, (int)REC->n, 255, 8UL, (char)REC->n);
     ASSERT_AS_IN_C("%ld %ld %ld", REC->n / 4, REC->n >> 1, 1 + 2 * REC->n - (3 << 2));
     ASSERT_AS_IN_C("%d %d %lu", REC->n<0, REC->u> 0, REC->u >> 60);
     ASSERT_AS_IN_C("%d", (unsigned long)REC->bytes[0] >= (unsigned long)-4095);
@@ -59,6 +59,7 @@ TEST(the_kernels_helpers)
                    "A|C|0x2");
     assert_printed("\"%s\", __print_symbolic(REC->n, {-6, \"six\"}, {-1, ((void *)0)})", "six");
     assert_printed("\"%s %pI4\", __print_hex(REC->bytes, 2), REC->bytes", "0a 0b 10.11.12.13");
+    assert_printed("\"%s\", __print_dynamic_array(bytes, 1)", "{0xa,0xb,0xc,0xd}");
     assert_printed("\"age=%lu\", jiffies - REC->u", "age=?");
 }
 

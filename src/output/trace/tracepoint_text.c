@@ -173,6 +173,17 @@ static void append_hex(struct printing *printing, const struct print_node *node,
         buffer_format(out, "%s%02x", i && node->kind == PRINT_HEX ? " " : "", bytes.data[i]);
 }
 
+static void append_in_braces(struct printing *printing, const struct print_node *node,
+                             struct buffer *out)
+{
+    SCOPED_BUFFER bytes = {0};
+    append_bytes(printing, field_named(printing, node->text), &bytes);
+    buffer_byte(out, '{');
+    for (size_t i = 0; i < bytes.size; i++)
+        buffer_format(out, "%s0x%x", i ? "," : "", bytes.data[i]);
+    buffer_byte(out, '}');
+}
+
 static void append_array(struct printing *printing, const struct print_node *node,
                          struct buffer *out)
 {
@@ -198,6 +209,8 @@ static void append_string(struct printing *printing, const struct print_node *no
     case PRINT_HEX:
     case PRINT_HEX_STRING:
         return append_hex(printing, node, out);
+    case PRINT_BYTES:
+        return append_in_braces(printing, node, out);
     case PRINT_ARRAY:
         return append_array(printing, node, out);
     default:

@@ -211,6 +211,7 @@ static const struct print_node *parse_call(struct parser *parser, const char *na
         {"__print_symbolic_u64", PRINT_SYMBOLIC, 1},
         {"__print_hex", PRINT_HEX, 2},
         {"__print_hex_str", PRINT_HEX_STRING, 2},
+        {"__print_dynamic_array", PRINT_BYTES, 0},
         {"__print_array", PRINT_ARRAY, 3},
     };
     const struct helper *helper = helpers;
@@ -226,6 +227,8 @@ static const struct print_node *parse_call(struct parser *parser, const char *na
             expect(parser, ",");
         node.operands[i] = parse_expression(parser);
     }
+    if (node.kind == PRINT_BYTES && !(take(parser, ",") && take(parser, "1")))
+        return fail(parser);
     if (node.kind == PRINT_FLAGS || node.kind == PRINT_SYMBOLIC)
         parse_names(parser, &node);
     expect(parser, ")");

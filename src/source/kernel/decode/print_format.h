@@ -27,6 +27,7 @@ enum print_kind {
     PRINT_SYMBOLIC,   /* the name of a */
     PRINT_HEX,        /* b bytes of a */
     PRINT_HEX_STRING, /* the same, without spaces */
+    PRINT_BYTES,      /* all those of a field, in braces */
     PRINT_ARRAY,      /* b elements of a, of c bytes each */
 };
 

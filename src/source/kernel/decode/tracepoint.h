@@ -17,6 +17,7 @@ enum field_shape {
     FIELD_HEX,
     FIELD_BOOL,
     FIELD_TEXT,
+    FIELD_BYTES,       /* declared as a text, but a NUL does not end it */
     FIELD_SYMBOL,      /* an address in the kernel, shown by name */
     FIELD_SYSTEM_CALL, /* the name of the call whose number is there */
     FIELD_ERROR,       /* the name of the errno there, if it is one */

@@ -155,7 +155,7 @@ bool tracepoint_is_probe_place(const char *field_name)
 
 static bool is_scalar(const struct tracepoint_field *field)
 {
-    return !field->array && field->shape != FIELD_TEXT;
+    return !field->array && field->shape != FIELD_TEXT && field->shape != FIELD_BYTES;
 }
 
 /* A probe's argument of type x64 is declared u64: only the print format tells. */
@@ -169,18 +169,33 @@ static void find_hex_fields(struct tracepoint_format *format)
     }
 }
 
-static void find_symbol_fields(struct tracepoint_format *format)
+/* The field that a conversion prints as bytes, or NULL. */
+static const char *printed_as_bytes(const struct print_node *argument)
+{
+    if (argument->kind == PRINT_BYTES)
+        return argument->text;
+    bool in_hex = argument->kind == PRINT_HEX || argument->kind == PRINT_HEX_STRING;
+    return in_hex && argument->operands[0]->kind == PRINT_FIELD ? argument->operands[0]->text
+                                                                : NULL;
+}
+
+static void shape_as_printed(struct tracepoint_field *field, const struct print_piece *piece)
+{
+    const char *bytes = printed_as_bytes(piece->argument);
+    if (bytes && field->shape == FIELD_TEXT && strcmp(field->name, bytes) == 0)
+        field->shape = FIELD_BYTES;
+    else if (print_piece_is_symbol(piece) && piece->argument->kind == PRINT_FIELD &&
+             is_scalar(field) && strcmp(field->name, piece->argument->text) == 0)
+        field->shape = FIELD_SYMBOL;
+}
+
+static void find_symbols_and_bytes(struct tracepoint_format *format)
 {
     SCOPED(pool_free) struct pool pool = {0};
     for (const struct print_piece *piece = print_format_parse(&pool, format->print); piece;
          piece = piece->next) {
-        if (!print_piece_is_symbol(piece) || piece->argument->kind != PRINT_FIELD)
-            continue;
-        for (uint32_t i = 0; i < format->field_count; i++) {
-            struct tracepoint_field *field = &format->fields[i];
-            if (is_scalar(field) && strcmp(field->name, piece->argument->text) == 0)
-                field->shape = FIELD_SYMBOL;
-        }
+        for (uint32_t i = 0; piece->argument && i < format->field_count; i++)
+            shape_as_printed(&format->fields[i], piece);
     }
 }
 
@@ -267,8 +282,8 @@ struct tracepoint_format *tracepoint_parse(struct pool *pool, const char *system
         add_system_call_names(format);
     } else {
         find_hex_fields(format);
-        find_symbol_fields(format);
     }
+    find_symbols_and_bytes(format);
     VECTOR_EACH (place, &places)
         format->fields[format->field_count + format->place_count++] = *place;
     return format;

@@ -134,6 +134,10 @@ void tracepoint_write_fields(const struct tracepoint_format *format, struct curs
             write_text(field, bytes, payload);
             continue;
         }
+        if (field->shape == FIELD_BYTES) {
+            value_write_text(payload, VALUE_STRING, (const char *)bytes.at, cursor_left(&bytes));
+            continue;
+        }
         if (field->array)
             value_write_number(payload, VALUE_ARRAY, count);
         while (count--)
