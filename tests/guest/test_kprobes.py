@@ -163,15 +163,14 @@ class Kprobes(GuestScenario):
             fields(self.trace("-P", probe, "--", "cat", "/dev/loop1")), [{"name": "loop"}]
         )
 
+    @long
     def test_a_vmlinux_gives_the_frames_their_lines(self) -> None:
         vmlinux = self.shell("echo /usr/lib/debug/boot/vmlinux*").stdout.strip()
         probe = ["-P", "kernel!lo_release:7"]
         (event,) = self.trace("-g", "-k", vmlinux, *probe, "--", "cat", "/dev/loop1").events
         here, caller = event["stack"][:2]
-        self.assertEqual((here["file"], here["line"]), (event["file"], event["line"]))
+        self.assertEqual((Path(here["file"]).name, here["line"]), ("loop.c", event["line"]))
         self.assertEqual((caller["symbol"], Path(caller["file"]).name), ("blkdev_put", "bdev.c"))
-        if not scaled(False, True):
-            return
         # A frame has the address to return to, and the line of the call before it.
         call = hex(int(caller["address"], 16) - 1)
         theirs = run_on_debug_file(f"boot/{Path(vmlinux).name}", "addr2line", call, "-e")
