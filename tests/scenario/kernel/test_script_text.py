@@ -32,7 +32,10 @@ def words(text: str) -> list[list[str]]:
 class ScriptText(Scenario):
     @unittest.skipUnless(is_root(), "only root may read tracefs")
     def test_tracepoints(self) -> None:
-        record = ["record", "-q", "--no-bpf-event", "-o", "perf.data", "-e", ",".join(TRACEPOINTS)]
+        record = [
+            *"record -q --no-bpf-event -m 1024 -o perf.data -e".split(),
+            ",".join(TRACEPOINTS),
+        ]
         self.execute(*PERF, *record, "--", PYTHON, "-S", "-c", BUSY, privileged=True)
         theirs = self.execute(*PERF, "script", "-i", "perf.data", privileged=True).stdout
         ours = self.sonde("trace", "-i", "perf.data", privileged=True).stdout
