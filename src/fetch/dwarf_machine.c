@@ -262,6 +262,10 @@ static void change_sign(struct machine *machine, uint8_t atom)
         push_item(machine, item);
         return;
     }
+    if (atom == DW_OP_abs && item.size && !item.is_signed) {
+        push_item(machine, item);
+        return;
+    }
     const struct ir *result = atom == DW_OP_not
                                   ? ir_with(pool, FETCH_XOR, item.ir, UINT64_MAX)
                                   : ir_with(pool, FETCH_MULTIPLY, item.ir, UINT64_MAX);
