@@ -14,7 +14,7 @@ main:
     .type f, @function
 f:
     .cfi_startproc
-    .nops 8
+    .fill 8, 1, 0x90 /* nop */
     ret
     .cfi_endproc
 .Lend:
