@@ -140,6 +140,52 @@ static void classify_functions(struct code_map *map)
     }
 }
 
+/* The first place from `at` on that a branch leads to and the sweep passed over, else the end. */
+static uint32_t find_unswept_target(const struct code_map *map, uint32_t at)
+{
+    const uint64_t each = UINT64_MAX / UINT8_MAX;
+    for (uint64_t word; at < map->size; at += sizeof word) {
+        memcpy(&word, map->facts + at, sizeof word);
+        uint64_t unswept = (~word & each * BYTE_SWEPT) / BYTE_SWEPT;
+        word &= unswept * (BYTE_TARGET | BYTE_CROSSED | BYTE_ROOT);
+        if (word)
+            return at + (uint32_t)__builtin_ctzll(word) / 8;
+    }
+    return map->size;
+}
+
+static void add_missed_crossings(struct code_map *map, uint32_t function)
+{
+    uint32_t start = function_start(map, function);
+    uint32_t end = function_end(map, function);
+    for (uint32_t at = start; (at = code_find(map, at, end, BYTE_CODE)) < end; at++) {
+        struct instruction instruction = code_decode(map, at);
+        if (code_is_swept(map, at) || !instruction_is_direct_jump(instruction))
+            continue;
+        uint32_t to = code_offset(map, code_reference(map, at, instruction));
+        if (to == NO_OFFSET || (to >= start && to < end))
+            continue;
+        map->facts[to] |= BYTE_CROSSED;
+        VECTOR_PUSH(&map->crossings, (struct crossing){at, to});
+    }
+}
+
+/* Where data put the sweep out of step, it may have missed a jump into any other function. */
+static void trace_misread_functions(struct code_map *map)
+{
+    size_t known = map->crossings.count;
+    for (uint32_t at = 0; (at = find_unswept_target(map, at)) < map->size; at++) {
+        uint32_t function = code_map_function_at(map, at);
+        if (function == NO_FUNCTION)
+            continue;
+        code_map_trace(map, function);
+        add_missed_crossings(map, function);
+        at = function_end(map, function) - 1;
+    }
+    if (map->crossings.count > known)
+        sort_by_key(map->crossings.items, map->crossings.count, sizeof(struct crossing));
+}
+
 static bool uses_thread_register(struct code_map *map)
 {
     for (uint32_t function = 0; function < map->function_count; function++) {
@@ -188,6 +234,7 @@ struct code_map *code_map_new(struct object *object, struct decoder *decoder)
     sort_by_key(map->crossings.items, map->crossings.count, sizeof(struct crossing));
     classify_functions(map);
     mark_section_gaps(map);
+    trace_misread_functions(map);
     map->uses_thread_register = uses_thread_register(map);
     object_release_names(object);
     return map;

@@ -34,6 +34,10 @@ class BranchTargets(Exact):
         program = assembled("branch_targets", driver="cc")
         self.assert_exact([program], {"shared_body": 10, "from_elsewhere": 10})
 
+    def test_from_a_function_that_is_not_probed_and_has_data_before_the_jump(self):
+        program = assembled("branch_targets", driver="cc")
+        self.assert_counted([program], {"shared_unseen": 10})
+
     @for_each(MATRIX)
     def test_compiled_loops_switches_and_computed_gotos(self, toolchain):
         program = build("control/compiled_branches.c", toolchain)

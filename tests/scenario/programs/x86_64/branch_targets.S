@@ -30,6 +30,23 @@ function from_elsewhere
     jmp .Lshared
 end from_elsewhere
 
+function shared_unseen
+    xor %eax, %eax
+.Lshared_unseen:
+    add $7, %eax
+    add %edi, %eax
+    ret
+end shared_unseen
+
+/* Decoded straight through, the data is a movabs that takes in the jump. */
+function from_behind_data
+    mov $100, %eax
+    jmp 1f
+    .byte 0x48, 0xb8
+1:  {disp32} jmp .Lshared_unseen
+    .byte 0xcc, 0xcc, 0xcc
+end from_behind_data
+
 function from_jump_table
     xor %eax, %eax
 .Lcase_again:

@@ -3,7 +3,7 @@
 extern "C" {
 int from_loop(int), loop_at_entry(int, int), shared_body(int), from_elsewhere(int);
 int from_jump_table(int), from_label_table(int), from_label_address(int);
-int from_stored_label(int), from_callee(int);
+int from_stored_label(int), from_callee(int), shared_unseen(int), from_behind_data(int);
 int from_label_in_data(int), from_label_differences(int), over_lock_prefix(int, int *);
 void from_landing_pad(void (*)());
 int unwound;
@@ -27,6 +27,8 @@ int main()
         CHECK(loop_at_entry(i, 1) == 2 * i + 1);
         CHECK(shared_body(i) == i + 7);
         CHECK(from_elsewhere(i) == i + 107);
+        CHECK(shared_unseen(i) == i + 7);
+        CHECK(from_behind_data(i) == i + 107);
         CHECK(from_jump_table(i) == i);
         CHECK(from_label_table(i) == i);
         CHECK(from_label_address(i) == i);
