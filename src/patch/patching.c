@@ -181,9 +181,13 @@ bool patching_write_stubs(struct patching *patching, const struct memory *memory
     stubs_emit(&order, &emitter, &arena->marks, &patching->patches);
     plan_begin_round(&patching->plan);
     buffer_free(&emitter.code);
+    if (!delivery.written) {
+        /* Or a later round would move threads to stubs that are not there. */
+        arena->marks.count = set.first_mark;
+        return false;
+    }
     set.end_mark = arena->marks.count;
     set.end_patch = patching->patches.count;
-    if (delivery.written)
-        VECTOR_PUSH(&patching->jump_sets, set);
-    return delivery.written;
+    VECTOR_PUSH(&patching->jump_sets, set);
+    return true;
 }

@@ -8,6 +8,7 @@ unit_tests = [
   'heap',
   'object',
   'output',
+  'patch',
   'recording',
   'spec',
   'tracepoint',
