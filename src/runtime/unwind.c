@@ -7,6 +7,7 @@
 #define MAX_FRAME_SIZE (64ULL << 20)
 #define MAX_GUESSED_FRAME_SIZE (1ULL << 20)
 #define MAX_FIXED_FRAMES 64 /* that the short way adds */
+#define ROOT_SLACK 1024ULL  /* between the loader's root and the program's */
 
 OUT_OF_LINE static struct unwind_rule look_up(const struct unwind_map *map, uint64_t address)
 {
@@ -378,7 +379,7 @@ static ALWAYS_INLINE struct remembered_frame *last_intact(struct unwinder *unwin
 /*
  * The short way, for a stack that like the last one is all frames of a fixed size with cached
  * rules. It need follow no fp. `sp` is the caller's. False, with nothing changed, for any other
- * stack.
+ * stack. It reads the last stack from the root, so that must not be a fiber's, which may have gone.
  */
 static ALWAYS_INLINE bool capture_fixed_frames(struct unwinder *unwinder, uint64_t sp,
                                                uint8_t *items, struct stack_change *out)
@@ -387,7 +388,7 @@ static ALWAYS_INLINE bool capture_fixed_frames(struct unwinder *unwinder, uint64
     const struct readable_range *range = &unwinder->stacks[unwinder->latest_stack];
     if (unwinder->depth - 1 >= UNWIND_MAX_DEPTH - MAX_FIXED_FRAMES ||
         top[unwinder->depth].traits != FRAME_IS_REUSABLE || sp <= range->low ||
-        top[1].sp > range->high)
+        top[1].sp > range->high || top[1].sp - unwinder->first_root + ROOT_SLACK > 2 * ROOT_SLACK)
         return false;
 
     struct remembered_frame *met = last_intact(unwinder, sp);
@@ -436,7 +437,10 @@ OUT_OF_LINE static struct stack_change capture_any(struct unwinder *unwinder,
     bool whole = finish_walk(&walk, map, registers, start) == WHOLE;
     keep_window(unwinder, &walk.window,
                 whole || !walk.guessed_sp ? walk.frame.sp : walk.guessed_sp);
-    return settle(&walk, whole, items);
+    struct stack_change change = settle(&walk, whole, items);
+    if (whole && !unwinder->first_root)
+        unwinder->first_root = unwinder->frames[1].sp;
+    return change;
 }
 
 struct stack_change unwinder_capture(struct unwinder *unwinder, const struct unwind_map *map,

@@ -66,7 +66,8 @@ struct unwinder {
     uint32_t generation;
     uint32_t depth;
     uint32_t latest_stack;
-    bool cannot_ask; /* whether a page can be read; what tables say is then believed */
+    uint64_t first_root; /* the sp of its first whole stack, which is taken for the thread's own */
+    bool cannot_ask;     /* whether a page can be read; what tables say is then believed */
     /* The latest few, from the controller. */
     uint32_t next_stub_frame;
     struct stub_frame stub_frames[UNWIND_STUB_FRAMES];

@@ -107,6 +107,10 @@ class Exactness(HeapScenario):
             self.assertEqual(path, event["fields"]["size"])
             self.assertEqual(names(event["stack"])[-1], "_start")
 
+    def test_the_stack_of_a_fiber_that_has_gone_is_not_read(self) -> None:
+        table = self.heap("--", build("x86_64/stack_gone.c"))
+        self.assertEqual((under(table, "fiber")["count"], under(table, "deep")["count"]), (6, 3))
+
     def test_children_have_heaps_of_their_own(self) -> None:
         table = self.heap("--", build("heap/family.c"))
         self.assertEqual(pick(under(table, "in_child")), (3, 3 << 20, 3, 3 << 20))
