@@ -37,6 +37,17 @@ class Attach(Attaching):
         self.assertEqual(outcome.table.counts(), {"divide": 1})
         subject.finish()
 
+    def test_leaves_during_a_fault_in_a_displaced_instruction(self):
+        subject = self.start(build(["x86_64/keeps_faulting.c", "x86_64/faults.S"]))
+        self.assertEqual(subject.read_line(), "ready")
+        for _ in range(scaled(10, 300)):
+            with self.counting("-P", "load_first", "-p", subject.pid):
+                subject.send("\n")
+                self.assertEqual(subject.read_line(), "faulting")
+            subject.send("\n")
+            self.assertEqual(subject.read_line(), "ready")
+        subject.finish()
+
     def test_during_a_restartable_sequence(self):
         subject = self.start(build("x86_64/in_sequence.c"))
         self.assertEqual(subject.read_line(), "ready")

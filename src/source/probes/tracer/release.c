@@ -15,7 +15,8 @@ static void mark_arenas_spent(const struct module *module, const struct memory *
     }
 }
 
-static void restore_code(struct tracer *tracer, struct process *process, pid_t pid)
+/* Returns whether all of it is as it was. */
+static bool restore_code(struct tracer *tracer, struct process *process, pid_t pid)
 {
     SCOPED_PROCESS_MAPS maps = {0};
     if (process_maps_read(&maps, process->memory.stopped_thread))
@@ -23,6 +24,7 @@ static void restore_code(struct tracer *tracer, struct process *process, pid_t p
     else
         process_drop_unpatched(process);
     process_visit_pcs(tracer, process, process_leave_island, process);
+    bool restored = true;
     VECTOR_EACH (item, &process->image->modules) {
         const struct module *module = *item;
         for (size_t i = 0; i < module->raised_semaphores; i++)
@@ -30,18 +32,22 @@ static void restore_code(struct tracer *tracer, struct process *process, pid_t p
         struct proc_status status;
         if (!module->patching)
             continue;
-        if (patching_restore(module->patching, &process->memory))
+        if (patching_restore(module->patching, &process->memory)) {
             mark_arenas_spent(module, &process->memory);
-        else if (proc_read_status(pid, &status) && status.state == 't')
+            continue;
+        }
+        restored = false;
+        if (proc_read_status(pid, &status) && status.state == 't')
             catalog_warn(
                 tracer->setup->catalog,
                 "the probes in %s could not be removed from process %d; they do nothing now",
                 binary_path(module->binary), pid);
     }
+    return restored;
 }
 
 /* Whatever is in a stub finishes there, so the thread keeps its block, which has gone quiet. */
-static void release_thread(struct tracer *tracer, struct thread *thread)
+static void release_thread(struct tracer *tracer, struct thread *thread, bool is_restored)
 {
     if (thread->lane) {
         thread->block->given_away = true;
@@ -52,7 +58,10 @@ static void release_thread(struct tracer *tracer, struct thread *thread)
     }
     struct stop stop;
     struct registers registers;
-    if (stop_peek(thread->tid, &stop) && stop.kind != STOP_DEAD) {
+    bool is_stopped = stop_peek(thread->tid, &stop);
+    if (is_stopped && is_restored && thread->block)
+        is_stopped = thread_finish_fault(tracer, thread, &stop);
+    if (is_stopped && stop.kind != STOP_DEAD) {
         bool in_wait = stop.kind == STOP_INTERRUPT || stop.kind == STOP_SIGNAL;
         if (in_wait && thread->process && registers_read(thread->tid, &registers)) {
             thread_restart_wait(tracer, thread, &registers);
@@ -72,9 +81,10 @@ void process_let_go(struct tracer *tracer, struct process *process)
     SCOPED_FREE thread_list threads = {0};
     process_list_threads(tracer, process, &threads);
     const struct thread *living = process ? threads_find_living(&threads) : NULL;
+    bool is_restored = false;
     if (living && held) {
         process->memory.stopped_thread = living->tid;
-        restore_code(tracer, process, living->tid);
+        is_restored = restore_code(tracer, process, living->tid);
     } else if (living) {
         catalog_warn(
             tracer->setup->catalog,
@@ -82,7 +92,7 @@ void process_let_go(struct tracer *tracer, struct process *process)
             living->pid);
     }
     VECTOR_EACH (thread, &threads)
-        release_thread(tracer, *thread);
+        release_thread(tracer, *thread, is_restored);
     process_release(tracer, process);
 }
 

@@ -132,6 +132,32 @@ void thread_signalled(struct tracer *tracer, struct thread *thread, struct stop 
         registers_write(thread->tid, &registers);
 }
 
+/* An interrupt overtakes it. One that is blocked was sent, since a fault unblocks its signal. */
+static bool has_queued_fault(pid_t tid)
+{
+    siginfo_t info;
+    uint64_t blocked;
+    for (struct __ptrace_peeksiginfo_args next = {.nr = 1};
+         ptrace(PTRACE_PEEKSIGINFO, tid, &next, &info) > 0; next.off++)
+        if (is_fault(&info))
+            return thread_read_signal_mask(tid, &blocked) && !(blocked >> (info.si_signo - 1) & 1);
+    return false;
+}
+
+bool thread_finish_fault(struct tracer *tracer, struct thread *thread, struct stop *stop)
+{
+    while (stop->kind == STOP_INTERRUPT && has_queued_fault(thread->tid)) {
+        stop_resume(stop, false);
+        if (!stop_await(thread->tid, stop))
+            return false;
+    }
+    siginfo_t info;
+    if (stop->kind == STOP_SIGNAL && ptrace(PTRACE_GETSIGINFO, thread->tid, NULL, &info) == 0 &&
+        is_fault(&info))
+        thread_signalled(tracer, thread, stop);
+    return true;
+}
+
 void thread_interrupted(struct tracer *tracer, struct thread *thread, const struct stop *stop)
 {
     struct registers registers;

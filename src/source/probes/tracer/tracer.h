@@ -248,6 +248,8 @@ void thread_follow_heap_tail(struct tracer *tracer, struct thread *thread);
 
 /* signals.c */
 void thread_signalled(struct tracer *tracer, struct thread *thread, struct stop *stop);
+/* Before a thread is let go: deals with a fault that it has had. False if it is stopped no more. */
+bool thread_finish_fault(struct tracer *tracer, struct thread *thread, struct stop *stop);
 void thread_at_system_call(struct thread *thread, const struct stop *stop);
 void thread_interrupted(struct tracer *tracer, struct thread *thread, const struct stop *stop);
 bool thread_watches_system_calls(const struct thread *thread);
