@@ -56,6 +56,7 @@ bool proc_read_status(pid_t tid, struct proc_status *out)
         .parent = (pid_t)number_of(text, "\nPPid:"),
         .tracer = (pid_t)number_of(text, "\nTracerPid:"),
         .user = (uid_t)number_of(text, "\nUid:"),
+        .ignored_signals = strtoull(value_of(text, "\nSigIgn:"), NULL, 16),
         .seccomp = (enum seccomp_mode)number_of(text, "\nSeccomp:"),
         .seccomp_filters = (unsigned)number_of(text, "\nSeccomp_filters:"),
     };

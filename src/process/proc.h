@@ -31,6 +31,7 @@ struct proc_status {
     pid_t parent;
     pid_t tracer;
     uid_t user;
+    uint64_t ignored_signals; /* the lowest bit is for signal 1 */
     enum seccomp_mode seccomp;
     unsigned seccomp_filters;
 };

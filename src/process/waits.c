@@ -37,7 +37,9 @@ static const struct breakable breakables[] = {
     {SYS_recvmsg, NO_ARGUMENT, 0},      {SYS_recvmmsg, NO_ARGUMENT, 0},
     {SYS_write, NO_ARGUMENT, 0},        {SYS_writev, NO_ARGUMENT, 0},
     {SYS_sendto, NO_ARGUMENT, 0},       {SYS_sendmsg, NO_ARGUMENT, 0},
-    {SYS_sendmmsg, NO_ARGUMENT, 0},
+    {SYS_sendmmsg, NO_ARGUMENT, 0},     {SYS_connect, NO_ARGUMENT, 0},
+    {SYS_sendfile, NO_ARGUMENT, 0},     {SYS_splice, NO_ARGUMENT, 0},
+    {SYS_preadv2, NO_ARGUMENT, 0},      {SYS_pwritev2, NO_ARGUMENT, 0},
 /* The rest break only by wait_break. A futex's timeout is mostly a deadline already. */
 #ifdef SYS_poll
     {SYS_poll, MILLISECONDS, 2},

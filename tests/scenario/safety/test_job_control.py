@@ -105,3 +105,9 @@ class JobControl(Exact):
 
     def test_an_ignored_signal_neither_ends_nor_prolongs_a_timed_wait(self):
         self.assert_counted([build("lifecycle/timed_wait.c")], {"wait_out": 1})
+
+    def test_an_ignored_ctrl_z_does_not_end_a_wait(self):
+        self.assert_counted([build("lifecycle/ignored_stop.c")], {"wait_out": 1})
+
+    def test_an_ignored_signal_does_not_end_a_wait_on_a_socket(self):
+        self.assert_counted([build("lifecycle/socket_waits.c")], {"start_child": 5})

@@ -1,6 +1,7 @@
 /* Carrying a round's plans into the process. */
 #include "source/probes/tracer/tracer.h"
 
+#include "arch/runtime.h"
 #include "source/stub_log.h"
 
 #include <errno.h>
@@ -26,6 +27,13 @@ static void give_up(struct tracer *tracer, struct round *round, size_t index,
             catalog_skip(tracer->setup->catalog, point, skip_reason_text(reason));
 }
 
+void arena_write_label(const struct memory *memory, struct live_address start, uint64_t size)
+{
+    struct arena_label label = {.is_spent = true, .size = (uint32_t)size};
+    memcpy(label.name, runtime_image().at, sizeof label.name);
+    memory_write(memory, start, &label, sizeof label);
+}
+
 static enum skip_reason map_arena(struct injection *injection, struct module *module, uint64_t size)
 {
     enum {
@@ -42,6 +50,7 @@ static enum skip_reason map_arena(struct injection *injection, struct module *mo
                              MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE,
                              (uint64_t)-1, 0);
         if ((uint64_t)result == place.value) {
+            arena_write_label(injection->memory, place, size);
             patching_add_arena(module->patching, place, size);
             return SKIP_NONE;
         }

@@ -13,9 +13,11 @@ enum {
     MOST_RUNTIME_FAULTS = 3
 };
 
-static bool stops_process(int signal)
+static bool stops_process(pid_t tid, int signal)
 {
-    return signal == SIGSTOP || signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU;
+    struct proc_status status;
+    return (signal == SIGSTOP || signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU) &&
+           !(proc_read_status(tid, &status) && status.ignored_signals >> (signal - 1) & 1);
 }
 
 static bool is_fault(const siginfo_t *info)
@@ -126,7 +128,7 @@ void thread_signalled(struct tracer *tracer, struct thread *thread, struct stop 
     if (thread->lane)
         thread->lane->strand->had_signal = true;
     bool changed = leave_our_code(tracer, thread, &registers, stop);
-    if (!stops_process(stop->signal))
+    if (!stops_process(thread->tid, stop->signal))
         changed |= thread_restart_wait(tracer, thread, &registers);
     if (changed)
         registers_write(thread->tid, &registers);

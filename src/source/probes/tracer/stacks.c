@@ -21,12 +21,13 @@ static struct sonde_error *map_private(struct tracer *tracer, struct thread *thr
 {
     if (!thread_may_inject(tracer, thread))
         return seccomp_refusal(thread->pid);
-    struct arena_label label = {.size = (uint32_t)align_up(size, PAGE)};
-    memcpy(label.name, runtime_image().at, sizeof label.name);
+    size = align_up(size, PAGE);
     struct injection injection;
     thread_begin_injection(thread, &injection);
-    long result = INJECT(&injection, SYS_mmap, 0, label.size, PROT_READ | PROT_WRITE,
+    long result = INJECT(&injection, SYS_mmap, 0, size, PROT_READ | PROT_WRITE,
                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, (uint64_t)-1, 0);
+    if (result >= 0)
+        arena_write_label(injection.memory, LIVE_ADDRESS((uint64_t)result), size);
     injection_end(&injection);
     thread->has_run |= injection.has_run;
     if (result < 0) {
@@ -34,7 +35,6 @@ static struct sonde_error *map_private(struct tracer *tracer, struct thread *thr
         return error_from_errno("cannot map unwind tables into process %d", thread->pid);
     }
     *out = LIVE_ADDRESS((uint64_t)result);
-    memory_write(&thread->process->memory, *out, &label, sizeof label);
     return NULL;
 }
 

@@ -223,6 +223,8 @@ void process_pin_goroutines(struct tracer *tracer, struct process *process);
 void process_unpin_goroutines(struct process *process);
 
 /* commit.c */
+/* Straight after mapping: a later run takes away only what has a label. No jump leads there yet. */
+void arena_write_label(const struct memory *memory, struct live_address start, uint64_t size);
 /* The thread is at a clean stop. Does the steps below in turn, holding the others if it must. */
 void process_commit(struct tracer *tracer, struct thread *thread, struct round *round);
 void process_size_stubs(struct process *process);
