@@ -4,6 +4,9 @@
 
 #include "stream/catalog.h"
 
+/* The counter of a run's elapsed time. */
+#define WALL_CLOCK_EVENT "duration_time"
+
 const char *path_file_name(const char *path);
 
 /* Demangled, or libfoo.so.1[+0xd370] without a symbol; NULL for a point with no place in code. */

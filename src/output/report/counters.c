@@ -23,6 +23,11 @@ static bool never_ran(const struct row *row)
     return row_measures(row)->enabled_ns && !row_measures(row)->running_ns;
 }
 
+static bool is_wall_clock(const struct counter *counter)
+{
+    return strncmp(counter->name, WALL_CLOCK_EVENT, strlen(WALL_CLOCK_EVENT)) == 0;
+}
+
 /* In the order in which they were asked for, and with those that counted nothing. */
 static struct counters gather_counters(struct report *report)
 {
@@ -79,6 +84,8 @@ static void describe_count(struct buffer *out, const struct counters *counters,
             return;
         }
     }
+    if (is_wall_clock(counter))
+        return;
     if (elapsed_ns && unit_is_time(counter->unit))
         buffer_format(out, "%.2f CPUs", count / (double)elapsed_ns);
     else if (elapsed_ns && count > 0)
@@ -135,6 +142,7 @@ static void append_separated(struct report *report, const struct counter *counte
     const char *separator = report->options.separator;
     const struct measures *measures = row_measures(&counter->row);
     uint64_t count = row_scaled_count(&counter->row);
+    bool in_ms = unit_is_time(counter->unit) && !is_wall_clock(counter);
     if (report->options.interval_ns)
         buffer_format(out, "%.9f%s",
                       (double)(report->until_ns - report->stream->start_ns) / NS_PER_SECOND,
@@ -143,14 +151,12 @@ static void append_separated(struct report *report, const struct counter *counte
         buffer_text(out, "<not counted>");
     else if (counter->refusal)
         buffer_text(out, "<not supported>");
-    else if (unit_is_time(counter->unit))
+    else if (in_ms)
         buffer_format(out, "%.2f", (double)count / NS_PER_MS);
     else
         text_append_unsigned(out, count);
     buffer_text(out, separator);
-    text_append_safe(out, unit_is_time(counter->unit) ? "msec"
-                          : counter->unit             ? counter->unit
-                                                      : "");
+    text_append_safe(out, in_ms ? "msec" : counter->unit ? counter->unit : "");
     buffer_text(out, separator);
     text_append_field(out, counter->name, separator);
     uint64_t running_ns = measures->enabled_ns || counter->refusal

@@ -30,6 +30,8 @@ struct kernel_source {
     VECTOR(struct total) totals;
     uint64_t totals_read;
     uint64_t target_checked;
+    _Atomic uint64_t stopped_at;
+    uint64_t wall_clock_read; /* the elapsed time that totals have covered */
     atomic_bool stopped;
 };
 
@@ -92,8 +94,10 @@ static struct sonde_error *kernel_attach(struct source *source)
 static void kernel_stop(struct source *source)
 {
     struct kernel_source *kernel = kernel_of(source);
-    if (!kernel->stopped)
+    if (!kernel->stopped) {
         enable_all(kernel, false);
+        kernel->stopped_at = clock_now();
+    }
     kernel->stopped = true;
 }
 
@@ -130,13 +134,24 @@ static struct total total_of(struct subscription *subscription)
     return total;
 }
 
+static uint64_t read_wall_clock(struct kernel_source *kernel)
+{
+    uint64_t now = kernel->stopped ? kernel->stopped_at : clock_now();
+    uint64_t before = kernel->wall_clock_read;
+    kernel->wall_clock_read = MAX(before, now - MIN(now, kernel->setup->start_ns));
+    return kernel->wall_clock_read - before;
+}
+
 static void read_totals(struct kernel_source *kernel)
 {
+    uint64_t elapsed = read_wall_clock(kernel);
     VECTOR_EACH (each, &kernel->armed.plan.subscriptions) {
         struct channel *channel = &(*each)->channel;
         if (!subscription_is_open(*each))
             continue;
-        if ((*each)->delivery == DELIVERY_COUNT) {
+        if ((*each)->event && (*each)->event->is_wall_clock) {
+            VECTOR_PUSH(&kernel->totals, (struct total){.point = channel->point, .count = elapsed});
+        } else if ((*each)->delivery == DELIVERY_COUNT) {
             VECTOR_PUSH(&kernel->totals, total_of(*each));
         } else if (channel->tallies) {
             VECTOR_PUSH(&kernel->totals,

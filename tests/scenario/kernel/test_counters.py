@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 
 from harness import MATRIX, Scenario, Table, build, for_each, wait_until
 
@@ -67,6 +68,26 @@ class Counters(Scenario):
         table = self.stat("-e", "{page-faults,minor-faults}:u", "--", work(), "faults", 500)
         self.assertAlmostEqual(count(table, "page-faults"), count(table, "minor-faults"), delta=20)
         self.assertGreater(count(table, "minor-faults"), 500)
+
+    def test_a_weak_group_is_broken_up_if_the_kernel_refuses_it(self) -> None:
+        """Only a leader may be pinned."""
+        group, command = "{page-faults,faults,minor-faults:D}:u", ["--", work(), "faults", 500]
+        strong = self.stat("-e", group, *command)
+        self.assertEqual([skipped["event"] for skipped in strong.skipped], ["minor-faults:D"])
+        weak = self.stat("-e", f"{group}W", *command)
+        self.assertEqual([500 < row["count"] < 1000 for row in weak.rows], [True] * 3)
+
+    def test_the_elapsed_time_is_a_counter(self) -> None:
+        for options in ([], ["-I", 20]):
+            before = time.monotonic_ns()
+            table = self.stat(*options, "-e", "duration_time", "--", work(), "sleeps", 30)
+            most = time.monotonic_ns() - before
+            self.assertIn(count(table, "duration_time"), range(60_000_000, most))
+        words = ["stat", "-x,", "-e", "duration_time:u", "--", "true"]
+        for result in (self.sonde(*words), self.execute("perf", *words)):
+            self.assertRegex(result.stderr, r"^\d+,ns,duration_time")
+        refused = self.sonde("record", "-e", "duration_time", "--", "true", status=125)
+        self.assertIn("no samples", refused.stderr)
 
     def test_intervals_add_up(self) -> None:
         words = ["writes", 100, "sleeps", 30, "writes", 23]

@@ -109,7 +109,27 @@ static void open_rings(struct armed *armed)
         event_plan_fit_rings(&armed->plan, rings_size(armed->rings));
 }
 
-static struct sonde_error *open_one(struct armed *armed, struct subscription *subscription)
+/* With :S the members have no samples of their own, so they need the group. */
+static bool is_in_weak_group(const struct subscription *member)
+{
+    const struct subscription *leader = member->leader;
+    return leader && (leader->event->is_weak || member->event->is_weak) &&
+           !channel_reads_group(&leader->channel);
+}
+
+/* All of it: the part that fits may fill the PMU, and then never get its turn. */
+static void break_up_group(struct armed *armed, const struct subscription *leader)
+{
+    VECTOR_EACH (each, &armed->plan.subscriptions) {
+        if ((*each)->leader != leader)
+            continue;
+        subscription_close(*each);
+        (*each)->leader = NULL;
+    }
+}
+
+static struct sonde_error *open_one(struct armed *armed, struct subscription *subscription,
+                                    bool *again)
 {
     const struct kernel_event *event = subscription->event;
     if (event ? event->refusal || waits_for_exec(armed, subscription) : !armed->rings)
@@ -119,10 +139,27 @@ static struct sonde_error *open_one(struct armed *armed, struct subscription *su
         subscription_open(subscription, &armed->target, armed->rings, &is_mistake);
     if (!error || is_mistake)
         return error;
-    if (event)
+    if (is_in_weak_group(subscription)) {
+        sonde_error_free(error);
+        break_up_group(armed, subscription->leader);
+        *again = true;
+    } else if (event) {
         skip(armed, subscription, error);
-    else
+    } else {
         skip_all(armed, false, error);
+    }
+    return NULL;
+}
+
+static struct sonde_error *open_each(struct armed *armed)
+{
+    for (bool again = true; again;) {
+        again = false;
+        VECTOR_EACH (each, &armed->plan.subscriptions) {
+            if (!subscription_is_open(*each))
+                TRY(open_one(armed, *each, &again));
+        }
+    }
     return NULL;
 }
 
@@ -133,8 +170,7 @@ static struct sonde_error *open_one(struct armed *armed, struct subscription *su
 static struct sonde_error *open_all(struct armed *armed)
 {
     for (int attempt = 1;; attempt++) {
-        VECTOR_EACH (each, &armed->plan.subscriptions)
-            TRY(open_one(armed, *each));
+        TRY(open_each(armed));
         if (!target_refresh(&armed->target))
             return NULL;
         if (attempt == MOST_ATTEMPTS)

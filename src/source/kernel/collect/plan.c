@@ -322,6 +322,8 @@ static void refuse_what_cannot_work(struct planner *planner, struct kernel_event
     if (event->needs_cpus && !run_is_system_wide(planner->plan->setup))
         why = error_hint(error_new("its PMU is outside the cores, and cannot follow a process"),
                          "Add -a.");
+    else if (event->is_wall_clock && !planner->options->counts_suffice)
+        why = error_hint(error_new("it has no samples"), "A plain `sonde stat` counts it.");
     else if (!planner->kernel_level && !event->levels_given && happens_only_in_kernel(event))
         why = event->format && !planner->options->counts_suffice
                   ? too_paranoid(READING_FIELDS, -1)

@@ -68,7 +68,7 @@ static struct sonde_error *explain(const struct subscription *subscription,
     }
     if (subscription->leader)
         return error_hint(error_new("it is not supported here, or does not fit in its group"),
-                          "Try it outside the braces.");
+                          "Try it outside the braces, or put :W after them.");
     if (attr->sample_period && attr->type != PERF_TYPE_TRACEPOINT && cause != ENOENT)
         return error_hint(error_new("this machine cannot sample it"), "`sonde stat` may count it.");
     return error_new("it is not supported on this machine");
@@ -87,12 +87,17 @@ static bool ask_for_less(struct subscription *subscription)
     return true;
 }
 
+/* The descriptor that leads the one at an index, or -1 where that stands alone. */
+static int leader_at(const struct subscription *subscription, size_t index)
+{
+    const struct subscription *leader = subscription->leader;
+    return leader && index < leader->descriptors.count ? leader->descriptors.items[index] : -1;
+}
+
 static int open_one(struct subscription *subscription, const struct target *target,
                     const struct target_task *task, int cpu)
 {
-    const struct subscription *leader = subscription->leader;
-    size_t index = subscription->descriptors.count;
-    int group = leader && index < leader->descriptors.count ? leader->descriptors.items[index] : -1;
+    int group = leader_at(subscription, subscription->descriptors.count);
     for (;;) {
         struct perf_event_attr attr = subscription->channel.attr;
         attr.inherit = task->following != FOLLOW_NOTHING;
@@ -184,11 +189,10 @@ void subscription_close(struct subscription *subscription)
 
 void subscription_enable(const struct subscription *subscription, bool enable)
 {
-    if (subscription->leader && subscription_is_open(subscription->leader))
-        return;
-    VECTOR_EACH (fd, &subscription->descriptors) {
-        if (*fd >= 0)
-            ioctl(*fd, enable ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+    for (size_t i = 0; i < subscription->descriptors.count; i++) {
+        int fd = subscription->descriptors.items[i];
+        if (fd >= 0 && leader_at(subscription, i) < 0)
+            ioctl(fd, enable ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
     }
 }
 

@@ -26,6 +26,8 @@ struct kernel_event {
     bool levels_given;   /* by :u, :k or :h */
     bool most_precise;   /* :P */
     bool samples_group;  /* :S */
+    bool is_weak;        /* :W */
+    bool is_wall_clock;  /* it counts the run's time, and is a dummy to the kernel */
     bool in_user_code;   /* a uprobe */
     bool needs_cpus;     /* its PMU is outside the cores, and cannot follow a task */
 };

@@ -6,6 +6,7 @@
 #include "source/kernel/features.h"
 #include "source/kernel/probes/dynamic.h"
 #include "source/kernel/tracefs.h"
+#include "stream/names.h"
 
 struct walk {
     offer_visitor *visit;
@@ -70,6 +71,8 @@ void offers_each(offer_visitor *visit, void *data)
     offer_generic(&walk);
     visit(data, &(struct offer){SWITCHES_EVENT, .kind = "software",
                                 .note = "each departure from a CPU, and each return"});
+    visit(data, &(struct offer){WALL_CLOCK_EVENT, .kind = "software",
+                                .note = "the time that has elapsed, for stat"});
     if (feature_works(FEATURE_HARDWARE))
         visit(data, &(struct offer){"rNNNN", .kind = "hardware",
                                     .note = "any event of the CPU, by its code in hex"});

@@ -5,6 +5,7 @@
 #include "source/kernel/events/pmu.h"
 #include "source/kernel/tracefs.h"
 #include "spec/event_names.h"
+#include "stream/names.h"
 
 #include <ctype.h>
 #include <fnmatch.h>
@@ -42,7 +43,7 @@ static struct sonde_error *apply_modifiers(struct kernel_event *event, const cha
     struct perf_event_attr *attr = &event->attr;
     if (*modifiers && !consists_of(modifiers, MODIFIERS))
         return error_hint(error_new("'%s' is not a list of modifiers", modifiers),
-                          "They are u, k, h, I, G, H, p, P, S, D and e.");
+                          "They are u, k, h, I, G, H, p, P, S, D, W and e.");
     apply_levels(event, modifiers);
     if (strpbrk(modifiers, "GH")) {
         attr->exclude_guest = !strchr(modifiers, 'G');
@@ -56,6 +57,7 @@ static struct sonde_error *apply_modifiers(struct kernel_event *event, const cha
     /* Some PMUs refuse to be precise about a guest. */
     attr->exclude_guest |= attr->precise_ip && !attr->exclude_host && !strchr(modifiers, 'G');
     event->samples_group |= strchr(modifiers, 'S') != NULL;
+    event->is_weak |= strchr(modifiers, 'W') != NULL;
     event->most_precise |= strchr(modifiers, 'P') != NULL;
     attr->exclude_idle |= strchr(modifiers, 'I') != NULL;
     /* The kernel takes these from a group's leader only. */
@@ -93,6 +95,7 @@ static struct sonde_error *unknown_event(const char *name)
         nearest_offer(&nearest, generic.name);
     nearest_offer(&nearest, "heap");
     nearest_offer(&nearest, SWITCHES_EVENT);
+    nearest_offer(&nearest, WALL_CLOCK_EVENT);
     sonde_error_free(pmu_each_event("*", "*", offer_pmu_event, &nearest));
     sonde_error_free(tracefs_each("*", "*", offer_tracepoint, &nearest));
     return error_hint(nearest_hint(&nearest, error_new("there is no event named %s", name)),
@@ -118,6 +121,15 @@ static void add_generic(struct event_list *list, const char *name,
         event_list_add(list, name, generic->type, generic->config);
 }
 
+static void add_wall_clock(struct event_list *list)
+{
+    struct kernel_event *event =
+        event_list_add(list, WALL_CLOCK_EVENT, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+    event->is_wall_clock = true;
+    event->unit = "ns";
+    apply_levels(event, "u");
+}
+
 /* Adds nothing if the name is not one of a counter. */
 static struct sonde_error *add_counters(struct event_list *list, const char *name)
 {
@@ -125,6 +137,8 @@ static struct sonde_error *add_counters(struct event_list *list, const char *nam
     if (strcmp(name, SWITCHES_EVENT) == 0) {
         event_list_add(list, name, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY)->attr.context_switch =
             1;
+    } else if (strcmp(name, WALL_CLOCK_EVENT) == 0) {
+        add_wall_clock(list);
     } else if (generic_event_named(name, &generic)) {
         add_generic(list, name, &generic);
     } else if (name[0] == 'r' && consists_of(name + 1, HEX_DIGITS) && strlen(name + 1) <= 16) {
