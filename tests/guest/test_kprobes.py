@@ -69,6 +69,22 @@ class Kprobes(GuestScenario):
             result = self.sonde("trace", "-P", f"kernel!{probe}", "--", "true", status=125)
             self.assertIn(says, result.stderr)
 
+    def test_hits_with_strings_too_long_for_a_record_are_counted(self) -> None:
+        self.without_dwarf()
+        place = "__x64_sys_rename a=+0(+112($arg1)):string b=+0(+104($arg1)):string"
+        words = ["texts", 300, "texts", 4090, "texts", 4091, "texts", 7000]
+        trace = self.trace("-P", f"kernel!{place}", "--", "work", *words)
+        self.assertEqual(trace.summary["lost"], 2)
+        self.assertEqual(
+            fields(trace),
+            [
+                {"a": "x" * 300, "b": "x" * 300},
+                {"a": "x" * 4095 + "…", "b": {"unavailable": "fault"}},
+            ],
+        )
+        self.assertIn("too long for a record", self.sonde("probe", "-P", place).stderr)
+        self.sonde("probe", "-d", "*rename")
+
     def test_a_glob_counts_each_function_and_names_those_refused(self) -> None:
         self.without_dwarf()
         probes = ["-P", "kernel!__*_sys_getppid", "-P", "kernel!do_int3"]

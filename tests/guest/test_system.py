@@ -66,6 +66,14 @@ class System(GuestScenario):
         )
         self.assertEqual(trace.summary["armed"], 2)
 
+    def test_a_string_that_the_kernel_cut_says_so(self) -> None:
+        """A uprobe gets no room for a string of over 4 KiB, which then takes that of the next."""
+        probe = "work!take_texts first second"
+        trace = self.trace("-a", "-P", probe, "--", "work", "texts", 300, "texts", 5300)
+        whole, cut = [event["fields"] for event in trace.events]
+        self.assertEqual(whole, {"first": "x" * 300, "second": "x" * 300})
+        self.assertRegex(cut["first"], "^x+…$")
+
     def test_return_uprobes_must_be_asked_for(self) -> None:
         probes = ["-P", "work!take_note%call $retval", "-P", "work!notes"]
         arguments = ["-a", *probes, "--", "work", "notes", 2]

@@ -66,8 +66,13 @@ static void learn_target(struct kernel_source *kernel)
     }
 }
 
+/* A witness starts after its probe and stops before it, so that it sees no hit more. */
 static void enable_all(struct kernel_source *kernel, bool enable)
 {
+    VECTOR_EACH (each, &kernel->armed.plan.subscriptions) {
+        if (!enable && (*each)->witnessed)
+            subscription_enable(*each, false);
+    }
     VECTOR_EACH (each, &kernel->armed.plan.subscriptions)
         subscription_enable(*each, enable);
 }
@@ -147,7 +152,7 @@ static void read_totals(struct kernel_source *kernel)
     uint64_t elapsed = read_wall_clock(kernel);
     VECTOR_EACH (each, &kernel->armed.plan.subscriptions) {
         struct channel *channel = &(*each)->channel;
-        if (!subscription_is_open(*each))
+        if (!subscription_is_open(*each) || (*each)->witnessed)
             continue;
         if ((*each)->event && (*each)->event->is_wall_clock) {
             VECTOR_PUSH(&kernel->totals, (struct total){.point = channel->point, .count = elapsed});
@@ -185,6 +190,26 @@ static uint64_t count_losses(struct kernel_source *kernel)
         else if (own)
             catalog_warn(kernel->setup->catalog,
                          "the kernel dropped some records that name threads, code and stacks");
+    }
+    return lost;
+}
+
+/* At the end of a run: the hits that a witness counted and its probe did not. */
+static uint64_t count_oversized_hits(const struct kernel_source *kernel)
+{
+    uint64_t lost = 0;
+    VECTOR_EACH (each, &kernel->armed.plan.subscriptions) {
+        struct subscription *witness = *each, *probe = witness->witnessed;
+        if (!probe || !subscription_is_open(probe))
+            continue;
+        subscription_read(probe);
+        uint64_t hits = subscription_read(witness).count;
+        if (hits <= probe->reported.count)
+            continue;
+        lost += hits - probe->reported.count;
+        catalog_warn(kernel->setup->catalog,
+                     "the kernel dropped hits of %s: their strings were too long for a record",
+                     probe->event->name);
     }
     return lost;
 }
@@ -229,6 +254,7 @@ static struct sonde_error *kernel_read(struct source *source, struct batch *out)
     if (out->last || decoder->lost)
         out->lost = count_losses(kernel);
     if (out->last) {
+        out->lost += count_oversized_hits(kernel);
         perf_decoder_finish(decoder);
         skip_unscheduled(kernel);
         inline_probes_report_misses(kernel->probes);

@@ -344,6 +344,14 @@ static void plan_event(struct planner *planner, struct kernel_event *event)
         return;
     }
 
+    if (event->is_witness) {
+        struct subscription *probe = *VECTOR_LAST(&planner->plan->subscriptions);
+        struct subscription *witness = subscribe(planner, event, event->attr, DELIVERY_COUNT);
+        witness->witnessed = probe;
+        witness->channel.point = probe->channel.point;
+        return;
+    }
+
     enum switch_use switches = event->attr.context_switch ? SWITCHES_AS_THEY_ARE : SWITCHES_UNUSED;
     if (!switches && !planner->kernel_level && !event->levels_given)
         switches = stand_in_for(event);

@@ -24,6 +24,7 @@ struct subscription {
     enum delivery delivery;
     struct kernel_event *event;        /* NULL for one that serves the others */
     const struct subscription *leader; /* of its group, or NULL */
+    struct subscription *witnessed;    /* the probe whose hits it counts, or NULL */
     VECTOR(int) descriptors;           /* by task, then by CPU; -1 where it is not open */
     struct reading reported;
     bool misses_kernel; /* for want of privilege, and that makes a difference */

@@ -28,6 +28,7 @@ struct kernel_event {
     bool samples_group;  /* :S */
     bool is_weak;        /* :W */
     bool is_wall_clock;  /* it counts the run's time, and is a dummy to the kernel */
+    bool is_witness;     /* it counts the hits of the probe before it, and fetches nothing */
     bool in_user_code;   /* a uprobe */
     bool needs_cpus;     /* its PMU is outside the cores, and cannot follow a task */
 };

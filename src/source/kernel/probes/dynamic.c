@@ -8,8 +8,10 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <sys/utsname.h>
 
 #define GROUP_PREFIX "sonde_"
+#define LONGEST_LINE 4094
 
 static const char *const file_names[] = {[KPROBES] = "kprobe_events", [UPROBES] = "uprobe_events"};
 
@@ -49,8 +51,19 @@ static const char *usual_reason(int cause)
     }
 }
 
+/* A string takes up to 4 KiB. A record holds 8 KiB, and before Linux 5.16 it held 2. */
+bool dynamic_may_outgrow_record(size_t strings)
+{
+    struct utsname machine;
+    return strings > 1 ||
+           (strings && (uname(&machine) < 0 || strverscmp(machine.release, "5.16") < 0));
+}
+
 struct sonde_error *dynamic_add(enum probe_file file, const char *definition)
 {
+    if (strlen(definition) > LONGEST_LINE)
+        return error_hint(error_new("its definition is longer than the kernel reads"),
+                          "Ask for fewer values.");
     const char *root;
     TRY(tracefs_find(&root));
     if (write_line(root, file, definition))

@@ -5,6 +5,7 @@
 #include "base/error.h"
 
 #include <stdbool.h>
+#include <stddef.h>
 
 /* How many calls may be waiting for one return probe. The default misses those that sleep. */
 #define MOST_OPEN_CALLS "1024"
@@ -13,6 +14,9 @@ enum probe_file {
     KPROBES,
     UPROBES,
 };
+
+/* Whether a kprobe with this many strings can outgrow a record, and so be dropped uncounted. */
+bool dynamic_may_outgrow_record(size_t strings);
 
 /* One line of the kernel's syntax. The error gives the kernel's own reason where it has one. */
 struct sonde_error *dynamic_add(enum probe_file file, const char *definition);

@@ -3,7 +3,7 @@
 #include "fetch/decode.h"
 #include "runtime/fetch.h"
 
-/* The kernel stops reading a string here, and does not say that it did. */
+/* A string may come longer, in the room of others. */
 #define LONGEST_STRING 4095
 
 struct result {
@@ -21,6 +21,28 @@ static struct cursor bytes_of(const struct fetched *fetched, int index)
     if (index < 0 || (uint32_t)index >= fetched->format->field_count)
         return (struct cursor){.failed = true};
     return tracepoint_field_bytes(&fetched->format->fields[index], fetched->raw);
+}
+
+/* Whether the room ran out in this string, or before it. */
+static bool took_last_room(const struct fetched *fetched, int index)
+{
+    const struct fetch_list *list = fetched->list;
+    for (int later = (int)list->count; later > index; later--) {
+        struct cursor bytes = bytes_of(fetched, later);
+        if ((later == (int)list->count || list->items[later].is_string) && cursor_left(&bytes))
+            return false;
+    }
+    return true;
+}
+
+bool fetched_lacks_strings(const struct fetched *fetched)
+{
+    for (int i = (int)fetched->list->count; i-- > 0;) {
+        struct cursor bytes = bytes_of(fetched, i);
+        if (fetched->list->items[i].is_string)
+            return !cursor_left(&bytes) && took_last_room(fetched, i);
+    }
+    return false;
 }
 
 static struct result number_of(const struct fetched *fetched, const struct ir *node)
@@ -41,9 +63,14 @@ static struct result load(const struct fetched *fetched, const struct ir *node)
     return address.missing ? address : number_of(fetched, node);
 }
 
+struct string {
+    struct cursor text;
+    bool is_cut;
+};
+
 /* The address of a string, with its bytes before the NUL or `length`, which may be NULL. */
 static struct result read_string(const struct fetched *fetched, const struct ir *pointer,
-                                 const struct ir *length, struct cursor *out)
+                                 const struct ir *length, struct string *out)
 {
     struct result address = evaluate(fetched, pointer);
     struct result most = length ? evaluate(fetched, length) : KNOWN(UINT64_MAX);
@@ -51,11 +78,14 @@ static struct result read_string(const struct fetched *fetched, const struct ir 
         return address.missing ? address : most;
     if (!address.number)
         return address;
-    struct cursor bytes = bytes_of(fetched, fetch_find(fetched->list, pointer, true));
+    int index = fetch_find(fetched->list, pointer, true);
+    struct cursor bytes = bytes_of(fetched, index);
     if (tracepoint_text_faulted(bytes))
         return MISSING(UNAVAILABLE_FAULT);
     const char *text = (const char *)bytes.at;
-    *out = cursor_over(text, strnlen(text, MIN(cursor_left(&bytes), most.number)));
+    size_t size = strnlen(text, MIN(MIN(cursor_left(&bytes), most.number), LONGEST_STRING));
+    out->text = cursor_over(text, size);
+    out->is_cut = size < most.number && (size == LONGEST_STRING || took_last_room(fetched, index));
     return address;
 }
 
@@ -66,10 +96,14 @@ static bool is_text_of(const struct ir *node, const void *text, size_t length)
 
 static struct result compare_string(const struct fetched *fetched, const struct ir *node)
 {
-    struct cursor text = {0};
-    struct result address = read_string(fetched, node->operands[0], node->operands[1], &text);
-    return address.missing ? address
-                           : KNOWN(text.at && is_text_of(node, text.at, cursor_left(&text)));
+    struct string string = {0};
+    struct result address = read_string(fetched, node->operands[0], node->operands[1], &string);
+    size_t size = cursor_left(&string.text);
+    if (address.missing)
+        return address;
+    if (string.is_cut && size <= node->number && memcmp(string.text.at, node->text, size) == 0)
+        return MISSING(UNAVAILABLE_FAULT);
+    return KNOWN(string.text.at && is_text_of(node, string.text.at, size));
 }
 
 static struct result operate(const struct fetched *fetched, const struct ir *node)
@@ -150,17 +184,17 @@ static void put_number(const struct fetched *fetched, const struct ir *node, uin
 static void put_string(const struct fetched *fetched, const struct shape *shape,
                        struct buffer *record)
 {
-    struct cursor text = cursor_over(fetched->comm, strlen(fetched->comm));
+    struct string string = {.text = cursor_over(fetched->comm, strlen(fetched->comm))};
     struct result address = shape->kind == SHAPE_COMM
                                 ? KNOWN(1)
-                                : read_string(fetched, shape->value, shape->length, &text);
+                                : read_string(fetched, shape->value, shape->length, &string);
     if (!address.missing && !address.number) {
         buffer_byte(record, FETCH_NULL);
     } else if (put_status(record, address)) {
-        size_t size = MIN(cursor_left(&text), LONGEST_STRING);
-        uint16_t length = (uint16_t)(size == LONGEST_STRING ? size | FETCH_CUT : size);
+        size_t size = cursor_left(&string.text);
+        uint16_t length = (uint16_t)(string.is_cut ? size | FETCH_CUT : size);
         buffer_append(record, &length, sizeof length);
-        buffer_append(record, text.at, size);
+        buffer_append(record, string.text.at, size);
     }
 }
 

@@ -7,7 +7,7 @@
 
 struct fetched {
     const struct fetch_list *list;
-    const struct tracepoint_format *format; /* a field for each item */
+    const struct tracepoint_format *format; /* a field for each item, and LAST_STRING */
     struct cursor raw;
     const struct fetched *entry; /* at a return, what was fetched at the entry; else NULL */
     uint64_t duration;
@@ -22,6 +22,9 @@ enum verdict {
     VERDICT_TRUE,
     VERDICT_UNDECIDED, /* the condition needs a value that cannot be had */
 };
+
+/* Whether a string was given no room at all, so that it reads as a fault. */
+bool fetched_lacks_strings(const struct fetched *fetched);
 
 /* Appends the fields if the condition is true. */
 enum verdict fetched_write(const struct fetched *fetched, const struct fetch_program *program,

@@ -26,6 +26,13 @@ struct fetch_list {
     size_t capacity;
 };
 
+/*
+ * The kernel measures a hit's strings, makes room for their sum, and fills it in order. One that is
+ * too long to measure takes the room of those after it, and nothing says so. So this argument,
+ * which can always be read, follows any list with strings: it is empty only if the room ran out.
+ */
+#define LAST_STRING "last=$comm"
+
 struct fetch_place {
     const struct host *host;
     struct file_address address;

@@ -62,6 +62,10 @@ static struct fetched fetched_from(struct perf_decoder *decoder, const struct ch
 static bool passes(struct perf_decoder *decoder, const struct kernel_site *site,
                    const struct fetched *fetched, struct buffer *payload)
 {
+    if (fetched_lacks_strings(fetched))
+        catalog_warn(decoder->tasks.catalog,
+                     "long strings used up the kernel's room for a hit, so some values that "
+                     "could be read are shown as faults");
     enum verdict verdict = fetched_write(fetched, site->program, payload);
     if (verdict == VERDICT_UNDECIDED)
         undecided_add(&decoder->undecided, site->point);

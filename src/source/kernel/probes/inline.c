@@ -45,9 +45,17 @@ static struct fetch_place fetch_place_of(struct inline_probes *probes, struct ke
     return (struct fetch_place){probes->host, address, &probes->pool, &site->fetches, NULL};
 }
 
-static struct sonde_error *define(struct inline_probes *probes, struct kernel_site *site,
-                                  const struct resolved_point *point, struct file_address address,
-                                  bool at_return)
+static size_t count_strings(const struct fetch_list *fetches)
+{
+    size_t count = 0;
+    VECTOR_EACH (item, fetches)
+        count += item->is_string;
+    return count;
+}
+
+static struct sonde_error *define_one(struct inline_probes *probes, struct kernel_site *site,
+                                      const struct resolved_point *point,
+                                      struct file_address address, bool at_return, bool is_witness)
 {
     SCOPED_FREE char *name = name_of(probes, probes->defined.count);
     const char *kind = !at_return ? "p" : site->in_kernel ? "r" MOST_OPEN_CALLS : "r";
@@ -58,8 +66,10 @@ static struct sonde_error *define(struct inline_probes *probes, struct kernel_si
     uint64_t semaphore;
     if (point->semaphore.value && host_file_offset(probes->host, point->semaphore, &semaphore))
         buffer_format(&line, "(0x%" PRIx64 ")", semaphore);
-    for (size_t i = 0; i < site->fetches.count; i++)
+    for (size_t i = 0; !is_witness && i < site->fetches.count; i++)
         buffer_format(&line, " a%zu=%s", i, site->fetches.items[i].text);
+    if (!is_witness && count_strings(&site->fetches))
+        buffer_text(&line, " " LAST_STRING);
 
     enum probe_file file = site->in_kernel ? KPROBES : UPROBES;
     TRY(dynamic_add(file, buffer_string(&line)));
@@ -69,8 +79,20 @@ static struct sonde_error *define(struct inline_probes *probes, struct kernel_si
     event->name = probes->probe->text;
     event->probe = site;
     event->in_user_code = !site->in_kernel;
-    site->needs_records |= site->program && site->program->condition;
+    event->is_witness = is_witness;
     return NULL;
+}
+
+/* A uprobe's strings are cut to fit, but a kprobe's hit is dropped whole, so a witness counts. */
+static struct sonde_error *define(struct inline_probes *probes, struct kernel_site *site,
+                                  const struct resolved_point *point, struct file_address address,
+                                  bool at_return)
+{
+    site->needs_records |= site->program && site->program->condition;
+    TRY(define_one(probes, site, point, address, at_return, false));
+    if (!site->in_kernel || !dynamic_may_outgrow_record(count_strings(&site->fetches)))
+        return NULL;
+    return define_one(probes, site, point, address, at_return, true);
 }
 
 static void add_program(struct inline_probes *probes, const struct fetch_place *where,

@@ -53,6 +53,21 @@ static void describe_place(struct object *object, struct file_address address, s
         buffer_format(out, "0x%" PRIx64, address.value);
 }
 
+static void warn_of_long_strings(struct named_sites *sites, const struct named_site *site)
+{
+    size_t strings = 0;
+    for (const char *at = site->arguments; (at = strstr(at, ":string")); at++)
+        strings++;
+    if (!dynamic_may_outgrow_record(strings))
+        return;
+    const char *text = pool_format(&sites->pool,
+                                   "the kernel drops a hit of %s whose strings are too long for "
+                                   "a record; only a probe given to a run with -P counts those",
+                                   site->event);
+    if (!sites->warnings.count || strcmp(*VECTOR_LAST(&sites->warnings), text) != 0)
+        VECTOR_PUSH(&sites->warnings, text);
+}
+
 static struct sonde_error *add_site(struct resolving *resolving, const struct resolved_point *point,
                                     const struct resolved_site *resolved)
 {
@@ -75,6 +90,7 @@ static struct sonde_error *add_site(struct resolving *resolving, const struct re
         .host = resolving->host, .address = resolved->address, .pool = &sites->pool};
     TRY(typed_fetch_arguments(&where, point, resolved, &text));
     site.arguments = keep(sites, &text);
+    warn_of_long_strings(sites, &site);
 
     buffer_format(&text, "%s:%s/%s ", site.at_return ? "r" MOST_OPEN_CALLS : "p", site.group,
                   site.event);

@@ -107,6 +107,20 @@ TRACED void notes(long count)
     }
 }
 
+TRACED void take_texts(const char *first, const char *second)
+{
+    syscall(SYS_rename, first, second);
+}
+
+/* Two strings: one of `count` letters, and one of `count` % 5000. No file has such a name. */
+TRACED void texts(long count)
+{
+    static char letters[8000];
+    memset(letters, 'x', sizeof letters - 1);
+    const char *end = letters + sizeof letters - 1;
+    take_texts(end - count, end - count % 5000);
+}
+
 TRACED long tiny(long number)
 {
     return number + 1;
@@ -162,7 +176,7 @@ static const struct {
 } verbs[] = {{"spin", spin},     {"reads", reads}, {"faults", faults}, {"sleeps", sleeps},
              {"writes", writes}, {"calls", calls}, {"fails", fails},   {"notes", notes},
              {"hops", hops},     {"await", await}, {"tell", tell},     {"tinies", tinies},
-             {"turns", turns}};
+             {"turns", turns},   {"texts", texts}};
 
 /* `thread` and `child` do the rest of the words, and then so does the one that started them. */
 static void *run(void *data)
