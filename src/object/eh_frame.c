@@ -6,7 +6,6 @@
 #define ENCODING_FORMAT 0x0f
 #define ENCODING_BASE 0x70
 #define EXTENDED_LENGTH UINT32_MAX
-#define DEBUG_FRAME_CIE UINT32_MAX
 
 struct placed_bytes placed_bytes_over(struct cursor bytes, struct file_address address,
                                       uint8_t pointer_size)
@@ -109,12 +108,14 @@ static bool next_record(const struct eh_frame *frames, struct placed_bytes *rest
                         struct record *out)
 {
     uint64_t length = cursor_u32(&rest->cursor);
+    /* In 64-bit DWARF the link grows too; in .eh_frame it does not. */
+    bool has_wide_link = length == EXTENDED_LENGTH && frames->is_debug_frame;
     if (length == EXTENDED_LENGTH)
         length = cursor_u64(&rest->cursor);
     uint64_t offset = position(rest).value - position(&frames->section).value;
     out->body = take_part(rest, length);
-    uint32_t link = cursor_u32(&out->body.cursor);
-    out->is_cie = link == (frames->is_debug_frame ? DEBUG_FRAME_CIE : 0);
+    uint64_t link = cursor_number(&out->body.cursor, has_wide_link ? 8 : 4);
+    out->is_cie = link == (has_wide_link ? UINT64_MAX : frames->is_debug_frame ? UINT32_MAX : 0);
     out->cie_offset = frames->is_debug_frame ? link : offset - link;
     return !out->body.cursor.failed;
 }
