@@ -36,8 +36,12 @@ struct signature {
     const struct type *const *parameters;
     size_t parameter_count;
     bool is_from_gcc;
-    bool is_rust; /* only the parts of its convention that have never changed are relied on */
+    bool is_rust;    /* only the parts of its convention that have never changed are relied on */
+    bool is_foreign; /* it has another convention, of which only scalar results are known */
 };
+
+/* How much of its caller's frame a function of another convention may store its parameters in. */
+extern const unsigned abi_foreign_spill_size;
 
 /* At the function's first instruction. */
 struct location abi_parameter(struct pool *pool, const struct signature *signature, size_t index);

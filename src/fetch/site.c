@@ -56,7 +56,8 @@ bool site_awaits_prologue(const struct fetch_site *site, Dwarf_Die *variable)
     if (first->atom != DW_OP_fbreg && !is_relative)
         return false;
     if (first->atom == DW_OP_fbreg && (int64_t)first->number >= 0 &&
-        frame_base_is_frame_address(site))
+        frame_base_is_frame_address(site) &&
+        (first->number >= abi_foreign_spill_size || !site_has_foreign_convention(site)))
         return false;
     return site_is_entry(site) ||
            (site->address > site->function->root->entry && site->address < site_prologue_end(site));
@@ -70,6 +71,30 @@ static bool is_promoted(const struct fetch_site *site, const struct type *type)
            language_is_c(die_language(&function)) && !die_flag(&function, DW_AT_prototyped);
 }
 
+/* Whether DWARF has a parameter, at the entry, where the usual convention cannot have put it. */
+static bool is_misplaced(const struct fetch_site *site, Dwarf_Die *parameter, struct location usual)
+{
+    struct pool *pool = site->pool;
+    const struct ir *expected = location_read(pool, usual, 64);
+    Dwarf_Attribute attribute;
+    if ((expected->kind != IR_REGISTER && expected->kind != IR_VECTOR) ||
+        !dwarf_attr(parameter, DW_AT_location, &attribute))
+        return false;
+    struct fetch_site entry = {site->object, pool, site->function->root->entry,
+                               .function = site->function};
+    struct location described = site_evaluate(&entry, &attribute, NULL);
+    const struct ir *address = location_address(pool, described, 0, NULL);
+    int64_t offset;
+    if (address) {
+        const struct ir *base = ir_base(address, &offset);
+        return base->kind == IR_REGISTER && base->number == abi_stack_pointer && offset > 0 &&
+               frame_base_is_frame_address(site);
+    }
+    const struct ir *found = location_read(pool, described, 64);
+    return site->function->is_optimized && found->kind == expected->kind &&
+           !ir_equal(found, expected);
+}
+
 bool site_signature(const struct fetch_site *site, struct signature *out)
 {
     struct debug_info *info = site->function->unit->info;
@@ -80,9 +105,29 @@ bool site_signature(const struct fetch_site *site, struct signature *out)
     for (size_t i = 0; i < parameters.count; i++)
         types[i] = type_of(info, &parameters.items[i].die);
     *out = (struct signature){type_of(info, &function), types, parameters.count,
-                              site->function->is_from_gcc, die_language(&function) == DW_LANG_Rust};
-    return (out->is_rust || die_is_c_family(&function)) &&
-           die_number(&function, DW_AT_calling_convention, DW_CC_normal) == DW_CC_normal;
+                              site->function->is_from_gcc,
+                              .is_rust = die_language(&function) == DW_LANG_Rust};
+    if (die_number(&function, DW_AT_calling_convention, DW_CC_normal) != DW_CC_normal) {
+        out->is_foreign = true;
+        return false;
+    }
+    if (!die_is_c_family(&function))
+        return out->is_rust;
+    /* gcc does not say that a function has another convention. */
+    size_t telling = out->is_from_gcc && !site_has_changed_signature(site)
+                         ? MIN(parameters.count, abi_foreign_spill_size / sizeof(uint64_t))
+                         : 0;
+    for (size_t i = 0; i < telling && !out->is_foreign; i++)
+        out->is_foreign =
+            is_misplaced(site, &parameters.items[i].die, abi_parameter(site->pool, out, i));
+    return true;
+}
+
+bool site_has_foreign_convention(const struct fetch_site *site)
+{
+    struct signature signature;
+    site_signature(site, &signature);
+    return signature.is_foreign;
 }
 
 /* Without optimisation, clang does not mention a class that is passed by reference and not used. */

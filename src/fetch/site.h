@@ -27,6 +27,8 @@ const struct ir *site_frame_address(const struct fetch_site *site);
 
 /* False if the function's calling convention is not one that arch/abi.h knows. Needs DWARF. */
 bool site_signature(const struct fetch_site *site, struct signature *out);
+/* Whether DWARF shows that it has another convention than the usual one. Needs DWARF. */
+bool site_has_foreign_convention(const struct fetch_site *site);
 /* Whether the function is a clone, whose parameters are not those of its source. */
 bool site_has_changed_signature(const struct fetch_site *site);
 /* Whether its DWARF is the assembler's, which knows no types. Needs DWARF. */

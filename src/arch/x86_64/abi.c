@@ -20,6 +20,9 @@ enum {
 static const unsigned argument_registers[] = {RDI, RSI, RDX, RCX, R8, R9};
 static const unsigned result_registers[] = {RAX, RDX};
 
+/* Microsoft's convention has a word for each of its four argument registers. */
+const unsigned abi_foreign_spill_size = 4 * WORD;
+
 enum word_class {
     CLASS_NONE,
     CLASS_VECTOR_UPPER,
@@ -218,6 +221,8 @@ static bool is_returned_in_memory(const struct type *type, const struct passing 
 
 struct location abi_parameter(struct pool *pool, const struct signature *signature, size_t index)
 {
+    if (signature->is_foreign)
+        return (struct location){0};
     struct passing passing = classify(signature->result, signature->is_rust);
     /* Rust returns up to a word in a register, whatever it is made of. */
     if (passing.is_unknown && (!signature->is_rust || signature->result->size > WORD))
@@ -253,7 +258,9 @@ struct location abi_result(struct pool *pool, const struct signature *signature)
 {
     struct passing passing = classify(signature->result, signature->is_rust);
     struct location location = {0};
-    if (passing.is_unknown)
+    const struct type *type = signature->result;
+    bool is_scalar = !type_is_aggregate(type) && type->kind != TYPE_ARRAY && type->size <= WORD;
+    if (passing.is_unknown || (signature->is_foreign && !is_scalar))
         return location;
     if (is_returned_in_memory(signature->result, &passing))
         return location_follow(pool, abi_register(pool, RAX));

@@ -86,8 +86,9 @@ static struct operand argument_operand(struct compiler *compiler, uint64_t numbe
     struct operand declared = declared_argument(compiler, number);
     struct location location = abi_integer_argument(pool, number - 1);
     location.at_entry = !site_is_entry(site);
-    /* No calling convention applies to an inlined copy or a clone. */
-    if (site->scope && (site->scope->frame->parent || site_has_changed_signature(site)))
+    /* The usual convention does not apply to these. */
+    if (site->scope && (site_has_foreign_convention(site) || site->scope->frame->parent ||
+                        site_has_changed_signature(site)))
         location = location_of_value(pool, declared.type ? operand_bits(compiler, declared)
                                                          : ir_optimized_out());
     location.at_entry |= compiler->at_exit;

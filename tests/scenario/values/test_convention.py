@@ -78,3 +78,16 @@ class Convention(Scenario):
         at_entry, at_return = (event["fields"]["after"] for event in trace.events)
         self.assertEqual(at_entry, 2)
         self.assertIn(at_return, (2, OPTIMIZED_OUT))
+
+    @for_each(["-O0", "-O2"])
+    def test_another_convention_gives_no_wrong_value(self, level):
+        program = build("values/ms_abi.c", Toolchain("gcc", (level,)))
+        passed = {"a": 1, "b": 2, "c": 3, "d": 4, "e": 5, "$arg1": 1}
+        probes = ["sum $params $arg1", "sum%return $params $arg1 $retval", "twice%return $retval"]
+        trace = self.trace(*(word for probe in probes for word in ("-P", probe)), "--", program)
+        at_entry, at_return, pair = (event["fields"] for event in trace.events)
+        self.assertEqual(at_entry, passed)
+        self.assertEqual(at_return.pop("$retval"), 15)
+        for name, value in passed.items():
+            self.assertIn(at_return[name], (value, OPTIMIZED_OUT))
+        self.assertEqual(pair, {"$retval": OPTIMIZED_OUT})
