@@ -10,6 +10,7 @@ struct search {
     const void *parameter;
     const struct ir *return_address;
     const struct ir *value;
+    bool is_jumped_to, jumps_away; /* by tail calls, which keep the return address */
 };
 
 /* The same value, from the callee's first instruction. Calls mention only registers that survive.
@@ -26,13 +27,30 @@ static const struct ir *seen_from_callee(struct pool *pool, const struct ir *ir)
     return ir_node(pool, copy);
 }
 
+static bool find_return_address(Dwarf_Die *call, uint64_t *out)
+{
+    Dwarf_Attribute attribute;
+    return dwarf_formaddr(dwarf_attr(call, DW_AT_call_return_pc, &attribute), out) == 0 ||
+           dwarf_lowpc(call, out) == 0;
+}
+
+static void note_tail_call(struct search *search, Dwarf_Die *call)
+{
+    const struct scope *root = search->site->function->root;
+    Dwarf_Die function = root->die;
+    Dwarf_Die callee;
+    uint64_t after;
+    if (die_reference(call, DW_AT_call_origin, &callee) ||
+        die_reference(call, DW_AT_abstract_origin, &callee))
+        search->is_jumped_to |= die_origin(&callee).addr == die_origin(&function).addr;
+    search->jumps_away |= find_return_address(call, &after) && scope_contains(root, after - 1);
+}
+
 static void add_call(struct search *search, Dwarf_Die *call, Dwarf_Attribute *value)
 {
     struct pool *pool = search->site->pool;
-    Dwarf_Attribute attribute;
     uint64_t after;
-    if (dwarf_formaddr(dwarf_attr(call, DW_AT_call_return_pc, &attribute), &after) != 0 &&
-        dwarf_lowpc(call, &after) != 0)
+    if (!find_return_address(call, &after))
         return;
     struct fetch_site caller = {search->site->object, pool, .address = after - 1};
     caller.function = debug_function_at(search->site->function->unit->info, caller.address);
@@ -51,6 +69,9 @@ static void search_calls(struct search *search, Dwarf_Die *parent, int depth)
         bool is_standard = tag == DW_TAG_call_site_parameter;
         Dwarf_Die parameter;
         Dwarf_Attribute value;
+        if ((tag == DW_TAG_call_site && die_flag(&child, DW_AT_call_tail_call)) ||
+            (tag == DW_TAG_GNU_call_site && die_flag(&child, DW_AT_GNU_tail_call)))
+            note_tail_call(search, &child);
         if (!is_standard && tag != DW_TAG_GNU_call_site_parameter) {
             if (depth < DIE_MAX_DEPTH)
                 search_calls(search, &child, depth + 1);
@@ -67,7 +88,10 @@ static void search_calls(struct search *search, Dwarf_Die *parent, int depth)
 const struct ir *site_removed_parameter(const struct fetch_site *site, Dwarf_Die *parameter)
 {
     struct search search = {site, parameter->addr, abi_entry_return_address(site->pool),
-                            ir_optimized_out()};
+                            .value = ir_optimized_out()};
     search_calls(&search, unit_die(site->function->unit), 0);
+    /* It may then be entered again with the return address of an earlier call. */
+    if (search.is_jumped_to && search.jumps_away)
+        return ir_optimized_out();
     return site_is_entry(site) ? search.value : ir_at_entry(site->pool, search.value);
 }

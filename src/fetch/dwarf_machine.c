@@ -32,6 +32,8 @@ struct machine {
 
 static struct location evaluate(const struct machine *outer, const struct fetch_site *site,
                                 Dwarf_Attribute *attribute, const struct ir *pushed);
+static struct item run(struct machine machine, size_t index);
+static struct location simple_location(struct machine *machine);
 
 static void push_item(struct machine *machine, struct item item)
 {
@@ -138,13 +140,21 @@ static const struct ir *entry_value(struct machine *machine, const Dwarf_Op *ope
     if (!machine->site->function || dwarf_getlocation_attr(machine->attribute, operation, &inner) ||
         dwarf_getlocation(&inner, &first, &count) != 0 || !count)
         return ir_optimized_out();
-    if (first->atom == DW_OP_regval_type || first->atom == DW_OP_GNU_regval_type)
-        *type = type_of_operation(machine, first);
     struct fetch_site entry = *machine->site;
     entry.address = entry.function->root->entry;
-    const struct ir *value =
-        type->size ? register_value(machine, first->number)
-                   : value_of_location(machine, evaluate(machine, &entry, &inner, NULL));
+    struct machine nested = {&entry,
+                             machine->pool,
+                             machine->attribute,
+                             first,
+                             count,
+                             machine->steps,
+                             .nesting = machine->nesting + 1};
+    bool names_register =
+        first->atom == DW_OP_regx || (first->atom >= DW_OP_reg0 && first->atom <= DW_OP_reg31);
+    *type = names_register
+                ? (struct item){.ir = location_read(machine->pool, simple_location(&nested), 64)}
+                : run(nested, 0);
+    const struct ir *value = bits_of_item(machine, *type);
     return site_is_entry(machine->site) ? value : ir_at_entry(machine->pool, value);
 }
 

@@ -55,7 +55,7 @@ struct operand operand_of_variable(struct compiler *compiler, Dwarf_Die *variabl
 const struct ir *operand_bits(struct compiler *compiler, struct operand operand)
 {
     uint64_t bits = MIN(operand.bit_size ? operand.bit_size : operand.type->size * 8, 64);
-    if (!bits)
+    if (!bits || (operand.type->is_big_endian && (bits > 8 || operand.bit_size)))
         return ir_optimized_out();
     return ir_extend(compiler->pool,
                      location_read(compiler->pool, operand.location, (unsigned)bits),

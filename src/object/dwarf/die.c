@@ -152,7 +152,13 @@ uint64_t die_entry(Dwarf_Die *die)
     Dwarf_Addr base;
     Dwarf_Addr start;
     Dwarf_Addr end;
-    if (dwarf_entrypc(die, &start) == 0 || dwarf_ranges(die, 0, &base, &start, &end) > 0)
+    Dwarf_Attribute attribute;
+    Dwarf_Word offset;
+    if (dwarf_formaddr(dwarf_attr(die, DW_AT_entry_pc, &attribute), &start) == 0)
         return start;
-    return 0;
+    if (dwarf_lowpc(die, &start) != 0 && dwarf_ranges(die, 0, &base, &start, &end) <= 0)
+        return 0;
+    /* A constant counts from the start of the first range. */
+    bool has_offset = dwarf_formudata(dwarf_attr(die, DW_AT_entry_pc, &attribute), &offset) == 0;
+    return has_offset ? start + offset : start;
 }

@@ -42,7 +42,7 @@ static const struct type *target_of(struct debug_info *info, Dwarf_Die *die, int
     return die_reference(die, DW_AT_type, &target) ? convert(info, &target, depth + 1) : &type_void;
 }
 
-static void describe_number(struct type *type, uint64_t encoding)
+static void describe_number(struct type *type, Dwarf_Die *die, uint64_t encoding)
 {
     bool is_float = encoding == DW_ATE_float || encoding == DW_ATE_decimal_float;
     type->kind = encoding == DW_ATE_boolean ? TYPE_BOOL : is_float ? TYPE_FLOAT : TYPE_INTEGER;
@@ -50,6 +50,7 @@ static void describe_number(struct type *type, uint64_t encoding)
     type->is_text = encoding == DW_ATE_signed_char || encoding == DW_ATE_unsigned_char;
     type->is_char = type->is_text && strcmp(type->name, "char") == 0;
     type->is_opaque = encoding == DW_ATE_decimal_float || (is_float && strstr(type->name, "bf16"));
+    type->is_big_endian = die_number(die, DW_AT_endianity, DW_END_default) == DW_END_big;
     type->is_quad = encoding == DW_ATE_float && strstr(type->name, "128");
 }
 
@@ -60,15 +61,16 @@ static void describe_base(struct type *type, Dwarf_Die *die)
     };
     uint64_t encoding = die_number(die, DW_AT_encoding, DW_ATE_unsigned);
     if (encoding != DW_ATE_complex_float && encoding != COMPLEX_INTEGER) {
-        describe_number(type, encoding);
+        describe_number(type, die, encoding);
         return;
     }
     struct type *part = POOL_NEW(&type->info->pool, struct type);
     const char *space = strchr(type->name, ' ');
     *part = (struct type){.name = space ? space + 1 : type->name, .size = type->size / 2};
-    describe_number(part, encoding == DW_ATE_complex_float ? DW_ATE_float
-                          : strstr(type->name, "unsigned") ? DW_ATE_unsigned
-                                                           : DW_ATE_signed);
+    describe_number(part, die,
+                    encoding == DW_ATE_complex_float ? DW_ATE_float
+                    : strstr(type->name, "unsigned") ? DW_ATE_unsigned
+                                                     : DW_ATE_signed);
     type->kind = TYPE_ARRAY;
     type->is_complex = true;
     type->count = 2;

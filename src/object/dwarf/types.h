@@ -34,6 +34,7 @@ struct type {
     bool has_descriptor; /* an array whose elements are not where it is */
     bool is_quad;        /* a 16-byte float that is not the x87's */
     bool is_opaque;      /* a float in a format that is shown only as bits: decimal, or bfloat16 */
+    bool is_big_endian;
     bool is_complex;
     bool is_incomplete;
 };

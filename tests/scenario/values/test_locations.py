@@ -2,7 +2,8 @@
 
 import re
 
-from harness import PROGRAMS, Scenario
+from harness import GCC, PROGRAMS, Scenario, build, for_each
+from values.places import OPTIMIZED_OUT
 
 OPERATIONS = {
     "deref": 0x06, "const1u": 0x08, "const1s": 0x09, "const2s": 0x0B, "consts": 0x11, "dup": 0x12,
@@ -14,6 +15,7 @@ OPERATIONS = {
     "breg_rdi": 0x75, "regx": 0x90, "bregx": 0x92, "piece": 0x93, "deref_size": 0x94, "nop": 0x96,
     "bit_piece": 0x9D, "implicit_value": 0x9E, "stack_value": 0x9F, "const_type": 0xA4,
     "regval_type": 0xA5, "deref_type": 0xA6, "convert": 0xA8, "reinterpret": 0xA9,
+    "entry_value": 0xA3,
 }  # fmt: skip
 
 A, B = "breg_rdi 0", "breg_rsi 0"
@@ -56,12 +58,36 @@ def assemble(location):
 
 
 class Locations(Scenario):
-    def test_as_in_gdb(self):
+    def link(self, locations):
         (self.folder / "locations.S").write_text((PROGRAMS / "values/locations.S").read_text())
         (self.folder / "locations.h").write_text(
-            "".join(f"LOCATION(v{i}, {assemble(text)})\n" for i, text in enumerate(LOCATIONS))
+            "".join(f"LOCATION(v{i}, {assemble(text)})\n" for i, text in enumerate(locations))
         )
         self.execute("gcc", "-o", "locations", "locations.S")
+
+    def test_an_entry_value_is_that_of_its_whole_expression(self):
+        real = "breg_rdx 0 deref_type 8 .Lf64"  # -2.75
+        inner = [real, f"{real} convert .Lf32", "regval_type 17 .Lf64 neg", "rdi"]
+        self.link(
+            f"entry_value {len(text.split())} {text} convert .Ls64 stack_value" for text in inner
+        )
+        (event,) = self.trace("-P", "f+5 $vars", "--", "./locations").events
+        self.assertEqual(list(event["fields"].values()), [-2, -2, 2, -7])
+
+    def test_an_entry_may_be_an_offset(self):
+        self.link([])
+        self.assertIn("f+0x4", self.sonde("probe", "-x", "./locations", "-D", "inlined").stdout)
+
+    @for_each(["-gdwarf-4", "-gdwarf-5"])
+    def test_what_would_be_wrong_is_refused(self, version):
+        program = build("values/misleading.c", GCC.plus(version))
+        first, second = self.trace("-P", "reentered unused used header", "--", program).events
+        self.assertIn(first["fields"]["unused"], (5, OPTIMIZED_OUT))
+        header = {"length": OPTIMIZED_OUT, "ports": OPTIMIZED_OUT, "kind": 4}
+        self.assertEqual(second["fields"], {"unused": OPTIMIZED_OUT, "used": 1, "header": header})
+
+    def test_as_in_gdb(self):
+        self.link(LOCATIONS)
         commands = ("-ex", "break *f+1", "-ex", "run", "-ex", "info locals")
         shown = self.execute("gdb", "-nx", "-batch", *commands, "./locations").stdout
         theirs = {name: int(value) for name, value in re.findall(r"^(v\d+) = (.*)", shown, re.M)}

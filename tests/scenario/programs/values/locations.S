@@ -30,6 +30,8 @@ words:
     .byte 2, 0x24, 0, 0x03, 0x08, 0x0b, 0x0b, 0x3e, 0x0b, 0, 0             /* a base type */
     .byte 3, 0x2e, 1, 0x03, 0x08, 0x11, 0x01, 0x12, 0x01, 0, 0             /* the function */
     .byte 4, 0x34, 0, 0x03, 0x08, 0x49, 0x13, 0x02, 0x18, 0, 0             /* a variable */
+    .byte 5, 0x2e, 0, 0x03, 0x08, 0x20, 0x0b, 0, 0                         /* an inline function */
+    .byte 6, 0x1d, 0, 0x31, 0x13, 0x11, 0x01, 0x12, 0x0b, 0x52, 0x0b, 0, 0 /* its copy */
     .byte 0
 
 #define TYPE(name, size, encoding) .L##name = . - .Lunit; .byte 2; .asciz #name; .byte size, encoding
@@ -52,10 +54,18 @@ words:
     TYPE(s8, 1, 5)
     TYPE(f64, 8, 4)
     TYPE(f32, 4, 4)
+.Linlined = . - .Lunit
+    .byte 5
+    .asciz "inlined"
+    .byte 1
     .byte 3
     .asciz "f"
     .quad f, .Lend
 #include "locations.h"
+    .byte 6
+    .long .Linlined
+    .quad f + 2
+    .byte 3, 2 /* its size, and the offset of its entry */
     .byte 0, 0
 .Lunit_end:
 
