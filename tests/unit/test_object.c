@@ -119,6 +119,27 @@ static void compare_row(Dwarf_CFI *theirs, const struct cfi_rows *rows)
     }
 }
 
+TEST(a_debug_frame_may_be_64_bit)
+{
+    static const struct __attribute__((packed)) {
+        uint32_t cie_escape;
+        uint64_t cie_length, cie_id;
+        uint8_t cie[8];
+        uint32_t fde_escape;
+        uint64_t fde_length, link, address, size;
+    } section = {UINT32_MAX, 16, UINT64_MAX, {3, 0, 1, 0x78, 16, DW_CFA_def_cfa, 7, 8},
+                 UINT32_MAX, 24, 0,          0x1000,
+                 32};
+    struct eh_frame frames;
+    eh_frame_load(&frames,
+                  placed_bytes_over(cursor_over(&section, sizeof section), FILE_ADDRESS(0), 8),
+                  true);
+    struct cfi_rows rows;
+    assert_true(cfi_rows_find(&rows, &frames, FILE_ADDRESS(0x101f)));
+    assert_int_equal(rows.state.cfa.offset, 8);
+    eh_frame_free(&frames);
+}
+
 TEST(every_row_of_frame_information_is_as_libdw_reads_it)
 {
     Dwarf_CFI *theirs = dwarf_getcfi_elf(object_elf(libc));
@@ -228,6 +249,7 @@ int main(void)
         cmocka_unit_test(keys_of_any_spread_are_sorted),
         cmocka_unit_test(exported_functions_are_where_the_loader_finds_them),
         cmocka_unit_test(functions_have_their_plainest_name_and_do_not_overlap),
+        cmocka_unit_test(a_debug_frame_may_be_64_bit),
         cmocka_unit_test(every_row_of_frame_information_is_as_libdw_reads_it),
         cmocka_unit_test(inferred_frames_agree_with_the_compilers_tables),
         cmocka_unit_test(relocations_yield_what_the_loader_wrote),

@@ -53,14 +53,7 @@ class Stacks(Scenario):
         self.assertTrue(stacks)
         self.assertEqual([names(s) for s in stacks if "[truncated]" in names(s)][:3], [])
 
-    @for_each(
-        [
-            *MATRIX,
-            STATIC,
-            GCC.plus("-fno-asynchronous-unwind-tables", "-gsplit-dwarf"),
-            GCC.plus("-fno-asynchronous-unwind-tables", "-fno-dwarf2-cfi-asm", "-gdwarf64"),
-        ]
-    )
+    @for_each([*MATRIX, STATIC, GCC.plus("-fno-asynchronous-unwind-tables", "-gsplit-dwarf")])
     def test_frames_and_lines_are_gdbs(self, toolchain: Toolchain) -> None:
         program = build("stacks/shapes.c", toolchain)
         stacks = self.stacks("--", program)
