@@ -45,6 +45,7 @@ struct run {
     uint64_t deadline; /* UINT64_MAX without one */
     uint64_t command_checked;
     uint64_t sleep_ns;
+    uint64_t busy_batches; /* since the last sleep */
     uint64_t watermark;
     bool stopped;
 };
@@ -86,7 +87,10 @@ static void finish(struct run *run)
 
 static void rest(struct run *run)
 {
-    run->sleep_ns = MIN(MAX(run->sleep_ns * 2, SHORTEST_SLEEP_NS), LONGEST_SLEEP_NS);
+    /* Waking takes a CPU from the program, so a trickle that one batch holds is left to gather. */
+    uint64_t wanted = run->busy_batches > 1 ? run->sleep_ns / run->busy_batches : run->sleep_ns * 2;
+    run->sleep_ns = MIN(MAX(wanted, SHORTEST_SLEEP_NS), LONGEST_SLEEP_NS);
+    run->busy_batches = 0;
     clock_sleep(run->sleep_ns);
 }
 
@@ -108,7 +112,7 @@ static struct sonde_error *run_read(struct sonde_stream *stream, struct batch *o
     if (out->last)
         finish(run);
     else if (busy)
-        run->sleep_ns = 0;
+        run->busy_batches++;
     else
         rest(run);
     return NULL;
