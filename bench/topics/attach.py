@@ -1,12 +1,13 @@
 """What attaching costs a busy server."""
 
 import contextlib
+import statistics
 from typing import Iterator
 
 from harness import wait_until
 from measure import Bench, Figure, benchmark
 
-LOAD = ("redis-benchmark", "-s", "socket", "-t", "set", "-n", 1_000_000, "-P", 16, "--csv")
+LOAD = ("redis-benchmark", "-s", "socket", "-t", "set", "-n", 300_000, "-P", 16, "--csv")
 
 
 @contextlib.contextmanager
@@ -27,9 +28,9 @@ def throughput(bench: Bench) -> Iterator[Figure]:
 
     with redis(bench) as pid:
         stat = (bench.sonde, "stat", "-P", "setKey%call", "--hist", "duration", "-p", pid, "--")
-        plain = traced = 0.0
-        for _ in range(bench.repeats):
-            plain, traced = max(plain, rate()), max(traced, rate(*stat))
+        # One run differs from the next by far more than the probe costs, so the best would be luck.
+        pairs = [(rate(), rate(*stat)) for _ in range(10 * bench.repeats)]
+    plain, traced = (statistics.median(rates) for rates in zip(*pairs))
     yield Figure("traced", traced, "requests/s", "untraced", plain, at_least=0.95)
 
 

@@ -125,6 +125,7 @@ timeout:
 .endif
         and rcx, gs:[BLOCK_MASK]
         add rcx, gs:[BLOCK_RING]
+        prefetchw [rcx + 256] /* the controller read that line last */
         lea rax, [rsp + 8 + pushed + RED_ZONE]
         mov [rcx], rax
         mov eax, [rsp + 8]
