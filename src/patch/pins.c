@@ -4,24 +4,17 @@
 #include "object/frames.h"
 #include "object/relocations.h"
 
-static void note(struct code_map *map, struct file_address address, size_t size, unsigned facts)
-{
-    uint32_t at = code_offset(map, address);
-    for (size_t i = 0; at != NO_OFFSET && i < size && at + i < map->size; i++)
-        map->facts[at + i] |= facts;
-}
-
 static void pin_landing_pad(void *map, struct file_address pad)
 {
-    note(map, pad, 1, BYTE_PINNED | BYTE_ROOT);
+    code_map_note(map, pad, 1, BYTE_PINNED | BYTE_ROOT);
 }
 
 static void pin_relocation(void *data, const struct relocation *relocation)
 {
     struct code_map *map = data;
-    note(map, relocation->place, sizeof(uint64_t), BYTE_DATA);
+    code_map_note(map, relocation->place, sizeof(uint64_t), BYTE_DATA);
     if (relocation->has_target)
-        note(map, relocation->target, 1, BYTE_PINNED);
+        code_map_note(map, relocation->target, 1, BYTE_PINNED);
     if (relocation->kind == RELOCATION_SLOT && relocation->symbol)
         map_put_pointer(&map->slots, relocation->place.value, relocation->symbol);
 }
@@ -32,12 +25,13 @@ static void pin_symbols(struct code_map *map)
     const struct symbol *symbols = object_symbols(map->object, &count);
     for (const struct symbol *symbol = symbols; symbol < symbols + count; symbol++) {
         if (symbol->kind == SYMBOL_DATA)
-            note(map, symbol->address, MAX(symbol->size, 1), BYTE_DATA);
+            code_map_note(map, symbol->address, MAX(symbol->size, 1), BYTE_DATA);
         else if (symbol->kind == SYMBOL_LABEL && symbol->global)
-            note(map, symbol->address, 1, BYTE_PINNED);
+            code_map_note(map, symbol->address, 1, BYTE_PINNED);
         else if (symbol->kind == SYMBOL_FUNCTION || symbol->kind == SYMBOL_IFUNC)
-            note(map, symbol->address, 1,
-                 BYTE_ROOT | (symbol->global || symbol->kind == SYMBOL_IFUNC ? BYTE_PINNED : 0));
+            code_map_note(map, symbol->address, 1,
+                          BYTE_ROOT |
+                              (symbol->global || symbol->kind == SYMBOL_IFUNC ? BYTE_PINNED : 0));
     }
 }
 
@@ -62,7 +56,7 @@ static void pin_words(struct code_map *map)
 void pin_outside_references(struct code_map *map)
 {
     pin_symbols(map);
-    note(map, FILE_ADDRESS(object_header(map->object)->e_entry), 1, BYTE_PINNED);
+    code_map_note(map, FILE_ADDRESS(object_header(map->object)->e_entry), 1, BYTE_PINNED);
     object_each_relocation(map->object, pin_relocation, map);
     map->lacks_landing_pads = !object_each_landing_pad(map->object, pin_landing_pad, map);
     if (object_header(map->object)->e_type == ET_EXEC)
@@ -115,7 +109,7 @@ static void pin_table(struct code_map *map, const struct table *table, bool may_
     }
     if (inside) {
         map->function_facts[table->function] |= FUNCTION_HAS_TABLE;
-        note(map, table->address, count * table->entry_size, BYTE_DATA);
+        code_map_note(map, table->address, count * table->entry_size, BYTE_DATA);
     }
 }
 

@@ -28,23 +28,16 @@ static void relocate(void *data, const struct relocation *relocation)
         memcpy((char *)sequences->items + at, &relocation->target.value, sizeof(uint64_t));
 }
 
-static void note(struct code_map *map, uint64_t address, uint64_t size, unsigned facts)
-{
-    uint32_t at = code_offset(map, FILE_ADDRESS(address));
-    for (uint64_t i = 0; at != NO_OFFSET && i < MIN(size, map->size - at); i++)
-        map->facts[at + i] |= facts;
-}
-
 /* A handler is often in a section of its own, and only jumps back into its function. */
 static void follow_abort(struct code_map *map, uint64_t address)
 {
-    note(map, address, 1, BYTE_PINNED | BYTE_ROOT);
+    code_map_note(map, FILE_ADDRESS(address), 1, BYTE_PINNED | BYTE_ROOT);
     for (struct cursor code = object_bytes_at(map->object, FILE_ADDRESS(address));;) {
         struct instruction instruction =
             instruction_decode(map->decoder, code.at, cursor_left(&code));
         if (instruction.flow == FLOW_JUMP)
-            note(map, instruction_reference(instruction, code.at, address), 1,
-                 BYTE_PINNED | BYTE_ROOT);
+            code_map_note(map, FILE_ADDRESS(instruction_reference(instruction, code.at, address)),
+                          1, BYTE_PINNED | BYTE_ROOT);
         if (instruction.flow != FLOW_NEXT)
             return;
         cursor_take(&code, instruction.length);
@@ -69,8 +62,9 @@ void pin_restartable_sequences(struct code_map *map)
     memcpy(items, bytes.at, sequences.size);
     object_each_relocation(map->object, relocate, &sequences);
     for (const struct sequence *sequence = items; sequence < items + count; sequence++) {
-        note(map, sequence->start, sequence->size, BYTE_DATA);
-        note(map, sequence->abort - SIGNATURE_SIZE, SIGNATURE_SIZE, BYTE_DATA);
+        code_map_note(map, FILE_ADDRESS(sequence->start), sequence->size, BYTE_DATA);
+        code_map_note(map, FILE_ADDRESS(sequence->abort - SIGNATURE_SIZE), SIGNATURE_SIZE,
+                      BYTE_DATA);
         follow_abort(map, sequence->abort);
     }
 }

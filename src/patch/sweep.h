@@ -12,6 +12,15 @@ struct mention {
 
 typedef VECTOR(struct mention) mention_list;
 
+/* Adds facts to those of `size` bytes from an address on that lie within the code. */
+static inline void code_map_note(struct code_map *map, struct file_address address, uint64_t size,
+                                 unsigned facts)
+{
+    uint32_t at = code_offset(map, address);
+    for (uint64_t i = 0; at != NO_OFFSET && i < size && at + i < map->size; i++)
+        map->facts[at + i] |= facts;
+}
+
 /* Decodes every byte. The mentions come out in the order of their functions. */
 void sweep_code(struct code_map *map, mention_list *mentions);
 

@@ -4,8 +4,6 @@
 
 #define WORD 8
 #define COMM_SIZE 16
-#define COLD __attribute__((noinline))
-#define HOT inline __attribute__((always_inline))
 
 struct loop {
     uint64_t address;
@@ -27,7 +25,7 @@ static inline void fail(struct machine *machine, enum fetch_status status)
         machine->status = status;
 }
 
-static HOT uint64_t read_word(struct machine *machine, uint64_t address, bool is_trusted)
+static ALWAYS_INLINE uint64_t read_word(struct machine *machine, uint64_t address, bool is_trusted)
 {
     uint64_t word;
     if (machine->status == FETCH_OK &&
@@ -39,7 +37,8 @@ static HOT uint64_t read_word(struct machine *machine, uint64_t address, bool is
 }
 
 /* In aligned words, so that no load reaches into a page that the value does not. */
-static HOT uint64_t load(struct machine *machine, uint64_t address, unsigned size, bool is_trusted)
+static ALWAYS_INLINE uint64_t load(struct machine *machine, uint64_t address, unsigned size,
+                                   bool is_trusted)
 {
     unsigned skipped = address % WORD;
     uint64_t value = read_word(machine, address - skipped, is_trusted) >> skipped * 8;
@@ -49,14 +48,14 @@ static HOT uint64_t load(struct machine *machine, uint64_t address, unsigned siz
 }
 
 /* Writes a whole word; the record has room for the excess. */
-static HOT void put_bytes(struct machine *machine, uint64_t value, unsigned size)
+static ALWAYS_INLINE void put_bytes(struct machine *machine, uint64_t value, unsigned size)
 {
     __builtin_memcpy(machine->out, &value, sizeof value);
     machine->out += size;
 }
 
 /* Whether a value is to follow. */
-static HOT bool put_status(struct machine *machine)
+static ALWAYS_INLINE bool put_status(struct machine *machine)
 {
     enum fetch_status status = machine->status;
     machine->status = FETCH_OK;
@@ -100,8 +99,8 @@ static inline uint8_t next_byte(struct machine *machine, struct byte_reader *rea
     return (uint8_t)(reader->word >> skipped * 8);
 }
 
-static COLD bool string_equals(struct machine *machine, uint64_t address, uint64_t length,
-                               const struct fetch_instruction *instruction)
+static OUT_OF_LINE bool string_equals(struct machine *machine, uint64_t address, uint64_t length,
+                                      const struct fetch_instruction *instruction)
 {
     const uint8_t *text = (const uint8_t *)(instruction + 1);
     uint64_t size = instruction->operand;
@@ -114,8 +113,8 @@ static COLD bool string_equals(struct machine *machine, uint64_t address, uint64
     return length == size || !next_byte(machine, &reader);
 }
 
-static COLD void put_string(struct machine *machine, uint64_t address, uint64_t length,
-                            bool is_counted)
+static OUT_OF_LINE void put_string(struct machine *machine, uint64_t address, uint64_t length,
+                                   bool is_counted)
 {
     uint64_t room = machine->text_room < FETCH_MAX_STRING ? machine->text_room : FETCH_MAX_STRING;
     uint8_t *text = machine->out + 1 + sizeof(uint16_t);

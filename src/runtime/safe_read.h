@@ -8,6 +8,7 @@
 #define RUNTIME_SAFE_READ_H
 
 #include "arch/inline.h"
+#include "base/compiler.h"
 #include "base/page.h"
 
 #define SAFE_PAGE_SLOTS 256
@@ -39,8 +40,8 @@ static inline bool safe_is_known(const struct safe_reader *reader, uint64_t addr
 }
 
 /* The aligned word at an address. */
-static inline __attribute__((always_inline)) bool safe_read_word(struct safe_reader *reader,
-                                                                 uint64_t address, uint64_t *out)
+static ALWAYS_INLINE bool safe_read_word(struct safe_reader *reader, uint64_t address,
+                                         uint64_t *out)
 {
     if (!safe_is_known(reader, address, reader->period) && !safe_ask_kernel(reader, address))
         return false;

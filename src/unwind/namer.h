@@ -8,7 +8,7 @@
 #define PUSH_CACHE_SIZE (1U << 16)
 #define NEAR_CACHE_BITS 12
 
-/* What space_push returned, which saves taking the catalog's lock for a stack seen lately. */
+/* What namer_push returned, which saves taking the catalog's lock for a stack seen lately. */
 struct pushed {
     uint64_t item;
     uint64_t layout;
@@ -40,7 +40,8 @@ uint64_t space_layout(const struct space *space);
 uint32_t space_push_far(struct space *space, uint64_t item, uint32_t caller, struct pushed *near);
 
 /*
- * space_push for a loop that has the space's namer and layout at hand. `path` starts as the first
+ * The catalog's stack that has the frames of `item` inside `caller`, which is 0 at the root, or
+ * namer_truncated(). The namer and the layout are the space's. `path` starts as the first
  * caller. It stands in for the later ones in the hash, so that no lookup waits for the one before.
  */
 static inline uint32_t namer_push(struct namer *namer, struct space *space, uint64_t layout,

@@ -198,16 +198,12 @@ uint64_t space_layout(const struct space *space)
     return space->layout;
 }
 
-uint32_t space_push(struct space *space, uint64_t item, uint32_t caller)
-{
-    return namer_push(space->namer, space, space->layout, item, caller, &(uint64_t){caller});
-}
-
 uint32_t space_stack(struct space *space, const uint64_t *items, size_t count, bool truncated)
 {
     uint32_t stack = truncated ? namer_truncated(space->namer) : 0;
     while (count)
-        stack = space_push(space, items[--count], stack);
+        stack = namer_push(space->namer, space, space->layout, items[--count], stack,
+                           &(uint64_t){stack});
     return stack;
 }
 

@@ -53,14 +53,10 @@ struct function_place space_function(struct space *space, struct live_address ad
 /* The innermost of the catalog's frames at an instruction. */
 uint32_t space_frame(struct space *space, struct live_address address);
 
-/*
- * The catalog's stack that has the frames of `item` inside `caller`. An item is a return address,
- * or an instruction's with STACK_EXACT. `caller` is 0 at the root, or namer_truncated().
- */
-uint32_t space_push(struct space *space, uint64_t item, uint32_t caller);
 /* The stack that stands for callers that could not be found. */
 uint32_t namer_truncated(struct namer *namer);
-/* A whole stack, from its items, innermost first. */
+/* A whole stack, innermost first. An item is a return address, or an instruction's with
+ * STACK_EXACT. */
 uint32_t space_stack(struct space *space, const uint64_t *items, size_t count, bool truncated);
 
 /* The stack of a thread, from its registers and a copy of `size` bytes from its sp up. */

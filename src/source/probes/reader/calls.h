@@ -6,6 +6,7 @@
 #define SOURCE_PROBES_READER_CALLS_H
 
 #include "base/buffer.h"
+#include "base/map.h"
 #include "runtime/layout.h"
 #include "source/undecided.h"
 #include "stream/event.h"
@@ -42,6 +43,14 @@ static inline struct event *sink_add(struct event_sink *sink, enum event_kind ki
     *event = (struct event){
         .time = sink->time, .point = point, .context = context, .cpu = EVENT_NO_CPU, .kind = kind};
     return event;
+}
+
+/* Gives the latest event all that was added to the payloads from `start` on. */
+static inline void sink_attach_payload(struct event_sink *sink, size_t start)
+{
+    struct event *event = VECTOR_LAST(&sink->events);
+    event->payload = map_value_pointer(start);
+    event->payload_size = (uint32_t)(sink->payloads.size - start);
 }
 
 /* Takes the values of a call that has ended, for the sink's latest event if it made one. */

@@ -11,9 +11,8 @@ static void add_process_event(struct interpreter *interpreter, uint32_t context,
     if (!interpreter->heap->keeps_pairs)
         return;
     allocation_write_op(&sink->payloads, op, action, false);
-    struct event *event = sink_add(sink, EVENT_POINT, interpreter->heap->process_point, context);
-    event->payload = map_value_pointer(start);
-    event->payload_size = (uint32_t)(sink->payloads.size - start);
+    sink_add(sink, EVENT_POINT, interpreter->heap->process_point, context);
+    sink_attach_payload(sink, start);
 }
 
 /* An ended process matters only to the size of what comes after, so it is told of only then. */

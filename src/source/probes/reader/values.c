@@ -59,14 +59,6 @@ static struct fetch_record record_of(const struct fetch_program *program, struct
     return (struct fetch_record){program, bytes, .name_address = name_address, .data = image};
 }
 
-/* Gives the latest event all that was added to the payloads from `start` on. */
-static void attach_payload(struct event_sink *sink, size_t start)
-{
-    struct event *event = VECTOR_LAST(&sink->events);
-    event->payload = map_value_pointer(start);
-    event->payload_size = (uint32_t)(sink->payloads.size - start);
-}
-
 static void enter_call(struct interpreter *interpreter, const struct lane *lane, uint32_t word,
                        uint64_t sp, const struct reading *reading, uint32_t callers,
                        struct cursor data)
@@ -90,7 +82,7 @@ static void enter_call(struct interpreter *interpreter, const struct lane *lane,
         sink->payloads.size = start;
         return;
     }
-    attach_payload(sink, start);
+    sink_attach_payload(sink, start);
     VECTOR_LAST(&sink->events)->stack = callers;
     if (reading_is_decided_late(reading)) {
         values->ticket = interpreter->last_ticket = MAX(interpreter->last_ticket + 1, 1);
@@ -156,7 +148,7 @@ void interpret_values(struct interpreter *interpreter, const struct lane *lane, 
             fetch_decode(&record, &sink->payloads);
         sink_add(sink, EVENT_POINT, point, lane->strand->calls->current->stack.context)->stack =
             stack;
-        attach_payload(sink, start);
+        sink_attach_payload(sink, start);
     }
 }
 
@@ -196,7 +188,7 @@ static void add_to_last_event(struct event_sink *sink, struct call_values *value
     event->stack = values->stack;
     size_t start = sink->payloads.size;
     bool holds = write_exit_payload(values, event, sink);
-    attach_payload(sink, start);
+    sink_attach_payload(sink, start);
     if (values->ticket)
         holdback_mark(event, values->ticket, holds);
     else if (!holds)
