@@ -1,15 +1,12 @@
 """Probes in the kernel, compared with perf's where perf has them."""
 
-import unittest
 from pathlib import Path
 
 from guest import GuestScenario
-from harness import Trace, build, scaled, timeout
+from harness import Trace, build, timeout
 from images import run_on_debug_file
 
 SIZE = 4321  # of each read that `work reads` makes
-
-long = unittest.skipUnless(scaled(False, True), "slow under emulation: SONDE_LONG=1 runs it")
 
 
 def fields(trace: Trace, **where: str) -> list[dict[str, object]]:
@@ -164,7 +161,6 @@ class Kprobes(GuestScenario):
         self.assertEqual(fields(trace), [{"disk_first_minor": 2, "max_loop": 8}])
         self.sonde("probe", "-d", "release")
 
-    @long
     def test_a_module_without_a_file_has_its_parameters(self) -> None:
         self.without_dwarf()
         self.sonde("probe", "-m", "loop", "-P", "release=lo_release disk->first_minor")
@@ -172,14 +168,12 @@ class Kprobes(GuestScenario):
         self.assertEqual(fields(trace), [{"disk_first_minor": 2}])
         self.sonde("probe", "-d", "release")
 
-    @long
     def test_a_variable_whose_name_every_module_has(self) -> None:
         probe = "kernel!lo_release name=__this_module.name:string"
         self.assertEqual(
             fields(self.trace("-P", probe, "--", "cat", "/dev/loop1")), [{"name": "loop"}]
         )
 
-    @long
     def test_a_vmlinux_gives_the_frames_their_lines(self) -> None:
         vmlinux = self.shell("echo /usr/lib/debug/boot/vmlinux*").stdout.strip()
         probe = ["-P", "kernel!lo_release:7"]
@@ -192,7 +186,6 @@ class Kprobes(GuestScenario):
         theirs = run_on_debug_file(f"boot/{Path(vmlinux).name}", "addr2line", call, "-e")
         self.assertRegex(theirs, rf"/{caller['file']}:{caller['line']}\b")
 
-    @long
     def test_a_source_file_is_looked_for_in_the_modules(self) -> None:
         line = next(x for x in self.json("probe", "-m", "loop", "-L", "lo_release") if "line" in x)
         probe = f"kernel!loop.c:{line['line']} disk->first_minor"
