@@ -4,7 +4,7 @@ import ctypes
 import re
 import subprocess
 
-from harness import PYTHON, Scenario, for_each, timeout
+from harness import PYTHON, Scenario, for_each, skip_as_expected, timeout
 
 CLONE_NEWNET = 0x40000000
 
@@ -58,16 +58,16 @@ class CPython(Scenario):
 
     def check(self, suite):
         if not self.keep_to_loopback() and any(word in suite for word in NETWORKED):
-            self.skipTest("only root can keep it from reaching other hosts")
+            skip_as_expected("only root can keep it from reaching other hosts")
         command = [PYTHON, "-m", "test", "--verbose3", suite]
         table = self.stat("-P", "*!*%call", "--", *command, status=None)
         if table.result.status and (plain := self.execute(*command, status=None)).status:
             self.assertLessEqual(failures_of(table.result), failures_of(plain), table.result)
-            self.skipTest("it fails untraced too")
+            skip_as_expected("it fails untraced too")
         table.result.expect(0)
         self.assertEqual(table.summary["lost"], 0)
         if f"{suite} skipped" in table.result.stdout:
-            self.skipTest("it skips itself here")
+            skip_as_expected("it skips itself here")
 
     @for_each(DELICATE)
     def test_delicate(self, suite):

@@ -6,7 +6,17 @@ import signal
 import time
 from pathlib import Path
 
-from harness import Table, build, for_each, is_root, scaled, timeout, wait_until
+from harness import (
+    ROOT_USER,
+    USER_NAMESPACES,
+    Table,
+    build,
+    for_each,
+    needs,
+    scaled,
+    timeout,
+    wait_until,
+)
 from subject import EVERYTHING, UNTIL_STDIN_ENDS, Attaching, changed_files, footprint, status_of
 
 
@@ -201,8 +211,7 @@ class Attach(Attaching):
 
     def test_into_other_mount_and_pid_namespaces(self):
         unshare = ["unshare", "--map-root-user", "--mount", "--pid", "--fork"]
-        if self.execute(*unshare, "true", status=None).status:
-            self.skipTest("this kernel gives an ordinary user no namespaces")
+        USER_NAMESPACES.require()
         (self.folder / "private").mkdir()
         script = 'mount -t tmpfs none private && cp "$0" private && exec private/subject "$@"'
         subject = self.start_subject("nanosleep", 1, wrapper=[*unshare, "sh", "-c", script])
@@ -221,9 +230,8 @@ class Refusals(Attaching):
         self.assert_refused(subject.pid, "seccomp")
         self.assert_unharmed(subject)
 
+    @needs(ROOT_USER)
     def test_another_users_process(self):
-        if not is_root():
-            self.skipTest("only root can start a process as another user")
         subject = self.start_subject(privileged=True)
         self.assert_refused(subject.pid, r"(?s)(user|root).*sudo")
         self.assert_unharmed(subject)

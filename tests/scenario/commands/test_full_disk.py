@@ -1,6 +1,6 @@
 """Every command that writes, on a small file system of its own that has no room left."""
 
-from harness import Scenario, for_each
+from harness import USER_NAMESPACES, Scenario, for_each
 from harness.output import parse_lines
 from shop import shop
 
@@ -12,8 +12,7 @@ NO_SPACE = "No space left on device"
 class FullDisk(Scenario):
     def on_disk(self, script, **options):
         """Runs a script that has a file system of 64 KiB at ./disk, and the program in $shop."""
-        if self.execute(*UNSHARE, "true", status=None).status:
-            self.skipTest("this kernel gives an ordinary user no namespaces")
+        USER_NAMESPACES.require()
         self.execute("mkdir", "disk")
         script = f"mount -t tmpfs -o size=64k none disk || exit\n{script}"
         return self.execute(*UNSHARE, "sh", "-c", script, env={"shop": str(shop())}, **options)

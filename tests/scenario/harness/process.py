@@ -17,6 +17,10 @@ Argument = str | int | float | Path
 T = TypeVar("T")
 
 PATIENCE_SECONDS = 60.0
+# What comes before a command so that it runs as an ordinary user.
+WITHOUT_PRIVILEGES = (
+    ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"] if is_root() else []
+)
 
 
 def wait_until(condition: Callable[[], T], what: str, seconds: float = PATIENCE_SECONDS) -> T:
@@ -82,9 +86,7 @@ class Background:
             "LANG": "C.UTF-8",
             **(env or {}),
         }
-        prefix = []
-        if is_root() and not privileged:
-            prefix = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
+        prefix = [] if privileged else WITHOUT_PRIVILEGES
         self._errors = tempfile.TemporaryFile("a+b")
         self._unread = b""
         options: dict[str, Any] = {

@@ -18,6 +18,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Iterator
 
+from .machine import EXPECTED
 from .places import ROOT, forget_unused, sonde_path
 from .scenario import scaled
 
@@ -57,7 +58,8 @@ def timeout_of(test: unittest.TestCase) -> int:
 
 def load(path: Path) -> Iterator[list[unittest.TestCase]]:
     """The tests of each class in a file, which may import the modules beside it."""
-    name = str(path.relative_to(TESTS).with_suffix("")).removeprefix("scenario/")
+    shown = path.relative_to(TESTS) if path.is_relative_to(TESTS) else Path(path.name)
+    name = str(shown.with_suffix("")).removeprefix("scenario/")
     spec = importlib.util.spec_from_file_location(name, path)
     assert spec and spec.loader
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
@@ -82,6 +84,10 @@ def find_jobs(selectors: list[str]) -> list[Job]:
                     jobs.append(Job(tests))
                 else:
                     jobs += [Job([test]) for test in tests]
+    names = [name_of(test) for job in jobs for test in job.tests]
+    for word in words:
+        if not any(word in name for name in names):
+            sys.exit(f"There is no file, folder or test that matches '{word}'.")
     return sorted(jobs, key=lambda job: -max(map(timeout_of, job.tests)))
 
 
@@ -112,10 +118,18 @@ class Reporter(unittest.TestResult):
             (f"{test._subDescription()}\n" if hasattr(test, "_subDescription") else "") + text
             for test, text in self.errors + self.failures
         ]
+        problems += [
+            f"unexpected skip: {why}\nSee harness/machine.py for the reasons to skip a test.\n"
+            for _, why in self.skipped
+            if not why.startswith(EXPECTED)
+        ]
+        if self.expectedFailures or self.unexpectedSuccesses:
+            problems.append("a test may not be marked as expected to fail\n")
         verdict = "failed" if problems else "skipped" if self.skipped else "passed"
         detail = self.printed.getvalue() + "".join(problems or [why for _, why in self.skipped])
         self.pipe.send(Outcome(name, verdict, detail, time.monotonic() - self.started))
         self.errors, self.failures, self.skipped = [], [], []
+        self.expectedFailures, self.unexpectedSuccesses = [], []
         self.printed.seek(0)
         self.printed.truncate()
 
@@ -124,17 +138,26 @@ def on_alarm(*_: Any) -> None:
     raise AssertionError("the test timed out")
 
 
+def reset_signals() -> None:
+    """Programs inherit ignored and blocked signals, such as nohup's and a background job's."""
+    signal.pthread_sigmask(signal.SIG_SETMASK, [])
+    # Python itself ignores these two, and restores them in each program that it starts.
+    for number in signal.valid_signals() - {signal.SIGPIPE, signal.SIGXFSZ}:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, signal.SIG_DFL)
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
 def work(job: Job, pipe: multiprocessing.connection.Connection) -> None:
     os.setsid()
-    # A shell hands background jobs an ignored SIGINT, which the programs would inherit.
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    signal.signal(signal.SIGQUIT, signal.SIG_DFL)
+    reset_signals()
     signal.signal(signal.SIGALRM, on_alarm)
     with contextlib.redirect_stdout(io.StringIO()) as printed:
         reporter = Reporter(pipe, printed)
         unittest.TestSuite(job.tests).run(reporter)
         if reporter.errors or reporter.skipped:
             reporter.send(name_of(job.tests[0]).rpartition(".")[0])
+    pipe.send(None)  # Only this shows that no test ended the process early.
 
 
 def kill_session(session: int) -> None:
@@ -148,6 +171,7 @@ def kill_session(session: int) -> None:
 class Worker:
     def __init__(self, job: Job) -> None:
         self.job = job
+        self.finished = False
         self.pipe, theirs = multiprocessing.Pipe(duplex=False)
         self.process = multiprocessing.get_context("fork").Process(target=work, args=(job, theirs))
         self.process.start()
@@ -164,13 +188,16 @@ class Worker:
         """What it has to say. Its pipe is closed once it has ended."""
         try:
             while self.pipe.poll():
-                yield self.pipe.recv()
+                if outcome := self.pipe.recv():
+                    yield outcome
+                else:
+                    self.finished = True
             if time.monotonic() < self.deadline:
                 return
         except EOFError:
             self.process.join(CLEANUP_SECONDS)
         self.end()
-        if self.process.exitcode:
+        if self.process.exitcode or not self.finished:
             yield Outcome(name_of(self.job.tests[0]), "failed", "its process hung or died")
 
 
@@ -215,6 +242,8 @@ def main() -> int:
     os.umask(0o022)
     resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # With SIGCHLD ignored, the kernel discards exit statuses.
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     jobs = find_jobs(arguments.selectors)
     if arguments.list:
         print(*sorted(name_of(test) for job in jobs for test in job.tests), sep="\n")
@@ -229,4 +258,6 @@ def main() -> int:
         if totals["failed"] and arguments.fail_fast:
             break
     print(f"{totals['passed']} passed, {totals['failed']} failed, {totals['skipped']} skipped")
-    return 1 if totals["failed"] or not totals else 0
+    if not totals["passed"] and not totals["failed"]:
+        print("No test ran, so nothing was checked.")
+    return 1 if totals["failed"] or not totals["passed"] else 0

@@ -33,7 +33,10 @@ def scaled(quick: Amount, long: Amount) -> Amount:
 
 def for_each(cases: Iterable[Any] | Mapping[str, Any]) -> Callable[[Function], Function]:
     """Makes `test(self, case)` one test for each case, named after it or after its key."""
-    named = dict(cases) if isinstance(cases, Mapping) else {str(case): case for case in cases}
+    pairs = list(cases.items()) if isinstance(cases, Mapping) else [(str(c), c) for c in cases]
+    named = dict(pairs)
+    if not named or len(named) != len(pairs):
+        raise ValueError("for_each needs at least one case, and a different name for each")
 
     def mark(test: Function) -> Function:
         setattr(test, "cases", named)

@@ -1,10 +1,9 @@
 """Counting the kernel's events, without privileges unless a test says so."""
 
-import os
 import signal
 import time
 
-from harness import MATRIX, Scenario, Table, build, for_each, wait_until
+from harness import MATRIX, TWO_CPUS, Scenario, Table, build, for_each, needs, wait_until
 
 
 def work() -> str:
@@ -58,9 +57,8 @@ class Counters(Scenario):
         table = self.stat("-e", "cs", "--", work(), "sleeps", 40)
         self.assertGreaterEqual(count(table, "cs"), 40)
 
+    @needs(TWO_CPUS)
     def test_migrations_are_counted_without_privileges(self) -> None:
-        if len(os.sched_getaffinity(0)) < 2:
-            self.skipTest("there is only one CPU to run on")
         table = self.stat("-e", "cpu-migrations", "--", work(), "hops", 20)
         self.assertIn(count(table, "cpu-migrations"), range(19, 30))
 

@@ -2,10 +2,9 @@
 
 import re
 import shutil
-import unittest
 from collections import Counter
 
-from harness import Scenario, build, for_each, is_root
+from harness import ROOT_USER, Scenario, build, for_each, is_root, needs
 
 WAYS = {
     "plain": [],
@@ -116,7 +115,7 @@ class PerfData(Scenario):
         self.assertGreater((self.folder / "page.html").stat().st_size, 10000)
 
     @for_each({"file": "perf.data", "pipe": "-"})
-    @unittest.skipUnless(is_root(), "only root may read tracefs")
+    @needs(ROOT_USER)
     def test_tracepoints(self, output: str) -> None:
         """perf mounts tracefs, so it gets a mount namespace of its own."""
         command = [

@@ -2,10 +2,9 @@
 
 import os
 import resource
-import unittest
 from collections import Counter
 
-from harness import GCC, PYTHON, Json, Scenario, build, for_each, is_root, sonde_path
+from harness import GCC, PYTHON, ROOT_USER, Json, Scenario, build, for_each, needs, sonde_path
 from harness.toolchain import Toolchain
 
 NARROW = GCC.plus("-m32", "-idirafter", "/usr/include/x86_64-linux-gnu")
@@ -167,7 +166,7 @@ class BesideProbes(Scenario):
         self.assertEqual(table.counts(by="event"), {"mem:watched:w": 5, "writes": 1})
 
 
-@unittest.skipUnless(is_root(), "only root may read tracefs; the guest has these tests too")
+@needs(ROOT_USER)
 class Privileged(Scenario):
     def test_a_system_call_lies_inside_the_call_that_made_it(self) -> None:
         probes = ["-P", "read_once%call", "-P", "libc!read%call"]

@@ -1,9 +1,8 @@
 """The text of `trace`, against what `perf script` prints for the same file."""
 
 import re
-import unittest
 
-from harness import PYTHON, Scenario, build, is_root
+from harness import PYTHON, ROOT_USER, Scenario, build, needs
 
 # perf mounts tracefs and leaves it, so it gets a mount namespace of its own.
 PERF = ["unshare", "--mount", "perf"]
@@ -30,7 +29,7 @@ def words(text: str) -> list[list[str]]:
 
 
 class ScriptText(Scenario):
-    @unittest.skipUnless(is_root(), "only root may read tracefs")
+    @needs(ROOT_USER)
     def test_tracepoints(self) -> None:
         record = [
             *"record -q --no-bpf-event -m 1024 -o perf.data -e".split(),
@@ -46,7 +45,7 @@ class ScriptText(Scenario):
         for our_line, their_line in zip(words(ours), words(theirs), strict=True):
             self.assertEqual(our_line, their_line)
 
-    @unittest.skipUnless(is_root(), "only root may read tracefs")
+    @needs(ROOT_USER)
     def test_a_recording_keeps_the_format(self) -> None:
         event = ["-e", "syscalls:sys_enter_read", "--filter", "count == 4321"]
         self.record(*event, "--", build("kernel/work.c"), "reads", 1, privileged=True)

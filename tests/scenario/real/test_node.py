@@ -25,6 +25,4 @@ class Builtins(Scenario):
         probe = f"*node*!Builtins_Json*{suffix}"
         table = self.stat("-P", probe, "--", NODE, "script.js", env={"ROUNDS": "3000"})
         self.assertEqual(table.result.stdout, "done\ndone\n")
-        if not table.summary["armed"]:
-            self.skipTest("this node has no builtins that can be probed")
         self.assertEqual(table.counts()["Builtins_JsonStringify"], 3 * 3000)

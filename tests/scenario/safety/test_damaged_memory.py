@@ -1,6 +1,6 @@
 """A program that writes over the memory it shares with sonde may hurt itself, but not sonde."""
 
-from harness import GCC, PYTHON, Scenario, build, for_each, is_root, scaled, timeout
+from harness import GCC, PYTHON, ROOT_USER, Scenario, build, for_each, needs, scaled, timeout
 
 SOURCES = {
     "calls": ["-P", "*!*%call"],
@@ -26,9 +26,8 @@ class DamagedMemory(Scenario):
             table = self.stat("-P", "*", "--", build("lifecycle/scribble.c"), seed, status=None)
             self.assertTrue(table.summary["complete"])
 
+    @needs(ROOT_USER)
     def test_a_file_that_is_passed_off_as_the_shared_memory_is_left_alone(self):
-        if not is_root():
-            self.skipTest("only root can trace a program that has less privilege")
         victim = self.folder / "victim"
         victim.touch(0o644)
         self.stat("-P", "rest", "--", build("attach/swapper.c"), victim, privileged=True)

@@ -6,7 +6,18 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from harness import GCC, MATRIX, MUSL, STATIC, Scenario, Toolchain, build, for_each, is_root
+from harness import (
+    GCC,
+    MATRIX,
+    MUSL,
+    ROOT_USER,
+    STATIC,
+    Scenario,
+    Toolchain,
+    build,
+    for_each,
+    needs,
+)
 
 GDB_SCRIPT = """
 set backtrace past-main
@@ -141,9 +152,8 @@ class Stacks(Scenario):
         self.assertIn("generated code", stack)
         self.assertIn("a line that is too long", notes)
 
+    @needs(ROOT_USER)
     def test_another_users_map_file_is_refused(self) -> None:
-        if not is_root():
-            self.skipTest("only root can give a file to another user")
         stack, notes = self.jit_stack("12345", privileged=True)
         self.assertNotIn("generated code", stack)
         self.assertIn("belongs to user 12345", notes)

@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 
-from harness import Scenario, Toolchain, build, for_each, is_root
+from harness import ROOT_USER, Scenario, Toolchain, build, for_each, needs
 from values.places import line_of, probes
 
 INSPECT = line_of("kinds.c", "inspect")
@@ -149,9 +149,8 @@ class ProbeCommand(Scenario):
             [("at", {"from": 2}), ("back", {"$rv": 11})],
         )
 
+    @needs(ROOT_USER)
     def test_another_users_named_probes_are_refused(self):
-        if not is_root():
-            self.skipTest("only root can give a file to another user")
         self.sonde("probe", "-x", build("values/kinds.c"), "-a", "at=use")
         owner = str((self.folder / ".config/sonde/probes").stat().st_uid)
         refused = self.sonde("probe", "-l", privileged=True, status=1)
@@ -159,9 +158,8 @@ class ProbeCommand(Scenario):
         through_sudo = self.sonde("probe", "-l", privileged=True, env={"SUDO_UID": owner})
         self.assertIn("probe_kinds:at", through_sudo.stdout)
 
+    @needs(ROOT_USER)
     def test_another_users_vmlinux_is_refused(self):
-        if not is_root():
-            self.skipTest("only root can give a file to another user")
         self.execute("mkdir", "boot")
         self.execute("cp", build("values/kinds.c"), "boot/vmlinux-0")
         env = {"SONDE_DEBUG_PATH": str(self.folder)}

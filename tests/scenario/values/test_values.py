@@ -1,8 +1,18 @@
 """Values of every kind, in C, C++, Rust and Fortran."""
 
-from pathlib import Path
 
-from harness import COMPILERS, GCC, MUSL, STATIC, Scenario, Toolchain, build, for_each
+from harness import (
+    COMPILERS,
+    GCC,
+    MUSL,
+    STATIC,
+    Scenario,
+    Toolchain,
+    build,
+    cpu_flag,
+    for_each,
+    needs,
+)
 from values.places import FAULT, LEVELS, OPTIMIZED_OUT, line_of, probes
 
 INSPECT = line_of("kinds.c", "inspect")
@@ -199,9 +209,8 @@ class Values(Scenario):
         )
         self.assertIn(at_return["fields"]["count"], (2, OPTIMIZED_OUT))
 
+    @needs(cpu_flag("avx"))
     def test_a_ymm_register(self):
-        if "avx" not in Path("/proc/cpuinfo").read_text().split():
-            self.skipTest("this CPU has no AVX")
         program = build("values/vectors.c", flags=["-mavx"])
         (event,) = self.trace("-P", "twice value %ymm1:f32[8]", "--", program).events
         self.assertEqual(list(event["fields"].values()), [[1, 2, 3, 4, 5, 6, 7, 8]] * 2)
