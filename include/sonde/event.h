@@ -65,6 +65,8 @@ struct sonde_event {
     size_t field_count;
     const struct sonde_place *stack; /* innermost first */
     size_t stack_depth;
+    /* From a reader: such events may be more or fewer than the times that their source ran. */
+    bool approximate;
 };
 
 struct sonde_reader;

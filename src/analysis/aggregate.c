@@ -36,6 +36,7 @@ void aggregate_free(struct aggregate *aggregate)
     VECTOR_FREE(&aggregate->keys);
     map_free(&aggregate->key_index);
     map_free(&aggregate->type_points);
+    map_free(&aggregate->joined_points);
     map_free(&aggregate->named_contexts);
     open_calls_free(&aggregate->open);
     buffer_free(&aggregate->scratch);
@@ -47,6 +48,14 @@ struct row_key aggregate_key(const struct aggregate *aggregate, uint32_t row)
 {
     return aggregate->grouping.key_count ? aggregate->keys.items[row]
                                          : (struct row_key){.point = row};
+}
+
+bool aggregate_is_approximate(const struct aggregate *aggregate, uint32_t row)
+{
+    struct row_key key = aggregate_key(aggregate, row);
+    return aggregate->grouping.joins_points
+               ? key.approximate
+               : catalog_point(aggregate->catalog, key.point)->approximate;
 }
 
 const struct measures *row_measures(const struct row *row)
@@ -86,19 +95,31 @@ static uint32_t first_of_kind(struct map *firsts, uint64_t kind, uint32_t id)
     return (uint32_t)map_get(firsts, kind);
 }
 
+/* The point that stands for all those of a type. */
+static uint32_t joined_point(struct aggregate *aggregate, uint32_t point)
+{
+    uint32_t first = (uint32_t)map_get(&aggregate->joined_points, point);
+    if (LIKELY(first || !point))
+        return first;
+    uint64_t type = catalog_point(aggregate->catalog, point)->type;
+    bool is_selected = aggregate->selects && aggregate->selects(aggregate->selects_data, point);
+    first = first_of_kind(&aggregate->type_points, type << 1 | is_selected, point);
+    map_put(&aggregate->joined_points, point, first);
+    return first;
+}
+
 /* The row of a point with the values that are in `scratch`. */
 static uint32_t row_of_key(struct aggregate *aggregate, uint32_t point)
 {
     if (aggregate->grouping.joins_points)
-        point = first_of_kind(&aggregate->type_points,
-                              catalog_point(aggregate->catalog, point)->type, point);
+        point = joined_point(aggregate, point);
     const struct buffer *values = &aggregate->scratch;
     for (uint64_t hash = hash_bytes(values->data, values->size) ^ hash_number(point);; hash++) {
         uint64_t entry = map_get(&aggregate->key_index, hash);
         if (!entry) {
             const char *copy = pool_text(&aggregate->pool, (char *)values->data, values->size);
-            VECTOR_PUSH(&aggregate->keys,
-                        (struct row_key){point, (uint32_t)values->size, (const uint8_t *)copy});
+            VECTOR_PUSH(&aggregate->keys, (struct row_key){point, (uint32_t)values->size,
+                                                           .values = (const uint8_t *)copy});
             VECTOR_PUSH(&aggregate->rows, (struct row){0});
             entry = aggregate->rows.count;
             map_put(&aggregate->key_index, hash, entry);
@@ -222,6 +243,13 @@ static void add_exit(struct aggregate *aggregate, const struct event *event)
     measure_fields(aggregate, row, &whole);
 }
 
+static inline void join_marks(struct aggregate *aggregate, uint32_t row, uint32_t point)
+{
+    if (aggregate->grouping.joins_points)
+        aggregate->keys.items[row].approximate |=
+            catalog_point(aggregate->catalog, point)->approximate;
+}
+
 static void add_event(struct aggregate *aggregate, const struct event *event)
 {
     if (event->kind == EVENT_ENTER) {
@@ -232,6 +260,7 @@ static void add_event(struct aggregate *aggregate, const struct event *event)
         uint32_t id = row_of_event(aggregate, event);
         struct row *row = &aggregate->rows.items[id];
         row->count++;
+        join_marks(aggregate, id, event->point);
         if (event->kind == EVENT_SAMPLE)
             measures_of(aggregate, row)->period += event->value;
         measure_fields(aggregate, row, event);
@@ -300,6 +329,7 @@ void aggregate_add_totals(struct aggregate *aggregate, const struct total *total
         uint32_t id = aggregate_row_without_key(aggregate, totals[i].point);
         struct row *row = &aggregate->rows.items[id];
         row->count += totals[i].count;
+        join_marks(aggregate, id, totals[i].point);
         if (totals[i].enabled_ns) {
             measures_of(aggregate, row)->enabled_ns += totals[i].enabled_ns;
             row->measures->running_ns += totals[i].running_ns;
@@ -374,6 +404,7 @@ void aggregate_join_names(struct aggregate *aggregate)
     map_free(&aggregate->named_contexts);
     for (uint32_t id = 0; id < aggregate->keys.count; id++) {
         uint32_t named = row_by_final_names(aggregate, aggregate->keys.items[id]);
+        aggregate->keys.items[named].approximate |= aggregate->keys.items[id].approximate;
         if (named != id)
             move_row(aggregate, &aggregate->rows.items[id], &aggregate->rows.items[named]);
     }

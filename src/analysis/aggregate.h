@@ -29,7 +29,8 @@ struct row {
 
 struct row_key {
     uint32_t point; /* if the grouping joins points, any one of the type */
-    uint32_t size;
+    uint32_t size : 31;
+    bool approximate : 1;  /* one of the row's points is */
     const uint8_t *values; /* one of stream/value.h for each field of the key */
 };
 
@@ -39,9 +40,14 @@ struct aggregate {
     /* Without a key, a row's index is its point, and rows past the end have a count of 0. */
     VECTOR(struct row) rows;
 
+    /* Optional: points that it selects are never joined with those that it does not. */
+    bool (*selects)(const void *data, uint32_t point);
+    const void *selects_data;
+
     VECTOR(struct row_key) keys;
     struct map key_index;
     struct map type_points;
+    struct map joined_points; /* for each point, the one that stands for it */
     struct map named_contexts;
     struct open_calls open;
     struct buffer scratch;
@@ -70,6 +76,9 @@ void aggregate_clear(struct aggregate *aggregate);
 uint32_t aggregate_row_without_key(struct aggregate *aggregate, uint32_t point);
 
 struct row_key aggregate_key(const struct aggregate *aggregate, uint32_t row);
+
+/* Whether the row's count may differ from how often the source ran. */
+bool aggregate_is_approximate(const struct aggregate *aggregate, uint32_t row);
 
 /* Never NULL: all zero, but without sums, for a row that has none. */
 const struct measures *row_measures(const struct row *row);

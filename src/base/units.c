@@ -73,6 +73,13 @@ struct short_text units_share(uint64_t part, uint64_t all)
     return out;
 }
 
+struct short_text units_mark(struct short_text number, bool approximate)
+{
+    struct short_text out;
+    (void)snprintf(out.text, sizeof out.text, "%s%.38s", approximate ? "~" : "", number.text);
+    return out;
+}
+
 bool unit_is_time(const char *unit)
 {
     return unit && strcmp(unit, "ns") == 0;

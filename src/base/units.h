@@ -15,6 +15,9 @@ struct short_text units_bytes(uint64_t bytes);              /* 12.3 MiB */
 struct short_text units_rounded(double number);             /* 1.23M */
 struct short_text units_share(uint64_t part, uint64_t all); /* 12.3% */
 
+/* Puts ~ before a number that is approximate. */
+struct short_text units_mark(struct short_text number, bool approximate);
+
 /* Of a counter or a measure; `unit` may be NULL. */
 bool unit_is_time(const char *unit);
 

@@ -13,6 +13,14 @@ static void source_as_json(struct buffer *out, const char *file, uint32_t line)
         json_unsigned(out, "line", line);
 }
 
+void marks_as_json(struct buffer *out, const struct event_type *type, bool approximate)
+{
+    if (type->label)
+        json_string(out, "label", type->label);
+    if (approximate)
+        json_bool(out, "approximate", true);
+}
+
 void point_as_json(struct buffer *out, const struct catalog *catalog, uint32_t point)
 {
     const struct point *item = catalog_point(catalog, point);
@@ -25,6 +33,7 @@ void point_as_json(struct buffer *out, const struct catalog *catalog, uint32_t p
         json_hex(out, "address", item->address.value);
     }
     source_as_json(out, item->file, item->line);
+    marks_as_json(out, catalog_type(catalog, item->type), item->approximate);
 }
 
 void frame_as_json(struct buffer *out, const struct catalog *catalog, uint32_t frame)
@@ -45,7 +54,9 @@ void frame_as_json(struct buffer *out, const struct catalog *catalog, uint32_t f
 void exact_place_as_json(struct buffer *out, const struct catalog *catalog, uint32_t point,
                          uint32_t frame)
 {
-    uint32_t object = catalog_point(catalog, point)->object;
+    const struct point *origin = catalog_point(catalog, point);
+    marks_as_json(out, catalog_type(catalog, origin->type), origin->approximate);
+    uint32_t object = origin->object;
     const struct frame *item = catalog_frame(catalog, frame);
     if (!object || object != item->object) {
         frame_as_json(out, catalog, frame);

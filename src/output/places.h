@@ -5,6 +5,9 @@
 #include "output/printer.h"
 #include "stream/stream.h"
 
+/* The keys `label` and `approximate`, where they apply. */
+void marks_as_json(struct buffer *out, const struct event_type *type, bool approximate);
+
 /* The keys symbol, object, address, file and line, as far as they are known. */
 void point_as_json(struct buffer *out, const struct catalog *catalog, uint32_t point);
 void frame_as_json(struct buffer *out, const struct catalog *catalog, uint32_t frame);

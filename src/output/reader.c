@@ -72,6 +72,7 @@ static const struct event_type *describe_point(struct sonde_reader *reader, uint
         .place.address = point->address.value,
         .place.file = point->file,
         .place.line = point->line,
+        .approximate = point->approximate,
     };
     return type;
 }

@@ -102,12 +102,23 @@ static const char *place_as_typed(struct resolver *resolver, uint32_t skipped)
     return pool_text(resolver->pool, buffer_string(&text), text.size);
 }
 
+/* A glob means something else in each object, so there the object is part of the name. */
+static const char *place_with_object(struct resolver *resolver)
+{
+    const struct probe *probe = resolver->probe;
+    const char *place = place_as_typed(resolver, 0);
+    if (!probe->object.text || probe_is_plain(probe) || pattern_matches_everything(&probe->object))
+        return place;
+    return pool_format(resolver->pool, "%s!%s", path_file_name(probe->object.text), place);
+}
+
 static struct event_type name_event(struct resolver *resolver, const char *own_name)
 {
     static const char *const triggers[] = {"", "%return", "%call"};
     const struct probe *probe = resolver->probe;
     const struct place *place = &probe->place;
     struct event_type type = {.name = probe->event ? probe->event : own_name,
+                              .label = probe->label,
                               .role = place->trigger == TRIGGER_CALL ? ROLE_CALL : ROLE_PLAIN};
     if (type.name)
         return type;
@@ -124,6 +135,8 @@ static struct event_type name_event(struct resolver *resolver, const char *own_n
     } else {
         type.name = place_as_typed(resolver, 0);
     }
+    if (type.naming != NAMING_FIXED)
+        type.place = place_with_object(resolver);
     return type;
 }
 
@@ -232,6 +245,12 @@ void resolver_emit(struct resolver *resolver, const struct draft *draft)
     point.trigger = resolver->probe->place.trigger;
     point.type = intern_type(resolver, draft->name, &compiled);
     point.exit_program = compiled.exit_program;
+    if (point.is_approximate && !request->inspect && !resolver->has_warned_of_approximation) {
+        resolver->has_warned_of_approximation = true;
+        resolver_warn(resolver,
+                      "counts marked ~ are approximate: the compiler has moved, merged or "
+                      "unrolled their code. A build with -O0 gives exact ones");
+    }
     if (request->inspect)
         request->inspect(request->data, &point, draft->sites, draft->site_count);
     else

@@ -38,6 +38,8 @@ struct resolved_point {
     uint32_t line;
     /* Its one site is the resolver; what is meant is the function that the resolver chooses. */
     bool is_ifunc;
+    /* The compiler left no way to fire exactly once each time that the source runs. */
+    bool is_approximate;
     const char *skip_reason; /* if it cannot be armed; there may then be no sites */
     const struct resolved_site *sites;
     size_t site_count;

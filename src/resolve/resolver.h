@@ -17,6 +17,7 @@ struct resolver {
     struct sonde_error *first_failure;   /* to compile a point's values */
     size_t compiled_count;
     bool found;
+    bool has_warned_of_approximation;
 };
 
 typedef VECTOR(struct fetch_site) site_vector;

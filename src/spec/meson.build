@@ -1,5 +1,6 @@
 library_sources += files(
   'event_names.c',
+  'labels.c',
   'parse_expression.c',
   'parse_literal.c',
   'parse_place.c',

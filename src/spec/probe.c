@@ -1,6 +1,7 @@
 #include "spec/probe.h"
 
 #include "base/text.h"
+#include "spec/labels.h"
 #include "spec/parser.h"
 
 enum {
@@ -108,6 +109,7 @@ struct sonde_error *probe_list_add(struct probe_list *list, const char *definiti
                            "a definition may be at most %d bytes long", PROBE_MAX_LENGTH);
     TRY(check_characters(probe, length));
     TRY(parse_probe(probe, &list->pool));
+    label_overlapping_probes(list, probe);
     VECTOR_PUSH(&list->probes, probe);
     return NULL;
 }
@@ -192,5 +194,7 @@ struct sonde_error *probe_list_add_all(struct probe_list *list, const char *cons
 void probe_list_free(struct probe_list *list)
 {
     VECTOR_FREE(&list->probes);
+    VECTOR_FREE(&list->wide);
+    map_free(&list->by_place);
     pool_free(&list->pool);
 }

@@ -3,6 +3,7 @@
 #define SPEC_PROBE_H
 
 #include "base/error.h"
+#include "base/map.h"
 #include "base/vector.h"
 #include "spec/expression.h"
 
@@ -56,6 +57,7 @@ struct probe {
     const char *origin; /* FILE:LINE, or NULL */
     const char *group;  /* or NULL */
     const char *event;  /* or NULL */
+    const char *label;  /* tells it from another probe of the same place; or NULL */
     struct pattern object;
     struct place place;
     const struct argument *arguments;
@@ -66,6 +68,9 @@ struct probe {
 /* All zero is an empty list. It owns its probes, which never move. */
 struct probe_list {
     VECTOR(const struct probe *) probes;
+    /* For labels: the indexes of the probes with globs, and the others' plus 1 by their places. */
+    VECTOR(size_t) wide;
+    struct map by_place;
     struct pool pool;
 };
 

@@ -96,6 +96,8 @@ uint32_t catalog_add_type(struct catalog *catalog, const struct event_type *type
     struct event_type copy = *type;
     copy.name = intern_string(catalog, type->name);
     copy.unit = intern_string(catalog, type->unit);
+    copy.place = intern_string(catalog, type->place);
+    copy.label = intern_string(catalog, type->label);
     copy.field_names = names;
     catalog->roles |= 1U << type->role;
     return APPEND(&catalog->types, copy);

@@ -40,6 +40,8 @@ struct event_type {
     uint32_t field_count;
     uint8_t role;
     uint8_t naming;
+    const char *place; /* as its probe gave it, if the points have names of their own; or NULL */
+    const char *label; /* tells its probe from another of the same place; or NULL */
 };
 
 struct catalog_object {
@@ -54,7 +56,9 @@ struct point {
     const char *file;   /* or NULL */
     uint32_t line;
     uint32_t object; /* 0 for what has no place in code */
-    uint32_t type : 31;
+    uint32_t type : 30;
+    /* Its count may differ from how often the source ran, as for a line that the compiler moved. */
+    bool approximate : 1;
     /* Found rather than asked for, as a sampled function is; the summary does not count it. */
     bool implicit : 1;
 } __attribute__((packed, aligned(4))); /* there may be ten million */

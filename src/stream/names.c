@@ -51,6 +51,27 @@ const char *point_event_name(const struct catalog *catalog, uint32_t point, stru
     return buffer_string(scratch);
 }
 
+const char *name_with_label(const char *name, const struct event_type *type, struct buffer *scratch)
+{
+    if (!type->label || strcmp(name, type->label) == 0)
+        return name;
+    if (name != (const char *)scratch->data) {
+        scratch->size = 0;
+        buffer_text(scratch, name);
+    }
+    buffer_format(scratch, " [%s]", type->label);
+    return buffer_string(scratch);
+}
+
+const char *point_shown_name(const struct catalog *catalog, uint32_t point, struct buffer *scratch)
+{
+    const struct event_type *type = catalog_type(catalog, catalog_point(catalog, point)->type);
+    const char *name = type->role == ROLE_CALL && type->naming == NAMING_BY_SYMBOL
+                           ? point_symbol_name(catalog, point, scratch)
+                           : NULL;
+    return name_with_label(name ? name : point_event_name(catalog, point, scratch), type, scratch);
+}
+
 const char *frame_symbol_name(const struct catalog *catalog, uint32_t frame, bool whole_path,
                               struct buffer *scratch)
 {

@@ -13,6 +13,11 @@ const char *path_file_name(const char *path);
 const char *point_symbol_name(const struct catalog *catalog, uint32_t point,
                               struct buffer *scratch);
 const char *point_event_name(const struct catalog *catalog, uint32_t point, struct buffer *scratch);
+/* For people: a call by its function and all else by its event, each with its probe's label. */
+const char *point_shown_name(const struct catalog *catalog, uint32_t point, struct buffer *scratch);
+/* Adds the label of a type's probe to a name, which may be in `scratch`: `parse [if len > 9]`. */
+const char *name_with_label(const char *name, const struct event_type *type,
+                            struct buffer *scratch);
 
 /* As for a point; `whole_path` is for stacks as text. */
 const char *frame_symbol_name(const struct catalog *catalog, uint32_t frame, bool whole_path,

@@ -120,15 +120,32 @@ static struct flame_place place_in_point(const struct place_table *table, uint32
                                 .kind = kind_of_object(object)};
 }
 
+static uint32_t with_mark_of(struct place_table *table, uint32_t point, uint32_t place)
+{
+    if (place != PLACE_ROOT)
+        table->places.items[place].approximate |= catalog_point(table->catalog, point)->approximate;
+    return place;
+}
+
+static const char *with_label_of(struct place_table *table, uint32_t point, const char *name)
+{
+    uint32_t type = catalog_point(table->catalog, point)->type;
+    return name_with_label(name, catalog_type(table->catalog, type), &table->scratch);
+}
+
 static uint32_t find_event(struct place_table *table, uint32_t point)
 {
     const char *name = point_event_name(table->catalog, point, &table->scratch);
-    return intern(table, place_in_point(table, point, name), false);
+    name = with_label_of(table, point, name);
+    return with_mark_of(table, point, intern(table, place_in_point(table, point, name), false));
 }
 
 static uint32_t find_function(struct place_table *table, uint32_t point)
 {
     const char *name = point_symbol_name(table->catalog, point, &table->scratch);
+    uint32_t type = catalog_point(table->catalog, point)->type;
+    if (name && catalog_type(table->catalog, type)->role == ROLE_CALL)
+        name = with_label_of(table, point, name);
     return name ? intern(table, place_in_point(table, point, name), false)
                 : find_event(table, point);
 }
@@ -143,7 +160,7 @@ static uint32_t intern_line(struct place_table *table, const char *file, uint32_
 static uint32_t find_point_line(struct place_table *table, uint32_t id)
 {
     const struct point *point = catalog_point(table->catalog, id);
-    return intern_line(table, point->file, point->line);
+    return with_mark_of(table, id, intern_line(table, point->file, point->line));
 }
 
 static uint32_t find_frame_line(struct place_table *table, uint32_t id)

@@ -27,6 +27,7 @@ struct flame_place {
     uint32_t function; /* for a line of a function, that function; else the place itself */
     uint8_t kind;
     bool inlined;
+    bool approximate; /* the count of its line or event may differ from how often that ran */
 };
 
 /* Of a catalog's frames and points, found by their ids. */

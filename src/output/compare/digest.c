@@ -49,6 +49,7 @@ void amount_as_text(struct buffer *out, const struct digest_entry *entry, enum q
     uint64_t size = (uint64_t)MIN(amount < 0 ? -amount : amount, UINT64_MAX);
     bool has_unit = quantity == (entry->kind == DIGEST_COUNTER ? QUANTITY_COUNT : QUANTITY_PERIOD);
     buffer_text(out, amount < 0 ? "-" : "");
+    buffer_text(out, entry->is_approximate ? "~" : "");
     if (quantity == QUANTITY_TOTAL || quantity == QUANTITY_SELF || (has_unit && entry->is_time))
         buffer_text(out, units_time(size).text);
     else if (quantity >= QUANTITY_BYTES && quantity <= QUANTITY_PEAK)
@@ -114,6 +115,8 @@ void digest_identity_as_json(struct buffer *out, const struct digest *digest, si
         json_string(out, "event", point_event_name(origin->catalog, origin->id, &scratch));
         point_as_json(out, origin->catalog, origin->id);
     }
+    if (digest->entries.items[entry].is_approximate && !origin->is_approximate)
+        json_bool(out, "approximate", true);
 }
 
 const char *digest_refusal(const struct digest *digest, size_t entry)
@@ -135,15 +138,17 @@ struct reading {
 static struct digest_origin origin_of(struct reading *reading, enum digest_kind kind, uint32_t id)
 {
     bool is_row = !digest_kind_is_by_stack(kind);
+    bool is_approximate = is_row && aggregate_is_approximate(reading->aggregate, id);
     if (reading->digest->streams_stay_open && !(is_row && reading->aggregate->grouping.key_count))
-        return (struct digest_origin){.catalog = reading->catalog, .id = id};
+        return (struct digest_origin){NULL, reading->catalog, id, is_approximate};
     SCOPED_BUFFER json = {0};
     if (is_row)
         row_identity_as_json(&json, reading->aggregate, id);
     else
         stack_identity_as_json(&json, kind, reading->catalog, id);
     return (struct digest_origin){
-        .json = pool_text(&reading->digest->pool, buffer_string(&json), json.size)};
+        .json = pool_text(&reading->digest->pool, buffer_string(&json), json.size),
+        .is_approximate = is_approximate};
 }
 
 /* Makes the entry if it is new, and empties `name`. `id` is its stack, or else its row. */
@@ -173,7 +178,10 @@ static size_t find_entry(struct reading *reading, enum digest_kind kind, uint32_
 static void name_row(struct buffer *name, struct aggregate *aggregate, uint32_t row)
 {
     SCOPED_BUFFER scratch = {0};
-    buffer_text(name, row_event_name(aggregate, row, &scratch));
+    const char *event = row_event_name(aggregate, row, &scratch);
+    buffer_text(name, aggregate->grouping.joins_points
+                          ? event
+                          : name_with_label(event, row_type(aggregate, row), &scratch));
     const char *symbol =
         point_symbol_name(aggregate->catalog, aggregate_key(aggregate, row).point, &scratch);
     if (symbol && row_type(aggregate, row)->naming != NAMING_BY_SYMBOL &&
@@ -195,6 +203,7 @@ static size_t add_row(struct reading *reading, uint32_t id)
     name_row(&reading->name, aggregate, id);
     size_t entry = find_entry(reading, kinds[row_kind(aggregate, id)], id);
     reading->digest->entries.items[entry].is_time = type_weighs_time(row_type(aggregate, id));
+    reading->digest->entries.items[entry].is_approximate |= aggregate_is_approximate(aggregate, id);
 
     struct amounts *amounts = &reading->digest->amounts;
     const struct row *row = &aggregate->rows.items[id];

@@ -45,7 +45,8 @@ void amounts_free(struct amounts *amounts);
 struct digest_entry {
     const char *name;
     enum digest_kind kind;
-    bool is_time; /* of a counter's count, or of samples' period */
+    bool is_time;        /* of a counter's count, or of samples' period */
+    bool is_approximate; /* in any of the streams */
 };
 
 /* Where an entry was first seen: as JSON keys, or as a point or a stack of a catalog. */
@@ -53,6 +54,7 @@ struct digest_origin {
     const char *json;
     const struct catalog *catalog;
     uint32_t id;
+    bool is_approximate; /* its keys say so already */
 };
 
 /* All zero is an empty one. */

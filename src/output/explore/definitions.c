@@ -57,6 +57,8 @@ static void print_text(struct explorer *explorer, const struct resolved_point *p
     SCOPED_BUFFER text = {0};
     if (point->file)
         buffer_format(&text, " at %s:%" PRIu32, point->file, point->line);
+    if (point->is_approximate)
+        buffer_text(&text, ", with an approximate count");
     if (point->is_ifunc)
         buffer_text(&text, ", in the function that this IFUNC resolver chooses");
     if (point->semaphore.value)

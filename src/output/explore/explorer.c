@@ -125,6 +125,8 @@ void explorer_json_place(struct explorer *explorer, const struct resolved_point 
         json_string(out, "file", point->file);
         json_unsigned(out, "line", point->line);
     }
+    if (point->is_approximate)
+        json_bool(out, "approximate", true);
 }
 
 struct sonde_error *sonde_probe(const struct sonde_probe_options *options, FILE *to)

@@ -104,7 +104,9 @@ static void print_text(struct explorer *explorer, const struct line *line, uint3
     if (line->function_line)
         buffer_format(&printer->text, has_code ? "%5" PRIu32 " " : "      ",
                       number - line->function_line);
-    buffer_format(&printer->text, has_code ? "%6" PRIu32 "  " : "        ", number);
+    bool is_approximate = number == line->point.line && line->point.is_approximate;
+    buffer_format(&printer->text, has_code ? "%6" PRIu32 "%c " : "        ", number,
+                  is_approximate ? '~' : ' ');
     printer_style(printer, has_code ? STYLE_PLAIN : STYLE_FAINT);
     SCOPED_BUFFER site = {0};
     explorer->host = line->host;

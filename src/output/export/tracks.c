@@ -24,12 +24,7 @@ static const char *name_of(struct tracks *tracks, uint32_t point)
     if (LIKELY(*name))
         return *name;
     struct catalog *catalog = tracks->catalog;
-    const struct event_type *type = catalog_type(catalog, catalog_point(catalog, point)->type);
-    const char *text = type->role == ROLE_CALL && type->naming == NAMING_BY_SYMBOL
-                           ? point_symbol_name(catalog, point, &tracks->scratch)
-                           : NULL;
-    *name =
-        catalog_string(catalog, text ? text : point_event_name(catalog, point, &tracks->scratch));
+    *name = catalog_string(catalog, point_shown_name(catalog, point, &tracks->scratch));
     return *name;
 }
 

@@ -104,6 +104,16 @@ static const char *name_of(struct drawing *drawing, uint32_t label)
     return symbol ? symbol : point_event_name(catalog, label, &drawing->scratch);
 }
 
+static const char *shown_name_of(struct drawing *drawing, uint32_t label)
+{
+    const struct catalog *catalog = drawing->report->catalog;
+    const char *name = name_of(drawing, label);
+    if (drawing->type)
+        return name;
+    return name_with_label(name, catalog_type(catalog, catalog_point(catalog, label)->type),
+                           &drawing->scratch);
+}
+
 static bool is_selected(struct drawing *drawing, uint32_t label)
 {
     return !drawing->report->options.functions ||
@@ -170,7 +180,7 @@ static void add_row(struct drawing *drawing, const struct graph_node *node,
     bool is_time = !drawing->type || type_weighs_time(drawing->type);
     struct short_text self =
         drawing->type ? units_share(node->self, drawing->whole) : units_time(node->self);
-    SCOPED_FREE char *name = text_format("%s%s%s", prefix, name_of(drawing, label),
+    SCOPED_FREE char *name = text_format("%s%s%s", prefix, shown_name_of(drawing, label),
                                          is_inlined(drawing, label) ? " [inlined]" : "");
     table_cell(table, function ? NULL : units_share(node->total, drawing->whole).text);
     table_cell(table, function ? units_share(node->total, function->total).text : NULL);

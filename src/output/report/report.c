@@ -93,6 +93,11 @@ bool report_selects_point(const struct report *report, uint32_t point)
            report_selects(report, point_event_name(report->catalog, point, &scratch));
 }
 
+static bool selects_point(const void *report, uint32_t point)
+{
+    return report_selects_point(report, point);
+}
+
 bool report_shows_profiles(const struct report *report)
 {
     return !report->aggregate->grouping.names.count && !report->options.interval_ns;
@@ -310,6 +315,8 @@ struct sonde_error *sonde_report(struct sonde_stream *stream,
     if (report.options.functions && !report.options.functions[0])
         report.options.functions = NULL;
     report.aggregate = aggregate_for_report(catalog, &report.options);
+    report.aggregate->selects = selects_point;
+    report.aggregate->selects_data = &report;
     report.profile = profile_new(catalog);
     if (report.options.view == SONDE_REPORT_TREE) {
         report.graph = call_graph_new(catalog, GRAPH_TREE);

@@ -181,8 +181,18 @@ const char *row_event_name(const struct aggregate *aggregate, uint32_t row, stru
     if (!aggregate->grouping.joins_points || type->naming == NAMING_FIXED)
         return point_event_name(aggregate->catalog, aggregate_key(aggregate, row).point, scratch);
     scratch->size = 0;
-    buffer_format(scratch, "*%s", type->name);
-    return buffer_string(scratch);
+    if (type->place)
+        buffer_text(scratch, type->place);
+    else
+        buffer_format(scratch, "*%s", type->name);
+    return name_with_label(buffer_string(scratch), type, scratch);
+}
+
+const char *row_shown_name(const struct aggregate *aggregate, uint32_t row, struct buffer *scratch)
+{
+    if (aggregate->grouping.joins_points && row_type(aggregate, row)->naming != NAMING_FIXED)
+        return row_event_name(aggregate, row, scratch);
+    return point_shown_name(aggregate->catalog, aggregate_key(aggregate, row).point, scratch);
 }
 
 struct key_field {
@@ -258,6 +268,8 @@ void row_identity_as_json(struct buffer *out, struct aggregate *aggregate, uint3
     json_string(out, "event", row_event_name(aggregate, row, &scratch));
     if (!aggregate->grouping.joins_points)
         point_as_json(out, aggregate->catalog, aggregate_key(aggregate, row).point);
+    else
+        marks_as_json(out, row_type(aggregate, row), aggregate_is_approximate(aggregate, row));
     if (aggregate->grouping.key_count)
         key_as_json(out, aggregate, row);
 }

@@ -58,6 +58,9 @@ enum row_kind row_kind(const struct aggregate *aggregate, uint32_t row);
 /* Borrowed until `scratch` is used again. */
 const char *row_event_name(const struct aggregate *aggregate, uint32_t row, struct buffer *scratch);
 
+/* For people: with the label of its probe, and a call by its function alone. Borrowed likewise. */
+const char *row_shown_name(const struct aggregate *aggregate, uint32_t row, struct buffer *scratch);
+
 /* One field of a row's key. A stack is its functions, innermost first, on one line. */
 void row_key_as_text(struct buffer *out, struct aggregate *aggregate, uint32_t row, size_t field);
 

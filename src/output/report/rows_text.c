@@ -126,9 +126,7 @@ static void add_name_cells(struct rows_table *rows, uint32_t row)
     bool has_place = point->object && !rows->aggregate->grouping.joins_points;
     bool by_symbol = catalog_type(catalog, point->type)->naming == NAMING_BY_SYMBOL;
 
-    const char *name = has_place && by_symbol && rows->kind == ROW_CALLS
-                           ? point_symbol_name(catalog, id, &rows->scratch)
-                           : row_event_name(rows->aggregate, row, &rows->scratch);
+    const char *name = row_shown_name(rows->aggregate, row, &rows->scratch);
     table_cell(&rows->table, name);
     SCOPED_BUFFER demangled = {0};
     const char *symbol =
@@ -167,7 +165,8 @@ static void add_row(struct rows_table *rows, uint32_t id)
         uint64_t whole = map_get(&rows->periods, (uintptr_t)row_type(rows->aggregate, id));
         table_cell(&rows->table, units_share(row_measures(row)->period, whole).text);
     }
-    table_cell(&rows->table, units_count(row->count).text);
+    bool approximate = aggregate_is_approximate(rows->aggregate, id);
+    table_cell(&rows->table, units_mark(units_count(row->count), approximate).text);
     if (rows->kind == ROW_CALLS)
         add_time_cells(rows, row_measures(row));
     add_field_cells(rows, id);

@@ -20,17 +20,13 @@ static uint32_t point_of(const struct sheets *sheets, const struct sheet_row *ro
 static void name_aggregate_row(struct sheets *sheets, uint32_t row, struct buffer *out)
 {
     struct aggregate *aggregate = sheets->aggregate;
-    const struct event_type *type = row_type(aggregate, row);
     SCOPED_BUFFER scratch = {0};
-    bool has_place = !aggregate->grouping.joins_points;
-    bool by_symbol = type->naming == NAMING_BY_SYMBOL;
-    bool symbol_suffices = has_place && by_symbol && type->role == ROLE_CALL;
-    if (!symbol_suffices)
-        text_append_safe(out, row_event_name(aggregate, row, &scratch));
+    text_append_safe(out, row_shown_name(aggregate, row, &scratch));
     const char *symbol =
         point_symbol_name(aggregate->catalog, aggregate_key(aggregate, row).point, &scratch);
-    if (symbol && (symbol_suffices || (has_place && !by_symbol))) {
-        buffer_text(out, symbol_suffices ? "" : " in ");
+    if (symbol && !aggregate->grouping.joins_points &&
+        row_type(aggregate, row)->naming != NAMING_BY_SYMBOL) {
+        buffer_text(out, " in ");
         text_append_safe(out, symbol);
     }
     for (size_t field = 0; field < aggregate->grouping.key_count; field++) {
@@ -98,10 +94,8 @@ static void describe_neighbours(struct sheets *sheets, const struct call_graph *
         uint32_t other = callers ? pair->above : pair->label;
         buffer_format(out, "  %6s %13s  ", units_share(pair->total, whole).text,
                       units_count(pair->count).text);
-        const char *name = profile ? profile_function_name(profile, other, &scratch)
-                                   : point_symbol_name(sheets->stream->catalog, other, &scratch);
-        text_append_safe(out,
-                         name ? name : point_event_name(sheets->stream->catalog, other, &scratch));
+        text_append_safe(out, profile ? profile_function_name(profile, other, &scratch)
+                                      : point_shown_name(sheets->stream->catalog, other, &scratch));
         buffer_byte(out, '\n');
     }
     if (found.count > MOST_NEIGHBOURS)

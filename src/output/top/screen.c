@@ -128,8 +128,11 @@ static void draw_row(struct top *top, int y, const struct sheet_row *row, attr_t
     SCOPED_BUFFER line = {0};
     for (size_t column = 0; column < sheet->column_count; column++)
         if (shows_column(top, column))
-            append_cell(&line, &sheet->columns[column],
-                        number_as_text(row->numbers[column], sheet->columns[column].style).text);
+            append_cell(
+                &line, &sheet->columns[column],
+                units_mark(number_as_text(row->numbers[column], sheet->columns[column].style),
+                           row->approximate)
+                    .text);
     buffer_text(&line, "  ");
     sheet_row_name(&top->sheets, top->sheet, row, &line);
     draw_line(y, attributes, buffer_string(&line));

@@ -111,6 +111,7 @@ static void add_aggregate_row(struct sheets *sheets, uint32_t id, enum row_kind 
         VECTOR_PUSH(&sheets->all[SHEET_HITS].rows,
                     (struct sheet_row){
                         .id = id,
+                        .approximate = aggregate_is_approximate(sheets->aggregate, id),
                         .numbers = {rate(sheets, count, earlier->count), (double)count, sum},
                     });
     *earlier = (struct earlier){count, measures->total_ns, measures->self_ns};

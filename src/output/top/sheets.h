@@ -36,6 +36,7 @@ struct sheet_column {
 struct sheet_row {
     uint32_t id; /* a row of the aggregate, a function of the profile, or a stack of the heap */
     uint32_t type;
+    bool approximate;
     double numbers[SHEET_MOST_COLUMNS];
 };
 

@@ -109,12 +109,9 @@ static void append_name(struct lines *lines, const struct event *event)
     struct buffer *out = &lines->printer->text;
     const char *name = map_get_pointer(&lines->point_texts, event->point);
     if (!name) {
-        const struct event_type *type = type_of(lines, event);
-        if (type->role == ROLE_CALL && type->naming == NAMING_BY_SYMBOL)
-            name = point_symbol_name(lines->catalog, event->point, &lines->scratch);
         size_t start = out->size;
-        text_append_safe(
-            out, name ? name : point_event_name(lines->catalog, event->point, &lines->scratch));
+        buffer_text(out, catalog_point(lines->catalog, event->point)->approximate ? "~" : "");
+        text_append_safe(out, point_shown_name(lines->catalog, event->point, &lines->scratch));
         name = lines_remember(lines, &lines->point_texts, event->point, start);
     }
     printer_style(lines->printer, event->kind == EVENT_EXIT ? STYLE_FAINT : STYLE_ACCENT);

@@ -39,6 +39,8 @@ void write_places(struct page *page)
         json_unsigned(out, NULL, page_path(page, place->file));
         json_unsigned(out, NULL, place->line);
         json_string(out, NULL, kinds[place->kind]);
+        if (place->approximate)
+            json_bool(out, NULL, true);
         json_close_array(out);
     }
     json_close_array(out);

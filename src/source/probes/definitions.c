@@ -179,6 +179,7 @@ static void collect_point(void *data, const struct resolved_point *point)
         .line = point->line,
         .type = type_id(collector, point->type),
         .object = collector->binary->catalog_object,
+        .approximate = point->is_approximate,
     };
     bool waits = point->is_ifunc && !point->skip_reason;
     uint32_t id = waits ? 0 : catalog_add_point(collector->catalog, &item);

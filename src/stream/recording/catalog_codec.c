@@ -5,6 +5,11 @@
 /* Each new warning is compared with all before it. */
 #define MOST_WARNINGS 16384
 
+/* Keys of properties that describe the next record, so that a reader may ignore them. */
+#define NEXT_APPROXIMATE "next:approximate"
+#define NEXT_LABEL "next:label"
+#define NEXT_PLACE "next:place"
+
 /* Addresses are written as differences, from 0 at the start of each chunk. */
 struct encoder {
     const struct catalog *catalog;
@@ -17,6 +22,9 @@ struct decoder {
     struct pool *names;
     struct cursor in;
     uint64_t address;
+    struct {
+        const char *approximate, *label, *place;
+    } next;
 };
 
 static void put_number(struct encoder *encoder, uint64_t number)
@@ -83,9 +91,24 @@ static bool take_property(struct decoder *decoder)
 {
     const char *key = take_text(decoder);
     const char *value = take_text(decoder);
-    if (!decoder->in.failed)
+    if (strcmp(key, NEXT_APPROXIMATE) == 0)
+        decoder->next.approximate = value;
+    else if (strcmp(key, NEXT_LABEL) == 0)
+        decoder->next.label = value;
+    else if (strcmp(key, NEXT_PLACE) == 0)
+        decoder->next.place = value;
+    else if (!decoder->in.failed)
         catalog_set_property(decoder->catalog, key, value);
     return true;
+}
+
+static void describe_next(struct encoder *encoder, const char *key, const char *value)
+{
+    if (!value)
+        return;
+    buffer_byte(encoder->out, TABLE_PROPERTIES);
+    put_text(encoder, key);
+    put_text(encoder, value);
 }
 
 static void put_warning(struct encoder *encoder, uint32_t id)
@@ -101,6 +124,12 @@ static bool take_warning(struct decoder *decoder)
     if (!decoder->in.failed && catalog_warning_end(decoder->catalog) <= MOST_WARNINGS)
         catalog_warn(decoder->catalog, "%s", text);
     return true;
+}
+
+static void introduce_type(struct encoder *encoder, uint32_t id)
+{
+    describe_next(encoder, NEXT_LABEL, catalog_type(encoder->catalog, id)->label);
+    describe_next(encoder, NEXT_PLACE, catalog_type(encoder->catalog, id)->place);
 }
 
 static void put_type(struct encoder *encoder, uint32_t id)
@@ -126,6 +155,8 @@ static bool take_type(struct decoder *decoder)
     for (uint32_t i = 0; i < type.field_count; i++)
         names[i] = take_text(decoder);
     type.field_names = names;
+    type.label = TAKE(decoder->next.label);
+    type.place = TAKE(decoder->next.place);
     return !decoder->in.failed && catalog_add_type(decoder->catalog, &type);
 }
 
@@ -141,6 +172,12 @@ static bool take_object(struct decoder *decoder)
     const char *path = take_text(decoder);
     const char *build_id = take_optional_text(decoder);
     return !decoder->in.failed && catalog_intern_object(decoder->catalog, path, build_id) == id;
+}
+
+static void introduce_point(struct encoder *encoder, uint32_t id)
+{
+    if (catalog_point(encoder->catalog, id)->approximate)
+        describe_next(encoder, NEXT_APPROXIMATE, "1");
 }
 
 static void put_point(struct encoder *encoder, uint32_t id)
@@ -160,6 +197,7 @@ static bool take_point(struct decoder *decoder)
     struct point point = {.type = take_id(decoder, catalog_type_end(decoder->catalog))};
     point.object = take_below(decoder, catalog_object_end(decoder->catalog));
     point.implicit = take_below(decoder, 2);
+    point.approximate = TAKE(decoder->next.approximate) != NULL;
     point.address = take_address(decoder);
     const char *symbol = take_optional_text(decoder);
     const char *file = take_optional_text(decoder);
@@ -262,17 +300,18 @@ static const struct {
     uint32_t (*end)(const struct catalog *catalog);
     void (*put)(struct encoder *encoder, uint32_t id);
     bool (*take)(struct decoder *decoder);
+    void (*introduce)(struct encoder *encoder, uint32_t id); /* optional */
 } tables[TABLE_END] = {
-    [TABLE_PROPERTIES] = {catalog_property_end, put_property, take_property},
-    [TABLE_WARNINGS] = {catalog_warning_end, put_warning, take_warning},
-    [TABLE_TYPES] = {catalog_type_end, put_type, take_type},
-    [TABLE_OBJECTS] = {catalog_object_end, put_object, take_object},
-    [TABLE_POINTS] = {catalog_point_end, put_point, take_point},
-    [TABLE_SKIPS] = {catalog_skipped_end, put_skip, take_skip},
-    [TABLE_CONTEXTS] = {catalog_context_end, put_context, take_context},
-    [TABLE_RENAMES] = {catalog_renamed_end, put_rename, take_rename},
-    [TABLE_FRAMES] = {catalog_frame_end, put_frame, take_frame},
-    [TABLE_STACKS] = {catalog_stack_end, put_stack, take_stack},
+    [TABLE_PROPERTIES] = {catalog_property_end, put_property, take_property, NULL},
+    [TABLE_WARNINGS] = {catalog_warning_end, put_warning, take_warning, NULL},
+    [TABLE_TYPES] = {catalog_type_end, put_type, take_type, introduce_type},
+    [TABLE_OBJECTS] = {catalog_object_end, put_object, take_object, NULL},
+    [TABLE_POINTS] = {catalog_point_end, put_point, take_point, introduce_point},
+    [TABLE_SKIPS] = {catalog_skipped_end, put_skip, take_skip, NULL},
+    [TABLE_CONTEXTS] = {catalog_context_end, put_context, take_context, NULL},
+    [TABLE_RENAMES] = {catalog_renamed_end, put_rename, take_rename, NULL},
+    [TABLE_FRAMES] = {catalog_frame_end, put_frame, take_frame, NULL},
+    [TABLE_STACKS] = {catalog_stack_end, put_stack, take_stack, NULL},
 };
 
 struct catalog_extent catalog_measure(const struct catalog *catalog)
@@ -289,6 +328,8 @@ void catalog_encode(const struct catalog *catalog, struct catalog_extent *done,
     struct encoder encoder = {.catalog = catalog, .out = out};
     for (unsigned table = 1; table < TABLE_END; table++) {
         while (done->last[table] < goal->last[table] && out->size < CHUNK_USUAL_BYTES) {
+            if (tables[table].introduce)
+                tables[table].introduce(&encoder, done->last[table] + 1);
             buffer_byte(out, (uint8_t)table);
             tables[table].put(&encoder, ++done->last[table]);
         }

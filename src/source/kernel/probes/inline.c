@@ -200,6 +200,7 @@ static uint32_t add_point(struct inline_probes *probes, const struct resolved_po
     const struct object *object = probes->host->object;
     struct point item = {point->address, catalog_string(catalog, point->symbol),
                          catalog_string(catalog, point->file), point->line, .type = type};
+    item.approximate = point->is_approximate;
     item.object =
         probes->host->kind == HOST_VMLINUX
             ? catalog_intern_object(catalog, KERNEL_OBJECT, NULL)
