@@ -15,10 +15,13 @@ const char *skip_reason_text(enum skip_reason reason)
         [SKIP_UNKNOWN_LANDING_PADS] = "the object's exception tables cannot be read",
         [SKIP_OUT_OF_REACH] = "no free memory within reach of a jump",
         [SKIP_NO_MEMORY] = "the process cannot map more memory",
+        [SKIP_NO_EXECUTABLE_MEMORY] =
+            "a security policy (SELinux, seccomp or MDWE) forbids the process executable memory",
         [SKIP_SECCOMP] = "a seccomp filter may forbid mapping memory for the probes",
         [SKIP_CHANGED] = "the code in memory differs from the file",
         [SKIP_UNWRITABLE] = "the code cannot be written",
         [SKIP_UNSTOPPABLE] = "a thread would not stop for the code to be written",
+        [SKIP_UNSEARCHABLE] = "a thread's stack cannot be searched for handlers that return here",
     };
     return texts[reason];
 }

@@ -1,5 +1,6 @@
 #include "process/memory.h"
 
+#include "base/page.h"
 #include "process/proc.h"
 
 #include <errno.h>
@@ -28,6 +29,18 @@ bool memory_is_gone(const struct memory *memory)
 bool memory_read(const struct memory *memory, struct live_address from, void *to, size_t size)
 {
     return pread(memory->fd, to, size, (off_t)from.value) == (ssize_t)size;
+}
+
+size_t memory_read_sparse(const struct memory *memory, struct live_address from, void *to,
+                          size_t size)
+{
+    size_t total = 0;
+    for (size_t at = 0; at < size;) {
+        ssize_t count = pread(memory->fd, (char *)to + at, size - at, (off_t)(from.value + at));
+        total += count > 0 ? (size_t)count : 0;
+        at += count > 0 ? (size_t)count : PAGE - (from.value + at) % PAGE;
+    }
+    return total;
 }
 
 static bool poke(pid_t tid, uint64_t to, const uint8_t *from, size_t size)

@@ -50,6 +50,7 @@ bool proc_read_status(pid_t tid, struct proc_status *out)
     if (!buffer_read_file(&file, PROC_PATH(tid, "status")))
         return false;
     const char *text = buffer_string(&file);
+    const char *features = value_of(text, "_Thread_features:");
     *out = (struct proc_status){
         .state = *value_of(text, "\nState:"),
         .pid = (pid_t)number_of(text, "\nTgid:"),
@@ -57,8 +58,12 @@ bool proc_read_status(pid_t tid, struct proc_status *out)
         .tracer = (pid_t)number_of(text, "\nTracerPid:"),
         .user = (uid_t)number_of(text, "\nUid:"),
         .ignored_signals = strtoull(value_of(text, "\nSigIgn:"), NULL, 16),
+        .caught_signals = strtoull(value_of(text, "\nSigCgt:"), NULL, 16),
         .seccomp = (enum seccomp_mode)number_of(text, "\nSeccomp:"),
         .seccomp_filters = (unsigned)number_of(text, "\nSeccomp_filters:"),
+        .has_locked_memory = number_of(text, "\nVmLck:"),
+        .knows_shadow_stacks = *features,
+        .has_shadow_stack = strncmp(features, "shstk", strlen("shstk")) == 0,
     };
     return true;
 }
@@ -97,6 +102,19 @@ long proc_system_call(pid_t tid)
     char *end;
     long number = strtol(buffer_string(&file), &end, 10);
     return *end == ' ' ? number : -1;
+}
+
+/* The line ends with the stack pointer and the PC. */
+bool proc_read_stack_pointer(pid_t tid, uint64_t *out)
+{
+    SCOPED_BUFFER file = {0};
+    if (!buffer_read_file(&file, PROC_PATH(tid, "syscall")))
+        return false;
+    const char *text = buffer_string(&file);
+    const char *pc = strrchr(text, ' ');
+    const char *sp = pc ? memrchr(text, ' ', (size_t)(pc - text)) : NULL;
+    *out = sp ? strtoull(sp, NULL, 16) : 0;
+    return sp;
 }
 
 uint64_t proc_auxiliary(pid_t tid, uint64_t type)

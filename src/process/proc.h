@@ -32,8 +32,12 @@ struct proc_status {
     pid_t tracer;
     uid_t user;
     uint64_t ignored_signals; /* the lowest bit is for signal 1 */
+    uint64_t caught_signals;
     enum seccomp_mode seccomp;
     unsigned seccomp_filters;
+    bool has_locked_memory;
+    bool knows_shadow_stacks; /* the kernel does */
+    bool has_shadow_stack;
 };
 
 /* Each is false if the thread is gone. */
@@ -50,6 +54,8 @@ bool proc_read_schedule(pid_t tid, struct proc_schedule *out);
 
 /* The system call that a thread sleeps in, or -1. */
 long proc_system_call(pid_t tid);
+/* Of a thread that sleeps in the kernel, where ptrace cannot stop it. */
+bool proc_read_stack_pointer(pid_t tid, uint64_t *out);
 
 /* An entry of the auxiliary vector of a process of our own word size, or 0. */
 uint64_t proc_auxiliary(pid_t tid, uint64_t type);

@@ -55,6 +55,11 @@ void registers_set_sp(struct registers *registers, struct live_address sp)
     USER(registers)->rsp = sp.value;
 }
 
+struct live_address registers_thread_pointer(const struct registers *registers)
+{
+    return LIVE_ADDRESS(CONST_USER(registers)->fs_base);
+}
+
 struct live_address registers_thread_block(const struct registers *registers)
 {
     return LIVE_ADDRESS(CONST_USER(registers)->gs_base);

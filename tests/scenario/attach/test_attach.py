@@ -39,12 +39,21 @@ class Attach(Attaching):
             self.assert_counts_work(subject, EVERYTHING)
         self.assert_unharmed(subject)
 
-    def test_during_a_handler_that_returns_to_where_a_jump_is_by_then(self):
-        subject = self.start(build(["x86_64/in_handler.c", "x86_64/faults.S"]))
+    @for_each("near far below_a_guard_page in_another_mapping on_another_stack".split())
+    def test_during_a_handler_that_returns_to_where_a_jump_is_by_then_from(self, place):
+        subject = self.start(build(["x86_64/in_handler.c", "x86_64/faults.S"]), place)
         self.assertEqual(subject.read_line(), "ready")
         with self.counting("-P", "divide", "-p", subject.pid) as outcome:
             self.work(subject, 1)
         self.assertEqual(outcome.table.counts(), {"divide": 1})
+        subject.finish()
+
+    def test_writes_no_jump_while_a_stack_cannot_be_searched(self):
+        subject = self.start(build("x86_64/without_stack.c"))
+        self.assertEqual(subject.read_line(), "ready")
+        with self.counting("-P", "work", "-p", subject.pid) as outcome:
+            self.assertEqual(changed_files(subject.pid), set())
+        self.assertIn("stack cannot be searched", str(outcome.table.skipped))
         subject.finish()
 
     def test_leaves_during_a_fault_in_a_displaced_instruction(self):

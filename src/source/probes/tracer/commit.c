@@ -54,6 +54,8 @@ static enum skip_reason map_arena(struct injection *injection, struct module *mo
             patching_add_arena(module->patching, place, size);
             return SKIP_NONE;
         }
+        if (result == -EACCES || result == -EPERM)
+            return SKIP_NO_EXECUTABLE_MEMORY;
         if (result != -EEXIST)
             break;
     }
@@ -147,6 +149,28 @@ static bool move_into_stub(const void *image, struct live_address *pc)
     return patching && patching_find_copy(patching, *pc, pc);
 }
 
+/* Holds the process, and sees to it that no thread will go on in the middle of a planned jump. */
+static enum skip_reason clear_the_way(struct tracer *tracer, const struct process *process)
+{
+    if (!process_hold(tracer, process))
+        return SKIP_UNSTOPPABLE;
+    return process_visit_pcs(tracer, process, move_into_stub, process->image).is_whole
+               ? SKIP_NONE
+               : SKIP_UNSEARCHABLE;
+}
+
+/* Writes none of the planned jumps, and lists their points as skipped. */
+static void drop_jumps(struct tracer *tracer, struct round *round, enum skip_reason reason)
+{
+    for (size_t i = 0; i < round->image->modules.count; i++) {
+        struct module *module = round->image->modules.items[i];
+        if (!has_jumps_to_write(module))
+            continue;
+        patching_drop_jumps(module->patching);
+        give_up(tracer, round, i, reason);
+    }
+}
+
 void process_commit(struct tracer *tracer, struct thread *thread, struct round *round)
 {
     struct process *process = thread->process;
@@ -155,23 +179,10 @@ void process_commit(struct tracer *tracer, struct thread *thread, struct round *
     process_size_stubs(process);
     process_map_stubs(tracer, thread, round);
     process_write_stubs(tracer, process, round);
-    if (changes_running_code(process->image)) {
-        if (!process_hold(tracer, process)) {
-            process_drop_jumps(tracer, round);
-            return;
-        }
-        process_visit_pcs(tracer, process, move_into_stub, process->image);
-    }
-    process_write_jumps(tracer, process, round);
-}
-
-void process_drop_jumps(struct tracer *tracer, struct round *round)
-{
-    for (size_t i = 0; i < round->image->modules.count; i++) {
-        struct module *module = round->image->modules.items[i];
-        if (!has_jumps_to_write(module))
-            continue;
-        patching_drop_jumps(module->patching);
-        give_up(tracer, round, i, SKIP_UNSTOPPABLE);
-    }
+    enum skip_reason obstacle =
+        changes_running_code(process->image) ? clear_the_way(tracer, process) : SKIP_NONE;
+    if (obstacle)
+        drop_jumps(tracer, round, obstacle);
+    else
+        process_write_jumps(tracer, process, round);
 }

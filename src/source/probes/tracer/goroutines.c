@@ -86,9 +86,10 @@ void process_pin_goroutines(struct tracer *tracer, struct process *process)
             is_go(process->image->modules.items[i]) ? image_edit_code(process->image, i) : NULL;
         if (!module)
             continue;
-        module->patching->plan.one_instruction_a_window = !pin_goroutines(module, &process->memory);
         /* A signal's handler may be about to preempt one. */
-        process_visit_pcs(tracer, process, pin, module);
+        bool knows_all = process_visit_pcs(tracer, process, pin, module).is_whole &&
+                         pin_goroutines(module, &process->memory);
+        module->patching->plan.one_instruction_a_window = !knows_all;
     }
 }
 

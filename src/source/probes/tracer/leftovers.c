@@ -121,8 +121,9 @@ static void find_jumps(struct leftovers *leftovers, const struct memory *memory,
     size_t size = cursor_left(&file);
     SCOPED_FREE uint8_t *copy = memory_resize(NULL, size, 1);
     struct comparison code = {leftovers, binary->decoder, start, file.at, copy, size};
-    if (!memory_read(memory, start, copy, size))
-        return;
+    /* A page that cannot be read cannot run either, and must not hide the jumps in the others. */
+    memcpy(copy, file.at, size);
+    memory_read_sparse(memory, start, copy, size);
     for (size_t at = 0; at < size;) {
         if (at % STRIDE == 0 && memcmp(copy + at, file.at + at, MIN(STRIDE, size - at)) == 0)
             at += STRIDE;
@@ -277,7 +278,8 @@ struct sonde_error *leftovers_remove_jumps(struct leftovers *leftovers, struct t
         TRY(leftovers_find(leftovers, process, tid));
     if (!leftovers->jumps.count)
         return NULL;
-    process_visit_pcs(tracer, process, leave_island, leftovers);
+    if (!process_visit_pcs(tracer, process, leave_island, leftovers).is_whole)
+        return NULL; /* they count as in use, and the caller tries again */
     if (!undo_jumps(leftovers, &process->memory, true) ||
         !undo_jumps(leftovers, &process->memory, false))
         return error_from_errno("cannot write to process %d", tid);
@@ -303,11 +305,15 @@ static bool keep_arena(const void *leftovers, struct live_address *pc)
 bool leftovers_are_in_use(struct leftovers *leftovers, struct tracer *tracer,
                           const struct process *process)
 {
-    if (!leftovers->trampoline.value ||
-        !process_visit_pcs(tracer, process, is_in_old_code, leftovers))
+    if (!leftovers->trampoline.value)
+        return false;
+    struct pc_findings findings = process_visit_pcs(tracer, process, is_in_old_code, leftovers);
+    if (!findings.is_whole || leftovers->jumps.count)
+        return true;
+    if (!findings.any)
         return false;
     if (++leftovers->times_in_use < PATIENCE_WITH_DOUBT ||
-        process_visit_certain_pcs(tracer, process, is_in_old_code, leftovers))
+        process_visit_certain_pcs(tracer, process, is_in_old_code, leftovers).any)
         return true;
     process_visit_pcs(tracer, process, keep_arena, leftovers);
     return false;

@@ -1,85 +1,197 @@
 /* Where the threads of a held process will go on: their PCs, and those in signal frames. */
 #include "source/probes/tracer/tracer.h"
 
-#define MOST_STACK_SEARCHED (1 << 20)
+#include "base/page.h"
 
-struct visit {
+/* How far to search a stack whose top is not known: a fiber's, or one for signals. */
+#define FOREIGN_STACK (1 << 20)
+/* The same if the thread blocks a signal, as it does in a handler. */
+#define FOREIGN_STACK_IN_HANDLER (8 << 20)
+/* A thread pointer that is further above the stack pointer is not at the top of that stack. */
+#define LARGEST_THREAD_STACK (256 << 20)
+
+enum {
+    CHUNK = 64 << 10,
+    MOST_STACKS = 16 /* that one thread's frames lead to */
+};
+
+struct search {
     const struct memory *memory;
+    const struct process_maps *maps; /* empty for an undumpable process */
     pc_visitor *visitor;
     const void *data;
     bool skips_doubtful;
+    struct pc_findings findings;
 };
+
+/* The stacks of one thread. A handler may run on another stack than the code that it interrupted.
+ */
+struct stacks {
+    uint64_t signal_mask;
+    struct live_address thread_pointer;
+    struct memory_range ranges[MOST_STACKS];
+    size_t count;
+};
+
+/* A stack pointer may lie below its mapping: the kernel grows that at the first touch. */
+static const struct process_mapping *mapping_from(const struct process_maps *maps,
+                                                  struct live_address sp)
+{
+    VECTOR_EACH (mapping, &maps->mappings)
+        if (mapping->range.end.value > sp.value)
+            return mapping;
+    return NULL;
+}
+
+static uint64_t end_of_stack(const struct process_maps *maps, const struct stacks *stacks,
+                             struct live_address sp)
+{
+    uint64_t furthest = sp.value + (stacks->signal_mask ? FOREIGN_STACK_IN_HANDLER : FOREIGN_STACK);
+    const struct process_mapping *mapping = mapping_from(maps, sp);
+    if (!maps->mappings.count)
+        return furthest;
+    if (!mapping || mapping->range.start.value >= sp.value + FOREIGN_STACK_IN_HANDLER)
+        return sp.value;
+    if (strcmp(mapping->path, "[stack]") == 0)
+        return mapping->range.end.value;
+    /* C libraries keep a thread's own data just above its stack. */
+    if (range_holds(mapping->range, stacks->thread_pointer) &&
+        stacks->thread_pointer.value - sp.value < LARGEST_THREAD_STACK)
+        return stacks->thread_pointer.value;
+    /* A page with other permissions splits a stack into several mappings. */
+    uint64_t end = mapping->range.end.value;
+    for (const struct process_mapping *next = mapping + 1;
+         next <= VECTOR_LAST(&maps->mappings) && next->range.start.value == end && !next->inode &&
+         next->range.start.value < sp.value + FOREIGN_STACK;
+         next++)
+        end = MIN(next->range.end.value, sp.value + FOREIGN_STACK);
+    return MIN(end, furthest);
+}
+
+static void add_stack(const struct search *search, struct stacks *stacks, struct live_address sp)
+{
+    sp.value = align_up(sp.value, sizeof(uint64_t));
+    for (size_t i = 0; i < stacks->count; i++)
+        if (range_holds(stacks->ranges[i], sp))
+            return;
+    uint64_t end = end_of_stack(search->maps, stacks, sp);
+    if (stacks->count < MOST_STACKS)
+        stacks->ranges[stacks->count++] = (struct memory_range){sp, {MAX(end, sp.value)}};
+}
 
 /*
  * A frame outlasts its handler where no later call writes over it. A handler that still runs has
  * more signals blocked than its frame, unless it has SA_NODEFER or has unblocked them.
  */
-static bool is_doubtful(const struct visit *visit, pid_t tid, struct live_address saved_pc)
+static bool is_doubtful(const struct search *search, const struct stacks *stacks,
+                        struct live_address frame)
 {
-    uint64_t before, now;
-    saved_pc.value += signal_frame_mask_distance();
-    return memory_read(visit->memory, saved_pc, &before, sizeof before) &&
-           thread_read_signal_mask(tid, &now) && before == now;
+    uint64_t before;
+    frame.value += signal_frame_mask_distance();
+    return memory_read(search->memory, frame, &before, sizeof before) &&
+           before == stacks->signal_mask;
 }
 
-static bool visit_saved_pcs(const struct visit *visit, const struct process_maps *maps, pid_t tid,
-                            struct live_address sp)
+/* A frame is known by where it has the PC. */
+static void visit_frame(struct search *search, struct stacks *stacks, struct live_address frame,
+                        struct live_address pc)
 {
-    const struct process_mapping *stack = process_maps_find(maps, sp);
-    struct live_address start = {align_up(sp.value, sizeof(uint64_t))};
-    size_t size = stack ? MIN(stack->range.end.value - start.value, MOST_STACK_SEARCHED) : 0;
-    SCOPED_FREE uint8_t *copy = memory_resize(NULL, size, 1);
-    if (!memory_read(visit->memory, start, copy, size))
-        return false;
-    bool any = false;
-    for (size_t at = 0; (at = signal_frame_find_pc(copy, size, at)) != SIZE_MAX;
-         at += sizeof(uint64_t)) {
-        struct live_address pc, slot = {start.value + at};
-        memcpy(&pc, copy + at, sizeof pc);
-        if (visit->skips_doubtful && is_doubtful(visit, tid, slot))
-            continue;
-        if (visit->visitor(visit->data, &pc)) {
-            memory_write(visit->memory, slot, &pc, sizeof pc);
-            any = true;
+    if (search->skips_doubtful && is_doubtful(search, stacks, frame))
+        return;
+    if (search->visitor(search->data, &pc)) {
+        search->findings.any = true;
+        search->findings.is_whole &= memory_write(search->memory, frame, &pc, sizeof pc);
+    }
+    struct live_address sp;
+    if (memory_read(search->memory, signal_frame_sp(frame), &sp, sizeof sp))
+        add_stack(search, stacks, sp);
+}
+
+/* Returns whether any of it could be read. Guard pages, which cannot, hold no frame. */
+static bool search_range(struct search *search, struct stacks *stacks, struct memory_range range)
+{
+    const size_t overlap = signal_frame_mask_distance();
+    SCOPED_FREE uint8_t *copy = memory_resize(NULL, CHUNK + overlap, 1);
+    bool could_read = false;
+    for (struct live_address from = range.start; from.value < range.end.value;
+         from.value += CHUNK) {
+        size_t size = MIN(range.end.value - from.value, CHUNK + overlap);
+        memset(copy, 0, size);
+        could_read |= memory_read_sparse(search->memory, from, copy, size) > 0;
+        for (size_t at = 0; (at = signal_frame_find_pc(copy, size, at)) < CHUNK;
+             at += sizeof(uint64_t)) {
+            struct live_address pc;
+            memcpy(&pc, copy + at, sizeof pc);
+            visit_frame(search, stacks, LIVE_ADDRESS(from.value + at), pc);
         }
     }
-    return any;
+    return could_read;
 }
 
-static bool visit_pcs(struct tracer *tracer, const struct process *process,
-                      const struct visit *visit)
+/* While a probe's C code runs, on a stack in the thread's block, it has put the program's aside. */
+static struct live_address own_sp(const struct thread *thread, struct live_address sp)
+{
+    bool in_block = thread->lane &&
+                    sp.value - thread->block->address.value <= BLOCK_HEADER_SIZE + BLOCK_STACK_SIZE;
+    return in_block ? LIVE_ADDRESS(thread->block->header->frame) : sp;
+}
+
+static void search_thread(struct search *search, const struct thread *thread)
+{
+    struct stacks stacks = {0};
+    struct registers registers;
+    struct live_address sp;
+    if (registers_read(thread->tid, &registers)) {
+        struct live_address pc = registers_pc(&registers);
+        if (search->visitor(search->data, &pc)) {
+            registers_set_pc(&registers, pc);
+            registers_write(thread->tid, &registers);
+            search->findings.any = true;
+        }
+        sp = own_sp(thread, registers_sp(&registers));
+        stacks.thread_pointer = registers_thread_pointer(&registers);
+        thread_read_signal_mask(thread->tid, &stacks.signal_mask);
+    } else if (!thread->in_vfork || !proc_read_stack_pointer(thread->tid, &sp.value)) {
+        return; /* it has died */
+    }
+    add_stack(search, &stacks, sp);
+    uint64_t word; /* a new thread's stack is empty, and may have nothing above it */
+    if (!search_range(search, &stacks, stacks.ranges[0]) && !thread->exiting &&
+        !memory_read(search->memory, LIVE_ADDRESS(sp.value - sizeof word), &word, sizeof word))
+        search->findings.is_whole = false;
+    /* A dead frame may lead to a stack that has been unmapped since. */
+    for (size_t i = 1; i < stacks.count; i++)
+        search_range(search, &stacks, stacks.ranges[i]);
+}
+
+static struct pc_findings visit_pcs(struct tracer *tracer, const struct process *process,
+                                    struct search search)
 {
     SCOPED_FREE thread_list threads = {0};
     SCOPED_PROCESS_MAPS maps = {0};
     process_list_threads(tracer, process, &threads);
-    bool any = false;
+    search.memory = &process->memory;
+    search.maps = &maps;
+    search.findings.is_whole = true;
     VECTOR_EACH (thread, &threads) {
-        pid_t tid = (*thread)->tid;
-        struct registers registers;
-        if (!registers_read(tid, &registers))
-            continue;
-        struct live_address pc = registers_pc(&registers);
-        if (visit->visitor(visit->data, &pc)) {
-            registers_set_pc(&registers, pc);
-            registers_write(tid, &registers);
-            any = true;
-        }
-        if (maps.mappings.count || process_maps_read(&maps, tid))
-            any |= visit_saved_pcs(visit, &maps, tid, registers_sp(&registers));
+        if (!maps.mappings.count)
+            process_maps_read(&maps, (*thread)->tid);
+        search_thread(&search, *thread);
     }
-    return any;
+    return search.findings;
 }
 
-bool process_visit_pcs(struct tracer *tracer, const struct process *process, pc_visitor *visit,
-                       const void *data)
+struct pc_findings process_visit_pcs(struct tracer *tracer, const struct process *process,
+                                     pc_visitor *visit, const void *data)
 {
-    return visit_pcs(tracer, process, &(struct visit){&process->memory, visit, data, false});
+    return visit_pcs(tracer, process, (struct search){.visitor = visit, .data = data});
 }
 
-bool process_visit_certain_pcs(struct tracer *tracer, const struct process *process,
-                               pc_visitor *visit, const void *data)
+struct pc_findings process_visit_certain_pcs(struct tracer *tracer, const struct process *process,
+                                             pc_visitor *visit, const void *data)
 {
-    return visit_pcs(tracer, process, &(struct visit){&process->memory, visit, data, true});
+    return visit_pcs(tracer, process,
+                     (struct search){.visitor = visit, .data = data, .skips_doubtful = true});
 }
 
 bool process_leave_island(const void *data, struct live_address *pc)

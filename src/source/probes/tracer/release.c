@@ -23,7 +23,8 @@ static bool restore_code(struct tracer *tracer, struct process *process, pid_t p
         process_drop_unloaded(process, &maps, NULL);
     else
         process_drop_unpatched(process);
-    process_visit_pcs(tracer, process, process_leave_island, process);
+    /* A handler that returned to an island which had been removed would run other code. */
+    bool is_safe = process_visit_pcs(tracer, process, process_leave_island, process).is_whole;
     bool restored = true;
     VECTOR_EACH (item, &process->image->modules) {
         const struct module *module = *item;
@@ -32,7 +33,7 @@ static bool restore_code(struct tracer *tracer, struct process *process, pid_t p
         struct proc_status status;
         if (!module->patching)
             continue;
-        if (patching_restore(module->patching, &process->memory)) {
+        if (is_safe && patching_restore(module->patching, &process->memory)) {
             mark_arenas_spent(module, &process->memory);
             continue;
         }

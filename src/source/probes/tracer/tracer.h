@@ -231,8 +231,6 @@ void process_size_stubs(struct process *process);
 void process_map_stubs(struct tracer *tracer, struct thread *thread, struct round *round);
 void process_write_stubs(struct tracer *tracer, struct process *process, struct round *round);
 void process_write_jumps(struct tracer *tracer, struct process *process, struct round *round);
-/* Instead of the last. */
-void process_drop_jumps(struct tracer *tracer, struct round *round);
 void process_count_semaphore(const struct process *process, struct live_address semaphore,
                              int change);
 
@@ -282,16 +280,21 @@ struct thread *threads_find_living(const thread_list *threads);
 struct thread *threads_find_injector(const thread_list *threads);
 
 /* pcs.c */
+struct pc_findings {
+    bool any;      /* the visitor returned true for some PC */
+    bool is_whole; /* false if a stack could not be searched, so that code must not be changed */
+};
+
 /*
  * Shows the PC of each held thread, and those in its signal frames, to a visitor that returns true
- * to have it stored back. Returns whether it ever did.
+ * to have it stored back.
  */
 typedef bool pc_visitor(const void *data, struct live_address *pc);
-bool process_visit_pcs(struct tracer *tracer, const struct process *process, pc_visitor *visit,
-                       const void *data);
+struct pc_findings process_visit_pcs(struct tracer *tracer, const struct process *process,
+                                     pc_visitor *visit, const void *data);
 /* Without the frames that look as if their handlers had returned. */
-bool process_visit_certain_pcs(struct tracer *tracer, const struct process *process,
-                               pc_visitor *visit, const void *data);
+struct pc_findings process_visit_certain_pcs(struct tracer *tracer, const struct process *process,
+                                             pc_visitor *visit, const void *data);
 /* Moves a PC that is on an island back to its hop. `data` is the process. */
 pc_visitor process_leave_island;
 

@@ -139,11 +139,21 @@ struct thread *threads_find_living(const thread_list *threads)
     return NULL;
 }
 
+/* An injected call keeps the thread's registers below its stack pointer. */
+static bool has_stack(const struct thread *thread)
+{
+    struct registers registers;
+    uint64_t word;
+    return registers_read(thread->tid, &registers) &&
+           memory_read(&thread->process->memory, registers_sp(&registers), &word, sizeof word);
+}
+
 struct thread *threads_find_injector(const thread_list *threads)
 {
     struct stop stop;
     VECTOR_EACH (thread, threads)
-        if (!(*thread)->duty && stop_peek((*thread)->tid, &stop) && stop_is_clean(&stop))
+        if (!(*thread)->duty && stop_peek((*thread)->tid, &stop) && stop_is_clean(&stop) &&
+            has_stack(*thread))
             return *thread;
     return NULL;
 }
