@@ -13,8 +13,11 @@ export SONDE_BUILD := $(abspath $(BUILD))
 
 all:
 	@scripts/install-packages --quiet-elsewhere build
-	@test -f $(BUILD)/build.ninja || meson setup $(BUILD) $(MESON_OPTIONS) || \
-		{ scripts/install-packages --list build; exit 1; }
+	@if test ! -f $(BUILD)/build.ninja; then \
+		meson setup $(BUILD) $(MESON_OPTIONS) || { scripts/install-packages --list build; exit 1; }; \
+	elif test -n '$(subst ',,$(MESON_OPTIONS))'; then \
+		meson configure $(BUILD) $(MESON_OPTIONS); \
+	fi
 	@ninja -C $(BUILD)
 
 demo:
@@ -27,7 +30,11 @@ test:
 	@$(MAKE) --no-print-directory unit
 	@$(MAKE) --no-print-directory scenarios
 
+# The build may have been configured before cmocka was installed.
 unit: all
+	@if meson test -C $(BUILD) --no-rebuild --list | grep -q 'cmocka is missing'; then \
+		meson setup --reconfigure $(BUILD); \
+	fi
 	meson test -C $(BUILD) --print-errorlogs
 
 scenarios: all

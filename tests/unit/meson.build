@@ -24,4 +24,7 @@ if cmocka.found()
       build_by_default: false,
     ), timeout: 120)
   endforeach
+else
+  # With no test at all, `meson test` would succeed.
+  test('cmocka is missing', find_program('false'))
 endif
