@@ -35,7 +35,7 @@ static bool owns_root_of(uid_t user, const char *path)
 
 bool object_trusts(struct object *object, const char *path, uid_t owner)
 {
-    if (user_is_trusted(owner) || owner == object->file.owner || owns_root_of(owner, path))
+    if (user_is_trusted(owner) || owner == object->file.status.st_uid || owns_root_of(owner, path))
         return true;
     object->refusal =
         pool_format(&object->pool, "%s is not used: it belongs to user %u, who does not own %s",
@@ -59,33 +59,36 @@ static bool has_build_id(struct object *object, Elf *candidate, const char *want
 bool object_open_companion(struct object *object, int fd, const char *path, const char *build_id,
                            struct elf_file *out)
 {
-    if (fd < 0 || !elf_file_open(out, fd))
+    if (fd < 0 || !elf_file_open(out, fd, path))
         return false;
-    if (object_trusts(object, path, out->owner) &&
+    if (object_trusts(object, path, out->status.st_uid) &&
         (!build_id || has_build_id(object, out->elf, build_id) || refuse_build(object, path)))
         return true;
     elf_file_close(out);
     return false;
 }
 
-static bool is_same_build(struct object *object, Elf *candidate)
+static bool is_same_build(struct object *object, const struct elf_file *candidate)
 {
-    if (object->build_id || elf_build_id(candidate, &object->pool))
-        return has_build_id(object, candidate, object->build_id);
+    if (object->build_id || elf_build_id(candidate->elf, &object->pool))
+        return has_build_id(object, candidate->elf, object->build_id);
 
     GElf_Word checksum;
-    size_t size;
-    const char *image = elf_rawfile(candidate, &size);
-    return image && dwelf_elf_gnu_debuglink(object->file.elf, &checksum) &&
-           crc32_z(0, (const Bytef *)image, size) == checksum;
+    struct cursor image = elf_file_bytes(candidate, 0, candidate->size);
+    bool matches = dwelf_elf_gnu_debuglink(object->file.elf, &checksum) &&
+                   crc32_z(0, image.at, cursor_left(&image)) == checksum;
+    elf_file_forget(candidate, image);
+    return matches;
 }
 
 /* A debug link may have the object's own name. */
-static bool is_the_object(const struct object *object, Elf *candidate)
+static bool is_the_object(const struct object *object, const struct elf_file *candidate)
 {
-    size_t size;
-    const char *image = elf_rawfile(candidate, &size);
-    return image && size == object->image_size && memcmp(image, object->image, size) == 0;
+    if (candidate->size != object->file.size)
+        return false;
+    struct cursor own = elf_file_bytes(&object->file, 0, sizeof(Elf64_Ehdr));
+    struct cursor other = elf_file_bytes(candidate, 0, sizeof(Elf64_Ehdr));
+    return own.at && other.at && memcmp(own.at, other.at, cursor_left(&own)) == 0;
 }
 
 PRINTF_LIKE(2) static bool try_path(struct object *object, const char *format, ...)
@@ -98,8 +101,8 @@ PRINTF_LIKE(2) static bool try_path(struct object *object, const char *format, .
     struct elf_file *file = &object->debug_file;
     if (!object_open_companion(object, open_regular_file(path, 0), path, NULL, file))
         return false;
-    if (is_the_object(object, file->elf) ||
-        !(is_same_build(object, file->elf) || refuse_build(object, path))) {
+    if (is_the_object(object, file) ||
+        !(is_same_build(object, file) || refuse_build(object, path))) {
         elf_file_close(file);
         return false;
     }
@@ -146,7 +149,7 @@ const char *object_debug_path(struct object *object)
 const char *object_debug_refusal(struct object *object)
 {
     object_debug_elf(object);
-    return object->refusal;
+    return object->refusal ? object->refusal : object_damage(object);
 }
 
 char *object_dwarf_folder(struct object *object)
@@ -165,9 +168,19 @@ const char *object_shared_part(struct object *object, const char **name)
     return build_id_text(id, size, &object->pool);
 }
 
+/* libdw reads every section that it will need at once. */
+static Dwarf *open_dwarf(struct elf_file *file)
+{
+    elf_file_expand_dwarf(file);
+    Dwarf *dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+    if (!elf_file_is_unchanged(file))
+        dwarf_end(TAKE(dwarf));
+    return dwarf;
+}
+
 void object_join_shared_part(struct object *object)
 {
-    object->shared_dwarf = dwarf_begin_elf(object->shared_file.elf, DWARF_C_READ, NULL);
+    object->shared_dwarf = open_dwarf(&object->shared_file);
     dwarf_setalt(object->dwarf, object->shared_dwarf);
 }
 
@@ -190,25 +203,31 @@ static bool find_shared_part(struct object *object)
         if (object_open_companion(object, open_regular_file(path, 0), path, id,
                                   &object->shared_file)) {
             object_join_shared_part(object);
-            return true;
+            return object->shared_dwarf;
         }
         if (!root)
             return !exists;
     }
 }
 
-static Dwarf *open_dwarf(Elf *elf)
+static Dwarf *open_main_dwarf(struct object *object, struct elf_file *file, const char *path)
 {
-    return elf && elf_has_dwarf(elf) ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
+    if (!elf_has_dwarf(file->elf))
+        return NULL;
+    Dwarf *dwarf = open_dwarf(file);
+    if (!dwarf && !elf_file_lacks_parts(file))
+        object->refusal = pool_format(&object->pool, "the debug information in %s is damaged: %s",
+                                      path, dwarf_errmsg(-1));
+    return dwarf;
 }
 
 Dwarf *object_dwarf(struct object *object)
 {
     if (!object->loaded.dwarf) {
         object->loaded.dwarf = true;
-        object->dwarf = open_dwarf(object->file.elf);
-        if (!object->dwarf)
-            object->dwarf = open_dwarf(object_debug_elf(object));
+        object->dwarf = open_main_dwarf(object, &object->file, object->path);
+        if (!object->dwarf && object_debug_elf(object))
+            object->dwarf = open_main_dwarf(object, &object->debug_file, object->debug_path);
         if (!find_shared_part(object))
             dwarf_end(TAKE(object->dwarf));
     }

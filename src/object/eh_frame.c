@@ -200,8 +200,9 @@ static struct placed_bytes find_section(const struct object *object)
 {
     GElf_Shdr header;
     if (object_section(object, ".eh_frame", &header) && header.sh_type != SHT_NOBITS) {
-        struct placed_bytes bytes = object_placed_bytes(object, FILE_ADDRESS(header.sh_addr));
-        return take_part(&bytes, MIN(header.sh_size, cursor_left(&bytes.cursor)));
+        struct file_address address = {header.sh_addr};
+        return placed_bytes_over(object_bytes_in(object, address, header.sh_size), address,
+                                 pointer_size_of(object));
     }
     VECTOR_EACH (segment, &object->segments) {
         if (segment->p_type != PT_GNU_EH_FRAME)
@@ -223,23 +224,13 @@ const struct eh_frame *object_eh_frame(struct object *object)
     return &object->eh_frame;
 }
 
-static struct cursor find_debug_frame(Elf *elf)
-{
-    GElf_Shdr header;
-    Elf_Scn *section = elf ? elf_find_section(elf, ".debug_frame", &header) : NULL;
-    if (!section || ((header.sh_flags & SHF_COMPRESSED) && elf_compress(section, 0, 0) < 0))
-        return cursor_over(NULL, 0);
-    const Elf_Data *data = elf_getdata(section, NULL);
-    return data && data->d_buf ? cursor_over(data->d_buf, data->d_size) : cursor_over(NULL, 0);
-}
-
 const struct eh_frame *object_debug_frame(struct object *object)
 {
     if (!object->loaded.debug_frame) {
         object->loaded.debug_frame = true;
-        struct cursor bytes = find_debug_frame(object->file.elf);
-        if (!cursor_left(&bytes))
-            bytes = find_debug_frame(object_debug_elf(object));
+        struct cursor bytes = elf_file_section(&object->file, ".debug_frame");
+        if (!cursor_left(&bytes) && object_debug_elf(object))
+            bytes = elf_file_section(&object->debug_file, ".debug_frame");
         eh_frame_load(&object->debug_frame,
                       placed_bytes_over(bytes, FILE_ADDRESS(0), pointer_size_of(object)), true);
     }

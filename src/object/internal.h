@@ -5,28 +5,25 @@
 #include "base/pool.h"
 #include "base/vector.h"
 #include "object/eh_frame.h"
+#include "object/elf_file.h"
 #include "object/object.h"
 
-struct elf_file {
-    Elf *elf;
-    bool is_mapped; /* rather than copied */
-    int fd; /* stays open if there is DWARF: libdw finds split and shared files through it */
-    uid_t owner;
-};
+#include <stdatomic.h>
 
 struct object {
     const char *path;
     const char *build_id;
     struct pool pool;
     struct elf_file file;
-    const uint8_t *image;
-    size_t image_size;
     GElf_Ehdr header;
     VECTOR(GElf_Phdr) segments;
+    _Atomic uint64_t *copied_tails; /* for each segment, how many of its last bytes are at hand */
 
     struct elf_file debug_file;
     const char *debug_path;
     const char *refusal; /* of some debug file */
+    const char *damage;
+    struct elf_file embedded_file; /* from .gnu_debugdata */
     Dwarf *dwarf;
     struct debug_info *debug_info;
     Dwarf_CFI *frame_tables;
@@ -34,8 +31,7 @@ struct object {
     Dwarf *shared_dwarf;
 
     VECTOR(struct symbol) symbols;
-    const Elf_Data *names; /* of the full symbol table, or NULL */
-    uint32_t *name_slots;  /* a hash table of symbol indexes plus one */
+    uint32_t *name_slots; /* a hash table of symbol indexes plus one */
     size_t name_slot_count;
     unsigned name_searches;
     size_t latest_function; /* that was looked up by address */
@@ -48,15 +44,9 @@ struct object {
     } loaded;
 };
 
-/* Takes `fd`. False, with the descriptor closed, if it is not an ELF file. */
-bool elf_file_open(struct elf_file *file, int fd);
-void elf_file_close(struct elf_file *file);
-
 /* In hex, or NULL. */
 const char *build_id_text(const void *bytes, ssize_t size, struct pool *pool);
 const char *elf_build_id(Elf *elf, struct pool *pool);
-
-bool elf_has_dwarf(Elf *elf);
 
 /* Whether a debug file's owner is trusted or is the object's own. If not, it notes the refusal. */
 bool object_trusts(struct object *object, const char *path, uid_t owner);
@@ -69,9 +59,6 @@ char *object_dwarf_folder(struct object *object);
 const char *object_shared_part(struct object *object, const char **name);
 /* Once `shared_file` is open. */
 void object_join_shared_part(struct object *object);
-
-/* NULL if there is none of that name. */
-Elf_Scn *elf_find_section(Elf *elf, const char *name, GElf_Shdr *out);
 
 /* One of the tables that the loader reads, found without section headers. Zero if absent. */
 uint64_t object_dynamic_value(const struct object *object, int64_t tag);

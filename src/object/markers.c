@@ -37,6 +37,8 @@ void object_list_markers(struct object *object, marker_vector *out)
     GElf_Shdr header;
     Elf_Scn *section = elf_find_section(object_elf(object), ".note.stapsdt", &header);
     Elf_Data *notes = section ? elf_getdata(section, NULL) : NULL;
+    if (notes && !elf_file_is_unchanged(&object->file))
+        return;
     GElf_Nhdr note;
     size_t name;
     size_t body;

@@ -1,3 +1,4 @@
+libraries += dependency('liblzma')
 library_sources += files(
   'cfi.c',
   'debug_file.c',
@@ -12,10 +13,12 @@ library_sources += files(
   'dwarf/sieve.c',
   'dwarf/types.c',
   'eh_frame.c',
+  'elf_file.c',
   'frames.c',
   'functions.c',
   'markers.c',
   'object.c',
   'relocations.c',
+  'sections.c',
   'symbols.c',
 )

@@ -1,58 +1,8 @@
-#include "base/page.h"
 #include "object/dwarf/debug_info.h"
 #include "object/internal.h"
 
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
-#include <pthread.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-
-static void choose_libelf_version(void)
-{
-    elf_version(EV_CURRENT);
-}
-
-static void start_libelf(void)
-{
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, choose_libelf_version);
-}
-
-/* A mapped file that is cut short would be our death. Root's are trusted, and our own large ones.
- */
-static bool is_worth_copying(const struct stat *status)
-{
-    off_t largest = status->st_uid == geteuid() ? 16 << 20 : 256 << 20;
-    return status->st_uid != 0 && status->st_size <= largest;
-}
-
-bool elf_file_open(struct elf_file *file, int fd)
-{
-    start_libelf();
-    *file = (struct elf_file){.fd = fd};
-    struct stat status;
-    if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode)) {
-        file->is_mapped = !is_worth_copying(&status);
-        file->elf = elf_begin(fd, file->is_mapped ? ELF_C_READ_MMAP : ELF_C_READ, NULL);
-        file->owner = status.st_uid;
-    }
-    if (elf_kind(file->elf) != ELF_K_ELF || !elf_rawfile(file->elf, NULL)) {
-        elf_file_close(file);
-        return false;
-    }
-    /* A system-wide run opens more objects than a process may have descriptors. */
-    if (!elf_has_dwarf(file->elf) && elf_cntl(file->elf, ELF_C_FDREAD) == 0)
-        close(take_fd(&file->fd));
-    return true;
-}
-
-void elf_file_close(struct elf_file *file)
-{
-    elf_end(file->elf);
-    cleanup_fd(&file->fd);
-    *file = (struct elf_file){.fd = -1};
-}
 
 const char *build_id_text(const void *bytes, ssize_t size, struct pool *pool)
 {
@@ -71,33 +21,11 @@ const char *elf_build_id(Elf *elf, struct pool *pool)
     return build_id_text(bytes, size, pool);
 }
 
-Elf_Scn *elf_find_section(Elf *elf, const char *name, GElf_Shdr *out)
-{
-    size_t names;
-    if (elf_getshdrstrndx(elf, &names) != 0)
-        return NULL;
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        if (!gelf_getshdr(section, out))
-            continue;
-        const char *found = elf_strptr(elf, names, out->sh_name);
-        if (found && strcmp(found, name) == 0)
-            return section;
-    }
-    return NULL;
-}
-
-bool elf_has_dwarf(Elf *elf)
-{
-    GElf_Shdr header;
-    return elf_find_section(elf, ".debug_info", &header) ||
-           elf_find_section(elf, ".zdebug_info", &header);
-}
-
 static struct object *object_new(const char *path)
 {
     struct object *object = NEW(struct object);
     object->path = pool_text(&object->pool, path, strlen(path));
-    object->file.fd = object->debug_file.fd = object->shared_file.fd = -1;
+    object->file = object->debug_file = object->shared_file = object->embedded_file = NO_ELF_FILE;
     return object;
 }
 
@@ -113,9 +41,9 @@ static bool read_headers(struct object *object)
             return false;
         VECTOR_PUSH(&object->segments, segment);
     }
-    object->image = (const uint8_t *)elf_rawfile(elf, &object->image_size);
+    object->copied_tails = NEW_ARRAY(_Atomic uint64_t, count);
     object->build_id = elf_build_id(elf, &object->pool);
-    return object->image;
+    return elf_file_is_unchanged(&object->file);
 }
 
 /* Takes the object. */
@@ -142,7 +70,7 @@ struct sonde_error *object_open_fd(int fd, const char *path, struct object **out
     if (own < 0)
         return error_from_errno("cannot open %s", path);
     struct object *object = object_new(path);
-    elf_file_open(&object->file, own);
+    elf_file_open(&object->file, own, path);
     return finish_opening(object, out);
 }
 
@@ -157,12 +85,8 @@ struct sonde_error *object_open(const char *path, struct object **out)
 struct sonde_error *object_open_image(const void *image, size_t size, const char *name,
                                       struct object **out)
 {
-    start_libelf();
     struct object *object = object_new(name);
-    char *copy = pool_allocate(&object->pool, size + 1);
-    if (size)
-        memcpy(copy, image, size);
-    object->file.elf = elf_memory(copy, size);
+    elf_file_adopt(&object->file, memory_copy(image, size), size);
     return finish_opening(object, out);
 }
 
@@ -175,6 +99,7 @@ void object_close(struct object *object)
     dwarf_end(object->dwarf);
     dwarf_end(object->shared_dwarf);
     elf_file_close(&object->shared_file);
+    elf_file_close(&object->embedded_file);
     elf_file_close(&object->debug_file);
     elf_file_close(&object->file);
     eh_frame_free(&object->eh_frame);
@@ -182,9 +107,57 @@ void object_close(struct object *object)
     VECTOR_FREE(&object->segments);
     VECTOR_FREE(&object->symbols);
     VECTOR_FREE(&object->functions);
+    free((void *)object->copied_tails);
     free(object->name_slots);
     pool_free(&object->pool);
     free(object);
+}
+
+bool object_is_file(const struct object *object, const struct stat *status)
+{
+    /* `cp -p` can leave the size and the time of the last write as they were. */
+    const struct stat *own = &object->file.status;
+    return !object->file.is_fresh && is_same_file_version(own, status) &&
+           own->st_ctim.tv_sec == status->st_ctim.tv_sec &&
+           own->st_ctim.tv_nsec == status->st_ctim.tv_nsec;
+}
+
+static bool has_same_bytes(const struct object *a, const struct object *b)
+{
+    const struct elf_file *first = &a->file, *second = &b->file;
+    if (first->size != second->size || !a->build_id != !b->build_id ||
+        (a->build_id && strcmp(a->build_id, b->build_id) != 0))
+        return false;
+    if (first->partial || second->partial)
+        return is_same_file_version(&first->status, &second->status);
+    /* libelf may have changed the section headers of either, in expanding a section. */
+    size_t size =
+        a->header.e_shoff &&
+                a->header.e_shoff + (size_t)a->header.e_shnum * a->header.e_shentsize == first->size
+            ? a->header.e_shoff
+            : first->size;
+    return memcmp(first->image, second->image, MIN(size, first->size)) == 0;
+}
+
+bool object_recognise(struct object *object, const struct object *other)
+{
+    if (!has_same_bytes(object, other) || object->file.status.st_uid != other->file.status.st_uid)
+        return false;
+    object->file.is_fresh = other->file.is_fresh;
+    object->file.status = other->file.status;
+    return true;
+}
+
+const char *object_damage(struct object *object)
+{
+    bool is_own = elf_file_lacks_parts(&object->file);
+    if (!object->damage && (is_own || elf_file_lacks_parts(&object->debug_file) ||
+                            elf_file_lacks_parts(&object->shared_file)))
+        object->damage = pool_format(&object->pool,
+                                     "%s%s was changed or cut short before all of it had been "
+                                     "read, so some of its names, lines or probes are missing",
+                                     is_own ? "" : "the debug file of ", object->path);
+    return object->damage;
 }
 
 const char *object_path(const struct object *object)
@@ -213,37 +186,57 @@ const GElf_Phdr *object_segments(const struct object *object, size_t *count)
     return object->segments.items;
 }
 
+static bool names_interpreter(const struct object *object)
+{
+    VECTOR_EACH (segment, &object->segments)
+        if (segment->p_type == PT_INTERP)
+            return true;
+    return false;
+}
+
+/* Older linkers do not flag a PIE. glibc's libc.so names an interpreter too, but has a soname. */
 bool object_is_executable(const struct object *object)
 {
     return object->header.e_type == ET_EXEC ||
-           (object_dynamic_value(object, DT_FLAGS_1) & DF_1_PIE);
+           (object_dynamic_value(object, DT_FLAGS_1) & DF_1_PIE) ||
+           (names_interpreter(object) && !object_dynamic_value(object, DT_SONAME));
 }
 
-void object_release(const struct object *object, const void *start, size_t size)
+bool object_is_loader(struct object *object)
 {
-    /* If it cannot map a file, libelf makes a copy, which at this size is not page-aligned. */
-    enum {
-        LARGE_FILE = 32 << 20
-    };
-    size_t offset = (uintptr_t)start - (uintptr_t)object->image;
-    if (object->image_size >= LARGE_FILE && (uintptr_t)object->image % PAGE == 0 &&
-        object->file.is_mapped && offset < object->image_size &&
-        size <= object->image_size - offset)
-        madvise((char *)object->image + align_down(offset, PAGE), size, MADV_DONTNEED);
+    if (object_is_executable(object) || names_interpreter(object))
+        return false;
+    const struct symbol *announcer = object_find_symbol(object, "_dl_debug_state");
+    return announcer && announcer->exported;
+}
+
+struct cursor object_bytes_in(const struct object *object, struct file_address address,
+                              uint64_t size)
+{
+    const struct elf_file *file = &object->file;
+    VECTOR_EACH (segment, &object->segments) {
+        uint64_t within = address.value - segment->p_vaddr;
+        if (segment->p_type != PT_LOAD || within >= segment->p_filesz ||
+            segment->p_offset > file->size)
+            continue;
+        uint64_t present = MIN(segment->p_filesz, file->size - segment->p_offset);
+        if (within >= present)
+            continue;
+        uint64_t offset = segment->p_offset + within, tail = present - within;
+        _Atomic uint64_t *copied = &object->copied_tails[segment - object->segments.items];
+        if (LIKELY(tail <= *copied))
+            return cursor_over(file->image + offset, MIN(size, tail));
+        struct cursor bytes = elf_file_bytes(file, offset, MIN(size, tail));
+        if (cursor_left(&bytes) == tail)
+            *copied = tail;
+        return bytes;
+    }
+    return cursor_over(NULL, 0);
 }
 
 struct cursor object_bytes_at(const struct object *object, struct file_address address)
 {
-    VECTOR_EACH (segment, &object->segments) {
-        uint64_t within = address.value - segment->p_vaddr;
-        if (segment->p_type != PT_LOAD || within >= segment->p_filesz ||
-            segment->p_offset > object->image_size)
-            continue;
-        uint64_t present = MIN(segment->p_filesz, object->image_size - segment->p_offset);
-        if (within < present)
-            return cursor_over(object->image + segment->p_offset + within, present - within);
-    }
-    return cursor_over(NULL, 0);
+    return object_bytes_in(object, address, UINT64_MAX);
 }
 
 bool object_section(const struct object *object, const char *name, GElf_Shdr *out)

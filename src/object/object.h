@@ -1,6 +1,7 @@
 /*
- * One ELF file: its bytes, symbols and functions. Everything returned is borrowed until the
- * object is closed. Tables are built on first use, so one thread at a time may use an object.
+ * One ELF file as it was when it was opened: its bytes, symbols and functions. Everything returned
+ * is borrowed until the object is closed. Tables are built on first use, so one thread at a time
+ * may use an object.
  */
 #ifndef OBJECT_OBJECT_H
 #define OBJECT_OBJECT_H
@@ -11,6 +12,7 @@
 
 #include <elfutils/libdw.h>
 #include <gelf.h>
+#include <sys/stat.h>
 
 struct object;
 
@@ -43,10 +45,19 @@ struct function {
 /* `path` is the name to show, and where to look for debug files; `fd` stays the caller's. */
 struct sonde_error *object_open_fd(int fd, const char *path, struct object **out);
 struct sonde_error *object_open(const char *path, struct object **out);
-/* For the vDSO. Copies the image. */
+/* For an object that has no file, such as the vDSO. Copies the image. */
 struct sonde_error *object_open_image(const void *image, size_t size, const char *name,
                                       struct object **out);
 void object_close(struct object *object);
+
+/* Whether the file with this status is certain to hold what the object was read from. */
+bool object_is_file(const struct object *object, const struct stat *status);
+/* Whether `other` has the same bytes. If so, object_is_file knows its file from now on. */
+bool object_recognise(struct object *object, const struct object *other);
+/* If parts were needed after the file had been changed, a sentence that says so; else NULL. */
+const char *object_damage(struct object *object);
+/* Copies the symbol tables now, for an object that may be asked for names much later. */
+void object_keep_symbols(struct object *object);
 
 const char *object_path(const struct object *object);
 /* In hex, or NULL. */
@@ -56,6 +67,8 @@ const GElf_Ehdr *object_header(const struct object *object);
 const GElf_Phdr *object_segments(const struct object *object, size_t *count);
 /* A program rather than a library. */
 bool object_is_executable(const struct object *object);
+/* A dynamic loader, such as ld-linux.so or musl's libc.so. */
+bool object_is_loader(struct object *object);
 /* The detached debug file, or NULL. */
 Elf *object_debug_elf(struct object *object);
 /* Its path, or NULL. */
@@ -67,10 +80,9 @@ Dwarf *object_dwarf(struct object *object);
 
 /* The file's bytes from an address to the end of its segment; empty where it has none. */
 struct cursor object_bytes_at(const struct object *object, struct file_address address);
-/* Lets a part of a large file go from our memory, until it is next read. */
-void object_release(const struct object *object, const void *start, size_t size);
-/* The same for the names of its symbols. */
-void object_release_names(const struct object *object);
+/* The same, but at most `size` of them, which saves copying the rest of a large file. */
+struct cursor object_bytes_in(const struct object *object, struct file_address address,
+                              uint64_t size);
 /* False if there is no such section. */
 bool object_section(const struct object *object, const char *name, GElf_Shdr *out);
 /* Whether an executable segment holds the address. */

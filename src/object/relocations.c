@@ -8,7 +8,7 @@
 
 struct walk {
     struct object *object;
-    struct cursor symbols;
+    uint64_t symbols; /* the address of the table, whose size is not stated */
     struct cursor names;
     relocation_visitor *visit;
     void *data;
@@ -16,9 +16,7 @@ struct walk {
 
 static struct cursor table_at(const struct object *object, uint64_t address, uint64_t size)
 {
-    struct cursor bytes =
-        address ? object_bytes_at(object, FILE_ADDRESS(address)) : cursor_over(NULL, 0);
-    return cursor_part(&bytes, MIN(size, cursor_left(&bytes)));
+    return address ? object_bytes_in(object, FILE_ADDRESS(address), size) : cursor_over(NULL, 0);
 }
 
 static struct cursor dynamic_table(const struct object *object, int64_t tag, int64_t size_tag)
@@ -29,9 +27,11 @@ static struct cursor dynamic_table(const struct object *object, int64_t tag, int
 
 static void resolve_symbol(const struct walk *walk, const Elf64_Rela *raw, struct relocation *out)
 {
-    struct cursor symbols = walk->symbols;
     Elf64_Sym symbol;
-    cursor_take(&symbols, ELF64_R_SYM(raw->r_info) * sizeof symbol);
+    if (!walk->symbols)
+        return;
+    struct cursor symbols = table_at(
+        walk->object, walk->symbols + ELF64_R_SYM(raw->r_info) * sizeof symbol, sizeof symbol);
     const uint8_t *bytes = cursor_take(&symbols, sizeof symbol);
     if (!bytes)
         return;
@@ -115,7 +115,7 @@ void object_each_relocation(struct object *object, relocation_visitor *visit, vo
     uint64_t symbols = object_dynamic_value(object, DT_SYMTAB);
     struct walk walk = {
         .object = object,
-        .symbols = table_at(object, symbols, UINT64_MAX),
+        .symbols = symbols,
         .names = dynamic_table(object, DT_STRTAB, DT_STRSZ),
         .visit = visit,
         .data = data,

@@ -6,9 +6,9 @@
 #define VERSION_HIDDEN 0x8000
 
 struct symbol_table {
-    Elf_Data *symbols;
-    Elf_Data *names;
-    Elf_Data *versions; /* or NULL */
+    struct cursor symbols;
+    struct cursor names;
+    struct cursor versions; /* perhaps empty */
     bool dynamic;
 };
 
@@ -38,33 +38,40 @@ static bool classify(const GElf_Sym *symbol, uint8_t *kind)
 }
 
 /* NULL for an empty or damaged one. */
-static const char *name_without_version(struct object *object, const Elf_Data *names, size_t offset)
+static const char *name_without_version(struct object *object, struct cursor names, size_t offset)
 {
-    if (offset >= names->d_size)
+    if (offset >= cursor_left(&names))
         return NULL;
-    const char *name = (const char *)names->d_buf + offset;
+    const char *name = (const char *)names.at + offset;
     size_t length = (size_t)(strchrnul(name, '@') - name);
     if (!length)
         return NULL;
     return name[length] ? pool_text(&object->pool, name, length) : name;
 }
 
-static bool has_default_version(const struct symbol_table *table, int index)
+static bool read_symbol(const struct object *object, struct cursor *table, GElf_Sym *out)
 {
-    GElf_Versym version;
-    return !gelf_getversym(table->versions, index, &version) || !(version & VERSION_HIDDEN);
+    bool is_wide = object->header.e_ident[EI_CLASS] == ELFCLASS64;
+    Elf32_Sym narrow;
+    const uint8_t *bytes = cursor_take(table, is_wide ? sizeof *out : sizeof narrow);
+    if (bytes && is_wide) {
+        memcpy(out, bytes, sizeof *out);
+    } else if (bytes) {
+        memcpy(&narrow, bytes, sizeof narrow);
+        *out = (GElf_Sym){narrow.st_name,  narrow.st_info,  narrow.st_other,
+                          narrow.st_shndx, narrow.st_value, narrow.st_size};
+    }
+    return bytes;
 }
 
-static void add_table(struct object *object, const struct symbol_table *table)
+static void add_table(struct object *object, struct symbol_table table)
 {
-    const Elf_Data *names = table->names;
-    if (!table->symbols || !names || !names->d_buf || !names->d_size ||
-        ((const char *)names->d_buf)[names->d_size - 1])
+    if (!cursor_left(&table.names) || table.names.end[-1])
         return;
 
-    VECTOR_RESERVE(&object->symbols, table->symbols->d_size / sizeof(GElf_Sym));
-    GElf_Sym raw;
-    for (int i = 1; gelf_getsym(table->symbols, i, &raw); i++) {
+    VECTOR_RESERVE(&object->symbols, cursor_left(&table.symbols) / sizeof(GElf_Sym));
+    for (GElf_Sym raw; read_symbol(object, &table.symbols, &raw);) {
+        bool is_hidden = cursor_number(&table.versions, sizeof(GElf_Versym)) & VERSION_HIDDEN;
         VECTOR_RESERVE(&object->symbols, 1);
         struct symbol *symbol = &object->symbols.items[object->symbols.count];
         if (!classify(&raw, &symbol->kind))
@@ -72,38 +79,51 @@ static void add_table(struct object *object, const struct symbol_table *table)
         symbol->address = FILE_ADDRESS(raw.st_value);
         symbol->size = (uint32_t)MIN(raw.st_size, UINT32_MAX);
         symbol->global = GELF_ST_BIND(raw.st_info) != STB_LOCAL;
-        symbol->name = name_without_version(object, names, raw.st_name);
-        symbol->exported = table->dynamic && symbol->global && has_default_version(table, i);
+        symbol->name = name_without_version(object, table.names, raw.st_name);
+        symbol->exported = table.dynamic && symbol->global && !is_hidden;
         if (symbol->name)
             object->symbols.count++;
     }
 }
 
-static Elf_Data *data_of_type(Elf *elf, GElf_Word type, GElf_Shdr *header)
+static struct cursor section_of_type(const struct elf_file *file, GElf_Word type, GElf_Shdr *header)
 {
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
         if (gelf_getshdr(section, header) && header->sh_type == type)
-            return elf_getdata(section, NULL);
+            return elf_file_bytes(file, header->sh_offset, header->sh_size);
     }
-    return NULL;
+    return cursor_over(NULL, 0);
 }
 
-static bool add_section(struct object *object, Elf *elf, GElf_Word type)
+static struct symbol_table find_table(const struct elf_file *file, GElf_Word type)
 {
     GElf_Shdr header;
-    struct symbol_table table = {.symbols = data_of_type(elf, type, &header)};
-    if (!table.symbols)
-        return false;
-    table.names = elf_getdata(elf_getscn(elf, header.sh_link), NULL);
-    table.dynamic = type == SHT_DYNSYM;
+    struct symbol_table table = {section_of_type(file, type, &header),
+                                 .dynamic = type == SHT_DYNSYM};
+    if (!cursor_left(&table.symbols) ||
+        !gelf_getshdr(elf_getscn(file->elf, header.sh_link), &header))
+        return table;
+    table.names = elf_file_bytes(file, header.sh_offset, header.sh_size);
     if (table.dynamic)
-        table.versions = data_of_type(elf, SHT_GNU_versym, &header);
-    add_table(object, &table);
-    if (!table.dynamic) {
-        object_release(object, table.symbols->d_buf, table.symbols->d_size);
-        object->names = table.names;
-    }
-    return true;
+        table.versions = section_of_type(file, SHT_GNU_versym, &header);
+    return table;
+}
+
+static bool add_section(struct object *object, const struct elf_file *file, GElf_Word type)
+{
+    struct symbol_table table = find_table(file, type);
+    add_table(object, table);
+    if (!table.dynamic)
+        elf_file_forget(file, table.symbols);
+    return cursor_left(&table.symbols);
+}
+
+void object_keep_symbols(struct object *object)
+{
+    if (object->file.is_from_package)
+        return;
+    find_table(&object->file, SHT_DYNSYM);
+    find_table(&object->file, SHT_SYMTAB);
 }
 
 /* Only the hash tables say how many symbols the loader has. */
@@ -138,16 +158,12 @@ static uint64_t count_loader_symbols(const struct object *object)
     return last + 1;
 }
 
-static Elf_Data *loader_table(const struct object *object, int64_t tag, Elf_Type type,
-                              uint64_t count)
+static struct cursor loader_table(const struct object *object, int64_t tag, Elf_Type type,
+                                  uint64_t count)
 {
     uint64_t address = object_dynamic_value(object, tag);
-    struct cursor bytes = object_bytes_at(object, FILE_ADDRESS(address));
-    if (!address || !cursor_left(&bytes))
-        return NULL;
-    Elf *elf = object->file.elf;
-    return elf_getdata_rawchunk(elf, bytes.at - object->image,
-                                gelf_fsize(elf, type, count, EV_CURRENT), type);
+    size_t size = gelf_fsize(object->file.elf, type, count, EV_CURRENT);
+    return address ? object_bytes_in(object, FILE_ADDRESS(address), size) : cursor_over(NULL, 0);
 }
 
 /* For a file whose section headers were stripped. */
@@ -155,7 +171,7 @@ static void add_loader_symbols(struct object *object)
 {
     uint64_t count = count_loader_symbols(object);
     uint64_t names_size = object_dynamic_value(object, DT_STRSZ);
-    add_table(object, &(struct symbol_table){
+    add_table(object, (struct symbol_table){
                           .symbols = loader_table(object, DT_SYMTAB, ELF_T_SYM, count),
                           .names = loader_table(object, DT_STRTAB, ELF_T_BYTE, names_size),
                           .versions = loader_table(object, DT_VERSYM, ELF_T_HALF, count),
@@ -206,15 +222,25 @@ static size_t order_aliases(struct symbol *aliases, size_t count)
     return kept;
 }
 
+static void add_embedded_symbols(struct object *object)
+{
+    GElf_Shdr header;
+    if (elf_file_open_embedded(&object->file, &object->embedded_file))
+        add_section(object, &object->embedded_file, SHT_SYMTAB);
+    else if (object_section(object, ".gnu_debugdata", &header))
+        object->refusal = pool_format(
+            &object->pool, "the symbols in .gnu_debugdata of %s are damaged", object->path);
+}
+
 static void load_symbols(struct object *object)
 {
-    Elf *elf = object->file.elf;
-    if (!add_section(object, elf, SHT_DYNSYM))
+    if (!add_section(object, &object->file, SHT_DYNSYM))
         add_loader_symbols(object);
     /* A partial strip leaves a table, but the debug file has the whole one. */
-    Elf *debug = object_debug_elf(object);
-    if (!debug || !add_section(object, debug, SHT_SYMTAB))
-        add_section(object, elf, SHT_SYMTAB);
+    if (!object_debug_elf(object) || !add_section(object, &object->debug_file, SHT_SYMTAB)) {
+        add_section(object, &object->file, SHT_SYMTAB);
+        add_embedded_symbols(object);
+    }
 
     struct symbol *symbols = object->symbols.items;
     size_t count = object->symbols.count;
@@ -237,12 +263,6 @@ const struct symbol *object_symbols(struct object *object, size_t *count)
     object->loaded.symbols = true;
     *count = object->symbols.count;
     return object->symbols.items;
-}
-
-void object_release_names(const struct object *object)
-{
-    if (object->names)
-        object_release(object, object->names->d_buf, object->names->d_size);
 }
 
 static uint32_t *name_slot(const struct object *object, const char *name)

@@ -236,13 +236,7 @@ struct code_map *code_map_new(struct object *object, struct decoder *decoder)
     mark_section_gaps(map);
     trace_misread_functions(map);
     map->uses_thread_register = uses_thread_register(map);
-    object_release_names(object);
     return map;
-}
-
-void code_map_release(const struct code_map *map, uint32_t end)
-{
-    object_release(map->object, map->bytes, end);
 }
 
 void code_map_free(struct code_map *map)

@@ -82,9 +82,6 @@ void code_map_free(struct code_map *map);
 /* Follows a function's control flow, once, to settle BYTE_CODE, BYTE_DEAD and its own facts. */
 void code_map_trace(struct code_map *map, uint32_t function);
 
-/* The code of a large object need not stay in our memory between the passes over it. */
-void code_map_release(const struct code_map *map, uint32_t end);
-
 /* Whether the flags may be read, from this instruction on, before they are set. */
 bool code_map_flags_are_live(const struct code_map *map, uint32_t at);
 

@@ -4,7 +4,6 @@
 #include "base/page.h"
 
 enum {
-    RELEASE_STEP = 1 << 22,
     ROOM_FOR_LATER = 16 * PAGE
 };
 
@@ -97,7 +96,6 @@ static struct stub_order order_of(const struct patching *patching)
 
 uint64_t patching_close_round(struct patching *patching)
 {
-    object_release_names(patching->plan.map->object);
     plan_close_round(&patching->plan);
     sort_hooks(patching);
     struct stub_order order = order_of(patching);
@@ -125,8 +123,6 @@ bool patching_fits_memory(const struct patching *patching, const struct memory *
         uint32_t window = plan->changed_windows.items[i];
         uint32_t end = window_end(plan, window);
         if (end > start + bytes.size) {
-            if (window / RELEASE_STEP != start / RELEASE_STEP)
-                code_map_release(plan->map, window);
             start = window;
             bytes.size = 0;
             /* Only to the end of a page, since a gap between segments may follow. */
@@ -172,7 +168,6 @@ bool patching_write_stubs(struct patching *patching, const struct memory *memory
     }
     struct stub_order order = order_of(patching);
     order.arena = arena->start;
-    code_map_release(patching->plan.map, patching->plan.map->size);
     struct delivery delivery = {arena, memory, true};
     order.flush = deliver;
     order.flush_data = &delivery;

@@ -321,7 +321,6 @@ static void flush(struct writer *writer, uint32_t done)
         emitter->start = emitter_here(emitter);
         emitter->code.size = 0;
     }
-    code_map_release(writer->map, MIN(done, writer->map->size));
     writer->flush_size = emitter->code.size + FLUSH_STEP;
 }
 

@@ -41,6 +41,18 @@ bool process_maps_read(struct process_maps *maps, pid_t tid)
     return maps->mappings.count;
 }
 
+pid_t process_maps_read_living(struct process_maps *maps, pid_t pid)
+{
+    if (process_maps_read(maps, pid))
+        return pid;
+    SCOPED_FREE pid_list threads = {0};
+    proc_list_threads(pid, &threads);
+    VECTOR_EACH (tid, &threads)
+        if (*tid != pid && process_maps_read(maps, *tid))
+            return *tid;
+    return 0;
+}
+
 void process_maps_free(struct process_maps *maps)
 {
     VECTOR_FREE(&maps->mappings);

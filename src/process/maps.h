@@ -36,6 +36,8 @@ struct process_maps {
 
 /* Replaces the contents. */
 bool process_maps_read(struct process_maps *maps, pid_t tid);
+/* The same for a process whose first thread may have exited. Returns the thread it asked, or 0. */
+pid_t process_maps_read_living(struct process_maps *maps, pid_t pid);
 void process_maps_free(struct process_maps *maps);
 
 #define SCOPED_PROCESS_MAPS SCOPED(process_maps_free) struct process_maps

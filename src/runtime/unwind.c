@@ -64,7 +64,7 @@ OUT_OF_LINE static const struct stub_frame *find_stub_frame(const struct unwinde
     return 0;
 }
 
-static inline bool range_holds(const struct readable_range *range, uint64_t address)
+static inline bool readable_range_holds(const struct readable_range *range, uint64_t address)
 {
     return range->low <= address && address < range->high;
 }
@@ -72,7 +72,7 @@ static inline bool range_holds(const struct readable_range *range, uint64_t addr
 static struct readable_range *known_stack(struct unwinder *unwinder, uint64_t address)
 {
     for (uint32_t i = 0; i < UNWIND_KNOWN_STACKS; i++) {
-        if (range_holds(&unwinder->stacks[i], address))
+        if (readable_range_holds(&unwinder->stacks[i], address))
             return &unwinder->stacks[i];
     }
     return 0;
@@ -81,7 +81,7 @@ static struct readable_range *known_stack(struct unwinder *unwinder, uint64_t ad
 static inline struct stack_window window_at(struct unwinder *unwinder, uint64_t sp)
 {
     const struct readable_range *range = &unwinder->stacks[unwinder->latest_stack];
-    if (UNLIKELY(!range_holds(range, sp)))
+    if (UNLIKELY(!readable_range_holds(range, sp)))
         range = known_stack(unwinder, sp);
     return range ? (struct stack_window){range->low, range->high - range->low, 0, 0}
                  : (struct stack_window){sp & -PAGE, 0, 0, 0};

@@ -18,6 +18,8 @@ struct code_file {
     struct map frame_lists; /* by address, with STACK_EXACT */
     struct map slot_names;  /* by the address of a slot in the GOT */
     bool slots_named;
+    bool is_rebuilt;
+    const char *refusal; /* the latest that was warned of */
     struct pool pool;
 };
 
@@ -27,7 +29,14 @@ struct code_file *code_file_new(struct catalog *catalog, const char *path, struc
     file->catalog = catalog;
     file->object = object;
     file->path = catalog_string(catalog, path);
+    if (object)
+        object_keep_symbols(object);
     return file;
+}
+
+void code_file_set_rebuilt(struct code_file *file)
+{
+    file->is_rebuilt = true;
 }
 
 void code_file_free(struct code_file *file)
@@ -63,11 +72,23 @@ static uint32_t catalog_id(struct code_file *file)
     if (!object && file->path[0] == '/')
         catalog_warn(file->catalog, "%s is unreadable, gone or replaced, so its code has no names",
                      file->path);
-    if (object && object_debug_refusal(object))
-        catalog_warn(file->catalog, "%s", object_debug_refusal(object));
+    if (object && file->is_rebuilt && !object_debug_elf(object))
+        catalog_warn(
+            file->catalog,
+            "%s is unreadable, gone or replaced, so only its exported functions have names",
+            file->path);
     file->id =
         catalog_intern_object(file->catalog, file->path, object ? object_build_id(object) : NULL);
     return file->id;
+}
+
+/* Symbols and DWARF are read on first use, so any lookup may be the one to find them unusable. */
+static void warn_of_refusal(struct code_file *file)
+{
+    const char *refusal = file->object ? object_debug_refusal(file->object) : NULL;
+    if (refusal && refusal != file->refusal)
+        catalog_warn(file->catalog, "%s", refusal);
+    file->refusal = refusal;
 }
 
 static void name_slot(void *data, const struct relocation *relocation)
@@ -100,7 +121,8 @@ static void name_plt_entry(struct code_file *file, struct function_place *place)
         file->slots_named = true;
 
         struct file_address slot;
-        if (!arch_plt_slot(object_bytes_at(file->object, place->address), place->address, &slot))
+        if (!arch_plt_slot(object_bytes_in(file->object, place->address, size), place->address,
+                           &slot))
             return;
         const char *name = map_get_pointer(&file->slot_names, slot.value);
         SCOPED_BUFFER scratch = {0};
@@ -121,6 +143,7 @@ struct function_place code_file_function(struct code_file *file, struct file_add
     } else {
         name_plt_entry(file, &place);
     }
+    warn_of_refusal(file);
     return place;
 }
 
@@ -144,6 +167,7 @@ static const struct frame_list *name_frames(struct code_file *file, struct file_
         file->source = source_index_new(file->object);
     if (file->source)
         places = source_index_find(file->source, within, &count);
+    warn_of_refusal(file);
 
     struct frame_list *list = pool_allocate(&file->pool, sizeof *list + count * sizeof(uint32_t));
     list->count = (uint32_t)count;

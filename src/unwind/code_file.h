@@ -23,6 +23,8 @@ struct function_place {
 
 /* Takes `object`, which is NULL if the file could not be had: its code then has no names. */
 struct code_file *code_file_new(struct catalog *catalog, const char *path, struct object *object);
+/* Notes that the object was put together from memory, and so lacks most symbols. */
+void code_file_set_rebuilt(struct code_file *file);
 void code_file_free(struct code_file *file);
 
 struct object *code_file_object(const struct code_file *file);

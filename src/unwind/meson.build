@@ -1,6 +1,7 @@
 library_sources += files(
   'code_file.c',
   'jit_map.c',
+  'mapped_code.c',
   'namer.c',
   'narrow.c',
   'source_index.c',

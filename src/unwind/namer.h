@@ -18,8 +18,10 @@ struct pushed {
 
 struct namer {
     struct catalog *catalog;
-    struct map files; /* by a hash of the file's identity */
-    uint64_t layouts; /* counts every change to a space, to tell their states apart */
+    VECTOR(struct code_file *) all_files;
+    struct map files;       /* the latest version of each, by a hash of its path and inode */
+    struct map not_objects; /* the deleted files of each process that turned out to be none */
+    uint64_t layouts;       /* counts every change to a space, to tell their states apart */
     struct pushed near[1 << NEAR_CACHE_BITS]; /* small enough to stay in the CPU's own caches */
     struct pushed *pushed;
     VECTOR(uint64_t) items;

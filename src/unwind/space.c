@@ -1,4 +1,5 @@
 #include "base/sort.h"
+#include "process/placement.h"
 #include "unwind/jit_map.h"
 #include "unwind/namer.h"
 
@@ -68,6 +69,13 @@ uint64_t code_mapping_bias(const struct object *object, const struct code_mappin
     return file_start;
 }
 
+static const struct region *region_at(const struct space *space, uint64_t address)
+{
+    const struct region *regions = space->regions.items;
+    size_t before = count_keys_up_to(regions, space->regions.count, sizeof *regions, address);
+    return before && address < regions[before - 1].end ? &regions[before - 1] : NULL;
+}
+
 static void insert_region(struct space *space, struct region added)
 {
     __typeof__(space->regions) kept = {0};
@@ -88,6 +96,35 @@ static void insert_region(struct space *space, struct region added)
     space->layout = ++space->namer->layouts;
 }
 
+static bool has_object(const struct region *region)
+{
+    return region && region->file && code_file_object(region->file);
+}
+
+static void map_if_moved(struct space *space, const struct process_maps *maps,
+                         const struct process_mapping *code)
+{
+    const struct process_mapping *neighbours[2];
+    size_t count = placement_neighbours(maps, code, neighbours);
+    for (size_t i = 0; i < count; i++) {
+        struct code_mapping part = code_mapping_of(neighbours[i]);
+        struct region region = {code->range.start.value, code->range.end.value,
+                                .file = namer_code_file(space->namer, space->pid, &part, -1)};
+        if (has_object(&region) && placement_find_bias(code_file_object(region.file), maps,
+                                                       neighbours[i], code, &region.bias)) {
+            insert_region(space, region);
+            return;
+        }
+    }
+}
+
+void space_map_moved_code(struct space *space, const struct process_maps *maps)
+{
+    VECTOR_EACH (mapping, &maps->mappings)
+        if (mapping->executable && !has_object(region_at(space, mapping->range.start.value)))
+            map_if_moved(space, maps, mapping);
+}
+
 void space_map_fd(struct space *space, const struct code_mapping *mapping, int fd)
 {
     struct region region = {
@@ -99,8 +136,14 @@ void space_map_fd(struct space *space, const struct code_mapping *mapping, int f
         region.bias = code_mapping_bias(code_file_object(region.file), mapping);
     else
         jit_map_of(space);
-    if (region.start < region.end)
-        insert_region(space, region);
+    if (region.start >= region.end)
+        return;
+    bool displaces_code =
+        !has_object(&region) && space_has_code(space, mapping->start, mapping->size);
+    insert_region(space, region);
+    SCOPED_PROCESS_MAPS maps = {0};
+    if (displaces_code && space->pid && process_maps_read_living(&maps, space->pid))
+        space_map_moved_code(space, &maps);
 }
 
 void space_map(struct space *space, const struct code_mapping *mapping)
@@ -120,13 +163,6 @@ bool space_has_code(const struct space *space, struct live_address start, uint64
     size_t before =
         count_keys_up_to(regions, space->regions.count, sizeof *regions, start.value + size - 1);
     return before && regions[before - 1].end > start.value;
-}
-
-static const struct region *region_at(const struct space *space, uint64_t address)
-{
-    const struct region *regions = space->regions.items;
-    size_t before = count_keys_up_to(regions, space->regions.count, sizeof *regions, address);
-    return before && address < regions[before - 1].end ? &regions[before - 1] : NULL;
 }
 
 struct code_file *space_module(const struct space *space, struct live_address address,

@@ -5,6 +5,7 @@
 #ifndef UNWIND_SPACE_H
 #define UNWIND_SPACE_H
 
+#include "process/maps.h"
 #include "unwind/code_file.h"
 
 #include <sys/types.h>
@@ -22,7 +23,17 @@ struct code_mapping {
     /* Either of these, if known, keeps a file that has replaced the mapped one from being used. */
     uint64_t inode;
     const char *build_id; /* in hex */
+    uint64_t device;      /* as in struct process_mapping */
+    uint64_t time;        /* when it was mapped, or 0 if it is known to be mapped now */
 };
+
+static inline struct code_mapping code_mapping_of(const struct process_mapping *mapping)
+{
+    struct memory_range range = mapping->range;
+    return (struct code_mapping){range.start,     range.end.value - range.start.value,
+                                 mapping->offset, mapping->path,
+                                 mapping->inode,  .device = mapping->device};
+}
 
 /* How far the loader moved the object, which may be NULL. */
 uint64_t code_mapping_bias(const struct object *object, const struct code_mapping *mapping);
@@ -44,6 +55,8 @@ void space_map_fd(struct space *space, const struct code_mapping *mapping, int f
 /* The same for a file that the caller keeps for as long as the space is used. */
 void space_map_file(struct space *space, struct live_address start, uint64_t size, uint64_t bias,
                     struct code_file *file);
+/* Finds the code that the process has moved from its files to other memory, such as huge pages. */
+void space_map_moved_code(struct space *space, const struct process_maps *maps);
 bool space_has_code(const struct space *space, struct live_address start, uint64_t size);
 
 /* NULL for code without a file. */

@@ -110,8 +110,8 @@ static void add_inferred_row(void *data, struct file_address end, struct unwind_
 static uint64_t find_signal_return(const struct compiler *compiler, uint64_t from, uint64_t end)
 {
     struct cursor pattern = arch_signal_return_code();
-    struct cursor code = object_bytes_at(compiler->object, FILE_ADDRESS(from));
-    size_t length = MIN(cursor_left(&code), end - from);
+    struct cursor code = object_bytes_in(compiler->object, FILE_ADDRESS(from), end - from);
+    size_t length = cursor_left(&code);
     const uint8_t *found =
         length ? memmem(code.at, length, pattern.at, cursor_left(&pattern)) : NULL;
     return found ? from + (uint64_t)(found - code.at) : 0;

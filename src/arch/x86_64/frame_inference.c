@@ -220,8 +220,7 @@ void arch_infer_frames(struct object *object, struct file_address start, size_t 
                        inferred_rule_visitor *visit, void *data)
 {
     struct inference inference = {0};
-    struct cursor bytes = object_bytes_at(object, start);
-    struct cursor code = cursor_part(&bytes, MIN(size, cursor_left(&bytes)));
+    struct cursor code = object_bytes_in(object, start, size);
     GElf_Shdr plt;
     if (!object_section(object, ".plt", &plt))
         plt = (GElf_Shdr){0};

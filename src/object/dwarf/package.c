@@ -36,13 +36,11 @@ struct package {
     VECTOR(struct joined_unit) units;
 };
 
-static struct cursor section_bytes(Elf *elf, const char *name)
+/* libdw has already read and expanded it. */
+static struct cursor main_section(Elf *elf, const char *name)
 {
     GElf_Shdr header;
-    Elf_Scn *section = elf_find_section(elf, name, &header);
-    if (section && (header.sh_flags & SHF_COMPRESSED))
-        elf_compress(section, 0, 0);
-    Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
+    Elf_Data *data = elf_getdata(elf_find_section(elf, name, &header), NULL);
     return data && data->d_buf ? cursor_over(data->d_buf, data->d_size) : cursor_over(NULL, 0);
 }
 
@@ -97,9 +95,9 @@ static const char *column_section(uint32_t version, uint32_t column)
 }
 
 /* Adds the slices that the package's index lists for a unit. */
-static bool slice_unit(Elf *elf, uint64_t id, struct image *image)
+static bool slice_unit(struct elf_file *file, uint64_t id, struct image *image)
 {
-    struct cursor index = section_bytes(elf, ".debug_cu_index");
+    struct cursor index = elf_file_section(file, ".debug_cu_index");
     uint32_t version = cursor_u32(&index);
     uint64_t columns = cursor_u32(&index);
     uint64_t units = cursor_u32(&index);
@@ -119,11 +117,11 @@ static bool slice_unit(Elf *elf, uint64_t id, struct image *image)
     cursor_take(&index, (row - 1) * columns * 4);
     for (uint64_t i = 0; i < columns; i++) {
         const char *name = column_section(version, cursor_u32(&kinds));
-        struct cursor whole = name ? section_bytes(elf, name) : cursor_over(NULL, 0);
+        struct cursor whole = name ? elf_file_section(file, name) : cursor_over(NULL, 0);
         cursor_take(&whole, cursor_u32(&offsets));
         add_section(image, name, cursor_part(&whole, cursor_u32(&index)));
     }
-    add_section(image, ".debug_str.dwo", section_bytes(elf, ".debug_str.dwo"));
+    add_section(image, ".debug_str.dwo", elf_file_section(file, ".debug_str.dwo"));
     return !index.failed;
 }
 
@@ -182,8 +180,8 @@ static bool join(struct debug_info *info, Dwarf_Die *real, uint64_t id, int spli
     Elf *main_file = dwarf_getelf(info->dwarf);
     add_section(&image, ".debug_info", cursor_over(unit.data, unit.size));
     add_section(&image, ".debug_abbrev", cursor_over(abbreviation.data, abbreviation.size));
-    add_section(&image, ".debug_addr", section_bytes(main_file, ".debug_addr"));
-    add_section(&image, ".debug_ranges", section_bytes(main_file, ".debug_ranges"));
+    add_section(&image, ".debug_addr", main_section(main_file, ".debug_addr"));
+    add_section(&image, ".debug_ranges", main_section(main_file, ".debug_ranges"));
     struct buffer bytes = {0};
     write_image(&image, object_header(info->object), &bytes);
 
@@ -217,7 +215,7 @@ bool package_find_unit(struct debug_info *info, Dwarf_Die *skeleton, Dwarf_Die *
     uint64_t id;
     struct image image = {0};
     if (!info->package || dwarf_cu_info(skeleton->cu, NULL, NULL, NULL, NULL, &id, NULL, NULL) ||
-        !slice_unit(info->package->file.elf, id, &image))
+        !slice_unit(&info->package->file, id, &image))
         return false;
     SCOPED_BUFFER bytes = {0};
     write_image(&image, object_header(info->object), &bytes);

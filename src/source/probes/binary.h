@@ -78,9 +78,6 @@ struct sonde_error *binaries_find(struct binaries *binaries, pid_t tid, const st
                                   const struct process_mapping *mapping, struct binary **out);
 void binaries_free(struct binaries *binaries);
 
-/* False if the mapping is not where a loader would have put that part of the file. */
-bool binary_find_bias(const struct binary *binary, const struct process_maps *maps,
-                      const struct process_mapping *mapping, uint64_t *bias);
 struct memory_range binary_range(const struct binary *binary, uint64_t bias);
 uint64_t binary_code_size(const struct binary *binary);
 

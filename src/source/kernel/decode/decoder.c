@@ -233,7 +233,8 @@ static void read_identity(const struct perf_record *record, struct cursor *body,
 {
     struct cursor identity = cursor_part(body, 4 + BUILD_ID_ROOM);
     if (!(record->misc & PERF_RECORD_MISC_MMAP_BUILD_ID)) {
-        cursor_u64(&identity);
+        mapping->device = (uint64_t)cursor_u32(&identity) << 32;
+        mapping->device |= cursor_u32(&identity);
         mapping->inode = cursor_u64(&identity);
         return;
     }
@@ -246,7 +247,7 @@ static void add_mapping(struct perf_decoder *decoder, const struct perf_record *
 {
     struct cursor body = record->body;
     pid_t pid = (pid_t)cursor_u64(&body);
-    struct code_mapping mapping = {.start = LIVE_ADDRESS(cursor_u64(&body))};
+    struct code_mapping mapping = {.start = LIVE_ADDRESS(cursor_u64(&body)), .time = record->time};
     mapping.size = cursor_u64(&body);
     mapping.offset = cursor_u64(&body);
     SCOPED_BUFFER build_id = {0};

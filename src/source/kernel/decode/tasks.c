@@ -190,12 +190,14 @@ void tasks_read_names(struct tasks *tasks, pid_t pid)
 void tasks_read_mappings(struct tasks *tasks, pid_t pid)
 {
     SCOPED_PROCESS_MAPS maps = {0};
-    process_maps_read(&maps, pid);
+    process_maps_read_living(&maps, pid);
     VECTOR_EACH (mapping, &maps.mappings) {
         struct code_mapping code = code_mapping_of(mapping);
         if (mapping->executable)
             tasks_map(tasks, pid, &code, -1);
     }
+    if (maps.mappings.count)
+        space_map_moved_code(process_of(tasks, pid)->space, &maps);
 }
 
 void tasks_add_our_code(struct tasks *tasks, const struct stub_stretch *stretch)

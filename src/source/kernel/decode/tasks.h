@@ -47,14 +47,6 @@ void tasks_exit(struct tasks *tasks, pid_t tid);
 /* `fd` is the file, or -1 to look for it. */
 void tasks_map(struct tasks *tasks, pid_t pid, const struct code_mapping *mapping, int fd);
 
-static inline struct code_mapping code_mapping_of(const struct process_mapping *mapping)
-{
-    struct memory_range range = mapping->range;
-    return (struct code_mapping){range.start,     range.end.value - range.start.value,
-                                 mapping->offset, mapping->path,
-                                 mapping->inode,  NULL};
-}
-
 /* Learns from /proc what a process had before its records began. */
 void tasks_read_names(struct tasks *tasks, pid_t pid);
 void tasks_read_mappings(struct tasks *tasks, pid_t pid);

@@ -2,6 +2,8 @@
 
 #include "base/demangle.h"
 #include "base/nearest.h"
+#include "base/trust.h"
+#include "process/mapped_file.h"
 #include "source/kernel/decode/kernel_symbols.h"
 #include "source/kernel/decode/tasks.h"
 #include "source/kernel/features.h"
@@ -47,12 +49,12 @@ static struct sonde_error *aim(struct perf_event_attr *attr, const struct symbol
 }
 
 /* Sets `*found` if the file has the name. `mapping` is NULL for a file that is not running. */
-static struct sonde_error *look_in(const char *path, const struct code_mapping *mapping,
+static struct sonde_error *look_in(int fd, const char *path, const struct code_mapping *mapping,
                                    struct nearest *nearest, struct perf_event_attr *attr,
                                    bool *found)
 {
     struct object *object = NULL;
-    sonde_error_free(object_open(path, &object));
+    sonde_error_free(object_open_fd(fd, path, &object));
     const struct symbol *symbol = object ? find_symbol(object, nearest) : NULL;
     struct sonde_error *error = NULL;
     if (symbol) {
@@ -69,7 +71,8 @@ struct sonde_error *variable_check(const char *name, const char *program,
 {
     struct nearest nearest = {.wanted = name};
     bool found;
-    struct sonde_error *error = look_in(program, NULL, &nearest, &attr, &found);
+    SCOPED_FD int fd = open_regular_file(program, 0);
+    struct sonde_error *error = look_in(fd, program, NULL, &nearest, &attr, &found);
     struct sonde_error *missing =
         nearest_hint(&nearest, found ? NULL : error_new("%s has no variable %s", program, name));
     return found ? error
@@ -81,14 +84,15 @@ struct sonde_error *variable_in_process(const char *name, pid_t pid, struct perf
 {
     struct nearest nearest = {.wanted = name};
     SCOPED_PROCESS_MAPS maps = {0};
-    process_maps_read(&maps, pid);
+    pid_t tid = process_maps_read_living(&maps, pid);
     struct sonde_error *error = NULL;
     bool found = false;
     for (size_t i = 0; i < maps.mappings.count && !found; i++) {
-        struct code_mapping code = code_mapping_of(&maps.mappings.items[i]);
-        SCOPED_FREE char *path = text_format("/proc/%d/root%s", pid, code.path);
-        if (maps.mappings.items[i].executable)
-            error = look_in(path, &code, &nearest, attr, &found);
+        const struct process_mapping *mapping = &maps.mappings.items[i];
+        struct code_mapping code = code_mapping_of(mapping);
+        SCOPED_FD int fd = mapping->executable ? mapped_file_open(tid, mapping) : -1;
+        if (fd >= 0)
+            error = look_in(fd, code.path, &code, &nearest, attr, &found);
     }
     struct sonde_error *missing = nearest_hint(
         &nearest, found ? NULL : error_new("process %d has no variable %s", pid, name));

@@ -1,5 +1,5 @@
 /* Finds the files that an OBJECT means when there is no one process to look in. */
-#include "process/maps.h"
+#include "process/mapped_file.h"
 #include "source/kernel/probes/host.h"
 #include "source/kernel/settings.h"
 
@@ -55,12 +55,15 @@ static void add_running(struct search *search)
     for (size_t i = 0; i < entries.count; i++) {
         pid_t pid = (pid_t)strtol(entries.names[i], NULL, 10);
         SCOPED_PROCESS_MAPS maps = {0};
-        process_maps_read(&maps, pid);
+        pid_t tid = process_maps_read_living(&maps, pid);
         VECTOR_EACH (mapping, &maps.mappings) {
             if (!mapping->executable || !mapping->inode ||
                 !pattern_matches_object(search->wanted, mapping->path))
                 continue;
-            SCOPED_FREE char *path = text_format("/proc/%d/root%s", pid, mapping->path);
+            /* After an upgrade, the path leads to another file than the one that is running. */
+            SCOPED_FD int fd = mapped_file_open(tid, mapping);
+            SCOPED_FREE char *path = fd >= 0 ? text_format("/proc/self/fd/%d", fd)
+                                             : text_format("/proc/%d/root%s", tid, mapping->path);
             sonde_error_free(add_file(search, path, mapping->path));
         }
     }

@@ -258,11 +258,7 @@ static void arm_if_due(struct round *round, size_t index, const struct want *wan
 
 static void arm_wants(struct round *round, size_t module, const struct want_list *list)
 {
-    enum {
-        LONG_RUN = 1 << 18
-    };
     give_head_start(round, module, list);
-    const struct code_map *code = round->image->modules.items[module]->binary->code;
     const struct want *end = list->wants.items + list->wants.count;
     for (const struct want *first = list->wants.items, *next; first < end; first = next) {
         for (next = first + 1; next < end && next->continues;)
@@ -272,8 +268,6 @@ static void arm_wants(struct round *round, size_t module, const struct want_list
             want.point++;
             want.function++;
             arm_if_due(round, module, &want, 1);
-            if (want.more % LONG_RUN == LONG_RUN - 1 && code)
-                code_map_release(code, code->size);
         }
     }
 }

@@ -4,8 +4,6 @@
 
 #include "base/clock.h"
 
-#include <elf.h>
-
 #define PATIENCE_NS (10 * NS_PER_SECOND)
 #define LONGEST_EXEC_NS (100 * NS_PER_MS)
 
@@ -69,7 +67,6 @@ static struct sonde_error *look_into(struct attachment *attachment, pid_t *tid)
     TRY(seize_check(attachment->pid, tid));
     struct process *process = attachment->process = process_new(*tid);
     process_retain(process);
-    process->is_static = !proc_auxiliary(*tid, AT_BASE);
     process->is_first = true;
     process->image->was_running = true;
     process_scan(attachment->tracer, process, *tid, NULL);

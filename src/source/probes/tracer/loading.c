@@ -84,6 +84,8 @@ struct sonde_error *process_plan(struct tracer *tracer, struct process *process,
     show_progress(tracer, NULL);
     VECTOR_EACH (module, &image->modules) {
         const struct binary *binary = (*module)->binary;
+        if (object_damage(binary->object))
+            catalog_warn(tracer->setup->catalog, "%s", object_damage(binary->object));
         if (binary->code && binary->code->uses_thread_register)
             return error_new("%s uses the " THREAD_REGISTER_NAME " register, which probes need for "
                              "themselves, so its process cannot be probed",
@@ -174,6 +176,9 @@ void process_set_up_image(struct tracer *tracer, struct thread *thread)
     }
     thread_give_block(tracer, thread);
     process->is_static = !proc_auxiliary(thread->tid, AT_BASE);
+    /* The scan tells a static program from a loader that was started by name. */
+    if (process->is_static)
+        process_scan(tracer, process, thread->tid, NULL);
     process->start_up = process->is_static ? START_UP_OVER : START_UP_MAPPING;
     arm(tracer, thread);
 }

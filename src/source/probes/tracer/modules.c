@@ -1,6 +1,8 @@
 /* Which objects a process has loaded, and in what order its loader searches them. */
 #include "source/probes/tracer/tracer.h"
 
+#include "process/placement.h"
+
 #include <errno.h>
 #include <link.h>
 
@@ -11,7 +13,17 @@ enum {
 static bool is_still_mapped(const struct module *module, const struct process_maps *maps)
 {
     const struct process_mapping *mapping = process_maps_find(maps, module->range.start);
-    return mapping && (mapping->inode == module->binary->inode || module->is_main);
+    if (!mapping || mapping->inode == module->binary->inode || module->is_main)
+        return mapping;
+    /* Its first segment may have been moved to huge pages. */
+    uint64_t bias;
+    for (const struct process_mapping *part = mapping;
+         part <= VECTOR_LAST(&maps->mappings) && range_holds(module->range, part->range.start);
+         part++)
+        if (part->inode == module->binary->inode)
+            return placement_find_bias(module->binary->object, maps, part, mapping, &bias) &&
+                   bias == module->bias;
+    return false;
 }
 
 /* The mappings of an undumpable process cannot be read, but its memory can, if it is open. */
@@ -46,39 +58,68 @@ void process_drop_unloaded(struct process *process, const struct process_maps *m
             process_drop_module(process, i, orphans);
 }
 
-/* V8 maps a part of its code again, amid anonymous memory that could pass for the rest. */
-static bool is_whole(const struct binary *binary, uint64_t bias, const struct process_maps *maps)
+/* `part` is a mapping of the object's file, and `code` one that may hold its code. */
+static void add_module(struct tracer *tracer, struct process *process, pid_t tid,
+                       const struct process_maps *maps, const struct process_mapping *part,
+                       const struct process_mapping *code)
 {
-    const struct process_mapping *first = process_maps_find(maps, binary_range(binary, bias).start);
-    return first && first->inode == binary->inode;
+    if (image_module_at(process->image, part->range.start) != NO_MODULE ||
+        image_module_at(process->image, code->range.start) != NO_MODULE)
+        return;
+    struct binary *binary;
+    uint64_t bias;
+    struct sonde_error *error =
+        binaries_find(&tracer->binaries, tid, &process->memory, maps, part, &binary);
+    if (error && part == code)
+        catalog_warn(tracer->setup->catalog, "%s, so nothing in it is probed",
+                     sonde_error_message(error));
+    sonde_error_free(error);
+    if (binary && placement_find_bias(binary->object, maps, part, code, &bias))
+        image_add(process->image, binary, bias);
 }
 
 static void add_loaded(struct tracer *tracer, struct process *process, pid_t tid,
                        const struct process_maps *maps)
 {
-    struct live_address entry = {proc_auxiliary(tid, AT_ENTRY)};
-    struct live_address loader = {proc_auxiliary(tid, AT_BASE)};
     /* Later mappings have lower addresses, as a rule. */
     for (size_t i = maps->mappings.count; i-- > 0;) {
-        const struct process_mapping *mapping = &maps->mappings.items[i];
-        if (!mapping->executable || mapping->shared ||
-            (!mapping->inode && strcmp(mapping->path, "[vdso]") != 0) ||
-            image_module_at(process->image, mapping->range.start) != NO_MODULE)
-            continue;
-        struct binary *binary;
-        uint64_t bias;
-        struct sonde_error *error =
-            binaries_find(&tracer->binaries, tid, &process->memory, maps, mapping, &binary);
-        if (error)
-            catalog_warn(tracer->setup->catalog, "%s, so nothing in it is probed",
-                         sonde_error_message(error));
-        sonde_error_free(error);
-        if (!binary || !binary_find_bias(binary, maps, mapping, &bias) ||
-            !is_whole(binary, bias, maps))
-            continue;
-        struct module *module = image_add(process->image, binary, bias);
-        module->is_main = range_holds(module->range, entry);
-        module->is_loader = loader.value && range_holds(module->range, loader);
+        const struct process_mapping *code = &maps->mappings.items[i];
+        if (code->executable && !code->shared && (code->inode || strcmp(code->path, "[vdso]") == 0))
+            add_module(tracer, process, tid, maps, code, code);
+    }
+    VECTOR_EACH (code, &maps->mappings) {
+        const struct process_mapping *parts[2];
+        size_t count =
+            code->executable && !code->shared ? placement_neighbours(maps, code, parts) : 0;
+        for (size_t i = 0; i < count; i++)
+            add_module(tracer, process, tid, maps, parts[i], code);
+    }
+}
+
+/* In `ld.so ./app` the kernel starts the loader as it would a static program. */
+static void assign_roles(struct process *process, pid_t tid, size_t first_new)
+{
+    struct image *image = process->image;
+    if (first_new == image->modules.count)
+        return;
+    struct live_address entry = {proc_auxiliary(tid, AT_ENTRY)};
+    struct live_address base = {proc_auxiliary(tid, AT_BASE)};
+    for (size_t i = first_new; i < image->modules.count; i++) {
+        struct module *module = image->modules.items[i];
+        bool was_started = range_holds(module->range, entry);
+        module->is_loader = base.value ? range_holds(module->range, base)
+                                       : was_started && object_is_loader(module->binary->object);
+        module->is_main = was_started && !module->is_loader;
+        if (was_started)
+            process->is_static = !base.value && !module->is_loader;
+    }
+    bool has_main = false;
+    VECTOR_EACH (module, &image->modules)
+        has_main |= (*module)->is_main;
+    for (size_t i = first_new; i < image->modules.count && !has_main && !base.value; i++) {
+        struct module *module = image->modules.items[i];
+        has_main = module->is_main =
+            !module->is_loader && object_is_executable(module->binary->object);
     }
 }
 
@@ -149,6 +190,8 @@ void process_scan(struct tracer *tracer, struct process *process, pid_t tid, ran
     }
     process_drop_unloaded(process, &maps, orphans);
     process_add_copies(process, &maps);
+    size_t first_new = process->image->modules.count;
     add_loaded(tracer, process, tid, &maps);
+    assign_roles(process, tid, first_new);
     put_in_order(process);
 }
