@@ -1,8 +1,10 @@
+#include "base/map.h"
 #include "object/dwarf/debug_info.h"
 #include "object/internal.h"
 
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
+#include <sys/auxv.h>
 
 const char *build_id_text(const void *bytes, ssize_t size, struct pool *pool)
 {
@@ -88,6 +90,15 @@ struct sonde_error *object_open_image(const void *image, size_t size, const char
     struct object *object = object_new(name);
     elf_file_adopt(&object->file, memory_copy(image, size), size);
     return finish_opening(object, out);
+}
+
+struct sonde_error *object_open_vdso(struct object **out)
+{
+    const Elf64_Ehdr *header = map_value_pointer(getauxval(AT_SYSINFO_EHDR));
+    if (!header)
+        return error_new("sonde has no vDSO to compare that of the process with");
+    size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
+    return object_open_image(header, size, VDSO_PATH, out);
 }
 
 void object_close(struct object *object)

@@ -41,13 +41,19 @@ struct function {
 };
 
 #define NO_SYMBOL UINT32_MAX
+#define VDSO_PATH "[vdso]"
 
 /* `path` is the name to show, and where to look for debug files; `fd` stays the caller's. */
 struct sonde_error *object_open_fd(int fd, const char *path, struct object **out);
 struct sonde_error *object_open(const char *path, struct object **out);
-/* For an object that has no file, such as the vDSO. Copies the image. */
+/* For an object that has no file. Copies the image. */
 struct sonde_error *object_open_image(const void *image, size_t size, const char *name,
                                       struct object **out);
+/*
+ * The kernel gives every 64-bit process the same vDSO, so this is our own. A target's copy is no
+ * original: it may hold the jumps of a run that was killed.
+ */
+struct sonde_error *object_open_vdso(struct object **out);
 void object_close(struct object *object);
 
 /* Whether the file with this status is certain to hold what the object was read from. */

@@ -1,5 +1,6 @@
 #include "process/inject.h"
 
+#include "object/object.h"
 #include "process/stop.h"
 
 #include <elf.h>
@@ -29,7 +30,7 @@ static uint64_t loaded_size(const struct memory *memory, struct live_address ima
 static const struct process_mapping *find_vdso(const struct process_maps *maps)
 {
     VECTOR_EACH (mapping, &maps->mappings)
-        if (strcmp(mapping->path, "[vdso]") == 0)
+        if (strcmp(mapping->path, VDSO_PATH) == 0)
             return mapping;
     return NULL;
 }

@@ -138,6 +138,16 @@ static int search_folder(const struct search *search, const char *path,
     return fd;
 }
 
+static int open_if_same_inode(const struct search *search, const char *path)
+{
+    return open_by_inode(path, search->mapping, false);
+}
+
+int mapped_file_reopen(const struct process_mapping *mapping)
+{
+    return search_folder(&(struct search){.mapping = mapping}, "/proc/self/fd", open_if_same_inode);
+}
+
 /* A program that reloads a plugin commonly loads a copy of it, and deletes that. */
 static int search_for_copy(const struct search *search, pid_t tid)
 {

@@ -19,6 +19,9 @@ struct loaded_header {
 /* Opens the file that has the mapping's inode, by its path or through /proc. -1 if none has. */
 int mapped_file_open(pid_t tid, const struct process_mapping *mapping);
 
+/* The same among sonde's own open files, for when the process has gone. */
+int mapped_file_reopen(const struct process_mapping *mapping);
+
 /* False if the mapping is of no 64-bit ELF file, or the process's memory cannot be read. */
 bool loaded_header_read(const struct memory *memory, const struct process_maps *maps,
                         const struct process_mapping *mapping, struct loaded_header *out);

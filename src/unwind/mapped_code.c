@@ -4,9 +4,6 @@
 #include "process/mapped_file.h"
 #include "unwind/namer.h"
 
-#include <sys/auxv.h>
-
-#define VDSO "[vdso]"
 #define DELETED " (deleted)"
 #define MEMORY_FILE "/memfd:"
 
@@ -17,18 +14,6 @@ struct lookup {
     const struct code_mapping *mapping;
     const char *path; /* without " (deleted)" */
 };
-
-/* Every 64-bit process has the same vDSO as this one. */
-static struct object *open_vdso(void)
-{
-    const Elf64_Ehdr *header = map_value_pointer(getauxval(AT_SYSINFO_EHDR));
-    struct object *object = NULL;
-    if (header) {
-        size_t size = header->e_shoff + (size_t)header->e_shnum * header->e_shentsize;
-        sonde_error_free(object_open_image(header, size, VDSO, &object));
-    }
-    return object;
-}
 
 static uint64_t key_of(const struct lookup *lookup, uint64_t detail)
 {
@@ -143,10 +128,23 @@ static struct code_file *find_file(const struct lookup *lookup)
                                       .inode = code->inode,
                                       .path = lookup->path};
     SCOPED_FD int fd = mapped_file_open(lookup->pid, &mapping);
-    if (fd < 0 && lookup->pid)
-        return from_process(lookup);
+    if (fd < 0 && lookup->pid) {
+        struct code_file *file = from_process(lookup);
+        if (!file || code_file_object(file) || (fd = mapped_file_reopen(&mapping)) < 0)
+            return file;
+    }
     struct code_file *file = from_file(lookup, fd);
     return file && lookup->pid && was_written_since(fd, code->time) ? without_object(lookup) : file;
+}
+
+static struct code_file *find_vdso(const struct lookup *lookup)
+{
+    struct code_file *file = map_get_pointer(&lookup->namer->files, key_of(lookup, 0));
+    if (file)
+        return file;
+    struct object *object = NULL;
+    sonde_error_free(object_open_vdso(&object));
+    return add_file(lookup, key_of(lookup, 0), object);
 }
 
 static char *path_without_note(const char *path)
@@ -168,10 +166,8 @@ struct code_file *namer_code_file(struct namer *namer, pid_t pid,
 {
     SCOPED_FREE char *path = path_without_note(mapping->path ? mapping->path : "");
     struct lookup lookup = {namer, pid, mapping, path};
-    if (strcmp(path, VDSO) == 0) {
-        struct code_file *file = map_get_pointer(&namer->files, key_of(&lookup, 0));
-        return file ? file : add_file(&lookup, key_of(&lookup, 0), open_vdso());
-    }
+    if (strcmp(path, VDSO_PATH) == 0)
+        return find_vdso(&lookup);
     if (fd >= 0)
         return from_file(&lookup, fd);
     return is_anonymous(path) ? NULL : find_file(&lookup);

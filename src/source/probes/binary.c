@@ -28,16 +28,10 @@ static struct sonde_error *open_file(pid_t tid, const struct memory *memory,
 }
 
 /* `fd` is -1 for the vDSO. */
-static struct sonde_error *open_object(int fd, const struct memory *memory,
-                                       const struct process_mapping *mapping, struct object **out)
+static struct sonde_error *open_object(int fd, const struct process_mapping *mapping,
+                                       struct object **out)
 {
-    if (fd >= 0)
-        return object_open_fd(fd, mapping->path, out);
-    size_t size = mapping->range.end.value - mapping->range.start.value;
-    SCOPED_FREE void *image = memory_zeroed(size, 1);
-    if (!memory_read(memory, mapping->range.start, image, size))
-        return error_from_errno("cannot read %s", mapping->path);
-    return object_open_image(image, size, mapping->path, out);
+    return fd >= 0 ? object_open_fd(fd, mapping->path, out) : object_open_vdso(out);
 }
 
 static bool has_name_and_inode(const struct binary *binary, const struct process_mapping *mapping)
@@ -81,7 +75,7 @@ struct sonde_error *binaries_find(struct binaries *binaries, pid_t tid, const st
     if (*out || (mapping->inode && fd < 0))
         return NULL;
     struct object *object;
-    TRY(open_object(fd, memory, mapping, &object));
+    TRY(open_object(fd, mapping, &object));
     *out = find_equal(binaries, object, mapping);
     if (*out || object_header(object)->e_ident[EI_CLASS] != ELFCLASS64) {
         object_close(object);
@@ -101,7 +95,7 @@ struct sonde_error *binaries_find(struct binaries *binaries, pid_t tid, const st
     VECTOR_EXTEND(&(*out)->details, 1);
     if (binaries->unwinds) {
         struct object *twin = NULL;
-        sonde_error_free(open_object(fd, memory, mapping, &twin));
+        sonde_error_free(open_object(fd, mapping, &twin));
         (*out)->names = code_file_new(binaries->catalog, mapping->path, twin);
     }
     VECTOR_PUSH(&binaries->known, *out);

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import struct
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -17,9 +18,19 @@ def status_of(pid, key):
     return re.search(rf"^{key}:\s*(\S+)", Path(f"/proc/{pid}/status").read_text(), re.M)[1]
 
 
+def vdso_code(pid):
+    """What the kernel loads of it: sonde keeps a trampoline in the unused rest."""
+    start = int(re.search(r"(\w+)-.*\[vdso]", Path(f"/proc/{pid}/maps").read_text())[1], 16)
+    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
+        header = os.pread(memory.fileno(), 4096, start)
+        (first_segment,) = struct.unpack_from("Q", header, 32)
+        (size,) = struct.unpack_from("Q", header, first_segment + 32)
+        return os.pread(memory.fileno(), size, start)
+
+
 def changed_files(pid):
-    """The files whose code in the process differs from that on disk."""
-    changed = set()
+    """The files whose code in the process differs from that on disk, and the vDSO if it does."""
+    changed = set() if vdso_code(pid) == vdso_code("self") else {"[vdso]"}
     with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
         for line in Path(f"/proc/{pid}/maps").read_text().splitlines():
             span, permissions, offset, _, _, *path = line.split()

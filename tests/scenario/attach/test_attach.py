@@ -31,7 +31,7 @@ class Attach(Attaching):
         self.assertEqual(outcome.table.counts()["work"], 100_000)
         self.assert_unharmed(subject)
 
-    @for_each("epoll_wait nanosleep malloc dlopen handler avx fork spawn".split())
+    @for_each("epoll_wait nanosleep malloc dlopen handler avx fork spawn vdso".split())
     def test_during(self, activity):
         subject = self.start_subject(activity, threads=2)
         for _ in range(scaled(2, 50)):

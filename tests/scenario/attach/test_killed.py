@@ -10,7 +10,7 @@ from pathlib import Path
 from harness import GCC, PYTHON, build, for_each, scaled, timeout
 from subject import EVERYTHING, Attaching, changed_files, footprint
 
-# For each of five activities, so 1,000 in all at full length.
+# 200 kills for each activity, at full length.
 SOURCES = [
     (["-P", "*%call"], scaled(4, 70)),
     (["-P", EVERYTHING], scaled(4, 80)),
@@ -29,7 +29,7 @@ class Killed(Attaching):
         return run
 
     @timeout(scaled(200, 3600))
-    @for_each(["spin", "event_loop", "malloc", "handler", "fork"])
+    @for_each(["spin", "event_loop", "malloc", "handler", "fork", "vdso"])
     def test_the_process_carries_on_and_the_next_run_restores_it(self, activity):
         chance = random.Random(activity)
         subject = self.start_subject(activity, threads=2, wrapper=["nice", "-n", "19"])
@@ -92,6 +92,14 @@ class Leftovers(Attaching):
         flags = ["-shared", "-DNAME=twice", "-DFACTOR=2"]
         library = Path(shutil.copy(build("lifecycle/plugin.c", GCC, flags), self.folder / "lib.so"))
         return self.start_subject(env={"LD_PRELOAD": str(library)}), library
+
+    @for_each(["churn", "gettimeofday%call"])
+    def test_jumps_in_the_vdso_are_removed_by_a_run_with(self, probe):
+        subject = self.start_subject("vdso", threads=1)
+        self.kill_when_armed("-P", "gettimeofday", "-p", subject.pid)
+        self.assertIn("[vdso]", changed_files(subject.pid))
+        self.assertEqual(self.assert_counts_work(subject, "work", probe).skipped, [])
+        self.assert_unharmed(subject)
 
     def test_jumps_in_a_library_that_has_been_deleted_are_not_orphaned(self):
         subject, library = self.start_with_library()

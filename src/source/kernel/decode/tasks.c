@@ -8,7 +8,6 @@
 
 /* A thread has events after its exit record, so it is forgotten only after this many more. */
 #define ENDED_THREADS_KEPT 1024
-#define VDSO "[vdso]"
 
 void tasks_init(struct tasks *tasks, struct catalog *catalog, bool live)
 {
@@ -168,7 +167,7 @@ void tasks_map(struct tasks *tasks, pid_t pid, const struct code_mapping *mappin
 {
     struct seen_process *process = process_of(tasks, pid);
     struct code_mapping named = *mapping;
-    if (strcmp(mapping->path, VDSO) == 0 && mapping->start.value <= UINT32_MAX) {
+    if (strcmp(mapping->path, VDSO_PATH) == 0 && mapping->start.value <= UINT32_MAX) {
         if (tasks->live && tasks->narrow_vdso < 0)
             tasks->narrow_vdso = copy_narrow_vdso(pid, mapping);
         named.path = "[vdso32]";

@@ -84,7 +84,7 @@ static void add_loaded(struct tracer *tracer, struct process *process, pid_t tid
     /* Later mappings have lower addresses, as a rule. */
     for (size_t i = maps->mappings.count; i-- > 0;) {
         const struct process_mapping *code = &maps->mappings.items[i];
-        if (code->executable && !code->shared && (code->inode || strcmp(code->path, "[vdso]") == 0))
+        if (code->executable && !code->shared && (code->inode || strcmp(code->path, VDSO_PATH) == 0))
             add_module(tracer, process, tid, maps, code, code);
     }
     VECTOR_EACH (code, &maps->mappings) {

@@ -17,6 +17,7 @@
 #include <sys/eventfd.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -84,6 +85,17 @@ static void nap(void)
     CHECK(nanosleep(&(struct timespec){.tv_nsec = 30000000}, NULL) == 0);
     clock_gettime(CLOCK_MONOTONIC, &end);
     CHECK((end.tv_sec - start.tv_sec) * 1000000000 + end.tv_nsec - start.tv_nsec >= 30000000);
+}
+
+/* All of it is done in the vDSO. */
+static void read_clocks(void)
+{
+    struct timespec before, after;
+    struct timeval between;
+    CHECK(clock_gettime(CLOCK_REALTIME, &before) == 0 && gettimeofday(&between, NULL) == 0);
+    CHECK(time(NULL) >= before.tv_sec - 1 && sched_getcpu() >= 0);
+    CHECK(clock_gettime(CLOCK_REALTIME, &after) == 0);
+    CHECK(before.tv_sec <= between.tv_sec && between.tv_sec <= after.tv_sec);
 }
 
 static void allocate(void)
@@ -183,7 +195,7 @@ static const struct activity {
     {"dlopen", load},     {"handler", spin_under_signals},
     {"avx", add_vectors}, {"fork", multiply},
     {"seccomp", nap},     {"event_loop", wait_despite_eintr},
-    {"spawn", spawn},
+    {"spawn", spawn}, {"vdso", read_clocks},
 };
 
 static void *keep_busy(void *activity)
