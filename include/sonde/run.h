@@ -62,6 +62,9 @@ struct sonde_run_options {
     bool events_stand_alone;
 
     bool cache_counters; /* beside the default ones */
+    uint8_t unused[6];   /* was padding, which older programs may not have cleared */
+
+    bool descendants; /* with `pids`, also the processes below them that already run */
 };
 
 /*

@@ -25,6 +25,9 @@ struct sonde_summary {
     uint64_t end_ns;
     int exit_status; /* of the command, as a shell gives it; 0 without one */
     bool complete;
+    uint64_t undecided; /* hits whose condition needed a value that was unavailable */
+    /* Warnings which say that something asked for matched nothing, or was left out. */
+    uint64_t omissions;
 };
 
 SONDE_API void sonde_stream_summary(const struct sonde_stream *stream, struct sonde_summary *out);

@@ -32,6 +32,7 @@ struct invocation {
     void *settings;  /* zero, then filled from the options */
     char **operands; /* ended by NULL */
     int exit_status;
+    struct sonde_error *failure; /* reported once the results are out */
 };
 
 enum operands {

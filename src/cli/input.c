@@ -1,5 +1,7 @@
 #include "cli/input.h"
 
+#include "base/buffer.h"
+#include "base/units.h"
 #include "cli/console.h"
 #include "cli/options.h"
 #include "cli/signals.h"
@@ -97,8 +99,12 @@ const struct cli_option target_options[] = {
     {'a', "all-cpus", NULL, option_flag, RUN(all_cpus), "the whole system"},
     {'C', "cpu", "CPUS", option_text, RUN(cpus), "whatever runs on these CPUs, as in 0,2-3"},
     {'G', "cgroup", "CGROUP", option_text, RUN(cgroup), "whatever runs in this control group"},
+    {0, "descendants", NULL, option_flag, RUN(descendants),
+     "with -p, also the processes below those that already run"},
     {0, "no-inherit", NULL, option_flag, RUN(no_inherit), "leave child processes out"},
     {0, "duration", "SECONDS", option_duration, RUN(duration_ns), "end the run after this long"},
+    {0, "strict", NULL, option_flag, offsetof(struct input, strict),
+     "fail if anything asked for matched nothing, or was skipped, lost or undecided"},
     {0},
 };
 
@@ -173,6 +179,7 @@ static struct sonde_error *refuse_options_of_runs(const struct sonde_run_options
         {run->heap_sample_bytes, "--heap-sample"},
         {run->frequency, "-F"},
         {run->period, "-c"},
+        {run->descendants, "--descendants"},
         {run->no_inherit, "--no-inherit"},
         {run->duration_ns, "--duration"},
     };
@@ -229,6 +236,27 @@ struct sonde_error *output_open_for(const struct input *input, const char *path,
     return output_open(path, stdout, out);
 }
 
+static struct sonde_error *check_strictly(const struct sonde_summary *summary)
+{
+    const struct {
+        uint64_t count;
+        const char *what;
+    } faults[] = {
+        {summary->skipped, "points skipped"},
+        {summary->lost, "events lost"},
+        {summary->undecided, "hits undecided"},
+        {summary->omissions, "warnings of something not found or left out"},
+        {!summary->complete, "incomplete recordings"},
+    };
+    SCOPED_BUFFER text = {0};
+    for (size_t i = 0; i < COUNT_OF(faults); i++)
+        if (faults[i].count)
+            buffer_format(&text, "%s%s: %s", text.size ? "; " : "", faults[i].what,
+                          units_count(faults[i].count).text);
+    return text.size ? error_new("--strict: the results are not whole (%s)", buffer_string(&text))
+                     : NULL;
+}
+
 void input_close(struct input *input, struct invocation *invocation)
 {
     console_progress(NULL, NULL);
@@ -238,6 +266,8 @@ void input_close(struct input *input, struct invocation *invocation)
     sonde_stream_summary(input->stream, &summary);
     if (input->run.command)
         invocation->exit_status = summary.exit_status;
+    if (input->strict)
+        invocation->failure = error_first(invocation->failure, check_strictly(&summary));
     console_warnings(input->stream);
     signals_set_stream(NULL);
     sonde_stream_close(TAKE(input->stream));

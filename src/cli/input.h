@@ -17,6 +17,7 @@ struct input {
     struct sonde_run_options run;
     const char *path;
     struct time_range range;
+    bool strict;
     bool quiet; /* no progress, and no word on how to end a run */
     struct sonde_stream *stream;
 };

@@ -72,6 +72,7 @@ static int run_command(const struct cli_command *command, char **words)
     /* A reader such as head(1) that has seen enough is no failure. */
     if (error && sonde_error_kind(error) == SONDE_ERROR_OUTPUT_CLOSED)
         sonde_error_free(TAKE(error));
+    error = error_first(error, TAKE(invocation.failure));
     if (!error)
         return invocation.exit_status;
     return report_failure(error, command->operands == OPERANDS_COMMAND && invocation.operands[0]);

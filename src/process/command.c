@@ -64,7 +64,7 @@ static struct sonde_error *search_path(const char *name, char **out)
     return error_with_kind(error, SONDE_ERROR_COMMAND_NOT_FOUND);
 }
 
-static struct sonde_error *find_program(const char *name, char **out)
+struct sonde_error *command_find_program(const char *name, char **out)
 {
     if (!strchr(name, '/'))
         return search_path(name, out);
@@ -155,7 +155,7 @@ static struct sonde_error *fork_child(struct command *command, char *const *argu
 struct sonde_error *command_spawn(char *const *arguments, struct command **out)
 {
     SCOPED_FREE char *path = NULL;
-    TRY(find_program(arguments[0], &path));
+    TRY(command_find_program(arguments[0], &path));
     TRY(check_format(path));
 
     struct command *command = NEW(struct command);

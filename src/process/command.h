@@ -25,6 +25,9 @@ struct command {
     bool children_were_ignored; /* SIGCHLD, before the spawn */
 };
 
+/* As a shell would, in PATH unless the name has a slash. */
+struct sonde_error *command_find_program(const char *name, char **out);
+
 struct sonde_error *command_spawn(char *const *arguments, struct command **out);
 
 /* Lets the child exec, and reports whether it could. */

@@ -1,6 +1,7 @@
 library_sources += files(
   'bell.c',
   'command.c',
+  'family.c',
   'inject.c',
   'mapped_file.c',
   'maps.c',

@@ -87,6 +87,24 @@ static struct sonde_error *background_await_start(struct source *source)
     return inner->operations->await_start ? inner->operations->await_start(inner) : NULL;
 }
 
+static void background_open_window(struct source *source)
+{
+    struct source *inner = background_of(source)->inner;
+    inner->operations->open_window(inner);
+}
+
+static void background_close_window(struct source *source)
+{
+    struct source *inner = background_of(source)->inner;
+    inner->operations->close_window(inner);
+}
+
+static void background_list_processes(struct source *source, pid_list *out)
+{
+    struct source *inner = background_of(source)->inner;
+    inner->operations->list_processes(inner, out);
+}
+
 static void background_stop(struct source *source)
 {
     struct source *inner = background_of(source)->inner;
@@ -112,6 +130,9 @@ struct source *source_in_background(struct source *inner)
     static const struct source_operations operations = {
         .attach = background_attach,
         .await_start = background_await_start,
+        .open_window = background_open_window,
+        .close_window = background_close_window,
+        .list_processes = background_list_processes,
         .read = background_read,
         .stop = background_stop,
         .destroy = background_destroy,

@@ -9,6 +9,7 @@ library_sources += files(
   'merge.c',
   'recording.c',
   'run.c',
+  'scope.c',
   'selection.c',
   'stub_log.c',
   'self.c',

@@ -7,6 +7,7 @@
 #include "source/kernel/source.h"
 #include "source/merge.h"
 #include "source/probes/probes.h"
+#include "source/scope.h"
 #include "source/selection.h"
 #include "source/stub_log.h"
 #include "stream/names.h"
@@ -22,7 +23,7 @@
 /* Asking after the command is a system call, and there can be a batch every few microseconds. */
 #define COMMAND_CHECK_NS (100 * NS_PER_US)
 
-/* They attach in this order. */
+/* They attach last to first, since probes hold their process still until the window opens. */
 static source_factory *const factories[] = {
     probes_source_new,
     custom_source_new,
@@ -36,7 +37,6 @@ struct run {
     struct stub_log stubs;
     struct source *sources[COUNT_OF(factories)];
     size_t source_count;
-    size_t attached_count;
     struct merge *merge;
     /* For probes that come later: to them, even the command is a process that already runs. */
     struct run_setup late_setup;
@@ -47,6 +47,7 @@ struct run {
     uint64_t sleep_ns;
     uint64_t busy_batches; /* since the last sleep */
     uint64_t watermark;
+    uint64_t closed_ns; /* the window's end, once it has stopped */
     bool stopped;
 };
 
@@ -55,8 +56,13 @@ static void stop_sources(struct run *run)
     if (run->stopped)
         return;
     run->stopped = true;
-    for (size_t i = run->attached_count; i-- > 0;)
-        run->sources[i]->operations->stop(run->sources[i]);
+    for (size_t i = run->source_count; i-- > 0;)
+        if (run->sources[i]->is_attached && run->sources[i]->operations->close_window)
+            run->sources[i]->operations->close_window(run->sources[i]);
+    run->closed_ns = clock_now();
+    for (size_t i = run->source_count; i-- > 0;)
+        if (run->sources[i]->is_attached)
+            run->sources[i]->operations->stop(run->sources[i]);
 }
 
 static bool command_is_over(struct run *run, uint64_t now)
@@ -80,9 +86,16 @@ static bool time_to_stop(struct run *run)
 static void finish(struct run *run)
 {
     stop_sources(run);
-    run->stream.end_ns = clock_now();
-    if (run->setup.command && command_has_ended(run->setup.command))
+    run->stream.end_ns = run->closed_ns;
+    if (!run->setup.command)
+        return;
+    if (command_has_ended(run->setup.command))
         run->stream.exit_status = run->setup.command->exit_status;
+    SCOPED_FREE pid_list followed = {0};
+    for (size_t i = 0; i < run->source_count; i++)
+        if (run->sources[i]->operations->list_processes)
+            run->sources[i]->operations->list_processes(run->sources[i], &followed);
+    scope_warn_of_survivors(&run->setup, &followed);
 }
 
 static void rest(struct run *run)
@@ -106,6 +119,11 @@ static struct sonde_error *run_read(struct sonde_stream *stream, struct batch *o
     if (out->last && !run->stopped && run->setup.command_is_target) {
         out->last = false;
         out->watermark = clock_now();
+    }
+    if (run->stopped) {
+        if (out->event_count)
+            run->closed_ns = MAX(run->closed_ns, out->events[out->event_count - 1].time);
+        out->watermark = MIN(out->watermark, run->closed_ns);
     }
     out->watermark = run->watermark = MAX(run->watermark, out->watermark);
 
@@ -185,6 +203,9 @@ static struct sonde_error *choose_target(struct run_setup *setup)
     if (!tasks && !run_is_system_wide(setup) && !options->command)
         return error_hint(error_new("there is nothing to trace"),
                           "Give a command, -p PID, -t TID, -a, -C CPUS or -G CGROUP.");
+    if (options->descendants && !options->pids)
+        return error_hint(error_new("--descendants goes with -p"),
+                          "What a command starts is traced without it.");
     setup->command_is_target = !tasks && !run_is_system_wide(setup);
     return options->command ? command_spawn(options->command, &setup->command) : NULL;
 }
@@ -212,14 +233,15 @@ static struct sonde_error *start(struct run *run)
     describe(&run->setup);
     TRY(create_sources(run));
 
-    run->stream.start_ns = clock_now();
-    for (; run->attached_count < run->source_count; run->attached_count++) {
-        struct source *source = run->sources[run->attached_count];
-        TRY(source->operations->attach(source));
+    scope_warn_of_descendants(&run->setup);
+    for (size_t i = run->source_count; i-- > 0;) {
+        TRY(run->sources[i]->operations->attach(run->sources[i]));
+        run->sources[i]->is_attached = true;
     }
-    if (run->setup.command_is_target)
-        run->stream.start_ns = clock_now();
-    run->setup.start_ns = run->stream.start_ns;
+    run->setup.start_ns = run->stream.start_ns = clock_now();
+    for (size_t i = run->source_count; i-- > 0;)
+        if (run->sources[i]->operations->open_window)
+            run->sources[i]->operations->open_window(run->sources[i]);
     if (run->setup.command)
         TRY(command_release(run->setup.command));
     for (size_t i = 0; i < run->source_count; i++) {
@@ -227,8 +249,10 @@ static struct sonde_error *start(struct run *run)
             TRY(run->sources[i]->operations->await_start(run->sources[i]));
     }
 
-    uint64_t now = clock_now(), duration = run->setup.options.duration_ns;
-    run->deadline = duration && duration < UINT64_MAX - now ? now + duration : UINT64_MAX;
+    /* A command gets all of its time, however long it took to arm. */
+    uint64_t from = run->setup.command_is_target ? clock_now() : run->setup.start_ns;
+    uint64_t duration = run->setup.options.duration_ns;
+    run->deadline = duration && duration < UINT64_MAX - from ? from + duration : UINT64_MAX;
     return NULL;
 }
 
@@ -299,8 +323,10 @@ static struct sonde_error *begin_probes(struct run *run, const char *definition)
     }
     struct source *source = probes_source_empty(&run->late_setup);
     struct sonde_error *error = source->operations->attach(source);
-    if (!error)
+    if (!error) {
+        source->operations->open_window(source);
         error = source->operations->add_probe(source, definition);
+    }
     if (error) {
         source->operations->destroy(source);
         if (target)
@@ -308,7 +334,7 @@ static struct sonde_error *begin_probes(struct run *run, const char *definition)
         return error;
     }
     run->sources[run->source_count++] = source;
-    run->attached_count++;
+    source->is_attached = true;
     merge_add(run->merge, source);
     return NULL;
 }

@@ -3,6 +3,7 @@
 #define SOURCE_SOURCE_H
 
 #include "process/command.h"
+#include "process/proc.h"
 #include "stream/catalog.h"
 #include "stream/event.h"
 
@@ -25,7 +26,7 @@ struct run_setup {
     struct command *command;
     /* The command is what is traced, rather than a bound on the run. */
     bool command_is_target;
-    uint64_t start_ns; /* final by the first read */
+    uint64_t start_ns; /* final when the window opens */
 };
 
 /* Whatever runs on some CPUs is traced, rather than some tasks. */
@@ -38,10 +39,17 @@ struct source {
     const struct source_operations *operations;
     /* It cannot tell when the target is gone, so the run stops it once the others have ended. */
     bool blind_to_target;
+    bool is_attached;
 };
 
 struct source_operations {
     struct sonde_error *(*attach)(struct source *source);
+    /*
+     * Optional, both. Attaching and letting go take time, so all sources are told at one moment to
+     * begin reporting, and at another to end. `stop` follows the second, with no read between.
+     */
+    void (*open_window)(struct source *source);
+    void (*close_window)(struct source *source);
     /* Optional. Once the command is released: waits until its own code is about to run. */
     struct sonde_error *(*await_start)(struct source *source);
     /*
@@ -51,6 +59,8 @@ struct source_operations {
     struct sonde_error *(*read)(struct source *source, struct batch *out);
     /* Lets the target go. Called once. */
     void (*stop)(struct source *source);
+    /* Optional. After the last batch: appends the processes that it followed to the end. */
+    void (*list_processes)(struct source *source, pid_list *out);
     void (*destroy)(struct source *source);
 
     /* Optional, both: change the probes between two reads. The definition is only borrowed. */

@@ -193,19 +193,38 @@ void catalog_skip(struct catalog *catalog, uint32_t point, const char *reason)
     map_put(&catalog->skip_index, point, APPEND(&catalog->skips, skip));
 }
 
-void catalog_warn(struct catalog *catalog, const char *format, ...)
+static void add_warning(struct catalog *catalog, bool is_omission, const char *format,
+                        va_list arguments)
 {
-    va_list arguments;
-    va_start(arguments, format);
     SCOPED_FREE char *text = text_vformat(format, arguments);
-    va_end(arguments);
-
     LOCK_SCOPE(catalog);
     const char *warning = intern_string(catalog, text);
     for (uint32_t id = 1; id < catalog_warning_end(catalog); id++)
         if (*catalog_warning(catalog, id) == warning)
             return;
     APPEND(&catalog->warnings, warning);
+    if (!is_omission)
+        return;
+    SCOPED_FREE char *count = text_format("%u", ++catalog->omissions);
+    struct property property = {intern_string(catalog, PROPERTY_OMISSIONS),
+                                intern_string(catalog, count)};
+    APPEND(&catalog->properties, property);
+}
+
+void catalog_warn(struct catalog *catalog, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    add_warning(catalog, false, format, arguments);
+    va_end(arguments);
+}
+
+void catalog_warn_of_omission(struct catalog *catalog, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    add_warning(catalog, true, format, arguments);
+    va_end(arguments);
 }
 
 void catalog_set_property(struct catalog *catalog, const char *key, const char *value)

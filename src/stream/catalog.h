@@ -40,6 +40,7 @@ struct event_type {
     uint32_t field_count;
     uint8_t role;
     uint8_t naming;
+    bool is_named;     /* its probe had no glob, so a point that never fires is worth a row */
     const char *place; /* as its probe gave it, if the points have names of their own; or NULL */
     const char *label; /* tells its probe from another of the same place; or NULL */
 };
@@ -118,11 +119,14 @@ struct property {
 #define PROPERTY_CALL_COST "call_cost_ps"
 /* How many hits had a condition that could not be evaluated. */
 #define PROPERTY_UNDECIDED "undecided"
+/* How many of the warnings came from catalog_warn_of_omission. */
+#define PROPERTY_OMISSIONS "omissions"
 
 struct catalog {
     struct stable_array types, objects, points, skips, contexts, renames, frames, stacks, warnings,
         properties;
 
+    unsigned omissions;
     atomic_uint asked_points; /* how many are not implicit */
     atomic_uint roles;        /* a bit for each role that some type has */
 
@@ -154,6 +158,8 @@ void catalog_rename(struct catalog *catalog, uint32_t context, const char *comm)
 void catalog_skip(struct catalog *catalog, uint32_t point, const char *reason);
 /* A warning that was given before is not repeated. */
 void catalog_warn(struct catalog *catalog, const char *format, ...) PRINTF_LIKE(2);
+/* For something that was asked for and is missing from the results. It fails a strict run. */
+void catalog_warn_of_omission(struct catalog *catalog, const char *format, ...) PRINTF_LIKE(2);
 void catalog_set_property(struct catalog *catalog, const char *key, const char *value);
 
 /* There can be millions, so their strings are borrowed, and must live as long as the catalog. */

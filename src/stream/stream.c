@@ -41,6 +41,8 @@ void sonde_stream_summary(const struct sonde_stream *stream, struct sonde_summar
         .end_ns = stream->end_ns,
         .exit_status = stream->exit_status,
         .complete = !stream->incomplete,
+        .undecided = catalog_number_property(stream->catalog, PROPERTY_UNDECIDED),
+        .omissions = catalog_number_property(stream->catalog, PROPERTY_OMISSIONS),
     };
     summary.points = stream->catalog->asked_points;
     summary.armed = summary.points - MIN(summary.skipped, summary.points);

@@ -297,7 +297,7 @@ static struct sonde_error *read_stream(struct reading *reading, struct sonde_str
 
     if (has_counter_totals)
         add_counters(reading);
-    struct row_order order = rows_gather(aggregate, false);
+    struct row_order order = rows_gather(aggregate, EMPTY_NONE);
     VECTOR_EACH (entry, &order.rows)
         if (entry->kind != ROW_COUNTER &&
             (is_grouped || row_type(aggregate, entry->row)->role != ROLE_ALLOCATION))

@@ -105,7 +105,10 @@ bool report_shows_profiles(const struct report *report)
 
 static struct row_order selected_rows(struct report *report)
 {
-    struct row_order order = rows_gather(report->aggregate, report->options.all);
+    enum empty_rows empty = report->options.all             ? EMPTY_ALL
+                            : report_shows_profiles(report) ? EMPTY_NAMED
+                                                            : EMPTY_NONE;
+    struct row_order order = rows_gather(report->aggregate, empty);
     size_t kept = 0;
     VECTOR_EACH (entry, &order.rows)
         if (report_selects_point(report, aggregate_key(report->aggregate, entry->row).point))

@@ -57,10 +57,39 @@ static void add_row(struct row_order *order, const struct aggregate *aggregate, 
     VECTOR_PUSH(&order->rows, (struct ordered_row){.row = row, .kind = row_kind(aggregate, row)});
 }
 
-/* One for each point that was armed and is in no other row. */
-static void add_empty_rows(struct row_order *order, struct aggregate *aggregate)
+/*
+ * A wrapper such as the shell may have a function of the name that was asked for. That is of no
+ * interest once the name has fired in another object.
+ */
+static bool fired_elsewhere(const struct row_order *order, size_t fired,
+                            const struct aggregate *aggregate, const struct point *point)
 {
     const struct catalog *catalog = aggregate->catalog;
+    const char *name = catalog_type(catalog, point->type)->name;
+    for (size_t i = 0; i < fired; i++) {
+        const struct point *other =
+            catalog_point(catalog, aggregate_key(aggregate, order->rows.items[i].row).point);
+        if (other->object != point->object && catalog_type(catalog, other->type)->name == name)
+            return true;
+    }
+    return false;
+}
+
+static bool has_named_types(const struct catalog *catalog)
+{
+    for (uint32_t id = 1; id < catalog_type_end(catalog); id++)
+        if (catalog_type(catalog, id)->is_named)
+            return true;
+    return false;
+}
+
+/* For points that were armed and are in no other row. */
+static void add_empty_rows(struct row_order *order, struct aggregate *aggregate,
+                           enum empty_rows which)
+{
+    const struct catalog *catalog = aggregate->catalog;
+    if (aggregate->grouping.joins_points || (which == EMPTY_NAMED && !has_named_types(catalog)))
+        return;
     uint32_t skipped_end = catalog_skipped_end(catalog);
     uint32_t point_end = catalog_point_end(catalog);
     SCOPED_FREE bool *covered = NEW_ARRAY(bool, point_end);
@@ -68,12 +97,18 @@ static void add_empty_rows(struct row_order *order, struct aggregate *aggregate)
         covered[catalog_skipped(catalog, id)->point] = true;
     VECTOR_EACH (entry, &order->rows)
         covered[aggregate_key(aggregate, entry->row).point] = true;
-    for (uint32_t point = 1; point < point_end && !aggregate->grouping.joins_points; point++)
-        if (!covered[point] && !catalog_point(catalog, point)->implicit)
-            add_row(order, aggregate, aggregate_row_without_key(aggregate, point));
+    size_t fired = order->rows.count;
+    for (uint32_t id = 1; id < point_end; id++) {
+        const struct point *point = catalog_point(catalog, id);
+        if (covered[id] || point->implicit)
+            continue;
+        if (which == EMPTY_ALL || (catalog_type(catalog, point->type)->is_named &&
+                                   !fired_elsewhere(order, fired, aggregate, point)))
+            add_row(order, aggregate, aggregate_row_without_key(aggregate, id));
+    }
 }
 
-struct row_order rows_gather(struct aggregate *aggregate, bool all)
+struct row_order rows_gather(struct aggregate *aggregate, enum empty_rows empty)
 {
     struct row_order order = {0};
     for (uint32_t id = 0; id < aggregate->rows.count; id++) {
@@ -82,8 +117,8 @@ struct row_order rows_gather(struct aggregate *aggregate, bool all)
         if (row->count || row_measures(row)->durations.count)
             add_row(&order, aggregate, id);
     }
-    if (all)
-        add_empty_rows(&order, aggregate);
+    if (empty != EMPTY_NONE)
+        add_empty_rows(&order, aggregate, empty);
     return order;
 }
 

@@ -46,8 +46,14 @@ struct aggregate *aggregate_for_report(const struct catalog *catalog,
 /* NULL is SORT_DEFAULT. */
 struct sonde_error *sort_key_parse(const char *name, enum sort_key *out);
 
-/* Leaves out skipped points, and unless `all`, rows of 0. */
-struct row_order rows_gather(struct aggregate *aggregate, bool all);
+/* Which of the points that never fired get a row. Skipped points never do. */
+enum empty_rows {
+    EMPTY_NONE,
+    EMPTY_NAMED,
+    EMPTY_ALL,
+};
+
+struct row_order rows_gather(struct aggregate *aggregate, enum empty_rows empty);
 
 /* Largest first, but for keys and names. By default that is by count. */
 void rows_sort(struct aggregate *aggregate, struct row_order *order, enum sort_key key);

@@ -18,7 +18,7 @@ struct rows_table {
     struct table table;
     enum row_kind kind;
     bool roomy;
-    bool several_objects;
+    bool shows_objects;
     struct map periods; /* by type */
     struct buffer scratch;
 };
@@ -132,7 +132,7 @@ static void add_name_cells(struct rows_table *rows, uint32_t row)
     const char *symbol =
         has_place && !by_symbol ? point_symbol_name(catalog, id, &demangled) : NULL;
     table_cell(&rows->table, symbol && !starts_with_name(name, symbol) ? symbol : NULL);
-    table_cell(&rows->table, has_place && rows->several_objects
+    table_cell(&rows->table, has_place && rows->shows_objects
                                  ? path_file_name(catalog_object(catalog, point->object)->path)
                                  : NULL);
 }
@@ -181,7 +181,10 @@ static void survey(struct rows_table *rows, const struct row_order *order, size_
         uint32_t point = aggregate_key(rows->aggregate, order->rows.items[i].row).point;
         uint32_t object = catalog_point(rows->report->catalog, point)->object;
         first_object = first_object ? first_object : object;
-        rows->several_objects |= object && object != first_object;
+        /* A 0 may come from a namesake of what was meant, in some library. */
+        rows->shows_objects |=
+            object && (object != first_object ||
+                       !rows->aggregate->rows.items[order->rows.items[i].row].count);
     }
     for (uint32_t row = 0; row < rows->aggregate->rows.count && rows->kind == ROW_SAMPLES; row++) {
         uint64_t period = row_measures(&rows->aggregate->rows.items[row])->period;

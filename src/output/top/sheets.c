@@ -123,7 +123,7 @@ static void refresh_aggregate(struct sheets *sheets)
     bool is_grouped = aggregate->grouping.names.count > 0;
     aggregate_join_names(aggregate);
     VECTOR_EXTEND(&sheets->earlier_rows, aggregate->rows.count);
-    struct row_order order = rows_gather(aggregate, false);
+    struct row_order order = rows_gather(aggregate, EMPTY_NONE);
     VECTOR_EACH (entry, &order.rows) {
         bool has_own_sheet =
             entry->kind == ROW_SAMPLES || row_type(aggregate, entry->row)->role == ROLE_ALLOCATION;

@@ -129,11 +129,11 @@ void heap_source_warn(const struct heap_source *source)
 {
     VECTOR_EACH (own, &source->allocators.own) {
         if (!own->found)
-            catalog_warn(source->catalog, "the allocator %s is no function of anything that ran",
-                         own->name);
+            catalog_warn_of_omission(
+                source->catalog, "the allocator %s is no function of anything that ran", own->name);
     }
     if (!stable_count(&source->functions))
-        catalog_warn(source->catalog,
-                     "no allocator was found: the program has no malloc, or is static and "
-                     "stripped; --allocator names one of its own");
+        catalog_warn_of_omission(
+            source->catalog, "no allocator was found: the program has no malloc, or is static and "
+                             "stripped; --allocator names one of its own");
 }

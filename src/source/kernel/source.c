@@ -92,8 +92,15 @@ static struct sonde_error *kernel_attach(struct source *source)
         subscription_enable(kernel->armed.plan.side_band, true);
         learn_target(kernel);
     }
-    enable_all(kernel, true);
     return NULL;
+}
+
+/* A command's events are enabled by its exec. */
+static void kernel_open_window(struct source *source)
+{
+    struct kernel_source *kernel = kernel_of(source);
+    if (!kernel->setup->command_is_target)
+        enable_all(kernel, true);
 }
 
 static void kernel_stop(struct source *source)
@@ -188,8 +195,9 @@ static uint64_t count_losses(struct kernel_source *kernel)
         if ((*each)->event)
             lost += own;
         else if (own)
-            catalog_warn(kernel->setup->catalog,
-                         "the kernel dropped some records that name threads, code and stacks");
+            catalog_warn_of_omission(
+                kernel->setup->catalog,
+                "the kernel dropped some records that name threads, code and stacks");
     }
     return lost;
 }
@@ -266,6 +274,15 @@ static struct sonde_error *kernel_read(struct source *source, struct batch *out)
     return NULL;
 }
 
+static void kernel_list_processes(struct source *source, pid_list *out)
+{
+    MAP_EACH (entry, &kernel_of(source)->decoder.tasks.threads) {
+        const struct seen_thread *thread = map_value_pointer(entry->value);
+        if (!thread->has_ended)
+            VECTOR_PUSH(out, thread->process->pid);
+    }
+}
+
 static void kernel_destroy(struct source *source)
 {
     struct kernel_source *kernel = kernel_of(source);
@@ -278,8 +295,11 @@ static void kernel_destroy(struct source *source)
 
 static const struct source_operations kernel_operations = {
     .attach = kernel_attach,
+    .open_window = kernel_open_window,
+    .close_window = kernel_stop,
     .read = kernel_read,
     .stop = kernel_stop,
+    .list_processes = kernel_list_processes,
     .destroy = kernel_destroy,
 };
 

@@ -76,6 +76,7 @@ void slab_free(struct slab *slab)
     for (uint32_t i = 0; i <= slab->shape.block_count; i++) {
         struct block *block = &slab->blocks[i];
         free(block->reported);
+        free(block->frozen);
         if (block->given_away) {
             uint8_t *start = (uint8_t *)block->header + slab->shape.counters_offset;
             madvise(start, (size_t)(block->ring + block->ring_size - start), MADV_REMOVE);

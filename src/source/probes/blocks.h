@@ -16,6 +16,7 @@ struct block {
     struct live_address address;
     const volatile uint64_t *counters;
     uint64_t *reported; /* the counters as the reader last saw them */
+    uint64_t *frozen;   /* and as they were when the run ended, if its thread went on */
     uint8_t *ring;
     uint64_t ring_size;
     struct slab *slab;

@@ -1,5 +1,6 @@
 #include "source/probes/definitions.h"
 
+#include "source/probes/wrapped.h"
 #include "source/selection.h"
 
 static bool needs_home(const struct probe *probe)
@@ -96,7 +97,11 @@ static uint32_t type_id(struct collector *collector, const struct event_type *ty
     struct map *types = &collector->definition->types;
     uint32_t id = (uint32_t)map_get(types, (uintptr_t)type);
     if (!id) {
-        id = catalog_add_type(collector->catalog, type);
+        struct event_type copy = *type;
+        const struct probe *probe = collector->definition->probe;
+        copy.is_named = probe_is_plain(probe) && probe->place.kind != PLACE_EVERY_LINE &&
+                        probe->place.kind != PLACE_TEXT;
+        id = catalog_add_type(collector->catalog, &copy);
         map_put(types, (uintptr_t)type, id);
     }
     return id;
@@ -235,23 +240,26 @@ static struct sonde_error *not_found(const struct probe *probe, const struct ima
     return resolve_not_found(probe, objects.items, objects.count);
 }
 
-struct sonde_error *definitions_settle(struct definitions *definitions, const struct image *image,
+static const struct binary *home_of(const struct image *image, size_t definition)
+{
+    return map_get_pointer(&image->homes, definition + 1);
+}
+
+struct sonde_error *definitions_settle(struct definitions *definitions, struct image *image,
                                        bool complete)
 {
     for (size_t index = 0; index < definitions->list.count; index++) {
         struct definition *definition = &definitions->list.items[index];
         if (!needs_home(definition->probe) || definition->withdrawn)
             continue;
-        for (size_t i = 0; !definition->home && i < image->modules.count; i++) {
+        for (size_t i = 0; !home_of(image, index) && i < image->modules.count; i++) {
             const struct module *module = image->modules.items[i];
             if (!complete && (module->is_loader || !module->binary->inode))
                 continue;
             TRY(resolve(definitions, index, image, module->binary));
             if (module->binary->by_definition[index].found)
-                definition->home = module->binary;
+                map_put_pointer(&image->homes, index + 1, module->binary);
         }
-        if (complete && !definition->home)
-            return not_found(definition->probe, image);
     }
     return NULL;
 }
@@ -259,24 +267,27 @@ struct sonde_error *definitions_settle(struct definitions *definitions, const st
 struct sonde_error *definitions_check(const struct definitions *definitions,
                                       const struct image *image)
 {
+    const struct run_setup *setup = definitions->setup;
     VECTOR_EACH (definition, &definitions->list) {
         const struct probe *probe = definition->probe;
-        if (definition->object_seen && !definition->found && !definition->withdrawn &&
-            probe_is_plain(probe) && !probe->object.is_glob)
+        if (definition->found || definition->withdrawn || !probe_is_plain(probe))
+            continue;
+        if (probe->object.text ? definition->object_seen && !probe->object.is_glob
+                               : !setup->command_is_target || !wrapped_program_has(setup, probe))
             return not_found(probe, image);
     }
     return NULL;
 }
 
 bool definitions_apply(const struct definitions *definitions, size_t index,
-                       const struct module *module)
+                       const struct image *image, const struct module *module)
 {
     const struct definition *definition = &definitions->list.items[index];
     const struct pattern *object = &definition->probe->object;
     if (definition->withdrawn)
         return false;
     if (!object->text)
-        return needs_home(definition->probe) ? module->binary == definition->home
+        return needs_home(definition->probe) ? module->binary == home_of(image, index)
                                              : module->is_main || module->copies_main;
     const char *path = binary_path(module->binary);
     if (pattern_matches_object(object, path) ||
@@ -295,7 +306,7 @@ struct sonde_error *definitions_resolve(struct definitions *definitions, const s
 {
     struct sonde_error *error = NULL;
     for (size_t i = 0; i < definitions->list.count; i++) {
-        if (module->definitions_applied[i] || !definitions_apply(definitions, i, module))
+        if (module->definitions_applied[i] || !definitions_apply(definitions, i, image, module))
             continue;
         definitions->list.items[i].object_seen = true;
         error = error_first(error, resolve(definitions, i, image, module->binary));
@@ -338,12 +349,17 @@ void definitions_warn(const struct definitions *definitions)
         if (definition->withdrawn)
             continue;
         if (probe->object.text && !definition->object_seen)
-            catalog_warn(catalog, "no object that matches '%s' was loaded, so '%s' probed nothing",
-                         probe->object.text, probe->text);
+            catalog_warn_of_omission(
+                catalog, "no object that matches '%s' was loaded, so '%s' probed nothing",
+                probe->object.text, probe->text);
+        else if (!definition->found && needs_home(probe))
+            catalog_warn_of_omission(catalog, "'%s' is in none of the programs that ran",
+                                     probe->text);
         else if (!definition->found && definition->object_seen)
-            catalog_warn(catalog, "'%s' matched nothing%s", probe->text,
-                         probe->object.text ? ""
-                                            : " in the executable; for a library, put its name and "
-                                              "'!' first, or '*!' for every object");
+            catalog_warn_of_omission(catalog, "'%s' matched nothing%s", probe->text,
+                                     probe->object.text
+                                         ? ""
+                                         : " in the executable; for a library, put its name and "
+                                           "'!' first, or '*!' for every object");
     }
 }

@@ -9,8 +9,7 @@
 
 struct definition {
     const struct probe *probe;
-    char *real_path;     /* of an OBJECT that is a path to an existing file */
-    struct binary *home; /* where a plain name without an OBJECT was found */
+    char *real_path; /* of an OBJECT that is a path to an existing file */
     bool object_seen;
     bool found;
     bool withdrawn;          /* it was added while the run went on, and was a mistake */
@@ -40,18 +39,21 @@ bool definitions_remove_point(struct definitions *definitions, uint32_t point);
 void definitions_free(struct definitions *definitions);
 
 /*
- * Looks for each plain name that has no home yet, in the image's modules in turn. Until the image
- * is `complete`, the loader is left out: it may hold a name that a library has too.
+ * Looks for each plain name that has no home in the image yet, in its modules in turn. Until the
+ * image is `complete`, the loader is left out: it may hold a name that a library has too.
  */
-struct sonde_error *definitions_settle(struct definitions *definitions, const struct image *image,
+struct sonde_error *definitions_settle(struct definitions *definitions, struct image *image,
                                        bool complete);
 
-/* Once the start-up libraries are armed: an OBJECT that is there must have the name asked for. */
+/*
+ * Once the start-up libraries are armed: a plain name must have been found, unless it is in a
+ * program that the command's words name, and an OBJECT that is there must have the name asked for.
+ */
 struct sonde_error *definitions_check(const struct definitions *definitions,
                                       const struct image *image);
 
 bool definitions_apply(const struct definitions *definitions, size_t index,
-                       const struct module *module);
+                       const struct image *image, const struct module *module);
 
 /* Gives the module's binary the wants, and the catalog the points, of each that applies to it. */
 struct sonde_error *definitions_resolve(struct definitions *definitions, const struct image *image,

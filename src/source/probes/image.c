@@ -52,6 +52,8 @@ struct image *image_fork(const struct image *image)
         (*module)->owners++;
         VECTOR_PUSH(&copy->modules, *module);
     }
+    MAP_EACH (entry, &image->homes)
+        map_put(&copy->homes, entry->key, entry->value);
     return copy;
 }
 
@@ -69,6 +71,7 @@ void image_release(struct image *image)
         module_release(*module);
     VECTOR_FREE(&image->modules);
     code_history_free(&image->history);
+    map_free(&image->homes);
     pthread_mutex_destroy(&image->lock);
     free(image);
 }

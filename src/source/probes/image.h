@@ -48,6 +48,7 @@ struct image {
     atomic_uint generation;          /* changes whenever an answer of image_classify_jump may */
     VECTOR(struct module *) modules; /* in the order in which the loader searches them */
     struct code_history history;
+    struct map homes; /* a definition's index + 1, to the binary where its plain name was found */
 };
 
 struct image *image_new(void);

@@ -44,4 +44,5 @@ library_sources += files(
   'tracer/threads.c',
   'tracer/tracer.c',
   'tracer/world.c',
+  'wrapped.c',
 )

@@ -40,6 +40,7 @@ static void probes_stop(struct source *source)
     if (!probes->is_running)
         return;
     probes->tracer.must_stop = true;
+    tracer_announce(&probes->tracer, &probes->tracer.may_resume);
     bell_ring(&probes->tracer.summons);
     pthread_join(probes->thread, NULL);
     probes->is_running = false;
@@ -51,6 +52,27 @@ static struct sonde_error *probes_attach(struct source *source)
     TRY(thread_start(&probes->thread, tracer_main, &probes->tracer));
     probes->is_running = true;
     return await(probes, &probes->tracer.attached);
+}
+
+static void probes_open_window(struct source *source)
+{
+    struct probes *probes = probes_of(source);
+    if (!probes->tracer.setup->command_is_target)
+        reader_open_window(probes->reader);
+    tracer_announce(&probes->tracer, &probes->tracer.may_resume);
+}
+
+static void probes_close_window(struct source *source)
+{
+    struct probes *probes = probes_of(source);
+    probes->tracer.must_stop = true;
+    reader_close_window(probes->reader);
+}
+
+static void probes_list_processes(struct source *source, pid_list *out)
+{
+    VECTOR_EACH (pid, &probes_of(source)->tracer.survivors)
+        VECTOR_PUSH(out, *pid);
 }
 
 static struct sonde_error *probes_await_start(struct source *source)
@@ -103,6 +125,7 @@ static void probes_destroy(struct source *source)
     sonde_error_free(tracer->start_error);
     map_free(&tracer->threads);
     VECTOR_FREE(&tracer->early_threads);
+    VECTOR_FREE(&tracer->survivors);
     VECTOR_FREE(&tracer->controls);
     VECTOR_FREE(&probes->handover.lanes);
     VECTOR_FREE(&probes->handover.slabs);
@@ -112,6 +135,9 @@ static void probes_destroy(struct source *source)
 static const struct source_operations probes_operations = {
     .attach = probes_attach,
     .await_start = probes_await_start,
+    .open_window = probes_open_window,
+    .close_window = probes_close_window,
+    .list_processes = probes_list_processes,
     .read = probes_read,
     .stop = probes_stop,
     .destroy = probes_destroy,

@@ -8,6 +8,7 @@
 /* Keys of properties that describe the next record, so that a reader may ignore them. */
 #define NEXT_APPROXIMATE "next:approximate"
 #define NEXT_LABEL "next:label"
+#define NEXT_NAMED "next:named"
 #define NEXT_PLACE "next:place"
 
 /* Addresses are written as differences, from 0 at the start of each chunk. */
@@ -23,7 +24,7 @@ struct decoder {
     struct cursor in;
     uint64_t address;
     struct {
-        const char *approximate, *label, *place;
+        const char *approximate, *label, *named, *place;
     } next;
 };
 
@@ -95,6 +96,8 @@ static bool take_property(struct decoder *decoder)
         decoder->next.approximate = value;
     else if (strcmp(key, NEXT_LABEL) == 0)
         decoder->next.label = value;
+    else if (strcmp(key, NEXT_NAMED) == 0)
+        decoder->next.named = value;
     else if (strcmp(key, NEXT_PLACE) == 0)
         decoder->next.place = value;
     else if (!decoder->in.failed)
@@ -129,6 +132,7 @@ static bool take_warning(struct decoder *decoder)
 static void introduce_type(struct encoder *encoder, uint32_t id)
 {
     describe_next(encoder, NEXT_LABEL, catalog_type(encoder->catalog, id)->label);
+    describe_next(encoder, NEXT_NAMED, catalog_type(encoder->catalog, id)->is_named ? "1" : NULL);
     describe_next(encoder, NEXT_PLACE, catalog_type(encoder->catalog, id)->place);
 }
 
@@ -156,6 +160,7 @@ static bool take_type(struct decoder *decoder)
         names[i] = take_text(decoder);
     type.field_names = names;
     type.label = TAKE(decoder->next.label);
+    type.is_named = TAKE(decoder->next.named) != NULL;
     type.place = TAKE(decoder->next.place);
     return !decoder->in.failed && catalog_add_type(decoder->catalog, &type);
 }

@@ -254,8 +254,9 @@ static struct sonde_error *add_batch(struct sonde_recorder *recorder, const stru
     }
     recorder->lost += batch->lost;
     if (batch->last && recorder->flight.overwritten)
-        catalog_warn(catalog, "the flight recorder overwrote %s events, so there are gaps",
-                     units_count(recorder->flight.overwritten).text);
+        catalog_warn_of_omission(catalog,
+                                 "the flight recorder overwrote %s events, so there are gaps",
+                                 units_count(recorder->flight.overwritten).text);
 
     bool is_due = batch->watermark - recorder->flush_time >= FLUSH_INTERVAL_NS;
     bool is_forced = batch->total_count || batch->last;

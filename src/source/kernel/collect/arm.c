@@ -179,8 +179,9 @@ static struct sonde_error *open_all(struct armed *armed)
             subscription_close(armed->plan.subscriptions.items[i]);
         target_refresh(&armed->target);
     }
-    catalog_warn(catalog_of(armed), "threads kept starting while kernel events were being opened, "
-                                    "so one from that moment may be missing");
+    catalog_warn_of_omission(catalog_of(armed),
+                             "threads kept starting while kernel events were being opened, "
+                             "so one from that moment may be missing");
     return NULL;
 }
 

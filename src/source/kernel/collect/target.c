@@ -1,5 +1,7 @@
 #include "source/kernel/collect/target.h"
 
+#include "source/scope.h"
+
 #include <fcntl.h>
 #include <mntent.h>
 
@@ -88,17 +90,28 @@ static enum following following_of(const struct target *target)
     return target->setup->options.no_inherit ? FOLLOW_THREADS : FOLLOW_ALL;
 }
 
+static bool add_process(struct target *target, pid_t pid)
+{
+    bool grew = false;
+    SCOPED_FOLDER threads = folder_list("/proc/%d/task", pid);
+    for (size_t i = 0; i < threads.count; i++) {
+        pid_t tid = (pid_t)strtol(threads.names[i], NULL, 10);
+        grew |= add_task(target, (struct target_task){pid, tid, following_of(target)});
+    }
+    return grew;
+}
+
 bool target_refresh(struct target *target)
 {
     bool grew = false;
-    for (const pid_t *named = target->setup->options.pids; named && *named; named++) {
-        pid_t pid = process_of(*named);
-        SCOPED_FOLDER threads = folder_list("/proc/%d/task", pid);
-        for (size_t i = 0; i < threads.count; i++) {
-            pid_t tid = (pid_t)strtol(threads.names[i], NULL, 10);
-            grew |= add_task(target, (struct target_task){pid, tid, following_of(target)});
-        }
-    }
+    for (const pid_t *named = target->setup->options.pids; named && *named; named++)
+        grew |= add_process(target, process_of(*named));
+    if (!target->setup->options.descendants)
+        return grew;
+    SCOPED_FREE pid_list descendants = {0};
+    scope_list_descendants(target->setup, &descendants);
+    VECTOR_EACH (pid, &descendants)
+        grew |= add_process(target, *pid);
     return grew;
 }
 
@@ -152,6 +165,10 @@ bool target_is_gone(const struct target *target)
     }
     for (const pid_t *tid = options->tids; tid && *tid; tid++) {
         if (!has_ended(*tid, false))
+            return false;
+    }
+    VECTOR_EACH (task, &target->tasks) {
+        if (options->descendants && !has_ended(task->pid, true))
             return false;
     }
     return options->pids || options->tids;

@@ -332,9 +332,10 @@ void perf_decoder_add_record(struct perf_decoder *decoder, struct channel *chann
     case PERF_RECORD_LOST_SAMPLES:
         return add_lost_samples(decoder, record);
     case PERF_RECORD_THROTTLE:
-        return catalog_warn(decoder->tasks.catalog,
-                            "the kernel held back samples that came too fast: lower -F, raise -c, "
-                            "or raise kernel.perf_event_max_sample_rate");
+        return catalog_warn_of_omission(
+            decoder->tasks.catalog,
+            "the kernel held back samples that came too fast: lower -F, raise -c, "
+            "or raise kernel.perf_event_max_sample_rate");
     default:
         return;
     }

@@ -151,8 +151,9 @@ bool description_add_feature(struct description *description, uint64_t feature, 
         add_event_names(description, &bytes);
         break;
     case FEATURE_FOLDER:
-        catalog_warn(description->catalog, "the samples of `perf record --threads` are in other "
-                                           "files, which are not read");
+        catalog_warn_of_omission(description->catalog,
+                                 "the samples of `perf record --threads` are in other "
+                                 "files, which are not read");
         break;
     default:
         break;

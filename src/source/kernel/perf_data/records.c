@@ -142,7 +142,7 @@ static bool take_attr(struct description *description, struct cursor body)
 
 static bool step_over_trace(struct perf_records *records, uint64_t size)
 {
-    catalog_warn(records->description.catalog, "the processor's own trace is not read");
+    catalog_warn_of_omission(records->description.catalog, "the processor's own trace is not read");
     for (; size && !records->ended; size -= MIN(size, READ_SIZE))
         take_plain(records, MIN(size, READ_SIZE));
     return true;

@@ -291,10 +291,11 @@ void inline_probes_report_misses(const struct inline_probes *probes)
             misses += strtoull(strrchr(line, ' '), NULL, 10);
     }
     if (misses)
-        catalog_warn(probes->setup->catalog,
-                     "the kernel missed %" PRIu64 " hits of its probes, in any task: they came "
-                     "inside another probe, or with more than " MOST_OPEN_CALLS " calls open",
-                     misses);
+        catalog_warn_of_omission(
+            probes->setup->catalog,
+            "the kernel missed %" PRIu64 " hits of its probes, in any task: they came "
+            "inside another probe, or with more than " MOST_OPEN_CALLS " calls open",
+            misses);
 }
 
 void inline_probes_free(struct inline_probes *probes)

@@ -277,7 +277,8 @@ void round_arm_definitions(struct round *round, size_t module)
     for (size_t i = 0; i < round->definitions->list.count; i++) {
         const struct module *item = round->image->modules.items[module];
         const struct want_list *list = &item->binary->by_definition[i];
-        if (item->definitions_applied[i] || !definitions_apply(round->definitions, i, item))
+        if (item->definitions_applied[i] ||
+            !definitions_apply(round->definitions, i, round->image, item))
             continue;
         image_edit(round->image, module)->definitions_applied[i] = true;
         if (list->wants.count)
@@ -314,9 +315,10 @@ void round_arm_ifunc(struct round *round, size_t module, uint32_t detail,
                      &(struct symbol){.address = address_to_file(implementation, holder->bias)})
                : NO_FUNCTION;
     if (want.function == NO_FUNCTION) {
-        catalog_warn(round->definitions->setup->catalog,
-                     "%s is not probed: its resolver chose code that is no known function",
-                     template->symbol);
+        catalog_warn_of_omission(
+            round->definitions->setup->catalog,
+            "%s is not probed: its resolver chose code that is no known function",
+            template->symbol);
         return;
     }
     want.point = definitions_ifunc_point(round->definitions, definition, template, holder->binary,

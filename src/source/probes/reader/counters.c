@@ -45,6 +45,28 @@ static bool find_touched(const struct block *block, uint32_t *from, uint32_t *to
     return true;
 }
 
+static uint64_t *copy_counters(const struct block *block)
+{
+    uint32_t end = block->slab->shape.counter_capacity;
+    uint64_t *copy = NEW_ARRAY(uint64_t, end);
+    for (uint32_t at = 0, to = end; at < end && find_touched(block, &at, &to); to = end)
+        for (; at < to; at++)
+            copy[at] = block->counters[at];
+    return copy;
+}
+
+void counters_forget(struct slab *slab)
+{
+    for (uint32_t i = 0; i < slab->shape.block_count; i++)
+        if (slab->blocks[i].used)
+            slab->blocks[i].reported = copy_counters(&slab->blocks[i]);
+}
+
+void counters_freeze(struct block *block)
+{
+    block->frozen = copy_counters(block);
+}
+
 /* False if the totals filled up first. */
 static bool read_block(struct harvest *harvest, struct block *block, uint32_t point_end,
                        uint64_t *unowned)
@@ -57,7 +79,7 @@ static bool read_block(struct harvest *harvest, struct block *block, uint32_t po
             block->reported = NEW_ARRAY(uint64_t, capacity);
         for (; harvest->counter < to; harvest->counter++) {
             uint32_t point = harvest->counter;
-            uint64_t count = block->counters[point];
+            uint64_t count = block->frozen ? block->frozen[point] : block->counters[point];
             uint64_t news = count - (block->reported ? block->reported[point] : 0);
             if (!news || !point)
                 continue;

@@ -20,6 +20,11 @@ struct harvest {
     uint32_t counter;
 };
 
+/* What the slab's blocks have counted so far is never reported. */
+void counters_forget(struct slab *slab);
+/* What the block counts from now on is never reported. */
+void counters_freeze(struct block *block);
+
 void harvest_begin(struct harvest *harvest, bool is_full_pass);
 
 /* Replaces `totals` with the next part of the pass, and adds to `lost`. */

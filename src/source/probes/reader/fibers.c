@@ -43,6 +43,13 @@ void thread_calls_end(struct thread_calls *calls, struct event_sink *sink)
     map_free(&fibers->suspended);
 }
 
+void thread_calls_forget(struct thread_calls *calls, struct event_sink *sink)
+{
+    calls_end_all(&calls->own.stack, sink);
+    MAP_EACH (entry, &calls->fibers->by_base)
+        calls_end_all(&((struct fiber *)map_value_pointer(entry->value))->stack, sink);
+}
+
 /* A new fiber on the stack of an earlier one takes its place, and its context. */
 static struct fiber *start_fiber(struct fibers *fibers, struct event_sink *sink, uint64_t sp)
 {

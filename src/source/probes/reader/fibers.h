@@ -35,6 +35,9 @@ struct thread_calls *thread_calls_new(struct fibers *fibers, const struct strand
 /* Ends the thread's open calls, and with its process's last thread, those of every fiber. */
 void thread_calls_end(struct thread_calls *calls, struct event_sink *sink);
 
+/* Ends the open calls of the thread and of its process's fibers, and goes on following them. */
+void thread_calls_forget(struct thread_calls *calls, struct event_sink *sink);
+
 /* `sp` is the stack pointer as the code that goes on will have it. */
 void thread_calls_land(struct thread_calls *calls, const struct strand *strand,
                        struct catalog *catalog, struct event_sink *sink, uint64_t sp,

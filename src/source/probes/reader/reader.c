@@ -16,6 +16,7 @@
 /* In ticks, which are about a third of a nanosecond. */
 #define STORE_DELAY 100000ULL       /* before a thread's claim is certain to be seen */
 #define LONGEST_FLIGHT 500000000ULL /* a frozen thread holds the others up no longer */
+#define NAME_INTERVAL 3000000ULL    /* between two readings of threads' names */
 
 #define CHORES_NS (100 * NS_PER_MS)
 
@@ -134,6 +135,16 @@ static void wait_for_flight(struct reader *reader, const struct ring *ring)
         reader->horizon = MIN(reader->horizon, ring->settled_ticks);
 }
 
+/* Threads name themselves without a stop, often just before their first event. */
+static void read_name(struct reader *reader, struct ring *ring)
+{
+    const struct strand *strand = ring->lane->strand;
+    char comm[COMM_SIZE];
+    ring->name_due = reader->sweep_ticks + NAME_INTERVAL * reader->rings.count;
+    if (!ring->lane->ended_ticks && proc_read_comm(strand->tid, comm) && !ring->lane->ended_ticks)
+        catalog_rename(reader->setup->catalog, strand->context, comm);
+}
+
 static void begin_sweep(struct reader *reader)
 {
     reader->sweep_is_last = reader->handover->finished;
@@ -154,6 +165,8 @@ static void begin_sweep(struct reader *reader)
         wait_for_flight(reader, ring);
         if (ring_has_next(ring))
             VECTOR_PUSH(&reader->queue, ring);
+        if (ring->tail != ring->head && reader->sweep_ticks >= ring->name_due)
+            read_name(reader, ring);
         if (ring->head - ring->tail >= MIN(WORTHWHILE_SWEEP, ring->lane->block->ring_size / 4))
             reader->should_rest = false;
     }
@@ -206,14 +219,12 @@ static void do_chores(struct reader *reader)
 {
     VECTOR_EACH (item, &reader->rings) {
         struct ring *ring = *item;
-        char comm[COMM_SIZE];
         struct proc_status status;
         if (!ring->lane || !ring->was_active || ring->lane->ended_ticks)
             continue;
         ring->was_active = false;
         const struct strand *strand = ring->lane->strand;
-        if (proc_read_comm(strand->tid, comm) && !ring->lane->ended_ticks)
-            catalog_rename(reader->setup->catalog, strand->context, comm);
+        read_name(reader, ring);
         if (proc_read_status(strand->tid, &status) &&
             status.seccomp_filters > strand->known_filters)
             ring->lane->control->no_system_calls = true;
@@ -225,6 +236,34 @@ void reader_read_ahead(struct reader *reader)
     reader->has_backlog = true;
     begin_sweep(reader);
     continue_sweep(reader, SIZE_MAX);
+}
+
+void reader_open_window(struct reader *reader)
+{
+    struct event_sink *sink = &reader->interpreter.sink;
+    begin_sweep(reader);
+    continue_sweep(reader, SIZE_MAX);
+    VECTOR_EACH (ring, &reader->rings)
+        if ((*ring)->lane)
+            thread_calls_forget((*ring)->lane->strand->calls, sink);
+    VECTOR_EACH (slab, &reader->harvest.slabs)
+        counters_forget(*slab);
+    undecided_free(&sink->undecided);
+    sink->events.count = sink->payloads.size = reader->lost = 0;
+    sink->time = MAX(sink->time, reader->setup->start_ns);
+}
+
+void reader_close_window(struct reader *reader)
+{
+    take_news(reader);
+    reader->queue.count = 0;
+    VECTOR_EACH (item, &reader->rings) {
+        struct ring *ring = *item;
+        if (!ring->lane || ring->lane->ended_ticks)
+            continue;
+        counters_freeze(ring->lane->block);
+        reader->lost += ring_end(ring);
+    }
 }
 
 static void read_counters(struct reader *reader, uint64_t now, struct batch *out)

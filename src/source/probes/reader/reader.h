@@ -13,6 +13,11 @@ struct reader *reader_new(const struct run_setup *setup, struct handover *handov
 /* Once the tracer has finished. */
 void reader_free(struct reader *reader);
 
+/* Forgets what processes have done that were attached before the run began. */
+void reader_open_window(struct reader *reader);
+/* Nothing that a thread does from now on is reported. The tracer must end before the next read. */
+void reader_close_window(struct reader *reader);
+
 void reader_read(struct reader *reader, struct batch *out);
 
 /* Makes room in the rings, keeping their events for the next read. */

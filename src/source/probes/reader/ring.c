@@ -1,5 +1,6 @@
 #include "source/probes/reader/ring.h"
 
+#include "arch/ticks.h"
 #include "fetch/decode.h"
 #include "process/bell.h"
 #include "source/probes/reader/heap.h"
@@ -48,6 +49,15 @@ uint64_t ring_look(struct ring *ring, uint64_t now)
         return 0;
     uint64_t lost = block_dropped_events(block) - ring->lost_events;
     ring->lost_events += lost;
+    return lost;
+}
+
+uint64_t ring_end(struct ring *ring)
+{
+    uint64_t lost = ring_look(ring, ticks_now());
+    ring->ended_ticks = ticks_now();
+    ring->in_flight = false;
+    find_next(ring, ring->ended_ticks);
     return lost;
 }
 

@@ -16,6 +16,7 @@ struct ring {
     uint64_t settled_ticks; /* no record that is still to come is earlier */
     uint64_t released;
     uint64_t lost_events; /* reported so far */
+    uint64_t name_due;    /* in ticks */
     bool was_active;
 };
 
@@ -32,6 +33,9 @@ static inline uint64_t record_ticks(struct record record, uint64_t now)
 
 /* `now` was read before. Returns the events that have been dropped since the last look. */
 uint64_t ring_look(struct ring *ring, uint64_t now);
+
+/* The last look, though the thread goes on. Returns the same. */
+uint64_t ring_end(struct ring *ring);
 
 static inline bool ring_has_next(const struct ring *ring)
 {

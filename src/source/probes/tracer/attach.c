@@ -3,6 +3,8 @@
 #include "source/probes/tracer/seize.h"
 
 #include "base/clock.h"
+#include "process/family.h"
+#include "source/scope.h"
 
 #define PATIENCE_NS (10 * NS_PER_SECOND)
 #define LONGEST_EXEC_NS (100 * NS_PER_MS)
@@ -145,8 +147,8 @@ static struct sonde_error *hold_for_writing(struct attachment *attachment, threa
     return error_hint(error_new("a thread of process %d does not come to a place where it can be "
                                 "probed",
                                 attachment->pid),
-                      "It may be in an uninterruptible wait, or stopped in the stubs of an earlier "
-                      "run. Let it run, and try again.");
+                      "It may be in an uninterruptible wait, stopped in the stubs of an earlier "
+                      "run, or without a stack that can be read. Let it run, and try again.");
 }
 
 static struct sonde_error *check_threads(struct attachment *attachment, const thread_list *threads)
@@ -218,14 +220,27 @@ static struct sonde_error *explain(struct attachment *attachment, struct sonde_e
                                                         : error;
 }
 
-static struct sonde_error *attach(struct tracer *tracer, pid_t id, bool is_whole)
+/* What the processes of one run have in common while they are attached in turn. */
+struct series {
+    struct tracer *tracer;
+    struct process *held;
+    struct image *first_image; /* for saying what is there, if a name is in none */
+};
+
+static struct sonde_error *attach(struct series *series, pid_t id, bool is_whole)
 {
+    struct tracer *tracer = series->tracer;
     struct proc_status status;
     if (!proc_read_status(id, &status))
         return error_new("there is no %s %d: it may have exited", is_whole ? "process" : "thread",
                          id);
-    if (thread_find(tracer, id))
+    if (thread_find(tracer, id) || status.tracer == gettid())
         return NULL;
+    /* It goes on while the next one is studied. */
+    if (series->held)
+        process_resume(tracer, series->held);
+    process_release(tracer, TAKE(series->held));
+
     struct attachment attachment = {.tracer = tracer, .pid = status.pid, .is_whole = is_whole};
     struct sonde_error *error = study(&attachment);
     error = explain(&attachment, error ? error : arm(&attachment));
@@ -233,19 +248,66 @@ static struct sonde_error *attach(struct tracer *tracer, pid_t id, bool is_whole
         attachment.process->is_first = false;
     round_free(&attachment.round);
     leftovers_free(&attachment.leftovers);
-    /* It goes on before the next process is studied. */
-    if (!error)
-        process_resume(tracer, attachment.process);
-    process_release(tracer, attachment.process);
-    return error;
+    if (error) {
+        if (attachment.process && attachment.process->thread_count)
+            process_let_go(tracer, attachment.process);
+        process_release(tracer, attachment.process);
+        return error;
+    }
+    series->held = attachment.process;
+    if (!series->first_image)
+        series->first_image = image_fork(attachment.process->image);
+    return NULL;
 }
 
-struct sonde_error *tracer_attach(struct tracer *tracer)
+/* One that has not been attached yet can fork another, so the search is repeated. */
+static void attach_descendants(struct series *series)
 {
+    const struct run_setup *setup = series->tracer->setup;
+    SCOPED_FREE pid_list tried = {0};
+    for (bool again = true; again;) {
+        again = false;
+        SCOPED_FREE pid_list descendants = {0};
+        scope_list_descendants(setup, &descendants);
+        VECTOR_EACH (pid, &descendants) {
+            struct proc_status status;
+            if (pid_list_has(&tried, *pid) || !proc_read_status(*pid, &status) ||
+                status.tracer == gettid())
+                continue;
+            VECTOR_PUSH(&tried, *pid);
+            again = true;
+            struct sonde_error *error = attach(series, *pid, true);
+            SCOPED_FREE char *name = family_describe(&(pid_list){.items = pid, .count = 1});
+            if (error && name)
+                catalog_warn_of_omission(setup->catalog, "the descendant %s is not probed: %s",
+                                         name, sonde_error_message(error));
+            sonde_error_free(error);
+        }
+    }
+}
+
+static struct sonde_error *attach_all(struct series *series)
+{
+    struct tracer *tracer = series->tracer;
     const struct sonde_run_options *options = &tracer->setup->options;
     for (const pid_t *pid = options->pids; pid && *pid; pid++)
-        TRY(attach(tracer, *pid, true));
+        TRY(attach(series, *pid, true));
+    if (options->descendants)
+        attach_descendants(series);
     for (const pid_t *tid = options->tids; tid && *tid; tid++)
-        TRY(attach(tracer, *tid, false));
-    return NULL;
+        TRY(attach(series, *tid, false));
+    return definitions_check(&tracer->definitions, series->first_image);
+}
+
+struct sonde_error *tracer_attach(struct tracer *tracer, struct process **held)
+{
+    const struct sonde_run_options *options = &tracer->setup->options;
+    tracer->has_many_programs = options->descendants || (options->pids && options->pids[1]) ||
+                                (options->tids && (options->pids || options->tids[1]));
+    struct series series = {.tracer = tracer};
+    struct sonde_error *error = attach_all(&series);
+    if (series.first_image)
+        image_release(series.first_image);
+    *held = series.held;
+    return error;
 }

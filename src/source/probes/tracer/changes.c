@@ -101,7 +101,7 @@ static struct sonde_error *check_addition(struct tracer *tracer)
     }
     if (!oldest)
         return error_new("the program has ended");
-    const struct image *image = oldest->process->image;
+    struct image *image = oldest->process->image;
     TRY(definitions_settle(&tracer->definitions, image, true));
     VECTOR_EACH (module, &image->modules) {
         struct binary *binary = (*module)->binary;

@@ -67,6 +67,7 @@ void process_mend_copy(struct tracer *tracer, const struct thread *thread,
         return;
     memory_write(&thread->process->memory, start, code->bytes + code->copied_start,
                  code->copied_end - code->copied_start);
-    catalog_warn(tracer->setup->catalog, "V8 runs a copy of its builtins that is not probed, so "
-                                         "their counts are too low");
+    catalog_warn_of_omission(tracer->setup->catalog,
+                             "V8 runs a copy of its builtins that is not probed, so "
+                             "their counts are too low");
 }

@@ -44,12 +44,13 @@ struct sonde_error *process_find_points(struct tracer *tracer, struct process *p
 {
     struct definitions *definitions = &tracer->definitions;
     struct sonde_error *error = NULL;
-    if (process->is_first && process->start_up != START_UP_MAPPING && !tracer->started)
+    if (process->start_up != START_UP_MAPPING)
         error = definitions_settle(definitions, process->image, process->start_up == START_UP_OVER);
     VECTOR_EACH (module, &process->image->modules)
         if (is_due(process, *module))
             error = error_first(error, definitions_resolve(definitions, process->image, *module));
-    if (!error && process->is_first && process->start_up == START_UP_OVER && !tracer->started)
+    if (!error && process->is_first && process->start_up == START_UP_OVER && !tracer->started &&
+        !tracer->has_many_programs)
         error = definitions_check(definitions, process->image);
     return error;
 }
@@ -187,10 +188,11 @@ void process_arm_libraries(struct tracer *tracer, struct thread *thread)
 {
     struct process *process = thread->process;
     if (!process->watches_loader)
-        catalog_warn(tracer->setup->catalog,
-                     "the loader of process %d cannot be watched, so libraries that it loads "
-                     "later are not probed",
-                     thread->pid);
+        catalog_warn_of_omission(
+            tracer->setup->catalog,
+            "the loader of process %d cannot be watched, so libraries that it loads "
+            "later are not probed",
+            thread->pid);
     process->start_up = process->watches_loader ? START_UP_RELOCATING : START_UP_OVER;
     arm(tracer, thread);
 }

@@ -71,8 +71,8 @@ static void add_module(struct tracer *tracer, struct process *process, pid_t tid
     struct sonde_error *error =
         binaries_find(&tracer->binaries, tid, &process->memory, maps, part, &binary);
     if (error && part == code)
-        catalog_warn(tracer->setup->catalog, "%s, so nothing in it is probed",
-                     sonde_error_message(error));
+        catalog_warn_of_omission(tracer->setup->catalog, "%s, so nothing in it is probed",
+                                 sonde_error_message(error));
     sonde_error_free(error);
     if (binary && placement_find_bias(binary->object, maps, part, code, &bias))
         image_add(process->image, binary, bias);
@@ -84,7 +84,8 @@ static void add_loaded(struct tracer *tracer, struct process *process, pid_t tid
     /* Later mappings have lower addresses, as a rule. */
     for (size_t i = maps->mappings.count; i-- > 0;) {
         const struct process_mapping *code = &maps->mappings.items[i];
-        if (code->executable && !code->shared && (code->inode || strcmp(code->path, VDSO_PATH) == 0))
+        if (code->executable && !code->shared &&
+            (code->inode || strcmp(code->path, VDSO_PATH) == 0))
             add_module(tracer, process, tid, maps, code, code);
     }
     VECTOR_EACH (code, &maps->mappings) {
@@ -181,10 +182,11 @@ void process_scan(struct tracer *tracer, struct process *process, pid_t tid, ran
     errno = 0;
     if (!process_maps_read(&maps, tid)) {
         if (errno == EACCES)
-            catalog_warn(tracer->setup->catalog,
-                         "process %d has made itself undumpable, so libraries that it loads from "
-                         "now on are not probed",
-                         tid);
+            catalog_warn_of_omission(
+                tracer->setup->catalog,
+                "process %d has made itself undumpable, so libraries that it loads from "
+                "now on are not probed",
+                tid);
         process_drop_unpatched(process);
         return;
     }

@@ -68,10 +68,11 @@ void thread_serve_notice(struct tracer *tracer, struct thread *thread, struct re
         arm_ifunc(tracer, thread, module, number, LIVE_ADDRESS(registers_result(registers)));
         break;
     case NOTICE_SANITIZER:
-        catalog_warn(tracer->setup->catalog,
-                     "process %d was let go when its leak checker began, which cannot run under "
-                     "ptrace; what it did after that is not counted",
-                     thread->pid);
+        catalog_warn_of_omission(
+            tracer->setup->catalog,
+            "process %d was let go when its leak checker began, which cannot run under "
+            "ptrace; what it did after that is not counted",
+            thread->pid);
         process_let_go(tracer, process);
         break;
     case NOTICE_COPY:

@@ -180,8 +180,8 @@ static struct block *find_block(struct tracer *tracer, struct thread *thread)
         clock_sleep(NS_PER_MS);
     if (!block && error) {
         tracer->handover->blocks_ran_out = true;
-        catalog_warn(tracer->setup->catalog, "the events of some threads are lost: %s",
-                     sonde_error_message(error));
+        catalog_warn_of_omission(tracer->setup->catalog, "the events of some threads are lost: %s",
+                                 sonde_error_message(error));
     }
     sonde_error_free(error);
     return block;
@@ -225,7 +225,7 @@ void thread_give_block(struct tracer *tracer, struct thread *thread)
     struct process *process = thread->process;
     if (!process || !process->slabs.count)
         return;
-    struct block *block = thread->muted ? NULL : find_block(tracer, thread);
+    struct block *block = thread->muted || tracer->must_stop ? NULL : find_block(tracer, thread);
     if (block) {
         begin_lane(tracer, thread, block);
     } else {

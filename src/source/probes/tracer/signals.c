@@ -37,7 +37,8 @@ static bool gives_up_on_probe(struct tracer *tracer, struct thread *thread)
         return false;
     thread->runtime_faults = 0;
     thread->block->header->dropped[RECORD_POINT]++;
-    catalog_warn(tracer->setup->catalog, "a probe kept faulting, and that event is lost");
+    catalog_warn_of_omission(tracer->setup->catalog,
+                             "a probe kept faulting, and that event is lost");
     return true;
 }
 

@@ -180,9 +180,10 @@ static void check_inherited_jumps(struct tracer *tracer, struct process *process
             patching_is_in_memory(module->patching, &process->memory) ||
             !proc_read_status(tid, &status) || status.state == 'Z')
             continue;
-        catalog_warn(tracer->setup->catalog,
-                     "a process was forked while %s was being armed, and lacks some probes in it",
-                     binary_path(module->binary));
+        catalog_warn_of_omission(
+            tracer->setup->catalog,
+            "a process was forked while %s was being armed, and lacks some probes in it",
+            binary_path(module->binary));
         image_edit(process->image, i)->broken = SKIP_CHANGED;
     }
 }

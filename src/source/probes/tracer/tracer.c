@@ -3,7 +3,7 @@
 #include <signal.h>
 #include <sys/resource.h>
 
-static void announce(struct tracer *tracer, bool *milestone)
+void tracer_announce(struct tracer *tracer, bool *milestone)
 {
     pthread_mutex_lock(&tracer->lock);
     *milestone = true;
@@ -15,7 +15,7 @@ void tracer_report_start(struct tracer *tracer, struct sonde_error *error)
 {
     if (tracer->started) {
         if (error)
-            catalog_warn(tracer->setup->catalog, "%s", sonde_error_message(error));
+            catalog_warn_of_omission(tracer->setup->catalog, "%s", sonde_error_message(error));
         sonde_error_free(error);
         return;
     }
@@ -24,7 +24,7 @@ void tracer_report_start(struct tracer *tracer, struct sonde_error *error)
         kill(tracer->setup->command->pid, SIGKILL);
     tracer->failed_to_start = error;
     tracer->start_error = error;
-    announce(tracer, &tracer->started);
+    tracer_announce(tracer, &tracer->started);
 }
 
 void tracer_report_error(struct tracer *tracer, const struct process *process,
@@ -33,7 +33,7 @@ void tracer_report_error(struct tracer *tracer, const struct process *process,
     if (error && process->is_first && !tracer->started) {
         tracer_report_start(tracer, error);
     } else if (error) {
-        catalog_warn(tracer->setup->catalog, "%s", sonde_error_message(error));
+        catalog_warn_of_omission(tracer->setup->catalog, "%s", sonde_error_message(error));
         sonde_error_free(error);
     }
 }
@@ -68,10 +68,11 @@ static bool let_go_if_beyond_help(struct tracer *tracer, struct thread *thread,
         !registers_read(thread->tid, &registers) ||
         !image_stub_owner(thread->process->image, registers_pc(&registers), &arena))
         return false;
-    catalog_warn(tracer->setup->catalog,
-                 "process %d was let go, since it is undumpable or sonde is at its limit of open "
-                 "files; what it did after that is not counted",
-                 thread->pid);
+    catalog_warn_of_omission(
+        tracer->setup->catalog,
+        "process %d was let go, since it is undumpable or sonde is at its limit of open "
+        "files; what it did after that is not counted",
+        thread->pid);
     process_let_go(tracer, thread->process);
     return true;
 }
@@ -164,7 +165,7 @@ static void answer_summons(struct tracer *tracer)
     if (!change)
         return;
     tracer_make_change(tracer, change);
-    announce(tracer, &change->done);
+    tracer_announce(tracer, &change->done);
 }
 
 static struct sonde_error *set_bell(struct tracer *tracer)
@@ -252,6 +253,15 @@ static struct rlimit raise_file_limit(void)
     return before;
 }
 
+static void resume_when_window_opens(struct tracer *tracer, const struct process *process)
+{
+    pthread_mutex_lock(&tracer->lock);
+    while (!tracer->may_resume)
+        pthread_cond_wait(&tracer->changed, &tracer->lock);
+    pthread_mutex_unlock(&tracer->lock);
+    process_resume(tracer, process);
+}
+
 void *tracer_main(void *data)
 {
     struct tracer *tracer = data;
@@ -259,13 +269,22 @@ void *tracer_main(void *data)
     controls_begin(tracer);
     struct rlimit file_limit = raise_file_limit();
     bool launches = tracer->setup->command_is_target;
-    struct sonde_error *error = launches ? seize_command(tracer) : tracer_attach(tracer);
+    struct process *held = NULL;
+    struct sonde_error *error = launches ? seize_command(tracer) : tracer_attach(tracer, &held);
     if (error || !launches)
         tracer_report_start(tracer, error);
-    announce(tracer, &tracer->attached);
+    tracer_announce(tracer, &tracer->attached);
+    if (!error && held)
+        resume_when_window_opens(tracer, held);
+    process_release(tracer, held);
     if (!error)
         tracer_report_start(tracer, follow(tracer));
 
+    MAP_EACH (entry, &tracer->threads) {
+        const struct thread *thread = map_value_pointer(entry->value);
+        if (!thread->exiting)
+            VECTOR_PUSH(&tracer->survivors, thread->pid);
+    }
     tracer_let_go(tracer);
     controls_end(tracer);
     bell_cancel(&tracer->bell);
@@ -274,6 +293,6 @@ void *tracer_main(void *data)
     if (!tracer->failed_to_start)
         definitions_warn(&tracer->definitions);
     tracer->handover->finished = true;
-    announce(tracer, &tracer->ended);
+    tracer_announce(tracer, &tracer->ended);
     return NULL;
 }

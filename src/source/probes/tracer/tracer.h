@@ -106,6 +106,8 @@ struct tracer {
     VECTOR(struct warden *) wardens; /* the first is the tracer's own thread */
     struct bell bell;
     bool failed_to_start;
+    bool has_many_programs; /* at the start, so that a name which one lacks is no mistake yet */
+    pid_list survivors;     /* a process for each thread that was let go at the end */
 
     /* For other threads. */
     volatile uint32_t summons; /* rung after setting one of the next two */
@@ -114,6 +116,7 @@ struct tracer {
     pthread_mutex_t lock;
     pthread_cond_t changed;
     bool attached;
+    bool may_resume; /* the process that was attached last */
     bool started;
     bool ended;
     struct sonde_error *start_error;
@@ -121,6 +124,8 @@ struct tracer {
 
 /* tracer.c */
 void *tracer_main(void *data);
+/* From any thread: sets one of the flags that `lock` guards. */
+void tracer_announce(struct tracer *tracer, bool *milestone);
 void tracer_dispatch(struct tracer *tracer, const struct stop *seen);
 /* Those of them that are stopped. */
 void tracer_dispatch_each(struct tracer *tracer, const pid_list *tids);
@@ -306,6 +311,7 @@ void tracer_let_go(struct tracer *tracer);
 void tracer_make_change(struct tracer *tracer, struct change *change);
 
 /* attach.c */
-struct sonde_error *tracer_attach(struct tracer *tracer);
+/* Leaves the last process held, and retained in `*held`, also on failure. */
+struct sonde_error *tracer_attach(struct tracer *tracer, struct process **held);
 
 #endif
