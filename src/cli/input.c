@@ -103,8 +103,7 @@ const struct cli_option target_options[] = {
      "with -p, also the processes below those that already run"},
     {0, "no-inherit", NULL, option_flag, RUN(no_inherit), "leave child processes out"},
     {0, "duration", "SECONDS", option_duration, RUN(duration_ns), "end the run after this long"},
-    {0, "strict", NULL, option_flag, offsetof(struct input, strict),
-     "fail if anything asked for matched nothing, or was skipped, lost or undecided"},
+    {0, "strict", NULL, option_flag, offsetof(struct input, strict), STRICT_HELP},
     {0},
 };
 

@@ -22,6 +22,8 @@ struct input {
     struct sonde_stream *stream;
 };
 
+#define STRICT_HELP "fail if anything asked for matched nothing, or was skipped, lost or undecided"
+
 /* Groups over a struct input. */
 extern const struct cli_option source_options[], target_options[], recording_options[];
 /* Only for a consumer that can take an exit without its enter, and an enter without its exit. */

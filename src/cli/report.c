@@ -52,6 +52,7 @@ static const struct cli_option selection_options[] = {
 
 static const struct cli_option report_options[] = {
     {'o', "output", "FILE", option_text, SETTING(output), "print here rather than to stdout"},
+    {0, "strict", NULL, option_flag, SETTING(input.strict), STRICT_HELP},
     {'g', NULL, NULL, option_tree, SETTING(report.view), NULL},
     /* What perf has to be asked for is always so here. */
     {'f', "force", NULL, option_ignored, 0, NULL},

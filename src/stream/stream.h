@@ -25,6 +25,7 @@ struct sonde_stream {
     uint64_t end_ns;
     int exit_status;
     bool incomplete;
+    bool is_excerpt;                  /* a range of time was chosen */
     _Atomic uint64_t latest_crash_ns; /* of a process of a live run; else 0 */
     /* Of a stream that starts part way: by a context's `first`, the calls already open in it. */
     struct map inherited_depths;

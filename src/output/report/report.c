@@ -103,12 +103,19 @@ bool report_shows_profiles(const struct report *report)
     return !report->aggregate->grouping.names.count && !report->options.interval_ns;
 }
 
+/* Only a whole run shows that a point never fired. */
+static enum empty_rows empty_rows_of(const struct report *report)
+{
+    if (report->options.all)
+        return EMPTY_ALL;
+    bool is_whole = !report->stream->incomplete && !report->stream->is_excerpt &&
+                    !report->options.tids && report_shows_profiles(report);
+    return is_whole ? EMPTY_NAMED : EMPTY_NONE;
+}
+
 static struct row_order selected_rows(struct report *report)
 {
-    enum empty_rows empty = report->options.all             ? EMPTY_ALL
-                            : report_shows_profiles(report) ? EMPTY_NAMED
-                                                            : EMPTY_NONE;
-    struct row_order order = rows_gather(report->aggregate, empty);
+    struct row_order order = rows_gather(report->aggregate, empty_rows_of(report));
     size_t kept = 0;
     VECTOR_EACH (entry, &order.rows)
         if (report_selects_point(report, aggregate_key(report->aggregate, entry->row).point))

@@ -327,6 +327,7 @@ static void read_start(struct reader *reader)
     if (tally.totals || tally.lost)
         give_up(reader, DAMAGED);
     uint64_t start = reader->time, from = reader->options.from_ns, until = reader->options.until_ns;
+    reader->stream.is_excerpt = from || until;
     if (from)
         reader->from_ns = from < start ? start + from : from;
     if (until)

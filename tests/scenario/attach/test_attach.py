@@ -92,7 +92,7 @@ class Attach(Attaching):
         subject.send("10\n")
         with self.counting("-P", "work", "-p", subject.pid) as outcome:
             pass
-        self.assertEqual(outcome.table.rows, [])
+        self.assertEqual(outcome.table.row()["count"], 0)
         wait_until(lambda: status_of(subject.pid, "State") == "T", "it is stopped as before")
         with self.counting("-P", "work", "-p", subject.pid) as outcome:
             subject.signal(signal.SIGCONT)
@@ -156,7 +156,7 @@ class Attach(Attaching):
         subject = self.start_subject("spin", threads=1)
         with self.counting("-P", "work", "-P", "spun", "-t", subject.pid) as outcome:
             self.work(subject, 1_000_000)
-        self.assertEqual(outcome.table.counts(), {"work": 1_000_000})
+        self.assertEqual(outcome.table.counts(), {"work": 1_000_000, "spun": 0})
         self.assert_unharmed(subject)
 
     def test_two_processes(self):
@@ -201,7 +201,7 @@ class Attach(Attaching):
         wait_until(lambda: "leaderless" in changed_files(tid), "the probe is armed")
         subject.send("\n")
         run.finish()
-        self.assertEqual(self.report().rows, [])
+        self.assertEqual(self.report().row()["count"], 0)
         subject.finish(stdin="\n")
 
     def test_follows_the_exec_of_a_process_whose_main_thread_had_ended(self):

@@ -17,7 +17,7 @@ class Rows(Scenario):
         self.assertNotIn("\033", result.stderr)
 
     def test_rows_come_largest_first_and_those_of_zero_only_on_request(self):
-        run = ("-P", "order", "-P", "nap", "-P", "price", "--", shop(), "order 5")
+        run = ("-P", "order", "-P", "na*", "-P", "price", "--", shop(), "order 5")
         self.assertEqual([r["symbol"] for r in self.stat(*run).rows], ["price", "order"])
         self.assertEqual([r["count"] for r in self.stat("--all", *run).rows], [5, 1, 0])
 
