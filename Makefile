@@ -9,7 +9,7 @@ SANITIZE := -Db_sanitize=address,undefined -Db_lundef=false -Doptimization=1 -Df
 	-Dc_args="-fsanitize=fuzzer-no-link -fno-sanitize-recover=all -fno-sanitize=pointer-overflow"
 export SONDE_BUILD := $(abspath $(BUILD))
 
-.PHONY: all demo test unit scenarios sanitize fuzz campaign lint bench install deb clean
+.PHONY: all demo test unit scenarios sanitize fuzz campaign distros lint bench install deb clean
 
 all:
 	@scripts/install-packages --quiet-elsewhere build
@@ -51,6 +51,10 @@ campaign:
 	@scripts/install-packages build test campaign
 	@$(MAKE) --no-print-directory all
 	SONDE_LONG=1 SONDE_MATRIX=full $(PYTHON) tests/scenario/run.py --verbose $(ONLY)
+
+distros:
+	@scripts/install-packages distros
+	ONLY='$(ONLY)' tests/distros/run $(BUILD)-distros $(RELEASES)
 
 lint:
 	@scripts/install-packages build test lint

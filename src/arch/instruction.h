@@ -45,6 +45,7 @@ enum trait {
     TRAIT_LOADS_FOREIGN_SP = 1 << 11,  /* from an argument, or from memory outside the frame */
     TRAIT_USES_THREAD_BLOCK = 1 << 12, /* the register that finds our per-thread state */
     TRAIT_RESTORES_FLAGS = 1 << 13,
+    TRAIT_VECTOR = 1 << 14, /* works on several elements at once */
 };
 
 struct instruction {

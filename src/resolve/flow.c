@@ -154,10 +154,8 @@ void flow_choose_rows(struct flow_graph *graph, const struct scope *frame, row_v
 {
     struct choice choice = {graph, frame, .is_entry = false};
     VECTOR_EACH (row, rows) {
-        uint32_t node = flow_node_at(graph, (*row)->address);
-        while (node_of(&choice, node)->row && node_of(&choice, node)->row != *row)
-            node++;
-        if (node_of(&choice, node)->row)
+        uint32_t node = flow_node_of_row(graph, *row);
+        if (node != FLOW_HUB)
             add_candidate(&choice, node);
     }
     choose(&choice);

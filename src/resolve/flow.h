@@ -27,4 +27,13 @@ bool flow_is_in_loop(struct flow_graph *graph, uint64_t address);
 /* Appends where an inlined copy is entered, for a compiler that does not say. */
 void flow_choose_entries(struct flow_graph *graph, const struct scope *frame, address_vector *out);
 
+/*
+ * doubt.c, for optimised functions: whether a count may differ from what the source says. The first
+ * takes all the rows of one line in one frame, the second where an inlined copy is entered.
+ */
+bool flow_line_is_doubtful(struct flow_graph *graph, const row_vector *all,
+                           const row_vector *chosen);
+bool flow_entries_are_doubtful(struct flow_graph *graph, const struct scope *frame,
+                               const address_vector *entries);
+
 #endif

@@ -11,8 +11,10 @@ struct jump {
 
 struct graph_builder {
     struct flow_graph *graph;
+    struct object *object;
     struct decoder decoder;
     VECTOR(struct jump) jumps;
+    const struct line_row *row;
     bool falls_through; /* from the last node to the next */
 };
 
@@ -27,6 +29,7 @@ static uint32_t add_node(struct graph_builder *builder, struct flow_node node)
     struct flow_graph *graph = builder->graph;
     uint32_t index = (uint32_t)graph->nodes.count;
     VECTOR_PUSH(&graph->nodes, node);
+    builder->row = node.row ? node.row : builder->row;
     if (builder->falls_through)
         add_edge(graph, index - 1, index);
     builder->falls_through = true;
@@ -39,26 +42,33 @@ static void add_instruction(struct graph_builder *builder, struct instruction in
     bool is_direct = instruction_is_direct_jump(instruction) || instruction.flow == FLOW_CALL;
     uint64_t target = is_direct ? instruction_reference(instruction, bytes, address) : 0;
     struct flow_node node = {address, .kind = instruction.length << 16 | instruction.traits};
+    node.owner = builder->row;
+    node.is_vector = instruction.traits & TRAIT_VECTOR;
     node.is_call = instruction_is_call(instruction);
-    if (instruction.flow == FLOW_CALL)
+    if (instruction.flow == FLOW_CALL) {
+        const struct function *callee = object_function_at(builder->object, FILE_ADDRESS(target));
         node.kind = (uint32_t)hash_number(target);
+        node.calls_own = callee && callee->symbol != NO_SYMBOL;
+    }
     node.leaves = !instruction_falls_through(instruction) && instruction.flow != FLOW_JUMP;
     uint32_t index = add_node(builder, node);
     builder->falls_through = instruction_falls_through(instruction);
     if (instruction_is_direct_jump(instruction))
         VECTOR_PUSH(&builder->jumps, (struct jump){index, target});
-    if (instruction.flow == FLOW_JUMP_INDIRECT)
+    if (instruction.flow == FLOW_JUMP_INDIRECT) {
         add_edge(builder->graph, index, FLOW_HUB);
+        builder->graph->has_tail_calls = true;
+    }
 }
 
-static void add_range(struct graph_builder *builder, struct object *object, struct unit *unit,
-                      struct code_range range)
+static void add_range(struct graph_builder *builder, struct unit *unit, struct code_range range)
 {
     size_t count;
     const struct line_row *rows = unit_rows_in(unit, range, &count);
-    struct cursor code = object_bytes_at(object, FILE_ADDRESS(range.start));
+    struct cursor code = object_bytes_at(builder->object, FILE_ADDRESS(range.start));
     size_t next = 0;
     builder->falls_through = false;
+    builder->row = NULL;
     for (uint64_t address = range.start; address < range.end && cursor_left(&code);) {
         struct instruction instruction =
             instruction_decode(&builder->decoder, code.at, cursor_left(&code));
@@ -91,6 +101,14 @@ uint32_t flow_node_at(const struct flow_graph *graph, uint64_t address)
                                                                                       : FLOW_HUB;
 }
 
+uint32_t flow_node_of_row(const struct flow_graph *graph, const struct line_row *row)
+{
+    uint32_t node = flow_node_at(graph, row->address);
+    while (graph->nodes.items[node].row && graph->nodes.items[node].row != row)
+        node++;
+    return graph->nodes.items[node].row ? node : FLOW_HUB;
+}
+
 static void link_jumps(struct graph_builder *builder)
 {
     struct flow_graph *graph = builder->graph;
@@ -101,7 +119,7 @@ static void link_jumps(struct graph_builder *builder)
             jump->to >= graph->nodes.items[1].address)
             add_edge(graph, jump->from, target);
         else
-            graph->nodes.items[jump->from].leaves = true;
+            graph->has_tail_calls = graph->nodes.items[jump->from].leaves = true;
     }
     SCOPED_FREE bool *is_reached = NEW_ARRAY(bool, graph->nodes.count);
     VECTOR_EACH (edge, &graph->edges[FORWARDS])
@@ -122,6 +140,19 @@ static void index_edges(struct flow_graph *graph, enum direction direction)
         while (edge < count && edges[edge].key >> 32 < node)
             edge++;
         graph->first_edge[direction][node] = edge;
+    }
+}
+
+static void find_blocks(struct flow_graph *graph)
+{
+    struct flow_node *nodes = graph->nodes.items;
+    for (uint32_t node = FLOW_HUB + 1; node < graph->nodes.count; node++) {
+        bool goes_on = node != graph->entry && flow_degree(graph, BACKWARDS, node) == 1 &&
+                       flow_degree(graph, FORWARDS, node - 1) == 1 && !nodes[node - 1].leaves;
+        FLOW_EACH_NEIGHBOUR (previous, graph, BACKWARDS, node)
+            goes_on &= previous == node - 1 && previous != FLOW_HUB;
+        nodes[node].block = goes_on ? nodes[node - 1].block : node;
+        graph->branch_count += flow_degree(graph, FORWARDS, node) > 1;
     }
 }
 
@@ -168,17 +199,18 @@ struct flow_graph *flow_graph_new(struct object *object, struct unit *unit,
                                   const struct function *code)
 {
     struct flow_graph *graph = NEW(struct flow_graph);
-    struct graph_builder builder = {.graph = graph};
+    struct graph_builder builder = {.graph = graph, .object = object};
     struct code_range whole = {code->address.value, code->address.value + code->size};
     graph->function = function;
     VECTOR_PUSH(&graph->nodes, (struct flow_node){0});
     for (size_t i = 0; i < (function ? function->range_count : 1); i++)
-        add_range(&builder, object, unit, function ? function->ranges[i] : whole);
+        add_range(&builder, unit, function ? function->ranges[i] : whole);
     graph->entry = flow_node_at(graph, function ? function->root->entry : whole.start);
     link_jumps(&builder);
     index_edges(graph, FORWARDS);
     index_edges(graph, BACKWARDS);
     order_nodes(graph);
+    find_blocks(graph);
     VECTOR_FREE(&builder.jumps);
     VECTOR_FREE(&builder.decoder.entries);
     return graph;

@@ -10,13 +10,16 @@
 /* An instruction, or a row, which runs just before the instruction at its address. */
 struct flow_node {
     uint64_t address;
-    const struct line_row *row; /* NULL for an instruction */
-    const struct scope *frame;  /* of a row, once it has been asked for */
-    uint32_t kind;              /* alike for instructions that may be copies of each other */
-    uint32_t order;             /* in reverse postorder; 0 for what never runs */
-    uint32_t visited[2];        /* by the walk with this number */
-    bool leaves;                /* may leave the function */
-    bool is_call, is_candidate, is_chosen;
+    const struct line_row *row;   /* NULL for an instruction */
+    const struct line_row *owner; /* of an instruction: the last row before it, or NULL */
+    uint32_t block;               /* the first node of the straight run that it is in */
+    const struct scope *frame;    /* of a row, once it has been asked for */
+    uint32_t kind;                /* alike for instructions that may be copies of each other */
+    uint32_t order;               /* in reverse postorder; 0 for what never runs */
+    uint32_t visited[2];          /* by the walk with this number */
+    bool leaves;                  /* may leave the function */
+    bool calls_own;               /* a function of the same object, directly */
+    bool is_call, is_vector, is_candidate, is_chosen;
 };
 
 enum direction {
@@ -35,6 +38,8 @@ struct flow_graph {
     uint32_t entry;
     VECTOR(struct flow_edge) edges[2]; /* by direction, sorted */
     uint32_t *first_edge[2];           /* of each node, and one more */
+    uint32_t branch_count;
+    bool has_tail_calls;
     uint32_t walks;
 };
 
@@ -43,6 +48,15 @@ struct flow_graph {
          edge_ < (graph)->first_edge[direction][(node) + 1] &&                       \
          ((neighbour) = (uint32_t)(graph)->edges[direction].items[edge_].key, true); \
          edge_++)
+
+static inline uint32_t flow_degree(const struct flow_graph *graph, enum direction direction,
+                                   uint32_t node)
+{
+    return graph->first_edge[direction][node + 1] - graph->first_edge[direction][node];
+}
+
+/* The node of a row, or FLOW_HUB. */
+uint32_t flow_node_of_row(const struct flow_graph *graph, const struct line_row *row);
 
 /* The first node at an address, or FLOW_HUB. */
 uint32_t flow_node_at(const struct flow_graph *graph, uint64_t address);

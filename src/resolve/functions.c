@@ -138,22 +138,24 @@ struct graph_cache {
     struct flow_graph *graph;
 };
 
-static void find_entries(struct resolver *resolver, struct instance instance,
+/* Returns whether their count is approximate. */
+static bool find_entries(struct resolver *resolver, struct instance instance,
                          struct graph_cache *cache, address_vector *out)
 {
     Dwarf_Die die = instance.frame->die;
     const struct function *code = resolver_site(resolver, instance.function->root->entry).code;
-    if (dwarf_hasattr(&die, DW_AT_entry_pc) || !code) {
-        add_marked_entries(instance, out);
-        return;
-    }
-    if (cache->function != instance.function) {
+    if (code && cache->function != instance.function) {
         flow_graph_free(cache->graph);
         *cache = (struct graph_cache){
             instance.function,
             flow_graph_new(resolver->object, instance.function->unit, instance.function, code)};
     }
-    flow_choose_entries(cache->graph, instance.frame, out);
+    if (dwarf_hasattr(&die, DW_AT_entry_pc) || !code)
+        add_marked_entries(instance, out);
+    else
+        flow_choose_entries(cache->graph, instance.frame, out);
+    return code && instance.function->is_optimized &&
+           flow_entries_are_doubtful(cache->graph, instance.frame, out);
 }
 
 static bool is_inlined_call(struct instance instance)
@@ -167,8 +169,8 @@ static void add_inlined(struct resolver *resolver, const instance_vector *instan
     struct graph_cache cache = {0};
     VECTOR_EACH (instance, instances) {
         SCOPED_FREE address_vector entries = {0};
-        if (is_inlined_call(*instance))
-            find_entries(resolver, *instance, &cache, &entries);
+        bool is_approximate =
+            is_inlined_call(*instance) && find_entries(resolver, *instance, &cache, &entries);
         VECTOR_EACH (entry, &entries) {
             struct fetch_site site = resolver_site(resolver, *entry);
             site.starts_frame = true;
@@ -179,6 +181,7 @@ static void add_inlined(struct resolver *resolver, const instance_vector *instan
             if (!group)
                 group = start_group(groups, &site, instance_symbol(resolver, *instance));
             VECTOR_PUSH(&group->sites, site);
+            group->point.is_approximate |= is_approximate;
         }
     }
     flow_graph_free(cache.graph);

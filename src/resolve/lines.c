@@ -80,27 +80,57 @@ static void warn_of_loop(struct line_resolver *lines, const struct line_hit *hit
                   lines->resolver->probe->text);
 }
 
-static void choose_sites(struct line_resolver *lines, struct line_hit *hits, size_t count,
+/*
+ * A function that is also inlined has its opening row in the copy that is out of line alone, unless
+ * gcc marks the others on the same line.
+ */
+static bool misses_inlined_copies(const struct line_hit *hit, const struct line_row *row)
+{
+    const struct debug_function *function = hit->instance.function;
+    Dwarf_Die die = function->root->die;
+    return row->address == function->root->entry && is_first_row(hit, row) &&
+           dwarf_hasattr(&die, DW_AT_abstract_origin) &&
+           !(function->marks_statements && row->line == function->root->line);
+}
+
+static bool is_doubtful(struct line_resolver *lines, const struct line_hit *hit,
+                        const row_vector *all, const row_vector *chosen)
+{
+    const struct debug_function *function = hit->instance.function;
+    return function && function->is_optimized &&
+           (flow_line_is_doubtful(graph_of(lines, hit), all, chosen) ||
+            misses_inlined_copies(hit, chosen->items[0]));
+}
+
+/* Returns whether their count is approximate. */
+static bool choose_sites(struct line_resolver *lines, struct line_hit *hits, size_t count,
                          bool has_statements, site_vector *sites)
 {
     SCOPED_FREE bool *is_done = NEW_ARRAY(bool, count);
+    SCOPED_FREE row_vector all = {0};
     SCOPED_FREE row_vector rows = {0};
+    bool is_approximate = false;
     for (size_t first = 0; first < count; first++) {
-        rows.count = 0;
-        for (size_t i = first; i < count && !is_done[first]; i++) {
+        if (is_done[first])
+            continue;
+        all.count = rows.count = 0;
+        for (size_t i = first; i < count; i++) {
             if (!is_same_copy(&hits[first], &hits[i]))
                 continue;
-            is_done[i] = i > first;
+            is_done[i] = true;
+            VECTOR_PUSH(&all, hits[i].row);
             if (is_candidate(&hits[i], has_statements))
                 VECTOR_PUSH(&rows, hits[i].row);
         }
         if (rows.count > 1)
             flow_choose_rows(graph_of(lines, &hits[first]), hits[first].instance.frame, &rows);
+        is_approximate = is_approximate || is_doubtful(lines, &hits[first], &all, &rows);
         VECTOR_EACH (row, &rows) {
             add_site(lines, &hits[first], *row, sites);
             warn_of_loop(lines, &hits[first], (*row)->address);
         }
     }
+    return is_approximate;
 }
 
 static bool matches_text(struct line_resolver *lines, const struct line_row *row)
@@ -125,7 +155,7 @@ static void emit_line(struct line_resolver *lines, struct line_hit *hits, size_t
         (place->kind == PLACE_TEXT && !matches_text(lines, hits->row)))
         return;
     SCOPED_FREE site_vector sites = {0};
-    choose_sites(lines, hits, count, has_statements, &sites);
+    bool is_approximate = choose_sites(lines, hits, count, has_statements, &sites);
     if (!sites.count)
         return;
 
@@ -135,6 +165,7 @@ static void emit_line(struct line_resolver *lines, struct line_hit *hits, size_t
         {.address = FILE_ADDRESS(first->address), .file = hits->row->file, .line = hits->row->line},
         sites.items,
         .site_count = sites.count};
+    draft.point.is_approximate = is_approximate;
     draft.point.symbol = frame
                              ? instance_symbol(resolver, (struct instance){first->function, frame})
                              : object_function_name(resolver->object, first->code);

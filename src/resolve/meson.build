@@ -1,4 +1,5 @@
 library_sources += files(
+  'doubt.c',
   'flow.c',
   'flow_graph.c',
   'functions.c',

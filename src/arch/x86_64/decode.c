@@ -115,6 +115,10 @@ static unsigned traits_of_operands(const struct decoded *decoded)
             operands[i].mem.segment == ZYDIS_REGISTER_GS &&
             decoded->head.mnemonic != ZYDIS_MNEMONIC_NOP)
             traits |= TRAIT_USES_THREAD_BLOCK;
+        if (operands[i].size >= 128 && operands[i].element_count > 1 &&
+            (operands[i].type == ZYDIS_OPERAND_TYPE_MEMORY ||
+             decoded->head.meta.category != ZYDIS_CATEGORY_DATAXFER))
+            traits |= TRAIT_VECTOR;
     }
     if (decoded->head.mnemonic == ZYDIS_MNEMONIC_MOV)
         traits |= traits_of_stack_move(&operands[0], &operands[1]);

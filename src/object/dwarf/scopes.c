@@ -135,7 +135,19 @@ static bool was_told_to_optimize(const char *producer)
     const char *level = "0";
     for (const char *at = producer; (at = strstr(at, " -O"));)
         level = at += strlen(" -O");
-    return *level != '0' && !strstr(producer, " -gno-statement-frontiers");
+    return *level != '0';
+}
+
+/*
+ * A mark has no code, so the next row has the same address. A function's opening row is like that
+ * even where gcc has lost the marks, as it does in clones that it makes at link time.
+ */
+static bool is_mark(const struct line_row *row, struct code_range range, bool is_optimized)
+{
+    const struct line_row *next = row + 1;
+    if (next->address != row->address || row->ends_sequence)
+        return false;
+    return next->is_statement ? is_optimized && row->is_statement : row->address != range.start;
 }
 
 static void describe_compiler(struct debug_function *function, Dwarf_Die *die)
@@ -147,17 +159,15 @@ static void describe_compiler(struct debug_function *function, Dwarf_Die *die)
             die_flag(die, DW_AT_call_all_calls) || die_flag(die, DW_AT_GNU_all_call_sites);
         return;
     }
-    /* In a short function, every row may be a statement. */
-    bool is_likely = was_told_to_optimize(producer);
-    for (size_t i = 0; i < function->range_count; i++) {
+    bool was_told = was_told_to_optimize(producer);
+    bool may_mark = !strstr(producer, " -gno-statement-frontiers");
+    for (size_t i = 0; may_mark && i < function->range_count; i++) {
         size_t count;
         const struct line_row *rows = unit_rows_in(function->unit, function->ranges[i], &count);
         for (size_t j = 1; j < count; j++)
-            function->marks_statements |= rows[j].address == rows[j - 1].address &&
-                                          !rows[j - 1].ends_sequence &&
-                                          (is_likely || !rows[j].is_statement);
+            function->marks_statements |= is_mark(&rows[j - 1], function->ranges[i], was_told);
     }
-    function->is_optimized = function->marks_statements;
+    function->is_optimized = was_told || function->marks_statements;
 }
 
 static const struct debug_function *function_of_die(struct unit *unit, Dwarf_Die *die)

@@ -7,6 +7,7 @@ from harness import MATRIX, PROGRAMS, Scenario, Toolchain, build, for_each
 from values.places import line_of
 
 SOURCE = PROGRAMS / "values/lines.c"
+RESHAPED = PROGRAMS / "values/reshaped.c"
 
 
 class Lines(Scenario):
@@ -27,18 +28,51 @@ class Lines(Scenario):
         self.assertGreaterEqual(len(expected), 13)
         self.assertEqual({line: counts[line] for line in expected}, expected)
 
-    @for_each(["gcc", "clang"])
-    def test_counts_are_gcovs_without_optimisation(self, compiler):
-        shutil.copy(SOURCE, self.folder)
+    def gcov_counts(self, source):
+        shutil.copy(source, self.folder)
         shutil.copy(PROGRAMS / "check.h", self.folder)
-        self.execute("gcc", "--coverage", "-o", "covered", "lines.c")
+        self.execute("gcc", "--coverage", "-o", "covered", source.name)
         self.execute("./covered")
-        listing = self.execute("gcov", "--stdout", "covered-lines.gcda").stdout
-        expected = {
+        listing = self.execute("gcov", "--stdout", f"covered-{source.stem}.gcda").stdout
+        return {
             int(line): int(count.replace("#####", "0"))
             for count, line, text in re.findall(r"^ *(\d+|#####)\*?: *(\d+):(.*)", listing, re.M)
-            if re.search(r";$|^ *(if|for|while|switch) ", text)
+            if re.search(r";( /\*.*)?$|^ *(if|for|while|switch) ", text)
         }
+
+    @for_each(
+        [
+            Toolchain(compiler, tuple(flags.split()))
+            for compiler in ("gcc", "clang")
+            for flags in ("-O0", "-O1", "-O2", "-O3", "-Os")
+        ]
+        + [Toolchain("gcc", ("-O2", flag)) for flag in ("-flto", "-gno-statement-frontiers")]
+    )
+    def test_a_count_is_gcovs_or_marked(self, toolchain):
+        expected = self.gcov_counts(RESHAPED)
+        table = self.stat("--all", "-P", "reshaped.c:*", "--", build(RESHAPED, toolchain))
+        exact = {row["line"]: row["count"] for row in table.rows if not row.get("approximate")}
+        self.assertEqual(exact, {line: expected.get(line, exact[line]) for line in exact})
+        self.assertGreaterEqual(len(exact), len(table.rows) if "-O0" in toolchain.flags else 2)
+
+    def test_a_clone_made_at_link_time_is_exact(self):
+        program = build(RESHAPED, Toolchain("gcc", ("-O2", "-flto")))
+        row = self.stat("-P", line_of("reshaped.c", "cloned"), "--", program).row()
+        self.assertEqual((row["count"], row.get("approximate")), (1000, None))
+
+    def test_an_inlined_function_is_counted_right_or_marked(self):
+        row = self.stat("-P", "grade", "--", build(RESHAPED, Toolchain("gcc", ("-O2",)))).row()
+        self.assertTrue(row["count"] == 100 or row["approximate"])
+
+    def test_the_mark_reaches_text_and_recordings(self):
+        self.record("-P", "reshaped.c:*", "--", build(RESHAPED, Toolchain("gcc", ("-O2",))))
+        marked = [row for row in self.report().rows if row.get("approximate")]
+        self.assertTrue(marked)
+        self.assertEqual(len(re.findall(r"~\d", self.sonde("report").stdout)), len(marked))
+
+    @for_each(["gcc", "clang"])
+    def test_counts_are_gcovs_without_optimisation(self, compiler):
+        expected = self.gcov_counts(SOURCE)
         program = build(SOURCE, Toolchain(compiler, ("-O0",)))
         counts = self.stat("--all", "-P", "lines.c:*", "--", program).counts("line")
         self.assertGreater(len(expected), 40)
