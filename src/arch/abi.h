@@ -48,6 +48,12 @@ struct location abi_parameter(struct pool *pool, const struct signature *signatu
 /* As the function returns. */
 struct location abi_result(struct pool *pool, const struct signature *signature);
 
+/* Whether a function's code shows that its result is not where the usual convention has it. */
+bool abi_code_is_foreign(const struct signature *signature, struct cursor code);
+/* Its two kinds of evidence. */
+bool abi_code_takes_fourth_argument(struct cursor code);
+bool abi_code_returns_reals_as_integer(struct cursor code);
+
 /* Whether this machine lets a program read its thread pointer without a system call. */
 bool abi_has_thread_pointer_instruction(void);
 /* Where an object's thread-local block is in the running thread. */

@@ -107,8 +107,7 @@ static void compute_leaf(struct assembler *assembler, const struct ir *ir)
     else if (ir->kind == IR_CONSTANT || ir->kind == IR_ADDRESS)
         emit(assembler, ir->kind == IR_CONSTANT ? FETCH_CONSTANT : FETCH_ADDRESS, 0, ir->number);
     else
-        emit(assembler, FETCH_FAIL,
-             ir->number == UNAVAILABLE_FAULT ? FETCH_FAULT : FETCH_OPTIMIZED_OUT, 0);
+        emit(assembler, FETCH_FAIL, fetch_status_of(ir->number), 0);
 }
 
 static void compute(struct assembler *assembler, const struct ir *ir)

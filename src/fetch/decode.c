@@ -7,7 +7,7 @@ struct decoder {
     struct cursor bytes;
     struct buffer *payload;
     /* What has been found so far, so that a struct with nothing to show can say so once. */
-    uint32_t values, faults, optimized_out;
+    uint32_t values, faults, optimized_out, other_variants;
 };
 
 struct number {
@@ -57,8 +57,7 @@ static struct number read_number(struct decoder *decoder, const struct ir *ir, u
     if (ir->kind == IR_CONSTANT)
         return (struct number){ir->number, FETCH_OK};
     if (ir->kind == IR_UNAVAILABLE)
-        return (struct number){0,
-                               ir->number == UNAVAILABLE_FAULT ? FETCH_FAULT : FETCH_OPTIMIZED_OUT};
+        return (struct number){0, fetch_status_of(ir->number)};
     if (ir_contains(ir, IR_DURATION))
         return finish_with_duration(decoder, ir);
     struct number number = {0, read_status(decoder)};
@@ -73,11 +72,14 @@ static bool is_present(struct decoder *decoder, enum fetch_status status)
     decoder->values += status == FETCH_OK || status == FETCH_NULL;
     decoder->faults += status == FETCH_FAULT;
     decoder->optimized_out += status == FETCH_OPTIMIZED_OUT;
+    decoder->other_variants += status == FETCH_OTHER_VARIANT;
     if (status == FETCH_NULL)
         value_write_number(decoder->payload, VALUE_NULL, 0);
     else if (status != FETCH_OK)
         value_write_number(decoder->payload, VALUE_UNAVAILABLE,
-                           status == FETCH_FAULT ? UNAVAILABLE_FAULT : UNAVAILABLE_OPTIMIZED_OUT);
+                           status == FETCH_FAULT           ? UNAVAILABLE_FAULT
+                           : status == FETCH_OTHER_VARIANT ? UNAVAILABLE_OTHER_VARIANT
+                                                           : UNAVAILABLE_OPTIMIZED_OUT);
     return status == FETCH_OK;
 }
 
@@ -287,11 +289,13 @@ static void decode_composite(struct decoder *decoder, const struct shape *shape)
         for (uint32_t i = 0; i < shape->count; i++)
             (is_struct ? decode_member : decode_shape)(decoder, shape->members[i]);
     }
-    bool has_faults = decoder->faults > before.faults;
-    if (decoder->values == before.values &&
-        (has_faults || decoder->optimized_out > before.optimized_out)) {
+    enum fetch_status whole = decoder->other_variants > before.other_variants ? FETCH_OTHER_VARIANT
+                              : decoder->faults > before.faults               ? FETCH_FAULT
+                              : decoder->optimized_out > before.optimized_out ? FETCH_OPTIMIZED_OUT
+                                                                              : FETCH_OK;
+    if (decoder->values == before.values && whole != FETCH_OK) {
         decoder->payload->size = start;
-        is_present(decoder, has_faults ? FETCH_FAULT : FETCH_OPTIMIZED_OUT);
+        is_present(decoder, whole);
     }
 }
 

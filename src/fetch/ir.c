@@ -181,3 +181,10 @@ const struct ir *ir_real_to_unsigned(struct pool *pool, const struct ir *value)
         ir_unary(pool, FETCH_REAL_TO_SIGNED, value),
         ir_with(pool, FETCH_XOR, ir_unary(pool, FETCH_REAL_TO_SIGNED, excess), 1ULL << 63));
 }
+
+enum fetch_status fetch_status_of(uint64_t reason)
+{
+    return reason == UNAVAILABLE_FAULT           ? FETCH_FAULT
+           : reason == UNAVAILABLE_OTHER_VARIANT ? FETCH_OTHER_VARIANT
+                                                 : FETCH_OPTIMIZED_OUT;
+}

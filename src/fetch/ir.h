@@ -7,6 +7,7 @@
 #define FETCH_IR_H
 
 #include "base/pool.h"
+#include "runtime/fetch.h"
 #include "runtime/operation.h"
 
 struct object;
@@ -88,6 +89,9 @@ static inline bool ir_is_known(const struct ir *ir)
 {
     return ir->kind == IR_CONSTANT || ir->kind == IR_UNAVAILABLE;
 }
+
+/* What a record says of a value that is missing for this enum unavailable. */
+enum fetch_status fetch_status_of(uint64_t reason);
 
 /* Whether it is always 0 or 1. */
 bool ir_is_truth(const struct ir *value);

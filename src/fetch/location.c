@@ -117,3 +117,27 @@ struct location location_follow(struct pool *pool, struct location location)
     target.at_entry = location.at_entry;
     return target;
 }
+
+struct location location_provided(struct pool *pool, struct location location, uint64_t size,
+                                  const struct ir *condition, const struct ir *otherwise)
+{
+    enum {
+        LARGEST_IN_PIECES = 256
+    };
+    const struct ir *address = location_address(pool, location, size, NULL);
+    if (address)
+        return location_in_memory(pool, ir_select(pool, condition, address, otherwise), false);
+    /* Whole words where they can be had, since what is known of one may be a single byte. */
+    struct piece pieces[LARGEST_IN_PIECES];
+    size_t count = 0;
+    for (uint64_t at = 0; at < MIN(size, LARGEST_IN_PIECES) * 8; at += pieces[count++].bit_size) {
+        unsigned bits = 64;
+        while (bits > 8 &&
+               (at % bits || !location_is_whole(location_advance(location, at), bits / 8)))
+            bits /= 2;
+        const struct ir *value = location_read(pool, location_advance(location, at), bits);
+        pieces[count] =
+            (struct piece){PIECE_VALUE, bits, .ir = ir_select(pool, condition, value, otherwise)};
+    }
+    return location_of_pieces(pool, pieces, count);
+}

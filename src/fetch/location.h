@@ -49,6 +49,9 @@ const struct ir *location_address(struct pool *pool, struct location location, u
                                   bool *is_trusted);
 /* Whether there is something to say of each of its first `size` bytes. */
 bool location_is_whole(struct location location, uint64_t size);
+/* The same `size` bytes while a condition holds; else each reads as `otherwise`. */
+struct location location_provided(struct pool *pool, struct location location, uint64_t size,
+                                  const struct ir *condition, const struct ir *otherwise);
 /* Where the pointer that is here points. */
 struct location location_follow(struct pool *pool, struct location location);
 

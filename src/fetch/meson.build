@@ -10,6 +10,7 @@ library_sources += files(
   'decode.c',
   'describe.c',
   'dwarf_machine.c',
+  'filter.c',
   'ir.c',
   'location.c',
   'neighbours.c',

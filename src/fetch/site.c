@@ -120,6 +120,12 @@ bool site_signature(const struct fetch_site *site, struct signature *out)
     for (size_t i = 0; i < telling && !out->is_foreign; i++)
         out->is_foreign =
             is_misplaced(site, &parameters.items[i].die, abi_parameter(site->pool, out, i));
+    bool has_told = out->is_foreign || (telling && !site->function->is_optimized);
+    if (out->is_from_gcc && !has_told && site->code && !site_has_changed_signature(site)) {
+        struct cursor code = object_bytes_at(site->object, site->code->address);
+        out->is_foreign = abi_code_is_foreign(
+            out, cursor_over(code.at, MIN(cursor_left(&code), site->code->size)));
+    }
     return true;
 }
 
@@ -320,4 +326,16 @@ bool site_is_assembly(const struct fetch_site *site)
 {
     Dwarf_Die function = site->function->root->die;
     return die_language(&function) == DW_LANG_Mips_Assembler;
+}
+
+bool site_is_go(const struct fetch_site *site)
+{
+    if (site->function) {
+        Dwarf_Die function = site->function->root->die;
+        return die_language(&function) == DW_LANG_Go;
+    }
+    /* C that is linked into such a program has no package in its names. */
+    GElf_Shdr header;
+    const char *name = site->code ? object_function_name(site->object, site->code) : NULL;
+    return object_section(site->object, ".go.buildinfo", &header) && (!name || strchr(name, '.'));
 }

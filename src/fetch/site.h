@@ -31,6 +31,8 @@ bool site_signature(const struct fetch_site *site, struct signature *out);
 bool site_has_foreign_convention(const struct fetch_site *site);
 /* Whether the function is a clone, whose parameters are not those of its source. */
 bool site_has_changed_signature(const struct fetch_site *site);
+/* Go has a calling convention of its own, with DWARF or without. */
+bool site_is_go(const struct fetch_site *site);
 /* Whether its DWARF is the assembler's, which knows no types. Needs DWARF. */
 bool site_is_assembly(const struct fetch_site *site);
 

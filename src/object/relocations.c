@@ -3,6 +3,12 @@
 #include "arch/elf.h"
 #include "object/internal.h"
 
+/* glibc's header has these from 2.36 on. */
+#ifndef DT_RELR
+#define DT_RELRSZ 35
+#define DT_RELR 36
+#endif
+
 #define WORD sizeof(uint64_t)
 #define BITMAP_WORDS 63
 

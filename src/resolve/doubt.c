@@ -29,7 +29,7 @@ static struct share share_of(const struct flow_graph *graph, uint32_t start)
         if (!nodes[i].owner || nodes[i].owner->line != row->line ||
             nodes[i].owner->file != row->file)
             continue;
-        share.has_code = true;
+        share.has_code |= !nodes[i].is_jump || nodes[i].leaves;
         /* Without marks, a call into a library may be a whole loop that became memset. */
         share.calls += graph->function->marks_statements ? nodes[i].is_call : nodes[i].calls_own;
         share.has_branch |= flow_degree(graph, FORWARDS, i) > 1;

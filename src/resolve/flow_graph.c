@@ -43,6 +43,7 @@ static void add_instruction(struct graph_builder *builder, struct instruction in
     uint64_t target = is_direct ? instruction_reference(instruction, bytes, address) : 0;
     struct flow_node node = {address, .kind = instruction.length << 16 | instruction.traits};
     node.owner = builder->row;
+    node.is_jump = instruction.flow == FLOW_JUMP;
     node.is_vector = instruction.traits & TRAIT_VECTOR;
     node.is_call = instruction_is_call(instruction);
     if (instruction.flow == FLOW_CALL) {

@@ -19,7 +19,7 @@ struct flow_node {
     uint32_t visited[2];          /* by the walk with this number */
     bool leaves;                  /* may leave the function */
     bool calls_own;               /* a function of the same object, directly */
-    bool is_call, is_vector, is_candidate, is_chosen;
+    bool is_call, is_jump, is_vector, is_candidate, is_chosen;
 };
 
 enum direction {

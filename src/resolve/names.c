@@ -9,13 +9,37 @@ static bool is_identifier_part(char c)
     return isalnum((unsigned char)c) || c == '_';
 }
 
+/* The > that closes the <Type> at the start of a name. NULL for <Type as Trait>, or without one. */
+static const char *end_of_own_type(const char *name)
+{
+    int depth = 0;
+    for (const char *at = name; name[0] == '<' && *at; at++) {
+        depth += (*at == '<') - (*at == '>' && at[-1] != '-');
+        if (!depth)
+            return at;
+        if (depth == 1 && strncmp(at, " as ", 4) == 0)
+            break;
+    }
+    return NULL;
+}
+
 /* Appends a name without what people leave out of it. */
 static void simplify(const char *name, struct buffer *out)
 {
     static const char anonymous[] = "(anonymous namespace)::";
     int depth = 0;
-    for (const char *at = name; *at; at++) {
-        if (!depth && strncmp(at, "operator", 8) == 0 && !is_identifier_part(at[8])) {
+    /* Rust's newer names have <Type>::method, f::<T> and {closure#0}; they become the older ones.
+     */
+    const char *type_end = end_of_own_type(name);
+    for (const char *at = name + (type_end != NULL); *at; at++) {
+        if (at == type_end || (depth && strncmp(at, "->", 2) == 0 && at++))
+            continue;
+        if (!depth && strncmp(at, "::<", 3) == 0) {
+            at++;
+        } else if (!depth && strncmp(at, "{closure#", 9) == 0 && strchr(at, '}')) {
+            buffer_text(out, "{{closure}}");
+            at = strchr(at, '}');
+        } else if (!depth && strncmp(at, "operator", 8) == 0 && !is_identifier_part(at[8])) {
             size_t length = 8 + strspn(at + 8, "<>=-");
             buffer_append(out, at, length);
             at += length - 1;
@@ -101,7 +125,7 @@ bool name_matches(struct name_matcher *matcher, const char *symbol)
     const char *name = demangle(stem, &matcher->demangled);
     if (name != stem && pattern_matches(pattern, name))
         return true;
-    if (!strpbrk(name, "<[("))
+    if (!strpbrk(name, "<[({"))
         return false;
     matcher->simple.size = 0;
     simplify(name, &matcher->simple);

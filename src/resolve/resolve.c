@@ -181,6 +181,12 @@ static void warn_of_losses(struct resolver *resolver, const struct draft *draft,
             "%s: the condition needs a value that is optimized out in some copies of this "
             "code, which therefore never fire",
             probe->text);
+    if (compiled->guessed_string)
+        resolver_warn(resolver,
+                      "%s: without debug information, a variable of 8 bytes is taken for a pointer "
+                      "if it looks like one; +0(NAME):string always follows it, and @NAME:string "
+                      "never does",
+                      probe->text);
     if (compiled->lost_field && probe_is_plain(probe) && probe->place.kind != PLACE_EVERY_LINE &&
         !draft->point.is_ifunc)
         resolver_warn(resolver, "%s: %s is not available there; `sonde probe -V` shows what is",

@@ -20,6 +20,7 @@ enum fetch_status {
     FETCH_OK,
     FETCH_OPTIMIZED_OUT,
     FETCH_FAULT,
+    FETCH_OTHER_VARIANT,
     FETCH_NULL, /* of a string */
 };
 

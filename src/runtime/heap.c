@@ -219,6 +219,10 @@ static ALWAYS_INLINE void enter(const struct hook_call *call, uint32_t word,
         mark_call(&thread->passing, call->sp, word);
         return;
     }
+    if (!signature.size && UNLIKELY(thread->restart_sp == call->sp)) {
+        thread->restart_sp = 0;
+        return;
+    }
     bool is_repeat = thread->open.sp == call->sp && thread->entered_word == word;
     if (!is_repeat && is_inside(&thread->open, call->sp, DEEPEST_NESTING))
         return;
@@ -352,6 +356,8 @@ OUT_OF_LINE static void hook_any(struct thread_block *block, const struct probe_
     struct hook_call call = call_in(block, NULL);
     if (own->kind == HEAP_SITE_ENTRY)
         enter(&call, site->word, own->signature);
+    else if (own->kind == HEAP_SITE_RESTART)
+        call.thread->restart_sp = call.sp;
     else if (own->kind != HEAP_SITE_JUMP)
         leave(&call, call.thread->signature,
               own->kind == HEAP_SITE_RETURN ? block->registers[RESULT_REGISTER]

@@ -34,6 +34,7 @@ enum heap_site_kind {
     HEAP_SITE_RETURN,
     HEAP_SITE_RETURN_ARGUMENT, /* a jump to a function that returns its first argument */
     HEAP_SITE_JUMP,            /* to where `operand` says */
+    HEAP_SITE_RESTART,         /* a jump from within a function that frees, back to its entry */
 };
 
 struct heap_site {
@@ -132,6 +133,7 @@ struct heap_thread {
     uint64_t out;
     uint64_t closing_sp; /* while its record is being written */
     uint64_t closing_result;
+    uint64_t restart_sp;  /* between a HEAP_SITE_RESTART and the entry that it leads to */
     uint64_t wanted_tail; /* a jump's target that the thread waits to have hooked */
 
     /* The latest call of a function with HEAP_PASSES_ON. */

@@ -1,4 +1,5 @@
 /* Numbers, characters, strings and the names of types. */
+#include "base/clock.h"
 #include "base/text.h"
 #include "spec/parser.h"
 
@@ -142,11 +143,37 @@ static struct sonde_error *parse_quoted(struct parser *parser, struct expression
     return NULL;
 }
 
+/* As in 5ms or 1.5s, which stand for nanoseconds. False, with nothing taken, for anything else. */
+static bool parse_time(struct parser *parser, struct expression *out)
+{
+    static const struct {
+        const char *name;
+        uint64_t ns;
+    } units[] = {{"ns", 1}, {"us", NS_PER_US}, {"ms", NS_PER_MS}, {"s", NS_PER_SECOND}};
+    struct parser trial = *parser;
+    struct expression amount = {0};
+    parse_real(&trial, &amount);
+    for (size_t i = 0; i < COUNT_OF(units) && amount.is_long; i++) {
+        double ns = amount.real * (double)units[i].ns + 0.5;
+        if (!parser_sees(&trial, units[i].name) || ns >= (double)INT64_MAX ||
+            is_name_part(parser_peek(&trial, strlen(units[i].name))))
+            continue;
+        parser->at = trial.at + strlen(units[i].name);
+        out->kind = EXPRESSION_INTEGER;
+        out->number = (uint64_t)ns;
+        out->is_long = true;
+        return true;
+    }
+    return false;
+}
+
 struct sonde_error *parse_literal(struct parser *parser, struct expression *out)
 {
     const char *start = parser->at;
     if (*start == '"' || *start == '\'')
         return parse_quoted(parser, out);
+    if (parse_time(parser, out))
+        return NULL;
     if (sees_real(parser))
         parse_real(parser, out);
     else

@@ -83,3 +83,9 @@ const char *frame_symbol_name(const struct catalog *catalog, uint32_t frame, boo
     const char *path = item->object ? catalog_object(catalog, item->object)->path : "[unknown]";
     return name_by_address(whole_path ? path : path_file_name(path), item->address, scratch);
 }
+
+const char *name_without_core_kind(const char *event)
+{
+    const char *slash = strchr(event, '/');
+    return slash && strncmp(event, "cpu_", strlen("cpu_")) == 0 ? slash : event;
+}

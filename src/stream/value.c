@@ -80,6 +80,7 @@ void value_skip(struct cursor *payload)
 
 const char *unavailable_text(enum unavailable reason)
 {
-    static const char *const texts[UNAVAILABLE_COUNT] = {"optimized out", "fault", "tail call"};
+    static const char *const texts[UNAVAILABLE_COUNT] = {"optimized out", "fault", "tail call",
+                                                         "other variant"};
     return texts[reason];
 }

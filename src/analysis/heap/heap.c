@@ -68,6 +68,7 @@ struct heap {
     uint64_t step_end;
 
     bool partial; /* some allocations are not seen */
+    bool has_pools;
     VECTOR(struct heap_misuse) misuses;
     struct map misuse_index;
 };
@@ -217,7 +218,10 @@ static void note_unknown_free(struct heap *heap, const struct event *event, uint
     const struct recent_free *recent = recent_free_of(heap, key);
     const struct process *process = heap->threads.items[event->context].process;
     bool twice = recent->key == key && recent->pid == process->pid;
-    if (heap->partial || (process->inherits && !twice)) {
+    /* Either can come to light in the middle of a run. */
+    heap->partial = heap->partial || catalog_find_property(heap->catalog, PROPERTY_HEAP_PARTIAL);
+    heap->has_pools = heap->has_pools || catalog_find_property(heap->catalog, PROPERTY_HEAP_POOLS);
+    if (heap->partial || ((process->inherits || heap->has_pools) && !twice)) {
         heap->summary.unseen_frees++;
         return;
     }
@@ -277,7 +281,6 @@ static void start(struct heap *heap, uint64_t time)
 {
     const char *sample_bytes = catalog_find_property(heap->catalog, PROPERTY_HEAP_SAMPLE_BYTES);
     heap->summary.sample_bytes = sample_bytes ? strtoull(sample_bytes, NULL, 10) : 0;
-    heap->partial |= catalog_find_property(heap->catalog, PROPERTY_HEAP_PARTIAL) != NULL;
     heap->timeline = (struct heap_timeline){.start = time, .step_ns = FIRST_STEP_NS, .count = 1};
 }
 

@@ -22,6 +22,7 @@ static const char *const wrapper_names[] = {
     "__gnu_cxx::*",
     /* Rust */
     "__rust_*alloc*",
+    "__rustc::*",
     "__rdl_*",
     "__rg_*",
     "alloc::*",
@@ -30,16 +31,16 @@ static const char *const wrapper_names[] = {
     "<core::*",
     "<std::*",
     "hashbrown::*",
+    "<hashbrown::*",
     "<* as alloc::*",
     "<* as core::*",
+    "*::_::__rust_*alloc*",
 };
 
 /* DWARF may give a library's inlined templates no more than their last name. */
 static const char *const wrapper_folders[] = {
-    "/include/c++/",
-    "/library/alloc/src/",
-    "/library/core/src/",
-    "/library/std/src/",
+    "/include/c++/",     "/library/alloc/src/", "/library/core/src/",
+    "/library/std/src/", "/deps/hashbrown-",
 };
 
 /* The usual names in C. */

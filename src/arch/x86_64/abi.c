@@ -37,6 +37,7 @@ struct passing {
     enum word_class words[2];
     bool by_reference;
     bool is_unknown;
+    bool has_hole;
 };
 
 /* Of two classes that meet in a word the later one wins, but the x87 shares only with integers. */
@@ -100,6 +101,26 @@ static void classify_declared(struct passing *passing, const struct type *type)
     passing->is_unknown |= !is_string;
 }
 
+/* DWARF leaves out a bit-field without a name, which makes its word an integer. */
+static bool has_hole(const struct type *type)
+{
+    size_t count;
+    const struct member *members = type_members(type, &count);
+    Dwarf_Die die = type->die;
+    uint64_t end = 0, alignment = MAX(die_number(&die, DW_AT_alignment, 1), 1);
+    for (size_t i = 0; i < count; i++) {
+        if (members[i].type->kind != TYPE_FLOAT)
+            return false;
+        die = members[i].die;
+        uint64_t own = MAX(die_number(&die, DW_AT_alignment, 1), MAX(members[i].type->size, 1));
+        if (members[i].bit_offset / 8 > align_up(end, own))
+            return true;
+        end = MAX(end, members[i].bit_offset / 8 + members[i].type->size);
+        alignment = MAX(alignment, own);
+    }
+    return count && type->size > align_up(end, alignment);
+}
+
 static void classify_part(struct passing *passing, const struct type *type, uint64_t bit_offset,
                           int depth)
 {
@@ -111,6 +132,7 @@ static void classify_part(struct passing *passing, const struct type *type, uint
         classify_declared(passing, type);
     } else if (type_is_aggregate(type)) {
         passing->by_reference |= !type_is_trivial(type);
+        passing->has_hole |= has_hole(type);
         for (size_t i = 0; i < count; i++) {
             uint64_t start = bit_offset + members[i].bit_offset;
             if (members[i].bit_size) {
@@ -142,6 +164,7 @@ static struct passing classify(const struct type *type, bool is_rust)
     struct passing passing = {0};
     type = type_complete(type);
     classify_part(&passing, type, 0, 0);
+    passing.is_unknown |= passing.has_hole && type->size <= 2 * WORD;
     passing.is_unknown &= !passing.by_reference;
     if (is_rust && (type_is_aggregate(type) || type->kind == TYPE_ARRAY)) {
         passing.by_reference = type->size > 2 * WORD;
@@ -276,4 +299,29 @@ struct location abi_result(struct pool *pool, const struct signature *signature)
     struct assignment assignment = {result_registers, .integer_count = COUNT_OF(result_registers)};
     take_registers(pool, &assignment, &passing, &location);
     return location;
+}
+
+/* At most: a parameter may go on the stack. */
+static size_t integer_words(const struct signature *signature)
+{
+    size_t words = 0;
+    for (size_t i = 0; i < signature->parameter_count; i++) {
+        struct passing passing = classify(signature->parameters[i], false);
+        words += passing.by_reference + 2U * passing.is_unknown +
+                 (passing.words[0] == CLASS_INTEGER) + (passing.words[1] == CLASS_INTEGER);
+    }
+    return words;
+}
+
+bool abi_code_is_foreign(const struct signature *signature, struct cursor code)
+{
+    const struct type *type = type_complete(signature->result);
+    struct passing passing = classify(type, false);
+    if (is_returned_in_memory(type, &passing) ||
+        (!type_is_aggregate(type) && type->kind != TYPE_ARRAY && type->size <= WORD))
+        return false;
+    /* There, a struct of 1, 2, 4 or 8 bytes comes back as an integer, and any other in memory. */
+    if (type->size > WORD || (type->size & (type->size - 1)))
+        return integer_words(signature) < 4 && abi_code_takes_fourth_argument(code);
+    return passing.words[0] == CLASS_VECTOR && abi_code_returns_reals_as_integer(code);
 }

@@ -1,5 +1,6 @@
 library_sources += files(
   'abi.c',
+  'abi_evidence.c',
   'abi_operands.c',
   'abi_threads.c',
   'decode.c',

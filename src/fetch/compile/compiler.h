@@ -8,13 +8,15 @@
 
 struct compiler {
     const struct probe *probe;
-    const struct fetch_site *site;
+    const struct fetch_site *site; /* NULL for a filter, which has `event` instead */
     struct pool *pool;
     /* The code is for the function's exits; `site` is still its entry. */
     bool at_exit;
+    const struct event_fields *event;
 
     /* What the expressions so far have needed, which tells at which end of a call they belong. */
     bool uses_parameters, uses_result, uses_registers;
+    bool guessed_string;
 };
 
 /* What an expression stands for. Nothing has been read yet. */
@@ -25,6 +27,7 @@ struct operand {
     const struct ir *length; /* of an array whose type does not say */
     bool is_slice;
     bool is_untyped; /* a register or raw memory: a :TYPE says what it is, and converts nothing */
+    bool may_be_pointer; /* a variable of that size, known only by its symbol */
     bool is_comm;
     const struct expression *literal; /* a string */
 };
@@ -37,6 +40,8 @@ struct sonde_error *compile_expression(struct compiler *compiler,
 /* Names, and all that starts with $, % or @. */
 struct sonde_error *compile_name(struct compiler *compiler, const struct expression *expression,
                                  struct operand *out);
+struct sonde_error *compile_event_field(struct compiler *compiler,
+                                        const struct expression *expression, struct operand *out);
 /* Unary, binary and conditional operators other than * and &, and casts. */
 struct sonde_error *compile_operator(struct compiler *compiler, const struct expression *expression,
                                      struct operand *out);

@@ -74,8 +74,9 @@ static const struct type *argument_type(const struct fetch_site *site, const str
     if (!declared || !type_is_integral(declared))
         return &type_long;
     Dwarf_Die function = site->scope->frame->die;
-    bool is_certain = die_is_c_family(&function) &&
-                      !type_is_aggregate(type_of(site->function->unit->info, &function));
+    bool is_certain =
+        site_is_go(site) || (die_is_c_family(&function) &&
+                             !type_is_aggregate(type_of(site->function->unit->info, &function)));
     return is_certain ? type_integer(declared->size, declared->is_signed) : &type_long;
 }
 
@@ -87,8 +88,9 @@ static struct operand argument_operand(struct compiler *compiler, uint64_t numbe
     struct location location = abi_integer_argument(pool, number - 1);
     location.at_entry = !site_is_entry(site);
     /* The usual convention does not apply to these. */
-    if (site->scope && (site_has_foreign_convention(site) || site->scope->frame->parent ||
-                        site_has_changed_signature(site)))
+    if (site_is_go(site) ||
+        (site->scope && (site_has_foreign_convention(site) || site->scope->frame->parent ||
+                         site_has_changed_signature(site))))
         location = location_of_value(pool, declared.type ? operand_bits(compiler, declared)
                                                          : ir_optimized_out());
     location.at_entry |= compiler->at_exit;
@@ -98,6 +100,33 @@ static struct operand argument_operand(struct compiler *compiler, uint64_t numbe
                             .is_untyped = true};
 }
 
+/* Known only of a function whose one result fits a register, as in C. */
+static struct operand go_result(struct compiler *compiler)
+{
+    const struct fetch_site *site = compiler->site;
+    const struct operand unknown = {.type = &type_long, .is_untyped = true};
+    const char *producer =
+        site->function ? die_text(unit_die(site->function->unit), DW_AT_producer) : NULL;
+    if (!producer || !strstr(producer, "regabi"))
+        return unknown;
+    Dwarf_Die function = site->function->root->die;
+    const struct type *type = NULL;
+    DIE_EACH_CHILD (child, &function) {
+        if (dwarf_tag(&child) != DW_TAG_formal_parameter ||
+            !die_flag(&child, DW_AT_variable_parameter))
+            continue;
+        if (type)
+            return unknown;
+        type = type_of(site->function->unit->info, &child);
+    }
+    /* The copy of a function that is also inlined may list only some of its results. */
+    if (!type || type_is_aggregate(type) || type->kind == TYPE_ARRAY ||
+        type->size > sizeof(uint64_t) || dwarf_hasattr(&function, DW_AT_abstract_origin))
+        return unknown;
+    return operand_at(compiler, type,
+                      abi_result(compiler->pool, &(struct signature){.result = type}));
+}
+
 static struct sonde_error *compile_result(struct compiler *compiler,
                                           const struct expression *expression, struct operand *out)
 {
@@ -105,6 +134,10 @@ static struct sonde_error *compile_result(struct compiler *compiler,
         return error_hint(compile_error(compiler, expression, "there is no return value here yet"),
                           "Probe FUNCTION%%return or FUNCTION%%call.");
     compiler->uses_result = true;
+    if (site_is_go(compiler->site)) {
+        *out = go_result(compiler);
+        return NULL;
+    }
     struct signature signature = {.result = &type_long};
     bool is_typed = compiler->site->function && !site_is_assembly(compiler->site);
     bool is_known = !is_typed || site_signature(compiler->site, &signature);
@@ -125,6 +158,7 @@ static struct operand untyped_data(struct location location, uint64_t size)
 {
     struct operand operand = untyped(location);
     operand.type = size ? type_integer(size, true) : operand.type;
+    operand.may_be_pointer = size == sizeof(uint64_t);
     return operand;
 }
 
@@ -309,6 +343,8 @@ static struct sonde_error *compile_variable(struct compiler *compiler,
     bool may_be_local = expression->kind == EXPRESSION_NAME && !expression->source.text;
     if (may_be_local && find_local(compiler, name, out))
         return NULL;
+    /* It is a second result, unlike other globals. */
+    compiler->uses_result |= compiler->at_exit && strcmp(name, "errno") == 0;
     Dwarf_Die die;
     enum global_search search = site_find_global(compiler->site, name, &expression->source, &die);
     if (may_be_local && search != GLOBAL_FOUND && find_out_of_scope(compiler, name, out))
@@ -329,17 +365,22 @@ static struct sonde_error *compile_variable(struct compiler *compiler,
     struct expression special = *expression;
     if (may_be_local && expression_from_special_name(name, &special))
         return compile_name(compiler, &special, out);
-    if ((may_be_local && find_builtin(compiler, name, out)) ||
-        (!expression->source.text && find_symbol(compiler, name, out)) ||
-        find_in_neighbours(compiler, name, &expression->source, out))
+    if (may_be_local && find_builtin(compiler, name, out))
         return NULL;
-    return no_such_variable(compiler, expression);
+    if ((expression->source.text || !find_symbol(compiler, name, out)) &&
+        !find_in_neighbours(compiler, name, &expression->source, out))
+        return no_such_variable(compiler, expression);
+    /* @SYMBOL is the memory there, as in the kernel's probes. */
+    out->may_be_pointer &= expression->kind == EXPRESSION_NAME;
+    return NULL;
 }
 
 struct sonde_error *compile_name(struct compiler *compiler, const struct expression *expression,
                                  struct operand *out)
 {
     struct pool *pool = compiler->pool;
+    if (!compiler->site)
+        return compile_event_field(compiler, expression, out);
     const struct ir *stack = ir_leaf(pool, IR_REGISTER, abi_stack_pointer);
     switch (expression->kind) {
     case EXPRESSION_RETVAL:

@@ -2,6 +2,7 @@
 #include "base/nearest.h"
 #include "fetch/compile/compiler.h"
 #include "object/dwarf/die.h"
+#include "stream/value.h"
 
 enum {
     MAX_MEMBERS_LISTED = 40
@@ -11,7 +12,7 @@ struct operand operand_at(struct compiler *compiler, const struct type *type,
                           struct location location)
 {
     struct operand operand = {.type = type_complete(type), .location = location};
-    if (type->has_descriptor)
+    if (type->is_scattered)
         operand.location = (struct location){0};
     if (type->kind == TYPE_ARRAY && !type->count)
         operand.length = site_array_length(compiler->site, type);
@@ -79,8 +80,47 @@ struct operand operand_member(struct compiler *compiler, struct operand outer,
         location =
             address ? site_evaluate(compiler->site, &attribute, address) : (struct location){0};
     }
+    if (member->type->is_scattered)
+        location = (struct location){0};
     return (struct operand){
         .type = member->type, .location = location, .bit_size = member->bit_size};
+}
+
+/* Whether a Rust enum holds this variant. */
+static const struct ir *holds_variant(struct compiler *compiler, struct operand outer,
+                                      const struct member *variant)
+{
+    struct pool *pool = compiler->pool;
+    size_t count;
+    const struct member *members = type_members(outer.type, &count);
+    const struct ir *holds = ir_constant(pool, 1);
+    if (!members[0].is_discriminant)
+        return holds;
+    struct operand discriminant = operand_member(compiler, outer, &members[0]);
+    uint64_t size = MIN(MAX(discriminant.type->size, 1), sizeof(uint64_t));
+    discriminant.type = type_integer(size, false);
+    const struct ir *tag = operand_bits(compiler, discriminant);
+    for (const struct member *other = members + 1; other < members + count; other++) {
+        uint64_t selector = fetch_extend(other->selector, (unsigned)size * 8, false);
+        if (other == variant && !variant->is_default_variant)
+            return ir_with(pool, FETCH_EQUAL, tag, selector);
+        if (other->is_variant && !other->is_default_variant)
+            holds = ir_select(pool, ir_with(pool, FETCH_EQUAL, tag, selector), ir_constant(pool, 0),
+                              holds);
+    }
+    return holds;
+}
+
+static struct operand named_member(struct compiler *compiler, struct operand outer,
+                                   const struct member *member)
+{
+    struct operand inner = operand_member(compiler, outer, member);
+    if (member->is_variant)
+        inner.location =
+            location_provided(compiler->pool, inner.location, inner.type->size,
+                              holds_variant(compiler, outer, member),
+                              ir_leaf(compiler->pool, IR_UNAVAILABLE, UNAVAILABLE_OTHER_VARIANT));
+    return inner;
 }
 
 static bool find_member(struct compiler *compiler, struct operand outer, const char *name,
@@ -93,7 +133,7 @@ static bool find_member(struct compiler *compiler, struct operand outer, const c
         /* Rust calls the fields of a tuple __0 and up. */
         if (own && (strcmp(own, name) == 0 ||
                     (strncmp(own, "__", 2) == 0 && name[0] <= '9' && strcmp(own + 2, name) == 0))) {
-            *out = operand_member(compiler, outer, &members[i]);
+            *out = named_member(compiler, outer, &members[i]);
             return true;
         }
     }

@@ -317,7 +317,10 @@ static struct sonde_error *no_such_type(struct compiler *compiler, const struct 
 static struct sonde_error *compile_cast(struct compiler *compiler,
                                         const struct expression *expression, struct operand *out)
 {
-    const struct type *type = site_find_type(compiler->site, expression->text);
+    const struct type *type = compiler->site ? site_find_type(compiler->site, expression->text)
+                                             : type_builtin(expression->text);
+    if (!type && !compiler->site)
+        return compile_error(compiler, expression, "a filter knows only the types of C itself");
     if (!type)
         return no_such_type(compiler, expression);
     for (uint64_t stars = 0; stars < expression->number; stars++)

@@ -122,6 +122,21 @@ bool operand_as_sequence(struct compiler *compiler, struct operand operand, stru
            from_members(compiler, operand, *is_text ? "str" : "array", "len", NULL, out);
 }
 
+/* A word without a type holds either a pointer or a few characters, which seldom look like one. */
+static const struct ir *guess_text(struct compiler *compiler, struct operand word,
+                                   const struct ir *place)
+{
+    struct pool *pool = compiler->pool;
+    const uint64_t lowest =
+        object_header(compiler->site->object)->e_type == ET_EXEC ? 1ULL << 22 : 1ULL << 32;
+    const uint64_t highest = 1ULL << 47;
+    const struct ir *value = operand_bits(compiler, word);
+    const struct ir *is_pointer =
+        ir_with(pool, FETCH_LESS, ir_with(pool, FETCH_SUBTRACT, value, lowest), highest - lowest);
+    compiler->guessed_string = true;
+    return ir_select(pool, is_pointer, value, place);
+}
+
 bool operand_as_text(struct compiler *compiler, struct operand operand, bool is_forced,
                      struct text *out)
 {
@@ -138,6 +153,10 @@ bool operand_as_text(struct compiler *compiler, struct operand operand, bool is_
             out->length = ir_constant(pool, type->count);
         out->address = out->address ? out->address : ir_optimized_out();
         return is_text;
+    }
+    if (operand.may_be_pointer && is_forced && out->address) {
+        out->address = guess_text(compiler, operand, out->address);
+        return true;
     }
     /* As in the kernel's probes, +0(%di):string is the string at %di, not one that is pointed to
      * from there. */

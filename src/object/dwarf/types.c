@@ -157,6 +157,22 @@ static void describe_pointer(struct type *type, Dwarf_Die *die, const struct typ
     }
 }
 
+static bool has_odd_stride(Dwarf_Die *die, uint64_t size)
+{
+    return (dwarf_hasattr(die, DW_AT_byte_stride) &&
+            die_number(die, DW_AT_byte_stride, 0) != size) ||
+           (dwarf_hasattr(die, DW_AT_bit_stride) &&
+            die_number(die, DW_AT_bit_stride, 0) != size * 8);
+}
+
+static bool has_gaps(Dwarf_Die *array, const struct type *element)
+{
+    DIE_EACH_CHILD (subrange, array)
+        if (has_odd_stride(&subrange, element->size))
+            return true;
+    return has_odd_stride(array, element->size);
+}
+
 static void describe(struct type *type, Dwarf_Die *die, const struct type *target)
 {
     Dwarf_Die subrange;
@@ -169,7 +185,7 @@ static void describe(struct type *type, Dwarf_Die *die, const struct type *targe
     } else if (tag == DW_TAG_array_type && dwarf_child(die, &subrange) == 0) {
         bool by_columns = die_number(die, DW_AT_ordering, DW_ORD_row_major) == DW_ORD_col_major;
         *type = *array_from(type->info, &subrange, target, by_columns, 0);
-        type->has_descriptor = dwarf_hasattr(die, DW_AT_data_location);
+        type->is_scattered = dwarf_hasattr(die, DW_AT_data_location) || has_gaps(die, target);
         type->is_vector = die_flag(die, DW_AT_GNU_vector);
     } else if (tag == DW_TAG_enumeration_type) {
         describe_enum(type, die, target);

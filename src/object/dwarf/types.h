@@ -31,9 +31,9 @@ struct type {
     bool is_char; /* plain char */
     bool is_text; /* any char that is not called an 8-bit integer: a pointer to it is a string */
     bool is_vector;
-    bool has_descriptor; /* an array whose elements are not where it is */
-    bool is_quad;        /* a 16-byte float that is not the x87's */
-    bool is_opaque;      /* a float in a format that is shown only as bits: decimal, or bfloat16 */
+    bool is_scattered; /* an array whose elements are elsewhere, or not side by side */
+    bool is_quad;      /* a 16-byte float that is not the x87's */
+    bool is_opaque;    /* a float in a format that is shown only as bits: decimal, or bfloat16 */
     bool is_big_endian;
     bool is_complex;
     bool is_incomplete;

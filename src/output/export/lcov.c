@@ -89,7 +89,6 @@ static hit_list collect_hits(const struct catalog *catalog, const count_list *co
             VECTOR_PUSH(
                 &hits, (struct hit){place->file, place->line, point->type, id, count, is_function});
     }
-    VECTOR_SORT(&hits, compare_hits);
     return hits;
 }
 
@@ -114,6 +113,86 @@ static void join_hits(hit_list *hits)
         hits->items[kept++].count = most;
     }
     hits->count = kept;
+}
+
+static const char *symbol_of(const struct catalog *catalog, const struct hit *hit)
+{
+    const char *symbol = catalog_point(catalog, hit->point)->symbol;
+    return symbol ? symbol : "";
+}
+
+/* The same for a function and its clones. */
+static uint64_t name_key(const struct catalog *catalog, const struct hit *hit)
+{
+    const char *symbol = symbol_of(catalog, hit);
+    return hash_bytes(symbol, strcspn(symbol, ".")) ^ hash_bytes(hit->file, strlen(hit->file)) * 3;
+}
+
+/* The function that readers give a line to: the last one that starts before it. Or NULL. */
+static const struct hit *function_before(const struct hit *functions, const struct hit *line)
+{
+    const struct hit *found = NULL;
+    for (; functions->is_function && functions->line <= line->line; functions++)
+        found = functions;
+    return found;
+}
+
+/* The lines of a function that is only inlined must not be taken for those of one that never ran.
+ */
+static void add_inlined_functions(const struct catalog *catalog, hit_list *hits)
+{
+    SCOPED(map_free) struct map listed = {0};
+    for (size_t i = 0, file = 0, count = hits->count; i < count; i++) {
+        struct hit hit = hits->items[i];
+        file = strcmp(hit.file, hits->items[file].file) == 0 ? file : i;
+        bool is_new = !map_get(&listed, name_key(catalog, &hit));
+        map_put(&listed, name_key(catalog, &hit), true);
+        if (hit.is_function || !is_new || !*symbol_of(catalog, &hit))
+            continue;
+        const struct hit *before = function_before(&hits->items[file], &hit);
+        hit.is_function = true;
+        if (before && !before->count)
+            VECTOR_PUSH(hits, hit);
+    }
+}
+
+/*
+ * Readers refuse a function that did not run while its lines did, as when each call was inlined,
+ * and one that ran while none of its lines did. The one that has the evidence is believed.
+ */
+static void reconcile(hit_list *hits)
+{
+    size_t count = hits->count, line = 0;
+    for (size_t i = 0; i < count; i++) {
+        struct hit function = hits->items[i];
+        if (!function.is_function)
+            continue;
+        const struct hit *next = i + 1 < count ? &hits->items[i + 1] : &function;
+        bool is_last = next == &function || !next->is_function || strcmp(next->file, function.file);
+        uint32_t end = is_last ? UINT32_MAX : next->line;
+        uint64_t first_count = 0;
+        bool has_lines = false;
+        for (line = MAX(line, i); line < count; line++) {
+            const struct hit *hit = &hits->items[line];
+            if (strcmp(hit->file, function.file) != 0 || (!hit->is_function && hit->line >= end))
+                break;
+            if (hit->is_function || hit->line < function.line)
+                continue;
+            has_lines = true;
+            first_count = first_count ? first_count : hit->count;
+        }
+        function.is_function = false;
+        if (!function.count)
+            hits->items[i].count = first_count;
+        else if (has_lines && !first_count)
+            VECTOR_PUSH(hits, function);
+    }
+}
+
+static void sort_and_join(hit_list *hits)
+{
+    VECTOR_SORT(hits, compare_hits);
+    join_hits(hits);
 }
 
 /* Mangled where it can be, as gcov's are; a comma would end it. */
@@ -179,7 +258,11 @@ struct sonde_error *export_lcov(const struct export_job *job)
     if (!hits.count)
         return error_hint(error_new("the recording has no probes on source lines"),
                           "Probe every line of a program built with -g: -P '*.c:*'");
-    join_hits(&hits);
+    sort_and_join(&hits);
+    add_inlined_functions(catalog, &hits);
+    sort_and_join(&hits);
+    reconcile(&hits);
+    sort_and_join(&hits);
     for (size_t first = 0, end = 0; first < hits.count; first = end) {
         const char *file = hits.items[first].file;
         while (end < hits.count && strcmp(hits.items[end].file, file) == 0)

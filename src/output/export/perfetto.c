@@ -22,7 +22,7 @@ struct perfetto {
     struct map counters;  /* uuids, by name */
     struct map symbols;   /* the ids of their strings, by point */
     const char *stack_key, *symbol_key, *period_key;
-    uint32_t profiled_type; /* Perfetto makes one profile of all samples, so they have one type */
+    const char *profiled; /* Perfetto makes one profile of all samples, so they are of one event */
     bool started;
     struct buffer scratch;
 };
@@ -223,10 +223,10 @@ static void write_event(struct perfetto *perfetto, const struct step *step, unsi
 static void write_perf_sample(struct perfetto *perfetto, const struct event *event)
 {
     const struct catalog *catalog = perfetto->interning.catalog;
-    uint32_t type = catalog_point(catalog, event->point)->type;
-    if (!perfetto->profiled_type)
-        perfetto->profiled_type = type;
-    if (type != perfetto->profiled_type)
+    const char *name = catalog_type(catalog, catalog_point(catalog, event->point)->type)->name;
+    if (!perfetto->profiled)
+        perfetto->profiled = name;
+    if (strcmp(name_without_core_kind(name), name_without_core_kind(perfetto->profiled)) != 0)
         return;
     const struct context *context = catalog_context(catalog, event->context);
     size_t packet = open_packet(perfetto);

@@ -1,5 +1,6 @@
 #include "source/heap/allocators.h"
 
+#include "arch/instruction.h"
 #include "base/demangle.h"
 #include "stream/allocation.h"
 
@@ -239,9 +240,41 @@ static void find_c_functions(struct found_allocators *found, struct object *obje
     }
 }
 
+static bool calls_directly(struct object *object, const struct symbol *caller,
+                           const struct symbol *callee)
+{
+    struct decoder decoder = {0};
+    struct cursor code = object_bytes_at(object, caller->address);
+    bool calls = false;
+    for (uint64_t at = 0; at < MIN(caller->size, cursor_left(&code)) && !calls;) {
+        struct instruction step =
+            instruction_decode(&decoder, code.at + at, cursor_left(&code) - at);
+        calls = step.flow == FLOW_CALL &&
+                instruction_reference(step, code.at + at, caller->address.value + at) ==
+                    callee->address.value;
+        at += MAX(step.length, 1);
+    }
+    VECTOR_FREE(&decoder.entries);
+    return calls;
+}
+
+/* The C++ library's only pass their calls on. A program's own may do anything. */
+static bool has_standard_operators(struct object *object)
+{
+    const struct symbol *handler = global_function(object, "_ZSt15get_new_handlerv");
+    if (!object_is_executable(object))
+        return handler || object_find_symbol(object, "_ZNSt3__14coutE");
+    const struct symbol *new = global_function(object, "_Znwm");
+    const struct symbol *malloc = global_function(object, "malloc");
+    return new &&handler &&calls_directly(object, new, handler) &&
+           (!malloc || calls_directly(object, new, malloc));
+}
+
 static void find_operators(struct found_allocators *found, struct object *object)
 {
-    uint8_t flags = is_whole_allocator(object) ? 0 : HEAP_PASSES_ON;
+    bool is_whole = is_whole_allocator(object);
+    uint8_t flags = is_whole || !has_standard_operators(object) ? 0 : HEAP_PASSES_ON;
+    size_t before = found->all.count;
     for (size_t i = 0; i < COUNT_OF(operators); i++) {
         for (size_t form = 0; form < COUNT_OF(operator_forms); form++) {
             SCOPED_FREE char *name = text_format("%s%s", operators[i].stem, operator_forms[form]);
@@ -250,6 +283,7 @@ static void find_operators(struct found_allocators *found, struct object *object
                        flags | aligned);
         }
     }
+    found->has_own_operators = !flags && !is_whole && found->all.count > before;
 }
 
 /* Every function of the name counts: the overloads, and the static ones of several files. */

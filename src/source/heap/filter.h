@@ -7,7 +7,7 @@
 #include "stream/allocation.h"
 
 struct heap_filter {
-    const struct expression *condition; /* NULL passes everything */
+    const struct ir *condition; /* NULL passes everything */
     /* No other size can pass, which the target can tell before it unwinds. */
     uint64_t min_size;
     uint64_t max_size;
@@ -18,8 +18,8 @@ struct heap_filter {
 struct sonde_error *heap_filter_parse(const char *text, struct heap_filter *out);
 void heap_filter_free(struct heap_filter *filter);
 
-/* The fields that the call does not have are 0. */
+/* For a filter with a condition. The fields that the call does not have are 0. */
 bool heap_filter_passes(const struct heap_filter *filter, const char *op,
-                        const struct allocation *call);
+                        const struct allocation *call, bool *is_undecided);
 
 #endif

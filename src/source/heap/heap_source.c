@@ -103,6 +103,14 @@ void heap_source_add_object(struct heap_source *source, struct object *object,
                             uint32_t catalog_object, uint32_t *first, uint32_t *end)
 {
     struct found_allocators found = allocators_find(&source->allocators, object);
+    if (found.has_own_operators)
+        catalog_set_property(source->catalog, PROPERTY_HEAP_POOLS, "yes");
+    GElf_Shdr header;
+    if (object_section(object, ".go.buildinfo", &header))
+        catalog_warn_of_omission(source->catalog,
+                                 "Go's own heap is not seen, so of %s only what it gets from C's "
+                                 "malloc is counted",
+                                 object_path(object));
     *first = stable_count(&source->functions);
     VECTOR_EACH (each, &found.all) {
         struct point point = {.address = each->address,

@@ -3,8 +3,8 @@
 #define SOURCE_KERNEL_FEATURES_H
 
 #include "base/error.h"
+#include "source/kernel/perf_interface.h"
 
-#include <linux/perf_event.h>
 #include <stdbool.h>
 #include <sys/types.h>
 

@@ -66,3 +66,9 @@ class Encodings(Scenario):
         env = self.sysfs({"cpu_core": {"type": "4"}, "cpu_atom": {"type": "10"}})
         ours = self.json("list", "--encode", "instructions", env=env)
         self.assertEqual([encoding["config"] for encoding in ours], [4 << 32 | 1, 10 << 32 | 1])
+
+    def test_so_does_a_third_kind(self) -> None:
+        kinds = {"cpu_core": 4, "cpu_atom": 10, "cpu_lowpower": 11}
+        env = self.sysfs({name: {"type": str(number)} for name, number in kinds.items()})
+        ours = self.json("list", "--encode", "instructions", env=env)
+        self.assertEqual([encoding["config"] >> 32 for encoding in ours], [4, 10, 11])

@@ -3,8 +3,7 @@
 #define SOURCE_KERNEL_DECODE_CHANNEL_H
 
 #include "source/kernel/decode/tracepoint.h"
-
-#include <linux/perf_event.h>
+#include "source/kernel/perf_interface.h"
 
 enum sample_use {
     SAMPLES_UNUSED,

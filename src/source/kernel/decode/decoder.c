@@ -258,7 +258,9 @@ static void add_mapping(struct perf_decoder *decoder, const struct perf_record *
     mapping.path = cursor_string(&body);
     if (body.failed || (record->misc & PERF_RECORD_MISC_MMAP_DATA))
         return;
-    SCOPED_FD int fd = decoder->find_file ? decoder->find_file(decoder->owner, &mapping) : -1;
+    bool is_in_kernel = record_mode(record) == PERF_RECORD_MISC_KERNEL;
+    SCOPED_FD int fd =
+        decoder->find_file ? decoder->find_file(decoder->owner, &mapping, is_in_kernel) : -1;
     if (record_mode(record) == PERF_RECORD_MISC_USER)
         tasks_map(&decoder->tasks, pid, &mapping, fd);
 }

@@ -16,7 +16,7 @@ struct perf_decoder {
     struct stub_log *stubs; /* NULL if no probes run in the target */
     bool foreign_registers; /* the records are of another kind of CPU */
     /* Optional: the file of a mapping, as a descriptor for the decoder to close; or -1. */
-    int (*find_file)(void *data, struct code_mapping *mapping);
+    int (*find_file)(void *data, struct code_mapping *mapping, bool is_in_kernel);
     /* The channel of an event with this id, or NULL. */
     struct channel *(*find_channel)(void *data, uint64_t id);
     void *owner; /* the data of both */

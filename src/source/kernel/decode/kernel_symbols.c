@@ -14,9 +14,16 @@ struct module_image {
     struct code_file *file;
 };
 
+struct module_range {
+    uint64_t start, size;
+    const char *name;
+};
+
 struct kernel_symbols {
     struct catalog *catalog;
     char *path;
+    const char *why_no_path;
+    VECTOR(struct module_range) module_ranges;
     uint64_t text; /* where _text was when the events happened */
     bool loaded;
     struct buffer file; /* which the names point into */
@@ -51,6 +58,7 @@ void kernel_symbols_free(struct kernel_symbols *symbols)
     for (size_t i = 0; i < COUNT_OF(symbols->frame_lists); i++)
         map_free(&symbols->frame_lists[i]);
     VECTOR_FREE(&symbols->all);
+    VECTOR_FREE(&symbols->module_ranges);
     buffer_free(&symbols->file);
     pool_free(&symbols->pool);
     free(symbols->path);
@@ -62,6 +70,28 @@ void kernel_symbols_use_file(struct kernel_symbols *symbols, const char *path, u
     free(symbols->path);
     symbols->path = path ? text_copy(path) : NULL;
     symbols->text = text;
+}
+
+void kernel_symbols_explain(struct kernel_symbols *symbols, const char *reason)
+{
+    symbols->why_no_path = reason;
+}
+
+void kernel_symbols_add_module(struct kernel_symbols *symbols, const char *name, uint64_t start,
+                               uint64_t size)
+{
+    VECTOR_PUSH(&symbols->module_ranges,
+                (struct module_range){start, size, pool_text(&symbols->pool, name, strlen(name))});
+}
+
+static const char *recorded_module_at(const struct kernel_symbols *symbols, uint64_t address)
+{
+    for (size_t i = symbols->module_ranges.count; i-- > 0;) {
+        const struct module_range *range = &symbols->module_ranges.items[i];
+        if (address - range->start < range->size)
+            return range->name;
+    }
+    return NULL;
 }
 
 void kernel_symbols_use_images(struct kernel_symbols *symbols, struct object *vmlinux,
@@ -151,8 +181,11 @@ const struct kernel_symbol *kernel_symbol_at(struct kernel_symbols *symbols, uin
     const struct kernel_symbol *all = kernel_symbols_all(symbols, &count);
     size_t before = count_keys_up_to(all, count, sizeof *all, address);
     const struct kernel_symbol *symbol = before ? &all[before - 1] : NULL;
-    return symbol && symbol->address && address - symbol->address < LONGEST_FUNCTION ? symbol
-                                                                                     : NULL;
+    if (!symbol || !symbol->address || address - symbol->address >= LONGEST_FUNCTION)
+        return NULL;
+    /* Another module may have been loaded there since. */
+    const char *module = recorded_module_at(symbols, address);
+    return !module || (symbol->module && strcmp(symbol->module, module) == 0) ? symbol : NULL;
 }
 
 const struct kernel_symbol *kernel_symbol_named(struct kernel_symbols *symbols, const char *name)
@@ -195,7 +228,7 @@ static void warn_if_nameless(struct kernel_symbols *symbols)
     catalog_warn(symbols->catalog, "kernel functions have no names: %s",
                  symbols->path ? "the kernel hides its addresses from this user (sysctl "
                                  "kernel.kptr_restrict=0 kernel.perf_event_paranoid=1)"
-                               : "the events are of another kernel than this one");
+                               : symbols->why_no_path);
 }
 
 struct function_place kernel_function(struct kernel_symbols *symbols, uint64_t address)
@@ -203,10 +236,12 @@ struct function_place kernel_function(struct kernel_symbols *symbols, uint64_t a
     const struct kernel_symbol *symbol = kernel_symbol_at(symbols, address);
     if (!symbol)
         warn_if_nameless(symbols);
-    if (symbol && symbol->module) {
-        SCOPED_FREE char *name = text_format("[%s]", symbol->module);
-        return (struct function_place){FILE_ADDRESS(symbol->address),
-                                       catalog_string(symbols->catalog, symbol->name),
+    const char *module = symbol ? symbol->module : recorded_module_at(symbols, address);
+    if (module) {
+        SCOPED_FREE char *name = text_format("[%s]", module);
+        return (struct function_place){FILE_ADDRESS(symbol ? symbol->address : address),
+                                       symbol ? catalog_string(symbols->catalog, symbol->name)
+                                              : NULL,
                                        catalog_intern_object(symbols->catalog, name, NULL)};
     }
     return (struct function_place){

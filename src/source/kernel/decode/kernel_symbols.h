@@ -24,6 +24,11 @@ void kernel_symbols_free(struct kernel_symbols *symbols);
 
 /* For events of another boot: the kallsyms to read, or NULL, and where _text was, or 0. */
 void kernel_symbols_use_file(struct kernel_symbols *symbols, const char *path, uint64_t text);
+/* Why there is no such file, for a warning. The text is borrowed. */
+void kernel_symbols_explain(struct kernel_symbols *symbols, const char *reason);
+/* Where a module was at the time, whether or not its functions are known. */
+void kernel_symbols_add_module(struct kernel_symbols *symbols, const char *name, uint64_t start,
+                               uint64_t size);
 /* A loaded module with its DWARF, for the caller to close; or NULL. */
 typedef struct object *module_opener(const char *module);
 /* Takes a vmlinux. It and the modules add source lines and inlined functions to the frames. */

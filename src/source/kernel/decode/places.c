@@ -111,8 +111,10 @@ static uint32_t unwind(struct places *places, const struct sample *sample)
 
 static uint32_t user_stack(struct places *places, const struct sample *sample)
 {
-    read_items(places, part_of_chain(sample->record->chain, PERF_CONTEXT_USER));
-    if (sample->has_no_place)
+    bool is_deferred = record_deferral(sample->record);
+    read_items(places, is_deferred ? sample->record->deferred_chain
+                                   : part_of_chain(sample->record->chain, PERF_CONTEXT_USER));
+    if (sample->has_no_place || (is_deferred && !places->items.count))
         return namer_truncated(places->tasks->namer);
     if (!places->items.count)
         return sample->has_registers ? unwind(places, sample) : 0;

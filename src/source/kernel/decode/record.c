@@ -99,6 +99,8 @@ static void parse_sample(const struct perf_event_attr *attr, struct cursor *byte
         uint64_t count = cursor_u64(bytes);
         optional_word(bytes, attr->branch_sample_type & PERF_SAMPLE_BRANCH_HW_INDEX);
         take_items(bytes, count, BRANCH_SIZE);
+        if (attr->branch_sample_type & PERF_SAMPLE_BRANCH_COUNTERS)
+            take_items(bytes, count, WORD);
     }
     parse_user_state(attr, bytes, out);
 }
@@ -134,4 +136,13 @@ uint64_t record_identifier(const struct perf_event_attr *any, struct cursor byte
     size_t distance = parts & PERF_SAMPLE_IDENTIFIER ? 0 : size_of_words(parts & between);
     cursor_take(&bytes, is_sample ? distance : cursor_left(&bytes) - distance - WORD);
     return cursor_u64(&bytes);
+}
+
+uint64_t record_deferral(const struct perf_record *sample)
+{
+    struct cursor end = sample->chain;
+    if (cursor_left(&end) < 2 * WORD)
+        return 0;
+    cursor_take(&end, cursor_left(&end) - 2 * WORD);
+    return cursor_u64(&end) == PERF_CONTEXT_USER_DEFERRED ? cursor_u64(&end) : 0;
 }

@@ -3,8 +3,7 @@
 #define SOURCE_KERNEL_DECODE_RECORD_H
 
 #include "base/cursor.h"
-
-#include <linux/perf_event.h>
+#include "source/kernel/perf_interface.h"
 
 /* The cursors point into the record's bytes. What its event did not ask for is zero or empty. */
 struct perf_record {
@@ -21,6 +20,7 @@ struct perf_record {
     uint64_t period;
     struct cursor counts; /* as read() would give them */
     struct cursor chain;
+    struct cursor deferred_chain; /* its user part, if that came in a record of its own */
     struct cursor raw;
     uint64_t register_abi;
     struct cursor registers;
@@ -33,6 +33,9 @@ bool record_parse(const struct perf_event_attr *attr, struct cursor bytes, struc
 
 /* Which event wrote it, by the layout that all events of a run agree on; 0 if it does not say. */
 uint64_t record_identifier(const struct perf_event_attr *any, struct cursor bytes);
+
+/* What names the later record that has the user part of a sample's chain; 0 if there is none. */
+uint64_t record_deferral(const struct perf_record *sample);
 
 struct group_member {
     uint64_t count;

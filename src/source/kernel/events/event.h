@@ -4,8 +4,7 @@
 
 #include "base/error.h"
 #include "source/kernel/decode/tracepoint.h"
-
-#include <linux/perf_event.h>
+#include "source/kernel/perf_interface.h"
 
 /* The event whose records are each departure of a thread from its CPU, and each return. */
 #define SWITCHES_EVENT "switches"

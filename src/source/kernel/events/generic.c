@@ -1,8 +1,8 @@
 #include "source/kernel/events/generic.h"
 
 #include "base/memory.h"
+#include "source/kernel/perf_interface.h"
 
-#include <linux/perf_event.h>
 #include <string.h>
 #include <strings.h>
 

@@ -188,18 +188,29 @@ struct sonde_error *pmu_encode(struct event_list *list, struct kernel_event *eve
 size_t pmu_add_for_each_core_kind(struct event_list *list, const char *name, uint32_t type,
                                   uint64_t config)
 {
-    static const char *const kinds[] = {"cpu_core", "cpu_atom"};
-    uint32_t types[COUNT_OF(kinds)];
-    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
-        if (!pmu_type(kinds[i], &types[i]))
-            return 0;
+    /* Such as cpu_core, which comes first, cpu_atom and cpu_lowpower. */
+    SCOPED_FOLDER pmus = folder_list(DEVICES, sysfs());
+    SCOPED_VECTOR(const char *) kinds = {0};
+    for (size_t i = 0; i < pmus.count; i++) {
+        if (strncmp(pmus.names[i], "cpu_", strlen("cpu_")) != 0)
+            continue;
+        VECTOR_PUSH(&kinds, pmus.names[i]);
+        if (strcmp(pmus.names[i], "cpu_core") == 0) {
+            *VECTOR_LAST(&kinds) = kinds.items[0];
+            kinds.items[0] = pmus.names[i];
+        }
     }
-    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
-        SCOPED_FREE char *shown = text_format("%s/%s/", kinds[i], name);
-        uint64_t aimed = config | (uint64_t)types[i] << PERF_PMU_TYPE_SHIFT;
-        find_cpus(list, event_list_add(list, shown, type, aimed), kinds[i]);
+    size_t added = 0;
+    VECTOR_EACH (kind, &kinds) {
+        uint32_t kind_type;
+        if (kinds.count < 2 || !pmu_type(*kind, &kind_type))
+            continue;
+        SCOPED_FREE char *shown = text_format("%s/%s/", *kind, name);
+        uint64_t aimed = config | (uint64_t)kind_type << PERF_PMU_TYPE_SHIFT;
+        find_cpus(list, event_list_add(list, shown, type, aimed), *kind);
+        added++;
     }
-    return COUNT_OF(kinds);
+    return added;
 }
 
 struct sonde_error *pmu_each_event(const char *pmu_glob, const char *name_glob,

@@ -15,7 +15,7 @@ struct sonde_error *pmu_encode(struct event_list *list, struct kernel_event *eve
 struct sonde_error *pmu_apply_common_terms(struct event_list *list, struct kernel_event *event,
                                            const char *terms);
 
-/* With cores of two kinds, a generic hardware event is one event for each. Returns how many. */
+/* With cores of several kinds, a generic hardware event is one event for each. Returns how many. */
 size_t pmu_add_for_each_core_kind(struct event_list *list, const char *name, uint32_t type,
                                   uint64_t config);
 

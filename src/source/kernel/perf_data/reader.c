@@ -6,6 +6,7 @@
 #include "source/kernel/decode/queue.h"
 #include "source/kernel/images/images.h"
 #include "source/kernel/perf_data/records.h"
+#include "stream/names.h"
 #include "stream/stream.h"
 
 #include <fcntl.h>
@@ -25,6 +26,7 @@ struct perf_reader {
     struct perf_records records;
     struct record_queue queue;
     struct perf_decoder decoder;
+    struct map deferred_chains; /* buffers, by the number that their samples have instead */
 
     uint64_t latest;     /* of all records so far */
     uint64_t round_end;  /* what that was at the end of the last round */
@@ -71,13 +73,34 @@ static void find_kernel(struct perf_reader *reader, const struct code_mapping *m
     SCOPED_FREE char *cached = cached_path(reader, build_id, "kallsyms");
     const char *path = cached ? cached : is_running_kernel(reader, build_id) ? KALLSYMS_PATH : NULL;
     kernel_symbols_use_file(reader->decoder.places.kernel, path, mapping->offset);
+    if (build_id || catalog_find_property(reader->stream.catalog, PROPERTY_KERNEL))
+        kernel_symbols_explain(reader->decoder.places.kernel,
+                               "the events are of another kernel than this one");
 }
 
-static int find_file(void *data, struct code_mapping *mapping)
+/* Its mapping is named as in [nf_nat], or /lib/modules/6.1/kernel/nf-nat.ko.xz. */
+static void add_module(struct perf_reader *reader, const struct code_mapping *mapping)
+{
+    const char *file = path_file_name(mapping->path), *suffix = strstr(file, ".ko");
+    if (!suffix && file[0] != '[')
+        return;
+    SCOPED_FREE char *name = suffix ? text_copy_part(file, (size_t)(suffix - file))
+                                    : text_copy_part(file + 1, strcspn(file + 1, "]"));
+    for (char *dash; (dash = strchr(name, '-'));)
+        *dash = '_';
+    kernel_symbols_add_module(reader->decoder.places.kernel, name, mapping->start.value,
+                              mapping->size);
+}
+
+static int find_file(void *data, struct code_mapping *mapping, bool is_in_kernel)
 {
     struct perf_reader *reader = data;
     if (strncmp(mapping->path, KERNEL_OBJECT, strlen(KERNEL_OBJECT)) == 0) {
         find_kernel(reader, mapping);
+        return -1;
+    }
+    if (is_in_kernel) {
+        add_module(reader, mapping);
         return -1;
     }
     if (!mapping->build_id)
@@ -94,6 +117,25 @@ static struct channel *find_channel(void *data, uint64_t id)
     const struct perf_reader *reader = data;
     struct described_event *event = map_get_pointer(&reader->records.description.events_by_id, id);
     return event ? &event->channel : NULL;
+}
+
+static void keep_deferred_chain(struct perf_reader *reader, struct cursor body)
+{
+    uint64_t number = cursor_u64(&body), count = cursor_u64(&body);
+    if (!number || map_get(&reader->deferred_chains, number))
+        return;
+    struct buffer *chain = NEW(struct buffer);
+    for (uint64_t address; count-- && (address = cursor_u64(&body), !body.failed);)
+        if (address < (uint64_t)PERF_CONTEXT_MAX)
+            buffer_append(chain, &address, sizeof address);
+    map_put_pointer(&reader->deferred_chains, number, chain);
+}
+
+static void free_chain(struct buffer *chain)
+{
+    if (chain)
+        buffer_free(chain);
+    free(chain);
 }
 
 static void queue_next(struct perf_reader *reader)
@@ -117,6 +159,8 @@ static void queue_next(struct perf_reader *reader)
     reader->latest = MAX(reader->latest, record.time);
     if (record.type == PERF_RECORD_SAMPLE)
         reader->first_sample = MIN(reader->first_sample, record.time);
+    if (record.type == PERF_RECORD_CALLCHAIN_DEFERRED)
+        keep_deferred_chain(reader, record.body);
     queue_add(&reader->queue, channel, bytes, &record);
 }
 
@@ -132,6 +176,16 @@ static struct queued_record *take_in_order(struct perf_reader *reader)
     }
 }
 
+/* The kernel writes it as the thread returns to user space, which may be after a long sleep. */
+static struct cursor find_deferred_chain(struct perf_reader *reader, uint64_t number)
+{
+    const struct buffer *chain;
+    while (!(chain = map_get_pointer(&reader->deferred_chains, number)) && !reader->records.ended &&
+           reader->queue.bytes <= MOST_QUEUED_BYTES)
+        queue_next(reader);
+    return chain ? cursor_over(chain->data, chain->size) : (struct cursor){0};
+}
+
 static void decode(struct perf_reader *reader, const struct queued_record *queued)
 {
     const struct perf_event_attr *attr = &queued->channel->attr;
@@ -143,6 +197,12 @@ static void decode(struct perf_reader *reader, const struct queued_record *queue
     uint64_t time = MAX(record.time, reader->decoder.floor);
     if (is_event && (time < reader->from_ns || time > reader->until_ns))
         return;
+    if (record_deferral(&record))
+        record.deferred_chain = find_deferred_chain(reader, record_deferral(&record));
+    /* All of its samples have come before it. */
+    uint64_t spent = record.type == PERF_RECORD_CALLCHAIN_DEFERRED ? cursor_u64(&record.body) : 0;
+    if (spent)
+        free_chain(map_value_pointer(map_remove(&reader->deferred_chains, spent)));
     if (is_event)
         description_settle(&reader->records.description);
     perf_decoder_add_record(&reader->decoder, queued->channel, &record);
@@ -197,6 +257,9 @@ static void reader_close(struct sonde_stream *stream)
     struct perf_reader *reader = CONTAINER_OF(stream, struct perf_reader, stream);
     perf_decoder_free(&reader->decoder);
     queue_free(&reader->queue);
+    MAP_EACH (entry, &reader->deferred_chains)
+        free_chain(map_value_pointer(entry->value));
+    map_free(&reader->deferred_chains);
     perf_records_close(&reader->records);
     free(reader->name);
     free(reader);
@@ -248,14 +311,20 @@ static struct sonde_error *open_perf_data(const struct sonde_reading_options *op
     reader->decoder.find_channel = find_channel;
     reader->decoder.owner = reader;
     kernel_symbols_use_file(reader->decoder.places.kernel, NULL, 0);
+    kernel_symbols_explain(reader->decoder.places.kernel,
+                           "the file does not say which kernel ran, as perf writes that last");
 
     struct sonde_error *error = perf_records_open(&reader->records, fd, start);
+    if (!error)
+        find_start(reader);
+    if (!error && reader->records.holds_counts)
+        error = error_hint(error_new("it has the counts of `perf stat record`, and no samples"),
+                           "`perf stat report` shows it. For sonde, record with `perf record`.");
     if (error) {
         error = error_prefix(error, "cannot read %s, a perf.data", name);
         sonde_stream_close(&reader->stream);
         return error;
     }
-    find_start(reader);
     check_architecture(reader);
     *out = &reader->stream;
     return NULL;

@@ -19,6 +19,7 @@ enum perf_own_record {
     RECORD_TRACING_DATA = 66,
     RECORD_BUILD_ID = 67,
     RECORD_AUXTRACE = 71,
+    RECORD_STAT_CONFIG = 75,
     RECORD_EVENT_UPDATE = 78,
     RECORD_FEATURE = 80,
     RECORD_COMPRESSED = 81,
@@ -165,6 +166,9 @@ static bool take_own_record(struct perf_records *records, uint32_t type, struct 
         return description_add_build_id(description, record);
     case RECORD_AUXTRACE:
         return step_over_trace(records, first);
+    case RECORD_STAT_CONFIG:
+        records->holds_counts = true;
+        return true;
     case RECORD_EVENT_UPDATE: {
         uint64_t id = cursor_u64(&rest);
         if (first == UPDATE_OF_NAME)

@@ -23,6 +23,7 @@ struct perf_records {
     uint64_t unread;    /* of the records; UINT64_MAX if they last to the end of the input */
     uint64_t offset;    /* of the next record */
     const char *damage; /* such as "is cut short", or NULL */
+    bool holds_counts;  /* of perf stat, instead of samples */
     bool ended;
     struct backlog plain, expanded;
     ZSTD_DStream *expander;

@@ -160,9 +160,7 @@ static struct result evaluate(const struct fetched *fetched, const struct ir *no
 
 static bool put_status(struct buffer *record, struct result result)
 {
-    buffer_byte(record, !result.missing                      ? FETCH_OK
-                        : result.number == UNAVAILABLE_FAULT ? FETCH_FAULT
-                                                             : FETCH_OPTIMIZED_OUT);
+    buffer_byte(record, result.missing ? fetch_status_of(result.number) : FETCH_OK);
     return !result.missing;
 }
 

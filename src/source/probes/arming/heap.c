@@ -8,6 +8,7 @@ static const char *const returning_first_argument[] = {"memset", "memcpy", "memm
 
 static const struct heap_site at_return = {.kind = HEAP_SITE_RETURN};
 static const struct heap_site at_last_jump = {.kind = HEAP_SITE_RETURN_ARGUMENT};
+static const struct heap_site at_restart = {.kind = HEAP_SITE_RESTART};
 
 enum hooked {
     NOT_YET,
@@ -108,6 +109,35 @@ static bool hook_exits(struct round *round, struct destination function)
     return whole;
 }
 
+/*
+ * glibc's free sets a thread up by jumping to a function that jumps back to free. That is one call.
+ * `seen` has the functions that `from` has been.
+ */
+static bool hook_restarts(struct round *round, struct destination entry, uint32_t from,
+                          struct map *seen)
+{
+    if (map_get(seen, from + 1))
+        return true;
+    map_put(seen, from + 1, true);
+    struct module *module = round->image->modules.items[entry.module];
+    struct body *body = round_take_body(round);
+    bool whole = true;
+    if (!body_find(body, module->binary->code, from, BODY_ENTRY_AND_EXITS)) {
+        VECTOR_EACH (exit, &body->exits) {
+            struct destination to;
+            if (exit->kind != EXIT_JUMP ||
+                !round_find_destination(round, entry.module, exit, &to) ||
+                to.module != entry.module)
+                continue;
+            whole &= to.function == entry.function
+                         ? add_hook(module, exit->at, STAGE_RESULT, 0, &at_restart)
+                         : hook_restarts(round, entry, to.function, seen);
+        }
+    }
+    round_drop_body(round);
+    return whole;
+}
+
 static enum skip_reason arm_function(struct round *round, size_t index, uint32_t number)
 {
     const struct heap_function *allocator = heap_source_function(round->definitions->heap, number);
@@ -125,6 +155,12 @@ static enum skip_reason arm_function(struct round *round, size_t index, uint32_t
     bool needs_exits = !(allocator->site.signature.flags & (HEAP_IS_LEAF | HEAP_PASSES_ON));
     if (!reason && needs_exits && !hook_exits(round, (struct destination){index, function}))
         reason = SKIP_NO_ROOM_AT_EXIT;
+    struct map seen = {0};
+    if (!reason && allocator->action == HEAP_FREE &&
+        !(allocator->site.signature.flags & HEAP_PASSES_ON) &&
+        !hook_restarts(round, (struct destination){index, function}, function, &seen))
+        reason = SKIP_NO_ROOM_AT_EXIT;
+    map_free(&seen);
     if (!reason && !add_hook(module, entry, STAGE_ENTRY, number, &allocator->site))
         reason = SKIP_NO_ROOM_AT_ENTRY;
     return reason;
@@ -145,12 +181,15 @@ void round_arm_heap(struct round *round, size_t index)
     for (uint32_t number = binary->allocators.first; number < binary->allocators.end; number++) {
         uint32_t point = heap_source_function(heap, number)->point;
         enum skip_reason reason = arm_function(round, index, number);
-        if (reason)
-            catalog_skip(heap->catalog, point, skip_reason_text(reason));
-        else
+        if (!reason) {
             VECTOR_PUSH(&round->points, (struct planned_points){.first = point,
                                                                 .end = point + 1,
                                                                 .module = (uint32_t)index});
+            continue;
+        }
+        catalog_skip(heap->catalog, point, skip_reason_text(reason));
+        /* Without all of its allocations and frees, a program's mistakes cannot be told. */
+        catalog_set_property(heap->catalog, PROPERTY_HEAP_PARTIAL, "yes");
     }
 }
 

@@ -36,15 +36,20 @@ void interpret_end_of_heap(struct interpreter *interpreter, const struct image *
 }
 
 /* What is left of a call that was not selected. False if nothing is. */
-static ALWAYS_INLINE bool select_call(const struct heap_source *heap,
+static ALWAYS_INLINE bool select_call(struct interpreter *interpreter,
                                       const struct heap_function *function, bool is_old_only,
                                       struct allocation *call)
 {
-    if (call->action == HEAP_FREE && heap->keeps_pairs)
+    const struct heap_source *heap = interpreter->heap;
+    if ((call->action == HEAP_FREE && heap->keeps_pairs) ||
+        (!is_old_only && !heap->filter.condition))
         return true;
     const struct allocation copy = *call; /* leaves the caller's in registers */
-    if (!is_old_only && heap_filter_passes(&heap->filter, function->op, &copy))
+    bool is_undecided = false;
+    if (!is_old_only && heap_filter_passes(&heap->filter, function->op, &copy, &is_undecided))
         return true;
+    if (is_undecided)
+        undecided_add(&interpreter->sink.undecided, function->point);
     bool frees_old = call->old_pointer && (call->pointer || !call->size);
     call->pointer = call->size = 0;
     return frees_old && heap->keeps_pairs;
@@ -101,7 +106,7 @@ static ALWAYS_INLINE bool interpret(struct interpreter *interpreter, const struc
         return true;
     strand->heap_serial = call.action == HEAP_FREE ? strand->heap_serial : serial;
     if (UNLIKELY(heap->filter.condition || (flags & HEAP_RECORD_OLD_ONLY)) &&
-        !select_call(heap, function, flags & HEAP_RECORD_OLD_ONLY, &call))
+        !select_call(interpreter, function, flags & HEAP_RECORD_OLD_ONLY, &call))
         return true;
     if (UNLIKELY(interpreter->ended_heaps.count || !lane->image->history.heap_context))
         tell_of_processes(interpreter, lane);

@@ -45,7 +45,8 @@ uint64_t ring_look(struct ring *ring, uint64_t now)
         ring->settled_ticks = now;
     find_next(ring, now);
 
-    if (!(block->header->flags & BLOCK_IS_LOSSY) && !block->header->dropped[RECORD_POINT])
+    if (!(block->header->flags & BLOCK_IS_LOSSY) && !block->header->dropped[RECORD_POINT] &&
+        !block->header->dropped[RECORD_SOURCE])
         return 0;
     uint64_t lost = block_dropped_events(block) - ring->lost_events;
     ring->lost_events += lost;

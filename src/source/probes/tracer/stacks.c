@@ -219,11 +219,13 @@ void thread_follow_heap_tail(struct tracer *tracer, struct thread *thread)
     process_commit(tracer, thread, &round);
     size_t index = image_module_at(process->image, LIVE_ADDRESS(target));
     followed = followed && !process->image->modules.items[index]->broken;
-    if (!followed)
+    if (!followed) {
+        catalog_set_property(tracer->setup->catalog, PROPERTY_HEAP_PARTIAL, "yes");
         catalog_warn_of_omission(
             tracer->setup->catalog,
             "an allocator ends in a jump to code that cannot be probed, so the "
             "allocations that go that way are lost");
+    }
 
     uint64_t tails[HEAP_TAILS] = {0};
     struct live_address table = IN_AREA(&process->image->history, heap.tails);
