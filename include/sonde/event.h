@@ -65,8 +65,14 @@ struct sonde_event {
     size_t field_count;
     const struct sonde_place *stack; /* innermost first */
     size_t stack_depth;
-    /* From a reader: such events may be more or fewer than the times that their source ran. */
-    bool approximate;
+
+    /* The rest come from a reader, and a sink ignores them. */
+    int cpu;          /* -1 where it is not known, as for a probe in a process */
+    bool approximate; /* such events may be more or fewer than the times that their source ran */
+    /* Of an exit that was no return: */
+    bool tail;       /* a jump to a function that is not followed */
+    bool unwound;    /* an exception or a longjmp passed it */
+    bool unfinished; /* the thread or the run ended first */
 };
 
 struct sonde_reader;

@@ -4,6 +4,7 @@
 
 #include "base/address.h"
 #include "base/buffer.h"
+#include "base/cursor.h"
 
 #include <sys/types.h>
 
@@ -34,6 +35,19 @@ void registers_set_thread_block(struct registers *registers, struct live_address
 uint64_t registers_argument(const struct registers *registers, unsigned index);
 void registers_set_argument(struct registers *registers, unsigned index, uint64_t value);
 uint64_t registers_result(const struct registers *registers);
+
+struct system_call {
+    uint64_t number;
+    uint64_t arguments[SYSTEM_CALL_ARGUMENTS];
+};
+
+/* After this one, a program cannot turn on a hardware shadow stack until its next exec. */
+extern const struct system_call forbid_shadow_stack;
+
+/* Whether some code has the look of pointing the thread register somewhere. */
+bool code_may_set_thread_register(struct cursor code);
+/* The C library's function for that. */
+#define THREAD_REGISTER_SETTER "arch_prctl"
 
 /* As seccomp names it. */
 uint32_t system_call_architecture(void);

@@ -55,9 +55,12 @@ static inline struct cursor cursor_part(struct cursor *cursor, uint64_t size)
 static inline uint64_t cursor_number(struct cursor *cursor, size_t size)
 {
     uint64_t value = 0;
-    const uint8_t *bytes = cursor_take(cursor, size);
-    if (bytes)
-        memcpy(&value, bytes, MIN(size, sizeof value));
+    if (UNLIKELY(size > cursor_left(cursor))) {
+        cursor_fail(cursor);
+    } else if (size) {
+        memcpy(&value, cursor->at, MIN(size, sizeof value));
+        cursor->at += size;
+    }
     return value;
 }
 

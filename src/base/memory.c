@@ -8,8 +8,12 @@
 /* From this size on, glibc gives each allocation a mapping of its own. */
 #define HUGE_ARRAY (32 << 20)
 
+void (*memory_on_exhaustion)(void);
+
 static void *or_abort(void *memory)
 {
+    if (!memory && memory_on_exhaustion)
+        memory_on_exhaustion();
     if (!memory)
         abort();
     return memory;
@@ -68,11 +72,4 @@ char *text_format(const char *format, ...)
     char *text = text_vformat(format, arguments);
     va_end(arguments);
     return text;
-}
-
-void copy_sized_struct(void *ours, size_t our_size, const void *theirs)
-{
-    memset(ours, 0, our_size);
-    if (theirs)
-        memcpy(ours, theirs, MIN(our_size, *(const size_t *)theirs));
 }

@@ -62,8 +62,8 @@ char *text_format(const char *format, ...) __attribute__((format(printf, 1, 2)))
 char *text_vformat(const char *format, va_list arguments)
     __attribute__((format(printf, 1, 0))) NEVER_NULL;
 
-/* Copies a caller's sized struct, older or newer than ours; missing members become zero. */
-void copy_sized_struct(void *ours, size_t our_size, const void *theirs);
+/* Called in place of abort() when memory runs out, and must not return. Or NULL. */
+extern void (*memory_on_exhaustion)(void);
 
 static inline void cleanup_memory(void *variable)
 {

@@ -7,6 +7,7 @@ library_sources += files(
   'memory.c',
   'nearest.c',
   'pool.c',
+  'sized.c',
   'sort.c',
   'stable_array.c',
   'staged_file.c',

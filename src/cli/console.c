@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/map.h"
 #include "base/text.h"
+#include "stream/stream.h"
 
 #include <pthread.h>
 #include <sys/ioctl.h>
@@ -71,7 +72,8 @@ void console_warnings(const struct sonde_stream *stream)
     const char *text;
     for (size_t index = 0; (text = sonde_stream_warning(stream, index)); index++) {
         uint64_t hash = hash_bytes(text, strlen(text));
-        if (!map_get(&printed, hash))
+        if (!map_get(&printed, hash) &&
+            (stream->live || strcmp(text, WARNING_OF_KERNEL_SHARE) != 0))
             console_note("warning: %s", text);
         map_put(&printed, hash, 1);
     }

@@ -1,5 +1,6 @@
 #include "cli/console.h"
 #include "cli/help.h"
+#include "cli/limits.h"
 #include "cli/options.h"
 #include "cli/signals.h"
 
@@ -63,6 +64,9 @@ static int run_command(const struct cli_command *command, char **words)
     invocation.settings = memory_zeroed(1, command->settings_size);
     bool wants_help = false;
     struct sonde_error *error = options_parse(command, words, &invocation, &wants_help);
+    if (!error && command->operands == OPERANDS_COMMAND && invocation.operands &&
+        invocation.operands[0])
+        limits_watch_memory(STATUS_FAILED_WITH_COMMAND);
     if (!error && wants_help)
         help_for_command(command);
     else if (!error)
@@ -87,11 +91,10 @@ static void hold_standard_descriptors(void)
     cleanup_fd(&fd);
 }
 
-int main(int argc, char **argv)
+static int run_words(void *data)
 {
-    hold_standard_descriptors();
-    signals_init();
-    if (argc < 2) {
+    char **argv = data;
+    if (!argv[0] || !argv[1]) {
         help_overview(stderr);
         return EXIT_FAILURE;
     }
@@ -106,4 +109,13 @@ int main(int argc, char **argv)
     const struct cli_command *command = NULL;
     struct sonde_error *error = command_find(name, &command);
     return error ? report_failure(error, false) : run_command(command, argv + 2);
+}
+
+int main(int argc, char **argv)
+{
+    (void)argc;
+    hold_standard_descriptors();
+    signals_init();
+    limits_watch_memory(EXIT_FAILURE);
+    return limits_run_with_stack(run_words, argv);
 }

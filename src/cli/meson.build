@@ -8,6 +8,7 @@ command_sources += files(
   'input.c',
   'list.c',
   'probe.c',
+  'limits.c',
   'main.c',
   'option_values.c',
   'options.c',

@@ -16,8 +16,7 @@ enum {
 
 #define SUSPEND_DELAY_NS (100 * NS_PER_MS)
 
-static const int handled[] = {SIGINT,  SIGTERM, SIGHUP,  SIGALRM, SIGPIPE,
-                              SIGXFSZ, SIGCHLD, SIGTSTP, SIGUSR2};
+static sigset_t changed;
 static struct sigaction inherited[NSIG];
 
 static struct sonde_stream *_Atomic current_stream;
@@ -28,13 +27,45 @@ static atomic_bool command_gets_grace;
 
 static void handle(int number, void (*handler)(int))
 {
+    sigaddset(&changed, number);
     sigaction(number, &(struct sigaction){.sa_handler = handler, .sa_flags = SA_RESTART}, NULL);
+}
+
+static void handle_with_sender(int number, void (*handler)(int, siginfo_t *, void *))
+{
+    sigaddset(&changed, number);
+    sigaction(number,
+              &(struct sigaction){.sa_sigaction = handler, .sa_flags = SA_RESTART | SA_SIGINFO},
+              NULL);
 }
 
 static void restore_inherited(void)
 {
-    for (size_t i = 0; i < COUNT_OF(handled); i++)
-        sigaction(handled[i], &inherited[handled[i]], NULL);
+    for (int number = 1; number < NSIG; number++)
+        if (sigismember(&changed, number) == 1)
+            sigaction(number, &inherited[number], NULL);
+}
+
+/* The command shares our process group, so kill(0, ...) in it reaches us. It may have ended since.
+ */
+static bool is_from_command(const siginfo_t *info)
+{
+    if (!command_gets_grace || info->si_code > 0 || !info->si_pid || info->si_pid == getpid() ||
+        info->si_pid == getppid())
+        return false;
+    int saved_errno = errno;
+    pid_t group = getpgid(info->si_pid);
+    errno = saved_errno;
+    return group < 0 || group == getpgrp();
+}
+
+static void die_unless_from_command(int number, siginfo_t *info, void *context)
+{
+    (void)context;
+    if (is_from_command(info))
+        return;
+    sigaction(number, &inherited[number], NULL);
+    (void)raise(number);
 }
 
 static void stop_run(int number)
@@ -46,10 +77,18 @@ static void stop_run(int number)
         sonde_stream_stop(stream);
 }
 
-static void interrupt_run(int number)
+static void end_grace(int number, siginfo_t *info, void *context)
 {
+    (void)context;
+    if (!is_from_command(info))
+        stop_run(number);
+}
+
+static void interrupt_run(int number, siginfo_t *info, void *context)
+{
+    (void)context;
     int count = ++interruptions;
-    if (count >= FATAL_INTERRUPTION) {
+    if (count >= FATAL_INTERRUPTION && !is_from_command(info)) {
         handle(number, SIG_DFL);
         (void)raise(number);
     } else if (number == SIGINT && count == 1 && command_gets_grace) {
@@ -84,8 +123,8 @@ static void request_snapshot(int number)
 
 void signals_init(void)
 {
-    for (size_t i = 0; i < COUNT_OF(handled); i++)
-        sigaction(handled[i], NULL, &inherited[handled[i]]);
+    for (int number = 1; number < NSIG; number++)
+        sigaction(number, NULL, &inherited[number]);
     pthread_atfork(NULL, NULL, restore_inherited);
     handle(SIGPIPE, SIG_IGN);
     handle(SIGXFSZ, SIG_IGN);
@@ -93,14 +132,28 @@ void signals_init(void)
     handle(SIGCHLD, SIG_DFL);
 }
 
+static bool kills_by_default(int number)
+{
+    static const int others[] = {SIGCHLD, SIGCONT, SIGSTOP,  SIGTSTP, SIGTTIN,
+                                 SIGTTOU, SIGURG,  SIGWINCH, SIGKILL};
+    for (size_t i = 0; i < COUNT_OF(others); i++)
+        if (number == others[i])
+            return false;
+    return true;
+}
+
 void signals_catch(bool has_command)
 {
     command_gets_grace = has_command;
-    handle(SIGALRM, stop_run);
-    handle(SIGINT, interrupt_run);
-    handle(SIGTERM, interrupt_run);
+    for (int number = 1; has_command && number < NSIG; number++)
+        if (kills_by_default(number) && sigismember(&changed, number) != 1 &&
+            inherited[number].sa_handler == SIG_DFL)
+            handle_with_sender(number, die_unless_from_command);
+    handle_with_sender(SIGALRM, end_grace);
+    handle_with_sender(SIGINT, interrupt_run);
+    handle_with_sender(SIGTERM, interrupt_run);
     if (inherited[SIGHUP].sa_handler != SIG_IGN)
-        handle(SIGHUP, interrupt_run);
+        handle_with_sender(SIGHUP, interrupt_run);
     if (has_command && inherited[SIGTSTP].sa_handler != SIG_IGN)
         handle(SIGTSTP, suspend_after_command);
 }

@@ -33,5 +33,8 @@ struct sonde_error *compile_point(const struct probe *probe, const struct fetch_
 
 /* NULL if none of the variable's value can be had at the site. */
 const struct shape *compile_variable_at(const struct fetch_site *site, Dwarf_Die *variable);
+/* The same for an argument that the site's marker has, counted from 1. */
+const struct shape *compile_marker_argument_at(const struct fetch_site *site, uint64_t number,
+                                               const struct type **type);
 
 #endif

@@ -147,3 +147,11 @@ bool object_mentions(const struct object *object, const char *prefix)
             return true;
     return false;
 }
+
+bool object_imports(struct object *object, const char *name)
+{
+    struct cursor names = dynamic_table(object, DT_STRTAB, DT_STRSZ);
+    /* The linker lets a name be the end of a longer one, so the start is not looked at. */
+    return cursor_left(&names) && memmem(names.at, cursor_left(&names), name, strlen(name) + 1) &&
+           !object_find_symbol(object, name);
+}

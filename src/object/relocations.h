@@ -32,4 +32,7 @@ void object_each_relocation(struct object *object, relocation_visitor *visit, vo
 /* Whether a library, version or symbol that it names to the loader starts with this. */
 bool object_mentions(const struct object *object, const char *prefix);
 
+/* Whether it names a symbol for the loader that it does not define. */
+bool object_imports(struct object *object, const char *name);
+
 #endif

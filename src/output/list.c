@@ -1,4 +1,5 @@
 #include "base/json.h"
+#include "base/sized.h"
 #include "output/table.h"
 #include "source/kernel/events/offers.h"
 #include "source/kernel/features.h"
@@ -207,7 +208,7 @@ static struct sonde_error *print_encodings(struct listing *listing)
 struct sonde_error *sonde_list(const struct sonde_list_options *options, FILE *to)
 {
     struct listing listing = {.printer = printer_on(to)};
-    copy_sized_struct(&listing.options, sizeof listing.options, options);
+    TRY(SIZED_COPY(&listing.options, options));
     struct sonde_error *error = NULL;
     if (listing.options.encode)
         error = print_encodings(&listing);

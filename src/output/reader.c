@@ -72,6 +72,7 @@ static const struct event_type *describe_point(struct sonde_reader *reader, uint
         .place.address = point->address.value,
         .place.file = point->file,
         .place.line = point->line,
+        .cpu = -1,
         .approximate = point->approximate,
     };
     return type;
@@ -159,6 +160,10 @@ static void unpack_event(struct sonde_reader *reader, const struct event *event)
     reader->event.tid = context->tid;
     reader->event.fiber = context->fiber;
     reader->event.comm = context->comm;
+    reader->event.cpu = event->cpu == EVENT_NO_CPU ? -1 : event->cpu;
+    reader->event.tail = event->flags & EVENT_TAIL;
+    reader->event.unwound = event->flags & EVENT_UNWOUND;
+    reader->event.unfinished = event->flags & EVENT_UNFINISHED;
     if (event->frame)
         reader->event.place = place_of_frame(reader, event->frame);
     unpack_fields(reader, type, cursor_over(event->payload, event->payload_size));

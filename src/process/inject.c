@@ -1,12 +1,16 @@
 #include "process/inject.h"
 
+#include "arch/remainder.h"
+#include "base/page.h"
 #include "object/object.h"
+#include "process/proc.h"
 #include "process/stop.h"
 
 #include <elf.h>
 #include <errno.h>
 #include <linux/rseq.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 
@@ -58,6 +62,39 @@ struct live_address injection_find_trampoline(const struct memory *memory,
     SCOPED_FREE uint8_t *found = memory_resize(NULL, size, 1);
     bool is_there = memory_read(memory, place, found, size) && memcmp(found, code, size) == 0;
     return is_there ? place : LIVE_ADDRESS(0);
+}
+
+/* From the end of the vDSO, which is that of a page. */
+static uint64_t remainder_distance(void)
+{
+    size_t own, above;
+    remainder_code(&own);
+    trampoline_code(&above);
+    return own + above;
+}
+
+struct live_address injection_place_remainder(const struct memory *memory,
+                                              const struct process_maps *maps)
+{
+    size_t size;
+    const uint8_t *code = remainder_code(&size);
+    const struct process_mapping *vdso = find_vdso(maps);
+    struct live_address place = {vdso ? vdso->range.end.value - remainder_distance() : 0};
+    bool fits =
+        vdso && loaded_size(memory, vdso->range.start) <= place.value - vdso->range.start.value;
+    return fits && memory_write(memory, place, code, size) ? place : LIVE_ADDRESS(0);
+}
+
+unsigned injection_remainder_call(const struct memory *memory, struct live_address pc)
+{
+    struct live_address place = {align_up(pc.value, PAGE) - remainder_distance()};
+    unsigned call = remainder_call_at(pc.value - place.value);
+    if (!call)
+        return 0;
+    size_t size;
+    const uint8_t *code = remainder_code(&size);
+    SCOPED_FREE uint8_t *found = memory_resize(NULL, size, 1);
+    return memory_read(memory, place, found, size) && memcmp(found, code, size) == 0 ? call : 0;
 }
 
 /*
@@ -130,6 +167,32 @@ long injection_call(struct injection *injection, long number,
                         !thread_set_signal_mask(tid, UINT64_MAX) || !run_to_system_call_stop(tid) ||
                         !run_to_system_call_stop(tid) || !registers_read(tid, &registers);
     return injection->failed ? -ESRCH : (long)registers_result(&registers);
+}
+
+/* A mapping that grows stays as locked or unlocked as it was. */
+static long map_unlocked(struct injection *injection, uint64_t place, uint64_t size, int protection,
+                         int flags, int fd)
+{
+    long page = INJECT(injection, SYS_mmap, place, PAGE, protection, flags, (uint64_t)fd, 0);
+    if (page < 0)
+        return page;
+    INJECT(injection, SYS_munlock, page, PAGE);
+    long result = INJECT(injection, SYS_mremap, page, PAGE, size, place ? 0 : MREMAP_MAYMOVE);
+    if (result < 0)
+        INJECT(injection, SYS_munmap, page, PAGE);
+    return result;
+}
+
+long injection_map(struct injection *injection, uint64_t place, uint64_t size, int protection,
+                   int flags, int fd)
+{
+    struct proc_status status;
+    bool locks = proc_read_status(injection->tid, &status) && status.has_locked_memory;
+    long result = locks ? map_unlocked(injection, place, size, protection, flags, fd) : -1;
+    if (result < 0)
+        result = INJECT(injection, SYS_mmap, place, size, protection, flags, (uint64_t)fd, 0);
+    return result == -EAGAIN && !locks ? map_unlocked(injection, place, size, protection, flags, fd)
+                                       : result;
 }
 
 /* At an interrupt, the kernel has yet to decide whether to restart the thread's own system call. */

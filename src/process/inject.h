@@ -30,6 +30,12 @@ bool injection_place_trampoline(const struct memory *memory, const struct proces
 struct live_address injection_find_trampoline(const struct memory *memory,
                                               const struct process_maps *maps);
 
+/* The same for the code of arch/remainder.h, which lies just below. It returns its place, or 0. */
+struct live_address injection_place_remainder(const struct memory *memory,
+                                              const struct process_maps *maps);
+/* Which call of that code, perhaps an earlier run's, ends at `pc`: 1, 2, or 0 for none. */
+unsigned injection_remainder_call(const struct memory *memory, struct live_address pc);
+
 /* The thread must be at a clean stop. */
 void injection_begin(struct injection *injection, pid_t tid, const struct memory *memory,
                      struct live_address trampoline);
@@ -40,6 +46,10 @@ long injection_call(struct injection *injection, long number,
 
 #define INJECT(injection, number, ...) \
     injection_call(injection, number, (const uint64_t[SYSTEM_CALL_ARGUMENTS]){__VA_ARGS__})
+
+/* As mmap, but the memory is not locked, nor counted as such, after the program's mlockall. */
+long injection_map(struct injection *injection, uint64_t place, uint64_t size, int protection,
+                   int flags, int fd);
 
 /* Puts a text where the next call can read it. */
 struct live_address injection_text(struct injection *injection, const char *text);

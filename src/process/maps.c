@@ -14,6 +14,7 @@ static struct process_mapping parse_line(char *at)
     struct process_mapping mapping = {0};
     mapping.range.start.value = strtoull(at, &at, 16);
     mapping.range.end.value = strtoull(at + 1, &at, 16);
+    mapping.writable = at[2] == 'w';
     mapping.executable = at[3] == 'x';
     mapping.shared = at[4] == 's';
     mapping.offset = strtoull(at + 5, &at, 16);

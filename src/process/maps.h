@@ -23,6 +23,7 @@ struct process_mapping {
     uint64_t device;
     uint64_t inode;
     const char *path; /* "" for anonymous memory; without " (deleted)" */
+    bool writable;
     bool executable;
     bool shared;
     bool deleted;

@@ -1,6 +1,7 @@
 library_sources += files(
   'bell.c',
   'command.c',
+  'descriptor.c',
   'family.c',
   'inject.c',
   'mapped_file.c',
@@ -10,6 +11,7 @@ library_sources += files(
   'proc.c',
   'seccomp.c',
   'sharing.c',
+  'short_calls.c',
   'stop.c',
   'waits.c',
 )

@@ -91,7 +91,18 @@ bool proc_read_schedule(pid_t tid, struct proc_schedule *out)
         return false;
     out->last_ran_ns += strtoull(fraction + 1, NULL, 10);
     out->sleeps = number_of(text, "\nnr_voluntary_switches");
-    return true;
+
+    enum {
+        FIELDS_FROM_STATE_TO_CPU = 36
+    };
+    SCOPED_BUFFER status = {0};
+    buffer_read_file(&status, PROC_PATH(tid, "stat"));
+    const char *field = strrchr(buffer_string(&status), ')');
+    out->is_asleep = field && strncmp(field, ") S", 3) == 0;
+    for (int i = 0; field && i <= FIELDS_FROM_STATE_TO_CPU; i++)
+        field = strchr(field + 1, ' ');
+    out->cpu = field ? (int)strtol(field, NULL, 10) : -1;
+    return field;
 }
 
 long proc_system_call(pid_t tid)

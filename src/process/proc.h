@@ -44,8 +44,10 @@ struct proc_status {
 bool proc_read_status(pid_t tid, struct proc_status *out);
 bool proc_read_comm(pid_t tid, char out[COMM_SIZE]);
 
-/* When the thread last ran, on the scheduler's clock, and how often it has left the CPU. */
+/* When the thread last ran, on the scheduler's clock of that CPU, and how often it has slept. */
 struct proc_schedule {
+    int cpu;
+    bool is_asleep;
     uint64_t last_ran_ns;
     uint64_t sleeps;
 };

@@ -1,7 +1,12 @@
 #include "process/seccomp.h"
 
+#include <errno.h>
 #include <linux/seccomp.h>
+#include <stdatomic.h>
+#include <sys/prctl.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
 
 /* The kernel refuses a thread more instructions, so one that asks cannot use up our memory. */
 #define MOST_INSTRUCTIONS 32768
@@ -87,6 +92,35 @@ static uint32_t run(const struct filter *filter, const struct seccomp_data *data
     return SECCOMP_RET_KILL;
 }
 
+static bool survives_rehearsal(long number)
+{
+    /* Without a signal at its end, it is unseen by whoever waits for other children. */
+    pid_t child = (pid_t)syscall(SYS_clone, 0, 0, 0, 0, 0);
+    if (!child) {
+        prctl(PR_SET_DUMPABLE, 0);
+        /* These arguments make every call that we make fail at once. */
+        syscall(number, -1L, -1L, 0, 0, 0, 0);
+        _exit(0);
+    }
+    int status;
+    return child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, __WALL)) < 0 ||
+           !WIFSIGNALED(status) || WTERMSIG(status) != SIGSYS;
+}
+
+bool filter_spares_us(long number)
+{
+    enum verdict {
+        UNKNOWN,
+        SPARES,
+        KILLS
+    };
+    static _Atomic uint8_t verdicts[1024];
+    _Atomic uint8_t *verdict = &verdicts[(size_t)number % COUNT_OF(verdicts)];
+    if (*verdict == UNKNOWN)
+        *verdict = !prctl(PR_GET_SECCOMP) || survives_rehearsal(number) ? SPARES : KILLS;
+    return *verdict == SPARES;
+}
+
 bool filter_allows(const struct filter *filter, long number,
                    const uint64_t arguments[SYSTEM_CALL_ARGUMENTS], struct live_address pc)
 {
@@ -97,5 +131,5 @@ bool filter_allows(const struct filter *filter, long number,
         if (action != SECCOMP_RET_ALLOW && action != SECCOMP_RET_LOG)
             return false;
     }
-    return true;
+    return filter_spares_us(number);
 }

@@ -24,6 +24,13 @@ const struct filter *filter_read(struct pool *pool, const struct filter *older,
 /* All those of a stopped thread. The kernel tells only a privileged tracer. */
 const struct filter *filter_fetch(struct pool *pool, pid_t tid);
 
+/*
+ * Whether the filters that sonde is under itself, and that its targets share, let a call be made or
+ * fail, rather than kill. They cannot be read, so a child tries it, once.
+ */
+bool filter_spares_us(long number);
+
+/* Those too. */
 bool filter_allows(const struct filter *filter, long number,
                    const uint64_t arguments[SYSTEM_CALL_ARGUMENTS], struct live_address pc);
 

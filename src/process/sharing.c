@@ -69,18 +69,21 @@ static long share_file(struct injection *injection, void *view, size_t size, int
     bool is_here =
         adopt_file(injection->tid, (int)remote_fd, size, fd) &&
         mmap(view, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, *fd, 0) != MAP_FAILED;
-    long address = is_here ? INJECT(injection, SYS_mmap, 0, size, PROT_READ | PROT_WRITE,
-                                    MAP_SHARED | MAP_NORESERVE, (uint64_t)remote_fd, 0)
+    long address = is_here ? injection_map(injection, 0, size, PROT_READ | PROT_WRITE,
+                                           MAP_SHARED | MAP_NORESERVE, (int)remote_fd)
                            : -errno;
     INJECT(injection, SYS_close, (uint64_t)remote_fd);
     return address;
 }
 
 /* In another namespace its number would be that of another segment. */
-static bool can_share_segment(pid_t tid)
+static bool can_share_segment(const struct injection *injection)
 {
+    pid_t tid = injection->tid;
     struct stat own, theirs;
-    return stat(PROC_PATH(gettid(), "ns/ipc"), &own) == 0 &&
+    return filter_spares_us(SYS_shmget) && filter_spares_us(SYS_shmctl) &&
+           FILTER_ALLOWS(injection->filters, SYS_shmat, 0) &&
+           stat(PROC_PATH(gettid(), "ns/ipc"), &own) == 0 &&
            stat(PROC_PATH(tid, "ns/ipc"), &theirs) == 0 && own.st_ino == theirs.st_ino;
 }
 
@@ -112,7 +115,7 @@ bool sharing_begin(struct injection *injection, void *view, size_t size, int *fd
     /* `ulimit -f` holds for memory files too, but not for System V's memory. */
     struct rlimit limit;
     bool is_too_large = getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < size;
-    long result = is_too_large && can_share_segment(injection->tid)
+    long result = is_too_large && can_share_segment(injection)
                       ? share_segment(injection, view, size)
                       : share_file(injection, view, size, fd);
     address->value = (uint64_t)result;

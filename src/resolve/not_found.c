@@ -73,6 +73,21 @@ static struct sonde_error *no_source(const struct probe *probe, struct object *o
     return hint_debug_information(nearest_hint(&nearest, error), object);
 }
 
+/* DTrace writes a marker's two underscores as a dash. */
+static char *marker_named(const char *name, struct object *const *objects, size_t count)
+{
+    SCOPED_BUFFER wanted = {0};
+    for (; *name; name++)
+        buffer_append(&wanted, *name == '-' ? "__" : name, *name == '-' ? 2 : 1);
+    SCOPED_FREE marker_vector markers = {0};
+    for (size_t i = 0; i < count; i++)
+        object_list_markers(objects[i], &markers);
+    VECTOR_EACH (marker, &markers)
+        if (strcmp(marker->name, buffer_string(&wanted)) == 0)
+            return text_format("sdt_%s:%s", marker->provider, marker->name);
+    return NULL;
+}
+
 static struct sonde_error *no_function(const struct probe *probe, struct object *const *objects,
                                        size_t count, const char *where)
 {
@@ -86,6 +101,9 @@ static struct sonde_error *no_function(const struct probe *probe, struct object 
         return error_hint(
             error, "For the lines of a file write %s:LINE or '%s:*'; for its functions, '*@%s'.",
             name, name, name);
+    SCOPED_FREE char *marker = marker_named(name, objects, count);
+    if (marker)
+        return error_hint(error, "It is a marker: write %s", marker);
     SCOPED_FREE char *wanted = text_copy(name + strspn(name, "*"));
     wanted[place->function.is_glob ? strcspn(wanted, "*?[") : strlen(wanted)] = 0;
     struct nearest nearest = {.wanted = wanted};

@@ -2,6 +2,7 @@
 #include "source/run.h"
 
 #include "base/clock.h"
+#include "base/sized.h"
 #include "base/text.h"
 #include "source/custom/custom.h"
 #include "source/kernel/source.h"
@@ -271,6 +272,8 @@ static void abandon(struct run *run)
 struct sonde_error *sonde_run_start(const struct sonde_run_options *options,
                                     struct sonde_stream **out)
 {
+    struct sonde_run_options chosen;
+    TRY(SIZED_COPY(&chosen, options));
     struct run *run = NEW(struct run);
     stream_init(&run->stream, &run_operations);
     run->stream.live = true;
@@ -280,13 +283,13 @@ struct sonde_error *sonde_run_start(const struct sonde_run_options *options,
     run->setup.stubs = &run->stubs;
     run->setup.selection = &run->selection;
     run->setup.probes = &run->selection.probes;
-    copy_sized_struct(&run->setup.options, sizeof run->setup.options, options);
+    run->setup.options = chosen;
     drop_empty_lists(&run->setup.options);
 
     struct sonde_error *error = start(run);
     if (error) {
         abandon(run);
-        return error;
+        return sized_explain(error, options);
     }
     *out = &run->stream;
     return NULL;

@@ -4,6 +4,7 @@
  */
 #include "base/buffer.h"
 #include "base/error.h"
+#include "base/sized.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -152,7 +153,7 @@ struct sonde_error *sonde_self_start(const struct sonde_run_options *options,
                                      struct sonde_self **out)
 {
     struct sonde_run_options chosen;
-    copy_sized_struct(&chosen, sizeof chosen, options);
+    TRY(SIZED_COPY(&chosen, options));
     if (chosen.command || chosen.pids || chosen.all_cpus || chosen.cpus || chosen.cgroup ||
         chosen.source)
         return error_new("a run on the calling program takes no other target, and no own source");
@@ -168,7 +169,7 @@ struct sonde_error *sonde_self_start(const struct sonde_run_options *options,
         self_free(self);
     else
         *out = self;
-    return error;
+    return sized_explain(error, options);
 }
 
 struct sonde_error *sonde_self_finish(struct sonde_self *self, struct sonde_stream **out)

@@ -1,4 +1,5 @@
 library_sources += files(
+  'colon_form.c',
   'event_names.c',
   'labels.c',
   'parse_expression.c',

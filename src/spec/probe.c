@@ -1,6 +1,7 @@
 #include "spec/probe.h"
 
 #include "base/text.h"
+#include "spec/colon_form.h"
 #include "spec/labels.h"
 #include "spec/parser.h"
 
@@ -108,7 +109,7 @@ struct sonde_error *probe_list_add(struct probe_list *list, const char *definiti
         return probe_error(probe, (struct span){PROBE_MAX_LENGTH, 1},
                            "a definition may be at most %d bytes long", PROBE_MAX_LENGTH);
     TRY(check_characters(probe, length));
-    TRY(parse_probe(probe, &list->pool));
+    TRY(hint_colon_form(parse_probe(probe, &list->pool), probe->text));
     label_overlapping_probes(list, probe);
     VECTOR_PUSH(&list->probes, probe);
     return NULL;

@@ -184,9 +184,9 @@ TEST(without_room_totals_stay_exact)
     wander(world, 400000);
     struct subject *calls = world->flames->standard[TIME_IN_CALLS];
     assert_true(calls->flame.pruned);
-    assert_in_range(calls->flame.nodes.count, FUNCTIONS, 2 * ROOM);
-    assert_in_range(calls->cells.cells.count, ROOM / 10, ROOM);
-    assert_in_range(world->timeline->span_count, ROOM / 10, ROOM + BATCH);
+    assert_between(calls->flame.nodes.count, FUNCTIONS, 2 * ROOM);
+    assert_between(calls->cells.cells.count, ROOM / 10, ROOM);
+    assert_between(world->timeline->span_count, ROOM / 10, ROOM + BATCH);
 
     assert_functions_exact(world);
     assert_cells_add_up(world);

@@ -112,8 +112,8 @@ TEST(random_traffic_matches_plain_bookkeeping)
     for (size_t i = 0; i < timeline->count; i++)
         largest = MAX(largest, timeline->bytes[i]);
     assert_int_equal(largest, at_peak[0]);
-    assert_in_range(now - timeline->start, (timeline->count - 1) * timeline->step_ns,
-                    timeline->count * timeline->step_ns);
+    assert_between(now - timeline->start, (timeline->count - 1) * timeline->step_ns,
+                   timeline->count * timeline->step_ns);
     assert_int_equal(misuse_count(), 0);
 }
 

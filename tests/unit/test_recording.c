@@ -349,7 +349,7 @@ TEST(a_flight_recording_has_its_triggers_and_its_end_and_nests_across_gaps)
     assert_false(stream->incomplete);
     assert_int_equal(replay.triggers, 3);
     assert_int_equal(replay.time, VECTOR_LAST(&script->events)->time);
-    assert_in_range(stream->events, 20000, 200000);
+    assert_between(stream->events, 20000, 200000);
     for (size_t i = 0; i < COUNT_OF(replay.open); i++)
         VECTOR_FREE(&replay.open[i]);
     sonde_stream_close(stream);

@@ -13,6 +13,9 @@
 
 #define TEST(name) static void name(void **state __attribute__((unused)))
 
+/* cmocka's own has another name from version 2 on. */
+#define assert_between(value, least, most) assert_true((value) >= (least) && (value) <= (most))
+
 static inline void assert_no_error(struct sonde_error *error)
 {
     if (error)

@@ -8,6 +8,7 @@ library_sources += files(
   'emit.c',
   'filter.c',
   'registers.c',
+  'remainder.c',
   'runtime.c',
   'samples.c',
   'ticks.c',

@@ -94,6 +94,31 @@ void registers_set_result(struct registers *registers, uint64_t value)
     USER(registers)->rax = value;
 }
 
+/* ARCH_SHSTK_LOCK, of ARCH_SHSTK_SHSTK. */
+const struct system_call forbid_shadow_stack = {SYS_arch_prctl, {0x5003, 1}};
+
+bool code_may_set_thread_register(struct cursor code)
+{
+    enum {
+        NEAR = 48
+    };
+    const uint8_t *start = code.at, *end = code.end;
+    /* wrgsbase, after its REX prefix. */
+    for (const uint8_t *at = start; (at = memmem(at, (size_t)(end - at), "\x0f\xae", 2)); at++)
+        if (at - start >= 2 && end - at > 2 && at[-2] == 0xf3 && (at[-1] & 0xfe) == 0x48 &&
+            (at[2] & 0xf8) == 0xd8)
+            return true;
+    /* ARCH_SET_GS, near the number of arch_prctl. */
+    const uint32_t operation = ARCH_SET_GS, number = SYS_arch_prctl;
+    for (const uint8_t *at = start;
+         (at = memmem(at, (size_t)(end - at), &operation, sizeof operation)); at++) {
+        const uint8_t *from = at - MIN(at - start, NEAR), *to = at + MIN(end - at, NEAR);
+        if (memmem(from, (size_t)(to - from), &number, sizeof number))
+            return true;
+    }
+    return false;
+}
+
 uint32_t system_call_architecture(void)
 {
     return AUDIT_ARCH_X86_64;

@@ -177,6 +177,18 @@ const struct shape *compile_variable_at(const struct fetch_site *site, Dwarf_Die
     return shape_is_available(shape) ? shape : NULL;
 }
 
+const struct shape *compile_marker_argument_at(const struct fetch_site *site, uint64_t number,
+                                               const struct type **type)
+{
+    struct compiler compiler = {.site = site, .pool = site->pool};
+    struct operand operand;
+    sonde_error_free(compile_name(
+        &compiler, &(struct expression){EXPRESSION_ARGUMENT, .number = number}, &operand));
+    *type = operand.type;
+    const struct shape *shape = shape_of_operand(&compiler, operand, FETCH_FIXED_ROOM);
+    return shape_is_available(shape) ? shape : NULL;
+}
+
 /* All that is left, but for a little for each of the fields to come. */
 static uint64_t room_for_field(const struct point_compiler *point, size_t index)
 {

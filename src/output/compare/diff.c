@@ -1,4 +1,5 @@
 #include "base/json.h"
+#include "base/sized.h"
 #include "base/sort.h"
 #include "base/units.h"
 #include "output/compare/digest.h"
@@ -257,7 +258,7 @@ struct sonde_error *sonde_diff(struct sonde_stream *old_stream, struct sonde_str
                                const struct sonde_report_options *options, FILE *file)
 {
     struct diff diff = {.printer = printer_on(file), .digest.streams_stay_open = true};
-    copy_sized_struct(&diff.options, sizeof diff.options, options);
+    TRY(SIZED_COPY(&diff.options, options));
     struct sonde_error *error = compare(&diff, old_stream, new_stream);
     digest_free(&diff.digest);
     amounts_free(&diff.old);

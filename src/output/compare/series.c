@@ -1,5 +1,6 @@
 #include "base/clock.h"
 #include "base/json.h"
+#include "base/sized.h"
 #include "base/sort.h"
 #include "base/units.h"
 #include "output/compare/digest.h"
@@ -65,7 +66,7 @@ struct sonde_error *sonde_series_new(const struct sonde_report_options *options,
                                      struct sonde_series **out)
 {
     struct sonde_report_options ours;
-    copy_sized_struct(&ours, sizeof ours, options);
+    TRY(SIZED_COPY(&ours, options));
     if (ours.view != SONDE_REPORT_TABLE || ours.histogram || ours.interval_ns || ours.sort)
         return error_new("repeated runs give a table of means, largest first: no call graph, "
                          "histogram, intervals or other order");

@@ -1,6 +1,7 @@
 #include "output/explore/explorer.h"
 
 #include "base/demangle.h"
+#include "base/sized.h"
 #include "spec/saved.h"
 #include "stream/names.h"
 
@@ -138,7 +139,8 @@ struct sonde_error *sonde_probe(const struct sonde_probe_options *options, FILE 
         [SONDE_PROBE_DEFINE] = explore_definitions};
     static const char *const no_words[] = {NULL};
     struct explorer explorer = {.printer = printer_on(to)};
-    copy_sized_struct(&explorer.options, sizeof explorer.options, options);
+    TRY(SIZED_COPY(&explorer.options, options));
+    const struct sonde_probe_options *given = options;
     options = &explorer.options;
     if (!options->words)
         explorer.options.words = no_words;
@@ -152,5 +154,5 @@ struct sonde_error *sonde_probe(const struct sonde_probe_options *options, FILE 
     hosts_free(&explorer.hosts);
     probe_list_free(&explorer.probes);
     pool_free(&explorer.pool);
-    return error;
+    return sized_explain(error, given);
 }

@@ -3,6 +3,7 @@
 #include "fetch/compile.h"
 #include "fetch/describe.h"
 #include "object/dwarf/die.h"
+#include "object/markers.h"
 #include "output/explore/explorer.h"
 #include "output/table.h"
 
@@ -47,6 +48,22 @@ static void add_site(row_vector *rows, const struct fetch_site *site, bool param
             continue;
         struct row *row = row_for(rows, site, *variable);
         const struct shape *shape = compile_variable_at(site, &variable->die);
+        row->available_count += shape != NULL;
+        row->shape = row->shape ? row->shape : shape;
+    }
+}
+
+static void add_marker_arguments(row_vector *rows, const struct fetch_site *site)
+{
+    for (size_t i = 0; i < marker_argument_count(site->marker_arguments); i++) {
+        const struct type *type;
+        const struct shape *shape = compile_marker_argument_at(site, i + 1, &type);
+        if (i == rows->count) {
+            struct variable argument = {pool_format(site->pool, "$arg%zu", i + 1),
+                                        .is_parameter = true};
+            VECTOR_PUSH(rows, (struct row){argument, .type = type->name});
+        }
+        struct row *row = &rows->items[i];
         row->available_count += shape != NULL;
         row->shape = row->shape ? row->shape : shape;
     }
@@ -110,11 +127,13 @@ static void print_point(void *data, const struct resolved_point *point,
 {
     struct explorer *explorer = data;
     struct listing *listing = explorer->data;
-    if (!sites->scope) {
+    if (!sites->scope && !sites->marker_arguments) {
         listing->undescribed = sites->object;
         return;
     }
     SCOPED_FREE row_vector rows = {0};
+    for (size_t i = 0; i < site_count && sites->marker_arguments; i++)
+        add_marker_arguments(&rows, &sites[i]);
     for (size_t i = 0; i < site_count; i++)
         add_site(&rows, &sites[i], point->trigger != TRIGGER_HIT);
     if (explorer->options.json) {

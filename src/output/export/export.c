@@ -1,3 +1,4 @@
+#include "base/sized.h"
 #include "output/export/format.h"
 #include "stream/window.h"
 
@@ -30,11 +31,11 @@ static const struct format *find_format(const char *name)
 struct sonde_error *sonde_export_check(const struct sonde_export_options *options)
 {
     struct sonde_export_options chosen;
-    copy_sized_struct(&chosen, sizeof chosen, options);
+    TRY(SIZED_COPY(&chosen, options));
     const struct format *format = find_format(chosen.format);
     if (!format)
         return error_hint(chosen.format ? error_new("there is no format '%s'", chosen.format)
-                                        : error_new("no format was given"),
+                                        : sized_explain(error_new("no format was given"), options),
                           "--format takes one of " FORMAT_NAMES ".");
     if (chosen.measure && !format->measured)
         return error_hint(error_new("the %s format has no choice of measure", format->name),
@@ -50,7 +51,7 @@ struct sonde_error *sonde_export(struct sonde_stream *stream,
 {
     TRY(sonde_export_check(options));
     struct sonde_export_options chosen;
-    copy_sized_struct(&chosen, sizeof chosen, options);
+    TRY(SIZED_COPY(&chosen, options));
     struct destination destination;
     TRY(destination_open(&destination, chosen.path));
     struct sonde_stream *window = window_open(stream, chosen.from_ns, chosen.until_ns);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/json.h"
+#include "base/sized.h"
 #include "base/units.h"
 #include "output/heap/report.h"
 #include "output/places.h"
@@ -299,7 +300,7 @@ static struct sonde_error *run_report(struct report *report)
 struct sonde_error *sonde_report_check(const struct sonde_report_options *options)
 {
     struct sonde_report_options ours;
-    copy_sized_struct(&ours, sizeof ours, options);
+    TRY(SIZED_COPY(&ours, options));
     if (ours.view != SONDE_REPORT_TABLE && (ours.interval_ns || ours.separator))
         return error_new("a call graph cannot be shown at intervals or as separated fields");
     if (ours.json && ours.separator)
@@ -311,7 +312,7 @@ struct sonde_error *sonde_report_check(const struct sonde_report_options *option
 bool sonde_report_needs_events(const struct sonde_report_options *options)
 {
     struct sonde_report_options ours;
-    copy_sized_struct(&ours, sizeof ours, options);
+    sonde_error_free(SIZED_COPY(&ours, options));
     return ours.by || ours.per || ours.sums || ours.histogram || ours.view != SONDE_REPORT_TABLE;
 }
 
@@ -321,7 +322,7 @@ struct sonde_error *sonde_report(struct sonde_stream *stream,
     TRY(sonde_report_check(options));
     const struct catalog *catalog = stream->catalog;
     struct report report = {.stream = stream, .catalog = catalog, .printer = printer_on(file)};
-    copy_sized_struct(&report.options, sizeof report.options, options);
+    TRY(SIZED_COPY(&report.options, options));
     if (report.options.functions && !report.options.functions[0])
         report.options.functions = NULL;
     report.aggregate = aggregate_for_report(catalog, &report.options);

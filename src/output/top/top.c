@@ -1,6 +1,7 @@
 #include "output/top/top.h"
 
 #include "base/clock.h"
+#include "base/sized.h"
 #include "output/printer.h"
 #include "source/run.h"
 
@@ -165,7 +166,7 @@ struct sonde_error *sonde_top(struct sonde_stream *stream,
                               const struct sonde_report_options *options, FILE *terminal)
 {
     struct sonde_report_options ours;
-    copy_sized_struct(&ours, sizeof ours, options);
+    TRY(SIZED_COPY(&ours, options));
     struct top top = {0};
     sheets_init(&top.sheets, stream, &ours);
     choose_sort(&top, ours.sort);

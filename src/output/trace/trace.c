@@ -1,5 +1,6 @@
 #include "base/clock.h"
 #include "base/json.h"
+#include "base/sized.h"
 #include "base/units.h"
 #include "output/places.h"
 #include "output/trace/lines.h"
@@ -159,7 +160,7 @@ struct sonde_error *sonde_trace(struct sonde_stream *stream,
                                 const struct sonde_trace_options *options, FILE *file)
 {
     struct trace trace = {.stream = stream, .printer = printer_on(file)};
-    copy_sized_struct(&trace.options, sizeof trace.options, options);
+    TRY(SIZED_COPY(&trace.options, options));
     trace.lines = (struct lines){.printer = &trace.printer,
                                  .catalog = stream->catalog,
                                  .nanoseconds = trace.options.nanoseconds};

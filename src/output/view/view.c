@@ -1,5 +1,6 @@
 /* Reads a stream into a page, and writes it between the two halves of the viewer. */
 #include "base/json.h"
+#include "base/sized.h"
 #include "base/units.h"
 #include "output/destination.h"
 #include "output/view/page.h"
@@ -161,7 +162,7 @@ struct sonde_error *sonde_view(struct sonde_stream *stream,
                                const struct sonde_view_options *options)
 {
     struct sonde_view_options chosen;
-    copy_sized_struct(&chosen, sizeof chosen, options);
+    TRY(SIZED_COPY(&chosen, options));
     struct destination destination;
     TRY(destination_open(&destination, chosen.path));
     struct page page = {.stream = window_open(stream, chosen.from_ns, chosen.until_ns),

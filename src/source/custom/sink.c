@@ -1,6 +1,7 @@
 #include "source/custom/sink.h"
 
 #include "base/clock.h"
+#include "base/sized.h"
 #include "stream/value.h"
 
 #include <inttypes.h>
@@ -32,7 +33,7 @@ struct sonde_error *sink_new(const struct sonde_source *source, struct catalog *
                              struct sonde_sink **out)
 {
     struct sonde_source copy;
-    copy_sized_struct(&copy, sizeof copy, source);
+    TRY(SIZED_COPY(&copy, source));
     if (!copy.read)
         return error_new("a source needs its `size` and a `read` function");
     *out = NEW(struct sonde_sink);
@@ -294,7 +295,7 @@ static struct sonde_error *add_event(struct sonde_sink *sink, const struct sonde
 struct sonde_error *sonde_sink_add(struct sonde_sink *sink, const struct sonde_event *event)
 {
     struct sonde_event copy;
-    copy_sized_struct(&copy, sizeof copy, event);
+    TRY(SIZED_COPY(&copy, event));
     TRY(check(&copy));
     if (copy.kind != SONDE_EVENT_TOTAL)
         return add_event(sink, &copy);

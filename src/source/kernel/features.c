@@ -47,6 +47,12 @@ bool event_can_be_opened(struct perf_event_attr attr)
     return fd >= 0;
 }
 
+/* In a container one can be root and still lack what it takes. */
+static const char *way_to(const char *advice_for_root)
+{
+    return geteuid() == 0 ? advice_for_root : "Run as root";
+}
+
 static bool has_capability(unsigned capability)
 {
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
@@ -76,8 +82,9 @@ static struct sonde_error *check_launch(void)
     long scope = ptrace_scope();
     if (scope >= 2)
         return error_hint(error_new("kernel.yama.ptrace_scope is %ld", scope),
-                          scope == 2 ? "Run as root, or: sysctl kernel.yama.ptrace_scope=1"
-                                     : "Only a reboot with a lower value undoes that.");
+                          scope == 2
+                              ? "It takes CAP_SYS_PTRACE, or: sysctl kernel.yama.ptrace_scope=1"
+                              : "Only a reboot with a lower value undoes that.");
     return error_hint(error_new("ptrace is refused"),
                       "Run outside any debugger; in a container, add CAP_SYS_PTRACE.");
 }
@@ -88,14 +95,19 @@ static struct sonde_error *check_attach(void)
     if (ptrace_scope() == 0 || has_capability(CAP_SYS_PTRACE))
         return NULL;
     return error_hint(error_new("kernel.yama.ptrace_scope is %ld", ptrace_scope()),
-                      "Run as root, or: sysctl kernel.yama.ptrace_scope=0");
+                      "%s, or: sysctl kernel.yama.ptrace_scope=0", way_to("Add CAP_SYS_PTRACE"));
 }
 
 struct sonde_error *too_paranoid(const char *what, long most)
 {
     long level = setting_number(PARANOID_PATH, most);
-    if (level <= most)
+    if (level <= most || has_capability(CAP_SYS_ADMIN))
         return error_hint(error_new("a security policy forbids %s", what),
+                          "In a container, add CAP_PERFMON and allow perf_event_open.");
+    if (geteuid() == 0)
+        return error_hint(error_new("root lacks CAP_PERFMON here, without which "
+                                    "kernel.perf_event_paranoid=%ld forbids %s",
+                                    level, what),
                           "In a container, add CAP_PERFMON and allow perf_event_open.");
     return error_hint(error_new("kernel.perf_event_paranoid is %ld, which forbids %s", level, what),
                       "Run as root%s, or: sysctl kernel.perf_event_paranoid=%ld",
@@ -202,7 +214,8 @@ static struct sonde_error *check_probe_file(const char *file, const char *what, 
         return error_hint(error_new("this kernel has no %s", what), "It needs to be built with %s.",
                           option);
     return error_hint(error_new("this user may not add %s", what),
-                      "Run as root, on a kernel that is not locked down.");
+                      "%s, on a kernel that is not locked down.",
+                      way_to("Run with CAP_SYS_ADMIN and tracefs"));
 }
 
 static struct sonde_error *check_kprobes(void)
@@ -227,9 +240,9 @@ static struct sonde_error *check_kernel_symbols(void)
         if (strtoull(line, NULL, 16))
             return NULL;
     }
-    return error_hint(
-        error_new("the kernel hides its addresses from this user"),
-        "Run as root, or: sysctl kernel.kptr_restrict=0 kernel.perf_event_paranoid=1");
+    return error_hint(error_new("the kernel hides its addresses from this user"),
+                      "%s, or: sysctl kernel.kptr_restrict=0 kernel.perf_event_paranoid=1",
+                      way_to("Add CAP_SYSLOG"));
 }
 
 static struct sonde_error *check_btf(void)

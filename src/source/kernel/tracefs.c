@@ -52,6 +52,10 @@ struct sonde_error *tracefs_find(const char **out)
     if (!root && !kernel_has_tracefs())
         return error_hint(error_new("this kernel has no tracefs"),
                           "It needs to be built with CONFIG_FTRACE.");
+    if (!root && geteuid() == 0)
+        return error_hint(
+            error_new("tracefs is not mounted, and a security policy forbids mounting"),
+            "Give the container the host's %s.", USUAL_PLACE);
     if (!root)
         return error_hint(error_new("tracefs is not mounted, and this user may not mount it"),
                           "Run as root, or: mount -t tracefs -o gid=GROUP,mode=750 nodev %s",

@@ -1,5 +1,7 @@
 #include "source/probes/binary.h"
 
+#include "arch/registers.h"
+#include "object/relocations.h"
 #include "process/mapped_file.h"
 
 static bool is_wide_elf(int fd)
@@ -163,4 +165,19 @@ uint32_t binary_function_of(struct binary *binary, const struct symbol *symbol)
         symbol ? object_function_at(binary->object, symbol->address) : NULL;
     return found && found->address.value == symbol->address.value ? (uint32_t)(found - functions)
                                                                   : NO_FUNCTION;
+}
+
+bool binary_sets_thread_register(struct binary *binary)
+{
+    if (binary->knows_of_setting)
+        return binary->sets_thread_register;
+    binary->knows_of_setting = true;
+    bool sets = object_imports(binary->object, THREAD_REGISTER_SETTER);
+    size_t count;
+    const GElf_Phdr *segments = object_segments(binary->object, &count);
+    for (size_t i = 0; i < count && !sets; i++)
+        sets = segments[i].p_type == PT_LOAD && (segments[i].p_flags & PF_X) &&
+               code_may_set_thread_register(
+                   object_bytes_at(binary->object, FILE_ADDRESS(segments[i].p_vaddr)));
+    return binary->sets_thread_register = sets;
 }

@@ -50,6 +50,7 @@ struct binary {
     struct decoder *decoder;
     struct code_map *code; /* see binary_code */
     bool code_is_mapped;
+    bool knows_of_setting, sets_thread_register;
     struct want_list *by_definition;
     size_t definition_count;
     VECTOR(struct want_detail) details;
@@ -91,5 +92,7 @@ static inline const char *binary_path(const struct binary *binary)
 {
     return object_path(binary->object);
 }
+
+bool binary_sets_thread_register(struct binary *binary);
 
 #endif

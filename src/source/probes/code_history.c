@@ -10,9 +10,11 @@ void code_history_fork(struct code_history *child, const struct code_history *pa
         .generation = parent->generation,
         .slots = parent->slots,
         .tables = map_copy(&parent->tables),
+        .mapped = parent->mapped,
         .is_inherited = true,
     };
     VECTOR_UNSHARE(&child->slots);
+    VECTOR_UNSHARE(&child->mapped);
     VECTOR_EACH (slot, &parent->slots) {
         if (!slot->binary)
             continue;
@@ -28,6 +30,7 @@ void code_history_free(struct code_history *history)
     VECTOR_FREE(&history->epochs);
     VECTOR_FREE(&history->loads);
     VECTOR_FREE(&history->slots);
+    VECTOR_FREE(&history->mapped);
     map_free(&history->tables);
 }
 

@@ -28,9 +28,10 @@ struct code_history {
     /* The tracer's. */
     struct live_address area;
     uint32_t generation;
-    VECTOR(struct code_load) slots; /* as in the target's unwind map */
-    struct map tables;              /* their live addresses, by binary */
-    bool is_inherited;              /* by a fork */
+    VECTOR(struct code_load) slots;     /* as in the target's unwind map */
+    struct map tables;                  /* their live addresses, by binary */
+    VECTOR(struct memory_range) mapped; /* the area and the tables */
+    bool is_inherited;                  /* by a fork */
 
     /* The reader's. */
     VECTOR(struct code_epoch) epochs;

@@ -237,7 +237,14 @@ static struct sonde_error *not_found(const struct probe *probe, const struct ima
         if (!probe->object.text ||
             pattern_matches_object(&probe->object, binary_path((*module)->binary)))
             VECTOR_PUSH(&objects, (*module)->binary->object);
-    return resolve_not_found(probe, objects.items, objects.count);
+    struct sonde_error *error = resolve_not_found(probe, objects.items, objects.count);
+    const struct span place = probe->place.span;
+    return probe->object.text || probe->place.kind == PLACE_ADDRESS
+               ? error
+               : error_hint(error,
+                            "For a library that is loaded later, or another program, name it or "
+                            "write '*!%.*s'.",
+                            (int)place.length, probe->text + place.start);
 }
 
 static const struct binary *home_of(const struct image *image, size_t definition)

@@ -33,6 +33,7 @@ library_sources += files(
   'tracer/handlers.c',
   'tracer/leftovers.c',
   'tracer/loading.c',
+  'tracer/locking.c',
   'tracer/modules.c',
   'tracer/notices.c',
   'tracer/pcs.c',
@@ -43,6 +44,7 @@ library_sources += files(
   'tracer/stacks.c',
   'tracer/threads.c',
   'tracer/tracer.c',
+  'tracer/waits.c',
   'tracer/world.c',
   'wrapped.c',
 )

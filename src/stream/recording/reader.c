@@ -1,5 +1,6 @@
 #include "stream/recording/reader.h"
 
+#include "base/sized.h"
 #include "base/units.h"
 #include "stream/recording/catalog_codec.h"
 #include "stream/recording/chunk.h"
@@ -340,9 +341,11 @@ struct sonde_error *recording_open(const struct sonde_reading_options *options,
                                    const struct foreign_format *other, struct sonde_stream **out)
 {
     static const struct stream_operations operations = {reader_read, reader_close};
+    struct sonde_reading_options chosen;
+    TRY(SIZED_COPY(&chosen, options));
     struct reader *reader = NEW(struct reader);
     stream_init(&reader->stream, &operations);
-    copy_sized_struct(&reader->options, sizeof reader->options, options);
+    reader->options = chosen;
     reader->decoder.catalog = reader->stream.catalog;
     reader->expander = ZSTD_createDCtx();
     *out = NULL;
@@ -351,7 +354,7 @@ struct sonde_error *recording_open(const struct sonde_reading_options *options,
         error = reader->expander ? read_header(reader, other, out) : error_new("out of memory");
     if (error || *out) {
         sonde_stream_close(&reader->stream);
-        return error;
+        return sized_explain(error, options);
     }
     read_start(reader);
     *out = &reader->stream;

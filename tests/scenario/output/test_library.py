@@ -96,3 +96,28 @@ class Interface(Scenario):
         self.assertRegex(printed, r"(?s)wrok.*\bwork\b")
         self.assertIn("children: -1", printed)
         self.assertEqual(self.report().counts(), {"work": 2_000_000})
+
+
+class Structs(Scenario):
+    def lines(self):
+        script = "exec 2>/dev/null; . /none"
+        probes = ["-P", "libc!*%call", "-e", "page-faults:u", "-c", "10"]
+        self.record(*probes, "--", "sh", "-c", script, status=None)
+        return self.execute(build_with_library("output/sizes.c"), "sonde.data").stdout.splitlines()
+
+    def test_a_wrong_size_is_named(self):
+        answers = dict(line.split(": ", 1) for line in self.lines() if ": " in line)
+        self.assertIn("does not know", answers["newer, set"])
+        self.assertIn("`size` is 0", answers["run, 0"])
+        self.assertIn("`size` is 0", answers["export, 0"])
+        self.assertEqual((answers["report, 0"], answers["newer, unset"]), ("fine", "fine"))
+
+    def test_events_have_the_marks_of_the_json(self):
+        lines = [line for line in self.lines() if re.fullmatch(r"[-\d ]+", line)]
+        marks = ("tail", "unwound", "unfinished")
+        events = self.trace().events
+        self.assertTrue(all(any(event.get(key) for event in events) for key in marks[1:]))
+        self.assertEqual(
+            [[int(word) for word in line.split()] for line in lines],
+            [[event.get("cpu", -1), *(event.get(key, 0) for key in marks)] for event in events],
+        )

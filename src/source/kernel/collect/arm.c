@@ -206,8 +206,7 @@ static void warn_of_missing_kernel(const struct armed *armed)
 {
     VECTOR_EACH (each, &armed->plan.subscriptions) {
         if ((*each)->misses_kernel && !(*each)->event->refusal)
-            catalog_warn(catalog_of(armed), "the kernel's own share is left out: it needs root, "
-                                            "CAP_PERFMON or kernel.perf_event_paranoid=1");
+            catalog_warn(catalog_of(armed), WARNING_OF_KERNEL_SHARE);
     }
 }
 

@@ -4,6 +4,7 @@
 #include "source/kernel/events/generic.h"
 #include "source/kernel/events/pmu.h"
 #include "source/kernel/tracefs.h"
+#include "spec/colon_form.h"
 #include "spec/event_names.h"
 #include "stream/names.h"
 
@@ -98,7 +99,8 @@ static struct sonde_error *unknown_event(const char *name)
     nearest_offer(&nearest, WALL_CLOCK_EVENT);
     sonde_error_free(pmu_each_event("*", "*", offer_pmu_event, &nearest));
     sonde_error_free(tracefs_each("*", "*", offer_tracepoint, &nearest));
-    return error_hint(nearest_hint(&nearest, error_new("there is no event named %s", name)),
+    struct sonde_error *error = error_new("there is no event named %s", name);
+    return error_hint(hint_colon_form(nearest_hint(&nearest, error), name),
                       "`sonde list` shows the events of this machine.");
 }
 
@@ -162,7 +164,8 @@ static struct sonde_error *add_tracepoints(struct event_list *list, const char *
     if (!closed)
         return tracefs_each(system, name, add_tracepoint, list);
     SCOPED_FREE char *shown = text_format("%s:%s", system, name);
-    event_refuse(list, event_list_add(list, shown, PERF_TYPE_TRACEPOINT, 0), closed);
+    event_refuse(list, event_list_add(list, shown, PERF_TYPE_TRACEPOINT, 0),
+                 hint_colon_form(closed, shown));
     return NULL;
 }
 

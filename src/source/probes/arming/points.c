@@ -197,8 +197,16 @@ void round_arm_point(struct round *round, size_t module, const struct want *want
     enum skip_reason reason = arming.module ? arming.module->broken : SKIP_UNDECODABLE;
     for (size_t i = 0; !reason && i < count; i++)
         reason = arm_want(&arming, &wants[i]);
+    bool is_for_exits = (wants->kind == WANT_CALL || wants->kind == WANT_RETURN) &&
+                        (reason == SKIP_NO_ROOM_AT_EXIT || reason == SKIP_UNKNOWN_JUMP);
+    SCOPED_FREE char *advice =
+        is_for_exits
+            ? text_format("%s; its entry can still be counted, without %s",
+                          skip_reason_text(reason), wants->kind == WANT_CALL ? "%call" : "%return")
+            : NULL;
     if (reason)
-        catalog_skip(round->definitions->setup->catalog, wants->point, skip_reason_text(reason));
+        catalog_skip(round->definitions->setup->catalog, wants->point,
+                     advice ? advice : skip_reason_text(reason));
     else
         keep_hooks(&arming, wants);
     round_drop_body(round);

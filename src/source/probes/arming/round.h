@@ -14,6 +14,7 @@ enum notice_kind {
     NOTICE_COPY,      /* V8 has copied its builtins */
     NOTICE_UNWIND,    /* the program's own unwinder is about to meet a signal frame, perhaps */
     NOTICE_CLONE,     /* a child is about to be made that would not be traced */
+    NOTICE_LOCK,      /* mlockall */
     NOTICE_PRCTL,     /* these two may be about to install a seccomp filter */
     NOTICE_SYSCALL,
 };

@@ -1,6 +1,7 @@
 /* Hooks that are no points: they tell the engine what it must know of the program. */
 #include "source/probes/arming/round.h"
 
+#include "object/relocations.h"
 #include "stream/names.h"
 
 #include <sched.h>
@@ -156,6 +157,25 @@ static void watch_clones(struct round *round, size_t index)
     watch_function(round, index, "syscall", HOOK_GUARD, notice_word(NOTICE_SYSCALL, SYS_clone));
 }
 
+static bool may_be_c_library(const struct round *round, const struct module *module)
+{
+    static const char *const names[] = {"libc.so*", "libc-2*", "ld-musl*", NULL};
+    return is_named(module, names) || (module->is_main && round->is_static);
+}
+
+/* See tracer/locking.c. */
+static void watch_locking(struct round *round)
+{
+    for (size_t i = 0; i < round->image->modules.count; i++) {
+        const struct module *module = round->image->modules.items[i];
+        if (module->watches_locking || !may_be_c_library(round, module))
+            continue;
+        image_edit(round->image, i)->watches_locking = true;
+        watch_function(round, i, "mlockall", HOOK_NOTICE, NOTICE_LOCK);
+        watch_function(round, i, "syscall", HOOK_GUARD, notice_word(NOTICE_SYSCALL, SYS_mlockall));
+    }
+}
+
 /* It has no rules for a stub, where a signal may have found the thread. */
 static void watch_unwinder(struct round *round, size_t index)
 {
@@ -176,7 +196,6 @@ static void watch_copier(struct round *round, size_t index)
 
 void round_arm_watchers(struct round *round, size_t index)
 {
-    static const char *const c_libraries[] = {"libc.so*", "libc-2*", "ld-musl*", NULL};
     static const char *const unwinders[] = {"libgcc_s*", "libunwind*", "libboost_context*", NULL};
     static const char *const sanitizers[] = {"lib[al]san*", "libclang_rt.*san*", NULL};
     if (round->image->modules.items[index]->has_watchers)
@@ -188,7 +207,7 @@ void round_arm_watchers(struct round *round, size_t index)
     const struct definitions *definitions = round->definitions;
     bool is_small_main =
         module->is_main && binary_code_size(module->binary) < LARGEST_SEARCHED_CODE;
-    bool may_be_libc = is_named(module, c_libraries) || (module->is_main && round->is_static);
+    bool may_be_libc = may_be_c_library(round, module);
 
     if (module->is_loader || (module->is_main && round->is_static)) {
         bool watched = watch_function(round, index, "_dl_debug_state", HOOK_NOTICE, NOTICE_LOADER);
@@ -202,6 +221,10 @@ void round_arm_watchers(struct round *round, size_t index)
         watch_filters(round, index);
         watch_clones(round, index);
     }
+    /* Plain counting leaves the C library alone where it can, which saves decoding it. */
+    if ((may_be_libc && (definitions->use_rings || round->is_static)) ||
+        object_imports(module->binary->object, "mlockall"))
+        watch_locking(round);
     bool may_unwind = is_small_main || module->patching || is_named(module, unwinders);
     if (may_unwind)
         watch_unwinder(round, index);

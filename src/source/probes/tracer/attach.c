@@ -110,14 +110,15 @@ static bool any_in_vfork(const thread_list *threads)
 }
 
 /* What is forked meanwhile must not take the plans for jumps that are not in its memory. */
-static bool settle(struct attachment *attachment, bool after_running)
+static bool settle(struct attachment *attachment, unsigned earlier_tries)
 {
     struct process *process = attachment->process;
     struct image *planned = process->image;
     process->image = image_new();
-    if (after_running) {
+    if (earlier_tries) {
         process_resume(attachment->tracer, process);
-        clock_sleep(NS_PER_MS);
+        /* After any fixed time, a program with a quick timer would always be at its signal. */
+        clock_sleep(NS_PER_MS >> (earlier_tries - 1) % 8);
     }
     bool held = process_settle(attachment->tracer, process);
     image_release(process->image);
@@ -131,7 +132,7 @@ static struct sonde_error *hold_for_writing(struct attachment *attachment, threa
     struct tracer *tracer = attachment->tracer;
     struct process *process = attachment->process;
     uint64_t deadline = clock_now() + PATIENCE_NS;
-    for (bool again = false; clock_now() < deadline && settle(attachment, again); again = true) {
+    for (unsigned tries = 0; clock_now() < deadline && settle(attachment, tries); tries++) {
         threads->count = 0;
         process_list_threads(tracer, process, threads);
         if (!threads_find_living(threads) || memory_is_gone(&process->memory))
@@ -162,7 +163,14 @@ static struct sonde_error *check_threads(struct attachment *attachment, const th
             return error_new("process %d uses the " THREAD_REGISTER_NAME " register, which probes "
                              "need for themselves",
                              attachment->pid);
-        if (!thread_may_inject(attachment->tracer, *thread))
+        struct proc_status status;
+        if (proc_read_status((*thread)->tid, &status) && status.has_shadow_stack)
+            return error_hint(error_new("process %d has a hardware shadow stack, which would kill "
+                                        "it at a call that a probe has moved",
+                                        attachment->pid),
+                              "Start it under sonde, or without shadow stacks in GLIBC_TUNABLES.");
+        if (thread_has_strange_filters(attachment->tracer, *thread) ||
+            !thread_may_inject(attachment->tracer, *thread))
             return error_hint(seccomp_refusal(attachment->pid),
                               "With sudo, sonde reads the filter, and goes on if it allows them. "
                               "Otherwise start the program under sonde.");
@@ -215,7 +223,7 @@ static struct sonde_error *explain(struct attachment *attachment, struct sonde_e
 {
     if (!error || !attachment->process)
         return error;
-    settle(attachment, false);
+    settle(attachment, 0);
     return memory_is_gone(&attachment->process->memory) ? error_first(has_gone(attachment), error)
                                                         : error;
 }

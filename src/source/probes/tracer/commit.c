@@ -46,9 +46,9 @@ static enum skip_reason map_arena(struct injection *injection, struct module *mo
         if (size > INT32_MAX || !process_maps_read(&maps, injection->tid) ||
             !process_maps_find_room(&maps, module->range, size, JUMP_REACH, &place))
             return SKIP_OUT_OF_REACH;
-        long result = INJECT(injection, SYS_mmap, place.value, size, PROT_READ | PROT_EXEC,
-                             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE,
-                             (uint64_t)-1, 0);
+        long result =
+            injection_map(injection, place.value, size, PROT_READ | PROT_EXEC,
+                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1);
         if ((uint64_t)result == place.value) {
             arena_write_label(injection->memory, place, size);
             patching_add_arena(module->patching, place, size);
@@ -72,6 +72,7 @@ void process_size_stubs(struct process *process)
 void process_map_stubs(struct tracer *tracer, struct thread *thread, struct round *round)
 {
     struct injection injection = {0};
+    bool is_forbidden = false;
     for (size_t i = 0; i < round->image->modules.count; i++) {
         struct module *module = round->image->modules.items[i];
         if (!has_work(module) || !module->arena_needed)
@@ -82,9 +83,13 @@ void process_map_stubs(struct tracer *tracer, struct thread *thread, struct roun
             injection.tid ? map_arena(&injection, module, module->arena_needed) : SKIP_SECCOMP;
         if (reason)
             give_up(tracer, round, i, reason);
+        is_forbidden |= reason == SKIP_NO_EXECUTABLE_MEMORY;
     }
     injection_end(&injection);
     thread->has_run |= injection.has_run;
+    if (is_forbidden && thread->process->is_first && !tracer->started)
+        tracer_report_start(tracer, error_new("process %d cannot be probed: %s", thread->pid,
+                                              skip_reason_text(SKIP_NO_EXECUTABLE_MEMORY)));
 }
 
 void process_write_stubs(struct tracer *tracer, struct process *process, struct round *round)

@@ -44,12 +44,11 @@ bool thread_may_inject(struct tracer *tracer, struct thread *thread)
     return knows_filters(tracer, thread) && allows_sharing(thread->filters);
 }
 
-bool thread_restart_wait(struct tracer *tracer, struct thread *thread, struct registers *registers)
+bool thread_may_call(struct tracer *tracer, struct thread *thread, const struct system_call *call)
 {
-    if (wait_needs_restart_call(registers) &&
-        !(knows_filters(tracer, thread) && FILTER_ALLOWS(thread->filters, SYS_restart_syscall, 0)))
-        wait_break(registers);
-    return wait_restart(&thread->wait, thread->tid, registers, &thread->process->memory);
+    return knows_filters(tracer, thread) &&
+           filter_allows(thread->filters, (long)call->number, call->arguments,
+                         thread->process->trampoline);
 }
 
 void thread_apply_filters(const struct tracer *tracer, const struct thread *thread)
@@ -82,6 +81,47 @@ void thread_expect_filter(struct tracer *tracer, struct thread *thread, bool is_
         (*other)->filters = filters;
         thread_apply_filters(tracer, *other);
     }
+}
+
+void thread_forget_filter(struct tracer *tracer, struct thread *thread)
+{
+    SCOPED_FREE thread_list threads = {0};
+    process_list_threads(tracer, thread->process, &threads);
+    const struct filter *failed = thread->filters;
+    VECTOR_EACH (other, &threads) {
+        if ((*other)->filters != failed)
+            continue;
+        (*other)->filters = failed->older;
+        thread_apply_filters(tracer, *other);
+    }
+}
+
+/* The oldest ancestor that has all of our filters. What descends from it has them too. */
+static pid_t first_with_our_filters(const struct tracer *tracer)
+{
+    pid_t first = getpid();
+    struct proc_status status = tracer->own_status;
+    for (pid_t parent; (parent = status.parent) && proc_read_status(parent, &status) &&
+                       status.seccomp_filters == tracer->own_status.seccomp_filters;)
+        first = parent;
+    return first;
+}
+
+bool thread_has_strange_filters(struct tracer *tracer, struct thread *thread)
+{
+    struct proc_status status;
+    if (!tracer->own_status.seccomp || !proc_read_status(thread->tid, &status) || !status.seccomp)
+        return false;
+    /* A container gives the same ones to each process that is started in it. */
+    struct proc_status init;
+    if (proc_read_status(1, &init) && init.seccomp &&
+        init.seccomp_filters == tracer->own_status.seccomp_filters)
+        return false;
+    pid_t first = first_with_our_filters(tracer);
+    while (status.pid != first && status.parent && proc_read_status(status.parent, &status))
+        continue;
+    return status.pid != first &&
+           !(thread->filters = filter_fetch(&tracer->definitions.pool, thread->tid));
 }
 
 struct sonde_error *seccomp_refusal(pid_t pid)

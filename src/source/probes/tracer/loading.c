@@ -62,6 +62,21 @@ static bool is_emulator(const struct binary *binary)
            glob_matches("*-*-linux", path_file_name(binary_path(binary)));
 }
 
+/* Data among code often looks like a use of it, so there must be something that sets it too. */
+static struct sonde_error *check_thread_register(const struct image *image)
+{
+    const struct binary *user = NULL;
+    VECTOR_EACH (module, &image->modules)
+        if ((*module)->binary->code && (*module)->binary->code->uses_thread_register)
+            user = (*module)->binary;
+    for (size_t i = 0; user && i < image->modules.count; i++)
+        if (binary_sets_thread_register(image->modules.items[i]->binary))
+            return error_new("%s uses the " THREAD_REGISTER_NAME " register, which probes need for "
+                             "themselves, so its process cannot be probed",
+                             binary_path(user));
+    return NULL;
+}
+
 struct sonde_error *process_plan(struct tracer *tracer, struct process *process,
                                  struct round *round)
 {
@@ -83,16 +98,10 @@ struct sonde_error *process_plan(struct tracer *tracer, struct process *process,
             round_arm_watchers(round, i);
     process_compile_tables(tracer, process);
     show_progress(tracer, NULL);
-    VECTOR_EACH (module, &image->modules) {
-        const struct binary *binary = (*module)->binary;
-        if (object_damage(binary->object))
-            catalog_warn(tracer->setup->catalog, "%s", object_damage(binary->object));
-        if (binary->code && binary->code->uses_thread_register)
-            return error_new("%s uses the " THREAD_REGISTER_NAME " register, which probes need for "
-                             "themselves, so its process cannot be probed",
-                             binary_path(binary));
-    }
-    return NULL;
+    VECTOR_EACH (module, &image->modules)
+        if (object_damage((*module)->binary->object))
+            catalog_warn(tracer->setup->catalog, "%s", object_damage((*module)->binary->object));
+    return check_thread_register(image);
 }
 
 /* A thread that is alone can move to a larger block. Otherwise the new points are recorded. */
@@ -148,6 +157,27 @@ static void warn_of_lost_privilege(struct tracer *tracer, pid_t tid, const char 
                      program, tid);
 }
 
+/* A call that a probe has moved would fault with one. The C library goes on without. */
+static void keep_shadow_stack_off(struct tracer *tracer, struct thread *thread)
+{
+    struct proc_status status;
+    if (!proc_read_status(thread->tid, &status) || !status.knows_shadow_stacks ||
+        !thread_may_inject(tracer, thread))
+        return;
+    struct injection injection;
+    thread_begin_injection(thread, &injection);
+    long result =
+        injection_call(&injection, (long)forbid_shadow_stack.number, forbid_shadow_stack.arguments);
+    injection_end(&injection);
+    thread->has_run |= injection.has_run;
+    SCOPED_BUFFER environment = {0};
+    if (!result && buffer_read_file(&environment, PROC_PATH(thread->tid, "environ")) &&
+        environment.size && memmem(environment.data, environment.size, "SHSTK", strlen("SHSTK")))
+        catalog_warn(tracer->setup->catalog,
+                     "programs run without the shadow stack that GLIBC_TUNABLES asks for, since "
+                     "probes cannot work with one");
+}
+
 static struct sonde_error *prepare(struct tracer *tracer, struct thread *thread)
 {
     struct process *process = thread->process;
@@ -158,6 +188,7 @@ static struct sonde_error *prepare(struct tracer *tracer, struct thread *thread)
         return error_new("its memory is closed to this user, as that of a setuid program, or of "
                          "one that cannot be read, is; or sonde is at its limit of open files");
     TRY(process_place_trampoline(tracer, process, thread->tid));
+    keep_shadow_stack_off(tracer, thread);
     process_size_counters(tracer, process);
     return process_add_slab(tracer, thread);
 }

@@ -15,10 +15,13 @@ static void examine_filter_call(struct tracer *tracer, struct thread *thread,
     uint32_t what = (uint32_t)registers_argument(registers, first);
     uint32_t how = (uint32_t)registers_argument(registers, first + 1);
     struct live_address program = {registers_argument(registers, first + 2)};
+    const struct filter *before = thread->filters;
     if (call == SYS_prctl && what == PR_SET_SECCOMP)
         thread_expect_filter(tracer, thread, how == SECCOMP_MODE_STRICT, program);
     else if (call == SYS_seccomp && what <= SECCOMP_SET_MODE_FILTER)
         thread_expect_filter(tracer, thread, what == SECCOMP_SET_MODE_STRICT && !how, program);
+    if (thread->filters != before)
+        thread->awaited_call = call;
 }
 
 static void trace_child_anyway(const struct thread *thread, struct registers *registers,
@@ -88,8 +91,13 @@ void thread_serve_notice(struct tracer *tracer, struct thread *thread, struct re
     case NOTICE_PRCTL:
         examine_filter_call(tracer, thread, registers, SYS_prctl, 0);
         break;
+    case NOTICE_LOCK:
+        thread->awaited_call = SYS_mlockall;
+        break;
     default:
-        if (number == SYS_clone)
+        if (number == SYS_mlockall)
+            thread->awaited_call = SYS_mlockall;
+        else if (number == SYS_clone)
             trace_child_anyway(thread, registers, 1);
         else
             examine_filter_call(tracer, thread, registers, number, 1);

@@ -2,6 +2,9 @@
 #include "source/probes/tracer/tracer.h"
 
 #include "base/page.h"
+#include "object/relocations.h"
+
+#include <signal.h>
 
 /* How far to search a stack whose top is not known: a fiber's, or one for signals. */
 #define FOREIGN_STACK (1 << 20)
@@ -9,6 +12,7 @@
 #define FOREIGN_STACK_IN_HANDLER (8 << 20)
 /* A thread pointer that is further above the stack pointer is not at the top of that stack. */
 #define LARGEST_THREAD_STACK (256 << 20)
+#define MOST_MEMORY (1ULL << 30)
 
 enum {
     CHUNK = 64 << 10,
@@ -164,6 +168,42 @@ static void search_thread(struct search *search, const struct thread *thread)
         search_range(search, &stacks, stacks.ranges[i]);
 }
 
+/* A library of user-level threads may switch them in a timer's handler. */
+static bool may_preempt_fibers(const struct process *process, pid_t tid)
+{
+    const uint64_t timers = 1ULL << (SIGALRM - 1) | 1ULL << (SIGVTALRM - 1) |
+                            1ULL << (SIGPROF - 1) | UINT64_MAX << (SIGRTMIN - 1);
+    struct proc_status status;
+    if (!proc_read_status(tid, &status) || !(status.caught_signals & timers))
+        return false;
+    VECTOR_EACH (module, &process->image->modules) {
+        struct object *object = (*module)->binary->object;
+        if (object_imports(object, "makecontext") ||
+            ((*module)->is_main && object_find_symbol(object, "makecontext")))
+            return true;
+    }
+    return false;
+}
+
+/* Such a fiber's signal frame is on a stack that no thread is on, and that may be anywhere. */
+static void search_all_memory(struct tracer *tracer, struct search *search, pid_t pid)
+{
+    uint64_t size = 0;
+    VECTOR_EACH (mapping, &search->maps->mappings) {
+        if (!mapping->writable || mapping->shared)
+            continue;
+        size += mapping->range.end.value - mapping->range.start.value;
+        struct stacks stacks = {.count = MOST_STACKS};
+        if (size <= MOST_MEMORY)
+            search_range(search, &stacks, mapping->range);
+    }
+    if (size > MOST_MEMORY)
+        catalog_warn(tracer->setup->catalog,
+                     "process %d has too much memory to search for fibers that were switched in a "
+                     "signal handler; if it does that, one may crash",
+                     pid);
+}
+
 static struct pc_findings visit_pcs(struct tracer *tracer, const struct process *process,
                                     struct search search)
 {
@@ -178,6 +218,10 @@ static struct pc_findings visit_pcs(struct tracer *tracer, const struct process 
             process_maps_read(&maps, (*thread)->tid);
         search_thread(&search, *thread);
     }
+    const struct thread *living = threads_find_living(&threads);
+    /* Nothing tells such a frame from one whose handler has returned. */
+    if (living && !search.skips_doubtful && may_preempt_fibers(process, living->tid))
+        search_all_memory(tracer, &search, living->pid);
     return search.findings;
 }
 

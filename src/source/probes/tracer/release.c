@@ -60,13 +60,14 @@ static void release_thread(struct tracer *tracer, struct thread *thread, bool is
     struct stop stop;
     struct registers registers;
     bool is_stopped = stop_peek(thread->tid, &stop);
+    if (is_stopped && thread->duty == DUTY_LOCK_MEMORY && stop_is_clean(&stop))
+        thread_finish_lock(thread);
     if (is_stopped && is_restored && thread->block)
         is_stopped = thread_finish_fault(tracer, thread, &stop);
     if (is_stopped && stop.kind != STOP_DEAD) {
         bool in_wait = stop.kind == STOP_INTERRUPT || stop.kind == STOP_SIGNAL;
         if (in_wait && thread->process && registers_read(thread->tid, &registers)) {
-            thread_restart_wait(tracer, thread, &registers);
-            wait_shorten_for_good(&thread->wait, &registers);
+            thread_leave_wait(tracer, thread, &registers, &stop);
             registers_write(thread->tid, &registers);
         }
         stop_detach(&stop);

@@ -5,6 +5,7 @@
 
 #include <signal.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
 
 /* glibc's handler for it unwinds the stack, with a library that it may have loaded too late. */
 #define CANCEL_SIGNAL 32
@@ -130,7 +131,7 @@ void thread_signalled(struct tracer *tracer, struct thread *thread, struct stop 
         thread->lane->strand->had_signal = true;
     bool changed = leave_our_code(tracer, thread, &registers, stop);
     if (!stops_process(thread->tid, stop->signal))
-        changed |= thread_restart_wait(tracer, thread, &registers);
+        changed |= thread_restart_wait(tracer, thread, &registers, stop);
     if (changed)
         registers_write(thread->tid, &registers);
 }
@@ -166,7 +167,7 @@ void thread_interrupted(struct tracer *tracer, struct thread *thread, const stru
     struct registers registers;
     if (!thread->process || !registers_read(thread->tid, &registers))
         return;
-    if (stop->kind == STOP_INTERRUPT && thread_restart_wait(tracer, thread, &registers))
+    if (stop->kind == STOP_INTERRUPT && thread_restart_wait(tracer, thread, &registers, stop))
         registers_write(thread->tid, &registers);
     if (thread->lane)
         thread->block->header->request = false;
@@ -174,19 +175,38 @@ void thread_interrupted(struct tracer *tracer, struct thread *thread, const stru
         thread_serve_notice(tracer, thread, &registers);
 }
 
-void thread_at_system_call(struct thread *thread, const struct stop *stop)
+static void end_awaited_call(struct tracer *tracer, struct thread *thread,
+                             struct registers *registers)
+{
+    if (thread->lock_flags) {
+        registers_set_system_call_argument(registers, 0, thread->lock_flags);
+        registers_write(thread->tid, registers);
+        thread->duty = DUTY_LOCK_MEMORY;
+    } else if (thread->awaited_call != SYS_mlockall && (long)registers_result(registers) < 0) {
+        thread_forget_filter(tracer, thread);
+    }
+    thread->awaited_call = 0;
+}
+
+void thread_at_system_call(struct tracer *tracer, struct thread *thread, const struct stop *stop)
 {
     struct registers registers;
     if (!thread->process || !registers_read(thread->tid, &registers))
         return;
     bool changed;
+    bool is_awaited =
+        thread->awaited_call && registers_system_call(&registers) == thread->awaited_call;
     if (stop_is_system_call_entry(stop)) {
+        if (is_awaited && thread->awaited_call == SYS_mlockall)
+            thread_begin_lock(tracer, thread, &registers);
         if (thread->process->start_up == START_UP_MAPPING && registers_set_up_tls(&registers))
             thread->duty = DUTY_ARM_LIBRARIES;
         if (thread->handlers.open)
             thread_watch_handlers(thread, &registers);
         changed = wait_enter(&thread->wait, &registers, &thread->process->memory);
     } else {
+        if (is_awaited)
+            end_awaited_call(tracer, thread, &registers);
         changed = wait_leave(&thread->wait, &registers);
         /* If it was our interrupt that broke the call, this stop has used it up. */
         if (wait_is_interrupted(&registers))
@@ -198,6 +218,6 @@ void thread_at_system_call(struct thread *thread, const struct stop *stop)
 
 bool thread_watches_system_calls(const struct thread *thread)
 {
-    return thread->wait.watching || thread->handlers.open ||
+    return thread->wait.watching || thread->handlers.open || thread->awaited_call ||
            (thread->process && thread->process->start_up == START_UP_MAPPING && !thread->duty);
 }

@@ -24,8 +24,8 @@ static struct sonde_error *map_private(struct tracer *tracer, struct thread *thr
     size = align_up(size, PAGE);
     struct injection injection;
     thread_begin_injection(thread, &injection);
-    long result = INJECT(&injection, SYS_mmap, 0, size, PROT_READ | PROT_WRITE,
-                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, (uint64_t)-1, 0);
+    long result = injection_map(&injection, 0, size, PROT_READ | PROT_WRITE,
+                                MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
     if (result >= 0)
         arena_write_label(injection.memory, LIVE_ADDRESS((uint64_t)result), size);
     injection_end(&injection);
@@ -35,6 +35,8 @@ static struct sonde_error *map_private(struct tracer *tracer, struct thread *thr
         return error_from_errno("cannot map unwind tables into process %d", thread->pid);
     }
     *out = LIVE_ADDRESS((uint64_t)result);
+    VECTOR_PUSH(&thread->process->image->history.mapped,
+                (struct memory_range){*out, {out->value + size}});
     return NULL;
 }
 

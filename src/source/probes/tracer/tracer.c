@@ -48,6 +48,8 @@ static void do_duty(struct tracer *tracer, struct thread *thread)
         process_set_up_image(tracer, thread);
     else if (duty == DUTY_ARM_LIBRARIES)
         process_arm_libraries(tracer, thread);
+    else if (duty == DUTY_LOCK_MEMORY)
+        thread_finish_lock(thread);
 }
 
 static void note_name(struct tracer *tracer, const struct thread *thread)
@@ -91,7 +93,7 @@ static void handle(struct tracer *tracer, struct thread *thread, struct stop *st
             thread_interrupted(tracer, thread, stop);
         break;
     case STOP_SYSTEM_CALL:
-        thread_at_system_call(thread, stop);
+        thread_at_system_call(tracer, thread, stop);
         break;
     case STOP_CLONE:
     case STOP_VFORK:

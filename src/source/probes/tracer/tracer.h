@@ -23,6 +23,7 @@ struct process {
     struct image *image;
     struct memory memory;
     struct live_address trampoline;
+    struct live_address remainder; /* the code of arch/remainder.h, once it has been needed */
     VECTOR(struct slab *) slabs;
     uint32_t counter_capacity; /* that every thread's block has */
     size_t thread_count;
@@ -40,6 +41,7 @@ enum duty {
     DUTY_JOIN,
     DUTY_SET_UP_IMAGE,
     DUTY_ARM_LIBRARIES,
+    DUTY_LOCK_MEMORY,
 };
 
 /* What a signal frame holds of where its thread was. */
@@ -79,6 +81,8 @@ struct thread {
     uint64_t runtime_fault_head;
     struct broken_wait wait;
     struct handlers handlers;
+    long awaited_call;            /* that a notice has announced, or 0 */
+    uint64_t lock_flags;          /* of an mlockall that is being made for it */
     const struct filter *filters; /* those that are known, beyond our own */
 };
 
@@ -185,13 +189,28 @@ void process_unmap(struct tracer *tracer, struct thread *thread, const range_lis
 /* filters.c. The thread is stopped. */
 bool thread_may_inject(struct tracer *tracer, struct thread *thread);
 struct sonde_error *seccomp_refusal(pid_t pid);
-/* As wait_restart, and by no system call that a filter may forbid. */
-bool thread_restart_wait(struct tracer *tracer, struct thread *thread, struct registers *registers);
+bool thread_may_call(struct tracer *tracer, struct thread *thread, const struct system_call *call);
 /* Tells the runtime and the reader what the thread's known filters mean for them. */
 void thread_apply_filters(const struct tracer *tracer, const struct thread *thread);
 /* The thread, at a clean stop, is about to confine itself. */
 void thread_expect_filter(struct tracer *tracer, struct thread *thread, bool is_strict,
                           struct live_address program);
+/* That has failed. */
+void thread_forget_filter(struct tracer *tracer, struct thread *thread);
+/* Of a process that sonde did not start: whether its filters are as many as ours, but others. */
+bool thread_has_strange_filters(struct tracer *tracer, struct thread *thread);
+
+/* locking.c: at the start of an mlockall, and at a clean stop after it. */
+void thread_begin_lock(struct tracer *tracer, struct thread *thread, struct registers *registers);
+void thread_finish_lock(struct thread *thread);
+
+/* waits.c. Both are for a signal stop or an interrupt. */
+/* Returns whether it changed the registers. */
+bool thread_restart_wait(struct tracer *tracer, struct thread *thread, struct registers *registers,
+                         const struct stop *stop);
+/* The same for a thread that is about to be let go. */
+void thread_leave_wait(struct tracer *tracer, struct thread *thread, struct registers *registers,
+                       const struct stop *stop);
 
 /* loading.c. The thread is at a clean stop. */
 void process_set_up_image(struct tracer *tracer, struct thread *thread);
@@ -255,7 +274,7 @@ void thread_follow_heap_tail(struct tracer *tracer, struct thread *thread);
 void thread_signalled(struct tracer *tracer, struct thread *thread, struct stop *stop);
 /* Before a thread is let go: deals with a fault that it has had. False if it is stopped no more. */
 bool thread_finish_fault(struct tracer *tracer, struct thread *thread, struct stop *stop);
-void thread_at_system_call(struct thread *thread, const struct stop *stop);
+void thread_at_system_call(struct tracer *tracer, struct thread *thread, const struct stop *stop);
 void thread_interrupted(struct tracer *tracer, struct thread *thread, const struct stop *stop);
 bool thread_watches_system_calls(const struct thread *thread);
 

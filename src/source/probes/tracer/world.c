@@ -19,7 +19,8 @@ static void restart_wait(struct tracer *tracer, struct thread *thread, const str
 {
     struct registers registers;
     if (thread->process && (stop->kind == STOP_INTERRUPT || stop->kind == STOP_SIGNAL) &&
-        registers_read(thread->tid, &registers) && thread_restart_wait(tracer, thread, &registers))
+        registers_read(thread->tid, &registers) &&
+        thread_restart_wait(tracer, thread, &registers, stop))
         registers_write(thread->tid, &registers);
 }
 
@@ -102,9 +103,9 @@ static bool settle_one(struct tracer *tracer, const struct process *process)
             thread_leave_process(tracer, thread);
             return true;
         } else if (stop.kind == STOP_SYSTEM_CALL) {
-            thread_at_system_call(thread, &stop);
+            thread_at_system_call(tracer, thread, &stop);
             thread_interrupt(thread->tid);
-            stop_resume(&stop, thread->wait.shortened);
+            stop_resume(&stop, thread->wait.shortened || thread->awaited_call);
             return true;
         }
     }

@@ -1,0 +1,101 @@
+"""A system call ends as it would have without sonde."""
+
+import os
+import signal
+from pathlib import Path
+
+from attach.subject import Attaching
+from harness import build, for_each, sonde_path, wait_until
+
+LARGE = 1 << 20
+WHOLE = dict(write=LARGE, writev=LARGE, send=LARGE, sendmsg=LARGE)
+WHOLE |= dict(recv=8, recvmsg=8, lowat=8, recvmmsg=2, io_uring=1)
+
+
+def wait_until_asleep(pid):
+    def sleeps():
+        states = Path(f"/proc/{pid}/task").glob("*/stat")
+        return all(path.read_text().rpartition(") ")[2][0] == "S" for path in states)
+
+    wait_until(sleeps, "every thread sleeps")
+
+
+def results(process, stdin=""):
+    lines = process.finish(stdin=stdin).stdout.splitlines()
+    return {name: int(result) for name, result in map(str.split, lines)}
+
+
+class CutCalls(Attaching):
+    def start_calls(self, *prefix):
+        process = self.start(*prefix, build("lifecycle/cut_calls.c"))
+        wait_until_asleep(pid := int(process.read_line()))
+        return process, pid
+
+    def test_attaching_and_leaving(self):
+        process, pid = self.start_calls()
+        for _ in range(3):
+            result = self.sonde("stat", "-P", "libc!*%call", "-p", pid, "--duration", "0.01")
+            self.assertNotIn("interrupted", result.stderr)
+        self.assertEqual(results(process), WHOLE)
+
+    def test_when_sonde_is_killed(self):
+        process, pid = self.start_calls()
+        run = self.attach("stat", "-P", "handle", "-p", pid)
+        run.signal(signal.SIGKILL)
+        run.finish(None)
+        self.assertEqual(results(process), WHOLE)
+
+    def test_ignored_signals(self):
+        process, pid = self.start_calls(sonde_path(), "stat", "-P", "handle", "--")
+        for _ in range(3):
+            process.send("\n")
+            process.read_line()
+            wait_until_asleep(pid)
+        self.assertEqual(results(process), WHOLE)
+
+    @for_each(["attached", "left"])
+    def test_a_handler_still_cuts_them(self, when):
+        expected = results(self.start_calls()[0], "h\n")
+        process, pid = self.start_calls()
+        run = self.attach("stat", "-P", "handle", "-p", pid)
+        if when == "left":
+            run.finish()
+        wait_until_asleep(pid)
+        self.assertEqual(results(process, "h\n"), expected)
+
+
+class TimedWaits(Attaching):
+    def test_they_end_though_ignored_signals_keep_coming(self):
+        table = self.stat("-P", "run", "--", build("lifecycle/pestered_waits.c"), "signals")
+        self.assertEqual(table.counts(), {"run": 4})
+
+    def test_they_end_though_sonde_keeps_attaching(self):
+        process = self.start(build("lifecycle/pestered_waits.c"))
+        process.read_line()
+        attach = ["stat", "-P", "run", "-p", process.pid, "--duration", "0.001"]
+        wait_until(lambda: self.sonde(*attach, status=None).status, "the program has ended")
+        process.finish()
+
+
+class LockedMemory(Attaching):
+    @for_each({"calls": ["-P", "work%call"], "counts": ["-P", "work"], "heap": ["-e", "heap"]})
+    def test_mlockall_is_not_charged_for_sondes_memory(self, sources):
+        limited = ["prlimit", "--memlock=6000000", build("lifecycle/locked.c")]
+        self.execute(*limited)
+        table = self.stat(*sources, "--", *limited)
+        self.assertEqual((table.summary["lost"], table.summary["warnings"]), (0, []))
+
+    def test_it_still_fails_where_it_would_have(self):
+        limited = ["prlimit", "--memlock=1000000", build("lifecycle/locked.c")]
+        self.execute(*limited, status=3)
+        self.stat("-P", "work%call", "--", *limited, status=3)
+
+
+class Fibers(Attaching):
+    def test_those_that_a_handler_has_switched_away_from(self):
+        process = self.start(build("lifecycle/preempted.c"))
+        process.read_line()
+        for _ in range(10):
+            self.sonde("stat", "-P", "triple", "-p", process.pid, "--duration", "0.03")
+        os.kill(process.pid, signal.SIGTERM)
+        process.finish(128 + signal.SIGTERM)
