@@ -81,7 +81,7 @@ void profile_add_events(struct profile *profile, const struct event *events, siz
     }
 }
 
-/* A function is its object and its symbol, or its address if it has none. */
+/* A function is its object, and its symbol and file; or its address if it has no symbol. */
 static uint32_t intern_function(struct profile *profile, const struct frame *place,
                                 struct profile_function function)
 {
@@ -91,17 +91,22 @@ static uint32_t intern_function(struct profile *profile, const struct frame *pla
         place->symbol ? hash_bytes(place->symbol, strlen(place->symbol)) : place->address.value,
     };
     uint64_t key = hash_bytes(identity, sizeof identity);
-    if (!map_get(&profile->function_index, key)) {
-        map_put(&profile->function_index, key, profile->functions.count);
-        VECTOR_PUSH(&profile->functions, function);
+    function.home = frame_home(place);
+    for (uint32_t id; (id = (uint32_t)map_get(&profile->function_index, key)); key++) {
+        const char **home = &profile->functions.items[id].home;
+        *home = *home ? *home : function.home;
+        if (!function.home || strcmp(*home, function.home) == 0)
+            return id;
     }
-    return (uint32_t)map_get(&profile->function_index, key);
+    map_put(&profile->function_index, key, profile->functions.count);
+    VECTOR_PUSH(&profile->functions, function);
+    return (uint32_t)profile->functions.count - 1;
 }
 
 uint32_t profile_function_of_point(struct profile *profile, uint32_t point)
 {
     const struct point *item = catalog_point(profile->catalog, point);
-    struct frame place = {.address = item->address, .symbol = item->symbol, .object = item->object};
+    struct frame place = {item->address, item->symbol, item->file, .object = item->object};
     return intern_function(profile, &place, (struct profile_function){.point = point});
 }
 
@@ -161,8 +166,10 @@ static void weigh_path(struct profile *profile, const struct profile_stack *entr
 uint64_t profile_weigh(struct profile *profile, uint32_t type)
 {
     VECTOR_EACH (function, &profile->functions)
-        *function = (struct profile_function){
-            .frame = function->frame, .point = function->point, .inlined = function->inlined};
+        *function = (struct profile_function){.frame = function->frame,
+                                              .point = function->point,
+                                              .inlined = function->inlined,
+                                              .home = function->home};
     uint64_t whole = 0;
     VECTOR_EACH (entry, &profile->stacks) {
         if (catalog_point(profile->catalog, entry->point)->type != type)

@@ -19,6 +19,7 @@ struct profile_function {
     uint32_t frame; /* any one of them; 0 if it is known by its point instead */
     uint32_t point;
     bool inlined;
+    const char *home; /* see frame_home */
 
     /* Of the type that was weighed last. */
     uint64_t self;

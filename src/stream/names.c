@@ -89,3 +89,8 @@ const char *name_without_core_kind(const char *event)
     const char *slash = strchr(event, '/');
     return slash && strncmp(event, "cpu_", strlen("cpu_")) == 0 ? slash : event;
 }
+
+const char *frame_home(const struct frame *frame)
+{
+    return frame->flags & (FRAME_INLINED | FRAME_ABROAD) ? NULL : frame->file;
+}

@@ -23,6 +23,9 @@ const char *name_with_label(const char *name, const struct event_type *type,
 const char *frame_symbol_name(const struct catalog *catalog, uint32_t frame, bool whole_path,
                               struct buffer *scratch);
 
+/* The file that tells a frame's function from another of its name; NULL if that is not known. */
+const char *frame_home(const struct frame *frame);
+
 /* The same for cpu_core/cycles/ as for cpu_atom/cycles/. */
 const char *name_without_core_kind(const char *event);
 

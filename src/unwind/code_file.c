@@ -163,10 +163,14 @@ static const struct frame_list *name_frames(struct code_file *file, struct file_
     struct function_place function = code_file_function(file, within);
     size_t count = 1;
     const struct source_place *places = &(struct source_place){0};
+    const char *home = NULL;
     if (file->object && !file->source)
         file->source = source_index_new(file->object);
-    if (file->source)
+    if (file->source) {
+        home = source_index_find(file->source, function.address, &count)->file;
         places = source_index_find(file->source, within, &count);
+    }
+    bool is_abroad = home && places->file && strcmp(home, places->file) != 0;
     warn_of_refusal(file);
 
     struct frame_list *list = pool_allocate(&file->pool, sizeof *list + count * sizeof(uint32_t));
@@ -178,7 +182,9 @@ static const struct frame_list *name_frames(struct code_file *file, struct file_
             .file = places[i].file,
             .line = places[i].line,
             .object = function.object,
-            .flags = i ? FRAME_INLINED : 0,
+            .flags = i           ? FRAME_INLINED
+                     : is_abroad ? FRAME_ABROAD
+                                 : 0,
         };
         list->frames[i] = catalog_intern_frame(file->catalog, &frame);
     }

@@ -2,6 +2,8 @@
 
 #include "stream/names.h"
 
+#include <inttypes.h>
+
 static bool same_text(const char *a, const char *b)
 {
     return a && b ? strcmp(a, b) == 0 : a == b;
@@ -22,6 +24,16 @@ static const char *object_identity(const struct place_table *table, const struct
     return place->kind == CODE_PROGRAM ? "" : path_file_name(place->object);
 }
 
+/* Two builds have their functions at other addresses, and perhaps in other files. */
+static bool are_twins(const struct place_table *table, const struct flame_place *a,
+                      const struct flame_place *b)
+{
+    if (table->one_program)
+        return false;
+    return a->home && b->home ? strcmp(a->home, b->home) != 0
+                              : a->entry && b->entry && a->entry != b->entry;
+}
+
 static bool same_place(const struct place_table *table, const struct flame_place *a,
                        const struct flame_place *b, bool is_line)
 {
@@ -36,15 +48,26 @@ static uint32_t intern(struct place_table *table, struct flame_place place, bool
     uint64_t key = hash_bytes(place.name, strlen(place.name));
     if (is_line)
         key = hash_number(key + place.line);
-    for (uint32_t id; (id = (uint32_t)map_get(&table->index, key)); key++)
-        if (same_place(table, place_at(table, id), &place, is_line))
+    bool has_twin = false;
+    for (uint32_t id; (id = (uint32_t)map_get(&table->index, key)); key++) {
+        if (!same_place(table, place_at(table, id), &place, is_line))
+            continue;
+        if (is_line || !are_twins(table, place_at(table, id), &place))
             return id;
+        has_twin = true;
+    }
+    /* Other tools know a function by its name and its file. */
+    SCOPED_FREE char *address = has_twin && !place.file && place.object
+                                    ? text_format("%s[+0x%" PRIx64 "]", place.object, place.entry)
+                                    : NULL;
+    place.file = address ? address : place.file;
 
     uint32_t id = (uint32_t)table->places.count;
     const struct flame_place *previous = VECTOR_LAST(&table->places);
     place.name = keep_text(table, place.name, previous->name);
     place.object = keep_text(table, place.object, previous->object);
     place.file = keep_text(table, place.file, previous->file);
+    place.home = place.home ? place.file : NULL;
     place.function = place.function ? place.function : id;
     VECTOR_PUSH(&table->places, place);
     map_put(&table->index, key, id);
@@ -101,6 +124,7 @@ static uint32_t find_frame(struct place_table *table, uint32_t id)
         .name = frame_symbol_name(table->catalog, id, false, &table->scratch),
         .object = object,
         .file = frame->file,
+        .home = frame_home(frame),
         .kind = frame->flags & FRAME_KERNEL ? CODE_KERNEL : kind_of_object(object),
     };
     place.function = intern(table, place, false);
@@ -116,7 +140,15 @@ static struct flame_place place_in_point(const struct place_table *table, uint32
 {
     const struct point *point = catalog_point(table->catalog, id);
     const char *object = catalog_object(table->catalog, point->object)->path;
-    return (struct flame_place){name, object, point->file, point->line,
+    const struct event_type *type = catalog_type(table->catalog, point->type);
+    bool is_function = type->role == ROLE_CALL || type->role == ROLE_COUNTER ||
+                       (type->naming == NAMING_BY_SYMBOL && !*type->name);
+    return (struct flame_place){name,
+                                object,
+                                point->file,
+                                point->line,
+                                .home = is_function ? point->file : NULL,
+                                .entry = is_function ? point->address.value : 0,
                                 .kind = kind_of_object(object)};
 }
 

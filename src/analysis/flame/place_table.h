@@ -24,6 +24,9 @@ struct flame_place {
     const char *object; /* or NULL */
     const char *file;   /* or NULL */
     uint32_t line;
+    /* Each tells a function from another of its name, where it is known. */
+    const char *home;
+    uint64_t entry;
     uint32_t function; /* for a line of a function, that function; else the place itself */
     uint8_t kind;
     bool inlined;

@@ -6,6 +6,7 @@
 #include "base/vector.h"
 
 #define NOWHERE SIZE_MAX
+#define PROBED_PAGE 4096
 #define MAX_DEPTH (1 << 30)
 
 /* Distances are down from the CFA; 0 stands for none, or not known. */
@@ -24,12 +25,14 @@ struct step {
     struct frame_state before;
     bool reached;
     bool starts_function;
+    bool is_called, is_jumped_to;
     bool is_wrong; /* on an origin: its flow returns with something left on the stack */
 };
 
 struct flow {
     size_t step;
     struct frame_state state;
+    bool is_jump;
 };
 
 struct inference {
@@ -71,6 +74,15 @@ static void pop(struct frame_state *state, int32_t *saved)
     grow(state, -UNWIND_WORD);
 }
 
+static void move(const struct frame_state *state, int32_t *saved, int32_t offset, bool stores)
+{
+    int32_t slot = state->sp && offset < state->sp ? state->sp - offset : 0;
+    if (stores && !*saved)
+        *saved = slot;
+    else if (!stores && *saved == slot)
+        *saved = 0;
+}
+
 static void apply(struct frame_state *state, struct stack_effect effect)
 {
     switch (effect.kind) {
@@ -90,13 +102,23 @@ static void apply(struct frame_state *state, struct stack_effect effect)
         pop(state, &state->saved_fp);
         state->fp = 0;
         break;
+    case EFFECT_STORE_FP:
+    case EFFECT_LOAD_FP:
+        move(state, &state->saved_fp, effect.value, effect.kind == EFFECT_STORE_FP);
+        state->fp = effect.kind == EFFECT_LOAD_FP ? 0 : state->fp;
+        break;
+    case EFFECT_STORE_RBX:
+    case EFFECT_LOAD_RBX:
+        move(state, &state->saved_rbx, effect.value, effect.kind == EFFECT_STORE_RBX);
+        break;
     case EFFECT_SET_FP:
         state->fp = state->sp;
         break;
     case EFFECT_CLEAR_FP:
     case EFFECT_CHANGE_FP:
         /* Only the start of a thread may clear rbp without having saved it. */
-        state->is_root |= effect.kind == EFFECT_CLEAR_FP && !state->saved_fp;
+        state->is_root |=
+            effect.kind == EFFECT_CLEAR_FP && !state->saved_fp && state->sp <= UNWIND_WORD;
         state->fp = 0;
         break;
     case EFFECT_SP_FROM_FP:
@@ -111,28 +133,49 @@ static void apply(struct frame_state *state, struct stack_effect effect)
     }
 }
 
+static bool may_be_cold(const struct step *step)
+{
+    return step->starts_function && step->is_jumped_to && !step->is_called;
+}
+
 static bool may_enter(const struct inference *inference, const struct flow *flow)
 {
     if (flow->step >= inference->steps.count)
         return false;
     const struct step *step = &inference->steps.items[flow->step];
-    return !step->reached && (!step->starts_function || flow->step == flow->state.origin);
+    /* A jump from within a frame is no tail call: it leads to the function's cold part. */
+    bool is_cold = may_be_cold(step) && flow->is_jump && flow->state.sp != UNWIND_WORD;
+    return !step->reached &&
+           (!step->starts_function || flow->step == flow->state.origin || is_cold);
+}
+
+/* A large frame is made a page at a time, in a loop that one pass cannot count. */
+static bool closes_growing_loop(const struct inference *inference, const struct flow *flow)
+{
+    if (!flow->is_jump || flow->step >= inference->steps.count || flow->state.fp)
+        return false;
+    const struct step *step = &inference->steps.items[flow->step];
+    return step->reached && step->before.origin == flow->state.origin &&
+           flow->state.sp - step->before.sp == PROBED_PAGE;
 }
 
 static void follow(struct inference *inference, struct flow flow)
 {
+    if (closes_growing_loop(inference, &flow))
+        inference->steps.items[flow.state.origin].is_wrong = true;
     for (; may_enter(inference, &flow); flow.step++) {
         struct step *step = &inference->steps.items[flow.step];
         step->reached = true;
+        flow.is_jump = false;
         step->before = flow.state;
         apply(&flow.state, step->effect);
 
         enum stack_effect_kind kind = step->effect.kind;
         if (kind == EFFECT_JUMP || kind == EFFECT_BRANCH)
             VECTOR_PUSH(&inference->branches,
-                        (struct flow){target_of(inference, step), flow.state});
+                        (struct flow){target_of(inference, step), flow.state, true});
         if (kind == EFFECT_CALL)
-            VECTOR_PUSH(&inference->returns, (struct flow){flow.step + 1, flow.state});
+            VECTOR_PUSH(&inference->returns, (struct flow){flow.step + 1, flow.state, false});
         if (kind == EFFECT_RETURN && flow.state.sp && flow.state.sp != UNWIND_WORD)
             inference->steps.items[flow.state.origin].is_wrong = true;
         if (kind >= EFFECT_RETURN && kind <= EFFECT_JUMP)
@@ -143,7 +186,7 @@ static void follow(struct inference *inference, struct flow flow)
 static void explore(struct inference *inference, size_t origin, struct frame_state state)
 {
     state.origin = (uint32_t)origin;
-    follow(inference, (struct flow){origin, state});
+    follow(inference, (struct flow){origin, state, false});
     while (inference->branches.count || inference->returns.count) {
         follow(inference, inference->branches.count
                               ? inference->branches.items[--inference->branches.count]
@@ -157,9 +200,14 @@ static void mark_functions(struct inference *inference, struct object *object)
         const struct function *function = object_function_at(object, FILE_ADDRESS(step->address));
         step->starts_function |= function && function->address.value == step->address;
         bool refers = step->effect.kind == EFFECT_CALL || step->effect.kind == EFFECT_TAKE_ADDRESS;
-        size_t target = refers && step->effect.value ? target_of(inference, step) : NOWHERE;
-        if (target != NOWHERE)
-            inference->steps.items[target].starts_function = true;
+        bool jumps = step->effect.kind == EFFECT_JUMP || step->effect.kind == EFFECT_BRANCH;
+        size_t at = (refers || jumps) && step->effect.value ? target_of(inference, step) : NOWHERE;
+        if (at == NOWHERE)
+            continue;
+        struct step *target = &inference->steps.items[at];
+        target->starts_function |= refers;
+        target->is_called |= refers;
+        target->is_jumped_to |= jumps;
     }
 }
 
@@ -182,6 +230,9 @@ static void explore_all(struct inference *inference)
 {
     const struct frame_state empty = {.sp = UNWIND_WORD};
     struct frame_state at_switch = empty;
+    for (size_t i = 0; i < inference->steps.count; i++)
+        if (inference->steps.items[i].starts_function && !may_be_cold(&inference->steps.items[i]))
+            explore(inference, i, empty);
     for (size_t i = 0; i < inference->steps.count; i++) {
         const struct step *step = &inference->steps.items[i];
         if (step->starts_function)

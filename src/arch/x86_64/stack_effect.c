@@ -46,6 +46,15 @@ static struct stack_effect effect_on_data(ZydisMnemonic mnemonic,
     ZydisRegister source = register_of(&operands[1]);
     if (written == ZYDIS_REGISTER_RSP)
         return write_to_sp(mnemonic, &operands[1]);
+    bool stores = is_offset_from(&operands[0], ZYDIS_REGISTER_RSP);
+    const ZydisDecodedOperand *slot = &operands[!stores], *moved = &operands[stores];
+    if (mnemonic == ZYDIS_MNEMONIC_MOV && is_offset_from(slot, ZYDIS_REGISTER_RSP) &&
+        moved->size == WORD * 8) {
+        if (register_of(moved) == ZYDIS_REGISTER_RBP)
+            return effect(stores ? EFFECT_STORE_FP : EFFECT_LOAD_FP, slot->mem.disp.value);
+        if (register_of(moved) == ZYDIS_REGISTER_RBX)
+            return effect(stores ? EFFECT_STORE_RBX : EFFECT_LOAD_RBX, slot->mem.disp.value);
+    }
     if (written == ZYDIS_REGISTER_RBP) {
         if (mnemonic == ZYDIS_MNEMONIC_MOV && source == ZYDIS_REGISTER_RSP)
             return effect(EFFECT_SET_FP, 0);

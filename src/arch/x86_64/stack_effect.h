@@ -12,6 +12,11 @@ enum stack_effect_kind {
     EFFECT_PUSH_RBX,
     EFFECT_POP_FP,
     EFFECT_POP_RBX,
+    /* To and from sp + `value`, as gcc does for a register that only some paths need. */
+    EFFECT_STORE_FP,
+    EFFECT_STORE_RBX,
+    EFFECT_LOAD_FP,
+    EFFECT_LOAD_RBX,
     EFFECT_SET_FP,     /* to sp */
     EFFECT_CLEAR_FP,   /* to zero */
     EFFECT_CHANGE_FP,  /* to anything else */

@@ -69,7 +69,9 @@ class PerfData(Scenario):
 
     def test_a_call_chain(self) -> None:
         self.perf_record("-g", words="faults 50 spin 50")
-        for event in self.trace("-i", "perf.data").where(symbol="spin_inner"):
+        events = self.trace("-i", "perf.data").where(symbol="spin_inner")
+        self.assertTrue(events)
+        for event in events:
             self.assertIn("main", [frame["symbol"] for frame in event["stack"]])
 
     def test_a_pipe_and_a_file_through_a_pipe(self) -> None:

@@ -41,7 +41,7 @@ class AgainstCallgrind(Scenario):
         added = self.execute(*callgrind.COMMAND, "env", "-0", env=env).stdout.split("\0")[:-1]
         traced = ["env", "-i", *added, *command]
         counted, table = self.counts(f"{pattern}!*", traced)
-        timed, _ = self.counts(f"{pattern}!*%call", traced)
+        timed, timed_table = self.counts(f"{pattern}!*%call", traced)
 
         # A count that moves with the address space is no one's mistake.
         answers = []
@@ -57,6 +57,9 @@ class AgainstCallgrind(Scenario):
         self.assertGreater(sum(map(bool, steady.values())), at_least)
 
         names = {int(row["address"], 16): row["symbol"] for row in table.rows}
+        skipped = {int(skip["address"], 16) for skip in table.skipped + timed_table.skipped}
+        self.assertEqual(timed.keys() | skipped, counted.keys() | skipped)
+        self.assertLess(len(skipped), 0.005 * len(counted))
         for ours in (counted, timed):
             wrong = [(names[a], ours[a], n) for a, n in steady.items() if ours.get(a, n) != n]
             self.assertEqual([item for item in wrong if not re.search(EXCUSED, item[0])], [])

@@ -90,8 +90,9 @@ class AgainstGdb(Scenario):
         for line, theirs in first.items():
             self.assertGreaterEqual(len(hits[line]), len(theirs), f"line {line}")
             for one, two, ours in zip(theirs, second[line], hits[line]):
-                for name in one.keys() & two.keys() & ours.keys():
-                    for path, expected, actual in leaves(one[name], two[name], ours[name], name):
+                for name in one.keys() & two.keys():
+                    own = ours.get(name, {"unavailable": "not listed"})
+                    for path, expected, actual in leaves(one[name], two[name], own, name):
                         if isinstance(actual, dict):
                             missed.append((line, path, expected))
                         elif agrees(expected, actual):

@@ -5,6 +5,7 @@
 void places_free(struct places *places)
 {
     map_free(&places->function_points);
+    map_free(&places->source_points);
     narrow_unwinder_free(places->narrow);
     VECTOR_FREE(&places->items);
 }
@@ -34,7 +35,8 @@ static struct function_place function_of(struct places *places, const struct sam
     return space_function(sample->process->space, LIVE_ADDRESS(ip));
 }
 
-static void add_source_line(const struct catalog *catalog, const struct sample *sample,
+/* As stacks have it: a clone or a cold part gets the name of its function in the source. */
+static void describe_source(const struct catalog *catalog, const struct sample *sample,
                             struct point *point)
 {
     if (is_in_kernel(sample) || name_of_elsewhere(sample))
@@ -46,25 +48,36 @@ static void add_source_line(const struct catalog *catalog, const struct sample *
         return;
     const struct frame *start =
         catalog_frame(catalog, code_file_frames(module, point->address, true)->frames[0]);
+    point->symbol = start->symbol;
     point->file = start->file;
     point->line = start->line;
 }
 
-uint32_t places_point(struct places *places, const struct sample *sample, uint32_t type)
+static uint32_t point_of_function(struct places *places, const struct point *point)
 {
     struct catalog *catalog = places->tasks->catalog;
+    if (!point->symbol || !point->file)
+        return catalog_add_point(catalog, point);
+    const uint64_t identity[] = {point->type, point->object, (uintptr_t)point->symbol,
+                                 (uintptr_t)point->file};
+    uint64_t key = hash_bytes(identity, sizeof identity);
+    if (!map_get(&places->source_points, key))
+        map_put(&places->source_points, key, catalog_add_point(catalog, point));
+    return (uint32_t)map_get(&places->source_points, key);
+}
+
+uint32_t places_point(struct places *places, const struct sample *sample, uint32_t type)
+{
     struct function_place place = function_of(places, sample);
-    uint64_t key = hash_number(place.address.value) ^ ((uint64_t)type << 32 | place.object);
-    for (uint32_t id; (id = (uint32_t)map_get(&places->function_points, key)); key++) {
-        const struct point *known = catalog_point(catalog, id);
-        if (known->address.value == place.address.value && known->type == type &&
-            known->object == place.object && known->symbol == place.symbol)
-            return id;
-    }
+    const uint64_t identity[] = {type, place.object, place.address.value, (uintptr_t)place.symbol};
+    uint64_t key = hash_bytes(identity, sizeof identity);
+    uint32_t id = (uint32_t)map_get(&places->function_points, key);
+    if (id)
+        return id;
     struct point point = {place.address, place.symbol, .type = type, .object = place.object,
                           .implicit = true};
-    add_source_line(catalog, sample, &point);
-    uint32_t id = catalog_add_point(catalog, &point);
+    describe_source(places->tasks->catalog, sample, &point);
+    id = point_of_function(places, &point);
     map_put(&places->function_points, key, id);
     return id;
 }

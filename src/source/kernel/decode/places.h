@@ -11,6 +11,7 @@ struct places {
     struct tasks *tasks;
     struct kernel_symbols *kernel;
     struct map function_points; /* by a hash of the type and the function */
+    struct map source_points;   /* the same, by name and file */
     struct narrow_unwinder *narrow;
     VECTOR(uint64_t) items;
 };
