@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "base/map.h"
 #include "base/text.h"
-#include "stream/stream.h"
 
 #include <pthread.h>
 #include <sys/ioctl.h>
@@ -66,14 +65,14 @@ void console_error(const struct sonde_error *error)
     console_note("%s", sonde_error_message(error));
 }
 
-void console_warnings(const struct sonde_stream *stream)
+void console_warnings(const struct sonde_stream *stream, bool is_run)
 {
     static struct map printed;
     const char *text;
     for (size_t index = 0; (text = sonde_stream_warning(stream, index)); index++) {
         uint64_t hash = hash_bytes(text, strlen(text));
         if (!map_get(&printed, hash) &&
-            (stream->live || strcmp(text, WARNING_OF_KERNEL_SHARE) != 0))
+            (is_run || strcmp(text, SONDE_WARNING_OF_KERNEL_SHARE) != 0))
             console_note("warning: %s", text);
         map_put(&printed, hash, 1);
     }

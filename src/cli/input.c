@@ -159,7 +159,7 @@ struct sonde_error *input_start_run(struct input *input, const struct invocation
     signals_catch(input->run.command != NULL);
     TRY(sonde_run_start(&input->run, &input->stream));
     signals_set_stream(input->stream);
-    console_warnings(input->stream);
+    console_warnings(input->stream, input->run.size != 0);
     if (!input->run.command && !input->run.duration_ns && !input->quiet && isatty(STDERR_FILENO))
         console_note("tracing; Ctrl-C ends it");
     return NULL;
@@ -267,7 +267,7 @@ void input_close(struct input *input, struct invocation *invocation)
         invocation->exit_status = summary.exit_status;
     if (input->strict)
         invocation->failure = error_first(invocation->failure, check_strictly(&summary));
-    console_warnings(input->stream);
+    console_warnings(input->stream, input->run.size != 0);
     signals_set_stream(NULL);
     sonde_stream_close(TAKE(input->stream));
 }

@@ -9,7 +9,7 @@
 enum {
     /* Of a function. With more branches than these, tests are skipped, and then tails shared. */
     FEW_BRANCHES = 2,
-    SOME_BRANCHES = 8,
+    SOME_BRANCHES = 4,
 };
 
 /* What a line has in the straight run of code round one of its rows. */
@@ -145,7 +145,8 @@ bool flow_entries_are_doubtful(struct flow_graph *graph, const struct scope *fra
         return true;
     if (!flow_is_in_loop(graph, entries->items[entries->count - 1]))
         return false;
-    if (entries->count > 1 || !graph->function->marks_statements)
+    if (entries->count > 1 || !graph->function->marks_statements ||
+        graph->branch_count > SOME_BRANCHES)
         return true;
     for (size_t i = 0; i < frame->range_count; i++)
         for (uint32_t node = flow_node_at(graph, frame->ranges[i].start);

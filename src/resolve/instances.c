@@ -35,8 +35,9 @@ static bool has_wanted_name(struct instance_search *search, Dwarf_Die *die)
 /* As _FORTIFY_SOURCE puts around read and memcpy. Nobody who names those means it. */
 static bool is_wrapper(Dwarf_Die *die)
 {
+    const char *symbol = die_text(die, DW_AT_linkage_name);
     return die_flag(die, DW_AT_artificial) && die_flag(die, DW_AT_external) &&
-           !dwarf_hasattr_integrate(die, DW_AT_linkage_name);
+           (!symbol || strncmp(symbol, "_Z", 2) != 0);
 }
 
 static void consider_instance(void *data, Dwarf_Die *die)

@@ -120,10 +120,6 @@ struct property {
 #define PROPERTY_CALL_COST "call_cost_ps"
 /* How many hits had a condition that could not be evaluated. */
 #define PROPERTY_UNDECIDED "undecided"
-/* An ordinary user gets it for nearly every profile, so it is printed only as one is made. */
-#define WARNING_OF_KERNEL_SHARE                                          \
-    "the kernel's own share is left out: it needs root, CAP_PERFMON or " \
-    "kernel.perf_event_paranoid=1"
 /* How many of the warnings came from catalog_warn_of_omission. */
 #define PROPERTY_OMISSIONS "omissions"
 

@@ -5,7 +5,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from harness import PROGRAMS, Scenario, for_each, timeout, wait_until
+from harness import PROGRAMS, ROOT, Scenario, for_each, timeout, wait_until
 
 EVERYTHING = ["-P", "*!*%call"]
 
@@ -40,6 +40,45 @@ public class Main {
     }
 }
 """
+
+C_SHARP = """
+using System;
+using System.Threading.Tasks;
+class Program {
+    static int Work(int i) {
+        try { return (i % 1000 == 999 ? null : i.ToString()).Length / (i % 5000); }
+        catch (SystemException) { return -1; }
+    }
+    static void Main() {
+        var sums = new long[4];
+        Parallel.For(0, 4, n => { for (int i = 0; i < 200000; i++) sums[n] += Work(i); });
+        GC.Collect();
+        Console.WriteLine(string.Join(" ", sums));
+    }
+}
+"""
+
+LUA = """
+local numbers = coroutine.wrap(function() for i = 1, 2e5 do coroutine.yield(i * 7919 % 1000) end end)
+local words, failures = {}, 0
+for number in numbers do
+  words[#words + 1] = string.format("%x", number)
+  if not pcall(assert, number % 7 > 0) then failures = failures + 1 end
+end
+table.sort(words)
+print(failures, #table.concat(words), require("ffi").sizeof("long"))
+"""
+
+RUBY = """
+squares = Enumerator.new { |out| 20000.times { |i| out << i * i } }
+threads = 3.times.map { |n| Thread.new { (1..50000).sum { |i| Integer("#{i}x"[0..-1 - i % 2]) rescue n } } }
+puts 10000.times.sum { squares.next }, threads.map(&:value).inspect
+GC.start
+"""
+
+PAGE = """<p id="sum"></p><script>
+sum.textContent = Array.from({ length: 1e5 }, (_, i) => i * i % 7).reduce((a, b) => a + b);
+</script>"""
 
 MAKEFILE = """
 objects := $(patsubst %.c,%.o,$(wildcard *.c))
@@ -91,6 +130,29 @@ class RealPrograms(Scenario):
     def test_jvm(self):
         (self.folder / "Main.java").write_text(JAVA)
         self.assert_same(Path(shutil.which("java")).resolve(), "Main.java")
+
+    def test_pandoc(self):
+        shutil.copy(ROOT / "docs/probes.md", self.folder)
+        self.assert_same("pandoc", "--to=latex", "probes.md")
+
+    def test_mono(self):
+        (self.folder / "Program.cs").write_text(C_SHARP)
+        self.execute("mcs", "Program.cs")
+        self.assert_same("mono", "Program.exe")
+
+    def test_luajit(self):
+        self.assert_same("luajit", "-e", LUA)
+
+    def test_ruby(self):
+        self.assert_same("ruby", "-e", RUBY)
+
+    def test_chromium_on_a_local_file(self):
+        (self.folder / "page.html").write_text(PAGE)
+        flags = "--headless --no-sandbox --disable-gpu --disable-background-networking --dump-dom"
+        command = ["chromium", *flags.split(), "--host-resolver-rules=MAP * ~NOTFOUND", "page.html"]
+        self.assert_same(*command)
+        heap = self.stat("-e", "heap", "--", *command)
+        self.assertEqual(heap.of_type("heap_error"), [])
 
     def test_parallel_make(self):
         self.copy("check.h", "lifecycle/t*.c", "control/[ln]*.c")

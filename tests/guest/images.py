@@ -38,13 +38,12 @@ def _download(folder: Path) -> str:
     """Fetches the kernel and its debug package, and returns the release."""
     dependencies = _run("apt-cache", "depends", KERNEL_PACKAGE)
     release = re.findall(r"Depends: linux-image-(\S+)", dependencies)[0]
-    _run(
-        "apt-get",
-        "download",
-        f"linux-image-{release}",
-        f"linux-image-{release}-dbg",
-        folder=folder,
+    # Newer releases keep the kernel and its modules in packages of their own.
+    image = f"linux-image-{release}"
+    parts = re.findall(
+        r"Depends: (linux-(?:binary|modules)-\S+)", _run("apt-cache", "depends", image)
     )
+    _run("apt-get", "download", *(parts or [image]), f"{image}-dbg", folder=folder)
     return str(release)
 
 
@@ -59,7 +58,7 @@ def _download_with_fresh_lists(folder: Path) -> str:
 
 
 def _unpack(package: Path, folder: Path, patterns: list[str]) -> None:
-    folder.mkdir()
+    folder.mkdir(exist_ok=True)
     with subprocess.Popen(["dpkg-deb", "--fsys-tarfile", package], stdout=subprocess.PIPE) as tar:
         command = ["tar", "-x", "--no-same-owner", "--wildcards", *patterns]
         subprocess.run(command, stdin=tar.stdout, cwd=folder, check=True)
@@ -97,11 +96,8 @@ def make_disk(folder: Path, disk: Path) -> None:
 
 def _prepare(kernel: Kernel, work: Path) -> None:
     release = _download_with_fresh_lists(work)
-    _unpack(
-        next(work.glob(f"*{release}_*.deb")),
-        work / "kernel",
-        ["*/boot/*", "*/modules/*"],
-    )
+    for package in work.glob(f"*{release}_*.deb"):
+        _unpack(package, work / "kernel", ["*"])
     _unpack(
         next(work.glob("*-dbg_*.deb")),
         work / "debug",
@@ -113,7 +109,9 @@ def _prepare(kernel: Kernel, work: Path) -> None:
     kernel.debug_disk.unlink(missing_ok=True)
     make_disk(work / "debug/usr/lib/debug", kernel.debug_disk)
     # Last, since it stands for the whole.
-    (work / f"kernel/boot/vmlinuz-{release}").rename(kernel.image)
+    next(path for path in work.glob("kernel/**/vmlinuz*") if not path.is_symlink()).rename(
+        kernel.image
+    )
 
 
 def cached_kernel() -> Kernel:

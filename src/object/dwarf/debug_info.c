@@ -100,22 +100,28 @@ static char *path_from(const char *folder, const char *name)
     return name[0] == '/' || !folder ? text_copy(name) : text_format("%s/%s", folder, name);
 }
 
-/* libdw opens a .dwo file by itself: beside the DWARF, or where the unit was compiled. */
+static bool may_open(struct object *object, const char *path)
+{
+    struct stat status;
+    return stat(path, &status) != 0 ||
+           (S_ISREG(status.st_mode) && object_trusts(object, path, status.st_uid));
+}
+
+/*
+ * libdw opens a .dwo file by itself: beside the DWARF, or where the unit was compiled. From version
+ * 0.191 it tries a .dwp file first.
+ */
 static bool may_open_split_file(struct unit *unit, const char *name)
 {
     struct object *object = unit->info->object;
     const char *compiled_in = die_text(&unit->head, DW_AT_comp_dir);
+    const char *debug_path = object_debug_path(object);
     SCOPED_FREE char *beside = object_dwarf_folder(object);
     SCOPED_FREE char *built = path_from(beside, compiled_in ? compiled_in : ".");
-    const char *folders[] = {beside, built};
-    for (size_t i = 0; i < COUNT_OF(folders); i++) {
-        SCOPED_FREE char *path = path_from(folders[i], name);
-        struct stat status;
-        if (stat(path, &status) == 0 &&
-            (!S_ISREG(status.st_mode) || !object_trusts(object, path, status.st_uid)))
-            return false;
-    }
-    return true;
+    SCOPED_FREE char *first = path_from(beside, name);
+    SCOPED_FREE char *second = path_from(built, name);
+    SCOPED_FREE char *package = text_format("%s.dwp", debug_path ? debug_path : object_path(object));
+    return may_open(object, first) && may_open(object, second) && may_open(object, package);
 }
 
 Dwarf_Die *unit_die(struct unit *unit)
@@ -220,6 +226,20 @@ static struct line_row read_row(Dwarf_Line *line, const char *const *files, size
                              ends_prologue};
 }
 
+/* gcc 16 opens a block with the place of its first statement, and then marks that again. */
+static void drop_repeated_marks(struct line_row *rows, size_t count)
+{
+    for (size_t first = 0, next; first < count; first = next) {
+        struct line_row *row = &rows[first];
+        for (next = first + 1; next < count && rows[next].address == row->address; next++)
+            continue;
+        const struct line_row *again = row + 2;
+        if (next > first + 2 && row[1].line != row->line && again->is_statement &&
+            again->line == row->line && again->column == row->column && again->file == row->file)
+            row->is_statement = false;
+    }
+}
+
 const struct line_row *unit_rows(struct unit *unit, size_t *count)
 {
     Dwarf_Lines *lines;
@@ -229,6 +249,7 @@ const struct line_row *unit_rows(struct unit *unit, size_t *count)
         VECTOR_RESERVE(&unit->rows, *count);
         for (size_t i = 0; i < *count; i++)
             VECTOR_PUSH(&unit->rows, read_row(dwarf_onesrcline(lines, i), files, file_count));
+        drop_repeated_marks(unit->rows.items, unit->rows.count);
     }
     unit->loaded.rows = true;
     *count = unit->rows.count;

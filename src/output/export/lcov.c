@@ -158,7 +158,7 @@ static void add_inlined_functions(const struct catalog *catalog, hit_list *hits)
 
 /*
  * Readers refuse a function that did not run while its lines did, as when each call was inlined,
- * and one that ran while none of its lines did. The one that has the evidence is believed.
+ * and one that ran while none of its lines did, or that has none. What has the evidence is believed.
  */
 static void reconcile(hit_list *hits)
 {
@@ -184,7 +184,7 @@ static void reconcile(hit_list *hits)
         function.is_function = false;
         if (!function.count)
             hits->items[i].count = first_count;
-        else if (has_lines && !first_count)
+        if (!first_count && (function.count || !has_lines))
             VECTOR_PUSH(hits, function);
     }
 }
@@ -243,9 +243,7 @@ static void write_file(struct printer *printer, const struct catalog *catalog,
     printer_line(printer, STYLE_PLAIN, "TN:");
     printer_line(printer, STYLE_PLAIN, "SF:%s", hits->file);
     write_functions(printer, catalog, hits, functions);
-    /* Readers drop a file without lines, so then each function stands for its first. */
-    size_t skipped = functions < count ? functions : 0;
-    write_lines(printer, hits + skipped, count - skipped);
+    write_lines(printer, hits + functions, count - functions);
     printer_line(printer, STYLE_PLAIN, "end_of_record");
 }
 

@@ -3,14 +3,17 @@
 import re
 import signal
 from collections import Counter
+from ctypes.util import find_library
 from pathlib import Path
 from typing import Any
 
+from commands.sqlite import query
 from harness import COMPILERS, GCC, MUSL, PYTHON, STATIC, Scenario, Table, Toolchain
 from harness import build, for_each, timeout
 
 MEASURES = ("count", "bytes", "leaked_count", "leaked_bytes", "peak_bytes", "temporary")
-ALLOCATORS = ["libjemalloc.so.2", "libtcmalloc_minimal.so.4", "libmimalloc.so.2"]
+MIMALLOC = find_library("mimalloc")
+ALLOCATORS = ["libjemalloc.so.2", "libtcmalloc_minimal.so.4", MIMALLOC]
 
 
 def names(stack: list[dict[str, Any]]) -> list[str]:
@@ -75,7 +78,7 @@ class Exactness(HeapScenario):
         self.check_forms(self.heap("--", build("heap/forms.cc", flags=[f"-l:{library}"])))
 
     def test_a_free_never_comes_before_another_threads_allocation(self) -> None:
-        program = build("heap/handover.c", flags=["-pthread", "-l:libmimalloc.so.2"])
+        program = build("heap/handover.c", flags=["-pthread", f"-l:{MIMALLOC}"])
         sums = under(self.heap("--", program, 2_000_000), "hand_over")
         self.assertEqual(pick(sums, "count", "leaked_count"), (4_000_000, 0))
 
@@ -222,7 +225,7 @@ class Report(HeapScenario):
             self.assertEqual({"xmalloc", "grab"} - set(re.findall(r"\w+", text)), folded)
 
     def test_a_stripped_librarys_allocator_is_folded_with_its_helpers(self) -> None:
-        table = self.heap("--", "sqlite3", ":memory:", "create table t(x)")
+        table = self.heap("--", *query("create table t(x)"))
         in_library = [row for row in table.rows if "libsqlite3" in row["stack"][0]["object"]]
         self.assertGreater(len(in_library), 10)
         for row in in_library:

@@ -82,8 +82,9 @@ class Counters(Scenario):
             most = time.monotonic_ns() - before
             self.assertIn(count(table, "duration_time"), range(60_000_000, most))
         words = ["stat", "-x,", "-e", "duration_time:u", "--", "true"]
-        for result in (self.sonde(*words), self.execute("perf", *words)):
-            self.assertRegex(result.stderr, r"^\d+,ns,duration_time")
+        self.assertRegex(self.sonde(*words).stderr, r"^\d+,ns,duration_time")
+        # Its newer versions leave the unit out.
+        self.assertRegex(self.execute("perf", *words).stderr, r"^\d+,(ns)?,duration_time")
         refused = self.sonde("record", "-e", "duration_time", "--", "true", status=125)
         self.assertIn("no samples", refused.stderr)
 

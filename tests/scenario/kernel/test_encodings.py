@@ -48,7 +48,7 @@ class Encodings(Scenario):
 
     @for_each(EVENTS)
     def test_against_perf(self, events: str) -> None:
-        env = self.sysfs({"cpu": PMU})
+        env = self.sysfs({"cpu": PMU, "software": {"type": "1"}})
         names = re.findall(r"(?:cpu/[^/]*/)?[^,]*", events)
         ours = self.json("list", "--encode", events, env=env)
         for name, encoding in zip(filter(None, names), ours, strict=True):

@@ -14,7 +14,7 @@ NODE = Path(shutil.which("node") or "node").resolve()
 PROGRAMS = {
     "python": (PYTHON.name, [PYTHON, "-S", "-c", "print(sum(range(1000)))"]),
     "libc": ("libc", ["sort"]),
-    "libsqlite3": ("libsqlite3*", ["sqlite3", ":memory:", "select 6 * 7"]),
+    "libsqlite3": ("libsqlite3*", [PYTHON, "-c", "import sqlite3; sqlite3.connect(':memory:')"]),
     "cc1": ("cc1", ["gcc", *COMPILE]),
     "libLLVM": ("libLLVM*", ["clang", *COMPILE]),
     "node": ("*node*", [NODE, "-p", "JSON.stringify([3, 1, 2].sort())"]),

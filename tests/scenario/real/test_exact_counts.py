@@ -3,6 +3,7 @@
 import re
 
 import callgrind
+from commands.sqlite import query
 from harness import PYTHON, Scenario, timeout
 
 # callgrind sees only .text; and CPython has tables that are keyed by address.
@@ -66,9 +67,7 @@ class AgainstCallgrind(Scenario):
 
     @timeout(300)
     def test_sqlite(self):
-        self.assert_same_counts(
-            "libsqlite3*", ["/usr/bin/sqlite3", ":memory:", QUERY], at_least=500
-        )
+        self.assert_same_counts("libsqlite3*", query(QUERY), at_least=500)
 
     @timeout(300)
     def test_cpython(self):

@@ -1,5 +1,6 @@
 """V8 runs its builtins both in place and from a copy for each worker."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -18,6 +19,11 @@ else console.log("done");
 
 
 class Builtins(Scenario):
+    def names_builtins(self):
+        """Debian's own build is stripped."""
+        libraries = re.findall(r"/\S*libnode\S*", self.execute("ldd", NODE).stdout)
+        return "Builtins_JsonStringify" in self.execute("nm", NODE, *libraries).stdout
+
     @timeout(200)
     @for_each(["", "%call"])
     def test_are_counted_in_every_copy(self, suffix):
@@ -25,4 +31,7 @@ class Builtins(Scenario):
         probe = f"*node*!Builtins_Json*{suffix}"
         table = self.stat("-P", probe, "--", NODE, "script.js", env={"ROUNDS": "3000"})
         self.assertEqual(table.result.stdout, "done\ndone\n")
-        self.assertEqual(table.counts()["Builtins_JsonStringify"], 3 * 3000)
+        if self.names_builtins():
+            self.assertEqual(table.counts()["Builtins_JsonStringify"], 3 * 3000)
+        else:
+            self.assertIn("matched nothing", table.result.stderr)

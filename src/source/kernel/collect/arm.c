@@ -206,7 +206,7 @@ static void warn_of_missing_kernel(const struct armed *armed)
 {
     VECTOR_EACH (each, &armed->plan.subscriptions) {
         if ((*each)->misses_kernel && !(*each)->event->refusal)
-            catalog_warn(catalog_of(armed), WARNING_OF_KERNEL_SHARE);
+            catalog_warn(catalog_of(armed), SONDE_WARNING_OF_KERNEL_SHARE);
     }
 }
 

@@ -55,6 +55,7 @@ TRACED static long double pass_many(long a, long b, long c, long d, long e, __in
 
 TRACED static double complex pass_complex(float complex value)
 {
+    BARRIER();
     return value * 2;
 }
 

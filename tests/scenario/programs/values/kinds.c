@@ -58,7 +58,7 @@ TRACED static int inspect(struct node *node, int *values, int from, int to, void
     calls++;
     use(sized);
     use(&calls); /* inspect */
-    use(raw);
+    use(raw), use(sized);
     return node->id + values[from] + to;
 }
 
