@@ -36,8 +36,9 @@ SONDE_API void sonde_stream_summary(const struct sonde_stream *stream, struct so
 SONDE_API const char *sonde_stream_warning(const struct sonde_stream *stream, size_t index);
 
 /* An ordinary user gets this one for nearly every profile, so it may not be worth repeating. */
-#define SONDE_WARNING_OF_KERNEL_SHARE \
-    "the kernel's own share is left out: it needs root, CAP_PERFMON or kernel.perf_event_paranoid=1"
+#define SONDE_WARNING_OF_KERNEL_SHARE                                    \
+    "the kernel's own share is left out: it needs root, CAP_PERFMON or " \
+    "kernel.perf_event_paranoid=1"
 
 /* Asks a run to end; what has happened is still delivered. Safe in a signal handler. */
 SONDE_API void sonde_stream_stop(struct sonde_stream *stream);

@@ -20,6 +20,9 @@ struct unwind_rule arch_unwind_rule(const struct cfi_rows *rows);
 /* The instructions to which a signal handler returns, which some C libraries give no table. */
 struct cursor arch_signal_return_code(void);
 
+/* What glibc has the kernel expect just before the abort handler of a restartable sequence. */
+struct cursor arch_restart_signature(void);
+
 /* The slot that the PLT entry in `code` jumps through; false if it is no such entry. */
 bool arch_plt_slot(struct cursor code, struct file_address entry, struct file_address *out);
 

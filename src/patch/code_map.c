@@ -140,14 +140,14 @@ static void classify_functions(struct code_map *map)
     }
 }
 
-/* The first place from `at` on that a branch leads to and the sweep passed over, else the end. */
-static uint32_t find_unswept_target(const struct code_map *map, uint32_t at)
+/* The first place from `at` on with one of the facts that the sweep passed over, else the end. */
+static uint32_t find_unswept(const struct code_map *map, uint32_t at, unsigned facts)
 {
     const uint64_t each = UINT64_MAX / UINT8_MAX;
     for (uint64_t word; at < map->size; at += sizeof word) {
         memcpy(&word, map->facts + at, sizeof word);
         uint64_t unswept = (~word & each * BYTE_SWEPT) / BYTE_SWEPT;
-        word &= unswept * (BYTE_TARGET | BYTE_CROSSED | BYTE_ROOT);
+        word &= unswept * facts;
         if (word)
             return at + (uint32_t)__builtin_ctzll(word) / 8;
     }
@@ -170,11 +170,30 @@ static void add_missed_crossings(struct code_map *map, uint32_t function)
     }
 }
 
+/* If this is code, whatever it calls or takes the address of, until it meets the sweep, is pinned.
+ */
+static void pin_missed_references(struct code_map *map, uint32_t at, bool with_jumps)
+{
+    while (at < map->size && !code_is_swept(map, at)) {
+        struct instruction instruction = code_decode(map, at);
+        bool refers = instruction.flow == FLOW_CALL || instruction.reference == REFERENCE_ADDRESS ||
+                      (with_jumps && instruction_is_direct_jump(instruction));
+        if (refers)
+            code_map_note(map, code_reference(map, at, instruction), 1, BYTE_PINNED);
+        if (!instruction_falls_through(instruction))
+            return;
+        at += instruction.length;
+    }
+}
+
 /* Where data put the sweep out of step, it may have missed a jump into any other function. */
 static void trace_misread_functions(struct code_map *map)
 {
+    const unsigned certain = BYTE_TARGET | BYTE_CROSSED | BYTE_ROOT;
     size_t known = map->crossings.count;
-    for (uint32_t at = 0; (at = find_unswept_target(map, at)) < map->size; at++) {
+    for (uint32_t at = 0; (at = find_unswept(map, at, certain | BYTE_PINNED)) < map->size; at++)
+        pin_missed_references(map, at, !(map->facts[at] & certain));
+    for (uint32_t at = 0; (at = find_unswept(map, at, certain)) < map->size; at++) {
         uint32_t function = code_map_function_at(map, at);
         if (function == NO_FUNCTION)
             continue;

@@ -70,14 +70,22 @@ struct table {
     uint32_t function;
 };
 
-static uint32_t next_target(const struct code_map *map, const struct table *table,
-                            struct cursor *entries)
+/* NO_OFFSET if the entry leads out of the code. */
+static uint32_t next_place(const struct code_map *map, const struct table *table,
+                           struct cursor *entries)
 {
     unsigned unused_bits = 64 - 8 * (unsigned)table->entry_size;
     int64_t entry =
         (int64_t)(cursor_number(entries, table->entry_size) << unused_bits) >> unused_bits;
     uint32_t at = code_offset(map, FILE_ADDRESS(table->origin + (uint64_t)entry));
-    return entries->failed || at == NO_OFFSET || !code_is_swept(map, at) ? NO_OFFSET : at;
+    return entries->failed ? NO_OFFSET : at;
+}
+
+static uint32_t next_target(const struct code_map *map, const struct table *table,
+                            struct cursor *entries)
+{
+    uint32_t at = next_place(map, table, entries);
+    return at != NO_OFFSET && code_is_swept(map, at) ? at : NO_OFFSET;
 }
 
 static bool is_in_function(const struct code_map *map, uint32_t function, uint32_t at)
@@ -113,6 +121,36 @@ static void pin_table(struct code_map *map, const struct table *table, bool may_
     }
 }
 
+/*
+ * Hand-written tables have holes, for cases that cannot be. What follows one is pinned, but is not
+ * taken for code. The table ends where the function's next datum or another function's table
+ * begins.
+ */
+static void pin_past_holes(struct code_map *map, const struct table *table,
+                           const struct mention *mentions, size_t count)
+{
+    enum {
+        LONGEST_HOLE = 256
+    };
+    struct cursor entries = object_bytes_at(map->object, table->address);
+    size_t size = cursor_left(&entries);
+    for (const struct mention *other = mentions; other < mentions + count; other++)
+        if (other->address.value > table->address.value)
+            size = MIN(size, other->address.value - table->address.value);
+    entries = cursor_part(&entries, size);
+    for (unsigned hole = 0; hole < LONGEST_HOLE && !entries.failed; hole++) {
+        uint32_t at = next_place(map, table, &entries);
+        if (at == NO_OFFSET || at == code_offset(map, table->address))
+            continue;
+        if (!is_in_function(map, table->function, at))
+            return;
+        if (code_is_swept(map, at)) {
+            map->facts[at] |= BYTE_PINNED;
+            hole = 0;
+        }
+    }
+}
+
 /* A table of differences between labels, to be added to one of them. */
 static void pin_label_tables(struct code_map *map, const struct mention *mentions, size_t count)
 {
@@ -143,7 +181,10 @@ static void pin_tables_of_function(struct code_map *map, const struct mention *m
         if (at != NO_OFFSET && !(facts & FUNCTION_JUMPS_INDIRECTLY))
             continue;
         /* One part of a function may load a table that another part jumps through. */
-        pin_table(map, &(struct table){address, address.value, sizeof(int32_t), function}, true);
+        struct table relative = {address, address.value, sizeof(int32_t), function};
+        pin_table(map, &relative, true);
+        if (facts & FUNCTION_JUMPS_INDIRECTLY)
+            pin_past_holes(map, &relative, mentions, count);
         if (is_fixed && (facts & FUNCTION_JUMPS_INDIRECTLY))
             pin_table(map, &(struct table){address, 0, sizeof(uint64_t), function}, true);
     }

@@ -52,6 +52,12 @@ static void pin(struct code_map *map, uint32_t at, bool is_inside)
         VECTOR_PUSH(map->far_pins, at);
 }
 
+static void pin_callee(struct walk *walk, uint32_t to)
+{
+    if (to != NO_OFFSET)
+        pin(walk->map, to, to >= walk->start && to < walk->end);
+}
+
 static void walk_from(struct walk *walk, uint32_t at)
 {
     struct code_map *map = walk->map;
@@ -72,6 +78,8 @@ static void walk_from(struct walk *walk, uint32_t at)
             if (inside && !(map->facts[to] & BYTE_CODE))
                 VECTOR_PUSH(&walk->pending, to);
         }
+        if (instruction.flow == FLOW_CALL && !code_is_swept(map, at))
+            pin_callee(walk, code_offset(map, code_reference(map, at, instruction)));
         if (instruction.flow == FLOW_CALL && follow_inner_call(walk, at, instruction))
             return;
         at += instruction.length;

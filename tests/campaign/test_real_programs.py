@@ -59,7 +59,9 @@ class Program {
 """
 
 LUA = """
-local numbers = coroutine.wrap(function() for i = 1, 2e5 do coroutine.yield(i * 7919 % 1000) end end)
+local numbers = coroutine.wrap(function()
+  for i = 1, 2e5 do coroutine.yield(i * 7919 % 1000) end
+end)
 local words, failures = {}, 0
 for number in numbers do
   words[#words + 1] = string.format("%x", number)
@@ -71,7 +73,9 @@ print(failures, #table.concat(words), require("ffi").sizeof("long"))
 
 RUBY = """
 squares = Enumerator.new { |out| 20000.times { |i| out << i * i } }
-threads = 3.times.map { |n| Thread.new { (1..50000).sum { |i| Integer("#{i}x"[0..-1 - i % 2]) rescue n } } }
+threads = 3.times.map do |n|
+  Thread.new { (1..50000).sum { |i| Integer("#{i}x"[0..-1 - i % 2]) rescue n } }
+end
 puts 10000.times.sum { squares.next }, threads.map(&:value).inspect
 GC.start
 """

@@ -34,6 +34,12 @@ struct cursor arch_signal_return_code(void)
     return cursor_over(code, sizeof code);
 }
 
+struct cursor arch_restart_signature(void)
+{
+    static const uint8_t bytes[] = {0x53, 0x30, 0x05, 0x53};
+    return cursor_over(bytes, sizeof bytes);
+}
+
 bool arch_plt_slot(struct cursor code, struct file_address entry, struct file_address *out)
 {
     ZydisDecoder decoder;

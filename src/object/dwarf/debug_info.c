@@ -120,7 +120,8 @@ static bool may_open_split_file(struct unit *unit, const char *name)
     SCOPED_FREE char *built = path_from(beside, compiled_in ? compiled_in : ".");
     SCOPED_FREE char *first = path_from(beside, name);
     SCOPED_FREE char *second = path_from(built, name);
-    SCOPED_FREE char *package = text_format("%s.dwp", debug_path ? debug_path : object_path(object));
+    SCOPED_FREE char *package =
+        text_format("%s.dwp", debug_path ? debug_path : object_path(object));
     return may_open(object, first) && may_open(object, second) && may_open(object, package);
 }
 

@@ -158,7 +158,8 @@ static void add_inlined_functions(const struct catalog *catalog, hit_list *hits)
 
 /*
  * Readers refuse a function that did not run while its lines did, as when each call was inlined,
- * and one that ran while none of its lines did, or that has none. What has the evidence is believed.
+ * and one that ran while none of its lines did, or that has none. What has the evidence is
+ * believed.
  */
 static void reconcile(hit_list *hits)
 {

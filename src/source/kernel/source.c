@@ -182,13 +182,19 @@ static bool totals_are_due(struct kernel_source *kernel, uint64_t time)
     return true;
 }
 
+/* Since Linux 6.0. */
+static bool events_count_losses(const struct event_plan *plan)
+{
+    return plan->side_band && (plan->side_band->channel.attr.read_format & PERF_FORMAT_LOST);
+}
+
 /* A ring's note of a loss covers all its events and comes late; an event's own count is exact. */
 static uint64_t count_losses(struct kernel_source *kernel)
 {
     const struct event_plan *plan = &kernel->armed.plan;
     uint64_t recorded = kernel->decoder.lost, lost = kernel->decoder.lost_samples;
     kernel->decoder.lost = kernel->decoder.lost_samples = 0;
-    if (!plan->side_band || !(plan->side_band->channel.attr.read_format & PERF_FORMAT_LOST))
+    if (!events_count_losses(plan))
         return recorded + lost;
     VECTOR_EACH (each, &plan->subscriptions) {
         uint64_t own = (*each)->delivery == DELIVERY_COUNT ? 0 : subscription_read(*each).lost;
@@ -263,6 +269,11 @@ static struct sonde_error *kernel_read(struct source *source, struct batch *out)
         out->lost = count_losses(kernel);
     if (out->last) {
         out->lost += count_oversized_hits(kernel);
+        if (kernel->armed.rings && !events_count_losses(&kernel->armed.plan) &&
+            rings_were_full(kernel->armed.rings))
+            catalog_warn_of_omission(kernel->setup->catalog,
+                                     "a ring was full at the end of the run, and this kernel does "
+                                     "not say how many events it dropped then");
         perf_decoder_finish(decoder);
         skip_unscheduled(kernel);
         inline_probes_report_misses(kernel->probes);

@@ -26,7 +26,7 @@ struct module {
     bool is_copy; /* of the part of another that its code map calls copied */
     bool copies_main;
     bool has_watchers;
-    bool watches_locking;
+    bool watches_calls;
     bool has_heap_hooks;
     bool may_be_running;
     bool *definitions_applied;

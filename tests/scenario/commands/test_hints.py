@@ -43,7 +43,8 @@ class Hints(Scenario):
     def test_a_markers_arguments_are_listed_without_debug_information(self):
         lines = self.json("probe", "-x", marked(), "-V", "sdt_shop:order__start")
         self.assertEqual(
-            [(line["name"], line["available"]) for line in lines], [("$arg1", True), ("$arg2", True)]
+            [(line["name"], line["available"]) for line in lines],
+            [("$arg1", True), ("$arg2", True)],
         )
 
     def test_a_skipped_call_says_what_still_works(self):

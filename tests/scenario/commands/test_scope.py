@@ -165,7 +165,9 @@ class Strict(Scenario):
         self.sonde("report")
 
     def test_a_skipped_point_fails_it(self):
-        result = self.sonde("stat", "--strict", "-e", "task-clock:u,task-clock:k", "--", "true", status=125)
+        result = self.sonde(
+            "stat", "--strict", "-e", "task-clock:u,task-clock:k", "--", "true", status=125
+        )
         self.assertIn("points skipped: 1", result.stderr)
 
 

@@ -36,7 +36,11 @@ class OddAllocators(HeapScenario):
     @for_each(MANGLINGS)
     def test_rusts_names_are_typed_alike(self, flags):
         program = build("heap/tables.rs", flags=["-O", *flags])
-        for name, calls in {"tables::Index::fill": 1, "tables::drip": 2, "tables::[Id]*": 3}.items():
+        for name, calls in {
+            "tables::Index::fill": 1,
+            "tables::drip": 2,
+            "tables::[Id]*": 3,
+        }.items():
             self.assertEqual(self.stat("-P", name, "--", program).summary["events"], calls, name)
 
     def test_gos_heap_is_said_to_be_unseen(self):

@@ -74,6 +74,11 @@ class PerfData(Scenario):
         for event in events:
             self.assertIn("main", [frame["symbol"] for frame in event["stack"]])
 
+    def test_a_call_chain_that_the_kernel_cut_is_marked(self) -> None:
+        self.perf_record("--call-graph", "fp,2", words="spin 50")
+        events = self.trace("-i", "perf.data").where(symbol="spin_inner")
+        self.assertEqual({event["stack"][-1]["symbol"] for event in events}, {"[truncated]"})
+
     def test_a_pipe_and_a_file_through_a_pipe(self) -> None:
         piped = self.perf_record("-o", "-")
         (self.folder / "piped.data").write_bytes(piped)

@@ -58,7 +58,9 @@ class Formats(Scenario):
             return sample(KERNEL, TEXT, time, words(5) + chain)
 
         later = record(DEFERRED_CHAIN, USER, words(77, 2, 0x401000, 0x402000))
-        file = self.write([deferring(1000, 77), deferring(1001, 77), later, deferring(1002, 78)], CHAIN)
+        file = self.write(
+            [deferring(1000, 77), deferring(1001, 77), later, deferring(1002, 78)], CHAIN
+        )
         first, second, never = (event["stack"] for event in self.trace(*file).events)
         self.assertEqual([frame["address"] for frame in first[1:]], ["0x401000", "0x402000"])
         self.assertEqual(first, second)

@@ -10,7 +10,7 @@ __attribute__((noinline)) static void helper(int rounds) {
     for (volatile int i = 0; i < rounds; i++) {}
 }
 """
-FIRST = BUSY + "void other(int rounds) { helper(rounds); __asm__(\"\"); }"
+FIRST = BUSY + 'void other(int rounds) { helper(rounds); __asm__(""); }'
 SECOND = (
     BUSY
     + """void other(int);

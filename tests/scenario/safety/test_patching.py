@@ -38,6 +38,12 @@ class BranchTargets(Exact):
         program = assembled("branch_targets", driver="cc")
         self.assert_counted([program], {"shared_unseen": 10})
 
+    @for_each(["past_zero", "past_rubbish", "called_inside", "jumped_inside"])
+    def test_through_a_table_with_a_hole_or_from_behind_data(self, name):
+        for suffix in ("", "%call"):
+            table = self.stat("-P", name + suffix, "--", assembled("hidden_ways"))
+            self.assertEqual(table.counts(), {name: 10})
+
     @for_each(MATRIX)
     def test_compiled_loops_switches_and_computed_gotos(self, toolchain):
         program = build("control/compiled_branches.c", toolchain)
@@ -144,6 +150,14 @@ class DisplacedInstructions(Exact):
         program = assembled("restartable", toolchain)
         self.assert_exact([program], {"commit": 6, "commit_apart": 6})
 
+    @for_each([GCC, NO_PIE])
+    def test_a_restartable_sequence_that_is_described_elsewhere_is_left_out(self, toolchain):
+        program = assembled("restartable", toolchain.plus("-DDESCRIPTORS=.data"))
+        table = self.stat("-P", EVERYTHING, "--", program)
+        left_out = {skip.get("symbol") for skip in table.skipped}
+        self.assertLessEqual({"commit", "commit_apart"}, left_out)
+        self.assertEqual(table.counts()["main"], 1)
+
     def test_fault_is_mended_and_retried(self):
         self.assert_exact([assembled("faults"), "mend"], {"load_first": 3, "load_last": 3})
 
@@ -169,6 +183,8 @@ class Layouts(Exact):
             "bfd": GCC.plus("-fuse-ld=bfd", "-Wl,-z,noseparate-code"),
             "gold": GCC.plus("-fuse-ld=gold"),
             "lld": GCC.plus("-fuse-ld=lld"),
+            "mold": GCC.plus("-fuse-ld=mold"),
+            "mold-no-pie": NO_PIE.plus("-fuse-ld=mold"),
             "lld-no-pie": NO_PIE.plus("-fuse-ld=lld"),
             "huge-pages": GCC.plus("-Wl,-z,max-page-size=0x200000"),
             "low-address": NO_PIE.plus("-Wl,-Ttext-segment=0x10000"),

@@ -57,11 +57,12 @@ class Children(Exact):
     @for_each(["clone", "syscall"])
     def test_are_followed_though_they_ask_not_to_be_through(self, way):
         command = [build("lifecycle/untraced.c"), way]
-        for probe in ("work%call", "work value if value >= 0"):
+        for probe in ["work%call", "work value if value >= 0"] + ["work"] * (way == "clone"):
             self.assertEqual(self.stat("-P", probe, "--", *command).counts(), {"work": 400_000})
 
     def test_one_that_is_not_followed_can_load_a_library(self):
-        table = self.stat("-P", "main", "--", build("lifecycle/untraced.c"), "syscall")
+        program = build("lifecycle/untraced.c", flags=["-DONLY_SYSCALL"])
+        table = self.stat("-P", "main", "--", program, "syscall")
         self.assertEqual(table.counts(), {"main": 1})
 
     @for_each(["fork", "vfork", "posix_spawn"])

@@ -118,7 +118,7 @@ class Calls(Scenario):
 
     def test_a_glob_has_no_result_for_a_void_function(self):
         trace = self.trace("-P", "us?%return $retval", "--", build("values/kinds.c"))
-        self.assertEqual([event["fields"] for event in trace.events], [{}] * 3)
+        self.assertEqual([event["fields"] for event in trace.events], [{}] * 4)
 
     def test_tail_calls_and_longjmp(self):
         events = self.events("jumps_*%call value $retval", "leaves%call value $retval")

@@ -73,7 +73,9 @@ class C(Values):
         source.write_text("int spaced[4] = {1, 2, 3, 4}; int main(void) { return 0; }")
         text = self.execute("gcc", "-g", "-dA", "-S", "-o", "-", source).stdout
         text, count = re.subn(
-            r"(\(TAG: DW_TAG_array_type\)\n.*\n)", r"\1.uleb128 0x51\n.uleb128 0x21\n.sleb128 8\n", text
+            r"(\(TAG: DW_TAG_array_type\)\n.*\n)",
+            r"\1.uleb128 0x51\n.uleb128 0x21\n.sleb128 8\n",
+            text,
         )
         self.assertEqual(count, 1)
         (self.folder / "gaps.s").write_text(text)

@@ -144,6 +144,8 @@ static void ask_for_stack(struct planner *planner, struct channel *channel)
     if (!attr->exclude_kernel) {
         attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
         attr->exclude_callchain_user = 1;
+        attr->sample_max_stack =
+            (uint16_t)MIN(setting_number("/proc/sys/kernel/perf_event_max_stack", 0), UINT16_MAX);
     }
     planner->plan->needs_mappings = true;
 }

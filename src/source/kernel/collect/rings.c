@@ -23,6 +23,7 @@ struct ring {
     enum ring_kind kind;
     int fd;
     struct perf_event_mmap_page *page; /* the data follows it */
+    bool was_full;                     /* when it last had records */
 };
 
 struct rings {
@@ -52,14 +53,18 @@ static void queue_record(struct rings *rings, struct cursor bytes)
         queue_add(&rings->queue, channel, bytes, &record);
 }
 
-static void drain_ring(struct rings *rings, struct perf_event_mmap_page *page)
+static void drain_ring(struct rings *rings, struct ring *ring)
 {
+    struct perf_event_mmap_page *page = ring->page;
     const uint8_t *data = (const uint8_t *)page + page->data_offset;
     uint64_t head = __atomic_load_n(&page->data_head, __ATOMIC_ACQUIRE), tail = page->data_tail;
+    uint64_t room = page->data_size - (head - tail);
+    ring->was_full &= tail == head;
     while (tail < head) {
         size_t offset = tail & (page->data_size - 1), before_end = page->data_size - offset;
         struct perf_event_header header;
         memcpy(&header, data + offset, sizeof header);
+        ring->was_full |= header.size >= room;
         const uint8_t *bytes = data + offset;
         if (header.size > before_end) {
             memcpy(rings->unwrapped, bytes, before_end);
@@ -78,10 +83,20 @@ bool rings_drain(struct rings *rings)
     bool has_room = rings->queue.bytes < MOST_QUEUED_BYTES;
     VECTOR_EACH (ring, &rings->rings) {
         if (has_room || ring->kind == RING_SIDE_BAND)
-            drain_ring(rings, ring->page);
+            drain_ring(rings, ring);
     }
     pthread_mutex_unlock(&rings->lock);
     return has_room;
+}
+
+bool rings_were_full(struct rings *rings)
+{
+    bool any = false;
+    pthread_mutex_lock(&rings->lock);
+    VECTOR_EACH (ring, &rings->rings)
+        any |= ring->was_full;
+    pthread_mutex_unlock(&rings->lock);
+    return any;
 }
 
 size_t rings_take(struct rings *rings, uint64_t limit, struct queued_record **out, size_t room)
@@ -141,7 +156,7 @@ static bool map_ring(struct rings *rings, int cpu, enum ring_kind kind)
         mmap(NULL, size + (size_t)getpagesize(), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     if (page == MAP_FAILED)
         return false;
-    VECTOR_PUSH(&rings->rings, (struct ring){cpu, kind, take_fd(&fd), page});
+    VECTOR_PUSH(&rings->rings, (struct ring){cpu, kind, take_fd(&fd), page, false});
     return true;
 }
 

@@ -33,6 +33,9 @@ struct channel *rings_channel(struct rings *rings, uint64_t id);
 /* Queues what the rings hold now. False if the queue is full, and some was left in them. */
 bool rings_drain(struct rings *rings);
 
+/* Whether one has had no record since it was full. The next would have told of any loss. */
+bool rings_were_full(struct rings *rings);
+
 /* Up to `room` records no later than `limit`, in time order, which the caller frees. */
 size_t rings_take(struct rings *rings, uint64_t limit, struct queued_record **out, size_t room);
 

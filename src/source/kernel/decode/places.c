@@ -104,6 +104,16 @@ static struct cursor part_of_chain(struct cursor chain, uint64_t marker)
     return cursor_part(&chain, size);
 }
 
+static struct cursor kernel_part(const struct sample *sample)
+{
+    return part_of_chain(sample->record->chain, PERF_CONTEXT_KERNEL);
+}
+
+static size_t chain_length(struct cursor part)
+{
+    return cursor_left(&part) / sizeof(uint64_t);
+}
+
 static void read_items(struct places *places, struct cursor part)
 {
     places->items.count = 0;
@@ -132,7 +142,10 @@ static uint32_t user_stack(struct places *places, const struct sample *sample)
     if (!places->items.count)
         return sample->has_registers ? unwind(places, sample) : 0;
     places->items.items[0] |= STACK_EXACT;
-    return space_stack(sample->process->space, places->items.items, places->items.count, false);
+    size_t count = places->items.count;
+    size_t before = is_deferred ? 0 : chain_length(kernel_part(sample));
+    return space_stack(sample->process->space, places->items.items, count,
+                       before + count == sample->record->chain_limit);
 }
 
 static uint32_t push_kernel_frames(struct places *places, struct cursor part, uint32_t stack)
@@ -148,6 +161,8 @@ static uint32_t push_kernel_frames(struct places *places, struct cursor part, ui
 
 uint32_t places_stack(struct places *places, const struct sample *sample)
 {
-    struct cursor part = part_of_chain(sample->record->chain, PERF_CONTEXT_KERNEL);
-    return push_kernel_frames(places, part, user_stack(places, sample));
+    struct cursor part = kernel_part(sample);
+    bool is_cut = chain_length(part) && chain_length(part) == sample->record->chain_limit;
+    return push_kernel_frames(
+        places, part, is_cut ? namer_truncated(places->tasks->namer) : user_stack(places, sample));
 }

@@ -93,6 +93,7 @@ static void parse_sample(const struct perf_event_attr *attr, struct cursor *byte
         out->counts = take_counts(attr->read_format, bytes);
     if (parts & PERF_SAMPLE_CALLCHAIN)
         out->chain = take_items(bytes, cursor_u64(bytes), WORD);
+    out->chain_limit = attr->sample_max_stack ? attr->sample_max_stack : PERF_MAX_STACK_DEPTH;
     if (parts & PERF_SAMPLE_RAW)
         out->raw = cursor_part(bytes, cursor_u32(bytes));
     if (parts & PERF_SAMPLE_BRANCH_STACK) {

@@ -20,6 +20,7 @@ struct perf_record {
     uint64_t period;
     struct cursor counts; /* as read() would give them */
     struct cursor chain;
+    uint32_t chain_limit;         /* the kernel cuts it at so many addresses */
     struct cursor deferred_chain; /* its user part, if that came in a record of its own */
     struct cursor raw;
     uint64_t register_abi;

@@ -186,6 +186,9 @@ static struct sonde_error *arm_point(struct inline_probes *probes,
     if (probes->host->kind == HOST_PROGRAM && !probes->setup->options.uretprobes)
         return error_hint(error_new("the kernel's return probes abort a program that throws"),
                           "Trace one process, or take that risk with --uretprobes.");
+    if (probes->host->kind == HOST_PROGRAM)
+        catalog_warn(probes->setup->catalog,
+                     "the kernel's return probes miss, uncounted, calls nested more than 64 deep");
     return arm_returns(probes, point, id);
 }
 

@@ -163,16 +163,17 @@ static bool may_be_c_library(const struct round *round, const struct module *mod
     return is_named(module, names) || (module->is_main && round->is_static);
 }
 
-/* See tracer/locking.c. */
-static void watch_locking(struct round *round)
+/* The calls that matter even to plain counting. For mlockall, see tracer/locking.c. */
+static void watch_library_calls(struct round *round)
 {
     for (size_t i = 0; i < round->image->modules.count; i++) {
         const struct module *module = round->image->modules.items[i];
-        if (module->watches_locking || !may_be_c_library(round, module))
+        if (module->watches_calls || !may_be_c_library(round, module))
             continue;
-        image_edit(round->image, i)->watches_locking = true;
+        image_edit(round->image, i)->watches_calls = true;
         watch_function(round, i, "mlockall", HOOK_NOTICE, NOTICE_LOCK);
         watch_function(round, i, "syscall", HOOK_GUARD, notice_word(NOTICE_SYSCALL, SYS_mlockall));
+        watch_clones(round, i);
     }
 }
 
@@ -217,14 +218,13 @@ void round_arm_watchers(struct round *round, size_t index)
         watch_function(round, index,
                        "_ZN11__sanitizer12StopTheWorldEPFvRKNS_20SuspendedThreadsListEPvES3_",
                        HOOK_NOTICE, NOTICE_SANITIZER);
-    if (may_be_libc && definitions->use_rings) {
+    if (may_be_libc && definitions->use_rings)
         watch_filters(round, index);
-        watch_clones(round, index);
-    }
     /* Plain counting leaves the C library alone where it can, which saves decoding it. */
     if ((may_be_libc && (definitions->use_rings || round->is_static)) ||
-        object_imports(module->binary->object, "mlockall"))
-        watch_locking(round);
+        object_imports(module->binary->object, "mlockall") ||
+        object_imports(module->binary->object, "clone"))
+        watch_library_calls(round);
     bool may_unwind = is_small_main || module->patching || is_named(module, unwinders);
     if (may_unwind)
         watch_unwinder(round, index);

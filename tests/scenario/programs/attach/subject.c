@@ -195,7 +195,7 @@ static const struct activity {
     {"dlopen", load},     {"handler", spin_under_signals},
     {"avx", add_vectors}, {"fork", multiply},
     {"seccomp", nap},     {"event_loop", wait_despite_eintr},
-    {"spawn", spawn}, {"vdso", read_clocks},
+    {"spawn", spawn},     {"vdso", read_clocks},
 };
 
 static void *keep_busy(void *activity)

@@ -9,6 +9,10 @@
 
 #include "check.h"
 
+#ifdef ONLY_SYSCALL
+#define clone(...) (-1)
+#endif
+
 static char stack[1 << 18] __attribute__((aligned(16)));
 
 TRACED long work(long value)

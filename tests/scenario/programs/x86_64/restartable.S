@@ -42,7 +42,10 @@ end commit_apart
 .Labort_apart:
     jmp .Laborted
 
-    .section __rseq_cs, "aw"
+#ifndef DESCRIPTORS
+#define DESCRIPTORS __rseq_cs
+#endif
+    .section DESCRIPTORS, "aw"
     .p2align 5
 .Ldescriptor:
     .quad 0, sequence, .Lsequence_end - sequence, .Labort
