@@ -16,19 +16,32 @@ add_project_arguments(
 public_includes = include_directories('include')
 includes = [public_includes, include_directories('src')]
 
+older = '. docs/building.md says which systems have it.'
+zydis = cc.find_library('Zydis')
+if not cc.has_header_symbol('Zydis/Zydis.h', 'ZydisDecoderDecodeInstruction')
+  error('sonde needs Zydis 4 or later' + older)
+endif
+if not cc.has_function('strerrorname_np')
+  error('sonde needs glibc 2.32 or later' + older)
+endif
+
 libraries = [
   dependency('threads'),
-  dependency('libelf'),
-  dependency('libdw'),
-  dependency('libzstd'),
   dependency('zlib'),
+  dependency('liblzma'),
   dependency('ncursesw'),
   dependency('libseccomp'),
-  dependency('libbpf'),
-  cc.find_library('Zydis'),
+  zydis,
   cc.find_library('iberty'),
   cc.find_library('m'),
 ]
+foreach name, oldest : {'libelf': '0.171', 'libdw': '0.171', 'libzstd': '1.4', 'libbpf': '1.0'}
+  found = dependency(name)
+  if found.version().version_compare('<' + oldest)
+    error('sonde needs @0@ @1@ or later, not @2@'.format(name, oldest, found.version()) + older)
+  endif
+  libraries += found
+endforeach
 
 # Each folder adds its files to one of these.
 library_sources = []

@@ -1,4 +1,3 @@
-libraries += dependency('liblzma')
 library_sources += files(
   'cfi.c',
   'debug_file.c',
