@@ -206,12 +206,24 @@ static ALWAYS_INLINE void begin_allocation(const struct hook_call *call,
         drop_block(call, old_key);
 }
 
+OUT_OF_LINE static uint64_t size_of_copy(uint64_t text, uint64_t longest)
+{
+    const volatile char *letters = target_pointer(text);
+    uint64_t length = 0;
+    while (text && length < longest && letters[length])
+        length++;
+    return text ? length + 1 : 0;
+}
+
 static ALWAYS_INLINE void enter(const struct hook_call *call, uint32_t word,
                                 struct heap_signature signature)
 {
     struct heap_thread *thread = call->thread;
     uint64_t value = argument(call, signature.size ? signature.size : signature.pointer);
-    if (signature.count && __builtin_mul_overflow(value, argument(call, signature.count), &value))
+    if (UNLIKELY(signature.flags & HEAP_COPIES_TEXT))
+        value = size_of_copy(value, signature.count ? argument(call, signature.count) : UINT64_MAX);
+    else if (signature.count &&
+             __builtin_mul_overflow(value, argument(call, signature.count), &value))
         value = UINT64_MAX;
     if (signature.flags & HEAP_PASSES_ON) {
         thread->passed = value;

@@ -17,6 +17,7 @@ enum heap_function_flag {
     HEAP_PASSES_ON = 1 << 2,  /* to malloc or free, and only knows better what was asked for */
     HEAP_IS_ALIGNED = 1 << 3, /* with HEAP_PASSES_ON: the second argument is an alignment */
     HEAP_RESIZES_IN_PLACE = 1 << 4, /* the result is the size that the block now has room for */
+    HEAP_COPIES_TEXT = 1 << 5, /* `size` is a string, and `count` the most of it that is copied */
 };
 
 /* Which argument is what: each is a number from 1, or 0 if there is none. */

@@ -9,7 +9,8 @@
 #define PROPERTY_HEAP_FILTER "heap_filter"
 /* Set, to the reason, if some allocations are left out while their frees may not be. */
 #define PROPERTY_HEAP_PARTIAL "heap_partial"
-/* The program's own operator new may take memory from malloc, unseen, that is freed elsewhere. */
+/* An allocator may take memory unseen, as a program's own operator new does, and free it in sight.
+ */
 #define PROPERTY_HEAP_POOLS "heap_pools"
 
 /* Recordings hold these numbers, as that of the field `op`. */

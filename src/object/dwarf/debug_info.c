@@ -234,8 +234,10 @@ static void drop_repeated_marks(struct line_row *rows, size_t count)
         struct line_row *row = &rows[first];
         for (next = first + 1; next < count && rows[next].address == row->address; next++)
             continue;
+        while (row + 1 < rows + next && !row->is_statement)
+            row++;
         const struct line_row *again = row + 2;
-        if (next > first + 2 && row[1].line != row->line && again->is_statement &&
+        if (again < rows + next && row[1].line != row->line && again->is_statement &&
             again->line == row->line && again->column == row->column && again->file == row->file)
             row->is_statement = false;
     }

@@ -34,29 +34,36 @@ static const struct known c_functions[] = {
     {"sdallocx", "ptr"},
 };
 
+/* Each is tried in every form: after mi_, and after mi_heap_ and mi_theap_ with a heap first. */
 static const struct known mimalloc_functions[] = {
-    {"mi_zalloc", "size"},
-    {"mi_malloc_small", "size"},
-    {"mi_zalloc_small", "size"},
-    {"mi_mallocn", "count,size"},
-    {"mi_reallocn", "ptr,count,size"},
-    {"mi_rezalloc", "ptr,size"},
-    {"mi_recalloc", "ptr,count,size"},
-    {"mi_malloc_aligned", "size"},
-    {"mi_zalloc_aligned", "size"},
-    {"mi_calloc_aligned", "count,size"},
-    {"mi_realloc_aligned", "ptr,size"},
-    {"mi_free_size", "ptr"},
-    {"mi_free_aligned", "ptr"},
-    {"mi_free_size_aligned", "ptr"},
+    {"malloc", "size"},
+    {"zalloc", "size"},
+    {"calloc", "count,size"},
+    {"mallocn", "count,size"},
+    {"realloc", "ptr,size"},
+    {"reallocf", "ptr,size"},
+    {"reallocn", "ptr,count,size"},
+    {"rezalloc", "ptr,size"},
+    {"recalloc", "ptr,count,size"},
+    {"free", "ptr"},
+    {"free_size", "ptr"},
+    {"alloc_new", "size"},
+    {"alloc_new_n", "count,size"},
+};
+static const char *const mimalloc_forms[] = {"", "_small", "_aligned", "_aligned_at", "_nothrow"};
+static const struct known mimalloc_operators[] = {
     {"mi_new", "size"},
+    {"mi_new_nothrow", "size"},
     {"mi_new_aligned", "size"},
+    {"mi_new_aligned_nothrow", "size"},
     {"mi_new_n", "count,size"},
-    {"mi_heap_malloc", "_,size"},
-    {"mi_heap_zalloc", "_,size"},
-    {"mi_heap_calloc", "_,count,size"},
-    {"mi_heap_realloc", "_,ptr,size"},
-    {"mi_heap_malloc_aligned", "_,size"},
+    {"mi_new_realloc", "ptr,size"},
+    {"mi_new_reallocn", "ptr,count,size"},
+};
+/* It replaces the C library's, with code that calls none of the above. See HEAP_COPIES_TEXT. */
+static const struct known mimalloc_copiers[] = {
+    {"strdup", "size"},           {"strndup", "size,count"},    {"mi_strdup", "size"},
+    {"mi_strndup", "size,count"}, {"mi_heap_strdup", "_,size"}, {"mi_heap_strndup", "_,size,count"},
 };
 
 #define ALIGNED "St11align_val_t"
@@ -179,6 +186,7 @@ static const struct symbol *global_function(struct object *object, const char *n
     return symbol && symbol->global && symbol->kind == SYMBOL_FUNCTION ? symbol : NULL;
 }
 
+/* Without an `op`, the function's name is that. */
 static void find_known(struct found_allocators *found, struct object *object, const char *name,
                        const char *op, const char *arguments, uint8_t flags)
 {
@@ -187,7 +195,7 @@ static void find_known(struct found_allocators *found, struct object *object, co
     if (!symbol || !parse_arguments(arguments, &signature))
         return;
     signature.flags = flags;
-    add_found(found, symbol, op, signature);
+    add_found(found, symbol, op ? op : symbol->name, signature);
 }
 
 static bool is_whole_allocator(struct object *object)
@@ -283,7 +291,30 @@ static void find_operators(struct found_allocators *found, struct object *object
                        flags | aligned);
         }
     }
-    found->has_own_operators = !flags && !is_whole && found->all.count > before;
+    found->has_unseen_blocks = !flags && !is_whole && found->all.count > before;
+}
+
+static void find_mimalloc(struct found_allocators *found, struct object *object)
+{
+    static const char *const heaps[] = {"", "heap_", "theap_"};
+    for (size_t i = 0; i < COUNT_OF(mimalloc_functions) * COUNT_OF(heaps); i++) {
+        const struct known *known = &mimalloc_functions[i / COUNT_OF(heaps)];
+        const char *heap = heaps[i % COUNT_OF(heaps)];
+        SCOPED_FREE char *arguments = text_format("%s%s", *heap ? "_," : "", known->arguments);
+        for (size_t form = 0; form < COUNT_OF(mimalloc_forms); form++) {
+            SCOPED_FREE char *name =
+                text_format("mi_%s%s%s", heap, known->name, mimalloc_forms[form]);
+            find_known(found, object, name, NULL, arguments, 0);
+        }
+    }
+    for (size_t i = 0; i < COUNT_OF(mimalloc_operators); i++)
+        find_known(found, object, mimalloc_operators[i].name, NULL, mimalloc_operators[i].arguments,
+                   0);
+    for (size_t i = 0; i < COUNT_OF(mimalloc_copiers); i++)
+        find_known(found, object, mimalloc_copiers[i].name, NULL, mimalloc_copiers[i].arguments,
+                   HEAP_COPIES_TEXT);
+    /* It frees its own records through mi_free. */
+    found->has_unseen_blocks = true;
 }
 
 /* Every function of the name counts: the overloads, and the static ones of several files. */
@@ -315,9 +346,7 @@ struct found_allocators allocators_find(struct allocators *allocators, struct ob
     VECTOR_EACH (own, &allocators->own)
         find_own(&found, own, object);
     find_operators(&found, object);
-    for (size_t i = 0; i < COUNT_OF(mimalloc_functions); i++) {
-        const struct known *known = &mimalloc_functions[i];
-        find_known(&found, object, known->name, known->name, known->arguments, 0);
-    }
+    if (global_function(object, "mi_malloc"))
+        find_mimalloc(&found, object);
     return found;
 }

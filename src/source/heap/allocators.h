@@ -28,7 +28,7 @@ struct found_allocator {
 
 struct found_allocators {
     VECTOR(struct found_allocator) all;
-    bool has_own_operators; /* new and delete that replace those of the C++ library */
+    bool has_unseen_blocks; /* it may free blocks that none of these functions gave */
 };
 
 /* Adds those in a text such as "pool_get(_,size),pool_put(_,ptr)". */

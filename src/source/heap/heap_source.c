@@ -103,7 +103,7 @@ void heap_source_add_object(struct heap_source *source, struct object *object,
                             uint32_t catalog_object, uint32_t *first, uint32_t *end)
 {
     struct found_allocators found = allocators_find(&source->allocators, object);
-    if (found.has_own_operators)
+    if (found.has_unseen_blocks)
         catalog_set_property(source->catalog, PROPERTY_HEAP_POOLS, "yes");
     GElf_Shdr header;
     if (object_section(object, ".go.buildinfo", &header))

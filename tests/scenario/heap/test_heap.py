@@ -77,6 +77,12 @@ class Exactness(HeapScenario):
     def test_other_allocators(self, library: str) -> None:
         self.check_forms(self.heap("--", build("heap/forms.cc", flags=[f"-l:{library}"])))
 
+    @for_each(ALLOCATORS)
+    def test_their_copies_of_text(self, library: str) -> None:
+        program = build("heap/copies.c", flags=["-Wl,--no-as-needed", f"-l:{library}"])
+        sums = under(self.heap("--", program), "copy")
+        self.assertEqual(pick(sums, "count", "bytes", "leaked_bytes"), (200, 1500, 300))
+
     def test_a_free_never_comes_before_another_threads_allocation(self) -> None:
         program = build("heap/handover.c", flags=["-pthread", f"-l:{MIMALLOC}"])
         sums = under(self.heap("--", program, 2_000_000), "hand_over")

@@ -7,7 +7,9 @@ from commands.sqlite import query
 from harness import PYTHON, Scenario, timeout
 
 # callgrind sees only .text; and CPython has tables that are keyed by address.
-EXCUSED = r"^_init$|^_fini$|(?i:richcompare|dict.*(lookup|empty_slot)|lookdict|hashtable)"
+EXCUSED = (
+    r"^_init$|^_fini$|^long_compare|(?i:richcompare|dict.*(lookup|empty_slot)|lookdict|hashtable)"
+)
 
 QUERY = """
 create table t(a integer primary key, b text);
@@ -37,6 +39,19 @@ class AgainstCallgrind(Scenario):
         table = self.stat("--all", "-P", probe, "--", *command)
         return {int(row["address"], 16): row["count"] for row in table.rows}, table
 
+    def counts_of_gdb(self, names, variables, command):
+        """Under valgrind, a program has small addresses and fewer signals, and may act on that."""
+        if not names:
+            return {}
+        script = ["set startup-with-shell off", "set disable-randomization off"]
+        script += ["unset environment"] + [f"set environment {each}" for each in variables]
+        for number, name in enumerate(names, 1):
+            script += [f"break *'{name}'", f"ignore {number} 100000000"]
+        script += ["run", "python print('hits', *(b.hit_count for b in gdb.breakpoints()))"]
+        (self.folder / "script").write_text("\n".join(script))
+        output = self.execute("gdb", "-nx", "-batch", "-x", "script", "--args", *command).stdout
+        return dict(zip(names, map(int, output.split("\nhits ")[1].split())))
+
     def assert_same_counts(self, pattern, command, at_least, env=None):
         # valgrind adds to the environment, which the program may well walk.
         added = self.execute(*callgrind.COMMAND, "env", "-0", env=env).stdout.split("\0")[:-1]
@@ -62,8 +77,10 @@ class AgainstCallgrind(Scenario):
         self.assertEqual(timed.keys() | skipped, counted.keys() | skipped)
         self.assertLess(len(skipped), 0.005 * len(counted))
         for ours in (counted, timed):
-            wrong = [(names[a], ours[a], n) for a, n in steady.items() if ours.get(a, n) != n]
-            self.assertEqual([item for item in wrong if not re.search(EXCUSED, item[0])], [])
+            disputed = [a for a, n in steady.items() if ours.get(a, n) != n]
+            disputed = {names[a]: ours[a] for a in disputed if not re.search(EXCUSED, names[a])}
+            self.assertLess(len(disputed), 20, disputed)
+            self.assertEqual(disputed, self.counts_of_gdb(disputed, added, command))
 
     @timeout(300)
     def test_sqlite(self):
@@ -71,6 +88,6 @@ class AgainstCallgrind(Scenario):
 
     @timeout(300)
     def test_cpython(self):
-        command = [PYTHON, "-S", "-c", SCRIPT]
+        command = [PYTHON, "-S", "-P", "-c", SCRIPT]
         env = {"PYTHONHASHSEED": "0", "PYTHONMALLOC": "malloc"}
         self.assert_same_counts(PYTHON.name, command, at_least=900, env=env)

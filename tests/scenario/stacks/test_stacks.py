@@ -26,12 +26,11 @@ set print frame-info location
 set print address off
 handle SIGUSR1 SIGUSR2 nostop noprint
 break *target
-commands
-silent
+run
+while $_isvoid($_exitcode)
 backtrace
 continue
 end
-run
 """
 GDB_FRAME = re.compile(r"#(\d+) +(<signal handler called>|\S+)(?:.* at \S*?([^/\s]+):(\d+))?")
 

@@ -123,11 +123,10 @@ class AgainstGdb(Scenario):
 
     @timeout(240)
     def test_optimized_python(self):
-        names = ["insertdict", "new_keys_object", "insert_to_emptydict"]
+        names = ["insertdict", "new_keys_object", "insert_to_emptydict", "dictresize"]
         names += scaled(
             [],
             [
-                "dictresize",
                 "dict_merge",
                 "PyDict_SetDefault",
                 "_PyDict_Next",

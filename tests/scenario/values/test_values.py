@@ -27,8 +27,11 @@ class Values(Scenario):
 
     @for_each(LEVELS + [STATIC, MUSL])
     def test_c(self, toolchain):
+        program = build("values/kinds.c", toolchain)
+        # Newer versions of clang give an optimised array of variable length no location.
+        gdb = self.execute("gdb", "-nx", "-batch", "-ex", f"info scope {INSPECT}", program).stdout
         self.check(
-            build("values/kinds.c", toolchain),
+            program,
             INSPECT,
             {
                 "node->next->id": 2,
@@ -56,7 +59,7 @@ class Values(Scenario):
                 "values[0..to*1000]": [3 * i for i in range(256)] + ["…"],
                 "*(values+from)": 6,
                 "&values[to]-values": 4,
-                "sized": [0, 1, 4, 9],
+                "sized": OPTIMIZED_OUT if "sized is optimized out" in gdb else [0, 1, 4, 9],
                 "calls": 1,
                 "global": -7,
                 "file_static@kinds.c": 0xFFFFFFF0,

@@ -42,6 +42,7 @@ TRACED static struct doubles pass_doubles(float first, struct doubles both)
 
 TRACED static struct large pass_large(int before, struct large large, long after)
 {
+    BARRIER();
     large.words[0] = before + after;
     return large;
 }

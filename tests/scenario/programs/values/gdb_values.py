@@ -34,12 +34,17 @@ def plain(value):
         return None
 
 
+def name_of(frame):
+    """Without the suffix of a clone."""
+    return (frame.name() or "").split(".")[0]
+
+
 def variables(symbol, line):
     frame = gdb.newest_frame()
-    while frame.name() != symbol and frame.type() == gdb.INLINE_FRAME:
+    while name_of(frame) != symbol and frame.type() == gdb.INLINE_FRAME:
         frame = frame.older()
     found = {}
-    block = frame.block() if frame.name() == symbol else None
+    block = frame.block() if name_of(frame) == symbol else None
     while block:
         for name in block:
             if name.is_argument or (name.is_variable and name.line < line):
@@ -56,7 +61,7 @@ class Site(gdb.Breakpoint):
     def stop(self):
         hits = self.point["hits"]
         if len(hits) < HITS:
-            hits.append(variables(self.point["symbol"], self.point["line"]))
+            hits.append(variables(self.point["symbol"].split(".")[0], self.point["line"]))
         return len(hits) >= HITS
 
 
