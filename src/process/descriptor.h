@@ -8,7 +8,9 @@
 
 enum descriptor_kind {
     DESCRIPTOR_OTHER,   /* a file, or anything that is non-blocking or has gone */
-    DESCRIPTOR_PIPE,    /* or a terminal */
+    DESCRIPTOR_UNKNOWN, /* the process is undumpable */
+    DESCRIPTOR_PIPE,
+    DESCRIPTOR_TERMINAL,
     DESCRIPTOR_ENDLESS, /* such as /dev/zero and /dev/urandom */
     DESCRIPTOR_SOCKET,
 };
@@ -18,7 +20,8 @@ struct descriptor {
     bool is_stream;
     /* Of a socket, if its options could be read, which a container may forbid. */
     bool has_options;
-    uint64_t least_bytes; /* that a read waits for */
+    uint64_t least_bytes; /* that a read waits for; also of a terminal */
+    bool has_byte_timer;  /* a terminal ends that wait after a pause between two bytes */
     uint64_t receive_timeout_ns, send_timeout_ns;
 };
 

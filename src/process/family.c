@@ -2,8 +2,11 @@
 
 #include "base/buffer.h"
 #include "base/text.h"
+#include "process/seccomp.h"
 
 #include <dirent.h>
+#include <linux/kcmp.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
@@ -37,18 +40,37 @@ static bool lives(pid_t pid, struct proc_status *status)
     return threads.count > 1;
 }
 
-static void list_births(birth_list *out)
+static void list_others(pid_list *out)
 {
     DIR *folder = opendir("/proc");
     if (!folder)
         return;
     for (const struct dirent *entry; (entry = readdir(folder));) {
-        struct proc_status status;
         pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (pid && pid != getpid() && lives(pid, &status))
-            VECTOR_PUSH(out, (struct birth){pid, status.parent});
+        if (pid && pid != getpid())
+            VECTOR_PUSH(out, pid);
     }
     closedir(folder);
+}
+
+static void list_births(birth_list *out)
+{
+    SCOPED_FREE pid_list others = {0};
+    list_others(&others);
+    struct proc_status status;
+    VECTOR_EACH (pid, &others)
+        if (lives(*pid, &status))
+            VECTOR_PUSH(out, (struct birth){*pid, status.parent});
+}
+
+void family_list_sharers(pid_t tid, pid_list *out)
+{
+    SCOPED_FREE pid_list others = {0};
+    if (filter_spares_us(SYS_kcmp))
+        list_others(&others);
+    VECTOR_EACH (pid, &others)
+        if (syscall(SYS_kcmp, tid, *pid, KCMP_VM, 0, 0) == 0)
+            VECTOR_PUSH(out, *pid);
 }
 
 void family_list_descendants(const pid_t *roots, pid_list *out)

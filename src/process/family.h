@@ -12,6 +12,9 @@ bool pid_list_has(const pid_list *list, pid_t pid);
  */
 void family_list_descendants(const pid_t *roots, pid_list *out);
 
+/* Appends the processes that have the same memory as a thread, its own among them. */
+void family_list_sharers(pid_t tid, pid_list *out);
+
 /* As in "12 (nginx), 13 (nginx) and 40 more", without those that have ended. NULL if all have. */
 char *family_describe(const pid_list *pids);
 

@@ -85,16 +85,15 @@ struct live_address injection_place_remainder(const struct memory *memory,
     return fits && memory_write(memory, place, code, size) ? place : LIVE_ADDRESS(0);
 }
 
-unsigned injection_remainder_call(const struct memory *memory, struct live_address pc)
+bool injection_is_in_remainder(const struct memory *memory, struct live_address pc)
 {
     struct live_address place = {align_up(pc.value, PAGE) - remainder_distance()};
-    unsigned call = remainder_call_at(pc.value - place.value);
-    if (!call)
-        return 0;
+    if (pc.value - place.value != remainder_call_offset())
+        return false;
     size_t size;
     const uint8_t *code = remainder_code(&size);
     SCOPED_FREE uint8_t *found = memory_resize(NULL, size, 1);
-    return memory_read(memory, place, found, size) && memcmp(found, code, size) == 0 ? call : 0;
+    return memory_read(memory, place, found, size) && memcmp(found, code, size) == 0;
 }
 
 /*

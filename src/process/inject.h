@@ -33,8 +33,8 @@ struct live_address injection_find_trampoline(const struct memory *memory,
 /* The same for the code of arch/remainder.h, which lies just below. It returns its place, or 0. */
 struct live_address injection_place_remainder(const struct memory *memory,
                                               const struct process_maps *maps);
-/* Which call of that code, perhaps an earlier run's, ends at `pc`: 1, 2, or 0 for none. */
-unsigned injection_remainder_call(const struct memory *memory, struct live_address pc);
+/* Whether a call of that code, perhaps an earlier run's, ends at `pc`. */
+bool injection_is_in_remainder(const struct memory *memory, struct live_address pc);
 
 /* The thread must be at a clean stop. */
 void injection_begin(struct injection *injection, pid_t tid, const struct memory *memory,

@@ -5,6 +5,7 @@
 #include "process/descriptor.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <linux/aio_abi.h>
 #include <linux/io_uring.h>
@@ -24,9 +25,11 @@ enum form {
     MESSAGES,
     RANDOM_BYTES,
     FILE_BYTES,
+    PIPE_BYTES,
     AIO_EVENTS,
     COMPLETIONS,
     NO_PARTS,
+    CLOSING,
 };
 
 static const struct transfer {
@@ -41,6 +44,8 @@ static const struct transfer {
     {SYS_sendto, ONE_BUFFER, true, 3},
     {SYS_readv, BUFFERS, false, 0},
     {SYS_writev, BUFFERS, true, 0},
+    {SYS_preadv2, BUFFERS, false, 0},
+    {SYS_pwritev2, BUFFERS, true, 0},
     {SYS_recvmsg, MESSAGE, false, 2},
     {SYS_sendmsg, MESSAGE, true, 2},
     {SYS_recvmmsg, MESSAGES, false, 3},
@@ -49,6 +54,8 @@ static const struct transfer {
     {SYS_accept4, NO_PARTS, false, 0},
     {SYS_getrandom, RANDOM_BYTES, false, 0},
     {SYS_sendfile, FILE_BYTES, true, 0},
+    {SYS_splice, PIPE_BYTES, true, 0},
+    {SYS_close, CLOSING, true, 0},
     {SYS_io_getevents, AIO_EVENTS, false, 0},
     {SYS_io_pgetevents, AIO_EVENTS, false, 0},
     {SYS_io_uring_enter, COMPLETIONS, false, 0},
@@ -71,6 +78,8 @@ bool call_may_be_short(const struct registers *registers)
     if (transfer->form == COMPLETIONS)
         return result >= 0 && (uint32_t)registers_system_call_argument(registers, 2) &&
                (registers_system_call_argument(registers, 3) & IORING_ENTER_GETEVENTS);
+    if (transfer->form == CLOSING)
+        return result == 0;
     if (result == -EINTR)
         return transfer->form != AIO_EVENTS && transfer->form != RANDOM_BYTES;
     return result > 0 && transfer->form != NO_PARTS &&
@@ -80,7 +89,7 @@ bool call_may_be_short(const struct registers *registers)
 
 static uint64_t data_place(const struct short_call *call)
 {
-    return remainder_data_place(call->registers).value;
+    return REMAINDER_PLACE_OF(call->registers, data);
 }
 
 static uint64_t time_left(struct short_call *call, uint64_t timeout)
@@ -90,29 +99,48 @@ static uint64_t time_left(struct short_call *call, uint64_t timeout)
     return call->rest.deadline_ns - MIN(clock_now(), call->rest.deadline_ns);
 }
 
-/* The plan so far becomes the second call. */
-static void put_first(struct short_call *call, struct system_call prelude, int64_t expected)
+/* What is known of a call on a descriptor. */
+struct flow {
+    const struct transfer *transfer;
+    struct descriptor file;
+    int fd;
+    uint64_t timeout;
+};
+
+static void add_poll(struct short_call *call, const struct flow *flow, uint64_t bad_events)
 {
-    call->rest.second = call->first;
-    call->rest.expected = expected;
-    call->rest.first_is_prelude = true;
-    call->first = prelude;
+    struct remainder *rest = &call->rest;
+    rest->polled = (struct pollfd){flow->fd, flow->transfer->sends ? POLLOUT : POLLIN, 0};
+    if (flow->timeout)
+        rest->poll_timeout = timespec_of(time_left(call, flow->timeout));
+    struct system_call poll = {
+        SYS_ppoll,
+        {REMAINDER_PLACE_OF(call->registers, polled), 1,
+         flow->timeout ? REMAINDER_PLACE_OF(call->registers, poll_timeout) : 0}};
+    remainder_add(rest, (struct remainder_step){1, 0, bad_events, true, poll});
+}
+
+/*
+ * Unlike the program's call, a fresh one has done nothing yet. So it would be restarted after a
+ * handler, and would take an error that the socket must keep for the next call. A poll does
+ * neither.
+ */
+static void add_wait(struct short_call *call, const struct flow *flow)
+{
+    bool is_socket = flow->file.kind == DESCRIPTOR_SOCKET;
+    /* A poll waits for a whole minimum, and knows no timeout but ours. */
+    if ((is_socket && !flow->file.has_options) || flow->file.kind == DESCRIPTOR_ENDLESS ||
+        (!flow->transfer->sends && flow->file.least_bytes > 1))
+        return;
+    add_poll(call, flow, is_socket ? POLLERR : 0);
 }
 
 /* The call has done nothing yet. It is made again if the socket is ready in time. */
-static enum shortness plan_socket_wait(struct short_call *call, bool sends, uint64_t timeout)
+static enum shortness plan_socket_wait(struct short_call *call, const struct flow *flow)
 {
-    const struct {
-        struct timespec left;
-        struct pollfd socket;
-    } data = {timespec_of(time_left(call, timeout)),
-              {(int)call->first.arguments[0], sends ? POLLOUT : POLLIN, 0}};
-    memcpy(call->rest.data, &data, sizeof data);
-    put_first(
-        call,
-        (struct system_call){SYS_ppoll, {data_place(call) + sizeof data.left, 1, data_place(call)}},
-        1);
-    call->rest.if_zero = -EAGAIN;
+    add_poll(call, flow, 0);
+    remainder_add_last(&call->rest, call->own);
+    call->rest.if_not_ready = -EAGAIN;
     return CALL_HAS_PLAN;
 }
 
@@ -125,7 +153,7 @@ struct buffers {
 
 static bool read_buffers(const struct short_call *call, enum form form, struct buffers *out)
 {
-    const uint64_t *arguments = call->first.arguments;
+    const uint64_t *arguments = call->own.arguments;
     struct msghdr message = {.msg_iov = map_value_pointer(arguments[1]),
                              .msg_iovlen = arguments[2]};
     if (form == MESSAGE &&
@@ -141,105 +169,140 @@ static bool read_buffers(const struct short_call *call, enum form form, struct b
 }
 
 /* The rest of the buffer that it stopped in, and then those that follow. */
-static enum shortness plan_bytes(struct short_call *call, const struct transfer *transfer,
-                                 bool is_socket, uint64_t flags, uint64_t most)
+static enum shortness plan_bytes(struct short_call *call, const struct flow *flow, uint64_t flags,
+                                 uint64_t most)
 {
     SCOPED_FREE struct buffers *buffers = NEW(struct buffers);
-    if (!read_buffers(call, transfer->form, buffers))
-        return CALL_IS_WHOLE;
+    if (!read_buffers(call, flow->transfer->form, buffers))
+        return CALL_STAYS_SHORT;
     size_t at = 0;
-    uint64_t skipped = call->rest.done, fd = call->first.arguments[0];
+    uint64_t skipped = call->rest.done, fd = (uint64_t)flow->fd;
     for (; at < buffers->count && skipped >= buffers->all[at].iov_len; at++)
         skipped -= buffers->all[at].iov_len;
-    if (at == buffers->count || call->rest.done >= most)
+    if (at == buffers->count)
         return CALL_IS_WHOLE;
+    bool sends = flow->transfer->sends, is_socket = flow->file.kind == DESCRIPTOR_SOCKET;
     /* What comes with the later bytes would have nowhere to go. */
-    if (!transfer->sends && buffers->has_control)
+    if (!sends && buffers->has_control)
         return CALL_STAYS_SHORT;
 
-    bool sends = transfer->sends;
     uint64_t size = MIN(buffers->all[at].iov_len - skipped, most - call->rest.done);
     flags = is_socket ? flags | (sends ? MSG_NOSIGNAL : MSG_WAITALL) : 0;
-    call->first = (struct system_call){
-        is_socket ? (sends ? SYS_sendto : SYS_recvfrom) : (sends ? SYS_write : SYS_read),
-        {fd, (uintptr_t)buffers->all[at].iov_base + skipped, size, flags}};
-    if (++at == buffers->count || most < LARGEST_TRANSFER)
+    struct system_call first = {is_socket ? (sends ? SYS_sendto : SYS_recvfrom)
+                                          : (sends ? SYS_write : SYS_read),
+                                {fd, (uintptr_t)buffers->all[at].iov_base + skipped, size, flags}};
+    add_wait(call, flow);
+    for (at++; at < buffers->count && !buffers->all[at].iov_len;)
+        at++;
+    if (at == buffers->count || most < LARGEST_TRANSFER) {
+        remainder_add_last(&call->rest, first);
         return CALL_HAS_PLAN;
+    }
+    remainder_add(&call->rest, (struct remainder_step){(int64_t)size, size, .call = first});
     uint64_t list = buffers->place + at * sizeof(struct iovec), count = buffers->count - at;
     struct msghdr message = {.msg_iov = map_value_pointer(list), .msg_iovlen = count};
     memcpy(call->rest.data, &message, sizeof message);
-    call->rest.second =
+    add_wait(call, flow);
+    remainder_add_last(
+        &call->rest,
         is_socket
             ? (struct system_call){sends ? SYS_sendmsg : SYS_recvmsg, {fd, data_place(call), flags}}
-            : (struct system_call){sends ? SYS_writev : SYS_readv, {fd, list, count}};
-    call->rest.expected = (int64_t)size;
-    call->rest.done_after_first += size;
+            : (struct system_call){sends ? SYS_writev : SYS_readv, {fd, list, count}});
     return CALL_HAS_PLAN;
 }
 
-static enum shortness plan_messages(struct short_call *call, bool sends)
+static enum shortness plan_messages(struct short_call *call, const struct flow *flow)
 {
-    uint64_t *arguments = call->first.arguments;
+    uint64_t *arguments = call->own.arguments;
+    bool sends = flow->transfer->sends;
     uint64_t count = MIN((uint32_t)arguments[2], sends ? IOV_MAX : UINT32_MAX);
     if (call->rest.done >= count)
         return CALL_IS_WHOLE;
+    /* On a stream, the last of the messages that count as sent may have gone in part. */
+    if (sends && flow->file.is_stream)
+        return CALL_STAYS_SHORT;
     arguments[1] += call->rest.done * sizeof(struct mmsghdr);
     arguments[2] = count - call->rest.done;
-    if (sends)
-        return CALL_HAS_PLAN;
-    /* The kernel has left the interruption on the socket, as an error for the next call. */
-    call->rest.data[1] = sizeof(int);
-    put_first(call,
-              (struct system_call){SYS_getsockopt,
-                                   {arguments[0], SOL_SOCKET, SO_ERROR, data_place(call),
-                                    data_place(call) + sizeof(uint64_t)}},
-              0);
+    if (!sends) {
+        /* The kernel has left the interruption on the socket, as an error for the next call. */
+        call->rest.data[1] = sizeof(int);
+        struct system_call clear = {SYS_getsockopt,
+                                    {arguments[0], SOL_SOCKET, SO_ERROR, data_place(call),
+                                     data_place(call) + sizeof(uint64_t)}};
+        remainder_add(&call->rest, (struct remainder_step){.is_prelude = true, .call = clear});
+    }
+    add_wait(call, flow);
+    remainder_add_last(&call->rest, call->own);
     return CALL_HAS_PLAN;
 }
 
-static enum shortness plan_count(struct short_call *call, unsigned argument)
+/* For a call with a count of bytes, which moves its own place on. `flow` may be NULL. */
+static enum shortness plan_count(struct short_call *call, const struct flow *flow,
+                                 unsigned argument)
 {
-    uint64_t count = MIN(call->first.arguments[argument], LARGEST_TRANSFER);
-    call->first.arguments[argument] = count - call->rest.done;
-    return call->rest.done < count ? CALL_HAS_PLAN : CALL_IS_WHOLE;
+    uint64_t count = MIN(call->own.arguments[argument], LARGEST_TRANSFER);
+    if (call->rest.done >= count)
+        return CALL_IS_WHOLE;
+    call->own.arguments[argument] = count - call->rest.done;
+    if (flow)
+        add_wait(call, flow);
+    remainder_add_last(&call->rest, call->own);
+    return CALL_HAS_PLAN;
+}
+
+/* Into a pipe, these move what fits and no more. Only a socket makes them wait on. */
+static enum shortness plan_copy(struct short_call *call, const struct flow *flow)
+{
+    if (flow->file.kind != DESCRIPTOR_SOCKET)
+        return CALL_IS_WHOLE;
+    if (flow->transfer->form == FILE_BYTES)
+        return plan_count(call, flow, 3);
+    /* It ends when its pipe is empty, and must not wait for the socket then. */
+    call->own.arguments[5] |= SPLICE_F_NONBLOCK;
+    return plan_count(call, NULL, 4);
 }
 
 static enum shortness plan_on_descriptor(struct short_call *call, const struct transfer *transfer)
 {
+    const uint64_t *arguments = call->own.arguments;
     bool sends = transfer->sends;
-    uint32_t flags = transfer->flags_argument ? call->first.arguments[transfer->flags_argument] : 0;
+    uint32_t flags = transfer->flags_argument ? arguments[transfer->flags_argument] : 0;
     if (call->rest.done && (flags & (MSG_DONTWAIT | MSG_WAITFORONE)))
         return CALL_IS_WHOLE;
-    struct descriptor file = descriptor_of(call->pid, call->tid, (int)call->first.arguments[0]);
-    bool is_socket = file.kind == DESCRIPTOR_SOCKET;
-    uint64_t timeout = sends ? file.send_timeout_ns : file.receive_timeout_ns;
+    struct flow flow = {transfer, .fd = (int)arguments[transfer->form == PIPE_BYTES ? 2 : 0]};
+    flow.file = descriptor_of(call->pid, call->tid, flow.fd);
+    flow.timeout = sends ? flow.file.send_timeout_ns : flow.file.receive_timeout_ns;
+    enum descriptor_kind kind = flow.file.kind;
     if (!call->rest.done)
-        return timeout                          ? plan_socket_wait(call, sends, timeout)
-               : is_socket && !file.has_options ? CALL_STAYS_SHORT
-                                                : CALL_IS_WHOLE;
-    bool wants_all = sends || transfer->form == MESSAGES || file.kind == DESCRIPTOR_ENDLESS ||
-                     ((flags & MSG_WAITALL) && file.is_stream);
-    uint64_t most = wants_all ? LARGEST_TRANSFER : file.is_stream ? file.least_bytes : 0;
-    if (file.kind == DESCRIPTOR_OTHER || call->rest.done >= most ||
-        (timeout && !time_left(call, timeout)))
+        return flow.timeout && transfer->form != PIPE_BYTES          ? plan_socket_wait(call, &flow)
+               : kind == DESCRIPTOR_SOCKET && !flow.file.has_options ? CALL_STAYS_SHORT
+                                                                     : CALL_IS_WHOLE;
+    bool is_unknown = kind == DESCRIPTOR_UNKNOWN;
+    bool wants_all = sends || transfer->form == MESSAGES || kind == DESCRIPTOR_ENDLESS ||
+                     ((flags & MSG_WAITALL) && (flow.file.is_stream || is_unknown));
+    uint64_t most = wants_all ? LARGEST_TRANSFER : flow.file.is_stream ? flow.file.least_bytes : 0;
+    if (kind == DESCRIPTOR_OTHER || call->rest.done >= most ||
+        (flow.timeout && !time_left(call, flow.timeout)))
         return CALL_IS_WHOLE;
 
-    enum shortness verdict = transfer->form == MESSAGES ? plan_messages(call, sends)
-                             : transfer->form == FILE_BYTES
-                                 ? plan_count(call, 3)
-                                 : plan_bytes(call, transfer, is_socket, flags, most);
-    /* On a stream, the last of the messages that count as sent may have gone in part. */
-    bool is_risky = transfer->form == MESSAGES && sends && file.is_stream;
-    return verdict == CALL_HAS_PLAN && (is_risky || (flags & ~PLAIN_FLAGS)) ? CALL_STAYS_SHORT
-                                                                            : verdict;
+    enum shortness verdict = transfer->form == MESSAGES ? plan_messages(call, &flow)
+                             : transfer->form == FILE_BYTES || transfer->form == PIPE_BYTES
+                                 ? plan_copy(call, &flow)
+                                 : plan_bytes(call, &flow, flags, most);
+    bool has_options = (transfer->number == SYS_preadv2 || transfer->number == SYS_pwritev2) &&
+                       (uint32_t)arguments[5];
+    bool is_risky =
+        is_unknown || has_options || (flags & ~PLAIN_FLAGS) || (!sends && flow.file.has_byte_timer);
+    return verdict == CALL_HAS_PLAN && is_risky ? CALL_STAYS_SHORT : verdict;
 }
 
 static enum shortness plan_timed(struct short_call *call)
 {
     uint64_t timeout;
-    if (wait_read_timeout(&call->first, call->memory, &timeout))
-        wait_set_timeout(&call->first, call->memory, time_left(call, timeout), call->rest.data,
+    if (wait_read_timeout(&call->own, call->memory, &timeout))
+        wait_set_timeout(&call->own, call->memory, time_left(call, timeout), call->rest.data,
                          LIVE_ADDRESS(data_place(call)));
+    remainder_add_last(&call->rest, call->own);
     return CALL_HAS_PLAN;
 }
 
@@ -247,14 +310,16 @@ enum shortness short_call_plan(struct short_call *call)
 {
     const struct transfer *transfer = find_transfer(call->registers);
     uint64_t done = (uint64_t)MAX((long)registers_result(call->registers), 0);
-    call->first = wait_call_of(call->registers);
-    call->rest = (struct remainder){REMAINDER_NO_SECOND, .done_after_first = done, .done = done,
-                                    .deadline_ns = call->rest.deadline_ns};
-    uint64_t *arguments = call->first.arguments;
+    call->own = wait_call_of(call->registers);
+    call->rest = (struct remainder){.done = done, .deadline_ns = call->rest.deadline_ns};
+    uint64_t *arguments = call->own.arguments;
     switch (transfer->form) {
+    case CLOSING:
+        /* It lingered for a socket's data to be taken, which the kernel now does by itself. */
+        return wait_was_woken(call->wait, call->tid) ? CALL_STAYS_SHORT : CALL_IS_WHOLE;
     case RANDOM_BYTES:
         arguments[0] += done;
-        return plan_count(call, 1);
+        return plan_count(call, NULL, 1);
     case AIO_EVENTS:
         if (done >= arguments[1])
             return CALL_IS_WHOLE;

@@ -15,15 +15,15 @@ struct short_call {
     const struct registers *registers; /* at the end of the call */
     const struct broken_wait *wait;
 
+    struct system_call own; /* the program's, which planning cuts down to what is left */
     /* The plan. Its deadline comes in set, if an earlier plan for this call had one. */
-    struct system_call first;
     struct remainder rest;
 };
 
 enum shortness {
     CALL_IS_WHOLE,
     CALL_HAS_PLAN,
-    CALL_STAYS_SHORT,
+    CALL_STAYS_SHORT, /* or it may be short, and there is no telling */
 };
 
 /* A quick test, which most calls fail. */

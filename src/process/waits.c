@@ -94,6 +94,11 @@ static uint64_t time_asleep(const struct broken_wait *wait, pid_t tid)
     return time - MIN(time, before->last_ran_ns + NS_PER_MS);
 }
 
+bool wait_was_woken(const struct broken_wait *wait, pid_t tid)
+{
+    return time_asleep(wait, tid) > 0;
+}
+
 uint64_t wait_deadline(const struct broken_wait *wait, pid_t tid, uint64_t timeout)
 {
     return clock_now() + timeout - MIN(time_asleep(wait, tid), timeout);
@@ -197,6 +202,18 @@ bool wait_is_interrupted(const struct registers *registers)
     return is_broken(registers) || wait_needs_restart_call(registers);
 }
 
+/* A sleep may have told the program what is left of it, perhaps in place of its request. Else 0. */
+static uint64_t told_deadline(const struct system_call *call, const struct memory *memory)
+{
+    uint64_t place = call->number == SYS_nanosleep         ? call->arguments[1]
+                     : call->number == SYS_clock_nanosleep ? call->arguments[3]
+                                                           : 0;
+    struct timespec left;
+    if (!place || !memory_read(memory, LIVE_ADDRESS(place), &left, sizeof left))
+        return 0;
+    return clock_now() + (uint64_t)left.tv_sec * NS_PER_SECOND + (uint64_t)left.tv_nsec;
+}
+
 bool wait_restart(struct broken_wait *wait, pid_t tid, struct registers *registers,
                   const struct memory *memory, uint64_t deadline_ns)
 {
@@ -206,6 +223,7 @@ bool wait_restart(struct broken_wait *wait, pid_t tid, struct registers *registe
     registers_set_result(registers, (uint64_t)-RESTART_WITHOUT_HANDLER);
     struct system_call call = wait_call_of(registers);
     uint64_t timeout;
+    deadline_ns = deadline_ns ? deadline_ns : told_deadline(&call, memory);
     if (!is_same_call(wait, registers) && wait_read_timeout(&call, memory, &timeout))
         *wait = (struct broken_wait){
             .watching = true,
@@ -234,14 +252,16 @@ bool wait_shorten_for_good(struct broken_wait *wait, struct registers *registers
 }
 
 bool wait_plan_rest(const struct broken_wait *wait, const struct registers *registers,
-                    const struct memory *memory, struct system_call *call, struct remainder *rest)
+                    const struct memory *memory, struct remainder *rest)
 {
     if (!is_same_call(wait, registers) ||
         (long)registers_result(registers) != -RESTART_WITHOUT_HANDLER)
         return false;
-    *call = wait_call_of(registers);
-    *rest = (struct remainder){REMAINDER_NO_SECOND, .deadline_ns = wait->deadline_ns};
-    wait_set_timeout(call, memory, time_left(wait), rest->data, remainder_data_place(registers));
+    struct system_call call = wait_call_of(registers);
+    *rest = (struct remainder){.deadline_ns = wait->deadline_ns};
+    wait_set_timeout(&call, memory, time_left(wait), rest->data,
+                     LIVE_ADDRESS(REMAINDER_PLACE_OF(registers, data)));
+    remainder_add_last(rest, call);
     return true;
 }
 

@@ -24,6 +24,9 @@ struct broken_wait {
 /* Before causing an interruption: it is the only way to learn how long the thread has waited. */
 void wait_note_sleep(struct broken_wait *wait, pid_t tid);
 
+/* Whether the thread had been asleep for some time when it was interrupted. */
+bool wait_was_woken(const struct broken_wait *wait, pid_t tid);
+
 /* For a wait that has just been broken. It is late rather than early. */
 uint64_t wait_deadline(const struct broken_wait *wait, pid_t tid, uint64_t timeout);
 
@@ -58,6 +61,6 @@ bool wait_leave(struct broken_wait *wait, struct registers *registers);
  */
 bool wait_shorten_for_good(struct broken_wait *wait, struct registers *registers);
 bool wait_plan_rest(const struct broken_wait *wait, const struct registers *registers,
-                    const struct memory *memory, struct system_call *call, struct remainder *rest);
+                    const struct memory *memory, struct remainder *rest);
 
 #endif

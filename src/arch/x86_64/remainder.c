@@ -15,43 +15,50 @@ struct frame {
     uint64_t number;
 };
 
-_Static_assert(offsetof(struct frame, remainder.second) == 16 &&
-                   offsetof(struct frame, remainder.done) == 80 &&
-                   offsetof(struct frame, arguments) == 160,
+_Static_assert(offsetof(struct frame, remainder.polled.revents) == 30 &&
+                   offsetof(struct remainder_step, call) == 32 &&
+                   sizeof(struct remainder_step) == 88 && offsetof(struct frame, arguments) == 472,
                "the code knows these");
 
-extern const uint8_t remainder_start[], remainder_first[], remainder_second[], remainder_end[];
+extern const uint8_t remainder_start[], remainder_called[], remainder_end[];
 
 /* As after any system call, rcx is left with the PC and r11 with the flags. */
 __asm__(".pushsection .rodata\n"
         ".intel_syntax noprefix\n"
-        ".hidden remainder_start, remainder_first, remainder_second, remainder_end\n"
+        ".hidden remainder_start, remainder_called, remainder_end\n"
         "remainder_start:\n"
         "    syscall\n"
-        "remainder_first:\n"
-        "    cmp rax, [rsp]\n"
-        "    je 1f\n"
+        "remainder_called:\n"
+        "    mov rcx, [rsp]\n"
+        "    add rcx, rsp\n"
+        "    cmp rax, [rcx]\n"
+        "    jne 1f\n"
+        "    movzx edx, word ptr [rsp + 30]\n"
+        "    test [rcx + 16], edx\n"
+        "    jnz 1f\n"
+        "    mov rax, [rcx + 8]\n"
+        "    add [rsp + 8], rax\n"
+        "    add qword ptr [rsp], 88\n"
+        "    add rcx, 88 + 32\n"
+        "    mov rax, [rcx]\n"
+        "    mov rdi, [rcx + 8]\n"
+        "    mov rsi, [rcx + 16]\n"
+        "    mov rdx, [rcx + 24]\n"
+        "    mov r10, [rcx + 32]\n"
+        "    mov r8, [rcx + 40]\n"
+        "    mov r9, [rcx + 48]\n"
+        "    jmp remainder_start\n"
+        "1:  cmp dword ptr [rcx + 24], 0\n"
+        "    je 3f\n"
         "    test rax, rax\n"
-        "    cmovz rax, [rsp + 8]\n"
-        "    jmp remainder_second\n"
-        "1:  mov rax, [rsp + 72]\n"
-        "    mov [rsp + 80], rax\n"
-        "    mov rax, [rsp + 16]\n"
-        "    mov rdi, [rsp + 24]\n"
-        "    mov rsi, [rsp + 32]\n"
-        "    mov rdx, [rsp + 40]\n"
-        "    mov r10, [rsp + 48]\n"
-        "    mov r8, [rsp + 56]\n"
-        "    mov r9, [rsp + 64]\n"
-        "    syscall\n"
-        "remainder_second:\n"
-        "    mov rcx, [rsp + 80]\n"
+        "    cmovns rax, [rsp + 16]\n"
+        "3:  mov rcx, [rsp + 8]\n"
         "    jrcxz 2f\n"
         "    xor edx, edx\n"
         "    test rax, rax\n"
         "    cmovs rax, rdx\n"
         "    add rax, rcx\n"
-        "2:  add rsp, 160\n"
+        "2:  add rsp, 472\n"
         "    .irp name, rdi, rsi, rdx, r10, r8, r9\n"
         "    pop \\name\n"
         "    .endr\n"
@@ -70,39 +77,33 @@ const uint8_t *remainder_code(size_t *size)
     return remainder_start;
 }
 
-static uint64_t frame_place(const struct registers *registers)
+struct live_address remainder_place(const struct registers *registers)
 {
-    return (CONST_USER(registers)->rsp - RED_ZONE - sizeof(struct frame)) & ~7ULL;
-}
-
-struct live_address remainder_data_place(const struct registers *registers)
-{
-    return LIVE_ADDRESS(frame_place(registers) + offsetof(struct frame, remainder.data));
+    return LIVE_ADDRESS((CONST_USER(registers)->rsp - RED_ZONE - sizeof(struct frame)) & ~7ULL);
 }
 
 void remainder_enter(struct registers *registers, struct live_address code,
-                     const struct system_call *first, const struct remainder *remainder,
-                     struct buffer *frame)
+                     const struct remainder *remainder, struct buffer *frame)
 {
     user_registers *user = USER(registers);
+    const struct system_call *first = &remainder->steps[0].call;
     struct frame saved = {*remainder, .flags = user->eflags, .pc = user->rip, .sp = user->rsp,
                           .number = user->orig_rax};
+    saved.remainder.at = offsetof(struct remainder, steps);
     for (unsigned i = 0; i < SYSTEM_CALL_ARGUMENTS; i++) {
         saved.arguments[i] = registers_system_call_argument(registers, i);
         registers_set_system_call_argument(registers, i, first->arguments[i]);
     }
     buffer_append(frame, &saved, sizeof saved);
-    user->rsp = frame_place(registers);
-    user->rcx = user->rip = code.value + (uint64_t)(remainder_first - remainder_start);
+    user->rsp = remainder_place(registers).value;
+    user->rcx = user->rip = code.value + remainder_call_offset();
     user->orig_rax = first->number;
     user->rax = (uint64_t)-RESTART_WITHOUT_HANDLER;
 }
 
-unsigned remainder_call_at(uint64_t offset)
+size_t remainder_call_offset(void)
 {
-    return offset == (uint64_t)(remainder_first - remainder_start)    ? 1
-           : offset == (uint64_t)(remainder_second - remainder_start) ? 2
-                                                                      : 0;
+    return (size_t)(remainder_called - remainder_start);
 }
 
 size_t remainder_frame_size(void)
@@ -110,7 +111,8 @@ size_t remainder_frame_size(void)
     return sizeof(struct frame);
 }
 
-void remainder_leave(struct registers *registers, const void *frame, struct remainder *out)
+const struct remainder_step *remainder_leave(struct registers *registers, const void *frame,
+                                             struct remainder *out)
 {
     struct frame saved;
     memcpy(&saved, frame, sizeof saved);
@@ -122,6 +124,8 @@ void remainder_leave(struct registers *registers, const void *frame, struct rema
     user->rcx = user->rip = saved.pc;
     user->rsp = saved.sp;
     user->orig_rax = saved.number;
+    uint64_t step = (out->at - offsetof(struct remainder, steps)) / sizeof *out->steps;
+    return step < REMAINDER_STEPS ? &out->steps[step] : NULL;
 }
 
 bool registers_end_system_call(const struct registers *registers)

@@ -63,8 +63,39 @@ class CutCalls(Attaching):
         wait_until_asleep(pid)
         self.assertEqual(results(process, "h\n"), expected)
 
+    @for_each(
+        ["terminal", "pwritev2", "splice", "send_reset", "receive_reset", "restarting_handler"]
+    )
+    def test_the_rest_of(self, call):
+        program = build("lifecycle/odd_calls.c", flags=["-pthread"])
+        for attaches in (0, 2):
+            process = self.start(program, call)
+            process.read_line()
+            for _ in range(attaches):
+                wait_until_asleep(process.pid)
+                self.stat("--strict", "-P", "handle", "-p", process.pid, "--duration", "0.01")
+            wait_until_asleep(process.pid)
+            process.finish()
+
+    def test_a_thread_can_be_cancelled_afterwards(self):
+        program = build("lifecycle/odd_calls.c", flags=["-pthread", "-fexceptions"])
+        process = self.start(program, "cancel")
+        process.read_line()
+        wait_until_asleep(process.pid)
+        table = self.stat("-P", "handle", "-p", process.pid, "--duration", "0.01")
+        self.assertIn("could not finish it", table.summary["warnings"][0])
+        wait_until_asleep(process.pid)
+        process.finish()
+
+    def test_a_copy_into_a_pipe_is_whole_when_that_is_full(self):
+        program = build("lifecycle/odd_calls.c", flags=["-pthread"])
+        self.stat("--strict", "-P", "main", "--", program, "sendfile")
+
 
 class TimedWaits(Attaching):
+    def test_a_sleep_under_an_unknown_filter_is_not_cut(self):
+        self.stat("-P", "main", "--", build("lifecycle/filtered_sleep.c"))
+
     def test_they_end_though_ignored_signals_keep_coming(self):
         table = self.stat("-P", "run", "--", build("lifecycle/pestered_waits.c"), "signals")
         self.assertEqual(table.counts(), {"run": 4})
@@ -85,6 +116,15 @@ class LockedMemory(Attaching):
         table = self.stat(*sources, "--", *limited)
         self.assertEqual((table.summary["lost"], table.summary["warnings"]), (0, []))
 
+    @for_each(["undumpable", "no_longer_the_future"])
+    def test_it_has_its_effect(self, way):
+        self.execute(build("lifecycle/locked.c"), way)
+        # Where its mappings cannot be listed, sonde's count against the limit.
+        status = self.stat(
+            "-P", "main", "--", build("lifecycle/locked.c"), way, status=None
+        ).result.status
+        self.assertIn(status, (0, 3) if way == "undumpable" else (0,))
+
     def test_it_still_fails_where_it_would_have(self):
         limited = ["prlimit", "--memlock=1000000", build("lifecycle/locked.c")]
         self.execute(*limited, status=3)
@@ -99,3 +139,14 @@ class Fibers(Attaching):
             self.sonde("stat", "-P", "triple", "-p", process.pid, "--duration", "0.03")
         os.kill(process.pid, signal.SIGTERM)
         process.finish(128 + signal.SIGTERM)
+
+
+class SharedMemory(Attaching):
+    def test_a_process_that_has_the_same_memory_lives(self):
+        process = self.start(build("lifecycle/shared_memory.c"))
+        child = int(process.read_line())
+        asked = ["-P", "work", "--duration", "0.05", "-p"]
+        self.assertEqual(self.stat(*asked, process.pid).counts()["work"], 0)
+        self.assertGreater(self.stat(*asked, process.pid, "--descendants").counts()["work"], 0)
+        self.assertGreater(self.stat(*asked, child).counts()["work"], 0)
+        process.finish()

@@ -84,7 +84,8 @@ static struct sonde_error *study(struct attachment *attachment)
     struct sonde_error *error;
     /* In the middle of an exec, there is no program to be seen. */
     for (uint64_t pause = NS_PER_MS; (error = look_into(attachment, &tid)); pause *= 2) {
-        if (pause > LONGEST_EXEC_NS)
+        struct proc_status status;
+        if (pause > LONGEST_EXEC_NS || !proc_read_status(attachment->pid, &status) || status.tracer)
             return error;
         sonde_error_free(error);
         clock_sleep(pause);
@@ -152,6 +153,19 @@ static struct sonde_error *hold_for_writing(struct attachment *attachment, threa
                       "run, or without a stack that can be read. Let it run, and try again.");
 }
 
+/* Another process with the same memory will meet the probes too, and so needs blocks. */
+static struct sonde_error *seize_sharers(struct attachment *attachment, pid_t tid, bool *found)
+{
+    SCOPED_FREE pid_list sharers = {0};
+    family_list_sharers(tid, &sharers);
+    size_t before = attachment->process->thread_count;
+    VECTOR_EACH (pid, &sharers)
+        if (*pid != attachment->pid && !thread_find(attachment->tracer, *pid))
+            TRY(seize_threads(attachment->tracer, attachment->process, *pid));
+    *found = attachment->process->thread_count > before;
+    return NULL;
+}
+
 static struct sonde_error *check_threads(struct attachment *attachment, const thread_list *threads)
 {
     VECTOR_EACH (thread, threads) {
@@ -189,7 +203,11 @@ static struct sonde_error *give_blocks(struct attachment *attachment, struct thr
         TRY(process_add_slab(tracer, injector));
     VECTOR_EACH (item, threads) {
         struct thread *thread = *item;
-        thread->muted = !attachment->is_whole && !lists(tracer->setup->options.tids, thread->tid);
+        const struct sonde_run_options *options = &tracer->setup->options;
+        bool is_wanted = thread->pid == attachment->pid
+                             ? attachment->is_whole
+                             : options->descendants || lists(options->pids, thread->pid);
+        thread->muted = !is_wanted && !lists(options->tids, thread->tid);
         thread->duty = DUTY_NONE;
         thread_give_block(tracer, thread);
     }
@@ -203,7 +221,10 @@ static struct sonde_error *arm(struct attachment *attachment)
     struct thread *injector = NULL;
     TRY(seize_threads(tracer, process, attachment->pid));
     SCOPED_FREE thread_list threads = {0};
-    TRY(hold_for_writing(attachment, &threads, &injector));
+    for (bool has_more = true; has_more;) {
+        TRY(hold_for_writing(attachment, &threads, &injector));
+        TRY(seize_sharers(attachment, injector->tid, &has_more));
+    }
     VECTOR_EACH (thread, &threads)
         thread_stop_at_exit((*thread)->tid);
     TRY(check_threads(attachment, &threads));
@@ -283,8 +304,8 @@ static void attach_descendants(struct series *series)
                 status.tracer == gettid())
                 continue;
             VECTOR_PUSH(&tried, *pid);
-            again = true;
             struct sonde_error *error = attach(series, *pid, true);
+            again |= !error && !series->tracer->must_stop;
             SCOPED_FREE char *name = family_describe(&(pid_list){.items = pid, .count = 1});
             if (error && name)
                 catalog_warn_of_omission(setup->catalog, "the descendant %s is not probed: %s",

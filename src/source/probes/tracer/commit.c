@@ -87,7 +87,8 @@ void process_map_stubs(struct tracer *tracer, struct thread *thread, struct roun
     }
     injection_end(&injection);
     thread->has_run |= injection.has_run;
-    if (is_forbidden && thread->process->is_first && !tracer->started)
+    if (is_forbidden && thread->process->is_first && !tracer->started &&
+        !tracer->setup->options.descendants)
         tracer_report_start(tracer, error_new("process %d cannot be probed: %s", thread->pid,
                                               skip_reason_text(SKIP_NO_EXECUTABLE_MEMORY)));
 }

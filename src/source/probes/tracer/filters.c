@@ -87,7 +87,8 @@ void thread_forget_filter(struct tracer *tracer, struct thread *thread)
 {
     SCOPED_FREE thread_list threads = {0};
     process_list_threads(tracer, thread->process, &threads);
-    const struct filter *failed = thread->filters;
+    /* If another thread's has come on top, there are more than the kernel has: they are unknown. */
+    const struct filter *failed = thread->announced_filter;
     VECTOR_EACH (other, &threads) {
         if ((*other)->filters != failed)
             continue;

@@ -7,6 +7,7 @@
 #include "base/page.h"
 #include "base/sort.h"
 
+#include <errno.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -14,8 +15,10 @@
 void thread_begin_lock(struct tracer *tracer, struct thread *thread, struct registers *registers)
 {
     uint64_t flags = registers_system_call_argument(registers, 0);
+    SCOPED_PROCESS_MAPS maps = {0};
     if (!(flags & MCL_CURRENT) || ((int)flags & ~(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT)) ||
-        !thread_may_call(tracer, thread, &(struct system_call){.number = SYS_mlock2}))
+        !thread_may_call(tracer, thread, &(struct system_call){.number = SYS_mlock2}) ||
+        !process_maps_read(&maps, thread->tid))
         return;
     thread->lock_flags = flags;
     registers_set_system_call_argument(registers, 0, 0);
@@ -92,14 +95,20 @@ static long lock_all(struct injection *injection, const struct thread *thread, i
         VECTOR_EACH (range, &ours)
             INJECT(injection, SYS_munlock, range->start.value,
                    range->end.value - range->start.value);
+    } else if (!(flags & MCL_FUTURE)) {
+        INJECT(injection, SYS_munlockall, 0); /* the call also ends an earlier MCL_FUTURE */
     }
     /* First, so that what other threads map meanwhile is locked too. */
     long answer = flags & MCL_FUTURE ? INJECT(injection, SYS_mlockall, flags & ~MCL_CURRENT) : 0;
     list_own_mappings(thread, &ranges);
-    /* mlockall does not mind pages that cannot be read in, either. */
-    for (size_t i = 0; !answer && i < ranges.count; i++)
-        lock_range(injection, ranges.items[i], flags & MCL_ONFAULT ? MLOCK_ONFAULT : 0);
-    return answer;
+    bool works = ranges.count;
+    for (size_t i = 0; !answer && works && i < ranges.count; i++) {
+        long result =
+            lock_range(injection, ranges.items[i], flags & MCL_ONFAULT ? MLOCK_ONFAULT : 0);
+        /* mlockall does not mind pages that cannot be read in, either. */
+        works = !result || result == -ENOMEM || result == -EAGAIN;
+    }
+    return answer || works ? answer : INJECT(injection, SYS_mlockall, flags);
 }
 
 void thread_finish_lock(struct thread *thread)

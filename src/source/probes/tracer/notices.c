@@ -20,8 +20,10 @@ static void examine_filter_call(struct tracer *tracer, struct thread *thread,
         thread_expect_filter(tracer, thread, how == SECCOMP_MODE_STRICT, program);
     else if (call == SYS_seccomp && what <= SECCOMP_SET_MODE_FILTER)
         thread_expect_filter(tracer, thread, what == SECCOMP_SET_MODE_STRICT && !how, program);
-    if (thread->filters != before)
+    if (thread->filters != before) {
         thread->awaited_call = call;
+        thread->announced_filter = thread->filters;
+    }
 }
 
 static void trace_child_anyway(const struct thread *thread, struct registers *registers,

@@ -81,9 +81,10 @@ struct thread {
     uint64_t runtime_fault_head;
     struct broken_wait wait;
     struct handlers handlers;
-    long awaited_call;            /* that a notice has announced, or 0 */
-    uint64_t lock_flags;          /* of an mlockall that is being made for it */
-    const struct filter *filters; /* those that are known, beyond our own */
+    long awaited_call;                     /* that a notice has announced, or 0 */
+    uint64_t lock_flags;                   /* of an mlockall that is being made for it */
+    const struct filter *filters;          /* those that are known, beyond our own */
+    const struct filter *announced_filter; /* that the awaited call is to install */
 };
 
 /* A definition to add, or else points to remove. */

@@ -1,6 +1,8 @@
 /* Locks its memory, now and for the future, and starts threads. The status is 3 if it may not. */
 #include <pthread.h>
+#include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 
 #include "check.h"
 
@@ -18,8 +20,23 @@ static int is_locked(void *place)
     return madvise((void *)((long)place & -4096L), 4096, MADV_DONTNEED) != 0;
 }
 
-int main(void)
+static int lock_oddly(const char *way)
 {
+    if (strcmp(way, "undumpable") == 0)
+        prctl(PR_SET_DUMPABLE, 0);
+    else
+        CHECK(mlockall(MCL_CURRENT | MCL_FUTURE) == 0);
+    if (mlockall(MCL_CURRENT) != 0)
+        return 3;
+    CHECK(is_locked(kept + sizeof kept / 2));
+    CHECK(!is_locked(mmap(NULL, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)));
+    return 0;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc > 1)
+        return lock_oddly(argv[1]);
     enum {
         THREADS = 20
     };
