@@ -106,7 +106,8 @@ static uint32_t intern_function(struct profile *profile, const struct frame *pla
 uint32_t profile_function_of_point(struct profile *profile, uint32_t point)
 {
     const struct point *item = catalog_point(profile->catalog, point);
-    struct frame place = {item->address, item->symbol, item->file, .object = item->object};
+    struct frame place = {item->address, item->symbol, item->file, .object = item->object,
+                          .flags = FRAME_AT_HOME};
     return intern_function(profile, &place, (struct profile_function){.point = point});
 }
 

@@ -46,6 +46,7 @@ enum trait {
     TRAIT_USES_THREAD_BLOCK = 1 << 12, /* the register that finds our per-thread state */
     TRAIT_RESTORES_FLAGS = 1 << 13,
     TRAIT_VECTOR = 1 << 14, /* works on several elements at once */
+    TRAIT_COPIES_SP_TO_ARGUMENT = 1 << 15,
 };
 
 struct instruction {

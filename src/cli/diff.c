@@ -38,6 +38,7 @@ static struct sonde_error *run_diff(struct invocation *invocation)
     struct diff_settings *settings = invocation->settings;
     settings->report.size = sizeof settings->report;
     TRY(name_recordings(settings, invocation->operands));
+    settings->old.strict = settings->new.strict;
     struct sonde_error *error = compare(settings);
     input_close(&settings->old, invocation);
     input_close(&settings->new, invocation);
@@ -58,6 +59,7 @@ static const struct cli_option diff_options[] = {
      "at most this many rows; 0 for all (default: a screenful on a terminal, else all)"},
     WRAPPER_OPTIONS(SETTING(report.wrappers), SETTING(report.no_fold)),
     {0, "all", NULL, option_flag, SETTING(report.all), "show the rows that did not change too"},
+    {0, "strict", NULL, option_flag, SETTING(new.strict), STRICT_HELP},
     {'o', "output", "FILE", option_text, SETTING(output), "print here rather than to stdout"},
     {0, "json", NULL, option_flag, SETTING(report.json), "print JSON Lines"},
     {0},

@@ -265,6 +265,9 @@ void input_close(struct input *input, struct invocation *invocation)
     sonde_stream_summary(input->stream, &summary);
     if (input->run.command)
         invocation->exit_status = summary.exit_status;
+    /* Nobody has asked for the default counters by name. */
+    if (input->run.size && !input->run.events && !input->run.probes && !input->run.probe_files)
+        summary.skipped = 0;
     if (input->strict)
         invocation->failure = error_first(invocation->failure, check_strictly(&summary));
     console_warnings(input->stream, input->run.size != 0);

@@ -4,9 +4,11 @@
 #include "base/memory.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <string.h>
 
 enum {
     /* Ctrl-C reaches the command too. It gets this long to end, so that its status is ours. */
@@ -46,17 +48,40 @@ static void restore_inherited(void)
             sigaction(number, &inherited[number], NULL);
 }
 
-/* The command shares our process group, so kill(0, ...) in it reaches us. It may have ended since.
+/* Safe in a handler. 0 if the process has gone. */
+static pid_t parent_of(pid_t pid)
+{
+    char path[32] = "", text[128] = "";
+    char *start = path + sizeof path - sizeof "/stat";
+    memcpy(start, "/stat", sizeof "/stat");
+    for (; pid; pid /= 10)
+        *--start = (char)('0' + pid % 10);
+    start -= strlen("/proc/");
+    memcpy(start, "/proc/", sizeof "/proc/" - 1);
+    SCOPED_FD int fd = open(start, O_RDONLY | O_CLOEXEC);
+    const char *name_end = read(fd, text, sizeof text - 1) > 0 ? strrchr(text, ')') : NULL;
+    return name_end ? (pid_t)strtol(name_end + strlen(") S"), NULL, 10) : 0;
+}
+
+/* As another command of the script that started us does. */
+static bool descends_beside_us(pid_t pid)
+{
+    while (pid > 1 && pid != getpid() && pid != getppid())
+        pid = parent_of(pid);
+    return pid == getppid();
+}
+
+/* The command shares our process group, so kill(0, ...) in it reaches us. It may since have ended.
  */
 static bool is_from_command(const siginfo_t *info)
 {
-    if (!command_gets_grace || info->si_code > 0 || !info->si_pid || info->si_pid == getpid() ||
-        info->si_pid == getppid())
+    if (!command_gets_grace || info->si_code > 0 || !info->si_pid || info->si_pid == getpid())
         return false;
     int saved_errno = errno;
     pid_t group = getpgid(info->si_pid);
+    bool is_ours = (group < 0 || group == getpgrp()) && !descends_beside_us(info->si_pid);
     errno = saved_errno;
-    return group < 0 || group == getpgrp();
+    return is_ours;
 }
 
 static void die_unless_from_command(int number, siginfo_t *info, void *context)

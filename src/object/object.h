@@ -30,6 +30,7 @@ struct symbol {
     uint32_t size;
     uint8_t kind;
     bool global;
+    bool weak;
     bool exported; /* what the loader binds this name to */
 };
 

@@ -79,6 +79,7 @@ static void add_table(struct object *object, struct symbol_table table)
         symbol->address = FILE_ADDRESS(raw.st_value);
         symbol->size = (uint32_t)MIN(raw.st_size, UINT32_MAX);
         symbol->global = GELF_ST_BIND(raw.st_info) != STB_LOCAL;
+        symbol->weak = GELF_ST_BIND(raw.st_info) == STB_WEAK;
         symbol->name = name_without_version(object, table.names, raw.st_name);
         symbol->exported = table.dynamic && symbol->global && !is_hidden;
         if (symbol->name)

@@ -142,7 +142,8 @@ static void scalar_as_text(struct buffer *out, const struct value *value)
         break;
     case VALUE_STRING:
     case VALUE_CUT_STRING:
-        text_append_quoted(out, value->text, value->length, '"');
+        if (value->length || value->kind != VALUE_CUT_STRING)
+            text_append_quoted(out, value->text, value->length, '"');
         buffer_text(out, value->kind == VALUE_CUT_STRING ? ELLIPSIS : "");
         break;
     case VALUE_NAME:

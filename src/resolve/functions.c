@@ -221,9 +221,9 @@ static struct sonde_error *resolve_calls(struct resolver *resolver, const match_
                         name->text),
             "Probe its entry, or one of its lines (`sonde probe -L` lists them).");
     if (inlined)
-        resolver_warn(resolver,
-                      "%s also has %zu inlined cop%s, which %%return and %%call do not cover",
-                      name->text, inlined, inlined == 1 ? "y" : "ies");
+        resolver_warn_of_omission(
+            resolver, "%s also has %zu inlined cop%s, which %%return and %%call do not cover",
+            name->text, inlined, inlined == 1 ? "y" : "ies");
     VECTOR_EACH (match, matches)
         emit_alone(resolver, *match, instances->count || resolver_reads_values(resolver));
     return NULL;

@@ -91,8 +91,9 @@ struct sonde_error *resolve_instructions(struct resolver *resolver)
         if (error && !place->function.is_glob)
             return error;
         if (error)
-            resolver_warn(resolver, "%s: left out where that is not the start of an instruction",
-                          resolver->probe->text);
+            resolver_warn_of_omission(resolver,
+                                      "%s: left out where that is not the start of an instruction",
+                                      resolver->probe->text);
         sonde_error_free(error);
     }
     return NULL;

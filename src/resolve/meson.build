@@ -2,6 +2,7 @@ library_sources += files(
   'doubt.c',
   'flow.c',
   'flow_graph.c',
+  'folded.c',
   'functions.c',
   'instances.c',
   'instructions.c',

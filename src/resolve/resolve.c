@@ -1,3 +1,4 @@
+#include "base/demangle.h"
 #include "resolve/resolver.h"
 
 #include "fetch/compile.h"
@@ -32,14 +33,27 @@ void resolver_free(struct resolver *resolver)
     sonde_error_free(resolver->first_failure);
 }
 
+static void warn(struct resolver *resolver, bool is_omission, const char *format, va_list arguments)
+{
+    SCOPED_FREE char *text = text_vformat(format, arguments);
+    if (resolver->request->warn)
+        resolver->request->warn(resolver->request->data, text, is_omission);
+}
+
 void resolver_warn(struct resolver *resolver, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    SCOPED_FREE char *text = text_vformat(format, arguments);
+    warn(resolver, false, format, arguments);
     va_end(arguments);
-    if (resolver->request->warn)
-        resolver->request->warn(resolver->request->data, text);
+}
+
+void resolver_warn_of_omission(struct resolver *resolver, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    warn(resolver, true, format, arguments);
+    va_end(arguments);
 }
 
 bool resolver_reads_values(const struct resolver *resolver)
@@ -176,7 +190,7 @@ static void warn_of_losses(struct resolver *resolver, const struct draft *draft,
 {
     const struct probe *probe = resolver->probe;
     if (compiled->undecided_count)
-        resolver_warn(
+        resolver_warn_of_omission(
             resolver,
             "%s: the condition needs a value that is optimized out in some copies of this "
             "code, which therefore never fire",
@@ -220,6 +234,35 @@ static struct resolved_site finish_site(const struct fetch_site *site,
                                   is_entry ? SITE_ENTRY : SITE_INSTRUCTION, .program = program};
 }
 
+/* glibc has one implementation for these two, which their symbols do not show. */
+static const char *ifunc_twin(struct object *object, const char *name)
+{
+    if (!name || !object_find_symbol(object, "gnu_get_libc_version"))
+        return NULL;
+    return !strcmp(name, "memcpy") ? "memmove" : !strcmp(name, "memmove") ? "memcpy" : NULL;
+}
+
+static bool shares_code(struct resolver *resolver, const struct draft *draft)
+{
+    const char *one = draft->point.symbol;
+    const char *other = draft->point.is_ifunc ? ifunc_twin(resolver->object, one) : NULL;
+    for (size_t i = 0; !other && i < draft->site_count; i++) {
+        const struct function *code = draft->sites[i].code;
+        other = code ? function_folded_with(resolver->object, code) : NULL;
+        one = other ? object_function_name(resolver->object, code) : one;
+    }
+    if (other && !resolver->request->inspect && !resolver->has_warned_of_sharing) {
+        resolver->has_warned_of_sharing = true;
+        SCOPED_BUFFER first = {0};
+        SCOPED_BUFFER second = {0};
+        resolver_warn(
+            resolver,
+            "%s and %s are the same code, so a probe fires for both; such counts are marked ~",
+            demangle(one, &first), demangle(other, &second));
+    }
+    return other;
+}
+
 void resolver_emit(struct resolver *resolver, const struct draft *draft)
 {
     const struct resolve_request *request = resolver->request;
@@ -257,6 +300,7 @@ void resolver_emit(struct resolver *resolver, const struct draft *draft)
                       "counts marked ~ are approximate: the compiler has moved, merged or "
                       "unrolled their code. A build with -O0 gives exact ones");
     }
+    point.is_approximate |= shares_code(resolver, draft);
     if (request->inspect)
         request->inspect(request->data, &point, draft->sites, draft->site_count);
     else

@@ -59,7 +59,7 @@ struct resolve_request {
     bool counts_suffice;
 
     void (*visit)(void *data, const struct resolved_point *point);
-    void (*warn)(void *data, const char *text); /* optional */
+    void (*warn)(void *data, const char *text, bool is_omission); /* optional */
     /* For exploring: called instead of `visit`, and given the scopes of the point's own sites. */
     void (*inspect)(void *data, const struct resolved_point *point, const struct fetch_site *sites,
                     size_t site_count);

@@ -18,6 +18,7 @@ struct resolver {
     size_t compiled_count;
     bool found;
     bool has_warned_of_approximation;
+    bool has_warned_of_sharing;
 };
 
 typedef VECTOR(struct fetch_site) site_vector;
@@ -38,6 +39,10 @@ void resolver_free(struct resolver *resolver);
 /* Compiles its values, names its event, and hands it to the visitor, unless it is excluded. */
 void resolver_emit(struct resolver *resolver, const struct draft *draft);
 void resolver_warn(struct resolver *resolver, const char *format, ...) PRINTF_LIKE(2);
+/* For a warning that says that something asked for is left out. */
+void resolver_warn_of_omission(struct resolver *resolver, const char *format, ...) PRINTF_LIKE(2);
+/* The symbol of another function that has this very code, or NULL. */
+const char *function_folded_with(struct object *object, const struct function *code);
 /* Whether anything will be read at the probe's sites, so that they need their scopes. */
 bool resolver_reads_values(const struct resolver *resolver);
 

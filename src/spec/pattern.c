@@ -143,9 +143,10 @@ bool pattern_matches_source(const struct pattern *pattern, const char *path)
 bool has_source_suffix(const char *text, size_t length)
 {
     static const char *const suffixes[] = {
-        ".c",   ".h",   ".cc",  ".cpp", ".cxx", ".c++", ".C",  ".hh", ".hpp", ".hxx",
-        ".h++", ".inc", ".inl", ".ipp", ".tcc", ".def", ".rs", ".go", ".s",   ".S",
-        ".asm", ".m",   ".mm",  ".zig", ".f",   ".f90", ".d",  ".y",  ".l",   ".swift",
+        ".c",   ".h",   ".cc",    ".cpp", ".cxx", ".c++", ".C",   ".hh",  ".hpp",
+        ".hxx", ".h++", ".inc",   ".inl", ".ipp", ".tcc", ".def", ".rs",  ".go",
+        ".s",   ".S",   ".asm",   ".m",   ".mm",  ".zig", ".f",   ".f90", ".d",
+        ".y",   ".l",   ".swift", ".adb", ".ads", ".pas", ".ml",  ".F90", ".f95",
     };
     for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
         size_t size = strlen(suffixes[i]);

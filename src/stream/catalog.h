@@ -88,7 +88,7 @@ enum frame_flag {
     FRAME_INLINED = 1 << 0,
     FRAME_KERNEL = 1 << 1,
     FRAME_TRUNCATED = 1 << 2, /* stands for the callers that could not be found */
-    FRAME_ABROAD = 1 << 3,    /* its line is in another file than the start of its function */
+    FRAME_AT_HOME = 1 << 3,   /* its file is known to be that of the start of its function */
 };
 
 struct frame {

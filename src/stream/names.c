@@ -92,5 +92,5 @@ const char *name_without_core_kind(const char *event)
 
 const char *frame_home(const struct frame *frame)
 {
-    return frame->flags & (FRAME_INLINED | FRAME_ABROAD) ? NULL : frame->file;
+    return frame->flags & FRAME_AT_HOME ? frame->file : NULL;
 }

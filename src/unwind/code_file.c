@@ -183,8 +183,8 @@ static const struct frame_list *name_frames(struct code_file *file, struct file_
             .line = places[i].line,
             .object = function.object,
             .flags = i           ? FRAME_INLINED
-                     : is_abroad ? FRAME_ABROAD
-                                 : 0,
+                     : is_abroad ? 0
+                                 : FRAME_AT_HOME,
         };
         list->frames[i] = catalog_intern_frame(file->catalog, &frame);
     }

@@ -38,6 +38,8 @@ struct passing {
     bool by_reference;
     bool is_unknown;
     bool has_hole;
+    bool is_disputed; /* clang has passed it in memory, against the convention */
+    bool has_wide_part;
 };
 
 /* Of two classes that meet in a word the later one wins, but the x87 shares only with integers. */
@@ -126,6 +128,10 @@ static void classify_part(struct passing *passing, const struct type *type, uint
 {
     size_t count;
     const struct member *members = type_members(type, &count);
+    passing->is_disputed |= (depth && type->is_quad) ||
+                            (type->kind == TYPE_ARRAY && !type->count) ||
+                            (type->is_atomic && (depth || type_is_aggregate(type)));
+    passing->has_wide_part |= type->kind == TYPE_INTEGER && type->size > WORD;
     if (depth > DIE_MAX_DEPTH) {
         passing->is_unknown = true;
     } else if (type->is_incomplete) {
@@ -159,15 +165,17 @@ static bool is_fat_pointer(const struct type *type)
            (type->name[0] == '&' || type->name[0] == '*');
 }
 
-static struct passing classify(const struct type *type, bool is_rust)
+static struct passing classify(const struct type *type, const struct signature *signature)
 {
     struct passing passing = {0};
     type = type_complete(type);
     classify_part(&passing, type, 0, 0);
-    passing.is_unknown |= passing.has_hole && type->size <= 2 * WORD;
+    passing.is_unknown |= (passing.has_hole || (passing.is_disputed && !signature->is_from_gcc)) &&
+                          type->size <= 2 * WORD;
     passing.is_unknown &= !passing.by_reference;
-    if (is_rust && (type_is_aggregate(type) || type->kind == TYPE_ARRAY)) {
-        passing.by_reference = type->size > 2 * WORD;
+    if (signature->is_rust && (type_is_aggregate(type) || type->kind == TYPE_ARRAY)) {
+        /* Any two scalars may travel as such. */
+        passing.by_reference = type->size > (passing.has_wide_part ? 4 : 2) * WORD;
         passing.is_unknown = !passing.by_reference && type->size && !is_fat_pointer(type);
     }
     enum word_class *words = passing.words;
@@ -232,6 +240,18 @@ struct location abi_integer_argument(struct pool *pool, uint64_t index)
     return stack_argument(pool, (index - COUNT_OF(argument_registers)) * WORD, false);
 }
 
+struct location abi_go_argument(struct pool *pool, uint64_t index)
+{
+    enum {
+        RBX = 3,
+        R10 = 10,
+        R11 = 11
+    };
+    static const unsigned registers[] = {RAX, RBX, RCX, RDI, RSI, R8, R9, R10, R11};
+    return index < COUNT_OF(registers) ? abi_register(pool, registers[index])
+                                       : (struct location){0};
+}
+
 static bool is_complex_x87(const struct type *type)
 {
     return type->is_complex && is_x87(type->target);
@@ -246,7 +266,7 @@ struct location abi_parameter(struct pool *pool, const struct signature *signatu
 {
     if (signature->is_foreign)
         return (struct location){0};
-    struct passing passing = classify(signature->result, signature->is_rust);
+    struct passing passing = classify(signature->result, signature);
     /* Rust returns up to a word in a register, whatever it is made of. */
     if (passing.is_unknown && (!signature->is_rust || signature->result->size > WORD))
         return (struct location){0};
@@ -256,7 +276,7 @@ struct location abi_parameter(struct pool *pool, const struct signature *signatu
     struct location location = {0};
     for (size_t i = 0; i <= index; i++) {
         const struct type *type = type_complete(signature->parameters[i]);
-        passing = classify(type, signature->is_rust);
+        passing = classify(type, signature);
         uint64_t size = passing.by_reference ? WORD : type->size;
         uint64_t alignment = passing.by_reference ? WORD : alignment_of(type, 0);
         if (passing.by_reference)
@@ -279,7 +299,7 @@ struct location abi_parameter(struct pool *pool, const struct signature *signatu
 
 struct location abi_result(struct pool *pool, const struct signature *signature)
 {
-    struct passing passing = classify(signature->result, signature->is_rust);
+    struct passing passing = classify(signature->result, signature);
     struct location location = {0};
     const struct type *type = signature->result;
     bool is_scalar = !type_is_aggregate(type) && type->kind != TYPE_ARRAY && type->size <= WORD;
@@ -306,7 +326,7 @@ static size_t integer_words(const struct signature *signature)
 {
     size_t words = 0;
     for (size_t i = 0; i < signature->parameter_count; i++) {
-        struct passing passing = classify(signature->parameters[i], false);
+        struct passing passing = classify(signature->parameters[i], signature);
         words += passing.by_reference + 2U * passing.is_unknown +
                  (passing.words[0] == CLASS_INTEGER) + (passing.words[1] == CLASS_INTEGER);
     }
@@ -316,7 +336,7 @@ static size_t integer_words(const struct signature *signature)
 bool abi_code_is_foreign(const struct signature *signature, struct cursor code)
 {
     const struct type *type = type_complete(signature->result);
-    struct passing passing = classify(type, false);
+    struct passing passing = classify(type, signature);
     if (is_returned_in_memory(type, &passing) ||
         (!type_is_aggregate(type) && type->kind != TYPE_ARRAY && type->size <= WORD))
         return false;

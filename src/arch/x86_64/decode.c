@@ -91,15 +91,19 @@ static unsigned traits_of_flags(const ZydisDecodedInstruction *head)
     return traits;
 }
 
+static bool is_argument(const ZydisDecodedOperand *operand)
+{
+    return is_register(operand, ZYDIS_REGISTER_RDI) || is_register(operand, ZYDIS_REGISTER_RSI);
+}
+
 static unsigned traits_of_stack_move(const ZydisDecodedOperand *to, const ZydisDecodedOperand *from)
 {
     if (is_register(from, ZYDIS_REGISTER_RSP))
-        return TRAIT_COPIES_SP;
+        return TRAIT_COPIES_SP | (is_argument(to) ? TRAIT_COPIES_SP_TO_ARGUMENT : 0);
     if (!is_register(to, ZYDIS_REGISTER_RSP) || is_register(from, ZYDIS_REGISTER_RBP) ||
         is_based_on(from, ZYDIS_REGISTER_RBP) || is_based_on(from, ZYDIS_REGISTER_RSP))
         return 0;
-    bool foreign = from->type == ZYDIS_OPERAND_TYPE_MEMORY ||
-                   is_register(from, ZYDIS_REGISTER_RDI) || is_register(from, ZYDIS_REGISTER_RSI);
+    bool foreign = from->type == ZYDIS_OPERAND_TYPE_MEMORY || is_argument(from);
     return TRAIT_LOADS_SP | (foreign ? TRAIT_LOADS_FOREIGN_SP : 0);
 }
 

@@ -71,6 +71,8 @@ bool operand_find_member(struct compiler *compiler, struct operand outer, const 
                          struct operand *out);
 /* The bits of a scalar, extended as its type says. */
 const struct ir *operand_bits(struct compiler *compiler, struct operand operand);
+/* What the selectors of a Rust enum are compared with. */
+const struct ir *operand_tag(struct compiler *compiler, struct operand discriminant);
 /* NULL if it is not in memory. */
 const struct ir *operand_address(struct compiler *compiler, struct operand operand);
 

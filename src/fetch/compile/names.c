@@ -52,18 +52,35 @@ static struct sonde_error *compile_marker_argument(struct compiler *compiler,
     return NULL;
 }
 
+/* Go's DWARF leaves out parameters that have no name, so their order there proves nothing. */
+static bool arrives_as_go_argument(struct compiler *compiler, struct variable *parameter,
+                                   uint64_t index)
+{
+    struct fetch_site entry = *compiler->site;
+    entry.address = entry.code->address.value;
+    struct pool *pool = compiler->pool;
+    const struct ir *actual = location_read(pool, site_locate(&entry, &parameter->die), 64);
+    const struct ir *expected = location_read(pool, abi_go_argument(pool, index), 64);
+    return actual->kind == IR_REGISTER && expected->kind == IR_REGISTER &&
+           actual->number == expected->number;
+}
+
 /* The parameter that has, or would have had, an argument's register. Without a type if unknown. */
 static struct operand declared_argument(struct compiler *compiler, uint64_t number)
 {
+    uint64_t seen = 0;
     SCOPED_FREE variable_vector variables = {0};
     site_list_variables(compiler->site, &variables);
     VECTOR_EACH (variable, &variables) {
         const struct type *type = type_of(compiler->site->function->unit->info, &variable->die);
         if (!variable->is_parameter || type_is_aggregate(type) || type->size > sizeof(uint64_t))
             break;
-        if (type->kind != TYPE_FLOAT && !--number)
-            return (struct operand){.type = type,
-                                    .location = site_locate(compiler->site, &variable->die)};
+        if (type->kind == TYPE_FLOAT || ++seen < number)
+            continue;
+        if (site_is_go(compiler->site) && !arrives_as_go_argument(compiler, variable, number - 1))
+            break;
+        return (struct operand){.type = type,
+                                .location = site_locate(compiler->site, &variable->die)};
     }
     return (struct operand){0};
 }

@@ -56,7 +56,8 @@ struct operand operand_of_variable(struct compiler *compiler, Dwarf_Die *variabl
 const struct ir *operand_bits(struct compiler *compiler, struct operand operand)
 {
     uint64_t bits = MIN(operand.bit_size ? operand.bit_size : operand.type->size * 8, 64);
-    if (!bits || (operand.type->is_big_endian && (bits > 8 || operand.bit_size)))
+    if (!bits || operand.type->is_scaled ||
+        (operand.type->is_big_endian && (bits > 8 || operand.bit_size)))
         return ir_optimized_out();
     return ir_extend(compiler->pool,
                      location_read(compiler->pool, operand.location, (unsigned)bits),
@@ -86,6 +87,20 @@ struct operand operand_member(struct compiler *compiler, struct operand outer,
         .type = member->type, .location = location, .bit_size = member->bit_size};
 }
 
+const struct ir *operand_tag(struct compiler *compiler, struct operand discriminant)
+{
+    struct pool *pool = compiler->pool;
+    uint64_t size = discriminant.type->size;
+    discriminant.type = type_integer(MIN(MAX(size, 1), sizeof(uint64_t)), false);
+    const struct ir *low = operand_bits(compiler, discriminant);
+    if (size <= sizeof(uint64_t))
+        return low;
+    discriminant.location = location_advance(discriminant.location, 64);
+    return ir_binary(
+        pool, FETCH_XOR, low,
+        ir_with(pool, FETCH_MULTIPLY, operand_bits(compiler, discriminant), SELECTOR_FOLD));
+}
+
 /* Whether a Rust enum holds this variant. */
 static const struct ir *holds_variant(struct compiler *compiler, struct operand outer,
                                       const struct member *variant)
@@ -98,8 +113,7 @@ static const struct ir *holds_variant(struct compiler *compiler, struct operand 
         return holds;
     struct operand discriminant = operand_member(compiler, outer, &members[0]);
     uint64_t size = MIN(MAX(discriminant.type->size, 1), sizeof(uint64_t));
-    discriminant.type = type_integer(size, false);
-    const struct ir *tag = operand_bits(compiler, discriminant);
+    const struct ir *tag = operand_tag(compiler, discriminant);
     for (const struct member *other = members + 1; other < members + count; other++) {
         uint64_t selector = fetch_extend(other->selector, (unsigned)size * 8, false);
         if (other == variant && !variant->is_default_variant)
@@ -263,6 +277,8 @@ const struct ir *operand_size(struct compiler *compiler, struct operand operand)
 {
     if (operand.type->kind != TYPE_ARRAY || (operand.type->size && !operand.length))
         return ir_constant(compiler->pool, operand.type->size);
+    if (!operand.length && !operand.type->count)
+        return ir_optimized_out();
     struct operand element = operand_at(compiler, operand.type->target, operand.location);
     return ir_binary(compiler->pool, FETCH_MULTIPLY, operand_size(compiler, element),
                      operand.length ? operand.length
@@ -377,7 +393,10 @@ static struct operand literal_operand(struct compiler *compiler,
                                 .literal = expression};
     }
     uint64_t bits = expression->number;
-    const struct type *type = type_integer(expression->is_long ? 8 : 4, !expression->is_unsigned);
+    /* An event's fields all have 64 bits, so what would overflow an int is meant to have them too.
+     */
+    bool is_long = expression->is_long || (compiler->event && !expression->is_unsigned);
+    const struct type *type = type_integer(is_long ? 8 : 4, !expression->is_unsigned);
     if (expression->kind == EXPRESSION_REAL) {
         memcpy(&bits, &expression->real, sizeof bits);
         type = expression->is_long ? &type_double : &type_float;

@@ -193,8 +193,7 @@ static struct shape *build_variant(struct builder builder, struct operand outer)
         struct operand inner = operand_member(builder.compiler, outer, member);
         if (member->is_discriminant) {
             size = MIN(MAX(inner.type->size, 1), WORD);
-            inner.type = type_integer(size, false);
-            shape.value = operand_bits(builder.compiler, inner);
+            shape.value = operand_tag(builder.compiler, inner);
         } else if (member->name) {
             struct shape *variant = build(builder, inner);
             variant->name = pool_text(builder.pool, member->name, strlen(member->name));

@@ -36,6 +36,17 @@ static void place_member(struct member *member, Dwarf_Die *die)
 
 typedef VECTOR(struct member) member_vector;
 
+static uint64_t selector_of(Dwarf_Attribute *attribute)
+{
+    uint64_t halves[2] = {0};
+    Dwarf_Block block;
+    if (dwarf_formblock(attribute, &block) == 0)
+        memcpy(halves, block.data, MIN(block.length, sizeof halves));
+    else
+        attribute_constant(attribute, &halves[0]);
+    return halves[0] ^ halves[1] * SELECTOR_FOLD;
+}
+
 static void read_members(struct debug_info *info, Dwarf_Die *parent, struct member model,
                          member_vector *members)
 {
@@ -47,8 +58,8 @@ static void read_members(struct debug_info *info, Dwarf_Die *parent, struct memb
             read_members(info, &child, (struct member){.is_discriminant = true}, members);
         } else if (tag == DW_TAG_variant && model.is_discriminant) {
             member = (struct member){.is_variant = true};
-            member.is_default_variant = !attribute_constant(
-                dwarf_attr(&child, DW_AT_discr_value, &attribute), &member.selector);
+            member.is_default_variant = !dwarf_attr(&child, DW_AT_discr_value, &attribute);
+            member.selector = member.is_default_variant ? 0 : selector_of(&attribute);
             read_members(info, &child, member, members);
         } else if ((tag == DW_TAG_member || tag == DW_TAG_inheritance) &&
                    !dwarf_hasattr(&child, DW_AT_declaration)) {

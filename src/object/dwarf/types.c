@@ -51,6 +51,8 @@ static void describe_number(struct type *type, Dwarf_Die *die, uint64_t encoding
     type->is_char = type->is_text && strcmp(type->name, "char") == 0;
     type->is_opaque = encoding == DW_ATE_decimal_float || (is_float && strstr(type->name, "bf16"));
     type->is_big_endian = die_number(die, DW_AT_endianity, DW_END_default) == DW_END_big;
+    type->is_scaled = encoding == DW_ATE_signed_fixed || encoding == DW_ATE_unsigned_fixed ||
+                      encoding == DW_ATE_packed_decimal || encoding == DW_ATE_numeric_string;
     type->is_quad = encoding == DW_ATE_float && strstr(type->name, "128");
 }
 
@@ -135,6 +137,8 @@ static void describe_alias(struct type *type, Dwarf_Die *die, const struct type 
     struct pool *pool = &type->info->pool;
     const char *name = type->name;
     *type = *target;
+    type->is_atomic |= tag == DW_TAG_atomic_type;
+    type->is_scaled |= dwarf_hasattr(die, DW_AT_GNU_bias);
     if (tag == DW_TAG_typedef) {
         type->name = name;
         type->is_text &= !strchr(name, '8');

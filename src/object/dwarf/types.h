@@ -35,9 +35,14 @@ struct type {
     bool is_quad;      /* a 16-byte float that is not the x87's */
     bool is_opaque;    /* a float in a format that is shown only as bits: decimal, or bfloat16 */
     bool is_big_endian;
+    bool is_scaled; /* its bits are not its value, as with a fixed point or a bias */
+    bool is_atomic;
     bool is_complex;
     bool is_incomplete;
 };
+
+/* A tag of 128 bits is folded to 64: its low half, xor its high half times this. */
+#define SELECTOR_FOLD 0x9e3779b97f4a7c15ULL
 
 struct member {
     const char *name; /* NULL for an anonymous struct or union, and for a discriminant */

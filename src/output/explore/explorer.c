@@ -17,8 +17,9 @@ static void note_host(void *data, const struct host *host)
     ((struct explorer *)data)->host = host;
 }
 
-static void pass_warning(void *data, const char *text)
+static void pass_warning(void *data, const char *text, bool is_omission)
 {
+    (void)is_omission;
     const struct sonde_probe_options *options = &((struct explorer *)data)->options;
     if (options->warn)
         options->warn(options->warn_data, text);

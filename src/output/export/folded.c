@@ -29,10 +29,8 @@ static void write_paths(struct printer *printer, const struct place_table *place
         for (const struct flame_node *at = node; at->depth; at = &flame->nodes.items[at->parent])
             VECTOR_PUSH(&path, at->place);
         while (path.count) {
-            const struct flame_place *place = place_at(places, path.items[--path.count]);
-            if (place->approximate && measure->subject->heading.kind == SUBJECT_EVENTS)
-                buffer_byte(&printer->text, '~');
-            append_frame(&printer->text, place->name, &scratch);
+            append_frame(&printer->text, place_at(places, path.items[--path.count])->name,
+                         &scratch);
             buffer_byte(&printer->text, path.count ? ';' : ' ');
         }
         text_append_unsigned(&printer->text, measure_of(measure, node->own));

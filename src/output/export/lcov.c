@@ -58,16 +58,19 @@ static uint64_t function_key(const struct point *point)
     return point->symbol ? hash_bytes(point->symbol, strlen(point->symbol)) + point->object : 0;
 }
 
-/* A function that a glob found has no file, so the first probed line of its code stands in. */
+/* A function that a glob found has no file, so another probe of it stands in, or its first probed
+ * line. */
 static struct map first_lines(const struct catalog *catalog)
 {
     struct map lines = {0};
     for (uint32_t id = 1; id < catalog_point_end(catalog); id++) {
         const struct point *point = catalog_point(catalog, id);
-        if (!point->symbol || !counts_a_line(catalog, point))
+        bool is_entry = point->file && point->line && counts_entries(catalog, point);
+        if (!point->symbol || !(is_entry || counts_a_line(catalog, point)))
             continue;
         const struct point *first = map_get_pointer(&lines, function_key(point));
-        if (!first || point->address.value < first->address.value)
+        if (!first || is_entry ||
+            (point->address.value < first->address.value && !counts_entries(catalog, first)))
             map_put_pointer(&lines, function_key(point), point);
     }
     return lines;
@@ -151,6 +154,7 @@ static void add_inlined_functions(const struct catalog *catalog, hit_list *hits)
             continue;
         const struct hit *before = function_before(&hits->items[file], &hit);
         hit.is_function = true;
+        hit.count = 0;
         if (before && !before->count)
             VECTOR_PUSH(hits, hit);
     }
@@ -158,10 +162,11 @@ static void add_inlined_functions(const struct catalog *catalog, hit_list *hits)
 
 /*
  * Readers refuse a function that did not run while its lines did, as when each call was inlined,
- * and one that ran while none of its lines did, or that has none. What has the evidence is
- * believed.
+ * and one that ran while none of its lines did, or that has none. The first is
+ * given one call. The second is given its first line, or is left out if that is known not to have
+ * run.
  */
-static void reconcile(hit_list *hits)
+static void reconcile(struct catalog *catalog, hit_list *hits)
 {
     size_t count = hits->count, line = 0;
     for (size_t i = 0; i < count; i++) {
@@ -171,8 +176,7 @@ static void reconcile(hit_list *hits)
         const struct hit *next = i + 1 < count ? &hits->items[i + 1] : &function;
         bool is_last = next == &function || !next->is_function || strcmp(next->file, function.file);
         uint32_t end = is_last ? UINT32_MAX : next->line;
-        uint64_t first_count = 0;
-        bool has_lines = false;
+        bool has_lines = false, any_ran = false, starts_at_probe = false;
         for (line = MAX(line, i); line < count; line++) {
             const struct hit *hit = &hits->items[line];
             if (strcmp(hit->file, function.file) != 0 || (!hit->is_function && hit->line >= end))
@@ -180,14 +184,26 @@ static void reconcile(hit_list *hits)
             if (hit->is_function || hit->line < function.line)
                 continue;
             has_lines = true;
-            first_count = first_count ? first_count : hit->count;
+            any_ran |= hit->count > 0;
+            starts_at_probe |= hit->line == function.line;
         }
         function.is_function = false;
-        if (!function.count)
-            hits->items[i].count = first_count;
-        if (!first_count && (function.count || !has_lines))
+        if (any_ran)
+            hits->items[i].count = MAX(function.count, 1);
+        else if (function.count && starts_at_probe)
+            hits->items[i].line = 0;
+        else if (function.count || !has_lines)
             VECTOR_PUSH(hits, function);
     }
+    size_t kept = 0;
+    VECTOR_EACH (hit, hits)
+        if (hit->line)
+            hits->items[kept++] = *hit;
+    if (kept < hits->count)
+        catalog_warn(catalog,
+                     "functions that ran, though none of their probed lines did, are left out: %zu",
+                     hits->count - kept);
+    hits->count = kept;
 }
 
 static void sort_and_join(hit_list *hits)
@@ -260,7 +276,7 @@ struct sonde_error *export_lcov(const struct export_job *job)
     sort_and_join(&hits);
     add_inlined_functions(catalog, &hits);
     sort_and_join(&hits);
-    reconcile(&hits);
+    reconcile(job->stream->catalog, &hits);
     sort_and_join(&hits);
     for (size_t first = 0, end = 0; first < hits.count; first = end) {
         const char *file = hits.items[first].file;

@@ -181,13 +181,13 @@ void print_rows_separated(struct report *report, const struct row_order *order)
     VECTOR_EACH (entry, &order->rows) {
         if (entry->kind == ROW_COUNTER)
             continue;
-        append_separated(
-            report,
-            &(struct counter){
-                .name = row_event_name(report->aggregate, entry->row, &scratch),
-                .unit = aggregate_is_approximate(report->aggregate, entry->row) ? "~" : NULL,
-                .row = report->aggregate->rows.items[entry->row],
-            });
+        append_separated(report,
+                         &(struct counter){
+                             .name = row_event_name(report->aggregate, entry->row, &scratch),
+                             .row = report->aggregate->rows.items[entry->row],
+                         });
+        if (aggregate_is_approximate(report->aggregate, entry->row))
+            buffer_text(&report->printer.text, "approximate");
         for (size_t field = 0; field < report->aggregate->grouping.key_count; field++) {
             scratch.size = 0;
             row_key_as_text(&scratch, report->aggregate, entry->row, field);

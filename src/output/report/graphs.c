@@ -367,10 +367,11 @@ static bool draw(struct report *report, const struct call_graph *graph,
         draw_tree(&drawing);
     drawing_free(&drawing);
     if (graph->left_out)
-        catalog_warn(report->stream->catalog,
-                     "%s calls are missing from the graph, which holds %s paths, %d deep",
-                     units_count(graph->left_out).text, units_count(GRAPH_MOST_NODES).text,
-                     GRAPH_MOST_DEPTH);
+        catalog_warn_of_omission(
+            report->stream->catalog,
+            "%s calls are missing from the graph, which holds %s paths, %d deep",
+            units_count(graph->left_out).text, units_count(GRAPH_MOST_NODES).text,
+            GRAPH_MOST_DEPTH);
     return true;
 }
 

@@ -83,7 +83,8 @@ static void warn_of_unknown_functions(struct report *report)
 {
     for (const char *const *glob = report->options.functions; glob && *glob; glob++)
         if (!is_name_in_catalog(report->catalog, *glob))
-            catalog_warn(report->stream->catalog, "no function or event matches '%s'", *glob);
+            catalog_warn_of_omission(report->stream->catalog, "no function or event matches '%s'",
+                                     *glob);
 }
 
 bool report_selects_point(const struct report *report, uint32_t point)

@@ -59,17 +59,20 @@ static void add_row(struct row_order *order, const struct aggregate *aggregate, 
 
 /*
  * A wrapper such as the shell may have a function of the name that was asked for. That is of no
- * interest once the name has fired in another object.
+ * interest once the name has fired in another object; nor is an older version of a symbol.
  */
 static bool fired_elsewhere(const struct row_order *order, size_t fired,
                             const struct aggregate *aggregate, const struct point *point)
 {
     const struct catalog *catalog = aggregate->catalog;
-    const char *name = catalog_type(catalog, point->type)->name;
+    const struct event_type *own = catalog_type(catalog, point->type);
     for (size_t i = 0; i < fired; i++) {
         const struct point *other =
             catalog_point(catalog, aggregate_key(aggregate, order->rows.items[i].row).point);
-        if (other->object != point->object && catalog_type(catalog, other->type)->name == name)
+        const struct event_type *type = catalog_type(catalog, other->type);
+        if (type->name == own->name && type->place == own->place &&
+            (other->object != point->object ||
+             (other->file == point->file && other->line == point->line)))
             return true;
     }
     return false;
@@ -210,11 +213,9 @@ void rows_sort(struct aggregate *aggregate, struct row_order *order, enum sort_k
         sort_by_magnitude(aggregate, order->rows.items, order->rows.count, key ? key : SORT_COUNT);
 }
 
-const char *row_event_name(const struct aggregate *aggregate, uint32_t row, struct buffer *scratch)
+/* For a row that joins a probe's points. */
+static const char *place_name(const struct event_type *type, struct buffer *scratch)
 {
-    const struct event_type *type = row_type(aggregate, row);
-    if (!aggregate->grouping.joins_points || type->naming == NAMING_FIXED)
-        return point_event_name(aggregate->catalog, aggregate_key(aggregate, row).point, scratch);
     scratch->size = 0;
     if (type->place)
         buffer_text(scratch, type->place);
@@ -223,10 +224,34 @@ const char *row_event_name(const struct aggregate *aggregate, uint32_t row, stru
     return name_with_label(buffer_string(scratch), type, scratch);
 }
 
+/* Whether another probe's joined row would be called the same. */
+static bool has_namesake(const struct catalog *catalog, const struct event_type *type)
+{
+    for (uint32_t id = 1; id < catalog_type_end(catalog); id++) {
+        const struct event_type *other = catalog_type(catalog, id);
+        if (other->naming != NAMING_FIXED && other->name == type->name &&
+            (other->place != type->place || other->label != type->label))
+            return true;
+    }
+    return false;
+}
+
+const char *row_event_name(const struct aggregate *aggregate, uint32_t row, struct buffer *scratch)
+{
+    const struct event_type *type = row_type(aggregate, row);
+    if (!aggregate->grouping.joins_points || type->naming == NAMING_FIXED)
+        return point_event_name(aggregate->catalog, aggregate_key(aggregate, row).point, scratch);
+    if (has_namesake(aggregate->catalog, type))
+        return place_name(type, scratch);
+    scratch->size = 0;
+    buffer_format(scratch, "*%s", type->name);
+    return buffer_string(scratch);
+}
+
 const char *row_shown_name(const struct aggregate *aggregate, uint32_t row, struct buffer *scratch)
 {
     if (aggregate->grouping.joins_points && row_type(aggregate, row)->naming != NAMING_FIXED)
-        return row_event_name(aggregate, row, scratch);
+        return place_name(row_type(aggregate, row), scratch);
     return point_shown_name(aggregate->catalog, aggregate_key(aggregate, row).point, scratch);
 }
 

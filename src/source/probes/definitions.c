@@ -194,9 +194,10 @@ static void collect_point(void *data, const struct resolved_point *point)
         add_wants(collector, point, &item, id);
 }
 
-static void collect_warning(void *data, const char *text)
+static void collect_warning(void *data, const char *text, bool is_omission)
 {
-    catalog_warn(((struct collector *)data)->catalog, "%s", text);
+    (is_omission ? catalog_warn_of_omission : catalog_warn)(((struct collector *)data)->catalog,
+                                                            "%s", text);
 }
 
 static struct sonde_error *resolve(struct definitions *definitions, size_t index,
@@ -339,6 +340,7 @@ uint32_t definitions_ifunc_point(struct definitions *definitions, size_t index,
         .address = object_functions(binary->object, &count)[function].address,
         .symbol = template->symbol,
         .type = template->type,
+        .approximate = template->approximate,
         .object = binary->catalog_object,
     };
     id = catalog_add_point(definitions->setup->catalog, &point);

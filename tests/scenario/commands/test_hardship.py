@@ -10,6 +10,12 @@ class Hardship(Scenario):
         table = self.stat("-P", "libc!kill", "sh", "-c", script, status=7, start_new_session=True)
         self.assertEqual(table.counts(), {"kill": 2})
 
+    def test_another_command_of_the_script_signals_sonde(self):
+        script = f"""mkfifo started
+            {sonde_path()} stat -P libc!kill -- sh -c 'echo >started; exec sleep 99 >&- 2>&-' &
+            read <started; (kill -ALRM $!; sleep 1); wait $!"""
+        self.execute("bash", "-c", script, start_new_session=True)
+
     @for_each({"probes": ["-P", "price"], "samples": [], "heap": ["-e", "heap"]})
     def test_a_small_stack(self, sources):
         limited = ["prlimit", "--stack=131072", sonde_path()]

@@ -116,6 +116,12 @@ class PlainNames(Scenario):
         table = self.stat("-P", "getpass", "--", "sh", "-c", build(source))
         self.assertEqual(table.row()["count"], 1000)
 
+    def test_a_row_of_zero_stands_beside_another_objects(self):
+        table = self.stat("-P", "abort", "-P", "main", "--", build("heap/copies.c"))
+        self.assertEqual(
+            [(r["symbol"], r["count"]) for r in table.rows], [("main", 1), ("abort", 0)]
+        )
+
     def test_one_that_never_fired_is_shown_with_its_object(self):
         result = self.sonde("stat", "-P", "getpass", "--", build(SERVER))
         self.assertRegex(result.stderr, r"0 +getpass +libc\.so")
@@ -147,6 +153,16 @@ def wait_for_warning(run, pattern):
 
 
 class Strict(Scenario):
+    def test_default_counters_that_the_machine_lacks_pass(self):
+        self.sonde("stat", "--strict", "--", "true")
+
+    def test_a_report_or_a_diff_fails_too(self):
+        self.record("-P", "libc!malloc", "-P", "libnone!*", "--", "sh", "-c", ":")
+        self.sonde("diff", "--strict", "sonde.data", "sonde.data", status=1)
+        self.record("-P", "libc!malloc", "--", "sh", "-c", ":")
+        self.sonde("diff", "--strict", "sonde.data", "sonde.data")
+        self.sonde("report", "--strict", "nothing", status=1)
+
     def test_whole_results_pass_with_the_status_of_the_command(self):
         self.sonde("stat", "--strict", "-P", "libc!malloc", "--", "sh", "-c", "exit 3", status=3)
 

@@ -31,3 +31,12 @@ class Coverage(Scenario):
             {"unused": 0, "only_inlined": 1, "also_inlined": 1, "main": 1},
         )
         self.execute("genhtml", "--quiet", "--output-directory", "pages", "app.info")
+
+    def test_a_line_that_never_ran_does_not_borrow_its_functions_count(self):
+        (self.folder / "app.c").write_text(
+            "volatile int kept;\nint main(int count, char **words)\n{\n"
+            "    if (count > 5)\n        kept = 1;\n    return 0;\n}\n"
+        )
+        program = build(self.folder / "app.c", GCC.plus("-O0"))
+        lcov = self.sonde("export", "--format", "lcov", "-P", "app.c:5", "-P", "*", program).stdout
+        self.assertEqual(re.findall(r"^DA:5,.*", lcov, re.M), ["DA:5,0"])

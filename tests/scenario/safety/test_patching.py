@@ -99,6 +99,7 @@ class WhatAFunctionIs(Exact):
                 [(address["twin_named"], 3), (address["twin_left"], 2)],
             )
             self.assertEqual(table.rows[0]["symbol"], "twin_named")
+            self.assertEqual([row.get("approximate") for row in table.rows], [None, True])
         self.assertEqual(self.stat("-P", "_twin_weak", "--", program).counts(), {"_twin_weak": 3})
 
     @for_each([*COMPILERS, STATIC])
@@ -110,6 +111,10 @@ class WhatAFunctionIs(Exact):
             few, many = (self.stat(*asked, rounds).counts("event") for rounds in (100, 300))
             self.assertEqual((few["own"], many["own"]), (100, 300))
             self.assertEqual(many["libc"] - few["libc"], 200)
+
+    def test_memmove_is_marked_since_it_is_memcpy_too(self):
+        table = self.stat("-P", "libc!memmove", "--", build("control/ifunc.c"), 100)
+        self.assertTrue(table.rows[0]["approximate"])
 
 
 class HandWrittenCode(Exact):

@@ -3,8 +3,8 @@
 import errno
 import re
 
-from harness import GCC, Scenario, Toolchain, build, for_each
-from values.places import OPTIMIZED_OUT
+from harness import COMPILERS, GCC, Scenario, Toolchain, build, for_each
+from values.places import OPTIMIZED_OUT, line_of
 
 OTHER_VARIANT = {"unavailable": "other variant"}
 
@@ -28,6 +28,10 @@ class Go(Values):
     def test_other_results(self, probe):
         self.assertEqual(self.fields(probe, build("values/results.go")), [{"r": OPTIMIZED_OUT}])
 
+    def test_an_argument_after_one_without_a_name(self):
+        (fields,) = self.fields("main.second a=$arg1", build("values/results.go"))
+        self.assertIn(fields["a"], (11, OPTIMIZED_OUT))
+
     def test_without_debug_information(self):
         program = build("values/results.go", flags=["-ldflags=-w"])
         fields = self.fields("main.stretch%return r=$retval a=$arg1", program)
@@ -48,6 +52,12 @@ class Rust(Values):
             ],
         )
 
+    def test_a_tag_of_128_bits(self):
+        program = build("values/wide.rs")
+        (fields,) = self.fields(f"{line_of('wide.rs', 'take')} some failed niche", program)
+        self.assertEqual([list(value) for value in fields.values()], [["Some"], ["Err"], ["Some"]])
+        self.assertEqual(self.fields("wide::take last", program), [{"last": 7}])
+
     def test_a_variant_in_registers(self):
         fields = self.fields("lookup number=*name.Some.0", self.program())
         self.assertEqual(fields, [{"number": 10}, {"number": OTHER_VARIANT}])
@@ -66,6 +76,19 @@ class C(Values):
         for name in "foreign_pair", "foreign_small", "foreign_padded":
             (fields,) = self.fields(f"{name}%return x=$retval.x", program)
             self.assertIn(fields["x"], (3, OPTIMIZED_OUT), name)
+
+    @for_each(COMPILERS)
+    def test_structs_that_compilers_pass_differently(self, toolchain):
+        program = build("values/disputed.c", toolchain.plus("-O0"))
+        self.assertEqual(self.fields("take_* last", program), [{"last": 7}] * 3)
+
+    @for_each(COMPILERS)
+    def test_a_matrix_of_variable_size(self, toolchain):
+        program = build("values/disputed.c", toolchain.plus("-O0"))
+        (fields,) = self.fields(f"{line_of('disputed.c', 'corner')} v=grid[1][1]", program)
+        self.assertIn(fields["v"], (5, OPTIMIZED_OUT))
+        calls = self.trace("-P", "*%call", "--", program).calls()
+        self.assertEqual([c.parent.symbol for c in calls if c.symbol == "corner"], ["with_array"])
 
     def test_an_array_with_gaps(self):
         """No compiler here makes one without a descriptor, so the element's size is made one."""
@@ -104,6 +127,11 @@ class C(Values):
 
 
 class HeapFilters(Scenario):
+    def test_a_large_constant_does_not_wrap(self):
+        program = build("heap/copies.c")
+        heap = self.trace("-e", "heap", "--filter", "size && size < 4*1024*1024*1024", program)
+        self.assertEqual(len(heap.where(event="heap")), 200)
+
     @for_each(
         {
             "signs": "-1 < 0",

@@ -197,7 +197,7 @@ static void settle_event(struct description *description, struct described_event
         channel->format = map_get_pointer(&description->formats, attr->config);
     SCOPED_FREE char *name = name_of(event);
     if (is_tracepoint && !channel->format)
-        catalog_warn(catalog, "the fields of %s are not in the file", name);
+        catalog_warn_of_omission(catalog, "the fields of %s are not in the file", name);
     channel->gives_stacks = attr->sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER);
     channel->samples = is_tracepoint ? SAMPLES_OF_TRACEPOINT : SAMPLES_OF_COUNTER;
     const char *unit = attr_is_clock(attr) ? "ns" : NULL;

@@ -234,9 +234,10 @@ static void notice_host(void *data, const struct host *host)
     ((struct inline_probes *)data)->host = host;
 }
 
-static void pass_warning(void *data, const char *text)
+static void pass_warning(void *data, const char *text, bool is_omission)
 {
-    catalog_warn(((struct inline_probes *)data)->setup->catalog, "%s", text);
+    (is_omission ? catalog_warn_of_omission
+                 : catalog_warn)(((struct inline_probes *)data)->setup->catalog, "%s", text);
 }
 
 static struct sonde_error *add_probe(struct inline_probes *probes, const struct probe *probe)

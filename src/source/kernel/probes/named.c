@@ -102,8 +102,9 @@ static struct sonde_error *add_site(struct resolving *resolving, const struct re
     return NULL;
 }
 
-static void add_warning(void *data, const char *text)
+static void add_warning(void *data, const char *text, bool is_omission)
 {
+    (void)is_omission;
     struct named_sites *sites = ((struct resolving *)data)->sites;
     VECTOR_PUSH(&sites->warnings, keep_text(sites, text));
 }
@@ -114,7 +115,7 @@ static void visit_point(void *data, const struct resolved_point *point)
     if (point->skip_reason) {
         SCOPED_FREE char *text = text_format(
             "%s is left out: %s", point->symbol ? point->symbol : "a point", point->skip_reason);
-        add_warning(data, text);
+        add_warning(data, text, false);
         return;
     }
     for (size_t i = 0; i < point->site_count && !resolving->error; i++) {

@@ -100,6 +100,9 @@ static void watch_stack_changes(struct round *round, size_t index, uint32_t func
         unsigned own = code->facts[at] & BYTE_CODE ? code_decode(code, at).traits : 0;
         if (own & TRAIT_LOADS_SP)
             watch_landing(module, at);
+        /* Then it is the function's own, moved for an array of variable length. */
+        if (traits & TRAIT_COPIES_SP_TO_ARGUMENT)
+            own &= ~(unsigned)TRAIT_LOADS_FOREIGN_SP;
         traits |= own;
     }
     if ((traits & TRAIT_LOADS_FOREIGN_SP) && code->functions[function].size <= LARGEST_SWITCHER)

@@ -25,6 +25,10 @@ func check(id int) error {
 	return err
 }
 
+//go:noinline
+func second(_ int, value int) int { return value }
+
 func main() {
+	println(second(11, 12))
 	println(stretch(1.5, 3), double(-4), check(2) != nil)
 }
