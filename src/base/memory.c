@@ -10,12 +10,17 @@
 
 void (*memory_on_exhaustion)(void);
 
+void memory_is_exhausted(void)
+{
+    if (memory_on_exhaustion)
+        memory_on_exhaustion();
+    abort();
+}
+
 static void *or_abort(void *memory)
 {
-    if (!memory && memory_on_exhaustion)
-        memory_on_exhaustion();
     if (!memory)
-        abort();
+        memory_is_exhausted();
     return memory;
 }
 

@@ -64,6 +64,7 @@ char *text_vformat(const char *format, va_list arguments)
 
 /* Called in place of abort() when memory runs out, and must not return. Or NULL. */
 extern void (*memory_on_exhaustion)(void);
+__attribute__((noreturn)) void memory_is_exhausted(void);
 
 static inline void cleanup_memory(void *variable)
 {

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "cli/limits.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -89,6 +90,8 @@ static void die_unless_from_command(int number, siginfo_t *info, void *context)
     (void)context;
     if (is_from_command(info))
         return;
+    if (number == SIGSEGV || number == SIGABRT)
+        limits_explain_crash();
     sigaction(number, &inherited[number], NULL);
     (void)raise(number);
 }
@@ -151,6 +154,8 @@ void signals_init(void)
     for (int number = 1; number < NSIG; number++)
         sigaction(number, NULL, &inherited[number]);
     pthread_atfork(NULL, NULL, restore_inherited);
+    handle_with_sender(SIGSEGV, die_unless_from_command);
+    handle_with_sender(SIGABRT, die_unless_from_command);
     handle(SIGPIPE, SIG_IGN);
     handle(SIGXFSZ, SIG_IGN);
     /* While it is ignored, the kernel discards the exit status of children. */

@@ -173,6 +173,8 @@ static Dwarf *open_dwarf(struct elf_file *file)
 {
     elf_file_expand_dwarf(file);
     Dwarf *dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
+    if (dwarf)
+        dwarf_new_oom_handler(dwarf, memory_is_exhausted);
     if (!elf_file_is_unchanged(file))
         dwarf_end(TAKE(dwarf));
     return dwarf;

@@ -22,7 +22,7 @@ class Hardship(Scenario):
         self.execute(*limited, "record", "-g", *sources, "--", build("commands/shop.c"), "fib 30")
         self.execute(*limited, "report")
 
-    @for_each([str(megabytes) for megabytes in (30, 50, 80, 120)])
+    @for_each([str(megabytes) for megabytes in (30, 50, 54, 58, 61, 80, 120)])
     def test_little_address_space(self, megabytes):
         result = self.execute(
             *("prlimit", f"--as={megabytes}000000", sonde_path(), "stat", "-e", "heap", "--"),

@@ -1,5 +1,6 @@
 """Nearly every function of large real programs gets its entry and all its exits."""
 
+import functools
 import shutil
 import subprocess
 from pathlib import Path
@@ -26,6 +27,21 @@ def exported_functions(path):
     return {hex(int(words[0], 16)) for words in map(str.split, lines) if words[1] == "T"}
 
 
+@functools.cache
+def segments(path):
+    text = subprocess.check_output(["readelf", "-lW", path], text=True)
+    rows = [line.split() for line in text.splitlines() if line.startswith("  LOAD")]
+    return [(int(row[2], 16), int(row[1], 16)) for row in rows]
+
+
+def is_one_byte(skip):
+    address = int(skip["address"], 16)
+    start, offset = max(each for each in segments(skip["object"]) if each[0] <= address)
+    with open(skip["object"], "rb") as file:
+        file.seek(address - start + offset)
+        return file.read(1) == b"\xc3"
+
+
 class Coverage(Scenario):
     @timeout(300)
     @for_each(PROGRAMS)
@@ -33,7 +49,9 @@ class Coverage(Scenario):
         pattern, command = case
         table = self.stat("--all", "-P", f"{pattern}!*%call", "--", *command, stdin=SOURCE)
         self.assertEqual(table.result.stdout, self.execute(*command, stdin=SOURCE).stdout)
-        self.assertGreaterEqual(table.summary["armed"], 0.99 * table.summary["points"])
+        # A compiler that packs cold functions leaves runs of lone `ret`s, which no jump fits.
+        points = table.summary["points"] - sum(map(is_one_byte, table.skipped))
+        self.assertGreaterEqual(table.summary["armed"], 0.99 * points)
         self.assertGreater(table.summary["events"], 0)
 
         self.assertEqual(len(table.skipped), table.summary["skipped"])

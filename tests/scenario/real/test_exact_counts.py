@@ -43,8 +43,8 @@ class AgainstCallgrind(Scenario):
         """Under valgrind, a program has small addresses and fewer signals, and may act on that."""
         if not names:
             return {}
-        script = ["set startup-with-shell off", "set disable-randomization off"]
-        script += ["unset environment"] + [f"set environment {each}" for each in variables]
+        script = ["set startup-with-shell off", "unset environment"]
+        script += [f"set environment {each}" for each in variables]
         for number, name in enumerate(names, 1):
             script += [f"break *'{name}'", f"ignore {number} 100000000"]
         script += ["run", "python print('hits', *(b.hit_count for b in gdb.breakpoints()))"]
@@ -55,7 +55,7 @@ class AgainstCallgrind(Scenario):
     def assert_same_counts(self, pattern, command, at_least, env=None):
         # valgrind adds to the environment, which the program may well walk.
         added = self.execute(*callgrind.COMMAND, "env", "-0", env=env).stdout.split("\0")[:-1]
-        traced = ["env", "-i", *added, *command]
+        traced = ["setarch", "--addr-no-randomize", "env", "-i", *added, *command]
         counted, table = self.counts(f"{pattern}!*", traced)
         timed, timed_table = self.counts(f"{pattern}!*%call", traced)
 
@@ -88,6 +88,7 @@ class AgainstCallgrind(Scenario):
 
     @timeout(300)
     def test_cpython(self):
-        command = [PYTHON, "-S", "-P", "-c", SCRIPT]
+        (self.folder / "work.py").write_text(SCRIPT)
+        command = [PYTHON, "-S", "-P", "work.py"]
         env = {"PYTHONHASHSEED": "0", "PYTHONMALLOC": "malloc"}
         self.assert_same_counts(PYTHON.name, command, at_least=900, env=env)

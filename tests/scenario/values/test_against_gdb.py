@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 from harness import (
     PROGRAMS,
@@ -79,7 +79,10 @@ class AgainstGdb(Scenario):
         """Gives the pairs of a line and a variable that both read, and the share that we read."""
         probes = [word for place in places for word in ("-P", f"{place} $vars")]
         points = self.json("probe", "-x", command[0], "-D", *probes)
-        (self.folder / "sites.json").write_text(json.dumps(points))
+        # The hits of a line that two functions have could not be matched.
+        copies = Counter(point["line"] for point in points)
+        alone = [point for point in points if copies[point["line"]] == 1]
+        (self.folder / "sites.json").write_text(json.dumps(alone))
         first, second = self.ask_gdb(command, env)
         line_of = {point["event"]: str(point["line"]) for point in points}
         hits = defaultdict(list)

@@ -34,6 +34,13 @@ def plain(value):
         return None
 
 
+def value_of(name, frame):
+    try:
+        return plain(name.value(frame))
+    except gdb.error:
+        return None
+
+
 def name_of(frame):
     """Without the suffix of a clone."""
     return (frame.name() or "").split(".")[0]
@@ -48,7 +55,7 @@ def variables(symbol, line):
     while block:
         for name in block:
             if name.is_argument or (name.is_variable and name.line < line):
-                found.setdefault(name.name, plain(name.value(frame)))
+                found.setdefault(name.name, value_of(name, frame))
         block = None if block.function else block.superblock
     return found
 
