@@ -66,6 +66,9 @@ static bool start_partial_copy(struct elf_file *file)
     file->size = (size_t)file->status.st_size;
     void *image = mmap(NULL, file->size, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    /* A file of an absurd size is at fault itself. */
+    if (image == MAP_FAILED && file->size <= UINT32_MAX)
+        memory_is_exhausted();
     if (image == MAP_FAILED)
         return false;
     file->image = image;
