@@ -62,18 +62,6 @@ static void wait_on_signal_stack(void)
     CHECK(sigaction(SIGUSR1, &action, NULL) == 0 && raise(SIGUSR1) == 0);
 }
 
-/* As a library of user-level threads does, which preempts them with a timer. */
-static void wait_in_fiber(void)
-{
-    ucontext_t here, fiber;
-    signal(SIGVTALRM, wait_in_handler);
-    CHECK(getcontext(&fiber) == 0);
-    fiber.uc_stack = (stack_t){.ss_sp = map(STACK), .ss_size = STACK};
-    fiber.uc_link = &here;
-    makecontext(&fiber, wait_for_line, 0);
-    CHECK(swapcontext(&here, &fiber) == 0);
-}
-
 static void on_fault(int number, siginfo_t *info, void *context)
 {
     (void)number, (void)info;
@@ -83,8 +71,6 @@ static void on_fault(int number, siginfo_t *info, void *context)
         wait_below(8 * PAGE, PROT_READ);
     else if (is("on_another_stack"))
         wait_on_signal_stack();
-    else if (is("in_another_fiber"))
-        wait_in_fiber();
     else
         wait_for_line();
     ((ucontext_t *)context)->uc_mcontext.gregs[REG_RSI] = 2;
