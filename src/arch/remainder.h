@@ -7,17 +7,13 @@
 
 #include "arch/registers.h"
 
-#include <poll.h>
-#include <time.h>
-
-#define REMAINDER_STEPS 4
+#define REMAINDER_STEPS 2
 #define REMAINDER_LAST INT64_MIN
 
-/* The next step is made only if this one gives `expected`, and none of `bad_events` is polled. */
+/* The next step is made only if this one gives `expected`. */
 struct remainder_step {
     int64_t expected;
-    uint64_t adds; /* to what is done, in that case */
-    uint64_t bad_events;
+    uint64_t adds;       /* to what is done, in that case */
     uint64_t is_prelude; /* its result is no part of the work */
     struct system_call call;
 };
@@ -29,14 +25,13 @@ struct remainder_step {
 struct remainder {
     uint64_t at; /* the offset of the present step */
     uint64_t done;
-    int64_t if_not_ready; /* the result if a prelude ends it without an error */
-    struct pollfd polled;
+    int64_t if_not_ready;       /* the result if a prelude ends it without an error */
+    int64_t least_hidden_error; /* one below this is the result, whatever is done */
     struct remainder_step steps[REMAINDER_STEPS];
     /* The code does not read the rest. */
     uint64_t step_count;
     uint64_t deadline_ns; /* or 0 */
-    struct timespec poll_timeout;
-    uint64_t data[7]; /* for the calls to point to */
+    uint64_t data[7];     /* for the calls to point to */
 };
 
 static inline void remainder_add(struct remainder *remainder, struct remainder_step step)

@@ -38,3 +38,17 @@ size_t mangled_parameter_count(const char *symbol)
     }
     return count;
 }
+
+bool symbol_is_coroutine_part(const char *symbol)
+{
+    static const char *const suffixes[] = {".actor", ".resume", ".destroy", ".cleanup"};
+    for (size_t i = 0; strncmp(symbol, "_Z", 2) == 0 && i < COUNT_OF(suffixes); i++)
+        if (strstr(symbol, suffixes[i]))
+            return true;
+    return false;
+}
+
+bool symbol_is_thunk(const char *symbol)
+{
+    return strncmp(symbol, "_ZT", 3) == 0 && symbol[3] && strchr("hvc", symbol[3]);
+}

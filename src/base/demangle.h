@@ -13,4 +13,10 @@ const char *demangle(const char *symbol, struct buffer *scratch);
 /* How many parameters a C++ symbol says that its function has, without `this`; else 0. */
 size_t mangled_parameter_count(const char *symbol);
 
+/* Whether it is one of the functions that a compiler cuts a C++ coroutine into. */
+bool symbol_is_coroutine_part(const char *symbol);
+
+/* Whether it only adjusts `this` or a result, and goes on to a virtual method. */
+bool symbol_is_thunk(const char *symbol);
+
 #endif

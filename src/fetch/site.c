@@ -174,8 +174,8 @@ bool site_has_changed_signature(const struct fetch_site *site)
     uint64_t entry = site->function ? site->function->root->entry : site->address;
     const struct function *code = object_function_at(site->object, FILE_ADDRESS(entry));
     const char *symbol = code ? object_function_name(site->object, code) : NULL;
-    return symbol &&
-           (strstr(symbol, ".isra.") || strstr(symbol, ".constprop.") || strstr(symbol, ".part."));
+    return symbol && (strstr(symbol, ".isra.") || strstr(symbol, ".constprop.") ||
+                      strstr(symbol, ".part.") || symbol_is_coroutine_part(symbol));
 }
 
 struct instance_search {

@@ -118,7 +118,8 @@ struct descriptor descriptor_of(pid_t pid, pid_t tid, int fd)
     SCOPED_FREE char *name = text_format("fd/%d", fd);
     char protocol[32] = "";
     getxattr(PROC_PATH(tid, name), "system.sockprotoname", protocol, sizeof protocol - 1);
-    descriptor.is_stream = strstr(protocol, "TCP") || strstr(protocol, "STREAM");
+    descriptor.is_tcp = strstr(protocol, "TCP");
+    descriptor.is_stream = descriptor.is_tcp || strstr(protocol, "STREAM");
     read_options(pid, fd, &descriptor);
     return descriptor;
 }

@@ -18,6 +18,7 @@ enum descriptor_kind {
 struct descriptor {
     enum descriptor_kind kind;
     bool is_stream;
+    bool is_tcp;
     /* Of a socket, if its options could be read, which a container may forbid. */
     bool has_options;
     uint64_t least_bytes; /* that a read waits for; also of a terminal */

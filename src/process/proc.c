@@ -7,7 +7,9 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 char *proc_path(char space[PROC_PATH_SIZE], pid_t tid, const char *name)
@@ -152,4 +154,12 @@ void proc_list_threads(pid_t pid, pid_list *out)
         if (entry->d_name[0] != '.')
             VECTOR_PUSH(out, (pid_t)strtol(entry->d_name, NULL, 10));
     closedir(folder);
+}
+
+bool has_capability(unsigned capability)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
+    return syscall(SYS_capget, &header, sets) == 0 &&
+           (sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability));
 }

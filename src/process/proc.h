@@ -67,4 +67,7 @@ typedef VECTOR(pid_t) pid_list;
 /* Appends the threads of a process. */
 void proc_list_threads(pid_t pid, pid_list *out);
 
+/* Of this process. */
+bool has_capability(unsigned capability);
+
 #endif

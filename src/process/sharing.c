@@ -109,15 +109,16 @@ static long share_segment(struct injection *injection, void *view, size_t size)
     return error ? error : INJECT(injection, SYS_shmat, (uint64_t)id);
 }
 
-bool sharing_begin(struct injection *injection, void *view, size_t size, int *fd,
+bool sharing_begin(struct injection *injection, void *view, size_t size, bool may_use_file, int *fd,
                    struct live_address *address)
 {
     /* `ulimit -f` holds for memory files too, but not for System V's memory. */
     struct rlimit limit;
     bool is_too_large = getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < size;
-    long result = is_too_large && can_share_segment(injection)
+    long result = (is_too_large || !may_use_file) && can_share_segment(injection)
                       ? share_segment(injection, view, size)
-                      : share_file(injection, view, size, fd);
+                  : may_use_file ? share_file(injection, view, size, fd)
+                                 : -ENOTSUP;
     address->value = (uint64_t)result;
     return !failed(result);
 }

@@ -6,9 +6,10 @@
 
 /*
  * Maps new memory at `view`, over what is there, and at `*address` in the process. `*fd` is its
- * file, for the caller to close, or stays as it is. False, with errno set, on failure.
+ * file, for the caller to close, or stays as it is. False, with errno set, on failure. A file
+ * takes a descriptor of the process for a moment; without one, it can only be System V's memory.
  */
-bool sharing_begin(struct injection *injection, void *view, size_t size, int *fd,
+bool sharing_begin(struct injection *injection, void *view, size_t size, bool may_use_file, int *fd,
                    struct live_address *address);
 
 enum sharing_kind {

@@ -51,6 +51,7 @@ static const struct transfer {
     {SYS_recvmmsg, MESSAGES, false, 3},
     {SYS_sendmmsg, MESSAGES, true, 3},
     {SYS_accept, NO_PARTS, false, 0},
+    {SYS_connect, NO_PARTS, true, 0},
     {SYS_accept4, NO_PARTS, false, 0},
     {SYS_getrandom, RANDOM_BYTES, false, 0},
     {SYS_sendfile, FILE_BYTES, true, 0},
@@ -107,40 +108,20 @@ struct flow {
     uint64_t timeout;
 };
 
-static void add_poll(struct short_call *call, const struct flow *flow, uint64_t bad_events)
-{
-    struct remainder *rest = &call->rest;
-    rest->polled = (struct pollfd){flow->fd, flow->transfer->sends ? POLLOUT : POLLIN, 0};
-    if (flow->timeout)
-        rest->poll_timeout = timespec_of(time_left(call, flow->timeout));
-    struct system_call poll = {
-        SYS_ppoll,
-        {REMAINDER_PLACE_OF(call->registers, polled), 1,
-         flow->timeout ? REMAINDER_PLACE_OF(call->registers, poll_timeout) : 0}};
-    remainder_add(rest, (struct remainder_step){1, 0, bad_events, true, poll});
-}
-
-/*
- * Unlike the program's call, a fresh one has done nothing yet. So it would be restarted after a
- * handler, and would take an error that the socket must keep for the next call. A poll does
- * neither.
- */
-static void add_wait(struct short_call *call, const struct flow *flow)
-{
-    bool is_socket = flow->file.kind == DESCRIPTOR_SOCKET;
-    /* A poll waits for a whole minimum, and knows no timeout but ours. */
-    if ((is_socket && !flow->file.has_options) || flow->file.kind == DESCRIPTOR_ENDLESS ||
-        (!flow->transfer->sends && flow->file.least_bytes > 1))
-        return;
-    add_poll(call, flow, is_socket ? POLLERR : 0);
-}
-
 /* The call has done nothing yet. It is made again if the socket is ready in time. */
 static enum shortness plan_socket_wait(struct short_call *call, const struct flow *flow)
 {
-    add_poll(call, flow, 0);
+    const struct {
+        struct timespec left;
+        struct pollfd socket;
+    } data = {timespec_of(time_left(call, flow->timeout)),
+              {flow->fd, flow->transfer->sends ? POLLOUT : POLLIN, 0}};
+    memcpy(call->rest.data, &data, sizeof data);
+    struct system_call poll = {SYS_ppoll,
+                               {data_place(call) + sizeof data.left, 1, data_place(call)}};
+    remainder_add(&call->rest, (struct remainder_step){1, .is_prelude = true, .call = poll});
     remainder_add_last(&call->rest, call->own);
-    call->rest.if_not_ready = -EAGAIN;
+    call->rest.if_not_ready = call->own.number == SYS_connect ? -EINPROGRESS : -EAGAIN;
     return CALL_HAS_PLAN;
 }
 
@@ -191,7 +172,6 @@ static enum shortness plan_bytes(struct short_call *call, const struct flow *flo
     struct system_call first = {is_socket ? (sends ? SYS_sendto : SYS_recvfrom)
                                           : (sends ? SYS_write : SYS_read),
                                 {fd, (uintptr_t)buffers->all[at].iov_base + skipped, size, flags}};
-    add_wait(call, flow);
     for (at++; at < buffers->count && !buffers->all[at].iov_len;)
         at++;
     if (at == buffers->count || most < LARGEST_TRANSFER) {
@@ -202,7 +182,6 @@ static enum shortness plan_bytes(struct short_call *call, const struct flow *flo
     uint64_t list = buffers->place + at * sizeof(struct iovec), count = buffers->count - at;
     struct msghdr message = {.msg_iov = map_value_pointer(list), .msg_iovlen = count};
     memcpy(call->rest.data, &message, sizeof message);
-    add_wait(call, flow);
     remainder_add_last(
         &call->rest,
         is_socket
@@ -231,21 +210,17 @@ static enum shortness plan_messages(struct short_call *call, const struct flow *
                                      data_place(call) + sizeof(uint64_t)}};
         remainder_add(&call->rest, (struct remainder_step){.is_prelude = true, .call = clear});
     }
-    add_wait(call, flow);
     remainder_add_last(&call->rest, call->own);
     return CALL_HAS_PLAN;
 }
 
-/* For a call with a count of bytes, which moves its own place on. `flow` may be NULL. */
-static enum shortness plan_count(struct short_call *call, const struct flow *flow,
-                                 unsigned argument)
+/* For a call with a count of bytes, which moves its own place on. */
+static enum shortness plan_count(struct short_call *call, unsigned argument)
 {
     uint64_t count = MIN(call->own.arguments[argument], LARGEST_TRANSFER);
     if (call->rest.done >= count)
         return CALL_IS_WHOLE;
     call->own.arguments[argument] = count - call->rest.done;
-    if (flow)
-        add_wait(call, flow);
     remainder_add_last(&call->rest, call->own);
     return CALL_HAS_PLAN;
 }
@@ -256,10 +231,10 @@ static enum shortness plan_copy(struct short_call *call, const struct flow *flow
     if (flow->file.kind != DESCRIPTOR_SOCKET)
         return CALL_IS_WHOLE;
     if (flow->transfer->form == FILE_BYTES)
-        return plan_count(call, flow, 3);
-    /* It ends when its pipe is empty, and must not wait for the socket then. */
+        return plan_count(call, 3);
+    /* It ends when its pipe is empty. */
     call->own.arguments[5] |= SPLICE_F_NONBLOCK;
-    return plan_count(call, NULL, 4);
+    return plan_count(call, 4);
 }
 
 static enum shortness plan_on_descriptor(struct short_call *call, const struct transfer *transfer)
@@ -273,8 +248,10 @@ static enum shortness plan_on_descriptor(struct short_call *call, const struct t
     flow.file = descriptor_of(call->pid, call->tid, flow.fd);
     flow.timeout = sends ? flow.file.send_timeout_ns : flow.file.receive_timeout_ns;
     enum descriptor_kind kind = flow.file.kind;
+    bool can_poll =
+        transfer->form != PIPE_BYTES && (transfer->number != SYS_connect || flow.file.is_tcp);
     if (!call->rest.done)
-        return flow.timeout && transfer->form != PIPE_BYTES          ? plan_socket_wait(call, &flow)
+        return flow.timeout && can_poll                              ? plan_socket_wait(call, &flow)
                : kind == DESCRIPTOR_SOCKET && !flow.file.has_options ? CALL_STAYS_SHORT
                                                                      : CALL_IS_WHOLE;
     bool is_unknown = kind == DESCRIPTOR_UNKNOWN;
@@ -285,6 +262,12 @@ static enum shortness plan_on_descriptor(struct short_call *call, const struct t
         (flow.timeout && !time_left(call, flow.timeout)))
         return CALL_IS_WHOLE;
 
+    /*
+     * The program's call would have left a reset for its next one, but a fresh call takes it. So it
+     * is told at once, and never sees a clean end or a SIGPIPE in its place.
+     */
+    if (flow.file.is_tcp)
+        call->rest.least_hidden_error = -EPIPE;
     enum shortness verdict = transfer->form == MESSAGES ? plan_messages(call, &flow)
                              : transfer->form == FILE_BYTES || transfer->form == PIPE_BYTES
                                  ? plan_copy(call, &flow)
@@ -311,7 +294,8 @@ enum shortness short_call_plan(struct short_call *call)
     const struct transfer *transfer = find_transfer(call->registers);
     uint64_t done = (uint64_t)MAX((long)registers_result(call->registers), 0);
     call->own = wait_call_of(call->registers);
-    call->rest = (struct remainder){.done = done, .deadline_ns = call->rest.deadline_ns};
+    call->rest = (struct remainder){
+        .done = done, .least_hidden_error = INT64_MIN, .deadline_ns = call->rest.deadline_ns};
     uint64_t *arguments = call->own.arguments;
     switch (transfer->form) {
     case CLOSING:
@@ -319,7 +303,7 @@ enum shortness short_call_plan(struct short_call *call)
         return wait_was_woken(call->wait, call->tid) ? CALL_STAYS_SHORT : CALL_IS_WHOLE;
     case RANDOM_BYTES:
         arguments[0] += done;
-        return plan_count(call, NULL, 1);
+        return plan_count(call, 1);
     case AIO_EVENTS:
         if (done >= arguments[1])
             return CALL_IS_WHOLE;

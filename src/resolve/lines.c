@@ -52,6 +52,10 @@ static void add_site(struct line_resolver *lines, const struct line_hit *hit,
     if (frame && row->line == frame->line &&
         (frame->is_part || (site.starts_frame && symbol && strstr(symbol, ".part."))))
         return;
+    /* So does a thunk, unless an optimiser has put the method in it. */
+    const struct debug_function *function = hit->instance.function;
+    if (symbol && symbol_is_thunk(symbol) && !(function && function->is_optimized))
+        return;
     resolver_describe_site(&site, frame);
     VECTOR_PUSH(sites, site);
 }
@@ -165,6 +169,12 @@ static void emit_line(struct line_resolver *lines, struct line_hit *hits, size_t
         {.address = FILE_ADDRESS(first->address), .file = hits->row->file, .line = hits->row->line},
         sites.items,
         .site_count = sites.count};
+    /* Even without optimisation, a coroutine's lines are entered again each time that it resumes.
+     */
+    VECTOR_EACH (site, &sites) {
+        const char *symbol = object_function_name(site->object, site->code);
+        is_approximate |= symbol && symbol_is_coroutine_part(symbol);
+    }
     draft.point.is_approximate = is_approximate;
     draft.point.symbol = frame
                              ? instance_symbol(resolver, (struct instance){first->function, frame})

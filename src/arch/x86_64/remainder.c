@@ -15,9 +15,9 @@ struct frame {
     uint64_t number;
 };
 
-_Static_assert(offsetof(struct frame, remainder.polled.revents) == 30 &&
-                   offsetof(struct remainder_step, call) == 32 &&
-                   sizeof(struct remainder_step) == 88 && offsetof(struct frame, arguments) == 472,
+_Static_assert(offsetof(struct remainder, least_hidden_error) == 24 &&
+                   offsetof(struct remainder_step, call) == 24 &&
+                   sizeof(struct remainder_step) == 80 && offsetof(struct frame, arguments) == 264,
                "the code knows these");
 
 extern const uint8_t remainder_start[], remainder_called[], remainder_end[];
@@ -33,13 +33,10 @@ __asm__(".pushsection .rodata\n"
         "    add rcx, rsp\n"
         "    cmp rax, [rcx]\n"
         "    jne 1f\n"
-        "    movzx edx, word ptr [rsp + 30]\n"
-        "    test [rcx + 16], edx\n"
-        "    jnz 1f\n"
         "    mov rax, [rcx + 8]\n"
         "    add [rsp + 8], rax\n"
-        "    add qword ptr [rsp], 88\n"
-        "    add rcx, 88 + 32\n"
+        "    add qword ptr [rsp], 80\n"
+        "    add rcx, 80 + 24\n"
         "    mov rax, [rcx]\n"
         "    mov rdi, [rcx + 8]\n"
         "    mov rsi, [rcx + 16]\n"
@@ -48,17 +45,19 @@ __asm__(".pushsection .rodata\n"
         "    mov r8, [rcx + 40]\n"
         "    mov r9, [rcx + 48]\n"
         "    jmp remainder_start\n"
-        "1:  cmp dword ptr [rcx + 24], 0\n"
+        "1:  cmp dword ptr [rcx + 16], 0\n"
         "    je 3f\n"
         "    test rax, rax\n"
         "    cmovns rax, [rsp + 16]\n"
         "3:  mov rcx, [rsp + 8]\n"
         "    jrcxz 2f\n"
+        "    cmp rax, [rsp + 24]\n"
+        "    jl 2f\n"
         "    xor edx, edx\n"
         "    test rax, rax\n"
         "    cmovs rax, rdx\n"
         "    add rax, rcx\n"
-        "2:  add rsp, 472\n"
+        "2:  add rsp, 264\n"
         "    .irp name, rdi, rsi, rdx, r10, r8, r9\n"
         "    pop \\name\n"
         "    .endr\n"

@@ -1,5 +1,6 @@
 #include "source/kernel/features.h"
 
+#include "process/proc.h"
 #include "source/kernel/decode/kernel_symbols.h"
 #include "source/kernel/images/images.h"
 #include "source/kernel/settings.h"
@@ -51,14 +52,6 @@ bool event_can_be_opened(struct perf_event_attr attr)
 static const char *way_to(const char *advice_for_root)
 {
     return geteuid() == 0 ? advice_for_root : "Run as root";
-}
-
-static bool has_capability(unsigned capability)
-{
-    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
-    return syscall(SYS_capget, &header, sets) == 0 &&
-           (sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability));
 }
 
 static long ptrace_scope(void)

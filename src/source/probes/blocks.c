@@ -26,14 +26,15 @@ static size_t size_of(const struct slab_shape *shape)
     return size;
 }
 
-static bool map_in_both(struct slab *slab, struct injection *injection)
+static bool map_in_both(struct slab *slab, struct injection *injection, bool may_use_file)
 {
     uint8_t *area = mmap(NULL, PAGE + slab->size, PROT_READ | PROT_WRITE,
                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (area == MAP_FAILED)
         return false;
     slab->view = area + PAGE;
-    return sharing_begin(injection, slab->view, slab->size, &slab->fd, &slab->address);
+    return sharing_begin(injection, slab->view, slab->size, may_use_file, &slab->fd,
+                         &slab->address);
 }
 
 static void lay_out_blocks(struct slab *slab)
@@ -53,14 +54,15 @@ static void lay_out_blocks(struct slab *slab)
     }
 }
 
-struct slab *slab_create(struct injection *injection, const struct slab_shape *shape)
+struct slab *slab_create(struct injection *injection, const struct slab_shape *shape,
+                         bool may_use_file)
 {
     struct slab *slab = NEW(struct slab);
     slab->shape = *shape;
     slab->fd = -1;
     slab->size = size_of(shape);
     slab->blocks = NEW_ARRAY(struct block, shape->block_count + 1);
-    if (!map_in_both(slab, injection)) {
+    if (!map_in_both(slab, injection, may_use_file)) {
         int cause = errno;
         slab_free(slab);
         errno = cause;

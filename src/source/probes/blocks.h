@@ -46,7 +46,8 @@ struct slab {
 };
 
 /* Maps a new slab into the thread's process and our own. NULL, with errno set, on failure. */
-struct slab *slab_create(struct injection *injection, const struct slab_shape *shape);
+struct slab *slab_create(struct injection *injection, const struct slab_shape *shape,
+                         bool may_use_file);
 /* The target keeps its mapping, but not the memory behind it. */
 void slab_free(struct slab *slab);
 

@@ -5,7 +5,7 @@ import signal
 from pathlib import Path
 
 from attach.subject import Attaching
-from harness import build, for_each, sonde_path, wait_until
+from harness import USER_NAMESPACES, build, for_each, needs, sonde_path, wait_until
 
 LARGE = 1 << 20
 WHOLE = dict(write=LARGE, writev=LARGE, send=LARGE, sendmsg=LARGE)
@@ -64,7 +64,15 @@ class CutCalls(Attaching):
         self.assertEqual(results(process, "h\n"), expected)
 
     @for_each(
-        ["terminal", "pwritev2", "splice", "send_reset", "receive_reset", "restarting_handler"]
+        [
+            "terminal",
+            "pwritev2",
+            "splice",
+            "send_reset",
+            "receive_reset",
+            "half_close",
+            "number_reused",
+        ]
     )
     def test_the_rest_of(self, call):
         program = build("lifecycle/odd_calls.c", flags=["-pthread"])
@@ -142,6 +150,12 @@ class Fibers(Attaching):
 
 
 class SharedMemory(Attaching):
+    @needs(USER_NAMESPACES)
+    @for_each({"beside_sonde": [], "in_other_namespaces": ["unshare", "--user", "--ipc"]})
+    def test_more_of_it_takes_no_descriptor_from_running_threads(self, wrapper):
+        program = build("lifecycle/lowest_number.c", flags=["-pthread"])
+        self.assertEqual(self.stat("-P", "work", "--", *wrapper, program).counts(), {"work": 600})
+
     def test_a_process_that_has_the_same_memory_lives(self):
         process = self.start(build("lifecycle/shared_memory.c"))
         child = int(process.read_line())

@@ -126,6 +126,18 @@ class C(Values):
         self.assertEqual(table.row()["count"], int(limit != "1000s"))
 
 
+class Cpp(Values):
+    @for_each(COMPILERS)
+    def test_a_coroutine_and_a_thunk(self, toolchain):
+        program = build("values/resumed.cc", toolchain.plus("-O0", "-std=c++20"))
+        lasts = [fields["last"] for fields in self.fields("count_to last", program)]
+        self.assertEqual({last for last in lasts if last != OPTIMIZED_OUT}, {7})
+        (row,) = self.stat("-P", line_of("resumed.cc", "method"), "--", program).rows
+        self.assertEqual(row["count"], 1)
+        for row in self.stat("-P", line_of("resumed.cc", "yield"), "--", program).rows:
+            self.assertTrue(row["count"] in (0, 7) or row.get("approximate"), row)
+
+
 class HeapFilters(Scenario):
     def test_a_large_constant_does_not_wrap(self):
         program = build("heap/copies.c")

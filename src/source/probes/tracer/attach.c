@@ -90,6 +90,11 @@ static struct sonde_error *study(struct attachment *attachment)
         sonde_error_free(error);
         clock_sleep(pause);
     }
+    /* Stopping it only to refuse would cut its system calls short. */
+    if (filters_are_unreadable(attachment->tracer, tid))
+        return error_hint(seccomp_refusal(attachment->pid),
+                          "With sudo, sonde reads the filter, and goes on if it allows them. "
+                          "Otherwise start the program under sonde.");
     struct process *process = attachment->process;
     if (process_study_go(process)) {
         TRY(process_find_points(attachment->tracer, process));
@@ -186,8 +191,8 @@ static struct sonde_error *check_threads(struct attachment *attachment, const th
         if (thread_has_strange_filters(attachment->tracer, *thread) ||
             !thread_may_inject(attachment->tracer, *thread))
             return error_hint(seccomp_refusal(attachment->pid),
-                              "With sudo, sonde reads the filter, and goes on if it allows them. "
-                              "Otherwise start the program under sonde.");
+                              "Start the program under sonde. This attempt has interrupted its "
+                              "blocking calls, as a signal would.");
     }
     return NULL;
 }

@@ -4,6 +4,7 @@
  */
 #include "source/probes/tracer/tracer.h"
 
+#include <linux/capability.h>
 #include <linux/futex.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -37,6 +38,14 @@ static bool knows_filters(struct tracer *tracer, struct thread *thread)
     if (fetched)
         thread->filters = fetched;
     return fetched;
+}
+
+bool filters_are_unreadable(const struct tracer *tracer, pid_t tid)
+{
+    struct proc_status status;
+    return proc_read_status(tid, &status) &&
+           status.seccomp_filters > tracer->own_status.seccomp_filters &&
+           !has_capability(CAP_SYS_ADMIN);
 }
 
 bool thread_may_inject(struct tracer *tracer, struct thread *thread)

@@ -9,7 +9,6 @@
 
 #include <errno.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 
 void thread_begin_lock(struct tracer *tracer, struct thread *thread, struct registers *registers)
@@ -72,13 +71,17 @@ static long lock_range(struct injection *injection, struct memory_range range, i
                   flags);
 }
 
+/* prlimit cannot read that of a process which has changed its user. */
 static bool is_within_limit(const struct thread *thread, const range_list *ranges)
 {
-    struct rlimit limit;
+    static const char name[] = "Max locked memory";
     uint64_t size = 0;
     VECTOR_EACH (range, ranges)
         size += range->end.value - range->start.value;
-    return prlimit(thread->tid, RLIMIT_MEMLOCK, NULL, &limit) == 0 && size <= limit.rlim_cur;
+    SCOPED_BUFFER limits = {0};
+    buffer_read_file(&limits, PROC_PATH(thread->tid, "limits"));
+    const char *line = strstr(buffer_string(&limits), name);
+    return line && size <= strtoull(line + strlen(name), NULL, 10);
 }
 
 static long lock_all(struct injection *injection, const struct thread *thread, int flags)

@@ -110,6 +110,19 @@ void process_size_counters(const struct tracer *tracer, struct process *process)
         process->counter_capacity = catalog_point_end(tracer->setup->catalog) + SPARE_COUNTERS;
 }
 
+static struct slab *create_slab(struct thread *thread, const struct slab_shape *shape,
+                                bool may_use_file)
+{
+    struct injection injection;
+    thread_begin_injection(thread, &injection);
+    struct slab *slab = slab_create(&injection, shape, may_use_file);
+    int cause = errno;
+    injection_end(&injection);
+    thread->has_run |= injection.has_run;
+    errno = cause;
+    return slab;
+}
+
 struct sonde_error *process_add_slab(struct tracer *tracer, struct thread *thread)
 {
     struct process *process = thread->process;
@@ -117,16 +130,16 @@ struct sonde_error *process_add_slab(struct tracer *tracer, struct thread *threa
         return seccomp_refusal(thread->pid);
     TRY(process_map_stack_area(tracer, thread));
     struct slab_shape shape = shape_for(tracer, thread);
-    struct injection injection;
-    thread_begin_injection(thread, &injection);
-    struct slab *slab = slab_create(&injection, &shape);
+    /* A file takes the lowest free descriptor for a moment, which a running thread may count on. */
+    bool others_run = process->thread_count > 1 && process->slabs.count && tracer->started;
+    struct slab *slab = create_slab(thread, &shape, !others_run);
+    if (!slab && others_run && process_hold(tracer, process))
+        slab = create_slab(thread, &shape, true);
     bool is_too_large = !slab && errno == EFBIG;
     struct sonde_error *error =
         slab ? NULL : error_from_errno("cannot share memory with process %d", thread->pid);
     if (is_too_large)
         error = error_hint(error, "Raise `ulimit -f`, which holds for shared memory too.");
-    injection_end(&injection);
-    thread->has_run |= injection.has_run;
     if (error)
         return error;
 

@@ -197,6 +197,9 @@ void thread_apply_filters(const struct tracer *tracer, const struct thread *thre
 void thread_expect_filter(struct tracer *tracer, struct thread *thread, bool is_strict,
                           struct live_address program);
 /* That has failed. */
+/* Whether a thread has filters beyond ours that we lack the privilege to read. It need not be
+ * stopped. */
+bool filters_are_unreadable(const struct tracer *tracer, pid_t tid);
 void thread_forget_filter(struct tracer *tracer, struct thread *thread);
 /* Of a process that sonde did not start: whether its filters are as many as ours, but others. */
 bool thread_has_strange_filters(struct tracer *tracer, struct thread *thread);

@@ -79,37 +79,46 @@ bool process_hold(struct tracer *tracer, const struct process *process)
     }
 }
 
-/* Deals with the stops that change who is in the process, or that must not be left. */
-static bool settle_one(struct tracer *tracer, const struct process *process)
+/* Deals with a stop that changes who is in the process, or that must not be left. */
+static bool settle_thread(struct tracer *tracer, struct thread *thread)
+{
+    struct stop stop;
+    if (!stop_peek(thread->tid, &stop))
+        return false;
+    if (stop.kind == STOP_CLONE || stop.kind == STOP_VFORK)
+        return thread_cloned(tracer, thread, &stop);
+    if (stop.kind == STOP_DEAD) {
+        thread_died(tracer, &stop);
+    } else if (stop.kind == STOP_EXIT) {
+        /* An exec, or the end of the process, may be waiting for it. */
+        tracer_dispatch(tracer, &stop);
+    } else if (stop.kind == STOP_EXEC) {
+        thread_leave_process(tracer, thread);
+    } else if (stop.kind == STOP_SYSTEM_CALL) {
+        thread_at_system_call(tracer, thread, &stop);
+        thread_interrupt(thread->tid);
+        stop_resume(&stop, thread->wait.shortened || thread->awaited_call);
+    } else {
+        return false;
+    }
+    return true;
+}
+
+/* Returns whether anything has changed. Settling one thread can end others, so they go by id. */
+static bool settle_each(struct tracer *tracer, const struct process *process)
 {
     SCOPED_FREE thread_list threads = {0};
+    SCOPED_FREE pid_list tids = {0};
     process_list_threads(tracer, process, &threads);
-    VECTOR_EACH (item, &threads) {
-        struct thread *thread = *item;
-        struct stop stop;
-        if (!stop_peek(thread->tid, &stop))
-            continue;
-        if (stop.kind == STOP_CLONE || stop.kind == STOP_VFORK) {
-            if (thread_cloned(tracer, thread, &stop))
-                return true;
-        } else if (stop.kind == STOP_DEAD) {
-            thread_died(tracer, &stop);
-            return true;
-        } else if (stop.kind == STOP_EXIT) {
-            /* An exec, or the end of the process, may be waiting for it. */
-            tracer_dispatch(tracer, &stop);
-            return true;
-        } else if (stop.kind == STOP_EXEC) {
-            thread_leave_process(tracer, thread);
-            return true;
-        } else if (stop.kind == STOP_SYSTEM_CALL) {
-            thread_at_system_call(tracer, thread, &stop);
-            thread_interrupt(thread->tid);
-            stop_resume(&stop, thread->wait.shortened || thread->awaited_call);
-            return true;
-        }
+    VECTOR_EACH (thread, &threads)
+        VECTOR_PUSH(&tids, (*thread)->tid);
+    bool changed = false;
+    VECTOR_EACH (tid, &tids) {
+        struct thread *thread = thread_find(tracer, *tid);
+        if (thread && thread->process == process)
+            changed |= settle_thread(tracer, thread);
     }
-    return false;
+    return changed;
 }
 
 bool process_settle(struct tracer *tracer, const struct process *process)
@@ -117,7 +126,7 @@ bool process_settle(struct tracer *tracer, const struct process *process)
     do {
         if (!process_hold(tracer, process))
             return false;
-    } while (process && settle_one(tracer, process));
+    } while (process && settle_each(tracer, process));
     return true;
 }
 

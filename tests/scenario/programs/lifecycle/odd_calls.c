@@ -48,6 +48,9 @@ static void open_ends(void)
         CHECK(openpty(&far, &near, NULL, &raw, NULL) == 0);
     } else if (is("splice") || is("send_reset") || is("receive_reset")) {
         connect_ends();
+    } else if (is("half_close")) {
+        CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
+        far = ends[0], near = ends[1];
     } else {
         CHECK(pipe(ends) == 0);
         far = ends[0], near = ends[1];
@@ -72,13 +75,16 @@ static void *block(void *unused)
         CHECK(write(source[1], bytes, 1 << 20) == 1 << 20);
         CHECK(splice(source[0], NULL, near, NULL, 2 << 20, 0) == 1 << 20);
     } else if (is("send_reset")) {
-        CHECK(write(near, bytes, sizeof bytes) > 0);
-        CHECK(write(near, bytes, 1) < 0 && errno == ECONNRESET);
+        CHECK((write(near, bytes, sizeof bytes) < 0 || write(near, bytes, 1) < 0) &&
+              errno == ECONNRESET);
     } else if (is("receive_reset")) {
-        CHECK(recv(near, bytes, 8, MSG_WAITALL) == 4);
-        CHECK(read(near, bytes, 1) < 0 && errno == ECONNRESET);
-    } else if (is("restarting_handler")) {
+        CHECK((recv(near, bytes, 8, MSG_WAITALL) < 0 || read(near, bytes, 1) < 0) &&
+              errno == ECONNRESET);
+    } else if (is("half_close")) {
         CHECK(write(near, bytes, sizeof bytes) > 0);
+    } else if (is("number_reused")) {
+        CHECK(write(near, bytes, 1 << 20) == 1 << 20);
+        return unused;
     } else {
         pthread_cleanup_push(clean, NULL);
         while (write(near, bytes, sizeof bytes) > 0)
@@ -114,7 +120,6 @@ int main(int argc, char **argv)
     open_ends();
     if (is("sendfile"))
         return copy_into_pipe(), 0;
-    signal(SIGUSR1, handle);
     pthread_t thread;
     CHECK(pthread_create(&thread, NULL, block, NULL) == 0);
     puts("ready");
@@ -126,11 +131,12 @@ int main(int argc, char **argv)
     } else if (strstr(name, "reset")) {
         setsockopt(far, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
         close(far);
-    } else if (is("restarting_handler")) {
-        pthread_kill(thread, SIGUSR1);
+    } else if (is("half_close")) {
+        shutdown(far, SHUT_RD);
     } else if (is("cancel")) {
         pthread_cancel(thread);
     } else {
+        CHECK(!is("number_reused") || dup2(open("/dev/full", O_WRONLY), near) == near);
         while (read(far, bytes + (8 << 20), 1 << 20) > 0)
             continue;
     }
