@@ -251,7 +251,9 @@ static bool shares_code(struct resolver *resolver, const struct draft *draft)
         other = code ? function_folded_with(resolver->object, code) : NULL;
         one = other ? object_function_name(resolver->object, code) : one;
     }
-    if (other && !resolver->request->inspect && !resolver->has_warned_of_sharing) {
+    /* A glob finds a few in any large library, and most never run. */
+    if (other && !resolver->request->inspect && !resolver->has_warned_of_sharing &&
+        !resolver->probe->place.function.is_glob) {
         resolver->has_warned_of_sharing = true;
         SCOPED_BUFFER first = {0};
         SCOPED_BUFFER second = {0};
