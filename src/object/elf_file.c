@@ -79,15 +79,15 @@ static bool start_partial_copy(struct elf_file *file)
 
 static bool make_copy(struct elf_file *file)
 {
-    bool has_dwarf = elf_has_dwarf(file->elf);
     bool stays_open = may_stay_open(file->fd);
     if (stays_open && (file->status.st_size > LARGEST_WHOLE_COPY || file->is_from_package))
         return start_partial_copy(file);
+    /* Before any section is read, which libelf would then never free. */
     file->image = (uint8_t *)elf_rawfile(file->elf, &file->size);
     struct stat now;
     if (!file->image || fstat(file->fd, &now) != 0 || !is_same_file_version(&now, &file->status))
         return false;
-    if (!stays_open && !has_dwarf && elf_cntl(file->elf, ELF_C_FDREAD) == 0)
+    if (!stays_open && !elf_has_dwarf(file->elf) && elf_cntl(file->elf, ELF_C_FDREAD) == 0)
         close(take_fd(&file->fd));
     return true;
 }

@@ -141,12 +141,11 @@ bool flow_line_is_doubtful(struct flow_graph *graph, const row_vector *all,
 bool flow_entries_are_doubtful(struct flow_graph *graph, const struct scope *frame,
                                const address_vector *entries)
 {
-    if (!entries->count)
+    if (entries->count != 1 || graph->branch_count > SOME_BRANCHES)
         return true;
-    if (!flow_is_in_loop(graph, entries->items[entries->count - 1]))
+    if (!flow_is_in_loop(graph, entries->items[0]))
         return false;
-    if (entries->count > 1 || !graph->function->marks_statements ||
-        graph->branch_count > SOME_BRANCHES)
+    if (!graph->function->marks_statements)
         return true;
     for (size_t i = 0; i < frame->range_count; i++)
         for (uint32_t node = flow_node_at(graph, frame->ranges[i].start);

@@ -150,13 +150,25 @@ static void forget(struct choice *choice)
     VECTOR_FREE(&choice->candidates);
 }
 
+/* Without optimisation, clang gives the jump that leaves a loop to the last line of its body. */
+static bool is_stray_jump(const struct flow_graph *graph, uint32_t row)
+{
+    const struct debug_function *function = graph->function;
+    const struct flow_node *next = &graph->nodes.items[row + 1];
+    return function && !function->is_from_gcc && !function->is_optimized &&
+           row + 1 < graph->nodes.count && !next->row && next->is_jump && !next->leaves &&
+           flow_degree(graph, FORWARDS, row + 1) == 1;
+}
+
 void flow_choose_rows(struct flow_graph *graph, const struct scope *frame, row_vector *rows)
 {
     struct choice choice = {graph, frame, .is_entry = false};
-    VECTOR_EACH (row, rows) {
-        uint32_t node = flow_node_of_row(graph, *row);
-        if (node != FLOW_HUB)
-            add_candidate(&choice, node);
+    for (int strays = 0; strays <= 1 && !choice.candidates.count; strays++) {
+        VECTOR_EACH (row, rows) {
+            uint32_t node = flow_node_of_row(graph, *row);
+            if (node != FLOW_HUB && (strays || !is_stray_jump(graph, node)))
+                add_candidate(&choice, node);
+        }
     }
     choose(&choice);
     rows->count = 0;

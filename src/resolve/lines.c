@@ -13,7 +13,6 @@ struct line_resolver {
     struct source_text text;
     const char *text_file;
     const char *unread_file; /* one whose text was needed and not found */
-    bool has_warned_of_loops;
 };
 
 static struct flow_graph *graph_of(struct line_resolver *lines, const struct line_hit *hit)
@@ -68,22 +67,6 @@ static bool is_candidate(const struct line_hit *hit, bool has_statements)
     return hit->row->is_statement || !has_statements || !function || !function->marks_statements;
 }
 
-/* The copies that unrolling makes of a line often lie in one row, with nothing between them. */
-static void warn_of_loop(struct line_resolver *lines, const struct line_hit *hit, uint64_t address)
-{
-    const struct debug_function *function = hit->instance.function;
-    if (lines->has_warned_of_loops || !function || !function->is_optimized ||
-        function->marks_statements || lines->resolver->request->inspect ||
-        !flow_is_in_loop(graph_of(lines, hit), address))
-        return;
-    lines->has_warned_of_loops = true;
-    resolver_warn(lines->resolver,
-                  "%s: a line in a loop fires too seldom if the compiler has unrolled or "
-                  "vectorised it, which this one does not record; "
-                  "clang's -fno-unroll-loops -fno-vectorize rule that out",
-                  lines->resolver->probe->text);
-}
-
 /*
  * A function that is also inlined has its opening row in the copy that is out of line alone, unless
  * gcc marks the others on the same line.
@@ -129,10 +112,8 @@ static bool choose_sites(struct line_resolver *lines, struct line_hit *hits, siz
         if (rows.count > 1)
             flow_choose_rows(graph_of(lines, &hits[first]), hits[first].instance.frame, &rows);
         is_approximate = is_approximate || is_doubtful(lines, &hits[first], &all, &rows);
-        VECTOR_EACH (row, &rows) {
+        VECTOR_EACH (row, &rows)
             add_site(lines, &hits[first], *row, sites);
-            warn_of_loop(lines, &hits[first], (*row)->address);
-        }
     }
     return is_approximate;
 }

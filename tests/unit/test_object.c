@@ -2,6 +2,7 @@
 #include "unit.h"
 
 #include "arch/frame_inference.h"
+#include "base/buffer.h"
 #include "base/map.h"
 #include "base/sort.h"
 #include "object/cfi.h"
@@ -231,9 +232,10 @@ TEST(landing_pads_lie_in_functions)
 
 TEST(a_file_without_section_headers_still_has_functions)
 {
-    size_t size;
-    const char *image = elf_rawfile(object_elf(libc), &size);
-    SCOPED_FREE Elf64_Ehdr *copy = memory_copy(image, size);
+    SCOPED_BUFFER image = {0};
+    assert_true(buffer_read_file(&image, object_path(libc)));
+    size_t size = image.size;
+    Elf64_Ehdr *copy = (Elf64_Ehdr *)image.data;
     copy->e_shoff = copy->e_shnum = copy->e_shstrndx = 0;
     struct object *bare;
     assert_no_error(object_open_image(copy, size, "bare", &bare));

@@ -33,13 +33,14 @@ struct unit {
     Dwarf_Die head; /* has the line table; the skeleton of a split unit */
     Dwarf_Die die;  /* has the children; see unit_die */
     bool has_code;
-    bool is_skeleton; /* until its split half is found */
+    bool is_skeleton;               /* until its split half is found */
+    bool keeps_variables_in_frames; /* as unoptimised code does */
 
     VECTOR(const char *) files;
     VECTOR(struct line_row) rows;
     VECTOR(struct function_range) functions;
     struct {
-        bool die, files, rows, functions, instances;
+        bool die, files, rows, functions, instances, habit;
     } loaded;
 };
 

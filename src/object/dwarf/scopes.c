@@ -150,13 +150,56 @@ static bool is_mark(const struct line_row *row, struct code_range range, bool is
     return next->is_statement ? is_optimized && row->is_statement : row->address != range.start;
 }
 
+struct census {
+    unsigned in_frame, elsewhere;
+};
+
+static void count_variables(Dwarf_Die *parent, struct census *census, int depth)
+{
+    enum {
+        ENOUGH = 200
+    };
+    DIE_EACH_CHILD (child, parent) {
+        Dwarf_Attribute attribute;
+        Dwarf_Block block;
+        if (census->in_frame + census->elsewhere >= ENOUGH || depth > DIE_MAX_DEPTH)
+            return;
+        if (!dwarf_attr(&child, DW_AT_location, &attribute)) {
+            count_variables(&child, census, depth + 1);
+            continue;
+        }
+        bool is_list = dwarf_whatform(&attribute) != DW_FORM_exprloc;
+        unsigned first =
+            !is_list && dwarf_formblock(&attribute, &block) == 0 && block.length ? *block.data : 0;
+        census->in_frame += first == DW_OP_fbreg;
+        census->elsewhere += is_list || (first >= DW_OP_reg0 && first <= DW_OP_reg31);
+    }
+}
+
+/* clang says so, and Go gives its flags. Of rustc and the rest there is only the evidence. */
+static bool seems_optimized(struct unit *unit, Dwarf_Die *die, const char *producer)
+{
+    if (die_flag(die, DW_AT_call_all_calls) || die_flag(die, DW_AT_GNU_all_call_sites))
+        return true;
+    if (die_language(die) == DW_LANG_Go)
+        return !producer || !strstr(producer, " -N");
+    if (die_is_c_family(die) || die_language(die) == DW_LANG_Mips_Assembler)
+        return false;
+    if (!unit->loaded.habit) {
+        struct census census = {0};
+        count_variables(unit_die(unit), &census, 0);
+        unit->keeps_variables_in_frames = census.in_frame > 2 * census.elsewhere;
+        unit->loaded.habit = true;
+    }
+    return !unit->keeps_variables_in_frames;
+}
+
 static void describe_compiler(struct debug_function *function, Dwarf_Die *die)
 {
     const char *producer = die_text(unit_die(function->unit), DW_AT_producer);
     function->is_from_gcc = producer && strncmp(producer, "GNU ", 4) == 0;
     if (!function->is_from_gcc) {
-        function->is_optimized =
-            die_flag(die, DW_AT_call_all_calls) || die_flag(die, DW_AT_GNU_all_call_sites);
+        function->is_optimized = seems_optimized(function->unit, die, producer);
         return;
     }
     bool was_told = was_told_to_optimize(producer);

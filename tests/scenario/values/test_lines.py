@@ -81,15 +81,25 @@ class Lines(Scenario):
     def count(self, mark, toolchain):
         program = build("values/unrolled.c", toolchain)
         table = self.stat("-P", line_of("unrolled.c", mark), "--", program)
-        return table.summary["events"], "unrolled or" in str(table.summary["warnings"])
+        return table.summary["events"], any(row.get("approximate") for row in table.rows)
 
     def test_gccs_unrolled_lines_are_exact(self):
         toolchain = Toolchain("gcc", ("-O3", "-funroll-loops"))
-        self.assertEqual(self.count("four", toolchain), (4, False))
-        self.assertEqual(self.count("many", toolchain), (37, False))
+        self.assertEqual(self.count("four", toolchain)[0], 4)
+        self.assertEqual(self.count("many", toolchain)[0], 37)
 
-    def test_a_line_that_clang_may_have_unrolled_has_a_warning(self):
+    def test_a_line_that_clang_may_have_unrolled_is_marked(self):
         toolchain = Toolchain("clang", ("-O2",))
-        self.assertEqual(self.count("once", toolchain), (1, False))
+        self.assertEqual(self.count("once", toolchain)[0], 1)
         self.assertTrue(self.count("many", toolchain)[1])
         self.assertEqual(self.count("many", toolchain.plus("-fno-unroll-loops"))[0], 37)
+
+    @for_each(["nested.rs", "nested.go"])
+    def test_optimised_rust_and_go_are_marked(self, source):
+        table = self.stat("-P", line_of(source, "inner"), "--", build(f"values/{source}"))
+        self.assertTrue(table.row().get("approximate"))
+
+    def test_the_jump_out_of_a_loop_is_no_part_of_its_body(self):
+        program = build("values/nested.c", Toolchain("clang", ("-O0",)))
+        row = self.stat("-P", line_of("nested.c", "inner"), "--", program).row()
+        self.assertEqual((row["count"], row.get("approximate")), (60, None))

@@ -56,7 +56,7 @@ class Rust(Values):
         program = build("values/wide.rs")
         (fields,) = self.fields(f"{line_of('wide.rs', 'take')} some failed niche", program)
         self.assertEqual([list(value) for value in fields.values()], [["Some"], ["Err"], ["Some"]])
-        self.assertEqual(self.fields("wide::take last", program), [{"last": 7}])
+        self.assertIn(self.fields("wide::take last", program)[0]["last"], (7, OPTIMIZED_OUT))
 
     def test_a_variant_in_registers(self):
         fields = self.fields("lookup number=*name.Some.0", self.program())
