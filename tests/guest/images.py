@@ -101,8 +101,11 @@ def _prepare(kernel: Kernel, work: Path) -> None:
     _unpack(
         next(work.glob("*-dbg_*.deb")),
         work / "debug",
-        [f"*/debug/boot/vmlinux-{release}", f"*/{MODULES[-1]}.ko"],
+        ["*/vmlinux*", f"*/{MODULES[-1]}.ko"],
     )
+    # Releases differ in which of its names is the file, and which are links to it.
+    vmlinux = work / f"debug/usr/lib/debug/boot/vmlinux-{release}"
+    vmlinux.resolve().rename(vmlinux)
     shutil.rmtree(kernel.modules, ignore_errors=True)
     kernel.modules.mkdir()
     _copy_modules(work / "kernel", MODULES, kernel.modules)

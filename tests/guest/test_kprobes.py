@@ -107,11 +107,22 @@ class Kprobes(GuestScenario):
         stack = " ".join(frame["symbol"] for frame in trace.events[2]["stack"])
         self.assertRegex(stack, r"^vfs_read ksys_read .* read_once reads run main .* _start$")
 
+    def line_that_perf_takes(self, function, source, values, module=""):
+        """Which those are depends on the kernel's version. Gives it, and perf's definition."""
+        ours = ["-m", module] if module else []
+        theirs = f"-m $(find /usr/lib/debug -name {module}.ko)" if module else ""
+        for row in [row for row in self.json("probe", *ours, "-L", function) if "line" in row][2:]:
+            line = f"{source}:{row['line']}"
+            words = self.shell(
+                f"perf probe {theirs} -D 'one={line} {values}' || true"
+            ).stdout.split()
+            if len(words) == 2 + len(values.split()):
+                return line, words
+        self.fail(f"perf takes no line of {function}")
+
     def test_a_line_and_its_variables_as_perf_finds_them(self) -> None:
         """In the spelling of 2009, from the definition to the trace."""
-        lines = [line for line in self.json("probe", "-L", "vfs_read") if "line" in line]
-        line = f"fs/read_write.c:{lines[2]['line']}"
-        theirs = self.execute("perf", "probe", "-D", f"{line} file count").stdout.split()
+        line, theirs = self.line_that_perf_takes("vfs_read", "fs/read_write.c", "file count")
         probes = ["-P", f"p:myprobe @{line} file count", "-P", "r:myretprobe vfs_read $rv"]
         added = self.sonde("probe", *probes)
         self.assertEqual((added.stdout + added.stderr).count("Adding new event: "), 2)
@@ -152,10 +163,10 @@ class Kprobes(GuestScenario):
         self.assertEqual({event["object"] for event in trace.events}, {"[loop]"})
 
     def test_a_module_by_name_or_path_as_perf_finds_it(self) -> None:
-        probe = "release=lo_release:7 disk->first_minor max_loop"
-        theirs = self.shell(f"perf probe -m $(find /usr/lib/debug -name loop.ko) -D '{probe}'")
-        self.shell(f"sonde probe -r $(uname -r) -m loop -P '{probe}'")
-        place, minor, _ = theirs.stdout.split()[1:]
+        values = "disk->first_minor max_loop"
+        line, theirs = self.line_that_perf_takes("lo_release", "block/loop.c", values, "loop")
+        self.shell(f"sonde probe -r $(uname -r) -m loop -P 'release={line} {values}'")
+        place, minor, _ = theirs[1:]
         self.assertEqual(self.defined().split()[1:3], [place, f"disk_{minor}"])
         trace = self.trace("-e", "kprobes:release", "--", "cat", "/dev/loop2")
         self.assertEqual(fields(trace), [{"disk_first_minor": 2, "max_loop": 8}])
@@ -176,11 +187,13 @@ class Kprobes(GuestScenario):
 
     def test_a_vmlinux_gives_the_frames_their_lines(self) -> None:
         vmlinux = self.shell("echo /usr/lib/debug/boot/vmlinux*").stdout.strip()
-        probe = ["-P", "kernel!lo_release:7"]
+        line, _ = self.line_that_perf_takes("lo_release", "block/loop.c", "disk", "loop")
+        probe = ["-P", f"kernel!{line}"]
         (event,) = self.trace("-g", "-k", vmlinux, *probe, "--", "cat", "/dev/loop1").events
         here, caller = event["stack"][:2]
         self.assertEqual((Path(here["file"]).name, here["line"]), ("loop.c", event["line"]))
-        self.assertEqual((caller["symbol"], Path(caller["file"]).name), ("blkdev_put", "bdev.c"))
+        self.assertEqual(Path(caller["file"]).name, "bdev.c")
+        self.assertIn(caller["symbol"], ("blkdev_put", "blkdev_put_whole", "bdev_release"))
         # A frame has the address to return to, and the line of the call before it.
         call = hex(int(caller["address"], 16) - 1)
         theirs = run_on_debug_file(f"boot/{Path(vmlinux).name}", "addr2line", call, "-e")
@@ -188,7 +201,7 @@ class Kprobes(GuestScenario):
 
     def test_a_source_file_is_looked_for_in_the_modules(self) -> None:
         line = next(x for x in self.json("probe", "-m", "loop", "-L", "lo_release") if "line" in x)
-        probe = f"kernel!loop.c:{line['line']} disk->first_minor"
+        probe = f"kernel!block/loop.c:{line['line']} disk->first_minor"
         trace = self.trace("-P", probe, "--", "cat", "/dev/loop4")
         self.assertEqual(fields(trace), [{"disk->first_minor": 4}])
 

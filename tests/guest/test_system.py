@@ -82,11 +82,11 @@ class System(GuestScenario):
         self.assertEqual([call.exit["fields"]["$retval"] for call in calls], [100, 102])
 
     def test_a_breakpoint_on_a_variable_of_the_kernel_counts_as_perf_does(self) -> None:
-        reads = ["--", "cat", *["/proc/sys/kernel/pid_max"] * 3]
-        event = "mem:kernel!pid_max:rw"
+        reads = ["--", "cat", *["/proc/sys/kernel/threads-max"] * 3]
+        event = "mem:kernel!max_threads:rw"
         trace = self.trace("-e", event, *reads)
         address = trace.events[0]["fields"]["addr"]
-        self.assertIn(address[2:], self.shell("grep ' pid_max$' /proc/kallsyms").stdout)
+        self.assertIn(address[2:], self.shell("grep ' max_threads$' /proc/kallsyms").stdout)
         theirs = self.execute("perf", "stat", "-x,", "-e", f"mem:{address}:rw", *reads).stderr
         self.assertEqual(len(trace.events), int(theirs.split(",")[0]))
 
