@@ -26,7 +26,10 @@ class Guest:
             f"{kernel.debug_disk},readonly=on",
         ]
         command = [
-            *"qemu-system-x86_64 -accel tcg -M q35 -cpu max -smp 2 -m 2G".split(),
+            *"qemu-system-x86_64 -M q35 -cpu max -smp 2 -m 2G".split(),
+            # With a thread for each CPU, QEMU 7.2 locks the kernel up about once in some hundred
+            # times that it patches its code for a tracepoint, whichever tool asks for it.
+            *("-accel", "tcg,thread=single"),
             *"-nodefaults -nic none -display none -no-reboot".split(),
             *("-kernel", kernel.image, "-initrd", make_initramfs(kernel, self.work)),
             *("-append", "console=ttyS0 quiet panic=-1 mitigations=off"),
