@@ -193,10 +193,10 @@ class Kprobes(GuestScenario):
         here, caller = event["stack"][:2]
         self.assertEqual((Path(here["file"]).name, here["line"]), ("loop.c", event["line"]))
         self.assertEqual(Path(caller["file"]).name, "bdev.c")
-        self.assertIn(caller["symbol"], ("blkdev_put", "blkdev_put_whole", "bdev_release"))
         # A frame has the address to return to, and the line of the call before it.
         call = hex(int(caller["address"], 16) - 1)
-        theirs = run_on_debug_file(f"boot/{Path(vmlinux).name}", "addr2line", call, "-e")
+        theirs = run_on_debug_file(f"boot/{Path(vmlinux).name}", "addr2line", "-f", call, "-e")
+        self.assertEqual(caller["symbol"], theirs.split()[0])
         self.assertRegex(theirs, rf"/{caller['file']}:{caller['line']}\b")
 
     def test_a_source_file_is_looked_for_in_the_modules(self) -> None:
