@@ -13,7 +13,7 @@ struct sonde_export_options {
     const char *format;  /* perfetto, chrome, pprof, folded, callgrind or lcov */
     const char *path;    /* NULL or "-" is the standard output */
     const char *measure; /* what folded, pprof and callgrind weigh; NULL is the usual */
-    /* A range of time as in sonde_reading_options, but calls that cross its ends are cut there. */
+    /* A range of time as in sonde_reading_options. Calls that cross its ends are cut there. */
     uint64_t from_ns;
     uint64_t until_ns;
     const char *const *wrappers; /* these two as in sonde_report_options */

@@ -14,7 +14,8 @@ struct sonde_reading_options {
 
     /*
      * Only events from and until these times, both included; 0 for no bound. A time before the
-     * recording's start counts from that start. A call may then lack its enter or its exit.
+     * recording's start counts from that start. To a reader or a trace, a call may then lack its
+     * enter or its exit; whatever adds calls up cuts them at the ends of the range.
      */
     uint64_t from_ns;
     uint64_t until_ns;

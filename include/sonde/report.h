@@ -43,6 +43,8 @@ struct sonde_report_options {
 
     const char *const *wrappers; /* globs for more functions that only pass allocations on */
     bool no_fold;                /* leaves all such functions in the heap's stacks */
+
+    uint64_t min_duration_ns; /* only the calls and the waits that take at least this long */
 };
 
 /* Finds what is wrong with the options alone, before there is a stream. */

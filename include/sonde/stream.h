@@ -40,6 +40,9 @@ SONDE_API const char *sonde_stream_warning(const struct sonde_stream *stream, si
     "the kernel's own share is left out: it needs root, CAP_PERFMON or " \
     "kernel.perf_event_paranoid=1"
 
+/* As text, consumers shorten long lists of template arguments in names, unless this is called. */
+SONDE_API void sonde_stream_keep_names_whole(struct sonde_stream *stream);
+
 /* Asks a run to end; what has happened is still delivered. Safe in a signal handler. */
 SONDE_API void sonde_stream_stop(struct sonde_stream *stream);
 

@@ -207,7 +207,7 @@ static void add_enter(struct aggregate *aggregate, const struct event *event)
     uint32_t id = keyed && !awaits_key ? row_of_key(aggregate, event->point)
                                        : aggregate_row_without_key(aggregate, event->point);
     struct row *row = &aggregate->rows.items[id];
-    row->count += !awaits_key;
+    row->count += !awaits_key && !aggregate->least_ns;
 
     struct call_stack *stack = open_calls_of(&aggregate->open, aggregate->catalog, event->context);
     bool outermost = presence_enter(&aggregate->open, &measures_of(aggregate, row)->presence, id);
@@ -216,8 +216,11 @@ static void add_enter(struct aggregate *aggregate, const struct event *event)
 }
 
 static inline void credit_call(struct measures *measures, const struct open_call *call,
-                               uint64_t duration)
+                               const struct event *exit)
 {
+    uint64_t duration = exit->value;
+    if (UNLIKELY(exit->flags))
+        cut_counts_add(&measures->cut, exit->flags);
     if (call->outermost)
         measures->total_ns += duration;
     measures->self_ns += call_self_ns(call, duration);
@@ -233,13 +236,15 @@ static void add_exit(struct aggregate *aggregate, const struct event *event)
     if (call->outermost)
         presence_leave(&aggregate->open, &aggregate->rows.items[call->id].measures->presence,
                        call->id);
+    if (event->value < aggregate->least_ns)
+        return;
     struct event whole = *event;
     whole.point = call->point;
     whole.stack = call->stack ? call->stack : event->stack;
     uint32_t id = call->awaits_key ? row_of_event(aggregate, &whole) : call->id;
     struct row *row = &aggregate->rows.items[id];
-    row->count += call->awaits_key;
-    credit_call(measures_of(aggregate, row), call, event->value);
+    row->count += call->awaits_key || aggregate->least_ns;
+    credit_call(measures_of(aggregate, row), call, event);
     measure_fields(aggregate, row, &whole);
 }
 
@@ -295,13 +300,12 @@ static const struct event *add_usual_calls(struct aggregate *aggregate, const st
         } else {
             if (UNLIKELY(event->kind != EVENT_EXIT || call == bottom))
                 break;
-            uint64_t duration = event->value;
             if (--call > bottom)
-                call[-1].inner_ns += duration;
+                call[-1].inner_ns += event->value;
             struct measures *measures = rows[call->id].measures;
             if (call->outermost)
                 presence_leave(open, &measures->presence, call->id);
-            credit_call(measures, call, duration);
+            credit_call(measures, call, event);
         }
     }
     stack->calls.count = (size_t)(call - bottom);
@@ -312,15 +316,14 @@ void aggregate_add_events(struct aggregate *aggregate, const struct event *event
 {
     if (!count)
         return;
+    bool is_usual = !aggregate->grouping.names.count && !aggregate->least_ns;
     for (const struct event *event = events, *end = events + count; event < end;) {
         const struct event *first = event;
-        if (!aggregate->grouping.names.count &&
-            (event->kind == EVENT_ENTER || event->kind == EVENT_EXIT))
+        if (is_usual && (event->kind == EVENT_ENTER || event->kind == EVENT_EXIT))
             event = add_usual_calls(aggregate, event, end);
         if (event == first)
             add_event(aggregate, event++);
     }
-    aggregate->latest_time = events[count - 1].time;
 }
 
 void aggregate_add_totals(struct aggregate *aggregate, const struct total *totals, size_t count)
@@ -337,21 +340,19 @@ void aggregate_add_totals(struct aggregate *aggregate, const struct total *total
     }
 }
 
-static void end_open_calls(struct aggregate *aggregate)
+struct open_time *aggregate_open_times(const struct aggregate *aggregate, uint64_t time)
 {
-    for (uint32_t holder = 0; holder < aggregate->open.stacks.count; holder++) {
-        struct call_stack *stack = &aggregate->open.stacks.items[holder];
-        for (size_t left = stack->calls.count; left; left--) {
-            struct event exit = {
-                .time = aggregate->latest_time,
-                .value = aggregate->latest_time - stack->calls.items[left - 1].start,
-                .context = holder,
-                .cpu = EVENT_NO_CPU,
-                .kind = EVENT_EXIT,
-            };
-            aggregate_add_events(aggregate, &exit, 1);
+    struct open_time *times = NEW_ARRAY(struct open_time, aggregate->rows.count);
+    VECTOR_EACH (stack, &aggregate->open.stacks) {
+        uint64_t until = time;
+        for (size_t depth = stack->calls.count; depth-- > 0;) {
+            const struct open_call *call = &stack->calls.items[depth];
+            times[call->id].total_ns += call->outermost ? time - MIN(call->start, time) : 0;
+            times[call->id].self_ns += call_self_ns(call, until - MIN(call->start, until));
+            until = call->start;
         }
     }
+    return times;
 }
 
 static void move_row(struct aggregate *aggregate, struct row *from, struct row *into)
@@ -361,6 +362,8 @@ static void move_row(struct aggregate *aggregate, struct row *from, struct row *
         struct measures *measures = measures_of(aggregate, into);
         measures->total_ns += from->measures->total_ns;
         measures->self_ns += from->measures->self_ns;
+        measures->cut.began_earlier += from->measures->cut.began_earlier;
+        measures->cut.unfinished += from->measures->cut.unfinished;
         measures->period += from->measures->period;
         measures->unmeasured += from->measures->unmeasured;
         durations_merge(&measures->durations, &from->measures->durations);
@@ -408,12 +411,6 @@ void aggregate_join_names(struct aggregate *aggregate)
         if (named != id)
             move_row(aggregate, &aggregate->rows.items[id], &aggregate->rows.items[named]);
     }
-}
-
-void aggregate_finish(struct aggregate *aggregate)
-{
-    end_open_calls(aggregate);
-    aggregate_join_names(aggregate);
 }
 
 bool batch_has_counter_totals(const struct batch *batch, const struct catalog *catalog)

@@ -12,6 +12,7 @@ struct measures {
     uint64_t total_ns; /* of outermost calls only */
     uint64_t self_ns;
     struct durations durations;
+    struct cut_counts cut;
 
     uint64_t period;     /* of samples */
     uint64_t enabled_ns; /* of a multiplexed counter */
@@ -40,6 +41,9 @@ struct aggregate {
     /* Without a key, a row's index is its point, and rows past the end have a count of 0. */
     VECTOR(struct row) rows;
 
+    uint64_t
+        least_ns; /* shorter calls are left out, but are still no part of their caller's self */
+
     /* Optional: points that it selects are never joined with those that it does not. */
     bool (*selects)(const void *data, uint32_t point);
     const void *selects_data;
@@ -52,7 +56,6 @@ struct aggregate {
     struct open_calls open;
     struct buffer scratch;
     struct pool pool;
-    uint64_t latest_time;
 };
 
 /* `fields` may be NULL. */
@@ -66,8 +69,13 @@ void aggregate_add_totals(struct aggregate *aggregate, const struct total *total
 /* Joins the rows of threads that have one name by now. Due before rows are shown. */
 void aggregate_join_names(struct aggregate *aggregate);
 
-/* After the last event: ends the calls that are still open, and joins names. */
-void aggregate_finish(struct aggregate *aggregate);
+struct open_time {
+    uint64_t total_ns;
+    uint64_t self_ns;
+};
+
+/* For each row, what its open calls would add if they ended at `time`. The caller frees it. */
+struct open_time *aggregate_open_times(const struct aggregate *aggregate, uint64_t time);
 
 /* Starts a new interval. Open calls stay open. */
 void aggregate_clear(struct aggregate *aggregate);

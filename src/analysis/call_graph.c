@@ -104,8 +104,12 @@ static inline void leave(struct call_graph *graph, struct call_stack *stack, uin
     struct graph_node *node = &graph->nodes.items[call->id];
     if (call->outermost) {
         presence_leave(&graph->open, &node->presence, call->id);
-        node->total += duration;
     }
+    if (UNLIKELY(duration < graph->least_ns)) {
+        node->count--;
+        return;
+    }
+    node->total += call->outermost ? duration : 0;
     graph->nodes.items[node->continues].self += call_self_ns(call, duration);
 }
 
@@ -120,19 +124,6 @@ void call_graph_add_events(struct call_graph *graph, const struct event *events,
             enter(graph, stack, event->point, event->time, 1);
         else
             leave(graph, stack, event->value);
-    }
-    if (count)
-        graph->latest_time = events[count - 1].time;
-}
-
-void call_graph_finish(struct call_graph *graph)
-{
-    for (uint32_t holder = 0; holder < graph->open.stacks.count; holder++) {
-        if (!graph->open.stacks.items[holder].calls.count)
-            continue;
-        struct call_stack *stack = open_calls_of(&graph->open, graph->catalog, holder);
-        while (stack->calls.count)
-            leave(graph, stack, graph->latest_time - VECTOR_LAST(&stack->calls)->start);
     }
 }
 

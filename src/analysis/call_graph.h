@@ -37,13 +37,13 @@ struct call_graph {
     enum graph_shape shape;
     VECTOR(struct graph_node) nodes;
     uint64_t left_out;
+    uint64_t least_ns; /* as in an aggregate; a node of only such calls has a count of 0 */
 
     bool holds_samples; /* each counts once in a node, however often it recurses there */
     /* Node ids, hashed by `above` and `label`: a quarter of the size of a map. */
     uint32_t *slots;
     size_t slot_count;
     struct open_calls open;
-    uint64_t latest_time;
 };
 
 struct call_graph *call_graph_new(const struct catalog *catalog, enum graph_shape shape);
@@ -51,9 +51,6 @@ void call_graph_free(struct call_graph *graph);
 
 /* Takes the enters and exits among the events. */
 void call_graph_add_events(struct call_graph *graph, const struct event *events, size_t count);
-
-/* Ends the calls that are still open. */
-void call_graph_finish(struct call_graph *graph);
 
 /* `count` samples of one stack, which is given outermost first. */
 void call_graph_add_stack(struct call_graph *graph, const uint32_t *labels, size_t depth,

@@ -3,6 +3,19 @@
 #define ANALYSIS_OPEN_CALLS_H
 
 #include "stream/catalog.h"
+#include "stream/event.h"
+
+/* How many of some calls or waits were timed only in part. One can be among both. */
+struct cut_counts {
+    uint32_t began_earlier;
+    uint32_t unfinished;
+};
+
+static inline void cut_counts_add(struct cut_counts *counts, uint8_t event_flags)
+{
+    counts->began_earlier += (event_flags & EVENT_BEGAN_EARLIER) != 0;
+    counts->unfinished += (event_flags & EVENT_UNFINISHED) != 0;
+}
 
 struct open_call {
     uint64_t start;

@@ -6,44 +6,37 @@
 #define ANALYSIS_PROFILE_H
 
 #include "analysis/call_graph.h"
+#include "analysis/functions.h"
+#include "stream/waits.h"
 
 struct profile_stack {
     uint32_t point;
     uint32_t stack;
     uint64_t count;
     uint64_t weight;
+    struct cut_counts cut; /* of waits */
 };
 
-/* What the frames of one function have in common. Its index is its label in a call graph. */
+/* What a function weighs. Its index is the function's number, which is its label in a call graph.
+ */
 struct profile_function {
-    uint32_t frame; /* any one of them; 0 if it is known by its point instead */
-    uint32_t point;
-    bool inlined;
-    const char *home; /* see frame_home */
-
-    /* Of the type that was weighed last. */
-    uint64_t self;
+    uint64_t self; /* with that of the code that is inlined into it */
     uint64_t self_count;
     uint64_t inclusive;
     uint64_t inclusive_count;
     size_t last_stack;
 };
 
-struct departure {
-    uint64_t time;
-    uint32_t point; /* 0 while the thread is on a CPU */
-    uint32_t stack;
-};
-
 struct profile {
     bool with_allocations; /* which otherwise are left to the heap's accounting */
+    uint64_t least_ns;     /* shorter calls and waits are left out */
     const struct catalog *catalog;
     VECTOR(struct profile_stack) stacks;
-    VECTOR(struct profile_function) functions;
+    struct function_table functions;
+    VECTOR(struct profile_function) weights; /* of the type that was weighed last */
 
-    struct map stack_index, function_index, frame_functions, thread_index;
-    VECTOR(struct departure) departures;
-    VECTOR(uint32_t) path;
+    struct map stack_index;
+    struct open_calls open; /* only with `least_ns` */
 };
 
 struct profile *profile_new(const struct catalog *catalog);
@@ -51,18 +44,14 @@ void profile_free(struct profile *profile);
 
 void profile_add_events(struct profile *profile, const struct event *events, size_t count);
 
+/* Takes those off the CPU. */
+void profile_add_waits(struct profile *profile, const struct wait *waits, size_t count);
+
 /* Sets the weights of the functions from the events of one type, and returns the whole weight. */
 uint64_t profile_weigh(struct profile *profile, uint32_t type);
 
 /* The caller frees it. Inlined functions have nodes of their own. */
 struct call_graph *profile_graph(struct profile *profile, uint32_t type, enum graph_shape shape);
-
-uint32_t profile_function_of_point(struct profile *profile, uint32_t point);
-
-/* Borrowed until `scratch` is used again. */
-const char *profile_function_name(const struct profile *profile, uint32_t function,
-                                  struct buffer *scratch);
-uint32_t profile_function_object(const struct profile *profile, uint32_t function);
 
 bool type_weighs_time(const struct event_type *type);
 

@@ -10,6 +10,12 @@
  */
 const char *demangle(const char *symbol, struct buffer *scratch);
 
+/*
+ * Rewrites the text from `start` on, with an ellipsis for each long list of template arguments.
+ * The innermost lists go first: `map<string, vector<…>, less<…> >::find`.
+ */
+void shorten_templates(struct buffer *text, size_t start);
+
 /* How many parameters a C++ symbol says that its function has, without `this`; else 0. */
 size_t mangled_parameter_count(const char *symbol);
 

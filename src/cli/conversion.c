@@ -11,12 +11,7 @@ struct sonde_error *conversion_open(struct input *input, const struct invocation
     if (live)
         return input_open(input, invocation);
     TRY(input_protect(input, output));
-    /* Unlike the reader, the consumer cuts the calls that cross the ends of a range. */
-    struct time_range range = input->range;
-    input->range = (struct time_range){0};
-    struct sonde_error *error = input_open_recording(input);
-    input->range = range;
-    TRY(error);
+    TRY(input_open_recording(input));
     /* Ctrl-C then removes the unfinished file. On a pipe it ends the writer, and so the stream. */
     signals_catch(false);
     if (!input->path || strcmp(input->path, "-") != 0)

@@ -73,7 +73,9 @@ const struct cli_command diff_command = {
                    "name, so the recordings may be of different builds. By default they "
                    "are " DEFAULT_RECORDING ".old and " DEFAULT_RECORDING ".\n"
                    "`sonde view --diff OLD` shows the change as a flame graph.",
-    .groups = (const struct option_group[]){{"Options", diff_options, 0}, {0}},
+    .groups = (const struct option_group[]){{"Options", diff_options, 0},
+                                            {NULL, name_options, SETTING(new)},
+                                            {0}},
     .examples =
         (const struct example[]){
             {"sonde diff", "The last two recordings"},

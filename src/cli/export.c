@@ -11,8 +11,6 @@ static struct sonde_error *run_export(struct invocation *invocation)
     struct export_settings *settings = invocation->settings;
     struct sonde_export_options *options = &settings->export;
     options->size = sizeof *options;
-    options->from_ns = settings->input.range.from_ns;
-    options->until_ns = settings->input.range.until_ns;
     TRY(sonde_export_check(options));
     struct sonde_error *error = conversion_open(&settings->input, invocation, options->path);
     if (!error)

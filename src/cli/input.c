@@ -135,6 +135,12 @@ const struct cli_option range_options[] = {
     {0},
 };
 
+const struct cli_option name_options[] = {
+    {0, "full-names", NULL, option_flag, offsetof(struct input, full_names),
+     "do not shorten long lists of template arguments in names"},
+    {0},
+};
+
 bool input_has_sources(const struct input *input)
 {
     return input->run.probes || input->run.probe_files || input->run.events || input->run.switches;
@@ -158,6 +164,8 @@ struct sonde_error *input_start_run(struct input *input, const struct invocation
         input->run.progress = console_progress;
     signals_catch(input->run.command != NULL);
     TRY(sonde_run_start(&input->run, &input->stream));
+    if (input->full_names)
+        sonde_stream_keep_names_whole(input->stream);
     signals_set_stream(input->stream);
     console_warnings(input->stream, input->run.size != 0);
     if (!input->run.command && !input->run.duration_ns && !input->quiet && isatty(STDERR_FILENO))
@@ -203,7 +211,10 @@ struct sonde_error *input_open_recording(struct input *input)
     if (strcmp(options.path, "-") == 0 && fstat(STDIN_FILENO, &status) == 0 &&
         S_ISFIFO(status.st_mode))
         signals_outlast_writer();
-    return sonde_recording_open(&options, &input->stream);
+    TRY(sonde_recording_open(&options, &input->stream));
+    if (input->full_names)
+        sonde_stream_keep_names_whole(input->stream);
+    return NULL;
 }
 
 struct sonde_error *input_open(struct input *input, const struct invocation *invocation)

@@ -18,6 +18,7 @@ struct input {
     const char *path;
     struct time_range range;
     bool strict;
+    bool full_names;
     bool quiet; /* no progress, and no word on how to end a run */
     struct sonde_stream *stream;
 };
@@ -26,8 +27,7 @@ struct input {
 
 /* Groups over a struct input. */
 extern const struct cli_option source_options[], target_options[], recording_options[];
-/* Only for a consumer that can take an exit without its enter, and an enter without its exit. */
-extern const struct cli_option range_options[];
+extern const struct cli_option range_options[], name_options[];
 
 bool input_has_sources(const struct input *input);
 bool input_has_target(const struct input *input, const struct invocation *invocation);

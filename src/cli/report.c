@@ -47,6 +47,7 @@ static struct sonde_error *run_report(struct invocation *invocation)
 static const struct cli_option selection_options[] = {
     {'p', "pid", "PID,...", option_ids, SETTING(report.pids), "only the events of these processes"},
     {'t', "tid", "TID,...", option_ids, SETTING(report.tids), "only those of these threads"},
+    MIN_DURATION_OPTION(SETTING(report.min_duration_ns)),
     {0},
 };
 
@@ -77,11 +78,12 @@ const struct cli_command report_command = {
             {"Call graphs", graph_options, SETTING(report)},
             {"Output", report_options, 0},
             {NULL, table_options, SETTING(report)},
+            {NULL, name_options, SETTING(input)},
             {0},
         },
     .examples =
         (const struct example[]){
-            {"sonde report --sort self", "Where the time itself is spent"},
+            {"sonde report --min-duration 5ms", "Where the slow calls spend their time"},
             {"sonde report --tree --depth 5", "The top of the call tree"},
             {"sonde report --callers 'mem*'", "Who calls these functions"},
             {"sonde report --hist duration parse", "How long one function takes"},

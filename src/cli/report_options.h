@@ -7,6 +7,12 @@
 /* Groups over a struct sonde_report_options. */
 extern const struct cli_option grouping_options[], table_options[], graph_options[];
 
+// clang-format off
+#define MIN_DURATION_OPTION(offset)                                                             \
+    {0, "min-duration", "TIME", option_nanoseconds, offset,                                      \
+     "only the calls and waits that take at least this long, as in 50us; a bare number is in ns"}
+// clang-format on
+
 option_parser option_tree, option_callers, option_callees; /* enum sonde_report_view */
 option_parser option_limit; /* uint64_t, where 0 becomes the largest */
 

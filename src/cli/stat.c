@@ -57,6 +57,7 @@ static struct sonde_error *run_stat(struct invocation *invocation)
 static const struct cli_option stat_options[] = {
     {'o', "output", "FILE", option_text, SETTING(output), "print here rather than to stderr"},
     {0, "append", NULL, option_flag, SETTING(appends), "add to the file of -o"},
+    MIN_DURATION_OPTION(SETTING(report.min_duration_ns)),
     {'d', "detailed", NULL, option_flag, SETTING(input.run.cache_counters),
      "count cache loads and misses too, beside the default counters"},
     {'I', "interval-print", "MS", option_milliseconds, SETTING(report.interval_ns),
@@ -83,13 +84,14 @@ const struct cli_command stat_command = {
             {"Call graphs", graph_options, SETTING(report)},
             {"Output", stat_options, 0},
             {NULL, table_options, SETTING(report)},
+            {NULL, name_options, SETTING(input)},
             {0},
         },
     .examples =
         (const struct example[]){
             {"sonde stat -P 'libsqlite3*!*' -- sqlite3 :memory: 'select 1'",
              "Count every function of a library"},
-            {"sonde stat -P '*%call' --sort self -- ./app", "Time every function of a program"},
+            {"sonde stat -P '*%call' -- ./app", "Time every function of a program"},
             {"sonde stat -P 'malloc size=$arg1' --hist size -- ./app", "The sizes of allocations"},
             {"sonde stat -P write --by stack -- ./app", "Who writes"},
             {"sonde stat -P 'lookup%call' --hist duration -p 1234", "Latency in a live process"},

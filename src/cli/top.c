@@ -64,6 +64,7 @@ const struct cli_command top_command = {
             {"Grouping", grouping_options, SETTING(report)},
             {"Output", top_options, 0},
             {NULL, table_options, SETTING(report)},
+            {NULL, name_options, SETTING(input)},
             {0},
         },
     .examples =

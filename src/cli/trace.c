@@ -83,6 +83,7 @@ const struct cli_command trace_command = {
             {"Target", target_options, SETTING(input)},
             {"Filters", filter_options, 0},
             {"Output", output_options, 0},
+            {NULL, name_options, SETTING(input)},
             {0},
         },
     .examples =

@@ -79,8 +79,6 @@ static struct sonde_error *write_page(struct view_settings *settings,
     struct sonde_view_options *options = &settings->view;
     options->size = sizeof *options;
     options->path = options->path ? options->path : DEFAULT_PAGE;
-    options->from_ns = settings->input.range.from_ns;
-    options->until_ns = settings->input.range.until_ns;
     if (settings->baseline.path) {
         TRY(input_protect(&settings->baseline, options->path));
         TRY(input_open_recording(&settings->baseline));
@@ -107,7 +105,7 @@ static const struct cli_option view_options[] = {
     {'o', "output", "FILE", option_text, SETTING(view.path),
      "write the page here (default " DEFAULT_PAGE "; - is stdout)"},
     {0, "diff", "OLD", option_text, SETTING(baseline.path),
-     "colour the flame graph by the change since an older recording"},
+     "compare with an older recording, over the same part of it"},
     {0, "detail", "SPANS", option_positive, SETTING(view.detail),
      "merge short calls once the timeline has this many (default 1000000)"},
     {0, "no-source", NULL, option_flag, SETTING(view.no_source),

@@ -21,6 +21,14 @@ void marks_as_json(struct buffer *out, const struct event_type *type, bool appro
         json_bool(out, "approximate", true);
 }
 
+void cut_flags_as_json(struct buffer *out, uint8_t event_flags)
+{
+    if (event_flags & EVENT_BEGAN_EARLIER)
+        json_bool(out, "began_earlier", true);
+    if (event_flags & EVENT_UNFINISHED)
+        json_bool(out, "unfinished", true);
+}
+
 void point_as_json(struct buffer *out, const struct catalog *catalog, uint32_t point)
 {
     const struct point *item = catalog_point(catalog, point);

@@ -8,6 +8,9 @@
 /* The keys `label` and `approximate`, where they apply. */
 void marks_as_json(struct buffer *out, const struct event_type *type, bool approximate);
 
+/* The keys `began_earlier` and `unfinished`, for an event with those flags. */
+void cut_flags_as_json(struct buffer *out, uint8_t event_flags);
+
 /* The keys symbol, object, address, file and line, as far as they are known. */
 void point_as_json(struct buffer *out, const struct catalog *catalog, uint32_t point);
 void frame_as_json(struct buffer *out, const struct catalog *catalog, uint32_t frame);

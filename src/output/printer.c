@@ -1,5 +1,7 @@
 #include "output/printer.h"
 
+#include "base/demangle.h"
+
 #include <errno.h>
 #include <sys/ioctl.h>
 
@@ -64,6 +66,12 @@ void printer_line(struct printer *printer, enum style style, const char *format,
 void printer_blank_line(struct printer *printer)
 {
     buffer_byte(&printer->text, '\n');
+}
+
+void printer_shorten_names(const struct printer *printer, struct buffer *text, size_t start)
+{
+    if (!printer->keeps_names_whole)
+        shorten_templates(text, start);
 }
 
 void printer_style(struct printer *printer, enum style style)

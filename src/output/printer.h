@@ -21,6 +21,7 @@ struct printer {
     size_t lines;       /* likewise */
     bool is_terminal;
     bool colour;
+    bool keeps_names_whole;
     int write_errno; /* of the first write that failed; later text is dropped */
 };
 
@@ -36,6 +37,9 @@ void printer_spill(struct printer *printer);
 void printer_line(struct printer *printer, enum style style, const char *format, ...)
     PRINTF_LIKE(3);
 void printer_blank_line(struct printer *printer);
+
+/* Shortens the names of functions in `text` from `start` on, unless they are to be kept whole. */
+void printer_shorten_names(const struct printer *printer, struct buffer *text, size_t start);
 
 /* Holds until the next style; STYLE_PLAIN ends it. */
 void printer_style(struct printer *printer, enum style style);

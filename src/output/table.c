@@ -83,7 +83,7 @@ static void lay_out(struct table *table)
     printer_end_line(table->printer);
 }
 
-static void print_note(struct printer *printer, const char *text, enum style style)
+static void print_own_line(struct printer *printer, const char *text, enum style style)
 {
     if (!*text) {
         printer_blank_line(printer);
@@ -106,7 +106,7 @@ static void print_entries(struct table *table)
     VECTOR_EACH (entry, &table->entries) {
         const char *text = (const char *)table->texts.data + entry->text;
         if (entry->is_note) {
-            print_note(table->printer, text, entry->style);
+            print_own_line(table->printer, text, entry->style);
             continue;
         }
         print_cell(table->printer, &table->columns.items[index], text, entry->style, &owed);
@@ -166,6 +166,12 @@ static void print_next_cell(struct table *table, const char *text, enum style st
 
 void table_styled_cell(struct table *table, const char *text, enum style style)
 {
+    SCOPED_BUFFER shortened = {0};
+    if (table->columns.items[table->next_column].kind >= COLUMN_NAME && text && strchr(text, '<')) {
+        buffer_text(&shortened, text);
+        printer_shorten_names(table->printer, &shortened, 0);
+        text = buffer_string(&shortened);
+    }
     if (table->laid_out && !table->next_column && table->entries.count)
         print_entries(table);
     if (table->laid_out) {

@@ -7,7 +7,8 @@
 enum column_kind {
     COLUMN_NUMBER, /* to the right, and never cut */
     COLUMN_TEXT,   /* to the left, and cut in the middle to fit */
-    COLUMN_LIST,   /* the same, but cut at the end */
+    COLUMN_NAME,   /* the same for the name of a function, whose templates are shortened */
+    COLUMN_LIST,   /* the same for several names, but cut at the end */
 };
 
 struct table_column {

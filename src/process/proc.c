@@ -63,6 +63,8 @@ bool proc_read_status(pid_t tid, struct proc_status *out)
         .caught_signals = strtoull(value_of(text, "\nSigCgt:"), NULL, 16),
         .seccomp = (enum seccomp_mode)number_of(text, "\nSeccomp:"),
         .seccomp_filters = (unsigned)number_of(text, "\nSeccomp_filters:"),
+        .switches = number_of(text, "\nvoluntary_ctxt_switches:") +
+                    number_of(text, "\nnonvoluntary_ctxt_switches:"),
         .has_locked_memory = number_of(text, "\nVmLck:"),
         .knows_shadow_stacks = *features,
         .has_shadow_stack = strncmp(features, "shstk", strlen("shstk")) == 0,
@@ -118,16 +120,17 @@ long proc_system_call(pid_t tid)
 }
 
 /* The line ends with the stack pointer and the PC. */
-bool proc_read_stack_pointer(pid_t tid, uint64_t *out)
+bool proc_read_sleeping_place(pid_t tid, uint64_t *sp, uint64_t *pc)
 {
     SCOPED_BUFFER file = {0};
     if (!buffer_read_file(&file, PROC_PATH(tid, "syscall")))
         return false;
     const char *text = buffer_string(&file);
-    const char *pc = strrchr(text, ' ');
-    const char *sp = pc ? memrchr(text, ' ', (size_t)(pc - text)) : NULL;
-    *out = sp ? strtoull(sp, NULL, 16) : 0;
-    return sp;
+    const char *last = strrchr(text, ' ');
+    const char *before = last ? memrchr(text, ' ', (size_t)(last - text)) : NULL;
+    *sp = before ? strtoull(before, NULL, 16) : 0;
+    *pc = before ? strtoull(last, NULL, 16) : 0;
+    return before;
 }
 
 uint64_t proc_auxiliary(pid_t tid, uint64_t type)

@@ -35,6 +35,7 @@ struct proc_status {
     uint64_t caught_signals;
     enum seccomp_mode seccomp;
     unsigned seccomp_filters;
+    uint64_t switches; /* how often it has left a CPU */
     bool has_locked_memory;
     bool knows_shadow_stacks; /* the kernel does */
     bool has_shadow_stack;
@@ -57,7 +58,7 @@ bool proc_read_schedule(pid_t tid, struct proc_schedule *out);
 /* The system call that a thread sleeps in, or -1. */
 long proc_system_call(pid_t tid);
 /* Of a thread that sleeps in the kernel, where ptrace cannot stop it. */
-bool proc_read_stack_pointer(pid_t tid, uint64_t *out);
+bool proc_read_sleeping_place(pid_t tid, uint64_t *sp, uint64_t *pc);
 
 /* An entry of the auxiliary vector of a process of our own word size, or 0. */
 uint64_t proc_auxiliary(pid_t tid, uint64_t type);

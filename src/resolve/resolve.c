@@ -133,6 +133,7 @@ static struct event_type name_event(struct resolver *resolver, const char *own_n
     const struct place *place = &probe->place;
     struct event_type type = {.name = probe->event ? probe->event : own_name,
                               .label = probe->label,
+                              .has_condition = probe->condition != NULL,
                               .role = place->trigger == TRIGGER_CALL ? ROLE_CALL : ROLE_PLAIN};
     if (type.name)
         return type;

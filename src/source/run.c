@@ -16,6 +16,7 @@
 
 #include <fnmatch.h>
 #include <sys/utsname.h>
+#include <time.h>
 
 #define SHORTEST_SLEEP_NS (100 * NS_PER_US)
 #define LONGEST_SLEEP_NS NS_PER_MS
@@ -161,6 +162,8 @@ static const struct stream_operations run_operations = {run_read, run_close};
 
 static void describe(const struct run_setup *setup)
 {
+    SCOPED_FREE char *date = text_format("%lld", (long long)time(NULL));
+    catalog_set_property(setup->catalog, PROPERTY_DATE, date);
     struct utsname machine;
     if (uname(&machine) == 0) {
         catalog_set_property(setup->catalog, PROPERTY_ARCHITECTURE, machine.machine);

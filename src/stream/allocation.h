@@ -12,6 +12,8 @@
 /* An allocator may take memory unseen, as a program's own operator new does, and free it in sight.
  */
 #define PROPERTY_HEAP_POOLS "heap_pools"
+/* Only a later part of the run is read, so every process may free blocks from before it. */
+#define PROPERTY_HEAP_BEGINS_LATE "heap_begins_late"
 
 /* Recordings hold these numbers, as that of the field `op`. */
 enum heap_action {

@@ -242,6 +242,14 @@ uint32_t catalog_add_point(struct catalog *catalog, const struct point *point)
     return APPEND(&catalog->points, *point);
 }
 
+void catalog_locate_point(struct catalog *catalog, uint32_t point, const char *file, uint32_t line)
+{
+    LOCK_SCOPE(catalog);
+    struct point *item = stable_at(&catalog->points, point, sizeof *item);
+    item->file = intern_string(catalog, file);
+    item->line = line;
+}
+
 const char *catalog_find_property(const struct catalog *catalog, const char *key)
 {
     for (uint32_t id = catalog_property_end(catalog); id-- > 1;)

@@ -40,9 +40,10 @@ struct event_type {
     uint32_t field_count;
     uint8_t role;
     uint8_t naming;
-    bool is_named;     /* its probe had no glob, so a point that never fires is worth a row */
-    const char *place; /* as its probe gave it, if the points have names of their own; or NULL */
-    const char *label; /* tells its probe from another of the same place; or NULL */
+    bool has_condition; /* so its events are not all the times that its points were passed */
+    bool is_named;      /* its probe had no glob, so a point that never fires is worth a row */
+    const char *place;  /* as its probe gave it, if the points have names of their own; or NULL */
+    const char *label;  /* tells its probe from another of the same place; or NULL */
 };
 
 struct catalog_object {
@@ -116,6 +117,8 @@ struct property {
 #define PROPERTY_ARCHITECTURE "architecture"
 #define PROPERTY_COMMAND "command"
 #define PROPERTY_KERNEL "kernel"
+/* When the run began, in seconds since 1970. */
+#define PROPERTY_DATE "date"
 /* What the probes add to the duration of one call, in picoseconds, measured during the run. */
 #define PROPERTY_CALL_COST "call_cost_ps"
 /* How many hits had a condition that could not be evaluated. */
@@ -165,6 +168,9 @@ void catalog_set_property(struct catalog *catalog, const char *key, const char *
 
 /* There can be millions, so their strings are borrowed, and must live as long as the catalog. */
 uint32_t catalog_add_point(struct catalog *catalog, const struct point *point);
+
+/* The one change that a point can have, and only once its stream has ended. Copies the path. */
+void catalog_locate_point(struct catalog *catalog, uint32_t point, const char *file, uint32_t line);
 
 /* For each table: catalog_point(catalog, id), and catalog_point_end(catalog), past the last id. */
 #define CATALOG_TABLE(name, type, member)                                                \

@@ -25,6 +25,11 @@ enum event_flag {
 
     /* Of the heap: since its last event, the thread has made allocations that were left out. */
     EVENT_AFTER_OTHERS = 1 << 3,
+
+    /* A call or a wait that was under way when the run, or the chosen range of time, began. */
+    EVENT_BEGAN_EARLIER = 1 << 4,
+    /* A thread that has exited leaves its CPU for good, so this departure begins no wait. */
+    EVENT_FINAL_SWITCH = 1 << 5,
 };
 
 #define EVENT_NO_CPU (-1)
@@ -67,6 +72,9 @@ struct batch {
     size_t event_count;
     const struct total *totals;
     size_t total_count;
+    /* Only from a window (analysis/window.h): the waits that have ended since the last batch. */
+    const struct wait *waits;
+    size_t wait_count;
     uint64_t lost;      /* events dropped since the last batch */
     uint64_t watermark; /* no later batch has an earlier event */
     bool last;

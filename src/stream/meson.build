@@ -2,7 +2,9 @@ library_sources += files(
   'allocation.c',
   'catalog.c',
   'names.c',
+  'open_enters.c',
   'recording/catalog_codec.c',
+  'recording/checkpoint.c',
   'recording/chunk.c',
   'recording/event_decoder.c',
   'recording/event_encoder.c',
@@ -11,5 +13,5 @@ library_sources += files(
   'recording/writer.c',
   'stream.c',
   'value.c',
-  'window.c',
+  'waits.c',
 )

@@ -4,6 +4,26 @@ void stream_init(struct sonde_stream *stream, const struct stream_operations *op
 {
     stream->operations = operations;
     stream->catalog = catalog_new();
+    stream->until_ns = UINT64_MAX;
+}
+
+uint64_t stream_absolute_time(const struct sonde_stream *stream, uint64_t time)
+{
+    uint64_t origin = stream->path ? stream->origin_ns : stream->start_ns;
+    return time < origin ? origin + time : time;
+}
+
+void stream_set_range(struct sonde_stream *stream, uint64_t start_ns,
+                      const struct sonde_reading_options *options)
+{
+    stream->path = catalog_string(stream->catalog, options->path);
+    stream->origin_ns = start_ns;
+    stream->is_excerpt = options->from_ns || options->until_ns;
+    if (options->from_ns)
+        stream->from_ns = stream_absolute_time(stream, options->from_ns);
+    if (options->until_ns)
+        stream->until_ns = stream_absolute_time(stream, options->until_ns);
+    stream->start_ns = stream->end_ns = MAX(start_ns, stream->from_ns);
 }
 
 struct sonde_error *stream_read(struct sonde_stream *stream, struct batch *out)
@@ -54,6 +74,11 @@ const char *sonde_stream_warning(const struct sonde_stream *stream, size_t index
     if (index >= catalog_warning_end(stream->catalog) - 1)
         return NULL;
     return *catalog_warning(stream->catalog, (uint32_t)index + 1);
+}
+
+void sonde_stream_keep_names_whole(struct sonde_stream *stream)
+{
+    stream->keeps_names_whole = true;
 }
 
 void sonde_stream_stop(struct sonde_stream *stream)

@@ -5,7 +5,7 @@
 #include "stream/catalog.h"
 #include "stream/event.h"
 
-#include <sonde/stream.h>
+#include <sonde/recording.h>
 
 struct stream_operations {
     /* Fills a zeroed batch. A live stream may give an empty one, after a short wait. */
@@ -19,13 +19,23 @@ struct sonde_stream {
     struct catalog *catalog;
     bool live;
     atomic_bool stop_requested;
+    bool keeps_names_whole;
 
     /* Set by the implementation. */
     uint64_t start_ns;
     uint64_t end_ns;
     int exit_status;
     bool incomplete;
-    bool is_excerpt;                  /* a range of time was chosen */
+    bool is_excerpt;    /* a range of time was chosen */
+    const char *path;   /* of a recording, as it was given; else NULL */
+    uint64_t origin_ns; /* the start of a recording, whatever range was chosen */
+    /*
+     * A recording keeps to this range, whose ends are included. Before the first read a window may
+     * narrow it, and ask for a lead-in: enough earlier events to tell which calls and waits are
+     * under way as the range begins.
+     */
+    uint64_t from_ns, until_ns;
+    bool gives_lead_in;
     _Atomic uint64_t latest_crash_ns; /* of a process of a live run; else 0 */
     /* Of a stream that starts part way: by a context's `first`, the calls already open in it. */
     struct map inherited_depths;
@@ -38,6 +48,13 @@ struct sonde_stream {
 
 /* Gives the stream a new catalog. */
 void stream_init(struct sonde_stream *stream, const struct stream_operations *operations);
+
+/* A time that counts from the start of the run, or one on its clock already, as the latter. */
+uint64_t stream_absolute_time(const struct sonde_stream *stream, uint64_t time);
+
+/* For a recording whose run started at `start_ns`: sets the range that its reader was asked for. */
+void stream_set_range(struct sonde_stream *stream, uint64_t start_ns,
+                      const struct sonde_reading_options *options);
 
 /* The next batch. After the one marked last, only empty ones that are marked so too. */
 struct sonde_error *stream_read(struct sonde_stream *stream, struct batch *out);

@@ -2,6 +2,7 @@
 
 #include "analysis/aggregate.h"
 #include "analysis/profile.h"
+#include "analysis/window.h"
 #include "base/sort.h"
 #include "scripted_stream.h"
 
@@ -16,11 +17,27 @@ static void leave(struct script *script, uint32_t context, uint32_t point, uint6
     script_add(script, EVENT_EXIT, context, point, time, time - since);
 }
 
+/* As a consumer gets them: through a window, which ends the calls that are left open. */
+static event_vector events_of(struct script *script)
+{
+    event_vector events = {0};
+    script->given = 0;
+    script->stream.ended = false;
+    SCOPED_WINDOW *window = window_open(&script->stream, NULL);
+    for (struct batch batch = {0}; !batch.last;) {
+        assert_null(stream_read(&window->stream, &batch));
+        for (size_t i = 0; i < batch.event_count; i++)
+            VECTOR_PUSH(&events, batch.events[i]);
+    }
+    return events;
+}
+
 static struct aggregate *aggregate_of(struct script *script, const struct grouping_fields *fields)
 {
     struct aggregate *aggregate = aggregate_new(script->stream.catalog, fields);
-    aggregate_add_events(aggregate, script->events.items, script->events.count);
-    aggregate_finish(aggregate);
+    SCOPED_FREE event_vector events = events_of(script);
+    aggregate_add_events(aggregate, events.items, events.count);
+    aggregate_join_names(aggregate);
     return aggregate;
 }
 
@@ -140,7 +157,7 @@ TEST(threads_are_grouped_by_the_names_that_they_end_with)
     aggregate_add_events(aggregate, script->events.items, script->events.count);
     catalog_rename(catalog, 2, "worker");
     catalog_rename(catalog, 3, "worker");
-    aggregate_finish(aggregate);
+    aggregate_join_names(aggregate);
     assert_row(&aggregate->rows.items[0], 1, 1, 1);
     assert_row(&aggregate->rows.items[1], 2, 5, 5);
     assert_row(&aggregate->rows.items[2], 0, 0, 0);
@@ -151,8 +168,8 @@ TEST(threads_are_grouped_by_the_names_that_they_end_with)
 static struct call_graph *graph_of(struct script *script, enum graph_shape shape)
 {
     struct call_graph *graph = call_graph_new(script->stream.catalog, shape);
-    call_graph_add_events(graph, script->events.items, script->events.count);
-    call_graph_finish(graph);
+    SCOPED_FREE event_vector events = events_of(script);
+    call_graph_add_events(graph, events.items, events.count);
     return graph;
 }
 
@@ -209,9 +226,9 @@ TEST(a_sample_counts_once_for_each_function_on_its_stack)
     assert_int_equal(profile_weigh(profile, type), 15);
     const uint64_t self[] = {1, 2 + 8, 4}, inclusive[] = {15, 14, 12};
     for (size_t i = 0; i < COUNT_OF(self); i++) {
-        uint32_t function = profile_function_of_point(profile, points[i]);
-        assert_int_equal(profile->functions.items[function].self, self[i]);
-        assert_int_equal(profile->functions.items[function].inclusive, inclusive[i]);
+        uint32_t function = function_of_point(&profile->functions, points[i]);
+        assert_int_equal(profile->weights.items[function].self, self[i]);
+        assert_int_equal(profile->weights.items[function].inclusive, inclusive[i]);
     }
     profile_free(profile);
     sonde_stream_close(&script->stream);

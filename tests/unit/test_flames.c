@@ -174,7 +174,11 @@ TEST(with_room_nothing_is_merged)
     VECTOR_EACH (cell, &calls->cells.cells)
         assert_int_equal(cell->weight.value, cell->end - cell->start);
     assert_false(calls->flame.pruned);
-    assert_int_equal(world->timeline->span_count, expected_in_all(world).count);
+    size_t spans = 0;
+    VECTOR_EACH (track, &world->timeline->tracks)
+        VECTOR_EACH (row, &track->rows[LANE_CALLS])
+            spans += row->spans.count;
+    assert_int_equal(spans, expected_in_all(world).count);
     world_free(world);
 }
 

@@ -1,10 +1,13 @@
+import { Address } from "./model/address.js";
 import { loadRecording } from "./model/load.js";
 import { Session } from "./model/session.js";
 import { Spans } from "./model/spans.js";
 import { hideTooltip } from "./ui/details.js";
 import { dispatchKey, element, fill } from "./ui/dom.js";
 import { Palette } from "./ui/palette.js";
+import { followTheme } from "./ui/theme.js";
 import { aboutView } from "./views/about.js";
+import { banner } from "./views/banner.js";
 import { flameView } from "./views/flame.js";
 import { functionsView } from "./views/functions.js";
 import { heapView } from "./views/heap.js";
@@ -13,49 +16,43 @@ import { sourceView } from "./views/source.js";
 import { timelineView } from "./views/timeline.js";
 import { toolbar } from "./views/toolbar.js";
 
+/** @import { Frame } from "./views/toolbar.js" */
 /** @import { View } from "./views/view.js" */
 
-/** @param {HTMLElement} main */
-function focusView(main) {
-  /** @type {HTMLElement | null} */
-  const target = main.querySelector(".flame") ?? main.querySelector("[tabindex]");
-  target?.focus({ preventScroll: true });
-}
-
 /**
+ * The tab that answers the likeliest question.
  * @param {Session} session
  * @param {View[]} views
- * @param {HTMLElement} main
  */
-function followView(session, views, main) {
-  session.onChange((changed) => {
-    const view = views.find(({ id }) => id === session.choices.view) ?? views[0];
-    hideTooltip();
-    if (changed.view) {
-      fill(main, [view.element]);
-      focusView(main);
-      document.body.dataset.view = view.id;
-    }
-    view.update(changed);
-  });
+function usualView({ measures, recording }, views) {
+  const wanted = [
+    !measures.length && !recording.heapErrors.length && "about",
+    recording.isComparison && "functions",
+    (!measures.length || measures[0].profile.kind === "heap") && "heap",
+  ].find(Boolean);
+  return views.find(({ id }) => id === wanted) ?? views[0];
 }
 
 /**
+ * A key goes to whatever has the focus first, then to the view, then to the page. A menu or a
+ * button keeps the keys that work it, but no letters.
  * @param {Session} session
- * @param {View[]} views
- * @param {HTMLElement} main
+ * @param {Frame} frame
  * @param {HTMLInputElement} search
  */
-function bindKeys(session, views, main, search) {
+function bindKeys(session, { views, shownView, focusView, switchTheme }, search) {
   const numbers = views.map(({ id }, index) => [index + 1, () => session.choose({ view: id })]);
   const clear = () => {
     session.choose(session.choices.search ? { search: "" } : { range: null });
-    focusView(main);
+    focusView();
   };
   document.onkeydown = (event) => {
-    if (event.target instanceof HTMLSelectElement) return;
-    if (event.target === search)
-      return dispatchKey(event, { Escape: clear, Enter: () => focusView(main) });
+    const { target, key } = event;
+    if (target === search) return dispatchKey(event, { Escape: clear, Enter: focusView });
+    if (target instanceof HTMLTextAreaElement) return dispatchKey(event, { Escape: focusView });
+    const isControl = target instanceof Element && target.matches("select, summary, button");
+    const isItsKey = target instanceof HTMLSelectElement ? key.length > 1 : key === "Enter";
+    if (isControl && isItsKey && key !== "Escape") return;
     dispatchKey(event, {
       ...Object.fromEntries(numbers),
       "/": () => {
@@ -63,8 +60,9 @@ function bindKeys(session, views, main, search) {
         search.select();
       },
       "?": () => session.choose({ view: "about" }),
-      t: () => session.choose({ dark: !session.choices.dark }),
+      t: switchTheme,
       Escape: clear,
+      ...shownView().keys?.(),
     });
   };
 }
@@ -72,26 +70,44 @@ function bindKeys(session, views, main, search) {
 async function start() {
   const recording = await loadRecording(document.getElementById("recording")?.textContent ?? "");
   const session = new Session(recording);
-  session.onChange(() => {
-    document.documentElement.dataset.theme = session.choices.dark ? "dark" : "light";
-  });
+  const switchTheme = followTheme(session);
   const spans = await Spans.load(recording.timeline);
   const context = { session, palette: new Palette(session), spans };
   const views = [flameView, timelineView, functionsView, heapView, sourceView, aboutView].flatMap(
     (make) => make(context) ?? [],
   );
+  const usual = usualView(session, views);
   const main = element("main");
-  const { header, search } = toolbar(session, views);
+  /** @type {Frame} */
+  const frame = {
+    views,
+    switchTheme,
+    address: new Address(
+      session,
+      [usual, ...views].map(({ id }) => id),
+    ),
+    shownView: () => views.find(({ id }) => id === session.choices.view) ?? usual,
+    focusView() {
+      /** @type {HTMLElement | null} */
+      const target = main.querySelector(".flame, .listing") ?? main.querySelector('[tabindex="0"]');
+      target?.focus({ preventScroll: true });
+    },
+  };
+  const { header, search } = toolbar(session, frame);
   document.title = `${recording.title} · sonde`;
-  fill(document.body, [header, overview(context), main]);
-  followView(session, views, main);
-  bindKeys(session, views, main, search);
-
-  const darkScheme = matchMedia("(prefers-color-scheme: dark)");
-  darkScheme.onchange = () => session.choose({ dark: darkScheme.matches });
-  const usual = session.choices.measure?.profile.kind === "heap" ? "heap" : "";
-  const first = views.find(({ id }) => id === (location.hash.slice(1) || usual)) ?? views[0];
-  session.choose({ view: first.id, dark: darkScheme.matches });
+  fill(document.body, [header, banner(session, frame.shownView), overview(context), main]);
+  session.onChange((changed) => {
+    const view = frame.shownView();
+    hideTooltip();
+    if (view.element.parentNode !== main) {
+      fill(main, [view.element]);
+      document.body.dataset.view = view.id;
+    }
+    if (changed.view) frame.focusView();
+    view.update(changed);
+  });
+  bindKeys(session, frame, search);
+  frame.address.restore();
 }
 
 start().catch((error) => {

@@ -18,10 +18,11 @@ static inline bool can_join(const struct cells *cells, const struct cell *earlie
 
 void cells_add(struct cells *cells, struct cell cell)
 {
-    uint64_t key = (uint64_t)cell.node << 32 | cell.thread;
+    /* While they are exact, a cell can join only its thread's last one, which saves a large map. */
+    uint64_t key = (cells->shift ? (uint64_t)cell.node << 32 : 0) | cell.thread;
     uint64_t entry = map_get(&cells->latest, key);
     struct cell *latest = entry ? &cells->cells.items[entry - 1] : NULL;
-    if (latest && can_join(cells, latest, &cell)) {
+    if (latest && latest->node == cell.node && can_join(cells, latest, &cell)) {
         latest->start = MIN(latest->start, cell.start);
         latest->end = MAX(latest->end, cell.end);
         weight_add(&latest->weight, cell.weight);

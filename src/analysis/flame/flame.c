@@ -1,15 +1,31 @@
 #include "analysis/flame/flame.h"
 
+#define FIRST_SLOT_COUNT 64
+
 void flame_init(struct flame *flame)
 {
-    *flame = (struct flame){0};
+    *flame = (struct flame){.slots = NEW_ARRAY(uint32_t, FIRST_SLOT_COUNT),
+                            .slot_count = FIRST_SLOT_COUNT};
     VECTOR_PUSH(&flame->nodes, (struct flame_node){0});
 }
 
 void flame_free(struct flame *flame)
 {
     VECTOR_FREE(&flame->nodes);
-    map_free(&flame->children);
+    VECTOR_FREE(&flame->baseline);
+    free(flame->slots);
+}
+
+static void index_from(struct flame *flame, uint32_t id)
+{
+    if (2 * flame->nodes.count > flame->slot_count) {
+        free(flame->slots);
+        flame->slot_count *= 2;
+        flame->slots = NEW_ARRAY(uint32_t, flame->slot_count);
+        id = 1;
+    }
+    for (; id < flame->nodes.count; id++)
+        *flame_slot(flame, flame->nodes.items[id].parent, flame->nodes.items[id].place) = id;
 }
 
 uint32_t flame_add_child(struct flame *flame, uint32_t parent, uint32_t place)
@@ -22,7 +38,7 @@ uint32_t flame_add_child(struct flame *flame, uint32_t parent, uint32_t place)
     uint32_t id = (uint32_t)flame->nodes.count;
     struct flame_node node = {.parent = parent, .place = place, .depth = above->depth + 1};
     VECTOR_PUSH(&flame->nodes, node);
-    map_put(&flame->children, (uint64_t)parent << 32 | place, id);
+    index_from(flame, id);
     return id;
 }
 
@@ -38,10 +54,11 @@ struct weight *flame_totals(const struct flame *flame)
 }
 
 /* By value where there is any, since that is what is shown first. */
-static double size_of(const struct flame_node *node, bool by_value)
+static double size_of(const struct flame *flame, size_t node, bool by_value)
 {
-    return by_value ? (double)node->own.value + (double)node->baseline.value
-                    : (double)node->own.count + (double)node->baseline.count;
+    struct weight both = flame_baseline(flame, node);
+    weight_add(&both, flame->nodes.items[node].own);
+    return (double)(by_value ? both.value : both.count);
 }
 
 uint32_t *flame_heavy_ancestors(const struct flame *flame, double share)
@@ -50,12 +67,12 @@ uint32_t *flame_heavy_ancestors(const struct flame *flame, double share)
     const struct flame_node *nodes = flame->nodes.items;
     bool by_value = false;
     for (size_t id = 0; id < count && !by_value; id++)
-        by_value = size_of(&nodes[id], true) > 0;
+        by_value = size_of(flame, id, true) > 0;
 
     SCOPED_FREE double *sizes = NEW_ARRAY(double, count);
     SCOPED_FREE bool *pinned = NEW_ARRAY(bool, count);
     for (size_t id = count; id-- > 1;) {
-        sizes[id] += size_of(&nodes[id], by_value);
+        sizes[id] += size_of(flame, id, by_value);
         sizes[nodes[id].parent] += sizes[id];
         pinned[id] |= nodes[id].pinned;
         pinned[nodes[id].parent] |= pinned[id];
@@ -86,7 +103,11 @@ static void copy_pruned(const struct flame *flame, double share, struct flame *c
             ids[id] =
                 flame_child(copy, flame_child(copy, ids[ancestors[id]], PLACE_RARE), node->place);
         weight_add(&copy->nodes.items[ids[id]].own, node->own);
-        weight_add(&copy->nodes.items[ids[id]].baseline, node->baseline);
+        copy->nodes.items[ids[id]].passes_on = node->passes_on;
+        if (id < flame->baseline.count) {
+            VECTOR_EXTEND(&copy->baseline, copy->nodes.count);
+            weight_add(&copy->baseline.items[ids[id]], flame->baseline.items[id]);
+        }
     }
 }
 
@@ -106,4 +127,57 @@ uint32_t *flame_prune(struct flame *flame, size_t most_nodes)
     flame_free(flame);
     *flame = copy;
     return ids;
+}
+
+uint32_t *flame_join_lines(const struct flame *flame, const struct place_table *places,
+                           struct flame *out)
+{
+    uint32_t *ids = NEW_ARRAY(uint32_t, flame->nodes.count);
+    flame_init(out);
+    for (size_t id = 1; id < flame->nodes.count; id++) {
+        const struct flame_node *node = &flame->nodes.items[id];
+        ids[id] = flame_child(out, ids[node->parent], place_at(places, node->place)->function);
+        out->nodes.items[ids[id]].passes_on = node->passes_on;
+    }
+    return ids;
+}
+
+/* Whether the key was not yet among those of the path that is being walked. */
+static bool enter_once(struct map *path, uint64_t key)
+{
+    bool is_new = !map_get(path, key);
+    map_put(path, key, true);
+    return is_new;
+}
+
+static uint64_t pair_of(const struct flame *flame, const struct flame_node *node)
+{
+    return (uint64_t)flame->nodes.items[node->parent].place << 32 | node->place;
+}
+
+uint8_t *flame_mark_outermost(const struct flame *flame, const uint64_t *keys)
+{
+    const struct flame_node *nodes = flame->nodes.items;
+    SCOPED_FREE uint32_t *first_child = NEW_ARRAY(uint32_t, flame->nodes.count);
+    SCOPED_FREE uint32_t *next_sibling = NEW_ARRAY(uint32_t, flame->nodes.count);
+    for (uint32_t id = (uint32_t)flame->nodes.count; id-- > 1;) {
+        next_sibling[id] = first_child[nodes[id].parent];
+        first_child[nodes[id].parent] = id;
+    }
+    uint8_t *marks = NEW_ARRAY(uint8_t, flame->nodes.count);
+    SCOPED(map_free) struct map places = {0};
+    SCOPED(map_free) struct map pairs = {0};
+    for (uint32_t id = first_child[0], next; id; id = next) {
+        marks[id] =
+            (enter_once(&places, keys ? keys[id] : nodes[id].place) ? OUTERMOST_OF_PLACE : 0) |
+            (enter_once(&pairs, pair_of(flame, &nodes[id])) ? OUTERMOST_OF_PAIR : 0);
+        for (next = first_child[id]; id && !next; id = nodes[id].parent) {
+            if (marks[id] & OUTERMOST_OF_PLACE)
+                map_remove(&places, keys ? keys[id] : nodes[id].place);
+            if (marks[id] & OUTERMOST_OF_PAIR)
+                map_remove(&pairs, pair_of(flame, &nodes[id]));
+            next = next_sibling[id];
+        }
+    }
+    return marks;
 }

@@ -24,11 +24,6 @@ static const struct subject_heading standard_headings[STANDARD_SUBJECT_COUNT] = 
     [LINES_COUNTED] = {SUBJECT_LINES, {"lines", "times run"}, {0}, ""},
 };
 
-struct counter_subjects {
-    struct subject *stacks;
-    struct subject *lines;
-};
-
 static struct subject *find_subject(struct flames *flames, const struct subject_heading *heading)
 {
     VECTOR_EACH (known, &flames->subjects) {
@@ -48,21 +43,14 @@ static inline struct subject *standard(struct flames *flames, enum standard_subj
     return flames->standard[which];
 }
 
-static const char *joined(struct flames *flames, const char *first, const char *second)
-{
-    SCOPED_FREE char *text = text_format("%s%s", first, second);
-    return pool_text(&flames->places.pool, text, strlen(text));
-}
-
-static struct subject *counter_subject(struct flames *flames, uint32_t type_id,
-                                       enum subject_kind kind)
+static struct subject *counter_subject(struct flames *flames, uint32_t type_id)
 {
     const struct event_type *type = catalog_type(flames->input.catalog, type_id);
-    const char *name = joined(flames, type->name, "");
     struct subject_heading heading = {
-        .kind = kind,
-        .count = {joined(flames, name, "_samples"), joined(flames, name, " samples")},
-        .value = {name, name},
+        .kind = SUBJECT_SAMPLES,
+        .count = {pool_format(&flames->names, "%s_samples", type->name),
+                  pool_format(&flames->names, "%s samples", type->name)},
+        .value = {type->name, type->name},
         .unit = unit_is_time(type->unit) ? "ns" : "",
     };
     return find_subject(flames, &heading);
@@ -110,93 +98,130 @@ static void add_sample(struct flames *flames, const struct event *event)
 {
     uint32_t type = catalog_point(flames->input.catalog, event->point)->type;
     VECTOR_EXTEND(&flames->input.counters, (size_t)type + 1);
-    struct counter_subjects *counter = &flames->input.counters.items[type];
-    if (!counter->stacks)
-        counter->stacks = counter_subject(flames, type, SUBJECT_SAMPLES);
-    uint32_t node =
-        subject_sample_node(counter->stacks, &flames->places, event->point, event->stack);
-    struct cell cell = cell_at(flames, event, node, MAX(event->value, 1));
-    subject_add(counter->stacks, cell);
-
-    uint32_t line = flames->options.with_lines ? line_of_frame(&flames->places, event->frame) : 0;
-    if (!line)
-        return;
-    if (!counter->lines)
-        counter->lines = counter_subject(flames, type, SUBJECT_LINES);
-    cell.node = flame_child(&counter->lines->flame, 0, line);
-    subject_add(counter->lines, cell);
+    struct subject **subject = &flames->input.counters.items[type];
+    if (!*subject)
+        *subject = counter_subject(flames, type);
+    uint32_t node = subject_sample_node(*subject, &flames->places, event);
+    subject_add(*subject, cell_at(flames, event, node, MAX(event->value, 1)));
 }
 
-static uint32_t extended(struct flames *flames, struct subject *subject, uint32_t node,
-                         uint32_t place)
+static bool have_one_name(const struct place_table *places, uint32_t first, uint32_t second)
 {
-    uint32_t last = place_at(&flames->places, subject->flame.nodes.items[node].place)->function;
-    return last == place ? node : flame_child(&subject->flame, node, place);
+    SCOPED_BUFFER first_name = {0};
+    SCOPED_BUFFER second_name = {0};
+    return strcmp(place_describe(places, first, &first_name).name,
+                  place_describe(places, second, &second_name).name) == 0;
 }
 
 /* Its stack or else its function, then its own name if that is another. */
 static uint32_t event_node(struct flames *flames, uint32_t point, uint32_t stack)
 {
     struct subject *subject = standard(flames, EVENTS_COUNTED);
-    uint32_t node = stack ? subject_stack_node(subject, &flames->places, stack)
-                          : flame_child(&subject->flame, 0, place_of_point(&flames->places, point));
-    return extended(flames, subject, node, place_of_event(&flames->places, point));
+    struct place_table *places = &flames->places;
+    uint32_t place = place_of_event(places, point);
+    if (!stack) {
+        uint32_t function = place_of_point(places, point);
+        uint32_t node = flame_child(&subject->flame, 0, function);
+        return function == place ? node : flame_child(&subject->flame, node, place);
+    }
+    uint64_t key = (uint64_t)point << 32 | stack;
+    if (!map_get(&subject->known_nodes, key)) {
+        uint32_t node = subject_stack_node(subject, places, stack);
+        if (!have_one_name(places, subject->flame.nodes.items[node].place, place))
+            node = flame_child(&subject->flame, node, place);
+        map_put(&subject->known_nodes, key, node);
+    }
+    return (uint32_t)map_get(&subject->known_nodes, key);
+}
+
+/* The first probe of a line counts it. That may have several points, one for each inlined copy. */
+static uint32_t find_counted_line(struct flames *flames, uint32_t id)
+{
+    const struct point *point = catalog_point(flames->input.catalog, id);
+    if (!point->file)
+        return PLACE_ROOT;
+    uint64_t line = hash_number(hash_bytes(point->file, strlen(point->file)) + point->line);
+    if (!map_get(&flames->input.line_types, line))
+        map_put(&flames->input.line_types, line, point->type);
+    return map_get(&flames->input.line_types, line) == point->type
+               ? line_of_point(&flames->places, id)
+               : PLACE_ROOT;
 }
 
 /* 0 if the point counts no line. */
 static uint32_t line_node(struct flames *flames, uint32_t point)
 {
-    uint32_t line = flames->options.with_lines ? line_of_point(&flames->places, point) : 0;
-    if (!line)
+    if (!flames->options.for_people)
         return 0;
-    uint32_t type = catalog_point(flames->input.catalog, point)->type;
-    uint64_t counted_by = map_get(&flames->input.line_types, line);
-    if (counted_by && counted_by != type)
-        return 0;
-    if (!counted_by)
-        map_put(&flames->input.line_types, line, type);
-    return flame_child(&standard(flames, LINES_COUNTED)->flame, 0, line);
+    VECTOR_EXTEND(&flames->input.lines, (size_t)point + 1);
+    if (UNLIKELY(!flames->input.lines.items[point]))
+        flames->input.lines.items[point] = find_counted_line(flames, point) + 1;
+    uint32_t line = flames->input.lines.items[point] - 1;
+    return line ? flame_child(&standard(flames, LINES_COUNTED)->flame, 0, line) : 0;
 }
 
-static void add_pair(void *data, const struct pair *pair)
+static void add_wait(struct flames *flames, const struct wait *wait)
 {
-    if (!pair->end)
-        return;
-    struct flames *flames = data;
-    struct subject *subject =
-        standard(flames, pair->lane == LANE_OFF_CPU ? TIME_OFF_CPU : TIME_IN_SYSTEM_CALLS);
-    uint32_t node = subject_stack_node(subject, &flames->places, pair->begin->stack);
-    uint32_t place = place_named(&flames->places, pair->name, CODE_KERNEL);
-    struct cell cell = cell_at(flames, pair->begin, flame_child(&subject->flame, node, place),
-                               pair->end->time - pair->begin->time);
-    cell.end = pair->end->time;
+    bool is_off_cpu = wait->kind == WAIT_OFF_CPU;
+    struct subject *subject = standard(flames, is_off_cpu ? TIME_OFF_CPU : TIME_IN_SYSTEM_CALLS);
+    bool ends_with_cause = is_off_cpu && flames->options.for_people && wait->begin.stack;
+    uint32_t stack = ends_with_cause
+                         ? stack_without_scheduler(flames->input.catalog, wait->begin.stack)
+                         : wait->begin.stack;
+    uint32_t node = subject_stack_node(subject, &flames->places, stack);
+    if (!ends_with_cause)
+        node = flame_child(&subject->flame, node,
+                           place_named(&flames->places, wait->name, CODE_KERNEL));
+    struct cell cell = cell_at(flames, &wait->begin, node, wait_duration(wait));
+    cell.end = wait->end.time;
     subject_add(subject, cell);
+}
+
+static uint32_t find_heap_node(struct flames *flames, struct subject *subject, uint32_t stack)
+{
+    struct wrappers *wrappers = &flames->input.wrappers;
+    uint32_t node = subject_stack_node(subject, &flames->places, wrappers_fold(wrappers, stack));
+    uint32_t site =
+        subject_stack_node(subject, &flames->places, wrappers_find_site(wrappers, stack));
+    struct flame_node *nodes = subject->flame.nodes.items;
+    for (uint32_t at = node; nodes[at].depth > nodes[site].depth; at = nodes[at].parent)
+        nodes[at].passes_on = true;
+    return node;
 }
 
 static uint32_t heap_node(struct flames *flames, struct subject *subject, uint32_t stack)
 {
-    if (stack)
-        return subject_stack_node(subject, &flames->places,
-                                  wrappers_fold(&flames->input.wrappers, stack));
-    return flame_child(&subject->flame, 0, place_named(&flames->places, "[unknown]", CODE_OTHER));
+    if (!stack)
+        return flame_child(&subject->flame, 0,
+                           place_named(&flames->places, "[unknown]", CODE_OTHER));
+    uint32_t node = (uint32_t)map_get(&subject->known_nodes, stack);
+    if (UNLIKELY(!node)) {
+        node = find_heap_node(flames, subject, stack);
+        map_put(&subject->known_nodes, stack, node);
+    }
+    return node;
 }
 
 static void add_allocation(struct flames *flames, const struct event *event)
 {
-    struct flames_input *input = &flames->input;
-    if (!input->heap) {
-        input->heap = heap_new(input->catalog);
-        /* Only the accounting knows what a sampled allocation stands for. */
-        if (catalog_find_property(input->catalog, PROPERTY_HEAP_SAMPLE_BYTES))
-            standard(flames, HEAP_ALLOCATED)->timed = false;
-    }
-    heap_add(input->heap, event);
     struct subject *subject = standard(flames, HEAP_ALLOCATED);
     struct allocation call;
     if (subject->timed && allocation_read(event->payload, event->payload_size, &call) &&
         call.pointer && (call.action == HEAP_ALLOCATE || call.action == HEAP_REALLOCATE))
         subject_add(subject,
                     cell_at(flames, event, heap_node(flames, subject, event->stack), call.size));
+}
+
+static void account_for_heap(struct flames *flames, const struct batch *batch)
+{
+    struct flames_input *input = &flames->input;
+    if (!input->heap)
+        input->heap = heap_new(input->catalog);
+    heap_add_batch(input->heap, batch);
+    /* Only the accounting knows what a sampled allocation stands for. */
+    if (heap_row_count(input->heap) && standard(flames, HEAP_ALLOCATED)->timed &&
+        heap_is_sampled(input->heap))
+        standard(flames, HEAP_ALLOCATED)->timed = false;
 }
 
 static enum type_role role_of(const struct flames *flames, uint32_t point)
@@ -211,7 +236,6 @@ static void add_point(struct flames *flames, const struct event *event)
         add_allocation(flames, event);
         return;
     }
-    pairing_add(&flames->input.pairing, event);
     /* A switch says nothing alone, and would be offered before the waits that it is half of. */
     if (role_of(flames, event->point) == ROLE_SWITCH)
         return;
@@ -279,6 +303,8 @@ static void keep_within_bounds(struct flames *flames)
 
 void flames_add(struct flames *flames, const struct batch *batch)
 {
+    if (catalog_has_heap(flames->input.catalog))
+        account_for_heap(flames, batch);
     for (size_t i = 0; i < batch->event_count; i++) {
         const struct event *event = &batch->events[i];
         if (event->kind == EVENT_SAMPLE)
@@ -287,8 +313,10 @@ void flames_add(struct flames *flames, const struct batch *batch)
             add_point(flames, event);
         else
             add_call_edge(flames, event);
-        flames->input.latest_time = event->time;
     }
+    for (size_t i = 0; i < batch->wait_count; i++)
+        if (batch->waits[i].name)
+            add_wait(flames, &batch->waits[i]);
     for (size_t i = 0; i < batch->total_count; i++)
         add_total(flames, &batch->totals[i]);
     keep_within_bounds(flames);
@@ -322,7 +350,8 @@ static void add_unreached_lines(struct flames *flames)
     const struct catalog *catalog = flames->input.catalog;
     for (uint32_t id = 1; id < catalog_point_end(catalog); id++) {
         const struct event_type *type = catalog_type(catalog, catalog_point(catalog, id)->type);
-        if (type->naming == NAMING_BY_LINE && !map_get(&catalog->skip_index, id))
+        if (type->role == ROLE_PLAIN && type->naming != NAMING_BY_SYMBOL &&
+            !map_get(&catalog->skip_index, id))
             line_node(flames, id);
     }
 }
@@ -341,17 +370,9 @@ static void sort_by_kind(struct flames *flames)
 
 void flames_finish(struct flames *flames)
 {
-    struct flames_input *input = &flames->input;
-    for (uint32_t holder = 0; holder < input->open.stacks.count; holder++) {
-        if (!input->open.stacks.items[holder].calls.count)
-            continue;
-        struct call_stack *stack = open_calls_of(&input->open, input->catalog, holder);
-        pass_time(flames, stack, thread_of(&input->threads, input->catalog, holder),
-                  input->latest_time);
-    }
-    if (input->heap)
+    if (flames->input.heap)
         finish_heap(flames);
-    if (flames->options.with_lines)
+    if (flames->options.for_people)
         add_unreached_lines(flames);
     keep_within_bounds(flames);
     sort_by_kind(flames);
@@ -359,13 +380,11 @@ void flames_finish(struct flames *flames)
 
 static void start_input(struct flames *flames, const struct catalog *catalog)
 {
-    place_table_use(&flames->places, catalog);
     flames->input = (struct flames_input){
         .catalog = catalog,
         .wrappers = {.catalog = catalog,
                      .globs = flames->options.wrappers,
                      .keep = flames->options.keep_wrappers},
-        .pairing = {.catalog = catalog, .visit = add_pair, .data = flames},
     };
 }
 
@@ -373,19 +392,20 @@ static void free_input(struct flames_input *input)
 {
     threads_free(&input->threads);
     open_calls_free(&input->open);
-    pairing_free(&input->pairing);
     heap_free(input->heap);
     wrappers_free(&input->wrappers);
     map_free(&input->line_types);
     VECTOR_FREE(&input->resumed);
     VECTOR_FREE(&input->counters);
+    VECTOR_FREE(&input->lines);
 }
 
 struct flames *flames_new(const struct catalog *catalog, const struct flames_options *options)
 {
     struct flames *flames = NEW(struct flames);
     flames->options = *options;
-    place_table_init(&flames->places);
+    place_table_init(&flames->places, catalog);
+    flames->places.by_line = options->by_line;
     start_input(flames, catalog);
     return flames;
 }
@@ -393,6 +413,7 @@ struct flames *flames_new(const struct catalog *catalog, const struct flames_opt
 void flames_start_over(struct flames *flames, const struct catalog *catalog)
 {
     free_input(&flames->input);
+    place_table_turn(&flames->places, catalog);
     start_input(flames, catalog);
     VECTOR_EACH (subject, &flames->subjects)
         subject_start_over(*subject);
@@ -407,18 +428,22 @@ void flames_free(struct flames *flames)
         subject_free(*subject);
     VECTOR_FREE(&flames->subjects);
     place_table_free(&flames->places);
+    pool_free(&flames->names);
     free(flames);
 }
 
-void flames_warn(const struct flames *flames, struct catalog *catalog)
+void flames_note_shortening(const struct flames *flames, struct notes *notes)
 {
+    bool too_deep = false, pruned = false;
     VECTOR_EACH (subject, &flames->subjects) {
-        if ((*subject)->flame.too_deep)
-            catalog_warn(catalog, "paths deeper than %d frames are shortened in the middle",
-                         FLAME_MOST_DEPTH);
-        if ((*subject)->flame.pruned)
-            catalog_warn(catalog, "there are too many distinct paths, so the lightest have "
-                                  "[rare paths] in place of their callers; each function's own "
-                                  "weight is still exact");
+        too_deep |= (*subject)->flame.too_deep;
+        pruned |= (*subject)->flame.pruned;
     }
+    if (too_deep)
+        notes_add(notes, (struct note){.kind = NOTE_MERGED},
+                  "Paths deeper than %d frames are shortened in the middle.", FLAME_MOST_DEPTH);
+    if (pruned)
+        notes_add(notes, (struct note){.kind = NOTE_MERGED},
+                  "There are too many distinct paths, so the lightest have [rare paths] in place "
+                  "of their callers; each function's own weight is still exact.");
 }

@@ -4,8 +4,9 @@
 
 #include "analysis/flame/subject.h"
 #include "analysis/heap/sites.h"
+#include "analysis/notes.h"
 #include "analysis/open_calls.h"
-#include "analysis/timeline/pairing.h"
+#include "analysis/timeline/threads.h"
 
 enum standard_subject {
     TIME_IN_CALLS,
@@ -20,10 +21,11 @@ enum standard_subject {
 };
 
 struct flames_options {
-    bool timed;                  /* keeps cells, where it can */
-    bool with_lines;             /* has SUBJECT_LINES too */
-    size_t most_nodes;           /* of one flame; pruning leaves a third */
-    size_t most_cells;           /* of all together */
+    bool timed;        /* keeps cells, where it can */
+    bool by_line;      /* a stack is a path of lines, rather than of functions */
+    bool for_people;   /* has SUBJECT_LINES, and a wait's path ends with what it waits for */
+    size_t most_nodes; /* of one flame; pruning leaves a third */
+    size_t most_cells; /* of all together */
     const char *const *wrappers; /* more of the heap's, as globs; or NULL */
     bool keep_wrappers;
 };
@@ -34,12 +36,11 @@ struct flames_input {
     struct threads threads;
     struct open_calls open;
     VECTOR(uint64_t) resumed; /* by holder: since when its innermost call has been running */
-    struct pairing pairing;
-    struct heap *heap; /* NULL until the stream has allocations */
+    struct heap *heap;        /* NULL until the stream has allocations */
     struct wrappers wrappers;
-    VECTOR(struct counter_subjects) counters; /* by type */
+    VECTOR(struct subject *) counters; /* by type */
     struct map line_types; /* the type that counts each line, so that two probes count it once */
-    uint64_t latest_time;
+    place_cache lines;     /* by point: the line that it counts, plus one */
 };
 
 struct flames {
@@ -48,12 +49,14 @@ struct flames {
     VECTOR(struct subject *) subjects; /* by kind, once finished */
     struct subject *standard[STANDARD_SUBJECT_COUNT];
     struct flames_input input;
+    struct pool names;
     size_t stubborn_cells; /* how many there were when thinning last fell short */
 };
 
 struct flames *flames_new(const struct catalog *catalog, const struct flames_options *options);
 void flames_free(struct flames *flames);
 
+/* The batches are those of a window. */
 void flames_add(struct flames *flames, const struct batch *batch);
 
 /* After the last batch. */
@@ -62,7 +65,7 @@ void flames_finish(struct flames *flames);
 /* After flames_finish: makes all so far the baseline, and goes on with another stream. */
 void flames_start_over(struct flames *flames, const struct catalog *catalog);
 
-/* Gives the catalog a warning for each way in which paths were shortened. */
-void flames_warn(const struct flames *flames, struct catalog *catalog);
+/* Adds a note for each way in which paths were shortened. */
+void flames_note_shortening(const struct flames *flames, struct notes *notes);
 
 #endif

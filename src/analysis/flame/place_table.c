@@ -2,106 +2,14 @@
 
 #include "stream/names.h"
 
-#include <inttypes.h>
+struct place_name {
+    const char *text;
+    enum code_kind kind;
+};
 
-static bool same_text(const char *a, const char *b)
+static const struct catalog *catalog_of(const struct place_table *table)
 {
-    return a && b ? strcmp(a, b) == 0 : a == b;
-}
-
-/* Places come in runs from one object and file, which then share a copy. */
-static const char *keep_text(struct place_table *table, const char *text, const char *previous)
-{
-    if (same_text(text, previous))
-        return previous;
-    return text ? pool_text(&table->pool, text, strlen(text)) : NULL;
-}
-
-static const char *object_identity(const struct place_table *table, const struct flame_place *place)
-{
-    if (!table->one_program || !place->object)
-        return place->object;
-    return place->kind == CODE_PROGRAM ? "" : path_file_name(place->object);
-}
-
-/* Two builds have their functions at other addresses, and perhaps in other files. */
-static bool are_twins(const struct place_table *table, const struct flame_place *a,
-                      const struct flame_place *b)
-{
-    if (table->one_program)
-        return false;
-    return a->home && b->home ? strcmp(a->home, b->home) != 0
-                              : a->entry && b->entry && a->entry != b->entry;
-}
-
-static bool same_place(const struct place_table *table, const struct flame_place *a,
-                       const struct flame_place *b, bool is_line)
-{
-    return a->inlined == b->inlined && strcmp(a->name, b->name) == 0 &&
-           same_text(object_identity(table, a), object_identity(table, b)) &&
-           (!is_line || (a->line == b->line && same_text(a->file, b->file)));
-}
-
-/* A function keeps the first file and line that it was seen with. */
-static uint32_t intern(struct place_table *table, struct flame_place place, bool is_line)
-{
-    uint64_t key = hash_bytes(place.name, strlen(place.name));
-    if (is_line)
-        key = hash_number(key + place.line);
-    bool has_twin = false;
-    for (uint32_t id; (id = (uint32_t)map_get(&table->index, key)); key++) {
-        if (!same_place(table, place_at(table, id), &place, is_line))
-            continue;
-        if (is_line || !are_twins(table, place_at(table, id), &place))
-            return id;
-        has_twin = true;
-    }
-    /* Other tools know a function by its name and its file. */
-    SCOPED_FREE char *address = has_twin && !place.file && place.object
-                                    ? text_format("%s[+0x%" PRIx64 "]", place.object, place.entry)
-                                    : NULL;
-    place.file = address ? address : place.file;
-
-    uint32_t id = (uint32_t)table->places.count;
-    const struct flame_place *previous = VECTOR_LAST(&table->places);
-    place.name = keep_text(table, place.name, previous->name);
-    place.object = keep_text(table, place.object, previous->object);
-    place.file = keep_text(table, place.file, previous->file);
-    place.home = place.home ? place.file : NULL;
-    place.function = place.function ? place.function : id;
-    VECTOR_PUSH(&table->places, place);
-    map_put(&table->index, key, id);
-    return id;
-}
-
-uint32_t place_named(struct place_table *table, const char *name, enum code_kind kind)
-{
-    return intern(table, (struct flame_place){.name = name, .kind = kind}, false);
-}
-
-void place_table_init(struct place_table *table)
-{
-    *table = (struct place_table){0};
-    VECTOR_PUSH(&table->places, (struct flame_place){.name = "all"});
-    place_named(table, "[rare paths]", CODE_OTHER);
-}
-
-void place_table_use(struct place_table *table, const struct catalog *catalog)
-{
-    place_cache *caches[] = {&table->frames, &table->frame_lines, &table->functions, &table->events,
-                             &table->lines};
-    for (size_t i = 0; i < COUNT_OF(caches); i++)
-        VECTOR_FREE(caches[i]);
-    table->catalog = catalog;
-}
-
-void place_table_free(struct place_table *table)
-{
-    place_table_use(table, NULL);
-    VECTOR_FREE(&table->places);
-    map_free(&table->index);
-    buffer_free(&table->scratch);
-    pool_free(&table->pool);
+    return table->functions[table->side].catalog;
 }
 
 static enum code_kind kind_of_object(const char *path)
@@ -116,89 +24,167 @@ static enum code_kind kind_of_object(const char *path)
     return kernel ? CODE_KERNEL : CODE_PROGRAM;
 }
 
-static uint32_t find_frame(struct place_table *table, uint32_t id)
-{
-    const struct frame *frame = catalog_frame(table->catalog, id);
-    const char *object = catalog_object(table->catalog, frame->object)->path;
-    struct flame_place place = {
-        .name = frame_symbol_name(table->catalog, id, false, &table->scratch),
-        .object = object,
-        .file = frame->file,
-        .home = frame_home(frame),
-        .kind = frame->flags & FRAME_KERNEL ? CODE_KERNEL : kind_of_object(object),
-    };
-    place.function = intern(table, place, false);
-    if (!table->by_line)
-        return place.function;
-    place.line = frame->line;
-    place.inlined = frame->flags & FRAME_INLINED;
-    return intern(table, place, true);
-}
-
-static struct flame_place place_in_point(const struct place_table *table, uint32_t id,
+static struct flame_place describe_point(const struct catalog *catalog, uint32_t id,
                                          const char *name)
 {
-    const struct point *point = catalog_point(table->catalog, id);
-    const char *object = catalog_object(table->catalog, point->object)->path;
-    const struct event_type *type = catalog_type(table->catalog, point->type);
-    bool is_function = type->role == ROLE_CALL || type->role == ROLE_COUNTER ||
-                       (type->naming == NAMING_BY_SYMBOL && !*type->name);
+    const struct point *point = catalog_point(catalog, id);
+    const char *object = catalog_object(catalog, point->object)->path;
     return (struct flame_place){name,
                                 object,
                                 point->file,
                                 point->line,
-                                .home = is_function ? point->file : NULL,
-                                .entry = is_function ? point->address.value : 0,
+                                .address = point->address.value,
                                 .kind = kind_of_object(object)};
 }
 
-static uint32_t with_mark_of(struct place_table *table, uint32_t point, uint32_t place)
+static struct flame_place describe_function(const struct function_table *functions, uint32_t id,
+                                            struct buffer *scratch)
 {
-    if (place != PLACE_ROOT)
-        table->places.items[place].approximate |= catalog_point(table->catalog, point)->approximate;
+    const struct catalog *catalog = functions->catalog;
+    const struct known_function *function = &functions->all.items[id];
+    struct flame_place place =
+        describe_point(catalog, function->point, function_name(functions, id, scratch));
+    if (!function->frame)
+        return place;
+    const struct frame *frame = catalog_frame(catalog, function->frame);
+    place.object = catalog_object(catalog, frame->object)->path;
+    place.kind = frame->flags & FRAME_KERNEL ? CODE_KERNEL : kind_of_object(place.object);
+    place.inlined = function->inlined;
+    if (!place.file)
+        place.file = function->home ? function->home : frame->file;
     return place;
 }
 
-static const char *with_label_of(struct place_table *table, uint32_t point, const char *name)
+static struct flame_place describe_entry(const struct place_table *table,
+                                         const struct place_entry *entry, struct buffer *scratch)
 {
-    uint32_t type = catalog_point(table->catalog, point)->type;
-    return name_with_label(name, catalog_type(table->catalog, type), &table->scratch);
+    const struct function_table *functions = &table->functions[entry->side];
+    const struct catalog *catalog = functions->catalog;
+    if (entry->origin == ORIGIN_NAME) {
+        const struct place_name *name = &table->names.items[entry->id];
+        return (struct flame_place){name->text, .kind = name->kind};
+    }
+    if (entry->origin == ORIGIN_FUNCTION)
+        return describe_function(functions, entry->id, scratch);
+    if (entry->origin == ORIGIN_PROBED_FUNCTION || entry->origin == ORIGIN_EVENT) {
+        const char *name = (entry->origin == ORIGIN_EVENT ? point_event_name : point_symbol_name)(
+            catalog, entry->id, scratch);
+        uint32_t type = catalog_point(catalog, entry->id)->type;
+        return describe_point(catalog, entry->id,
+                              name_with_label(name, catalog_type(catalog, type), scratch));
+    }
+    struct flame_place place = describe_entry(table, place_at(table, entry->function), scratch);
+    bool of_frame = entry->origin == ORIGIN_LINE_OF_FRAME;
+    place.file = of_frame ? catalog_frame(catalog, entry->id)->file
+                          : catalog_point(catalog, entry->id)->file;
+    place.line = of_frame ? catalog_frame(catalog, entry->id)->line
+                          : catalog_point(catalog, entry->id)->line;
+    return place;
 }
 
-static uint32_t find_event(struct place_table *table, uint32_t point)
+struct flame_place place_describe(const struct place_table *table, uint32_t place,
+                                  struct buffer *scratch)
 {
-    const char *name = point_event_name(table->catalog, point, &table->scratch);
-    name = with_label_of(table, point, name);
-    return with_mark_of(table, point, intern(table, place_in_point(table, point, name), false));
+    struct flame_place described = describe_entry(table, place_at(table, place), scratch);
+    described.function = place_at(table, place)->function;
+    return described;
 }
 
-static uint32_t find_function(struct place_table *table, uint32_t point)
+static uint32_t add_entry(struct place_table *table, struct place_entry entry)
 {
-    const char *name = point_symbol_name(table->catalog, point, &table->scratch);
-    uint32_t type = catalog_point(table->catalog, point)->type;
-    if (name && catalog_type(table->catalog, type)->role == ROLE_CALL)
-        name = with_label_of(table, point, name);
-    return name ? intern(table, place_in_point(table, point, name), false)
-                : find_event(table, point);
+    uint32_t id = (uint32_t)table->places.count;
+    entry.function = entry.function ? entry.function : id;
+    entry.side = table->side;
+    VECTOR_PUSH(&table->places, entry);
+    return id;
 }
 
-static uint32_t intern_line(struct place_table *table, const char *file, uint32_t line)
+/* A place that both sides of a comparison have is described by the newer one. */
+static uint32_t intern(struct place_table *table, uint64_t key, struct place_entry entry)
 {
-    if (!file || !line)
-        return PLACE_ROOT;
-    return intern(table, (struct flame_place){.name = "", .file = file, .line = line}, true);
+    uint32_t id = (uint32_t)map_get(&table->index, key);
+    if (!id) {
+        id = add_entry(table, entry);
+        map_put(&table->index, key, id);
+    }
+    struct place_entry *known = &table->places.items[id];
+    if (known->side != table->side)
+        *known = (struct place_entry){entry.id, known->function, entry.origin, table->side,
+                                      known->approximate};
+    known->approximate |= entry.approximate;
+    return id;
 }
 
-static uint32_t find_point_line(struct place_table *table, uint32_t id)
+static uint64_t hash_text(const char *text)
 {
-    const struct point *point = catalog_point(table->catalog, id);
-    return with_mark_of(table, id, intern_line(table, point->file, point->line));
+    return hash_bytes(text, strlen(text));
 }
 
-static uint32_t find_frame_line(struct place_table *table, uint32_t id)
+/* For an id that has no place yet. */
+static uint32_t find_place(struct place_table *table, struct place_entry entry)
 {
-    const struct frame *frame = catalog_frame(table->catalog, id);
-    return intern_line(table, frame->file, frame->line);
+    if (!table->by_name)
+        return add_entry(table, entry);
+    entry.side = table->side;
+    struct flame_place place = describe_entry(table, &entry, &table->scratch);
+    uint64_t identity[] = {hash_text(place.name), place.inlined, entry.origin};
+    return intern(table, hash_bytes(identity, sizeof identity), entry);
+}
+
+/* Two builds are often made in different folders. */
+static uint32_t find_line(struct place_table *table, struct place_entry entry, const char *file,
+                          uint32_t line)
+{
+    uint64_t identity[] = {entry.function, hash_text(table->by_name ? path_file_name(file) : file),
+                           line, entry.origin};
+    return intern(table, hash_bytes(identity, sizeof identity), entry);
+}
+
+uint32_t place_named(struct place_table *table, const char *name, enum code_kind kind)
+{
+    uint64_t key = hash_text(name);
+    if (!map_get(&table->index, key)) {
+        VECTOR_PUSH(&table->names, (struct place_name){name, kind});
+        map_put(&table->index, key,
+                add_entry(table, (struct place_entry){.id = (uint32_t)table->names.count - 1}));
+    }
+    return (uint32_t)map_get(&table->index, key);
+}
+
+void place_table_init(struct place_table *table, const struct catalog *catalog)
+{
+    *table = (struct place_table){0};
+    function_table_init(&table->functions[0], catalog);
+    VECTOR_PUSH(&table->names, (struct place_name){"all", CODE_OTHER});
+    add_entry(table, (struct place_entry){0});
+    place_named(table, "[rare paths]", CODE_OTHER);
+    place_named(table, "[several]", CODE_OTHER);
+}
+
+static void forget_ids(struct place_table *table)
+{
+    VECTOR_FREE(&table->of_functions);
+    VECTOR_FREE(&table->of_frames);
+    VECTOR_FREE(&table->of_points);
+    VECTOR_FREE(&table->of_events);
+}
+
+void place_table_turn(struct place_table *table, const struct catalog *catalog)
+{
+    forget_ids(table);
+    table->side = 1;
+    function_table_init(&table->functions[1], catalog);
+}
+
+void place_table_free(struct place_table *table)
+{
+    forget_ids(table);
+    for (size_t side = 0; side < COUNT_OF(table->functions); side++)
+        function_table_free(&table->functions[side]);
+    VECTOR_FREE(&table->places);
+    VECTOR_FREE(&table->names);
+    map_free(&table->index);
+    buffer_free(&table->scratch);
 }
 
 static inline uint32_t cached(struct place_table *table, place_cache *cache, uint32_t id,
@@ -210,27 +196,82 @@ static inline uint32_t cached(struct place_table *table, place_cache *cache, uin
     return cache->items[id];
 }
 
+static uint32_t find_function(struct place_table *table, uint32_t function)
+{
+    return find_place(table, (struct place_entry){function, .origin = ORIGIN_FUNCTION});
+}
+
+uint32_t place_of_function(struct place_table *table, uint32_t function)
+{
+    return cached(table, &table->of_functions, function, find_function);
+}
+
+uint32_t place_of_step(struct place_table *table, struct path_step step)
+{
+    uint32_t function = place_of_function(table, step.function);
+    const struct frame *frame = catalog_frame(catalog_of(table), step.frame);
+    if (!table->by_line || !frame->file || !frame->line)
+        return function;
+    return find_line(table,
+                     (struct place_entry){step.frame, function, .origin = ORIGIN_LINE_OF_FRAME},
+                     frame->file, frame->line);
+}
+
+static uint32_t find_frame(struct place_table *table, uint32_t frame)
+{
+    return place_of_step(
+        table, (struct path_step){function_of_frame(place_functions(table), frame), frame});
+}
+
 uint32_t place_of_frame(struct place_table *table, uint32_t frame)
 {
-    return cached(table, &table->frames, frame, find_frame);
+    return cached(table, &table->of_frames, frame, find_frame);
+}
+
+/* Whether the point's event is the call of its function, rather than something within that. */
+static bool stands_for_function(const struct catalog *catalog, const struct point *point)
+{
+    const struct event_type *type = catalog_type(catalog, point->type);
+    return (point->symbol || point->object) &&
+           (type->role == ROLE_CALL || (type->naming == NAMING_BY_SYMBOL && !*type->name));
+}
+
+static uint32_t find_point(struct place_table *table, uint32_t id)
+{
+    const struct point *point = catalog_point(catalog_of(table), id);
+    if (stands_for_function(catalog_of(table), point))
+        return find_place(table, (struct place_entry){id, .origin = ORIGIN_PROBED_FUNCTION,
+                                                      .approximate = point->approximate});
+    if (!point->symbol && !point->object)
+        return place_of_event(table, id);
+    return place_of_function(table, function_of_point(place_functions(table), id));
 }
 
 uint32_t place_of_point(struct place_table *table, uint32_t point)
 {
-    return cached(table, &table->functions, point, find_function);
+    return cached(table, &table->of_points, point, find_point);
+}
+
+static uint32_t find_event(struct place_table *table, uint32_t id)
+{
+    const struct point *point = catalog_point(catalog_of(table), id);
+    if (stands_for_function(catalog_of(table), point))
+        return place_of_point(table, id);
+    return find_place(
+        table, (struct place_entry){id, .origin = ORIGIN_EVENT, .approximate = point->approximate});
 }
 
 uint32_t place_of_event(struct place_table *table, uint32_t point)
 {
-    return cached(table, &table->events, point, find_event);
+    return cached(table, &table->of_events, point, find_event);
 }
 
-uint32_t line_of_point(struct place_table *table, uint32_t point)
+uint32_t line_of_point(struct place_table *table, uint32_t id)
 {
-    return cached(table, &table->lines, point, find_point_line);
-}
-
-uint32_t line_of_frame(struct place_table *table, uint32_t frame)
-{
-    return cached(table, &table->frame_lines, frame, find_frame_line);
+    const struct point *point = catalog_point(catalog_of(table), id);
+    if (!point->file || !point->line)
+        return PLACE_ROOT;
+    struct place_entry entry = {id, place_of_point(table, id), ORIGIN_LINE_OF_POINT,
+                                .approximate = point->approximate};
+    return find_line(table, entry, point->file, point->line);
 }

@@ -12,7 +12,7 @@ struct subject *subject_new(const struct subject_heading *heading, bool timed)
 static void forget_stacks(struct subject *subject)
 {
     VECTOR_FREE(&subject->stack_nodes);
-    map_free(&subject->sample_nodes);
+    map_free(&subject->known_nodes);
 }
 
 void subject_free(struct subject *subject)
@@ -32,41 +32,46 @@ void subject_add_untimed(struct subject *subject, uint32_t node, struct weight w
 
 uint32_t subject_stack_node(struct subject *subject, struct place_table *places, uint32_t stack)
 {
+    const struct catalog *catalog = place_functions(places)->catalog;
     VECTOR_EXTEND(&subject->stack_nodes, (size_t)stack + 1);
     uint32_t *nodes = subject->stack_nodes.items;
     SCOPED_VECTOR(uint32_t) unknown = {0};
     uint32_t at = stack;
-    for (; at && !nodes[at]; at = catalog_stack(places->catalog, at)->caller)
+    for (; at && !nodes[at]; at = catalog_stack(catalog, at)->caller)
         VECTOR_PUSH(&unknown, at);
     for (uint32_t node = nodes[at]; unknown.count;) {
         at = unknown.items[--unknown.count];
-        uint32_t place = place_of_frame(places, catalog_stack(places->catalog, at)->frame);
+        uint32_t place = place_of_frame(places, catalog_stack(catalog, at)->frame);
         node = nodes[at] = flame_child(&subject->flame, node, place);
     }
     return nodes[stack];
 }
 
-/* In code without symbols, only the point knows where the sampled function starts. */
 static uint32_t find_sample_node(struct subject *subject, struct place_table *places,
-                                 uint32_t point, uint32_t stack)
+                                 const struct event *sample)
 {
-    const struct stack_node *innermost = catalog_stack(places->catalog, stack);
-    const struct frame *frame = catalog_frame(places->catalog, innermost->frame);
-    if (frame->symbol && !(frame->flags & FRAME_TRUNCATED))
-        return subject_stack_node(subject, places, stack);
-    uint32_t callers = frame->flags & FRAME_TRUNCATED ? stack : innermost->caller;
-    return flame_child(&subject->flame, subject_stack_node(subject, places, callers),
-                       place_of_point(places, point));
+    struct function_table *functions = place_functions(places);
+    function_table_trace(functions, sample->point, sample->stack);
+    if (!functions->path.items[0].frame)
+        functions->path.items[0].frame = sample->frame;
+    uint32_t node = 0;
+    for (size_t i = functions->path.count; i-- > 0;) {
+        struct path_step step = functions->path.items[i];
+        node = flame_child(&subject->flame, node, place_of_step(places, step));
+        subject->flame.nodes.items[node].passes_on = functions->all.items[step.function].inlined;
+    }
+    return node;
 }
 
-uint32_t subject_sample_node(struct subject *subject, struct place_table *places, uint32_t point,
-                             uint32_t stack)
+uint32_t subject_sample_node(struct subject *subject, struct place_table *places,
+                             const struct event *sample)
 {
-    uint64_t key = (uint64_t)point << 32 | stack;
-    uint32_t node = (uint32_t)map_get(&subject->sample_nodes, key);
+    const uint32_t identity[] = {sample->point, sample->stack, sample->frame};
+    uint64_t key = hash_bytes(identity, sizeof identity);
+    uint32_t node = (uint32_t)map_get(&subject->known_nodes, key);
     if (!node) {
-        node = find_sample_node(subject, places, point, stack);
-        map_put(&subject->sample_nodes, key, node);
+        node = find_sample_node(subject, places, sample);
+        map_put(&subject->known_nodes, key, node);
     }
     return node;
 }
@@ -83,7 +88,7 @@ void subject_start_over(struct subject *subject)
 {
     forget_stacks(subject);
     VECTOR_EACH (node, &subject->flame.nodes) {
-        node->baseline = node->own;
+        VECTOR_PUSH(&subject->flame.baseline, node->own);
         node->own = (struct weight){0};
     }
 }

@@ -3,6 +3,7 @@
 #define ANALYSIS_FLAME_SUBJECT_H
 
 #include "analysis/flame/cells.h"
+#include "stream/event.h"
 
 /* In the order in which they are offered. */
 enum subject_kind {
@@ -11,7 +12,7 @@ enum subject_kind {
     SUBJECT_HEAP,
     SUBJECT_EVENTS,
     SUBJECT_WAITING,
-    SUBJECT_LINES, /* its places are source lines, all just under the root */
+    SUBJECT_LINES, /* its places are the lines that probes count, all just under the root */
 };
 
 /* Both are NULL for a count or a value that means nothing. */
@@ -35,7 +36,7 @@ struct subject {
     bool timed;
     struct cells cells;
     VECTOR(uint32_t) stack_nodes;
-    struct map sample_nodes; /* by point and stack */
+    struct map known_nodes; /* of the samples or events so far, by their points and stacks */
 };
 
 struct subject *subject_new(const struct subject_heading *heading, bool timed);
@@ -52,8 +53,8 @@ static inline void subject_add(struct subject *subject, struct cell cell)
 void subject_add_untimed(struct subject *subject, uint32_t node, struct weight weight);
 
 uint32_t subject_stack_node(struct subject *subject, struct place_table *places, uint32_t stack);
-uint32_t subject_sample_node(struct subject *subject, struct place_table *places, uint32_t point,
-                             uint32_t stack);
+uint32_t subject_sample_node(struct subject *subject, struct place_table *places,
+                             const struct event *sample);
 
 /* As flame_prune. */
 uint32_t *subject_prune(struct subject *subject, size_t most_nodes);

@@ -306,6 +306,7 @@ static void add_thread(struct heap *heap, uint32_t context)
     if (!process) {
         process = NEW(struct process);
         process->pid = pid;
+        process->inherits = catalog_find_property(heap->catalog, PROPERTY_HEAP_BEGINS_LATE);
         map_put_pointer(&heap->processes, pid, process);
     }
     VECTOR_EXTEND(&heap->threads, (size_t)context + 1);
@@ -380,6 +381,11 @@ void heap_add_batch(struct heap *heap, const struct batch *batch)
 uint64_t heap_live_bytes(const struct heap *heap)
 {
     return heap->live_bytes;
+}
+
+bool heap_is_sampled(const struct heap *heap)
+{
+    return heap->summary.sample_bytes != 0;
 }
 
 static uint64_t whole_blocks(uint64_t fractions)

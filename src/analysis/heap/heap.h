@@ -68,6 +68,8 @@ void heap_add_batch(struct heap *heap, const struct batch *batch);
 void heap_note_loss(struct heap *heap);
 
 uint64_t heap_live_bytes(const struct heap *heap);
+/* Known once it has had an event. */
+bool heap_is_sampled(const struct heap *heap);
 
 /* A row for each stack that allocated, in the order of their first allocations. */
 size_t heap_row_count(const struct heap *heap);

@@ -4,17 +4,21 @@
 #include "base/units.h"
 
 #define REMARK_BYTES_PER_SPAN 12
-/* How long a sample of cycles is drawn for at most, since its period is no time. */
-#define LONGEST_CYCLES_SAMPLE_NS NS_PER_MS
-/* In samples. A thread that was merely preempted is still in the calls that it was in. */
-#define LONGEST_BRIDGED_GAP 16
+#define MOST_IN_A_SPAN (UINT32_MAX >> 1)
+
+/* The period of a sample of cycles is no time, so the CPU's speed is learnt from the samples. */
+#define FIRST_NS_PER_CYCLE 0.33
+#define LEAST_NS_PER_CYCLE 0.15
+#define MOST_NS_PER_CYCLE 2.5
+#define SLOWING_PER_SAMPLE 1.02
 
 static void remark_write(struct buffer *out, const struct event *event)
 {
-    if (!event->payload_size && !event->flags)
+    if (!event->payload_size && !event->flags && !event->stack)
         return;
     buffer_varint(out, event->point);
     buffer_varint(out, event->flags);
+    buffer_varint(out, event->stack);
     buffer_varint(out, event->payload_size);
     buffer_append(out, event->payload, event->payload_size);
 }
@@ -23,6 +27,7 @@ struct event remark_read(struct cursor *remark)
 {
     struct event event = {.point = (uint32_t)cursor_leb128(remark, false)};
     event.flags = (uint8_t)cursor_leb128(remark, false);
+    event.stack = (uint32_t)cursor_leb128(remark, false);
     event.payload_size = (uint32_t)cursor_leb128(remark, false);
     event.payload = cursor_take(remark, event.payload_size);
     return event;
@@ -30,7 +35,8 @@ struct event remark_read(struct cursor *remark)
 
 static inline bool is_short(const struct timeline *timeline, const struct time_span *span)
 {
-    return span->count > 1 || (span->end - span->start) >> timeline->shift == 0;
+    return span->count > 1 ||
+           (!span->is_slowest && (span->end - span->start) >> timeline->shift == 0);
 }
 
 static inline bool merge(const struct timeline *timeline, struct time_span *last,
@@ -38,13 +44,12 @@ static inline bool merge(const struct timeline *timeline, struct time_span *last
 {
     if (!timeline->shift || last->start >> timeline->shift != next->start >> timeline->shift ||
         !is_short(timeline, last) || !is_short(timeline, next) ||
-        next->count > UINT32_MAX - last->count)
+        next->count > MOST_IN_A_SPAN - last->count)
         return false;
-    if (next->end - next->start > (last->end - last->start) / 4)
-        last->place = next->place;
+    last->members_ns = span_busy_ns(last) + span_busy_ns(next);
+    last->place = last->place == next->place ? last->place : PLACE_MIXED;
     last->end = MAX(last->end, next->end);
     last->count += next->count;
-    last->remark_size = 0;
     return true;
 }
 
@@ -53,10 +58,12 @@ static inline void append(struct timeline *timeline, struct span_row *row, struc
 {
     if (row->spans.count && merge(timeline, VECTOR_LAST(&row->spans), &span))
         return;
-    span.remark_offset = (uint32_t)timeline->remarks.size;
-    buffer_append(&timeline->remarks, remark, span.remark_size);
+    if (span.count == 1) {
+        span.remark_offset = (uint32_t)timeline->remarks.size;
+        buffer_append(&timeline->remarks, remark, span.remark_size);
+    }
     VECTOR_PUSH(&row->spans, span);
-    timeline->span_count++;
+    timeline->span_count += !span.is_slowest;
 }
 
 static inline void add_span(struct timeline *timeline, struct track *track, enum lane lane,
@@ -71,9 +78,14 @@ static inline void add_span(struct timeline *timeline, struct track *track, enum
     append(timeline, &track->rows[lane].items[depth], span, remark);
 }
 
+static inline const struct catalog *catalog_of(const struct timeline *timeline)
+{
+    return place_functions(timeline->places)->catalog;
+}
+
 static inline struct track *track_of(struct timeline *timeline, const struct event *event)
 {
-    size_t thread = thread_of(timeline->threads, timeline->places->catalog, event->context);
+    size_t thread = thread_of(timeline->threads, catalog_of(timeline), event->context);
     VECTOR_EXTEND(&timeline->tracks, thread + 1);
     return &timeline->tracks.items[thread];
 }
@@ -96,24 +108,40 @@ static void end_call(struct timeline *timeline, struct track *track, const struc
     remark_write(remarks, event);
     struct time_span span = {call.start, event->time, call.place,
                              .remark_size = (uint32_t)remarks->size - call.remark_offset};
+    span.is_slowest = latencies_add(&timeline->latencies, call.place, span.end - span.start);
     add_span(timeline, track, LANE_CALLS, track->calls.count, span,
              span.remark_size ? remarks->data + call.remark_offset : NULL);
     remarks->size = call.remark_offset;
 }
 
-static void add_pair(void *data, const struct pair *pair)
+static void add_mark(struct timeline *timeline, enum lane lane, const struct event *event)
 {
-    struct timeline *timeline = data;
-    const struct event *end = pair->end ? pair->end : pair->begin;
     timeline->scratch.size = 0;
-    remark_write(&timeline->scratch, pair->begin);
-    if (pair->end && pair->lane == LANE_SYSTEM_CALLS)
-        remark_write(&timeline->scratch, end);
-    uint32_t place = pair->end ? place_named(timeline->places, pair->name, CODE_KERNEL)
-                               : place_of_event(timeline->places, end->point);
-    struct time_span span = {pair->begin->time, end->time, place,
+    remark_write(&timeline->scratch, event);
+    struct time_span span = {event->time, event->time,
+                             place_of_event(timeline->places, event->point),
                              .remark_size = (uint32_t)timeline->scratch.size};
-    add_span(timeline, track_of(timeline, end), pair->lane, 0, span, timeline->scratch.data);
+    add_span(timeline, track_of(timeline, event), lane, 0, span, timeline->scratch.data);
+}
+
+/* A return to the CPU with no departure before it is how each new thread starts: no news. */
+static void add_wait(struct timeline *timeline, const struct wait *wait)
+{
+    if (!wait->name) {
+        if (wait->kind != WAIT_OFF_CPU)
+            add_mark(timeline, lane_of_wait(wait), &wait->begin);
+        return;
+    }
+    timeline->scratch.size = 0;
+    remark_write(&timeline->scratch, &wait->begin);
+    if (wait->kind != WAIT_OFF_CPU || wait->end.flags)
+        remark_write(&timeline->scratch, &wait->end);
+    struct time_span span = {wait->begin.time, wait->end.time,
+                             place_named(timeline->places, wait->name, CODE_KERNEL),
+                             .remark_size = (uint32_t)timeline->scratch.size};
+    add_span(timeline, track_of(timeline, &wait->end), lane_of_wait(wait), 0, span,
+             timeline->scratch.data);
+    timeline->first_time = MIN(timeline->first_time, wait->begin.time);
 }
 
 static void end_sampled(struct timeline *timeline, struct track *track, size_t kept)
@@ -125,52 +153,61 @@ static void end_sampled(struct timeline *timeline, struct track *track, size_t k
     }
 }
 
-/* Innermost first. As in a flame, the point stands for a frame that has no name. */
-static void find_path(struct timeline *timeline, const struct event *event)
+/* Two samples in a row show the speed of the CPU, unless the thread slept between them. */
+static uint64_t length_of_cycles(struct timeline *timeline, uint64_t cycles, uint64_t gap)
 {
-    const struct catalog *catalog = timeline->places->catalog;
-    timeline->path.count = 0;
-    for (uint32_t at = event->stack; at; at = catalog_stack(catalog, at)->caller) {
-        uint32_t frame = catalog_stack(catalog, at)->frame;
-        bool nameless = at == event->stack && !catalog_frame(catalog, frame)->symbol;
-        VECTOR_PUSH(&timeline->path, nameless ? place_of_point(timeline->places, event->point)
-                                              : place_of_frame(timeline->places, frame));
-    }
-    if (!event->stack)
-        VECTOR_PUSH(&timeline->path, place_of_point(timeline->places, event->point));
+    double seen = (double)gap / (double)MAX(cycles, 1);
+    double speed = MIN(seen, timeline->ns_per_cycle * SLOWING_PER_SAMPLE);
+    timeline->ns_per_cycle = MIN(MAX(speed, LEAST_NS_PER_CYCLE), MOST_NS_PER_CYCLE);
+    return (uint64_t)MIN((double)cycles * timeline->ns_per_cycle, (double)NS_PER_SECOND);
 }
 
-static void chart_sample(struct timeline *timeline, const struct event *event, uint64_t length)
+/* A sample stands for its period. After a longer gap the thread was off the CPU. */
+static void chart_sample(struct timeline *timeline, const struct event *event, bool is_clock)
 {
     struct track *track = track_of(timeline, event);
-    find_path(timeline, event);
-    const uint32_t *outermost = VECTOR_LAST(&timeline->path);
+    struct function_table *functions = place_functions(timeline->places);
+    function_table_trace(functions, event->point, event->stack);
     uint64_t gap = event->time - track->latest_sample;
-    bool adjacent = gap <= length + length / 2, continues = gap / LONGEST_BRIDGED_GAP <= length;
-    size_t shared = 0;
-    while (continues && shared < MIN(track->sampled.count, timeline->path.count) &&
-           track->sampled.items[shared].place == *(outermost - shared))
-        shared++;
-    end_sampled(timeline, track, shared);
-    uint64_t start = adjacent ? track->latest_sample : event->time - length;
-    for (size_t depth = shared; depth < timeline->path.count; depth++)
-        VECTOR_PUSH(&track->sampled, (struct open_span){start, .place = *(outermost - depth)});
+    uint64_t length = is_clock ? event->value : length_of_cycles(timeline, event->value, gap);
+    bool adjacent = gap <= length + length / 2;
+    uint64_t start = adjacent ? track->latest_sample : event->time - MIN(length, event->time);
+    if (!adjacent)
+        end_sampled(timeline, track, 0);
+    for (size_t depth = 0; depth < functions->path.count; depth++) {
+        uint32_t function = functions->path.items[functions->path.count - 1 - depth].function;
+        uint32_t place = place_of_function(timeline->places, function);
+        if (depth < track->sampled.count && track->sampled.items[depth].place == place)
+            continue;
+        end_sampled(timeline, track, depth);
+        VECTOR_PUSH(&track->sampled, (struct open_span){start, .place = place});
+    }
+    end_sampled(timeline, track, functions->path.count);
     track->latest_sample = event->time;
 }
 
 /* The first counter that follows time is drawn as calls are; the samples of others are marks. */
 static void add_sample(struct timeline *timeline, const struct event *event)
 {
-    const struct catalog *catalog = timeline->places->catalog;
+    const struct catalog *catalog = catalog_of(timeline);
     uint32_t id = catalog_point(catalog, event->point)->type;
     const struct event_type *type = catalog_type(catalog, id);
     bool is_clock = unit_is_time(type->unit);
     if (!timeline->charted_type && (is_clock || strstr(type->name, "cycles")))
         timeline->charted_type = id;
     if (id == timeline->charted_type)
-        chart_sample(timeline, event, is_clock ? event->value : LONGEST_CYCLES_SAMPLE_NS);
+        chart_sample(timeline, event, is_clock);
     else
-        add_pair(timeline, &(struct pair){LANE_MARKS, .begin = event});
+        add_mark(timeline, LANE_MARKS, event);
+}
+
+static void append_again(struct timeline *timeline, struct span_row *row, struct time_span span,
+                         const struct buffer *remarks)
+{
+    span.is_slowest = span.is_slowest &&
+                      latencies_is_longest(&timeline->latencies, span.place, span.end - span.start);
+    append(timeline, row, span,
+           span_remark_size(&span) ? remarks->data + span.remark_offset : NULL);
 }
 
 static void merge_again(struct timeline *timeline)
@@ -184,8 +221,7 @@ static void merge_again(struct timeline *timeline)
                 SCOPED_FREE struct span_row old = *row;
                 *row = (struct span_row){0};
                 VECTOR_EACH (span, &old.spans)
-                    append(timeline, row, *span,
-                           span->remark_size ? remarks.data + span->remark_offset : NULL);
+                    append_again(timeline, row, *span, &remarks);
             }
         }
     }
@@ -215,9 +251,14 @@ static void keep_within_bounds(struct timeline *timeline)
     }
 }
 
+static bool is_mark(const struct event_type *type)
+{
+    return type->role != ROLE_ALLOCATION && !type_is_half_of_wait(type);
+}
+
 void timeline_add(struct timeline *timeline, const struct batch *batch)
 {
-    const struct catalog *catalog = timeline->places->catalog;
+    const struct catalog *catalog = catalog_of(timeline);
     for (size_t i = 0; i < batch->event_count; i++) {
         const struct event *event = &batch->events[i];
         if (event->kind == EVENT_ENTER)
@@ -226,10 +267,11 @@ void timeline_add(struct timeline *timeline, const struct batch *batch)
             end_call(timeline, track_of(timeline, event), event);
         else if (event->kind == EVENT_SAMPLE)
             add_sample(timeline, event);
-        else if (catalog_type(catalog, catalog_point(catalog, event->point)->type)->role !=
-                 ROLE_ALLOCATION)
-            pairing_add(&timeline->pairing, event);
+        else if (is_mark(catalog_type(catalog, catalog_point(catalog, event->point)->type)))
+            add_mark(timeline, LANE_MARKS, event);
     }
+    for (size_t i = 0; i < batch->wait_count; i++)
+        add_wait(timeline, &batch->waits[i]);
     if (!batch->event_count)
         return;
     timeline->first_time = MIN(timeline->first_time, batch->events[0].time);
@@ -239,13 +281,8 @@ void timeline_add(struct timeline *timeline, const struct batch *batch)
 
 void timeline_finish(struct timeline *timeline)
 {
-    pairing_finish(&timeline->pairing);
-    struct event cut = {.time = timeline->latest_time, .flags = EVENT_UNFINISHED};
-    VECTOR_EACH (track, &timeline->tracks) {
+    VECTOR_EACH (track, &timeline->tracks)
         end_sampled(timeline, track, 0);
-        while (track->calls.count)
-            end_call(timeline, track, &cut);
-    }
 }
 
 struct timeline *timeline_new(struct place_table *places, struct threads *threads,
@@ -258,7 +295,7 @@ struct timeline *timeline_new(struct place_table *places, struct threads *thread
         .most_spans = most_spans,
         .most_remark_bytes = most_spans * REMARK_BYTES_PER_SPAN,
         .first_time = UINT64_MAX,
-        .pairing = {places->catalog, add_pair, .data = timeline},
+        .ns_per_cycle = FIRST_NS_PER_CYCLE,
     };
     return timeline;
 }
@@ -278,8 +315,7 @@ void timeline_free(struct timeline *timeline)
         buffer_free(&track->open_remarks);
     }
     VECTOR_FREE(&timeline->tracks);
-    VECTOR_FREE(&timeline->path);
-    pairing_free(&timeline->pairing);
+    latencies_free(&timeline->latencies);
     buffer_free(&timeline->remarks);
     buffer_free(&timeline->scratch);
     free(timeline);

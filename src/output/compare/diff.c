@@ -3,6 +3,7 @@
 #include "base/sort.h"
 #include "base/units.h"
 #include "output/compare/digest.h"
+#include "output/notes.h"
 #include "output/table.h"
 
 #include <sonde/compare.h>
@@ -19,6 +20,7 @@ struct diff {
     struct printer printer;
     struct digest digest; /* with the new amounts */
     struct amounts old;
+    struct notes notes;
     VECTOR(struct change) changes; /* of the kind being printed, largest first */
     struct buffer scratch;
     bool has_changes;
@@ -175,7 +177,9 @@ static void print_changes(struct diff *diff, enum digest_kind kind, size_t shown
     if (digest_kind_is_by_stack(kind))
         table_column(&table, "Stack", COLUMN_LIST, STYLE_ACCENT);
     else
-        table_column(&table, "Event", COLUMN_TEXT, STYLE_ACCENT);
+        table_column(&table, "Event",
+                     diff->options.by || diff->options.per ? COLUMN_TEXT : COLUMN_NAME,
+                     STYLE_ACCENT);
     for (size_t i = 0; i < shown; i++)
         add_change(diff, &table, diff->changes.items[i].entry, leading);
     table_finish(&table);
@@ -237,9 +241,12 @@ static struct sonde_error *compare(struct diff *diff, struct sonde_stream *old_s
     if (diff->options.histogram)
         return error_new("histograms cannot be compared; `sonde report` draws each one");
     TRY(digest_read(&diff->digest, old_stream, &diff->options));
+    notes_add_side(&diff->notes, "Old", &diff->digest.notes);
     diff->old = diff->digest.amounts;
     diff->digest.amounts = (struct amounts){0};
     TRY(digest_read(&diff->digest, new_stream, &diff->options));
+    notes_add_side(&diff->notes, "New", &diff->digest.notes);
+    notes_add_differences(&diff->notes, old_stream->catalog, new_stream->catalog);
 
     for (enum digest_kind kind = 0; kind < DIGEST_KIND_END; kind++)
         print_kind(diff, kind);
@@ -249,8 +256,13 @@ static struct sonde_error *compare(struct diff *diff, struct sonde_stream *old_s
         printer_line(&diff->printer, STYLE_PLAIN, "Nothing grew or shrank.");
     print_stream(diff, "old", old_stream);
     print_stream(diff, "new", new_stream);
-    if (diff->options.json)
+    if (diff->options.json) {
+        notes_as_json(&diff->printer.text, &diff->notes);
         json_close_line(&diff->printer.text);
+        return NULL;
+    }
+    VECTOR_EACH (note, &diff->notes.all)
+        print_note(&diff->printer, note);
     return NULL;
 }
 
@@ -259,9 +271,11 @@ struct sonde_error *sonde_diff(struct sonde_stream *old_stream, struct sonde_str
 {
     struct diff diff = {.printer = printer_on(file), .digest.streams_stay_open = true};
     TRY(SIZED_COPY(&diff.options, options));
+    diff.printer.keeps_names_whole = old_stream->keeps_names_whole || new_stream->keeps_names_whole;
     struct sonde_error *error = compare(&diff, old_stream, new_stream);
     digest_free(&diff.digest);
     amounts_free(&diff.old);
+    notes_free(&diff.notes);
     VECTOR_FREE(&diff.changes);
     buffer_free(&diff.scratch);
     return error_first(error, printer_finish(&diff.printer));

@@ -89,6 +89,7 @@ void digest_free(struct digest *digest)
     VECTOR_FREE(&digest->entries);
     VECTOR_FREE(&digest->origins);
     amounts_free(&digest->amounts);
+    notes_free(&digest->notes);
     map_free(&digest->index);
     map_free(&digest->refusals);
     pool_free(&digest->pool);
@@ -243,17 +244,15 @@ static void add_counters(struct reading *reading)
 
 static size_t entry_of_stack(struct reading *reading, enum digest_kind kind, uint32_t stack)
 {
-    stack_as_line(&reading->name, reading->catalog, stack);
+    stack_as_line(&reading->name, reading->catalog,
+                  kind == DIGEST_WAITS ? stack_without_scheduler(reading->catalog, stack) : stack);
     buffer_text(&reading->name, stack ? "" : "[no stack]");
     return find_entry(reading, kind, stack);
 }
 
 static void add_waits(struct reading *reading)
 {
-    const struct catalog *catalog = reading->catalog;
     VECTOR_EACH (wait, &reading->waits->stacks) {
-        if (catalog_type(catalog, catalog_point(catalog, wait->point)->type)->role != ROLE_SWITCH)
-            continue;
         size_t entry = entry_of_stack(reading, DIGEST_WAITS, wait->stack);
         add_amount(&reading->digest->amounts, entry, QUANTITY_COUNT, wait->count);
         add_amount(&reading->digest->amounts, entry, QUANTITY_TOTAL, wait->weight);
@@ -278,8 +277,9 @@ static void add_heap(struct reading *reading)
     wrappers_free(&wrappers);
 }
 
-static struct sonde_error *read_stream(struct reading *reading, struct sonde_stream *stream)
+static struct sonde_error *read_stream(struct reading *reading, struct window *window)
 {
+    struct sonde_stream *stream = &window->stream;
     struct aggregate *aggregate = reading->aggregate;
     bool is_grouped = aggregate->grouping.names.count > 0, has_counter_totals = false;
     for (struct batch batch = {0}; !batch.last;) {
@@ -289,10 +289,11 @@ static struct sonde_error *read_stream(struct reading *reading, struct sonde_str
         has_counter_totals |= batch_has_counter_totals(&batch, stream->catalog);
         if (!is_grouped && catalog_has_heap(stream->catalog))
             heap_add_batch(reading->heap, &batch);
-        if (!is_grouped && catalog_has_role(stream->catalog, ROLE_SWITCH))
-            profile_add_events(reading->waits, batch.events, batch.event_count);
+        if (!is_grouped)
+            profile_add_waits(reading->waits, batch.waits, batch.wait_count);
     }
-    aggregate_finish(aggregate);
+    aggregate_join_names(aggregate);
+    reading->digest->notes = notes_of(window, is_grouped ? NULL : reading->heap);
     TRY(grouping_check(&aggregate->grouping));
 
     if (has_counter_totals)
@@ -312,6 +313,7 @@ struct sonde_error *digest_read(struct digest *digest, struct sonde_stream *stre
                                 const struct sonde_report_options *options)
 {
     amounts_free(&digest->amounts);
+    notes_free(&digest->notes);
     struct reading reading = {
         .digest = digest,
         .options = options,
@@ -320,7 +322,9 @@ struct sonde_error *digest_read(struct digest *digest, struct sonde_stream *stre
         .waits = profile_new(stream->catalog),
         .heap = heap_new(stream->catalog),
     };
-    struct sonde_error *error = read_stream(&reading, stream);
+    reading.waits->least_ns = options->min_duration_ns;
+    SCOPED_WINDOW *window = window_open(stream, NULL);
+    struct sonde_error *error = read_stream(&reading, window);
     aggregate_free(reading.aggregate);
     profile_free(reading.waits);
     heap_free(reading.heap);

@@ -2,7 +2,7 @@
 #ifndef OUTPUT_COMPARE_DIGEST_H
 #define OUTPUT_COMPARE_DIGEST_H
 
-#include "stream/stream.h"
+#include "analysis/notes.h"
 
 #include <sonde/report.h>
 
@@ -63,6 +63,7 @@ struct digest {
     VECTOR(struct digest_origin) origins; /* beside the entries, and only for JSON */
     VECTOR(struct digest_entry) entries;
     struct amounts amounts;
+    struct notes notes; /* like the amounts, those of the stream that was read last */
     struct map index;
     struct map refusals;
     struct pool pool;

@@ -4,6 +4,7 @@
 #include "base/sort.h"
 #include "base/units.h"
 #include "output/compare/digest.h"
+#include "output/notes.h"
 #include "output/places.h"
 #include "output/table.h"
 
@@ -21,6 +22,7 @@ struct moments {
 
 struct sonde_series {
     struct sonde_report_options options;
+    bool keeps_names_whole;
     struct digest digest;
     VECTOR(struct moments) columns[QUANTITY_END]; /* as the digest's amounts are kept */
     struct moments elapsed;
@@ -104,6 +106,7 @@ struct sonde_error *sonde_series_add(struct sonde_series *series, struct sonde_s
     series->summary.lost += lost;
     moments_add(&series->elapsed, stream->end_ns - stream->start_ns);
     series->runs++;
+    series->keeps_names_whole = stream->keeps_names_whole;
     series->skipped.size = 0;
     for (uint32_t id = 1; id < catalog_skipped_end(stream->catalog); id++)
         skip_as_json(&series->skipped, stream->catalog, id);
@@ -193,7 +196,9 @@ static void print_kind(const struct sonde_series *series, enum digest_kind kind,
     if (digest_kind_is_by_stack(kind))
         table_column(&table, "Stack", COLUMN_LIST, STYLE_ACCENT);
     else
-        table_column(&table, "Event", COLUMN_TEXT, STYLE_ACCENT);
+        table_column(&table, "Event",
+                     series->options.by || series->options.per ? COLUMN_TEXT : COLUMN_NAME,
+                     STYLE_ACCENT);
     table_column(&table, "", COLUMN_TEXT, STYLE_FAINT);
     size_t usual = printer->is_terminal ? TERMINAL_ROWS : SIZE_MAX, count = 0;
     size_t limit = series->options.limit ? series->options.limit : usual;
@@ -224,6 +229,10 @@ static void print_as_text(const struct sonde_series *series, const struct ranked
                      units_count(series->summary.skipped).text,
                      units_count(series->summary.points).text,
                      units_count(series->summary.lost).text);
+    /* What the heap's notes say of how it was measured is the same for every run. */
+    VECTOR_EACH (note, &series->digest.notes.all)
+        if (note->kind == NOTE_ESTIMATED || note->kind == NOTE_FILTERED)
+            print_note(printer, note);
 }
 
 static void print_ending_as_json(const struct sonde_series *series, struct buffer *out)
@@ -239,6 +248,7 @@ static void print_ending_as_json(const struct sonde_series *series, struct buffe
 struct sonde_error *sonde_series_print(struct sonde_series *series, FILE *file)
 {
     struct printer printer = printer_on(file);
+    printer.keeps_names_whole = series->keeps_names_whole;
     size_t count = series->digest.entries.count;
     SCOPED_FREE struct ranked_entry *order = NEW_ARRAY(struct ranked_entry, count);
     for (size_t id = 0; id < count; id++)

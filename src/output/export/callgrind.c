@@ -17,7 +17,7 @@ struct callgrind {
     struct printer *printer;
     struct catalog *catalog;
     const struct profile_measures *measures;
-    const struct place_table *places;
+    const struct flame_place *places;
     VECTOR(struct cost) costs;
     VECTOR(uint64_t) weights;
     struct map cost_index;
@@ -29,7 +29,7 @@ static void add_cost(struct callgrind *callgrind, const struct subject *subject,
 {
     uint64_t key = (uint64_t)place << 32 | callee;
     if (!map_get(&callgrind->cost_index, key)) {
-        uint32_t function = place_at(callgrind->places, place)->function;
+        uint32_t function = callgrind->places[place].function;
         VECTOR_PUSH(&callgrind->costs,
                     (struct cost){function, place, callee, .weights = callgrind->weights.count});
         VECTOR_EXTEND(&callgrind->weights,
@@ -51,7 +51,7 @@ static void add_subject(struct callgrind *callgrind, const struct subject *subje
     SCOPED_FREE uint32_t *real_places = NEW_ARRAY(uint32_t, flame->nodes.count);
     for (size_t id = 1; id < flame->nodes.count; id++) {
         const struct flame_node *node = &flame->nodes.items[id];
-        const struct flame_place *place = place_at(callgrind->places, node->place);
+        const struct flame_place *place = &callgrind->places[node->place];
         uint32_t caller = real_places[node->parent];
         bool inlined = place->inlined && caller;
         real_places[id] = inlined ? caller : node->place;
@@ -79,7 +79,7 @@ static void write_name(struct callgrind *callgrind, const char *key, struct map 
 
 static void write_function(struct callgrind *callgrind, uint32_t function, bool is_callee)
 {
-    const struct flame_place *place = place_at(callgrind->places, function);
+    const struct flame_place *place = &callgrind->places[function];
     write_name(callgrind, is_callee ? "cob" : "ob", &callgrind->objects, place->object);
     write_name(callgrind, is_callee ? "cfi" : "fl", &callgrind->files, place->file);
     write_name(callgrind, is_callee ? "cfn" : "fn", &callgrind->functions, place->name);
@@ -88,8 +88,8 @@ static void write_function(struct callgrind *callgrind, uint32_t function, bool 
 /* A line in another file than its function's would be listed as a function of its own. */
 static uint32_t line_of(const struct callgrind *callgrind, const struct cost *cost)
 {
-    const struct flame_place *place = place_at(callgrind->places, cost->place);
-    const char *file = place_at(callgrind->places, cost->function)->file;
+    const struct flame_place *place = &callgrind->places[cost->place];
+    const char *file = callgrind->places[cost->function].file;
     return file && place->file && strcmp(file, place->file) == 0 ? place->line : 0;
 }
 
@@ -115,7 +115,7 @@ static void write_costs(struct callgrind *callgrind)
             write_function(callgrind, cost->callee, true);
             /* Readers take the cost of no calls for the caller's own. */
             printer_line(printer, STYLE_PLAIN, "calls=%" PRIu64 " %" PRIu32, MAX(cost->calls, 1),
-                         place_at(callgrind->places, cost->callee)->line);
+                         callgrind->places[cost->callee].line);
         }
         for (size_t i = 0; i < measure_count && !cost->callee; i++)
             totals[i] += weights[i];
@@ -126,7 +126,7 @@ static void write_costs(struct callgrind *callgrind)
     write_numbers(callgrind, totals);
 }
 
-static void write_heading(struct callgrind *callgrind)
+static void write_heading(struct callgrind *callgrind, const struct notes *notes)
 {
     struct printer *printer = callgrind->printer;
     buffer_text(&printer->text,
@@ -134,6 +134,8 @@ static void write_heading(struct callgrind *callgrind)
     const char *command = catalog_find_property(callgrind->catalog, PROPERTY_COMMAND);
     if (command)
         printer_line(printer, STYLE_PLAIN, "cmd: %s", command);
+    VECTOR_EACH (note, &notes->all)
+        printer_line(printer, STYLE_PLAIN, "desc: Note: %s", note->text);
     buffer_text(&printer->text, "positions: line\nevents:");
     VECTOR_EACH (measure, &callgrind->measures->all) {
         buffer_byte(&printer->text, ' ');
@@ -156,12 +158,12 @@ struct sonde_error *export_callgrind(const struct export_job *job)
     SCOPED_MEASURES measures = {0};
     TRY(measures_read(job, true, &measures));
     struct callgrind callgrind = {job->printer, job->stream->catalog, &measures,
-                                  .places = &measures.flames->places};
+                                  .places = measures.places.items};
     VECTOR_EACH (measure, &measures.all)
         if (measure == measures.all.items || measure->subject != measure[-1].subject)
             add_subject(&callgrind, measure->subject);
     VECTOR_SORT(&callgrind.costs, compare_costs);
-    write_heading(&callgrind);
+    write_heading(&callgrind, job->notes);
     write_costs(&callgrind);
 
     VECTOR_FREE(&callgrind.costs);

@@ -2,6 +2,8 @@
 #include "base/json.h"
 #include "output/export/tracks.h"
 #include "output/fields.h"
+#include "output/notes.h"
+#include "output/places.h"
 #include "stream/names.h"
 
 /* A fiber needs a thread of its own, for its calls to nest. No real thread has such a number. */
@@ -86,6 +88,12 @@ static void write_arguments(struct chrome *chrome, const struct step *step)
         json_open_object(out, "args");
         write_fields(chrome, event, "enter");
         write_fields(chrome, step->end, "exit");
+        cut_flags_as_json(out, event->flags | step->end->flags);
+        json_close_object(out);
+    } else if (event->flags & (EVENT_BEGAN_EARLIER | EVENT_UNFINISHED)) {
+        write_fields(chrome, event, "args");
+        out->size -= strlen("}");
+        cut_flags_as_json(out, event->flags);
         json_close_object(out);
     } else if (event->payload_size) {
         write_fields(chrome, event, "args");
@@ -164,6 +172,8 @@ struct sonde_error *export_chrome(const struct export_job *job)
     buffer_text(&job->printer->text, "\n],\"stackFrames\":{");
     if (!error)
         write_stacks(&chrome);
+    buffer_text(&job->printer->text, "},\"otherData\":{");
+    notes_as_json(&job->printer->text, job->notes);
     buffer_text(&job->printer->text, "}}\n");
 
     VECTOR_FREE(&chrome.tids);

@@ -1,8 +1,5 @@
 #include "base/sized.h"
 #include "output/export/format.h"
-#include "stream/window.h"
-
-#include <inttypes.h>
 
 #define FORMAT_NAMES "perfetto, chrome, pprof, folded, callgrind and lcov"
 
@@ -54,12 +51,15 @@ struct sonde_error *sonde_export(struct sonde_stream *stream,
     TRY(SIZED_COPY(&chosen, options));
     struct destination destination;
     TRY(destination_open(&destination, chosen.path));
-    struct sonde_stream *window = window_open(stream, chosen.from_ns, chosen.until_ns);
-    struct export_job job = {window, &destination, &destination.printer, &chosen};
+    SCOPED_WINDOW *window =
+        window_open(stream, &(struct window_options){chosen.from_ns, .until_ns = chosen.until_ns});
+    SCOPED_NOTES notes = {0};
+    struct export_job job = {window,       &window->stream,      &notes,
+                             &destination, &destination.printer, &chosen};
     struct sonde_error *error = find_format(chosen.format)->write(&job);
-    window_close(window, stream);
-    if (stream->lost)
-        catalog_warn(stream->catalog, "events were lost, and are missing from the export: %" PRIu64,
-                     stream->lost);
+    if (window->stream.ended)
+        error = error_first(window_check_range(window), error);
+    for (size_t i = 0; i < notes.all.count && !error; i++)
+        catalog_warn(stream->catalog, "%s", notes.all.items[i].text);
     return destination_close(&destination, error);
 }

@@ -17,7 +17,7 @@ static void append_frame(struct buffer *out, const char *name, struct buffer *sc
     }
 }
 
-static void write_paths(struct printer *printer, const struct place_table *places,
+static void write_paths(struct printer *printer, const struct flame_place *places,
                         const struct measure *measure)
 {
     const struct flame *flame = &measure->subject->flame;
@@ -29,8 +29,7 @@ static void write_paths(struct printer *printer, const struct place_table *place
         for (const struct flame_node *at = node; at->depth; at = &flame->nodes.items[at->parent])
             VECTOR_PUSH(&path, at->place);
         while (path.count) {
-            append_frame(&printer->text, place_at(places, path.items[--path.count])->name,
-                         &scratch);
+            append_frame(&printer->text, places[path.items[--path.count]].name, &scratch);
             buffer_byte(&printer->text, path.count ? ';' : ' ');
         }
         text_append_unsigned(&printer->text, measure_of(measure, node->own));
@@ -55,7 +54,7 @@ struct sonde_error *export_folded(const struct export_job *job)
 {
     SCOPED_MEASURES measures = {0};
     TRY(measures_read(job, false, &measures));
-    write_paths(job->printer, &measures.flames->places, &measures.all.items[0]);
+    write_paths(job->printer, measures.places.items, &measures.all.items[0]);
     warn_of_others(job->stream->catalog, &measures);
     return NULL;
 }

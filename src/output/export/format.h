@@ -2,12 +2,15 @@
 #ifndef OUTPUT_EXPORT_FORMAT_H
 #define OUTPUT_EXPORT_FORMAT_H
 
+#include "analysis/notes.h"
 #include "output/destination.h"
 
 #include <sonde/export.h>
 
 struct export_job {
-    struct sonde_stream *stream;
+    const struct window *window;
+    struct sonde_stream *stream; /* the window's */
+    struct notes *notes;         /* for the exporter to set, once it has read the stream */
     struct destination *destination;
     struct printer *printer; /* the destination's */
     const struct sonde_export_options *options;

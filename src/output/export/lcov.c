@@ -269,6 +269,7 @@ struct sonde_error *export_lcov(const struct export_job *job)
     const struct catalog *catalog = job->stream->catalog;
     SCOPED_FREE count_list counts = {0};
     TRY(destination_consume(job->destination, job->stream, count_batch, &counts));
+    *job->notes = notes_of(job->window, NULL);
     SCOPED_FREE hit_list hits = collect_hits(catalog, &counts);
     if (!hits.count)
         return error_hint(error_new("the recording has no probes on source lines"),

@@ -1,5 +1,9 @@
 #include "output/export/measures.h"
 
+#include "output/builds.h"
+
+#include <inttypes.h>
+
 #define MOST_NODES 3000000
 
 static void add_batch(void *flames, const struct batch *batch)
@@ -34,19 +38,46 @@ static struct sonde_error *keep_only(struct profile_measures *measures, const ch
                       buffer_string(&keys));
 }
 
+/* Other tools know a function by its name and its file, so a namesake without one is given one. */
+static void describe_places(struct profile_measures *measures, struct catalog *catalog)
+{
+    const struct place_table *table = &measures->flames->places;
+    SCOPED(map_free) struct map addresses = {0};
+    SCOPED_BUFFER scratch = {0};
+    for (uint32_t id = 0; id < table->places.count; id++) {
+        struct flame_place place = place_describe(table, id, &scratch);
+        place.name = catalog_string(catalog, place.name);
+        if (!place.file && place.object && place_at(table, id)->origin == ORIGIN_PROBED_FUNCTION) {
+            uint64_t key = hash_number((uintptr_t)place.name) + (uintptr_t)place.object;
+            if (!map_get(&addresses, key))
+                map_put(&addresses, key, place.address + 1);
+            SCOPED_FREE char *file =
+                map_get(&addresses, key) == place.address + 1
+                    ? NULL
+                    : text_format("%s[+0x%" PRIx64 "]", place.object, place.address);
+            place.file = catalog_string(catalog, file);
+        }
+        VECTOR_PUSH(&measures->places, place);
+    }
+}
+
 struct sonde_error *measures_read(const struct export_job *job, bool by_line,
                                   struct profile_measures *out)
 {
     struct catalog *catalog = job->stream->catalog;
     out->flames = flames_new(catalog, &(struct flames_options){
+                                          .by_line = by_line,
                                           .most_nodes = MOST_NODES,
                                           .wrappers = job->options->wrappers,
                                           .keep_wrappers = job->options->no_fold,
                                       });
-    out->flames->places.by_line = by_line;
     TRY(destination_consume(job->destination, job->stream, add_batch, out->flames));
     flames_finish(out->flames);
-    flames_warn(out->flames, catalog);
+    *job->notes = notes_of(job->window, out->flames->input.heap);
+    flames_note_shortening(out->flames, job->notes);
+    if (by_line)
+        builds_locate_functions(&out->flames->places, catalog);
+    describe_places(out, catalog);
 
     VECTOR_EACH (subject, &out->flames->subjects)
         list_subject(out, *subject);
@@ -59,6 +90,7 @@ struct sonde_error *measures_read(const struct export_job *job, bool by_line,
 void measures_free(struct profile_measures *measures)
 {
     flames_free(measures->flames);
+    VECTOR_FREE(&measures->places);
     VECTOR_FREE(&measures->all);
 }
 

@@ -14,7 +14,8 @@ struct measure {
 
 struct profile_measures {
     struct flames *flames;
-    VECTOR(struct measure) all; /* never empty; those of one subject are neighbours */
+    VECTOR(struct flame_place) places; /* those of the flames, in full */
+    VECTOR(struct measure) all;        /* never empty; those of one subject are neighbours */
 };
 
 /* Reads the stream. With job->measure, gives that one alone. Free `out` even on failure. */

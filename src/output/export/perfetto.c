@@ -21,7 +21,7 @@ struct perfetto {
     struct map described; /* tracks, by uuid */
     struct map counters;  /* uuids, by name */
     struct map symbols;   /* the ids of their strings, by point */
-    const char *stack_key, *symbol_key, *period_key;
+    const char *stack_key, *symbol_key, *period_key, *earlier_key, *unfinished_key;
     const char *profiled; /* Perfetto makes one profile of all samples, so they are of one event */
     bool started;
     struct buffer scratch;
@@ -191,6 +191,10 @@ static void annotate_event(struct perfetto *perfetto, const struct event *event)
                  symbol_id(perfetto, event->point));
         annotate(perfetto, perfetto->period_key, ANNOTATION_UNSIGNED, event->value);
     }
+    if ((event->flags & EVENT_BEGAN_EARLIER) && event->kind != EVENT_EXIT)
+        annotate(perfetto, perfetto->earlier_key, ANNOTATION_BOOL, true);
+    if (event->flags & EVENT_UNFINISHED)
+        annotate(perfetto, perfetto->unfinished_key, ANNOTATION_BOOL, true);
     if (event->stack)
         annotate(perfetto, perfetto->stack_key, ANNOTATION_STRING_ID,
                  intern_stack_text(&perfetto->interning, event->stack));
@@ -290,6 +294,8 @@ struct sonde_error *export_perfetto(const struct export_job *job)
         .stack_key = catalog_string(catalog, "stack"),
         .symbol_key = catalog_string(catalog, "symbol"),
         .period_key = catalog_string(catalog, "period"),
+        .earlier_key = catalog_string(catalog, "began_earlier"),
+        .unfinished_key = catalog_string(catalog, "unfinished"),
     };
     proto_close(perfetto.out, open_packet(&perfetto));
     struct sonde_error *error = tracks_write(job, &perfetto.writer);

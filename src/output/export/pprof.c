@@ -19,7 +19,7 @@ enum { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_FILE = 4 };
 struct pprof {
     struct printer *printer;
     struct catalog *catalog;
-    const struct place_table *places;
+    const struct flame_place *places;
     struct buffer out;
     struct deflater deflater;
     struct map strings, mappings, functions, locations;
@@ -79,10 +79,10 @@ static uint64_t location_id(struct pprof *pprof, const uint32_t *places, size_t 
     uint64_t id;
     if (!number(&pprof->locations, hash_bytes(places, count * sizeof *places), &id))
         return id;
-    uint64_t mapping = mapping_id(pprof, place_at(pprof->places, places[0])->object);
+    uint64_t mapping = mapping_id(pprof, pprof->places[places[0]].object);
     SCOPED_VECTOR(uint64_t) functions = {0};
     for (size_t i = 0; i < count; i++)
-        VECTOR_PUSH(&functions, function_id(pprof, place_at(pprof->places, places[i])));
+        VECTOR_PUSH(&functions, function_id(pprof, &pprof->places[places[i]]));
 
     size_t location = proto_open(&pprof->out, PROFILE_LOCATION);
     proto_number(&pprof->out, LOCATION_ID, id);
@@ -90,7 +90,7 @@ static uint64_t location_id(struct pprof *pprof, const uint32_t *places, size_t 
     for (size_t i = 0; i < count; i++) {
         size_t line = proto_open(&pprof->out, LOCATION_LINE);
         proto_number(&pprof->out, LINE_FUNCTION, functions.items[i]);
-        proto_number(&pprof->out, LINE_NUMBER, place_at(pprof->places, places[i])->line);
+        proto_number(&pprof->out, LINE_NUMBER, pprof->places[places[i]].line);
         proto_close(&pprof->out, line);
     }
     proto_close(&pprof->out, location);
@@ -103,7 +103,7 @@ static void append_locations(struct pprof *pprof, const struct flame *flame,
     uint32_t group[FLAME_MOST_DEPTH];
     for (size_t count = 0; node->depth; node = &flame->nodes.items[node->parent]) {
         group[count++] = node->place;
-        if (place_at(pprof->places, node->place)->inlined && node->depth > 1)
+        if (pprof->places[node->place].inlined && node->depth > 1)
             continue;
         buffer_varint(out, location_id(pprof, group, count));
         count = 0;
@@ -149,8 +149,9 @@ static const char *unit_of(const struct measure *measure)
 }
 
 static void write_heading(struct pprof *pprof, const struct profile_measures *measures,
-                          const struct sonde_stream *stream)
+                          const struct export_job *job)
 {
+    const struct sonde_stream *stream = job->stream;
     string_id(pprof, "");
     VECTOR_EACH (measure, &measures->all) {
         uint64_t name = string_id(pprof, measure->name->key);
@@ -167,8 +168,10 @@ static void write_heading(struct pprof *pprof, const struct profile_measures *me
     const char *command = catalog_find_property(pprof->catalog, PROPERTY_COMMAND);
     if (command)
         proto_number(&pprof->out, PROFILE_COMMENT, string_id(pprof, command));
+    VECTOR_EACH (note, &job->notes->all)
+        proto_number(&pprof->out, PROFILE_COMMENT, string_id(pprof, note->text));
     /* pprof takes the first mapping for the program. */
-    VECTOR_EACH (place, &pprof->places->places)
+    VECTOR_EACH (place, &measures->places)
         if (place->kind == CODE_PROGRAM)
             mapping_id(pprof, place->object);
 }
@@ -177,9 +180,9 @@ struct sonde_error *export_pprof(const struct export_job *job)
 {
     SCOPED_MEASURES measures = {0};
     TRY(measures_read(job, true, &measures));
-    struct pprof pprof = {job->printer, job->stream->catalog, .places = &measures.flames->places};
+    struct pprof pprof = {job->printer, job->stream->catalog, .places = measures.places.items};
     deflater_start(&pprof.deflater, DEFLATE_GZIP);
-    write_heading(&pprof, &measures, job->stream);
+    write_heading(&pprof, &measures, job);
     VECTOR_EACH (measure, &measures.all)
         if (measure == measures.all.items || measure->subject != measure[-1].subject)
             write_samples(&pprof, &measures, measure->subject);

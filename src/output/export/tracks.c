@@ -1,12 +1,12 @@
 #include "output/export/tracks.h"
 
 #include "analysis/heap/heap.h"
+#include "analysis/timeline/threads.h"
 #include "stream/names.h"
 
 struct tracks {
     struct track_writer *writer;
     struct catalog *catalog;
-    struct pairing pairing;
     struct threads threads;
     VECTOR(const char *) thread_names; /* as last written */
     VECTOR(const char *) point_names;
@@ -46,15 +46,18 @@ static void take_step(struct tracks *tracks, struct step step)
     tracks->writer->step(tracks->writer, &step);
 }
 
-static void take_pair(void *tracks, const struct pair *pair)
+static void take_wait(struct tracks *tracks, const struct wait *wait)
 {
-    take_step(tracks, (struct step){pair->end ? STEP_SPAN : STEP_INSTANT, pair->lane,
-                                    .name = pair->name, .event = pair->begin, .end = pair->end});
+    take_step(tracks, (struct step){wait->name ? STEP_SPAN : STEP_INSTANT, lane_of_wait(wait),
+                                    .name = wait->name, .event = &wait->begin,
+                                    .end = wait->name ? &wait->end : NULL});
 }
 
 static void take_point(struct tracks *tracks, const struct event *event)
 {
-    pairing_add(&tracks->pairing, event);
+    const struct catalog *catalog = tracks->catalog;
+    if (!type_is_half_of_wait(catalog_type(catalog, catalog_point(catalog, event->point)->type)))
+        take_step(tracks, (struct step){STEP_INSTANT, LANE_MARKS, .event = event});
     heap_add(tracks->heap, event);
     if (heap_live_bytes(tracks->heap) == tracks->heap_bytes)
         return;
@@ -72,6 +75,8 @@ static void take_total(struct tracks *tracks, const struct total *total, uint64_
 static void take_batch(void *data, const struct batch *batch)
 {
     struct tracks *tracks = data;
+    if (batch->lost)
+        heap_note_loss(tracks->heap);
     for (size_t i = 0; i < batch->event_count; i++) {
         const struct event *event = &batch->events[i];
         if (event->kind == EVENT_POINT)
@@ -82,6 +87,8 @@ static void take_batch(void *data, const struct batch *batch)
             take_step(tracks, (struct step){event->kind == EVENT_ENTER ? STEP_BEGIN : STEP_END,
                                             LANE_CALLS, .event = event});
     }
+    for (size_t i = 0; i < batch->wait_count; i++)
+        take_wait(tracks, &batch->waits[i]);
     for (size_t i = 0; i < batch->total_count; i++)
         take_total(tracks, &batch->totals[i], batch->watermark);
 }
@@ -90,16 +97,14 @@ struct sonde_error *tracks_write(const struct export_job *job, struct track_writ
 {
     struct catalog *catalog = job->stream->catalog;
     struct tracks tracks = {writer, catalog, .heap = heap_new(catalog)};
-    tracks.pairing = (struct pairing){catalog, take_pair, .data = &tracks};
     struct sonde_error *error =
         destination_consume(job->destination, job->stream, take_batch, &tracks);
-    pairing_finish(&tracks.pairing);
+    *job->notes = notes_of(job->window, tracks.heap);
     for (uint32_t thread = 0; thread < tracks.thread_names.count; thread++)
         if (thread_context(&tracks.threads, catalog, thread)->comm !=
             tracks.thread_names.items[thread])
             describe_thread(&tracks, thread);
 
-    pairing_free(&tracks.pairing);
     threads_free(&tracks.threads);
     VECTOR_FREE(&tracks.thread_names);
     VECTOR_FREE(&tracks.point_names);

@@ -2,7 +2,7 @@
 #ifndef OUTPUT_EXPORT_TRACKS_H
 #define OUTPUT_EXPORT_TRACKS_H
 
-#include "analysis/timeline/pairing.h"
+#include "analysis/timeline/lane.h"
 #include "output/export/format.h"
 
 enum step_kind {

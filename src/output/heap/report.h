@@ -3,11 +3,12 @@
 #define OUTPUT_HEAP_REPORT_H
 
 #include "analysis/heap/sites.h"
-#include "output/printer.h"
+#include "output/notes.h"
 
 struct heap_report {
     const struct heap *heap;
     const struct catalog *catalog;
+    const struct notes *notes;    /* it prints those of the heap */
     const char *const *wrappers;  /* globs for more of them, ended by NULL; or NULL */
     const char *const *functions; /* the same: only stacks through one of these are listed */
     bool keep_wrappers;

@@ -3,7 +3,6 @@
 #include "output/heap/report.h"
 #include "output/places.h"
 #include "output/table.h"
-#include "stream/allocation.h"
 #include "stream/names.h"
 
 #include <inttypes.h>
@@ -108,23 +107,27 @@ static int compare_sites(const void *first, const void *second)
                                           : COMPARE(a->sum.stack, b->sum.stack);
 }
 
-static const char *stack_line(struct buffer *text, const struct catalog *catalog, uint32_t stack,
+static const char *stack_line(const struct text_report *report, struct buffer *text, uint32_t stack,
                               const char *indent)
 {
+    const struct catalog *catalog = report->options->catalog;
     text->size = 0;
     buffer_text(text, indent);
     if (stack)
         frame_as_text(text, catalog, catalog_stack(catalog, stack)->frame);
     else
         buffer_text(text, "[no stack]");
+    printer_shorten_names(report->printer, text, 0);
     return buffer_string(text);
 }
 
 /* Shorter than a frame of a stack, to leave room for its callers. */
-static const char *site_in_brief(struct buffer *text, const struct catalog *catalog, uint32_t stack)
+static const char *site_in_brief(const struct text_report *report, struct buffer *text,
+                                 uint32_t stack)
 {
+    const struct catalog *catalog = report->options->catalog;
     if (!stack)
-        return stack_line(text, catalog, stack, "");
+        return stack_line(report, text, stack, "");
     uint32_t frame = catalog_stack(catalog, stack)->frame;
     if (!catalog_frame(catalog, frame)->symbol)
         return frame_symbol_name(catalog, frame, false, text);
@@ -162,14 +165,14 @@ static void add_site(struct text_report *report, struct table *table, const stru
     SCOPED_BUFFER text = {0};
     uint32_t stack = site->heaviest[ranking];
     if (!report->options->callers) {
-        table_cell(table, site_in_brief(&text, catalog, stack));
+        table_cell(table, site_in_brief(report, &text, stack));
         table_cell(table, callers_in_brief(report, &text, stack));
         return;
     }
-    table_cell(table, stack_line(&text, catalog, stack, ""));
+    table_cell(table, stack_line(report, &text, stack, ""));
     table_cell(table, NULL);
     while ((stack = catalog_stack(catalog, stack)->caller))
-        table_note(table, stack_line(&text, catalog, stack, "        from "), STYLE_FAINT);
+        table_note(table, stack_line(report, &text, stack, "        from "), STYLE_FAINT);
 }
 
 static size_t sites_in_a_list(const struct text_report *report)
@@ -202,44 +205,11 @@ static void print_ranking(struct text_report *report, enum ranking ranking)
     SCOPED_FREE char *title = count > limit
                                   ? text_format("Site (%zu of %s)", limit, units_count(count).text)
                                   : text_copy("Site");
-    table_column(&table, title, COLUMN_TEXT, STYLE_ACCENT);
+    table_column(&table, title, COLUMN_NAME, STYLE_ACCENT);
     table_column(&table, "Mostly from", COLUMN_LIST, STYLE_FAINT);
     for (size_t i = 0; i < MIN(count, limit); i++)
         add_site(report, &table, &report->sites.items[i], ranking);
     table_finish(&table);
-}
-
-static void print_unarmed_allocators(const struct text_report *report)
-{
-    const struct catalog *catalog = report->options->catalog;
-    SCOPED_BUFFER scratch = {0};
-    for (uint32_t id = 1; id < catalog_skipped_end(catalog); id++) {
-        uint32_t point = catalog_skipped(catalog, id)->point;
-        const char *name = point_symbol_name(catalog, point, &scratch);
-        if (catalog_type(catalog, catalog_point(catalog, point)->type)->role == ROLE_ALLOCATION)
-            printer_line(report->printer, STYLE_BAD,
-                         "%s could not be probed, so these figures lack its calls",
-                         name ? name : "An allocator");
-    }
-}
-
-static void print_caveats(const struct text_report *report)
-{
-    struct printer *printer = report->printer;
-    const struct heap_summary *summary = &report->summary;
-    const char *filter = catalog_find_property(report->options->catalog, PROPERTY_HEAP_FILTER);
-    if (filter)
-        printer_line(printer, STYLE_FAINT, "Only the allocations where %s", filter);
-    if (summary->sample_bytes)
-        printer_line(printer, STYLE_FAINT, "Estimated from one sample in %s",
-                     units_bytes(summary->sample_bytes).text);
-    print_unarmed_allocators(report);
-    if (summary->failed)
-        printer_line(printer, STYLE_BAD, "%s allocation%s failed",
-                     units_count(summary->failed).text, plural(summary->failed));
-    if (summary->unseen_frees && !filter && !summary->sample_bytes)
-        printer_line(printer, STYLE_FAINT, "%s free%s of blocks whose allocation was not seen",
-                     units_count(summary->unseen_frees).text, plural(summary->unseen_frees));
 }
 
 static void print_totals(const struct text_report *report)
@@ -254,7 +224,9 @@ static void print_totals(const struct text_report *report)
                  units_bytes(all->peak_bytes).text, units_time(peak_time).text,
                  units_bytes(all->leaked_bytes).text, units_count(all->leaked_count).text,
                  plural(all->leaked_count));
-    print_caveats(report);
+    VECTOR_EACH (note, &report->options->notes->all)
+        if (note->is_of_heap)
+            print_note(report->printer, note);
 }
 
 static void print_stack(const struct text_report *report, uint32_t stack)
@@ -262,7 +234,7 @@ static void print_stack(const struct text_report *report, uint32_t stack)
     const struct catalog *catalog = report->options->catalog;
     SCOPED_BUFFER text = {0};
     do {
-        printer_line(report->printer, STYLE_PLAIN, "%s", stack_line(&text, catalog, stack, "    "));
+        printer_line(report->printer, STYLE_PLAIN, "%s", stack_line(report, &text, stack, "    "));
         stack = catalog_stack(catalog, stack)->caller;
     } while (stack);
 }

@@ -1,5 +1,6 @@
 /* The end of a report as text: how much it rests on, and what it lacks. */
 #include "base/units.h"
+#include "output/notes.h"
 #include "output/places.h"
 #include "output/report/report.h"
 #include "stream/names.h"
@@ -11,7 +12,7 @@ static void print_every_skip(struct report *report)
 {
     const struct catalog *catalog = report->catalog;
     struct table table = {.printer = &report->printer};
-    table_column(&table, "Skipped", COLUMN_TEXT, STYLE_ACCENT);
+    table_column(&table, "Skipped", COLUMN_NAME, STYLE_ACCENT);
     table_column(&table, "Object", COLUMN_TEXT, STYLE_FAINT);
     table_column(&table, "Reason", COLUMN_TEXT, STYLE_PLAIN);
     SCOPED_BUFFER scratch = {0};
@@ -67,6 +68,7 @@ static void print_skips_by_reason(struct report *report)
             continue;
         buffer_text(&reason->names, reason->names.size ? ", " : "");
         buffer_text(&reason->names, skip_name(catalog, id, &scratch));
+        printer_shorten_names(&report->printer, &reason->names, 0);
     }
     VECTOR_EACH (reason, &reasons) {
         print_reason(&report->printer, reason);
@@ -122,9 +124,7 @@ void print_footer(struct report *report)
     print_probe_cost(report);
     if (!report->options.all)
         print_skips_by_reason(report);
-    if (summary.lost)
-        printer_line(&report->printer, STYLE_BAD, "Lost %s event%s, so these figures are too low.",
-                     units_count(summary.lost).text, plural(summary.lost));
-    if (!summary.complete)
-        printer_line(&report->printer, STYLE_BAD, "The recording is incomplete.");
+    VECTOR_EACH (note, &report->notes.all)
+        if (!note->is_of_heap || !report_has_heap_part(report))
+            print_note(&report->printer, note);
 }

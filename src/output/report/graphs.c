@@ -63,9 +63,12 @@ static void arrange(struct drawing *drawing)
     for (uint32_t id = 1; id < drawing->graph->nodes.count; id++) {
         const struct graph_node *node = &drawing->graph->nodes.items[id];
         drawing->whole += node->above ? 0 : node->total;
-        VECTOR_PUSH(&drawing->order, id);
+        if (node->count)
+            VECTOR_PUSH(&drawing->order, id);
     }
-    qsort_r(drawing->order.items, drawing->order.count, sizeof(uint32_t), compare_nodes, drawing);
+    if (drawing->order.count)
+        qsort_r(drawing->order.items, drawing->order.count, sizeof(uint32_t), compare_nodes,
+                drawing);
     for (size_t position = drawing->order.count; position > 0; position--) {
         uint32_t group = group_of(drawing, node_at(drawing, position - 1));
         VECTOR_EXTEND(&drawing->group_starts, (size_t)group + 1);
@@ -99,7 +102,7 @@ static const char *name_of(struct drawing *drawing, uint32_t label)
 {
     const struct catalog *catalog = drawing->report->catalog;
     if (drawing->type)
-        return profile_function_name(drawing->report->profile, label, &drawing->scratch);
+        return function_name(&drawing->report->profile->functions, label, &drawing->scratch);
     const char *symbol = point_symbol_name(catalog, label, &drawing->scratch);
     return symbol ? symbol : point_event_name(catalog, label, &drawing->scratch);
 }
@@ -122,7 +125,7 @@ static bool is_selected(struct drawing *drawing, uint32_t label)
 
 static bool is_inlined(const struct drawing *drawing, uint32_t label)
 {
-    return drawing->type && drawing->report->profile->functions.items[label].inlined;
+    return drawing->type && drawing->report->profile->functions.all.items[label].inlined;
 }
 
 static void label_as_json(struct drawing *drawing, uint32_t label)
@@ -134,7 +137,7 @@ static void label_as_json(struct drawing *drawing, uint32_t label)
         point_as_json(out, report->catalog, label);
         return;
     }
-    uint32_t object = profile_function_object(report->profile, label);
+    uint32_t object = function_object(&report->profile->functions, label);
     json_string(out, "event", drawing->type->name);
     json_string(out, "symbol", name_of(drawing, label));
     if (object)
@@ -168,7 +171,7 @@ static void begin_table(struct drawing *drawing, const char *title)
     table_column(table, "Total", COLUMN_NUMBER, STYLE_PLAIN);
     table_column(table, "Self", COLUMN_NUMBER, STYLE_PLAIN);
     table_column(table, drawing->type ? "Count" : "Calls", COLUMN_NUMBER, STYLE_PLAIN);
-    table_column(table, title, COLUMN_TEXT, STYLE_PLAIN);
+    table_column(table, title, COLUMN_NAME, STYLE_PLAIN);
 }
 
 /* A pair is shown as a part of its `function`; other nodes have none, and are parts of all. */

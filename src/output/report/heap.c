@@ -1,10 +1,11 @@
 /* The heap's part in a report. */
+#include "base/units.h"
 #include "output/heap/report.h"
 #include "output/report/report.h"
 #include "stream/allocation.h"
 
 /* Grouped, at intervals or as a tree, heap events are rows like any others. */
-static bool has_own_part(const struct report *report)
+bool report_has_heap_part(const struct report *report)
 {
     const struct sonde_report_options *options = &report->options;
     return report->heap && !options->by && !options->per && !options->sums && !options->histogram &&
@@ -18,7 +19,8 @@ static bool is_for_rows(const struct report *report, const struct event *event)
     if (!allocation_read(event->payload, event->payload_size, &call) ||
         call.action > HEAP_REALLOCATE)
         return false;
-    return call.action != HEAP_FREE || report->options.view == SONDE_REPORT_TABLE;
+    return (call.action != HEAP_FREE || report->options.view == SONDE_REPORT_TABLE) &&
+           window_has_thread(report->window, event->context);
 }
 
 void report_take_heap_events(struct report *report, struct batch *batch)
@@ -29,14 +31,11 @@ void report_take_heap_events(struct report *report, struct batch *batch)
         return;
     if (batch->lost)
         heap_note_loss(report->heap);
-    bool takes_all = has_own_part(report);
+    bool takes_all = report_has_heap_part(report);
     report->profile->with_allocations = report->options.view != SONDE_REPORT_TABLE;
     report->other_events.count = 0;
     for (const struct event *event = batch->events; event < batch->events + batch->event_count;
          event++) {
-        const pid_t *pids = report->options.pids;
-        if (pids && !context_is_among(catalog_context(report->catalog, event->context), pids, NULL))
-            continue;
         if (!heap_add(report->heap, event) || (!takes_all && is_for_rows(report, event)))
             VECTOR_PUSH(&report->other_events, *event);
     }
@@ -44,9 +43,25 @@ void report_take_heap_events(struct report *report, struct batch *batch)
     batch->event_count = report->other_events.count;
 }
 
+void report_gather_notes(struct report *report)
+{
+    bool has_heap_part = report_has_heap_part(report);
+    report->notes = notes_of(report->window, report->heap);
+    VECTOR_EACH (note, &report->notes.all) {
+        if (note->kind != NOTE_ESTIMATED || has_heap_part)
+            continue;
+        free(note->text);
+        note->text = text_copy("The heap was sampled, and its events here are not scaled up.");
+    }
+    if (report->options.min_duration_ns)
+        notes_add(&report->notes, (struct note){.kind = NOTE_FILTERED},
+                  "Only the calls and waits of at least %s.",
+                  units_time(report->options.min_duration_ns).text);
+}
+
 bool print_heap(struct report *report)
 {
-    if (!has_own_part(report))
+    if (!report_has_heap_part(report))
         return false;
     if (report->options.tids)
         catalog_warn(report->stream->catalog,
@@ -54,6 +69,7 @@ bool print_heap(struct report *report)
     struct heap_report heap = {
         .heap = report->heap,
         .catalog = report->catalog,
+        .notes = &report->notes,
         .wrappers = report->options.wrappers,
         .keep_wrappers = report->options.no_fold,
         .functions = report->options.functions,

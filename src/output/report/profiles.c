@@ -24,11 +24,11 @@ static int compare_functions(const void *first, const void *second, void *data)
     if (order->sort == SORT_NAME) {
         SCOPED_BUFFER a_name = {0};
         SCOPED_BUFFER b_name = {0};
-        return strverscmp(profile_function_name(order->profile, a_id, &a_name),
-                          profile_function_name(order->profile, b_id, &b_name));
+        return strverscmp(function_name(&order->profile->functions, a_id, &a_name),
+                          function_name(&order->profile->functions, b_id, &b_name));
     }
-    const struct profile_function *a = &order->profile->functions.items[a_id];
-    const struct profile_function *b = &order->profile->functions.items[b_id];
+    const struct profile_function *a = &order->profile->weights.items[a_id];
+    const struct profile_function *b = &order->profile->weights.items[b_id];
     int self = COMPARE(b->self, a->self), inclusive = COMPARE(b->inclusive, a->inclusive);
     int primary = order->sort == SORT_TOTAL ? inclusive : self;
     int secondary = order->sort == SORT_TOTAL ? self : inclusive;
@@ -37,15 +37,15 @@ static int compare_functions(const void *first, const void *second, void *data)
 
 static void add_function(struct report *report, struct table *table, uint32_t id, uint64_t whole)
 {
-    const struct profile_function *function = &report->profile->functions.items[id];
+    const struct profile_function *function = &report->profile->weights.items[id];
     const char *path =
-        catalog_object(report->catalog, profile_function_object(report->profile, id))->path;
+        catalog_object(report->catalog, function_object(&report->profile->functions, id))->path;
     bool has_stacks = catalog_stack_end(report->catalog) > 1;
     SCOPED_BUFFER scratch = {0};
     table_cell(table, units_share(function->self, whole).text);
     table_cell(table, has_stacks ? units_share(function->inclusive, whole).text : NULL);
     table_cell(table, units_count(function->self_count).text);
-    table_cell(table, profile_function_name(report->profile, id, &scratch));
+    table_cell(table, function_name(&report->profile->functions, id, &scratch));
     table_cell(table, path ? path_file_name(path) : NULL);
 }
 
@@ -53,11 +53,11 @@ static void note_generated_code(struct report *report, uint64_t whole)
 {
     const struct profile *profile = report->profile;
     uint64_t unnamed = 0;
-    for (uint32_t id = 1; id < profile->functions.count; id++) {
+    for (uint32_t id = 1; id < profile->weights.count; id++) {
         const char *path =
-            catalog_object(report->catalog, profile_function_object(profile, id))->path;
+            catalog_object(report->catalog, function_object(&profile->functions, id))->path;
         if (path && strcmp(path, "[unknown]") == 0)
-            unnamed += profile->functions.items[id].self;
+            unnamed += profile->weights.items[id].self;
     }
     if (unnamed > whole / 100 * NOTABLE_PERCENT)
         printer_line(&report->printer, STYLE_PLAIN,
@@ -74,10 +74,10 @@ static void print_samples(struct report *report, uint32_t type_id)
         return;
     SCOPED_VECTOR(uint32_t) functions = {0};
     SCOPED_BUFFER scratch = {0};
-    for (uint32_t id = 1; id < profile->functions.count; id++) {
-        samples += profile->functions.items[id].self_count;
-        if (profile->functions.items[id].inclusive &&
-            report_selects(report, profile_function_name(profile, id, &scratch)))
+    for (uint32_t id = 1; id < profile->weights.count; id++) {
+        samples += profile->weights.items[id].self_count;
+        if (profile->weights.items[id].inclusive &&
+            report_selects(report, function_name(&profile->functions, id, &scratch)))
             VECTOR_PUSH(&functions, id);
     }
     if (functions.count)
@@ -93,7 +93,7 @@ static void print_samples(struct report *report, uint32_t type_id)
     table_column(&table, "Self", COLUMN_NUMBER, STYLE_PLAIN);
     table_column(&table, "Inclusive", COLUMN_NUMBER, STYLE_PLAIN);
     table_column(&table, "Samples", COLUMN_NUMBER, STYLE_FAINT);
-    table_column(&table, "Function", COLUMN_TEXT, STYLE_ACCENT);
+    table_column(&table, "Function", COLUMN_NAME, STYLE_ACCENT);
     table_column(&table, "Object", COLUMN_TEXT, STYLE_FAINT);
     size_t shown = MIN(functions.count, report_limit(report, TERMINAL_FUNCTIONS));
     for (size_t i = 0; i < shown; i++)
@@ -140,7 +140,8 @@ static void print_stacks(struct report *report, bool waits)
     table_column(&table, "Off CPU", COLUMN_NUMBER, STYLE_PLAIN);
     table_column(&table, "Share", COLUMN_NUMBER, STYLE_PLAIN);
     table_column(&table, waits ? "Waits" : "Count", COLUMN_NUMBER, STYLE_PLAIN);
-    table_column(&table, "Event, by stack", COLUMN_TEXT, STYLE_ACCENT);
+    table_column(&table, "Event, by stack", COLUMN_NAME, STYLE_ACCENT);
+    table_column(&table, "", COLUMN_TEXT, STYLE_FAINT);
     size_t shown = MIN(ranking.stacks.count, report_limit(report, TERMINAL_STACKS));
     SCOPED_BUFFER text = {0};
     for (size_t i = 0; i < shown; i++) {
@@ -149,8 +150,11 @@ static void print_stacks(struct report *report, bool waits)
         table_cell(&table, units_share(entry->weight, ranking.whole).text);
         table_cell(&table, units_count(entry->count).text);
         table_cell(&table, point_event_name(report->catalog, entry->point, &text));
+        table_cell(&table, cuts_as_text(entry->cut, &text));
         text.size = 0;
-        report_append_stack(report, &text, entry->stack);
+        report_append_stack(report, &text,
+                            waits ? stack_without_scheduler(report->catalog, entry->stack)
+                                  : entry->stack);
         table_notes(&table, buffer_string(&text), STYLE_PLAIN);
     }
     table_finish(&table);
@@ -175,6 +179,7 @@ void print_waits_as_json(struct report *report)
         json_open_line(out, "off_cpu");
         json_unsigned(out, "count", ranked->entry->count);
         json_unsigned(out, "total_ns", ranked->entry->weight);
+        cuts_as_json(out, ranked->entry->cut);
         stack_as_json(out, "stack", report->catalog, ranked->entry->stack);
         json_close_line(out);
         printer_end_line(&report->printer);

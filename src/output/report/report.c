@@ -5,6 +5,7 @@
 #include "base/sized.h"
 #include "base/units.h"
 #include "output/heap/report.h"
+#include "output/notes.h"
 #include "output/places.h"
 #include "stream/names.h"
 
@@ -45,12 +46,34 @@ void report_append_stack(const struct report *report, struct buffer *out, uint32
     for (; stack; stack = catalog_stack(report->catalog, stack)->caller) {
         if (count++ >= most)
             continue;
+        size_t start = out->size;
         buffer_text(out, "    ");
         frame_as_text(out, report->catalog, catalog_stack(report->catalog, stack)->frame);
+        printer_shorten_names(&report->printer, out, start);
         buffer_byte(out, '\n');
     }
     if (count > most)
         buffer_format(out, "    " ELLIPSIS " and %zu more; --all shows them\n", count - most);
+}
+
+void cuts_as_json(struct buffer *out, struct cut_counts cut)
+{
+    if (cut.began_earlier)
+        json_unsigned(out, "began_earlier", cut.began_earlier);
+    if (cut.unfinished)
+        json_unsigned(out, "unfinished", cut.unfinished);
+}
+
+const char *cuts_as_text(struct cut_counts cut, struct buffer *scratch)
+{
+    scratch->size = 0;
+    if (cut.began_earlier)
+        buffer_format(scratch, "[%s began earlier", units_count(cut.began_earlier).text);
+    if (cut.unfinished)
+        buffer_format(scratch, "%s%s unfinished", scratch->size ? ", " : "[",
+                      units_count(cut.unfinished).text);
+    buffer_text(scratch, scratch->size ? "]" : "");
+    return buffer_string(scratch);
 }
 
 static bool name_matches(const char *glob, const char *name)
@@ -111,7 +134,8 @@ static enum empty_rows empty_rows_of(const struct report *report)
     if (report->options.all)
         return EMPTY_ALL;
     bool is_whole = !report->stream->incomplete && !report->stream->is_excerpt &&
-                    !report->options.tids && report_shows_profiles(report);
+                    !report->options.tids && !report->options.min_duration_ns &&
+                    report_shows_profiles(report);
     return is_whole ? EMPTY_NAMED : EMPTY_NONE;
 }
 
@@ -180,22 +204,6 @@ static void add_events(struct report *report, const struct event *events, size_t
         profile_add_events(report->profile, events, count);
 }
 
-/* A fiber goes with the thread that it began on, so that its calls stay whole. */
-static void select_threads(struct report *report, struct batch *batch)
-{
-    if (!report->options.pids && !report->options.tids)
-        return;
-    report->selected_events.count = 0;
-    for (size_t i = 0; i < batch->event_count; i++) {
-        uint32_t first = catalog_context(report->catalog, batch->events[i].context)->first;
-        if (context_is_among(catalog_context(report->catalog, first), report->options.pids,
-                             report->options.tids))
-            VECTOR_PUSH(&report->selected_events, batch->events[i]);
-    }
-    batch->events = report->selected_events.items;
-    batch->event_count = report->selected_events.count;
-}
-
 /* Intervals in which nothing happened are joined to the next one. */
 static uint64_t end_of_interval(const struct report *report, uint64_t next_event, uint64_t reached)
 {
@@ -241,15 +249,12 @@ static struct sonde_error *read_stream(struct report *report)
     for (struct batch batch = {0}; !batch.last;) {
         TRY(stream_read(report->stream, &batch));
         report_take_heap_events(report, &batch);
-        select_threads(report, &batch);
+        profile_add_waits(report->profile, batch.waits, batch.wait_count);
         TRY(add_batch(report, &batch));
     }
     report->until_ns = MAX(report->stream->end_ns, report->from_ns);
-    aggregate_finish(report->aggregate);
-    if (report->graph)
-        call_graph_finish(report->graph);
-    if (report->functions)
-        call_graph_finish(report->functions);
+    aggregate_join_names(report->aggregate);
+    report_gather_notes(report);
     if (report->has_counter_totals && !report->options.interval_ns)
         skip_counters_that_never_ran(report);
     return grouping_check(&report->aggregate->grouping);
@@ -277,6 +282,7 @@ static void print_ending_as_json(struct report *report)
     print_waits_as_json(report);
     print_skipped_as_json(&report->printer, report->catalog);
     open_summary_as_json(&report->printer.text, report->stream);
+    notes_as_json(&report->printer.text, &report->notes);
     if (report->heap)
         heap_summary_as_json(&report->printer.text, report->heap);
     json_close_line(&report->printer.text);
@@ -317,24 +323,36 @@ bool sonde_report_needs_events(const struct sonde_report_options *options)
     return ours.by || ours.per || ours.sums || ours.histogram || ours.view != SONDE_REPORT_TABLE;
 }
 
+static struct call_graph *new_graph(const struct report *report, enum graph_shape shape)
+{
+    struct call_graph *graph = call_graph_new(report->catalog, shape);
+    graph->least_ns = report->options.min_duration_ns;
+    return graph;
+}
+
 struct sonde_error *sonde_report(struct sonde_stream *stream,
                                  const struct sonde_report_options *options, FILE *file)
 {
     TRY(sonde_report_check(options));
     const struct catalog *catalog = stream->catalog;
-    struct report report = {.stream = stream, .catalog = catalog, .printer = printer_on(file)};
+    struct report report = {.catalog = catalog, .printer = printer_on(file)};
     TRY(SIZED_COPY(&report.options, options));
+    report.printer.keeps_names_whole = stream->keeps_names_whole;
+    report.window = window_open(
+        stream, &(struct window_options){.pids = report.options.pids, .tids = report.options.tids});
+    report.stream = &report.window->stream;
     if (report.options.functions && !report.options.functions[0])
         report.options.functions = NULL;
     report.aggregate = aggregate_for_report(catalog, &report.options);
     report.aggregate->selects = selects_point;
     report.aggregate->selects_data = &report;
     report.profile = profile_new(catalog);
+    report.profile->least_ns = report.options.min_duration_ns;
     if (report.options.view == SONDE_REPORT_TREE) {
-        report.graph = call_graph_new(catalog, GRAPH_TREE);
+        report.graph = new_graph(&report, GRAPH_TREE);
     } else if (report.options.view != SONDE_REPORT_TABLE) {
-        report.graph = call_graph_new(catalog, GRAPH_PAIRS);
-        report.functions = call_graph_new(catalog, GRAPH_FLAT);
+        report.graph = new_graph(&report, GRAPH_PAIRS);
+        report.functions = new_graph(&report, GRAPH_FLAT);
     }
 
     struct sonde_error *error = run_report(&report);
@@ -342,7 +360,8 @@ struct sonde_error *sonde_report(struct sonde_stream *stream,
     profile_free(report.profile);
     heap_free(report.heap);
     VECTOR_FREE(&report.other_events);
-    VECTOR_FREE(&report.selected_events);
+    notes_free(&report.notes);
+    window_close(report.window);
     call_graph_free(report.graph);
     call_graph_free(report.functions);
     return error_first(error, printer_finish(&report.printer));

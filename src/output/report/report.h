@@ -3,7 +3,7 @@
 #define OUTPUT_REPORT_REPORT_H
 
 #include "analysis/aggregate.h"
-#include "analysis/heap/heap.h"
+#include "analysis/notes.h"
 #include "analysis/profile.h"
 #include "output/report/rows.h"
 #include "output/table.h"
@@ -14,7 +14,8 @@
 struct report {
     struct sonde_report_options options;
     enum sort_key sort;
-    struct sonde_stream *stream;
+    struct window *window;
+    struct sonde_stream *stream; /* the window's */
     const struct catalog *catalog;
     struct printer printer;
 
@@ -24,7 +25,7 @@ struct report {
     struct call_graph *functions; /* the same calls, flat, where the view is of pairs */
     struct heap *heap;            /* or NULL */
     VECTOR(struct event) other_events;
-    VECTOR(struct event) selected_events;
+    struct notes notes; /* once the stream has ended */
     bool has_counter_totals;
 
     /* The span that the rows cover: the whole stream, or the current interval. */
@@ -50,6 +51,10 @@ bool report_selects_point(const struct report *report, uint32_t point);
 /* Whether samples are shown with their inclusive shares, rather than as rows like any others. */
 bool report_shows_profiles(const struct report *report);
 
+/* The keys `began_earlier` and `unfinished` where they apply; and the same as a mark for people. */
+void cuts_as_json(struct buffer *out, struct cut_counts cut);
+const char *cuts_as_text(struct cut_counts cut, struct buffer *scratch);
+
 void print_rows_as_json(struct report *report, const struct row_order *order);
 void print_rows_separated(struct report *report, const struct row_order *order);
 void print_counters(struct report *report);
@@ -64,6 +69,10 @@ bool print_graphs(struct report *report);
 
 /* Accounts for the batch's heap events, and leaves in it only what the other parts should see. */
 void report_take_heap_events(struct report *report, struct batch *batch);
+/* Makes the notes, of which the heap's depend on how it is shown. */
+void report_gather_notes(struct report *report);
+/* Whether the heap has a report of its own, which has its notes too. */
+bool report_has_heap_part(const struct report *report);
 /* False if there is no heap, or its events are shown as rows. */
 bool print_heap(struct report *report);
 

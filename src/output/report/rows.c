@@ -10,8 +10,11 @@
 struct aggregate *aggregate_for_report(const struct catalog *catalog,
                                        const struct sonde_report_options *options)
 {
-    return aggregate_new(catalog, &(struct grouping_fields){options->by, options->per,
-                                                            options->sums, options->histogram});
+    struct aggregate *aggregate =
+        aggregate_new(catalog, &(struct grouping_fields){options->by, options->per, options->sums,
+                                                         options->histogram});
+    aggregate->least_ns = options->min_duration_ns;
+    return aggregate;
 }
 
 struct sonde_error *sort_key_parse(const char *name, enum sort_key *out)

@@ -10,6 +10,7 @@ static void durations_as_json(struct buffer *out, const struct measures *measure
     json_unsigned(out, "mean_ns", durations_mean(&measures->durations));
     json_unsigned(out, "p50_ns", durations_percentile(&measures->durations, 50));
     json_unsigned(out, "p99_ns", durations_percentile(&measures->durations, 99));
+    cuts_as_json(out, measures->cut);
 }
 
 static void counter_as_json(struct buffer *out, const struct row *row)
@@ -64,9 +65,10 @@ static struct map inclusive_counts(struct report *report, const struct row_order
         VECTOR_EACH (entry, &order->rows) {
             if (catalog_point(report->catalog, entry->row)->type != type)
                 continue;
-            uint32_t function = profile_function_of_point(profile, entry->row);
-            if (profile->functions.items[function].inclusive_count)
-                map_put(&counts, entry->row, profile->functions.items[function].inclusive_count);
+            uint32_t function = function_of_point(&profile->functions, entry->row);
+            if (function < profile->weights.count &&
+                profile->weights.items[function].inclusive_count)
+                map_put(&counts, entry->row, profile->weights.items[function].inclusive_count);
         }
     }
     return counts;

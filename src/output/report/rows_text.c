@@ -55,9 +55,10 @@ static void add_columns(struct rows_table *rows, struct pool *titles)
     for (size_t i = 0; i < grouping->key_count; i++)
         if (!is_stack_field(grouping, i))
             table_column(table, grouping->names.items[i], COLUMN_TEXT, STYLE_PLAIN);
-    table_column(table, rows->kind == ROW_CALLS ? "Function" : "Event", COLUMN_TEXT, STYLE_ACCENT);
-    table_column(table, "In", COLUMN_TEXT, STYLE_PLAIN);
+    table_column(table, rows->kind == ROW_CALLS ? "Function" : "Event", COLUMN_NAME, STYLE_ACCENT);
+    table_column(table, "In", COLUMN_NAME, STYLE_PLAIN);
     table_column(table, "Object", COLUMN_TEXT, STYLE_FAINT);
+    table_column(table, "", COLUMN_TEXT, STYLE_FAINT);
 }
 
 static void add_time_cells(struct rows_table *rows, const struct measures *measures)
@@ -171,6 +172,7 @@ static void add_row(struct rows_table *rows, uint32_t id)
         add_time_cells(rows, row_measures(row));
     add_field_cells(rows, id);
     add_name_cells(rows, id);
+    table_cell(&rows->table, cuts_as_text(row_measures(row)->cut, &rows->scratch));
     add_notes(rows, id);
 }
 
@@ -205,7 +207,7 @@ static bool rows_are_tall(const struct grouping *grouping)
 static void print_table(struct report *report, struct row_order *order, enum row_kind kind)
 {
     struct aggregate *aggregate = report->aggregate;
-    enum sort_key usual = kind == ROW_HITS ? SORT_COUNT : SORT_TOTAL;
+    enum sort_key usual = kind == ROW_HITS ? SORT_COUNT : SORT_SELF;
     rows_sort(aggregate, order, report->sort ? report->sort : usual);
     size_t limit = report_limit(report, rows_are_tall(&aggregate->grouping) ? TERMINAL_TALL_ROWS
                                                                             : TERMINAL_ROWS);

@@ -1,4 +1,5 @@
 /* What is said about one row of the live table: its name, its callers and its histogram. */
+#include "base/demangle.h"
 #include "base/sort.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -17,8 +18,15 @@ static uint32_t point_of(const struct sheets *sheets, const struct sheet_row *ro
     return aggregate_key(sheets->aggregate, row->id).point;
 }
 
+static void shorten_names(const struct sheets *sheets, struct buffer *text, size_t start)
+{
+    if (!sheets->stream->keeps_names_whole)
+        shorten_templates(text, start);
+}
+
 static void name_aggregate_row(struct sheets *sheets, uint32_t row, struct buffer *out)
 {
+    size_t start = out->size;
     struct aggregate *aggregate = sheets->aggregate;
     SCOPED_BUFFER scratch = {0};
     text_append_safe(out, row_shown_name(aggregate, row, &scratch));
@@ -29,6 +37,7 @@ static void name_aggregate_row(struct sheets *sheets, uint32_t row, struct buffe
         buffer_text(out, " in ");
         text_append_safe(out, symbol);
     }
+    shorten_names(sheets, out, start);
     for (size_t field = 0; field < aggregate->grouping.key_count; field++) {
         buffer_byte(out, ' ');
         text_append_safe(out, aggregate->grouping.names.items[field]);
@@ -43,7 +52,7 @@ static void name_function(struct sheets *sheets, const struct sheet_row *row, st
 {
     const struct catalog *catalog = sheets->stream->catalog;
     SCOPED_BUFFER scratch = {0};
-    text_append_safe(out, profile_function_name(sheets->profile, row->id, &scratch));
+    text_append_safe(out, function_name(&sheets->profile->functions, row->id, &scratch));
     const struct sheet *sheet = &sheets->all[SHEET_SAMPLES];
     bool several_types = false;
     for (size_t i = 1; i < sheet->rows.count && !several_types; i++)
@@ -57,14 +66,16 @@ static void name_function(struct sheets *sheets, const struct sheet_row *row, st
 void sheet_row_name(struct sheets *sheets, enum sheet_kind kind, const struct sheet_row *row,
                     struct buffer *out)
 {
+    size_t start = out->size;
+    if (kind == SHEET_CALLS || kind == SHEET_HITS)
+        return name_aggregate_row(sheets, row->id, out);
     if (kind == SHEET_SAMPLES)
         name_function(sheets, row, out);
-    else if (kind != SHEET_HEAP)
-        name_aggregate_row(sheets, row->id, out);
     else if (row->id)
         stack_as_line(out, sheets->stream->catalog, row->id);
     else
         buffer_text(out, "[no stack]");
+    shorten_names(sheets, out, start);
 }
 
 struct neighbour {
@@ -94,7 +105,7 @@ static void describe_neighbours(struct sheets *sheets, const struct call_graph *
         uint32_t other = callers ? pair->above : pair->label;
         buffer_format(out, "  %6s %13s  ", units_share(pair->total, whole).text,
                       units_count(pair->count).text);
-        text_append_safe(out, profile ? profile_function_name(profile, other, &scratch)
+        text_append_safe(out, profile ? function_name(&profile->functions, other, &scratch)
                                       : point_shown_name(sheets->stream->catalog, other, &scratch));
         buffer_byte(out, '\n');
     }
@@ -168,7 +179,7 @@ static void describe_aggregate_row(struct sheets *sheets, const struct sheet_row
     describe_neighbours(sheets, sheets->pairs, NULL, point_of(sheets, row), false, out);
     if (out->size == size_without_callers)
         describe_from_stacks(sheets, point->type,
-                             profile_function_of_point(sheets->profile, point_of(sheets, row)),
+                             function_of_point(&sheets->profile->functions, point_of(sheets, row)),
                              out);
     if (out->size == size_without_callers)
         buffer_text(out, "\nTo see callers, run with -g, or with %call on them too.\n");
@@ -183,8 +194,11 @@ void sheet_row_details(struct sheets *sheets, enum sheet_kind kind, const struct
                       units_bytes((uint64_t)row->numbers[0]).text,
                       units_count((uint64_t)row->numbers[1]).text);
         stack_as_text(out, catalog, row->id, "  ");
+    } else if (kind == SHEET_WAITS) {
+        buffer_text(out, "Threads left the CPU at\n");
+        stack_as_text(out, catalog, row->id, "  ");
     } else if (kind == SHEET_SAMPLES) {
-        uint32_t object = profile_function_object(sheets->profile, row->id);
+        uint32_t object = function_object(&sheets->profile->functions, row->id);
         text_append_safe(out, object ? catalog_object(catalog, object)->path : "[unknown]");
         buffer_byte(out, '\n');
         describe_from_stacks(sheets, row->type, row->id, out);

@@ -109,7 +109,7 @@ static void tell_outcome(struct top *top, struct sonde_error *error, const char 
 static void remove_selected(struct top *top)
 {
     const struct sheet_row *row = top_selected(top);
-    if (!row || top->sheet == SHEET_SAMPLES || top->sheet == SHEET_HEAP) {
+    if (!row || (top->sheet != SHEET_CALLS && top->sheet != SHEET_HITS)) {
         buffer_text(&top->message, "This row is not a probe's.");
         return;
     }

@@ -22,8 +22,9 @@ static const char help[] = "Up, Down, j, k     move; also PgUp, PgDn, Home and E
                            "q                  let the target go, and quit\n"
                            "\n"
                            "Rates, Self now and Busy cover the time since the last refresh, and\n"
-                           "the rest the whole run. For calls they are shares of one CPU, with\n"
-                           "each call's time counted when it ends. Busy includes what it calls.\n";
+                           "the rest the whole run. For calls and waits they are shares of one\n"
+                           "thread, and those under way count up to now. Busy includes what it\n"
+                           "calls. Waiting is how many threads are in that wait.\n";
 
 size_t top_page_height(void)
 {

@@ -22,6 +22,12 @@ static const struct sheet_column sample_columns[] = {
     {"Inclusive", "total", AS_PERCENT, false},
     {"Samples", "count", AS_NUMBER, false},
 };
+static const struct sheet_column wait_columns[] = {
+    {"Off now", NULL, AS_PERCENT, false},
+    {"Off CPU", "total", AS_TIME, false},
+    {"Waits", "count", AS_NUMBER, false},
+    {"Waiting", NULL, AS_NUMBER, false},
+};
 static const struct sheet_column heap_columns[] = {
     {"Live", NULL, AS_BYTES, false},      {"Blocks", NULL, AS_NUMBER, false},
     {"Allocs/s", NULL, AS_NUMBER, false}, {"Allocs", "count", AS_NUMBER, false},
@@ -35,6 +41,7 @@ void sheets_init(struct sheets *sheets, struct sonde_stream *stream,
     size_t no_sum = !options->sums;
     *sheets = (struct sheets){
         .stream = stream,
+        .window = window_open(stream, NULL),
         .aggregate = aggregate_for_report(catalog, options),
         .pairs = call_graph_new(catalog, GRAPH_PAIRS),
         .profile = profile_new(catalog),
@@ -46,6 +53,7 @@ void sheets_init(struct sheets *sheets, struct sonde_stream *stream,
                 [SHEET_CALLS] = {"calls", call_columns, COUNT_OF(call_columns) - no_sum, {0}},
                 [SHEET_HITS] = {"counts", hit_columns, COUNT_OF(hit_columns) - no_sum, {0}},
                 [SHEET_SAMPLES] = {"samples", sample_columns, COUNT_OF(sample_columns), {0}},
+                [SHEET_WAITS] = {"waits", wait_columns, COUNT_OF(wait_columns), {0}},
                 [SHEET_HEAP] = {"heap", heap_columns, COUNT_OF(heap_columns), {0}},
             },
     };
@@ -53,6 +61,7 @@ void sheets_init(struct sheets *sheets, struct sonde_stream *stream,
 
 void sheets_free(struct sheets *sheets)
 {
+    window_close(sheets->window);
     aggregate_free(sheets->aggregate);
     call_graph_free(sheets->pairs);
     profile_free(sheets->profile);
@@ -72,6 +81,7 @@ void sheets_add(struct sheets *sheets, const struct batch *batch)
     call_graph_add_events(sheets->pairs, batch->events, batch->event_count);
     if (catalog_may_have_profile(catalog))
         profile_add_events(sheets->profile, batch->events, batch->event_count);
+    profile_add_waits(sheets->profile, batch->waits, batch->wait_count);
     if (catalog_has_heap(catalog))
         heap_add_batch(sheets->heap, batch);
 }
@@ -81,32 +91,35 @@ static double rate(const struct sheets *sheets, uint64_t now, uint64_t earlier)
     return (double)(now - MIN(earlier, now)) / sheets->seconds;
 }
 
-/* Of one CPU. A long call brings all its time as it ends, so the share can pass the whole. */
+/* Of one thread, so with several the share can pass the whole. */
 static double busy_percent(const struct sheets *sheets, uint64_t now_ns, uint64_t earlier_ns)
 {
     return 100 * rate(sheets, now_ns, earlier_ns) / NS_PER_SECOND;
 }
 
-static void add_aggregate_row(struct sheets *sheets, uint32_t id, enum row_kind kind)
+static void add_aggregate_row(struct sheets *sheets, uint32_t id, enum row_kind kind,
+                              struct open_time open)
 {
     const struct row *row = &sheets->aggregate->rows.items[id];
     const struct measures *measures = row_measures(row);
     struct earlier *earlier = &sheets->earlier_rows.items[id];
     uint64_t count = row_scaled_count(row);
+    uint64_t total_ns = measures->total_ns + open.total_ns;
+    uint64_t self_ns = measures->self_ns + open.self_ns;
     bool has_sum = row->measures && sheets->aggregate->grouping.sum_count;
     double sum = has_sum ? sum_as_real(&measures->sums[0]) : 0;
     if (kind == ROW_CALLS)
-        VECTOR_PUSH(&sheets->all[SHEET_CALLS].rows,
-                    (struct sheet_row){
-                        .id = id,
-                        .numbers = {busy_percent(sheets, measures->self_ns, earlier->self_ns),
-                                    busy_percent(sheets, measures->total_ns, earlier->total_ns),
-                                    rate(sheets, count, earlier->count), (double)count,
-                                    (double)measures->total_ns,
-                                    (double)durations_percentile(&measures->durations, 50),
-                                    (double)durations_percentile(&measures->durations, 99),
-                                    (double)measures->durations.max, sum},
-                    });
+        VECTOR_PUSH(
+            &sheets->all[SHEET_CALLS].rows,
+            (struct sheet_row){
+                .id = id,
+                .numbers = {busy_percent(sheets, self_ns, earlier->self_ns),
+                            busy_percent(sheets, total_ns, earlier->total_ns),
+                            rate(sheets, count, earlier->count), (double)count, (double)total_ns,
+                            (double)durations_percentile(&measures->durations, 50),
+                            (double)durations_percentile(&measures->durations, 99),
+                            (double)measures->durations.max, sum},
+            });
     else
         VECTOR_PUSH(&sheets->all[SHEET_HITS].rows,
                     (struct sheet_row){
@@ -114,7 +127,7 @@ static void add_aggregate_row(struct sheets *sheets, uint32_t id, enum row_kind 
                         .approximate = aggregate_is_approximate(sheets->aggregate, id),
                         .numbers = {rate(sheets, count, earlier->count), (double)count, sum},
                     });
-    *earlier = (struct earlier){count, measures->total_ns, measures->self_ns};
+    *earlier = (struct earlier){count, total_ns, self_ns};
 }
 
 static void refresh_aggregate(struct sheets *sheets)
@@ -124,11 +137,12 @@ static void refresh_aggregate(struct sheets *sheets)
     aggregate_join_names(aggregate);
     VECTOR_EXTEND(&sheets->earlier_rows, aggregate->rows.count);
     struct row_order order = rows_gather(aggregate, EMPTY_NONE);
+    SCOPED_FREE struct open_time *open = aggregate_open_times(aggregate, sheets->refreshed_ns);
     VECTOR_EACH (entry, &order.rows) {
         bool has_own_sheet =
             entry->kind == ROW_SAMPLES || row_type(aggregate, entry->row)->role == ROLE_ALLOCATION;
         if (is_grouped || !has_own_sheet)
-            add_aggregate_row(sheets, entry->row, entry->kind);
+            add_aggregate_row(sheets, entry->row, entry->kind, open[entry->row]);
     }
     VECTOR_FREE(&order.rows);
 }
@@ -147,8 +161,8 @@ static void refresh_samples(struct sheets *sheets, uint32_t type)
     uint64_t whole = profile_weigh(sheets->profile, type);
     uint64_t key = (uint64_t)type << 32;
     uint64_t recent = growth(&sheets->earlier_weights, key, whole);
-    for (uint32_t id = 1; id < sheets->profile->functions.count; id++) {
-        const struct profile_function *function = &sheets->profile->functions.items[id];
+    for (uint32_t id = 1; id < sheets->profile->weights.count; id++) {
+        const struct profile_function *function = &sheets->profile->weights.items[id];
         if (!function->inclusive || !whole)
             continue;
         uint64_t lately = growth(&sheets->earlier_weights, key | id, function->self);
@@ -164,6 +178,45 @@ static void refresh_samples(struct sheets *sheets, uint32_t type)
     }
 }
 
+static void add_open_wait(void *profile, const struct wait *wait)
+{
+    profile_add_waits(profile, wait, 1);
+}
+
+static void add_wait_rows(struct sheets *sheets, const struct profile *profile, struct map *rows)
+{
+    const struct catalog *catalog = profile->catalog;
+    struct sheet *sheet = &sheets->all[SHEET_WAITS];
+    VECTOR_EACH (entry, &profile->stacks) {
+        if (catalog_type(catalog, catalog_point(catalog, entry->point)->type)->role != ROLE_SWITCH)
+            continue;
+        uint32_t stack = stack_without_scheduler(catalog, entry->stack);
+        if (!map_get(rows, stack)) {
+            VECTOR_PUSH(&sheet->rows, (struct sheet_row){.id = stack});
+            map_put(rows, stack, sheet->rows.count);
+        }
+        double *numbers = sheet->rows.items[map_get(rows, stack) - 1].numbers;
+        numbers[1] += (double)entry->weight;
+        numbers[2] += (double)entry->count;
+        numbers[3] += entry->cut.unfinished;
+    }
+}
+
+/* A thread that hangs is in a wait that never ends, so those count up to now. */
+static void refresh_waits(struct sheets *sheets)
+{
+    SCOPED(map_free) struct map rows = {0};
+    struct profile *open = profile_new(sheets->stream->catalog);
+    if (!sheets->stream->ended)
+        waits_visit_open(&sheets->window->waits, sheets->refreshed_ns, add_open_wait, open);
+    add_wait_rows(sheets, sheets->profile, &rows);
+    add_wait_rows(sheets, open, &rows);
+    profile_free(open);
+    VECTOR_EACH (row, &sheets->all[SHEET_WAITS].rows)
+        row->numbers[0] = busy_percent(
+            sheets, growth(&sheets->earlier_waits, row->id, (uint64_t)row->numbers[1]), 0);
+}
+
 static void refresh_heap(struct sheets *sheets)
 {
     struct heap_rows rows = heap_folded_rows(sheets->heap, &sheets->wrappers);
@@ -173,6 +226,7 @@ static void refresh_heap(struct sheets *sheets)
             &sheets->all[SHEET_HEAP].rows,
             (struct sheet_row){
                 .id = row->stack,
+                .approximate = heap_is_sampled(sheets->heap),
                 .numbers = {(double)row->leaked_bytes, (double)row->leaked_count,
                             rate(sheets, lately, 0), (double)row->count, (double)row->bytes},
             });
@@ -186,6 +240,7 @@ void sheets_forget_earlier(struct sheets *sheets)
     sheets->earlier_events = 0;
     VECTOR_FREE(&sheets->earlier_rows);
     map_free(&sheets->earlier_weights);
+    map_free(&sheets->earlier_waits);
     map_free(&sheets->earlier_allocations);
 }
 
@@ -200,6 +255,7 @@ void sheets_refresh(struct sheets *sheets, uint64_t now_ns)
         sheets->all[kind].rows.count = 0;
 
     refresh_aggregate(sheets);
+    refresh_waits(sheets);
     refresh_heap(sheets);
     for (uint32_t type = 1; type < catalog_type_end(catalog); type++)
         if (catalog_type(catalog, type)->role == ROLE_COUNTER &&

@@ -4,8 +4,8 @@
 
 #include "analysis/aggregate.h"
 #include "analysis/heap/sites.h"
+#include "analysis/notes.h"
 #include "analysis/profile.h"
-#include "stream/stream.h"
 
 #include <sonde/report.h>
 
@@ -15,6 +15,7 @@ enum sheet_kind {
     SHEET_CALLS,
     SHEET_HITS,
     SHEET_SAMPLES,
+    SHEET_WAITS,
     SHEET_HEAP,
     SHEET_END,
 };
@@ -34,7 +35,7 @@ struct sheet_column {
 };
 
 struct sheet_row {
-    uint32_t id; /* a row of the aggregate, a function of the profile, or a stack of the heap */
+    uint32_t id; /* a row of the aggregate, a function of the profile, or a stack */
     uint32_t type;
     bool approximate;
     double numbers[SHEET_MOST_COLUMNS];
@@ -54,7 +55,8 @@ struct earlier {
 };
 
 struct sheets {
-    struct sonde_stream *stream;
+    struct sonde_stream *stream; /* the run itself, which is read through the window */
+    struct window *window;
     struct aggregate *aggregate;
     struct call_graph *pairs;
     struct profile *profile;
@@ -69,7 +71,7 @@ struct sheets {
     uint64_t earlier_events;
     double event_rate;
     VECTOR(struct earlier) earlier_rows;
-    struct map earlier_weights, earlier_allocations;
+    struct map earlier_weights, earlier_waits, earlier_allocations;
 };
 
 void sheets_init(struct sheets *sheets, struct sonde_stream *stream,

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/sized.h"
-#include "output/printer.h"
+#include "output/notes.h"
 #include "source/run.h"
 
 #include <curses.h>
@@ -78,6 +78,18 @@ static void refresh_rows(struct top *top, uint64_t time)
     redrawwin(stdscr);
 }
 
+/* Each kind is told once, as its figures go on changing. The last table has them all. */
+static void tell_of_new_note(struct top *top)
+{
+    SCOPED_NOTES notes = notes_of(top->sheets.window, top->sheets.heap);
+    VECTOR_EACH (note, &notes.all) {
+        if (top->notes_told & 1U << note->kind)
+            continue;
+        top->notes_told |= 1U << note->kind;
+        return buffer_text(&top->message, note->text);
+    }
+}
+
 static struct sonde_error *follow_stream(struct top *top, uint64_t interval)
 {
     struct sonde_stream *stream = top->sheets.stream;
@@ -85,7 +97,7 @@ static struct sonde_error *follow_stream(struct top *top, uint64_t interval)
     size_t warnings_shown = 0;
     top_draw(top);
     for (struct batch batch = {0}; !batch.last;) {
-        TRY(stream_read(stream, &batch));
+        TRY(stream_read(&top->sheets.window->stream, &batch));
         sheets_add(&top->sheets, &batch);
         bool changed = false;
         if (batch.watermark >= refresh_time && !batch.last) {
@@ -96,6 +108,8 @@ static struct sonde_error *follow_stream(struct top *top, uint64_t interval)
             refresh_rows(top, batch.watermark);
         if (changed && !top->message.size && sonde_stream_warning(stream, warnings_shown))
             buffer_text(&top->message, sonde_stream_warning(stream, warnings_shown++));
+        if (changed && !top->message.size)
+            tell_of_new_note(top);
         uint64_t now = clock_now();
         if (now >= key_time) {
             key_time = now + KEY_INTERVAL_NS;
@@ -128,6 +142,9 @@ static void keep_last_table(struct top *top, struct printer *printer)
         if (length)
             buffer_byte(&printer->text, '\n');
     }
+    SCOPED_NOTES notes = notes_of(top->sheets.window, top->sheets.heap);
+    VECTOR_EACH (note, &notes.all)
+        print_note(printer, note);
 }
 
 static struct sonde_error *run_screen(struct top *top, uint64_t interval, FILE *terminal)

@@ -34,6 +34,7 @@ struct top {
     struct buffer typed;
     struct buffer search;
     struct buffer message; /* shown until the next key */
+    unsigned notes_told;   /* a bit for each kind */
     int previous_key;
     bool paused;
     bool quits;

@@ -69,8 +69,7 @@ void lines_add_json(struct lines *lines, const struct event *event, size_t depth
         json_bool(out, "tail", true);
     if (event->flags & EVENT_UNWOUND)
         json_bool(out, "unwound", true);
-    if (event->flags & EVENT_UNFINISHED)
-        json_bool(out, "unfinished", true);
+    cut_flags_as_json(out, event->flags);
     fields_as_json(out, "fields", catalog_type(catalog, catalog_point(catalog, event->point)->type),
                    cursor_over(event->payload, event->payload_size));
     if (event->stack)

@@ -112,6 +112,7 @@ static void append_name(struct lines *lines, const struct event *event)
         size_t start = out->size;
         buffer_text(out, catalog_point(lines->catalog, event->point)->approximate ? "~" : "");
         text_append_safe(out, point_shown_name(lines->catalog, event->point, &lines->scratch));
+        printer_shorten_names(lines->printer, out, start);
         name = lines_remember(lines, &lines->point_texts, event->point, start);
     }
     printer_style(lines->printer, event->kind == EVENT_EXIT ? STYLE_FAINT : STYLE_ACCENT);
@@ -148,7 +149,9 @@ static void end_with_stack(struct lines *lines, const struct event *event)
             buffer_byte(out, '\n');
         }
     } else {
+        size_t start = out->size;
         stack_as_text(out, lines->catalog, event->stack, "\t");
+        printer_shorten_names(lines->printer, out, start);
     }
     if (event->stack)
         printer_blank_line(lines->printer);
@@ -190,6 +193,7 @@ static void print_single(struct lines *lines, const struct event *event, size_t 
         buffer_text(out, event->payload_size ? " " : "");
     }
     append_fields(lines, event);
+    buffer_text(out, event->flags & EVENT_BEGAN_EARLIER ? " [began earlier]" : "");
     end_with_stack(lines, event);
 }
 

@@ -161,6 +161,7 @@ struct sonde_error *sonde_trace(struct sonde_stream *stream,
 {
     struct trace trace = {.stream = stream, .printer = printer_on(file)};
     TRY(SIZED_COPY(&trace.options, options));
+    trace.printer.keeps_names_whole = stream->keeps_names_whole;
     trace.lines = (struct lines){.printer = &trace.printer,
                                  .catalog = stream->catalog,
                                  .nanoseconds = trace.options.nanoseconds};

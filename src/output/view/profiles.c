@@ -3,39 +3,103 @@
 #include "output/view/column.h"
 #include "output/view/page.h"
 
-static void write_nodes(struct page *page, const struct flame *flame)
+/* Beside the marks of flame_mark_outermost. viewer/src/model/shape.js has the same numbers. */
+#define NODE_PASSES_ON (1 << 2)
+
+/* One line can be in several functions of a path, as that of a template is. */
+static uint64_t *keys_of_lines(struct page *page, const struct flame *flame)
+{
+    uint64_t *keys = NEW_ARRAY(uint64_t, flame->nodes.count);
+    SCOPED_BUFFER scratch = {0};
+    for (size_t id = 0; id < flame->nodes.count; id++) {
+        uint32_t place = flame->nodes.items[id].place;
+        struct flame_place line = place_describe(&page->flames->places, place, &scratch);
+        keys[id] =
+            line.function == place ? place : (uint64_t)page_path(page, line.file) << 32 | line.line;
+    }
+    return keys;
+}
+
+/* `joined` gives each node's place in the tree of functions, or is NULL for that tree itself. */
+static void write_tree(struct page *page, const char *key, const struct flame *flame,
+                       const uint32_t *joined)
 {
     struct column nodes[] = {{"parent", .as_differences = true},
                              {.name = "place"},
-                             {.name = "count"},
-                             {.name = "value"}};
+                             {.name = "flags"},
+                             {"node", .as_differences = true}};
+    size_t count = COUNT_OF(nodes) - !joined;
+    SCOPED_FREE uint64_t *keys = joined ? keys_of_lines(page, flame) : NULL;
+    SCOPED_FREE uint8_t *marks = flame_mark_outermost(flame, keys);
+    for (size_t id = 0; id < flame->nodes.count; id++) {
+        const struct flame_node *node = &flame->nodes.items[id];
+        columns_add(nodes, count,
+                    (uint64_t[]){node->parent, node->place,
+                                 marks[id] | (node->passes_on ? NODE_PASSES_ON : 0),
+                                 joined ? joined[id] : 0});
+    }
+    columns_write(&page->json, key, nodes, count);
+}
+
+static bool has_lines(const struct page *page, const struct flame *flame)
+{
     VECTOR_EACH (node, &flame->nodes)
-        TABLE_ADD(nodes, node->parent, node->place, node->own.count, node->own.value);
-    TABLE_WRITE(&page->json, "nodes", nodes);
-    if (!page->baseline) {
+        if (place_at(&page->flames->places, node->place)->function != node->place)
+            return true;
+    return false;
+}
+
+static void write_trees(struct page *page, const struct flame *flame)
+{
+    if (!has_lines(page, flame)) {
+        write_tree(page, "nodes", flame, NULL);
+        json_string(&page->json, "lines", NULL);
+        return;
+    }
+    struct flame functions;
+    SCOPED_FREE uint32_t *joined = flame_join_lines(flame, &page->flames->places, &functions);
+    write_tree(page, "nodes", &functions, NULL);
+    write_tree(page, "lines", flame, joined);
+    flame_free(&functions);
+}
+
+static void write_weights(struct page *page, const struct flame *flame)
+{
+    struct column own[] = {{.name = "count"}, {.name = "value"}};
+    VECTOR_EACH (node, &flame->nodes)
+        TABLE_ADD(own, node->own.count, node->own.value);
+    TABLE_WRITE(&page->json, "own", own);
+    if (!page->options.baseline) {
         json_string(&page->json, "baseline", NULL);
         return;
     }
     struct column baseline[] = {{.name = "count"}, {.name = "value"}};
-    VECTOR_EACH (node, &flame->nodes)
-        TABLE_ADD(baseline, node->baseline.count, node->baseline.value);
+    for (size_t id = 0; id < flame->nodes.count; id++)
+        TABLE_ADD(baseline, flame_baseline(flame, id).count, flame_baseline(flame, id).value);
     TABLE_WRITE(&page->json, "baseline", baseline);
 }
 
 static void write_cells(struct page *page, const struct subject *subject)
 {
     json_unsigned(&page->json, "resolution", cells_resolution(&subject->cells));
+    json_bool(&page->json, "hasRareCells", subject->cells.rare_share > 0);
     if (!subject->timed) {
         json_string(&page->json, "cells", NULL);
         return;
     }
+    /* A stretch of time is mostly as long as its value, so only the rest of it is written. */
+    bool is_time =
+        subject->heading.kind == SUBJECT_CALLS || subject->heading.kind == SUBJECT_WAITING;
     struct column cells[] = {
         {"start", .as_differences = true}, {.name = "length"}, {.name = "thread"},
         {"node", .as_differences = true},  {.name = "count"},  {.name = "value"},
     };
-    VECTOR_EACH (cell, &subject->cells.cells)
-        TABLE_ADD(cells, page_time(page, cell->start), cell->end - cell->start, cell->thread,
-                  cell->node, cell->weight.count, cell->weight.value);
+    VECTOR_EACH (cell, &subject->cells.cells) {
+        uint64_t length = cell->end - cell->start, value = cell->weight.value;
+        TABLE_ADD(cells, page_time(page, cell->start),
+                  is_time ? length - MIN(value, length) : length, cell->thread, cell->node,
+                  cell->weight.count, value);
+    }
     TABLE_WRITE(&page->json, "cells", cells);
 }
 
@@ -49,10 +113,13 @@ static void write_subject(struct page *page, const struct subject *subject)
     struct buffer *out = &page->json;
     json_open_object(out, NULL);
     json_string(out, "kind", kinds[heading->kind]);
+    json_string(out, "countKey", heading->count.key ? heading->count.key : "");
+    json_string(out, "valueKey", heading->value.key ? heading->value.key : "");
     json_string(out, "countName", heading->count.title ? heading->count.title : "");
     json_string(out, "valueName", heading->value.title ? heading->value.title : "");
     json_string(out, "unit", heading->unit);
-    write_nodes(page, &subject->flame);
+    write_trees(page, &subject->flame);
+    write_weights(page, &subject->flame);
     write_cells(page, subject);
     json_close_object(out);
 }
@@ -84,11 +151,12 @@ static void write_latencies(struct page *page)
                                  {.name = "max"},
                                  {.name = "size"}};
     struct column buckets[] = {{.name = "low"}, {.name = "count"}};
-    VECTOR_EACH (durations, &page->durations)
-        if (durations->count)
-            TABLE_ADD(latencies, (uint64_t)(durations - page->durations.items), durations->min,
-                      durations_percentile(durations, 50), durations_percentile(durations, 99),
-                      durations->max, add_buckets(buckets, durations));
+    for (uint32_t place = 0; place < page->flames->places.places.count; place++) {
+        struct durations own = latencies_of(&page->timeline->latencies, place);
+        if (own.count)
+            TABLE_ADD(latencies, place, own.min, durations_percentile(&own, 50),
+                      durations_percentile(&own, 99), own.max, add_buckets(buckets, &own));
+    }
     TABLE_WRITE(&page->json, "latencies", latencies);
     TABLE_WRITE(&page->json, "buckets", buckets);
 }
@@ -96,7 +164,7 @@ static void write_latencies(struct page *page)
 static void write_heap(struct page *page)
 {
     const struct heap *heap = page->flames->input.heap;
-    if (!heap) {
+    if (!heap || !heap_row_count(heap)) {
         json_string(&page->json, "heap", NULL);
         return;
     }
@@ -107,6 +175,7 @@ static void write_heap(struct page *page)
     TABLE_ADD(series, page_time(page, steps->start + steps->count * steps->step_ns),
               heap_live_bytes(heap));
     TABLE_WRITE(&page->json, "heap", series);
+    json_unsigned(&page->json, "peakTime", page_time(page, heap_summary(heap).peak_time));
 }
 
 void write_profiles(struct page *page)

@@ -1,10 +1,14 @@
 /* The page's title, its facts, and its notes on whatever is missing or inexact. */
+#include "base/clock.h"
 #include "base/json.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "output/places.h"
 #include "output/view/page.h"
 #include "stream/names.h"
+
+#include <sys/stat.h>
+#include <time.h>
 
 #define MOST_SKIPS_NAMED 20
 
@@ -37,12 +41,23 @@ static void write_counters(struct page *page)
     }
 }
 
+static void write_date(struct page *page)
+{
+    time_t date = (time_t)catalog_number_property(page->stream->catalog, PROPERTY_DATE);
+    struct tm parts;
+    char text[64];
+    if (date && localtime_r(&date, &parts) && strftime(text, sizeof text, "%F %T %Z", &parts))
+        write_fact(page, "Recorded", text);
+}
+
 static void write_facts(struct page *page, const struct sonde_summary *summary)
 {
     const struct catalog *catalog = page->stream->catalog;
     json_open_array(&page->json, "facts");
     write_fact(page, "Command", catalog_find_property(catalog, PROPERTY_COMMAND));
-    write_fact(page, "Compared with", page->baseline ? command_of(page->baseline) : NULL);
+    write_fact(page, "Compared with",
+               page->options.baseline ? command_of(page->options.baseline) : NULL);
+    write_date(page);
     write_fact(page, "Duration", units_time(page->end_ns - MIN(page->start_ns, page->end_ns)).text);
     write_fact(page, "Events", units_count(summary->events).text);
     write_fact(page, "Points armed", units_count(summary->armed).text);
@@ -56,13 +71,14 @@ static void write_facts(struct page *page, const struct sonde_summary *summary)
     json_close_array(&page->json);
 }
 
-static void PRINTF_LIKE(2) write_note(struct page *page, const char *format, ...)
+static void write_note(struct page *page, const char *kind, const struct note *note)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    SCOPED_FREE char *text = text_vformat(format, arguments);
-    va_end(arguments);
-    json_string(&page->json, NULL, text);
+    json_open_object(&page->json, NULL);
+    json_string(&page->json, "kind", kind);
+    json_string(&page->json, "text", note->text);
+    json_bool(&page->json, "isOfHeap", note->is_of_heap);
+    json_bool(&page->json, "isSerious", note->is_serious);
+    json_close_object(&page->json);
 }
 
 static void write_skips(struct page *page)
@@ -71,37 +87,86 @@ static void write_skips(struct page *page)
     uint32_t count = catalog_skipped_end(catalog) - 1;
     if (!count)
         return;
-    SCOPED_BUFFER list = {0};
+    SCOPED_BUFFER text = {0};
     SCOPED_BUFFER scratch = {0};
+    buffer_format(&text, "%s point%s could not be armed:", units_count(count).text, plural(count));
     for (uint32_t id = 1; id <= MIN(count, MOST_SKIPS_NAMED); id++) {
         const struct skip *skip = catalog_skipped(catalog, id);
-        buffer_format(&list, "\n%s: %s", skip_name(catalog, id, &scratch), skip->reason);
+        buffer_format(&text, "\n%s: %s", skip_name(catalog, id, &scratch), skip->reason);
     }
-    write_note(page, "%s point%s could not be armed:%s%s", units_count(count).text, plural(count),
-               buffer_string(&list), count > MOST_SKIPS_NAMED ? "\n" ELLIPSIS : "");
+    buffer_text(&text, count > MOST_SKIPS_NAMED ? "\n" ELLIPSIS : "");
+    write_note(page, "skipped", &(struct note){.text = buffer_string(&text)});
 }
 
 static void write_warnings(struct page *page, const struct sonde_stream *stream, const char *prefix)
 {
-    if (stream->lost)
-        write_note(page, "%s%s events were lost", prefix, units_count(stream->lost).text);
     const char *warning;
-    for (size_t i = 0; (warning = sonde_stream_warning(stream, i)); i++)
-        write_note(page, "%s%s", prefix, warning);
+    for (size_t i = 0; (warning = sonde_stream_warning(stream, i)); i++) {
+        SCOPED_FREE char *text = text_format("%s%s", prefix, warning);
+        write_note(page, "warning", &(struct note){.text = text});
+    }
+}
+
+static void write_notes(struct page *page)
+{
+    json_open_array(&page->json, "notes");
+    VECTOR_EACH (note, &page->notes.all)
+        write_note(page, note_kind_name(note->kind), note);
+    write_warnings(page, page->stream, "");
+    if (page->options.baseline)
+        write_warnings(page, page->options.baseline, "Old: ");
+    write_skips(page);
+    json_close_array(&page->json);
+}
+
+/* False if the stream came from a run or a pipe, and so cannot be read again. */
+static bool append_recording(struct buffer *command, const char *option,
+                             const struct sonde_stream *stream)
+{
+    SCOPED_FREE char *path =
+        stream->path && strcmp(stream->path, "-") != 0 ? realpath(stream->path, NULL) : NULL;
+    struct stat status;
+    if (!path || stat(path, &status) < 0 || !S_ISREG(status.st_mode))
+        return false;
+    buffer_format(command, " %s ", option);
+    text_append_shell_word(command, path);
+    return true;
+}
+
+/* The options that make this page again, for the page to add a range to; or null. */
+static void write_options(struct page *page)
+{
+    const struct sonde_view_options *options = &page->options;
+    SCOPED_BUFFER words = {0};
+    bool can_repeat = append_recording(&words, "-i", page->stream) &&
+                      (!options->baseline || append_recording(&words, "--diff", options->baseline));
+    for (const char *const *glob = options->wrappers; glob && *glob; glob++) {
+        buffer_text(&words, " --wrapper ");
+        text_append_shell_word(&words, *glob);
+    }
+    buffer_text(&words, options->no_fold ? " --no-fold" : "");
+    buffer_text(&words, options->no_source ? " --no-source" : "");
+    json_string(&page->json, "options", can_repeat ? buffer_string(&words) + 1 : NULL);
 }
 
 void write_summary(struct page *page)
 {
+    struct buffer *out = &page->json;
     struct sonde_summary summary = {.size = sizeof summary};
     sonde_stream_summary(page->stream, &summary);
-    json_string(&page->json, "title", command_of(page->stream));
-    json_unsigned(&page->json, "start", page_time(page, page->start_ns));
-    json_unsigned(&page->json, "end", page_time(page, page->end_ns));
+    json_string(out, "title", command_of(page->stream));
+    json_unsigned(out, "start", page_time(page, page->start_ns));
+    json_unsigned(out, "end", page_time(page, page->end_ns));
+    json_unsigned(out, "originSeconds", page->origin_ns / NS_PER_SECOND);
+    json_unsigned(out, "originRest", page->origin_ns % NS_PER_SECOND);
+    json_bool(out, "isPart", page->stream->is_excerpt);
+    json_bool(out, "isComparison", page->options.baseline != NULL);
+    write_options(page);
     write_facts(page, &summary);
-    json_open_array(&page->json, "notes");
-    write_warnings(page, page->stream, "");
-    if (page->baseline)
-        write_warnings(page, page->baseline, "in the older recording: ");
-    write_skips(page);
-    json_close_array(&page->json);
+    write_notes(page);
+    SCOPED_FREE struct asked_list asked = notes_list_asked(page->stream->catalog);
+    json_open_array(out, "asked");
+    VECTOR_EACH (name, &asked.names)
+        json_string(out, NULL, *name);
+    json_close_array(out);
 }

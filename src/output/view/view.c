@@ -2,11 +2,9 @@
 #include "base/json.h"
 #include "base/sized.h"
 #include "base/units.h"
+#include "output/builds.h"
 #include "output/destination.h"
 #include "output/view/page.h"
-#include "stream/window.h"
-
-#include <sonde/export.h>
 
 /* With this many spans, nodes and cells, a page stays well under 50 MB and opens at once. */
 #define USUAL_DETAIL 1000000
@@ -19,17 +17,6 @@
 
 /* Made from viewer/ by the build. */
 extern const char viewer_before_recording[], viewer_after_recording[];
-
-static void add_durations(struct page *page, const struct batch *batch)
-{
-    for (size_t i = 0; i < batch->event_count; i++) {
-        if (batch->events[i].kind != EVENT_EXIT)
-            continue;
-        size_t place = place_of_point(&page->flames->places, batch->events[i].point);
-        VECTOR_EXTEND(&page->durations, place + 1);
-        durations_add(&page->durations.items[place], batch->events[i].value);
-    }
-}
 
 static void add_counter_totals(struct page *page, const struct batch *batch)
 {
@@ -47,7 +34,6 @@ static void add_batch(void *data, const struct batch *batch)
     struct page *page = data;
     flames_add(page->flames, batch);
     timeline_add(page->timeline, batch);
-    add_durations(page, batch);
     add_counter_totals(page, batch);
 }
 
@@ -56,66 +42,101 @@ static void add_baseline_batch(void *flames, const struct batch *batch)
     flames_add(flames, batch);
 }
 
-static void warn_of_lost_detail(const struct page *page)
+static void note_lost_detail(struct page *page)
 {
-    struct catalog *catalog = page->stream->catalog;
+    const struct note merged = {.kind = NOTE_MERGED};
     uint64_t resolution = timeline_resolution(page->timeline), coarsest = 0;
     if (resolution)
-        catalog_warn(catalog,
-                     "to keep the page small, neighbouring calls and events shorter than %s are "
-                     "merged on the timeline; `sonde view --time FROM,UNTIL` shows a range in full",
-                     units_time(resolution).text);
+        notes_add(&page->notes, merged,
+                  "To keep the page small, neighbouring calls and events shorter than %s are "
+                  "merged on the timeline; `sonde view --time FROM,UNTIL` shows a range in full.",
+                  units_time(resolution).text);
     bool lifted = false;
     VECTOR_EACH (subject, &page->flames->subjects) {
         coarsest = MAX(coarsest, cells_resolution(&(*subject)->cells));
         lifted |= (*subject)->cells.rare_share > 0;
     }
     /* A finer blur is told by the page, beside any range that is short enough for it to matter. */
-    if (coarsest > (page->timeline->latest_time - page->timeline->first_time) / NOTABLE_BLUR)
-        catalog_warn(catalog,
-                     "totals of the whole recording are exact, and those of a time range are to "
-                     "within %s of its ends",
-                     units_time(coarsest).text);
+    if (coarsest > (page->end_ns - page->start_ns) / NOTABLE_BLUR)
+        notes_add(&page->notes, merged,
+                  "Totals of the whole recording are exact, and those of a time range are to "
+                  "within %s of its ends.",
+                  units_time(coarsest).text);
     if (lifted)
-        catalog_warn(catalog, "within a time range or a thread, the lightest functions are "
-                              "counted together as [rare paths]");
+        notes_add(&page->notes, merged,
+                  "Within a time range or a thread, the lightest functions are counted together "
+                  "as [rare paths].");
     if (page->timeline->too_deep)
-        catalog_warn(catalog, "the timeline leaves out %s calls that are more than %d deep",
-                     units_count(page->timeline->too_deep).text, TIMELINE_MOST_DEPTH);
-    flames_warn(page->flames, catalog);
+        notes_add(&page->notes, merged,
+                  "The timeline leaves out %s calls that are more than %d deep.",
+                  units_count(page->timeline->too_deep).text, TIMELINE_MOST_DEPTH);
+    flames_note_shortening(page->flames, &page->notes);
 }
 
-static struct sonde_error *read_page(struct page *page, struct destination *destination,
-                                     const struct sonde_view_options *options)
+/* The older recording has a clock of its own, so it gets the same range counted from its start. */
+static struct sonde_error *read_baseline(struct page *page, struct destination *destination)
 {
+    const struct sonde_stream *stream = page->stream;
+    struct window_options range = {
+        .from_ns = stream->from_ns - MIN(stream->origin_ns, stream->from_ns),
+        .until_ns =
+            stream->until_ns == UINT64_MAX ? 0 : MAX(stream->until_ns - stream->origin_ns, 1),
+    };
+    SCOPED_WINDOW *window = window_open(page->options.baseline, &range);
+    page->flames->places.by_name = true;
+    TRY(destination_consume(destination, &window->stream, add_baseline_batch, page->flames));
+    flames_finish(page->flames);
+    SCOPED_NOTES notes = notes_of(window, page->flames->input.heap);
+    notes_add_side(&page->notes, "Old", &notes);
+    flames_start_over(page->flames, stream->catalog);
+    return NULL;
+}
+
+static void gather_notes(struct page *page)
+{
+    struct sonde_stream *baseline = page->options.baseline;
+    struct notes own = notes_of(page->window, page->flames->input.heap);
+    if (baseline) {
+        notes_add_side(&page->notes, "New", &own);
+        notes_add_differences(&page->notes, baseline->catalog, page->stream->catalog);
+        notes_free(&own);
+    } else {
+        page->notes = own;
+    }
+    note_lost_detail(page);
+}
+
+static struct sonde_error *read_page(struct page *page, struct destination *destination)
+{
+    const struct sonde_view_options *options = &page->options;
     size_t detail =
         MIN(MAX(options->detail ? options->detail : USUAL_DETAIL, LEAST_DETAIL), MOST_DETAIL);
     struct sonde_stream *stream = page->stream, *baseline = options->baseline;
     struct flames_options bounds = {
         .timed = !baseline,
-        .with_lines = true,
+        .by_line = true,
+        .for_people = true,
         .most_nodes = detail,
         .most_cells = detail,
         .wrappers = options->wrappers,
         .keep_wrappers = options->no_fold,
     };
     page->flames = flames_new((baseline ? baseline : stream)->catalog, &bounds);
-    if (baseline) {
-        page->flames->places.one_program = true;
-        TRY(destination_consume(destination, baseline, add_baseline_batch, page->flames));
-        flames_finish(page->flames);
-        flames_start_over(page->flames, stream->catalog);
-    }
+    if (baseline)
+        TRY(read_baseline(page, destination));
     page->timeline = timeline_new(&page->flames->places, &page->flames->input.threads, detail);
     TRY(destination_consume(destination, stream, add_batch, page));
+    TRY(window_check_range(page->window));
     flames_finish(page->flames);
     timeline_finish(page->timeline);
-    warn_of_lost_detail(page);
+    builds_locate_functions(&page->flames->places, stream->catalog);
 
     /* Before the first event there is only the time that arming took. */
-    bool as_given = options->from_ns || page->timeline->first_time == UINT64_MAX;
+    bool as_given = stream->from_ns || page->timeline->first_time == UINT64_MAX;
     page->start_ns = MIN(as_given ? stream->start_ns : UINT64_MAX, page->timeline->first_time);
-    page->end_ns = MAX(stream->end_ns, page->timeline->latest_time);
+    page->end_ns = MAX(stream->end_ns, page->start_ns);
+    page->origin_ns = MIN(stream_absolute_time(page->window->whole, 0), page->start_ns);
+    gather_notes(page);
     return NULL;
 }
 
@@ -131,28 +152,38 @@ static void print_json(struct printer *printer, struct buffer *json)
     }
 }
 
-static void print_page(struct page *page, struct printer *printer, bool with_source)
+static void print_page(struct page *page, struct printer *printer)
 {
     json_open_object(&page->json, NULL);
     write_summary(page);
-    write_places(page);
-    write_sources(page, with_source);
     write_profiles(page);
     write_timeline(page);
+    write_stacks(page);
+    write_sources(page);
+    write_places(page);
     json_close_object(&page->json);
     buffer_text(&printer->text, viewer_before_recording);
     print_json(printer, &page->json);
     buffer_text(&printer->text, viewer_after_recording);
 }
 
+/* What may make the user want another page is said before they open this one. */
+static void warn_of_notes(const struct page *page)
+{
+    VECTOR_EACH (note, &page->notes.all)
+        if (note->kind == NOTE_MERGED || note->is_serious)
+            catalog_warn(page->stream->catalog, "%s", note->text);
+}
+
 static void page_free(struct page *page)
 {
     timeline_free(page->timeline);
     flames_free(page->flames);
-    VECTOR_EACH (durations, &page->durations)
-        durations_free(durations);
-    VECTOR_FREE(&page->durations);
+    window_close(page->window);
+    notes_free(&page->notes);
+    flame_free(&page->stacks);
     VECTOR_FREE(&page->paths);
+    map_free(&page->stack_nodes);
     map_free(&page->counter_totals);
     map_free(&page->path_index);
     buffer_free(&page->json);
@@ -161,17 +192,19 @@ static void page_free(struct page *page)
 struct sonde_error *sonde_view(struct sonde_stream *stream,
                                const struct sonde_view_options *options)
 {
-    struct sonde_view_options chosen;
-    TRY(SIZED_COPY(&chosen, options));
+    struct page page = {0};
+    TRY(SIZED_COPY(&page.options, options));
     struct destination destination;
-    TRY(destination_open(&destination, chosen.path));
-    struct page page = {.stream = window_open(stream, chosen.from_ns, chosen.until_ns),
-                        .baseline = chosen.baseline};
-    struct sonde_error *error = read_page(&page, &destination, &chosen);
-    page.origin_ns = MIN(stream->start_ns, page.start_ns);
-    if (!error)
-        print_page(&page, &destination.printer, !chosen.no_source);
+    TRY(destination_open(&destination, page.options.path));
+    page.window = window_open(
+        stream, &(struct window_options){page.options.from_ns, .until_ns = page.options.until_ns});
+    page.stream = &page.window->stream;
+    flame_init(&page.stacks);
+    struct sonde_error *error = read_page(&page, &destination);
+    if (!error) {
+        print_page(&page, &destination.printer);
+        warn_of_notes(&page);
+    }
     page_free(&page);
-    window_close(page.stream, stream);
     return destination_close(&destination, error);
 }

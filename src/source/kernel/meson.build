@@ -11,6 +11,7 @@ library_sources += files(
   'decode/print_format.c',
   'decode/queue.c',
   'decode/record.c',
+  'decode/sleepers.c',
   'decode/stubs.c',
   'decode/tasks.c',
   'decode/tracepoint_format.c',

@@ -4,6 +4,7 @@
 #include "source/background.h"
 #include "source/kernel/collect/arm.h"
 #include "source/kernel/decode/decoder.h"
+#include "source/kernel/decode/sleepers.h"
 #include "source/kernel/events/variable.h"
 #include "source/kernel/features.h"
 #include "source/kernel/images/images.h"
@@ -27,6 +28,7 @@ struct kernel_source {
     struct armed armed;
     struct inline_probes *probes;
     struct perf_decoder decoder;
+    struct sleepers sleepers;
     VECTOR(struct total) totals;
     uint64_t totals_read;
     uint64_t target_checked;
@@ -95,12 +97,25 @@ static struct sonde_error *kernel_attach(struct source *source)
     return NULL;
 }
 
+/* The point of the departures from a CPU and the returns, or 0 if those are not events. */
+static uint32_t switch_point(const struct kernel_source *kernel)
+{
+    VECTOR_EACH (each, &kernel->armed.plan.subscriptions)
+        if ((*each)->channel.switches == SWITCHES_AS_THEY_ARE && subscription_is_open(*each))
+            return (*each)->channel.switch_point;
+    return 0;
+}
+
 /* A command's events are enabled by its exec. */
 static void kernel_open_window(struct source *source)
 {
     struct kernel_source *kernel = kernel_of(source);
-    if (!kernel->setup->command_is_target)
-        enable_all(kernel, true);
+    if (kernel->setup->command_is_target)
+        return;
+    enable_all(kernel, true);
+    if (!kernel->armed.target.system_wide && switch_point(kernel))
+        VECTOR_EACH (task, &kernel->armed.target.tasks)
+            sleepers_look_at(&kernel->sleepers, task->pid, task->tid);
 }
 
 static void kernel_stop(struct source *source)
@@ -253,6 +268,11 @@ static struct sonde_error *kernel_read(struct source *source, struct batch *out)
 {
     struct kernel_source *kernel = kernel_of(source);
     struct perf_decoder *decoder = &kernel->decoder;
+    if (kernel->sleepers.all.count) {
+        decoder->floor = MAX(decoder->floor, kernel->setup->start_ns);
+        sleepers_emit(&kernel->sleepers, decoder, switch_point(kernel),
+                      kernel->armed.plan.stacks && kernel->armed.plan.needs_mappings);
+    }
     uint64_t now = clock_now();
     watch_target(kernel, now);
     uint64_t limit = kernel->armed.rings ? now - SLACK_NS : now;
@@ -300,6 +320,7 @@ static void kernel_destroy(struct source *source)
     armed_free(&kernel->armed);
     perf_decoder_free(&kernel->decoder);
     inline_probes_free(kernel->probes);
+    VECTOR_FREE(&kernel->sleepers.all);
     VECTOR_FREE(&kernel->totals);
     free(kernel);
 }

@@ -7,6 +7,7 @@
 
 /* Keys of properties that describe the next record, so that a reader may ignore them. */
 #define NEXT_APPROXIMATE "next:approximate"
+#define NEXT_CONDITIONAL "next:conditional"
 #define NEXT_LABEL "next:label"
 #define NEXT_NAMED "next:named"
 #define NEXT_PLACE "next:place"
@@ -24,7 +25,7 @@ struct decoder {
     struct cursor in;
     uint64_t address;
     struct {
-        const char *approximate, *label, *named, *place;
+        const char *approximate, *conditional, *label, *named, *place;
     } next;
 };
 
@@ -94,6 +95,8 @@ static bool take_property(struct decoder *decoder)
     const char *value = take_text(decoder);
     if (strcmp(key, NEXT_APPROXIMATE) == 0)
         decoder->next.approximate = value;
+    else if (strcmp(key, NEXT_CONDITIONAL) == 0)
+        decoder->next.conditional = value;
     else if (strcmp(key, NEXT_LABEL) == 0)
         decoder->next.label = value;
     else if (strcmp(key, NEXT_NAMED) == 0)
@@ -131,6 +134,8 @@ static bool take_warning(struct decoder *decoder)
 
 static void introduce_type(struct encoder *encoder, uint32_t id)
 {
+    describe_next(encoder, NEXT_CONDITIONAL,
+                  catalog_type(encoder->catalog, id)->has_condition ? "1" : NULL);
     describe_next(encoder, NEXT_LABEL, catalog_type(encoder->catalog, id)->label);
     describe_next(encoder, NEXT_NAMED, catalog_type(encoder->catalog, id)->is_named ? "1" : NULL);
     describe_next(encoder, NEXT_PLACE, catalog_type(encoder->catalog, id)->place);
@@ -159,6 +164,7 @@ static bool take_type(struct decoder *decoder)
     for (uint32_t i = 0; i < type.field_count; i++)
         names[i] = take_text(decoder);
     type.field_names = names;
+    type.has_condition = TAKE(decoder->next.conditional) != NULL;
     type.label = TAKE(decoder->next.label);
     type.is_named = TAKE(decoder->next.named) != NULL;
     type.place = TAKE(decoder->next.place);

@@ -25,6 +25,7 @@ enum chunk_type {
     CHUNK_EVENTS,
     CHUNK_TALLY,
     CHUNK_END,
+    CHUNK_CHECKPOINT,
 };
 
 /* A reader that does not know the chunk's type must stop, rather than step over it. */

@@ -31,8 +31,8 @@ struct reader {
     bool ended;
 
     uint64_t time; /* of the last chunk */
-    uint64_t from_ns;
-    uint64_t until_ns;
+    /* For a lead-in: where decoding starts, which is at a checkpoint or else at the beginning. */
+    uint64_t lead_in_offset;
     bool past_range;
     bool stepped_over_events;
     uint64_t event_count;
@@ -50,7 +50,8 @@ static void end_reading(struct reader *reader)
 {
     reader->ended = true;
     reader->decoder.left = 0;
-    reader->stream.end_ns = MAX(MIN(reader->time, reader->until_ns), reader->stream.start_ns);
+    reader->stream.end_ns =
+        MAX(MIN(reader->time, reader->stream.until_ns), reader->stream.start_ns);
     if (reader->options.progress)
         reader->options.progress(reader->options.progress_data, NULL);
 }
@@ -114,7 +115,8 @@ static void step_over_body(struct reader *reader, const struct chunk_header *hea
         read_body(reader, header);
 }
 
-static bool take_events(struct reader *reader, struct cursor body, uint64_t last_time)
+static bool take_events(struct reader *reader, struct cursor body,
+                        const struct chunk_header *header)
 {
     uint64_t count = cursor_varint(&body);
     uint64_t base_time = cursor_varint(&body);
@@ -123,9 +125,9 @@ static bool take_events(struct reader *reader, struct cursor body, uint64_t last
             block_read(&body, reader->expander, CHUNK_MOST_BYTES, &reader->blocks[i]);
     if (body.failed)
         return false;
-    event_decoder_start_chunk(&reader->decoder, count, base_time, last_time,
+    event_decoder_start_chunk(&reader->decoder, count, base_time, header->time,
                               &reader->stream.inherited_depths);
-    reader->event_count += count;
+    reader->event_count += header->type == CHUNK_EVENTS ? count : 0;
     return !reader->decoder.failed;
 }
 
@@ -146,7 +148,7 @@ static bool take_tally(struct reader *reader, struct cursor tally, uint64_t time
         return false;
     out->lost = lost;
     out->totals = reader->totals.items;
-    if (time >= reader->from_ns && time <= reader->until_ns)
+    if (time >= reader->stream.from_ns && time <= reader->stream.until_ns)
         out->total_count = reader->totals.count;
     return true;
 }
@@ -165,8 +167,8 @@ static bool take_end(struct reader *reader, struct cursor end)
 static bool take_chunk(struct reader *reader, const struct chunk_header *header, struct batch *out)
 {
     struct cursor body = cursor_over(reader->body.data, header->size);
-    if (header->type == CHUNK_EVENTS)
-        return take_events(reader, body, header->time);
+    if (header->type == CHUNK_EVENTS || header->type == CHUNK_CHECKPOINT)
+        return take_events(reader, body, header);
 
     size_t most = CHUNK_MOST_BYTES;
     if (header->type == CHUNK_CATALOG)
@@ -189,7 +191,37 @@ static void show_progress(struct reader *reader)
     reader->options.progress(reader->options.progress_data, text);
 }
 
-/* The times in the headers are the index: events outside the range are never read. */
+/* The offset of the last checkpoint before the range. Without one, or in a pipe, the next chunk's.
+ */
+static uint64_t find_lead_in(const struct reader *reader)
+{
+    uint64_t found = reader->offset;
+    uint8_t bytes[CHUNK_HEADER_SIZE];
+    struct chunk_header header;
+    off_t position = reader->file_size ? lseek(reader->fd, 0, SEEK_CUR) : -1;
+    for (uint64_t ahead = 0;
+         position >= 0 &&
+         pread(reader->fd, bytes, sizeof bytes, position + (off_t)ahead) == sizeof bytes &&
+         chunk_header_decode(bytes, &header) && header.time < reader->stream.from_ns;
+         ahead += sizeof bytes + header.size)
+        if (header.type == CHUNK_CHECKPOINT)
+            found = reader->offset + ahead;
+    return found;
+}
+
+static bool is_wanted(const struct reader *reader, const struct chunk_header *header)
+{
+    if (header->type == CHUNK_CHECKPOINT)
+        return reader->chunk_offset == reader->lead_in_offset;
+    if (header->type != CHUNK_EVENTS)
+        return true;
+    if (reader->past_range)
+        return false;
+    return reader->stream.gives_lead_in ? reader->chunk_offset >= reader->lead_in_offset
+                                        : header->time >= reader->stream.from_ns;
+}
+
+/* The times in the headers are the index: events far from the range are never read. */
 static void read_chunk(struct reader *reader, struct batch *out)
 {
     show_progress(reader);
@@ -202,14 +234,13 @@ static void read_chunk(struct reader *reader, struct batch *out)
         give_up(reader, DAMAGED);
         return;
     }
-    if (header.type < CHUNK_CATALOG || header.type > CHUNK_END) {
+    if (header.type < CHUNK_CATALOG || header.type > CHUNK_CHECKPOINT) {
         if (header.flags & CHUNK_REQUIRED)
             give_up(reader, "needs a newer sonde");
         else
             step_over_body(reader, &header);
-    } else if (header.type == CHUNK_EVENTS &&
-               (header.time < reader->from_ns || reader->past_range)) {
-        reader->stepped_over_events = true;
+    } else if (!is_wanted(reader, &header)) {
+        reader->stepped_over_events |= header.type == CHUNK_EVENTS;
         reader->time = header.time;
         step_over_body(reader, &header);
     } else if (read_body(reader, &header)) {
@@ -238,9 +269,9 @@ static void deliver_events(struct reader *reader, struct batch *out)
     size_t count = event_decoder_take(&reader->decoder, reader->events, BATCH_EVENTS);
     if (reader->decoder.failed || reader->decoder.open_calls > MOST_OPEN_CALLS + reader->offset)
         give_up(reader, DAMAGED);
-    for (; count && events->time < reader->from_ns; count--)
+    for (; count && !reader->stream.gives_lead_in && events->time < reader->stream.from_ns; count--)
         pass_before_range(reader, events++);
-    for (; count && events[count - 1].time > reader->until_ns; count--) {
+    for (; count && events[count - 1].time > reader->stream.until_ns; count--) {
         reader->past_range = true;
         reader->decoder.left = 0;
     }
@@ -253,11 +284,13 @@ static struct sonde_error *reader_read(struct sonde_stream *stream, struct batch
     struct reader *reader = CONTAINER_OF(stream, struct reader, stream);
     if (stream->stop_requested)
         give_up(reader, "was interrupted");
+    if (stream->gives_lead_in && !reader->lead_in_offset)
+        reader->lead_in_offset = find_lead_in(reader);
     if (reader->decoder.left)
         deliver_events(reader, out);
     else if (!reader->ended)
         read_chunk(reader, out);
-    out->watermark = MIN(reader->decoder.time, reader->until_ns);
+    out->watermark = MIN(reader->decoder.time, reader->stream.until_ns);
     out->last = reader->ended;
     return NULL;
 }
@@ -322,19 +355,11 @@ static struct sonde_error *read_header(struct reader *reader, const struct forei
 /* The first chunk's time is the start of the run. */
 static void read_start(struct reader *reader)
 {
-    reader->until_ns = UINT64_MAX;
     struct batch tally = {0};
     read_chunk(reader, &tally);
     if (tally.totals || tally.lost)
         give_up(reader, DAMAGED);
-    uint64_t start = reader->time, from = reader->options.from_ns, until = reader->options.until_ns;
-    reader->stream.is_excerpt = from || until;
-    if (from)
-        reader->from_ns = from < start ? start + from : from;
-    if (until)
-        reader->until_ns = until < start ? start + until : until;
-    reader->stream.start_ns = MAX(start, reader->from_ns);
-    reader->stream.end_ns = reader->stream.start_ns;
+    stream_set_range(&reader->stream, reader->time, &reader->options);
 }
 
 struct sonde_error *recording_open(const struct sonde_reading_options *options,

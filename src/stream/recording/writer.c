@@ -2,6 +2,7 @@
 #include "base/staged_file.h"
 #include "base/units.h"
 #include "stream/recording/catalog_codec.h"
+#include "stream/recording/checkpoint.h"
 #include "stream/recording/chunk.h"
 #include "stream/recording/flight.h"
 #include "stream/stream.h"
@@ -31,6 +32,7 @@ struct sonde_recorder {
     struct sonde_stream *stream;
     struct catalog_extent written;
     struct event_encoder encoder;
+    struct checkpoints checkpoints; /* a flight recorder writes none */
     uint64_t event_count;
     uint64_t lost; /* since the last tally */
     uint64_t time; /* of the last chunk */
@@ -137,6 +139,15 @@ static struct sonde_error *write_encoded(struct sonde_recorder *recorder,
     return write_chunk(recorder, CHUNK_EVENTS, encoder->time);
 }
 
+static struct sonde_error *write_checkpoint(struct sonde_recorder *recorder)
+{
+    const struct event_encoder *encoder = checkpoints_take(&recorder->checkpoints);
+    if (!encoder)
+        return NULL;
+    pack_events(recorder, encoder);
+    return write_chunk(recorder, CHUNK_CHECKPOINT, recorder->time);
+}
+
 static struct sonde_error *write_bridge(struct sonde_recorder *recorder)
 {
     struct event_encoder *encoder = &recorder->bridge_encoder;
@@ -172,7 +183,8 @@ static struct sonde_error *end_chunk(struct sonde_recorder *recorder, bool must_
     struct flight *flight = &recorder->flight;
     if (!recorder->flight_bytes) {
         encoder->most_bytes = SMALLEST_CHUNK_BYTES + recorder->event_count / EVENTS_PER_CHUNK_BYTE;
-        return write_encoded(recorder, encoder);
+        TRY(write_encoded(recorder, encoder));
+        return write_checkpoint(recorder);
     }
     if (encoder->count) {
         pack_events(recorder, encoder);
@@ -247,8 +259,11 @@ static struct sonde_error *add_batch(struct sonde_recorder *recorder, const stru
     note_crash(recorder, batch->watermark);
     uint64_t size_before = recorder->size;
     for (size_t done = 0; done < batch->event_count;) {
-        done +=
+        size_t taken =
             event_encoder_add(&recorder->encoder, batch->events + done, batch->event_count - done);
+        if (!recorder->flight_bytes)
+            checkpoints_follow(&recorder->checkpoints, batch->events + done, taken);
+        done += taken;
         if (done < batch->event_count)
             TRY(end_chunk(recorder, false));
     }
@@ -304,6 +319,7 @@ struct sonde_error *sonde_recorder_write(struct sonde_recorder *recorder,
     recorder->stream = stream;
     recorder->encoder.catalog = recorder->bridge_encoder.catalog = stream->catalog;
     event_encoder_start_chunk(&recorder->encoder);
+    checkpoints_init(&recorder->checkpoints, stream->catalog);
     TRY(write_content(recorder, CHUNK_CATALOG, stream->start_ns));
     TRY(staged_file_commit(&recorder->file));
     TRY(error_hint(write_events(recorder), "The recording holds what came before."));
@@ -360,6 +376,7 @@ void sonde_recorder_close(struct sonde_recorder *recorder)
     staged_file_close(&recorder->file);
     event_encoder_free(&recorder->encoder);
     event_encoder_free(&recorder->bridge_encoder);
+    checkpoints_free(&recorder->checkpoints);
     flight_free(&recorder->flight);
     free(recorder->trigger);
     ZSTD_freeCCtx(recorder->compressor);

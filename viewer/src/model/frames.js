@@ -1,7 +1,9 @@
 import { linksOf } from "./tree.js";
-import { inclusive } from "./weights.js";
+import { finestTree, inclusive } from "./weights.js";
 
+/** @import { Places } from "./places.js" */
 /** @import { Profile } from "./shape.js" */
+/** @import { Weighing } from "./weights.js" */
 
 /** A box of a flame graph. Its children are only worked out once it is wide enough to show. */
 export class Frame {
@@ -15,6 +17,8 @@ export class Frame {
   count = 0;
   /** The total in the older side of a comparison. */
   baseline = 0;
+  /** @type {() => [number, number][]} Its lines, as places, with their shares of `total`. */
+  lines = () => [];
   /** @type {Frame[] | null} */
   #children = null;
   #expand;
@@ -67,34 +71,63 @@ export class Frame {
 
 /**
  * @typedef {object} FrameSource
+ * @property {Places} places
  * @property {Profile} profile
- * @property {Float64Array} own
- * @property {Float64Array} counts
- * @property {Float64Array | undefined} baseline
+ * @property {"count" | "value"} column
+ * @property {Weighing} weights
+ * @property {Weighing | null} baseline
  */
+
+/**
+ * Adds weights up by line, heaviest first.
+ * @param {Places} places
+ * @param {[number, number][]} parts
+ */
+function byLine(places, parts) {
+  /** @type {Map<number, number>} */
+  const sums = new Map();
+  for (const [place, weight] of parts)
+    if (weight && places.functionOf(place) !== place)
+      sums.set(place, (sums.get(place) ?? 0) + weight);
+  return [...sums].sort((a, b) => b[1] - a[1]);
+}
 
 /**
  * Callers above callees.
  * @param {FrameSource} source
  */
-export function topDown({ profile, own, counts, baseline }) {
-  const { firstChild, nextSibling } = linksOf(profile);
-  const totals = inclusive(profile, own);
-  const baselines = baseline && inclusive(profile, baseline);
+export function topDown({ places, profile, column, weights, baseline }) {
+  const { nodes, lines } = profile;
+  const { firstChild, nextSibling } = linksOf(nodes);
+  const totals = inclusive(nodes, weights[column]);
+  const baselines = baseline && inclusive(nodes, baseline[column]);
+  const lineTotals = lines && inclusive(lines, weights.finest[column]);
   // A frame's calls are those of its own function; its samples are all that it is wide for.
-  const shownCounts = profile.kind === "calls" ? counts : inclusive(profile, counts);
+  const counts = profile.kind === "calls" ? weights.count : inclusive(nodes, weights.count);
+  /** @param {number} node */
+  const linesOf = (node) => {
+    /** @type {[number, number][]} */
+    const parts = [];
+    for (let at = 0; lines && lineTotals; at++) {
+      at = lines.node.indexOf(node, at);
+      if (at < 0) break;
+      parts.push([lines.place[at], lineTotals[at]]);
+    }
+    return byLine(places, parts);
+  };
   /** @type {(node: number) => Frame} */
   const frameOf = (node) => {
-    const frame = new Frame(profile.nodes.place[node], () => {
+    const frame = new Frame(nodes.place[node], () => {
       const children = [];
       for (let child = firstChild[node]; child; child = nextSibling[child])
         children.push(frameOf(child));
       return children;
     });
     frame.total = totals[node];
-    frame.self = own[node];
-    frame.count = shownCounts[node];
+    frame.self = weights[column][node];
+    frame.count = counts[node];
     frame.baseline = baselines?.[node] ?? 0;
+    frame.lines = () => linesOf(node);
     return frame;
   };
   return frameOf(0);
@@ -104,8 +137,13 @@ export function topDown({ profile, own, counts, baseline }) {
  * The functions that do the work first, with their callers below them.
  * @param {FrameSource} source
  */
-export function bottomUp({ profile, own, counts, baseline }) {
-  const { parent, place } = profile.nodes;
+export function bottomUp({ places, profile, column, weights, baseline }) {
+  const { parent, place } = finestTree(profile);
+  const [own, counts, before] = [
+    weights.finest[column],
+    weights.finest.count,
+    baseline?.finest[column],
+  ];
   /**
    * Each origin is a node with a weight of its own; `reached` is how far up from it we are.
    * @type {(origins: number[], reached: number[]) => Frame[]}
@@ -115,23 +153,32 @@ export function bottomUp({ profile, own, counts, baseline }) {
     const groups = new Map();
     reached.forEach((node, i) => {
       if (!node) return;
-      const members = groups.get(place[node]) ?? [[], []];
-      groups.set(place[node], members);
+      const shared = places.functionOf(place[node]);
+      const members = groups.get(shared) ?? [[], []];
+      groups.set(shared, members);
       members[0].push(origins[i]);
-      members[1].push(parent[node]);
+      members[1].push(node);
     });
     return [...groups].map(([shared, members]) => frameOf(shared, ...members));
   };
-  /** @type {(shared: number, origins: number[], next: number[]) => Frame} */
-  const frameOf = (shared, origins, next) => {
-    const frame = new Frame(shared, () => group(origins, next));
+  /** @type {(shared: number, origins: number[], reached: number[]) => Frame} */
+  const frameOf = (shared, origins, reached) => {
+    const frame = new Frame(shared, () =>
+      group(origins, shared ? reached.map((node) => parent[node]) : reached),
+    );
     for (const origin of origins) {
       frame.total += own[origin];
       frame.count += counts[origin];
-      frame.baseline += baseline?.[origin] ?? 0;
+      frame.baseline += before?.[origin] ?? 0;
     }
+    if (shared)
+      frame.lines = () =>
+        byLine(
+          places,
+          reached.map((node, i) => [place[node], own[origins[i]]]),
+        );
     return frame;
   };
-  const origins = [...own.keys()].filter((node) => own[node] || counts[node] || baseline?.[node]);
+  const origins = [...own.keys()].filter((node) => own[node] || counts[node] || before?.[node]);
   return frameOf(0, origins, origins);
 }

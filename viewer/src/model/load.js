@@ -73,11 +73,16 @@ async function unpackTable(table) {
  * @returns {Promise<Profile>}
  */
 async function unpackProfile(profile) {
+  const cells = profile.cells && (await unpackTable(profile.cells));
+  if (cells && (profile.kind === "calls" || profile.kind === "waiting"))
+    for (let i = 0; i < cells.length.length; i++) cells.length[i] += cells.value[i];
   return {
     ...profile,
     nodes: await unpackTable(profile.nodes),
+    lines: profile.lines && (await unpackTable(profile.lines)),
+    own: await unpackTable(profile.own),
     baseline: profile.baseline && (await unpackTable(profile.baseline)),
-    cells: profile.cells && (await unpackTable(profile.cells)),
+    cells,
   };
 }
 
@@ -90,7 +95,10 @@ export async function loadRecording(json) {
   const packed = JSON.parse(json);
   return {
     ...packed,
-    places: JSON.parse(new TextDecoder().decode(await inflate(packed.places))),
+    names: JSON.parse(new TextDecoder().decode(await inflate(packed.names))),
+    places: await unpackTable(packed.places),
+    stacks: await unpackTable(packed.stacks),
+    unarmed: await unpackTable(packed.unarmed),
     latencies: await unpackTable(packed.latencies),
     buckets: await unpackTable(packed.buckets),
     profiles: await Promise.all(packed.profiles.map(unpackProfile)),

@@ -2,6 +2,9 @@
  * What `sonde view` puts in the page, as JSON; src/output/view writes it. Times are nanoseconds
  * since the recording's start. A table is a set of equally long columns. `Column` is a string in
  * the page and a Float64Array once load.js has unpacked it.
+ *
+ * What a function is, what counts under recursion and what must be noted are all decided by
+ * src/analysis, as for a report. The page only adds up what it is given.
  */
 
 /**
@@ -10,72 +13,105 @@
  * @property {string} title
  * @property {number} start Later than 0 in a page of part of a recording.
  * @property {number} end
+ * @property {number} originSeconds With `originRest` ns, time 0 as `sonde trace` prints it.
+ * @property {number} originRest
+ * @property {boolean} isPart
+ * @property {boolean} isComparison
+ * @property {string | null} options Those of `sonde view` that read the recording again.
  * @property {[string, string][]} facts
- * @property {string[]} notes What was lost, skipped or merged.
+ * @property {Note[]} notes
+ * @property {string[]} asked The probes and events of the run.
  * @property {string[]} paths Of objects and source files; 0 is none.
- * @property {Column extends string ? string : Place[]} places 0 is the root of every tree. In the
- *   page it is deflated JSON, in base64.
+ * @property {Column extends string ? string : string[]} names By place. In the page it is deflated
+ *   JSON, in base64.
+ * @property {Record<"object" | "file" | "line" | "back" | "flags", Column>} places See places.js.
  * @property {Thread[]} threads
  * @property {Profile<Column>[]} profiles
  * @property {Timeline<Column>} timeline
+ * @property {{parent: Column, place: Column}} stacks A stack is its innermost row; 0 is none.
  * @property {Record<"place" | "min" | "p50" | "p99" | "max" | "size", Column>} latencies Each row
  *   is a Latency, and owns the next `size` buckets.
  * @property {{low: Column, count: Column}} buckets
  * @property {{time: Column, bytes: Column} | null} heap The most that was live in each step.
- * @property {Record<number, string>} sources The text of files, by path.
+ * @property {number} [peakTime]
+ * @property {HeapError[]} heapErrors
+ * @property {number} moreHeapErrors
+ * @property {Record<number, {text?: string, problem: string}>} sources By path.
+ * @property {Record<"file" | "line" | "reason", Column>} unarmed Lines that could not be probed.
+ * @property {string[]} reasons
+ * @property {string} silenceDoubt Why a line with no events may have run; or empty.
  */
 
 /**
- * A function, a source line or an event: name, object path, source path, line and kind.
- * @typedef {[string, number, number, number, PlaceKind]} Place
- * @typedef {"program" | "library" | "kernel" | "other"} PlaceKind
+ * @typedef {{kind: string, text: string, isOfHeap: boolean, isSerious: boolean}} Note
+ * @typedef {{pid: number, tid: number, fiber: number, name: string}} Thread
+ *
+ * @typedef {object} HeapError
+ * @property {string} error
+ * @property {number} count
+ * @property {string} pointer
+ * @property {number} tid
+ * @property {number} stack
+ * @property {number} allocationStack
  */
 
-/** @typedef {{pid: number, tid: number, fiber: number, name: string}} Thread */
+/**
+ * Node 0 is the root, and a parent comes before its children.
+ * @template [Column=Float64Array]
+ * @typedef {{parent: Column, place: Column, flags: Column}} Tree
+ */
 
 /**
- * One thing measured over a tree of places. Each node has a count and a value of its own, which
- * leave out those of its children. Node 0 is the root, and a parent comes before its children.
+ * The count and the value of each node, without those of its children.
+ * @template [Column=Float64Array]
+ * @typedef {{count: Column, value: Column}} Weights
+ */
+
+/**
+ * One thing measured over a tree of functions. Where stacks have lines there is a finer tree too,
+ * and then the weights and the cells are of its nodes.
  * @template [Column=Float64Array]
  * @typedef {object} Profile
  * @property {"calls" | "samples" | "events" | "waiting" | "heap" | "lines"} kind
+ * @property {string} countKey
+ * @property {string} valueKey
  * @property {string} countName Empty if the counts mean nothing.
  * @property {string} valueName Empty if the values mean nothing.
  * @property {Unit} unit Of the values.
- * @property {{parent: Column, place: Column, count: Column, value: Column}} nodes
- * @property {{count: Column, value: Column} | null} baseline The older side of a comparison.
+ * @property {Tree<Column>} nodes
+ * @property {Tree<Column> & {node: Column} | null} lines `node` is the one in `nodes`.
+ * @property {Weights<Column>} own
+ * @property {Weights<Column> | null} baseline The older side of a comparison.
  * @property {Cells<Column> | null} cells Null if the profile cannot be narrowed.
  * @property {number} resolution How exactly the cells are placed in time; 0 is exactly.
+ * @property {boolean} hasRareCells Whether light cells were given to [rare paths].
  * @typedef {"ns" | "bytes" | ""} Unit
  */
 
 /**
- * The same counts and values by time and thread. A cell's count falls at its start, and its value
- * is spread evenly over its length.
+ * The same counts and values by time and thread. For calls and waits, the page has only by how
+ * much a length exceeds its value.
  * @template [Column=Float64Array]
  * @typedef {Record<"start" | "length" | "thread" | "node" | "count" | "value", Column>} Cells
  */
 
 /**
- * Each row owns the next `size` spans, which are in time order and do not overlap. A span with a
- * count above 1 stands for that many short ones. `label` is a length in bytes, within `labels`.
+ * Each row owns the next `size` spans, which are in time order, each `gap` after the one before.
+ * One with a count above 1 stands for that many short ones, with `idle` ns between them in all.
+ * `label` is a length in bytes, within `labels`.
  * @template [Column=Float64Array]
  * @typedef {object} Timeline
  * @property {Record<"thread" | "lane" | "depth" | "size", Column>} rows
- * @property {Record<"start" | "length" | "place" | "count" | "label", Column>} spans
+ * @property {Record<SpanColumn, Column>} spans
  * @property {string} labels Deflated UTF-8, in base64.
  * @property {number} resolution Spans shorter than this may have been merged.
- */
-
-/**
- * The durations of one function's calls; each bucket is a power of two, or 0, and a count.
- * @typedef {object} Latency
- * @property {number} place
- * @property {number} min
- * @property {number} p50
- * @property {number} p99
- * @property {number} max
- * @property {[number, number][]} buckets
+ * @property {number} tooDeep How many calls it leaves out.
+ * @typedef {"gap" | "length" | "place" | "count" | "idle" | "label" | "stack" | "cut"} SpanColumn
  */
 
 export const Lane = { offCpu: 0, systemCalls: 1, marks: 2, calls: 3, samples: 4 };
+
+/** src/analysis/flame/flame.h says what they mean. */
+export const NodeFlag = { outermost: 1, outermostPair: 2, passesOn: 4 };
+
+export const Cut = { beganEarlier: 1, unfinished: 2 };

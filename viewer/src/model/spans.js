@@ -1,6 +1,10 @@
 import { inflate } from "./load.js";
+import { Cut } from "./shape.js";
 
+/** @import { Range } from "./session.js" */
 /** @import { Timeline } from "./shape.js" */
+
+const utf8 = new TextDecoder();
 
 /**
  * @typedef {object} Row
@@ -17,21 +21,34 @@ export class Spans {
   rows = [];
   #labelBytes;
   #labelStarts;
+  /** @type {string | undefined} */
+  #labelText;
+  #idle;
+  #cut;
+  /** @type {Float64Array | undefined} */
+  #busyBefore;
 
   /**
    * @param {Timeline} timeline
    * @param {Uint8Array} labelBytes
    */
-  constructor({ rows, spans, resolution }, labelBytes) {
-    this.start = spans.start;
+  constructor({ rows, spans, resolution, tooDeep }, labelBytes) {
+    this.start = spans.gap;
     this.length = spans.length;
     this.place = spans.place;
     this.count = spans.count;
+    this.stack = spans.stack;
+    this.#idle = spans.idle;
+    this.#cut = spans.cut;
     this.resolution = resolution;
+    this.tooDeep = tooDeep;
+    this.holdsEveryCall = !resolution && !tooDeep;
     let first = 0;
     rows.size.forEach((size, i) => {
       const [thread, lane, depth] = [rows.thread[i], rows.lane[i], rows.depth[i]];
-      this.rows.push({ thread, lane, depth, first, end: first + size });
+      if (size) this.rows.push({ thread, lane, depth, first, end: first + size });
+      for (let span = first + 1; span < first + size; span++)
+        this.start[span] += this.end(span - 1);
       first += size;
     });
     this.#labelBytes = labelBytes;
@@ -56,7 +73,49 @@ export class Spans {
    */
   label(span) {
     const [from, to] = [this.#labelStarts[span], this.#labelStarts[span + 1]];
-    return from === to ? "" : new TextDecoder().decode(this.#labelBytes.subarray(from, to));
+    if (from === to) return "";
+    // A search reads a million of these, which is far quicker from one text, if that is ASCII.
+    this.#labelText ??= utf8.decode(this.#labelBytes);
+    return this.#labelText.length === this.#labelBytes.length
+      ? this.#labelText.slice(from, to)
+      : utf8.decode(this.#labelBytes.subarray(from, to));
+  }
+
+  /**
+   * The time that a span stands for: less than its length if it is merged.
+   * @param {number} span
+   */
+  busy(span) {
+    return this.length[span] - this.#idle[span];
+  }
+
+  /**
+   * The same for the spans from `first` up to `end`.
+   * @param {number} first
+   * @param {number} end
+   */
+  busyIn(first, end) {
+    if (!this.#busyBefore) {
+      this.#busyBefore = new Float64Array(this.start.length + 1);
+      for (let span = 0; span < this.start.length; span++)
+        this.#busyBefore[span + 1] = this.#busyBefore[span] + this.busy(span);
+    }
+    return this.#busyBefore[end] - this.#busyBefore[first];
+  }
+
+  /**
+   * The ends of a span that lie outside the page, or outside a range, as bits of Cut.
+   * @param {number} span
+   * @param {Range | null} range
+   */
+  cutBy(span, range = null) {
+    const early = range && this.start[span] < range.start ? Cut.beganEarlier : 0;
+    return this.#cut[span] | early | (range && this.end(span) > range.end ? Cut.unfinished : 0);
+  }
+
+  /** @param {number} span */
+  rowOf(span) {
+    return this.rows.find((row) => span < row.end);
   }
 
   /**

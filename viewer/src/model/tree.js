@@ -1,69 +1,41 @@
+import { NodeFlag } from "./shape.js";
 import { inclusive } from "./weights.js";
 
-/** @import { Profile } from "./shape.js" */
+/** @import { Profile, Tree, Weights } from "./shape.js" */
 
 /**
- * @typedef {object} Links
- * @property {Uint32Array} firstChild 0 for a leaf.
- * @property {Uint32Array} nextSibling
- * @property {Uint8Array} outermost Whether no node above has the same place.
- *
- * @typedef {object} FunctionRow
+ * @typedef {object} PlaceRow
  * @property {number} place
- * @property {number} count
+ * @property {number} count Its calls, or how many things make up its `self`.
  * @property {number} self
- * @property {number} total Recursive calls count once.
+ * @property {number} total Recursion counts once.
  */
 
-/** @type {WeakMap<Profile, Links>} */
+/** @type {WeakMap<Tree, {firstChild: Uint32Array, nextSibling: Uint32Array}>} */
 const knownLinks = new WeakMap();
 
-/**
- * Walks without recursion, since the traced program may have gone far deeper than we can.
- * @param {Profile} profile
- * @param {Links} links
- */
-function markOutermost({ nodes }, { firstChild, nextSibling, outermost }) {
-  /** @type {Map<number, number>} */
-  const open = new Map();
-  for (let node = firstChild[0]; node; ) {
-    if (!open.get(nodes.place[node])) {
-      open.set(nodes.place[node], node);
-      outermost[node] = 1;
-    }
-    let next = firstChild[node];
-    for (; node && !next; node = nodes.parent[node]) {
-      if (outermost[node]) open.set(nodes.place[node], 0);
-      next = nextSibling[node];
-    }
-    node = next;
-  }
-}
-
-/** @param {Profile} profile */
-export function linksOf(profile) {
-  let links = knownLinks.get(profile);
+/** @param {Tree} tree */
+export function linksOf(tree) {
+  let links = knownLinks.get(tree);
   if (links) return links;
-  const { parent } = profile.nodes;
+  const { parent } = tree;
   links = {
     firstChild: new Uint32Array(parent.length),
     nextSibling: new Uint32Array(parent.length),
-    outermost: new Uint8Array(parent.length),
   };
   for (let node = parent.length - 1; node > 0; node--) {
     links.nextSibling[node] = links.firstChild[parent[node]];
     links.firstChild[parent[node]] = node;
   }
-  markOutermost(profile, links);
-  knownLinks.set(profile, links);
+  knownLinks.set(tree, links);
   return links;
 }
 
 /**
- * @param {Map<number, FunctionRow>} rows
+ * @param {Map<number, PlaceRow>} rows
  * @param {number} place
  */
-function rowFor(rows, place) {
+export function rowFor(rows, place) {
   let row = rows.get(place);
   if (!row) {
     row = { place, count: 0, self: 0, total: 0 };
@@ -73,56 +45,65 @@ function rowFor(rows, place) {
 }
 
 /**
- * @param {Profile} profile
- * @param {Float64Array} counts
+ * Own weights, with those that nodes pass on given to their parents.
+ * @param {Tree} tree
  * @param {Float64Array} own
  */
-export function functionRows(profile, counts, own) {
-  const { outermost } = linksOf(profile);
-  const totals = inclusive(profile, own);
-  /** @type {Map<number, FunctionRow>} */
+function passedOn({ parent, flags }, own) {
+  const kept = own.slice();
+  for (let node = kept.length - 1; node > 0; node--) {
+    if (!(flags[node] & NodeFlag.passesOn && parent[node])) continue;
+    kept[parent[node]] += kept[node];
+    kept[node] = 0;
+  }
+  return kept;
+}
+
+/**
+ * A row for each place of a tree that has any weight.
+ * @param {Tree} tree
+ * @param {Weights} weights
+ * @param {"count" | "value"} column
+ * @param {boolean} passesOn
+ */
+export function placeRows(tree, weights, column, passesOn = true) {
+  const totals = inclusive(tree, weights[column]);
+  const [own, counts] = [weights[column], weights.count].map((each) =>
+    passesOn ? passedOn(tree, each) : each,
+  );
+  /** @type {Map<number, PlaceRow>} */
   const rows = new Map();
   for (let node = 1; node < own.length; node++) {
     if (!totals[node] && !counts[node]) continue;
-    const row = rowFor(rows, profile.nodes.place[node]);
+    const row = rowFor(rows, tree.place[node]);
     row.count += counts[node];
     row.self += own[node];
-    if (outermost[node]) row.total += totals[node];
+    if (tree.flags[node] & NodeFlag.outermost) row.total += totals[node];
   }
   return rows;
 }
 
 /**
- * Who calls a function and whom it calls, heaviest first. Under recursion each weight goes to the
- * outermost caller and to the callee of the innermost call, so that neither list passes 100%.
+ * Who calls a function and whom it calls, heaviest first. In recursion the parts overlap.
  * @param {Profile} profile
- * @param {Float64Array} counts
- * @param {Float64Array} own
+ * @param {Weights} weights
+ * @param {"count" | "value"} column
  * @param {number} place
  */
-export function neighbours(profile, counts, own, place) {
-  const { nodes } = profile;
-  const { outermost } = linksOf(profile);
-  const totals = inclusive(profile, own);
-  /** @type {Map<number, FunctionRow>[]} */
+export function neighbours({ nodes }, weights, column, place) {
+  const totals = inclusive(nodes, weights[column]);
+  /** @type {Map<number, PlaceRow>[]} */
   const [callers, callees] = [new Map(), new Map()];
-  const calleeAbove = new Uint32Array(own.length);
-  for (let node = 1; node < own.length; node++) {
-    if (!totals[node] && !counts[node]) continue;
+  /** @type {(row: PlaceRow, node: number) => void} */
+  const add = (row, node) => {
+    row.count += weights.count[node];
+    if (nodes.flags[node] & NodeFlag.outermostPair) row.total += totals[node];
+  };
+  for (let node = 1; node < totals.length; node++) {
     const parent = nodes.parent[node];
-    if (nodes.place[node] === place && parent) {
-      const row = rowFor(callers, nodes.place[parent]);
-      row.count += counts[node];
-      if (outermost[node]) row.total += totals[node];
-    }
-    if (nodes.place[parent] === place) {
-      calleeAbove[node] = nodes.place[node];
-      rowFor(callees, nodes.place[node]).count += counts[node];
-    } else {
-      calleeAbove[node] = calleeAbove[parent];
-    }
-    if (calleeAbove[node] && nodes.place[node] !== place)
-      rowFor(callees, calleeAbove[node]).total += own[node];
+    if (!parent || (!totals[node] && !weights.count[node])) continue;
+    if (nodes.place[node] === place) add(rowFor(callers, nodes.place[parent]), node);
+    if (nodes.place[parent] === place) add(rowFor(callees, nodes.place[node]), node);
   }
   return [callers, callees].map((rows) => [...rows.values()].sort((a, b) => b.total - a.total));
 }

@@ -1,12 +1,13 @@
-import { moment } from "./format.js";
+import { moment, traceTime } from "./format.js";
 
-/** @import { Range } from "../model/session.js" */
+/** @import { Range, Session } from "../model/session.js" */
 /** @import { Palette } from "./palette.js" */
 /** @import { Surface } from "./surface.js" */
 /** @import { Viewport } from "./viewport.js" */
 
 export const AXIS_HEIGHT = 20;
 const TICK_SPACING = 120;
+const TRACE_TICK_SPACING = 150;
 
 /**
  * The first of 1, 2, 5, 10, 20... that is at least `least`.
@@ -17,34 +18,48 @@ function roundStep(least) {
   return power * ([1, 2, 5].find((digit) => digit * power >= least) ?? 10);
 }
 
-/** @param {Viewport} viewport */
-function ticks(viewport) {
-  const step = roundStep(viewport.perPixel * TICK_SPACING);
+/**
+ * Ticks fall on round times, which on the machine's clock are elsewhere than from the start.
+ * @param {Viewport} viewport
+ * @param {Session} session
+ */
+function ticks(viewport, { choices, recording }) {
+  const step = roundStep(
+    viewport.perPixel * (choices.traceTimes ? TRACE_TICK_SPACING : TICK_SPACING),
+  );
+  const shift = choices.traceTimes ? recording.originRest : 0;
+  const digits = Math.max(9 - Math.floor(Math.log10(step)), 1);
   const found = [];
-  for (let time = Math.ceil(viewport.start / step) * step; time < viewport.end; time += step)
-    found.push({ x: Math.round(viewport.toX(time)), label: moment(time, step, viewport.end) });
+  const first = Math.ceil((viewport.start + shift) / step) * step - shift;
+  for (let time = first; time < viewport.end; time += step) {
+    const label = choices.traceTimes
+      ? traceTime(recording, time, digits)
+      : moment(time, step, viewport.end);
+    found.push({ x: Math.round(viewport.toX(time)), label });
+  }
   return found;
 }
 
 /**
  * @param {Surface} surface
  * @param {Viewport} viewport
- * @param {Palette} palette
+ * @param {{session: Session, palette: Palette}} context
  */
-export function drawGrid(surface, viewport, palette) {
-  for (const { x } of ticks(viewport)) surface.box(palette.get("grid"), x, 0, 1, surface.height);
+export function drawGrid(surface, viewport, { session, palette }) {
+  for (const { x } of ticks(viewport, session))
+    surface.box(palette.get("grid"), x, 0, 1, surface.height);
 }
 
 /**
  * @param {Surface} surface
  * @param {Viewport} viewport
- * @param {Palette} palette
+ * @param {{session: Session, palette: Palette}} context
  */
-export function drawAxis(surface, viewport, palette) {
+export function drawAxis(surface, viewport, { session, palette }) {
   surface.box(palette.get("background"), 0, 0, surface.width, AXIS_HEIGHT);
-  for (const { x, label } of ticks(viewport)) {
+  for (const { x, label } of ticks(viewport, session)) {
     surface.box(palette.get("line"), x, 4, 1, AXIS_HEIGHT - 4);
-    surface.text(palette.get("muted"), label, x + 5, AXIS_HEIGHT / 2, TICK_SPACING);
+    surface.text(palette.get("muted"), label, x + 5, AXIS_HEIGHT / 2, TRACE_TICK_SPACING);
   }
 }
 

@@ -1,5 +1,6 @@
 import { element, fill } from "./dom.js";
 
+/** @import { Child } from "./dom.js" */
 /** @import { Point, Surface } from "./surface.js" */
 
 /**
@@ -7,24 +8,36 @@ import { element, fill } from "./dom.js";
  * @typedef {object} Details
  * @property {string} title
  * @property {string} [location]
- * @property {[string, string][]} facts
+ * @property {Fact[]} facts
  * @property {string} [values]
+ * @property {string[]} [more] Lines for a tooltip alone, such as those of a stack.
+ *
+ * @typedef {[term: string, value: string, exactly?: string]} Fact
  */
 
 const POINTER_GAP = 14;
 const tooltip = element("div", { className: "tooltip", role: "tooltip", hidden: true });
 
-/** @param {Details} details */
-function render({ title, location, facts, values }) {
-  const terms = facts.flatMap(([term, value]) => [
-    element("dt", {}, term),
-    element("dd", {}, value),
-  ]);
+/**
+ * @param {Details} details
+ * @param {boolean} inFull
+ */
+function render({ title, location, facts, values, more }, inFull) {
+  const terms = facts.map(([term, value, exactly = ""]) =>
+    element(
+      "div",
+      { title: exactly },
+      element("dt", {}, term),
+      element("dd", {}, value),
+      inFull && element("dd", "muted", value.startsWith(exactly) ? "" : exactly),
+    ),
+  );
   return [
-    element("strong", "code", title),
+    element("strong", { className: "code", title }, title),
     location && element("span", "muted", location),
     element("dl", {}, ...terms),
-    values && element("span", "code values", values),
+    values && element("span", { className: "code values", title: values }, values),
+    inFull && Boolean(more?.length) && element("span", "code values", more?.join("\n")),
   ];
 }
 
@@ -38,7 +51,7 @@ export function hideTooltip() {
  * @param {Details} details
  */
 export function showTooltip(surface, at, details) {
-  fill(tooltip, render(details));
+  fill(tooltip, render(details, true));
   tooltip.hidden = false;
   document.body.append(tooltip);
   const origin = surface.element.getBoundingClientRect();
@@ -62,10 +75,10 @@ export class StatusLine {
 
   /**
    * @param {Details | null} details
-   * @param {HTMLElement[]} actions
+   * @param {Child[]} actions
    */
   show(details, ...actions) {
-    const content = details ? render(details) : [element("span", "muted", this.#hint)];
+    const content = details ? render(details, false) : [element("span", "muted", this.#hint)];
     fill(this.element, [...content, element("span", "spacer"), ...actions]);
   }
 }

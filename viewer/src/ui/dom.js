@@ -37,42 +37,81 @@ export function button(label, onclick, title = "") {
 }
 
 /**
- * Buttons of which one is pressed, at first the first.
- * @param {string[]} labels
- * @param {(index: number) => void} choose
+ * Text that leads somewhere else in the page.
+ * @param {string} label
+ * @param {() => void} onclick
+ * @param {string} [title]
  */
-export function segments(labels, choose) {
-  /** @param {number} chosen */
-  const press = (chosen) => {
-    for (const [index, each] of buttons.entries()) each.ariaPressed = String(index === chosen);
-  };
-  const buttons = labels.map((label, index) =>
-    button(label, () => {
-      press(index);
-      choose(index);
-    }),
-  );
-  press(0);
-  return element("div", { className: "segments", role: "group" }, ...buttons);
+export function link(label, onclick, title = "") {
+  const made = button(label, onclick, title);
+  made.className = "link";
+  return made;
 }
 
-/**
- * @param {string} label
- * @param {string[]} options
- * @param {(index: number) => void} choose
- */
-export function menu(label, options, choose) {
-  const select = element("select", { ariaLabel: label, title: label });
+/** Buttons of which one is pressed. */
+export class Segments {
+  #buttons;
+
+  /**
+   * @param {string[]} labels
+   * @param {(index: number) => void} choose
+   */
+  constructor(labels, choose) {
+    this.#buttons = labels.map((label, index) => button(label, () => choose(index)));
+    this.element = element("div", { className: "segments", role: "group" }, ...this.#buttons);
+  }
+
+  /** @param {number | boolean} chosen */
+  press(chosen) {
+    for (const [index, each] of this.#buttons.entries())
+      each.ariaPressed = String(index === Number(chosen));
+  }
+}
+
+export class Menu {
+  /** @type {string[]} */
+  #options = [];
+
+  /**
+   * @param {string} label
+   * @param {(index: number) => void} choose
+   * @param {() => void} leave Gives the focus away once the mouse has chosen.
+   */
+  constructor(label, choose, leave) {
+    const select = element("select", { ariaLabel: label, title: label });
+    let isSteppedThrough = false;
+    select.onfocus = () => this.#grow(this.#options.length);
+    select.onpointerdown = () => {
+      isSteppedThrough = false;
+      this.#grow(this.#options.length);
+    };
+    select.onkeydown = ({ key }) => {
+      isSteppedThrough = key.startsWith("Arrow");
+    };
+    select.onchange = () => {
+      choose(select.selectedIndex);
+      if (!isSteppedThrough) leave();
+    };
+    this.element = select;
+  }
+
+  /**
+   * @param {string[]} options
+   * @param {number} chosen
+   */
+  show(options, chosen) {
+    if (options.join("\n") !== this.#options.join("\n")) fill(this.element, []);
+    this.#options = options;
+    // Thousands of options take seconds to lay out, so the rest wait until they are wanted.
+    this.#grow(Math.max(FIRST_OPTIONS, chosen + 1));
+    this.element.selectedIndex = chosen;
+  }
+
   /** @param {number} count */
-  const grow = (count) => {
-    for (const option of options.slice(select.length, count))
-      select.append(element("option", {}, option));
-  };
-  // Thousands of options take seconds to lay out, so the rest wait until they are wanted.
-  grow(FIRST_OPTIONS);
-  select.onfocus = select.onpointerdown = () => grow(options.length);
-  select.onchange = () => choose(select.selectedIndex);
-  return select;
+  #grow(count) {
+    for (const option of this.#options.slice(this.element.length, count))
+      this.element.append(element("option", {}, option));
+  }
 }
 
 /**
@@ -87,14 +126,17 @@ export function withBar(target, share) {
   return target;
 }
 
+/** @typedef {Record<string, () => void>} Bindings A letter stands for its capital too. */
+
 /**
  * Runs the action that a key is bound to, unless the key is a shortcut of the browser.
  * @param {KeyboardEvent} event
- * @param {Record<string, () => void>} bindings
+ * @param {Bindings} bindings
  */
 export function dispatchKey(event, bindings) {
-  if (event.ctrlKey || event.metaKey || event.altKey || !Object.hasOwn(bindings, event.key)) return;
+  const key = event.key.length === 1 ? event.key.toLowerCase() : event.key;
+  if (event.ctrlKey || event.metaKey || event.altKey || !Object.hasOwn(bindings, key)) return;
   event.preventDefault();
   event.stopPropagation();
-  bindings[event.key]();
+  bindings[key]();
 }

@@ -1,4 +1,4 @@
-/** @import { Thread, Unit } from "../model/shape.js" */
+/** @import { Recording, Thread, Unit } from "../model/shape.js" */
 
 const integers = new Intl.NumberFormat("en-US", { maximumFractionDigits: 0 });
 
@@ -31,11 +31,52 @@ export function amount(value, unit = "") {
 }
 
 /**
+ * The same to the last byte or nanosecond.
+ * @param {number} value
+ * @param {Unit} unit
+ */
+export function exact(value, unit) {
+  return `${amount(value)}${unit ? ` ${unit}` : ""}`;
+}
+
+/**
  * @param {number} value
  * @param {Unit} unit
  */
 export function change(value, unit) {
-  return (value > 0 ? "+" : "") + amount(value, unit);
+  return value ? (value > 0 ? "+" : "") + amount(value, unit) : "=";
+}
+
+/**
+ * As `sonde diff` puts it.
+ * @param {number} before
+ * @param {number} after
+ */
+export function growth(before, after) {
+  if (before === after) return "";
+  if (!before || !after) return before ? "gone" : "new";
+  if (after >= 10 * before) return `×${amount(after / before)}`;
+  return `${after > before ? "+" : "−"}${percent(Math.abs(after - before), before)}`;
+}
+
+/**
+ * @param {number} count
+ * @param {string} noun
+ */
+export function counted(count, noun) {
+  return `${amount(count)} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/**
+ * A moment as `sonde trace` prints it: in seconds on the machine's clock.
+ * @param {Recording} recording
+ * @param {number} ns
+ * @param {number} [digits]
+ */
+export function traceTime({ originSeconds, originRest }, ns, digits = 9) {
+  const sum = originRest + Math.round(ns);
+  const fraction = String(sum % 1e9).padStart(9, "0");
+  return `${originSeconds + Math.floor(sum / 1e9)}.${fraction.slice(0, digits)}`;
 }
 
 /**

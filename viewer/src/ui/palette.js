@@ -45,8 +45,8 @@ export class Palette {
   /** @param {Session} session */
   constructor(session) {
     this.#session = session;
-    for (const [, object, , , kind] of session.recording.places) {
-      if (kind === "library" && !this.#libraryHues.has(object))
+    for (const [place, object] of session.places.object.entries()) {
+      if (session.places.kind(place) === "library" && !this.#libraryHues.has(object))
         this.#libraryHues.set(object, LIBRARY_HUES[this.#libraryHues.size % LIBRARY_HUES.length]);
     }
     session.onChange((changed) => {
@@ -112,7 +112,8 @@ export class Palette {
 
   /** @param {number} place */
   #mix(place) {
-    const [name, object, , , kind] = this.#session.recording.places[place];
+    const { places } = this.#session;
+    const [name, object, kind] = [places.name(place), places.object[place], places.kind(place)];
     if (!place || name.startsWith("[")) return this.get("neutral");
     const bits = hash(name);
     const [turn, shade] = [(bits & 255) / 255 - 0.5, ((bits >> 8) & 255) / 255 - 0.5];

@@ -61,7 +61,8 @@ export class Surface {
    */
   reveal(top, bottom) {
     if (bottom > this.#content.offsetHeight) this.setContentHeight(bottom);
-    this.element.scrollTop = Math.min(Math.max(this.element.scrollTop, bottom - this.height), top);
+    const { scrollTop, clientHeight } = this.element;
+    this.element.scrollTop = Math.min(Math.max(scrollTop, bottom - clientHeight), top);
   }
 
   invalidate() {
@@ -69,8 +70,13 @@ export class Surface {
     this.#pending = true;
     requestAnimationFrame(() => {
       this.#pending = false;
-      if (this.#prepare()) this.#draw();
+      this.redraw();
     });
+  }
+
+  /** Draws at once, to keep in step with another surface. */
+  redraw() {
+    if (this.#prepare()) this.#draw();
   }
 
   #prepare() {
@@ -85,6 +91,7 @@ export class Surface {
     this.#canvas.style.height = `${this.height}px`;
     this.pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
     this.pen.clearRect(0, 0, this.width + 1, this.height + 1);
+    this.pen.globalAlpha = 1;
     this.pen.font = FONT;
     this.pen.textBaseline = "middle";
     this.#characterWidth = this.pen.measureText("m").width;
@@ -131,6 +138,16 @@ export class Surface {
     this.pen.fillStyle = colour;
     this.pen.fillText(shown, x, middle + 0.5, width);
     return shown.length * this.#characterWidth;
+  }
+
+  /**
+   * Says in the middle of the canvas why there is nothing on it.
+   * @param {string} colour
+   * @param {string} text
+   */
+  explain(colour, text) {
+    const x = Math.max((this.width - text.length * this.#characterWidth) / 2, 0);
+    this.text(colour, text, x, this.height / 2);
   }
 
   /** @param {Gestures} gestures */

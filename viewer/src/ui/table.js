@@ -1,81 +1,103 @@
 import { button, dispatchKey, element, fill, withBar } from "./dom.js";
 
 /**
+ * The first column holds names, and takes all the room that the numbers leave.
  * @template Row
  * @typedef {object} Column
  * @property {string} title
  * @property {(row: Row) => number | string} key What it is sorted by.
  * @property {(row: Row) => string} text
- * @property {(row: Row) => string} [note] Follows the text, if there is room.
+ * @property {(row: Row) => string} [hint] Shown on hovering: the exact figure, or the whole name.
+ * @property {(row: Row) => (Node | string)[]} [note] Follows the text, if there is room.
  * @property {(row: Row) => number} [share] Of the cell that a bar fills.
- * @property {string} [style] The class of its cells; without one they hold numbers.
+ * @property {(row: Row) => string} [look] A further class for the cell.
+ * @property {number} [spare] Where names would be squeezed, the highest of these is left out.
  */
 
-const PAGE = 150;
+const ROW_HEIGHT = 25;
+const HEAD_HEIGHT = 32;
+/** How many rows exist above and below those in sight. */
+const MARGIN_ROWS = 60;
+const NUMBER_WIDTH = 88;
+const LEAST_NAME_WIDTH = 280;
 
 /**
- * A sortable table whose rows are only made as they are scrolled to.
+ * A sortable table, of which only the rows near those in sight exist.
  * @template Row
  */
 export class Table {
   /** @type {Column<Row>[]} */
   #columns = [];
+  /** @type {Column<Row>[]} Those that there is room for. */
+  #shown = [];
   /** @type {Row[]} */
   #rows = [];
-  #reversed = false;
+  #sort = "";
   #selected = -1;
+  #first = 0;
   #head = element("tr");
   #body = element("tbody");
-  #sortTitle;
-  #onSelect;
+  #table = element("table", {}, element("thead", {}, this.#head), this.#body);
+  #content = element("div", {}, this.#table);
+  #actions;
 
   /**
    * @param {string} label
-   * @param {string} sortTitle
-   * @param {(row: Row) => void} onSelect
+   * @param {object} actions
+   * @param {(row: Row, byKey: boolean) => void} actions.select
+   * @param {(row: Row) => void} [actions.open] On Enter or a double click.
+   * @param {(sort: string) => void} [actions.sort]
    */
-  constructor(label, sortTitle, onSelect) {
-    this.#sortTitle = sortTitle;
-    this.#onSelect = onSelect;
-    const table = element("table", {}, element("thead", {}, this.#head), this.#body);
-    this.element = element("div", { className: "table", tabIndex: 0, ariaLabel: label }, table);
+  constructor(label, actions) {
+    this.#actions = actions;
+    const look = { className: "table", tabIndex: 0, ariaLabel: label };
+    this.element = element("div", look, this.#content);
     this.element.onscroll = () => {
-      const { scrollTop, scrollHeight, clientHeight } = this.element;
-      if (scrollTop + 2 * clientHeight > scrollHeight) this.#grow(this.#body.rows.length + PAGE);
+      if (Math.abs(this.#firstWanted() - this.#first) > MARGIN_ROWS / 2) this.#fillBody();
     };
     this.element.onkeydown = (event) => {
-      /** @param {number} step */
-      const move = (step) => () => this.#pick(this.#selected + step);
-      dispatchKey(event, {
-        ArrowDown: move(1),
-        ArrowUp: move(-1),
-        PageDown: move(20),
-        PageUp: move(-20),
-      });
+      if (event.target === this.element) dispatchKey(event, this.keys());
+    };
+    new ResizeObserver(() => requestAnimationFrame(() => this.#draw())).observe(this.element);
+  }
+
+  get rows() {
+    return this.#rows;
+  }
+
+  keys() {
+    /** @param {number} step */
+    const move = (step) => () => this.#pick(this.#selected + step, true);
+    const all = this.#rows.length;
+    return {
+      ArrowDown: move(1),
+      ArrowUp: move(-1),
+      PageDown: move(20),
+      PageUp: move(-20),
+      Home: move(-all),
+      End: move(all),
+      Enter: () => this.#open(),
     };
   }
 
   /**
    * @param {Column<Row>[]} columns
    * @param {Row[]} rows
+   * @param {string} sort A title, after a minus for the reverse of its usual order.
    */
-  show(columns, rows) {
+  show(columns, rows, sort) {
     const selected = this.#rows[this.#selected];
-    const sorted = columns.find(({ title }) => title === this.#sortTitle) ?? columns[0];
-    const ascending = Boolean(sorted.style) !== this.#reversed;
-    this.#columns = columns;
-    this.#rows = rows.sort((a, b) => {
-      const [first, second] = ascending ? [a, b].map(sorted.key) : [b, a].map(sorted.key);
-      return Number(first > second) - Number(first < second);
-    });
-    const order = ascending ? "ascending" : "descending";
-    fill(
-      this.#head,
-      columns.map((column) => this.#heading(column, column === sorted ? order : null)),
+    const sorted = columns.find(({ title }) => title === sort.replace(/^-/, "")) ?? columns[0];
+    const sign = (sorted === columns[0]) !== sort.startsWith("-") ? 1 : -1;
+    const keys = rows.map(sorted.key);
+    const order = Uint32Array.from(keys.keys()).sort(
+      (a, b) => sign * (Number(keys[a] > keys[b]) - Number(keys[a] < keys[b])) || a - b,
     );
-    fill(this.#body, []);
-    this.#grow(PAGE);
-    this.#mark(rows.indexOf(selected));
+    this.#columns = columns;
+    this.#sort = sort;
+    this.#rows = Array.from(order, (index) => rows[index]);
+    this.#selected = this.#rows.indexOf(selected);
+    this.#draw();
   }
 
   /**
@@ -88,48 +110,103 @@ export class Table {
     return this.#rows[this.#selected];
   }
 
-  /**
-   * @param {Column<Row>} column
-   * @param {string | null} ariaSort
-   */
-  #heading({ title, style }, ariaSort) {
-    const sort = () => {
-      this.#reversed = ariaSort !== null && !this.#reversed;
-      this.#sortTitle = title;
-      this.show(this.#columns, this.#rows);
-      this.element.scrollTop = 0;
-      this.element.focus();
-    };
-    return element("th", { className: style ?? "number", ariaSort }, button(title, sort));
+  #draw() {
+    const room = Math.floor((this.element.clientWidth - LEAST_NAME_WIDTH) / NUMBER_WIDTH);
+    const spares = this.#columns
+      .filter(({ spare, title }) => spare && title !== this.#sort.replace(/^-/, ""))
+      .sort((a, b) => (b.spare ?? 0) - (a.spare ?? 0))
+      .slice(0, Math.max(this.#columns.length - 1 - room, 0));
+    this.#shown = this.#columns.filter((column) => !spares.includes(column));
+    fill(
+      this.#head,
+      this.#shown.map((column, index) => this.#heading(column.title, index === 0)),
+    );
+    this.#content.style.height = `${HEAD_HEIGHT + this.#rows.length * ROW_HEIGHT}px`;
+    this.#fillBody();
   }
 
-  /** @param {number} count */
-  #grow(count) {
-    for (let index = this.#body.rows.length; index < Math.min(count, this.#rows.length); index++) {
-      const row = this.#rows[index];
-      const cells = this.#columns.map(({ text, note, share, style }) => {
-        const cell = element("td", style ?? "number", text(row));
-        if (note) cell.dataset.note = note(row);
-        if (style) cell.title = text(row);
-        return share ? withBar(cell, share(row)) : cell;
-      });
-      this.#body.append(element("tr", { onclick: () => this.#pick(index) }, ...cells));
-    }
+  /**
+   * @param {string} title
+   * @param {boolean} isName
+   */
+  #heading(title, isName) {
+    const [isUsual, isReversed] = [this.#sort === title, this.#sort === `-${title}`];
+    const sort = () => {
+      const chosen = isUsual ? `-${title}` : title;
+      this.element.scrollTop = 0;
+      this.show(this.#columns, this.#rows, chosen);
+      this.#actions.sort?.(chosen);
+      this.element.focus();
+    };
+    const order = isName === isUsual ? "ascending" : "descending";
+    const look = {
+      className: isName ? "name" : "number",
+      ariaSort: isUsual || isReversed ? order : null,
+    };
+    return element("th", look, button(title, sort));
+  }
+
+  #firstWanted() {
+    const top = Math.min(Math.floor(this.element.scrollTop / ROW_HEIGHT), this.#rows.length);
+    return Math.max(top - MARGIN_ROWS, 0);
+  }
+
+  #fillBody() {
+    this.#first = this.#firstWanted();
+    const count = Math.ceil(innerHeight / ROW_HEIGHT) + 2 * MARGIN_ROWS;
+    const rows = this.#rows.slice(this.#first, this.#first + count);
+    this.#content.style.paddingTop = `${this.#first * ROW_HEIGHT}px`;
+    fill(
+      this.#body,
+      rows.map((row, index) => this.#line(row, this.#first + index)),
+    );
+  }
+
+  /**
+   * @param {Row} row
+   * @param {number} index
+   */
+  #line(row, index) {
+    const cells = this.#shown.map(({ text, hint, note, share, look }, column) => {
+      const className = `${column ? "number" : "name"} ${look?.(row) ?? ""}`.trim();
+      const cell = element("td", { className, title: hint?.(row) ?? "" });
+      fill(cell, [column ? text(row) : element("span", "code", text(row))]);
+      if (note) cell.append(element("span", "note", ...note(row)));
+      return share ? withBar(cell, share(row)) : cell;
+    });
+    const line = element(
+      "tr",
+      { ariaSelected: index === this.#selected ? "true" : null },
+      ...cells,
+    );
+    line.onclick = ({ target }) => target instanceof HTMLButtonElement || this.#pick(index, false);
+    line.ondblclick = () => this.#open();
+    return line;
+  }
+
+  #open() {
+    if (this.#selected in this.#rows) this.#actions.open?.(this.#rows[this.#selected]);
   }
 
   /** @param {number} index */
   #mark(index) {
-    this.#body.rows[this.#selected]?.removeAttribute("aria-selected");
     this.#selected = index;
-    this.#grow(index + 1);
-    this.#body.rows[index]?.setAttribute("aria-selected", "true");
-    this.#body.rows[index]?.scrollIntoView({ block: "nearest" });
+    const { scrollTop, clientHeight } = this.element;
+    const lowest = (index + 1) * ROW_HEIGHT + HEAD_HEIGHT - clientHeight;
+    this.element.scrollTop = Math.min(Math.max(scrollTop, lowest), index * ROW_HEIGHT);
+    if (this.element.scrollTop !== scrollTop || !this.#body.rows[index - this.#first])
+      this.#fillBody();
+    for (const [at, line] of [...this.#body.rows].entries())
+      line.ariaSelected = this.#first + at === index ? "true" : null;
   }
 
-  /** @param {number} index */
-  #pick(index) {
+  /**
+   * @param {number} index
+   * @param {boolean} byKey
+   */
+  #pick(index, byKey) {
     if (!this.#rows.length) return;
     this.#mark(Math.min(Math.max(index, 0), this.#rows.length - 1));
-    this.#onSelect(this.#rows[this.#selected]);
+    this.#actions.select(this.#rows[this.#selected], byKey);
   }
 }

@@ -27,9 +27,9 @@ export class TimeChart {
     this.#session = session;
     this.#palette = palette;
     this.surface = new Surface(name, "Time range: w and s zoom, a and d move", () => {
-      drawGrid(this.surface, this.viewport, palette);
+      drawGrid(this.surface, this.viewport, { session, palette });
       drawContent();
-      drawAxis(this.surface, this.viewport, palette);
+      drawAxis(this.surface, this.viewport, { session, palette });
       drawRange(this.surface, this.viewport, palette, this.#draft ?? session.choices.range);
     });
     this.viewport = new Viewport(this.surface);

@@ -12,6 +12,8 @@ export class Viewport {
   bounds = { start: 0, end: 1 };
   /** The shortest stretch that can be shown. */
   least = 1;
+  /** Called after the user has zoomed or moved it by hand. */
+  onMove = () => {};
   #glide = 0;
   #surface;
 
@@ -82,12 +84,14 @@ export class Viewport {
       start: fixed - (fixed - this.start) * scale,
       end: fixed + (this.end - fixed) * scale,
     });
+    this.onMove();
   }
 
   /** @param {number} pixels */
   pan(pixels) {
     const distance = pixels * this.perPixel;
     this.show({ start: this.start + distance, end: this.end + distance });
+    this.onMove();
   }
 
   /**
@@ -104,10 +108,28 @@ export class Viewport {
     };
   }
 
-  /** @param {() => number | undefined} pointerX Zooming keeps this in place, or else the middle. */
-  keys(pointerX) {
+  /**
+   * Zooms about the middle of what is visible of a stretch, after bringing that into sight.
+   * @param {Range} stretch
+   * @param {number} factor
+   */
+  #zoomAbout({ start, end }, factor) {
+    if (end < this.start || start > this.end)
+      this.pan(this.toX((start + end) / 2) - this.#surface.width / 2);
+    this.zoom(this.toX((Math.max(start, this.start) + Math.min(end, this.end)) / 2), factor);
+  }
+
+  /**
+   * Zooming keeps the selection in place; without one the pointer, or else the middle.
+   * @param {Range | null} selection
+   * @param {Point | null} pointer
+   */
+  keys(selection, pointer) {
     /** @param {number} factor */
-    const zoomBy = (factor) => () => this.zoom(pointerX() ?? this.#surface.width / 2, factor);
+    const zoomBy = (factor) => () =>
+      selection
+        ? this.#zoomAbout(selection, factor)
+        : this.zoom(pointer?.x ?? this.#surface.width / 2, factor);
     return {
       w: zoomBy(1 / KEY_ZOOM),
       "+": zoomBy(1 / KEY_ZOOM),

@@ -1,16 +1,19 @@
 import { element } from "../ui/dom.js";
+import { duration } from "../ui/format.js";
 
+/** @import { Session } from "../model/session.js" */
 /** @import { Context, View } from "./view.js" */
 
 /** @type {[string, string][]} */
 const KEYS = [
   ["1 to 6", "Show a view"],
-  ["/", "Search; /text/ is a regular expression"],
-  ["Arrows", "Move between frames, calls or rows"],
-  ["Enter", "Zoom to a frame; choose a call as the time range"],
-  ["W S, Ctrl+wheel", "Zoom in and out"],
+  ["/", "Search names, values such as id=1337, or source; /text/ is a regular expression"],
+  ["N P", "Go to the next match, or the one before"],
+  ["Arrows", "Move between frames, calls, rows or lines"],
+  ["Enter", "Zoom to a frame; choose a call as the time range; open a row in Source"],
+  ["W S, Ctrl+wheel", "Zoom in and out, about the selection"],
   ["A D, drag", "Move sideways"],
-  ["N", "Go to the next match on the timeline"],
+  ["U", "Go to the next line that never ran"],
   ["Esc", "Zoom out, then clear the search, then the range"],
   ["T", "Switch between light and dark"],
 ];
@@ -24,20 +27,44 @@ function definitions(title, pairs) {
   return element("section", {}, element("h3", {}, title), element("dl", {}, ...terms));
 }
 
+/** @param {Session} session */
+function nothingHappened({ recording }) {
+  const { asked, title, start, end, isPart } = recording;
+  const when = isPart ? `In these ${duration(end - start)} of` : `In ${duration(end - start)} of`;
+  return element(
+    "section",
+    "empty",
+    element("h2", {}, "Nothing happened"),
+    element(
+      "p",
+      {},
+      `${when} `,
+      element("span", "code", title),
+      asked.length ? ", there was no event of:" : ", there was no event.",
+    ),
+    element("ul", "code", ...asked.map((name) => element("li", {}, name))),
+  );
+}
+
 /**
  * @param {Context} context
  * @returns {View}
  */
-export function aboutView({ session }) {
-  const { facts, notes } = session.recording;
-  const list = element("ul", "notes", ...notes.map((note) => element("li", {}, note)));
+export function aboutView({ session, spans }) {
+  const { facts, notes, heapErrors } = session.recording;
+  const items = notes.map(({ text, isSerious }) => element("li", isSerious ? "serious" : "", text));
   return {
     id: "about",
     title: "About",
     element: element(
       "div",
       { className: "about", tabIndex: 0 },
-      notes.length > 0 && element("section", {}, element("h3", {}, "Notes"), list),
+      !session.measures.length &&
+        !spans.rows.length &&
+        !heapErrors.length &&
+        nothingHappened(session),
+      notes.length > 0 &&
+        element("section", {}, element("h3", {}, "Notes"), element("ul", "notes", ...items)),
       definitions("Recording", facts),
       definitions("Keys", KEYS),
     ),

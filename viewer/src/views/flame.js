@@ -9,11 +9,14 @@ import { FlameGraph } from "../ui/flame_graph.js";
 export function flameView({ session, palette }) {
   if (!session.measures.length) return null;
   const graph = new FlameGraph(session, palette);
+  const measure = () => session.measureAmong(session.measures);
   return {
     id: "flame",
     title: "Flame graph",
     element: graph.element,
-    measured: true,
-    update: () => graph.show(session.choices.measure ?? session.measures[0]),
+    measures: session.measures,
+    measure,
+    keys: () => graph.keys(),
+    update: (changed) => graph.show(measure(), changed),
   };
 }

@@ -1,79 +1,188 @@
-import { latenciesOf } from "../model/latency.js";
-import { functionRows } from "../model/tree.js";
-import { weightsOf } from "../model/weights.js";
+import { cutCalls, latenciesOf } from "../model/latency.js";
+import { placeRows, rowFor } from "../model/tree.js";
+import { baselineOf, weightsOf } from "../model/weights.js";
+import { changes, comparison, figures } from "../ui/columns.js";
 import { element, fill } from "../ui/dom.js";
-import { amount, capitalized, change, duration } from "../ui/format.js";
+import { amount, capitalized, counted, exact } from "../ui/format.js";
 import { Table } from "../ui/table.js";
-import { functionDetails } from "./function_details.js";
+import { cutText, functionDetails, openFunction } from "./function_details.js";
 
+/** @import { Latencies } from "../model/latency.js" */
 /** @import { Measure, Session } from "../model/session.js" */
-/** @import { Latency } from "../model/shape.js" */
-/** @import { FunctionRow } from "../model/tree.js" */
+/** @import { PlaceRow } from "../model/tree.js" */
 /** @import { Column } from "../ui/table.js" */
 /** @import { Context, View } from "./view.js" */
+
+/** @param {Measure} measure */
+function countTitle({ profile, column }) {
+  return column === "value" ? capitalized(profile.countName.replace(/.* /, "")) : "";
+}
 
 /**
  * @param {Session} session
  * @param {Measure} measure
  * @param {number} whole
- * @returns {Column<FunctionRow>[]}
+ * @returns {Column<PlaceRow>[]}
  */
-function weightColumns(session, { profile, unit, column }, whole) {
-  /** @type {(title: string, key: "self" | "total") => Column<FunctionRow>} */
-  const weight = (title, key) => ({
-    title,
-    key: (row) => row[key],
-    text: (row) => amount(row[key], unit),
-    share: (row) => row[key] / whole,
-  });
-  /** @type {(row: FunctionRow) => string} */
-  const name = ({ place }) => session.name(place);
-  /** @type {(row: FunctionRow) => string} */
-  const location = ({ place }) => session.location(place);
-  /** @type {Column<FunctionRow>[]} */
+function weightColumns(session, measure, whole) {
+  const { profile, unit } = measure;
+  const { places } = session;
+  const common = session.markOf(profile);
+  /** @param {PlaceRow} row */
+  const mark = ({ place }) => (places.isApproximate(place) ? "~" : common);
+  /** @type {(key: "self" | "count") => (row: PlaceRow) => number} */
+  const own = (key) => (row) =>
+    profile.kind === "samples" && places.isInlined(row.place) ? -1 : row[key];
+  /** @type {Column<PlaceRow>[]} */
   const columns = [
-    { title: "Function", key: name, text: name, note: location, style: "name code" },
-    weight("Self", "self"),
-    weight("Total", "total"),
+    { ...figures("Self", own("self"), unit, mark), share: ({ self }) => self / whole },
+    { ...figures("Total", ({ total }) => total, unit, mark), share: ({ total }) => total / whole },
   ];
-  if (column === "value" && profile.countName) {
-    const title = capitalized(profile.countName.replace(/.* /, ""));
-    columns.push({ title, key: (row) => row.count, text: (row) => amount(row.count) });
-  }
+  if (countTitle(measure))
+    columns.push({ ...figures(countTitle(measure), own("count"), "", mark), spare: 1 });
   return columns;
 }
 
 /**
- * @param {Map<number, Latency>} latencies
- * @returns {Column<FunctionRow>[]}
+ * @param {Latencies} latencies
+ * @returns {Column<PlaceRow>[]}
  */
 function latencyColumns(latencies) {
-  return /** @type {const} */ (["p50", "p99", "max"]).map((title) => ({
-    title,
-    key: ({ place }) => latencies.get(place)?.[title] ?? -1,
-    text: ({ place }) => {
-      const latency = latencies.get(place);
-      return latency ? duration(latency[title]) : "";
-    },
+  return /** @type {const} */ (["p50", "p99", "max"]).map((title, index) => ({
+    ...figures(title, (/** @type {PlaceRow} */ { place }) => latencies(place)?.[title] ?? -1, "ns"),
+    spare: 4 - index,
   }));
 }
 
 /**
- * Also adds to `rows` the functions that only the older recording has.
+ * As in `sonde diff`, a function's own weight leads.
+ * @param {Session} session
  * @param {Measure} measure
- * @param {Map<number, FunctionRow>} rows
- * @returns {Column<FunctionRow>[]}
+ * @param {Map<number, PlaceRow>} before
+ * @returns {Column<PlaceRow>[]}
  */
-function changeColumns({ profile, column, unit }, rows) {
-  if (!profile.baseline) return [];
-  const before = functionRows(profile, profile.baseline.count, profile.baseline[column]);
-  for (const place of before.keys())
-    if (!rows.has(place)) rows.set(place, { place, count: 0, self: 0, total: 0 });
-  return /** @type {const} */ (["self", "total"]).map((part) => {
-    /** @param {FunctionRow} row */
-    const key = (row) => row[part] - (before.get(row.place)?.[part] ?? 0);
-    return { title: `Δ ${part}`, key, text: (row) => change(key(row), unit) };
-  });
+function changeColumns(session, measure, before) {
+  /** @type {(key: "self" | "total" | "count") => (row: PlaceRow) => number} */
+  const old = (key) => (row) => before.get(row.place)?.[key] ?? 0;
+  /** @type {(key: "total" | "count") => (row: PlaceRow) => number} */
+  const difference = (key) => (row) => row[key] - old(key)(row);
+  const columns = comparison(
+    old("self"),
+    ({ self }) => self,
+    measure.unit,
+    session.markOf(measure.profile),
+  );
+  columns.push({ ...changes("Δ total", difference("total"), measure.unit), spare: 2 });
+  if (countTitle(measure))
+    columns.push({
+      ...changes(`Δ ${countTitle(measure).toLowerCase()}`, difference("count"), ""),
+      spare: 1,
+    });
+  return columns;
+}
+
+class Functions {
+  id = "functions";
+  title = "Functions";
+  /** @type {Latencies | null} */
+  #latencies = null;
+  /** @type {ReturnType<typeof cutCalls>} */
+  #cuts = new Map();
+  #details = element("aside", "details");
+  #summary = element("span", "summary");
+  #scope = element("span", "scope");
+  /** @type {Table<PlaceRow>} */
+  #table;
+  #context;
+
+  /** @param {Context} context */
+  constructor(context) {
+    const { session } = context;
+    this.#context = context;
+    this.measures = session.measures;
+    this.#table = new Table("Functions", {
+      select: ({ place }, byKey) => session.choose({ place }, byKey ? "detail" : "step"),
+      open: ({ place }) => openFunction(session, this.measure(), place)?.(),
+      sort: (sort) => session.record({ sort }),
+    });
+    const tools = element("div", "tools", this.#summary, this.#scope);
+    this.element = element(
+      "div",
+      "split functions",
+      element("div", "column", tools, this.#table.element),
+      this.#details,
+    );
+  }
+
+  measure = () => this.#context.session.measureAmong(this.measures);
+
+  keys() {
+    return this.#table.keys();
+  }
+
+  /** @param {object} changed */
+  update(changed) {
+    const { session } = this.#context;
+    if (["view", "range", "thread", "measure", "search"].some((choice) => choice in changed))
+      this.#fillTable(this.measure());
+    const row = this.#table.select(({ place }) => place === session.choices.place);
+    if (!row) return fill(this.#details, [element("p", "muted", "Nothing here.")]);
+    const cut = this.#cuts.get(row.place);
+    fill(this.#details, functionDetails(this.#context, this.measure(), row, this.#latencies, cut));
+  }
+
+  /** @returns {Column<PlaceRow>} */
+  #nameColumn() {
+    const { places } = this.#context.session;
+    return {
+      title: "Function",
+      key: ({ place }) => places.name(place),
+      text: ({ place }) => places.shortName(place),
+      hint: ({ place }) => places.name(place),
+      note: ({ place }) => {
+        const cut = this.#cuts.get(place);
+        return [
+          cut ? element("span", { className: "tag", title: cutText(cut) }, "cut") : "",
+          places.location(place),
+        ];
+      },
+    };
+  }
+
+  /** @param {Measure} measure */
+  #fillTable(measure) {
+    const { session, spans } = this.#context;
+    const { profile, column, unit } = measure;
+    const scope = session.scopeOf(profile);
+    const weights = weightsOf(profile, scope);
+    const rows = placeRows(profile.nodes, weights, column);
+    const whole = weights[column].reduce((sum, weight) => sum + weight, 0);
+    const isTimed = profile.kind === "calls";
+    this.#latencies = isTimed ? latenciesOf(session, spans, scope) : null;
+    this.#cuts = isTimed ? cutCalls(spans, scope) : new Map();
+
+    const columns = [this.#nameColumn()];
+    const baseline = baselineOf(profile);
+    if (baseline) {
+      const before = placeRows(profile.nodes, baseline, column);
+      for (const place of before.keys()) rowFor(rows, place);
+      columns.push(...changeColumns(session, measure, before));
+    } else {
+      columns.push(...weightColumns(session, measure, whole));
+      if (this.#latencies) columns.push(...latencyColumns(this.#latencies));
+    }
+    const found = [...rows.values()].filter(({ place }) => session.matches?.[place] ?? true);
+    const { sort } = session.choices;
+    const isKnown = columns.some(({ title }) => title === sort.replace(/^-/, ""));
+    this.#table.show(columns, found, isKnown ? sort : baseline ? "Change" : "Self");
+
+    const count = `${session.matches ? `${amount(found.length)} of ` : ""}${counted(rows.size, "function")}`;
+    const parts = [count, `${session.markOf(profile)}${amount(whole, unit)} in all`];
+    if (baseline) parts.push("each function's own, without what it calls");
+    this.#summary.textContent = parts.join(" · ");
+    this.#summary.title = exact(whole, unit);
+    this.#scope.textContent = session.scopeNote(profile);
+  }
 }
 
 /**
@@ -81,40 +190,5 @@ function changeColumns({ profile, column, unit }, rows) {
  * @returns {View | null}
  */
 export function functionsView(context) {
-  const { session, spans } = context;
-  if (!session.measures.length) return null;
-  /** @type {Table<FunctionRow>} */
-  const table = new Table("Functions", "Self", ({ place }) => session.choose({ place }));
-  const details = element("aside", "details");
-  /** @type {ReturnType<typeof latenciesOf> | null} */
-  let latencies = null;
-
-  /** @param {Measure} measure */
-  const fillTable = (measure) => {
-    const weights = weightsOf(measure.profile, session.choices);
-    const own = weights[measure.column];
-    const rows = functionRows(measure.profile, weights.count, own);
-    const whole = own.reduce((sum, weight) => sum + weight, 0);
-    const columns = [...weightColumns(session, measure, whole), ...changeColumns(measure, rows)];
-    const timed = measure.profile.kind === "calls" && session.recording.latencies.place.length;
-    latencies = timed ? latenciesOf(session, spans) : null;
-    if (latencies?.narrowed === session.narrowed)
-      columns.push(...latencyColumns(latencies.byPlace));
-    const found = [...rows.values()].filter(({ place }) => session.matches?.[place] ?? true);
-    table.show(columns, found);
-  };
-
-  return {
-    id: "functions",
-    title: "Functions",
-    element: element("div", "split", table.element, details),
-    measured: true,
-    update(changed) {
-      const measure = session.choices.measure ?? session.measures[0];
-      if (Object.keys(changed).some((choice) => choice !== "place")) fillTable(measure);
-      const row = table.select(({ place }) => place === session.choices.place);
-      const nothing = element("p", "muted", "Nothing here.");
-      fill(details, row ? functionDetails(context, measure, row, latencies) : [nothing]);
-    },
-  };
+  return context.session.measures.length ? new Functions(context) : null;
 }

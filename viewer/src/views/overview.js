@@ -12,20 +12,20 @@ const CELLS_PER_STEP = 8;
  * @param {Context} context
  */
 export function overview({ session, palette }) {
-  const narrowable = session.recording.profiles.filter(({ cells }) => cells);
+  const narrowable = session.recording.profiles.filter(({ cells }) => cells?.start.length);
   if (!narrowable.length) return null;
   const { whole } = session;
   let [computed, activity] = ["", new Float64Array()];
   const chart = new TimeChart(session, palette, "overview", () => {
     const { measure, thread } = session.choices;
-    const profile = measure?.profile.cells ? measure.profile : narrowable[0];
+    const profile = narrowable.find((each) => each === measure?.profile) ?? narrowable[0];
     let steps = Math.ceil(chart.surface.width / STEP_WIDTH);
     if (profile.kind === "samples")
       steps = Math.min(steps, Math.ceil((profile.cells?.start.length || 1) / CELLS_PER_STEP));
     if (profile.resolution)
       steps = Math.min(steps, Math.ceil((whole.end - whole.start) / profile.resolution / 2));
     const wanted = [narrowable.indexOf(profile), thread, steps].join();
-    if (wanted !== computed) activity = activityOf(profile, thread, whole, steps);
+    if (wanted !== computed) activity = activityOf(profile, session.scopeOf(profile), whole, steps);
     computed = wanted;
     chart.drawArea(activity, Math.max(...activity));
   });

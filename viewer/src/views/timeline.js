@@ -1,15 +1,18 @@
+import { MIXED_PLACE } from "../model/places.js";
 import { Lane } from "../model/shape.js";
+import { SpanSearch } from "../model/span_search.js";
 import { AXIS_HEIGHT, drawAxis, drawGrid, drawRange } from "../ui/axis.js";
+import { openSource, stackList } from "../ui/code_links.js";
 import { hideTooltip, StatusLine, showTooltip } from "../ui/details.js";
-import { button, dispatchKey, element } from "../ui/dom.js";
-import { amount, duration, moment, threadName } from "../ui/format.js";
+import { button, dispatchKey, element, Segments } from "../ui/dom.js";
+import { amount, duration } from "../ui/format.js";
 import { Surface } from "../ui/surface.js";
 import { Viewport } from "../ui/viewport.js";
+import { describeSpan } from "./span_details.js";
 import { TimelinePainter } from "./timeline_painter.js";
 
 /** @import { Choices, Range } from "../model/session.js" */
 /** @import { Row } from "../model/spans.js" */
-/** @import { Details } from "../ui/details.js" */
 /** @import { Drag, Point } from "../ui/surface.js" */
 /** @import { Context, View } from "./view.js" */
 
@@ -19,6 +22,8 @@ const HINT =
   "Ctrl+wheel or W S zooms · drag or A D moves · Shift+drag or a double click chooses a range";
 const POINTER_REACH = 3;
 const LEAST_NS = 10;
+/** A match that is narrower than this, in pixels, is zoomed to. */
+const LEAST_MATCH_WIDTH = 4;
 
 class Timeline {
   id = "timeline";
@@ -29,27 +34,49 @@ class Timeline {
   #pointer = null;
   /** @type {Range | null} The range being dragged out. */
   #draft = null;
-  /** @type {Range | null} The range that the viewport last followed. */
-  #followed = null;
   #surface = new Surface("timeline", "Timeline", () => this.#draw());
+  #margin = new Surface("lanes", "Lanes", () => this.#painter.drawLabels(this.#margin));
   #viewport = new Viewport(this.#surface);
   #status = new StatusLine(HINT);
   #summary = element("span", "summary");
-  #next = button("Next match", () => this.#nextMatch(), "n");
+  #found = element("span", "found");
+  #stepper = element(
+    "span",
+    "stepper",
+    this.#found,
+    button("‹", () => this.#stepMatch(-1), "The match before: P"),
+    button("›", () => this.#stepMatch(1), "The next match: N"),
+  );
+  #clock;
   #context;
+  /** @type {TimelinePainter} */
   #painter;
 
   /** @param {Context} context */
   constructor(context) {
+    const { session } = context;
     this.#context = context;
     this.#painter = new TimelinePainter(context, this.#surface, this.#viewport);
     const viewport = this.#viewport;
-    viewport.bounds = context.session.whole;
+    viewport.bounds = session.whole;
     viewport.least = LEAST_NS;
-    viewport.show(context.session.whole);
-    const fit = button("Show all", () => viewport.glideTo(context.session.whole), "0");
-    const tools = element("div", "tools", fit, this.#next, this.#summary);
-    this.element = element("div", "column", tools, this.#surface.element, this.#status.element);
+    viewport.onMove = () => session.record({ shown: { start: viewport.start, end: viewport.end } });
+    this.#clock = new Segments(["From the start", "As in trace"], (index) =>
+      session.choose({ traceTimes: index === 1 }, "detail"),
+    );
+    const fit = button("Show all", () => this.#glideTo(session.whole), "0");
+    const tools = element(
+      "div",
+      "tools",
+      fit,
+      this.#clock.element,
+      this.#summary,
+      element("span", "spacer"),
+      this.#stepper,
+    );
+    const rows = element("div", "split", this.#margin.element, this.#surface.element);
+    this.element = element("div", "column", tools, rows, this.#status.element);
+    this.#margin.element.tabIndex = -1;
     this.#surface.listen({
       hover: (at) => this.#hover(at),
       click: (at) => this.#click(at),
@@ -59,51 +86,74 @@ class Timeline {
       zoom: (x, factor) => viewport.zoom(x, factor),
       pan: (pixels) => viewport.pan(pixels),
     });
-    this.#surface.element.onkeydown = (event) => this.#key(event);
+    this.#surface.element.onkeydown = (event) => dispatchKey(event, this.keys());
   }
 
   /** @param {Partial<Choices>} changed */
   update(changed) {
-    const { choices, whole, matches } = this.#context.session;
-    if (choices.range !== this.#followed) {
-      this.#followed = choices.range;
-      this.#viewport.show(choices.range ?? whole);
+    const { session, spans } = this.#context;
+    const { shown, range, search, span, traceTimes } = session.choices;
+    /** @param {(keyof Choices)[]} choices */
+    const anyOf = (...choices) => choices.some((choice) => choice in changed);
+    if (anyOf("view", "range", "shown")) this.#viewport.show(shown ?? range ?? session.whole);
+    if (anyOf("view", "range", "thread")) this.#painter.layOut();
+    if (anyOf("view", "range", "thread", "search"))
+      this.#painter.search = search ? new SpanSearch(session, spans) : null;
+    if (anyOf("view", "span", "range")) {
+      const row = span === null ? undefined : spans.rowOf(span);
+      const isShown = row && span !== null && this.#painter.rows.includes(row);
+      this.#showSelection(isShown ? { row, span } : null);
+      if (isShown) this.#revealRow(row);
     }
-    this.#next.hidden = !matches;
-    if (["view", "range", "thread"].some((choice) => choice in changed)) this.#painter.layOut();
+    this.#clock.press(traceTimes);
+    this.#countMatches();
     this.#surface.invalidate();
-    if (changed.view && changed.range) this.#selectCall(changed.range);
   }
 
-  /**
-   * Selects the call that another view has sent us to.
-   * @param {Range} range
-   */
-  #selectCall({ start, end }) {
-    const { spans } = this.#context;
-    for (const row of this.#painter.rows) {
-      const span = spans.nearest(row, (start + end) / 2);
-      if (spans.start[span] === start && spans.end(span) === end) return this.#moveTo(row, span);
-    }
+  #countMatches() {
+    const { search } = this.#painter;
+    this.#stepper.hidden = !search;
+    if (!search) return;
+    const { all, single, merged, unsearched } = search;
+    const at = single === all.length ? all.indexOf(this.#selected?.span ?? -1) + 1 : 0;
+    const mark = this.#context.session.choices.range ? "~" : "";
+    const parts = [
+      `${at ? `${amount(at)} of ` : ""}${amount(single)} found`,
+      merged > 0 && `${mark}${amount(merged)} more were merged`,
+      unsearched > 0 && `${amount(unsearched)} merged calls and events cannot be searched`,
+    ];
+    this.#found.textContent = parts.filter(Boolean).join(" · ");
+    this.#found.classList.toggle("scope", merged + unsearched > 0);
+    this.#found.title =
+      merged + unsearched ? "Choose a range; its command makes a page with every call." : "";
   }
 
   #draw() {
     const { session, palette, spans } = this.#context;
     const [surface, viewport] = [this.#surface, this.#viewport];
-    drawGrid(surface, viewport, palette);
+    drawGrid(surface, viewport, this.#context);
     this.#painter.draw();
+    this.#margin.redraw();
     const band = this.#painter.bands.find(({ row }) => row && row === this.#selected?.row);
     if (band && this.#selected) {
       const { x, width } = this.#painter.extent(this.#selected.span);
       const y = band.top - surface.top;
       if (width >= 0) surface.outline(palette.get("text"), x - 1, y, width + 1, band.height - 1);
     }
-    drawAxis(surface, viewport, palette);
+    if (!this.#painter.bands.length)
+      surface.explain(palette.get("muted"), "Nothing here has a place on the timeline.");
+    drawAxis(surface, viewport, this.#context);
     drawRange(surface, viewport, palette, this.#draft ?? session.choices.range);
     const shown = `${duration(viewport.end - viewport.start)} shown`;
     this.#summary.textContent = spans.resolution
       ? `${shown} · neighbours shorter than ${duration(spans.resolution)} are merged`
       : shown;
+  }
+
+  /** @param {Range} shown */
+  #glideTo(shown) {
+    this.#context.session.record({ shown });
+    this.#viewport.glideTo(shown);
   }
 
   /** @param {Point} at */
@@ -127,28 +177,12 @@ class Timeline {
     return near ? { row, span } : null;
   }
 
-  /**
-   * @param {Cursor} cursor
-   * @returns {Details}
-   */
-  #describe({ row, span }) {
-    const { session, spans } = this.#context;
-    const [place, count, length] = [spans.place[span], spans.count[span], spans.length[span]];
-    /** @type {[string, string][]} */
-    const facts = [];
-    if (count > 1) facts.push(["Merged with", `${amount(count - 1)} more`]);
-    if (length) facts.push([row.lane === Lane.samples ? "About" : "Duration", duration(length)]);
-    facts.push(["At", moment(spans.start[span], Math.min(length || 1, 1000))]);
-    facts.push(["Thread", threadName(session.recording.threads[row.thread])]);
-    const values = spans.label(span);
-    return { title: session.name(place), location: session.location(place), facts, values };
-  }
-
   /** @param {Point | null} at */
   #hover(at) {
     const cursor = at && this.#spanAt(at);
     this.#pointer = at;
-    if (at && cursor) showTooltip(this.#surface, at, this.#describe(cursor));
+    if (at && cursor)
+      showTooltip(this.#surface, at, describeSpan(this.#context, cursor.row, cursor.span));
     else hideTooltip();
   }
 
@@ -161,11 +195,27 @@ class Timeline {
 
   /** @param {Cursor | null} cursor */
   #select(cursor) {
+    const { session, spans } = this.#context;
+    const place = cursor && cursor.row.lane >= Lane.calls ? spans.place[cursor.span] : MIXED_PLACE;
+    session.record({ span: cursor?.span ?? null, ...(place !== MIXED_PLACE && { place }) });
+    this.#showSelection(cursor);
+    this.#countMatches();
+  }
+
+  /** @param {Cursor | null} cursor */
+  #showSelection(cursor) {
+    const { session, spans } = this.#context;
     this.#selected = cursor;
     this.#surface.invalidate();
-    const choose = button("Choose as range", () => this.#chooseSelected(), "Enter");
-    if (cursor) this.#status.show(this.#describe(cursor), choose);
-    else this.#status.show(null);
+    if (!cursor) return this.#status.show(null);
+    const { row, span } = cursor;
+    const place = spans.place[span];
+    this.#status.show(
+      describeSpan(this.#context, row, span),
+      session.places.hasLine(place) && button("Source", () => openSource(session, place)),
+      spans.length[span] > 0 && button("Choose as range", () => this.#chooseSelected(), "Enter"),
+      spans.stack[span] > 0 && stackList(session, spans.stack[span]),
+    );
   }
 
   #chooseSelected() {
@@ -188,6 +238,13 @@ class Timeline {
     };
   }
 
+  /** @param {Row} row */
+  #revealRow(row) {
+    if (!this.#painter.bands.some((band) => band.row === row)) this.#painter.toggle(row.thread);
+    const band = this.#painter.bands.find((each) => each.row === row);
+    if (band) this.#surface.reveal(band.top - AXIS_HEIGHT, band.top + band.height);
+  }
+
   /**
    * Selects a span and brings it into sight.
    * @param {Row} row
@@ -198,9 +255,7 @@ class Timeline {
     const { spans } = this.#context;
     const viewport = this.#viewport;
     this.#select({ row, span });
-    if (!this.#painter.bands.some((band) => band.row === row)) this.#painter.toggle(row.thread);
-    const band = this.#painter.bands.find((each) => each.row === row);
-    if (band) this.#surface.reveal(band.top - AXIS_HEIGHT, band.top + band.height);
+    this.#revealRow(row);
     if (spans.end(span) < viewport.start || spans.start[span] > viewport.end)
       viewport.pan(viewport.toX(spans.start[span]) - this.#surface.width / 2);
   }
@@ -222,38 +277,45 @@ class Timeline {
     else this.#moveRow(0);
   }
 
-  /** Goes to the match that starts next, and round to the first. */
-  #nextMatch() {
-    const { session, spans } = this.#context;
-    /** @type {(a: number, b: number) => boolean} */
-    const before = (a, b) => (spans.start[a] - spans.start[b] || a - b) < 0;
-    /** @type {(Cursor | undefined)[]} */
-    let [first, next] = [];
-    for (const row of this.#painter.rows) {
-      for (let span = row.first; span < row.end; span++) {
-        if (!session.matches?.[spans.place[span]]) continue;
-        if (!first || before(span, first.span)) first = { row, span };
-        if (!this.#selected || !before(this.#selected.span, span)) continue;
-        if (!next || before(span, next.span)) next = { row, span };
-      }
-    }
-    const found = next ?? first;
-    if (found) this.#moveTo(found.row, found.span);
+  /**
+   * Goes to the match that starts next, or the one before, and round at the end.
+   * @param {number} step
+   */
+  #stepMatch(step) {
+    const { spans } = this.#context;
+    const all = this.#painter.search?.all ?? [];
+    const from = this.#selected?.span ?? -1;
+    /** @param {number} span */
+    const order = (span) => (from < 0 ? 1 : spans.start[span] - spans.start[from] || span - from);
+    const next = Math.max(
+      all.findIndex((span) => (step > 0 ? order(span) > 0 : order(span) >= 0)),
+      0,
+    );
+    const span = all.at(step > 0 ? next : next - 1);
+    const row = span === undefined ? undefined : spans.rowOf(span);
+    if (span === undefined || !row) return;
+    this.#moveTo(row, span);
+    const length = spans.length[span];
+    if (length && length < LEAST_MATCH_WIDTH * this.#viewport.perPixel)
+      this.#glideTo({ start: spans.start[span] - 2 * length, end: spans.end(span) + 2 * length });
   }
 
-  /** @param {KeyboardEvent} event */
-  #key(event) {
-    dispatchKey(event, {
-      ...this.#viewport.keys(() => this.#pointer?.x),
+  keys() {
+    const { session, spans } = this.#context;
+    const span = this.#selected?.span;
+    const stretch = span === undefined ? null : { start: spans.start[span], end: spans.end(span) };
+    return {
+      ...this.#viewport.keys(stretch, this.#pointer),
       ...(this.#selected && { Escape: () => this.#select(null) }),
       ArrowUp: () => this.#moveRow(-1),
       ArrowDown: () => this.#moveRow(1),
       ArrowLeft: () => this.#moveAlong(-1),
       ArrowRight: () => this.#moveAlong(1),
       Enter: () => this.#chooseSelected(),
-      n: () => this.#nextMatch(),
-      0: () => this.#viewport.glideTo(this.#context.session.whole),
-    });
+      n: () => this.#stepMatch(1),
+      p: () => this.#stepMatch(-1),
+      0: () => this.#glideTo(session.whole),
+    };
   }
 }
 

@@ -1,7 +1,9 @@
-import { Lane } from "../model/shape.js";
+import { MIXED_PLACE } from "../model/places.js";
+import { Cut, Lane } from "../model/shape.js";
 import { AXIS_HEIGHT } from "../ui/axis.js";
-import { threadName } from "../ui/format.js";
+import { amount, duration, threadName } from "../ui/format.js";
 
+/** @import { SpanSearch } from "../model/span_search.js" */
 /** @import { Row } from "../model/spans.js" */
 /** @import { Surface } from "../ui/surface.js" */
 /** @import { Viewport } from "../ui/viewport.js" */
@@ -14,7 +16,6 @@ import { threadName } from "../ui/format.js";
 
 const HEADING_HEIGHT = 24;
 const ROW_HEIGHT = 18;
-const OFF_CPU_HEIGHT = 8;
 const THREAD_GAP = 6;
 const MARK_WIDTH = 2;
 /** With several threads, each shows some rows until it is opened: more while they are busy. */
@@ -22,6 +23,11 @@ const [LEAST_PREVIEW, MOST_PREVIEW] = [4, 12];
 /** A row is busy if it has spans in this many hundredths of the range. */
 const BUSY_STEPS = 5;
 const MANY_THREADS = 16;
+/** How faint a pixel is drawn when what it stands for takes next to none of its time. */
+const LEAST_STRENGTH = 0.3;
+
+/** By lane. */
+const LANE_LABELS = ["off CPU", "syscalls", "events", "calls", "samples"];
 
 /** Lays the rows out and draws them. */
 export class TimelinePainter {
@@ -33,6 +39,8 @@ export class TimelinePainter {
   #hidden = new Map();
   /** @type {Map<number, boolean>} The threads that the user opened or closed. */
   #opened = new Map();
+  /** @type {SpanSearch | null} */
+  search = null;
   #context;
   #surface;
   #viewport;
@@ -65,9 +73,8 @@ export class TimelinePainter {
         this.#hidden.set(thread, (this.#hidden.get(thread) ?? 0) + 1);
         continue;
       }
-      const height = row.lane === Lane.offCpu ? OFF_CPU_HEIGHT : ROW_HEIGHT;
-      this.bands.push({ top, height, thread, row });
-      top += height;
+      this.bands.push({ top, height: ROW_HEIGHT, thread, row });
+      top += ROW_HEIGHT;
     }
     this.#surface.invalidate();
   }
@@ -75,8 +82,8 @@ export class TimelinePainter {
   /** Among many threads, a range also hides those that did nothing in it. */
   #chooseRows() {
     const { spans, session } = this.#context;
-    const { range, thread } = session.choices;
-    if (thread !== null) return spans.rows.filter((row) => row.thread === thread);
+    const { range, threads } = session.scopeOf();
+    if (threads) return spans.rows.filter((row) => threads[row.thread]);
     if (!range || session.recording.threads.length < MANY_THREADS) return spans.rows;
     const active = new Set();
     for (const row of spans.rows) {
@@ -122,6 +129,28 @@ export class TimelinePainter {
     }
   }
 
+  /**
+   * Names each lane, in a margin that scrolls with the rows.
+   * @param {Surface} margin
+   */
+  drawLabels(margin) {
+    const { palette } = this.#context;
+    const { top, height } = this.#surface;
+    for (const [index, { row, top: bandTop }] of this.bands.entries()) {
+      const y = bandTop - top;
+      if (y + HEADING_HEIGHT < 0 || y > height) continue;
+      if (!row) {
+        margin.box(palette.get("panel"), 0, y, margin.width, HEADING_HEIGHT - 2);
+        margin.box(palette.get("line"), 0, y, margin.width, 1);
+        continue;
+      }
+      const isFirstInSight = y >= AXIS_HEIGHT && y < AXIS_HEIGHT + ROW_HEIGHT;
+      if (this.bands[index - 1].row?.lane !== row.lane || isFirstInSight)
+        margin.text(palette.get("muted"), LANE_LABELS[row.lane], 8, y + ROW_HEIGHT / 2 - 1);
+    }
+    margin.box(palette.get("background"), 0, 0, margin.width, AXIS_HEIGHT);
+  }
+
   /** @param {number} span */
   extent(span) {
     const { spans } = this.#context;
@@ -163,13 +192,100 @@ export class TimelinePainter {
   #drawRow(row, y, height) {
     const { spans } = this.#context;
     const viewport = this.#viewport;
-    let span = spans.seek(row, viewport.start);
-    while (span < row.end && spans.start[span] <= viewport.end) {
+    for (let span = spans.seek(row, viewport.start); span < row.end; ) {
+      if (spans.start[span] > viewport.end) break;
       const { x, width } = this.extent(span);
-      this.#drawSpan(row, span, x, y, width, height);
-      if (width >= 1) span++;
-      else span = spans.seek(row, viewport.start + (x + 1) * viewport.perPixel, span + 1);
+      if (width >= 1) {
+        this.#drawSpan(row, span++, x, y, width, height);
+        continue;
+      }
+      // A pixel is as strong as the share of its time that is taken: short waits are no long one.
+      const next = spans.seek(row, viewport.start + (x + 1) * viewport.perPixel, span + 1);
+      const share = spans.length[span] ? spans.busyIn(span, next) / viewport.perPixel : 1;
+      this.#surface.pen.globalAlpha = LEAST_STRENGTH + (1 - LEAST_STRENGTH) * Math.min(share, 1);
+      this.#surface.box(
+        this.#colourOf(row, span),
+        x,
+        y,
+        row.lane === Lane.marks ? MARK_WIDTH : 1,
+        height,
+      );
+      this.#surface.pen.globalAlpha = 1;
+      span = next;
     }
+    this.#drawNarrowMatches(row, y, height);
+  }
+
+  /**
+   * A match must show even where it shares its pixel with thousands of other calls.
+   * @param {Row} row
+   * @param {number} y
+   * @param {number} height
+   */
+  #drawNarrowMatches(row, y, height) {
+    const { spans, palette } = this.#context;
+    let drawnTo = this.#viewport.start;
+    for (const span of this.search?.byRow.get(row) ?? []) {
+      if (spans.start[span] < drawnTo) continue;
+      if (spans.start[span] > this.#viewport.end) break;
+      const { x, width } = this.extent(span);
+      if (width < MARK_WIDTH) this.#surface.box(palette.get("match"), x, y, MARK_WIDTH, height);
+      drawnTo = spans.start[span] + this.#viewport.perPixel;
+    }
+  }
+
+  /**
+   * @param {Row} row
+   * @param {number} span
+   */
+  #colourOf({ lane }, span) {
+    const { palette, spans } = this.#context;
+    if (this.search) return palette.get(this.search.isFound[span] ? "match" : "faded");
+    return lane === Lane.offCpu ? palette.get("off-cpu") : palette.own(spans.place[span]);
+  }
+
+  /**
+   * What is written on a span: its name, and then whatever else there is room for.
+   * @param {Row} row
+   * @param {number} span
+   */
+  #captionOf({ lane }, span) {
+    const { session, spans } = this.#context;
+    const { places } = session;
+    const [place, count] = [spans.place[span], spans.count[span]];
+    const values = spans.label(span).replaceAll("\n", " ");
+    if (count > 1) {
+      const what =
+        place === MIXED_PLACE || lane === Lane.offCpu ? "merged" : `× ${places.shortName(place)}`;
+      return [
+        `${amount(count)} ${what}`,
+        spans.busy(span) ? `${duration(spans.busy(span))} in all` : "",
+      ];
+    }
+    if (lane !== Lane.offCpu) return [places.shortName(place), values];
+    const stack = places.ofStack(spans.stack[span]);
+    const own = stack.find((each) => places.kind(each) === "program");
+    const state = spans.cutBy(span) & Cut.unfinished ? "still waiting" : "waiting";
+    return [
+      values ? "preempted" : state,
+      own ? `in ${places.shortName(own)} ${places.source(own)}` : "",
+    ];
+  }
+
+  /**
+   * Saw teeth, where a span goes on beyond the page.
+   * @param {number} x
+   * @param {number} y
+   * @param {number} height
+   * @param {number} depth Negative at a right end.
+   */
+  #tear(x, y, height, depth) {
+    const { pen } = this.#surface;
+    pen.beginPath();
+    for (let tooth = 0; tooth <= 6; tooth++)
+      pen.lineTo(x + (tooth % 2) * depth, y + (tooth * height) / 6);
+    pen.fillStyle = this.#context.palette.get("background");
+    pen.fill();
   }
 
   /**
@@ -180,29 +296,32 @@ export class TimelinePainter {
    * @param {number} width
    * @param {number} height
    */
-  #drawSpan({ lane }, span, x, y, width, height) {
-    const { session, palette, spans } = this.#context;
+  #drawSpan(row, span, x, y, width, height) {
+    const { palette, spans } = this.#context;
     const surface = this.#surface;
-    const place = spans.place[span];
-    const merged = spans.count[span] > 1;
-    const colour = lane === Lane.offCpu ? palette.get("off-cpu") : palette.searched(place);
-    const least = lane === Lane.marks ? MARK_WIDTH : 1;
-    // Merged spans are lower, so that they are not taken for one long call.
-    const inset = merged && width > 3 && lane !== Lane.offCpu ? 3 : 0;
-    surface.box(
-      colour,
-      x,
-      y + inset,
-      width > 3 ? width - 1 : Math.max(width, least),
-      height - 2 * inset,
+    const colour = this.#colourOf(row, span);
+    const drawn = width > 3 ? width - 1 : Math.max(width, row.lane === Lane.marks ? MARK_WIDTH : 1);
+    const isMerged = spans.count[span] > 1;
+    // A merged span is filled only as high as the share of it that its members take.
+    const filled = isMerged
+      ? Math.max((height * spans.busy(span)) / spans.length[span], 1.5)
+      : height;
+    if (isMerged) {
+      surface.pen.globalAlpha = LEAST_STRENGTH;
+      surface.box(colour, x, y, drawn, height);
+      surface.pen.globalAlpha = 1;
+    }
+    surface.box(colour, x, y + height - filled, drawn, filled);
+    if (width < 28) return;
+    if (spans.cutBy(span) & Cut.beganEarlier) this.#tear(x, y, height, 4);
+    if (spans.cutBy(span) & Cut.unfinished) this.#tear(x + drawn, y, height, -4);
+    const isFaint = (this.search && !this.search.isFound[span]) || filled < height / 2;
+    const [ink, softInk] = (isFaint ? ["muted", "muted"] : ["ink", "soft-ink"]).map((name) =>
+      palette.get(name),
     );
-    if (width < 28 || lane === Lane.offCpu) return;
-    const middle = y + height / 2;
-    const name = merged ? `${spans.count[span]} merged` : session.shortName(place);
-    const [ink, softInk] = [palette.ink(place, "ink"), palette.ink(place, "soft-ink")];
-    const used = surface.text(merged ? softInk : ink, name, x + 4, middle, width - 8);
-    if (width - used < 60) return;
-    const values = spans.label(span).replaceAll("\n", " ");
-    surface.text(softInk, values, x + used + 12, middle, width - used - 16);
+    const [name, rest] = this.#captionOf(row, span);
+    const used = surface.text(ink, name, x + 6, y + height / 2, width - 10);
+    if (width - used >= 60)
+      surface.text(softInk, rest, x + used + 14, y + height / 2, width - used - 20);
   }
 }

@@ -1,5 +1,6 @@
-/** @import { Choices, Session } from "../model/session.js" */
+/** @import { Choices, Measure, Session } from "../model/session.js" */
 /** @import { Spans } from "../model/spans.js" */
+/** @import { Bindings } from "../ui/dom.js" */
 /** @import { Palette } from "../ui/palette.js" */
 
 /**
@@ -8,7 +9,9 @@
  * @property {string} id
  * @property {string} title
  * @property {HTMLElement} element
- * @property {boolean} [measured] Whether it follows the chosen measure.
+ * @property {Measure[]} [measures] Those that it can show.
+ * @property {() => Measure} [measure] The one that it does.
+ * @property {() => Bindings} [keys] They work wherever the focus is.
  * @property {(changed: Partial<Choices>) => void} update Called only while it is shown.
  *
  * @typedef {{session: Session, palette: Palette, spans: Spans}} Context

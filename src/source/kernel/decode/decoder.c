@@ -222,6 +222,7 @@ static void add_switch(struct perf_decoder *decoder, struct channel *channel,
             return;
         value_write_number(&decoder->payloads, VALUE_BOOL,
                            !!(record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT));
+        event->flags = thread->has_ended ? EVENT_FINAL_SWITCH : 0;
         event->stack = thread->lent_stack;
         thread->lent_stack = 0;
     }

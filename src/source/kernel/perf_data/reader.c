@@ -32,7 +32,6 @@ struct perf_reader {
     uint64_t round_end;  /* what that was at the end of the last round */
     uint64_t releasable; /* and of the one before */
     uint64_t first_sample;
-    uint64_t from_ns, until_ns;
     uint64_t progress_offset;
 };
 
@@ -195,7 +194,8 @@ static void decode(struct perf_reader *reader, const struct queued_record *queue
     bool is_event = record.type == PERF_RECORD_SAMPLE || record.type == PERF_RECORD_SWITCH ||
                     record.type == PERF_RECORD_SWITCH_CPU_WIDE;
     uint64_t time = MAX(record.time, reader->decoder.floor);
-    if (is_event && (time < reader->from_ns || time > reader->until_ns))
+    bool is_early = time < reader->stream.from_ns && !reader->stream.gives_lead_in;
+    if (is_event && (is_early || time > reader->stream.until_ns))
         return;
     if (record_deferral(&record))
         record.deferred_chain = find_deferred_chain(reader, record_deferral(&record));
@@ -227,7 +227,7 @@ static void finish(struct perf_reader *reader, struct batch *out)
     out->last = true;
     /* perf adds up each event's losses as it ends, and those cover the rings' own notes. */
     out->lost = MAX(reader->decoder.lost_samples, reader->decoder.lost);
-    stream->end_ns = MAX(stream->start_ns, MIN(reader->decoder.floor, reader->until_ns));
+    stream->end_ns = MAX(stream->start_ns, MIN(reader->decoder.floor, reader->stream.until_ns));
     const char *damage = stream->stop_requested ? "was interrupted" : reader->records.damage;
     stream->incomplete = damage != NULL;
     if (damage)
@@ -248,7 +248,7 @@ static struct sonde_error *reader_read(struct sonde_stream *stream, struct batch
     }
     show_progress(reader, out->last);
     perf_decoder_give(&reader->decoder, out);
-    out->watermark = MIN(reader->decoder.floor, reader->until_ns);
+    out->watermark = MIN(reader->decoder.floor, reader->stream.until_ns);
     return NULL;
 }
 
@@ -277,10 +277,7 @@ static void find_start(struct perf_reader *reader)
         if (entry->time)
             start = MIN(start, entry->time);
     }
-    uint64_t from = reader->options.from_ns, until = reader->options.until_ns;
-    reader->from_ns = from && from < start ? start + from : from;
-    reader->until_ns = !until ? UINT64_MAX : until < start ? start + until : until;
-    reader->stream.start_ns = reader->stream.end_ns = MAX(start, reader->from_ns);
+    stream_set_range(&reader->stream, start, &reader->options);
 }
 
 static void check_architecture(struct perf_reader *reader)

@@ -155,7 +155,8 @@ static void search_thread(struct search *search, const struct thread *thread)
         sp = own_sp(thread, registers_sp(&registers));
         stacks.thread_pointer = registers_thread_pointer(&registers);
         thread_read_signal_mask(thread->tid, &stacks.signal_mask);
-    } else if (!thread->in_vfork || !proc_read_stack_pointer(thread->tid, &sp.value)) {
+    } else if (!thread->in_vfork ||
+               !proc_read_sleeping_place(thread->tid, &sp.value, &(uint64_t){0})) {
         return; /* it has died */
     }
     add_stack(search, &stacks, sp);

@@ -1,0 +1,249 @@
+#include "analysis/notes.h"
+
+#include "base/sort.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "stream/allocation.h"
+#include "stream/names.h"
+
+#define MOST_NAMED 4
+
+void notes_add(struct notes *notes, struct note note, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    note.text = text_vformat(format, arguments);
+    va_end(arguments);
+    VECTOR_PUSH(&notes->all, note);
+}
+
+void notes_free(struct notes *notes)
+{
+    VECTOR_EACH (note, &notes->all)
+        free(note->text);
+    VECTOR_FREE(&notes->all);
+}
+
+const char *note_kind_name(enum note_kind kind)
+{
+    static const char *const names[] = {
+        [NOTE_LOSSY] = "lossy",           [NOTE_PARTIAL] = "partial",   [NOTE_CUT] = "cut",
+        [NOTE_ESTIMATED] = "estimated",   [NOTE_FILTERED] = "filtered", [NOTE_MERGED] = "merged",
+        [NOTE_HEAP_ERROR] = "heap_error", [NOTE_UNLIKE] = "unlike",
+    };
+    return names[kind];
+}
+
+/* Appends the item at `index` of a list of `count`, of which only the first few are named. */
+static void append_item(struct buffer *list, const char *item, size_t index, size_t count)
+{
+    if (index < MOST_NAMED)
+        buffer_format(list, "%s%s", index ? ", " : "", item);
+    else if (index == MOST_NAMED)
+        buffer_format(list, " and %s more", units_count(count - index).text);
+}
+
+struct ranked_wait {
+    uint64_t start;
+    const struct wait *wait;
+};
+
+static void note_last_waits(struct notes *notes, const struct window *window)
+{
+    SCOPED_VECTOR(struct ranked_wait) ranked = {0};
+    VECTOR_EACH (wait, &window->last_waits)
+        VECTOR_PUSH(&ranked, (struct ranked_wait){wait->begin.time, wait});
+    if (!ranked.count)
+        return;
+    sort_by_key(ranked.items, ranked.count, sizeof *ranked.items);
+    SCOPED_BUFFER list = {0};
+    for (size_t i = 0; i < MIN(ranked.count, MOST_NAMED + 1); i++) {
+        const struct wait *wait = ranked.items[i].wait;
+        const struct context *thread = catalog_context(window->stream.catalog, wait->begin.context);
+        SCOPED_FREE char *item = text_format("%s %d for %s", thread->comm, thread->tid,
+                                             units_time(wait_duration(wait)).text);
+        append_item(&list, item, i, ranked.count);
+    }
+    notes_add(notes, (struct note){.kind = NOTE_CUT}, "%s thread%s still waiting at the end: %s.",
+              units_count(ranked.count).text, ranked.count == 1 ? " was" : "s were",
+              buffer_string(&list));
+}
+
+static void note_run(struct notes *notes, const struct window *window)
+{
+    const struct sonde_stream *stream = &window->stream;
+    if (stream->lost)
+        notes_add(notes, (struct note){NOTE_LOSSY, .is_serious = true},
+                  "Lost %s event%s, so these figures are too low.", units_count(stream->lost).text,
+                  plural(stream->lost));
+    if (stream->incomplete)
+        notes_add(notes, (struct note){NOTE_PARTIAL, .is_serious = true},
+                  "The recording is incomplete.");
+    if (stream->ended && stream->from_ns && !window->has_begun)
+        notes_add(notes, (struct note){NOTE_PARTIAL, .is_serious = true},
+                  "The recording ends before that range of time begins.");
+    if (stream->is_excerpt && (window->calls_begun_earlier || window->calls_cut_short))
+        notes_add(notes, (struct note){.kind = NOTE_CUT},
+                  "Calls that cross the ends of the range count only their time inside it: %s at "
+                  "its start, %s at its end.",
+                  units_count(window->calls_begun_earlier).text,
+                  units_count(window->calls_cut_short).text);
+    note_last_waits(notes, window);
+}
+
+static void note_unarmed_allocators(struct notes *notes, const struct catalog *catalog)
+{
+    SCOPED_BUFFER scratch = {0};
+    for (uint32_t id = 1; id < catalog_skipped_end(catalog); id++) {
+        uint32_t point = catalog_skipped(catalog, id)->point;
+        if (catalog_type(catalog, catalog_point(catalog, point)->type)->role != ROLE_ALLOCATION)
+            continue;
+        const char *name = point_symbol_name(catalog, point, &scratch);
+        notes_add(notes, (struct note){NOTE_PARTIAL, true, .is_serious = true},
+                  "%s could not be probed, so these figures lack its calls.",
+                  name ? name : "An allocator");
+    }
+}
+
+static void note_misuses(struct notes *notes, const struct heap *heap, bool double_frees)
+{
+    size_t stacks;
+    const struct heap_misuse *misuses = heap_misuses(heap, &stacks);
+    uint64_t count = 0;
+    for (size_t i = 0; i < stacks; i++)
+        count += misuses[i].is_double_free == double_frees ? misuses[i].count : 0;
+    if (count)
+        notes_add(notes, (struct note){NOTE_HEAP_ERROR, true, .is_serious = true},
+                  "The program made %s %s free%s.", units_count(count).text,
+                  double_frees ? "double" : "invalid", plural(count));
+}
+
+static void note_heap(struct notes *notes, const struct catalog *catalog, const struct heap *heap)
+{
+    struct heap_summary summary = heap_summary(heap);
+    const char *filter = catalog_find_property(catalog, PROPERTY_HEAP_FILTER);
+    uint64_t sample_bytes = catalog_number_property(catalog, PROPERTY_HEAP_SAMPLE_BYTES);
+    if (filter)
+        notes_add(notes, (struct note){NOTE_FILTERED, .is_of_heap = true},
+                  "Only the allocations where %s.", filter);
+    if (sample_bytes)
+        notes_add(notes, (struct note){NOTE_ESTIMATED, .is_of_heap = true},
+                  "Estimated from one sample in %s.", units_bytes(sample_bytes).text);
+    note_unarmed_allocators(notes, catalog);
+    if (summary.failed)
+        notes_add(notes, (struct note){NOTE_HEAP_ERROR, true, .is_serious = true},
+                  "%s allocation%s failed.", units_count(summary.failed).text,
+                  plural(summary.failed));
+    if (summary.unseen_frees && !filter && !sample_bytes)
+        notes_add(notes, (struct note){NOTE_PARTIAL, .is_of_heap = true},
+                  "%s free%s of blocks whose allocation was not seen.",
+                  units_count(summary.unseen_frees).text, plural(summary.unseen_frees));
+    note_misuses(notes, heap, true);
+    note_misuses(notes, heap, false);
+}
+
+struct notes notes_of(const struct window *window, const struct heap *heap)
+{
+    struct notes notes = {0};
+    note_run(&notes, window);
+    if (!heap || !catalog_has_heap(window->stream.catalog))
+        return notes;
+    if (window->stream.is_excerpt)
+        notes_add(&notes, (struct note){NOTE_PARTIAL, .is_of_heap = true},
+                  "Only the blocks that were allocated in the range; those that outlast it count "
+                  "as not freed.");
+    note_heap(&notes, window->stream.catalog, heap);
+    return notes;
+}
+
+void notes_add_side(struct notes *notes, const char *label, const struct notes *side)
+{
+    VECTOR_EACH (note, &side->all)
+        notes_add(notes, *note, "%s: %s", label, note->text);
+}
+
+static bool has_name(const struct asked_list *list, const char *name)
+{
+    VECTOR_EACH (known, &list->names)
+        if (strcmp(*known, name) == 0)
+            return true;
+    return false;
+}
+
+/* A recording of the first release has only the ending of a probe whose points have own names. */
+static const char *name_asked_for(const struct event_type *type, struct buffer *scratch)
+{
+    scratch->size = 0;
+    if (type->role == ROLE_ALLOCATION)
+        return "heap";
+    if (type->place)
+        buffer_text(scratch, type->place);
+    else
+        buffer_format(scratch, "%s%s", type->naming == NAMING_FIXED ? "" : ELLIPSIS, type->name);
+    return name_with_label(buffer_string(scratch), type, scratch);
+}
+
+struct asked_list notes_list_asked(struct catalog *catalog)
+{
+    struct asked_list list = {0};
+    SCOPED(map_free) struct map listed = {0};
+    SCOPED_BUFFER scratch = {0};
+    for (uint32_t id = 1; id < catalog_type_end(catalog); id++) {
+        const char *name =
+            catalog_string(catalog, name_asked_for(catalog_type(catalog, id), &scratch));
+        if (!map_get(&listed, (uintptr_t)name))
+            VECTOR_PUSH(&list.names, name);
+        map_put(&listed, (uintptr_t)name, true);
+    }
+    return list;
+}
+
+static bool has_vague_names(const struct asked_list *list)
+{
+    VECTOR_EACH (name, &list->names)
+        if (strncmp(*name, ELLIPSIS, strlen(ELLIPSIS)) == 0)
+            return true;
+    return false;
+}
+
+static void note_asked_alone(struct notes *notes, const char *label, const struct asked_list *own,
+                             const struct asked_list *other)
+{
+    SCOPED_VECTOR(const char *) alone = {0};
+    VECTOR_EACH (name, &own->names)
+        if (!has_name(other, *name))
+            VECTOR_PUSH(&alone, *name);
+    SCOPED_BUFFER list = {0};
+    for (size_t i = 0; i < alone.count; i++)
+        append_item(&list, alone.items[i], i, alone.count);
+    if (alone.count)
+        notes_add(notes, (struct note){NOTE_UNLIKE, .is_serious = true},
+                  "The recordings measure different things: only the %s one has %s.", label,
+                  buffer_string(&list));
+}
+
+static void note_unlike_property(struct notes *notes, const struct catalog *old,
+                                 const struct catalog *new, const char *key, const char *option)
+{
+    const char *before = catalog_find_property(old, key), *after = catalog_find_property(new, key);
+    if (strcmp(before ? before : "", after ? after : "") != 0)
+        notes_add(notes, (struct note){NOTE_UNLIKE, true, .is_serious = true},
+                  "The recordings measure different things: the heap's %s is %s in the old one and "
+                  "%s in the new one.",
+                  option, before ? before : "not set", after ? after : "not set");
+}
+
+void notes_add_differences(struct notes *notes, struct catalog *old, struct catalog *new)
+{
+    SCOPED_FREE struct asked_list before = notes_list_asked(old);
+    SCOPED_FREE struct asked_list after = notes_list_asked(new);
+    /* Where one side does not say what its probes were, only the kinds of events can be told. */
+    if (has_vague_names(&before) == has_vague_names(&after) || old->roles != new->roles) {
+        note_asked_alone(notes, "old", &before, &after);
+        note_asked_alone(notes, "new", &after, &before);
+    }
+    if (!catalog_has_heap(old) || !catalog_has_heap(new))
+        return;
+    note_unlike_property(notes, old, new, PROPERTY_HEAP_FILTER, "--filter");
+    note_unlike_property(notes, old, new, PROPERTY_HEAP_SAMPLE_BYTES, "--heap-sample");
+}
