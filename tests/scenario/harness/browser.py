@@ -6,13 +6,12 @@ import shutil
 import signal
 import subprocess
 import tempfile
-from pathlib import Path
 from typing import Any
 
+from .keyboard import Key
 from .output import Json
-from .process import wait_until
+from .tab import BLANK, Point, Tab
 
-WIDTH, HEIGHT = 1280, 800
 FLAGS = [
     "--headless",
     "--remote-debugging-pipe",
@@ -25,23 +24,24 @@ FLAGS = [
     "--host-resolver-rules=MAP * ~NOTFOUND",
     "--force-prefers-reduced-motion",
 ]
-MODIFIERS = {"": 0, "ctrl": 2, "shift": 8}
-TWO_FRAMES = "new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))"
-
-Point = tuple[float, float]
+MODIFIER_BITS = {"Alt": 1, "Control": 2, "Shift": 8}
 
 
-class Browser:
-    """One tab. `complaints` gathers console output, exceptions, dialogs and requests."""
+def _modifier_bits(held: list[Key]) -> int:
+    return sum(MODIFIER_BITS[key.name] for key in held)
+
+
+class Browser(Tab):
+    """One tab of Chromium. A dialog fails the test at once."""
 
     def __init__(self) -> None:
+        super().__init__()
         program = shutil.which("chromium") or shutil.which("chromium-browser")
         assert program, "chromium is not installed; `make test` installs it"
-        self.complaints: list[Json] = []
         self._profile = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
         self._process = subprocess.Popen(
             ["sh", "-c", 'exec "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1', "sh", program]
-            + [*FLAGS, f"--user-data-dir={self._profile.name}", "about:blank"],
+            + [*FLAGS, f"--user-data-dir={self._profile.name}", BLANK],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env={**os.environ, "HOME": self._profile.name},
@@ -50,19 +50,15 @@ class Browser:
         )
         self._unread = b""
         self._calls = 0
-        self._address = ""
+        self._arrivals: list[str] = []  # the kinds of the navigations that have just ended
         self._session: Json = {}
-        target = self.call("Target.createTarget", url="about:blank")
+        target = self.call("Target.createTarget", url=BLANK)
         self._session = self.call("Target.attachToTarget", flatten=True, **target)
         for domain in ("Runtime", "Log", "Network", "Page"):
             self.call(f"{domain}.enable")
-        self.call(
-            "Emulation.setDeviceMetricsOverride",
-            width=WIDTH,
-            height=HEIGHT,
-            deviceScaleFactor=1,
-            mobile=False,
-        )
+        # A headless tab may lack the focus, without which a page cannot use the clipboard.
+        self.call("Emulation.setFocusEmulationEnabled", enabled=True)
+        self.resize()
 
     def close(self) -> None:
         os.killpg(self._process.pid, signal.SIGKILL)
@@ -82,10 +78,12 @@ class Browser:
         method = event.get("method")
         assert method != "Page.javascriptDialogOpening", f"the page opened a dialog: {event}"
         if method == "Network.requestWillBeSent":
-            if event["params"]["request"]["url"] != self._address:
-                self.complaints.append(event)
+            if event["params"]["request"]["url"] not in self._opened:
+                self._complaints.append(event)
+        elif method in ("Page.frameNavigated", "Page.navigatedWithinDocument"):
+            self._arrivals.append(method)
         elif method in ("Runtime.consoleAPICalled", "Runtime.exceptionThrown", "Log.entryAdded"):
-            self.complaints.append(event)
+            self._complaints.append(event)
 
     def call(self, method: str, **parameters: Any) -> Json:
         assert self._process.stdin
@@ -104,96 +102,95 @@ class Browser:
         assert "exceptionDetails" not in reply, f"{script}: {reply}"
         return reply["result"].get("value")
 
-    def open(self, path: Path, ready: str = "main > *") -> None:
-        """Loads a file, and waits until it has an element that matches `ready`."""
-        self._address = path.as_uri()
-        self.evaluate("window.replaced = true")
-        self.call("Page.navigate", url=self._address)
-        found = f"!window.replaced && !!document.querySelector({json.dumps(ready)})"
-        wait_until(lambda: self.complaints or self.evaluate(found), f"{path} is shown")
-        assert not self.complaints, self.complaints
-        self.evaluate(TWO_FRAMES)
+    def clipboard(self) -> str:
+        """The text on the clipboard, which a headless Chromium shares with no other program."""
+        # Granting some permissions denies all others, so the page's right to write is named too.
+        permissions = ["clipboardReadWrite", "clipboardSanitizedWrite"]
+        self.call("Browser.grantPermissions", permissions=permissions)
+        return str(self.evaluate("navigator.clipboard.readText()"))
 
-    def texts(self, selector: str) -> list[str]:
-        """The text of each visible match, with single spaces for white space."""
-        found = self.evaluate(
-            f"[...document.querySelectorAll({json.dumps(selector)})]"
-            ".filter((each) => each.checkVisibility()).map((each) => each.innerText)"
+    def _collect_complaints(self) -> None:
+        """Chromium sends them unasked, and `call` has noted those that came before its reply."""
+
+    def _load(self, method: str, **parameters: Any) -> None:
+        self._arrivals.clear()
+        self.call(method, **parameters)
+        while "Page.frameNavigated" not in self._arrivals:
+            self._notice(self._receive())
+
+    def _navigate(self, address: str) -> None:
+        self._load("Page.navigate", url=address)
+
+    def _reload(self) -> None:
+        self._load("Page.reload")
+
+    def _traverse_history(self, step: int) -> None:
+        history = self.call("Page.getNavigationHistory")
+        index = history["currentIndex"] + step
+        assert 0 <= index < len(history["entries"]), f"the history ends here: {history}"
+        self._arrivals.clear()
+        self.call("Page.navigateToHistoryEntry", entryId=history["entries"][index]["id"])
+        while not self._arrivals:
+            self._notice(self._receive())
+
+    def _set_viewport(self, width: int, height: int) -> None:
+        self.call(
+            "Emulation.setDeviceMetricsOverride",
+            width=width,
+            height=height,
+            deviceScaleFactor=1,
+            mobile=False,
         )
-        return [" ".join(text.split()) for text in found]
 
-    def text(self, selector: str) -> str:
-        return " ".join(self.texts(selector))
+    def _set_colour_scheme(self, dark: bool) -> None:
+        feature = {"name": "prefers-color-scheme", "value": "dark" if dark else "light"}
+        self.call("Emulation.setEmulatedMedia", features=[feature])
 
-    def point(self, selector: str, across: float = 0.5, down: float = 10, text: str = "") -> Point:
-        """A share of the way across the first match that starts with `text`, some pixels down."""
-        box = self.evaluate(
-            f"[...document.querySelectorAll({json.dumps(selector)})]"
-            f".find((each) => each.innerText.startsWith({json.dumps(text)}))"
-            ".getBoundingClientRect().toJSON()"
-        )
-        return box["x"] + across * box["width"], box["y"] + down
+    def _capture(self) -> str:
+        return str(self.call("Page.captureScreenshot", format="png")["data"])
 
-    def _mouse(self, kind: str, at: Point, held: str = "", **more: Any) -> None:
+    def _mouse(self, kind: str, at: Point, held: list[Key], **more: Any) -> None:
         self.call(
             "Input.dispatchMouseEvent",
             type=kind,
             x=at[0],
             y=at[1],
-            modifiers=MODIFIERS[held],
+            modifiers=_modifier_bits(held),
             **more,
         )
 
-    def hover(self, at: Point) -> None:
-        self._mouse("mouseMoved", at)
-        self.evaluate(TWO_FRAMES)
+    def _move_mouse(self, at: Point) -> None:
+        self._mouse("mouseMoved", at, [])
 
-    def drag(self, start: Point, end: Point, held: str = "", clicks: int = 1) -> None:
+    def _drag_mouse(self, start: Point, end: Point, held: list[Key], clicks: int) -> None:
         self._mouse("mouseMoved", start, held)
+        for count in range(1, clicks):
+            self._mouse("mousePressed", start, held, button="left", clickCount=count)
+            self._mouse("mouseReleased", start, held, button="left", clickCount=count)
         self._mouse("mousePressed", start, held, button="left", clickCount=clicks)
         if end != start:
             self._mouse("mouseMoved", end, held, button="left")
         self._mouse("mouseReleased", end, held, button="left", clickCount=clicks)
-        self.evaluate(TWO_FRAMES)
 
-    def click(self, at: Point, clicks: int = 1) -> None:
-        self.drag(at, at, clicks=clicks)
-
-    def press_button(self, text: str) -> None:
-        self.click(self.point("button", text=text))
-
-    def wheel(self, at: Point, distance: float, held: str = "") -> None:
+    def _turn_wheel(self, at: Point, distance: float, held: list[Key]) -> None:
         self._mouse("mouseWheel", at, held, deltaX=0, deltaY=distance)
-        self.evaluate(TWO_FRAMES)
 
-    def keys(self, *keys: str) -> None:
-        for key in keys:
-            self.call("Input.dispatchKeyEvent", type="keyDown", key=key, text=key * (len(key) == 1))
-            self.call("Input.dispatchKeyEvent", type="keyUp", key=key)
-        self.evaluate(TWO_FRAMES)
-
-    def choose(self, label: str, option: str) -> None:
-        """Picks from a menu, whose pop-up a headless browser does not show."""
-        self.evaluate(
-            f"""{{
-            const menu = document.querySelector({json.dumps(f'select[aria-label="{label}"]')});
-            menu.selectedIndex = [...menu.options].findIndex(
-                (each) => each.text.startsWith({json.dumps(option)}));
-            menu.dispatchEvent(new Event("change"));
-            }}"""
+    def _key(self, kind: str, key: Key, held: list[Key], text: str = "") -> None:
+        self.call(
+            "Input.dispatchKeyEvent",
+            type=kind,
+            key=key.name,
+            code=key.code,
+            windowsVirtualKeyCode=key.virtual_code,
+            modifiers=_modifier_bits(held),
+            text=text,
         )
-        self.evaluate(TWO_FRAMES)
 
-    def colour(self, at: Point) -> list[int]:
-        """The red, green and blue of the canvas under a point."""
-        return list(
-            self.evaluate(
-                f"""{{
-                const canvas = document.elementFromPoint({at[0]}, {at[1]});
-                const box = canvas.getBoundingClientRect();
-                const copy = new OffscreenCanvas(1, 1).getContext("2d");
-                copy.drawImage(canvas, Math.round(box.x - {at[0]}), Math.round(box.y - {at[1]}));
-                [...copy.getImageData(0, 0, 1, 1).data.slice(0, 3)];
-                }}"""
-            )
-        )
+    def _press_key(self, key: Key, held: list[Key]) -> None:
+        for index, modifier in enumerate(held):
+            self._key("keyDown", modifier, held[: index + 1])
+        is_shortcut = any(modifier.name != "Shift" for modifier in held)
+        self._key("keyDown", key, held, "" if is_shortcut else key.text)
+        self._key("keyUp", key, held)
+        for index, modifier in reversed(list(enumerate(held))):
+            self._key("keyUp", modifier, held[:index])
