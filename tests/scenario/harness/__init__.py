@@ -1,6 +1,15 @@
 """What scenario tests are written with. docs/testing.md has an example."""
 
-from .machine import ROOT_USER, TWO_CPUS, USER_NAMESPACES, Need, cpu_flag, needs, skip_as_expected
+from .machine import (
+    MICROMAMBA,
+    ROOT_USER,
+    TWO_CPUS,
+    USER_NAMESPACES,
+    Need,
+    cpu_flag,
+    needs,
+    skip_as_expected,
+)
 from .output import Call, Json, Table, Trace
 from .places import PROGRAMS, PYTHON, ROOT, is_root, sonde_path, stage
 from .process import Background, Result, wait_until
@@ -25,6 +34,7 @@ __all__ = [
     "GCC",
     "Json",
     "MATRIX",
+    "MICROMAMBA",
     "MUSL",
     "Need",
     "PROGRAMS",

@@ -6,6 +6,7 @@ sonde did or failed to do.
 
 import functools
 import os
+import shutil
 import subprocess
 import unittest
 from dataclasses import dataclass
@@ -59,3 +60,4 @@ def _user_namespaces_work() -> bool:
 ROOT_USER = Need("only root can run this", is_root)
 TWO_CPUS = Need("there is only one CPU to run on", lambda: len(os.sched_getaffinity(0)) > 1)
 USER_NAMESPACES = Need("this kernel gives an ordinary user no namespaces", _user_namespaces_work)
+MICROMAMBA = Need("this machine has no micromamba", lambda: bool(shutil.which("micromamba")))
