@@ -347,7 +347,9 @@ struct open_time *aggregate_open_times(const struct aggregate *aggregate, uint64
         uint64_t until = time;
         for (size_t depth = stack->calls.count; depth-- > 0;) {
             const struct open_call *call = &stack->calls.items[depth];
-            times[call->id].total_ns += call->outermost ? time - MIN(call->start, time) : 0;
+            uint64_t so_far = time - MIN(call->start, time);
+            times[call->id].total_ns += call->outermost ? so_far : 0;
+            times[call->id].longest_ns = MAX(times[call->id].longest_ns, so_far);
             times[call->id].self_ns += call_self_ns(call, until - MIN(call->start, until));
             until = call->start;
         }

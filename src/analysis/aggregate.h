@@ -72,6 +72,7 @@ void aggregate_join_names(struct aggregate *aggregate);
 struct open_time {
     uint64_t total_ns;
     uint64_t self_ns;
+    uint64_t longest_ns;
 };
 
 /* For each row, what its open calls would add if they ended at `time`. The caller frees it. */

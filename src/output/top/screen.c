@@ -81,7 +81,7 @@ static struct short_text number_as_text(double number, enum number_style style)
     struct short_text out;
     uint64_t whole = (uint64_t)fmin(fmax(number, 0), 0x1p63);
     if (style == AS_TIME)
-        return units_time(whole);
+        return number < 0 ? (struct short_text){""} : units_time(whole);
     if (style == AS_BYTES)
         return units_bytes(whole);
     if (style == AS_PERCENT)

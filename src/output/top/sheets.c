@@ -97,6 +97,13 @@ static double busy_percent(const struct sheets *sheets, uint64_t now_ns, uint64_
     return 100 * rate(sheets, now_ns, earlier_ns) / NS_PER_SECOND;
 }
 
+/* Negative, and so blank, until a call has returned. */
+static double percentile(const struct measures *measures, unsigned percent)
+{
+    const struct durations *durations = &measures->durations;
+    return durations->count ? (double)durations_percentile(durations, percent) : -1;
+}
+
 static void add_aggregate_row(struct sheets *sheets, uint32_t id, enum row_kind kind,
                               struct open_time open)
 {
@@ -116,9 +123,8 @@ static void add_aggregate_row(struct sheets *sheets, uint32_t id, enum row_kind 
                 .numbers = {busy_percent(sheets, self_ns, earlier->self_ns),
                             busy_percent(sheets, total_ns, earlier->total_ns),
                             rate(sheets, count, earlier->count), (double)count, (double)total_ns,
-                            (double)durations_percentile(&measures->durations, 50),
-                            (double)durations_percentile(&measures->durations, 99),
-                            (double)measures->durations.max, sum},
+                            percentile(measures, 50), percentile(measures, 99),
+                            (double)MAX(measures->durations.max, open.longest_ns), sum},
             });
     else
         VECTOR_PUSH(&sheets->all[SHEET_HITS].rows,

@@ -2,7 +2,7 @@
 
 import re
 
-from harness import Scenario
+from harness import Scenario, build, for_each
 from shop import CALLS, fib_calls, shop
 
 
@@ -67,7 +67,8 @@ class Calls(Scenario):
     def test_a_range_of_time(self):
         start = self.trace().where(symbol="fib")[0]["time"]
         table = self.report("--time", f"{start // 10**9}.{start % 10**9:09},")
-        self.assertEqual(table.counts(), {"fib": fib_calls(10), "serve": 1, "nap": 1})
+        self.assertEqual(table.counts(), {"fib": fib_calls(10), "serve": 2, "nap": 1})
+        self.assertEqual(table.row(symbol="serve")["began_earlier"], 1)
 
 
 class Samples(Scenario):
@@ -94,7 +95,28 @@ class Samples(Scenario):
         self.assertIn("Off CPU", self.sonde("report").stdout)
 
 
+class LongNames(Scenario):
+    @for_each(["report", "trace"])
+    def test_template_arguments_are_shortened_in_text_alone(self, command):
+        program = build("commands/templates.cc")
+        self.record("-P", "measure*", "--", program)
+        short, long = sorted((row["symbol"] for row in self.report().rows), key=len)
+        self.assertEqual(short, "measure<std::pair<int, int> >")
+        self.assertIn(long, self.execute("nm", "-C", program).stdout)
+        text = self.sonde(command).stdout
+        self.assertIn(short, text)
+        self.assertNotIn(long, text)
+        self.assertIn("measure<std::map<…>", text)
+        self.assertIn(long, self.sonde(command, "--full-names").stdout)
+
+
 class Diff(Scenario):
+    def test_recordings_of_different_things(self):
+        self.record(*CALLS, "--", shop(), "order 10")
+        self.record("-e", "heap", "--", shop(), "keep 10")
+        notes = self.json("diff")[-1]["notes"]
+        self.assertIn("unlike", [note["kind"] for note in notes])
+
     def test_what_grew_shrank_came_and_went_in_another_build(self):
         self.execute("cp", shop(), "other")
         probes = [word.removesuffix("%call") for word in CALLS]

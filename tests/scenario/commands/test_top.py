@@ -59,6 +59,20 @@ class InTerminal(Scenario):
         self.see(r"(?s)1,234 .* price\n.*status 0")
         self.ask("order 1")
 
+    def test_a_call_that_is_under_way_counts_up_to_now(self):
+        self.start_top(*CALLS)
+        self.program.send("nap 600000\n")
+        self.see(r"100.0% +100.0% +0 +1 +nap")
+        self.tmux("resize-window", "-x", 120)
+        self.see(r" 1 +([\d.]+ m?s) +\1  nap")
+
+    def test_a_wait_that_is_under_way(self):
+        self.start_top("--off-cpu")
+        self.program.send("nap 600000\n")
+        self.see("waits")
+        self.type("Tab")
+        self.see(r"Waiting .*\n +100.0% .* 1  ")
+
     def test_pause_resize_suspend_and_ctrl_c(self):
         self.start_top("-P", "price")
         self.ask("order 5")

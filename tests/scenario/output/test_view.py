@@ -3,53 +3,18 @@
 import os
 import pty
 
-from harness import Scenario, Toolchain, build, timeout, wait_until
-from harness.browser import Browser
+from harness import Scenario, Toolchain, build, wait_until
+from page import PageTest, bakery, line_of
 from story import HOSTILE, record_story
 
-FLAME_ROW = 20
-# In the story's timeline: the ruler, a heading and the system calls come before the calls.
-FIRST_CALL_ROW, CALL_ROW = 62, 18
 
-
-@timeout(180)
-class Page(Scenario):
-    @classmethod
-    def setUpClass(cls):
-        cls.browser = Browser()
-        cls.addClassCleanup(cls.browser.close)
-
-    def tearDown(self):
-        complaints, self.browser.complaints = self.browser.complaints, []
-        self.assertEqual(complaints, [])
-
-    def view(self, *options):
-        result = self.sonde("view", *options)
-        self.browser.open(self.folder / "sonde.html")
-        return result
-
-    def view_story(self):
-        record_story(self)
-        self.view()
-
-    def frame(self, across, depth):
-        return self.browser.point(".flame", across, (depth + 0.5) * FLAME_ROW)
-
-    def call(self, across, depth):
-        return self.browser.point(".timeline", across, FIRST_CALL_ROW + (depth + 0.5) * CALL_ROW)
-
-    def tooltip(self, at):
-        self.browser.hover(at)
-        return self.browser.text(".tooltip")
-
-    def assert_shows(self, selector, text):
-        self.assertIn(text, self.browser.text(selector))
-
+class Page(PageTest):
     def test_flame_graph_zooms_by_mouse_and_by_key(self):
         self.view_story()
         self.assertEqual(
             self.tooltip(self.frame(0.5, 3)),
-            "parse story Total 4.00 ms (20.0%) Self 4.00 ms (20.0%) Calls 20",
+            "parse story Total 4.00 ms (20.0%) 4,000,000 ns"
+            " Self 4.00 ms (20.0%) 4,000,000 ns Calls 20",
         )
         self.assertEqual(self.tooltip(self.frame(0.95, 3)), "")
         self.browser.click(self.frame(0.5, 3))
@@ -78,7 +43,7 @@ class Page(Scenario):
         self.browser.keys("Escape", "/", *"/^(handle|reply)$/", "Enter")
         self.assert_shows(".summary", "16.0 ms found (80.0%)")
         self.browser.keys("3")
-        self.assertEqual(self.browser.texts("td.name"), ["reply", "handle"])
+        self.assertEqual(self.names(), ["reply", "handle"])
 
     def test_timeline_shows_values_and_chooses_a_range(self):
         self.view_story()
@@ -97,8 +62,8 @@ class Page(Scenario):
         self.browser.keys("3")
         self.assertEqual(
             self.browser.texts("tbody tr")[:2],
-            ["reply 400 µs 400 µs 1 400 µs 400 µs 400 µs"]
-            + ["parse 200 µs 200 µs 1 200 µs 200 µs 200 µs"],
+            ["reply story 400 µs 400 µs 1 400 µs 400 µs 400 µs"]
+            + ["parse story 200 µs 200 µs 1 200 µs 200 µs 200 µs"],
         )
         self.browser.keys("Escape", "2", *"/reply", "Enter", "n", "n")
         self.assert_shows(".status", "reply story Duration 400 µs At 5.400 ms")
@@ -119,9 +84,9 @@ class Page(Scenario):
     def test_functions_sort_and_lead_to_their_neighbours(self):
         self.view_story()
         self.browser.keys("3")
-        self.assertEqual(self.browser.texts("td.name")[0], "reply")
+        self.assertEqual(self.names()[0], "reply")
         self.browser.press_button("Total")
-        self.assertEqual(self.browser.texts("td.name")[:3], ["serve", "handle", "reply"])
+        self.assertEqual(self.names()[:3], ["serve", "handle", "reply"])
         self.browser.click(self.browser.point("td.name", text="handle"))
         self.assert_shows(".histogram", "524 µs – 1.05 ms 20")
         self.assertEqual(self.browser.texts(".callers button"), ["serve 20× 16.0 ms 100.0%"])
@@ -155,19 +120,38 @@ class Page(Scenario):
         record_story(self, parse_us=100, output="old.data")
         record_story(self)
         self.view("--diff", "old.data")
-        self.assertIn("Before 2.00 ms (10.0%) Change +2.00 ms", self.tooltip(self.frame(0.5, 3)))
+        rows = self.browser.texts("tbody tr")
+        self.assertCountEqual(
+            rows[:2],
+            ["parse story 2.00 ms 4.00 ms +2.00 ms +100.0% +2.00 ms ="]
+            + ["handle story 4.00 ms 2.00 ms −2.00 ms −50.0% = ="],
+        )
+        self.assertEqual(self.browser.text(".banner"), "")
+        self.browser.keys("1")
+        self.assertRegex(self.tooltip(self.frame(0.5, 3)), r"Before 2.00 ms .* Change \+2.00 ms")
         red, _, blue = self.browser.colour(self.frame(0.58, 3))
         self.assertGreater(red, blue + 50)
-        self.browser.keys("3")
-        self.browser.press_button("Δ self")
-        rows = self.browser.texts("tbody tr")
-        self.assertRegex(rows[0], r"^parse .* \+2.00 ms \+2.00 ms")
-        self.assertRegex(rows[-1], r"^handle .* −2.00 ms 0 ns")
+
+    def test_a_comparison_has_one_scope_and_states_it(self):
+        record_story(self)
+        self.view("--diff", "sonde.data", "--time", "0.0041,0.0105")
+        self.assertEqual({row["Change"] for row in self.table("Functions")}, {"0 ns"})
+        self.view("--diff", "sonde.data")
+        whole = self.table("Functions")
+        self.open("functions&range=4100000,10500000&thread=100")
+        self.assertEqual(self.table("Functions"), whole)
+        self.assert_shows(".scope", "For the whole recording and all threads, not the range")
+
+    def test_a_comparison_of_different_things_warns(self):
+        self.record("-e", "heap", "--", bakery(), 1)
+        self.record("-P", "bake%call", "--", bakery(), 1)
+        self.view("--diff", "sonde.data.old")
+        self.assert_shows(".banner.serious", "measure different things")
 
     def test_comparison_by_share_discounts_the_length_of_a_run(self):
         record_story(self, requests=10, output="old.data")
         record_story(self)
-        self.view("--diff", "old.data")
+        self.view("--diff", "old.data", at="flame")
         self.assertGreater(len(set(self.browser.colour(self.frame(0.58, 3)))), 1)
         self.browser.press_button("By share")
         self.assertEqual(len(set(self.browser.colour(self.frame(0.58, 3)))), 1)
@@ -176,12 +160,12 @@ class Page(Scenario):
         record_story(self, requests=20_000)
         self.assertIn("--time", self.view("--detail", 2000).stderr)
         self.assertLess((self.folder / "sonde.html").stat().st_size, 250_000)
-        self.assertIn("Self 4.00 s (20.0%) Calls 20,000", self.tooltip(self.frame(0.5, 3)))
+        self.assertIn("4,000,000,000 ns Calls 20,000", self.tooltip(self.frame(0.5, 3)))
         self.browser.drag(*(self.browser.point(".overview", x, 40) for x in (0.25, 0.75)))
-        self.assertRegex(self.tooltip(self.frame(0.5, 3)), r"^parse .* Self (1.9\d|2.0\d) s")
+        self.assertRegex(self.tooltip(self.frame(0.5, 3)), r"^parse .* Self ~(1.9\d|2.0\d) s")
         self.browser.keys("2")
         self.assert_shows(".summary", "are merged")
-        self.assertIn("Merged with", self.tooltip(self.call(0.5, 1)))
+        self.assertIn("Merged", self.tooltip(self.call(0.5, 1)))
 
         self.assertNotIn("merged", self.view("--detail", 2000, "--time", "7.0005,7.0105").stderr)
         self.browser.keys("2")
@@ -199,6 +183,42 @@ class Page(Scenario):
     def test_a_recording_with_no_events(self):
         self.view("-P", "shop::refund", "--", build("output/shop.cc"))
         self.assert_shows(".about", "Events 0")
+        self.assertRegex(
+            self.browser.text(".empty"), "^Nothing happened .* no event of: shop::refund"
+        )
+
+    def test_a_sampled_heap_is_shown_as_an_estimate(self):
+        self.record("-e", "heap", "--heap-sample", 4096, "--", bakery(), 20)
+        self.view()
+        self.assert_notes_of_report(".banner")
+        self.assertTrue(all(row["Bytes"].startswith("~") for row in self.table("Sites")))
+
+    def test_a_filtered_heap_says_so(self):
+        self.record("-e", "heap", "--filter", "size > 100", "--", bakery(), 2)
+        self.view()
+        self.assert_notes_of_report(".banner")
+
+    def test_a_part_of_a_heap_says_so(self):
+        self.record("-e", "heap", "--", bakery(), 20)
+        part = "--time", f"{self.trace().events[50]['time'] / 1e9:.6f},"
+        self.view(*part)
+        self.assert_notes_of_report(".banner", *part)
+
+    def test_a_double_free_is_shown_with_its_lines(self):
+        self.record("-e", "heap", "--", build("output/free_twice.c", flags=["-O0"]), status=None)
+        self.view()
+        self.assert_notes_of_report(".banner")
+        freed, allocated = (line_of(each, "output/free_twice.c") for each in ("again", "made"))
+        self.assertRegex(
+            self.browser.text(".errors"),
+            rf"^Double free .* main free_twice.c:{freed} .* main free_twice.c:{allocated} ",
+        )
+
+    def assert_notes_of_report(self, selector, *options):
+        notes = self.report(*options).summary["notes"]
+        self.assertTrue(notes)
+        for note in notes:
+            self.assert_shows(selector, note["text"])
 
 
 class Command(Scenario):

@@ -59,7 +59,8 @@ export function drawAxis(surface, viewport, { session, palette }) {
   surface.box(palette.get("background"), 0, 0, surface.width, AXIS_HEIGHT);
   for (const { x, label } of ticks(viewport, session)) {
     surface.box(palette.get("line"), x, 4, 1, AXIS_HEIGHT - 4);
-    surface.text(palette.get("muted"), label, x + 5, AXIS_HEIGHT / 2, TRACE_TICK_SPACING);
+    if (x + 5 + surface.pen.measureText(label).width < surface.width)
+      surface.text(palette.get("muted"), label, x + 5, AXIS_HEIGHT / 2, TRACE_TICK_SPACING);
   }
 }
 

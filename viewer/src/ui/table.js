@@ -171,7 +171,7 @@ export class Table {
       const className = `${column ? "number" : "name"} ${look?.(row) ?? ""}`.trim();
       const cell = element("td", { className, title: hint?.(row) ?? "" });
       fill(cell, [column ? text(row) : element("span", "code", text(row))]);
-      if (note) cell.append(element("span", "note", ...note(row)));
+      if (note) cell.append(" ", element("span", "note", ...note(row)));
       return share ? withBar(cell, share(row)) : cell;
     });
     const line = element(

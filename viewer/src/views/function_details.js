@@ -158,10 +158,10 @@ export function functionDetails(context, measure, { place, total }, latencies, c
   const source = openFunction(session, measure, place);
   return [
     element("h2", "code", places.name(place)),
+    element("p", "muted", places.location(place)),
     element(
       "p",
       "actions",
-      element("span", "muted spacer", places.location(place)),
       whole && slowestButton(context, measure, place, whole),
       source && button("Source", source),
     ),

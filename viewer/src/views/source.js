@@ -14,6 +14,8 @@ import { columnTitles, contentOf } from "./source_lines.js";
 /** @typedef {(file: SourceFile) => number[]} LinePicker Gives some lines of a file, in order. */
 
 const PAGE_LINES = 30;
+const DIGIT_WIDTH = 7.3;
+const LEAST_FIGURE_WIDTH = 78;
 
 class Source {
   id = "source";
@@ -192,7 +194,6 @@ class Source {
     this.#path.textContent = this.#path.title = paths[file.path];
     this.#problem.textContent = file.path ? problem : `No line has any ${measure.name} here.`;
     const titles = columnTitles(measure);
-    this.element.style.setProperty("--figures", String(titles.length));
     fill(
       this.#titles,
       [...titles, "Line"].map((title) => element("span", {}, title)),
@@ -200,6 +201,12 @@ class Source {
     const heaviest = [...file.lines].reduce(
       (a, b) => ((b[1].self - a[1].self || b[1].total - a[1].total) > 0 ? b : a),
       /** @type {[number, {self: number, total: number}]} */ ([1, { self: -1, total: 0 }]),
+    );
+    const widest = measure.unit ? "" : `~${amount(Math.max(heaviest[1].self, file.total))}`;
+    this.element.style.setProperty("--figures", String(titles.length));
+    this.element.style.setProperty(
+      "--figure-width",
+      `${Math.max(widest.length * DIGIT_WIDTH + 12, LEAST_FIGURE_WIDTH)}px`,
     );
     if (!line && !top && file.path) session.record({ line: heaviest[0] });
     this.#listing.show(contentOf(session, measure, file, texts, this.#foundIn(file)));
