@@ -11,6 +11,7 @@ from measure import PROGRAMS, Bench, Figure, benchmark
 from topics.calls import UFTRACE
 
 PAGE_EVENTS = 100_000_000
+SOURCE_LINES = 30_000
 EXPORTED_CALLS = 2_000_000
 
 
@@ -45,6 +46,24 @@ def page(bench: Bench) -> Iterator[Figure]:
             started = time.perf_counter()
             browser.keys(key)
             yield Figure(f"to show the {name}", time.perf_counter() - started, "s")
+
+
+@benchmark
+def source(bench: Bench) -> Iterator[Figure]:
+    """The Source view of a file of 30,000 probed lines."""
+    body = "".join(f"    if (n > {i % 2 * 9}) sum += {i};\n" for i in range(SOURCE_LINES))
+    (bench.folder / "long.c").write_text(f"int sum;\nint main(int n) {{\n{body}}}\n")
+    bench.once("gcc", "-g", "long.c", "-o", "long")
+    bench.once(bench.sonde, "view", "-P", "long.c:*", "--", "./long")
+    with contextlib.closing(Browser()) as browser:
+        browser.open(bench.folder / "sonde.html", fragment="about")
+        for label, action in (
+            ("to show it", lambda: browser.press_button("Source")),
+            ("to type a search", lambda: browser.keys(*"/29998", "Enter")),
+        ):
+            started = time.perf_counter()
+            action()
+            yield Figure(label, time.perf_counter() - started, "s", at_most=1)
 
 
 @benchmark

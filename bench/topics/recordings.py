@@ -65,4 +65,4 @@ def million_functions(bench: Bench) -> Iterator[Figure]:
         bench.once(bench.sonde, "record", "-P", "f[0-9]*%call", "--", *command)
     for words in ("report", "report --tree", "report --callers", "diff", "view"):
         run = bench.once(bench.sonde, *words.split(), "-o", "/dev/null")
-        yield Figure(words, run.peak_megabytes, "MB")
+        yield Figure(words, run.peak_megabytes, "MB", at_most=250 if words == "view" else None)
