@@ -57,13 +57,11 @@ def source(bench: Bench) -> Iterator[Figure]:
     bench.once(bench.sonde, "view", "-P", "long.c:*", "--", "./long")
     with contextlib.closing(Browser()) as browser:
         browser.open(bench.folder / "sonde.html", fragment="about")
-        for label, action in (
-            ("to show it", lambda: browser.press_button("Source")),
-            ("to type a search", lambda: browser.keys(*"/29998", "Enter")),
-        ):
+        for label, keys in (("to show it", ["4"]), ("to type a search", [*"/29998", "Enter"])):
             started = time.perf_counter()
-            action()
+            browser.keys(*keys)
             yield Figure(label, time.perf_counter() - started, "s", at_most=1)
+        assert "29998" in browser.text(".line[aria-current]")
 
 
 @benchmark

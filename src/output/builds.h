@@ -13,6 +13,6 @@
 void builds_locate_functions(const struct place_table *places, struct catalog *catalog);
 
 /* When an object's file was written; 0 if it is gone, or is another build by now. */
-time_t builds_time_of(const struct catalog_object *object);
+time_t builds_time_of(const struct catalog_object *recorded);
 
 #endif

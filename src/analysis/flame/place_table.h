@@ -101,6 +101,6 @@ uint32_t place_of_point(struct place_table *table, uint32_t point);
 uint32_t place_of_event(struct place_table *table, uint32_t point);
 
 /* The point's source line; PLACE_ROOT if that is not known. */
-uint32_t line_of_point(struct place_table *table, uint32_t point);
+uint32_t line_of_point(struct place_table *table, uint32_t id);
 
 #endif

@@ -58,10 +58,13 @@ static void append_fields(struct buffer *lines, const struct event_type *type,
                           const struct event *event)
 {
     struct cursor payload = cursor_over(event->payload, event->payload_size);
-    if (type->role != ROLE_SWITCH)
+    if (type->role != ROLE_SWITCH) {
         fields_as_text(lines, type, payload, "\n");
-    else if (value_read(&payload).number && value_read(&payload).number)
-        buffer_text(lines, "(preempted)");
+    } else {
+        bool is_departure = value_read(&payload).number;
+        if (is_departure && value_read(&payload).number)
+            buffer_text(lines, "(preempted)");
+    }
     buffer_byte(lines, '\n');
 }
 

@@ -18,8 +18,22 @@ const ROW_HEIGHT = 25;
 const HEAD_HEIGHT = 32;
 /** How many rows exist above and below those in sight. */
 const MARGIN_ROWS = 60;
-const NUMBER_WIDTH = 88;
+const LEAST_NUMBER_WIDTH = 88;
+/** Of a bold figure: each character, at most, and the room around them all. */
+const [CHARACTER_WIDTH, NUMBER_PADDING] = [8.6, 12];
 const LEAST_NAME_WIDTH = 280;
+
+/**
+ * A count is never cut, however large.
+ * @template Row
+ * @param {Column<Row>} column
+ * @param {Row[]} rows
+ */
+function widthOf({ key, text }, rows) {
+  const largest = rows.reduce((a, b) => (key(b) > key(a) ? b : a), rows[0]);
+  const length = largest === undefined ? 0 : text(largest).length;
+  return Math.max(Math.ceil(length * CHARACTER_WIDTH) + NUMBER_PADDING, LEAST_NUMBER_WIDTH);
+}
 
 /**
  * A sortable table, of which only the rows near those in sight exist.
@@ -30,6 +44,8 @@ export class Table {
   #columns = [];
   /** @type {Column<Row>[]} Those that there is room for. */
   #shown = [];
+  /** @type {Map<Column<Row>, number>} Of the columns of numbers. */
+  #widths = new Map();
   /** @type {Row[]} */
   #rows = [];
   #sort = "";
@@ -94,6 +110,7 @@ export class Table {
       (a, b) => sign * (Number(keys[a] > keys[b]) - Number(keys[a] < keys[b])) || a - b,
     );
     this.#columns = columns;
+    this.#widths = new Map(columns.slice(1).map((column) => [column, widthOf(column, rows)]));
     this.#sort = sort;
     this.#rows = Array.from(order, (index) => rows[index]);
     this.#selected = this.#rows.indexOf(selected);
@@ -111,25 +128,28 @@ export class Table {
   }
 
   #draw() {
-    const room = Math.floor((this.element.clientWidth - LEAST_NAME_WIDTH) / NUMBER_WIDTH);
     const spares = this.#columns
       .filter(({ spare, title }) => spare && title !== this.#sort.replace(/^-/, ""))
-      .sort((a, b) => (b.spare ?? 0) - (a.spare ?? 0))
-      .slice(0, Math.max(this.#columns.length - 1 - room, 0));
-    this.#shown = this.#columns.filter((column) => !spares.includes(column));
+      .sort((a, b) => (a.spare ?? 0) - (b.spare ?? 0));
+    const room = this.element.clientWidth - LEAST_NAME_WIDTH;
+    const needed = () => this.#shown.reduce((sum, each) => sum + (this.#widths.get(each) ?? 0), 0);
+    this.#shown = [...this.#columns];
+    for (let spare = spares.pop(); spare && needed() > room; spare = spares.pop())
+      this.#shown.splice(this.#shown.indexOf(spare), 1);
     fill(
       this.#head,
-      this.#shown.map((column, index) => this.#heading(column.title, index === 0)),
+      this.#shown.map((column, index) => this.#heading(column, index === 0)),
     );
     this.#content.style.height = `${HEAD_HEIGHT + this.#rows.length * ROW_HEIGHT}px`;
     this.#fillBody();
   }
 
   /**
-   * @param {string} title
+   * @param {Column<Row>} column
    * @param {boolean} isName
    */
-  #heading(title, isName) {
+  #heading(column, isName) {
+    const { title } = column;
     const [isUsual, isReversed] = [this.#sort === title, this.#sort === `-${title}`];
     const sort = () => {
       const chosen = isUsual ? `-${title}` : title;
@@ -143,7 +163,9 @@ export class Table {
       className: isName ? "name" : "number",
       ariaSort: isUsual || isReversed ? order : null,
     };
-    return element("th", look, button(title, sort));
+    const heading = element("th", look, button(title, sort));
+    if (!isName) heading.style.width = `${this.#widths.get(column)}px`;
+    return heading;
   }
 
   #firstWanted() {

@@ -6,6 +6,8 @@ import { TimeChart } from "../ui/time_chart.js";
 const STEP_WIDTH = 3;
 /** Fewer events than this to a step would show chance rather than activity. */
 const CELLS_PER_STEP = 8;
+/** But a few samples at the start must not look like work that goes on. */
+const LEAST_STEPS = 50;
 
 /**
  * The strip above every view: how busy the program was, and the chosen range.
@@ -21,7 +23,10 @@ export function overview({ session, palette }) {
     const profile = narrowable.find((each) => each === measure?.profile) ?? narrowable[0];
     let steps = Math.ceil(chart.surface.width / STEP_WIDTH);
     if (profile.kind === "samples")
-      steps = Math.min(steps, Math.ceil((profile.cells?.start.length || 1) / CELLS_PER_STEP));
+      steps = Math.min(
+        steps,
+        Math.max(Math.ceil((profile.cells?.start.length ?? 0) / CELLS_PER_STEP), LEAST_STEPS),
+      );
     if (profile.resolution)
       steps = Math.min(steps, Math.ceil((whole.end - whole.start) / profile.resolution / 2));
     const wanted = [narrowable.indexOf(profile), thread, steps].join();

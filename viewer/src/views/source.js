@@ -135,6 +135,11 @@ class Source {
       files.push({ path: choices.file, lines: new Map(), self: 0, total: 0, silent: [] });
     const whole = files.reduce((sum, { self }) => sum + self, 0);
     const [title] = columnTitles(measure);
+    const rough = new Set(
+      files.filter(({ lines }) => [...lines.values()].some((row) => row.isApproximate)),
+    );
+    /** @param {SourceFile} file */
+    const markOf = (file) => (rough.has(file) ? "~" : session.markOf(measure.profile));
     /** @type {Column<SourceFile>[]} */
     const columns = [
       {
@@ -144,7 +149,7 @@ class Source {
         hint: ({ path }) => recording.paths[path],
       },
       {
-        ...figures(title, ({ self }) => self, measure.unit, session.markOf(measure.profile)),
+        ...figures(title, ({ self }) => self, measure.unit, markOf),
         share: ({ self }) => self / whole,
       },
     ];

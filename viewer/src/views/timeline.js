@@ -242,7 +242,7 @@ class Timeline {
   #revealRow(row) {
     if (!this.#painter.bands.some((band) => band.row === row)) this.#painter.toggle(row.thread);
     const band = this.#painter.bands.find((each) => each.row === row);
-    if (band) this.#surface.reveal(band.top - AXIS_HEIGHT, band.top + band.height);
+    if (band) this.#surface.reveal(band.top - AXIS_HEIGHT, band.top + 3 * band.height);
   }
 
   /**
