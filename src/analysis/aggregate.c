@@ -236,8 +236,8 @@ static void add_exit(struct aggregate *aggregate, const struct event *event)
     if (call->outermost)
         presence_leave(&aggregate->open, &aggregate->rows.items[call->id].measures->presence,
                        call->id);
-    if (event->value < aggregate->least_ns)
-        return;
+    if (is_too_short(event->value, event->flags, aggregate->least_ns))
+        return call_stack_absorb(stack, event->value);
     struct event whole = *event;
     whole.point = call->point;
     whole.stack = call->stack ? call->stack : event->stack;
@@ -261,7 +261,7 @@ static void add_event(struct aggregate *aggregate, const struct event *event)
         add_enter(aggregate, event);
     } else if (event->kind == EVENT_EXIT) {
         add_exit(aggregate, event);
-    } else {
+    } else if (!(event->flags & EVENT_BEGAN_EARLIER)) { /* which only stands for an earlier one */
         uint32_t id = row_of_event(aggregate, event);
         struct row *row = &aggregate->rows.items[id];
         row->count++;
@@ -340,23 +340,6 @@ void aggregate_add_totals(struct aggregate *aggregate, const struct total *total
     }
 }
 
-struct open_time *aggregate_open_times(const struct aggregate *aggregate, uint64_t time)
-{
-    struct open_time *times = NEW_ARRAY(struct open_time, aggregate->rows.count);
-    VECTOR_EACH (stack, &aggregate->open.stacks) {
-        uint64_t until = time;
-        for (size_t depth = stack->calls.count; depth-- > 0;) {
-            const struct open_call *call = &stack->calls.items[depth];
-            uint64_t so_far = time - MIN(call->start, time);
-            times[call->id].total_ns += call->outermost ? so_far : 0;
-            times[call->id].longest_ns = MAX(times[call->id].longest_ns, so_far);
-            times[call->id].self_ns += call_self_ns(call, until - MIN(call->start, until));
-            until = call->start;
-        }
-    }
-    return times;
-}
-
 static void move_row(struct aggregate *aggregate, struct row *from, struct row *into)
 {
     into->count += from->count;
@@ -413,6 +396,26 @@ void aggregate_join_names(struct aggregate *aggregate)
         if (named != id)
             move_row(aggregate, &aggregate->rows.items[id], &aggregate->rows.items[named]);
     }
+}
+
+struct open_time *aggregate_open_times(struct aggregate *aggregate, uint64_t time)
+{
+    bool is_joined = groups_by_name(&aggregate->grouping);
+    struct open_time *times = NEW_ARRAY(struct open_time, aggregate->rows.count);
+    VECTOR_EACH (stack, &aggregate->open.stacks) {
+        uint64_t until = time;
+        for (size_t depth = stack->calls.count; depth-- > 0;) {
+            const struct open_call *call = &stack->calls.items[depth];
+            uint32_t id = is_joined ? row_by_final_names(aggregate, aggregate->keys.items[call->id])
+                                    : call->id;
+            uint64_t so_far = time - MIN(call->start, time);
+            times[id].total_ns += call->outermost ? so_far : 0;
+            times[id].longest_ns = MAX(times[id].longest_ns, so_far);
+            times[id].self_ns += call_self_ns(call, until - MIN(call->start, until));
+            until = call->start;
+        }
+    }
+    return times;
 }
 
 bool batch_has_counter_totals(const struct batch *batch, const struct catalog *catalog)

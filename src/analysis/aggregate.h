@@ -75,8 +75,9 @@ struct open_time {
     uint64_t longest_ns;
 };
 
-/* For each row, what its open calls would add if they ended at `time`. The caller frees it. */
-struct open_time *aggregate_open_times(const struct aggregate *aggregate, uint64_t time);
+/* Once names are joined: for each row, what its open calls would add if they ended at `time`. The
+ * caller frees it. */
+struct open_time *aggregate_open_times(struct aggregate *aggregate, uint64_t time);
 
 /* Starts a new interval. Open calls stay open. */
 void aggregate_clear(struct aggregate *aggregate);

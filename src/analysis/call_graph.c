@@ -96,7 +96,8 @@ static inline void enter(struct call_graph *graph, struct call_stack *stack, uin
     VECTOR_PUSH(&stack->calls, call);
 }
 
-static inline void leave(struct call_graph *graph, struct call_stack *stack, uint64_t duration)
+static inline void leave(struct call_graph *graph, struct call_stack *stack, uint64_t duration,
+                         uint8_t flags)
 {
     const struct open_call *call = call_stack_pop(stack, duration);
     if (UNLIKELY(!call || call->id == LEFT_OUT))
@@ -105,9 +106,9 @@ static inline void leave(struct call_graph *graph, struct call_stack *stack, uin
     if (call->outermost) {
         presence_leave(&graph->open, &node->presence, call->id);
     }
-    if (UNLIKELY(duration < graph->least_ns)) {
+    if (UNLIKELY(is_too_short(duration, flags, graph->least_ns))) {
         node->count--;
-        return;
+        return call_stack_absorb(stack, duration);
     }
     node->total += call->outermost ? duration : 0;
     graph->nodes.items[node->continues].self += call_self_ns(call, duration);
@@ -123,7 +124,7 @@ void call_graph_add_events(struct call_graph *graph, const struct event *events,
         if (event->kind == EVENT_ENTER)
             enter(graph, stack, event->point, event->time, 1);
         else
-            leave(graph, stack, event->value);
+            leave(graph, stack, event->value, event->flags);
     }
 }
 
@@ -135,5 +136,5 @@ void call_graph_add_stack(struct call_graph *graph, const uint32_t *labels, size
     for (size_t i = 0; i < depth; i++)
         enter(graph, stack, labels[i], 0, count);
     for (size_t i = 0; i < depth; i++)
-        leave(graph, stack, weight);
+        leave(graph, stack, weight, 0);
 }

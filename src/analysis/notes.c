@@ -1,6 +1,5 @@
 #include "analysis/notes.h"
 
-#include "base/sort.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "stream/allocation.h"
@@ -44,28 +43,42 @@ static void append_item(struct buffer *list, const char *item, size_t index, siz
 }
 
 struct ranked_wait {
-    uint64_t start;
-    const struct wait *wait;
+    const struct context *thread;
+    uint64_t duration;
 };
+
+static int longest_first(const void *first, const void *second)
+{
+    const struct ranked_wait *a = first, *b = second;
+    return a->duration != b->duration ? COMPARE(b->duration, a->duration)
+                                      : COMPARE(a->thread->tid, b->thread->tid);
+}
 
 static void note_last_waits(struct notes *notes, const struct window *window)
 {
+    if (window->doubtful_waits)
+        notes_add(notes, (struct note){.kind = NOTE_PARTIAL},
+                  "%s wait%s left out: no end was seen, but this recording can lack one.",
+                  units_count(window->doubtful_waits).text,
+                  window->doubtful_waits == 1 ? " is" : "s are");
     SCOPED_VECTOR(struct ranked_wait) ranked = {0};
     VECTOR_EACH (wait, &window->last_waits)
-        VECTOR_PUSH(&ranked, (struct ranked_wait){wait->begin.time, wait});
+        VECTOR_PUSH(&ranked, (struct ranked_wait){
+                                 catalog_context(window->stream.catalog, wait->begin.context),
+                                 wait_duration(wait)});
     if (!ranked.count)
         return;
-    sort_by_key(ranked.items, ranked.count, sizeof *ranked.items);
+    VECTOR_SORT(&ranked, longest_first);
     SCOPED_BUFFER list = {0};
     for (size_t i = 0; i < MIN(ranked.count, MOST_NAMED + 1); i++) {
-        const struct wait *wait = ranked.items[i].wait;
-        const struct context *thread = catalog_context(window->stream.catalog, wait->begin.context);
+        const struct context *thread = ranked.items[i].thread;
         SCOPED_FREE char *item = text_format("%s %d for %s", thread->comm, thread->tid,
-                                             units_time(wait_duration(wait)).text);
+                                             units_time(ranked.items[i].duration).text);
         append_item(&list, item, i, ranked.count);
     }
-    notes_add(notes, (struct note){.kind = NOTE_CUT}, "%s thread%s still waiting at the end: %s.",
+    notes_add(notes, (struct note){.kind = NOTE_CUT}, "%s thread%s still waiting at the end%s: %s.",
               units_count(ranked.count).text, ranked.count == 1 ? " was" : "s were",
+              window->stream.lost ? ", unless the return is among the lost events" : "",
               buffer_string(&list));
 }
 
@@ -74,8 +87,10 @@ static void note_run(struct notes *notes, const struct window *window)
     const struct sonde_stream *stream = &window->stream;
     if (stream->lost)
         notes_add(notes, (struct note){NOTE_LOSSY, .is_serious = true},
-                  "Lost %s event%s, so these figures are too low.", units_count(stream->lost).text,
-                  plural(stream->lost));
+                  "Lost %s event%s%s too low.", units_count(stream->lost).text,
+                  plural(stream->lost),
+                  stream->is_excerpt ? " in the whole run, so these figures may be"
+                                     : ", so these figures are");
     if (stream->incomplete)
         notes_add(notes, (struct note){NOTE_PARTIAL, .is_serious = true},
                   "The recording is incomplete.");
@@ -88,6 +103,9 @@ static void note_run(struct notes *notes, const struct window *window)
                   "its start, %s at its end.",
                   units_count(window->calls_begun_earlier).text,
                   units_count(window->calls_cut_short).text);
+    if (window->has_moved_fiber)
+        notes_add(notes, (struct note){.kind = NOTE_FILTERED},
+                  "A goroutine or fiber counts with the thread that it began on, wherever it ran.");
     note_last_waits(notes, window);
 }
 
@@ -154,6 +172,15 @@ struct notes notes_of(const struct window *window, const struct heap *heap)
                   "as not freed.");
     note_heap(&notes, window->stream.catalog, heap);
     return notes;
+}
+
+void notes_add_least_duration(struct notes *notes, uint64_t least_ns)
+{
+    if (least_ns)
+        notes_add(notes, (struct note){.kind = NOTE_FILTERED},
+                  "Only the calls, and the times off the CPU, of at least %s, and those that "
+                  "are timed only in part.",
+                  units_time(least_ns).text);
 }
 
 void notes_add_side(struct notes *notes, const char *label, const struct notes *side)

@@ -39,6 +39,9 @@ void notes_free(struct notes *notes);
 /* Those of all that has been read through a window so far. `heap` may be NULL. */
 struct notes notes_of(const struct window *window, const struct heap *heap);
 
+/* Says that shorter calls and waits are left out, unless `least_ns` is 0. */
+void notes_add_least_duration(struct notes *notes, uint64_t least_ns);
+
 /* Adds the notes of one side of a comparison, each after a label such as "Old". */
 void notes_add_side(struct notes *notes, const char *label, const struct notes *side);
 

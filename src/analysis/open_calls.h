@@ -17,6 +17,12 @@ static inline void cut_counts_add(struct cut_counts *counts, uint8_t event_flags
     counts->unfinished += (event_flags & EVENT_UNFINISHED) != 0;
 }
 
+/* For --min-duration. One that is timed only in part may be of any length. */
+static inline bool is_too_short(uint64_t duration, uint8_t event_flags, uint64_t least_ns)
+{
+    return duration < least_ns && !(event_flags & (EVENT_BEGAN_EARLIER | EVENT_UNFINISHED));
+}
+
 struct open_call {
     uint64_t start;
     uint64_t inner_ns; /* spent in the calls that it has made */
@@ -58,6 +64,13 @@ static inline struct open_call *call_stack_pop(struct call_stack *stack, uint64_
     if (stack->calls.count)
         call[-1].inner_ns += duration;
     return call;
+}
+
+/* After the pop of a call that is not to be shown: its time becomes its caller's own. */
+static inline void call_stack_absorb(struct call_stack *stack, uint64_t duration)
+{
+    if (stack->calls.count)
+        VECTOR_LAST(&stack->calls)->inner_ns -= duration;
 }
 
 static inline uint64_t call_self_ns(const struct open_call *call, uint64_t duration)

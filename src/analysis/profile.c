@@ -40,11 +40,13 @@ void profile_add_waits(struct profile *profile, const struct wait *waits, size_t
 {
     for (size_t i = 0; i < count; i++) {
         const struct wait *wait = &waits[i];
-        if (wait->kind != WAIT_OFF_CPU || !wait->name || wait_duration(wait) < profile->least_ns)
+        uint8_t flags = wait->begin.flags | wait->end.flags;
+        if (wait->kind != WAIT_OFF_CPU || !wait->name ||
+            is_too_short(wait_duration(wait), flags, profile->least_ns))
             continue;
         struct profile_stack *entry =
             add_weight(profile, wait->begin.point, wait->begin.stack, wait_duration(wait));
-        cut_counts_add(&entry->cut, wait->begin.flags | wait->end.flags);
+        cut_counts_add(&entry->cut, flags);
     }
 }
 
@@ -57,7 +59,7 @@ static void add_call_if_long(struct profile *profile, const struct event *event)
         return;
     }
     const struct open_call *call = call_stack_pop(stack, event->value);
-    if (call && call->stack && event->value >= profile->least_ns)
+    if (call && call->stack && !is_too_short(event->value, event->flags, profile->least_ns))
         add_weight(profile, event->point, call->stack, 1);
 }
 

@@ -1,5 +1,6 @@
 #include "analysis/window.h"
 
+#include "spec/pattern.h"
 #include "stream/allocation.h"
 
 static const uint8_t *keep_payload(struct window *window, const struct event *event)
@@ -16,13 +17,18 @@ bool window_has_thread(const struct window *window, uint32_t context)
                             window->options.pids, window->options.tids);
 }
 
-static bool is_chosen(const struct window *window, const struct event *event)
+static bool is_chosen(struct window *window, const struct event *event)
 {
     const struct catalog *catalog = window->stream.catalog;
     if (catalog_type(catalog, catalog_point(catalog, event->point)->type)->role == ROLE_ALLOCATION)
         return context_is_among(catalog_context(catalog, event->context), window->options.pids,
                                 NULL);
-    return window_has_thread(window, event->context);
+    bool has_thread = window_has_thread(window, event->context);
+    const struct context *context = catalog_context(catalog, event->context);
+    window->has_moved_fiber |=
+        context->fiber &&
+        has_thread != context_is_among(context, window->options.pids, window->options.tids);
+    return has_thread;
 }
 
 static void take_wait(void *data, const struct wait *found)
@@ -36,7 +42,7 @@ static void take_wait(void *data, const struct wait *found)
         wait.begin.time = from;
         wait.begin.flags |= EVENT_BEGAN_EARLIER;
     }
-    if (wait.kind == WAIT_OFF_CPU && (wait.end.flags & EVENT_UNFINISHED)) {
+    if (window->is_ending && wait.kind == WAIT_OFF_CPU && (wait.end.flags & EVENT_UNFINISHED)) {
         VECTOR_PUSH(&window->last_waits, wait);
         VECTOR_LAST(&window->last_waits)->begin.payload_size = 0;
     }
@@ -80,6 +86,32 @@ static void add_event(struct window *window, struct event event)
         VECTOR_PUSH(&window->events, event);
 }
 
+/* What became of a wait in a gap of a flight recording is not known. */
+static void cut_waits_at_gap(struct window *window)
+{
+    uint64_t gap = catalog_number_property(window->stream.catalog, PROPERTY_GAP);
+    if (gap == window->gap_ns || gap >= window->stream.until_ns)
+        return;
+    window->gap_ns = gap;
+    waits_cut(&window->waits, gap);
+}
+
+/* Whether a thread that is not seen to return can be taken to be still waiting. */
+static bool sees_returns(const struct window *window)
+{
+    const struct catalog *catalog = window->stream.catalog;
+    for (uint32_t id = 1; !window->gap_ns && id < catalog_warning_end(catalog); id++)
+        if (glob_matches(GAPS_WARNING "*", *catalog_warning(catalog, id)))
+            return catalog_number_property(catalog, PROPERTY_GAP);
+    return !window->waits.has_idle_task || catalog_number_property(catalog, PROPERTY_SEES_RETURNS);
+}
+
+static void count_doubtful_wait(void *data, const struct wait *wait)
+{
+    struct window *window = data;
+    window->doubtful_waits += wait->name && window_has_thread(window, wait->begin.context);
+}
+
 static void end_range(struct window *window)
 {
     uint64_t end = window->stream.end_ns;
@@ -97,7 +129,9 @@ static void end_range(struct window *window)
                                          .flags = EVENT_UNFINISHED});
     }
     window->calls_cut_short = window->events.count - before;
-    waits_visit_open(&window->waits, end, take_wait, window);
+    window->is_ending = true;
+    waits_visit_open(&window->waits, end, sees_returns(window) ? take_wait : count_doubtful_wait,
+                     window);
 }
 
 /* Without a range or a choice of threads, a batch's events are passed on where they lie. */
@@ -125,15 +159,19 @@ static struct sonde_error *window_read(struct sonde_stream *stream, struct batch
     bool has_passed = first < end && end[-1].time > stream->until_ns;
     while (first < end && end[-1].time > stream->until_ns)
         end--;
-    /* A recording is read to its end, where it may have more names and warnings. */
-    if (!whole->path)
+    /* A recording is read to its end, where it may have more names and warnings. But a pipe may
+     * never end, so a consumer that asks for a range itself is not kept waiting. */
+    if (!whole->path || (whole->is_pipe && window->options.until_ns))
         out->last |= has_passed || out->watermark > stream->until_ns;
     uint64_t reached = whole->ended ? whole->end_ns : MAX(out->watermark, whole->end_ns);
     reached = has_passed ? stream->until_ns : MIN(reached, stream->until_ns);
     stream->end_ns = MAX(MAX(reached, stream->start_ns), first < end ? end[-1].time : 0);
 
+    if (window->waits.has_halves || !window->has_begun)
+        cut_waits_at_gap(window);
     follow(window, out->events, (size_t)(first - out->events));
-    if (!window->has_begun && (first < end || (out->last && reached > stream->from_ns)))
+    bool is_reached = has_passed || MAX(reached, whole->last_ns) > stream->from_ns;
+    if (!window->has_begun && (first < end || (out->last && is_reached)))
         begin_range(window);
     follow(window, first, (size_t)(end - first));
     bool copies = must_copy(window, out->last);

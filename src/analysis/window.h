@@ -30,6 +30,11 @@ struct window {
     /* For the notes: how many calls the range has cut, and the waits that the end has cut. */
     uint64_t calls_begun_earlier, calls_cut_short;
     VECTOR(struct wait) last_waits; /* off the CPU, and without payloads */
+    uint64_t doubtful_waits;        /* left out, since their ends may have gone unseen */
+    bool has_moved_fiber;           /* between a thread that was chosen and one that was not */
+
+    uint64_t gap_ns; /* where the waits were last cut */
+    bool is_ending;
 
     struct open_enters enters;
     struct waits waits;

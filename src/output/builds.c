@@ -67,7 +67,7 @@ void builds_locate_functions(const struct place_table *places, struct catalog *c
         if (place->origin != ORIGIN_PROBED_FUNCTION || place->side != places->side)
             continue;
         const struct point *point = catalog_point(catalog, place->id);
-        if (!point->file && point->object && point->object < object_end)
+        if (!point->line && point->object && point->object < object_end)
             locate(catalog, &builds[point->object], place->id);
     }
     for (uint32_t id = 0; id < object_end; id++) {

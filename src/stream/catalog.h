@@ -119,6 +119,12 @@ struct property {
 #define PROPERTY_KERNEL "kernel"
 /* When the run began, in seconds since 1970. */
 #define PROPERTY_DATE "date"
+/* Of a system-wide run: each thread that leaves a CPU is seen to return, or its end is marked. */
+#define PROPERTY_SEES_RETURNS "sees_returns"
+/* The time at which the latest gap in a flight recording begins. */
+#define PROPERTY_GAP "gap"
+/* How the warning about those gaps starts. In the first release it is the only sign of them. */
+#define GAPS_WARNING "the flight recorder overwrote"
 /* What the probes add to the duration of one call, in picoseconds, measured during the run. */
 #define PROPERTY_CALL_COST "call_cost_ps"
 /* How many hits had a condition that could not be evaluated. */

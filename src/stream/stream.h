@@ -36,6 +36,8 @@ struct sonde_stream {
      */
     uint64_t from_ns, until_ns;
     bool gives_lead_in;
+    bool is_pipe;
+    uint64_t last_ns; /* of a recording, once it has ended: its end, whatever the range */
     _Atomic uint64_t latest_crash_ns; /* of a process of a live run; else 0 */
     /* Of a stream that starts part way: by a context's `first`, the calls already open in it. */
     struct map inherited_depths;

@@ -73,6 +73,7 @@ static void add_half(struct waits *waits, struct wait_half half, const struct ev
     const struct context *thread = catalog_context(waits->catalog, event->context);
     const struct wait alone = {half.kind, NULL, *event, *event};
     /* Every CPU's idle task is thread 0, so its events do not alternate. */
+    waits->has_idle_task |= thread->tid == 0;
     if (thread->tid <= 0)
         return announce(waits, &alone);
     if (half.kind == WAIT_OFF_CPU) {
@@ -151,6 +152,13 @@ void waits_visit_open(const struct waits *waits, uint64_t time, wait_visitor *vi
         }
         visit(data, &wait);
     }
+}
+
+void waits_cut(struct waits *waits, uint64_t time)
+{
+    waits_visit_open(waits, time, waits->visit, waits->data);
+    VECTOR_EACH (open, &waits->open)
+        open->name = NULL;
 }
 
 void waits_free(struct waits *waits)

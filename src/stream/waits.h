@@ -36,6 +36,7 @@ struct waits {
 
     VECTOR(struct wait_half) halves; /* by type */
     bool has_halves;
+    bool has_idle_task; /* which shows that the events are those of whole CPUs */
     VECTOR(struct open_wait) open;
     struct map slots; /* by thread: the index of its first entry in `open`, plus one */
 };
@@ -48,6 +49,9 @@ void waits_add(struct waits *waits, const struct event *events, size_t count);
 
 /* Visits the waits that are under way as if they ended at `time`, and leaves them open. */
 void waits_visit_open(const struct waits *waits, uint64_t time, wait_visitor *visit, void *data);
+
+/* The same with its own visitor, and it forgets them. */
+void waits_cut(struct waits *waits, uint64_t time);
 
 void waits_free(struct waits *waits);
 

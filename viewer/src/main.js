@@ -46,9 +46,13 @@ function bindKeys(session, { views, shownView, focusView, switchTheme }, search)
     session.choose(session.choices.search ? { search: "" } : { range: null });
     focusView();
   };
+  const submit = () => {
+    focusView();
+    shownView().submitSearch?.();
+  };
   document.onkeydown = (event) => {
     const { target, key } = event;
-    if (target === search) return dispatchKey(event, { Escape: clear, Enter: focusView });
+    if (target === search) return dispatchKey(event, { Escape: clear, Enter: submit });
     if (target instanceof HTMLTextAreaElement) return dispatchKey(event, { Escape: focusView });
     const isControl = target instanceof Element && target.matches("select, summary, button");
     const isItsKey = target instanceof HTMLSelectElement ? key.length > 1 : key === "Enter";
@@ -95,7 +99,7 @@ async function start() {
   };
   const { header, search } = toolbar(session, frame);
   document.title = `${recording.title} · sonde`;
-  fill(document.body, [header, banner(session, frame.shownView), overview(context), main]);
+  fill(document.body, [header, banner(session, frame), overview(context), main]);
   session.onChange((changed) => {
     const view = frame.shownView();
     hideTooltip();

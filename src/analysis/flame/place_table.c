@@ -87,6 +87,7 @@ struct flame_place place_describe(const struct place_table *table, uint32_t plac
 {
     struct flame_place described = describe_entry(table, place_at(table, place), scratch);
     described.function = place_at(table, place)->function;
+    described.line = place_at(table, place)->has_namesake ? 0 : described.line;
     return described;
 }
 
@@ -110,7 +111,7 @@ static uint32_t intern(struct place_table *table, uint64_t key, struct place_ent
     struct place_entry *known = &table->places.items[id];
     if (known->side != table->side)
         *known = (struct place_entry){entry.id, known->function, entry.origin, table->side,
-                                      known->approximate};
+                                      .approximate = known->approximate};
     known->approximate |= entry.approximate;
     return id;
 }
@@ -128,7 +129,10 @@ static uint32_t find_place(struct place_table *table, struct place_entry entry)
     entry.side = table->side;
     struct flame_place place = describe_entry(table, &entry, &table->scratch);
     uint64_t identity[] = {hash_text(place.name), place.inlined, entry.origin};
-    return intern(table, hash_bytes(identity, sizeof identity), entry);
+    uint32_t id = intern(table, hash_bytes(identity, sizeof identity), entry);
+    struct place_entry *known = &table->places.items[id];
+    known->has_namesake |= describe_entry(table, known, &table->scratch).address != place.address;
+    return id;
 }
 
 /* Two builds are often made in different folders. */

@@ -35,8 +35,9 @@ struct place_entry {
     uint32_t id;       /* of a name, a function, a point or a frame, as `origin` says */
     uint32_t function; /* for a line, the place of its function; else the place itself */
     uint8_t origin;
-    uint8_t side;     /* the last of the streams that had it */
-    bool approximate; /* the count of its line or event may differ from how often that ran */
+    uint8_t side;      /* the last of the streams that had it */
+    bool approximate;  /* the count of its line or event may differ from how often that ran */
+    bool has_namesake; /* in a comparison it stands for several functions, such as overloads */
 };
 
 /* A place in full. */

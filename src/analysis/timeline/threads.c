@@ -11,7 +11,9 @@ uint32_t threads_add(struct threads *threads, const struct catalog *catalog, uin
         entry = threads_count(threads);
         map_put(&threads->index, key, entry);
     } else if (!item->fiber && item->comm && *item->comm) {
-        threads->latest_contexts.items[entry - 1] = context;
+        /* A wait is seen when it ends, which can be after events under a later name. */
+        uint32_t *latest = &threads->latest_contexts.items[entry - 1];
+        *latest = MAX(*latest, context);
     }
     VECTOR_EXTEND(&threads->by_context, (size_t)context + 1);
     threads->by_context.items[context] = entry;

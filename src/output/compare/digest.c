@@ -294,6 +294,7 @@ static struct sonde_error *read_stream(struct reading *reading, struct window *w
     }
     aggregate_join_names(aggregate);
     reading->digest->notes = notes_of(window, is_grouped ? NULL : reading->heap);
+    notes_add_least_duration(&reading->digest->notes, reading->options->min_duration_ns);
     TRY(grouping_check(&aggregate->grouping));
 
     if (has_counter_totals)

@@ -229,7 +229,7 @@ static void print_as_text(const struct sonde_series *series, const struct ranked
                      units_count(series->summary.skipped).text,
                      units_count(series->summary.points).text,
                      units_count(series->summary.lost).text);
-    /* What the heap's notes say of how it was measured is the same for every run. */
+    /* What the notes say of how it was measured is the same for every run. */
     VECTOR_EACH (note, &series->digest.notes.all)
         if (note->kind == NOTE_ESTIMATED || note->kind == NOTE_FILTERED)
             print_note(printer, note);

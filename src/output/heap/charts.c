@@ -75,13 +75,15 @@ static void print_chart_line(struct printer *printer, const struct heap_timeline
     printer_end_line(printer);
 }
 
-void print_heap_timeline(struct printer *printer, const struct heap *heap)
+void print_heap_timeline(struct printer *printer, const struct heap *heap, uint64_t origin_ns)
 {
     const struct heap_timeline *timeline = heap_timeline(heap);
     size_t width = MIN(CHART_WIDTH, MAX(printer->columns, 3UL * LABEL_WIDTH) - LABEL_WIDTH);
     printer_line(printer, STYLE_HEADING, "Heap size over time");
     for (size_t level = CHART_HEIGHT; level--;)
         print_chart_line(printer, timeline, level, width);
-    printer_line(printer, STYLE_FAINT, "%*s0%*s", LABEL_WIDTH, "", (int)width - 1,
-                 units_time(timeline->count * timeline->step_ns).text);
+    uint64_t start = timeline->start - MIN(origin_ns, timeline->start);
+    printer_line(printer, STYLE_FAINT, "%*s%-*s%*s", LABEL_WIDTH, "", LABEL_WIDTH,
+                 units_time(start).text, (int)width - LABEL_WIDTH,
+                 units_time(start + timeline->count * timeline->step_ns).text);
 }

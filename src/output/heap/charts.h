@@ -6,6 +6,6 @@
 #include "output/printer.h"
 
 void print_heap_sizes(struct printer *printer, const struct heap *heap);
-void print_heap_timeline(struct printer *printer, const struct heap *heap);
+void print_heap_timeline(struct printer *printer, const struct heap *heap, uint64_t origin_ns);
 
 #endif

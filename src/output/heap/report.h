@@ -11,6 +11,7 @@ struct heap_report {
     const struct notes *notes;    /* it prints those of the heap */
     const char *const *wrappers;  /* globs for more of them, ended by NULL; or NULL */
     const char *const *functions; /* the same: only stacks through one of these are listed */
+    uint64_t origin_ns;           /* from which times count */
     bool keep_wrappers;
     bool callers; /* each stack is a site of its own, and is shown whole */
     size_t limit; /* of the sites in each list; 0 for what fits one screen */

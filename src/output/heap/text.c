@@ -216,7 +216,7 @@ static void print_totals(const struct text_report *report)
 {
     const struct heap_row *all = &report->summary.all;
     uint64_t peak_time = report->summary.peak_time;
-    peak_time -= MIN(peak_time, heap_timeline(report->options->heap)->start);
+    peak_time -= MIN(peak_time, report->options->origin_ns);
     printer_line(report->printer, STYLE_HEADING, "Heap: %s allocation%s of %s in all, %s temporary",
                  units_count(all->count).text, plural(all->count), units_bytes(all->bytes).text,
                  units_count(all->temporary).text);
@@ -309,7 +309,7 @@ void print_heap_report(struct printer *printer, const struct heap_report *report
         printer_blank_line(printer);
         print_heap_sizes(printer, report->heap);
         printer_blank_line(printer);
-        print_heap_timeline(printer, report->heap);
+        print_heap_timeline(printer, report->heap, report->origin_ns);
     }
     recall_misuses(&text);
     VECTOR_FREE(&text.sites);

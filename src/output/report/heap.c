@@ -53,10 +53,7 @@ void report_gather_notes(struct report *report)
         free(note->text);
         note->text = text_copy("The heap was sampled, and its events here are not scaled up.");
     }
-    if (report->options.min_duration_ns)
-        notes_add(&report->notes, (struct note){.kind = NOTE_FILTERED},
-                  "Only the calls and waits of at least %s.",
-                  units_time(report->options.min_duration_ns).text);
+    notes_add_least_duration(&report->notes, report->options.min_duration_ns);
 }
 
 bool print_heap(struct report *report)
@@ -70,6 +67,7 @@ bool print_heap(struct report *report)
         .heap = report->heap,
         .catalog = report->catalog,
         .notes = &report->notes,
+        .origin_ns = report->stream->origin_ns,
         .wrappers = report->options.wrappers,
         .keep_wrappers = report->options.no_fold,
         .functions = report->options.functions,

@@ -1,6 +1,7 @@
 #include "output/report/report.h"
 
 #include "base/clock.h"
+#include "base/demangle.h"
 #include "base/json.h"
 #include "base/sized.h"
 #include "base/units.h"
@@ -78,7 +79,12 @@ const char *cuts_as_text(struct cut_counts cut, struct buffer *scratch)
 
 static bool name_matches(const char *glob, const char *name)
 {
-    return name && (strcmp(glob, name) == 0 || fnmatch(glob, name, 0) == 0);
+    if (!name || !strstr(glob, ELLIPSIS))
+        return name && (strcmp(glob, name) == 0 || fnmatch(glob, name, 0) == 0);
+    SCOPED_BUFFER shortened = {0};
+    buffer_text(&shortened, name);
+    shorten_templates(&shortened, 0);
+    return strcmp(glob, buffer_string(&shortened)) == 0;
 }
 
 bool report_selects(const struct report *report, const char *name)
@@ -102,8 +108,24 @@ static bool is_name_in_catalog(const struct catalog *catalog, const char *glob)
     return false;
 }
 
-static void warn_of_unknown_functions(struct report *report)
+static void warn_of_unknown_ids(struct catalog *catalog, const pid_t *ids, bool are_threads)
 {
+    for (; ids && *ids; ids++) {
+        const pid_t alone[] = {*ids, 0};
+        bool is_known = false;
+        for (uint32_t id = 1; !is_known && id < catalog_context_end(catalog); id++)
+            is_known = context_is_among(catalog_context(catalog, id), are_threads ? NULL : alone,
+                                        are_threads ? alone : NULL);
+        if (!is_known)
+            catalog_warn_of_omission(catalog, "%s %d has no events",
+                                     are_threads ? "thread" : "process", *ids);
+    }
+}
+
+static void warn_of_unknown_choices(struct report *report)
+{
+    warn_of_unknown_ids(report->stream->catalog, report->options.pids, false);
+    warn_of_unknown_ids(report->stream->catalog, report->options.tids, true);
     for (const char *const *glob = report->options.functions; glob && *glob; glob++)
         if (!is_name_in_catalog(report->catalog, *glob))
             catalog_warn_of_omission(report->stream->catalog, "no function or event matches '%s'",
@@ -292,7 +314,7 @@ static struct sonde_error *run_report(struct report *report)
 {
     TRY(sort_key_parse(report->options.sort, &report->sort));
     TRY(read_stream(report));
-    warn_of_unknown_functions(report);
+    warn_of_unknown_choices(report);
     if (report->options.interval_ns)
         TRY(end_interval(report, report->until_ns));
     else

@@ -96,8 +96,29 @@ static const char *doubt_about_text(time_t modified, time_t built, time_t run)
     if (built && modified > built)
         return "This file was changed after the program was built, so the figures may be on the "
                "wrong lines.";
-    if (run && modified > run)
+    /* The date is in whole seconds, so in that second a new build is the only sign. */
+    if (run && (modified > run || (!built && modified == run)))
         return "This file was changed after the run, so the figures may be on the wrong lines.";
+    return NULL;
+}
+
+static bool has_build(const struct catalog *catalog, const char *build_id)
+{
+    for (uint32_t id = 1; build_id && id < catalog_object_end(catalog); id++)
+        if (catalog_object(catalog, id)->build_id &&
+            strcmp(catalog_object(catalog, id)->build_id, build_id) == 0)
+            return true;
+    return false;
+}
+
+static const char *doubt_about_changes(const struct page *page, uint32_t path)
+{
+    const struct catalog *catalog = page->stream->catalog;
+    for (uint32_t id = 1; page->options.baseline && id < catalog_object_end(catalog); id++)
+        if (catalog_object(catalog, id)->path == page->paths.items[path] &&
+            !has_build(page->options.baseline->catalog, catalog_object(catalog, id)->build_id))
+            return "The two builds differ, and lines are paired by their numbers: a line that has "
+                   "moved shows a change that may not be real. Functions is not misled by that.";
     return NULL;
 }
 
@@ -128,6 +149,8 @@ static void write_texts(struct page *page)
             problem =
                 doubt_about_text(modified, time_of_build(page, file->object, &build_times), run);
         }
+        if (!problem)
+            problem = doubt_about_changes(page, file->object);
         json_string(out, "problem", problem ? problem : "");
         json_close_object(out);
     }

@@ -58,7 +58,7 @@ static void write_facts(struct page *page, const struct sonde_summary *summary)
     write_fact(page, "Compared with",
                page->options.baseline ? command_of(page->options.baseline) : NULL);
     write_date(page);
-    write_fact(page, "Duration", units_time(page->end_ns - MIN(page->start_ns, page->end_ns)).text);
+    write_fact(page, "Duration", units_time(summary->end_ns - summary->start_ns).text);
     write_fact(page, "Events", units_count(summary->events).text);
     write_fact(page, "Points armed", units_count(summary->armed).text);
     write_counters(page);

@@ -28,7 +28,7 @@ void chunk_seal(struct buffer *chunk, enum chunk_type type, uint64_t time)
 {
     size_t size = chunk->size - CHUNK_HEADER_SIZE;
     uint8_t *to = put_number(chunk->data, type, 1);
-    to = put_number(to, CHUNK_REQUIRED, 3);
+    to = put_number(to, type == CHUNK_CHECKPOINT ? 0 : CHUNK_REQUIRED, 3);
     to = put_number(to, size, 4);
     to = put_number(to, time, 8);
     to = put_number(to, chunk_checksum(chunk->data + CHUNK_HEADER_SIZE, size), 4);

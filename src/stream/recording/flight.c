@@ -38,7 +38,10 @@ void flight_release(struct flight *flight, bool was_written)
     }
     flight->oldest = chunk->next;
     flight->weight -= chunk->weight;
-    flight->overwritten += was_written ? 0 : chunk->event_count;
+    if (!was_written) {
+        flight->overwritten += chunk->event_count;
+        flight->overwritten_time = chunk->time;
+    }
     buffer_free(&chunk->bytes);
     VECTOR_FREE(&chunk->changes);
     VECTOR_FREE(&chunk->opened);
@@ -55,21 +58,41 @@ static size_t shared_depth(const struct stack_of_calls *a, const struct stack_of
     return depth;
 }
 
-/* Until they are sorted, `stack` holds each event's place, which settles ties. */
+/* Until they are sorted, `frame` holds each event's place, which settles ties. */
 static void add_to_bridge(struct event_list *bridge, struct event event)
 {
     event.cpu = EVENT_NO_CPU;
-    event.stack = (uint32_t)bridge->events.count;
+    event.frame = (uint32_t)bridge->events.count;
     VECTOR_PUSH(&bridge->events, event);
+}
+
+struct wait_bridge {
+    const struct flight *flight;
+    struct event_list *bridge;
+};
+
+/* A reader cuts every wait where the gap begins, so one from before that begins again there. */
+static void repeat_wait(void *data, const struct wait *wait)
+{
+    const struct wait_bridge *into = data;
+    struct event begin = wait->begin;
+    if (!wait->name || begin.time > into->flight->overwritten_time)
+        return;
+    if (begin.time <= into->flight->file_time) {
+        begin.time = into->flight->file_time;
+        begin.flags |= EVENT_BEGAN_EARLIER;
+    }
+    add_to_bridge(into->bridge, begin);
 }
 
 static int compare_times(const void *first, const void *second)
 {
     const struct event *a = first, *b = second;
-    return a->time != b->time ? COMPARE(a->time, b->time) : COMPARE(a->stack, b->stack);
+    return a->time != b->time ? COMPARE(a->time, b->time) : COMPARE(a->frame, b->frame);
 }
 
-struct event_list flight_bridge(struct flight *flight, struct event_encoder *encoder)
+struct event_list flight_bridge(struct flight *flight, const struct waits *waits,
+                                struct event_encoder *encoder)
 {
     struct event_list bridge = {0};
     size_t holders = flight->before_oldest.count;
@@ -95,9 +118,11 @@ struct event_list flight_bridge(struct flight *flight, struct event_encoder *enc
                                                   .context = holder,
                                                   .kind = EVENT_ENTER});
     }
+    if (flight_has_gap(flight))
+        waits_visit_open(waits, 0, repeat_wait, &(struct wait_bridge){flight, &bridge});
     VECTOR_SORT(&bridge.events, compare_times);
     VECTOR_EACH (event, &bridge.events)
-        event->stack = 0;
+        event->frame = 0;
     encoder->time = flight->file_time;
     event_encoder_start_chunk(encoder);
     return bridge;

@@ -6,6 +6,7 @@
 #define STREAM_RECORDING_FLIGHT_H
 
 #include "stream/recording/event_codec.h"
+#include "stream/waits.h"
 
 struct stack_of_calls {
     VECTOR(struct chunk_call) calls;
@@ -41,6 +42,8 @@ struct flight {
     /* By holder: the calls open before `oldest`, and those open at the end of the file. */
     VECTOR(struct stack_of_calls) before_oldest, in_file;
     uint64_t file_time;
+    uint64_t
+        overwritten_time; /* of the latest chunk that was; after `file_time` if there is a gap */
 
     /* Every point whose events ask for a snapshot lies in this range. */
     uint32_t first_trigger, last_trigger;
@@ -56,9 +59,16 @@ void flight_release(struct flight *flight, bool was_written);
 
 /*
  * What must come between the end of the file and the oldest chunk: exits for the calls that ended
- * in the gap, and enters for those that began in it. Readies `encoder` for them.
+ * in the gap, enters for those that began in it, and the beginnings of the older `waits` that are
+ * still under way, whose payloads it borrows. Readies `encoder` for them.
  */
-struct event_list flight_bridge(struct flight *flight, struct event_encoder *encoder);
+struct event_list flight_bridge(struct flight *flight, const struct waits *waits,
+                                struct event_encoder *encoder);
+
+static inline bool flight_has_gap(const struct flight *flight)
+{
+    return flight->overwritten_time > flight->file_time;
+}
 
 /* Due once every chunk has been written and released. */
 void flight_note_written(struct flight *flight, uint64_t time);

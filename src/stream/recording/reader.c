@@ -50,6 +50,7 @@ static void end_reading(struct reader *reader)
 {
     reader->ended = true;
     reader->decoder.left = 0;
+    reader->stream.last_ns = reader->time;
     reader->stream.end_ns =
         MAX(MIN(reader->time, reader->stream.until_ns), reader->stream.start_ns);
     if (reader->options.progress)
@@ -63,7 +64,8 @@ static void give_up(struct reader *reader, const char *what)
     catalog_warn(reader->stream.catalog,
                  "%s is incomplete: it %s at byte %" PRIu64 ", and is read up to there",
                  reader->name, what, reader->chunk_offset);
-    reader->stream.incomplete = true;
+    /* A range that has been read to its end is whole, whatever follows. */
+    reader->stream.incomplete = !reader->past_range;
     end_reading(reader);
 }
 
@@ -325,7 +327,8 @@ static struct sonde_error *open_file(struct reader *reader, const char *path)
     }
     if (isatty(reader->fd))
         return error_new("%s is a terminal, not a recording", reader->name);
-    reader->file_size = S_ISREG(status.st_mode) ? (uint64_t)status.st_size : 0;
+    reader->stream.is_pipe = !S_ISREG(status.st_mode);
+    reader->file_size = reader->stream.is_pipe ? 0 : (uint64_t)status.st_size;
     return NULL;
 }
 

@@ -9,6 +9,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <poll.h>
 #include <sonde/recording.h>
 
@@ -32,7 +33,7 @@ struct sonde_recorder {
     struct sonde_stream *stream;
     struct catalog_extent written;
     struct event_encoder encoder;
-    struct checkpoints checkpoints; /* a flight recorder writes none */
+    struct checkpoints checkpoints; /* a flight recorder writes none, but follows the waits */
     uint64_t event_count;
     uint64_t lost; /* since the last tally */
     uint64_t time; /* of the last chunk */
@@ -151,7 +152,8 @@ static struct sonde_error *write_checkpoint(struct sonde_recorder *recorder)
 static struct sonde_error *write_bridge(struct sonde_recorder *recorder)
 {
     struct event_encoder *encoder = &recorder->bridge_encoder;
-    struct event_list bridge = flight_bridge(&recorder->flight, encoder);
+    struct event_list bridge =
+        flight_bridge(&recorder->flight, &recorder->checkpoints.waits, encoder);
     struct sonde_error *error = NULL;
     for (size_t done = 0; done < bridge.events.count && !error;) {
         done += event_encoder_add(encoder, bridge.events.items + done, bridge.events.count - done);
@@ -164,6 +166,10 @@ static struct sonde_error *write_bridge(struct sonde_recorder *recorder)
 static struct sonde_error *write_held(struct sonde_recorder *recorder)
 {
     struct flight *flight = &recorder->flight;
+    if (flight_has_gap(flight)) {
+        SCOPED_FREE char *time = text_format("%" PRIu64, MAX(flight->file_time, 1));
+        catalog_set_property(recorder->stream->catalog, PROPERTY_GAP, time);
+    }
     TRY(flush_catalog(recorder));
     TRY(write_bridge(recorder));
     for (; flight->oldest; flight_release(flight, true)) {
@@ -261,7 +267,9 @@ static struct sonde_error *add_batch(struct sonde_recorder *recorder, const stru
     for (size_t done = 0; done < batch->event_count;) {
         size_t taken =
             event_encoder_add(&recorder->encoder, batch->events + done, batch->event_count - done);
-        if (!recorder->flight_bytes)
+        if (recorder->flight_bytes)
+            waits_add(&recorder->checkpoints.waits, batch->events + done, taken);
+        else
             checkpoints_follow(&recorder->checkpoints, batch->events + done, taken);
         done += taken;
         if (done < batch->event_count)
@@ -269,8 +277,7 @@ static struct sonde_error *add_batch(struct sonde_recorder *recorder, const stru
     }
     recorder->lost += batch->lost;
     if (batch->last && recorder->flight.overwritten)
-        catalog_warn_of_omission(catalog,
-                                 "the flight recorder overwrote %s events, so there are gaps",
+        catalog_warn_of_omission(catalog, GAPS_WARNING " %s events, so there are gaps",
                                  units_count(recorder->flight.overwritten).text);
 
     bool is_due = batch->watermark - recorder->flush_time >= FLUSH_INTERVAL_NS;

@@ -1,5 +1,6 @@
 """Calls that reach beyond a range, and those that are picked by their duration."""
 
+import os
 import random
 from collections import defaultdict
 
@@ -57,6 +58,40 @@ class Calls(Scenario):
             self.assertEqual(self.figures(*part), expected, part)
             self.assertEqual(self.figures("-i", "-", *part, stdin=recording), expected, part)
 
+    def test_a_long_call_is_kept_however_little_of_it_is_in_the_range(self):
+        self.record(*CALLS, "--", shop(), "nap 50")
+        start = self.trace().where(symbol="nap", kind="enter")[0]["time"] + 1000
+        part = "--time", f"{seconds(start)},{seconds(start + 1000)}"
+        self.assertEqual(self.figures(*part, "--min-duration", "40ms")["nap"], [1, 1000, 1, 1])
+
+    def test_a_thread_that_is_not_there(self):
+        self.record(*CALLS, "--", shop(), "nap 0")
+        result = self.sonde("report", "--strict", "-t", 1, status=1)
+        self.assertIn("thread 1 has no events", result.stdout + result.stderr)
+
+    def test_a_range_of_one_moment(self):
+        self.record(*CALLS, "--", shop(), "nap 50")
+        moment = seconds(self.trace().where(symbol="nap", kind="enter")[0]["time"] + 1000)
+        self.assertEqual(self.figures("--time", f"{moment},{moment}")["nap"], [1, 0, 1, 1])
+        self.sonde("export", "-f", "chrome", "--time", f"{moment},{moment}")
+
+    def test_damage_after_a_range_does_not_spoil_it(self):
+        self.record(*CALLS, "--", shop(), "nap 1", "order 400000")
+        part = "--time", f",{seconds(self.trace('--depth', 1).events[1]['time'])}"
+        whole = self.sonde("export", "--strict", "-f", "folded", *part).stdout
+        path = self.folder / "sonde.data"
+        os.truncate(path, path.stat().st_size * 9 // 10)
+        self.assertEqual(self.sonde("export", "--strict", "-f", "folded", *part).stdout, whole)
+        self.sonde("export", "--strict", "-f", "folded", status=1)
+
+    def test_the_first_release_can_step_over_checkpoints(self):
+        self.record(*CALLS, "--", shop(), "order 400000")
+        data, at, flags = (self.folder / "sonde.data").read_bytes(), 12, defaultdict(set)
+        while at < len(data):
+            flags[data[at]].add(data[at + 1])
+            at += 24 + int.from_bytes(data[at + 4 : at + 8], "little")
+        self.assertEqual({kind: flags[kind] for kind in flags if kind > 4}, {5: {0}})
+
     def test_where_the_time_went_comes_first(self):
         self.record("-P", "*%call", "--", shop(), "nap 300", "order 9")
         self.assertRegex(self.sonde("report").stdout, r"^Calls .* Function\n.* nap\n")
@@ -74,6 +109,8 @@ class Calls(Scenario):
         table = self.report("--min-duration", "500ms")
         row = table.row(symbol="nap")
         self.assertEqual((row["count"], row["total_ns"], row["min_ns"]), (2, sum(long), min(long)))
+        serve = table.row(symbol="serve")
+        self.assertEqual(serve["self_ns"], serve["total_ns"] - sum(long))
         self.assertEqual([note["kind"] for note in table.summary["notes"]], ["filtered"])
         nodes = self.report("--min-duration", "500ms", "--tree").of_type("node")
         self.assertEqual([(n["symbol"], n["count"]) for n in nodes], [("serve", 2), ("nap", 2)])

@@ -108,6 +108,7 @@ class LongNames(Scenario):
         self.assertNotIn(long, text)
         self.assertIn("measure<std::map<…>", text)
         self.assertIn(long, self.sonde(command, "--full-names").stdout)
+        self.assertEqual(self.report("measure<std::map<…> >").counts(), {long: 1})
 
 
 class Diff(Scenario):

@@ -66,6 +66,15 @@ class InTerminal(Scenario):
         self.tmux("resize-window", "-x", 120)
         self.see(r" 1 +([\d.]+ m?s) +\1  nap")
 
+    def test_the_open_calls_of_threads_with_one_name_add_up(self):
+        other = self.start(shop())
+        other.send("nap 0\n")
+        other.read_line()
+        self.start_top("-P", "nap%call", "--by", "comm", "-p", other.pid)
+        for program in self.program, other:
+            program.send("nap 600000\n")
+        self.see(r"200.0% +200.0% +0 +2 ")
+
     def test_a_wait_that_is_under_way(self):
         self.start_top("--off-cpu")
         self.program.send("nap 600000\n")

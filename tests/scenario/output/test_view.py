@@ -65,7 +65,7 @@ class Page(PageTest):
             ["reply story 400 µs 400 µs 1 400 µs 400 µs 400 µs"]
             + ["parse story 200 µs 200 µs 1 200 µs 200 µs 200 µs"],
         )
-        self.browser.keys("Escape", "2", *"/reply", "Enter", "n", "n")
+        self.browser.keys("Escape", "2", *"/reply", "Enter", "n")
         self.assert_shows(".status", "reply story Duration 400 µs At 5.400 ms")
 
     def test_a_range_and_a_thread_narrow_every_view(self):
@@ -141,6 +141,12 @@ class Page(PageTest):
         self.open("functions&range=4100000,10500000&thread=100")
         self.assertEqual(self.table("Functions"), whole)
         self.assert_shows(".scope", "For the whole recording and all threads, not the range")
+
+    def test_a_comparison_does_not_blame_one_of_two_overloads(self):
+        for _ in "old", "new":
+            self.record("-P", "pick%call", "--", build("output/nested.cc", flags=["-O0"]))
+        self.view("--diff", "sonde.data.old")
+        self.assertEqual(self.browser.texts("td.name"), ["pick nested.cc · nested"])
 
     def test_a_comparison_of_different_things_warns(self):
         self.record("-e", "heap", "--", bakery(), 1)

@@ -21,7 +21,7 @@ class Address(PageTest):
         self.browser.press_button("Timeline")
         self.browser.choose("Thread", "server")
         self.browser.drag(*(self.browser.point(".overview", x, 40) for x in (0.25, 0.5)))
-        self.browser.keys(*"/reply", "Enter", "n", "n", "w")
+        self.browser.keys(*"/reply", "Enter", "n", "w")
         self.assert_shows(".status", "reply story Duration 400 µs At 6.400 ms")
         self.assert_shows(".summary", "3.33 ms shown")
         self.wait_for_choice("shown")
@@ -64,6 +64,7 @@ class Address(PageTest):
         usual = self.state()
         self.open("nowhere&range=9,x&thread=7&span=99999&zoom=9,9,9&function=%ff&file=x&line=-1")
         self.assertEqual(self.state(), usual)
+        self.assert_shows(".banner", "does not have the link's range or thread")
 
     def test_the_theme_follows_the_system_until_one_is_chosen(self):
         scheme = "getComputedStyle(document.body).colorScheme"

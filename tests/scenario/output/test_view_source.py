@@ -53,6 +53,12 @@ class Source(PageTest):
         self.browser.keys("4")
         self.assertIn(line_of("pressed") - self.current(), (0, 1))
 
+    def test_calls_that_nest_on_one_line_count_once(self):
+        self.record("-P", "descend*%call", "--", build("output/nested.cc", flags=["-O0"]))
+        self.view(at="source")
+        total = self.browser.evaluate("document.querySelector('[aria-current] .total').title")
+        self.assertEqual(number(total), self.report().row(symbol="descend<3>")["total_ns"])
+
     def test_search_and_the_place_is_kept(self):
         self.view("-P", "bakery.c:*", "--", bakery(), 1)
         text = (PROGRAMS / "output/bakery.c").read_text().splitlines()
@@ -148,3 +154,4 @@ class Source(PageTest):
         self.view("--diff", "sonde.data.old", at="source")
         self.assertEqual(self.browser.text(".stepper"), alone)
         self.assert_shows(".titles", "Times Change")
+        self.assert_shows(".problem", "lines are paired by their numbers")

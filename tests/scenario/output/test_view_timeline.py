@@ -14,13 +14,13 @@ class Timeline(PageTest):
 
     def test_search_counts_names_and_finds_values(self):
         self.view_story("timeline")
-        self.assertEqual(self.search("reply"), "20 found")
-        self.browser.keys("n", "n", "n", "p")
+        self.assertEqual(self.search("reply"), "1 of 20 found")
+        self.browser.keys("n", "n", "p")
         self.assertEqual(self.browser.text(".found"), "2 of 20 found")
         self.assertEqual(self.search("nothing"), "0 found")
-        self.assertEqual(self.search("id=1"), "1 found")
-        self.assertEqual(self.search("id=13"), "1 found")
-        self.browser.keys("n")
+        self.assertEqual(self.search("id = 1"), "1 of 1 found")
+        self.assertIn("0 found · search for one name", self.search("id>1"))
+        self.assertEqual(self.search("id=13"), "1 of 1 found")
         self.assert_shows(".status", "handle story Duration 800 µs At 13.000 ms")
 
     def test_lanes_have_labels(self):
@@ -33,7 +33,7 @@ class Timeline(PageTest):
         time = re.search(r"\d+\.\d{6}", line)[0]
         self.assertIn(f"In trace {time}", self.tooltip(self.call(12.5 / 20, 1)))
         self.search(time)
-        self.browser.keys("n", "Enter")
+        self.browser.keys("Enter")
         self.browser.press_button("As in trace")
         self.assert_shows(".chip", f"from {time}")
         self.assertTrue(any(text.startswith(time[:8]) for text in self.written()))

@@ -8,6 +8,8 @@ import { NO_CHOICES } from "./session.js";
 
 /** Browsers refuse to change the address many times a second. */
 const LEAST_PAUSE_MS = 100;
+/** Without these, the figures are others than those that the link's sender saw. */
+const SCOPING_KEYS = ["range", "thread", "measure"];
 
 /**
  * @template Value
@@ -111,6 +113,8 @@ export class Address {
   #writtenAt = -LEAST_PAUSE_MS;
   /** What the entry in the history is to become, once the pause is over. */
   #pending = "";
+  /** @type {string[]} */
+  #unknown = [];
   #session;
   #codecs;
   #views;
@@ -139,6 +143,11 @@ export class Address {
     return `#${[choices.view, ...pairs].join("&")}`;
   }
 
+  /** The keys of what the address asked for and the page does not have, once. */
+  takeUnknown() {
+    return this.#unknown.splice(0);
+  }
+
   /** Makes the page show what the address says. */
   restore() {
     clearTimeout(this.#timer);
@@ -147,7 +156,9 @@ export class Address {
     const given = new URLSearchParams(pairs.join("&"));
     const choices = this.#codecs.map(([choice, key, codec]) => {
       const text = given.get(key);
-      return [choice, (text ? codec.read(text) : null) ?? NO_CHOICES[choice]];
+      const value = text ? codec.read(text) : null;
+      if (value === undefined && SCOPING_KEYS.includes(key)) this.#unknown.push(key);
+      return [choice, value ?? NO_CHOICES[choice]];
     });
     const known = this.#views.includes(view) ? view : this.#views[0];
     this.#session.restore({ ...Object.fromEntries(choices), view: known });

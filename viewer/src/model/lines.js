@@ -1,9 +1,9 @@
 import { NodeFlag } from "./shape.js";
-import { placeRows } from "./tree.js";
+import { linksOf, placeRows } from "./tree.js";
 import { baselineOf, finestTree, inclusive, weightsOf } from "./weights.js";
 
 /** @import { Measure, Session } from "./session.js" */
-/** @import { Weights } from "./shape.js" */
+/** @import { Tree, Weights } from "./shape.js" */
 
 /**
  * @typedef {object} LineRow
@@ -95,6 +95,36 @@ function lineIn(files, path, line) {
 }
 
 /**
+ * A line can be on a path several times over, as when it holds a template that calls itself with
+ * other arguments. Only the outermost counts.
+ * @param {Tree} tree
+ * @param {Float64Array} own
+ * @param {Map<number, LineRow>} byPlace
+ */
+function addTotals(tree, own, byPlace) {
+  const totals = inclusive(tree, own);
+  const { firstChild, nextSibling } = linksOf(tree);
+  /** @type {Set<LineRow>} */
+  const open = new Set();
+  /** @type {(number | LineRow)[]} Nodes to enter, and lines to leave. */
+  const work = [0];
+  for (let next = work.pop(); next !== undefined; next = work.pop()) {
+    if (typeof next !== "number") {
+      open.delete(next);
+      continue;
+    }
+    const line = byPlace.get(tree.place[next]);
+    if (line && !open.has(line)) {
+      line.total += totals[next];
+      open.add(line);
+      work.push(line);
+    }
+    for (let child = firstChild[next]; child; child = nextSibling[child])
+      if (totals[child]) work.push(child);
+  }
+}
+
+/**
  * A probed line that never ran is news, and so is one that could not be probed.
  * @param {Session} session
  * @param {Measure} measure
@@ -136,10 +166,14 @@ export function filesOf(session, measure) {
             row,
           ]),
       );
-  for (const [line, row] of rowsOf(weightsOf(profile, session.scopeOf(profile)).finest)) {
+  const { finest } = weightsOf(profile, session.scopeOf(profile));
+  /** @type {Map<number, LineRow>} */
+  const byPlace = new Map();
+  for (const [line, row] of rowsOf(finest)) {
+    byPlace.set(row.place, line);
     line.self += row.self;
-    line.total += row.total;
   }
+  addTotals(finestTree(profile), finest[measure.column], byPlace);
   for (const [line, row] of rowsOf(baselineOf(profile)?.finest)) line.before += row.self;
   if (profile.kind === "lines") addProbedLines(session, measure, files);
   for (const file of files.values()) {

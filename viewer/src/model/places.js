@@ -26,11 +26,18 @@ function shortened(name) {
 export class Places {
   /** @type {Map<number, string>} */
   #shortNames = new Map();
+  #sharedNames = new Set();
   #recording;
 
   /** @param {Recording} recording */
   constructor(recording) {
     this.#recording = recording;
+    const seen = new Set();
+    for (const path of Object.keys(recording.sources)) {
+      const name = recording.paths[Number(path)].split("/").at(-1);
+      if (recording.sources[Number(path)].text === undefined) continue;
+      (seen.has(name) ? this.#sharedNames : seen).add(name);
+    }
     this.count = recording.names.length;
     this.object = recording.places.object;
     this.file = recording.places.file;
@@ -83,9 +90,23 @@ export class Places {
     return this.line[place] > 0 && !(this.#recording.places.flags[place] & GONE);
   }
 
-  /** @param {number} path */
+  /**
+   * Whether its file is there to be read, and is no header of the system's.
+   * @param {number} place
+   */
+  isOwn(place) {
+    const { sources, paths } = this.#recording;
+    const file = this.file[place];
+    return sources[file]?.text !== undefined && !paths[file].startsWith("/usr/");
+  }
+
+  /**
+   * With its folder, if another file has the same name.
+   * @param {number} path
+   */
   fileName(path) {
-    return this.#recording.paths[path].replace(/.*\//s, "");
+    const parts = this.#recording.paths[path].split("/");
+    return parts.slice(this.#sharedNames.has(parts.at(-1)) ? -2 : -1).join("/");
   }
 
   /**

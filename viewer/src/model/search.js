@@ -17,8 +17,8 @@ export function patternOf(search) {
       return null;
     }
   }
-  const field = /^([\w$]+)=([^=].*)$/.exec(search);
+  const field = /^([\w$]+) ?= ?([^= ].*)$/.exec(search);
   if (!field) return new RegExp(escaped(search), "i");
-  const ending = /^-?\d\w*$/.test(field[2]) ? "(?![\\w.])" : "";
+  const ending = /^-?\d\w*$/.test(field[2]) ? "(\\.0+)?(?![\\w.])" : "";
   return new RegExp(`(?<!\\w)${escaped(field[1])} ?= ?"?${escaped(field[2])}${ending}`, "i");
 }

@@ -42,6 +42,8 @@ import { patternOf } from "./search.js";
  * @typedef {"step" | "detail"} Change Back undoes a step, and passes over a detail.
  */
 
+const FEW_SAMPLES = 50;
+
 /** @type {Choices} */
 export const NO_CHOICES = {
   view: "",
@@ -89,6 +91,15 @@ function measuresOf(profile) {
   return measures.filter((measure) => measure.name);
 }
 
+/**
+ * Whether the first profile has too few samples to say anything, as that of a program that hangs.
+ * @param {Recording} recording
+ */
+function isMostlyWaiting({ profiles }) {
+  const first = profiles.find(({ nodes }) => nodes.parent.length > 1);
+  return first?.kind === "samples" && first.own.count.reduce((a, b) => a + b, 0) < FEW_SAMPLES;
+}
+
 /** A recording, and the choices made about it. */
 export class Session {
   /** @type {((changed: Partial<Choices>) => void)[]} */
@@ -110,6 +121,8 @@ export class Session {
     this.allMeasures = recording.profiles
       .filter(({ kind, nodes }) => nodes.parent.length > 1 || (kind === "heap" && recording.heap))
       .flatMap(measuresOf);
+    if (isMostlyWaiting(recording))
+      this.allMeasures.sort((a, b) => Number(b.key === "off_cpu") - Number(a.key === "off_cpu"));
     this.measures = this.allMeasures.filter(({ profile }) => profile.kind !== "lines");
   }
 
@@ -213,6 +226,8 @@ export class Session {
     const whole = this.recording.isPart ? "page" : "recording";
     if (range !== this.choices.range)
       return `For the whole ${whole}${ignoresThread ? " and all threads" : ""}, not the range`;
+    if (!ignoresThread && profile.hasRareCells && (range || thread !== null))
+      return "Light functions are under [rare paths] here: theirs may be far too low, or missing";
     if (!ignoresThread) return "";
     return profile.kind === "heap" ? "For all threads, which share the heap" : "For all threads";
   }

@@ -157,7 +157,7 @@ export function functionDetails(context, measure, { place, total }, latencies, c
   const scope = latencies ? (recording.isComparison ? ", after" : "") : ", in the whole page";
   const source = openFunction(session, measure, place);
   return [
-    element("h2", "code", places.name(place)),
+    element("h2", { className: "code", title: places.name(place) }, places.shortName(place)),
     element("p", "muted", places.location(place)),
     element(
       "p",

@@ -300,10 +300,11 @@ class Source {
       : threads
         ? "did not run in this thread"
         : "never ran";
+    const files = this.#table.rows.length > 1 ? ` in ${this.#table.rows.length} files` : "";
     const doubt = recording.silenceDoubt;
     const verdict = doubt ? `had no events, but may have run: ${doubt}` : where;
     const parts = [
-      `${mark}${amount(silent)} of ${counted(rows.length - unarmed, "line")} ${silent ? verdict : where}`,
+      `${mark}${amount(silent)} of ${counted(rows.length - unarmed, "line")}${files} ${silent ? verdict : where}`,
       unarmed > 0 && `${amount(unarmed)} could not be armed`,
     ];
     const text = profile.kind === "lines" ? parts.filter(Boolean).join(" · ") : "";

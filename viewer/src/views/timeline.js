@@ -20,6 +20,7 @@ import { TimelinePainter } from "./timeline_painter.js";
 
 const HINT =
   "Ctrl+wheel or W S zooms · drag or A D moves · Shift+drag or a double click chooses a range";
+const SEARCH_HINT = "search for one name, or one value as it is shown: id=1337";
 const POINTER_REACH = 3;
 const LEAST_NS = 10;
 /** A match that is narrower than this, in pixels, is zoomed to. */
@@ -119,6 +120,7 @@ class Timeline {
     const mark = this.#context.session.choices.range ? "~" : "";
     const parts = [
       `${at ? `${amount(at)} of ` : ""}${amount(single)} found`,
+      !all.length && /[<>= ]/.test(this.#context.session.choices.search) && SEARCH_HINT,
       merged > 0 && `${mark}${amount(merged)} more were merged`,
       unsearched > 0 && `${amount(unsearched)} merged calls and events cannot be searched`,
     ];
@@ -298,6 +300,10 @@ class Timeline {
     const length = spans.length[span];
     if (length && length < LEAST_MATCH_WIDTH * this.#viewport.perPixel)
       this.#glideTo({ start: spans.start[span] - 2 * length, end: spans.end(span) + 2 * length });
+  }
+
+  submitSearch() {
+    this.#stepMatch(1);
   }
 
   keys() {

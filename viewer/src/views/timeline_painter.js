@@ -264,7 +264,9 @@ export class TimelinePainter {
     }
     if (lane !== Lane.offCpu) return [places.shortName(place), values];
     const stack = places.ofStack(spans.stack[span]);
-    const own = stack.find((each) => places.kind(each) === "program");
+    const ofProgram = stack.filter((each) => places.kind(each) === "program");
+    // The standard libraries of C++, Rust and Go are compiled into the program.
+    const own = ofProgram.find((each) => places.isOwn(each)) ?? ofProgram[0];
     const state = spans.cutBy(span) & Cut.unfinished ? "still waiting" : "waiting";
     return [
       values ? "preempted" : state,

@@ -12,6 +12,7 @@
  * @property {Measure[]} [measures] Those that it can show.
  * @property {() => Measure} [measure] The one that it does.
  * @property {() => Bindings} [keys] They work wherever the focus is.
+ * @property {() => void} [submitSearch] On Enter in the search box.
  * @property {(changed: Partial<Choices>) => void} update Called only while it is shown.
  *
  * @typedef {{session: Session, palette: Palette, spans: Spans}} Context
