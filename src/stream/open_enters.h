@@ -13,8 +13,6 @@ struct open_enters {
     size_t count;
 
     VECTOR(struct enter_stack) stacks; /* by the `first` of their contexts */
-    VECTOR(uint32_t) touched;          /* the stacks that the events in hand have changed */
-    VECTOR(uint32_t) below;            /* for each enter in hand, its caller's place plus one */
 };
 
 void open_enters_add(struct open_enters *open, const struct event *events, size_t count);

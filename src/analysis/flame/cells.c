@@ -12,25 +12,26 @@ static inline bool can_join(const struct cells *cells, const struct cell *earlie
     if (!cells->shift)
         return earlier->end == earlier->start && later->start == earlier->start &&
                (!earlier->weight.value || later->end == later->start);
-    return earlier->start >> cells->shift == later->start >> cells->shift &&
-           (later->end - later->start) >> cells->shift == 0;
+    return cells_share_step(cells, earlier, later);
 }
 
-void cells_add(struct cells *cells, struct cell cell)
+void cells_add_slowly(struct cells *cells, const struct cell *cell)
 {
     /* While they are exact, a cell can join only its thread's last one, which saves a large map. */
-    uint64_t key = (cells->shift ? (uint64_t)cell.node << 32 : 0) | cell.thread;
+    uint64_t key = (cells->shift ? (uint64_t)cell->node << 32 : 0) | cell->thread;
     uint64_t entry = map_get(&cells->latest, key);
     struct cell *latest = entry ? &cells->cells.items[entry - 1] : NULL;
-    if (latest && latest->node == cell.node && can_join(cells, latest, &cell)) {
-        latest->start = MIN(latest->start, cell.start);
-        latest->end = MAX(latest->end, cell.end);
-        weight_add(&latest->weight, cell.weight);
-        return;
+    if (latest && latest->node == cell->node && can_join(cells, latest, cell)) {
+        cell_join(latest, cell);
+    } else {
+        VECTOR_PUSH(&cells->cells, *cell);
+        if ((cell->end - cell->start) >> cells->shift)
+            return;
+        entry = cells->cells.count;
+        map_put(&cells->latest, key, entry);
     }
-    VECTOR_PUSH(&cells->cells, cell);
-    if ((cell.end - cell.start) >> cells->shift == 0)
-        map_put(&cells->latest, key, cells->cells.count);
+    if (cells->shift)
+        cells->recent[cell->node % RECENT_CELLS] = (uint32_t)entry;
 }
 
 /* Adds every cell again, in place: no more are written than have been read. */
@@ -39,6 +40,7 @@ static void rejoin(struct cells *cells)
     size_t count = cells->cells.count;
     cells->cells.count = 0;
     map_free(&cells->latest);
+    memset(cells->recent, 0, sizeof cells->recent);
     for (size_t i = 0; i < count; i++)
         cells_add(cells, cells->cells.items[i]);
 }

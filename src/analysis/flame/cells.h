@@ -7,6 +7,8 @@
 
 #include "analysis/flame/flame.h"
 
+#define RECENT_CELLS 4096
+
 /* Its count falls at its start, and its value is spread over its length. */
 struct cell {
     uint64_t start;
@@ -23,10 +25,37 @@ struct cells {
     unsigned shift;
     /* Light cells of nodes with less than this share of the flame are given to PLACE_RARE. */
     double rare_share;
-    struct map latest; /* for a node and a thread, its latest cell plus one */
+    struct map latest;             /* for a node and a thread, its latest cell plus one */
+    uint32_t recent[RECENT_CELLS]; /* some of the same, by the node's low bits, which is quicker */
 };
 
-void cells_add(struct cells *cells, struct cell cell);
+void cells_add_slowly(struct cells *cells, const struct cell *cell);
+
+static inline bool cells_share_step(const struct cells *cells, const struct cell *earlier,
+                                    const struct cell *later)
+{
+    return earlier->start >> cells->shift == later->start >> cells->shift &&
+           (later->end - later->start) >> cells->shift == 0;
+}
+
+static inline void cell_join(struct cell *into, const struct cell *cell)
+{
+    into->start = MIN(into->start, cell->start);
+    into->end = MAX(into->end, cell->end);
+    weight_add(&into->weight, cell->weight);
+}
+
+static inline void cells_add(struct cells *cells, struct cell cell)
+{
+    uint32_t entry = cells->recent[cell.node % RECENT_CELLS];
+    struct cell *recent = entry ? &cells->cells.items[entry - 1] : NULL;
+    if (recent && recent->node == cell.node && recent->thread == cell.thread &&
+        cells_share_step(cells, recent, &cell))
+        cell_join(recent, &cell);
+    else
+        cells_add_slowly(cells,
+                         &(struct cell){cell.start, cell.end, cell.weight, cell.node, cell.thread});
+}
 
 /* Halves their number, as far as that can be done. */
 void cells_thin(struct cells *cells, struct flame *flame);

@@ -79,6 +79,16 @@ static void write_weights(struct page *page, const struct flame *flame)
     TABLE_WRITE(&page->json, "baseline", baseline);
 }
 
+/* The length of cells that were joined is a blur anyway, and its low bits do not compress. */
+static uint64_t roughly(uint64_t ns)
+{
+    enum {
+        KEPT_BITS = 5
+    };
+    unsigned dropped = 64 - KEPT_BITS - (unsigned)__builtin_clzll(ns | 1U << (KEPT_BITS - 1));
+    return ns >> dropped << dropped;
+}
+
 static void write_cells(struct page *page, const struct subject *subject)
 {
     json_unsigned(&page->json, "resolution", cells_resolution(&subject->cells));
@@ -96,9 +106,9 @@ static void write_cells(struct page *page, const struct subject *subject)
     };
     VECTOR_EACH (cell, &subject->cells.cells) {
         uint64_t length = cell->end - cell->start, value = cell->weight.value;
-        TABLE_ADD(cells, page_time(page, cell->start),
-                  is_time ? length - MIN(value, length) : length, cell->thread, cell->node,
-                  cell->weight.count, value);
+        uint64_t rest = is_time ? length - MIN(value, length) : length;
+        TABLE_ADD(cells, page_time(page, cell->start), subject->cells.shift ? roughly(rest) : rest,
+                  cell->thread, cell->node, cell->weight.count, value);
     }
     TABLE_WRITE(&page->json, "cells", cells);
 }
