@@ -10,9 +10,10 @@ struct enter_stack {
     struct buffer payloads;
 };
 
-static inline int change_of_depth(const struct event *event)
+static inline ptrdiff_t change_of_depth(const struct event *event)
 {
-    return (event->kind == EVENT_ENTER) - (event->kind == EVENT_EXIT);
+    static const ptrdiff_t changes[] = {[EVENT_ENTER] = 1, [EVENT_EXIT] = -1, [EVENT_SAMPLE] = 0};
+    return changes[event->kind];
 }
 
 static void drop(struct open_enters *open, struct enter_stack *stack, size_t count)
