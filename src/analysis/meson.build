@@ -16,8 +16,8 @@ library_sources += files(
   'notes.c',
   'open_calls.c',
   'profile.c',
+  'threads.c',
   'timeline/latencies.c',
-  'timeline/threads.c',
   'timeline/timeline.c',
   'window.c',
 )

@@ -1,6 +1,7 @@
 library_sources += files(
   'assemble.c',
   'call_sites.c',
+  'compile/filter.c',
   'compile/names.c',
   'compile/operand.c',
   'compile/operators.c',
@@ -10,7 +11,6 @@ library_sources += files(
   'decode.c',
   'describe.c',
   'dwarf_machine.c',
-  'filter.c',
   'ir.c',
   'location.c',
   'neighbours.c',

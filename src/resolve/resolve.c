@@ -1,7 +1,7 @@
 #include "base/demangle.h"
 #include "resolve/resolver.h"
 
-#include "fetch/compile.h"
+#include "fetch/compile/point.h"
 #include "stream/names.h"
 
 #include <inttypes.h>

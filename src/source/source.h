@@ -2,38 +2,7 @@
 #ifndef SOURCE_SOURCE_H
 #define SOURCE_SOURCE_H
 
-#include "process/command.h"
-#include "process/proc.h"
-#include "stream/catalog.h"
-#include "stream/event.h"
-
-#include <sonde/run.h>
-
-struct probe_list;
-struct selection;
-struct stub_log;
-
-/* Lives as long as the sources. */
-struct run_setup {
-    struct sonde_run_options options;
-    const struct probe_list *probes;   /* from options.probes and options.probe_files */
-    const struct selection *selection; /* the same, with what -e names */
-    struct catalog *catalog;
-    struct stub_log *stubs;
-    /* For any thread to set when a traced process crashes. */
-    _Atomic uint64_t *latest_crash_ns;
-    /* Held before its exec until every source is attached; NULL without a command. */
-    struct command *command;
-    /* The command is what is traced, rather than a bound on the run. */
-    bool command_is_target;
-    uint64_t start_ns; /* final when the window opens */
-};
-
-/* Whatever runs on some CPUs is traced, rather than some tasks. */
-static inline bool run_is_system_wide(const struct run_setup *setup)
-{
-    return setup->options.all_cpus || setup->options.cpus || setup->options.cgroup;
-}
+#include "target/setup.h"
 
 struct source {
     const struct source_operations *operations;

@@ -3,6 +3,7 @@ library_sources += files(
   'catalog.c',
   'names.c',
   'open_enters.c',
+  'print_format.c',
   'recording/catalog_codec.c',
   'recording/checkpoint.c',
   'recording/chunk.c',

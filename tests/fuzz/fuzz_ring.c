@@ -1,8 +1,8 @@
 /* The rings of two threads, whose headers and records their program has written as it pleased. */
 #include "fuzz.h"
 
-#include "source/probes/reader/ring.h"
-#include "source/probes/readings.h"
+#include "engine/program/readings.h"
+#include "engine/reader/ring.h"
 
 enum {
     THREADS = 2,

@@ -1,8 +1,8 @@
 /* A tracepoint's format file, whose own bytes then stand for a record's. */
 #include "fuzz.h"
 #include "output/trace/tracepoint_text.h"
-#include "source/kernel/decode/kernel_symbols.h"
 #include "source/kernel/decode/tracepoint.h"
+#include "source/kernel/system/kernel_symbols.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

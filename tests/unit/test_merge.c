@@ -1,4 +1,4 @@
-#include "source/merge.h"
+#include "run/merge.h"
 #include "unit.h"
 
 #define MOST_EVENTS 4

@@ -6,7 +6,7 @@
 #include "analysis/heap/sites.h"
 #include "analysis/notes.h"
 #include "analysis/open_calls.h"
-#include "analysis/timeline/threads.h"
+#include "analysis/threads.h"
 
 enum standard_subject {
     TIME_IN_CALLS,

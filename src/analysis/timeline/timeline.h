@@ -6,9 +6,9 @@
 #define ANALYSIS_TIMELINE_TIMELINE_H
 
 #include "analysis/flame/place_table.h"
+#include "analysis/threads.h"
 #include "analysis/timeline/lane.h"
 #include "analysis/timeline/latencies.h"
-#include "analysis/timeline/threads.h"
 #include "base/cursor.h"
 
 #define TIMELINE_MOST_DEPTH 512

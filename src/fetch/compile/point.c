@@ -1,4 +1,4 @@
-#include "fetch/compile.h"
+#include "fetch/compile/point.h"
 
 #include "fetch/compile/compiler.h"
 #include "object/dwarf/die.h"

@@ -1,7 +1,7 @@
 #include "output/export/tracks.h"
 
 #include "analysis/heap/heap.h"
-#include "analysis/timeline/threads.h"
+#include "analysis/threads.h"
 #include "stream/names.h"
 
 struct tracks {

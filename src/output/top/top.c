@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/sized.h"
 #include "output/notes.h"
-#include "source/run.h"
+#include "run/run.h"
 
 #include <curses.h>
 #include <signal.h>

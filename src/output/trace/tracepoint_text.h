@@ -2,8 +2,8 @@
 #ifndef OUTPUT_TRACE_TRACEPOINT_TEXT_H
 #define OUTPUT_TRACE_TRACEPOINT_TEXT_H
 
-#include "source/kernel/decode/print_format.h"
 #include "stream/catalog.h"
+#include "stream/print_format.h"
 #include "stream/value.h"
 
 /* NULL for a type that has none, or one that cannot be followed. */

@@ -6,13 +6,13 @@
 #include "source/kernel/decode/decoder.h"
 #include "source/kernel/decode/sleepers.h"
 #include "source/kernel/events/variable.h"
-#include "source/kernel/features.h"
+#include "source/kernel/features/features.h"
 #include "source/kernel/images/images.h"
-#include "source/kernel/probes/dynamic.h"
 #include "source/kernel/probes/inline.h"
-#include "source/selection.h"
-#include "source/stub_log.h"
+#include "source/kernel/system/dynamic.h"
 #include "stream/names.h"
+#include "target/selection.h"
+#include "target/stub_log.h"
 
 /*
  * A record is stamped a moment before it is in its ring. One that is later than this still keeps

@@ -2,8 +2,8 @@
 
 #include "base/clock.h"
 #include "base/thread.h"
-#include "source/probes/reader/reader.h"
-#include "source/probes/tracer/tracer.h"
+#include "engine/arming/tracer.h"
+#include "engine/reader/reader.h"
 
 struct probes {
     struct source source;

@@ -2,7 +2,7 @@
 
 #include "source/kernel/collect/closer.h"
 #include "source/kernel/events/variable.h"
-#include "source/kernel/features.h"
+#include "source/kernel/features/features.h"
 
 #define MOST_ATTEMPTS 8
 /* Each takes some tens of milliseconds to close. */

@@ -1,7 +1,7 @@
 #include "source/kernel/collect/plan.h"
 
 #include "source/kernel/decode/decoder.h"
-#include "source/kernel/features.h"
+#include "source/kernel/features/features.h"
 #include "source/kernel/probes/hits.h"
 
 #include <inttypes.h>

@@ -2,7 +2,7 @@
 
 #include "base/map.h"
 #include "base/thread.h"
-#include "source/kernel/features.h"
+#include "source/kernel/features/features.h"
 
 #include <errno.h>
 #include <sys/epoll.h>

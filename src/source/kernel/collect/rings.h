@@ -6,7 +6,7 @@
 #define SOURCE_KERNEL_COLLECT_RINGS_H
 
 #include "source/kernel/decode/queue.h"
-#include "source/kernel/settings.h"
+#include "source/kernel/system/settings.h"
 
 struct rings;
 

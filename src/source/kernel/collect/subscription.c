@@ -1,6 +1,6 @@
 #include "source/kernel/collect/subscription.h"
 
-#include "source/kernel/features.h"
+#include "source/kernel/features/features.h"
 
 #include <errno.h>
 #include <sys/ioctl.h>

@@ -1,6 +1,6 @@
 #include "source/kernel/collect/target.h"
 
-#include "source/scope.h"
+#include "target/scope.h"
 
 #include <fcntl.h>
 #include <mntent.h>

@@ -2,7 +2,7 @@
 #ifndef SOURCE_KERNEL_COLLECT_TARGET_H
 #define SOURCE_KERNEL_COLLECT_TARGET_H
 
-#include "source/kernel/settings.h"
+#include "source/kernel/system/settings.h"
 #include "source/source.h"
 
 enum following {

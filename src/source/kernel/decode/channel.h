@@ -3,7 +3,7 @@
 #define SOURCE_KERNEL_DECODE_CHANNEL_H
 
 #include "source/kernel/decode/tracepoint.h"
-#include "source/kernel/perf_interface.h"
+#include "source/kernel/system/perf_interface.h"
 
 enum sample_use {
     SAMPLES_UNUSED,

@@ -1,9 +1,9 @@
 #include "source/kernel/decode/decoder.h"
 
-#include "source/borrowed_stack.h"
 #include "source/kernel/decode/stubs.h"
 #include "source/kernel/probes/hits.h"
-#include "source/stub_log.h"
+#include "target/borrowed_stack.h"
+#include "target/stub_log.h"
 
 #define BUILD_ID_ROOM 20
 

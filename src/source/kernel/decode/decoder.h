@@ -4,8 +4,8 @@
 
 #include "source/kernel/decode/channel.h"
 #include "source/kernel/decode/places.h"
-#include "source/undecided.h"
 #include "stream/event.h"
+#include "target/undecided.h"
 
 struct perf_decoder {
     struct tasks tasks;

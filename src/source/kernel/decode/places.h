@@ -3,9 +3,9 @@
 #define SOURCE_KERNEL_DECODE_PLACES_H
 
 #include "arch/kernel.h"
-#include "source/kernel/decode/kernel_symbols.h"
 #include "source/kernel/decode/record.h"
 #include "source/kernel/decode/tasks.h"
+#include "source/kernel/system/kernel_symbols.h"
 
 struct places {
     struct tasks *tasks;

@@ -3,7 +3,7 @@
 #define SOURCE_KERNEL_DECODE_RECORD_H
 
 #include "base/cursor.h"
-#include "source/kernel/perf_interface.h"
+#include "source/kernel/system/perf_interface.h"
 
 /* The cursors point into the record's bytes. What its event did not ask for is zero or empty. */
 struct perf_record {

@@ -1,7 +1,7 @@
 #include "source/kernel/decode/stubs.h"
 
 #include "arch/runtime.h"
-#include "source/stub_log.h"
+#include "target/stub_log.h"
 
 static const struct stub_stretch *stretch_at(const struct seen_process *process, uint64_t address)
 {

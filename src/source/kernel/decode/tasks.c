@@ -1,7 +1,7 @@
 #include "source/kernel/decode/tasks.h"
 
-#include "source/kernel/settings.h"
-#include "source/stub_log.h"
+#include "source/kernel/system/settings.h"
+#include "target/stub_log.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>

@@ -1,6 +1,6 @@
 #include "source/kernel/decode/tracepoint.h"
 
-#include "source/kernel/decode/print_format.h"
+#include "stream/print_format.h"
 
 #include <ctype.h>
 

@@ -1,7 +1,7 @@
 #include "arch/kernel.h"
-#include "source/kernel/decode/kernel_symbols.h"
-#include "source/kernel/decode/print_format.h"
 #include "source/kernel/decode/tracepoint.h"
+#include "source/kernel/system/kernel_symbols.h"
+#include "stream/print_format.h"
 
 #define MOST_ERRNO 4095
 /* Programs never see these: they tell the kernel to run the call again. */

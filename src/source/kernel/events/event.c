@@ -1,7 +1,7 @@
 #include "source/kernel/events/event.h"
 
-#include "source/kernel/settings.h"
-#include "source/kernel/tracefs.h"
+#include "source/kernel/system/settings.h"
+#include "source/kernel/system/tracefs.h"
 
 const char *event_list_text(struct event_list *list, const char *text)
 {

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "source/kernel/decode/tracepoint.h"
-#include "source/kernel/perf_interface.h"
+#include "source/kernel/system/perf_interface.h"
 
 /* The event whose records are each departure of a thread from its CPU, and each return. */
 #define SWITCHES_EVENT "switches"

@@ -1,7 +1,7 @@
 #include "source/kernel/events/generic.h"
 
 #include "base/memory.h"
-#include "source/kernel/perf_interface.h"
+#include "source/kernel/system/perf_interface.h"
 
 #include <string.h>
 #include <strings.h>

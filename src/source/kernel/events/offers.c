@@ -3,9 +3,9 @@
 #include "base/map.h"
 #include "source/kernel/events/generic.h"
 #include "source/kernel/events/pmu.h"
-#include "source/kernel/features.h"
-#include "source/kernel/probes/dynamic.h"
-#include "source/kernel/tracefs.h"
+#include "source/kernel/features/features.h"
+#include "source/kernel/system/dynamic.h"
+#include "source/kernel/system/tracefs.h"
 #include "stream/names.h"
 
 struct walk {

@@ -3,7 +3,7 @@
 #include "source/kernel/events/event.h"
 #include "source/kernel/events/generic.h"
 #include "source/kernel/events/pmu.h"
-#include "source/kernel/tracefs.h"
+#include "source/kernel/system/tracefs.h"
 #include "spec/colon_form.h"
 #include "spec/event_names.h"
 #include "stream/names.h"

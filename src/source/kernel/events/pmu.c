@@ -1,7 +1,7 @@
 #include "source/kernel/events/pmu.h"
 
 #include "base/nearest.h"
-#include "source/kernel/settings.h"
+#include "source/kernel/system/settings.h"
 
 #include <errno.h>
 #include <fnmatch.h>

@@ -4,9 +4,9 @@
 #include "base/nearest.h"
 #include "base/trust.h"
 #include "process/mapped_file.h"
-#include "source/kernel/decode/kernel_symbols.h"
 #include "source/kernel/decode/tasks.h"
-#include "source/kernel/features.h"
+#include "source/kernel/features/features.h"
+#include "source/kernel/system/kernel_symbols.h"
 
 #include <linux/hw_breakpoint.h>
 

@@ -3,7 +3,7 @@
 #include "arch/kernel.h"
 #include "source/kernel/images/dwarf_writer.h"
 #include "source/kernel/images/images.h"
-#include "source/kernel/settings.h"
+#include "source/kernel/system/settings.h"
 
 #include <bpf/btf.h>
 #include <dwarf.h>

@@ -2,7 +2,7 @@
 #ifndef SOURCE_KERNEL_IMAGES_IMAGES_H
 #define SOURCE_KERNEL_IMAGES_IMAGES_H
 
-#include "source/kernel/decode/kernel_symbols.h"
+#include "source/kernel/system/kernel_symbols.h"
 
 #define KERNEL_BTF_FOLDER "/sys/kernel/btf"
 

@@ -1,4 +1,4 @@
-#include "source/kernel/features.h"
+#include "source/kernel/features/features.h"
 #include "source/kernel/images/btf.h"
 #include "source/kernel/images/images.h"
 

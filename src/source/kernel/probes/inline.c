@@ -1,10 +1,10 @@
 #include "source/kernel/probes/inline.h"
 
-#include "source/kernel/features.h"
-#include "source/kernel/probes/dynamic.h"
+#include "source/kernel/features/features.h"
 #include "source/kernel/probes/hits.h"
-#include "source/kernel/settings.h"
-#include "source/kernel/tracefs.h"
+#include "source/kernel/system/dynamic.h"
+#include "source/kernel/system/settings.h"
+#include "source/kernel/system/tracefs.h"
 
 #include <inttypes.h>
 

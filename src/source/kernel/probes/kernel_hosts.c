@@ -1,6 +1,6 @@
 /* Chooses where to look for a probe of the kernel. */
 #include "source/kernel/probes/host.h"
-#include "source/kernel/settings.h"
+#include "source/kernel/system/settings.h"
 
 static struct kernel_symbols *symbols_of(struct hosts *hosts)
 {

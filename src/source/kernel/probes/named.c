@@ -1,8 +1,8 @@
 #include "source/kernel/probes/named.h"
 
-#include "source/kernel/features.h"
-#include "source/kernel/probes/dynamic.h"
+#include "source/kernel/features/features.h"
 #include "source/kernel/probes/typed_fetch.h"
+#include "source/kernel/system/dynamic.h"
 
 #include <inttypes.h>
 

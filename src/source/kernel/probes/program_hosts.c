@@ -1,7 +1,7 @@
 /* Finds the files that an OBJECT means when there is no one process to look in. */
 #include "process/mapped_file.h"
 #include "source/kernel/probes/host.h"
-#include "source/kernel/settings.h"
+#include "source/kernel/system/settings.h"
 
 #include <fcntl.h>
 #include <glob.h>

@@ -1,0 +1,194 @@
+/* Carrying a round's plans into the process. */
+#include "engine/arming/tracer.h"
+
+#include "arch/runtime.h"
+#include "target/stub_log.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+static bool has_work(const struct module *module)
+{
+    return module->patching && !module->broken && patching_has_work(module->patching);
+}
+
+static void give_up(struct tracer *tracer, struct round *round, size_t index,
+                    enum skip_reason reason)
+{
+    struct module *module = round->image->modules.items[index];
+    module->broken = reason;
+    module->semaphores.count = module->raised_semaphores;
+    if (!module->patching->written_sets)
+        memset(module->exits, EXITS_IMPOSSIBLE, module->binary->code->function_count);
+    VECTOR_EACH (planned, &round->points)
+        for (uint32_t point = planned->first; planned->module == index && point < planned->end;
+             point++)
+            catalog_skip(tracer->setup->catalog, point, skip_reason_text(reason));
+}
+
+void arena_write_label(const struct memory *memory, struct live_address start, uint64_t size)
+{
+    struct arena_label label = {.is_spent = true, .size = (uint32_t)size};
+    memcpy(label.name, runtime_image().at, sizeof label.name);
+    memory_write(memory, start, &label, sizeof label);
+}
+
+static enum skip_reason map_arena(struct injection *injection, struct module *module, uint64_t size)
+{
+    enum {
+        TRIES = 4
+    };
+    /* Another thread may take the place first. */
+    for (unsigned i = 0; i < TRIES; i++) {
+        SCOPED_PROCESS_MAPS maps = {0};
+        struct live_address place;
+        if (size > INT32_MAX || !process_maps_read(&maps, injection->tid) ||
+            !process_maps_find_room(&maps, module->range, size, JUMP_REACH, &place))
+            return SKIP_OUT_OF_REACH;
+        long result =
+            injection_map(injection, place.value, size, PROT_READ | PROT_EXEC,
+                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1);
+        if ((uint64_t)result == place.value) {
+            arena_write_label(injection->memory, place, size);
+            patching_add_arena(module->patching, place, size);
+            return SKIP_NONE;
+        }
+        if (result == -EACCES || result == -EPERM)
+            return SKIP_NO_EXECUTABLE_MEMORY;
+        if (result != -EEXIST)
+            break;
+    }
+    return SKIP_NO_MEMORY;
+}
+
+void process_size_stubs(struct process *process)
+{
+    VECTOR_EACH (module, &process->image->modules)
+        if (has_work(*module))
+            (*module)->arena_needed = patching_close_round((*module)->patching);
+}
+
+void process_map_stubs(struct tracer *tracer, struct thread *thread, struct round *round)
+{
+    struct injection injection = {0};
+    bool is_forbidden = false;
+    for (size_t i = 0; i < round->image->modules.count; i++) {
+        struct module *module = round->image->modules.items[i];
+        if (!has_work(module) || !module->arena_needed)
+            continue;
+        if (!injection.tid && thread_may_inject(tracer, thread))
+            thread_begin_injection(thread, &injection);
+        enum skip_reason reason =
+            injection.tid ? map_arena(&injection, module, module->arena_needed) : SKIP_SECCOMP;
+        if (reason)
+            give_up(tracer, round, i, reason);
+        is_forbidden |= reason == SKIP_NO_EXECUTABLE_MEMORY;
+    }
+    injection_end(&injection);
+    thread->has_run |= injection.has_run;
+    if (is_forbidden && thread->process->is_first && !tracer->started &&
+        !tracer->setup->options.descendants)
+        tracer_report_start(tracer, error_new("process %d cannot be probed: %s", thread->pid,
+                                              skip_reason_text(SKIP_NO_EXECUTABLE_MEMORY)));
+}
+
+void process_write_stubs(struct tracer *tracer, struct process *process, struct round *round)
+{
+    for (size_t i = 0; i < round->image->modules.count; i++) {
+        struct module *module = round->image->modules.items[i];
+        if (has_work(module) && !patching_fits_memory(module->patching, &process->memory))
+            give_up(tracer, round, i, SKIP_CHANGED);
+        if (!has_work(module))
+            continue;
+        uint32_t from = VECTOR_LAST(&module->patching->arenas)->used;
+        if (patching_write_stubs(module->patching, &process->memory))
+            stub_log_add_stubs(tracer->setup->stubs, module->patching, from, &process->memory);
+        else
+            give_up(tracer, round, i, SKIP_UNWRITABLE);
+    }
+}
+
+void process_count_semaphore(const struct process *process, struct live_address semaphore,
+                             int change)
+{
+    uint16_t count;
+    if (!memory_read(&process->memory, semaphore, &count, sizeof count))
+        return;
+    count += change;
+    memory_write(&process->memory, semaphore, &count, sizeof count);
+}
+
+static bool has_jumps_to_write(const struct module *module)
+{
+    return module->patching && patching_has_jumps_to_write(module->patching);
+}
+
+void process_write_jumps(struct tracer *tracer, struct process *process, struct round *round)
+{
+    process->image->generation++;
+    for (size_t i = 0; i < round->image->modules.count; i++) {
+        struct module *module = round->image->modules.items[i];
+        if (has_jumps_to_write(module) && !patching_write_jumps(module->patching, &process->memory))
+            give_up(tracer, round, i, SKIP_UNWRITABLE);
+        for (; module->raised_semaphores < module->semaphores.count; module->raised_semaphores++)
+            process_count_semaphore(process, module->semaphores.items[module->raised_semaphores],
+                                    1);
+    }
+}
+
+/* Code that has not been announced by the loader yet cannot be running. */
+static bool changes_running_code(struct image *image)
+{
+    bool running = false;
+    VECTOR_EACH (module, &image->modules) {
+        running |= (*module)->may_be_running && has_jumps_to_write(*module);
+        if (!(*module)->may_be_running)
+            (*module)->may_be_running = true;
+    }
+    return running;
+}
+
+static bool move_into_stub(const void *image, struct live_address *pc)
+{
+    const struct patching *patching = image_patching_at(image, *pc);
+    return patching && patching_find_copy(patching, *pc, pc);
+}
+
+/* Holds the process, and sees to it that no thread will go on in the middle of a planned jump. */
+static enum skip_reason clear_the_way(struct tracer *tracer, const struct process *process)
+{
+    if (!process_hold(tracer, process))
+        return SKIP_UNSTOPPABLE;
+    return process_visit_pcs(tracer, process, move_into_stub, process->image).is_whole
+               ? SKIP_NONE
+               : SKIP_UNSEARCHABLE;
+}
+
+/* Writes none of the planned jumps, and lists their points as skipped. */
+static void drop_jumps(struct tracer *tracer, struct round *round, enum skip_reason reason)
+{
+    for (size_t i = 0; i < round->image->modules.count; i++) {
+        struct module *module = round->image->modules.items[i];
+        if (!has_jumps_to_write(module))
+            continue;
+        patching_drop_jumps(module->patching);
+        give_up(tracer, round, i, reason);
+    }
+}
+
+void process_commit(struct tracer *tracer, struct thread *thread, struct round *round)
+{
+    struct process *process = thread->process;
+    process->memory.stopped_thread = thread->tid;
+    process_update_tables(tracer, thread);
+    process_size_stubs(process);
+    process_map_stubs(tracer, thread, round);
+    process_write_stubs(tracer, process, round);
+    enum skip_reason obstacle =
+        changes_running_code(process->image) ? clear_the_way(tracer, process) : SKIP_NONE;
+    if (obstacle)
+        drop_jumps(tracer, round, obstacle);
+    else
+        process_write_jumps(tracer, process, round);
+}

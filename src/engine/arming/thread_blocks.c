@@ -1,0 +1,263 @@
+/* Giving each thread a block. */
+#include "engine/arming/tracer.h"
+
+#include "arch/ticks.h"
+#include "base/clock.h"
+#include "target/stub_log.h"
+
+#include <errno.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+/* Holds what a thread that does nothing but allocate writes while the recorder compresses. */
+#define HEAP_RING (8 << 20)
+#define LARGE_RING (2 << 20)
+#define MEDIUM_RING (1 << 20)
+#define SMALL_RING (128 << 10)
+
+enum {
+    FIRST_BLOCKS = 8,
+    FIRST_LARGE_RINGS = 4,
+    MOST_BLOCKS = 256,
+    SPARE_COUNTERS = 32768
+};
+
+void process_release_slabs(struct tracer *tracer, struct process *process)
+{
+    VECTOR_EACH (slab, &process->slabs) {
+        if (--(*slab)->processes)
+            continue;
+        if (slab == process->slabs.items)
+            controls_remove(tracer, *slab);
+        (*slab)->abandoned = true;
+    }
+    VECTOR_FREE(&process->slabs);
+}
+
+struct sonde_error *process_place_trampoline(struct tracer *tracer, struct process *process,
+                                             pid_t tid)
+{
+    SCOPED_PROCESS_MAPS maps = {0};
+    process->memory.stopped_thread = tid;
+    if (!process_maps_read(&maps, tid) ||
+        !injection_place_trampoline(&process->memory, &maps, &process->trampoline))
+        return error_new("process %d has no vDSO with room for the code that sets up probes", tid);
+    stub_log_add_trampoline(tracer->setup->stubs, tid, process->trampoline);
+    return NULL;
+}
+
+void process_unmap(struct tracer *tracer, struct thread *thread, const range_list *ranges)
+{
+    if (!ranges->count || !thread_may_inject(tracer, thread))
+        return;
+    struct injection injection;
+    thread_begin_injection(thread, &injection);
+    VECTOR_EACH (range, ranges)
+        INJECT(&injection, SYS_munmap, range->start.value, range->end.value - range->start.value);
+    injection_end(&injection);
+    thread->has_run |= injection.has_run;
+}
+
+void thread_begin_injection(struct thread *thread, struct injection *injection)
+{
+    struct process *process = thread->process;
+    process->memory.stopped_thread = thread->tid;
+    injection_begin(injection, thread->tid, &process->memory, process->trampoline);
+    injection->filters = thread->filters;
+}
+
+uint32_t tracer_counters_offset(const struct tracer *tracer)
+{
+    return BLOCK_HEADER_SIZE +
+           (tracer->definitions.run_c_code ? BLOCK_STACK_SIZE + BLOCK_SCRATCH_SIZE : 0);
+}
+
+static bool has_little_room(pid_t pid)
+{
+    enum {
+        PLENTY = 1 << 30
+    };
+    struct rlimit limit;
+    return prlimit(pid, RLIMIT_AS, NULL, &limit) == 0 && limit.rlim_cur < PLENTY;
+}
+
+/* The first threads get the large rings: in most programs they are the only ones. */
+static struct slab_shape shape_for(const struct tracer *tracer, const struct thread *thread)
+{
+    const struct process *process = thread->process;
+    uint32_t blocks = 0;
+    VECTOR_EACH (slab, &process->slabs)
+        if ((*slab)->shape.counter_capacity >= process->counter_capacity)
+            blocks += (*slab)->shape.block_count;
+    struct slab_shape shape = {
+        .block_count = MIN(MAX(MAX(blocks, process->thread_count), FIRST_BLOCKS), MOST_BLOCKS),
+        .counters_offset = tracer_counters_offset(tracer),
+        .counter_capacity = process->counter_capacity,
+        .ring_size = SMALL_RING,
+    };
+    if (!tracer->definitions.use_rings || has_little_room(thread->pid))
+        return shape;
+    if (blocks + shape.block_count <= 2 * FIRST_BLOCKS)
+        shape.ring_size = MEDIUM_RING;
+    shape.large_rings = blocks ? 0 : FIRST_LARGE_RINGS;
+    shape.large_ring_size = tracer->definitions.heap ? HEAP_RING : LARGE_RING;
+    return shape;
+}
+
+void process_size_counters(const struct tracer *tracer, struct process *process)
+{
+    if (tracer->setup->options.counts_suffice)
+        process->counter_capacity = catalog_point_end(tracer->setup->catalog) + SPARE_COUNTERS;
+}
+
+static struct slab *create_slab(struct thread *thread, const struct slab_shape *shape,
+                                bool may_use_file)
+{
+    struct injection injection;
+    thread_begin_injection(thread, &injection);
+    struct slab *slab = slab_create(&injection, shape, may_use_file);
+    int cause = errno;
+    injection_end(&injection);
+    thread->has_run |= injection.has_run;
+    errno = cause;
+    return slab;
+}
+
+struct sonde_error *process_add_slab(struct tracer *tracer, struct thread *thread)
+{
+    struct process *process = thread->process;
+    if (!thread_may_inject(tracer, thread))
+        return seccomp_refusal(thread->pid);
+    TRY(process_map_stack_area(tracer, thread));
+    struct slab_shape shape = shape_for(tracer, thread);
+    /* A file takes the lowest free descriptor for a moment, which a running thread may count on. */
+    bool others_run = process->thread_count > 1 && process->slabs.count && tracer->started;
+    struct slab *slab = create_slab(thread, &shape, !others_run);
+    if (!slab && others_run && process_hold(tracer, process))
+        slab = create_slab(thread, &shape, true);
+    bool is_too_large = !slab && errno == EFBIG;
+    struct sonde_error *error =
+        slab ? NULL : error_from_errno("cannot share memory with process %d", thread->pid);
+    if (is_too_large)
+        error = error_hint(error, "Raise `ulimit -f`, which holds for shared memory too.");
+    if (error)
+        return error;
+
+    slab->processes = 1;
+    if (!process->slabs.count)
+        controls_add(tracer, slab);
+    VECTOR_PUSH(&process->slabs, slab);
+    block_reset(slab_shared_block(slab), process->slabs.items[0]->address,
+                BLOCK_IS_SHARED | BLOCK_IS_LOSSY);
+    pthread_mutex_lock(&tracer->handover->lock);
+    VECTOR_PUSH(&tracer->handover->slabs, slab);
+    tracer->handover->has_news = true;
+    pthread_mutex_unlock(&tracer->handover->lock);
+    return NULL;
+}
+
+static struct block *take_block(const struct process *process)
+{
+    VECTOR_EACH (slab, &process->slabs) {
+        bool fits = (*slab)->shape.counter_capacity >= process->counter_capacity;
+        struct block *block = fits ? slab_take(*slab) : NULL;
+        if (block)
+            return block;
+    }
+    return NULL;
+}
+
+/* Nothing else takes a thread away from the stop that it is held at. */
+static bool was_killed(const struct thread *thread)
+{
+    struct stop stop;
+    return !stop_peek(thread->tid, &stop) || stop_is_final(&stop) || stop.kind == STOP_EXEC;
+}
+
+static struct block *find_block(struct tracer *tracer, struct thread *thread)
+{
+    enum {
+        TRIES = 20
+    };
+    struct block *block = take_block(thread->process);
+    if (block)
+        return block;
+    struct sonde_error *error = process_add_slab(tracer, thread);
+    if (error && was_killed(thread)) {
+        sonde_error_free(error);
+        return NULL;
+    }
+    /* The reader may be about to give back the block of a thread that has ended. */
+    bool waits = !tracer->handover->blocks_ran_out;
+    for (unsigned i = 0; !(block = take_block(thread->process)) && waits && i < TRIES; i++)
+        clock_sleep(NS_PER_MS);
+    if (!block && error) {
+        tracer->handover->blocks_ran_out = true;
+        catalog_warn_of_omission(tracer->setup->catalog, "the events of some threads are lost: %s",
+                                 sonde_error_message(error));
+    }
+    sonde_error_free(error);
+    return block;
+}
+
+static struct strand *new_strand(struct tracer *tracer, const struct thread *thread)
+{
+    char comm[COMM_SIZE];
+    proc_read_comm(thread->tid, comm);
+    struct strand *strand = NEW(struct strand);
+    strand->pid = thread->pid;
+    strand->tid = thread->tid;
+    strand->context =
+        catalog_thread_context(tracer->setup->catalog, thread->pid, thread->tid, comm);
+    return strand;
+}
+
+static void begin_lane(struct tracer *tracer, struct thread *thread, struct block *block)
+{
+    block_reset(block, thread->process->slabs.items[0]->address,
+                tracer->setup->options.lossy ? BLOCK_IS_LOSSY : 0);
+    struct lane *lane = NEW(struct lane);
+    lane->block = block;
+    lane->control = slab_control(thread->process->slabs.items[0]);
+    lane->image = image_share(thread->process->image);
+    lane->strand = thread->lane ? thread->lane->strand : new_strand(tracer, thread);
+    if (thread->lane)
+        thread->lane->strand_goes_on = true;
+    thread_end_lane(thread);
+    thread->lane = lane;
+    thread->block = block;
+    thread_reset_stack_scratch(thread);
+    pthread_mutex_lock(&tracer->handover->lock);
+    VECTOR_PUSH(&tracer->handover->lanes, lane);
+    tracer->handover->has_news = true;
+    pthread_mutex_unlock(&tracer->handover->lock);
+}
+
+void thread_give_block(struct tracer *tracer, struct thread *thread)
+{
+    struct process *process = thread->process;
+    if (!process || !process->slabs.count)
+        return;
+    struct block *block = thread->muted || tracer->must_stop ? NULL : find_block(tracer, thread);
+    if (block) {
+        begin_lane(tracer, thread, block);
+    } else {
+        thread_end_lane(thread);
+        thread->block = slab_shared_block(*VECTOR_LAST(&process->slabs));
+        thread->block->used = true;
+    }
+    thread_apply_filters(tracer, thread);
+    struct registers registers;
+    if (!registers_read(thread->tid, &registers))
+        return;
+    registers_set_thread_block(&registers, thread->block->address);
+    registers_write(thread->tid, &registers);
+}
+
+void thread_end_lane(struct thread *thread)
+{
+    if (thread->lane)
+        thread->lane->ended_ticks = ticks_now();
+    thread->lane = NULL;
+    thread->block = NULL;
+}

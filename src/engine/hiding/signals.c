@@ -1,0 +1,223 @@
+/* Signals and interruptions, made to look as they would without probes and without a tracer. */
+#include "engine/arming/tracer.h"
+
+#include "arch/runtime.h"
+
+#include <signal.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+
+/* glibc's handler for it unwinds the stack, with a library that it may have loaded too late. */
+#define CANCEL_SIGNAL 32
+
+enum {
+    MOST_RUNTIME_FAULTS = 3
+};
+
+static bool stops_process(pid_t tid, int signal)
+{
+    struct proc_status status;
+    return (signal == SIGSTOP || signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU) &&
+           !(proc_read_status(tid, &status) && status.ignored_signals >> (signal - 1) & 1);
+}
+
+static bool is_fault(const siginfo_t *info)
+{
+    int signal = info->si_signo;
+    return info->si_code > 0 &&
+           (signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE);
+}
+
+/* A page that a probe had found readable has gone. The probe runs again, and asks this time. */
+static bool gives_up_on_probe(struct tracer *tracer, struct thread *thread)
+{
+    uint64_t head = thread->block->header->head;
+    thread->runtime_faults = head == thread->runtime_fault_head ? thread->runtime_faults + 1 : 1;
+    thread->runtime_fault_head = head;
+    if (thread->runtime_faults <= MOST_RUNTIME_FAULTS)
+        return false;
+    thread->runtime_faults = 0;
+    thread->block->header->dropped[RECORD_POINT]++;
+    catalog_warn_of_omission(tracer->setup->catalog,
+                             "a probe kept faulting, and that event is lost");
+    return true;
+}
+
+/* Returns whether the signal was our own doing, which the program is not to see. */
+static bool leave_runtime(struct tracer *tracer, struct thread *thread, struct registers *registers,
+                          uint32_t offset, bool faulted)
+{
+    if (faulted &&
+        (runtime_emulate_clock(registers, offset) || runtime_fail_load(registers, offset)))
+        return true;
+    struct interruption interruption;
+    if (!runtime_unwind(registers, offset, &thread->process->memory, thread->block->header,
+                        &interruption))
+        return false;
+    bool ours = faulted && interruption.in_c_code;
+    if (interruption.done || (ours && gives_up_on_probe(tracer, thread)))
+        runtime_skip_hook(registers, &interruption);
+    return ours;
+}
+
+/* A program that sets the trap flag is to see no step of ours, and would never get past one. */
+static bool is_step(const siginfo_t *info)
+{
+    return info->si_signo == SIGTRAP && info->si_code == TRAP_TRACE;
+}
+
+static void show_fault(struct thread *thread, struct registers *registers, siginfo_t *info)
+{
+    struct live_address pc = registers_pc(registers);
+    if (thread_show_origin(thread, registers) && (uintptr_t)info->si_addr == pc.value) {
+        info->si_addr = map_value_pointer(registers_pc(registers).value);
+        ptrace(PTRACE_SETSIGINFO, thread->tid, NULL, info);
+    }
+}
+
+/* An island lies in another function's bytes, whose unwind rules would mislead a handler. */
+static bool leave_island(const struct thread *thread, struct registers *registers)
+{
+    struct live_address pc = registers_pc(registers);
+    if (!process_leave_island(thread->process, &pc))
+        return false;
+    registers_set_pc(registers, pc);
+    return true;
+}
+
+/* Returns whether it changed the registers. Takes away a signal that the program is not to see. */
+static bool leave_our_code(struct tracer *tracer, struct thread *thread,
+                           struct registers *registers, struct stop *stop)
+{
+    const struct arena *arena;
+    struct live_address pc = registers_pc(registers);
+    struct registers outside = *registers;
+    bool in_arena = thread->block && image_stub_owner(thread->process->image, pc, &arena);
+    siginfo_t info;
+    if ((!in_arena && !leave_island(thread, &outside)) ||
+        ptrace(PTRACE_GETSIGINFO, thread->tid, NULL, &info) != 0) {
+        thread_note_signal(thread, registers);
+        return false;
+    }
+    uint32_t offset = in_arena ? (uint32_t)(pc.value - arena->start.value) : UINT32_MAX;
+    struct cursor runtime = runtime_image();
+    bool in_runtime = offset < cursor_left(&runtime);
+    if (is_step(&info) && (in_runtime || !in_arena)) {
+        stop->signal = 0;
+        return false;
+    }
+    *registers = outside;
+    if (in_runtime && leave_runtime(tracer, thread, registers, offset, is_fault(&info))) {
+        stop->signal = 0;
+        return true;
+    }
+    thread_note_signal(thread, registers);
+    if (in_arena && is_fault(&info))
+        show_fault(thread, registers, &info);
+    else if (in_arena && stop->signal == CANCEL_SIGNAL)
+        thread_show_origin(thread, registers);
+    else if (in_arena)
+        thread_defer_origin(thread, registers);
+    thread_note_stub_frame(thread, registers);
+    return true;
+}
+
+void thread_signalled(struct tracer *tracer, struct thread *thread, struct stop *stop)
+{
+    struct registers registers;
+    if (!thread->process || !registers_read(thread->tid, &registers))
+        return;
+    if (thread->lane)
+        thread->lane->strand->had_signal = true;
+    bool changed = leave_our_code(tracer, thread, &registers, stop);
+    if (!stops_process(thread->tid, stop->signal))
+        changed |= thread_restart_wait(tracer, thread, &registers, stop);
+    if (changed)
+        registers_write(thread->tid, &registers);
+}
+
+/* An interrupt overtakes it. One that is blocked was sent, since a fault unblocks its signal. */
+static bool has_queued_fault(pid_t tid)
+{
+    siginfo_t info;
+    uint64_t blocked;
+    for (struct __ptrace_peeksiginfo_args next = {.nr = 1};
+         ptrace(PTRACE_PEEKSIGINFO, tid, &next, &info) > 0; next.off++)
+        if (is_fault(&info))
+            return thread_read_signal_mask(tid, &blocked) && !(blocked >> (info.si_signo - 1) & 1);
+    return false;
+}
+
+bool thread_finish_fault(struct tracer *tracer, struct thread *thread, struct stop *stop)
+{
+    while (stop->kind == STOP_INTERRUPT && has_queued_fault(thread->tid)) {
+        stop_resume(stop, false);
+        if (!stop_await(thread->tid, stop))
+            return false;
+    }
+    siginfo_t info;
+    if (stop->kind == STOP_SIGNAL && ptrace(PTRACE_GETSIGINFO, thread->tid, NULL, &info) == 0 &&
+        is_fault(&info))
+        thread_signalled(tracer, thread, stop);
+    return true;
+}
+
+void thread_interrupted(struct tracer *tracer, struct thread *thread, const struct stop *stop)
+{
+    struct registers registers;
+    if (!thread->process || !registers_read(thread->tid, &registers))
+        return;
+    if (stop->kind == STOP_INTERRUPT && thread_restart_wait(tracer, thread, &registers, stop))
+        registers_write(thread->tid, &registers);
+    if (thread->lane)
+        thread->block->header->request = false;
+    if (thread->block)
+        thread_serve_notice(tracer, thread, &registers);
+}
+
+static void end_awaited_call(struct tracer *tracer, struct thread *thread,
+                             struct registers *registers)
+{
+    if (thread->lock_flags) {
+        registers_set_system_call_argument(registers, 0, thread->lock_flags);
+        registers_write(thread->tid, registers);
+        thread->duty = DUTY_LOCK_MEMORY;
+    } else if (thread->awaited_call != SYS_mlockall && (long)registers_result(registers) < 0) {
+        thread_forget_filter(tracer, thread);
+    }
+    thread->awaited_call = 0;
+}
+
+void thread_at_system_call(struct tracer *tracer, struct thread *thread, const struct stop *stop)
+{
+    struct registers registers;
+    if (!thread->process || !registers_read(thread->tid, &registers))
+        return;
+    bool changed;
+    bool is_awaited =
+        thread->awaited_call && registers_system_call(&registers) == thread->awaited_call;
+    if (stop_is_system_call_entry(stop)) {
+        if (is_awaited && thread->awaited_call == SYS_mlockall)
+            thread_begin_lock(tracer, thread, &registers);
+        if (thread->process->start_up == START_UP_MAPPING && registers_set_up_tls(&registers))
+            thread->duty = DUTY_ARM_LIBRARIES;
+        if (thread->handlers.open)
+            thread_watch_handlers(thread, &registers);
+        changed = wait_enter(&thread->wait, &registers, &thread->process->memory);
+    } else {
+        if (is_awaited)
+            end_awaited_call(tracer, thread, &registers);
+        changed = wait_leave(&thread->wait, &registers);
+        /* If it was our interrupt that broke the call, this stop has used it up. */
+        if (wait_is_interrupted(&registers))
+            thread_interrupt(thread->tid);
+    }
+    if (changed)
+        registers_write(thread->tid, &registers);
+}
+
+bool thread_watches_system_calls(const struct thread *thread)
+{
+    return thread->wait.watching || thread->handlers.open || thread->awaited_call ||
+           (thread->process && thread->process->start_up == START_UP_MAPPING && !thread->duty);
+}

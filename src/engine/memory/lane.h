@@ -1,0 +1,44 @@
+/* What the tracer hands to the reader. */
+#ifndef ENGINE_MEMORY_LANE_H
+#define ENGINE_MEMORY_LANE_H
+
+#include "engine/memory/blocks.h"
+#include "engine/program/image.h"
+
+/* A thread between two execs. */
+struct strand {
+    pid_t pid;
+    pid_t tid;
+    uint32_t context;
+    /* A handler may run on another stack, so that a higher stack pointer no longer means a return.
+     */
+    atomic_bool had_signal;
+    atomic_uint known_filters;  /* of seccomp */
+    struct thread_calls *calls; /* the reader's, as are these: */
+    VECTOR(uint32_t) stack;     /* the catalog's at each depth of its last one */
+    uint16_t heap_serial;       /* of its latest allocation with a record */
+    uint16_t told_serial;       /* and of the latest that its events account for */
+};
+
+/* A thread's use of one block. Once it has ended, it is the reader's to free. */
+struct lane {
+    struct block *block;
+    struct control *control;
+    struct image *image;
+    struct strand *strand;
+    bool strand_goes_on; /* in another lane; otherwise the strand ends with this one */
+    _Atomic uint64_t ended_ticks;
+};
+
+struct handover {
+    pthread_mutex_t lock;
+    VECTOR(struct lane *) lanes;
+    VECTOR(struct slab *) slabs;
+    const struct readings *readings;
+    atomic_bool has_news;
+    /* Some thread had to share a block, so what such blocks count is lost rather than unwanted. */
+    atomic_bool blocks_ran_out;
+    atomic_bool finished; /* every lane has ended, and there will be no more */
+};
+
+#endif

@@ -1,0 +1,206 @@
+/* Hooks on the allocators: at each entry, and wherever one can be seen to give its result. */
+#include "engine/plan/round.h"
+
+#include "object/relocations.h"
+
+/* calloc ends in a jump to one of these, whose returns are far too busy for a hook. */
+static const char *const returning_first_argument[] = {"memset", "memcpy", "memmove"};
+
+static const struct heap_site at_return = {.kind = HEAP_SITE_RETURN};
+static const struct heap_site at_last_jump = {.kind = HEAP_SITE_RETURN_ARGUMENT};
+static const struct heap_site at_restart = {.kind = HEAP_SITE_RESTART};
+
+enum hooked {
+    NOT_YET,
+    HOOKED,
+    NOT_POSSIBLE,
+};
+
+static bool add_hook(struct module *module, uint32_t at, enum hook_stage stage, uint32_t number,
+                     const struct heap_site *site)
+{
+    if (!plan_cover(&module->patching->plan, at))
+        return false;
+    uint32_t program =
+        patching_add_program(module->patching, (struct hook_program){site, .size = sizeof *site});
+    patching_add_hook(module->patching, (struct hook){at, record_word(RECORD_SOURCE, number),
+                                                      program, stage, HOOK_PROBE});
+    return true;
+}
+
+struct slot_search {
+    struct file_address place;
+    struct file_address resolver;
+};
+
+static void match_slot(void *data, const struct relocation *relocation)
+{
+    struct slot_search *search = data;
+    if (relocation->kind == RELOCATION_IRELATIVE && relocation->place.value == search->place.value)
+        search->resolver = relocation->target;
+}
+
+static bool returns_first_argument(const struct binary *binary, const struct exit *exit)
+{
+    struct slot_search search = {.place = exit->to};
+    const char *import = NULL;
+    if (exit->kind == EXIT_SLOT) {
+        import = map_get_pointer(&binary->code->slots, exit->to.value);
+        object_each_relocation(binary->object, match_slot, &search);
+    }
+    uint64_t address = exit->kind == EXIT_JUMP ? exit->to.value : search.resolver.value;
+    for (size_t i = 0; i < COUNT_OF(returning_first_argument); i++) {
+        const char *name = returning_first_argument[i];
+        const struct symbol *symbol = object_find_symbol(binary->object, name);
+        if ((import && strcmp(import, name) == 0) || (symbol && symbol->address.value == address))
+            return true;
+    }
+    return false;
+}
+
+static bool hook_unknown_jump(struct round *round, struct module *module, const struct exit *exit)
+{
+    const struct code_map *code = module->binary->code;
+    struct heap_site *site = POOL_NEW(&round->definitions->heap->pool, struct heap_site);
+    site->kind = HEAP_SITE_JUMP;
+    site->operand = (struct jump_operand){
+        .displacement = (int64_t)exit->to.value, .is_in_object = true, .is_in_memory = true};
+    struct file_address address = code_address(code, exit->at);
+    struct cursor bytes = object_bytes_at(module->binary->object, address);
+    if (exit->kind == EXIT_INDIRECT &&
+        !jump_operand_decode(bytes.at, cursor_left(&bytes), address.value, &site->operand))
+        return false;
+    site->operand.is_in_memory &= exit->kind == EXIT_INDIRECT || exit->kind == EXIT_SLOT;
+    return add_hook(module, exit->at, STAGE_RESULT, 0, site);
+}
+
+static bool hook_exits(struct round *round, struct destination function);
+
+static bool hook_exit(struct round *round, size_t index, const struct exit *exit)
+{
+    struct module *module = round->image->modules.items[index];
+    if (exit->kind == EXIT_RETURN)
+        return add_hook(module, exit->at, STAGE_RESULT, 0, &at_return);
+    if (returns_first_argument(module->binary, exit))
+        return add_hook(module, exit->at, STAGE_RESULT, 0, &at_last_jump);
+    struct destination to;
+    if (round_find_destination(round, index, exit, &to) && hook_exits(round, to))
+        return true;
+    return exit->kind != EXIT_FALL && hook_unknown_jump(round, module, exit);
+}
+
+static bool hook_exits(struct round *round, struct destination function)
+{
+    struct module *module = image_edit_code(round->image, function.module);
+    if (!module || module->broken)
+        return false;
+    enum hooked state = map_get(&module->heap_exits, function.function);
+    if (state != NOT_YET)
+        return state == HOOKED;
+
+    /* Assumed until known, so that a cycle of tail calls ends. */
+    map_put(&module->heap_exits, function.function, HOOKED);
+    struct body *body = round_take_body(round);
+    bool whole = !body_find(body, module->binary->code, function.function, BODY_ENTRY_AND_EXITS);
+    VECTOR_EACH (exit, &body->exits)
+        whole = whole && hook_exit(round, function.module, exit);
+    round_drop_body(round);
+    map_put(&module->heap_exits, function.function, whole ? HOOKED : NOT_POSSIBLE);
+    return whole;
+}
+
+/*
+ * glibc's free sets a thread up by jumping to a function that jumps back to free. That is one call.
+ * `seen` has the functions that `from` has been.
+ */
+static bool hook_restarts(struct round *round, struct destination entry, uint32_t from,
+                          struct map *seen)
+{
+    if (map_get(seen, from + 1))
+        return true;
+    map_put(seen, from + 1, true);
+    struct module *module = round->image->modules.items[entry.module];
+    struct body *body = round_take_body(round);
+    bool whole = true;
+    if (!body_find(body, module->binary->code, from, BODY_ENTRY_AND_EXITS)) {
+        VECTOR_EACH (exit, &body->exits) {
+            struct destination to;
+            if (exit->kind != EXIT_JUMP ||
+                !round_find_destination(round, entry.module, exit, &to) ||
+                to.module != entry.module)
+                continue;
+            whole &= to.function == entry.function
+                         ? add_hook(module, exit->at, STAGE_RESULT, 0, &at_restart)
+                         : hook_restarts(round, entry, to.function, seen);
+        }
+    }
+    round_drop_body(round);
+    return whole;
+}
+
+static enum skip_reason arm_function(struct round *round, size_t index, uint32_t number)
+{
+    const struct heap_function *allocator = heap_source_function(round->definitions->heap, number);
+    struct module *module = image_edit_code(round->image, index);
+    if (!module || module->broken)
+        return module ? module->broken : SKIP_UNDECODABLE;
+    uint32_t function =
+        binary_function_of(module->binary, &(struct symbol){.address = allocator->address});
+    if (function == NO_FUNCTION)
+        return SKIP_UNDECODABLE;
+    struct body *body = round_take_body(round);
+    enum skip_reason reason = round_cover_entry(module, function, body, BODY_ENTRY);
+    uint32_t entry = body->entry;
+    round_drop_body(round);
+    bool needs_exits = !(allocator->site.signature.flags & (HEAP_IS_LEAF | HEAP_PASSES_ON));
+    if (!reason && needs_exits && !hook_exits(round, (struct destination){index, function}))
+        reason = SKIP_NO_ROOM_AT_EXIT;
+    struct map seen = {0};
+    if (!reason && allocator->action == HEAP_FREE &&
+        !(allocator->site.signature.flags & HEAP_PASSES_ON) &&
+        !hook_restarts(round, (struct destination){index, function}, function, &seen))
+        reason = SKIP_NO_ROOM_AT_EXIT;
+    map_free(&seen);
+    if (!reason && !add_hook(module, entry, STAGE_ENTRY, number, &allocator->site))
+        reason = SKIP_NO_ROOM_AT_ENTRY;
+    return reason;
+}
+
+void round_arm_heap(struct round *round, size_t index)
+{
+    struct heap_source *heap = round->definitions->heap;
+    if (!heap || round->image->modules.items[index]->has_heap_hooks)
+        return;
+    struct module *module = image_edit(round->image, index);
+    struct binary *binary = module->binary;
+    module->has_heap_hooks = true;
+    if (!binary->allocators.searched)
+        heap_source_add_object(heap, binary->object, binary->catalog_object,
+                               &binary->allocators.first, &binary->allocators.end);
+    binary->allocators.searched = true;
+    for (uint32_t number = binary->allocators.first; number < binary->allocators.end; number++) {
+        uint32_t point = heap_source_function(heap, number)->point;
+        enum skip_reason reason = arm_function(round, index, number);
+        if (!reason) {
+            VECTOR_PUSH(&round->points, (struct planned_points){.first = point,
+                                                                .end = point + 1,
+                                                                .module = (uint32_t)index});
+            continue;
+        }
+        catalog_skip(heap->catalog, point, skip_reason_text(reason));
+        /* Without all of its allocations and frees, a program's mistakes cannot be told. */
+        catalog_set_property(heap->catalog, PROPERTY_HEAP_PARTIAL, "yes");
+    }
+}
+
+bool round_arm_heap_tail(struct round *round, struct live_address target)
+{
+    size_t index = image_module_at(round->image, target);
+    const struct module *module = index == NO_MODULE ? NULL : image_edit_code(round->image, index);
+    if (!module)
+        return false;
+    const struct code_map *code = module->binary->code;
+    uint32_t at = code_offset(code, address_to_file(target, module->bias));
+    uint32_t function = at == NO_OFFSET ? NO_FUNCTION : code_map_function_at(code, at);
+    return function != NO_FUNCTION && hook_exits(round, (struct destination){index, function});
+}

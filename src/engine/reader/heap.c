@@ -1,0 +1,164 @@
+#include "engine/reader/heap.h"
+
+#include "engine/heap/heap_source.h"
+#include "engine/reader/stacks.h"
+
+static void add_process_event(struct interpreter *interpreter, uint32_t context, const char *op,
+                              enum heap_action action)
+{
+    struct event_sink *sink = &interpreter->sink;
+    size_t start = sink->payloads.size;
+    if (!interpreter->heap->keeps_pairs)
+        return;
+    allocation_write_op(&sink->payloads, op, action, false);
+    sink_add(sink, EVENT_POINT, interpreter->heap->process_point, context);
+    sink_attach_payload(sink, start);
+}
+
+/* An ended process matters only to the size of what comes after, so it is told of only then. */
+static void tell_of_processes(struct interpreter *interpreter, const struct lane *lane)
+{
+    VECTOR_EACH (context, &interpreter->ended_heaps)
+        add_process_event(interpreter, *context, "exit", HEAP_EXIT);
+    interpreter->ended_heaps.count = 0;
+    struct code_history *history = &lane->image->history;
+    if (history->heap_context)
+        return;
+    history->heap_context = lane->strand->context;
+    if (history->is_inherited || lane->image->was_running)
+        add_process_event(interpreter, history->heap_context, "inherit", HEAP_INHERIT);
+}
+
+void interpret_end_of_heap(struct interpreter *interpreter, const struct image *image)
+{
+    if (image->history.heap_context)
+        VECTOR_PUSH(&interpreter->ended_heaps, image->history.heap_context);
+}
+
+/* What is left of a call that was not selected. False if nothing is. */
+static ALWAYS_INLINE bool select_call(struct interpreter *interpreter,
+                                      const struct heap_function *function, bool is_old_only,
+                                      struct allocation *call)
+{
+    const struct heap_source *heap = interpreter->heap;
+    if ((call->action == HEAP_FREE && heap->keeps_pairs) ||
+        (!is_old_only && !heap->filter.condition))
+        return true;
+    const struct allocation copy = *call; /* leaves the caller's in registers */
+    bool is_undecided = false;
+    if (!is_old_only && heap_filter_passes(&heap->filter, function->op, &copy, &is_undecided))
+        return true;
+    if (is_undecided)
+        undecided_add(&interpreter->sink.undecided, function->point);
+    bool frees_old = call->old_pointer && (call->pointer || !call->size);
+    call->pointer = call->size = 0;
+    return frees_old && heap->keeps_pairs;
+}
+
+static ALWAYS_INLINE struct event *add_call(struct event_sink *sink,
+                                            const struct heap_function *function,
+                                            const struct allocation *call, uint32_t context,
+                                            uint32_t stack)
+{
+    const size_t start = sink->payloads.size, op_size = function->op_field.size;
+    uint8_t *payload = buffer_reserve(&sink->payloads, op_size + ALLOCATION_MAX_REST);
+    struct event *event = sink_add(sink, EVENT_POINT, function->point, context);
+    memcpy(payload, function->op_field.data, SHORT_OP_FIELD);
+    if (UNLIKELY(op_size > SHORT_OP_FIELD))
+        memcpy(payload, function->op_field.data, op_size);
+    size_t size = (size_t)(allocation_write_rest(payload + op_size, call) - payload);
+    event->payload = map_value_pointer(start);
+    event->payload_size = (uint32_t)size;
+    event->stack = stack;
+    sink->payloads.size = start + size;
+    return event;
+}
+
+/* A serial counts the thread's allocations, this call's included. */
+static void mark_gap(struct strand *strand, struct event *event, uint16_t serial, bool allocates,
+                     bool is_told)
+{
+    if ((uint16_t)(serial - allocates) != strand->told_serial)
+        event->flags |= EVENT_AFTER_OTHERS;
+    strand->told_serial = serial - (allocates && !is_told);
+}
+
+/* Reads each byte once, so the data may be where the target can change it. */
+static ALWAYS_INLINE bool interpret(struct interpreter *interpreter, const struct lane *lane,
+                                    uint32_t word, struct cursor data, struct known_space *known)
+{
+    const struct heap_source *heap = interpreter->heap;
+    uint32_t number = word >> RECORD_POINT_SHIFT;
+    if (!heap || number >= stable_count(&heap->functions))
+        return false;
+    const struct heap_function *function = heap_source_function(heap, number);
+    uint32_t serial_and_flags = cursor_u32(&data);
+    uint16_t serial = (uint16_t)serial_and_flags, flags = serial_and_flags >> 16;
+    struct allocation call = {.action = function->action, .pointer = cursor_u64(&data)};
+    call.size = call.action == HEAP_FREE ? 0 : cursor_u64(&data);
+    call.old_pointer = call.action == HEAP_REALLOCATE ? cursor_u64(&data) : 0;
+    uint32_t stack = cursor_left(&data) ? interpret_stack(interpreter, lane, &data, known) : 0;
+    if (data.failed)
+        return false;
+
+    struct strand *strand = lane->strand;
+    if (UNLIKELY(flags & HEAP_RECORD_REPEATED) && serial == strand->heap_serial)
+        return true;
+    strand->heap_serial = call.action == HEAP_FREE ? strand->heap_serial : serial;
+    if (UNLIKELY(heap->filter.condition || (flags & HEAP_RECORD_OLD_ONLY)) &&
+        !select_call(interpreter, function, flags & HEAP_RECORD_OLD_ONLY, &call))
+        return true;
+    if (UNLIKELY(interpreter->ended_heaps.count || !lane->image->history.heap_context))
+        tell_of_processes(interpreter, lane);
+
+    struct event *event = add_call(&interpreter->sink, function, &call, strand->context, stack);
+    if (UNLIKELY(heap->settings.selective))
+        mark_gap(strand, event, serial, function->action != HEAP_FREE, call.pointer);
+    return true;
+}
+
+bool interpret_heap_record(struct interpreter *interpreter, const struct lane *lane, uint32_t word,
+                           const uint8_t *bytes, size_t size)
+{
+    return interpret(interpreter, lane, word, cursor_over(bytes, size), &(struct known_space){0});
+}
+
+void consume_heap_records(struct ring *ring, struct interpreter *interpreter,
+                          const struct tick_clock *clock, uint64_t now, uint64_t until,
+                          size_t most_events)
+{
+    enum {
+        AHEAD = 1024,
+        CACHE_LINE = 64
+    };
+    const struct lane *lane = ring->lane;
+    const uint64_t offset = ring->tail & (lane->block->ring_size - 1);
+    const uint8_t *const first = lane->block->ring + offset, *at = first;
+    const uint8_t *const end =
+        first + MIN(ring->head - MIN(ring->tail, ring->head), lane->block->ring_size - offset);
+    struct event_sink *sink = &interpreter->sink;
+    struct known_space known = {0};
+
+    while (end - at >= 2 * (ptrdiff_t)RECORD_SIZE && sink->events.count < most_events) {
+        struct record record;
+        uint32_t size;
+        __builtin_prefetch(at + AHEAD);
+        __builtin_prefetch(at + AHEAD + CACHE_LINE);
+        memcpy(&record, at, sizeof record);
+        memcpy(&size, at + sizeof record, sizeof size);
+        uint64_t ticks = record_ticks(record, now);
+        if ((record.word & (RECORD_KIND_MASK | RECORD_HAS_DATA)) !=
+                (RECORD_SOURCE | RECORD_HAS_DATA) ||
+            ticks > until || record_size_with(size) > (uint64_t)(end - at))
+            break;
+        ring->settled_ticks = ticks;
+        uint64_t time = tick_clock_near_ns(clock, ticks);
+        sink->time = MAX(sink->time, time);
+        const uint8_t *data = at + sizeof record + sizeof size;
+        if (UNLIKELY(!interpret(interpreter, lane, record.word,
+                                (struct cursor){data, data + size, false}, &known)))
+            interpreter->garbled++;
+        at += record_size_with(size);
+    }
+    ring->tail += (uint64_t)(at - first);
+}

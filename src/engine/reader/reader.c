@@ -1,0 +1,376 @@
+/*
+ * The reader works in sweeps. Each looks at every ring once, and then merges their records up to a
+ * horizon that no record still to come can be earlier than.
+ */
+#include "engine/reader/reader.h"
+
+#include "arch/runtime.h"
+#include "arch/ticks.h"
+#include "base/clock.h"
+#include "engine/reader/counters.h"
+#include "engine/reader/heap.h"
+#include "engine/reader/holdback.h"
+#include "engine/reader/ring.h"
+#include "process/proc.h"
+
+/* In ticks, which are about a third of a nanosecond. */
+#define STORE_DELAY 100000ULL       /* before a thread's claim is certain to be seen */
+#define LONGEST_FLIGHT 500000000ULL /* a frozen thread holds the others up no longer */
+#define NAME_INTERVAL 3000000ULL    /* between two readings of threads' names */
+
+#define CHORES_NS (100 * NS_PER_MS)
+
+/* Looking at a ring takes its cache line from the thread, so a thin sweep is followed by a rest. */
+enum {
+    BATCH_EVENTS = 2048,
+    WORTHWHILE_SWEEP = 8192 * RECORD_SIZE
+};
+
+struct reader {
+    const struct run_setup *setup;
+    struct handover *handover;
+    struct tick_clock clock;
+    struct interpreter interpreter;
+    struct map fibers; /* by image */
+    struct harvest harvest;
+    struct holdback holdback;
+    VECTOR(struct ring *) rings;
+
+    VECTOR(struct ring *) queue; /* a heap of those with something in this sweep, earliest first */
+    uint64_t sweep_ticks;
+    uint64_t horizon;
+    bool sweep_is_last;
+    bool should_rest;
+
+    bool has_backlog;
+    bool times_calls; /* and has yet to say what that costs */
+    uint64_t lost;
+    uint64_t chores_due;
+    uint64_t harvest_due;
+};
+
+struct reader *reader_new(const struct run_setup *setup, struct handover *handover,
+                          bool times_calls, const struct heap_source *heap)
+{
+    struct reader *reader = NEW(struct reader);
+    reader->times_calls = times_calls;
+    reader->setup = setup;
+    reader->handover = handover;
+    reader->interpreter.catalog = setup->catalog;
+    reader->interpreter.heap = heap;
+    reader->interpreter.readings = handover->readings;
+    tick_clock_start(&reader->clock);
+    return reader;
+}
+
+static void adopt_lane(struct reader *reader, struct lane *lane)
+{
+    struct ring *ring = NEW(struct ring);
+    ring->lane = lane;
+    ring->settled_ticks = reader->horizon;
+    VECTOR_PUSH(&reader->rings, ring);
+    if (lane->strand->calls)
+        return;
+    struct fibers *fibers = map_get_pointer(&reader->fibers, (uintptr_t)lane->image);
+    if (!fibers) {
+        fibers = NEW(struct fibers);
+        map_put_pointer(&reader->fibers, (uintptr_t)lane->image, fibers);
+    }
+    lane->strand->calls = thread_calls_new(fibers, lane->strand);
+}
+
+static void take_news(struct reader *reader)
+{
+    struct handover *handover = reader->handover;
+    if (!handover->has_news)
+        return;
+    pthread_mutex_lock(&handover->lock);
+    handover->has_news = false;
+    VECTOR_EACH (lane, &handover->lanes)
+        adopt_lane(reader, *lane);
+    VECTOR_EACH (slab, &handover->slabs)
+        VECTOR_PUSH(&reader->harvest.slabs, *slab);
+    handover->lanes.count = handover->slabs.count = 0;
+    pthread_mutex_unlock(&handover->lock);
+}
+
+static void end_ring(struct reader *reader, struct ring *ring)
+{
+    struct lane *lane = ring->lane;
+    struct event_sink *sink = &reader->interpreter.sink;
+    sink->time = MAX(sink->time, tick_clock_ns(&reader->clock, ring->ended_ticks));
+    if (!lane->strand_goes_on) {
+        struct fibers *fibers = lane->strand->calls->fibers;
+        thread_calls_end(lane->strand->calls, sink);
+        VECTOR_FREE(&lane->strand->stack);
+        free(lane->strand);
+        if (!fibers->strands)
+            interpret_end_of_heap(&reader->interpreter, lane->image);
+        if (!fibers->strands)
+            free(map_value_pointer(map_remove(&reader->fibers, (uintptr_t)lane->image)));
+    }
+    image_release(lane->image);
+    lane->block->taken = false;
+    free(TAKE(ring->lane));
+}
+
+static void sift_down(struct reader *reader, size_t at)
+{
+    struct ring **heap = reader->queue.items;
+    for (size_t child; (child = 2 * at + 1) < reader->queue.count; at = child) {
+        child += child + 1 < reader->queue.count &&
+                 heap[child + 1]->next_ticks < heap[child]->next_ticks;
+        if (heap[at]->next_ticks <= heap[child]->next_ticks)
+            return;
+        struct ring *later = heap[at];
+        heap[at] = heap[child];
+        heap[child] = later;
+    }
+}
+
+static void wait_for_flight(struct reader *reader, const struct ring *ring)
+{
+    if (ring->in_flight && ring->tail == ring->head &&
+        ring->settled_ticks + LONGEST_FLIGHT > reader->sweep_ticks)
+        reader->horizon = MIN(reader->horizon, ring->settled_ticks);
+}
+
+/* Threads name themselves without a stop, often just before their first event. */
+static void read_name(struct reader *reader, struct ring *ring)
+{
+    const struct strand *strand = ring->lane->strand;
+    char comm[COMM_SIZE];
+    ring->name_due = reader->sweep_ticks + NAME_INTERVAL * reader->rings.count;
+    if (!ring->lane->ended_ticks && proc_read_comm(strand->tid, comm) && !ring->lane->ended_ticks)
+        catalog_rename(reader->setup->catalog, strand->context, comm);
+}
+
+static void begin_sweep(struct reader *reader)
+{
+    reader->sweep_is_last = reader->handover->finished;
+    reader->sweep_ticks = ticks_now();
+    take_news(reader);
+    reader->horizon = reader->sweep_is_last ? UINT64_MAX : reader->sweep_ticks - STORE_DELAY;
+    tick_clock_update(&reader->clock, reader->sweep_ticks);
+    reader->should_rest = true;
+    size_t kept = 0;
+    VECTOR_EACH (item, &reader->rings) {
+        struct ring *ring = *item;
+        if (!ring->lane) {
+            free(ring);
+            continue;
+        }
+        reader->rings.items[kept++] = ring;
+        reader->lost += ring_look(ring, reader->sweep_ticks - STORE_DELAY);
+        wait_for_flight(reader, ring);
+        if (ring_has_next(ring))
+            VECTOR_PUSH(&reader->queue, ring);
+        if (ring->tail != ring->head && reader->sweep_ticks >= ring->name_due)
+            read_name(reader, ring);
+        if (ring->head - ring->tail >= MIN(WORTHWHILE_SWEEP, ring->lane->block->ring_size / 4))
+            reader->should_rest = false;
+    }
+    reader->rings.count = kept;
+    reader->interpreter.point_end = catalog_point_end(reader->setup->catalog);
+    for (size_t i = reader->queue.count / 2; i-- > 0;)
+        sift_down(reader, i);
+}
+
+static uint64_t second_earliest(const struct reader *reader)
+{
+    uint64_t ticks = UINT64_MAX;
+    for (size_t i = 1; i < MIN(reader->queue.count, 3); i++)
+        ticks = MIN(ticks, reader->queue.items[i]->next_ticks);
+    return ticks;
+}
+
+static void continue_sweep(struct reader *reader, size_t most_events)
+{
+    struct interpreter *interpreter = &reader->interpreter;
+    while (reader->queue.count && interpreter->sink.events.count < most_events) {
+        struct ring *ring = reader->queue.items[0];
+        /* A time far ahead is garbage, which must not block its ring. */
+        bool is_garbage = ring->next_ticks > reader->sweep_ticks + 100 * LONGEST_FLIGHT;
+        if (is_garbage && ring->tail != ring->head) {
+            interpreter->garbled += (ring->head - ring->tail) / RECORD_SIZE;
+            ring->tail = ring->head;
+            ring->next_ticks = ring->ended_ticks;
+        } else if (ring->next_ticks > reader->horizon) {
+            reader->queue.count = 0;
+            break;
+        } else if (ring->tail == ring->head) {
+            end_ring(reader, ring);
+        } else {
+            ring_consume(ring, interpreter, &reader->clock, reader->sweep_ticks,
+                         MIN(reader->horizon, second_earliest(reader)), most_events);
+            wait_for_flight(reader, ring);
+        }
+        if (!ring->lane || !ring_has_next(ring))
+            reader->queue.items[0] = reader->queue.items[--reader->queue.count];
+        sift_down(reader, 0);
+    }
+    VECTOR_EACH (ring, &reader->rings)
+        if ((*ring)->lane)
+            ring_release(*ring);
+}
+
+/* Threads name themselves, and install filters, without a stop. */
+static void do_chores(struct reader *reader)
+{
+    VECTOR_EACH (item, &reader->rings) {
+        struct ring *ring = *item;
+        struct proc_status status;
+        if (!ring->lane || !ring->was_active || ring->lane->ended_ticks)
+            continue;
+        ring->was_active = false;
+        const struct strand *strand = ring->lane->strand;
+        read_name(reader, ring);
+        if (proc_read_status(strand->tid, &status) &&
+            status.seccomp_filters > strand->known_filters)
+            ring->lane->control->no_system_calls = true;
+    }
+}
+
+void reader_read_ahead(struct reader *reader)
+{
+    reader->has_backlog = true;
+    begin_sweep(reader);
+    continue_sweep(reader, SIZE_MAX);
+}
+
+void reader_open_window(struct reader *reader)
+{
+    struct event_sink *sink = &reader->interpreter.sink;
+    begin_sweep(reader);
+    continue_sweep(reader, SIZE_MAX);
+    VECTOR_EACH (ring, &reader->rings)
+        if ((*ring)->lane)
+            thread_calls_forget((*ring)->lane->strand->calls, sink);
+    VECTOR_EACH (slab, &reader->harvest.slabs)
+        counters_forget(*slab);
+    undecided_free(&sink->undecided);
+    sink->events.count = sink->payloads.size = reader->lost = 0;
+    sink->time = MAX(sink->time, reader->setup->start_ns);
+}
+
+void reader_close_window(struct reader *reader)
+{
+    take_news(reader);
+    reader->queue.count = 0;
+    VECTOR_EACH (item, &reader->rings) {
+        struct ring *ring = *item;
+        if (!ring->lane || ring->lane->ended_ticks)
+            continue;
+        counters_freeze(ring->lane->block);
+        reader->lost += ring_end(ring);
+    }
+}
+
+static void read_counters(struct reader *reader, uint64_t now, struct batch *out)
+{
+    struct harvest *harvest = &reader->harvest;
+    uint64_t interval = reader->setup->options.totals_interval_ns;
+    if (!reader->harvest_due)
+        reader->harvest_due = reader->setup->start_ns + interval;
+    if (!harvest->under_way && interval && now >= reader->harvest_due) {
+        reader->harvest_due += (now - reader->harvest_due) / interval * interval + interval;
+        harvest_begin(harvest, true);
+    } else if (!harvest->under_way && harvest_has_leftovers(harvest)) {
+        harvest_begin(harvest, false);
+    }
+    if (!harvest->under_way)
+        return;
+    harvest_continue(harvest, reader->handover, reader->setup->catalog);
+    out->totals = harvest->totals.items;
+    out->total_count = harvest->totals.count;
+    out->lost += harvest->lost;
+    harvest->lost = 0;
+}
+
+static void hand_out_events(struct reader *reader, struct batch *out)
+{
+    struct event_sink *sink = &reader->interpreter.sink;
+    for (size_t i = 0; sink->payloads.size && i < sink->events.count; i++)
+        sink->events.items[i].payload =
+            sink->payloads.data + (uintptr_t)sink->events.items[i].payload;
+    out->events = sink->events.items;
+    out->event_count = sink->events.count;
+    if (!reader->queue.count)
+        sink->time = MAX(sink->time,
+                         tick_clock_ns(&reader->clock, MIN(reader->horizon, reader->sweep_ticks)));
+    out->watermark = sink->time;
+    out->lost = reader->lost + reader->interpreter.garbled;
+    if (reader->interpreter.garbled)
+        catalog_warn(reader->setup->catalog,
+                     "the program wrote over the memory that it shares with sonde");
+    reader->lost = reader->interpreter.garbled = 0;
+}
+
+static void state_cost(struct reader *reader)
+{
+    enum {
+        PS_PER_NS = 1000
+    };
+    struct catalog *catalog = reader->setup->catalog;
+    if (!reader->times_calls || !reader->clock.slope)
+        return;
+    reader->times_calls = false;
+    double ns = runtime_measure_call() * (double)reader->clock.slope / (double)(1ULL << 32);
+    SCOPED_FREE char *text = text_format("%.0f", ns * PS_PER_NS);
+    if (ns > 0)
+        catalog_set_property(catalog, PROPERTY_CALL_COST, text);
+}
+
+static void read_batch(struct reader *reader, struct batch *out)
+{
+    struct event_sink *sink = &reader->interpreter.sink;
+    if (!reader->has_backlog)
+        sink->events.count = sink->payloads.size = 0;
+    reader->has_backlog = false;
+    if (!reader->queue.count && reader->should_rest && !reader->handover->finished)
+        reader->should_rest = false;
+    else if (!reader->queue.count)
+        begin_sweep(reader);
+    continue_sweep(reader, BATCH_EVENTS);
+    hand_out_events(reader, out);
+    if (reader->queue.count)
+        return;
+
+    state_cost(reader);
+    uint64_t now = clock_now();
+    if (now >= reader->chores_due) {
+        do_chores(reader);
+        reader->chores_due = now + CHORES_NS;
+    }
+    read_counters(reader, now, out);
+    out->last = reader->sweep_is_last && !reader->harvest.slabs.count;
+    if (out->last)
+        undecided_report(&sink->undecided, reader->setup->catalog);
+}
+
+void reader_read(struct reader *reader, struct batch *out)
+{
+    read_batch(reader, out);
+    if (reader->interpreter.readings->any_decided_late)
+        holdback_pass(&reader->holdback, reader->setup->catalog, out);
+}
+
+void reader_free(struct reader *reader)
+{
+    if (!reader)
+        return;
+    reader->queue.count = 0;
+    take_news(reader);
+    VECTOR_EACH (ring, &reader->rings) {
+        if ((*ring)->lane)
+            end_ring(reader, *ring);
+        free(*ring);
+    }
+    VECTOR_FREE(&reader->rings);
+    VECTOR_FREE(&reader->queue);
+    harvest_free(&reader->harvest);
+    holdback_free(&reader->holdback);
+    map_free(&reader->fibers);
+    interpreter_free(&reader->interpreter);
+    free(reader);
+}

@@ -1,0 +1,83 @@
+#include "engine/reader/records.h"
+
+#include "engine/reader/values.h"
+
+static enum jump_target classify(struct interpreter *interpreter, struct image *image,
+                                 uint64_t target)
+{
+    struct known_jump *known = &interpreter->jumps[hash_number(target) % JUMP_CACHE_SIZE];
+    uint32_t generation = image->generation;
+    if (known->target != target || known->image != image || known->generation != generation)
+        *known = (struct known_jump){target, image, generation,
+                                     image_classify_jump(image, LIVE_ADDRESS(target))};
+    return known->verdict;
+}
+
+/* If what the jump leads to has its exits armed, one of those will end the call. */
+static void interpret_tail(struct interpreter *interpreter, const struct lane *lane, uint32_t word,
+                           uint64_t sp, struct cursor data)
+{
+    struct call_stack *stack = &lane->strand->calls->current->stack;
+    if (!stack->calls.count || VECTOR_LAST(&stack->calls)->sp > sp)
+        return;
+    if (cursor_left(&data)) {
+        enum jump_target target = classify(interpreter, lane->image, cursor_u64(&data));
+        if (target == TARGET_WATCHED || (target == TARGET_LINKAGE && word >> RECORD_POINT_SHIFT))
+            return;
+    }
+    calls_exit(stack, &interpreter->sink, sp, EVENT_TAIL);
+}
+
+void interpret_rare_record(struct interpreter *interpreter, const struct lane *lane, uint32_t word,
+                           uint64_t sp, struct cursor data)
+{
+    struct thread_calls *calls = lane->strand->calls;
+    uint64_t sp_after_return = sp + sizeof(uint64_t);
+    switch (word & RECORD_KIND_MASK) {
+    case RECORD_POINT:
+    case RECORD_ENTER:
+    case RECORD_ENTER_OPEN:
+    case RECORD_ENTER_UNSEEN:
+    case RECORD_RESULT:
+        interpret_values(interpreter, lane, word, sp, data);
+        break;
+    case RECORD_TAIL:
+        interpret_tail(interpreter, lane, word, sp, data);
+        break;
+    case RECORD_GAP:
+        /* Which of the open calls ended in the gap, and when, cannot be known. */
+        calls_end_all(&calls->current->stack, &interpreter->sink);
+        calls->leaving_sp = 0;
+        break;
+    case RECORD_SUSPEND:
+        calls->leaving_sp = sp_after_return;
+        break;
+    case RECORD_RESUME:
+        thread_calls_land(calls, lane->strand, interpreter->catalog, &interpreter->sink,
+                          sp_after_return, true);
+        break;
+    case RECORD_LAND: {
+        bool switches = calls->leaving_sp;
+        thread_calls_land(calls, lane->strand, interpreter->catalog, &interpreter->sink, sp, false);
+        /* A switching function that ends in a jump has popped its return address. */
+        if (switches)
+            calls_exit(&calls->current->stack, &interpreter->sink, sp - sizeof(uint64_t), 0);
+        break;
+    }
+    case RECORD_GO:
+        thread_calls_follow_go(calls, lane->strand, interpreter->catalog, &interpreter->sink,
+                               word >> RECORD_POINT_SHIFT, sp, cursor_u64(&data));
+        break;
+    default:
+        interpreter->garbled++;
+    }
+}
+
+void interpreter_free(struct interpreter *interpreter)
+{
+    namer_free(interpreter->namer);
+    VECTOR_FREE(&interpreter->ended_heaps);
+    VECTOR_FREE(&interpreter->sink.events);
+    buffer_free(&interpreter->sink.payloads);
+    undecided_free(&interpreter->sink.undecided);
+}

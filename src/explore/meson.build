@@ -1,0 +1,11 @@
+library_sources += files(
+  'definitions.c',
+  'doctor.c',
+  'explorer.c',
+  'functions.c',
+  'kernel_probes.c',
+  'lines.c',
+  'list.c',
+  'named.c',
+  'variables.c',
+)

@@ -1,0 +1,6 @@
+library_sources += files(
+  'merge.c',
+  'recording.c',
+  'run.c',
+  'self.c',
+)

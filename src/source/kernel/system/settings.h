@@ -1,0 +1,35 @@
+/* The small text files through which the kernel describes itself. */
+#ifndef SOURCE_KERNEL_SYSTEM_SETTINGS_H
+#define SOURCE_KERNEL_SYSTEM_SETTINGS_H
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+/* A file's text without white space at its end, which the caller frees; or NULL, with errno. */
+char *setting_text(const char *path_format, ...) PRINTF_LIKE(1);
+long setting_number(const char *path, long otherwise);
+
+/* In order, without those that start with a dot. */
+struct folder {
+    char **names;
+    size_t count;
+};
+
+/* Empty if it cannot be read. */
+struct folder folder_list(const char *path_format, ...) PRINTF_LIKE(1);
+void folder_free(struct folder *folder);
+
+#define SCOPED_FOLDER SCOPED(folder_free) struct folder
+
+struct cpu_list {
+    int *items;
+    size_t count;
+    size_t capacity;
+};
+
+/* Reads a list such as 0-3,8 into an empty one; false if it is malformed. */
+bool cpu_list_parse(const char *text, struct cpu_list *out);
+bool cpu_list_has(const struct cpu_list *list, int cpu);
+struct sonde_error *cpu_list_online(struct cpu_list *out);
+
+#endif

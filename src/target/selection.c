@@ -1,0 +1,54 @@
+#include "target/selection.h"
+
+#include "base/buffer.h"
+#include "spec/event_names.h"
+#include "spec/saved.h"
+
+/* Takes a name that is not the kernel's, and says whether it did. */
+static struct sonde_error *claim_name(struct selection *selection, const char *name, bool *claimed)
+{
+    *claimed = strcmp(name, "heap") == 0;
+    selection->heap |= *claimed;
+    return *claimed ? NULL : saved_probes_select(name, &selection->probes, claimed);
+}
+
+static struct sonde_error *sort_names(struct selection *selection,
+                                      const struct sonde_event_selection *given)
+{
+    SCOPED_BUFFER left = {0};
+    size_t left_count = 0;
+    for (const char *rest = given->names; rest;) {
+        SCOPED_FREE char *name = event_names_next(&rest);
+        bool claimed;
+        TRY(claim_name(selection, name, &claimed));
+        if (strcmp(name, "heap") == 0)
+            selection->heap_filter = given->filter;
+        if (!claimed)
+            buffer_format(&left, "%s%s", left_count++ ? "," : "", name);
+    }
+    if (!left_count && given->filter != selection->heap_filter && given->filter)
+        return error_hint(
+            error_new("--filter is for tracepoints and the heap, not for %s", given->names),
+            "A probe takes its condition after `if`.");
+    if (left_count) {
+        const char *names = pool_text(&selection->pool, buffer_string(&left), left.size);
+        VECTOR_PUSH(&selection->kernel_events,
+                    (struct sonde_event_selection){names, given->filter});
+    }
+    return NULL;
+}
+
+struct sonde_error *selection_read(const struct sonde_run_options *options, struct selection *out)
+{
+    TRY(probe_list_add_all(&out->probes, options->probes, options->probe_files));
+    for (const struct sonde_event_selection *each = options->events; each && each->names; each++)
+        TRY(sort_names(out, each));
+    return NULL;
+}
+
+void selection_free(struct selection *selection)
+{
+    probe_list_free(&selection->probes);
+    VECTOR_FREE(&selection->kernel_events);
+    pool_free(&selection->pool);
+}

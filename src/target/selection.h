@@ -1,0 +1,22 @@
+/* What -P, --probes and -e ask for, sorted by the source that gives it. */
+#ifndef TARGET_SELECTION_H
+#define TARGET_SELECTION_H
+
+#include "spec/probe.h"
+
+#include <sonde/run.h>
+
+struct selection {
+    struct probe_list probes;
+    bool heap;
+    const char *heap_filter; /* or NULL */
+    /* Each -e without the names that are not the kernel's. */
+    VECTOR(struct sonde_event_selection) kernel_events;
+    struct pool pool;
+};
+
+/* Fills a zeroed selection, which must be freed even after a failure. */
+struct sonde_error *selection_read(const struct sonde_run_options *options, struct selection *out);
+void selection_free(struct selection *selection);
+
+#endif
