@@ -1,8 +1,19 @@
-/* Arming a process that is running. It is planned for first, and stopped only to be written to. */
-#include "engine/arming/leftovers.h"
-#include "engine/ptrace/seize.h"
+#include "engine/attach.h"
 
 #include "base/clock.h"
+#include "engine/arming/commit.h"
+#include "engine/arming/goroutines.h"
+#include "engine/arming/leftovers.h"
+#include "engine/arming/loading.h"
+#include "engine/arming/modules.h"
+#include "engine/arming/release.h"
+#include "engine/arming/settle.h"
+#include "engine/arming/thread_blocks.h"
+#include "engine/inject/injector.h"
+#include "engine/ptrace/filters.h"
+#include "engine/ptrace/hold.h"
+#include "engine/ptrace/seize.h"
+#include "engine/serve.h"
 #include "process/family.h"
 #include "target/scope.h"
 
@@ -65,7 +76,7 @@ static struct sonde_error *has_gone(const struct attachment *attachment)
 
 static struct sonde_error *look_into(struct attachment *attachment, pid_t *tid)
 {
-    process_release(attachment->tracer, TAKE(attachment->process));
+    process_release(&attachment->tracer->tracees, TAKE(attachment->process));
     TRY(seize_check(attachment->pid, tid));
     struct process *process = attachment->process = process_new(*tid);
     process_retain(process);
@@ -91,7 +102,7 @@ static struct sonde_error *study(struct attachment *attachment)
         clock_sleep(pause);
     }
     /* Stopping it only to refuse would cut its system calls short. */
-    if (filters_are_unreadable(attachment->tracer, tid))
+    if (filters_are_unreadable(&attachment->tracer->tracees, tid))
         return error_hint(seccomp_refusal(attachment->pid),
                           "With sudo, sonde reads the filter, and goes on if it allows them. "
                           "Otherwise start the program under sonde.");
@@ -126,7 +137,7 @@ static bool settle(struct attachment *attachment, unsigned earlier_tries)
         /* After any fixed time, a program with a quick timer would always be at its signal. */
         clock_sleep(NS_PER_MS >> (earlier_tries - 1) % 8);
     }
-    bool held = process_settle(attachment->tracer, process);
+    bool held = process_settle(&attachment->tracer->tracees, process);
     image_release(process->image);
     process->image = planned;
     return held;
@@ -140,7 +151,7 @@ static struct sonde_error *hold_for_writing(struct attachment *attachment, threa
     uint64_t deadline = clock_now() + PATIENCE_NS;
     for (unsigned tries = 0; clock_now() < deadline && settle(attachment, tries); tries++) {
         threads->count = 0;
-        process_list_threads(tracer, process, threads);
+        process_list_threads(&tracer->tracees, process, threads);
         if (!threads_find_living(threads) || memory_is_gone(&process->memory))
             return has_gone(attachment);
         *injector = threads_find_injector(threads);
@@ -165,8 +176,8 @@ static struct sonde_error *seize_sharers(struct attachment *attachment, pid_t ti
     family_list_sharers(tid, &sharers);
     size_t before = attachment->process->thread_count;
     VECTOR_EACH (pid, &sharers)
-        if (*pid != attachment->pid && !thread_find(attachment->tracer, *pid))
-            TRY(seize_threads(attachment->tracer, attachment->process, *pid));
+        if (*pid != attachment->pid && !thread_find(&attachment->tracer->tracees, *pid))
+            TRY(seize_threads(&attachment->tracer->tracees, attachment->process, *pid));
     *found = attachment->process->thread_count > before;
     return NULL;
 }
@@ -188,8 +199,8 @@ static struct sonde_error *check_threads(struct attachment *attachment, const th
                                         "it at a call that a probe has moved",
                                         attachment->pid),
                               "Start it under sonde, or without shadow stacks in GLIBC_TUNABLES.");
-        if (thread_has_strange_filters(attachment->tracer, *thread) ||
-            !thread_may_inject(attachment->tracer, *thread))
+        if (thread_has_strange_filters(&attachment->tracer->tracees, *thread) ||
+            !thread_may_inject(&attachment->tracer->tracees, *thread))
             return error_hint(seccomp_refusal(attachment->pid),
                               "Start the program under sonde. This attempt has interrupted its "
                               "blocking calls, as a signal would.");
@@ -224,7 +235,7 @@ static struct sonde_error *arm(struct attachment *attachment)
     struct tracer *tracer = attachment->tracer;
     struct process *process = attachment->process;
     struct thread *injector = NULL;
-    TRY(seize_threads(tracer, process, attachment->pid));
+    TRY(seize_threads(&tracer->tracees, process, attachment->pid));
     SCOPED_FREE thread_list threads = {0};
     for (bool has_more = true; has_more;) {
         TRY(hold_for_writing(attachment, &threads, &injector));
@@ -233,7 +244,7 @@ static struct sonde_error *arm(struct attachment *attachment)
     VECTOR_EACH (thread, &threads)
         thread_stop_at_exit((*thread)->tid);
     TRY(check_threads(attachment, &threads));
-    TRY(process_place_trampoline(tracer, process, injector->tid));
+    TRY(process_place_trampoline(&tracer->tracees, process, injector->tid));
     leftovers_release(&attachment->leftovers, tracer, injector, &threads);
     TRY(catch_up(attachment, injector->tid));
     TRY(give_blocks(attachment, injector, &threads));
@@ -268,12 +279,12 @@ static struct sonde_error *attach(struct series *series, pid_t id, bool is_whole
     if (!proc_read_status(id, &status))
         return error_new("there is no %s %d: it may have exited", is_whole ? "process" : "thread",
                          id);
-    if (thread_find(tracer, id) || status.tracer == gettid())
+    if (thread_find(&tracer->tracees, id) || status.tracer == gettid())
         return NULL;
     /* It goes on while the next one is studied. */
     if (series->held)
         process_resume(tracer, series->held);
-    process_release(tracer, TAKE(series->held));
+    process_release(&tracer->tracees, TAKE(series->held));
 
     struct attachment attachment = {.tracer = tracer, .pid = status.pid, .is_whole = is_whole};
     struct sonde_error *error = study(&attachment);
@@ -285,7 +296,7 @@ static struct sonde_error *attach(struct series *series, pid_t id, bool is_whole
     if (error) {
         if (attachment.process && attachment.process->thread_count)
             process_let_go(tracer, attachment.process);
-        process_release(tracer, attachment.process);
+        process_release(&tracer->tracees, attachment.process);
         return error;
     }
     series->held = attachment.process;
@@ -310,7 +321,7 @@ static void attach_descendants(struct series *series)
                 continue;
             VECTOR_PUSH(&tried, *pid);
             struct sonde_error *error = attach(series, *pid, true);
-            again |= !error && !series->tracer->must_stop;
+            again |= !error && !series->tracer->milestones.must_stop;
             SCOPED_FREE char *name = family_describe(&(pid_list){.items = pid, .count = 1});
             if (error && name)
                 catalog_warn_of_omission(setup->catalog, "the descendant %s is not probed: %s",

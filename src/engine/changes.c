@@ -1,6 +1,12 @@
-/* Adding and removing probes while the targets run. */
-#include "engine/arming/tracer.h"
+#include "engine/changes.h"
 
+#include "engine/arming/commit.h"
+#include "engine/arming/goroutines.h"
+#include "engine/arming/loading.h"
+#include "engine/arming/modules.h"
+#include "engine/arming/settle.h"
+#include "engine/ptrace/hold.h"
+#include "engine/serve.h"
 typedef struct sonde_error *change_planner(struct tracer *tracer, struct process *process,
                                            struct round *round);
 
@@ -11,9 +17,9 @@ static struct sonde_error *hold(struct tracer *tracer, struct process *process,
     enum {
         TRIES = 100
     };
-    for (unsigned i = 0; i < TRIES && process_settle(tracer, process); i++) {
+    for (unsigned i = 0; i < TRIES && process_settle(&tracer->tracees, process); i++) {
         SCOPED_FREE thread_list threads = {0};
-        process_list_threads(tracer, process, &threads);
+        process_list_threads(&tracer->tracees, process, &threads);
         *injector = threads_find_injector(&threads);
         if (*injector || !threads_find_living(&threads))
             return NULL;
@@ -40,7 +46,7 @@ static struct sonde_error *change_process(struct tracer *tracer, struct process 
 
 static struct process *next_to_change(const struct tracer *tracer)
 {
-    MAP_EACH (entry, &tracer->threads) {
+    MAP_EACH (entry, &tracer->tracees.threads) {
         struct process *process = ((struct thread *)map_value_pointer(entry->value))->process;
         if (process && process->awaits_change)
             return process;
@@ -51,7 +57,7 @@ static struct process *next_to_change(const struct tracer *tracer)
 /* What a process forks before its turn awaits the change too. */
 static struct sonde_error *change_all(struct tracer *tracer, change_planner *plan)
 {
-    MAP_EACH (entry, &tracer->threads) {
+    MAP_EACH (entry, &tracer->tracees.threads) {
         struct process *process = ((struct thread *)map_value_pointer(entry->value))->process;
         if (process)
             process->awaits_change = process->slabs.count;
@@ -62,7 +68,7 @@ static struct sonde_error *change_all(struct tracer *tracer, change_planner *pla
         error = error_first(error, change_process(tracer, process, plan));
         process->awaits_change = false;
         process_resume(tracer, process);
-        process_release(tracer, process);
+        process_release(&tracer->tracees, process);
     }
     return error;
 }
@@ -94,9 +100,9 @@ static struct sonde_error *plan_removal(struct tracer *tracer, struct process *p
 static struct sonde_error *check_addition(struct tracer *tracer)
 {
     const struct thread *oldest = NULL;
-    MAP_EACH (entry, &tracer->threads) {
+    MAP_EACH (entry, &tracer->tracees.threads) {
         const struct thread *thread = map_value_pointer(entry->value);
-        if (thread->process && (!oldest || !thread_find(tracer, thread->creator)))
+        if (thread->process && (!oldest || !thread_find(&tracer->tracees, thread->creator)))
             oldest = thread;
     }
     if (!oldest)

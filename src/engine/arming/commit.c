@@ -1,7 +1,10 @@
-/* Carrying a round's plans into the process. */
-#include "engine/arming/tracer.h"
+#include "engine/arming/commit.h"
 
-#include "arch/runtime.h"
+#include "engine/arming/stack_tables.h"
+#include "engine/inject/injector.h"
+#include "engine/ptrace/filters.h"
+#include "engine/ptrace/hold.h"
+#include "engine/ptrace/pcs.h"
 #include "target/stub_log.h"
 
 #include <errno.h>
@@ -25,13 +28,6 @@ static void give_up(struct tracer *tracer, struct round *round, size_t index,
         for (uint32_t point = planned->first; planned->module == index && point < planned->end;
              point++)
             catalog_skip(tracer->setup->catalog, point, skip_reason_text(reason));
-}
-
-void arena_write_label(const struct memory *memory, struct live_address start, uint64_t size)
-{
-    struct arena_label label = {.is_spent = true, .size = (uint32_t)size};
-    memcpy(label.name, runtime_image().at, sizeof label.name);
-    memory_write(memory, start, &label, sizeof label);
 }
 
 static enum skip_reason map_arena(struct injection *injection, struct module *module, uint64_t size)
@@ -62,14 +58,14 @@ static enum skip_reason map_arena(struct injection *injection, struct module *mo
     return SKIP_NO_MEMORY;
 }
 
-void process_size_stubs(struct process *process)
+static void size_stubs(struct process *process)
 {
     VECTOR_EACH (module, &process->image->modules)
         if (has_work(*module))
             (*module)->arena_needed = patching_close_round((*module)->patching);
 }
 
-void process_map_stubs(struct tracer *tracer, struct thread *thread, struct round *round)
+static void map_stubs(struct tracer *tracer, struct thread *thread, struct round *round)
 {
     struct injection injection = {0};
     bool is_forbidden = false;
@@ -77,7 +73,7 @@ void process_map_stubs(struct tracer *tracer, struct thread *thread, struct roun
         struct module *module = round->image->modules.items[i];
         if (!has_work(module) || !module->arena_needed)
             continue;
-        if (!injection.tid && thread_may_inject(tracer, thread))
+        if (!injection.tid && thread_may_inject(&tracer->tracees, thread))
             thread_begin_injection(thread, &injection);
         enum skip_reason reason =
             injection.tid ? map_arena(&injection, module, module->arena_needed) : SKIP_SECCOMP;
@@ -85,15 +81,15 @@ void process_map_stubs(struct tracer *tracer, struct thread *thread, struct roun
             give_up(tracer, round, i, reason);
         is_forbidden |= reason == SKIP_NO_EXECUTABLE_MEMORY;
     }
-    injection_end(&injection);
-    thread->has_run |= injection.has_run;
-    if (is_forbidden && thread->process->is_first && !tracer->started &&
+    thread_end_injection(thread, &injection);
+    if (is_forbidden && thread->process->is_first && !tracer->milestones.started &&
         !tracer->setup->options.descendants)
-        tracer_report_start(tracer, error_new("process %d cannot be probed: %s", thread->pid,
-                                              skip_reason_text(SKIP_NO_EXECUTABLE_MEMORY)));
+        milestones_report_start(&tracer->milestones,
+                                error_new("process %d cannot be probed: %s", thread->pid,
+                                          skip_reason_text(SKIP_NO_EXECUTABLE_MEMORY)));
 }
 
-void process_write_stubs(struct tracer *tracer, struct process *process, struct round *round)
+static void write_stubs(struct tracer *tracer, struct process *process, struct round *round)
 {
     for (size_t i = 0; i < round->image->modules.count; i++) {
         struct module *module = round->image->modules.items[i];
@@ -124,7 +120,7 @@ static bool has_jumps_to_write(const struct module *module)
     return module->patching && patching_has_jumps_to_write(module->patching);
 }
 
-void process_write_jumps(struct tracer *tracer, struct process *process, struct round *round)
+static void write_jumps(struct tracer *tracer, struct process *process, struct round *round)
 {
     process->image->generation++;
     for (size_t i = 0; i < round->image->modules.count; i++) {
@@ -158,9 +154,9 @@ static bool move_into_stub(const void *image, struct live_address *pc)
 /* Holds the process, and sees to it that no thread will go on in the middle of a planned jump. */
 static enum skip_reason clear_the_way(struct tracer *tracer, const struct process *process)
 {
-    if (!process_hold(tracer, process))
+    if (!process_hold(&tracer->tracees, process))
         return SKIP_UNSTOPPABLE;
-    return process_visit_pcs(tracer, process, move_into_stub, process->image).is_whole
+    return process_visit_pcs(&tracer->tracees, process, move_into_stub, process->image).is_whole
                ? SKIP_NONE
                : SKIP_UNSEARCHABLE;
 }
@@ -182,13 +178,13 @@ void process_commit(struct tracer *tracer, struct thread *thread, struct round *
     struct process *process = thread->process;
     process->memory.stopped_thread = thread->tid;
     process_update_tables(tracer, thread);
-    process_size_stubs(process);
-    process_map_stubs(tracer, thread, round);
-    process_write_stubs(tracer, process, round);
+    size_stubs(process);
+    map_stubs(tracer, thread, round);
+    write_stubs(tracer, process, round);
     enum skip_reason obstacle =
         changes_running_code(process->image) ? clear_the_way(tracer, process) : SKIP_NONE;
     if (obstacle)
         drop_jumps(tracer, round, obstacle);
     else
-        process_write_jumps(tracer, process, round);
+        write_jumps(tracer, process, round);
 }

@@ -1,9 +1,4 @@
-/*
- * V8 makes a copy of its builtins near each heap of compiled code, and runs both. It maps the file
- * again if it can: that copy is a module of its own, with the same points. Otherwise it copies the
- * bytes, with our jumps in them, and that copy is put right.
- */
-#include "engine/arming/tracer.h"
+#include "engine/arming/copies.h"
 
 static struct memory_range copied_range(const struct code_map *code, struct live_address start)
 {
@@ -20,23 +15,13 @@ static bool is_mapped_copy(const struct binary *binary, const struct process_map
 }
 
 /* A heap may be freed, and another take its place, without a word to us. */
-static bool is_current(const struct module *copy, const struct process *process,
-                       const struct process_maps *maps)
+bool process_has_copy(const struct process *process, const struct process_maps *maps,
+                      const struct module *copy)
 {
     const struct process_mapping *mapping = process_maps_find(maps, copy->range.start);
     return is_mapped_copy(copy->binary, mapping) &&
            mapping->range.start.value == copy->range.start.value &&
            (!copy->patching || patching_is_in_memory(copy->patching, &process->memory));
-}
-
-void process_drop_stale_copies(struct process *process, const struct process_maps *maps,
-                               range_list *orphans)
-{
-    for (size_t i = process->image->modules.count; i-- > 0;) {
-        const struct module *module = process->image->modules.items[i];
-        if (module->is_copy && !is_current(module, process, maps))
-            process_drop_module(process, i, orphans);
-    }
 }
 
 void process_add_copies(struct process *process, const struct process_maps *maps)

@@ -1,10 +1,7 @@
-/*
- * Go preempts a goroutine between any two instructions, and keeps its PC on its stack. That PC
- * cannot be moved to a stub, which the collector would not know. So no window may hold it.
- */
-#include "engine/arming/tracer.h"
+#include "engine/arming/goroutines.h"
 
 #include "base/page.h"
+#include "engine/ptrace/pcs.h"
 
 /* The process is held while they are read. */
 #define MOST_STACK_BYTES (256 << 20)
@@ -87,7 +84,7 @@ void process_pin_goroutines(struct tracer *tracer, struct process *process)
         if (!module)
             continue;
         /* A signal's handler may be about to preempt one. */
-        bool knows_all = process_visit_pcs(tracer, process, pin, module).is_whole &&
+        bool knows_all = process_visit_pcs(&tracer->tracees, process, pin, module).is_whole &&
                          pin_goroutines(module, &process->memory);
         module->patching->plan.one_instruction_a_window = !knows_all;
     }

@@ -1,6 +1,8 @@
 #include "engine/arming/leftovers.h"
 
 #include "base/page.h"
+#include "engine/inject/injector.h"
+#include "engine/ptrace/pcs.h"
 
 #include <sys/syscall.h>
 
@@ -278,7 +280,7 @@ struct sonde_error *leftovers_remove_jumps(struct leftovers *leftovers, struct t
         TRY(leftovers_find(leftovers, process, tid));
     if (!leftovers->jumps.count)
         return NULL;
-    if (!process_visit_pcs(tracer, process, leave_island, leftovers).is_whole)
+    if (!process_visit_pcs(&tracer->tracees, process, leave_island, leftovers).is_whole)
         return NULL; /* they count as in use, and the caller tries again */
     if (!undo_jumps(leftovers, &process->memory, true) ||
         !undo_jumps(leftovers, &process->memory, false))
@@ -307,15 +309,16 @@ bool leftovers_are_in_use(struct leftovers *leftovers, struct tracer *tracer,
 {
     if (!leftovers->trampoline.value)
         return false;
-    struct pc_findings findings = process_visit_pcs(tracer, process, is_in_old_code, leftovers);
+    struct pc_findings findings =
+        process_visit_pcs(&tracer->tracees, process, is_in_old_code, leftovers);
     if (!findings.is_whole || leftovers->jumps.count)
         return true;
     if (!findings.any)
         return false;
     if (++leftovers->times_in_use < PATIENCE_WITH_DOUBT ||
-        process_visit_certain_pcs(tracer, process, is_in_old_code, leftovers).any)
+        process_visit_certain_pcs(&tracer->tracees, process, is_in_old_code, leftovers).any)
         return true;
-    process_visit_pcs(tracer, process, keep_arena, leftovers);
+    process_visit_pcs(&tracer->tracees, process, keep_arena, leftovers);
     return false;
 }
 
@@ -334,7 +337,7 @@ static void close_files(const struct leftovers *leftovers, struct thread *inject
     VECTOR_EACH (fd, &leftovers->files)
         if (sharing_is_file(injector->tid, *fd))
             INJECT(&injection, SYS_close, (uint64_t)*fd);
-    injection_end(&injection);
+    thread_end_injection(injector, &injection);
 }
 
 void leftovers_release(const struct leftovers *leftovers, struct tracer *tracer,
@@ -353,7 +356,7 @@ void leftovers_release(const struct leftovers *leftovers, struct tracer *tracer,
             VECTOR_PUSH(&ranges, arena->range);
     VECTOR_EACH (slab, &leftovers->slabs)
         VECTOR_PUSH(&ranges, *slab);
-    process_unmap(tracer, injector, &ranges);
+    process_unmap(&tracer->tracees, injector, &ranges);
     if (leftovers->files.count)
         close_files(leftovers, injector);
 }

@@ -1,9 +1,12 @@
-/*
- * Arming a program as it loads: the loader at the exec, the executable and its libraries once they
- * are mapped and before they are relocated, and later libraries when the loader announces them.
- */
-#include "engine/arming/tracer.h"
+#include "engine/arming/loading.h"
 
+#include "engine/arming/commit.h"
+#include "engine/arming/modules.h"
+#include "engine/arming/release.h"
+#include "engine/arming/stack_tables.h"
+#include "engine/arming/thread_blocks.h"
+#include "engine/inject/injector.h"
+#include "engine/ptrace/filters.h"
 #include "stream/names.h"
 
 #include <elf.h>
@@ -12,17 +15,6 @@
 
 /* Planning this much code takes long enough to be worth a word. */
 #define LONG_WORK (4 << 20)
-
-struct round process_round(struct tracer *tracer, const struct process *process)
-{
-    return (struct round){
-        .definitions = &tracer->definitions,
-        .image = process->image,
-        .counters_offset = tracer_counters_offset(tracer),
-        .counter_capacity = process->counter_capacity,
-        .is_static = process->is_static,
-    };
-}
 
 static void show_progress(const struct tracer *tracer, const struct module *module)
 {
@@ -49,8 +41,8 @@ struct sonde_error *process_find_points(struct tracer *tracer, struct process *p
     VECTOR_EACH (module, &process->image->modules)
         if (is_due(process, *module))
             error = error_first(error, definitions_resolve(definitions, process->image, *module));
-    if (!error && process->is_first && process->start_up == START_UP_OVER && !tracer->started &&
-        !tracer->has_many_programs)
+    if (!error && process->is_first && process->start_up == START_UP_OVER &&
+        !tracer->milestones.started && !tracer->has_many_programs)
         error = definitions_check(definitions, process->image);
     return error;
 }
@@ -126,9 +118,9 @@ static void arm(struct tracer *tracer, struct thread *thread)
     struct process *process = thread->process;
     SCOPED_FREE range_list orphans = {0};
     process_scan(tracer, process, thread->tid, &orphans);
-    process_unmap(tracer, thread, &orphans);
+    process_unmap(&tracer->tracees, thread, &orphans);
     tracer_report_error(tracer, process, process_find_points(tracer, process));
-    if (tracer->failed_to_start)
+    if (tracer->milestones.failed_to_start)
         return;
     make_room_for_counters(tracer, thread);
 
@@ -142,7 +134,7 @@ static void arm(struct tracer *tracer, struct thread *thread)
     process_commit(tracer, thread, &round);
     process->watches_loader |= round.watches_loader;
     if (process->start_up == START_UP_OVER && process->is_first)
-        tracer_report_start(tracer, NULL);
+        milestones_report_start(&tracer->milestones, NULL);
 }
 
 static void warn_of_lost_privilege(struct tracer *tracer, pid_t tid, const char *program)
@@ -162,14 +154,13 @@ static void keep_shadow_stack_off(struct tracer *tracer, struct thread *thread)
 {
     struct proc_status status;
     if (!proc_read_status(thread->tid, &status) || !status.knows_shadow_stacks ||
-        !thread_may_inject(tracer, thread))
+        !thread_may_inject(&tracer->tracees, thread))
         return;
     struct injection injection;
     thread_begin_injection(thread, &injection);
     long result =
         injection_call(&injection, (long)forbid_shadow_stack.number, forbid_shadow_stack.arguments);
-    injection_end(&injection);
-    thread->has_run |= injection.has_run;
+    thread_end_injection(thread, &injection);
     SCOPED_BUFFER environment = {0};
     if (!result && buffer_read_file(&environment, PROC_PATH(thread->tid, "environ")) &&
         environment.size && memmem(environment.data, environment.size, "SHSTK", strlen("SHSTK")))
@@ -187,7 +178,7 @@ static struct sonde_error *prepare(struct tracer *tracer, struct thread *thread)
     if (process->memory.fd < 0)
         return error_new("its memory is closed to this user, as that of a setuid program, or of "
                          "one that cannot be read, is; or sonde is at its limit of open files");
-    TRY(process_place_trampoline(tracer, process, thread->tid));
+    TRY(process_place_trampoline(&tracer->tracees, process, thread->tid));
     keep_shadow_stack_off(tracer, thread);
     process_size_counters(tracer, process);
     return process_add_slab(tracer, thread);

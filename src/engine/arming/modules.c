@@ -1,6 +1,6 @@
-/* Which objects a process has loaded, and in what order its loader searches them. */
-#include "engine/arming/tracer.h"
+#include "engine/arming/modules.h"
 
+#include "engine/arming/copies.h"
 #include "process/placement.h"
 
 #include <errno.h>
@@ -26,17 +26,7 @@ static bool is_still_mapped(const struct module *module, const struct process_ma
     return false;
 }
 
-/* The mappings of an undumpable process cannot be read, but its memory can, if it is open. */
-void process_drop_unpatched(struct process *process)
-{
-    for (size_t i = process->image->modules.count; process->memory.fd >= 0 && i-- > 0;) {
-        const struct patching *patching = process->image->modules.items[i]->patching;
-        if (patching && !patching_is_in_memory(patching, &process->memory))
-            process_drop_module(process, i, NULL);
-    }
-}
-
-void process_drop_module(struct process *process, size_t index, range_list *orphans)
+static void drop_module(struct process *process, size_t index, range_list *orphans)
 {
     const struct module *module = process->image->modules.items[index];
     /* The process may never have had the arenas of a broken one. */
@@ -49,13 +39,25 @@ void process_drop_module(struct process *process, size_t index, range_list *orph
     image_remove(process->image, index);
 }
 
+/* The mappings of an undumpable process cannot be read, but its memory can, if it is open. */
+void process_drop_unpatched(struct process *process)
+{
+    for (size_t i = process->image->modules.count; process->memory.fd >= 0 && i-- > 0;) {
+        const struct patching *patching = process->image->modules.items[i]->patching;
+        if (patching && !patching_is_in_memory(patching, &process->memory))
+            drop_module(process, i, NULL);
+    }
+}
+
 void process_drop_unloaded(struct process *process, const struct process_maps *maps,
                            range_list *orphans)
 {
-    process_drop_stale_copies(process, maps, orphans);
-    for (size_t i = process->image->modules.count; i-- > 0;)
-        if (!is_still_mapped(process->image->modules.items[i], maps))
-            process_drop_module(process, i, orphans);
+    for (size_t i = process->image->modules.count; i-- > 0;) {
+        const struct module *module = process->image->modules.items[i];
+        if ((module->is_copy && !process_has_copy(process, maps, module)) ||
+            !is_still_mapped(module, maps))
+            drop_module(process, i, orphans);
+    }
 }
 
 /* `part` is a mapping of the object's file, and `code` one that may hold its code. */

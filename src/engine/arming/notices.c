@@ -1,12 +1,33 @@
-/* What threads wait for in a hook. */
-#include "engine/arming/tracer.h"
+#include "engine/arming/notices.h"
 
 #include "arch/runtime.h"
+#include "engine/arming/commit.h"
+#include "engine/arming/copies.h"
+#include "engine/arming/loading.h"
+#include "engine/arming/release.h"
+#include "engine/arming/stack_tables.h"
+#include "engine/arming/thread_blocks.h"
+#include "engine/hiding/handlers.h"
+#include "engine/ptrace/filters.h"
 
 #include <linux/seccomp.h>
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+
+/* If the filter will forbid mapping memory, the blocks for later threads are mapped now. */
+static void expect_filter(struct tracer *tracer, struct thread *thread, bool is_strict,
+                          struct live_address program)
+{
+    struct process *process = thread->process;
+    const struct filter *filters =
+        filter_read(&tracer->tracees.filters, thread->filters, &process->memory, program);
+    if (!is_strict && !filters_allow_sharing(filters) && filters_allow_sharing(thread->filters))
+        sonde_error_free(process_add_slab(tracer, thread));
+    if (is_strict)
+        slab_control(process->slabs.items[0])->no_system_calls = true;
+    thread_expect_filters(&tracer->tracees, thread, filters);
+}
 
 /* prctl(PR_SET_SECCOMP, mode, program) or seccomp(operation, flags, program), from `first` on. */
 static void examine_filter_call(struct tracer *tracer, struct thread *thread,
@@ -17,9 +38,9 @@ static void examine_filter_call(struct tracer *tracer, struct thread *thread,
     struct live_address program = {registers_argument(registers, first + 2)};
     const struct filter *before = thread->filters;
     if (call == SYS_prctl && what == PR_SET_SECCOMP)
-        thread_expect_filter(tracer, thread, how == SECCOMP_MODE_STRICT, program);
+        expect_filter(tracer, thread, how == SECCOMP_MODE_STRICT, program);
     else if (call == SYS_seccomp && what <= SECCOMP_SET_MODE_FILTER)
-        thread_expect_filter(tracer, thread, what == SECCOMP_SET_MODE_STRICT && !how, program);
+        expect_filter(tracer, thread, what == SECCOMP_SET_MODE_STRICT && !how, program);
     if (thread->filters != before) {
         thread->awaited_call = call;
         thread->announced_filter = thread->filters;
@@ -44,6 +65,36 @@ static void arm_ifunc(struct tracer *tracer, struct thread *thread, const struct
     process_commit(tracer, thread, &round);
 }
 
+/* An allocator is about to jump to code whose returns have no hooks yet. */
+static void follow_heap_tail(struct tracer *tracer, struct thread *thread)
+{
+    struct process *process = thread->process;
+    struct heap_thread *asking = &stack_scratch_of(thread->block->header)->heap;
+    uint64_t target = asking->wanted_tail;
+    if (!target)
+        return;
+    asking->wanted_tail = 0;
+    SCOPED_ROUND round = process_round(tracer, process);
+    bool followed = round_arm_heap_tail(&round, LIVE_ADDRESS(target));
+    process_commit(tracer, thread, &round);
+    size_t index = image_module_at(process->image, LIVE_ADDRESS(target));
+    followed = followed && !process->image->modules.items[index]->broken;
+    if (!followed) {
+        catalog_set_property(tracer->setup->catalog, PROPERTY_HEAP_PARTIAL, "yes");
+        catalog_warn_of_omission(
+            tracer->setup->catalog,
+            "an allocator ends in a jump to code that cannot be probed, so the "
+            "allocations that go that way are lost");
+    }
+
+    uint64_t tails[HEAP_TAILS] = {0};
+    struct live_address table = IN_AREA(&process->image->history, heap.tails);
+    memory_read(&process->memory, table, tails, sizeof tails);
+    table.value += (uint64_t)(heap_tail_slot(tails, target) - tails) * sizeof target;
+    target |= followed ? 0 : HEAP_TAIL_IS_LOST;
+    memory_write(&process->memory, table, &target, sizeof target);
+}
+
 void thread_serve_notice(struct tracer *tracer, struct thread *thread, struct registers *registers)
 {
     struct process *process = thread->process;
@@ -60,7 +111,7 @@ void thread_serve_notice(struct tracer *tracer, struct thread *thread, struct re
         runtime_skip_hook(registers, &interruption);
     registers_write(thread->tid, registers);
     if (interruption.in_c_code && tracer->definitions.heap && thread->lane)
-        thread_follow_heap_tail(tracer, thread);
+        follow_heap_tail(tracer, thread);
     if (!interruption.is_notice)
         return;
 

@@ -1,7 +1,13 @@
-/* Letting processes go, with their code as it was. */
-#include "engine/arming/tracer.h"
+#include "engine/arming/release.h"
 
 #include "arch/runtime.h"
+#include "engine/arming/commit.h"
+#include "engine/arming/modules.h"
+#include "engine/arming/settle.h"
+#include "engine/hiding/locking.h"
+#include "engine/hiding/signals.h"
+#include "engine/ptrace/pcs.h"
+#include "engine/ptrace/waits.h"
 
 /* It spares a later run the search for jumps. */
 static void mark_arenas_spent(const struct module *module, const struct memory *memory)
@@ -24,7 +30,8 @@ static bool restore_code(struct tracer *tracer, struct process *process, pid_t p
     else
         process_drop_unpatched(process);
     /* A handler that returned to an island which had been removed would run other code. */
-    bool is_safe = process_visit_pcs(tracer, process, process_leave_island, process).is_whole;
+    bool is_safe =
+        process_visit_pcs(&tracer->tracees, process, process_leave_island, process).is_whole;
     bool restored = true;
     VECTOR_EACH (item, &process->image->modules) {
         const struct module *module = *item;
@@ -63,25 +70,25 @@ static void release_thread(struct tracer *tracer, struct thread *thread, bool is
     if (is_stopped && thread->duty == DUTY_LOCK_MEMORY && stop_is_clean(&stop))
         thread_finish_lock(thread);
     if (is_stopped && is_restored && thread->block)
-        is_stopped = thread_finish_fault(tracer, thread, &stop);
+        is_stopped = thread_finish_fault(&tracer->tracees, thread, &stop);
     if (is_stopped && stop.kind != STOP_DEAD) {
         bool in_wait = stop.kind == STOP_INTERRUPT || stop.kind == STOP_SIGNAL;
         if (in_wait && thread->process && registers_read(thread->tid, &registers)) {
-            thread_leave_wait(tracer, thread, &registers, &stop);
+            thread_leave_wait(&tracer->tracees, thread, &registers, &stop);
             registers_write(thread->tid, &registers);
         }
         stop_detach(&stop);
     }
-    thread_remove(tracer, thread);
+    thread_remove(&tracer->tracees, thread);
 }
 
 void process_let_go(struct tracer *tracer, struct process *process)
 {
     process_retain(process);
-    bool held = process_settle(tracer, process);
+    bool held = process_settle(&tracer->tracees, process);
 
     SCOPED_FREE thread_list threads = {0};
-    process_list_threads(tracer, process, &threads);
+    process_list_threads(&tracer->tracees, process, &threads);
     const struct thread *living = process ? threads_find_living(&threads) : NULL;
     bool is_restored = false;
     if (living && held) {
@@ -95,14 +102,14 @@ void process_let_go(struct tracer *tracer, struct process *process)
     }
     VECTOR_EACH (thread, &threads)
         release_thread(tracer, *thread, is_restored);
-    process_release(tracer, process);
+    process_release(&tracer->tracees, process);
 }
 
 void tracer_let_go(struct tracer *tracer)
 {
-    while (tracer->threads.count) {
+    while (tracer->tracees.threads.count) {
         struct process *process = NULL;
-        MAP_EACH (entry, &tracer->threads)
+        MAP_EACH (entry, &tracer->tracees.threads)
             process = ((struct thread *)map_value_pointer(entry->value))->process;
         process_let_go(tracer, process);
     }

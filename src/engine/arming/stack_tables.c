@@ -1,44 +1,10 @@
-/* Gives a process what its hooks need to unwind: tables, and the map that leads to them. */
-#include "engine/arming/tracer.h"
+#include "engine/arming/stack_tables.h"
 
-#include "arch/runtime.h"
 #include "base/page.h"
-#include "runtime/stacks.h"
+#include "engine/inject/injector.h"
 #include "unwind/table.h"
 
-#include <errno.h>
-#include <sys/mman.h>
-#include <sys/syscall.h>
-
 #define TABLE_ALIGNMENT 64
-
-#define IN_AREA(history, member) \
-    LIVE_ADDRESS((history)->area.value + offsetof(struct stack_area, member))
-
-/* It has an arena's label, so that a later run can take it away. */
-static struct sonde_error *map_private(struct tracer *tracer, struct thread *thread, uint64_t size,
-                                       struct live_address *out)
-{
-    if (!thread_may_inject(tracer, thread))
-        return seccomp_refusal(thread->pid);
-    size = align_up(size, PAGE);
-    struct injection injection;
-    thread_begin_injection(thread, &injection);
-    long result = injection_map(&injection, 0, size, PROT_READ | PROT_WRITE,
-                                MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
-    if (result >= 0)
-        arena_write_label(injection.memory, LIVE_ADDRESS((uint64_t)result), size);
-    injection_end(&injection);
-    thread->has_run |= injection.has_run;
-    if (result < 0) {
-        errno = (int)-result;
-        return error_from_errno("cannot map unwind tables into process %d", thread->pid);
-    }
-    *out = LIVE_ADDRESS((uint64_t)result);
-    VECTOR_PUSH(&thread->process->image->history.mapped,
-                (struct memory_range){*out, {out->value + size}});
-    return NULL;
-}
 
 struct sonde_error *process_map_stack_area(struct tracer *tracer, struct thread *thread)
 {
@@ -46,9 +12,9 @@ struct sonde_error *process_map_stack_area(struct tracer *tracer, struct thread 
     const struct heap_source *heap = tracer->definitions.heap;
     if (!tracer->binaries.unwinds || history->area.value)
         return NULL;
-    TRY(map_private(tracer, thread,
-                    heap ? sizeof(struct stack_area) : offsetof(struct stack_area, heap),
-                    &history->area));
+    TRY(process_map_private(&tracer->tracees, thread,
+                            heap ? sizeof(struct stack_area) : offsetof(struct stack_area, heap),
+                            &history->area));
     if (heap)
         memory_write(&thread->process->memory, IN_AREA(history, heap.settings), &heap->settings,
                      sizeof heap->settings);
@@ -87,7 +53,7 @@ static void copy_tables(struct tracer *tracer, struct thread *thread)
     if (size == TABLE_ALIGNMENT)
         return;
     struct live_address at = {0};
-    struct sonde_error *error = map_private(tracer, thread, size, &at);
+    struct sonde_error *error = process_map_private(&tracer->tracees, thread, size, &at);
     if (error) {
         catalog_warn(tracer->setup->catalog, "some stacks are cut short: %s",
                      sonde_error_message(error));
@@ -187,52 +153,4 @@ void process_update_tables(struct tracer *tracer, struct thread *thread)
     memory_write(&process->memory, IN_AREA(history, map.count), &count, sizeof count);
     memory_write(&process->memory, IN_AREA(history, map.generation), &history->generation,
                  sizeof history->generation);
-}
-
-void thread_note_stub_frame(const struct thread *thread, const struct registers *registers)
-{
-    const struct process *process = thread->process;
-    const struct arena *arena;
-    struct live_address pc = registers_pc(registers);
-    const struct module *module = image_stub_owner(process->image, pc, &arena);
-    struct stub_place place;
-    if (!thread->lane || !process->image->history.area.value || !module ||
-        !patching_find_origin(module->patching, pc, &place))
-        return;
-    struct registers outside = *registers;
-    if (place.in_hook)
-        runtime_rewind_hook(&outside, &process->memory, place.within, place.hooks_size);
-    uint64_t pushed = registers_sp(&outside).value - registers_sp(registers).value;
-    struct unwinder *unwinder = &stack_scratch_of(thread->block->header)->unwinder;
-    unwinder->stub_frames[unwinder->next_stub_frame++ % UNWIND_STUB_FRAMES] = (struct stub_frame){
-        pc.value, place.origin.value, pushed + (place.pushed ? sizeof(uint64_t) : 0)};
-}
-
-void thread_follow_heap_tail(struct tracer *tracer, struct thread *thread)
-{
-    struct process *process = thread->process;
-    struct heap_thread *asking = &stack_scratch_of(thread->block->header)->heap;
-    uint64_t target = asking->wanted_tail;
-    if (!target)
-        return;
-    asking->wanted_tail = 0;
-    SCOPED_ROUND round = process_round(tracer, process);
-    bool followed = round_arm_heap_tail(&round, LIVE_ADDRESS(target));
-    process_commit(tracer, thread, &round);
-    size_t index = image_module_at(process->image, LIVE_ADDRESS(target));
-    followed = followed && !process->image->modules.items[index]->broken;
-    if (!followed) {
-        catalog_set_property(tracer->setup->catalog, PROPERTY_HEAP_PARTIAL, "yes");
-        catalog_warn_of_omission(
-            tracer->setup->catalog,
-            "an allocator ends in a jump to code that cannot be probed, so the "
-            "allocations that go that way are lost");
-    }
-
-    uint64_t tails[HEAP_TAILS] = {0};
-    struct live_address table = IN_AREA(&process->image->history, heap.tails);
-    memory_read(&process->memory, table, tails, sizeof tails);
-    table.value += (uint64_t)(heap_tail_slot(tails, target) - tails) * sizeof target;
-    target |= followed ? 0 : HEAP_TAIL_IS_LOST;
-    memory_write(&process->memory, table, &target, sizeof target);
 }

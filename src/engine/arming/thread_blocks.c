@@ -1,13 +1,13 @@
-/* Giving each thread a block. */
-#include "engine/arming/tracer.h"
+#include "engine/arming/thread_blocks.h"
 
-#include "arch/ticks.h"
 #include "base/clock.h"
-#include "target/stub_log.h"
+#include "engine/arming/stack_tables.h"
+#include "engine/inject/injector.h"
+#include "engine/ptrace/filters.h"
+#include "engine/ptrace/hold.h"
 
 #include <errno.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 
 /* Holds what a thread that does nothing but allocate writes while the recorder compresses. */
 #define HEAP_RING (8 << 20)
@@ -21,56 +21,6 @@ enum {
     MOST_BLOCKS = 256,
     SPARE_COUNTERS = 32768
 };
-
-void process_release_slabs(struct tracer *tracer, struct process *process)
-{
-    VECTOR_EACH (slab, &process->slabs) {
-        if (--(*slab)->processes)
-            continue;
-        if (slab == process->slabs.items)
-            controls_remove(tracer, *slab);
-        (*slab)->abandoned = true;
-    }
-    VECTOR_FREE(&process->slabs);
-}
-
-struct sonde_error *process_place_trampoline(struct tracer *tracer, struct process *process,
-                                             pid_t tid)
-{
-    SCOPED_PROCESS_MAPS maps = {0};
-    process->memory.stopped_thread = tid;
-    if (!process_maps_read(&maps, tid) ||
-        !injection_place_trampoline(&process->memory, &maps, &process->trampoline))
-        return error_new("process %d has no vDSO with room for the code that sets up probes", tid);
-    stub_log_add_trampoline(tracer->setup->stubs, tid, process->trampoline);
-    return NULL;
-}
-
-void process_unmap(struct tracer *tracer, struct thread *thread, const range_list *ranges)
-{
-    if (!ranges->count || !thread_may_inject(tracer, thread))
-        return;
-    struct injection injection;
-    thread_begin_injection(thread, &injection);
-    VECTOR_EACH (range, ranges)
-        INJECT(&injection, SYS_munmap, range->start.value, range->end.value - range->start.value);
-    injection_end(&injection);
-    thread->has_run |= injection.has_run;
-}
-
-void thread_begin_injection(struct thread *thread, struct injection *injection)
-{
-    struct process *process = thread->process;
-    process->memory.stopped_thread = thread->tid;
-    injection_begin(injection, thread->tid, &process->memory, process->trampoline);
-    injection->filters = thread->filters;
-}
-
-uint32_t tracer_counters_offset(const struct tracer *tracer)
-{
-    return BLOCK_HEADER_SIZE +
-           (tracer->definitions.run_c_code ? BLOCK_STACK_SIZE + BLOCK_SCRATCH_SIZE : 0);
-}
 
 static bool has_little_room(pid_t pid)
 {
@@ -117,8 +67,7 @@ static struct slab *create_slab(struct thread *thread, const struct slab_shape *
     thread_begin_injection(thread, &injection);
     struct slab *slab = slab_create(&injection, shape, may_use_file);
     int cause = errno;
-    injection_end(&injection);
-    thread->has_run |= injection.has_run;
+    thread_end_injection(thread, &injection);
     errno = cause;
     return slab;
 }
@@ -126,14 +75,15 @@ static struct slab *create_slab(struct thread *thread, const struct slab_shape *
 struct sonde_error *process_add_slab(struct tracer *tracer, struct thread *thread)
 {
     struct process *process = thread->process;
-    if (!thread_may_inject(tracer, thread))
+    if (!thread_may_inject(&tracer->tracees, thread))
         return seccomp_refusal(thread->pid);
     TRY(process_map_stack_area(tracer, thread));
     struct slab_shape shape = shape_for(tracer, thread);
     /* A file takes the lowest free descriptor for a moment, which a running thread may count on. */
-    bool others_run = process->thread_count > 1 && process->slabs.count && tracer->started;
+    bool others_run =
+        process->thread_count > 1 && process->slabs.count && tracer->milestones.started;
     struct slab *slab = create_slab(thread, &shape, !others_run);
-    if (!slab && others_run && process_hold(tracer, process))
+    if (!slab && others_run && process_hold(&tracer->tracees, process))
         slab = create_slab(thread, &shape, true);
     bool is_too_large = !slab && errno == EFBIG;
     struct sonde_error *error =
@@ -145,7 +95,7 @@ struct sonde_error *process_add_slab(struct tracer *tracer, struct thread *threa
 
     slab->processes = 1;
     if (!process->slabs.count)
-        controls_add(tracer, slab);
+        controls_add(&tracer->tracees.controls, slab);
     VECTOR_PUSH(&process->slabs, slab);
     block_reset(slab_shared_block(slab), process->slabs.items[0]->address,
                 BLOCK_IS_SHARED | BLOCK_IS_LOSSY);
@@ -238,7 +188,8 @@ void thread_give_block(struct tracer *tracer, struct thread *thread)
     struct process *process = thread->process;
     if (!process || !process->slabs.count)
         return;
-    struct block *block = thread->muted || tracer->must_stop ? NULL : find_block(tracer, thread);
+    struct block *block =
+        thread->muted || tracer->milestones.must_stop ? NULL : find_block(tracer, thread);
     if (block) {
         begin_lane(tracer, thread, block);
     } else {
@@ -246,18 +197,10 @@ void thread_give_block(struct tracer *tracer, struct thread *thread)
         thread->block = slab_shared_block(*VECTOR_LAST(&process->slabs));
         thread->block->used = true;
     }
-    thread_apply_filters(tracer, thread);
+    thread_apply_filters(&tracer->tracees, thread);
     struct registers registers;
     if (!registers_read(thread->tid, &registers))
         return;
     registers_set_thread_block(&registers, thread->block->address);
     registers_write(thread->tid, &registers);
-}
-
-void thread_end_lane(struct thread *thread)
-{
-    if (thread->lane)
-        thread->lane->ended_ticks = ticks_now();
-    thread->lane = NULL;
-    thread->block = NULL;
 }

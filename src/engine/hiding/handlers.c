@@ -1,12 +1,8 @@
-/*
- * What a signal handler sees of a thread that was in a stub. A handler that looks at the PC, or
- * unwinds from it, is shown the program's own place. A jump may cover that, so the thread is sent
- * back to the stub when the handler returns. Others are left alone, and so do not depend on us.
- */
-#include "engine/arming/tracer.h"
+#include "engine/hiding/handlers.h"
 
 #include "arch/runtime.h"
 #include "base/page.h"
+#include "runtime/stacks.h"
 
 #include <sys/syscall.h>
 
@@ -168,4 +164,23 @@ void thread_watch_handlers(struct thread *thread, const struct registers *regist
     else if (++handlers->system_calls > PATIENCE_WITH_HANDLER &&
              registers_sp(registers).value >= handlers->disguises[handlers->latest].actual.sp.value)
         handlers->open = 0; /* it has left by a longjmp */
+}
+
+void thread_note_stub_frame(const struct thread *thread, const struct registers *registers)
+{
+    const struct process *process = thread->process;
+    const struct arena *arena;
+    struct live_address pc = registers_pc(registers);
+    const struct module *module = image_stub_owner(process->image, pc, &arena);
+    struct stub_place place;
+    if (!thread->lane || !process->image->history.area.value || !module ||
+        !patching_find_origin(module->patching, pc, &place))
+        return;
+    struct registers outside = *registers;
+    if (place.in_hook)
+        runtime_rewind_hook(&outside, &process->memory, place.within, place.hooks_size);
+    uint64_t pushed = registers_sp(&outside).value - registers_sp(registers).value;
+    struct unwinder *unwinder = &stack_scratch_of(thread->block->header)->unwinder;
+    unwinder->stub_frames[unwinder->next_stub_frame++ % UNWIND_STUB_FRAMES] = (struct stub_frame){
+        pc.value, place.origin.value, pushed + (place.pushed ? sizeof(uint64_t) : 0)};
 }

@@ -1,22 +1,20 @@
-/*
- * mlockall would count sonde's mappings against the program's limit, and fill them all. So the call
- * is made to do nothing, and the program's own mappings are locked one by one in its place.
- */
-#include "engine/arming/tracer.h"
+#include "engine/hiding/locking.h"
 
 #include "base/page.h"
 #include "base/sort.h"
+#include "engine/inject/injector.h"
+#include "engine/ptrace/filters.h"
 
 #include <errno.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
-void thread_begin_lock(struct tracer *tracer, struct thread *thread, struct registers *registers)
+void thread_begin_lock(struct tracees *tracees, struct thread *thread, struct registers *registers)
 {
     uint64_t flags = registers_system_call_argument(registers, 0);
     SCOPED_PROCESS_MAPS maps = {0};
     if (!(flags & MCL_CURRENT) || ((int)flags & ~(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT)) ||
-        !thread_may_call(tracer, thread, &(struct system_call){.number = SYS_mlock2}) ||
+        !thread_may_call(tracees, thread, &(struct system_call){.number = SYS_mlock2}) ||
         !process_maps_read(&maps, thread->tid))
         return;
     thread->lock_flags = flags;
@@ -119,8 +117,7 @@ void thread_finish_lock(struct thread *thread)
     struct injection injection;
     thread_begin_injection(thread, &injection);
     long result = lock_all(&injection, thread, (int)thread->lock_flags);
-    injection_end(&injection);
-    thread->has_run |= injection.has_run;
+    thread_end_injection(thread, &injection);
     thread->lock_flags = 0;
     struct registers registers;
     if (!registers_read(thread->tid, &registers))

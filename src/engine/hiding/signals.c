@@ -1,11 +1,12 @@
-/* Signals and interruptions, made to look as they would without probes and without a tracer. */
-#include "engine/arming/tracer.h"
+#include "engine/hiding/signals.h"
 
 #include "arch/runtime.h"
+#include "engine/hiding/handlers.h"
+#include "engine/ptrace/pcs.h"
+#include "engine/ptrace/waits.h"
 
 #include <signal.h>
 #include <sys/ptrace.h>
-#include <sys/syscall.h>
 
 /* glibc's handler for it unwinds the stack, with a library that it may have loaded too late. */
 #define CANCEL_SIGNAL 32
@@ -29,7 +30,7 @@ static bool is_fault(const siginfo_t *info)
 }
 
 /* A page that a probe had found readable has gone. The probe runs again, and asks this time. */
-static bool gives_up_on_probe(struct tracer *tracer, struct thread *thread)
+static bool gives_up_on_probe(struct tracees *tracees, struct thread *thread)
 {
     uint64_t head = thread->block->header->head;
     thread->runtime_faults = head == thread->runtime_fault_head ? thread->runtime_faults + 1 : 1;
@@ -38,14 +39,14 @@ static bool gives_up_on_probe(struct tracer *tracer, struct thread *thread)
         return false;
     thread->runtime_faults = 0;
     thread->block->header->dropped[RECORD_POINT]++;
-    catalog_warn_of_omission(tracer->setup->catalog,
+    catalog_warn_of_omission(tracees->setup->catalog,
                              "a probe kept faulting, and that event is lost");
     return true;
 }
 
 /* Returns whether the signal was our own doing, which the program is not to see. */
-static bool leave_runtime(struct tracer *tracer, struct thread *thread, struct registers *registers,
-                          uint32_t offset, bool faulted)
+static bool leave_runtime(struct tracees *tracees, struct thread *thread,
+                          struct registers *registers, uint32_t offset, bool faulted)
 {
     if (faulted &&
         (runtime_emulate_clock(registers, offset) || runtime_fail_load(registers, offset)))
@@ -55,7 +56,7 @@ static bool leave_runtime(struct tracer *tracer, struct thread *thread, struct r
                         &interruption))
         return false;
     bool ours = faulted && interruption.in_c_code;
-    if (interruption.done || (ours && gives_up_on_probe(tracer, thread)))
+    if (interruption.done || (ours && gives_up_on_probe(tracees, thread)))
         runtime_skip_hook(registers, &interruption);
     return ours;
 }
@@ -86,7 +87,7 @@ static bool leave_island(const struct thread *thread, struct registers *register
 }
 
 /* Returns whether it changed the registers. Takes away a signal that the program is not to see. */
-static bool leave_our_code(struct tracer *tracer, struct thread *thread,
+static bool leave_our_code(struct tracees *tracees, struct thread *thread,
                            struct registers *registers, struct stop *stop)
 {
     const struct arena *arena;
@@ -107,7 +108,7 @@ static bool leave_our_code(struct tracer *tracer, struct thread *thread,
         return false;
     }
     *registers = outside;
-    if (in_runtime && leave_runtime(tracer, thread, registers, offset, is_fault(&info))) {
+    if (in_runtime && leave_runtime(tracees, thread, registers, offset, is_fault(&info))) {
         stop->signal = 0;
         return true;
     }
@@ -122,16 +123,16 @@ static bool leave_our_code(struct tracer *tracer, struct thread *thread,
     return true;
 }
 
-void thread_signalled(struct tracer *tracer, struct thread *thread, struct stop *stop)
+void thread_signalled(struct tracees *tracees, struct thread *thread, struct stop *stop)
 {
     struct registers registers;
     if (!thread->process || !registers_read(thread->tid, &registers))
         return;
     if (thread->lane)
         thread->lane->strand->had_signal = true;
-    bool changed = leave_our_code(tracer, thread, &registers, stop);
+    bool changed = leave_our_code(tracees, thread, &registers, stop);
     if (!stops_process(thread->tid, stop->signal))
-        changed |= thread_restart_wait(tracer, thread, &registers, stop);
+        changed |= thread_restart_wait(tracees, thread, &registers, stop);
     if (changed)
         registers_write(thread->tid, &registers);
 }
@@ -148,7 +149,7 @@ static bool has_queued_fault(pid_t tid)
     return false;
 }
 
-bool thread_finish_fault(struct tracer *tracer, struct thread *thread, struct stop *stop)
+bool thread_finish_fault(struct tracees *tracees, struct thread *thread, struct stop *stop)
 {
     while (stop->kind == STOP_INTERRUPT && has_queued_fault(thread->tid)) {
         stop_resume(stop, false);
@@ -158,66 +159,6 @@ bool thread_finish_fault(struct tracer *tracer, struct thread *thread, struct st
     siginfo_t info;
     if (stop->kind == STOP_SIGNAL && ptrace(PTRACE_GETSIGINFO, thread->tid, NULL, &info) == 0 &&
         is_fault(&info))
-        thread_signalled(tracer, thread, stop);
+        thread_signalled(tracees, thread, stop);
     return true;
-}
-
-void thread_interrupted(struct tracer *tracer, struct thread *thread, const struct stop *stop)
-{
-    struct registers registers;
-    if (!thread->process || !registers_read(thread->tid, &registers))
-        return;
-    if (stop->kind == STOP_INTERRUPT && thread_restart_wait(tracer, thread, &registers, stop))
-        registers_write(thread->tid, &registers);
-    if (thread->lane)
-        thread->block->header->request = false;
-    if (thread->block)
-        thread_serve_notice(tracer, thread, &registers);
-}
-
-static void end_awaited_call(struct tracer *tracer, struct thread *thread,
-                             struct registers *registers)
-{
-    if (thread->lock_flags) {
-        registers_set_system_call_argument(registers, 0, thread->lock_flags);
-        registers_write(thread->tid, registers);
-        thread->duty = DUTY_LOCK_MEMORY;
-    } else if (thread->awaited_call != SYS_mlockall && (long)registers_result(registers) < 0) {
-        thread_forget_filter(tracer, thread);
-    }
-    thread->awaited_call = 0;
-}
-
-void thread_at_system_call(struct tracer *tracer, struct thread *thread, const struct stop *stop)
-{
-    struct registers registers;
-    if (!thread->process || !registers_read(thread->tid, &registers))
-        return;
-    bool changed;
-    bool is_awaited =
-        thread->awaited_call && registers_system_call(&registers) == thread->awaited_call;
-    if (stop_is_system_call_entry(stop)) {
-        if (is_awaited && thread->awaited_call == SYS_mlockall)
-            thread_begin_lock(tracer, thread, &registers);
-        if (thread->process->start_up == START_UP_MAPPING && registers_set_up_tls(&registers))
-            thread->duty = DUTY_ARM_LIBRARIES;
-        if (thread->handlers.open)
-            thread_watch_handlers(thread, &registers);
-        changed = wait_enter(&thread->wait, &registers, &thread->process->memory);
-    } else {
-        if (is_awaited)
-            end_awaited_call(tracer, thread, &registers);
-        changed = wait_leave(&thread->wait, &registers);
-        /* If it was our interrupt that broke the call, this stop has used it up. */
-        if (wait_is_interrupted(&registers))
-            thread_interrupt(thread->tid);
-    }
-    if (changed)
-        registers_write(thread->tid, &registers);
-}
-
-bool thread_watches_system_calls(const struct thread *thread)
-{
-    return thread->wait.watching || thread->handlers.open || thread->awaited_call ||
-           (thread->process && thread->process->start_up == START_UP_MAPPING && !thread->duty);
 }

@@ -1,8 +1,4 @@
-/*
- * Telling the targets whether the controller lives. Each control page has a robust futex, which the
- * kernel marks when the thread that holds it ends: for the tracer, before it lets any target go.
- */
-#include "engine/arming/tracer.h"
+#include "engine/memory/controls.h"
 
 #include "base/thread.h"
 
@@ -37,28 +33,31 @@ static void *stand_by(void *data)
     return NULL;
 }
 
-void controls_begin(struct tracer *tracer)
+void controls_begin(struct controls *controls, struct catalog *catalog)
 {
-    VECTOR_PUSH(&tracer->wardens, NEW(struct warden));
-    take_up_post(tracer->wardens.items[0]);
+    controls->catalog = catalog;
+    VECTOR_PUSH(&controls->wardens, NEW(struct warden));
+    take_up_post(controls->wardens.items[0]);
 }
 
-void controls_end(struct tracer *tracer)
+void controls_end(struct controls *controls)
 {
     syscall(SYS_set_robust_list, NULL, sizeof(struct robust_list_head));
-    VECTOR_EACH (warden, &tracer->wardens) {
-        if (warden != tracer->wardens.items) {
+    VECTOR_EACH (warden, &controls->wardens) {
+        if (warden != controls->wardens.items) {
             sem_post(&(*warden)->dismissal);
             pthread_join((*warden)->thread, NULL);
         }
         free(*warden);
     }
-    VECTOR_FREE(&tracer->wardens);
+    VECTOR_FREE(&controls->wardens);
+    VECTOR_FREE(&controls->slabs);
+    bell_cancel(&controls->bell);
 }
 
-static struct warden *warden_with_room(struct tracer *tracer)
+static struct warden *warden_with_room(struct controls *controls)
 {
-    VECTOR_EACH (warden, &tracer->wardens)
+    VECTOR_EACH (warden, &controls->wardens)
         if ((*warden)->count < ROBUST_LIST_LIMIT)
             return *warden;
     SCOPED_FREE struct warden *warden = NEW(struct warden);
@@ -66,26 +65,26 @@ static struct warden *warden_with_room(struct tracer *tracer)
     sem_init(&warden->dismissal, false, 0);
     struct sonde_error *error = thread_start(&warden->thread, stand_by, warden);
     if (error) {
-        catalog_warn(tracer->setup->catalog, "some programs will hang if sonde is killed: %s",
+        catalog_warn(controls->catalog, "some programs will hang if sonde is killed: %s",
                      sonde_error_message(error));
         sonde_error_free(error);
-        return tracer->wardens.items[0];
+        return controls->wardens.items[0];
     }
     TEMP_FAILURE_RETRY(sem_wait(&warden->ready));
-    VECTOR_PUSH(&tracer->wardens, warden);
+    VECTOR_PUSH(&controls->wardens, warden);
     return TAKE(warden);
 }
 
-void controls_add(struct tracer *tracer, struct slab *slab)
+void controls_add(struct controls *controls, struct slab *slab)
 {
-    struct warden *warden = warden_with_room(tracer);
+    struct warden *warden = warden_with_room(controls);
     slab_control(slab)->owner = (uint32_t)warden->tid;
     *slab_robust_link(slab) = warden->head.list.next;
     __atomic_store_n(&warden->head.list.next, (struct robust_list *)slab_robust_link(slab),
                      __ATOMIC_RELEASE);
     warden->count++;
-    VECTOR_PUSH(&tracer->controls, slab);
-    bell_cancel(&tracer->bell);
+    VECTOR_PUSH(&controls->slabs, slab);
+    bell_cancel(&controls->bell);
 }
 
 static void relieve(struct warden *warden, const struct slab *slab)
@@ -99,15 +98,15 @@ static void relieve(struct warden *warden, const struct slab *slab)
         }
 }
 
-void controls_remove(struct tracer *tracer, struct slab *slab)
+void controls_remove(struct controls *controls, struct slab *slab)
 {
-    bell_cancel(&tracer->bell);
+    bell_cancel(&controls->bell);
     slab_control(slab)->owner = CONTROL_OWNER_GONE;
-    VECTOR_EACH (warden, &tracer->wardens)
+    VECTOR_EACH (warden, &controls->wardens)
         relieve(*warden, slab);
-    VECTOR_EACH (control, &tracer->controls)
+    VECTOR_EACH (control, &controls->slabs)
         if (*control == slab) {
-            *control = tracer->controls.items[--tracer->controls.count];
+            *control = controls->slabs.items[--controls->slabs.count];
             break;
         }
 }

@@ -1,7 +1,8 @@
-/* Stopping every thread of a process, so that code which runs can be changed. */
-#include "engine/arming/tracer.h"
+#include "engine/ptrace/hold.h"
 
 #include "base/clock.h"
+#include "engine/ptrace/lifecycle.h"
+#include "engine/ptrace/waits.h"
 
 #include <sys/syscall.h>
 
@@ -15,17 +16,17 @@ static bool can_run(const struct thread *thread)
 }
 
 /* At once, so that the wait goes on even if we are killed while the thread is held. */
-static void restart_wait(struct tracer *tracer, struct thread *thread, const struct stop *stop)
+static void restart_wait(struct tracees *tracees, struct thread *thread, const struct stop *stop)
 {
     struct registers registers;
     if (thread->process && (stop->kind == STOP_INTERRUPT || stop->kind == STOP_SIGNAL) &&
         registers_read(thread->tid, &registers) &&
-        thread_restart_wait(tracer, thread, &registers, stop))
+        thread_restart_wait(tracees, thread, &registers, stop))
         registers_write(thread->tid, &registers);
 }
 
 /* An exec kills the other threads, and then waits until we have seen each of them out. */
-static bool exec_waits_for_us(struct tracer *tracer, const struct thread *thread)
+static bool exec_waits_for_us(struct tracees *tracees, const struct thread *thread)
 {
     long call = proc_system_call(thread->tid);
     if (call != SYS_execve && call != SYS_execveat)
@@ -36,30 +37,33 @@ static bool exec_waits_for_us(struct tracer *tracer, const struct thread *thread
         struct stop stop;
         if (!stop_peek(*tid, &stop) || !stop_is_final(&stop))
             continue;
-        if (thread_find(tracer, *tid))
+        if (thread_find(tracees, *tid))
             return true;
-        tracer_dispatch(tracer, &stop);
+        if (stop.kind == STOP_DEAD)
+            thread_died(tracees, &stop);
+        else
+            thread_unknown_stopped(tracees, &stop);
     }
     return false;
 }
 
-static bool is_held(struct tracer *tracer, struct thread *thread, bool is_overdue)
+static bool is_held(struct tracees *tracees, struct thread *thread, bool is_overdue)
 {
     struct stop stop;
     if (!can_run(thread))
         return true;
     if (stop_peek(thread->tid, &stop)) {
-        restart_wait(tracer, thread, &stop);
+        restart_wait(tracees, thread, &stop);
         return true;
     }
     thread->exiting = is_overdue && !thread_can_stop(thread->tid);
-    return thread->exiting || (is_overdue && exec_waits_for_us(tracer, thread));
+    return thread->exiting || (is_overdue && exec_waits_for_us(tracees, thread));
 }
 
-bool process_hold(struct tracer *tracer, const struct process *process)
+bool process_hold(struct tracees *tracees, const struct process *process)
 {
     SCOPED_FREE thread_list threads = {0};
-    process_list_threads(tracer, process, &threads);
+    process_list_threads(tracees, process, &threads);
     struct stop stop;
     VECTOR_EACH (item, &threads) {
         struct thread *thread = *item;
@@ -72,81 +76,11 @@ bool process_hold(struct tracer *tracer, const struct process *process)
     for (bool is_overdue = false;; is_overdue = stop_pause(start)) {
         bool is_too_late = clock_now() - start >= PATIENCE_NS;
         for (size_t i = threads.count; i-- > 0;)
-            if (is_held(tracer, threads.items[i], is_overdue))
+            if (is_held(tracees, threads.items[i], is_overdue))
                 threads.items[i] = threads.items[--threads.count];
         if (!threads.count || is_too_late)
             return !threads.count;
     }
-}
-
-/* Deals with a stop that changes who is in the process, or that must not be left. */
-static bool settle_thread(struct tracer *tracer, struct thread *thread)
-{
-    struct stop stop;
-    if (!stop_peek(thread->tid, &stop))
-        return false;
-    if (stop.kind == STOP_CLONE || stop.kind == STOP_VFORK)
-        return thread_cloned(tracer, thread, &stop);
-    if (stop.kind == STOP_DEAD) {
-        thread_died(tracer, &stop);
-    } else if (stop.kind == STOP_EXIT) {
-        /* An exec, or the end of the process, may be waiting for it. */
-        tracer_dispatch(tracer, &stop);
-    } else if (stop.kind == STOP_EXEC) {
-        thread_leave_process(tracer, thread);
-    } else if (stop.kind == STOP_SYSTEM_CALL) {
-        thread_at_system_call(tracer, thread, &stop);
-        thread_interrupt(thread->tid);
-        stop_resume(&stop, thread->wait.shortened || thread->awaited_call);
-    } else {
-        return false;
-    }
-    return true;
-}
-
-/* Returns whether anything has changed. Settling one thread can end others, so they go by id. */
-static bool settle_each(struct tracer *tracer, const struct process *process)
-{
-    SCOPED_FREE thread_list threads = {0};
-    SCOPED_FREE pid_list tids = {0};
-    process_list_threads(tracer, process, &threads);
-    VECTOR_EACH (thread, &threads)
-        VECTOR_PUSH(&tids, (*thread)->tid);
-    bool changed = false;
-    VECTOR_EACH (tid, &tids) {
-        struct thread *thread = thread_find(tracer, *tid);
-        if (thread && thread->process == process)
-            changed |= settle_thread(tracer, thread);
-    }
-    return changed;
-}
-
-bool process_settle(struct tracer *tracer, const struct process *process)
-{
-    do {
-        if (!process_hold(tracer, process))
-            return false;
-    } while (process && settle_each(tracer, process));
-    return true;
-}
-
-void process_resume(struct tracer *tracer, const struct process *process)
-{
-    SCOPED_FREE pid_list tids = {0};
-    MAP_EACH (entry, &tracer->threads) {
-        const struct thread *thread = map_value_pointer(entry->value);
-        if (thread->process == process || !thread->process)
-            VECTOR_PUSH(&tids, thread->tid);
-    }
-    tracer_dispatch_each(tracer, &tids);
-}
-
-struct thread *threads_find_living(const thread_list *threads)
-{
-    VECTOR_EACH (thread, threads)
-        if (!(*thread)->exiting)
-            return *thread;
-    return NULL;
 }
 
 /* An injected call keeps the thread's registers below its stack pointer. */

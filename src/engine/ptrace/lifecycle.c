@@ -1,5 +1,4 @@
-/* Threads and processes, as they come and go. */
-#include "engine/arming/tracer.h"
+#include "engine/ptrace/lifecycle.h"
 
 #include "base/clock.h"
 
@@ -7,15 +6,6 @@
 #include <signal.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
-
-struct process *process_new(pid_t tid)
-{
-    struct process *process = NEW(struct process);
-    process->image = image_new();
-    process->start_up = START_UP_OVER;
-    memory_open(&process->memory, tid);
-    return process;
-}
 
 static struct process *process_fork(const struct process *parent, pid_t tid)
 {
@@ -36,82 +26,6 @@ static struct process *process_fork(const struct process *parent, pid_t tid)
         VECTOR_PUSH(&process->slabs, *slab);
     }
     return process;
-}
-
-static void enter_process(struct thread *thread, struct process *process)
-{
-    thread->process = process;
-    if (process)
-        process->thread_count++;
-}
-
-static void free_if_unused(struct tracer *tracer, struct process *process)
-{
-    if (process->thread_count || process->holders)
-        return;
-    process_release_slabs(tracer, process);
-    image_release(process->image);
-    memory_close(&process->memory);
-    free(process);
-}
-
-void thread_leave_process(struct tracer *tracer, struct thread *thread)
-{
-    thread_end_lane(thread);
-    struct process *process = TAKE(thread->process);
-    if (!process)
-        return;
-    process->thread_count--;
-    free_if_unused(tracer, process);
-}
-
-void process_retain(struct process *process)
-{
-    if (process)
-        process->holders++;
-}
-
-void process_release(struct tracer *tracer, struct process *process)
-{
-    if (!process)
-        return;
-    process->holders--;
-    free_if_unused(tracer, process);
-}
-
-struct thread *thread_add(struct tracer *tracer, pid_t tid, pid_t pid, struct process *process)
-{
-    struct thread *thread = NEW(struct thread);
-    thread->tid = tid;
-    thread->pid = pid;
-    enter_process(thread, process);
-    map_put_pointer(&tracer->threads, (uint64_t)tid, thread);
-    return thread;
-}
-
-struct thread *thread_find(const struct tracer *tracer, pid_t tid)
-{
-    return map_get_pointer(&tracer->threads, (uint64_t)tid);
-}
-
-void thread_remove(struct tracer *tracer, struct thread *thread)
-{
-    struct command *command = tracer->setup->command;
-    if (command && command->pid == thread->tid)
-        command->traced = false;
-    thread_leave_process(tracer, thread);
-    map_remove(&tracer->threads, (uint64_t)thread->tid);
-    free(thread);
-}
-
-void process_list_threads(const struct tracer *tracer, const struct process *process,
-                          thread_list *out)
-{
-    MAP_EACH (entry, &tracer->threads) {
-        struct thread *thread = map_value_pointer(entry->value);
-        if (thread->process == process)
-            VECTOR_PUSH(out, thread);
-    }
 }
 
 static bool system_call_forks(long number)
@@ -146,12 +60,12 @@ static uint64_t clone_flags(const struct thread *parent)
     }
 }
 
-static bool take_early_thread(struct tracer *tracer, pid_t tid)
+static bool take_early_thread(struct tracees *tracees, pid_t tid)
 {
-    VECTOR_EACH (early, &tracer->early_threads) {
+    VECTOR_EACH (early, &tracees->early_threads) {
         if (*early != tid)
             continue;
-        *early = tracer->early_threads.items[--tracer->early_threads.count];
+        *early = tracees->early_threads.items[--tracees->early_threads.count];
         return true;
     }
     return false;
@@ -161,17 +75,17 @@ static bool take_early_thread(struct tracer *tracer, pid_t tid)
  * A new thread waits at its first stop for its creator to report it. At any other, it was killed
  * before that, or was let go while it could not be stopped, and nobody else will resume it.
  */
-void thread_unknown_stopped(struct tracer *tracer, const struct stop *stop)
+void thread_unknown_stopped(struct tracees *tracees, const struct stop *stop)
 {
-    take_early_thread(tracer, stop->tid);
+    take_early_thread(tracees, stop->tid);
     if (stop_is_clean(stop) && stop_collect(stop))
-        VECTOR_PUSH(&tracer->early_threads, stop->tid);
+        VECTOR_PUSH(&tracees->early_threads, stop->tid);
     else
         stop_detach(stop);
 }
 
 /* A fork copies the memory before we hear of it, and another thread's round may come between. */
-static void check_inherited_jumps(struct tracer *tracer, struct process *process, pid_t tid)
+static void check_inherited_jumps(struct tracees *tracees, struct process *process, pid_t tid)
 {
     for (size_t i = 0; i < process->image->modules.count; i++) {
         const struct module *module = process->image->modules.items[i];
@@ -181,37 +95,38 @@ static void check_inherited_jumps(struct tracer *tracer, struct process *process
             !proc_read_status(tid, &status) || status.state == 'Z')
             continue;
         catalog_warn_of_omission(
-            tracer->setup->catalog,
+            tracees->setup->catalog,
             "a process was forked while %s was being armed, and lacks some probes in it",
             binary_path(module->binary));
         image_edit(process->image, i)->broken = SKIP_CHANGED;
     }
 }
 
-static struct thread *adopt(struct tracer *tracer, const struct thread *parent, pid_t tid,
+static struct thread *adopt(struct tracees *tracees, const struct thread *parent, pid_t tid,
                             uint64_t flags)
 {
     struct process *process = parent->process;
     if (process && !(flags & CLONE_VM)) {
         process = process_fork(process, tid);
         if (parent->process->thread_count > 1 && process->memory.fd >= 0)
-            check_inherited_jumps(tracer, process, tid);
+            check_inherited_jumps(tracees, process, tid);
     }
     struct thread *child =
-        thread_add(tracer, tid, flags & CLONE_THREAD ? parent->pid : tid, process);
+        thread_add(tracees, tid, flags & CLONE_THREAD ? parent->pid : tid, process);
     child->filters = parent->filters;
     child->creator = parent->tid;
-    child->muted = parent->muted || tracer->setup->options.no_inherit;
+    child->muted = parent->muted || tracees->setup->options.no_inherit;
     child->duty = DUTY_JOIN;
     /* Its stop has been collected, so it is brought to another. */
-    if (take_early_thread(tracer, tid)) {
+    if (take_early_thread(tracees, tid)) {
         thread_interrupt(tid);
         stop_resume(&(struct stop){.tid = tid, .kind = STOP_INTERRUPT}, false);
     }
     return child;
 }
 
-void thread_adopt_unreported(struct tracer *tracer, const struct thread *parent)
+/* A thread that is killed while it forks never reports its child. It is at its last stop. */
+static void thread_adopt_unreported(struct tracees *tracees, const struct thread *parent)
 {
     struct registers registers;
     if (!registers_read(parent->tid, &registers))
@@ -219,38 +134,40 @@ void thread_adopt_unreported(struct tracer *tracer, const struct thread *parent)
     long call = registers_system_call(&registers);
     pid_t tid = (pid_t)registers_result(&registers);
     struct proc_status status;
-    if (system_call_forks(call) && tid > 0 && !thread_find(tracer, tid) &&
+    if (system_call_forks(call) && tid > 0 && !thread_find(tracees, tid) &&
         proc_read_status(tid, &status) && status.tracer == gettid() && status.pid == tid &&
         status.parent == parent->pid)
-        adopt(tracer, parent, tid, clone_flags(parent));
+        adopt(tracees, parent, tid, clone_flags(parent));
 }
 
-struct thread *thread_cloned(struct tracer *tracer, struct thread *parent, const struct stop *stop)
+struct thread *thread_cloned(struct tracees *tracees, struct thread *parent,
+                             const struct stop *stop)
 {
     pid_t tid = stop_other_thread(stop);
     struct proc_status status;
-    if (thread_find(tracer, tid))
+    if (thread_find(tracees, tid))
         return NULL;
     if (!tid || !proc_read_status(tid, &status) || status.tracer != gettid()) {
         /* It may have been killed since, and be at its last stop already. */
-        thread_adopt_unreported(tracer, parent);
+        thread_adopt_unreported(tracees, parent);
         return NULL;
     }
-    return adopt(tracer, parent, tid,
+    return adopt(tracees, parent, tid,
                  status.pid != tid ? CLONE_VM | CLONE_THREAD : clone_flags(parent));
 }
 
-void thread_execed(struct tracer *tracer, struct thread *thread, const struct stop *stop)
+void thread_execed(struct tracees *tracees, struct thread *thread, const struct stop *stop)
 {
     /* The thread that called exec has taken the leader's id, and the leader is gone. */
-    struct thread *caller = thread_find(tracer, stop_other_thread(stop));
+    struct thread *caller = thread_find(tracees, stop_other_thread(stop));
     if (caller && caller != thread) {
         thread->muted = caller->muted;
         thread->filters = caller->filters;
-        thread_remove(tracer, caller);
+        thread_remove(tracees, caller);
     }
-    bool is_first = tracer->setup->command_is_target && !thread->process && !tracer->started;
-    thread_leave_process(tracer, thread);
+    bool is_first =
+        tracees->setup->command_is_target && !thread->process && !tracees->milestones->started;
+    thread_leave_process(tracees, thread);
     *thread = (struct thread){.tid = thread->tid,
                               .pid = thread->pid,
                               .creator = thread->creator,
@@ -259,25 +176,25 @@ void thread_execed(struct tracer *tracer, struct thread *thread, const struct st
                               .duty = DUTY_SET_UP_IMAGE};
     if (thread->muted) {
         stop_detach(stop);
-        thread_remove(tracer, thread);
+        thread_remove(tracees, thread);
         return;
     }
-    enter_process(thread, process_new(thread->tid));
+    thread_enter_process(thread, process_new(thread->tid));
     thread->process->is_first = is_first;
-    const struct command *command = tracer->setup->command;
+    const struct command *command = tracees->setup->command;
     if (is_first && command->at_exec)
         command->at_exec(command->at_exec_data);
 }
 
 /* For a parent that was killed while it forked, and made no last stop. */
-static void adopt_orphans(struct tracer *tracer, const struct thread *dead)
+static void adopt_orphans(struct tracees *tracees, const struct thread *dead)
 {
-    for (size_t i = tracer->early_threads.count; i-- > 0;) {
+    for (size_t i = tracees->early_threads.count; i-- > 0;) {
         struct proc_status status;
-        pid_t tid = tracer->early_threads.items[i];
+        pid_t tid = tracees->early_threads.items[i];
         if (proc_read_status(tid, &status) && status.pid == tid &&
-            !thread_find(tracer, status.parent))
-            adopt(tracer, dead, tid, 0);
+            !thread_find(tracees, status.parent))
+            adopt(tracees, dead, tid, 0);
     }
 }
 
@@ -288,32 +205,48 @@ static bool is_crash(int wait_status)
            signal == SIGABRT || signal == SIGTRAP || signal == SIGSYS;
 }
 
-void thread_note_ending(const struct tracer *tracer, struct thread *thread, int wait_status)
+static void thread_note_ending(const struct tracees *tracees, struct thread *thread,
+                               int wait_status)
 {
     if (!thread->exiting && is_crash(wait_status))
-        *tracer->setup->latest_crash_ns = clock_now();
+        *tracees->setup->latest_crash_ns = clock_now();
     thread->exiting = true;
 }
 
-void thread_died(struct tracer *tracer, const struct stop *stop)
+static void note_name(struct tracees *tracees, const struct thread *thread)
 {
-    struct thread *thread = thread_find(tracer, stop->tid);
+    char comm[COMM_SIZE];
+    if (thread->lane && proc_read_comm(thread->tid, comm))
+        catalog_rename(tracees->setup->catalog, thread->lane->strand->context, comm);
+}
+
+void thread_exits(struct tracees *tracees, struct thread *thread, const struct stop *stop)
+{
+    thread_note_ending(tracees, thread, stop_exit_status(stop));
+    thread_adopt_unreported(tracees, thread);
+    note_name(tracees, thread);
+    thread_end_lane(thread);
+}
+
+void thread_died(struct tracees *tracees, const struct stop *stop)
+{
+    struct thread *thread = thread_find(tracees, stop->tid);
     /* Collecting it sends SIGCHLD, which breaks a wait even where it is ignored. */
     struct thread *creator =
-        thread && thread->tid == thread->pid ? thread_find(tracer, thread->creator) : NULL;
+        thread && thread->tid == thread->pid ? thread_find(tracees, thread->creator) : NULL;
     if (creator)
         wait_note_sleep(&creator->wait, creator->tid);
     stop_collect(stop);
-    take_early_thread(tracer, stop->tid);
+    take_early_thread(tracees, stop->tid);
     if (!thread)
         return;
-    thread_note_ending(tracer, thread, stop->wait_status);
-    adopt_orphans(tracer, thread);
-    struct command *command = tracer->setup->command;
+    thread_note_ending(tracees, thread, stop->wait_status);
+    adopt_orphans(tracees, thread);
+    struct command *command = tracees->setup->command;
     bool is_command = command && command->traced && stop->tid == command->pid;
     if (is_command)
         command_ended(command, stop->wait_status);
-    thread_remove(tracer, thread);
+    thread_remove(tracees, thread);
     if (is_command)
-        tracer_report_start(tracer, NULL);
+        milestones_report_start(tracees->milestones, NULL);
 }

@@ -1,5 +1,4 @@
-/* Where the threads of a held process will go on: their PCs, and those in signal frames. */
-#include "engine/arming/tracer.h"
+#include "engine/ptrace/pcs.h"
 
 #include "base/page.h"
 #include "object/relocations.h"
@@ -187,7 +186,7 @@ static bool may_preempt_fibers(const struct process *process, pid_t tid)
 }
 
 /* Such a fiber's signal frame is on a stack that no thread is on, and that may be anywhere. */
-static void search_all_memory(struct tracer *tracer, struct search *search, pid_t pid)
+static void search_all_memory(struct tracees *tracees, struct search *search, pid_t pid)
 {
     uint64_t size = 0;
     VECTOR_EACH (mapping, &search->maps->mappings) {
@@ -199,18 +198,18 @@ static void search_all_memory(struct tracer *tracer, struct search *search, pid_
             search_range(search, &stacks, mapping->range);
     }
     if (size > MOST_MEMORY)
-        catalog_warn(tracer->setup->catalog,
+        catalog_warn(tracees->setup->catalog,
                      "process %d has too much memory to search for fibers that were switched in a "
                      "signal handler; if it does that, one may crash",
                      pid);
 }
 
-static struct pc_findings visit_pcs(struct tracer *tracer, const struct process *process,
+static struct pc_findings visit_pcs(struct tracees *tracees, const struct process *process,
                                     struct search search)
 {
     SCOPED_FREE thread_list threads = {0};
     SCOPED_PROCESS_MAPS maps = {0};
-    process_list_threads(tracer, process, &threads);
+    process_list_threads(tracees, process, &threads);
     search.memory = &process->memory;
     search.maps = &maps;
     search.findings.is_whole = true;
@@ -222,20 +221,20 @@ static struct pc_findings visit_pcs(struct tracer *tracer, const struct process 
     const struct thread *living = threads_find_living(&threads);
     /* Nothing tells such a frame from one whose handler has returned. */
     if (living && !search.skips_doubtful && may_preempt_fibers(process, living->tid))
-        search_all_memory(tracer, &search, living->pid);
+        search_all_memory(tracees, &search, living->pid);
     return search.findings;
 }
 
-struct pc_findings process_visit_pcs(struct tracer *tracer, const struct process *process,
+struct pc_findings process_visit_pcs(struct tracees *tracees, const struct process *process,
                                      pc_visitor *visit, const void *data)
 {
-    return visit_pcs(tracer, process, (struct search){.visitor = visit, .data = data});
+    return visit_pcs(tracees, process, (struct search){.visitor = visit, .data = data});
 }
 
-struct pc_findings process_visit_certain_pcs(struct tracer *tracer, const struct process *process,
+struct pc_findings process_visit_certain_pcs(struct tracees *tracees, const struct process *process,
                                              pc_visitor *visit, const void *data)
 {
-    return visit_pcs(tracer, process,
+    return visit_pcs(tracees, process,
                      (struct search){.visitor = visit, .data = data, .skips_doubtful = true});
 }
 

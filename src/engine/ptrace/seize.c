@@ -1,4 +1,3 @@
-/* Taking hold of a running process, or saying why that cannot be done. */
 #include "engine/ptrace/seize.h"
 
 #include "base/clock.h"
@@ -80,7 +79,7 @@ struct sonde_error *seize_check(pid_t pid, pid_t *tid)
     return error;
 }
 
-static struct sonde_error *seize_each(struct tracer *tracer, struct process *process, pid_t pid)
+static struct sonde_error *seize_each(struct tracees *tracees, struct process *process, pid_t pid)
 {
     /* A thread that is not seized yet can make another. */
     for (bool again = true; again;) {
@@ -89,10 +88,10 @@ static struct sonde_error *seize_each(struct tracer *tracer, struct process *pro
         proc_list_threads(pid, &tids);
         VECTOR_EACH (tid, &tids) {
             struct proc_status status;
-            if (thread_find(tracer, *tid))
+            if (thread_find(tracees, *tid))
                 continue;
             if (thread_seize(*tid, false)) {
-                thread_add(tracer, *tid, pid, process);
+                thread_add(tracees, *tid, pid, process);
                 again = true;
                 continue;
             }
@@ -133,20 +132,20 @@ static void *reap(void *data)
     }
 }
 
-struct sonde_error *seize_threads(struct tracer *tracer, struct process *process, pid_t pid)
+struct sonde_error *seize_threads(struct tracees *tracees, struct process *process, pid_t pid)
 {
     struct reaper reaper = {.pid = pid, .tracer = gettid()};
     pthread_t helper;
     sem_init(&reaper.dismissal, false, 0);
     TRY(thread_start(&helper, reap, &reaper));
-    struct sonde_error *error = seize_each(tracer, process, pid);
+    struct sonde_error *error = seize_each(tracees, process, pid);
     sem_post(&reaper.dismissal);
     pthread_join(helper, NULL);
 
     SCOPED_FREE thread_list threads = {0};
-    process_list_threads(tracer, process, &threads);
+    process_list_threads(tracees, process, &threads);
     VECTOR_EACH (thread, &threads)
         if (!thread_is_traced((*thread)->tid))
-            thread_remove(tracer, *thread);
+            thread_remove(tracees, *thread);
     return error;
 }

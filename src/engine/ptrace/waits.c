@@ -1,6 +1,6 @@
-/* A system call goes on through a stop that the program would not have had without a tracer. */
-#include "engine/arming/tracer.h"
+#include "engine/ptrace/waits.h"
 
+#include "engine/ptrace/filters.h"
 #include "object/relocations.h"
 #include "process/short_calls.h"
 #include "stream/names.h"
@@ -66,13 +66,13 @@ static bool may_be_cancelled_later(const struct thread *thread)
     return cancels && unwinds;
 }
 
-static bool enter_remainder(struct tracer *tracer, struct thread *thread,
+static bool enter_remainder(struct tracees *tracees, struct thread *thread,
                             struct registers *registers, const struct remainder *rest,
                             bool is_leaving)
 {
     struct memory *memory = &thread->process->memory;
     for (size_t i = 0; i < rest->step_count; i++)
-        if (!thread_may_call(tracer, thread, &rest->steps[i].call))
+        if (!thread_may_call(tracees, thread, &rest->steps[i].call))
             return false;
     if (is_leaving && may_be_cancelled_later(thread))
         return false;
@@ -103,18 +103,18 @@ static bool is_only_ours(const struct stop *stop)
            (is_idle && !(status.caught_signals >> (signal - 1) & 1));
 }
 
-static bool finish_short_call(struct tracer *tracer, struct thread *thread,
+static bool finish_short_call(struct tracees *tracees, struct thread *thread,
                               struct registers *registers, uint64_t deadline_ns, bool is_leaving)
 {
     struct short_call call = {thread->pid, thread->tid,   &thread->process->memory,
                               registers,   &thread->wait, .rest.deadline_ns = deadline_ns};
     enum shortness verdict = short_call_plan(&call);
     if (verdict == CALL_HAS_PLAN &&
-        enter_remainder(tracer, thread, registers, &call.rest, is_leaving))
+        enter_remainder(tracees, thread, registers, &call.rest, is_leaving))
         return true;
     if (verdict != CALL_IS_WHOLE)
         catalog_warn_of_omission(
-            tracer->setup->catalog,
+            tracees->setup->catalog,
             "sonde interrupted a system call in process %d as a signal would, and could "
             "not finish it: %s",
             thread->pid,
@@ -124,26 +124,26 @@ static bool finish_short_call(struct tracer *tracer, struct thread *thread,
     return false;
 }
 
-static bool restart_wait(struct tracer *tracer, struct thread *thread, struct registers *registers,
-                         const struct stop *stop, bool is_leaving)
+static bool restart_wait(struct tracees *tracees, struct thread *thread,
+                         struct registers *registers, const struct stop *stop, bool is_leaving)
 {
     uint64_t deadline_ns = 0;
     bool has_left = leave_remainder(thread, registers, &deadline_ns);
     if (call_may_be_short(registers) && is_only_ours(stop) &&
-        finish_short_call(tracer, thread, registers, deadline_ns, is_leaving))
+        finish_short_call(tracees, thread, registers, deadline_ns, is_leaving))
         return true;
     if (wait_needs_restart_call(registers) &&
-        !thread_may_call(tracer, thread, &(struct system_call){.number = SYS_restart_syscall}))
+        !thread_may_call(tracees, thread, &(struct system_call){.number = SYS_restart_syscall}))
         wait_break(registers);
     return wait_restart(&thread->wait, thread->tid, registers, &thread->process->memory,
                         deadline_ns) ||
            has_left;
 }
 
-bool thread_restart_wait(struct tracer *tracer, struct thread *thread, struct registers *registers,
-                         const struct stop *stop)
+bool thread_restart_wait(struct tracees *tracees, struct thread *thread,
+                         struct registers *registers, const struct stop *stop)
 {
-    return restart_wait(tracer, thread, registers, stop, false);
+    return restart_wait(tracees, thread, registers, stop, false);
 }
 
 /* Its wrappers use no argument after the call, and a cancelled thread can be unwound from them. */
@@ -156,14 +156,14 @@ static bool is_in_c_library(const struct thread *thread, const struct registers 
            !image->modules.items[index]->is_main;
 }
 
-void thread_leave_wait(struct tracer *tracer, struct thread *thread, struct registers *registers,
+void thread_leave_wait(struct tracees *tracees, struct thread *thread, struct registers *registers,
                        const struct stop *stop)
 {
-    restart_wait(tracer, thread, registers, stop, true);
+    restart_wait(tracees, thread, registers, stop, true);
     if (is_in_c_library(thread, registers) && wait_shorten_for_good(&thread->wait, registers))
         return;
     struct remainder rest;
     if (is_only_ours(stop) &&
         wait_plan_rest(&thread->wait, registers, &thread->process->memory, &rest))
-        enter_remainder(tracer, thread, registers, &rest, true);
+        enter_remainder(tracees, thread, registers, &rest, true);
 }

@@ -2,13 +2,12 @@
 
 #include "base/clock.h"
 #include "base/thread.h"
-#include "engine/arming/tracer.h"
+#include "engine/engine.h"
 #include "engine/reader/reader.h"
 
 struct probes {
     struct source source;
-    struct tracer tracer;
-    struct handover handover;
+    struct engine engine;
     struct reader *reader;
     pthread_t thread;
     bool is_running;
@@ -19,18 +18,24 @@ static struct probes *probes_of(struct source *source)
     return CONTAINER_OF(source, struct probes, source);
 }
 
-/* A loader can fill its ring before the program starts, so the rings are read meanwhile. */
-static struct sonde_error *await(struct probes *probes, const bool *milestone)
+static struct milestones *milestones_of(struct probes *probes)
 {
-    struct tracer *tracer = &probes->tracer;
-    pthread_mutex_lock(&tracer->lock);
-    while (!*milestone) {
+    return &probes->engine.tracer.milestones;
+}
+
+/* A loader can fill its ring before the program starts, so the rings are read meanwhile. */
+static struct sonde_error *await(struct probes *probes, const bool *flag)
+{
+    struct milestones *milestones = milestones_of(probes);
+    pthread_mutex_lock(&milestones->lock);
+    while (!*flag) {
         struct timespec until = timespec_of(clock_now() + 2 * NS_PER_MS);
-        if (pthread_cond_clockwait(&tracer->changed, &tracer->lock, CLOCK_MONOTONIC, &until) != 0)
+        if (pthread_cond_clockwait(&milestones->changed, &milestones->lock, CLOCK_MONOTONIC,
+                                   &until) != 0)
             reader_read_ahead(probes->reader);
     }
-    struct sonde_error *error = tracer->started ? TAKE(tracer->start_error) : NULL;
-    pthread_mutex_unlock(&tracer->lock);
+    struct sonde_error *error = milestones->started ? TAKE(milestones->start_error) : NULL;
+    pthread_mutex_unlock(&milestones->lock);
     return error;
 }
 
@@ -39,9 +44,9 @@ static void probes_stop(struct source *source)
     struct probes *probes = probes_of(source);
     if (!probes->is_running)
         return;
-    probes->tracer.must_stop = true;
-    tracer_announce(&probes->tracer, &probes->tracer.may_resume);
-    bell_ring(&probes->tracer.summons);
+    milestones_of(probes)->must_stop = true;
+    milestones_announce(milestones_of(probes), &milestones_of(probes)->may_resume);
+    bell_ring(&milestones_of(probes)->summons);
     pthread_join(probes->thread, NULL);
     probes->is_running = false;
 }
@@ -49,36 +54,36 @@ static void probes_stop(struct source *source)
 static struct sonde_error *probes_attach(struct source *source)
 {
     struct probes *probes = probes_of(source);
-    TRY(thread_start(&probes->thread, tracer_main, &probes->tracer));
+    TRY(thread_start(&probes->thread, engine_main, &probes->engine));
     probes->is_running = true;
-    return await(probes, &probes->tracer.attached);
+    return await(probes, &milestones_of(probes)->attached);
 }
 
 static void probes_open_window(struct source *source)
 {
     struct probes *probes = probes_of(source);
-    if (!probes->tracer.setup->command_is_target)
+    if (!probes->engine.tracer.setup->command_is_target)
         reader_open_window(probes->reader);
-    tracer_announce(&probes->tracer, &probes->tracer.may_resume);
+    milestones_announce(milestones_of(probes), &milestones_of(probes)->may_resume);
 }
 
 static void probes_close_window(struct source *source)
 {
     struct probes *probes = probes_of(source);
-    probes->tracer.must_stop = true;
+    milestones_of(probes)->must_stop = true;
     reader_close_window(probes->reader);
 }
 
 static void probes_list_processes(struct source *source, pid_list *out)
 {
-    VECTOR_EACH (pid, &probes_of(source)->tracer.survivors)
+    VECTOR_EACH (pid, &probes_of(source)->engine.survivors)
         VECTOR_PUSH(out, *pid);
 }
 
 static struct sonde_error *probes_await_start(struct source *source)
 {
     struct probes *probes = probes_of(source);
-    return await(probes, &probes->tracer.started);
+    return await(probes, &milestones_of(probes)->started);
 }
 
 static struct sonde_error *probes_read(struct source *source, struct batch *out)
@@ -89,14 +94,14 @@ static struct sonde_error *probes_read(struct source *source, struct batch *out)
 
 static void ask_for(struct probes *probes, struct change *change)
 {
-    struct tracer *tracer = &probes->tracer;
-    pthread_mutex_lock(&tracer->lock);
-    tracer->change = change;
-    bell_ring(&tracer->summons);
-    while (!change->done && !tracer->ended)
-        pthread_cond_wait(&tracer->changed, &tracer->lock);
-    tracer->change = NULL;
-    pthread_mutex_unlock(&tracer->lock);
+    struct milestones *milestones = milestones_of(probes);
+    pthread_mutex_lock(&milestones->lock);
+    probes->engine.change = change;
+    bell_ring(&milestones->summons);
+    while (!change->done && !milestones->ended)
+        pthread_cond_wait(&milestones->changed, &milestones->lock);
+    probes->engine.change = NULL;
+    pthread_mutex_unlock(&milestones->lock);
 }
 
 static struct sonde_error *probes_add(struct source *source, const char *definition)
@@ -117,18 +122,9 @@ static size_t probes_remove(struct source *source, const uint32_t *points, size_
 static void probes_destroy(struct source *source)
 {
     struct probes *probes = probes_of(source);
-    struct tracer *tracer = &probes->tracer;
     probes_stop(source);
     reader_free(probes->reader);
-    binaries_free(&tracer->binaries);
-    definitions_free(&tracer->definitions);
-    sonde_error_free(tracer->start_error);
-    map_free(&tracer->threads);
-    VECTOR_FREE(&tracer->early_threads);
-    VECTOR_FREE(&tracer->survivors);
-    VECTOR_FREE(&tracer->controls);
-    VECTOR_FREE(&probes->handover.lanes);
-    VECTOR_FREE(&probes->handover.slabs);
+    engine_free(&probes->engine);
     free(probes);
 }
 
@@ -149,20 +145,9 @@ static struct source *source_with(const struct run_setup *setup, struct definiti
 {
     struct probes *probes = NEW(struct probes);
     probes->source.operations = &probes_operations;
-    probes->handover.lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    probes->tracer = (struct tracer){
-        .setup = setup,
-        .definitions = definitions,
-        .binaries = {.catalog = setup->catalog,
-                     .definition_count = definitions.capacity,
-                     .unwinds = setup->options.stacks || definitions.heap},
-        .handover = &probes->handover,
-        .lock = PTHREAD_MUTEX_INITIALIZER,
-        .changed = PTHREAD_COND_INITIALIZER,
-    };
-    probes->handover.readings = &probes->tracer.definitions.readings;
+    engine_init(&probes->engine, setup, definitions);
     probes->reader =
-        reader_new(setup, &probes->handover, definitions.follow_calls, definitions.heap);
+        reader_new(setup, &probes->engine.handover, definitions.follow_calls, definitions.heap);
     return &probes->source;
 }
 

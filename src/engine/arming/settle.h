@@ -1,0 +1,13 @@
+/* Holds a process in a state in which it can be attached to, changed or let go. */
+#ifndef ENGINE_ARMING_SETTLE_H
+#define ENGINE_ARMING_SETTLE_H
+
+#include "engine/ptrace/tracees.h"
+
+/*
+ * As process_hold, and then every new thread is known and none is at a stop within a system call.
+ * Threads may end meanwhile, so retain the process first.
+ */
+bool process_settle(struct tracees *tracees, const struct process *process);
+
+#endif

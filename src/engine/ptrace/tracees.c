@@ -1,0 +1,123 @@
+#include "engine/ptrace/tracees.h"
+
+#include "arch/ticks.h"
+
+void thread_end_lane(struct thread *thread)
+{
+    if (thread->lane)
+        thread->lane->ended_ticks = ticks_now();
+    thread->lane = NULL;
+    thread->block = NULL;
+}
+
+static void release_slabs(struct tracees *tracees, struct process *process)
+{
+    VECTOR_EACH (slab, &process->slabs) {
+        if (--(*slab)->processes)
+            continue;
+        if (slab == process->slabs.items)
+            controls_remove(&tracees->controls, *slab);
+        (*slab)->abandoned = true;
+    }
+    VECTOR_FREE(&process->slabs);
+}
+
+struct process *process_new(pid_t tid)
+{
+    struct process *process = NEW(struct process);
+    process->image = image_new();
+    process->start_up = START_UP_OVER;
+    memory_open(&process->memory, tid);
+    return process;
+}
+
+void thread_enter_process(struct thread *thread, struct process *process)
+{
+    thread->process = process;
+    if (process)
+        process->thread_count++;
+}
+
+static void free_if_unused(struct tracees *tracees, struct process *process)
+{
+    if (process->thread_count || process->holders)
+        return;
+    release_slabs(tracees, process);
+    image_release(process->image);
+    memory_close(&process->memory);
+    free(process);
+}
+
+void thread_leave_process(struct tracees *tracees, struct thread *thread)
+{
+    thread_end_lane(thread);
+    struct process *process = TAKE(thread->process);
+    if (!process)
+        return;
+    process->thread_count--;
+    free_if_unused(tracees, process);
+}
+
+void process_retain(struct process *process)
+{
+    if (process)
+        process->holders++;
+}
+
+void process_release(struct tracees *tracees, struct process *process)
+{
+    if (!process)
+        return;
+    process->holders--;
+    free_if_unused(tracees, process);
+}
+
+struct thread *thread_add(struct tracees *tracees, pid_t tid, pid_t pid, struct process *process)
+{
+    struct thread *thread = NEW(struct thread);
+    thread->tid = tid;
+    thread->pid = pid;
+    thread_enter_process(thread, process);
+    map_put_pointer(&tracees->threads, (uint64_t)tid, thread);
+    return thread;
+}
+
+struct thread *thread_find(const struct tracees *tracees, pid_t tid)
+{
+    return map_get_pointer(&tracees->threads, (uint64_t)tid);
+}
+
+void thread_remove(struct tracees *tracees, struct thread *thread)
+{
+    struct command *command = tracees->setup->command;
+    if (command && command->pid == thread->tid)
+        command->traced = false;
+    thread_leave_process(tracees, thread);
+    map_remove(&tracees->threads, (uint64_t)thread->tid);
+    free(thread);
+}
+
+void process_list_threads(const struct tracees *tracees, const struct process *process,
+                          thread_list *out)
+{
+    MAP_EACH (entry, &tracees->threads) {
+        struct thread *thread = map_value_pointer(entry->value);
+        if (thread->process == process)
+            VECTOR_PUSH(out, thread);
+    }
+}
+
+struct thread *threads_find_living(const thread_list *threads)
+{
+    VECTOR_EACH (thread, threads)
+        if (!(*thread)->exiting)
+            return *thread;
+    return NULL;
+}
+
+void tracees_free(struct tracees *tracees)
+{
+    map_free(&tracees->threads);
+    VECTOR_FREE(&tracees->early_threads);
+    pool_free(&tracees->filters);
+}

@@ -1,0 +1,133 @@
+/*
+ * The threads and processes that are traced. Everything in this folder is for the one thread that
+ * traces them, since ptrace answers no other.
+ */
+#ifndef ENGINE_PTRACE_TRACEES_H
+#define ENGINE_PTRACE_TRACEES_H
+
+#include "engine/memory/controls.h"
+#include "engine/memory/lane.h"
+#include "engine/ptrace/milestones.h"
+#include "process/seccomp.h"
+#include "process/stop.h"
+#include "process/waits.h"
+
+enum start_up {
+    START_UP_MAPPING,    /* the loader is finding the libraries */
+    START_UP_RELOCATING, /* they are armed, and none of the program's own code has run */
+    START_UP_OVER,
+};
+
+/* An address space: a process, with the children of vfork that borrow it. */
+struct process {
+    struct image *image; /* the objects that it has loaded, and their patches */
+    struct memory memory;
+    struct live_address trampoline;
+    struct live_address remainder; /* the code of arch/remainder.h, once it has been needed */
+    VECTOR(struct slab *) slabs;
+    uint32_t counter_capacity; /* that every thread's block has */
+    size_t thread_count;
+    unsigned holders; /* that keep it though its threads end */
+    enum start_up start_up;
+    bool is_static;
+    bool is_first; /* its start-up is the run's, and mistakes in it are errors */
+    bool watches_loader;
+    bool awaits_change;
+};
+
+/* What is to be done with a thread at its next clean stop (see stop_is_clean). */
+enum duty {
+    DUTY_NONE,
+    DUTY_JOIN,          /* it is new, and needs a block */
+    DUTY_SET_UP_IMAGE,  /* it has called exec */
+    DUTY_ARM_LIBRARIES, /* its loader has mapped the libraries */
+    DUTY_LOCK_MEMORY,   /* its mlockall is to be made for it */
+};
+
+/* What a signal frame holds of where its thread was. */
+struct frame_place {
+    struct live_address pc;
+    struct live_address sp;
+};
+
+/* A place in a stub, and the program's own that a handler was shown instead. */
+struct disguise {
+    struct frame_place actual;
+    struct frame_place shown; /* zero once it is of no more use */
+};
+
+/* The signal handlers of a thread that was in a stub. */
+struct handlers {
+    struct frame_place unshown;   /* the latest such place that is still in its frame as it was */
+    struct disguise disguises[8]; /* handlers nest, and some never return */
+    unsigned latest;
+    unsigned open; /* at least as many as must return before all of those have */
+    unsigned system_calls;
+};
+
+struct thread {
+    pid_t tid;
+    pid_t pid;
+    pid_t creator;
+    struct process *process; /* NULL for the command before its exec */
+    struct block *block;
+    struct lane *lane;
+    enum duty duty;
+    bool muted; /* not among what was asked for */
+    bool in_vfork;
+    bool exiting;
+    bool has_run; /* for an injected call, so it is no longer at the stop that was seen */
+    unsigned runtime_faults;
+    uint64_t runtime_fault_head;
+    struct broken_wait wait;
+    struct handlers handlers;
+    long awaited_call;                     /* that a notice has announced, or 0 */
+    uint64_t lock_flags;                   /* of an mlockall that is being made for it */
+    const struct filter *filters;          /* those that are known, beyond our own */
+    const struct filter *announced_filter; /* that the awaited call is to install */
+};
+
+struct tracees {
+    const struct run_setup *setup;
+    struct milestones *milestones;
+    struct proc_status own_status; /* of the tracer's thread */
+    struct map threads;            /* by tid */
+    pid_list early_threads;        /* stopped before their creator reported them */
+    struct controls controls;
+    struct pool filters; /* holds every seccomp filter that has been read */
+};
+
+typedef VECTOR(struct thread *) thread_list;
+typedef VECTOR(struct memory_range) range_list;
+
+/* Once every thread has been removed. */
+void tracees_free(struct tracees *tracees);
+
+/* `process` may be NULL. */
+struct thread *thread_add(struct tracees *tracees, pid_t tid, pid_t pid, struct process *process);
+/* NULL if it is not traced. */
+struct thread *thread_find(const struct tracees *tracees, pid_t tid);
+/* Forgets and frees it, without touching the thread itself. */
+void thread_remove(struct tracees *tracees, struct thread *thread);
+
+/* For a thread that has no process. */
+void thread_enter_process(struct thread *thread, struct process *process);
+/* Frees the process if nothing else keeps it. */
+void thread_leave_process(struct tracees *tracees, struct thread *thread);
+/* Gives the thread's block back to the reader, which first reads what is left in it. */
+void thread_end_lane(struct thread *thread);
+
+/* An address space without threads, whose memory is opened through `tid`. */
+struct process *process_new(pid_t tid);
+/* Keeps a process while work goes on that may see its last thread end. Accepts NULL. */
+void process_retain(struct process *process);
+/* Undoes process_retain. */
+void process_release(struct tracees *tracees, struct process *process);
+
+/* Appends the threads of a process. */
+void process_list_threads(const struct tracees *tracees, const struct process *process,
+                          thread_list *out);
+/* The first that is not exiting, or NULL. */
+struct thread *threads_find_living(const thread_list *threads);
+
+#endif
