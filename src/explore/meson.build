@@ -7,5 +7,6 @@ library_sources += files(
   'lines.c',
   'list.c',
   'named.c',
+  'probe.c',
   'variables.c',
 )

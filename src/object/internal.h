@@ -25,7 +25,8 @@ struct object {
     const char *damage;
     struct elf_file embedded_file; /* from .gnu_debugdata */
     Dwarf *dwarf;
-    struct debug_info *debug_info;
+    struct debug_info *debug_info; /* made by object/dwarf, which says how it is freed */
+    void (*free_debug_info)(struct debug_info *info);
     Dwarf_CFI *frame_tables;
     struct elf_file shared_file; /* dwz's */
     Dwarf *shared_dwarf;
@@ -59,6 +60,8 @@ char *object_dwarf_folder(struct object *object);
 const char *object_shared_part(struct object *object, const char **name);
 /* Once `shared_file` is open. */
 void object_join_shared_part(struct object *object);
+
+bool object_names_interpreter(const struct object *object);
 
 /* One of the tables that the loader reads, found without section headers. Zero if absent. */
 uint64_t object_dynamic_value(const struct object *object, int64_t tag);

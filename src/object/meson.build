@@ -17,6 +17,7 @@ library_sources += files(
   'functions.c',
   'markers.c',
   'object.c',
+  'open.c',
   'relocations.c',
   'sections.c',
   'symbols.c',

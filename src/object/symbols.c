@@ -321,3 +321,11 @@ const struct symbol *object_find_symbol(struct object *object, const char *name)
     uint32_t found = *name_slot(object, name);
     return found ? &object->symbols.items[found - 1] : NULL;
 }
+
+bool object_is_loader(struct object *object)
+{
+    if (object_is_executable(object) || object_names_interpreter(object))
+        return false;
+    const struct symbol *announcer = object_find_symbol(object, "_dl_debug_state");
+    return announcer && announcer->exported;
+}

@@ -38,6 +38,4 @@ enum skip_reason body_find(struct body *body, struct code_map *map, uint32_t fun
 bool body_is_entered_midway(const struct body *body, const struct code_map *map);
 void body_free(struct body *body);
 
-#define SCOPED_BODY SCOPED(body_free) struct body
-
 #endif

@@ -11,5 +11,6 @@ library_sources += files(
   'names.c',
   'not_found.c',
   'resolve.c',
+  'resolver.c',
   'source_text.c',
 )

@@ -465,3 +465,8 @@ const struct print_piece *print_format_parse(struct pool *pool, const char *text
     }
     return NULL;
 }
+
+bool tracepoint_is_probe_place(const char *field_name)
+{
+    return strncmp(field_name, "__probe_", strlen("__probe_")) == 0;
+}

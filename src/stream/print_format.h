@@ -76,4 +76,13 @@ static inline bool print_piece_is_symbol(const struct print_piece *piece)
 /* From what follows "print fmt: ". NULL if it is malformed, or calls a function of the kernel. */
 const struct print_piece *print_format_parse(struct pool *pool, const char *text);
 
+/* The fields that are added to those of a system call. */
+#define SYSTEM_CALL_FIELD "syscall"
+#define ERROR_FIELD "error"
+/* Where a return probe returned to. */
+#define PROBE_CALLER_FIELD "__probe_ret_ip"
+
+/* Whether a field is one that the kernel adds to a kprobe's, to say where that is. */
+bool tracepoint_is_probe_place(const char *field_name);
+
 #endif

@@ -146,11 +146,6 @@ void space_map_fd(struct space *space, const struct code_mapping *mapping, int f
         space_map_moved_code(space, &maps);
 }
 
-void space_map(struct space *space, const struct code_mapping *mapping)
-{
-    space_map_fd(space, mapping, -1);
-}
-
 void space_map_file(struct space *space, struct live_address start, uint64_t size, uint64_t bias,
                     struct code_file *file)
 {

@@ -48,9 +48,10 @@ struct space *space_new(struct namer *namer, pid_t pid);
 struct space *space_copy(const struct space *space, pid_t pid);
 void space_free(struct space *space);
 
-/* Replaces whatever it overlaps. Opens the file at once, since it may soon be gone. */
-void space_map(struct space *space, const struct code_mapping *mapping);
-/* The same for an object that the caller has open as `fd`, which stays the caller's, or is -1. */
+/*
+ * Replaces whatever it overlaps. `fd` is the object's file, which stays the caller's; with -1 it is
+ * opened by its path, at once, since it may soon be gone.
+ */
 void space_map_fd(struct space *space, const struct code_mapping *mapping, int fd);
 /* The same for a file that the caller keeps for as long as the space is used. */
 void space_map_file(struct space *space, struct live_address start, uint64_t size, uint64_t bias,

@@ -53,8 +53,10 @@ static int add_object(struct dl_phdr_info *info, size_t size, void *data)
         uint64_t start = info->dlpi_addr + part->p_vaddr;
         map.modules[map.count++] = (struct unwind_module){start, part->p_memsz, info->dlpi_addr,
                                                           (uintptr_t)unwind_table_compile(object)};
-        space_map(space, &(struct code_mapping){LIVE_ADDRESS(start), part->p_memsz, part->p_offset,
-                                                .path = path});
+        space_map_fd(space,
+                     &(struct code_mapping){LIVE_ADDRESS(start), part->p_memsz, part->p_offset,
+                                            .path = path},
+                     -1);
     }
     object_close(object);
     return 0;

@@ -38,25 +38,8 @@ static void add_unit(struct debug_info *info, Dwarf_Die *head)
         VECTOR_PUSH(&info->units, unit);
 }
 
-struct debug_info *object_debug_info(struct object *object)
+static void debug_info_free(struct debug_info *info)
 {
-    if (object->debug_info || !object_dwarf(object))
-        return object->debug_info;
-    struct debug_info *info = object->debug_info = NEW(struct debug_info);
-    info->object = object;
-    info->dwarf = object_dwarf(object);
-    Dwarf_Die head;
-    for (Dwarf_CU *cu = NULL; dwarf_get_units(info->dwarf, cu, &cu, NULL, NULL, &head, NULL) == 0;)
-        if (head.cu)
-            add_unit(info, &head);
-    sort_by_key(info->ranges.items, info->ranges.count, sizeof *info->ranges.items);
-    return info;
-}
-
-void debug_info_free(struct debug_info *info)
-{
-    if (!info)
-        return;
     VECTOR_EACH (unit, &info->all_units) {
         VECTOR_FREE(&(*unit)->files);
         VECTOR_FREE(&(*unit)->rows);
@@ -75,6 +58,22 @@ void debug_info_free(struct debug_info *info)
     map_free(&info->layouts);
     pool_free(&info->pool);
     free(info);
+}
+
+struct debug_info *object_debug_info(struct object *object)
+{
+    if (object->debug_info || !object_dwarf(object))
+        return object->debug_info;
+    struct debug_info *info = object->debug_info = NEW(struct debug_info);
+    object->free_debug_info = debug_info_free;
+    info->object = object;
+    info->dwarf = object_dwarf(object);
+    Dwarf_Die head;
+    for (Dwarf_CU *cu = NULL; dwarf_get_units(info->dwarf, cu, &cu, NULL, NULL, &head, NULL) == 0;)
+        if (head.cu)
+            add_unit(info, &head);
+    sort_by_key(info->ranges.items, info->ranges.count, sizeof *info->ranges.items);
+    return info;
 }
 
 struct unit *const *debug_units(struct debug_info *info, size_t *count)
@@ -290,4 +289,17 @@ bool debug_frame_address(struct object *object, uint64_t address, Dwarf_Frame **
     return (find_frame(object->frame_tables, address, frame) ||
             find_frame(dwarf_getcfi(object_dwarf(object)), address, frame)) &&
            dwarf_frame_cfa(*frame, operations, count) == 0 && *count;
+}
+
+const char *die_file(struct debug_info *info, Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word index;
+    Dwarf_Die owner;
+    if (dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), &index) != 0 ||
+        !dwarf_cu_die(attribute.cu, &owner, NULL, NULL, NULL, NULL, NULL, NULL))
+        return NULL;
+    size_t count;
+    const char *const *files = unit_files(debug_unit_of(info, &owner), &count);
+    return index < count ? files[index] : NULL;
 }

@@ -78,7 +78,6 @@ struct debug_function {
 
 /* NULL if the object has no DWARF. */
 struct debug_info *object_debug_info(struct object *object);
-void debug_info_free(struct debug_info *info);
 
 /* If it has none and DEBUGINFOD_URLS is set, waits for the servers there. */
 void object_download_debug_info(struct object *object);

@@ -30,19 +30,6 @@ const char *die_text(Dwarf_Die *die, unsigned name)
     return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
 }
 
-const char *die_file(struct debug_info *info, Dwarf_Die *die, unsigned name)
-{
-    Dwarf_Attribute attribute;
-    Dwarf_Word index;
-    Dwarf_Die owner;
-    if (dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), &index) != 0 ||
-        !dwarf_cu_die(attribute.cu, &owner, NULL, NULL, NULL, NULL, NULL, NULL))
-        return NULL;
-    size_t count;
-    const char *const *files = unit_files(debug_unit_of(info, &owner), &count);
-    return index < count ? files[index] : NULL;
-}
-
 static bool follow(Dwarf_Die *die, unsigned name)
 {
     Dwarf_Attribute attribute;

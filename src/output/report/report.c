@@ -1,7 +1,6 @@
 #include "output/report/report.h"
 
 #include "base/clock.h"
-#include "base/demangle.h"
 #include "base/json.h"
 #include "base/sized.h"
 #include "base/units.h"
@@ -10,144 +9,9 @@
 #include "output/places.h"
 #include "stream/names.h"
 
-#include <fnmatch.h>
-
-#define TERMINAL_FRAMES 16
-
-void report_begin_section(struct report *report)
-{
-    if (report->under_heading) {
-        report->under_heading = false;
-        return;
-    }
-    /* The first blank line sets a live report apart from what the program printed. */
-    if (report->sections_printed++ || (report->stream->live && report->printer.is_terminal))
-        printer_blank_line(&report->printer);
-}
-
-size_t report_limit(const struct report *report, size_t on_terminal)
-{
-    if (report->options.limit)
-        return report->options.limit;
-    return report->printer.is_terminal && !report->options.all ? on_terminal : SIZE_MAX;
-}
-
-void report_note_more(struct report *report, size_t count, const char *what)
-{
-    if (count)
-        printer_line(&report->printer, STYLE_FAINT,
-                     ELLIPSIS " and %s more %s%s; --limit 0 shows all", units_count(count).text,
-                     what, plural(count));
-}
-
-void report_append_stack(const struct report *report, struct buffer *out, uint32_t stack)
-{
-    size_t most = report->printer.is_terminal && !report->options.all ? TERMINAL_FRAMES : SIZE_MAX;
-    size_t count = 0;
-    for (; stack; stack = catalog_stack(report->catalog, stack)->caller) {
-        if (count++ >= most)
-            continue;
-        size_t start = out->size;
-        buffer_text(out, "    ");
-        frame_as_text(out, report->catalog, catalog_stack(report->catalog, stack)->frame);
-        printer_shorten_names(&report->printer, out, start);
-        buffer_byte(out, '\n');
-    }
-    if (count > most)
-        buffer_format(out, "    " ELLIPSIS " and %zu more; --all shows them\n", count - most);
-}
-
-void cuts_as_json(struct buffer *out, struct cut_counts cut)
-{
-    if (cut.began_earlier)
-        json_unsigned(out, "began_earlier", cut.began_earlier);
-    if (cut.unfinished)
-        json_unsigned(out, "unfinished", cut.unfinished);
-}
-
-const char *cuts_as_text(struct cut_counts cut, struct buffer *scratch)
-{
-    scratch->size = 0;
-    if (cut.began_earlier)
-        buffer_format(scratch, "[%s began earlier", units_count(cut.began_earlier).text);
-    if (cut.unfinished)
-        buffer_format(scratch, "%s%s unfinished", scratch->size ? ", " : "[",
-                      units_count(cut.unfinished).text);
-    buffer_text(scratch, scratch->size ? "]" : "");
-    return buffer_string(scratch);
-}
-
-static bool name_matches(const char *glob, const char *name)
-{
-    if (!name || !strstr(glob, ELLIPSIS))
-        return name && (strcmp(glob, name) == 0 || fnmatch(glob, name, 0) == 0);
-    SCOPED_BUFFER shortened = {0};
-    buffer_text(&shortened, name);
-    shorten_templates(&shortened, 0);
-    return strcmp(glob, buffer_string(&shortened)) == 0;
-}
-
-bool report_selects(const struct report *report, const char *name)
-{
-    for (const char *const *glob = report->options.functions; glob && *glob; glob++)
-        if (name_matches(*glob, name))
-            return true;
-    return !report->options.functions;
-}
-
-static bool is_name_in_catalog(const struct catalog *catalog, const char *glob)
-{
-    SCOPED_BUFFER scratch = {0};
-    for (uint32_t id = 1; id < catalog_point_end(catalog); id++)
-        if (name_matches(glob, point_symbol_name(catalog, id, &scratch)) ||
-            name_matches(glob, point_event_name(catalog, id, &scratch)))
-            return true;
-    for (uint32_t id = 1; id < catalog_frame_end(catalog); id++)
-        if (name_matches(glob, frame_symbol_name(catalog, id, false, &scratch)))
-            return true;
-    return false;
-}
-
-static void warn_of_unknown_ids(struct catalog *catalog, const pid_t *ids, bool are_threads)
-{
-    for (; ids && *ids; ids++) {
-        const pid_t alone[] = {*ids, 0};
-        bool is_known = false;
-        for (uint32_t id = 1; !is_known && id < catalog_context_end(catalog); id++)
-            is_known = context_is_among(catalog_context(catalog, id), are_threads ? NULL : alone,
-                                        are_threads ? alone : NULL);
-        if (!is_known)
-            catalog_warn_of_omission(catalog, "%s %d has no events",
-                                     are_threads ? "thread" : "process", *ids);
-    }
-}
-
-static void warn_of_unknown_choices(struct report *report)
-{
-    warn_of_unknown_ids(report->stream->catalog, report->options.pids, false);
-    warn_of_unknown_ids(report->stream->catalog, report->options.tids, true);
-    for (const char *const *glob = report->options.functions; glob && *glob; glob++)
-        if (!is_name_in_catalog(report->catalog, *glob))
-            catalog_warn_of_omission(report->stream->catalog, "no function or event matches '%s'",
-                                     *glob);
-}
-
-bool report_selects_point(const struct report *report, uint32_t point)
-{
-    SCOPED_BUFFER scratch = {0};
-    return !report->options.functions ||
-           report_selects(report, point_symbol_name(report->catalog, point, &scratch)) ||
-           report_selects(report, point_event_name(report->catalog, point, &scratch));
-}
-
 static bool selects_point(const void *report, uint32_t point)
 {
     return report_selects_point(report, point);
-}
-
-bool report_shows_profiles(const struct report *report)
-{
-    return !report->aggregate->grouping.names.count && !report->options.interval_ns;
 }
 
 /* Only a whole run shows that a point never fired. */
@@ -314,7 +178,7 @@ static struct sonde_error *run_report(struct report *report)
 {
     TRY(sort_key_parse(report->options.sort, &report->sort));
     TRY(read_stream(report));
-    warn_of_unknown_choices(report);
+    report_warn_of_unknown_choices(report);
     if (report->options.interval_ns)
         TRY(end_interval(report, report->until_ns));
     else

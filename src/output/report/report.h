@@ -45,6 +45,9 @@ void report_note_more(struct report *report, size_t count, const char *what);
 /* A line for each frame; on a terminal, only for the innermost ones. */
 void report_append_stack(const struct report *report, struct buffer *out, uint32_t stack);
 
+/* At the end: of each function, thread or process that was asked for and is not there. */
+void report_warn_of_unknown_choices(struct report *report);
+/* Whether a name, or a point by either of its names, is among the functions asked for. */
 bool report_selects(const struct report *report, const char *name);
 bool report_selects_point(const struct report *report, uint32_t point);
 

@@ -18,6 +18,7 @@ struct rows_table {
     struct table table;
     enum row_kind kind;
     bool roomy;
+    bool is_narrow, has_stars; /* a star then stands for the mark of calls that were cut */
     bool shows_objects;
     struct map periods; /* by type */
     struct buffer scratch;
@@ -128,7 +129,11 @@ static void add_name_cells(struct rows_table *rows, uint32_t row)
     bool by_symbol = catalog_type(catalog, point->type)->naming == NAMING_BY_SYMBOL;
 
     const char *name = row_shown_name(rows->aggregate, row, &rows->scratch);
-    table_cell(&rows->table, name);
+    struct cut_counts cut = row_measures(&rows->aggregate->rows.items[row])->cut;
+    bool has_star = rows->is_narrow && (cut.began_earlier || cut.unfinished);
+    SCOPED_FREE char *starred = has_star ? text_format("%s *", name) : NULL;
+    rows->has_stars |= has_star;
+    table_cell(&rows->table, has_star ? starred : name);
     SCOPED_BUFFER demangled = {0};
     const char *symbol =
         has_place && !by_symbol ? point_symbol_name(catalog, id, &demangled) : NULL;
@@ -172,7 +177,8 @@ static void add_row(struct rows_table *rows, uint32_t id)
         add_time_cells(rows, row_measures(row));
     add_field_cells(rows, id);
     add_name_cells(rows, id);
-    table_cell(&rows->table, cuts_as_text(row_measures(row)->cut, &rows->scratch));
+    table_cell(&rows->table,
+               rows->is_narrow ? NULL : cuts_as_text(row_measures(row)->cut, &rows->scratch));
     add_notes(rows, id);
 }
 
@@ -219,6 +225,7 @@ static void print_table(struct report *report, struct row_order *order, enum row
         .kind = kind,
         .roomy = report->printer.columns >= ROOMY_COLUMNS,
     };
+    rows.is_narrow = report->printer.is_terminal && !rows.roomy;
     struct pool titles = {0};
     survey(&rows, order, shown);
     report_begin_section(report);
@@ -227,6 +234,9 @@ static void print_table(struct report *report, struct row_order *order, enum row
         add_row(&rows, order->rows.items[i].row);
     table_finish(&rows.table);
     report_note_more(report, order->rows.count - shown, "row");
+    if (rows.has_stars)
+        printer_line(&report->printer, STYLE_FAINT,
+                     "* has calls that began earlier, or are unfinished");
     pool_free(&titles);
     map_free(&rows.periods);
     buffer_free(&rows.scratch);

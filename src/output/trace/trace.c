@@ -24,26 +24,6 @@ struct trace {
     uint32_t last_calling_context;
 };
 
-const char *lines_remember(struct lines *lines, struct map *cache, uint64_t key, size_t start)
-{
-    struct buffer *out = &lines->printer->text;
-    char *text = pool_text(&lines->pool, buffer_string(out) + start, out->size - start);
-    out->size = start;
-    map_put_pointer(cache, key, text);
-    return text;
-}
-
-void lines_free(struct lines *lines)
-{
-    map_free(&lines->point_texts);
-    map_free(&lines->frame_texts);
-    map_free(&lines->print_formats);
-    pool_free(&lines->pool);
-    buffer_free(&lines->scratch);
-    buffer_free(&lines->held_payload);
-    VECTOR_FREE(&lines->exit_fields);
-}
-
 static size_t *depth_slot(struct trace *trace, uint32_t context)
 {
     uint32_t first = catalog_context(trace->stream->catalog, context)->first;

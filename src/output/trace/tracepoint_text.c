@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "output/fields.h"
 #include "output/trace/pointer_text.h"
-#include "source/kernel/decode/tracepoint.h"
 
 #include <inttypes.h>
 

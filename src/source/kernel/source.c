@@ -8,6 +8,7 @@
 #include "source/kernel/events/variable.h"
 #include "source/kernel/features/features.h"
 #include "source/kernel/images/images.h"
+#include "source/kernel/probes/hits.h"
 #include "source/kernel/probes/inline.h"
 #include "source/kernel/system/dynamic.h"
 #include "stream/names.h"
@@ -439,6 +440,7 @@ struct sonde_error *kernel_source_create(const struct run_setup *setup, struct s
         .beside_probes = selection->heap || our_probes < setup->probes->probes.count,
     };
     perf_decoder_init(&kernel->decoder, setup->catalog, true);
+    kernel->decoder.probes = &kernel_probe_handler;
     kernel->decoder.find_channel = find_channel;
     kernel->decoder.owner = &kernel->armed;
     struct sonde_error *error = prepare(kernel);

@@ -175,6 +175,10 @@ class InTerminal(Scenario):
         self.see("status 0")
         self.assertEqual((self.folder / "answers").read_text(), "ready\n" + "done\n" * 4)
 
+    def test_a_star_marks_a_call_that_was_cut(self):
+        self.run_sonde("stat", "-P", "_start%call", "-o", "-", shop(), "order 1")
+        self.see(r" _start \*\n\* has calls that began earlier, or are unfinished\n")
+
     def test_a_table_fits_and_has_colour(self):
         self.run_sonde("stat", "-P", "*!*%call", "--limit", 6, "-o", "-", shop(), "order 1")
         screen = self.see("status 0")

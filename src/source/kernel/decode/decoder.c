@@ -1,7 +1,6 @@
 #include "source/kernel/decode/decoder.h"
 
 #include "source/kernel/decode/stubs.h"
-#include "source/kernel/probes/hits.h"
 #include "target/borrowed_stack.h"
 #include "target/stub_log.h"
 
@@ -156,7 +155,7 @@ static void add_sample(struct perf_decoder *decoder, struct channel *channel,
 
     bool has_group = channel_reads_group(channel);
     if (channel->probe)
-        probe_hit(decoder, channel, thread, &sample);
+        decoder->probes->hit(decoder, channel, thread, &sample);
     else if (channel->tallies)
         channel->tally += record->period;
     else if (channel->samples == SAMPLES_OF_COUNTER && !has_group)
@@ -291,7 +290,9 @@ static void add_fork_or_exit(struct perf_decoder *decoder, const struct perf_rec
         if ((record->misc & PERF_RECORD_MISC_FORK_EXEC) && pid == tid)
             tasks_exec(&decoder->tasks, pid);
     } else {
-        probe_end_calls(decoder, tasks_thread(&decoder->tasks, pid, tid, 0));
+        struct seen_thread *thread = tasks_thread(&decoder->tasks, pid, tid, 0);
+        if (decoder->probes)
+            decoder->probes->end_calls(decoder, thread);
         tasks_exit(&decoder->tasks, tid);
     }
 }
@@ -354,6 +355,7 @@ void perf_decoder_add(struct perf_decoder *decoder, struct channel *channel, str
 void perf_decoder_finish(struct perf_decoder *decoder)
 {
     MAP_EACH (entry, &decoder->tasks.threads)
-        probe_end_calls(decoder, map_value_pointer(entry->value));
+        if (decoder->probes)
+            decoder->probes->end_calls(decoder, map_value_pointer(entry->value));
     undecided_report(&decoder->undecided, decoder->tasks.catalog);
 }

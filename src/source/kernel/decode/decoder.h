@@ -7,7 +7,18 @@
 #include "stream/event.h"
 #include "target/undecided.h"
 
+struct perf_decoder;
+
+/* What is done with the hits of kprobes and uprobes, which the decoder does not read itself. */
+struct probe_handler {
+    void (*hit)(struct perf_decoder *decoder, struct channel *channel, struct seen_thread *thread,
+                const struct sample *sample);
+    /* For a thread that has ended, and for each at the end of the run. */
+    void (*end_calls)(struct perf_decoder *decoder, struct seen_thread *thread);
+};
+
 struct perf_decoder {
+    const struct probe_handler *probes; /* NULL if no channel is a probe's */
     struct tasks tasks;
     struct places places;
     struct field_context fields;

@@ -3,13 +3,8 @@
 #define SOURCE_KERNEL_DECODE_TRACEPOINT_H
 
 #include "stream/catalog.h"
+#include "stream/print_format.h"
 #include "stream/value.h"
-
-/* The fields that are added to those of a system call. */
-#define SYSTEM_CALL_FIELD "syscall"
-#define ERROR_FIELD "error"
-/* Where a return probe returned to. */
-#define PROBE_CALLER_FIELD "__probe_ret_ip"
 
 enum field_shape {
     FIELD_UNSIGNED,
@@ -47,14 +42,13 @@ struct tracepoint_format {
     uint32_t field_count;
     /* These follow the fields: where a probe is, and perhaps its caller. Only its text has them. */
     uint32_t place_count;
-    const char *print; /* see print_format.h */
+    const char *print; /* see stream/print_format.h */
 };
 
 /* From the text of a `format` file, which may come from a perf.data; NULL if it is malformed. */
 struct tracepoint_format *tracepoint_parse(struct pool *pool, const char *system, const char *text);
 
 bool tracepoint_is_system_call(const struct tracepoint_format *format);
-bool tracepoint_is_probe_place(const char *field_name);
 
 /* `format` is NULL if it could not be had. */
 uint32_t tracepoint_add_type(struct catalog *catalog, const char *name,

@@ -148,11 +148,6 @@ static bool is_bookkeeping(const char *name)
     return strncmp(name, "common_", strlen("common_")) == 0 || strcmp(name, "__syscall_nr") == 0;
 }
 
-bool tracepoint_is_probe_place(const char *field_name)
-{
-    return strncmp(field_name, "__probe_", strlen("__probe_")) == 0;
-}
-
 static bool is_scalar(const struct tracepoint_field *field)
 {
     return !field->array && field->shape != FIELD_TEXT && field->shape != FIELD_BYTES;

@@ -48,12 +48,6 @@ bool event_can_be_opened(struct perf_event_attr attr)
     return fd >= 0;
 }
 
-/* In a container one can be root and still lack what it takes. */
-static const char *way_to(const char *advice_for_root)
-{
-    return geteuid() == 0 ? advice_for_root : "Run as root";
-}
-
 static long ptrace_scope(void)
 {
     return setting_number("/proc/sys/kernel/yama/ptrace_scope", 0);
@@ -221,23 +215,6 @@ static struct sonde_error *check_uprobes(void)
     return check_probe_file("uprobe_events", "uprobes", "CONFIG_UPROBE_EVENTS");
 }
 
-static struct sonde_error *check_kernel_symbols(void)
-{
-    SCOPED_FILE FILE *symbols = fopen(KALLSYMS_PATH, "re");
-    if (!symbols)
-        return error_hint(error_from_errno("cannot read " KALLSYMS_PATH),
-                          "The kernel needs CONFIG_KALLSYMS.");
-    /* The first ones can be offsets of per-CPU data, and the very first is then truly zero. */
-    char line[1024];
-    for (int i = 0; i < 10 && fgets(line, sizeof line, symbols); i++) {
-        if (strtoull(line, NULL, 16))
-            return NULL;
-    }
-    return error_hint(error_new("the kernel hides its addresses from this user"),
-                      "%s, or: sysctl kernel.kptr_restrict=0 kernel.perf_event_paranoid=1",
-                      way_to("Add CAP_SYSLOG"));
-}
-
 static struct sonde_error *check_btf(void)
 {
     if (access(KERNEL_BTF_FOLDER "/vmlinux", R_OK) == 0)
@@ -277,7 +254,7 @@ static const struct {
     [FEATURE_KPROBES] = {"kprobes", "kernel! probes", check_kprobes},
     [FEATURE_UPROBES] = {"uprobes", "user probes with -a, -C and -G", check_uprobes},
     [FEATURE_KERNEL_SYMBOLS] = {"kernel-symbols", "names of kernel functions",
-                                check_kernel_symbols},
+                                kernel_symbols_check},
     [FEATURE_BTF] = {"btf", "parameters of kernel functions, without vmlinux", check_btf},
     [FEATURE_KERNEL_DWARF] = {"kernel-dwarf", "lines and variables of the kernel",
                               check_kernel_dwarf},

@@ -1,4 +1,3 @@
-#include "source/kernel/features/features.h"
 #include "source/kernel/images/btf.h"
 #include "source/kernel/images/images.h"
 
@@ -38,7 +37,7 @@ struct sonde_error *kernel_running_open(struct kernel_symbols *symbols, const ch
     size_t count;
     const struct kernel_symbol *all = kernel_symbols_all(symbols, &count), *end = all + count;
     if (!count)
-        return feature_check(FEATURE_KERNEL_SYMBOLS);
+        return kernel_symbols_check();
     /* Where the addresses are hidden, the names can still be listed and probed. */
     bool hidden = !end[-1].address;
     uint64_t slide = kernel_symbols_slide(symbols);

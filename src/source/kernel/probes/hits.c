@@ -41,7 +41,7 @@ static void abandon_calls(struct perf_decoder *decoder, struct seen_thread *thre
     }
 }
 
-void probe_end_calls(struct perf_decoder *decoder, struct seen_thread *thread)
+static void probe_end_calls(struct perf_decoder *decoder, struct seen_thread *thread)
 {
     abandon_calls(decoder, thread, 0, EVENT_UNFINISHED);
 }
@@ -122,8 +122,8 @@ static void hit_return(struct perf_decoder *decoder, struct channel *channel,
         deliver(decoder, channel, thread, sample, exit.duration, &payload);
 }
 
-void probe_hit(struct perf_decoder *decoder, struct channel *channel, struct seen_thread *thread,
-               const struct sample *sample)
+static void probe_hit(struct perf_decoder *decoder, struct channel *channel,
+                      struct seen_thread *thread, const struct sample *sample)
 {
     const struct kernel_site *site = channel->probe;
     if (site->entry) {
@@ -143,3 +143,5 @@ void probe_hit(struct perf_decoder *decoder, struct channel *channel, struct see
     if (passed && !site->is_silent)
         deliver(decoder, channel, thread, sample, 0, &payload);
 }
+
+const struct probe_handler kernel_probe_handler = {probe_hit, probe_end_calls};

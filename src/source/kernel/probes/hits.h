@@ -19,10 +19,6 @@ struct kernel_site {
     bool needs_records; /* a plain count of its hits would be wrong */
 };
 
-void probe_hit(struct perf_decoder *decoder, struct channel *channel, struct seen_thread *thread,
-               const struct sample *sample);
-
-/* For a thread that has ended, or the end of the run. */
-void probe_end_calls(struct perf_decoder *decoder, struct seen_thread *thread);
+extern const struct probe_handler kernel_probe_handler;
 
 #endif

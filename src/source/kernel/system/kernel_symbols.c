@@ -2,6 +2,7 @@
 
 #include "arch/kernel.h"
 #include "base/sort.h"
+#include "source/kernel/system/settings.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -324,4 +325,21 @@ const struct frame_list *kernel_frames(struct kernel_symbols *symbols, uint64_t 
         map_put_pointer(&symbols->frame_lists[exact], address, list);
     }
     return list;
+}
+
+struct sonde_error *kernel_symbols_check(void)
+{
+    SCOPED_FILE FILE *symbols = fopen(KALLSYMS_PATH, "re");
+    if (!symbols)
+        return error_hint(error_from_errno("cannot read " KALLSYMS_PATH),
+                          "The kernel needs CONFIG_KALLSYMS.");
+    /* The first ones can be offsets of per-CPU data, and the very first is then truly zero. */
+    char line[1024];
+    for (int i = 0; i < 10 && fgets(line, sizeof line, symbols); i++) {
+        if (strtoull(line, NULL, 16))
+            return NULL;
+    }
+    return error_hint(error_new("the kernel hides its addresses from this user"),
+                      "%s, or: sysctl kernel.kptr_restrict=0 kernel.perf_event_paranoid=1",
+                      way_to("Add CAP_SYSLOG"));
 }

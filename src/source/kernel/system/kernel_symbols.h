@@ -55,4 +55,7 @@ struct function_place kernel_function(struct kernel_symbols *symbols, uint64_t a
 const struct frame_list *kernel_frames(struct kernel_symbols *symbols, uint64_t address,
                                        bool exact);
 
+/* NULL if this user may read the running kernel's addresses; else why not. */
+struct sonde_error *kernel_symbols_check(void);
+
 #endif

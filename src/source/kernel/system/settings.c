@@ -109,3 +109,8 @@ struct sonde_error *cpu_list_online(struct cpu_list *out)
         VECTOR_PUSH(out, cpu);
     return NULL;
 }
+
+const char *way_to(const char *advice_for_root)
+{
+    return geteuid() == 0 ? advice_for_root : "Run as root";
+}

@@ -9,6 +9,9 @@
 char *setting_text(const char *path_format, ...) PRINTF_LIKE(1);
 long setting_number(const char *path, long otherwise);
 
+/* The start of a hint. In a container one can be root and still lack what it takes. */
+const char *way_to(const char *advice_for_root);
+
 /* In order, without those that start with a dot. */
 struct folder {
     char **names;
