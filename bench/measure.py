@@ -9,7 +9,7 @@ import subprocess
 import time
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Callable, Iterable, Iterator, Mapping
+from typing import Callable, Iterable, Iterator, Mapping, Sequence
 
 from harness import GCC, Json, Toolchain, build, sonde_path
 
@@ -106,6 +106,11 @@ class Bench:
         """The fastest of several runs: noise only ever adds time."""
         runs = [self.once(*command, env=env) for _ in range(self.repeats)]
         return min(runs, key=lambda run: run.seconds)
+
+    def in_turns(self, *commands: Sequence[object]) -> list[float]:
+        """The best time of each, run by turns so that a slow spell of the machine hits all."""
+        rounds = [[self.once(*each).seconds for each in commands] for _ in range(self.repeats)]
+        return [min(times) for times in zip(*rounds)]
 
     def summary(self, command: str, *arguments: object) -> Json:
         """The last line of a sonde command's JSON, however long the rest is."""

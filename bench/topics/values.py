@@ -65,3 +65,13 @@ def recorded_values(bench: Bench) -> Iterator[Figure]:
     ours = per_hit(bench, (bench.sonde, "record", "-P", VALUES, "--"), program, hits) - plain
     yield Figure("added by a hit", ours, "ns")
     yield Figure("", ours, "ns", "a uprobe", per_uprobe_hit(bench, program) - plain, at_most=0.05)
+
+
+@benchmark
+def deep_stacks(bench: Bench) -> Iterator[Figure]:
+    """A probe that takes a stack of 10,000 frames, which is beyond the limit, or one of 1,000."""
+    count = 200_000
+    command = (bench.sonde, "record", "-g", "-P", "leaf", "--", bench.build("descent.c"))
+    times = bench.in_turns(*((*command, depth, n) for depth in (10_000, 1000) for n in (count, 2)))
+    deep, shallow = ((times[at] - times[at + 1]) / count * 1e9 for at in (0, 2))
+    yield Figure("a hit", deep, "ns", "at 1,000 frames", shallow, at_most=2)

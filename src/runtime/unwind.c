@@ -267,6 +267,7 @@ enum crossing {
     CROSSED,
     WHOLE,
     STUCK,
+    TOO_DEEP,
 };
 
 static enum crossing cross_any_frame(struct walk *walk, struct unwind_rule rule)
@@ -279,9 +280,12 @@ static enum crossing cross_any_frame(struct walk *walk, struct unwind_rule rule)
         walk->old = walk->added - 1;
     if (rule.kind == UNWIND_GUESS && !walk->guessed_sp)
         walk->guessed_sp = frame->sp;
-    if (walk->added == top + 1 || !step(walk, rule)) {
+    bool is_full = walk->added == top + 1;
+    if (is_full || !step(walk, rule)) {
         walk->old = top;
-        return unwind_is_root(frame, rule, &walk->window) ? WHOLE : STUCK;
+        if (unwind_is_root(frame, rule, &walk->window))
+            return WHOLE;
+        return is_full ? TOO_DEEP : STUCK;
     }
     walk->fp_slot = (int16_t)(rule.kind <= UNWIND_GUESS ? rule.fp_slot : UNWIND_UNCHANGED);
     if (rule.kind == UNWIND_SIGNAL)
@@ -331,15 +335,16 @@ OUT_OF_LINE static enum crossing finish_walk(struct walk *walk, const struct unw
 }
 
 /* Moves the new frames to their place, and notes what each depends on. */
-static ALWAYS_INLINE struct stack_change settle(const struct walk *walk, bool whole, uint8_t *items)
+static ALWAYS_INLINE struct stack_change settle(const struct walk *walk, enum crossing end,
+                                                uint8_t *items)
 {
     struct unwinder *unwinder = walk->unwinder;
     struct remembered_frame *to = walk->old;
     uint32_t kept = (uint32_t)(to - unwinder->frames);
-    uint32_t traits = kept ? to->traits : whole * FRAME_IS_REUSABLE;
-    const struct remembered_frame *end = &unwinder->frames[1 + UNWIND_MAX_DEPTH];
+    uint32_t traits = kept ? to->traits : (end != STUCK) * FRAME_IS_REUSABLE;
+    const struct remembered_frame *limit = &unwinder->frames[1 + UNWIND_MAX_DEPTH];
     int16_t own_fp_slot = to->fp_slot = walk->fp_slot;
-    for (const struct remembered_frame *from = walk->added; from < end; from++) {
+    for (const struct remembered_frame *from = walk->added; from < limit; from++) {
         unsigned kind = from->kind;
         uint64_t item = from->item;
         traits &= own_fp_slot == UNWIND_UNCHANGED ? ~0U : ~(unsigned)FRAME_NEEDS_FP;
@@ -358,7 +363,9 @@ static ALWAYS_INLINE struct stack_change settle(const struct walk *walk, bool wh
         items += sizeof item;
     }
     unwinder->depth = (uint32_t)(to - unwinder->frames);
-    return (struct stack_change){(uint16_t)kept, (uint16_t)(unwinder->depth - kept), !whole};
+    if (!kept)
+        unwinder->is_too_deep = end == TOO_DEEP;
+    return (struct stack_change){(uint16_t)kept, (uint16_t)(unwinder->depth - kept), end != WHOLE};
 }
 
 /* The innermost remembered frame at or above `sp` that is still there with all its callers. */
@@ -421,6 +428,16 @@ static ALWAYS_INLINE bool capture_fixed_frames(struct unwinder *unwinder, uint64
     return true;
 }
 
+/*
+ * A stack that is too deep is cut at the same depth from its innermost frame, whatever came before.
+ * So the last one, if it was cut, is of use only to another of just its depth.
+ */
+static inline bool has_met_in_vain(const struct walk *walk)
+{
+    return UNLIKELY(walk->unwinder->is_too_deep) && walk->old != walk->unwinder->frames &&
+           walk->old + 1 != walk->added;
+}
+
 OUT_OF_LINE static struct stack_change capture_any(struct unwinder *unwinder,
                                                    const struct unwind_map *map,
                                                    const uint64_t *registers,
@@ -432,13 +449,18 @@ OUT_OF_LINE static struct stack_change capture_any(struct unwinder *unwinder,
 
     struct walk walk;
     start_walk(&walk, unwinder, registers, start);
-    if (start == STACK_FROM_CALLER && cross_plain_frames(&walk))
-        return settle(&walk, true, items);
-    bool whole = finish_walk(&walk, map, registers, start) == WHOLE;
+    if (start == STACK_FROM_CALLER && cross_plain_frames(&walk) && !has_met_in_vain(&walk))
+        return settle(&walk, WHOLE, items);
+    enum crossing end = finish_walk(&walk, map, registers, start);
+    if (has_met_in_vain(&walk)) {
+        unwinder_forget(unwinder);
+        start_walk(&walk, unwinder, registers, start);
+        end = finish_walk(&walk, map, registers, start);
+    }
     keep_window(unwinder, &walk.window,
-                whole || !walk.guessed_sp ? walk.frame.sp : walk.guessed_sp);
-    struct stack_change change = settle(&walk, whole, items);
-    if (whole && !unwinder->first_root)
+                end == WHOLE || !walk.guessed_sp ? walk.frame.sp : walk.guessed_sp);
+    struct stack_change change = settle(&walk, end, items);
+    if (end == WHOLE && !unwinder->first_root && !unwinder->is_too_deep)
         unwinder->first_root = unwinder->frames[1].sp;
     return change;
 }

@@ -67,6 +67,7 @@ struct unwinder {
     uint32_t depth;
     uint32_t latest_stack;
     uint64_t first_root; /* the sp of its first whole stack, which is taken for the thread's own */
+    bool is_too_deep;    /* the last stack has only its innermost UNWIND_MAX_DEPTH frames */
     bool cannot_ask;     /* whether a page can be read; what tables say is then believed */
     /* The latest few, from the controller. */
     uint32_t next_stub_frame;

@@ -83,7 +83,9 @@ static int tear_down(void **state)
     return 0;
 }
 
-/* Counts a mismatch unless the callers are those that libgcc finds. */
+static bool is_cut;
+
+/* Counts a mismatch unless the callers are those that libgcc finds, or the innermost of them. */
 FRAME static void compare(void)
 {
     uint64_t registers[UNWIND_REGISTERS];
@@ -92,10 +94,17 @@ FRAME static void compare(void)
                               (uint8_t *)&items[UNWIND_MAX_DEPTH]);
     memcpy(&items[latest.kept], &items[UNWIND_MAX_DEPTH], latest.added * sizeof *items);
 
-    static void *expected[UNWIND_MAX_DEPTH];
-    uint32_t count = (uint32_t)backtrace(expected, UNWIND_MAX_DEPTH);
-    /* A sanitizer puts a frame of its own inside. */
-    bool same = !latest.truncated && unwinder.depth > 2 && count - unwinder.depth <= 1;
+    is_cut = latest.kept ? is_cut : latest.truncated;
+
+    static void *expected[2 * UNWIND_MAX_DEPTH];
+    static uint32_t inner_frames; /* a sanitizer puts one of its own inside */
+    uint32_t count = (uint32_t)backtrace(expected, COUNT_OF(expected));
+    if (count < UNWIND_MAX_DEPTH)
+        inner_frames = count - unwinder.depth;
+    bool is_too_deep = count > UNWIND_MAX_DEPTH + inner_frames;
+    count = MIN(count, UNWIND_MAX_DEPTH + inner_frames);
+    bool same = is_cut == is_too_deep && unwinder.depth > 2 && inner_frames <= 1 &&
+                count == unwinder.depth + inner_frames;
     for (uint32_t i = 0; same && i + 1 < unwinder.depth; i++)
         same = (items[i] & ~STACK_EXACT) == (uintptr_t)expected[count - 1 - i];
     mismatches += !same;
@@ -196,12 +205,30 @@ TEST(a_stack_seen_before_is_kept_and_not_checked_again)
 
 TEST(too_deep_a_stack_keeps_its_innermost_frames)
 {
-    descend(UNWIND_MAX_DEPTH + 10, compare_twice);
+    mismatches = 0;
+    compare();
+    descend(UNWIND_MAX_DEPTH + 10, compare);
     assert_true(latest.truncated);
     assert_int_equal(latest.kept, 0);
     assert_int_equal(unwinder.depth, UNWIND_MAX_DEPTH);
+    descend(UNWIND_MAX_DEPTH + 10, compare_twice);
+    assert_int_equal(latest.kept, UNWIND_MAX_DEPTH - 2);
+    compare();
+    assert_int_equal(mismatches, 0);
+}
+
+static void wander_a_little(void)
+{
+    wander(4);
+    STAY();
+}
+
+TEST(stacks_about_the_limit_are_cut_alike_whatever_came_before)
+{
     mismatches = 0;
     compare();
+    for (unsigned i = 0; i < 60; i++)
+        descend(UNWIND_MAX_DEPTH - 20 + pick(24), wander_a_little);
     assert_int_equal(mismatches, 0);
 }
 
@@ -310,6 +337,7 @@ int main(void)
         cmocka_unit_test(every_stack_of_a_random_walk_is_right),
         cmocka_unit_test(a_stack_seen_before_is_kept_and_not_checked_again),
         cmocka_unit_test(too_deep_a_stack_keeps_its_innermost_frames),
+        cmocka_unit_test(stacks_about_the_limit_are_cut_alike_whatever_came_before),
         cmocka_unit_test(handlers_are_crossed_on_either_stack),
         cmocka_unit_test(garbage_never_faults),
         cmocka_unit_test(a_copy_is_unwound_and_named),
