@@ -115,6 +115,7 @@ void engine_init(struct engine *engine, const struct run_setup *setup,
 
 void engine_free(struct engine *engine)
 {
+    kept_plans_free(&engine->tracer.kept_plans);
     binaries_free(&engine->tracer.binaries);
     definitions_free(&engine->tracer.definitions);
     tracees_free(&engine->tracer.tracees);

@@ -27,6 +27,7 @@ library_sources += files(
   'plan/exits.c',
   'plan/heap.c',
   'plan/ifuncs.c',
+  'plan/kept_plans.c',
   'plan/points.c',
   'plan/removal.c',
   'plan/watchers.c',

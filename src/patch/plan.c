@@ -50,6 +50,10 @@ void plan_copy(struct plan *to, const struct plan *from)
     to->end = from->end;
     to->islands = map_copy(&from->islands);
     to->redirects = map_copy(&from->redirects);
+    to->changed_windows = from->changed_windows;
+    to->changed_redirects = from->changed_redirects;
+    VECTOR_UNSHARE(&to->changed_windows);
+    VECTOR_UNSHARE(&to->changed_redirects);
 }
 
 void plan_destroy(struct plan *plan)

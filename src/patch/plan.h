@@ -53,7 +53,6 @@ struct plan {
 };
 
 void plan_init(struct plan *plan, struct code_map *map);
-/* Between rounds only. */
 void plan_copy(struct plan *to, const struct plan *from);
 void plan_destroy(struct plan *plan);
 

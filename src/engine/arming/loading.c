@@ -69,6 +69,29 @@ static struct sonde_error *check_thread_register(const struct image *image)
     return NULL;
 }
 
+struct planning {
+    const struct tracer *tracer;
+    const struct process *process;
+};
+
+static void plan_due_modules(struct round *round, const void *data)
+{
+    const struct planning *planning = data;
+    const struct process *process = planning->process;
+    const struct image *image = process->image;
+    for (size_t i = 0; i < image->modules.count; i++) {
+        if (!is_due(process, image->modules.items[i]))
+            continue;
+        if (!image->modules.items[i]->has_watchers)
+            show_progress(planning->tracer, image->modules.items[i]);
+        round_arm_heap(round, i);
+        round_arm_definitions(round, i);
+    }
+    for (size_t i = 0; i < image->modules.count; i++)
+        if (is_due(process, image->modules.items[i]))
+            round_arm_watchers(round, i);
+}
+
 struct sonde_error *process_plan(struct tracer *tracer, struct process *process,
                                  struct round *round)
 {
@@ -77,17 +100,8 @@ struct sonde_error *process_plan(struct tracer *tracer, struct process *process,
         if ((*module)->is_main && is_emulator((*module)->binary))
             return error_new("%s runs code by emulating it, so its process cannot be probed",
                              binary_path((*module)->binary));
-    for (size_t i = 0; i < image->modules.count; i++) {
-        if (!is_due(process, image->modules.items[i]))
-            continue;
-        if (!image->modules.items[i]->has_watchers)
-            show_progress(tracer, image->modules.items[i]);
-        round_arm_heap(round, i);
-        round_arm_definitions(round, i);
-    }
-    for (size_t i = 0; i < image->modules.count; i++)
-        if (is_due(process, image->modules.items[i]))
-            round_arm_watchers(round, i);
+    round_plan_or_reuse(round, &tracer->kept_plans, process->start_up, plan_due_modules,
+                        &(struct planning){tracer, process});
     process_compile_tables(tracer, process);
     show_progress(tracer, NULL);
     VECTOR_EACH (module, &image->modules)

@@ -2,13 +2,14 @@
 #ifndef ENGINE_ARMING_TRACER_H
 #define ENGINE_ARMING_TRACER_H
 
-#include "engine/plan/round.h"
+#include "engine/plan/kept_plans.h"
 #include "engine/ptrace/tracees.h"
 
 struct tracer {
     const struct run_setup *setup;
     struct definitions definitions;
     struct binaries binaries;
+    struct kept_plans kept_plans;
     struct tracees tracees;
     struct milestones milestones;
     struct handover *handover;

@@ -166,7 +166,7 @@ static bool may_be_c_library(const struct round *round, const struct module *mod
     return is_named(module, names) || (module->is_main && round->is_static);
 }
 
-/* The calls that matter even to plain counting. For mlockall, see tracer/locking.c. */
+/* The calls that matter even to plain counting. For mlockall, see hiding/locking.h. */
 static void watch_library_calls(struct round *round)
 {
     for (size_t i = 0; i < round->image->modules.count; i++) {

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 
-static void module_release(struct module *module)
+void module_release(struct module *module)
 {
     if (--module->owners)
         return;
@@ -17,7 +17,7 @@ static void module_release(struct module *module)
     free(module);
 }
 
-static struct module *module_copy(const struct module *module)
+struct module *module_copy(const struct module *module)
 {
     struct module *copy = memory_copy(module, sizeof *module);
     copy->owners = 1;
@@ -160,6 +160,24 @@ struct module *image_edit_code(struct image *image, size_t index)
     module->exits = NEW_ARRAY(uint8_t, code->function_count);
     pthread_mutex_unlock(&image->lock);
     return module;
+}
+
+void image_take_plan(struct image *image, size_t index, const struct module *planned)
+{
+    struct module *module = image_edit(image, index);
+    module->has_watchers = planned->has_watchers;
+    module->watches_calls = planned->watches_calls;
+    module->broken = planned->broken;
+    memcpy(module->definitions_applied, planned->definitions_applied,
+           module->binary->definition_count * sizeof(bool));
+    if (!planned->patching)
+        return;
+    module->patching = NEW(struct patching);
+    patching_copy(module->patching, planned->patching);
+    module->patching->bias = module->bias;
+    pthread_mutex_lock(&image->lock);
+    module->exits = memory_copy(planned->exits, module->binary->code->function_count);
+    pthread_mutex_unlock(&image->lock);
 }
 
 size_t image_module_at(const struct image *image, struct live_address address)

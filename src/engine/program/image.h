@@ -52,6 +52,10 @@ struct image {
     struct map homes; /* a definition's index + 1, to the binary where its plain name was found */
 };
 
+/* A module that belongs to no image, for the caller to release. */
+struct module *module_copy(const struct module *module);
+void module_release(struct module *module);
+
 struct image *image_new(void);
 struct image *image_fork(const struct image *image);
 struct image *image_share(struct image *image);
@@ -66,6 +70,9 @@ void image_move(struct image *image, size_t from, size_t to);
 struct module *image_edit(struct image *image, size_t index);
 /* The same, ready for planning. NULL if it has no code. */
 struct module *image_edit_code(struct image *image, size_t index);
+
+/* Gives a module what a round has planned in another of its binary, and has not yet written. */
+void image_take_plan(struct image *image, size_t index, const struct module *planned);
 
 #define NO_MODULE SIZE_MAX
 

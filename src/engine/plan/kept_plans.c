@@ -1,0 +1,148 @@
+#include "engine/plan/kept_plans.h"
+
+#define MOST_KEPT 16
+#define MOST_CODE_BYTES (32 << 20)
+/* A plan has a byte for each byte of code, so with fewer hooks, copying it is no quicker. */
+#define CODE_BYTES_A_HOOK 1024
+
+struct kept_plan {
+    uint64_t key;
+    VECTOR(struct module *) modules; /* copies, of which only new plans have a patching */
+    VECTOR(struct planned_points) points;
+    bool watches_loader;
+};
+
+static uint64_t mix(uint64_t hash, uint64_t number)
+{
+    return hash_number(hash ^ hash_number(number));
+}
+
+/* Of what the rounds so far have planned in a module, as far as a later round looks at it. */
+static uint64_t hash_of_plan(const struct module *module)
+{
+    if (!module->patching)
+        return 0;
+    uint64_t hash = hash_bytes(module->exits, module->binary->code->function_count);
+    return mix(mix(hash, module->patching->hooks.count), patching_has_work(module->patching)) | 1;
+}
+
+static uint64_t key_of(const struct round *round, uint64_t stage)
+{
+    const struct definitions *definitions = round->definitions;
+    const uint64_t facts[] = {stage, round->is_static, round->counter_capacity,
+                              definitions->removed_points.count};
+    uint64_t key = hash_bytes(facts, sizeof facts);
+    VECTOR_EACH (item, &round->image->modules) {
+        const struct module *module = *item;
+        const uint64_t own[] = {
+            (uintptr_t)module->binary, hash_of_plan(module), module->broken,       module->is_main,
+            module->is_loader,         module->has_watchers, module->watches_calls};
+        key = mix(key, hash_bytes(own, sizeof own));
+        for (size_t i = 0; i < definitions->list.count; i++)
+            key = mix(key, module->definitions_applied[i] * 2U +
+                               definitions_apply(definitions, i, round->image, module));
+    }
+    return key | 1;
+}
+
+/* The heap's hooks, and those that read values or have semaphores, hold addresses. */
+static bool may_be_kept(const struct round *round)
+{
+    uint64_t size = 0;
+    VECTOR_EACH (module, &round->image->modules)
+        size += (*module)->is_copy ? MOST_CODE_BYTES : binary_code_size((*module)->binary);
+    return size < MOST_CODE_BYTES && !round->image->was_running &&
+           !round->definitions->run_c_code && !round->definitions->heap;
+}
+
+/* Only a module's first plan stands by itself. `before` has the hash of each module's old plan. */
+static bool is_worth_keeping(const struct image *image, const uint64_t *before)
+{
+    uint64_t hooks = 0, size = 0;
+    for (size_t i = 0; i < image->modules.count; i++) {
+        const struct module *module = image->modules.items[i];
+        if (before[i] && before[i] != hash_of_plan(module))
+            return false;
+        if (before[i] || !module->patching)
+            continue;
+        if (module->semaphores.count || module->patching->programs.count)
+            return false;
+        hooks += module->patching->hooks.count;
+        size += module->binary->code->size;
+    }
+    return hooks * CODE_BYTES_A_HOOK > size;
+}
+
+static void kept_plan_free(struct kept_plan *plan)
+{
+    VECTOR_EACH (module, &plan->modules)
+        module_release(*module);
+    VECTOR_FREE(&plan->modules);
+    VECTOR_FREE(&plan->points);
+}
+
+static void keep(struct kept_plans *kept, uint64_t key, const struct round *round,
+                 const uint64_t *before)
+{
+    if (kept->all.count == MOST_KEPT) {
+        kept_plan_free(kept->all.items);
+        memmove(kept->all.items, kept->all.items + 1, --kept->all.count * sizeof *kept->all.items);
+    }
+    struct kept_plan plan = {key, .watches_loader = round->watches_loader};
+    for (size_t i = 0; i < round->image->modules.count; i++) {
+        struct module module = *round->image->modules.items[i];
+        if (before[i]) {
+            module.patching = NULL;
+            module.exits = NULL;
+        }
+        VECTOR_PUSH(&plan.modules, module_copy(&module));
+    }
+    VECTOR_EACH (points, &round->points)
+        VECTOR_PUSH(&plan.points, *points);
+    VECTOR_PUSH(&kept->all, plan);
+}
+
+static bool reuse(struct round *round, const struct kept_plan *plan)
+{
+    struct image *image = round->image;
+    if (plan->modules.count != image->modules.count)
+        return false;
+    /* The key is only a hash, and a plan for other code would wreck the program. */
+    for (size_t i = 0; i < image->modules.count; i++)
+        if (plan->modules.items[i]->binary != image->modules.items[i]->binary ||
+            (plan->modules.items[i]->patching && image->modules.items[i]->patching))
+            return false;
+    for (size_t i = 0; i < image->modules.count; i++)
+        image_take_plan(image, i, plan->modules.items[i]);
+    VECTOR_EACH (points, &plan->points)
+        VECTOR_PUSH(&round->points, *points);
+    round->watches_loader = plan->watches_loader;
+    return true;
+}
+
+void round_plan_or_reuse(struct round *round, struct kept_plans *kept, uint64_t stage,
+                         round_planner *plan, const void *data)
+{
+    if (!may_be_kept(round))
+        return plan(round, data);
+    uint64_t key = key_of(round, stage);
+    VECTOR_EACH (earlier, &kept->all)
+        if (earlier->key == key && reuse(round, earlier))
+            return;
+    SCOPED_VECTOR(uint64_t) before = {0};
+    VECTOR_EACH (module, &round->image->modules)
+        VECTOR_PUSH(&before, hash_of_plan(*module));
+    plan(round, data);
+    /* Most runs start one program, so a plan is kept only when it is made a second time. */
+    if (map_get(&kept->seen, key) && is_worth_keeping(round->image, before.items))
+        keep(kept, key, round, before.items);
+    map_put(&kept->seen, key, true);
+}
+
+void kept_plans_free(struct kept_plans *kept)
+{
+    VECTOR_EACH (plan, &kept->all)
+        kept_plan_free(plan);
+    VECTOR_FREE(&kept->all);
+    map_free(&kept->seen);
+}
