@@ -5,8 +5,8 @@
 #include "engine/ptrace/tracees.h"
 
 /*
- * As process_hold, and then every new thread is known and none is at a stop within a system call.
- * Threads may end meanwhile, so retain the process first.
+ * As process_hold, and then every new thread is known and none is at the entry or exit stop of a
+ * call. Threads may end meanwhile, so retain the process first.
  */
 bool process_settle(struct tracees *tracees, const struct process *process);
 

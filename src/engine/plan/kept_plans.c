@@ -1,6 +1,7 @@
 #include "engine/plan/kept_plans.h"
 
-#define MOST_KEPT 16
+/* Of the code that all the kept plans cover, and of one image's. */
+#define MOST_KEPT_BYTES (64 << 20)
 #define MOST_CODE_BYTES (32 << 20)
 /* A plan has a byte for each byte of code, so with fewer hooks, copying it is no quicker. */
 #define CODE_BYTES_A_HOOK 1024
@@ -84,10 +85,6 @@ static void kept_plan_free(struct kept_plan *plan)
 static void keep(struct kept_plans *kept, uint64_t key, const struct round *round,
                  const uint64_t *before)
 {
-    if (kept->all.count == MOST_KEPT) {
-        kept_plan_free(kept->all.items);
-        memmove(kept->all.items, kept->all.items + 1, --kept->all.count * sizeof *kept->all.items);
-    }
     struct kept_plan plan = {key, .watches_loader = round->watches_loader};
     for (size_t i = 0; i < round->image->modules.count; i++) {
         struct module module = *round->image->modules.items[i];
@@ -95,6 +92,7 @@ static void keep(struct kept_plans *kept, uint64_t key, const struct round *roun
             module.patching = NULL;
             module.exits = NULL;
         }
+        kept->code_size += module.patching ? module.binary->code->size : 0;
         VECTOR_PUSH(&plan.modules, module_copy(&module));
     }
     VECTOR_EACH (points, &round->points)
@@ -133,8 +131,10 @@ void round_plan_or_reuse(struct round *round, struct kept_plans *kept, uint64_t 
     VECTOR_EACH (module, &round->image->modules)
         VECTOR_PUSH(&before, hash_of_plan(*module));
     plan(round, data);
-    /* Most runs start one program, so a plan is kept only when it is made a second time. */
-    if (map_get(&kept->seen, key) && is_worth_keeping(round->image, before.items))
+    /* Most runs start one program, so a plan is kept only when it is made a second time. None is
+     * ever given up: with more programs in turn than there is room for, none would be used. */
+    if (map_get(&kept->seen, key) && kept->code_size < MOST_KEPT_BYTES &&
+        is_worth_keeping(round->image, before.items))
         keep(kept, key, round, before.items);
     map_put(&kept->seen, key, true);
 }

@@ -9,8 +9,9 @@
 
 /* All zero is none. */
 struct kept_plans {
-    VECTOR(struct kept_plan) all; /* the oldest first */
-    struct map seen;              /* the keys of the rounds that have been planned */
+    VECTOR(struct kept_plan) all;
+    uint64_t code_size; /* that they cover, which is about the memory that they take */
+    struct map seen;    /* the keys of the rounds that have been planned */
 };
 
 typedef void round_planner(struct round *round, const void *data);

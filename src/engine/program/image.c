@@ -164,12 +164,18 @@ struct module *image_edit_code(struct image *image, size_t index)
 
 void image_take_plan(struct image *image, size_t index, const struct module *planned)
 {
+    const struct module *own = image->modules.items[index];
+    size_t applied_size = own->binary->definition_count * sizeof(bool);
+    /* One that the round left alone stays shared with the process's forks. */
+    if (!planned->patching && own->has_watchers == planned->has_watchers &&
+        own->watches_calls == planned->watches_calls && own->broken == planned->broken &&
+        memcmp(own->definitions_applied, planned->definitions_applied, applied_size) == 0)
+        return;
     struct module *module = image_edit(image, index);
     module->has_watchers = planned->has_watchers;
     module->watches_calls = planned->watches_calls;
     module->broken = planned->broken;
-    memcpy(module->definitions_applied, planned->definitions_applied,
-           module->binary->definition_count * sizeof(bool));
+    memcpy(module->definitions_applied, planned->definitions_applied, applied_size);
     if (!planned->patching)
         return;
     module->patching = NEW(struct patching);

@@ -71,7 +71,8 @@ struct module *image_edit(struct image *image, size_t index);
 /* The same, ready for planning. NULL if it has no code. */
 struct module *image_edit_code(struct image *image, size_t index);
 
-/* Gives a module what a round has planned in another of its binary, and has not yet written. */
+/* Gives a module what a round has planned in another module of the same binary, and has not yet
+ * written. */
 void image_take_plan(struct image *image, size_t index, const struct module *planned);
 
 #define NO_MODULE SIZE_MAX

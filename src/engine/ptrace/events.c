@@ -135,11 +135,11 @@ static bool take_turn(struct event_loop *loop, struct tracee_event *out)
 struct sonde_error *event_loop_next(struct event_loop *loop, struct tracee_event *out)
 {
     struct tracees *tracees = loop->tracees;
-    while (!take_turn(loop, out)) {
-        if (!has_wanted_threads(tracees) || tracees->milestones->must_stop) {
-            *out = (struct tracee_event){.kind = TRACER_FINISHED};
+    while (!tracees->milestones->must_stop) {
+        if (take_turn(loop, out))
+            return NULL;
+        if (!has_wanted_threads(tracees))
             break;
-        }
         struct stop stop;
         if (!tracees->controls.bell.pid)
             TRY(set_bell(tracees));
@@ -150,11 +150,12 @@ struct sonde_error *event_loop_next(struct event_loop *loop, struct tracee_event
             answer_doorbells(tracees);
             __atomic_store_n(&tracees->milestones->summons, 0, __ATOMIC_SEQ_CST);
             *out = (struct tracee_event){.kind = TRACER_SUMMONED};
-            break;
+            return NULL;
         }
         if (make_event(tracees, &stop, out))
-            break;
+            return NULL;
     }
+    *out = (struct tracee_event){.kind = TRACER_FINISHED};
     return NULL;
 }
 

@@ -5,8 +5,8 @@
 #include "engine/ptrace/tracees.h"
 
 /*
- * Stops every thread that can run code of the process; false if one would not stop. Their stops are
- * left as they are, for the event loop to find.
+ * Stops every thread that can run code of the process; false if one would not stop. They stay at
+ * their stops, for the event loop to find. A wait that this breaks is set to go on.
  */
 bool process_hold(struct tracees *tracees, const struct process *process);
 

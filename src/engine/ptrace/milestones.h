@@ -25,7 +25,8 @@ struct milestones {
 /* For any thread: sets a flag that the lock guards, and wakes whoever waits for it. */
 void milestones_announce(struct milestones *milestones, bool *flag);
 
-/* Ends the wait for the run's start, with an error or NULL. A later error becomes a warning. */
+/* Ends the wait for the run's start, with an error or NULL. An error kills the command that sonde
+ * launched; a later one only becomes a warning. */
 void milestones_report_start(struct milestones *milestones, struct sonde_error *error);
 
 #endif

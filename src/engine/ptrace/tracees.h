@@ -1,6 +1,6 @@
 /*
- * The threads and processes that are traced. Everything in this folder is for the one thread that
- * traces them, since ptrace answers no other.
+ * The threads and processes that are traced. Apart from the milestones, everything in this folder
+ * is for the one thread that traces them, since ptrace answers no other.
  */
 #ifndef ENGINE_PTRACE_TRACEES_H
 #define ENGINE_PTRACE_TRACEES_H
