@@ -96,6 +96,17 @@ static void cut_waits_at_gap(struct window *window)
     waits_cut(&window->waits, gap);
 }
 
+/* The only sign of a system-wide run in a perf.data, or in a recording of the first release. */
+static bool has_kernel_threads(const struct catalog *catalog)
+{
+    static const char *const names[] = {"kworker/*", "ksoftirqd/*", "migration/*", "rcu_*"};
+    for (uint32_t id = 1; id < catalog_context_end(catalog); id++)
+        for (size_t i = 0; catalog_context(catalog, id)->comm && i < COUNT_OF(names); i++)
+            if (glob_matches(names[i], catalog_context(catalog, id)->comm))
+                return true;
+    return false;
+}
+
 /* Whether a thread that is not seen to return can be taken to be still waiting. */
 static bool sees_returns(const struct window *window)
 {
@@ -103,7 +114,9 @@ static bool sees_returns(const struct window *window)
     for (uint32_t id = 1; !window->gap_ns && id < catalog_warning_end(catalog); id++)
         if (glob_matches(GAPS_WARNING "*", *catalog_warning(catalog, id)))
             return catalog_number_property(catalog, PROPERTY_GAP);
-    return !window->waits.has_idle_task || catalog_number_property(catalog, PROPERTY_SEES_RETURNS);
+    if (catalog_find_property(catalog, PROPERTY_SEES_RETURNS))
+        return catalog_number_property(catalog, PROPERTY_SEES_RETURNS);
+    return !has_kernel_threads(catalog);
 }
 
 static void count_doubtful_wait(void *data, const struct wait *wait)

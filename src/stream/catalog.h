@@ -119,7 +119,7 @@ struct property {
 #define PROPERTY_KERNEL "kernel"
 /* When the run began, in seconds since 1970. */
 #define PROPERTY_DATE "date"
-/* Of a system-wide run: each thread that leaves a CPU is seen to return, or its end is marked. */
+/* Of a system-wide run, 1 or 0: whether a thread that leaves a CPU is seen to return or to end. */
 #define PROPERTY_SEES_RETURNS "sees_returns"
 /* The time at which the latest gap in a flight recording begins. */
 #define PROPERTY_GAP "gap"

@@ -73,7 +73,6 @@ static void add_half(struct waits *waits, struct wait_half half, const struct ev
     const struct context *thread = catalog_context(waits->catalog, event->context);
     const struct wait alone = {half.kind, NULL, *event, *event};
     /* Every CPU's idle task is thread 0, so its events do not alternate. */
-    waits->has_idle_task |= thread->tid == 0;
     if (thread->tid <= 0)
         return announce(waits, &alone);
     if (half.kind == WAIT_OFF_CPU) {

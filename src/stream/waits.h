@@ -36,7 +36,6 @@ struct waits {
 
     VECTOR(struct wait_half) halves; /* by type */
     bool has_halves;
-    bool has_idle_task; /* which shows that the events are those of whole CPUs */
     VECTOR(struct open_wait) open;
     struct map slots; /* by thread: the index of its first entry in `open`, plus one */
 };

@@ -38,6 +38,25 @@ class System(GuestScenario):
         self.assertEqual([event["cpu"] for event in trace.events], [1] * 7)
         self.assertIn("not online", self.sonde("stat", "-C", 9, status=1).stderr)
 
+    def test_only_threads_that_wait_are_said_to(self) -> None:
+        """Not one that has exited, nor one that has moved to a CPU which is not watched."""
+        script = "sleep 5 >/dev/null 2>&1 & work calls 1; work calls 1; sleep 1"
+
+        def unfinished(*target: str) -> tuple[list[str], list[str]]:
+            # With whole stacks to copy, the slow guest would lose events.
+            sources = "-e", "switches", "-g", "--stack-size", "64"
+            self.sonde("record", *sources, *target, "--", "sh", "-c", script)
+            table = Table(*self._json_in_file("report"))
+            waits = [wait for wait in table.of_type("off_cpu") if "unfinished" in wait]
+            frames = [frame["symbol"] for wait in waits for frame in wait.get("stack", [])]
+            return frames, [n["kind"] for n in table.summary["notes"] if n["kind"] != "lossy"]
+
+        frames, notes = unfinished("-a")
+        self.assertIn("do_nanosleep", frames)
+        self.assertNotIn("do_exit", frames)
+        self.assertEqual(notes, ["cut"])
+        self.assertEqual(unfinished("-C", "0"), ([], ["partial"]))
+
     def test_a_control_group(self) -> None:
         group = "/sys/fs/cgroup/tested"
         self.change(f"mkdir {group}", f"rmdir {group}")

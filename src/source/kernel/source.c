@@ -114,8 +114,9 @@ static void kernel_open_window(struct source *source)
     if (kernel->setup->command_is_target)
         return;
     enable_all(kernel, true);
-    if (kernel->armed.target.system_wide && !kernel->setup->options.cpus)
-        catalog_set_property(kernel->setup->catalog, PROPERTY_SEES_RETURNS, "1");
+    if (kernel->armed.target.system_wide)
+        catalog_set_property(kernel->setup->catalog, PROPERTY_SEES_RETURNS,
+                             kernel->setup->options.cpus ? "0" : "1");
     if (!kernel->armed.target.system_wide && switch_point(kernel))
         VECTOR_EACH (task, &kernel->armed.target.tasks)
             sleepers_look_at(&kernel->sleepers, task->pid, task->tid);
