@@ -1,25 +1,17 @@
 /*
  * starter threads COUNT: starts that many threads, one after the other, which each call work().
  * starter execs COUNT: becomes itself that many times over.
- * starter timer COUNT: calls work() that often under a timer of 40 kHz.
  */
 #include <pthread.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/time.h>
 #include <unistd.h>
 
 __attribute__((noipa)) void *work(void *argument)
 {
     __asm__ volatile("nop; nop; nop; nop; nop");
     return argument;
-}
-
-static void tick(int number)
-{
-    (void)number;
 }
 
 int main(int argc, char **argv)
@@ -31,13 +23,6 @@ int main(int argc, char **argv)
         char rest[32];
         (void)snprintf(rest, sizeof rest, "%ld", count - 1);
         return execl(argv[0], argv[0], argv[1], rest, NULL);
-    }
-    if (strcmp(argv[1], "timer") == 0) {
-        (void)signal(SIGALRM, tick);
-        setitimer(ITIMER_REAL, &(struct itimerval){{0, 25}, {0, 25}}, NULL);
-        while (count--)
-            work(NULL);
-        return 0;
     }
     for (pthread_t thread; count--; pthread_join(thread, NULL))
         pthread_create(&thread, NULL, work, NULL);

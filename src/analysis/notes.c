@@ -63,9 +63,9 @@ static void note_last_waits(struct notes *notes, const struct window *window)
                   window->doubtful_waits == 1 ? " is" : "s are");
     SCOPED_VECTOR(struct ranked_wait) ranked = {0};
     VECTOR_EACH (wait, &window->last_waits)
-        VECTOR_PUSH(&ranked, (struct ranked_wait){
-                                 catalog_context(window->stream.catalog, wait->begin.context),
-                                 wait_duration(wait)});
+        VECTOR_PUSH(&ranked,
+                    (struct ranked_wait){catalog_context(window->stream.catalog, wait->context),
+                                         wait->duration});
     if (!ranked.count)
         return;
     VECTOR_SORT(&ranked, longest_first);

@@ -42,10 +42,6 @@ static void take_wait(void *data, const struct wait *found)
         wait.begin.time = from;
         wait.begin.flags |= EVENT_BEGAN_EARLIER;
     }
-    if (window->is_ending && wait.kind == WAIT_OFF_CPU && (wait.end.flags & EVENT_UNFINISHED)) {
-        VECTOR_PUSH(&window->last_waits, wait);
-        VECTOR_LAST(&window->last_waits)->begin.payload_size = 0;
-    }
     wait.begin.payload = keep_payload(window, &wait.begin);
     wait.end.payload = keep_payload(window, &wait.end);
     VECTOR_PUSH(&window->ended_waits, wait);
@@ -107,13 +103,22 @@ static bool has_kernel_threads(const struct catalog *catalog)
     return false;
 }
 
-/* Whether a thread that is not seen to return can be taken to be still waiting. */
-static bool sees_returns(const struct window *window)
+/* A flight recording of the first release warns of its gaps, but does not say where they are. */
+static bool has_unmarked_gaps(const struct catalog *catalog)
 {
-    const struct catalog *catalog = window->stream.catalog;
-    for (uint32_t id = 1; !window->gap_ns && id < catalog_warning_end(catalog); id++)
+    if (catalog_find_property(catalog, PROPERTY_GAP))
+        return false;
+    for (uint32_t id = 1; id < catalog_warning_end(catalog); id++)
         if (glob_matches(GAPS_WARNING "*", *catalog_warning(catalog, id)))
-            return catalog_number_property(catalog, PROPERTY_GAP);
+            return true;
+    return false;
+}
+
+/* Whether a thread that is not seen to return can be taken to be still waiting. */
+static bool sees_returns(const struct catalog *catalog)
+{
+    if (has_unmarked_gaps(catalog))
+        return false;
     if (catalog_find_property(catalog, PROPERTY_SEES_RETURNS))
         return catalog_number_property(catalog, PROPERTY_SEES_RETURNS);
     return !has_kernel_threads(catalog);
@@ -142,9 +147,16 @@ static void end_range(struct window *window)
                                          .flags = EVENT_UNFINISHED});
     }
     window->calls_cut_short = window->events.count - before;
-    window->is_ending = true;
-    waits_visit_open(&window->waits, end, sees_returns(window) ? take_wait : count_doubtful_wait,
+    size_t first_open = window->ended_waits.count;
+    waits_visit_open(&window->waits, end,
+                     sees_returns(window->stream.catalog) ? take_wait : count_doubtful_wait,
                      window);
+    for (size_t i = first_open; i < window->ended_waits.count; i++) {
+        const struct wait *wait = &window->ended_waits.items[i];
+        if (wait->kind == WAIT_OFF_CPU && (wait->end.flags & EVENT_UNFINISHED))
+            VECTOR_PUSH(&window->last_waits,
+                        (struct last_wait){wait->begin.context, wait_duration(wait)});
+    }
 }
 
 /* Without a range or a choice of threads, a batch's events are passed on where they lie. */

@@ -21,6 +21,12 @@ struct window_options {
     const pid_t *pids, *tids;
 };
 
+/* A thread that was still off the CPU at the end. */
+struct last_wait {
+    uint32_t context;
+    uint64_t duration;
+};
+
 struct window {
     struct sonde_stream stream; /* to read from; it shares the catalog of `whole` */
     struct sonde_stream *whole;
@@ -29,12 +35,11 @@ struct window {
 
     /* For the notes: how many calls the range has cut, and the waits that the end has cut. */
     uint64_t calls_begun_earlier, calls_cut_short;
-    VECTOR(struct wait) last_waits; /* off the CPU, and without payloads */
-    uint64_t doubtful_waits;        /* left out, since their ends may have gone unseen */
-    bool has_moved_fiber;           /* between a thread that was chosen and one that was not */
+    VECTOR(struct last_wait) last_waits;
+    uint64_t doubtful_waits; /* left out, since their ends may have gone unseen */
+    bool has_moved_fiber;    /* between a thread that was chosen and one that was not */
 
     uint64_t gap_ns; /* where the waits were last cut */
-    bool is_ending;
 
     struct open_enters enters;
     struct waits waits;

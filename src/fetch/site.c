@@ -335,7 +335,6 @@ bool site_is_go(const struct fetch_site *site)
         return die_language(&function) == DW_LANG_Go;
     }
     /* C that is linked into such a program has no package in its names. */
-    GElf_Shdr header;
     const char *name = site->code ? object_function_name(site->object, site->code) : NULL;
-    return object_section(site->object, ".go.buildinfo", &header) && (!name || strchr(name, '.'));
+    return object_is_go(site->object) && (!name || strchr(name, '.'));
 }

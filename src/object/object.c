@@ -142,6 +142,12 @@ bool object_section(const struct object *object, const char *name, GElf_Shdr *ou
     return elf_find_section(object->file.elf, name, out);
 }
 
+bool object_is_go(const struct object *object)
+{
+    GElf_Shdr header;
+    return object_section(object, ".go.buildinfo", &header);
+}
+
 bool object_is_code(const struct object *object, struct file_address address)
 {
     VECTOR_EACH (segment, &object->segments) {

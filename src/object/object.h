@@ -76,6 +76,8 @@ const GElf_Phdr *object_segments(const struct object *object, size_t *count);
 bool object_is_executable(const struct object *object);
 /* A dynamic loader, such as ld-linux.so or musl's libc.so. */
 bool object_is_loader(struct object *object);
+/* Whether Go's linker made it. It may have C in it too. */
+bool object_is_go(const struct object *object);
 /* The detached debug file, or NULL. */
 Elf *object_debug_elf(struct object *object);
 /* Its path, or NULL. */

@@ -232,7 +232,6 @@ struct code_map *code_map_new(struct object *object, struct decoder *decoder)
         return NULL;
 
     struct code_map *map = NEW(struct code_map);
-    GElf_Shdr section;
     *map = (struct code_map){
         .object = object,
         .decoder = decoder,
@@ -240,7 +239,7 @@ struct code_map *code_map_new(struct object *object, struct decoder *decoder)
         .functions = functions,
         .function_count = count,
         .function_facts = NEW_ARRAY(uint16_t, count),
-        .is_go = object_section(object, ".go.buildinfo", &section),
+        .is_go = object_is_go(object),
     };
     load_bytes(map, end);
     map->facts = memory_zeroed(map->size + INSTRUCTION_MAX_LENGTH + 1, 1);

@@ -176,8 +176,7 @@ static void compile(struct compiler *compiler)
     uint64_t end = find_code(compiler);
     add_entries(compiler, object_eh_frame(object));
     /* Go's own table knows neither frame pointers nor the switches between its stacks. */
-    GElf_Shdr header;
-    compiler->is_go = object_section(object, ".go.buildinfo", &header);
+    compiler->is_go = object_is_go(object);
     if (!compiler->is_go)
         add_entries(compiler, object_debug_frame(object));
     add_roots(compiler);

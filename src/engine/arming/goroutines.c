@@ -6,17 +6,12 @@
 /* The process is held while they are read. */
 #define MOST_STACK_BYTES (256 << 20)
 
-static bool is_go(const struct module *module)
-{
-    GElf_Shdr header;
-    return object_section(module->binary->object, ".go.buildinfo", &header);
-}
-
 bool process_study_go(const struct process *process)
 {
     bool any = false;
     VECTOR_EACH (module, &process->image->modules)
-        any |= is_go(*module) && object_find_symbol((*module)->binary->object, "runtime.allgs") &&
+        any |= object_is_go((*module)->binary->object) &&
+               object_find_symbol((*module)->binary->object, "runtime.allgs") &&
                binary_code((*module)->binary);
     return any;
 }
@@ -79,8 +74,8 @@ static bool pin_goroutines(const struct module *module, const struct memory *mem
 void process_pin_goroutines(struct tracer *tracer, struct process *process)
 {
     for (size_t i = 0; i < process->image->modules.count; i++) {
-        struct module *module =
-            is_go(process->image->modules.items[i]) ? image_edit_code(process->image, i) : NULL;
+        bool is_go = object_is_go(process->image->modules.items[i]->binary->object);
+        struct module *module = is_go ? image_edit_code(process->image, i) : NULL;
         if (!module)
             continue;
         /* A signal's handler may be about to preempt one. */

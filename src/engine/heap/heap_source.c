@@ -105,8 +105,7 @@ void heap_source_add_object(struct heap_source *source, struct object *object,
     struct found_allocators found = allocators_find(&source->allocators, object);
     if (found.has_unseen_blocks)
         catalog_set_property(source->catalog, PROPERTY_HEAP_POOLS, "yes");
-    GElf_Shdr header;
-    if (object_section(object, ".go.buildinfo", &header))
+    if (object_is_go(object))
         catalog_warn_of_omission(source->catalog,
                                  "Go's own heap is not seen, so of %s only what it gets from C's "
                                  "malloc is counted",

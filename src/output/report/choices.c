@@ -42,11 +42,11 @@ static bool is_name_in_catalog(const struct catalog *catalog, const char *glob)
 static void warn_of_unknown_ids(struct catalog *catalog, const pid_t *ids, bool are_threads)
 {
     for (; ids && *ids; ids++) {
-        const pid_t alone[] = {*ids, 0};
         bool is_known = false;
-        for (uint32_t id = 1; !is_known && id < catalog_context_end(catalog); id++)
-            is_known = context_is_among(catalog_context(catalog, id), are_threads ? NULL : alone,
-                                        are_threads ? alone : NULL);
+        for (uint32_t id = 1; !is_known && id < catalog_context_end(catalog); id++) {
+            const struct context *context = catalog_context(catalog, id);
+            is_known = *ids == (are_threads ? context->tid : context->pid);
+        }
         if (!is_known)
             catalog_warn_of_omission(catalog, "%s %d has no events",
                                      are_threads ? "thread" : "process", *ids);
