@@ -71,10 +71,10 @@ class Agreement(PageTest):
         rest = self.report("--time", f"{time // 10**9}.{time % 10**9:09},").summary["elapsed_ns"]
         return whole - rest
 
-    def functions(self, measure, address, *titles):
+    def functions(self, measure, address, *titles, keep=lambda row: True):
         self.open(f"functions&measure={measure}{address}")
         sums = defaultdict(lambda: [0] * len(titles))
-        for row in self.browser.evaluate(READ_FUNCTIONS % list(titles)):
+        for row in filter(keep, self.browser.evaluate(READ_FUNCTIONS % list(titles))):
             sums[row[0]] = [a + number(b) for a, b in zip(sums[row[0]], row[1:])]
         return {name: figures for name, figures in sums.items() if any(figures)}
 
@@ -123,8 +123,11 @@ class Agreement(PageTest):
             for row in self.report(*options).where(event="cpu-clock"):
                 expected[row["symbol"]][0] += row["count"]
                 expected[row["symbol"]][1] += row["inclusive"]
-            shown = self.functions("cpu-clock_samples", address, "Self", "Total")
-            # The page lists inlined functions too, which have no samples of their own.
+            # The page also has a row with a blank Self for a function's inlined copies.
+            shown = self.functions(
+                "cpu-clock_samples", address, "Self", "Total", keep=lambda row: row[1] != ""
+            )
+            # The report leaves out a function that has no samples of its own.
             self.assertEqual(
                 {name: each for name, each in shown.items() if each[0] or name in expected},
                 {name: each for name, each in expected.items() if any(each)},

@@ -24,10 +24,14 @@ static inline __attribute__((always_inline)) void press(int times)
         effort += i; /* pressed */
 }
 
+static void (*volatile press_out_of_line)(int) = press;
+
 KEPT static void knead(int times)
 {
     press(times);
     press(times / 2);
+    press_out_of_line(times / 8);
+    effort++;
 }
 
 KEPT static void fold(int layers)
