@@ -2,6 +2,7 @@
 #ifndef SONDE_REPORT_H
 #define SONDE_REPORT_H
 
+#include <sonde/run.h>
 #include <sonde/stream.h>
 #include <stdio.h>
 #include <sys/types.h>
@@ -52,6 +53,15 @@ SONDE_API struct sonde_error *sonde_report_check(const struct sonde_report_optio
 
 /* If not, a run may be started with `counts_suffice`. */
 SONDE_API bool sonde_report_needs_events(const struct sonde_report_options *options);
+
+/*
+ * As sonde_run_start, but the probes are made so that each thread adds up its own hits, which is
+ * much faster. It does so if the stream is then given to sonde_report, sonde_top or
+ * sonde_series_add, with these options. What they point to must outlive the stream.
+ */
+SONDE_API struct sonde_error *sonde_report_start_run(const struct sonde_report_options *options,
+                                                     const struct sonde_run_options *run,
+                                                     struct sonde_stream **out);
 
 /* Reads the stream to its end, and prints the report. */
 SONDE_API struct sonde_error *sonde_report(struct sonde_stream *stream,

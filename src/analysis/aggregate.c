@@ -177,8 +177,26 @@ static uint32_t row_of_event(struct aggregate *aggregate, const struct event *ev
     return row_of_key(aggregate, event->point);
 }
 
-static void measure_fields(struct aggregate *aggregate, struct row *row, const struct event *event)
+/* False if the tally has no sum of its own for the field. */
+static bool add_tallied_sum(struct sum *sum, struct field_use use, const struct tally *tally)
 {
+    struct sum found = {tally->total_ns, .count = tally->count};
+    bool is_found = use.source == FIELD_DURATION && tally->is_of_calls;
+    for (size_t i = 0; use.source == FIELD_PAYLOAD && i < tally->sum_count; i++)
+        if (tally->sums[i].field == use.index) {
+            found.whole = tally->sums[i].sum;
+            is_found = true;
+        }
+    if (is_found)
+        sum_merge(sum, &found);
+    return is_found;
+}
+
+/* `tally` is NULL, or what the event is one hit of. */
+static void measure_fields(struct aggregate *aggregate, struct row *row, const struct event *event,
+                           const struct tally *tally)
+{
+    const uint64_t count = tally ? tally->count : 1;
     const struct grouping *grouping = &aggregate->grouping;
     if (grouping->names.count == grouping->key_count)
         return;
@@ -186,16 +204,19 @@ static void measure_fields(struct aggregate *aggregate, struct row *row, const s
     for (size_t i = grouping->key_count; i < grouping->names.count; i++) {
         if (uses[i].source == FIELD_MISSING)
             continue;
+        struct measures *measures = measures_of(aggregate, row);
+        size_t index = i - grouping->key_count;
+        struct sum *sum = index < grouping->sum_count ? &measures->sums[index] : NULL;
+        if (tally && sum && add_tallied_sum(sum, uses[i], tally))
+            continue;
         aggregate->scratch.size = 0;
         grouping_append_value(grouping, uses[i], event, &aggregate->scratch);
         struct cursor encoded = cursor_over(aggregate->scratch.data, aggregate->scratch.size);
         struct value value = value_read(&encoded);
-        struct measures *measures = measures_of(aggregate, row);
-        size_t sum = i - grouping->key_count;
         bool is_id = uses[i].source == FIELD_COMM || uses[i].source == FIELD_STACK;
-        if (is_id || !(sum < grouping->sum_count ? sum_add(&measures->sums[sum], &value)
-                                                 : histogram_add(&measures->histogram, &value)))
-            measures->unmeasured += value.kind != VALUE_ABSENT;
+        if (is_id || !(sum ? sum_add(sum, &value, count)
+                           : histogram_add(&measures->histogram, &value, count)))
+            measures->unmeasured += value.kind != VALUE_ABSENT ? count : 0;
     }
 }
 
@@ -211,8 +232,8 @@ static void add_enter(struct aggregate *aggregate, const struct event *event)
 
     struct call_stack *stack = open_calls_of(&aggregate->open, aggregate->catalog, event->context);
     bool outermost = presence_enter(&aggregate->open, &measures_of(aggregate, row)->presence, id);
-    VECTOR_PUSH(&stack->calls, (struct open_call){event->time, 0, event->point, event->stack, id,
-                                                  outermost, awaits_key});
+    VECTOR_PUSH(&stack->calls, (struct open_call){event->time - event->value, 0, event->point,
+                                                  event->stack, id, outermost, awaits_key});
 }
 
 static inline void credit_call(struct measures *measures, const struct open_call *call,
@@ -245,7 +266,7 @@ static void add_exit(struct aggregate *aggregate, const struct event *event)
     struct row *row = &aggregate->rows.items[id];
     row->count += call->awaits_key || aggregate->least_ns;
     credit_call(measures_of(aggregate, row), call, event);
-    measure_fields(aggregate, row, &whole);
+    measure_fields(aggregate, row, &whole, NULL);
 }
 
 static inline void join_marks(struct aggregate *aggregate, uint32_t row, uint32_t point)
@@ -255,12 +276,39 @@ static inline void join_marks(struct aggregate *aggregate, uint32_t row, uint32_
             catalog_point(aggregate->catalog, point)->approximate;
 }
 
+static void add_tally(struct aggregate *aggregate, const struct event *event)
+{
+    struct tally tally;
+    struct event hit;
+    tally_read(event, &tally, &hit);
+    uint32_t id = row_of_event(aggregate, &hit);
+    struct row *row = &aggregate->rows.items[id];
+    row->count += tally.count;
+    join_marks(aggregate, id, hit.point);
+    measure_fields(aggregate, row, &hit, &tally);
+    if (!tally.is_of_calls)
+        return;
+    struct measures *measures = measures_of(aggregate, row);
+    open_calls_of(&aggregate->open, aggregate->catalog, hit.context);
+    if ((tally.flags & TALLY_IS_OUTERMOST) &&
+        !presence_holds(&aggregate->open, &measures->presence, id))
+        measures->total_ns += tally.total_ns;
+    measures->self_ns += tally.self_ns;
+    durations_add_many(&measures->durations, tally.count, tally.total_ns, tally.min_ns,
+                       tally.max_ns);
+}
+
 static void add_event(struct aggregate *aggregate, const struct event *event)
 {
     if (event->kind == EVENT_ENTER) {
         add_enter(aggregate, event);
     } else if (event->kind == EVENT_EXIT) {
         add_exit(aggregate, event);
+    } else if (event->kind == EVENT_TALLY) {
+        add_tally(aggregate, event);
+    } else if (event->kind == EVENT_INNER_TIME) {
+        call_stack_add_inner(open_calls_of(&aggregate->open, aggregate->catalog, event->context),
+                             event->value);
     } else if (!(event->flags & EVENT_BEGAN_EARLIER)) { /* which only stands for an earlier one */
         uint32_t id = row_of_event(aggregate, event);
         struct row *row = &aggregate->rows.items[id];
@@ -268,7 +316,7 @@ static void add_event(struct aggregate *aggregate, const struct event *event)
         join_marks(aggregate, id, event->point);
         if (event->kind == EVENT_SAMPLE)
             measures_of(aggregate, row)->period += event->value;
-        measure_fields(aggregate, row, event);
+        measure_fields(aggregate, row, event, NULL);
     }
 }
 
@@ -296,7 +344,8 @@ static const struct event *add_usual_calls(struct aggregate *aggregate, const st
                 break;
             rows[id].count++;
             bool outermost = presence_enter(open, &rows[id].measures->presence, id);
-            *call++ = (struct open_call){event->time, 0, id, 0, id, outermost, false};
+            *call++ =
+                (struct open_call){event->time - event->value, 0, id, 0, id, outermost, false};
         } else {
             if (UNLIKELY(event->kind != EVENT_EXIT || call == bottom))
                 break;

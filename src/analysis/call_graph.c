@@ -1,5 +1,7 @@
 #include "analysis/call_graph.h"
 
+#include "stream/tally.h"
+
 #define LEFT_OUT UINT32_MAX
 #define FIRST_SLOT_COUNT 64
 
@@ -114,17 +116,46 @@ static inline void leave(struct call_graph *graph, struct call_stack *stack, uin
     graph->nodes.items[node->continues].self += call_self_ns(call, duration);
 }
 
+static void add_tally(struct call_graph *graph, const struct call_stack *stack,
+                      const struct event *event)
+{
+    struct tally tally;
+    tally_read(event, &tally, NULL);
+    if (!tally.is_of_calls)
+        return;
+    uint32_t latest = stack->calls.count ? VECTOR_LAST(&stack->calls)->point : 0;
+    struct open_call caller = {.point = tally.caller ? tally.caller : latest};
+    uint32_t id = node_called_from(graph, &caller, event->point);
+    if (id == LEFT_OUT) {
+        graph->left_out += tally.count;
+        return;
+    }
+    bool is_outermost = tally.flags & TALLY_IS_OUTERMOST;
+    if (graph->shape == GRAPH_PAIRS)
+        is_outermost = (tally.flags & TALLY_IS_OUTERMOST_PAIR) &&
+                       !((tally.flags & TALLY_IS_IN_FIRST) && caller.point == latest);
+    struct graph_node *node = &graph->nodes.items[id];
+    node->count += tally.count;
+    node->self += tally.self_ns;
+    if (is_outermost && !presence_holds(&graph->open, &node->presence, id))
+        node->total += tally.total_ns;
+}
+
 void call_graph_add_events(struct call_graph *graph, const struct event *events, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         const struct event *event = &events[i];
-        if (event->kind != EVENT_ENTER && event->kind != EVENT_EXIT)
+        if (event->kind == EVENT_POINT || event->kind == EVENT_SAMPLE)
             continue;
         struct call_stack *stack = open_calls_of(&graph->open, graph->catalog, event->context);
         if (event->kind == EVENT_ENTER)
             enter(graph, stack, event->point, event->time, 1);
-        else
+        else if (event->kind == EVENT_EXIT)
             leave(graph, stack, event->value, event->flags);
+        else if (event->kind == EVENT_TALLY)
+            add_tally(graph, stack, event);
+        else
+            call_stack_add_inner(stack, event->value);
     }
 }
 

@@ -49,7 +49,7 @@ struct call_graph {
 struct call_graph *call_graph_new(const struct catalog *catalog, enum graph_shape shape);
 void call_graph_free(struct call_graph *graph);
 
-/* Takes the enters and exits among the events. */
+/* Takes the calls among the events. Tallies must have their callers, and cannot make a tree. */
 void call_graph_add_events(struct call_graph *graph, const struct event *events, size_t count);
 
 /* `count` samples of one stack, which is given outermost first. */

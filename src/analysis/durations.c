@@ -55,7 +55,7 @@ static void include_range(struct durations *durations, uint64_t min, uint64_t ma
 
 static void add_to_bucket(struct durations *durations, uint32_t bucket, uint64_t count)
 {
-    if (!durations->bucket_count && durations->count + count <= COUNT_OF(durations->few)) {
+    if (!durations->bucket_count && count <= COUNT_OF(durations->few) - durations->count) {
         while (count--)
             durations->few[durations->count++] = (uint16_t)bucket;
         return;
@@ -71,11 +71,17 @@ static void add_to_bucket(struct durations *durations, uint32_t bucket, uint64_t
     durations->count += count;
 }
 
+void durations_add_many(struct durations *durations, uint64_t count, uint64_t sum, uint64_t min,
+                        uint64_t max)
+{
+    include_range(durations, min, max);
+    durations->sum += sum;
+    add_to_bucket(durations, duration_bucket(min), count);
+}
+
 void durations_add_slowly(struct durations *durations, uint64_t ns)
 {
-    include_range(durations, ns, ns);
-    durations->sum += ns;
-    add_to_bucket(durations, duration_bucket(ns), 1);
+    durations_add_many(durations, 1, ns, ns, ns);
 }
 
 uint64_t durations_percentile(const struct durations *durations, unsigned percent)

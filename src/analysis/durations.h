@@ -5,12 +5,8 @@
 #ifndef ANALYSIS_DURATIONS_H
 #define ANALYSIS_DURATIONS_H
 
+#include "base/buckets.h"
 #include "base/memory.h"
-
-/* Each power of two is split into this many buckets of equal width. */
-#define DURATION_STEP_BITS 4
-#define DURATION_STEPS (1U << DURATION_STEP_BITS)
-#define DURATION_BUCKETS ((65 - DURATION_STEP_BITS) * DURATION_STEPS)
 
 struct durations {
     uint64_t count;
@@ -27,12 +23,6 @@ struct durations {
         };
     };
 };
-
-static inline uint32_t duration_bucket(uint64_t ns)
-{
-    uint32_t shift = 63 - DURATION_STEP_BITS - (uint32_t)__builtin_clzll(ns | DURATION_STEPS);
-    return shift * DURATION_STEPS + (uint32_t)(ns >> shift);
-}
 
 /* The least duration in a bucket. */
 uint64_t duration_bucket_low(uint32_t bucket);
@@ -61,6 +51,10 @@ uint64_t durations_in_bucket(const struct durations *durations, uint32_t bucket)
 
 /* The least duration that `percent` of all are no longer than; 0 if there are none. */
 uint64_t durations_percentile(const struct durations *durations, unsigned percent);
+
+/* Several that are all in one bucket. */
+void durations_add_many(struct durations *durations, uint64_t count, uint64_t sum, uint64_t min,
+                        uint64_t max);
 
 void durations_merge(struct durations *into, const struct durations *from);
 void durations_free(struct durations *durations);

@@ -54,21 +54,11 @@ void grouping_free(struct grouping *grouping)
     VECTOR_FREE(&grouping->names);
 }
 
-/* Shells eat $ and %, so a name may be given without. */
-static const char *plain_name(const char *name)
-{
-    name += *name == '$' || *name == '%';
-    return strcmp(name, "rv") == 0 ? "retval" : name;
-}
-
 static struct field_use find_field(const struct event_type *type, const char *name)
 {
-    for (uint32_t i = 0; i < type->field_count; i++)
-        if (strcmp(type->field_names[i], name) == 0)
-            return (struct field_use){FIELD_PAYLOAD, i};
-    for (uint32_t i = 0; i < type->field_count; i++)
-        if (strcmp(plain_name(type->field_names[i]), plain_name(name)) == 0)
-            return (struct field_use){FIELD_PAYLOAD, i};
+    uint32_t index;
+    if (type_find_field(type, name, &index))
+        return (struct field_use){FIELD_PAYLOAD, index};
     enum field_source source = field_built_in(name);
     if ((source == FIELD_DURATION && type->role != ROLE_CALL) ||
         (source == FIELD_PERIOD && type->role != ROLE_COUNTER))

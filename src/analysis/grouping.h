@@ -2,8 +2,7 @@
 #ifndef ANALYSIS_GROUPING_H
 #define ANALYSIS_GROUPING_H
 
-#include "stream/catalog.h"
-#include "stream/event.h"
+#include "stream/tally.h"
 #include "stream/value.h"
 
 enum field_source {
@@ -35,14 +34,7 @@ struct grouping {
     VECTOR(struct field_use *) uses; /* by type: one for each name */
 };
 
-/* The lists end with NULL; any argument but the catalog may be NULL. All are borrowed. */
-struct grouping_fields {
-    const char *const *by;
-    const char *const *per; /* as `by`, and joins the points */
-    const char *const *sums;
-    const char *histogram;
-};
-
+/* The fields are borrowed. */
 void grouping_init(struct grouping *grouping, const struct catalog *catalog,
                    const struct grouping_fields *fields);
 void grouping_free(struct grouping *grouping);

@@ -25,17 +25,17 @@ static bool whole_number(const struct value *value, __int128_t *out)
     }
 }
 
-bool sum_add(struct sum *sum, const struct value *value)
+bool sum_add(struct sum *sum, const struct value *value, uint64_t count)
 {
     __int128_t whole = 0;
     if (is_real(value)) {
-        sum->real += value->real;
+        sum->real += value->real * (double)count;
         sum->has_real = true;
     } else if (!whole_number(value, &whole)) {
         return false;
     }
-    sum->whole += whole;
-    sum->count++;
+    sum->whole += whole * count;
+    sum->count += count;
     return true;
 }
 
@@ -80,13 +80,13 @@ void histogram_add_to_bucket(struct histogram *histogram, int bucket, uint64_t c
     histogram->bars.items[at].count += count;
 }
 
-bool histogram_add(struct histogram *histogram, const struct value *value)
+bool histogram_add(struct histogram *histogram, const struct value *value, uint64_t count)
 {
     __int128_t whole = 0;
     if (is_real(value) && fabs(value->real) < 0x1p64)
         whole = (__int128_t)floor(value->real);
     else if (!whole_number(value, &whole))
         return false;
-    histogram_add_to_bucket(histogram, histogram_bucket(whole), 1);
+    histogram_add_to_bucket(histogram, histogram_bucket(whole), count);
     return true;
 }

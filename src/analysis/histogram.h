@@ -22,9 +22,10 @@ struct histogram {
     VECTOR(struct bar) bars; /* in order, and none of them empty */
 };
 
-/* Each returns false, and adds nothing, for a value that is no number. */
-bool sum_add(struct sum *sum, const struct value *value);
-bool histogram_add(struct histogram *histogram, const struct value *value);
+/* Each adds a value `count` times. It returns false, and adds nothing, for one that is no number.
+ */
+bool sum_add(struct sum *sum, const struct value *value, uint64_t count);
+bool histogram_add(struct histogram *histogram, const struct value *value, uint64_t count);
 
 void sum_merge(struct sum *into, const struct sum *from);
 double sum_as_real(const struct sum *sum);

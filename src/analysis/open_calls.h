@@ -66,6 +66,13 @@ static inline struct open_call *call_stack_pop(struct call_stack *stack, uint64_
     return call;
 }
 
+/* For an EVENT_INNER_TIME. */
+static inline void call_stack_add_inner(struct call_stack *stack, uint64_t ns)
+{
+    if (stack->calls.count)
+        VECTOR_LAST(&stack->calls)->inner_ns += ns;
+}
+
 /* After the pop of a call that is not to be shown: its time becomes its caller's own. */
 static inline void call_stack_absorb(struct call_stack *stack, uint64_t duration)
 {
@@ -94,11 +101,17 @@ static inline uint64_t overlap_key(const struct open_calls *open, uint32_t id)
     return (uint64_t)open->holder << 32 | id;
 }
 
+static inline bool presence_holds(const struct open_calls *open, const struct presence *presence,
+                                  uint32_t id)
+{
+    return presence->owner == open->holder + 1 ||
+           (presence->others && map_get(&open->overlaps, overlap_key(open, id)));
+}
+
 /* Whether the current context was not yet inside. Only then is presence_leave due. */
 static inline bool presence_enter(struct open_calls *open, struct presence *presence, uint32_t id)
 {
-    if (presence->owner == open->holder + 1 ||
-        (presence->others && map_get(&open->overlaps, overlap_key(open, id))))
+    if (presence_holds(open, presence, id))
         return false;
     if (LIKELY(!presence->owner)) {
         presence->owner = open->holder + 1;

@@ -1,6 +1,7 @@
 #include "analysis/profile.h"
 
 #include "base/units.h"
+#include "stream/tally.h"
 
 struct profile *profile_new(const struct catalog *catalog)
 {
@@ -70,7 +71,11 @@ void profile_add_events(struct profile *profile, const struct event *events, siz
         const struct event *event = &events[i];
         if (event->kind == EVENT_SAMPLE) {
             add_weight(profile, event->point, event->stack, MAX(event->value, 1));
-        } else if (event->kind != EVENT_POINT && profile->least_ns) {
+        } else if (event->kind == EVENT_TALLY && event->stack) {
+            struct tally tally;
+            tally_read(event, &tally, NULL);
+            add_weight(profile, event->point, event->stack, tally.count)->count += tally.count - 1;
+        } else if ((event->kind == EVENT_ENTER || event->kind == EVENT_EXIT) && profile->least_ns) {
             add_call_if_long(profile, event);
         } else if (event->kind != EVENT_EXIT && event->stack) {
             enum type_role role =

@@ -241,6 +241,7 @@ struct window *window_open(struct sonde_stream *whole, const struct window_optio
     stream->operations = &operations;
     stream->catalog = whole->catalog;
     stream->live = whole->live;
+    stream->tallies = whole->tallies;
     stream->path = whole->path;
     stream->origin_ns = stream_absolute_time(whole, 0);
     stream->from_ns = whole->from_ns;

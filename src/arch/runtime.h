@@ -8,13 +8,16 @@
 
 struct memory;
 
-/* Each is given a 32-bit word. The careful ones, and all from the third on, keep the flags. */
+/* Each is given a 32-bit word. All keep the flags, but for those that have a careful twin. */
 enum routine {
     ROUTINE_RECORD,
     ROUTINE_CAREFUL_RECORD,
     ROUTINE_TARGET_RECORD,
     ROUTINE_CAREFUL_COUNT,
     ROUTINE_PROBE,
+    ROUTINE_FOLD,
+    ROUTINE_CAREFUL_FOLD,
+    ROUTINE_TARGET_FOLD,
     ROUTINE_NOTICE,
     ROUTINE_GUARD,
     ROUTINE_BIT_GUARD,

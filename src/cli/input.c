@@ -163,7 +163,8 @@ struct sonde_error *input_start_run(struct input *input, const struct invocation
     if (!input->run.progress)
         input->run.progress = console_progress;
     signals_catch(input->run.command != NULL);
-    TRY(sonde_run_start(&input->run, &input->stream));
+    TRY(input->report ? sonde_report_start_run(input->report, &input->run, &input->stream)
+                      : sonde_run_start(&input->run, &input->stream));
     if (input->full_names)
         sonde_stream_keep_names_whole(input->stream);
     signals_set_stream(input->stream);

@@ -15,6 +15,7 @@ struct time_range {
 
 struct input {
     struct sonde_run_options run;
+    const struct sonde_report_options *report; /* that the run is for, or NULL */
     const char *path;
     struct time_range range;
     bool strict;

@@ -45,6 +45,7 @@ static struct sonde_error *run_stat(struct invocation *invocation)
     struct stat_settings *settings = invocation->settings;
     TRY(report_options_settle(&settings->report));
     TRY(report_prepare_run(&settings->report, &settings->input.run));
+    settings->input.report = &settings->report;
     FILE *file = NULL;
     TRY((settings->appends ? output_open_at_end : output_open)(settings->output, stderr, &file));
     struct sonde_error *error =

@@ -27,6 +27,7 @@ static struct sonde_error *run_top(struct invocation *invocation)
     /* Counters are sampled here, to show where they count. */
     run->probes_may_change = true;
     run->counts_suffice &= input_has_sources(&settings->input) && !run->events;
+    settings->input.report = report;
     settings->input.quiet = has_screen;
     /* All of sonde's output is UTF-8, which ncurses would spell out in any other locale. */
     if (has_screen && !setlocale(LC_CTYPE, "C.UTF-8"))

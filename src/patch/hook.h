@@ -37,6 +37,7 @@ struct hook {
     uint32_t data;
     uint8_t stage;
     uint8_t action;
+    bool may_fold; /* rather than record, where it can: see runtime/fold.h */
 };
 
 /* The bytes that follow a struct probe_site, which only the runtime's C code understands. */

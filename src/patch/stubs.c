@@ -98,7 +98,8 @@ static void write_hook(struct writer *writer, const struct hook *hook, const str
         [HOOK_STUB_GUARD] = ROUTINE_STUB_GUARD,
     };
     struct live_address target_routine =
-        in_arena(writer, runtime_routine_offset(ROUTINE_TARGET_RECORD));
+        in_arena(writer, runtime_routine_offset(hook->may_fold ? ROUTINE_TARGET_FOLD
+                                                               : ROUTINE_TARGET_RECORD));
     switch (hook->action) {
     case HOOK_COUNT:
         if (code_map_flags_are_live(writer->map, hook->at))
@@ -107,8 +108,10 @@ static void write_hook(struct writer *writer, const struct hook *hook, const str
             emit_count(writer->emitter, hook->word);
         break;
     case HOOK_RECORD: {
+        static const enum routine routines[2][2] = {{ROUTINE_RECORD, ROUTINE_CAREFUL_RECORD},
+                                                    {ROUTINE_FOLD, ROUTINE_CAREFUL_FOLD}};
         bool careful = code_map_flags_are_live(writer->map, hook->at);
-        write_routine_call(writer, careful ? ROUTINE_CAREFUL_RECORD : ROUTINE_RECORD, hook->word);
+        write_routine_call(writer, routines[hook->may_fold][careful], hook->word);
         break;
     }
     case HOOK_RECORD_TARGET:

@@ -272,14 +272,16 @@ static void abandon(struct run *run)
     sonde_stream_close(&run->stream);
 }
 
-struct sonde_error *sonde_run_start(const struct sonde_run_options *options,
-                                    struct sonde_stream **out)
+struct sonde_error *run_start(const struct sonde_run_options *options,
+                              const struct tally_request *tallies, struct sonde_stream **out)
 {
     struct sonde_run_options chosen;
     TRY(SIZED_COPY(&chosen, options));
     struct run *run = NEW(struct run);
     stream_init(&run->stream, &run_operations);
     run->stream.live = true;
+    run->stream.tallies = *tallies;
+    run->setup.tallies = &run->stream.tallies;
     run->setup.catalog = run->stream.catalog;
     stub_log_init(&run->stubs);
     run->setup.latest_crash_ns = &run->stream.latest_crash_ns;
@@ -296,6 +298,12 @@ struct sonde_error *sonde_run_start(const struct sonde_run_options *options,
     }
     *out = &run->stream;
     return NULL;
+}
+
+struct sonde_error *sonde_run_start(const struct sonde_run_options *options,
+                                    struct sonde_stream **out)
+{
+    return run_start(options, &(struct tally_request){0}, out);
 }
 
 /* NULL unless the stream is a run that is going. */

@@ -10,9 +10,6 @@
 /* The most data that a record written this way has. */
 #define DIRECT_MAX_DATA 104
 
-void runtime_hook(struct thread_block *block, const struct probe_site *site);
-void runtime_probe(struct thread_block *block, const struct probe_site *site);
-
 static inline bool direct_load(const struct safe_reader *reader,
                                const struct fetch_instruction *instruction, uint64_t period,
                                uint64_t *value)
@@ -56,19 +53,9 @@ static inline bool direct_record(struct thread_block *block, const struct probe_
     return true;
 }
 
-OUT_OF_LINE static void run_probe(struct thread_block *block, const struct probe_site *site)
+void probe_record(struct thread_block *block, const struct probe_site *site,
+                  const struct probe_task *task)
 {
-    const struct probe_scratch *scratch =
-        (struct probe_scratch *)((char *)block + BLOCK_HEADER_SIZE + BLOCK_STACK_SIZE);
-    if (!direct_record(block, site, (const struct probe_task *)(site + 1), &scratch->fetch.reader))
-        runtime_probe(block, site);
-}
-
-/* Where the routine for C code comes in. */
-void runtime_hook(struct thread_block *block, const struct probe_site *site)
-{
-    if ((site->word & RECORD_KIND_MASK) == RECORD_SOURCE)
-        heap_hook(block, site);
-    else
-        run_probe(block, site);
+    if (!direct_record(block, site, task, &probe_scratch_of(block)->fetch.reader))
+        probe_record_any(block, site, task);
 }

@@ -17,6 +17,7 @@
 #define BLOCK_GAP 16
 #define BLOCK_WAITING 24
 #define BLOCK_REQUEST 28
+#define BLOCK_FOLD_END 32
 #define BLOCK_LIMIT 64
 #define BLOCK_RING 72
 #define BLOCK_MASK 80
@@ -24,9 +25,10 @@
 #define BLOCK_SELF 96
 #define BLOCK_FLAGS 104
 #define BLOCK_WAKE 108
+#define BLOCK_FOLD_FROM 120
 #define BLOCK_DROPPED 128
 #define BLOCK_FRAME 256
-#define BLOCK_HEAD_BEFORE 264
+#define BLOCK_HOOK_STATE 264
 #define BLOCK_REGISTERS 272
 
 #define SITE_WORD 16
@@ -36,10 +38,19 @@
 #define BLOCK_IS_SHARED 4      /* by threads that are not traced, or could not get their own */
 #define BLOCK_HAS_STUB_FRAME 8 /* a signal frame of its thread may hold a place in a stub */
 
-/* A block is its header, then these two if any probe runs C code, then counters, then the ring. */
+/* How far the C code of a hook has come. See runtime/effect.h. */
+#define HOOK_HAS_BEGUN 1
+#define HOOK_IS_DONE 2
+#define HOOK_CHANGES_SHIFT 8
+
+/*
+ * A block is its header, the next two if any hook runs C code, the index if hits are folded, the
+ * counters, and the ring.
+ */
 #define BLOCK_HEADER_SIZE 4096
 #define BLOCK_STACK_SIZE 61440
 #define BLOCK_SCRATCH_SIZE 262144
+#define BLOCK_INDEX_SIZE 634880
 
 /* A record's word is its kind, this flag, and its point. */
 #define RECORD_KIND_MASK 15
@@ -68,6 +79,8 @@ struct control {
     volatile uint32_t doorbell;        /* some thread has a request */
     volatile uint32_t no_system_calls; /* under a seccomp filter, waiting means spinning */
     volatile uint32_t period;          /* changes about every millisecond */
+    volatile uint64_t tick_ns;         /* times 2^32; 0 until threads may fold their hits */
+    volatile uint32_t folds_by_caller;
 };
 
 enum record_kind {
@@ -89,6 +102,8 @@ enum record_kind {
     RECORD_SOURCE,  /* for a source built on probes, which alone knows what it means */
     /* Records were dropped here. A ring's limit always leaves room for this one. */
     RECORD_GAP = RECORD_GAP_WORD,
+    RECORD_FOLD, /* these two are described in runtime/fold.h */
+    RECORD_FOLD_ENTRY,
 };
 
 enum go_step {
@@ -121,6 +136,13 @@ static inline uint64_t record_size_with(uint32_t data_size)
 }
 
 #define SAVED_REGISTER_COUNT 32
+#define MOST_CHANGES 16
+
+/* A word of the thread's block or ring, and the value that a hook gives it. */
+struct word_change {
+    volatile uint64_t *word;
+    uint64_t value;
+};
 
 /* One for each thread. Ring positions count bytes and never wrap. */
 struct thread_block {
@@ -130,6 +152,7 @@ struct thread_block {
     volatile uint64_t gap;     /* the end of the latest RECORD_GAP */
     volatile uint32_t waiting;
     volatile uint32_t request;
+    volatile uint64_t fold_end; /* while this is beyond `head`, a fold lies between the two */
 
     /* Written by the controller. The addresses are the target's. */
     _Alignas(64) volatile uint64_t limit;
@@ -141,15 +164,26 @@ struct thread_block {
     volatile uint32_t wake;
     /* A probe's C code was abandoned, or the block has a new thread: caches are not to be used. */
     volatile uint32_t interrupted;
+    volatile uint32_t knows_jumps; /* the jumps of its fold_index are for this thread */
+    volatile uint64_t fold_from;   /* while `head` is less, the thread leaves its fold alone */
 
     _Alignas(64) volatile uint64_t dropped[RECORD_KIND_MASK + 1];
 
     /* While a probe's C code runs. */
     uint64_t frame;
-    uint64_t head_before;
+    volatile uint64_t hook_state;
     uint64_t registers[SAVED_REGISTER_COUNT]; /* the program's general ones, by DWARF number */
     uint32_t has_scratch; /* what an earlier thread left there has been put aside */
+    uint64_t told_end;    /* see fold_calls.c */
+    volatile struct word_change changes[MOST_CHANGES];
 };
+
+/* Where the thread's next record goes. Writing it ends the fold, if there is one. */
+static inline uint64_t block_next_position(const struct thread_block *block)
+{
+    uint64_t head = block->head, fold_end = block->fold_end;
+    return fold_end > head ? fold_end : head;
+}
 
 /* What a hook hands to the probe's C code. `size` bytes of its own follow. */
 struct probe_site {
@@ -180,7 +214,9 @@ CHECK_OFFSET(thread_block, flags, BLOCK_FLAGS);
 CHECK_OFFSET(thread_block, wake, BLOCK_WAKE);
 CHECK_OFFSET(thread_block, dropped, BLOCK_DROPPED);
 CHECK_OFFSET(thread_block, frame, BLOCK_FRAME);
-CHECK_OFFSET(thread_block, head_before, BLOCK_HEAD_BEFORE);
+CHECK_OFFSET(thread_block, hook_state, BLOCK_HOOK_STATE);
+CHECK_OFFSET(thread_block, fold_end, BLOCK_FOLD_END);
+CHECK_OFFSET(thread_block, fold_from, BLOCK_FOLD_FROM);
 CHECK_OFFSET(thread_block, registers, BLOCK_REGISTERS);
 _Static_assert(RECORD_GAP > RECORD_SOURCE, "record_kind");
 _Static_assert(sizeof(struct record) == RECORD_SIZE, "record");

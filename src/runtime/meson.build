@@ -1,7 +1,11 @@
 runtime_sources += files(
   'direct.c',
   'fetch.c',
+  'fold_calls.c',
+  'fold_table.c',
+  'fold_values.c',
   'heap.c',
+  'hook.c',
   'probe.c',
   'ring.c',
   'stacks.c',

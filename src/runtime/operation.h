@@ -47,6 +47,9 @@ enum fetch_operation {
     FETCH_REAL_TO_SIGNED,
     FETCH_REAL_FROM_FLOAT,
     FETCH_REAL_TO_FLOAT,
+    /* One number for all those that a histogram of powers of two puts in the same bar. */
+    FETCH_ROUND,
+    FETCH_ROUND_SIGNED,
 };
 
 static inline bool fetch_is_division(enum fetch_operation operation)
@@ -64,6 +67,13 @@ static inline uint64_t fetch_extend(uint64_t value, unsigned bits, bool is_signe
 {
     unsigned unused = (64 - bits) & 63;
     return is_signed ? (uint64_t)((int64_t)(value << unused) >> unused) : value << unused >> unused;
+}
+
+static inline uint64_t fetch_round(uint64_t value, bool is_signed)
+{
+    uint64_t mirror = is_signed ? (uint64_t)((int64_t)value >> 63) : 0;
+    value ^= mirror;
+    return (value ? 1ULL << (63 - __builtin_clzll(value)) : 0) ^ mirror;
 }
 
 static inline uint64_t fetch_operate_on_reals(enum fetch_operation operation, uint64_t a,
@@ -147,6 +157,9 @@ static inline uint64_t fetch_operate(enum fetch_operation operation, uint64_t a,
         return a >= b;
     case FETCH_GREATER_EQUAL_SIGNED:
         return signed_a >= signed_b;
+    case FETCH_ROUND:
+    case FETCH_ROUND_SIGNED:
+        return fetch_round(a, operation == FETCH_ROUND_SIGNED);
     default:
         return fetch_operate_on_reals(operation, a, b);
     }

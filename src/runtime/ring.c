@@ -5,10 +5,11 @@
 
 static void mark_gap(struct thread_block *block)
 {
-    if (block->gap == block->head)
+    uint64_t start = block_next_position(block);
+    if (block->gap == start)
         return;
-    block->gap = block->head + RECORD_SIZE;
-    ring_commit(block, RECORD_GAP, block->gap);
+    block->gap = start + RECORD_SIZE;
+    ring_commit(block, RECORD_GAP, start, start + RECORD_SIZE);
 }
 
 static bool wait_for_room(struct thread_block *block, uint32_t word, uint64_t end)
@@ -36,7 +37,7 @@ static bool wait_for_room(struct thread_block *block, uint32_t word, uint64_t en
 
 bool ring_write(struct thread_block *block, uint32_t word, const void *data, uint32_t size)
 {
-    uint64_t head = block->head;
+    uint64_t head = block_next_position(block);
     uint64_t end = head + (size ? record_size_with(size) : RECORD_SIZE);
     if (end > block->limit && !wait_for_room(block, word, end))
         return false;
@@ -50,6 +51,6 @@ bool ring_write(struct thread_block *block, uint32_t word, const void *data, uin
         for (uint64_t at = head + 2 * RECORD_SIZE; at < end; at += RECORD_SIZE, from += RECORD_SIZE)
             __builtin_memcpy(ring_at(block, at), from, RECORD_SIZE);
     }
-    ring_commit(block, word, end);
+    ring_commit(block, word, head, end);
     return true;
 }

@@ -3,15 +3,13 @@
 #define RUNTIME_RING_H
 
 #include "arch/inline.h"
-#include "runtime/layout.h"
+#include "runtime/effect.h"
 #include "runtime/stack_window.h"
 
 #include <stdbool.h>
 
 /*
- * A signal makes the controller abandon the C code at any instruction. Before this call has
- * written its record, the hook then runs again from its start; afterwards it does not. So a hook
- * writes at most one record, as the last thing that it does.
+ * The record is the hook's last commit, as runtime/effect.h has it.
  *
  * `data` must be readable up to the next multiple of RECORD_SIZE past its end. False if the record
  * was dropped.
@@ -35,33 +33,39 @@ static inline void ring_prefetch(const struct thread_block *block, uint64_t posi
     __builtin_prefetch(ahead + CACHE_LINE, 1);
 }
 
-/* Stamps the record at the head, whose data is in place up to `end`, and hands it to the reader. */
-static inline void ring_commit(struct thread_block *block, uint32_t word, uint64_t end)
+static inline struct record record_now(const struct thread_block *block, uint32_t word)
 {
-    block->claimed = end;
     uint64_t ticks = raw_ticks();
     uint64_t sp = block->registers[SP_REGISTER] & ((1ULL << RECORD_PLACE_BITS) - 1);
-    *(struct record *)ring_at(block, block->head) =
-        (struct record){sp | ticks >> 32 << RECORD_PLACE_BITS, (uint32_t)ticks, word};
-    __atomic_store_n(&block->head, end, __ATOMIC_RELEASE);
+    return (struct record){sp | ticks >> 32 << RECORD_PLACE_BITS, (uint32_t)ticks, word};
+}
+
+/* Stamps the record at `start`, whose data is in place up to `end`, and hands it to the reader. */
+static inline void ring_commit(struct thread_block *block, uint32_t word, uint64_t start,
+                               uint64_t end)
+{
+    block->claimed = end;
+    *(struct record *)ring_at(block, start) = record_now(block, word);
+    effect_commit(block, &(struct word_change){&block->head, end}, 1, true);
 }
 
 /* Where the next record's data goes, if so much fits there with no waiting or wrapping; or NULL. */
 static inline uint8_t *ring_room_in_place(const struct thread_block *block, uint32_t size)
 {
-    uint64_t head = block->head;
+    uint64_t start = block_next_position(block);
     uint64_t room = record_size_with(size);
-    if (head + room > block->limit || (head & block->mask) + room > block->mask)
+    if (start + room > block->limit || (start & block->mask) + room > block->mask)
         return NULL;
-    return (uint8_t *)ring_at(block, head) + RECORD_SIZE + sizeof size;
+    return (uint8_t *)ring_at(block, start) + RECORD_SIZE + sizeof size;
 }
 
 static inline void ring_commit_in_place(struct thread_block *block, uint32_t word, uint8_t *data,
                                         uint32_t size)
 {
-    ring_prefetch(block, block->head);
+    uint64_t start = block_next_position(block);
+    ring_prefetch(block, start);
     __builtin_memcpy(data - sizeof size, &size, sizeof size);
-    ring_commit(block, word | RECORD_HAS_DATA, block->head + record_size_with(size));
+    ring_commit(block, word | RECORD_HAS_DATA, start, start + record_size_with(size));
 }
 
 #endif

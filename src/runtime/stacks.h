@@ -39,6 +39,7 @@ struct stack_area {
 struct stack_scratch {
     uint64_t area;
     volatile bool is_sound; /* the unwinder was not abandoned, and the reader has its last stack */
+    uint64_t listener;      /* the tag of the fold that has that stack instead, or 0 */
     struct heap_thread heap;
     struct unwinder unwinder;
     uint8_t record[sizeof(struct heap_record) + STACK_NOTE_MAX_SIZE + RECORD_SIZE];
@@ -57,8 +58,8 @@ static inline struct stack_scratch *stack_scratch_of(struct thread_block *block)
  * Writes the note for the stack of the hook's thread, and returns its end. Unless it starts from
  * the caller, the block's registers must have the hook's place in the program as their pc.
  */
-static inline uint8_t *stack_note_write(uint8_t *to, struct thread_block *block,
-                                        enum stack_start start)
+static inline uint8_t *stack_note_write_for(uint64_t listener, uint8_t *to,
+                                            struct thread_block *block, enum stack_start start)
 {
     struct stack_scratch *scratch = stack_scratch_of(block);
     struct unwinder *unwinder = &scratch->unwinder;
@@ -68,6 +69,10 @@ static inline uint8_t *stack_note_write(uint8_t *to, struct thread_block *block,
         unwinder_reset(unwinder);
     scratch->is_sound = false;
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    if (scratch->listener != listener) {
+        unwinder_forget(unwinder);
+        scratch->listener = listener;
+    }
 
     unwinder->cannot_ask = control->no_system_calls;
     struct stack_change change =
@@ -76,6 +81,13 @@ static inline uint8_t *stack_note_write(uint8_t *to, struct thread_block *block,
         (struct stack_note){unwinder->generation, change.kept, change.added, change.truncated});
     __builtin_memcpy(to, &note, sizeof note);
     return to + (1 + change.added) * sizeof(uint64_t);
+}
+
+/* The same for a record. */
+static inline uint8_t *stack_note_write(uint8_t *to, struct thread_block *block,
+                                        enum stack_start start)
+{
+    return stack_note_write_for(0, to, block, start);
 }
 
 /* Due after the record that holds a note has been written, or dropped. */

@@ -15,6 +15,9 @@ enum event_kind {
     EVENT_ENTER,
     EVENT_EXIT,
     EVENT_SAMPLE,
+    /* Only for a consumer that has asked for them: see stream/tally.h. */
+    EVENT_TALLY,
+    EVENT_INNER_TIME, /* the context's latest open call has spent `value` ns in tallied calls */
 };
 
 enum event_flag {
@@ -35,8 +38,10 @@ enum event_flag {
 #define EVENT_NO_CPU (-1)
 
 struct event {
-    uint64_t time;  /* ns of CLOCK_MONOTONIC */
-    uint64_t value; /* an exit's duration in ns, a sample's period, else 0 */
+    uint64_t time; /* ns of CLOCK_MONOTONIC */
+    /* An exit's duration in ns, or a sample's period. Among tallies, an enter has its `time` less
+     * the true one. Otherwise 0. */
+    uint64_t value;
     /* One value of stream/value.h for each field of the point's type; the last may be left out. */
     const uint8_t *payload;
     uint32_t payload_size;

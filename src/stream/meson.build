@@ -13,6 +13,7 @@ library_sources += files(
   'recording/reader.c',
   'recording/writer.c',
   'stream.c',
+  'tally.c',
   'value.c',
   'waits.c',
 )

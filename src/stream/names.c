@@ -94,3 +94,21 @@ const char *frame_home(const struct frame *frame)
 {
     return frame->flags & FRAME_AT_HOME ? frame->file : NULL;
 }
+
+/* Shells eat $ and %, so a name may be given without. */
+static const char *plain_name(const char *name)
+{
+    name += *name == '$' || *name == '%';
+    return strcmp(name, "rv") == 0 ? "retval" : name;
+}
+
+bool type_find_field(const struct event_type *type, const char *name, uint32_t *index)
+{
+    for (*index = 0; *index < type->field_count; ++*index)
+        if (strcmp(type->field_names[*index], name) == 0)
+            return true;
+    for (*index = 0; *index < type->field_count; ++*index)
+        if (strcmp(plain_name(type->field_names[*index]), plain_name(name)) == 0)
+            return true;
+    return false;
+}

@@ -29,4 +29,7 @@ const char *frame_home(const struct frame *frame);
 /* The same for cpu_core/cycles/ as for cpu_atom/cycles/. */
 const char *name_without_core_kind(const char *event);
 
+/* The field that a user means by a name. */
+bool type_find_field(const struct event_type *type, const char *name, uint32_t *index);
+
 #endif

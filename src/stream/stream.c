@@ -35,7 +35,10 @@ struct sonde_error *stream_read(struct sonde_stream *stream, struct batch *out)
     /* C does not allow adding even 0 to a null pointer. */
     if (!out->events)
         out->events = no_events;
-    stream->events += out->event_count;
+    if (!stream->tallies.is_confirmed)
+        stream->events += out->event_count;
+    for (size_t i = 0; stream->tallies.is_confirmed && i < out->event_count; i++)
+        stream->events += event_weight(&out->events[i]);
     const struct catalog *catalog = stream->catalog;
     bool has_counters = catalog_has_role(catalog, ROLE_COUNTER);
     for (size_t i = 0; i < out->total_count; i++) {

@@ -2,8 +2,7 @@
 #ifndef STREAM_STREAM_H
 #define STREAM_STREAM_H
 
-#include "stream/catalog.h"
-#include "stream/event.h"
+#include "stream/tally.h"
 
 #include <sonde/recording.h>
 
@@ -20,6 +19,7 @@ struct sonde_stream {
     bool live;
     atomic_bool stop_requested;
     bool keeps_names_whole;
+    struct tally_request tallies; /* all zero unless a run was started for a report */
 
     /* Set by the implementation. */
     uint64_t start_ns;

@@ -4,8 +4,7 @@
 
 #include "process/command.h"
 #include "process/proc.h"
-#include "stream/catalog.h"
-#include "stream/event.h"
+#include "stream/tally.h"
 
 #include <sonde/run.h>
 
@@ -18,6 +17,7 @@ struct run_setup {
     struct sonde_run_options options;
     const struct probe_list *probes;   /* from options.probes and options.probe_files */
     const struct selection *selection; /* the same, with what -e names */
+    const struct tally_request *tallies;
     struct catalog *catalog;
     struct stub_log *stubs;
     /* For any thread to set when a traced process crashes. */

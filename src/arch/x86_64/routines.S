@@ -15,6 +15,11 @@
 
 .macro  stages name, traits
         .short \name - header, \name\()_saved - header, \name\()_flags_saved - header
+.if (\traits) & RUNS_C_CODE
+        .short \name\()_in_c_code - header
+.else
+        .short \name\()_done - header
+.endif
         .short \name\()_done - header, \name\()_end - header, \traits
 .endm
 
@@ -27,7 +32,10 @@ header:
         stages careful_record, CLAIMS_RECORD | SAVES_FLAGS
         stages target_record, CLAIMS_RECORD | SAVES_FLAGS | PUSHES_TARGET
         stages careful_count, SAVES_FLAGS
-        stages probe, CLAIMS_RECORD | SAVES_FLAGS
+        stages probe, RUNS_C_CODE | CLAIMS_RECORD | SAVES_FLAGS
+        stages fold, RUNS_C_CODE | CLAIMS_RECORD
+        stages careful_fold, RUNS_C_CODE | CLAIMS_RECORD | SAVES_FLAGS
+        stages target_fold, RUNS_C_CODE | CLAIMS_RECORD | SAVES_FLAGS | PUSHES_TARGET
         stages notice, SAVES_FLAGS | SAVES_ALL
         stages guard, SAVES_FLAGS
         stages bit_guard, SAVES_FLAGS
@@ -35,7 +43,7 @@ header:
         stages record_wait, SAVES_FLAGS | SAVES_ALL
         stages careful_record_wait, SAVES_FLAGS | SAVES_ALL
         stages target_record_wait, SAVES_FLAGS | SAVES_ALL | PUSHES_TARGET
-        .short private_stack_start - header, private_stack_end - header, c_code - header
+        .short c_code - header
 
         .balign 8
 timeout:
@@ -101,6 +109,13 @@ timeout:
 9:
 .endm
 
+/* Leaves block_next_position in rcx. */
+.macro  next_position
+        mov rcx, gs:[BLOCK_HEAD]
+        cmp rcx, gs:[BLOCK_FOLD_END]
+        cmovb rcx, gs:[BLOCK_FOLD_END]
+.endm
+
 /*
  * Once the controller is gone, threads may share a block. They then garble its ring, but the mask
  * keeps them inside it.
@@ -110,7 +125,7 @@ timeout:
         .set size, RECORD_SIZE + RECORD_SIZE * \target
         .balign 64
         save \name, \flags
-        mov rcx, gs:[BLOCK_HEAD]
+        next_position
         lea rax, [rcx + size]
         cmp rax, gs:[BLOCK_LIMIT]
         ja \name\()_full
@@ -151,7 +166,7 @@ timeout:
         mov edx, gs:[BLOCK_WAKE]
         mov ecx, 1
         xchg gs:[BLOCK_WAITING], ecx
-        mov rcx, gs:[BLOCK_HEAD]
+        next_position
         add rcx, size
         cmp rcx, gs:[BLOCK_LIMIT]
         jbe 2f
@@ -159,7 +174,7 @@ timeout:
         jmp 1b
 2:      restore 1, 1
         jmp \name
-3:      mov rcx, gs:[BLOCK_HEAD]
+3:      next_position
         cmp rcx, gs:[BLOCK_GAP]
         je 4f
         lea rsi, [rcx + RECORD_SIZE]
@@ -256,16 +271,35 @@ notice_end:
         mov \name, gs:[BLOCK_REGISTERS + 8 * \number]
 .endm
 
-        /* Runs the C code on the block's own stack. The word is a probe_site's offset. */
+/*
+ * Calls C code on the block's own stack. If `plain` is given, that routine does instead while the
+ * thread is not to fold; otherwise the word is the offset of a struct probe_site.
+ *
+ * A block's C code is never entered twice: a hook that finds it in use counts its hit as dropped.
+ */
+.macro  caller name, function, flags, target, plain
+        .set pushed, 8 + 8 * \target
         .balign 64
-        save probe
-        if_let_go probe_done
-        test dword ptr gs:[BLOCK_FLAGS], BLOCK_IS_SHARED
-        jnz probe_without_block
+        save \name, \flags
+.ifnb \plain
+        mov rax, gs:[BLOCK_HEAD]
+        cmp rax, gs:[BLOCK_FOLD_FROM]
+        jb \name\()_plain
+.endif
+        mov rax, gs:[BLOCK_CONTROL]
+        mov eax, [rax + CONTROL_OWNER]
+        and eax, CONTROL_OWNER_GONE
+        or eax, gs:[BLOCK_HOOK_STATE]
+        jnz \name\()_refused
+        test dword ptr gs:[BLOCK_FLAGS], BLOCK_IS_QUIET | BLOCK_IS_SHARED
+        jnz \name\()_refused
+        mov qword ptr gs:[BLOCK_HOOK_STATE], HOOK_HAS_BEGUN
+.ifb \plain
         mov rax, [rsp + SLOT_RAX]
         store_register rax, 0
         store_register rdx, 1
         store_register rcx, 2
+.endif
         store_register rbx, 3
         store_register rsi, 4
         store_register rdi, 5
@@ -273,38 +307,59 @@ notice_end:
         .irp number, 8, 9, 10, 11, 12, 13, 14, 15
         store_register r\number, \number
         .endr
-        lea rax, [rsp + 16 + RED_ZONE]
+        lea rax, [rsp + 8 + pushed + RED_ZONE]
         store_register rax, 7
-        mov rax, gs:[BLOCK_HEAD]
-        mov gs:[BLOCK_HEAD_BEFORE], rax
         mov gs:[BLOCK_FRAME], rsp
-private_stack_start:
-        lea rsi, [rip + header]
-        add rsi, [rsp + 8]
+\name\()_in_c_code:
+        mov rsi, [rsp + 8]
+.ifb \plain
+        lea rax, [rip + header]
+        add rsi, rax
+.endif
+.if \target
+        mov rdx, [rsp + 16]
+.endif
         mov rdi, gs:[BLOCK_SELF]
         /* The return address goes on top, for a sample to tell which hook this is. */
-        mov rdx, [rsp]
-        mov [rdi + BLOCK_HEADER_SIZE + BLOCK_STACK_SIZE - 16], rdx
-        lea rsp, [rdi + BLOCK_HEADER_SIZE + BLOCK_STACK_SIZE - 16]
-        call runtime_hook
+        mov rax, [rsp]
+        mov [rdi + C_CODE_RETURN_SLOT + 8], rax
+        lea rsp, [rdi + C_CODE_RETURN_SLOT + 8]
+        call \function
         load_register rsi, 4
         load_register rdi, 5
         .irp number, 8, 9, 10, 11
         load_register r\number, \number
         .endr
         mov rsp, gs:[BLOCK_FRAME]
-private_stack_end:
-probe_done:
-        restore
-        ret 8 + RED_ZONE
-probe_end:
-probe_without_block:
-        lea rax, [rip + header]
-        add rax, [rsp + 8]
-        mov eax, [rax + SITE_WORD]
+\name\()_done:
+        mov qword ptr gs:[BLOCK_HOOK_STATE], 0
+\name\()_leave:
+        restore \flags
+        ret pushed + RED_ZONE
+\name\()_end:
+
+.ifnb \plain
+\name\()_plain:
+        restore \flags
+        jmp \plain
+.endif
+
+\name\()_refused:
+        if_let_go \name\()_leave
+        mov eax, [rsp + 8]
+.ifb \plain
+        lea rcx, [rip + header]
+        mov eax, [rcx + rax + SITE_WORD]
+.endif
         and eax, RECORD_KIND_MASK
         lock inc qword ptr gs:[BLOCK_DROPPED + 8 * rax]
-        jmp probe_done
+        jmp \name\()_leave
+.endm
+
+        caller probe, runtime_hook, 1, 0
+        caller fold, fold_hook, 0, 0, record
+        caller careful_fold, fold_hook, 1, 0, careful_record
+        caller target_fold, fold_hook, 1, 1, target_record
 c_code:
 
         .section .note.GNU-stack, "", @progbits

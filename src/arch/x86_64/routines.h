@@ -19,10 +19,14 @@
 #define SLOT_R11 (-64)
 #define SLOT_COUNT 8
 
+/* In a block: the return address of the routine's call of the C code. That of the hook is above. */
+#define C_CODE_RETURN_SLOT (BLOCK_HEADER_SIZE + BLOCK_STACK_SIZE - 24)
+
 #define SAVES_FLAGS 1
 #define SAVES_ALL 2
 #define PUSHES_TARGET 4
 #define CLAIMS_RECORD 8
+#define RUNS_C_CODE 16
 
 #ifndef __ASSEMBLER__
 
@@ -33,6 +37,7 @@ struct routine_stages {
     uint16_t start;
     uint16_t saved;       /* the slots hold the registers */
     uint16_t flags_saved; /* and the flags */
+    uint16_t in_c_code;   /* up to `done`, the block has the registers, and its stack is in use */
     uint16_t done;        /* its work has taken effect */
     uint16_t end;
     uint16_t traits;
@@ -45,12 +50,13 @@ enum {
 struct runtime_header {
     struct arena_label label;
     struct routine_stages routines[ROUTINE_COUNT + WAITING_ROUTINES];
-    uint16_t private_stack_start;
-    uint16_t private_stack_end;
     uint16_t c_code;
 };
 
 const struct runtime_header *runtime_header(void);
+
+/* The routine at an offset before the C code. */
+const struct routine_stages *routine_around(uint32_t offset);
 
 /* How far a thread is through the hook that it is in. All zero between hooks. */
 struct hook_progress {

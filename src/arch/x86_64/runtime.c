@@ -26,7 +26,7 @@ uint32_t runtime_routine_offset(enum routine routine)
     return runtime_header()->routines[routine].start;
 }
 
-static const struct routine_stages *routine_around(uint32_t offset)
+const struct routine_stages *routine_around(uint32_t offset)
 {
     const struct runtime_header *header = runtime_header();
     const struct routine_stages *found = header->routines;
@@ -84,28 +84,44 @@ static bool restore_slots(user_registers *user, const struct routine_stages *rou
     return true;
 }
 
+static bool finish_effect(struct thread_block *block, const struct memory *memory)
+{
+    for (uint64_t i = 0; i < block->hook_state >> HOOK_CHANGES_SHIFT && i < MOST_CHANGES; i++) {
+        uint64_t value = block->changes[i].value;
+        memory_write(memory, LIVE_ADDRESS((uint64_t)block->changes[i].word), &value, sizeof value);
+    }
+    return block->hook_state & HOOK_IS_DONE;
+}
+
 bool runtime_unwind(struct registers *registers, uint32_t offset, const struct memory *memory,
                     struct thread_block *block, struct interruption *out)
 {
     const struct runtime_header *header = runtime_header();
+    bool in_function = offset >= header->c_code;
+    /* Its routine left the return address of its call at the top of the block's stack. */
+    if (in_function)
+        offset = (uint32_t)(*(volatile uint64_t *)((char *)block + C_CODE_RETURN_SLOT) -
+                            (registers_pc(registers).value - offset)) -
+                 1;
     const struct routine_stages *routine = routine_around(offset);
     user_registers user = *USER(registers);
     *out = (struct interruption){
         .done = offset >= routine->done && offset < routine->end,
-        .in_c_code = offset >= header->c_code ||
-                     (offset >= header->private_stack_start && offset < header->private_stack_end),
+        .in_c_code = in_function || (offset >= routine->in_c_code && offset < routine->done),
         .pushed = RED_ZONE + (routine->traits & PUSHES_TARGET ? 16 : 8),
     };
     out->is_notice = routine == &header->routines[ROUTINE_NOTICE] && !out->done;
     if (out->in_c_code) {
         leave_private_stack(&user, block);
-        out->done = block->head != block->head_before;
+        out->done = finish_effect(block, memory);
         block->interrupted = true;
     }
     uint64_t pushed[2];
     if (!memory_read(memory, LIVE_ADDRESS(user.rsp), pushed, sizeof pushed) ||
         (offset >= routine->saved && !restore_slots(&user, routine, offset, memory)))
         return false;
+    if (routine->traits & RUNS_C_CODE)
+        block->hook_state = 0;
     if (routine->traits & CLAIMS_RECORD)
         block->claimed = block->head;
     out->word = (uint32_t)pushed[1];

@@ -31,18 +31,23 @@ uint32_t runtime_hook_depth(struct cursor hooks, uint32_t within)
     return hook_progress(hooks, within).depth;
 }
 
+static bool calls_c_code(uint64_t offset)
+{
+    if (offset >= runtime_header()->c_code)
+        return false;
+    const struct routine_stages *routine = routine_around((uint32_t)offset);
+    return offset > routine->in_c_code && offset < routine->done;
+}
+
 bool runtime_find_caller(struct live_address arena, struct live_address pc, struct cursor stack,
                          struct live_address *call, bool *on_own_stack)
 {
     const struct runtime_header *header = runtime_header();
     uint64_t offset = pc.value - arena.value;
-    uint64_t start = arena.value + header->private_stack_start,
-             end = arena.value + header->private_stack_end;
-    *on_own_stack = offset >= header->c_code || (pc.value > start && pc.value < end);
+    *on_own_stack = offset >= header->c_code || calls_c_code(offset);
     /* The routine leaves its own return address just above that of the C code. */
-    for (uint64_t word = 0;
-         offset >= header->c_code && (word < start || word >= end) && !stack.failed;)
-        word = cursor_u64(&stack);
+    for (bool is_found = offset < header->c_code; !is_found && !stack.failed;)
+        is_found = calls_c_code(cursor_u64(&stack) - arena.value);
     call->value = cursor_u64(&stack) - HOOK_CALL_SIZE;
     return !stack.failed;
 }

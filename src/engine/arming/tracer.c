@@ -24,6 +24,8 @@ struct round process_round(struct tracer *tracer, const struct process *process)
 
 uint32_t tracer_counters_offset(const struct tracer *tracer)
 {
-    return BLOCK_HEADER_SIZE +
-           (tracer->definitions.run_c_code ? BLOCK_STACK_SIZE + BLOCK_SCRATCH_SIZE : 0);
+    const struct definitions *definitions = &tracer->definitions;
+    bool has_scratch = definitions->run_c_code || definitions->folds_hits;
+    return BLOCK_HEADER_SIZE + (has_scratch ? BLOCK_STACK_SIZE + BLOCK_SCRATCH_SIZE : 0) +
+           (definitions->folds_hits ? BLOCK_INDEX_SIZE : 0);
 }

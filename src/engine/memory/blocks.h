@@ -23,7 +23,16 @@ struct block {
     atomic_bool taken;
     atomic_bool used;
     bool given_away; /* to a thread that was let go */
+    /* The reader's: it has written to the jumps of the block's fold_index, for this generation. */
+    bool has_jumps;
+    uint32_t jumps_generation;
 };
+
+/* With its ring. */
+static inline uint64_t block_size(const struct block *block)
+{
+    return (uint64_t)(block->ring - (uint8_t *)block->header) + block->ring_size;
+}
 
 struct slab_shape {
     uint32_t block_count;

@@ -57,7 +57,8 @@ static bool hook_for_exit(struct round *round, size_t module, const struct exit 
     *out = (struct hook){.at = exit->at,
                          .word = record_word(RECORD_TAIL, followed),
                          .stage = STAGE_EXIT,
-                         .action = HOOK_RECORD};
+                         .action = HOOK_RECORD,
+                         .may_fold = round->definitions->folds_calls};
     switch (exit->kind) {
     case EXIT_RETURN:
         out->word = record_word(RECORD_EXIT, 0);

@@ -24,7 +24,7 @@ static bool add_hook(struct module *module, uint32_t at, enum hook_stage stage, 
     uint32_t program =
         patching_add_program(module->patching, (struct hook_program){site, .size = sizeof *site});
     patching_add_hook(module->patching, (struct hook){at, record_word(RECORD_SOURCE, number),
-                                                      program, stage, HOOK_PROBE});
+                                                      program, stage, .action = HOOK_PROBE});
     return true;
 }
 

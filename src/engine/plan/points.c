@@ -1,5 +1,6 @@
 /* From the wants of a point to its hooks. A point is armed whole or not at all. */
 #include "engine/plan/round.h"
+#include "engine/program/fold_tasks.h"
 
 void round_free(struct round *round)
 {
@@ -47,11 +48,35 @@ static struct hook_program add_reading(const struct arming *arming, struct readi
     return readings_add(&round->definitions->readings, reading, round->image, arming->module->bias);
 }
 
+static bool may_fold(const struct definitions *definitions, enum record_kind kind)
+{
+    return kind == RECORD_POINT ? definitions->folds_hits
+                                : definitions->folds_calls && kind != RECORD_ENTER_UNSEEN;
+}
+
+static struct hook_program add_folding(const struct arming *arming, struct hook_program plain,
+                                       struct reading reading, const struct hook *hook)
+{
+    struct definitions *definitions = arming->round->definitions;
+    const struct catalog *catalog = definitions->setup->catalog;
+    struct fold_order order = {
+        .reading = reading,
+        .is_entry = (hook->word & RECORD_KIND_MASK) != RECORD_POINT,
+        .request = definitions->setup->tallies,
+        .type =
+            catalog_type(catalog, catalog_point(catalog, hook->word >> RECORD_POINT_SHIFT)->type),
+        .image = arming->round->image,
+        .bias = arming->module->bias,
+    };
+    return fold_task_add(&definitions->readings, &order, plain);
+}
+
 static void add_hook(struct arming *arming, const struct want *want, uint32_t at,
                      enum hook_stage stage, enum record_kind kind)
 {
     const struct round *round = arming->round;
-    struct hook hook = {at, record_word(kind, want->point), 0, stage, HOOK_RECORD};
+    struct hook hook = {at,          record_word(kind, want->point),    0, stage,
+                        HOOK_RECORD, may_fold(round->definitions, kind)};
     const struct want_detail *detail = detail_of(arming, want);
     struct reading reading = {detail->program, .exit_program = detail->exit_program};
     if (stage == STAGE_RESULT)
@@ -60,7 +85,10 @@ static void add_hook(struct arming *arming, const struct want *want, uint32_t at
     reading.has_empty_frame = stage != STAGE_INSTRUCTION;
     if (reading.program || reading.exit_program || reading.unwinds) {
         hook.action = HOOK_PROBE;
-        hook.data = patching_add_program(arming->module->patching, add_reading(arming, reading));
+        struct hook_program program = add_reading(arming, reading);
+        if (hook.may_fold)
+            program = add_folding(arming, program, reading, &hook);
+        hook.data = patching_add_program(arming->module->patching, program);
     } else if (kind == RECORD_POINT && round->definitions->setup->options.counts_suffice &&
                want->point < round->counter_capacity) {
         hook.action = HOOK_COUNT;

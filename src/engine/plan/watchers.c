@@ -55,8 +55,8 @@ static bool watch_function(struct round *round, size_t index, const char *name,
 static void add_record(struct module *module, uint32_t at, enum record_kind kind)
 {
     if (plan_cover(&module->patching->plan, at))
-        patching_add_hook(module->patching,
-                          (struct hook){at, record_word(kind, 0), 0, STAGE_RESUME, HOOK_RECORD});
+        patching_add_hook(module->patching, (struct hook){at, record_word(kind, 0), 0, STAGE_RESUME,
+                                                          .action = HOOK_RECORD});
 }
 
 /* The end of a longjmp, or of throwing: a new stack pointer, and then straight to a jump. */
@@ -121,7 +121,8 @@ static void watch_goroutines(struct round *round, size_t index)
         for (enum go_step step = GO_CHOOSE; step <= GO_RESUME; step++)
             patching_add_hook(module->patching,
                               (struct hook){body->exits.items->at, record_word(RECORD_GO, step),
-                                            step == GO_RESUME, STAGE_RESUME, HOOK_RECORD_GO});
+                                            step == GO_RESUME, STAGE_RESUME,
+                                            .action = HOOK_RECORD_GO});
         struct hook leave = {.word = record_word(RECORD_GO, GO_LEAVE),
                              .stage = STAGE_SUSPEND,
                              .action = HOOK_RECORD};

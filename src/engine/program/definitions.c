@@ -43,6 +43,10 @@ void definitions_init(struct definitions *definitions, const struct run_setup *s
     definitions->capacity = definitions->list.count + (may_change ? MOST_ADDED : 0);
     definitions->use_rings =
         !setup->options.counts_suffice || definitions->follow_calls || definitions->run_c_code;
+    /* Each record of the heap would end a fold. */
+    definitions->folds_hits =
+        setup->tallies->takes_hits && definitions->use_rings && !setup->selection->heap;
+    definitions->folds_calls = definitions->folds_hits && setup->tallies->takes_calls;
 }
 
 struct sonde_error *definitions_add(struct definitions *definitions, const char *text)

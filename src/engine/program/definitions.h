@@ -30,6 +30,8 @@ struct definitions {
     bool may_share_calls; /* two of them may follow the calls of one function */
     bool run_c_code;
     bool use_rings;
+    bool folds_hits; /* as in runtime/fold.h */
+    bool folds_calls;
 };
 
 void definitions_init(struct definitions *definitions, const struct run_setup *setup);

@@ -2,7 +2,6 @@
 
 #include "arch/filter.h"
 #include "engine/program/image.h"
-#include "runtime/probe.h"
 
 static bool has_anything_to_say(struct reading reading)
 {
@@ -10,9 +9,12 @@ static bool has_anything_to_say(struct reading reading)
            (reading.program && reading.program->field_count);
 }
 
-static void append_linked(struct buffer *out, const struct fetch_program *program,
-                          const struct image *image)
+void append_instructions(struct buffer *out, const struct fetch_program *program,
+                         const struct image *image)
 {
+    static const struct fetch_instruction nothing = {.opcode = FETCH_END};
+    if (!program)
+        return buffer_append(out, &nothing, sizeof nothing);
     size_t start = out->size;
     buffer_append(out, program->code, program->code_size);
     for (uint32_t i = 0; i < program->import_count; i++)
@@ -21,11 +23,9 @@ static void append_linked(struct buffer *out, const struct fetch_program *progra
                 fetch_link(out->data + start, &program->imports[i], (*module)->bias);
 }
 
-struct hook_program readings_add(struct readings *readings, struct reading reading,
-                                 const struct image *image, uint64_t bias)
+struct probe_task readings_add_task(struct readings *readings, struct reading reading,
+                                    uint64_t bias)
 {
-    static const struct fetch_instruction nothing = {.opcode = FETCH_END};
-    const struct fetch_program *program = reading.program;
     struct probe_task task = {.flags = (reading.unwinds ? TASK_UNWINDS : 0) |
                                        (reading.has_empty_frame ? TASK_HAS_EMPTY_FRAME : 0),
                               .bias = bias};
@@ -33,13 +33,17 @@ struct hook_program readings_add(struct readings *readings, struct reading readi
         task.reading = stable_append(&readings->all, &reading, sizeof reading) + 1;
     if (reading_is_decided_late(&reading))
         readings->any_decided_late = true;
+    return task;
+}
 
+struct hook_program readings_add(struct readings *readings, struct reading reading,
+                                 const struct image *image, uint64_t bias)
+{
+    const struct fetch_program *program = reading.program;
+    struct probe_task task = readings_add_task(readings, reading, bias);
     SCOPED_BUFFER bytes = {0};
     buffer_append(&bytes, &task, sizeof task);
-    if (program)
-        append_linked(&bytes, program, image);
-    else
-        buffer_append(&bytes, &nothing, sizeof nothing);
+    append_instructions(&bytes, program, image);
     SCOPED_BUFFER filter = {0};
     if (program && program->condition && !program->keeps)
         filter_compile(program->condition, &filter);

@@ -5,6 +5,7 @@
 #include "base/stable_array.h"
 #include "fetch/program.h"
 #include "patch/hook.h"
+#include "runtime/probe.h"
 
 struct image;
 
@@ -14,6 +15,10 @@ struct reading {
     bool is_result;
     bool unwinds;
     bool has_empty_frame;
+    /* Of a reading that is taken for a fold, whose program gives the key. */
+    bool is_direct; /* as in a struct fold_task */
+    uint8_t sum_count;
+    const uint32_t *summed_fields;
 };
 
 /* The tracer adds while the reader looks. All zero is an empty one. */
@@ -28,6 +33,12 @@ struct readings {
 struct hook_program readings_add(struct readings *readings, struct reading reading,
                                  const struct image *image, uint64_t bias);
 void readings_free(struct readings *readings);
+
+/* Parts of readings_add. `program` may be NULL. */
+struct probe_task readings_add_task(struct readings *readings, struct reading reading,
+                                    uint64_t bias);
+void append_instructions(struct buffer *out, const struct fetch_program *program,
+                         const struct image *image);
 
 /* NULL for a number that none has. */
 static inline const struct reading *readings_find(const struct readings *readings, uint32_t number)

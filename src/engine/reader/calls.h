@@ -64,7 +64,7 @@ static inline void calls_end_top(struct call_stack *stack, struct event_sink *si
     size_t events_before = sink->events.count;
     if (LIKELY(call->kind != RECORD_ENTER_UNSEEN)) {
         struct event *event = sink_add(sink, EVENT_EXIT, call->point, stack->context);
-        event->value = sink->time - call->start;
+        event->value = sink->time - MIN(call->start, sink->time);
         event->flags = (uint8_t)flags;
     } else if (!(flags & (EVENT_UNWOUND | EVENT_UNFINISHED))) {
         sink_add(sink, EVENT_POINT, call->point, stack->context)->flags = (uint8_t)flags;

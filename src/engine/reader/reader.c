@@ -19,6 +19,7 @@
 #define NAME_INTERVAL 3000000ULL    /* between two readings of threads' names */
 
 #define CHORES_NS (100 * NS_PER_MS)
+#define LONGEST_FOLD_NS (10 * NS_PER_SECOND)
 
 /* Looking at a ring takes its cache line from the thread, so a thin sweep is followed by a rest. */
 enum {
@@ -47,17 +48,20 @@ struct reader {
     uint64_t lost;
     uint64_t chores_due;
     uint64_t harvest_due;
+    bool allows_folds;
+    uint64_t folds_due;
 };
 
 struct reader *reader_new(const struct run_setup *setup, struct handover *handover,
-                          bool times_calls, const struct heap_source *heap)
+                          const struct definitions *definitions)
 {
     struct reader *reader = NEW(struct reader);
-    reader->times_calls = times_calls;
+    reader->times_calls = definitions->follow_calls;
+    reader->interpreter.has_folds = definitions->folds_hits;
     reader->setup = setup;
     reader->handover = handover;
     reader->interpreter.catalog = setup->catalog;
-    reader->interpreter.heap = heap;
+    reader->interpreter.heap = definitions->heap;
     reader->interpreter.readings = handover->readings;
     tick_clock_start(&reader->clock);
     return reader;
@@ -68,6 +72,7 @@ static void adopt_lane(struct reader *reader, struct lane *lane)
     struct ring *ring = NEW(struct ring);
     ring->lane = lane;
     ring->settled_ticks = reader->horizon;
+    ring->is_punctual = reader->setup->options.totals_interval_ns;
     VECTOR_PUSH(&reader->rings, ring);
     if (lane->strand->calls)
         return;
@@ -145,6 +150,34 @@ static void read_name(struct reader *reader, struct ring *ring)
         catalog_rename(reader->setup->catalog, strand->context, comm);
 }
 
+/* A fold is asked for at the end of each interval, and before its start is too long ago to tell. */
+static bool are_folds_due(struct reader *reader)
+{
+    uint64_t interval = reader->setup->options.totals_interval_ns;
+    uint64_t now = tick_clock_ns(&reader->clock, reader->sweep_ticks);
+    if (!reader->allows_folds || now < reader->folds_due)
+        return false;
+    uint64_t step = interval ? interval : LONGEST_FOLD_NS;
+    uint64_t since_start = now - MIN(reader->setup->start_ns, now);
+    reader->folds_due = now + MIN(step - since_start % step, LONGEST_FOLD_NS);
+    return true;
+}
+
+static void tend_fold(const struct reader *reader, struct ring *ring, bool is_due)
+{
+    const struct lane *lane = ring->lane;
+    if (!reader->allows_folds || ring->ended_ticks)
+        return;
+    if (lane->control->tick_ns != (uint64_t)reader->clock.slope) {
+        lane->control->folds_by_caller = reader->interpreter.folds_by_caller;
+        __atomic_store_n(&lane->control->tick_ns, reader->clock.slope, __ATOMIC_RELEASE);
+    }
+    lane_check_jumps(lane);
+    ring->was_active |= lane_has_fold(lane);
+    if (is_due && lane_has_fold(lane))
+        folding_ask(&ring->folding, lane, 1);
+}
+
 static void begin_sweep(struct reader *reader)
 {
     reader->sweep_is_last = reader->handover->finished;
@@ -153,6 +186,7 @@ static void begin_sweep(struct reader *reader)
     reader->horizon = reader->sweep_is_last ? UINT64_MAX : reader->sweep_ticks - STORE_DELAY;
     tick_clock_update(&reader->clock, reader->sweep_ticks);
     reader->should_rest = true;
+    bool folds_are_due = are_folds_due(reader);
     size_t kept = 0;
     VECTOR_EACH (item, &reader->rings) {
         struct ring *ring = *item;
@@ -161,6 +195,7 @@ static void begin_sweep(struct reader *reader)
             continue;
         }
         reader->rings.items[kept++] = ring;
+        tend_fold(reader, ring, folds_are_due);
         reader->lost += ring_look(ring, reader->sweep_ticks - STORE_DELAY);
         wait_for_flight(reader, ring);
         if (ring_has_next(ring))
@@ -253,9 +288,26 @@ void reader_open_window(struct reader *reader)
     sink->time = MAX(sink->time, reader->setup->start_ns);
 }
 
+/* A thread that is in a hook gets a moment to leave it. */
+static void stop_folds(struct reader *reader)
+{
+    uint64_t start = ticks_now();
+    VECTOR_EACH (ring, &reader->rings)
+        if ((*ring)->lane)
+            folding_ask(&(*ring)->folding, (*ring)->lane, INT64_MAX);
+    VECTOR_EACH (item, &reader->rings) {
+        const struct ring *ring = *item;
+        while (ring->lane && !ring->lane->ended_ticks && ticks_now() - start < LONGEST_FLIGHT &&
+               !folding_try_take(&ring->folding, ring->lane, ticks_now() - STORE_DELAY))
+            clock_sleep(STORE_DELAY / 2);
+    }
+}
+
 void reader_close_window(struct reader *reader)
 {
     take_news(reader);
+    if (reader->allows_folds)
+        stop_folds(reader);
     reader->queue.count = 0;
     VECTOR_EACH (item, &reader->rings) {
         struct ring *ring = *item;
@@ -350,6 +402,8 @@ static void read_batch(struct reader *reader, struct batch *out)
 
 void reader_read(struct reader *reader, struct batch *out)
 {
+    reader->allows_folds = reader->interpreter.has_folds && reader->setup->tallies->is_confirmed;
+    reader->interpreter.folds_by_caller = reader->setup->tallies->needs_callers;
     read_batch(reader, out);
     if (reader->interpreter.readings->any_decided_late)
         holdback_pass(&reader->holdback, reader->setup->catalog, out);

@@ -2,14 +2,14 @@
 #ifndef ENGINE_READER_READER_H
 #define ENGINE_READER_READER_H
 
-#include "engine/heap/heap_source.h"
 #include "engine/memory/lane.h"
+#include "engine/program/definitions.h"
 #include "target/setup.h"
 
 struct reader;
 
 struct reader *reader_new(const struct run_setup *setup, struct handover *handover,
-                          bool times_calls, const struct heap_source *heap);
+                          const struct definitions *definitions);
 /* Once the tracer has finished. */
 void reader_free(struct reader *reader);
 

@@ -1,5 +1,6 @@
 #include "engine/reader/records.h"
 
+#include "engine/reader/folding.h"
 #include "engine/reader/values.h"
 
 static enum jump_target classify(struct interpreter *interpreter, struct image *image,
@@ -21,7 +22,10 @@ static void interpret_tail(struct interpreter *interpreter, const struct lane *l
     if (!stack->calls.count || VECTOR_LAST(&stack->calls)->sp > sp)
         return;
     if (cursor_left(&data)) {
-        enum jump_target target = classify(interpreter, lane->image, cursor_u64(&data));
+        uint64_t address = cursor_u64(&data);
+        enum jump_target target = classify(interpreter, lane->image, address);
+        if (interpreter->has_folds)
+            lane_learn_jump(lane, address, target);
         if (target == TARGET_WATCHED || (target == TARGET_LINKAGE && word >> RECORD_POINT_SHIFT))
             return;
     }

@@ -24,6 +24,8 @@ struct interpreter {
     VECTOR(uint32_t) ended_heaps;   /* a context of each process that has yet to be told of */
     const struct readings *readings;
     uint32_t last_ticket;
+    bool has_folds; /* blocks have a fold_index, and rings may have folds */
+    bool folds_by_caller;
     struct known_jump jumps[JUMP_CACHE_SIZE];
 };
 

@@ -1,6 +1,7 @@
 #include "engine/reader/ring.h"
 
 #include "arch/ticks.h"
+#include "engine/reader/folds.h"
 #include "engine/reader/heap.h"
 #include "fetch/decode.h"
 #include "process/bell.h"
@@ -36,18 +37,18 @@ uint64_t ring_look(struct ring *ring, uint64_t now)
     uint32_t period = (uint32_t)(now >> PERIOD_SHIFT);
     if (!ring->ended_ticks && ring->lane->control->period != period)
         ring->lane->control->period = period;
+    if (ring->ended_ticks)
+        folding_take(ring->lane);
+    bool awaits_fold = !folding_try_take(&ring->folding, ring->lane, now);
     uint64_t claimed = __atomic_load_n(&block->header->claimed, __ATOMIC_ACQUIRE);
     uint64_t head = __atomic_load_n(&block->header->head, __ATOMIC_ACQUIRE);
     if (head - ring->tail <= block->ring_size && head % RECORD_SIZE == 0)
         ring->head = MAX(ring->head, head);
-    ring->in_flight = claimed > head && !ring->ended_ticks;
+    ring->in_flight = (claimed > head || (awaits_fold && ring->is_punctual)) && !ring->ended_ticks;
     if (!ring->in_flight && ring->tail == ring->head)
         ring->settled_ticks = now;
     find_next(ring, now);
 
-    if (!(block->header->flags & BLOCK_IS_LOSSY) && !block->header->dropped[RECORD_POINT] &&
-        !block->header->dropped[RECORD_SOURCE])
-        return 0;
     uint64_t lost = block_dropped_events(block) - ring->lost_events;
     ring->lost_events += lost;
     return lost;
@@ -55,6 +56,7 @@ uint64_t ring_look(struct ring *ring, uint64_t now)
 
 uint64_t ring_end(struct ring *ring)
 {
+    folding_take(ring->lane);
     uint64_t lost = ring_look(ring, ticks_now());
     ring->ended_ticks = ticks_now();
     ring->in_flight = false;
@@ -90,6 +92,18 @@ static uint64_t consume_with_data(struct ring *ring, struct interpreter *interpr
         interpret_rare_record(interpreter, ring->lane, record.word, record.place & PLACE_MASK,
                               cursor_over(copy, size));
     return record_size_with(size);
+}
+
+static void consume_fold(struct ring *ring, struct interpreter *interpreter,
+                         const struct tick_clock *clock)
+{
+    const struct block *block = ring->lane->block;
+    uint64_t start = ring->tail & (block->ring_size - 1);
+    struct cursor bytes =
+        cursor_over(block->ring + start, MIN(ring->head - ring->tail, block->ring_size - start));
+    struct fold_worth worth = interpret_fold(interpreter, ring->lane, clock, bytes);
+    ring->tail += worth.size;
+    folding_judge(&ring->folding, ring->lane, worth.events, worth.entries);
 }
 
 static inline bool is_plain(const struct open_call *call)
@@ -150,7 +164,7 @@ static void consume_plain_calls(struct ring *ring, struct interpreter *interpret
             break;
         if (kind == RECORD_EXIT && next != bottom && next[-1].sp == sp && is_plain(&next[-1])) {
             next--;
-            set_event(event++, EVENT_EXIT, now, now - next->start, next->point, context);
+            set_event(event++, EVENT_EXIT, now, now - MIN(next->start, now), next->point, context);
         } else if ((kind == RECORD_ENTER || kind == RECORD_ENTER_OPEN) && next != full &&
                    (next == bottom || sp < next[-1].sp) && point - 1 < point_end - 1) {
             *next++ = (struct open_call){.sp = sp, .start = now, .point = point, .kind = kind};
@@ -266,9 +280,13 @@ void ring_consume(struct ring *ring, struct interpreter *interpreter,
         uint64_t ticks = record_ticks(record, now);
         if (ticks > until)
             break;
-        ring->settled_ticks = ticks;
         uint64_t time = tick_clock_near_ns(clock, ticks);
         sink->time = MAX(sink->time, time);
+        if (UNLIKELY(record.word == RECORD_FOLD && interpreter->has_folds)) {
+            consume_fold(ring, interpreter, clock);
+            continue;
+        }
+        ring->settled_ticks = ticks;
         if (LIKELY(!(record.word & RECORD_HAS_DATA))) {
             interpret_record(interpreter, lane, calls, record.word, record.place & PLACE_MASK);
             ring->tail += RECORD_SIZE;

@@ -2,6 +2,7 @@
 #ifndef ENGINE_READER_RING_H
 #define ENGINE_READER_RING_H
 
+#include "engine/reader/folding.h"
 #include "engine/reader/records.h"
 #include "engine/reader/tick_clock.h"
 
@@ -18,6 +19,8 @@ struct ring {
     uint64_t lost_events; /* reported so far */
     uint64_t name_due;    /* in ticks */
     bool was_active;
+    struct folding folding;
+    bool is_punctual; /* time does not pass a fold that was asked for, until it is there */
 };
 
 static inline uint64_t record_low_ticks(struct record record)

@@ -59,9 +59,9 @@ static struct fetch_record record_of(const struct fetch_program *program, struct
     return (struct fetch_record){program, bytes, .name_address = name_address, .data = image};
 }
 
-static void enter_call(struct interpreter *interpreter, const struct lane *lane, uint32_t word,
-                       uint64_t sp, const struct reading *reading, uint32_t callers,
-                       struct cursor data)
+void interpret_entry(struct interpreter *interpreter, const struct lane *lane, uint32_t word,
+                     uint64_t sp, const struct reading *reading, uint32_t callers,
+                     struct cursor data)
 {
     struct event_sink *sink = &interpreter->sink;
     struct call_stack *stack = &lane->strand->calls->current->stack;
@@ -138,7 +138,7 @@ void interpret_values(struct interpreter *interpreter, const struct lane *lane, 
                (kind == RECORD_RESULT && !reading->program)) {
         interpreter->garbled++;
     } else if (is_entry) {
-        enter_call(interpreter, lane, word, sp, reading, stack, data);
+        interpret_entry(interpreter, lane, word, sp, reading, stack, data);
     } else if (kind == RECORD_RESULT) {
         keep_result(lane, point, sp, reading, data);
     } else {

@@ -8,4 +8,9 @@
 void interpret_values(struct interpreter *interpreter, const struct lane *lane, uint32_t word,
                       uint64_t sp, struct cursor data);
 
+/* The part of that which begins a call. `data` is only the values. */
+void interpret_entry(struct interpreter *interpreter, const struct lane *lane, uint32_t word,
+                     uint64_t sp, const struct reading *reading, uint32_t callers,
+                     struct cursor data);
+
 #endif

@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "output/places.h"
 #include "output/report/rows.h"
+#include "output/report/tallies.h"
 #include "stream/names.h"
 
 static const struct {
@@ -324,6 +325,7 @@ struct sonde_error *digest_read(struct digest *digest, struct sonde_stream *stre
         .heap = heap_new(stream->catalog),
     };
     reading.waits->least_ns = options->min_duration_ns;
+    stream_confirm_tallies(stream, options, false);
     SCOPED_WINDOW *window = window_open(stream, NULL);
     struct sonde_error *error = read_stream(&reading, window);
     aggregate_free(reading.aggregate);

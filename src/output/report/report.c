@@ -7,6 +7,7 @@
 #include "output/heap/report.h"
 #include "output/notes.h"
 #include "output/places.h"
+#include "output/report/tallies.h"
 #include "stream/names.h"
 
 static bool selects_point(const void *report, uint32_t point)
@@ -224,6 +225,7 @@ struct sonde_error *sonde_report(struct sonde_stream *stream,
     struct report report = {.catalog = catalog, .printer = printer_on(file)};
     TRY(SIZED_COPY(&report.options, options));
     report.printer.keeps_names_whole = stream->keeps_names_whole;
+    stream_confirm_tallies(stream, &report.options, report.options.view != SONDE_REPORT_TABLE);
     report.window = window_open(
         stream, &(struct window_options){.pids = report.options.pids, .tids = report.options.tids});
     report.stream = &report.window->stream;

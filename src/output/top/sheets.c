@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "output/report/rows.h"
+#include "output/report/tallies.h"
 
 /* The first column is the usual order. The one for a sum comes last, so that it can be left off. */
 static const struct sheet_column call_columns[] = {
@@ -39,6 +40,7 @@ void sheets_init(struct sheets *sheets, struct sonde_stream *stream,
 {
     const struct catalog *catalog = stream->catalog;
     size_t no_sum = !options->sums;
+    stream_confirm_tallies(stream, options, true);
     *sheets = (struct sheets){
         .stream = stream,
         .window = window_open(stream, NULL),

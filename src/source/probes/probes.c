@@ -146,8 +146,7 @@ static struct source *source_with(const struct run_setup *setup, struct definiti
     struct probes *probes = NEW(struct probes);
     probes->source.operations = &probes_operations;
     engine_init(&probes->engine, setup, definitions);
-    probes->reader =
-        reader_new(setup, &probes->engine.handover, definitions.follow_calls, definitions.heap);
+    probes->reader = reader_new(setup, &probes->engine.handover, &definitions);
     return &probes->source;
 }
 

@@ -1,0 +1,199 @@
+/*
+ * A fold is a table in which a thread adds up its own hits, and keeps its open calls. It lies in
+ * the ring, just beyond the head, so the reader does not see it and the thread may change it. Any
+ * plain record goes after it, and so hands it over. That is the way out of every difficulty: when
+ * the table is full, or a hit is out of the ordinary, the hook writes its record as it would have
+ * without a fold, and a later one begins the next.
+ *
+ * Entries refer to earlier ones by their offset in the fold. A fold never wraps round the ring.
+ */
+#ifndef RUNTIME_FOLD_H
+#define RUNTIME_FOLD_H
+
+#include "runtime/probe.h"
+
+#define FOLD_MOST_SUMS 4
+#define FOLD_MOST_OPERANDS 12
+#define FOLD_MOST_KEY_WORDS 1024
+
+enum fold_entry_type {
+    FOLD_HITS,     /* identity: a point and a reading */
+    FOLD_CALLEE,   /* the same */
+    FOLD_TIMES,    /* a callee, the traits of its calls, and a bucket of their durations */
+    FOLD_FRAME,    /* a stack pointer */
+    FOLD_ROOT,     /* of stacks: a stack note that adds nothing */
+    FOLD_STACK,    /* an item; its key is the stack of the callers */
+    FOLD_PRESENCE, /* a point and perhaps its caller's; of no concern to the reader */
+};
+
+/*
+ * Followed by what its type has, and then its key. The key of hits and of a callee is the values,
+ * then the stack if the reading unwinds, then a callee's caller if the control page asks for that.
+ */
+struct fold_entry {
+    uint64_t identity;
+    uint64_t form; /* its upper half is where a record has its word */
+};
+
+static inline uint64_t fold_form(enum fold_entry_type type, uint64_t body_size, uint64_t key_words)
+{
+    uint64_t size = (body_size + key_words * sizeof(uint64_t) + RECORD_SIZE - 1) & -RECORD_SIZE;
+    return (uint64_t)record_word(RECORD_FOLD_ENTRY, type) << 32 | key_words << 16 | size;
+}
+
+static inline uint32_t fold_form_size(uint64_t form)
+{
+    return (uint16_t)form;
+}
+
+static inline uint32_t fold_form_key_words(uint64_t form)
+{
+    return (uint16_t)(form >> 16);
+}
+
+static inline uint64_t fold_identity(uint32_t point, uint32_t reading)
+{
+    return (uint64_t)point << 32 | reading;
+}
+
+struct fold_sum {
+    uint64_t low, high;
+};
+
+struct fold_hits {
+    struct fold_entry entry;
+    uint64_t count;
+    struct fold_sum sums[];
+};
+
+/* Tells whether a call is inside another of its kind. Also the start of a callee. */
+struct fold_presence {
+    struct fold_entry entry;
+    uint64_t outermost; /* a frame, unless that has been left since */
+};
+
+struct fold_callee {
+    struct fold_presence own;
+    uint32_t function; /* the presence of its point, whatever the key */
+    uint32_t pair;     /* and of its point under the same caller */
+};
+
+/* Of a call, among those in the same fold. */
+enum call_trait {
+    CALL_IS_OUTERMOST = 1 << 16,      /* of its point */
+    CALL_IS_OUTERMOST_PAIR = 1 << 17, /* of its point under the same caller */
+    CALL_IS_IN_FIRST = 1 << 18,       /* inside a call of its point that has no caller here */
+    CALL_MAY_JUMP = 1 << 19,          /* its entry is a RECORD_ENTER_OPEN */
+};
+
+struct fold_times {
+    struct fold_entry entry;
+    uint64_t count;
+    uint64_t total_ns;
+    uint64_t inner_ns;
+    uint64_t max_ns;
+    uint64_t inverted_min_ns;
+};
+
+/* There is one for each depth. Those up to the fold's `top` are open calls. */
+struct fold_frame {
+    struct fold_entry entry;
+    uint64_t start_ticks;
+    uint64_t inner_ns;
+    uint64_t times; /* the identity of its struct fold_times, but for the bucket */
+    uint32_t parent;
+    uint32_t child;
+};
+
+struct fold {
+    struct record record;
+    struct fold_frame base; /* stands for the call, if any, that the reader has open */
+    _Alignas(RECORD_SIZE) uint64_t top;
+};
+
+#define FOLD_BASE offsetof(struct fold, base)
+
+/* A number that is in a register or at one. */
+struct fold_operand {
+    uint8_t opcode; /* one for which fetch_is_direct holds */
+    uint8_t size;
+    uint8_t register_number;
+    bool is_signed;
+    bool is_rounded;
+    uint64_t offset;
+};
+
+/*
+ * What a site has in place of a plain struct probe_task, which comes after this one's instructions.
+ * If `is_direct`, the operands are the sums and then a word for each value of the key, and the
+ * instructions only test the condition. Otherwise they put the sums, as words, and then the key.
+ */
+struct fold_task {
+    struct probe_task task;
+    uint32_t plain_task; /* its offset from this one */
+    uint8_t sum_count;
+    uint8_t operand_count;
+    bool is_direct;
+    bool has_instructions;
+    struct fold_operand operands[];
+};
+
+#define FOLD_INDEX_SLOTS 65536
+#define FOLD_CLEAR_PLACES 4096
+#define FOLD_JUMPS 4096
+
+/* A stack pointer at which the reader is known to have no call open. */
+struct clear_place {
+    uint64_t sp;
+    uint64_t generation;
+};
+
+/* What the reader has found out about the target of a jump. */
+enum fold_jump {
+    FOLD_JUMP_WATCHED = 1,
+    FOLD_JUMP_UNWATCHED,
+    FOLD_JUMP_LINKAGE,
+    FOLD_JUMP_MASK = 3,
+};
+
+/*
+ * How a thread finds its way in its fold. It lies after the block's scratch, and is never cleared:
+ * what earlier folds and threads left there has older numbers.
+ */
+struct fold_index {
+    uint64_t tag; /* the fold's number, above the bits of an offset */
+    struct fold *fold;
+    uint64_t last_end; /* the position beyond which it may not grow */
+    uint64_t slot_mask;
+
+    /* See fold_calls.c. */
+    uint64_t generation;
+    uint64_t told_sp;
+
+    uint32_t stacks[1 + UNWIND_MAX_DEPTH]; /* the entry for each depth of the latest stack */
+    struct clear_place clear_places[FOLD_CLEAR_PLACES];
+    uint64_t slots[FOLD_INDEX_SLOTS]; /* a hash table of the tag plus an entry's offset */
+    /* Written by the reader: a target, shifted past an enum fold_jump. */
+    volatile uint64_t jumps[FOLD_JUMPS];
+};
+
+_Static_assert(sizeof(struct fold_index) <= BLOCK_INDEX_SIZE, "fold_index");
+
+static inline struct fold_index *fold_index_of(struct thread_block *block)
+{
+    return (struct fold_index *)((char *)block + BLOCK_HEADER_SIZE + BLOCK_STACK_SIZE +
+                                 BLOCK_SCRATCH_SIZE);
+}
+
+static inline uint64_t fold_mix(uint64_t hash, uint64_t word)
+{
+    return ((hash << 29 | hash >> 35) ^ word) * 0x9e3779b97f4a7c15;
+}
+
+/* A target is in this slot of `jumps` or in its neighbour, whose lowest bit differs. */
+static inline uint64_t fold_jump_slot(uint64_t target)
+{
+    return fold_mix(0, target) >> (64 - __builtin_ctz(FOLD_JUMPS));
+}
+
+#endif

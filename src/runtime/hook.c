@@ -1,0 +1,14 @@
+/* The C code of a site's hook. It runs on the block's own stack, with the program's registers
+ * saved. */
+#include "runtime/probe.h"
+
+void runtime_hook(struct thread_block *block, const struct probe_site *site)
+{
+    const struct probe_task *task = (const struct probe_task *)(site + 1);
+    if ((site->word & RECORD_KIND_MASK) == RECORD_SOURCE)
+        heap_hook(block, site);
+    else if (task->flags & TASK_FOLDS)
+        fold_probe(block, site);
+    else
+        probe_record(block, site, task);
+}
