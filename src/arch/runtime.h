@@ -16,6 +16,8 @@ enum routine {
     ROUTINE_CAREFUL_COUNT,
     ROUTINE_PROBE,
     ROUTINE_FOLD,
+    ROUTINE_FOLD_ENTRY, /* these two are that one, but quicker for their kinds of record */
+    ROUTINE_FOLD_EXIT,
     ROUTINE_CAREFUL_FOLD,
     ROUTINE_TARGET_FOLD,
     ROUTINE_NOTICE,

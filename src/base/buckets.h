@@ -2,12 +2,14 @@
 #ifndef BASE_BUCKETS_H
 #define BASE_BUCKETS_H
 
-#include <stdint.h>
-
 /* Each power of two is split into this many buckets of equal width. */
 #define DURATION_STEP_BITS 4
 #define DURATION_STEPS (1U << DURATION_STEP_BITS)
 #define DURATION_BUCKETS ((65 - DURATION_STEP_BITS) * DURATION_STEPS)
+
+#ifndef __ASSEMBLER__
+
+#include <stdint.h>
 
 static inline uint32_t duration_bucket(uint64_t ns)
 {
@@ -15,4 +17,5 @@ static inline uint32_t duration_bucket(uint64_t ns)
     return shift * DURATION_STEPS + (uint32_t)(ns >> shift);
 }
 
+#endif
 #endif

@@ -89,6 +89,18 @@ static void write_routine_call(struct writer *writer, enum routine routine, uint
     emit_routine_call(writer->emitter, in_arena(writer, runtime_routine_offset(routine)), word);
 }
 
+static enum routine recording_routine(const struct writer *writer, const struct hook *hook)
+{
+    if (code_map_flags_are_live(writer->map, hook->at))
+        return hook->may_fold ? ROUTINE_CAREFUL_FOLD : ROUTINE_CAREFUL_RECORD;
+    if (!hook->may_fold)
+        return ROUTINE_RECORD;
+    enum record_kind kind = hook->word & RECORD_KIND_MASK;
+    if (kind == RECORD_POINT)
+        return ROUTINE_FOLD;
+    return kind >= RECORD_EXIT ? ROUTINE_FOLD_EXIT : ROUTINE_FOLD_ENTRY;
+}
+
 static void write_hook(struct writer *writer, const struct hook *hook, const struct moved *moved)
 {
     static const enum routine notice_routines[] = {
@@ -107,13 +119,9 @@ static void write_hook(struct writer *writer, const struct hook *hook, const str
         else
             emit_count(writer->emitter, hook->word);
         break;
-    case HOOK_RECORD: {
-        static const enum routine routines[2][2] = {{ROUTINE_RECORD, ROUTINE_CAREFUL_RECORD},
-                                                    {ROUTINE_FOLD, ROUTINE_CAREFUL_FOLD}};
-        bool careful = code_map_flags_are_live(writer->map, hook->at);
-        write_routine_call(writer, routines[hook->may_fold][careful], hook->word);
+    case HOOK_RECORD:
+        write_routine_call(writer, recording_routine(writer, hook), hook->word);
         break;
-    }
     case HOOK_RECORD_TARGET:
         emit_target_routine_call(writer->emitter, target_routine, hook->word | RECORD_HAS_DATA,
                                  moved);

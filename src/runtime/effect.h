@@ -22,13 +22,13 @@ static ALWAYS_INLINE void effect_commit(struct thread_block *block,
                                         bool is_last)
 {
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
-#pragma GCC unroll 8
+#pragma GCC unroll 7
     for (unsigned i = 0; i < count; i++) {
         block->changes[i].word = changes[i].word;
         block->changes[i].value = changes[i].value;
     }
     block->hook_state = count << HOOK_CHANGES_SHIFT | HOOK_HAS_BEGUN | (is_last ? HOOK_IS_DONE : 0);
-#pragma GCC unroll 8
+#pragma GCC unroll 7
     for (unsigned i = 0; i < count; i++)
         __atomic_store_n(changes[i].word, changes[i].value, __ATOMIC_RELEASE);
     if (!is_last)

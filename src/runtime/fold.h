@@ -10,6 +10,7 @@
 #ifndef RUNTIME_FOLD_H
 #define RUNTIME_FOLD_H
 
+#include "runtime/fold_offsets.h"
 #include "runtime/probe.h"
 
 #define FOLD_MOST_SUMS 4
@@ -103,6 +104,11 @@ struct fold_frame {
     uint64_t times; /* the identity of its struct fold_times, but for the bucket */
     uint32_t parent;
     uint32_t child;
+    /*
+     * That of the hook that last entered it, while nothing has changed in the frames above. A call
+     * from that hook at the same stack pointer is then like the last in all but its times. Or 0.
+     */
+    _Alignas(RECORD_SIZE) volatile uint32_t word;
 };
 
 struct fold {
@@ -138,7 +144,6 @@ struct fold_task {
     struct fold_operand operands[];
 };
 
-#define FOLD_INDEX_SLOTS 65536
 #define FOLD_CLEAR_PLACES 4096
 #define FOLD_JUMPS 4096
 
@@ -170,9 +175,9 @@ struct fold_index {
     uint64_t generation;
     uint64_t told_sp;
 
+    uint64_t slots[1 << INDEX_SLOT_BITS];  /* a hash table of the tag plus an entry's offset */
     uint32_t stacks[1 + UNWIND_MAX_DEPTH]; /* the entry for each depth of the latest stack */
     struct clear_place clear_places[FOLD_CLEAR_PLACES];
-    uint64_t slots[FOLD_INDEX_SLOTS]; /* a hash table of the tag plus an entry's offset */
     /* Written by the reader: a target, shifted past an enum fold_jump. */
     volatile uint64_t jumps[FOLD_JUMPS];
 };
@@ -181,13 +186,12 @@ _Static_assert(sizeof(struct fold_index) <= BLOCK_INDEX_SIZE, "fold_index");
 
 static inline struct fold_index *fold_index_of(struct thread_block *block)
 {
-    return (struct fold_index *)((char *)block + BLOCK_HEADER_SIZE + BLOCK_STACK_SIZE +
-                                 BLOCK_SCRATCH_SIZE);
+    return (struct fold_index *)((char *)block + BLOCK_INDEX);
 }
 
 static inline uint64_t fold_mix(uint64_t hash, uint64_t word)
 {
-    return ((hash << 29 | hash >> 35) ^ word) * 0x9e3779b97f4a7c15;
+    return ((hash << FOLD_HASH_TURN | hash >> (64 - FOLD_HASH_TURN)) ^ word) * FOLD_HASH_FACTOR;
 }
 
 /* A target is in this slot of `jumps` or in its neighbour, whose lowest bit differs. */
@@ -195,5 +199,24 @@ static inline uint64_t fold_jump_slot(uint64_t target)
 {
     return fold_mix(0, target) >> (64 - __builtin_ctz(FOLD_JUMPS));
 }
+
+CHECK_OFFSET(fold, top, FOLD_TOP);
+CHECK_OFFSET(fold_frame, start_ticks, FRAME_START_TICKS);
+CHECK_OFFSET(fold_frame, inner_ns, FRAME_INNER_NS);
+CHECK_OFFSET(fold_frame, times, FRAME_TIMES);
+CHECK_OFFSET(fold_frame, parent, FRAME_PARENT);
+CHECK_OFFSET(fold_frame, child, FRAME_CHILD);
+CHECK_OFFSET(fold_frame, word, FRAME_WORD);
+CHECK_OFFSET(fold_times, count, TIMES_COUNT);
+CHECK_OFFSET(fold_times, total_ns, TIMES_TOTAL_NS);
+CHECK_OFFSET(fold_times, inner_ns, TIMES_INNER_NS);
+CHECK_OFFSET(fold_times, max_ns, TIMES_MAX_NS);
+CHECK_OFFSET(fold_times, inverted_min_ns, TIMES_INVERTED_MIN_NS);
+CHECK_OFFSET(fold_index, tag, INDEX_TAG - BLOCK_INDEX);
+CHECK_OFFSET(fold_index, fold, INDEX_FOLD - BLOCK_INDEX);
+CHECK_OFFSET(fold_index, slot_mask, INDEX_SLOT_MASK - BLOCK_INDEX);
+CHECK_OFFSET(fold_index, slots, INDEX_SLOTS - BLOCK_INDEX);
+_Static_assert(TIMES_TYPE == FOLD_TIMES, "fold_entry_type");
+_Static_assert(TIMES_WORD == (FOLD_TIMES << RECORD_POINT_SHIFT | RECORD_FOLD_ENTRY), "fold_times");
 
 #endif

@@ -207,6 +207,11 @@ static ALWAYS_INLINE bool enter(struct thread_block *block, struct fold *fold, u
                  (!parent->child && !add_frame(block, parent))))
         return false;
     const uint32_t child = parent->child;
+    struct fold_frame *frame = fold_at(fold, child);
+    frame->word = 0;
+    if (frame->child)
+        ((struct fold_frame *)fold_at(fold, frame->child))->word = 0;
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
     uint64_t times = (uint64_t)fold_offset(fold, callee) << 32;
     if ((word & RECORD_KIND_MASK) == RECORD_ENTER_OPEN)
         times |= CALL_MAY_JUMP;
@@ -220,10 +225,10 @@ static ALWAYS_INLINE bool enter(struct thread_block *block, struct fold *fold, u
         times |= find_outer(fold, callee->pair, child) ? 0 : CALL_IS_OUTERMOST_PAIR;
         times |= outer && outer->parent == FOLD_BASE ? CALL_IS_IN_FIRST : 0;
     }
-    struct fold_frame *frame = fold_at(fold, child);
     frame->entry.identity = current_sp(block);
     frame->inner_ns = 0;
     frame->times = times;
+    __atomic_store_n(&frame->word, reading ? 0 : word, __ATOMIC_RELEASE);
     frame->start_ticks = raw_ticks();
     effect_commit(block, &(struct word_change){&fold->top, child}, 1, true);
     return true;
@@ -251,14 +256,14 @@ static ALWAYS_INLINE bool enter_without_values(struct thread_block *block, uint3
 }
 
 /* Ends the calls that began at this stack pointer, which are several after tail calls. */
-static ALWAYS_INLINE bool leave(struct thread_block *block, uint64_t tick_ns)
+static bool leave(struct thread_block *block, uint64_t tick_ns, uint64_t known_ticks)
 {
     const struct fold_frame *frame = open_frame(block);
     const uint64_t sp = current_sp(block);
     if (UNLIKELY(!frame || frame->entry.identity != sp))
         return frame ? sp < frame->entry.identity : is_clear(block, FOR_RETURNS_ONLY);
     struct fold *fold = fold_index_of(block)->fold;
-    for (const uint64_t now = raw_ticks();;) {
+    for (const uint64_t now = known_ticks ? known_ticks : raw_ticks();;) {
         uint64_t ticks = now > frame->start_ticks ? now - frame->start_ticks : 0;
         uint64_t ns = (uint64_t)((__uint128_t)ticks * tick_ns >> 32);
         struct fold_times *times =
@@ -311,7 +316,7 @@ OUT_OF_LINE static void jump(struct thread_block *block, uint32_t word, uint64_t
     const uint64_t data[RECORD_SIZE / sizeof(uint64_t)] = {target};
     if (!known)
         ring_write(block, word, data, sizeof target);
-    else if (!leave(block, tick_ns))
+    else if (!leave(block, tick_ns, 0))
         tell_exit(block, record_word(RECORD_TAIL, 0));
 }
 
@@ -333,22 +338,23 @@ OUT_OF_LINE static void at_entry(struct thread_block *block, uint32_t word)
         tell_entry(block, word);
 }
 
-OUT_OF_LINE static void at_exit(struct thread_block *block, uint32_t word, uint64_t tick_ns)
+OUT_OF_LINE static void at_exit(struct thread_block *block, uint32_t word, uint64_t tick_ns,
+                                uint64_t known_ticks)
 {
-    if (UNLIKELY(!leave(block, tick_ns)))
+    if (UNLIKELY(!leave(block, tick_ns, known_ticks)))
         tell_exit(block, word);
 }
 
-void fold_hook(struct thread_block *block, uint32_t word, uint64_t target)
+void fold_hook(struct thread_block *block, uint32_t word, uint64_t detail)
 {
     const uint64_t tick_ns = fold_tick_ns(block);
     const enum record_kind kind = word & RECORD_KIND_MASK;
     if (UNLIKELY(word & RECORD_HAS_DATA))
-        jump(block, word, target, tick_ns);
+        jump(block, word, detail, tick_ns);
     else if (UNLIKELY(!tick_ns))
         ring_write(block, word, NULL, 0);
     else if (kind >= RECORD_EXIT)
-        at_exit(block, word, tick_ns);
+        at_exit(block, word, tick_ns, detail);
     else if (kind != RECORD_POINT)
         at_entry(block, word);
     else

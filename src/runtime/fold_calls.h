@@ -4,9 +4,11 @@
 
 #include "runtime/fold_table.h"
 
-/* Where the routine for hooks without values comes in. `target` is that of a jump, if it has one.
+/*
+ * Where the routines for hooks without values come in. `detail` is a jump's target if the word says
+ * so, or the clock if an exit's routine has read it already, or 0.
  */
-void fold_hook(struct thread_block *block, uint32_t word, uint64_t target);
+void fold_hook(struct thread_block *block, uint32_t word, uint64_t detail);
 
 /* Whether a call that begins now can be kept in a fold, as far as its place on the stack goes. */
 bool fold_may_enter(struct thread_block *block);

@@ -9,7 +9,6 @@
 #include "runtime/effect.h"
 #include "runtime/fold.h"
 
-#define FOLD_OFFSET_BITS 24
 #define FOLD_LONGEST_SEARCH 64
 
 struct fold *fold_begin(struct thread_block *block);
@@ -72,7 +71,7 @@ static ALWAYS_INLINE void *fold_find(struct thread_block *block, enum fold_entry
     uint64_t hash = fold_mix(type, identity);
     for (uint64_t i = 0; i < key.count; i++)
         hash = fold_mix(hash, key.words[i]);
-    hash >>= 64 - __builtin_ctz(FOLD_INDEX_SLOTS);
+    hash >>= 64 - INDEX_SLOT_BITS;
     for (uint64_t at = hash; at < hash + FOLD_LONGEST_SEARCH; at++) {
         uint64_t *slot = &index->slots[at & index->slot_mask];
         uint64_t offset = *slot - index->tag;

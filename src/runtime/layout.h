@@ -8,6 +8,7 @@
 #define CONTROL_OWNER 0
 #define CONTROL_DOORBELL 4
 #define CONTROL_NO_SYSTEM_CALLS 8
+#define CONTROL_TICK_NS 16
 
 /* In `owner`, a robust futex: the kernel sets it when the controller dies. */
 #define CONTROL_OWNER_GONE 0x40000000
@@ -30,6 +31,7 @@
 #define BLOCK_FRAME 256
 #define BLOCK_HOOK_STATE 264
 #define BLOCK_REGISTERS 272
+#define BLOCK_CHANGES 544
 
 #define SITE_WORD 16
 
@@ -199,6 +201,8 @@ struct probe_site {
 CHECK_OFFSET(control, owner, CONTROL_OWNER);
 CHECK_OFFSET(control, doorbell, CONTROL_DOORBELL);
 CHECK_OFFSET(control, no_system_calls, CONTROL_NO_SYSTEM_CALLS);
+CHECK_OFFSET(control, tick_ns, CONTROL_TICK_NS);
+CHECK_OFFSET(thread_block, changes, BLOCK_CHANGES);
 CHECK_OFFSET(probe_site, word, SITE_WORD);
 CHECK_OFFSET(thread_block, head, BLOCK_HEAD);
 CHECK_OFFSET(thread_block, claimed, BLOCK_CLAIMED);

@@ -3,7 +3,8 @@
  * out of a routine, backwards or forwards, so none of this is ever entered twice.
  */
 #include "arch/x86_64/routines.h"
-#include "runtime/layout.h"
+#include "base/buckets.h"
+#include "runtime/fold_offsets.h"
 
 #include <asm/unistd.h>
 
@@ -34,6 +35,8 @@ header:
         stages careful_count, SAVES_FLAGS
         stages probe, RUNS_C_CODE | CLAIMS_RECORD | SAVES_FLAGS
         stages fold, RUNS_C_CODE | CLAIMS_RECORD
+        stages fold_entry, RUNS_C_CODE | CLAIMS_RECORD
+        stages fold_exit, RUNS_C_CODE | CLAIMS_RECORD | SAVES_ALL
         stages careful_fold, RUNS_C_CODE | CLAIMS_RECORD | SAVES_FLAGS
         stages target_fold, RUNS_C_CODE | CLAIMS_RECORD | SAVES_FLAGS | PUSHES_TARGET
         stages notice, SAVES_FLAGS | SAVES_ALL
@@ -48,6 +51,8 @@ header:
         .balign 8
 timeout:
         .quad 0, RUNTIME_WAIT_NS
+hash_factor:
+        .quad FOLD_HASH_FACTOR
 
 .macro  save name, flags=1, all=0
 \name:
@@ -272,28 +277,34 @@ notice_end:
 .endm
 
 /*
- * Calls C code on the block's own stack. If `plain` is given, that routine does instead while the
- * thread is not to fold; otherwise the word is the offset of a struct probe_site.
+ * The start of a routine that may run C code. If `plain` is given, that routine does instead while
+ * the thread is not to fold, and rax is left with the ring's head.
  *
- * A block's C code is never entered twice: a hook that finds it in use counts its hit as dropped.
+ * None of these is ever entered twice: a hook that finds one under way counts its hit as dropped.
  */
-.macro  caller name, function, flags, target, plain
-        .set pushed, 8 + 8 * \target
+.macro  begin_hook name, flags, all, plain
         .balign 64
-        save \name, \flags
+        save \name, \flags, \all
+        cmp dword ptr gs:[BLOCK_HOOK_STATE], 0
+        jne \name\()_refused
+        mov qword ptr gs:[BLOCK_HOOK_STATE], HOOK_HAS_BEGUN
 .ifnb \plain
         mov rax, gs:[BLOCK_HEAD]
         cmp rax, gs:[BLOCK_FOLD_FROM]
         jb \name\()_plain
 .endif
+.endm
+
+/*
+ * The rest of it: calls C code on the block's own stack, with the word and rdx. Without `plain`, the
+ * word is the offset of a struct probe_site.
+ */
+.macro  call_c_code name, function, flags, all, target, plain
         mov rax, gs:[BLOCK_CONTROL]
-        mov eax, [rax + CONTROL_OWNER]
-        and eax, CONTROL_OWNER_GONE
-        or eax, gs:[BLOCK_HOOK_STATE]
-        jnz \name\()_refused
+        test dword ptr [rax + CONTROL_OWNER], CONTROL_OWNER_GONE
+        jnz \name\()_done
         test dword ptr gs:[BLOCK_FLAGS], BLOCK_IS_QUIET | BLOCK_IS_SHARED
-        jnz \name\()_refused
-        mov qword ptr gs:[BLOCK_HOOK_STATE], HOOK_HAS_BEGUN
+        jnz \name\()_without_block
 .ifb \plain
         mov rax, [rsp + SLOT_RAX]
         store_register rax, 0
@@ -307,7 +318,7 @@ notice_end:
         .irp number, 8, 9, 10, 11, 12, 13, 14, 15
         store_register r\number, \number
         .endr
-        lea rax, [rsp + 8 + pushed + RED_ZONE]
+        lea rax, [rsp + 16 + 8 * \target + RED_ZONE]
         store_register rax, 7
         mov gs:[BLOCK_FRAME], rsp
 \name\()_in_c_code:
@@ -315,9 +326,6 @@ notice_end:
 .ifb \plain
         lea rax, [rip + header]
         add rsi, rax
-.endif
-.if \target
-        mov rdx, [rsp + 16]
 .endif
         mov rdi, gs:[BLOCK_SELF]
         /* The return address goes on top, for a sample to tell which hook this is. */
@@ -333,19 +341,21 @@ notice_end:
         mov rsp, gs:[BLOCK_FRAME]
 \name\()_done:
         mov qword ptr gs:[BLOCK_HOOK_STATE], 0
-\name\()_leave:
-        restore \flags
-        ret pushed + RED_ZONE
+        restore \flags, \all
+        ret 8 + 8 * \target + RED_ZONE
 \name\()_end:
 
 .ifnb \plain
 \name\()_plain:
-        restore \flags
+        mov qword ptr gs:[BLOCK_HOOK_STATE], 0
+        restore \flags, \all
         jmp \plain
 .endif
 
+\name\()_without_block:
+        mov qword ptr gs:[BLOCK_HOOK_STATE], 0
 \name\()_refused:
-        if_let_go \name\()_leave
+        if_let_go 1f
         mov eax, [rsp + 8]
 .ifb \plain
         lea rcx, [rip + header]
@@ -353,13 +363,150 @@ notice_end:
 .endif
         and eax, RECORD_KIND_MASK
         lock inc qword ptr gs:[BLOCK_DROPPED + 8 * rax]
-        jmp \name\()_leave
+1:      restore \flags, \all
+        ret 8 + 8 * \target + RED_ZONE
 .endm
 
-        caller probe, runtime_hook, 1, 0
-        caller fold, fold_hook, 0, 0, record
-        caller careful_fold, fold_hook, 1, 0, careful_record
-        caller target_fold, fold_hook, 1, 1, target_record
+        begin_hook probe, 1, 0
+        call_c_code probe, runtime_hook, 1, 0, 0
+
+        begin_hook fold, 0, 0, record
+        xor edx, edx
+        call_c_code fold, fold_hook, 0, 0, 0, record
+
+        begin_hook careful_fold, 1, 0, careful_record
+        xor edx, edx
+        call_c_code careful_fold, fold_hook, 1, 0, 0, careful_record
+
+        begin_hook target_fold, 1, 0, target_record
+        mov rdx, [rsp + 16]
+        call_c_code target_fold, fold_hook, 1, 0, 1, target_record
+
+/* Lists a change as effect_commit does. `word` is an address expression. */
+.macro  list_change number, value, word:vararg
+        mov gs:[BLOCK_CHANGES + 16 * \number + 8], \value
+        lea rax, [\word]
+        mov gs:[BLOCK_CHANGES + 16 * \number], rax
+.endm
+
+.macro  list_addition number, amount, word:vararg
+        mov rax, [\word]
+        add rax, \amount
+        list_change \number, rax, \word
+.endm
+
+.macro  commit count
+        mov qword ptr gs:[BLOCK_HOOK_STATE], (\count << HOOK_CHANGES_SHIFT) + HOOK_HAS_BEGUN + HOOK_IS_DONE
+.endm
+
+/*
+ * The next two are short ways through runtime/fold_calls.c. They need no test for having been let
+ * go: they follow only offsets that the C code has made, and that does not run then.
+ */
+
+        /* A call that is like the last one in its frame. */
+        begin_hook fold_entry, 0, 0, record
+        cmp rax, gs:[BLOCK_FOLD_END]
+        jae 2f
+        mov rdx, gs:[INDEX_FOLD]
+        mov rcx, [rdx + FOLD_TOP]
+        mov ecx, [rdx + rcx + FRAME_CHILD]
+        test ecx, ecx
+        jz 2f
+        mov eax, [rsp + 8]
+        cmp eax, [rdx + rcx + FRAME_WORD]
+        jne 2f
+        lea rax, [rsp + 16 + RED_ZONE]
+        cmp rax, [rdx + rcx]
+        jne 2f
+        list_change 0, rcx, rdx + FOLD_TOP
+        add rcx, rdx
+        mov qword ptr [rcx + FRAME_INNER_NS], 0
+        rdtsc
+        shl rdx, 32
+        or rax, rdx
+        mov [rcx + FRAME_START_TICKS], rax
+        mov rdx, gs:[INDEX_FOLD]
+        sub rcx, rdx
+        commit 1
+        mov [rdx + FOLD_TOP], rcx
+        jmp fold_entry_done
+2:      xor edx, edx
+        call_c_code fold_entry, fold_hook, 0, 0, 0, record
+
+        /* The end of one call, whose times are the first in their slot and have seen its like. */
+        begin_hook fold_exit, 0, 1, record
+        xor edx, edx
+        cmp rax, gs:[BLOCK_FOLD_END]
+        jae 3f
+        mov rsi, gs:[INDEX_FOLD]
+        mov rdi, [rsi + FOLD_TOP]
+        add rdi, rsi
+        lea rax, [rsp + 16 + RED_ZONE]
+        cmp rax, [rdi]
+        jne 3f
+        mov r10d, [rdi + FRAME_PARENT]
+        cmp rax, [rsi + r10]
+        je 3f
+        rdtsc
+        shl rdx, 32
+        or rax, rdx
+        mov gs:[BLOCK_CHANGES], rax /* for the long way, which would read a later time */
+        sub rax, [rdi + FRAME_START_TICKS]
+        jb 2f
+        mov rdx, gs:[BLOCK_CONTROL]
+        mul qword ptr [rdx + CONTROL_TICK_NS]
+        shl rdx, 32
+        shr rax, 32
+        or rax, rdx
+        mov r11, rax
+        /* duration_bucket */
+        mov rcx, rax
+        or rcx, 1 << DURATION_STEP_BITS
+        bsr rcx, rcx
+        sub ecx, DURATION_STEP_BITS
+        shr rax, cl
+        shl ecx, DURATION_STEP_BITS
+        add eax, ecx
+        /* fold_find */
+        or rax, [rdi + FRAME_TIMES]
+        mov ecx, TIMES_TYPE << FOLD_HASH_TURN
+        xor rcx, rax
+        imul rcx, [rip + hash_factor]
+        shr rcx, 64 - INDEX_SLOT_BITS
+        and rcx, gs:[INDEX_SLOT_MASK]
+        mov rcx, gs:[INDEX_SLOTS + 8 * rcx]
+        sub rcx, gs:[INDEX_TAG]
+        cmp rcx, 1 << FOLD_OFFSET_BITS
+        jae 2f
+        add rcx, rsi
+        cmp rax, [rcx]
+        jne 2f
+        cmp dword ptr [rcx + 12], TIMES_WORD
+        jne 2f
+        mov rax, r11
+        not rax
+        cmp rax, [rcx + TIMES_INVERTED_MIN_NS]
+        ja 2f
+        cmp r11, [rcx + TIMES_MAX_NS]
+        ja 2f
+        mov rdx, [rdi + FRAME_INNER_NS]
+        cmp rdx, r11
+        ja 2f
+        list_change 0, r10, rsi + FOLD_TOP
+        list_addition 1, r11, rsi + r10 + FRAME_INNER_NS
+        list_addition 2, 1, rcx + TIMES_COUNT
+        list_addition 3, r11, rcx + TIMES_TOTAL_NS
+        list_addition 4, rdx, rcx + TIMES_INNER_NS
+        commit 5
+        mov [rsi + FOLD_TOP], r10
+        add [rsi + r10 + FRAME_INNER_NS], r11
+        inc qword ptr [rcx + TIMES_COUNT]
+        add [rcx + TIMES_TOTAL_NS], r11
+        add [rcx + TIMES_INNER_NS], rdx
+        jmp fold_exit_done
+2:      mov rdx, gs:[BLOCK_CHANGES]
+3:      call_c_code fold_exit, fold_hook, 0, 1, 0, record
 c_code:
 
         .section .note.GNU-stack, "", @progbits

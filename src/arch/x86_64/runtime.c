@@ -113,9 +113,10 @@ bool runtime_unwind(struct registers *registers, uint32_t offset, const struct m
     out->is_notice = routine == &header->routines[ROUTINE_NOTICE] && !out->done;
     if (out->in_c_code) {
         leave_private_stack(&user, block);
-        out->done = finish_effect(block, memory);
         block->interrupted = true;
     }
+    if (routine->traits & RUNS_C_CODE)
+        out->done |= finish_effect(block, memory);
     uint64_t pushed[2];
     if (!memory_read(memory, LIVE_ADDRESS(user.rsp), pushed, sizeof pushed) ||
         (offset >= routine->saved && !restore_slots(&user, routine, offset, memory)))

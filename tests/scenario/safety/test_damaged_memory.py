@@ -26,6 +26,18 @@ class DamagedMemory(Scenario):
             table = self.stat("-P", "*", "--", build("lifecycle/scribble.c"), seed, status=None)
             self.assertTrue(table.summary["complete"])
 
+    @timeout(scaled(120, 1800))
+    @for_each(
+        {
+            "calls": ["-P", "*!*%call", "--callers"],
+            "values": ["-P", "work text depth", "--by", "text,stack", "--sum", "depth"],
+        }
+    )
+    def test_adding_up_ends_with_a_table(self, options):
+        for seed in range(scaled(2, 100)):
+            table = self.stat(*options, "--", build("lifecycle/scribble.c"), seed, status=None)
+            self.assertTrue(table.summary["complete"])
+
     @needs(ROOT_USER)
     def test_a_file_that_is_passed_off_as_the_shared_memory_is_left_alone(self):
         victim = self.folder / "victim"

@@ -1,0 +1,36 @@
+/* What assembly code needs of runtime/fold.h, which checks these. */
+#ifndef RUNTIME_FOLD_OFFSETS_H
+#define RUNTIME_FOLD_OFFSETS_H
+
+#include "runtime/layout.h"
+
+#define FOLD_OFFSET_BITS 24
+#define FOLD_HASH_TURN 29
+#define FOLD_HASH_FACTOR 0x9e3779b97f4a7c15
+
+#define FOLD_TOP 80
+
+#define FRAME_START_TICKS 16
+#define FRAME_INNER_NS 24
+#define FRAME_TIMES 32
+#define FRAME_PARENT 40
+#define FRAME_CHILD 44
+#define FRAME_WORD 48
+
+#define TIMES_TYPE 2
+#define TIMES_WORD 78
+#define TIMES_COUNT 16
+#define TIMES_TOTAL_NS 24
+#define TIMES_INNER_NS 32
+#define TIMES_MAX_NS 40
+#define TIMES_INVERTED_MIN_NS 48
+
+/* From the start of the block. */
+#define BLOCK_INDEX (BLOCK_HEADER_SIZE + BLOCK_STACK_SIZE + BLOCK_SCRATCH_SIZE)
+#define INDEX_TAG BLOCK_INDEX
+#define INDEX_FOLD (BLOCK_INDEX + 8)
+#define INDEX_SLOT_MASK (BLOCK_INDEX + 24)
+#define INDEX_SLOTS (BLOCK_INDEX + 48)
+#define INDEX_SLOT_BITS 16
+
+#endif
