@@ -55,9 +55,14 @@ void emit_slot_routine_call(struct emitter *emitter, struct live_address routine
                             struct live_address slot);
 void emit_target_routine_call(struct emitter *emitter, struct live_address routine, uint32_t word,
                               const struct moved *jump);
-/* In Go code: hands over the running goroutine, or the top of its stack. */
-void emit_goroutine_routine_call(struct emitter *emitter, struct live_address routine,
-                                 uint32_t word, bool stack_top);
+/* This one hands over a register other than the stack pointer, or a word near where it points. */
+struct pushed_register {
+    uint8_t dwarf_number;
+    bool is_pointer;
+    int8_t offset;
+};
+void emit_register_routine_call(struct emitter *emitter, struct live_address routine, uint32_t word,
+                                struct pushed_register value);
 
 /* Keeps the length. Not for direct jumps, or calls. */
 void emit_moved(struct emitter *emitter, const struct moved *moved);

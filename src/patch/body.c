@@ -140,8 +140,8 @@ static void scan_part(struct body *body, const struct code_map *map, uint32_t pa
         if (instruction_is_direct_jump(instruction)) {
             struct file_address to = code_reference(map, at, instruction);
             uint32_t offset = code_offset(map, to);
-            if (offset == first && instruction.flow == FLOW_JUMP && !map->is_go &&
-                follows_epilogue(map, at))
+            if (offset == first && instruction.flow == FLOW_JUMP &&
+                !map->language->retries_from_start && follows_epilogue(map, at))
                 VECTOR_PUSH(&body->exits, (struct exit){to, at, EXIT_JUMP});
             else if (offset == first || offset == body->entry)
                 VECTOR_PUSH(&body->loops, at);

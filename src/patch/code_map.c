@@ -21,7 +21,7 @@ static void load_bytes(struct code_map *map, uint64_t end)
     map->bytes = cursor_take(&first, map->size);
     if (map->bytes)
         return;
-    map->bytes = map->copied_bytes = memory_zeroed(map->size, 1);
+    map->bytes = map->gathered_bytes = memory_zeroed(map->size, 1);
     size_t count;
     const GElf_Phdr *segments = object_segments(map->object, &count);
     for (const GElf_Phdr *segment = segments; segment < segments + count; segment++) {
@@ -29,7 +29,7 @@ static void load_bytes(struct code_map *map, uint64_t end)
         struct cursor part = object_bytes_at(map->object, from);
         uint32_t at = code_offset(map, from);
         if (segment->p_type == PT_LOAD && at != NO_OFFSET && cursor_left(&part))
-            memcpy(map->copied_bytes + at, part.at, MIN(cursor_left(&part), map->size - at));
+            memcpy(map->gathered_bytes + at, part.at, MIN(cursor_left(&part), map->size - at));
     }
 }
 
@@ -79,34 +79,16 @@ static void find_frameless_cold_parts(struct code_map *map)
     }
 }
 
-static bool is_v8_builtin(const char *name)
+static void find_copied_code(struct code_map *map)
 {
-    static const char prefix[] = "Builtins_";
-    return name && name[0] == prefix[0] && strncmp(name, prefix, sizeof prefix - 1) == 0;
-}
-
-/* They can be probed if V8 copies them by mapping the file again, and says when it does. */
-static void find_v8_builtins(struct code_map *map)
-{
-    uint32_t start = NO_OFFSET;
-    uint32_t end = 0;
-    for (uint32_t function = 0; function < map->function_count; function++) {
-        if (!is_v8_builtin(object_function_name(map->object, &map->functions[function])))
-            continue;
-        start = MIN(start, function_start(map, function));
-        end = function_end(map, function);
-    }
-    if (!end || !object_find_symbol(map->object,
-                                    "_ZN2v84base2OS10RemapPagesEPKvmPvNS1_16MemoryPermissionE"))
-        return;
-    const struct symbol *copier = object_find_symbol(
-        map->object, "_ZN2v88internal9CodeRange21RemapEmbeddedBuiltinsEPNS0_7IsolateEPKhm");
-    map->copier =
-        copier ? code_map_function_at(map, code_offset(map, copier->address)) : NO_FUNCTION;
+    map->copies = language_find_copied_code(map->object);
+    map->copier = map->copies.copier.value
+                      ? code_map_function_at(map, code_offset(map, map->copies.copier))
+                      : NO_FUNCTION;
     if (map->copier == NO_FUNCTION)
         return;
-    map->copied_start = start;
-    map->copied_end = end;
+    map->copied_start = code_offset(map, map->copies.start);
+    map->copied_end = (uint32_t)MIN(map->copies.end.value - map->base.value, map->size);
 }
 
 static bool is_signal_return(const struct code_map *map, uint32_t at)
@@ -119,16 +101,20 @@ static bool is_signal_return(const struct code_map *map, uint32_t at)
 /* Code that is recognised by its bytes, copied out of our sight, or returned into at an offset. */
 static bool is_untouchable(const struct code_map *map, uint32_t function)
 {
-    uint32_t start = function_start(map, function);
-    const char *name = object_function_name(map->object, &map->functions[function]);
-    return is_signal_return(map, start) || (is_v8_builtin(name) && !map->copied_end) ||
-           (name && map->is_go &&
-            (!strcmp(name, "runtime.goexit") || !strcmp(name, "runtime.goexit.abi0")));
+    const char *const *listed = map->language->untouchable_functions;
+    const char *prefix = map->copied_end ? NULL : map->copies.prefix;
+    const char *name =
+        listed || prefix ? object_function_name(map->object, &map->functions[function]) : NULL;
+    for (; name && listed && *listed; listed++)
+        if (strcmp(name, *listed) == 0)
+            return true;
+    return (name && prefix && strncmp(name, prefix, strlen(prefix)) == 0) ||
+           is_signal_return(map, function_start(map, function));
 }
 
 static void classify_functions(struct code_map *map)
 {
-    find_v8_builtins(map);
+    find_copied_code(map);
     find_frameless_cold_parts(map);
     for (uint32_t function = 0; function < map->function_count; function++) {
         if (is_cold(map, function))
@@ -239,7 +225,7 @@ struct code_map *code_map_new(struct object *object, struct decoder *decoder)
         .functions = functions,
         .function_count = count,
         .function_facts = NEW_ARRAY(uint16_t, count),
-        .is_go = object_is_go(object),
+        .language = language_traits_of(object),
     };
     load_bytes(map, end);
     map->facts = memory_zeroed(map->size + INSTRUCTION_MAX_LENGTH + 1, 1);
@@ -261,7 +247,7 @@ void code_map_free(struct code_map *map)
 {
     if (!map)
         return;
-    free(map->copied_bytes);
+    free(map->gathered_bytes);
     free(map->facts);
     free(map->function_facts);
     VECTOR_FREE(&map->crossings);

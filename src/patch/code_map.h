@@ -7,7 +7,7 @@
 
 #include "arch/instruction.h"
 #include "base/map.h"
-#include "object/object.h"
+#include "languages/language.h"
 
 enum byte_fact {
     BYTE_CODE = 1 << 0,    /* start of an instruction that control reaches; see code_map_trace */
@@ -51,7 +51,7 @@ struct code_map {
     struct file_address base;
     uint32_t size;
     const uint8_t *bytes;
-    uint8_t *copied_bytes;
+    uint8_t *gathered_bytes; /* holds `bytes`, if they span several segments */
     uint8_t *facts;
     offset_list *far_pins; /* in a share: takes what tracing would pin in other functions */
 
@@ -63,7 +63,9 @@ struct code_map {
     VECTOR(struct crossing) table_crossings; /* from a function's start, by `from` */
     struct map slots;                        /* the address of a GOT entry, to its symbol's name */
 
-    /* V8's builtins, which it also runs from copies. Both 0 without any that can be followed. */
+    const struct language_traits *language;
+    struct copied_code copies;
+    /* The same as places here. Both 0 without any that can be followed. */
     uint32_t copied_start;
     uint32_t copied_end;
     uint32_t copier; /* the function that returns a copy's address */
@@ -72,7 +74,6 @@ struct code_map {
     bool restores_flags; /* some function does */
     bool uses_thread_register;
     bool lacks_landing_pads; /* an exception table could not be read */
-    bool is_go;
 };
 
 /* Borrows both. NULL for an object without code, or with more than fits an offset. */

@@ -19,16 +19,17 @@ enum hook_stage {
 };
 
 enum hook_action {
-    HOOK_COUNT,         /* `word` is the counter's offset in the thread's block */
-    HOOK_RECORD,        /* `word` is the record's */
-    HOOK_RECORD_TARGET, /* with where this indirect jump goes */
-    HOOK_RECORD_SLOT,   /* with what the slot holds whose file address is in `data` */
-    HOOK_RECORD_GO,     /* with the running goroutine, or if `data` with the top of its stack */
-    HOOK_PROBE,         /* the runtime's C code, given `word` and the program numbered `data` */
-    HOOK_NOTICE,        /* waits for the controller; `word` is the notice's */
-    HOOK_GUARD,         /* the same, if the function's first argument is the notice's number */
-    HOOK_BIT_GUARD,     /* or if its third has the bit of that number */
-    HOOK_STUB_GUARD,    /* or if the block has BLOCK_HAS_STUB_FRAME */
+    HOOK_COUNT,           /* `word` is the counter's offset in the thread's block */
+    HOOK_RECORD,          /* `word` is the record's */
+    HOOK_RECORD_TARGET,   /* with where this indirect jump goes */
+    HOOK_RECORD_SLOT,     /* with what the slot holds whose file address is in `data` */
+    HOOK_RECORD_REGISTER, /* with the register whose DWARF number is `data` */
+    HOOK_RECORD_MEMBER,   /* or the word at that, plus the offset in the second byte of `data` */
+    HOOK_PROBE,           /* the runtime's C code, given `word` and the program numbered `data` */
+    HOOK_NOTICE,          /* waits for the controller; `word` is the notice's */
+    HOOK_GUARD,           /* the same, if the function's first argument is the notice's number */
+    HOOK_BIT_GUARD,       /* or if its third has the bit of that number */
+    HOOK_STUB_GUARD,      /* or if the block has BLOCK_HAS_STUB_FRAME */
 };
 
 struct hook {

@@ -88,8 +88,7 @@ static void walk_from(struct walk *walk, uint32_t at)
     }
 }
 
-/* After a recovered panic, Go goes on at a call of deferreturn that only its own tables name. */
-static void root_go_recoveries(struct walk *walk)
+static void root_unreached_calls(struct walk *walk)
 {
     struct code_map *map = walk->map;
     bool is_reached = true;
@@ -195,8 +194,8 @@ void code_map_trace(struct code_map *map, uint32_t function)
         .start = function_start(map, function),
         .end = function_end(map, function),
     };
-    if (map->is_go)
-        root_go_recoveries(&walk);
+    if (map->language->resumes_at_any_call)
+        root_unreached_calls(&walk);
     walk_roots(&walk);
     VECTOR_FREE(&walk.pending);
     bool opaque = examine_gaps(&walk) || (map->function_facts[function] & FUNCTION_UNDECODABLE);

@@ -130,9 +130,12 @@ static void write_hook(struct writer *writer, const struct hook *hook, const str
         emit_slot_routine_call(writer->emitter, target_routine, hook->word | RECORD_HAS_DATA,
                                address_to_live(FILE_ADDRESS(hook->data), writer->order->bias));
         break;
-    case HOOK_RECORD_GO:
-        emit_goroutine_routine_call(writer->emitter, target_routine, hook->word | RECORD_HAS_DATA,
-                                    hook->data);
+    case HOOK_RECORD_REGISTER:
+    case HOOK_RECORD_MEMBER:
+        emit_register_routine_call(writer->emitter, target_routine, hook->word | RECORD_HAS_DATA,
+                                   (struct pushed_register){(uint8_t)hook->data,
+                                                            hook->action == HOOK_RECORD_MEMBER,
+                                                            (int8_t)(hook->data >> 8)});
         break;
     case HOOK_PROBE:
         if (!code_map_flags_are_live(writer->map, hook->at))

@@ -96,22 +96,22 @@ enum record_kind {
      * target that the loader has yet to bind will be a function whose exits are armed.
      */
     RECORD_TAIL,
-    RECORD_RESULT,  /* the values for the point's call, just before its exit */
-    RECORD_SUSPEND, /* the entry of a function that switches stacks */
-    RECORD_RESUME,  /* its exit, by a return */
-    RECORD_LAND,    /* a jump with a new stack pointer, as at the end of longjmp */
-    RECORD_GO,      /* a step of Go's scheduler; the point is an enum go_step */
-    RECORD_SOURCE,  /* for a source built on probes, which alone knows what it means */
+    RECORD_RESULT,   /* the values for the point's call, just before its exit */
+    RECORD_SUSPEND,  /* the entry of a function that switches stacks */
+    RECORD_RESUME,   /* its exit, by a return */
+    RECORD_LAND,     /* a jump with a new stack pointer, as at the end of longjmp */
+    RECORD_SCHEDULE, /* by a language's own scheduler; the point is an enum schedule_step */
+    RECORD_SOURCE,   /* for a source built on probes, which alone knows what it means */
     /* Records were dropped here. A ring's limit always leaves room for this one. */
     RECORD_GAP = RECORD_GAP_WORD,
     RECORD_FOLD, /* these two are described in runtime/fold.h */
     RECORD_FOLD_ENTRY,
 };
 
-enum go_step {
-    GO_LEAVE,  /* the goroutine, for the thread's own stack */
-    GO_CHOOSE, /* its data is the next goroutine */
-    GO_RESUME, /* its data is the top of that one's stack, which may have moved */
+enum schedule_step {
+    SCHEDULE_LEAVE,  /* the task, for the thread's own stack */
+    SCHEDULE_CHOOSE, /* its data is the next task */
+    SCHEDULE_RESUME, /* its data is the top of that one's stack, which may have moved */
 };
 
 /*

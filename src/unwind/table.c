@@ -3,18 +3,13 @@
 #include "arch/elf.h"
 #include "arch/frame_inference.h"
 #include "base/sort.h"
+#include "languages/language.h"
 
 /* Enough for the loader's entry code, which has neither a size nor a table. */
 #define ENTRY_CODE_SIZE 80
 /* Less code without a table is padding. More is a runtime's, or built for frame pointers. */
 #define MIN_INFERRED_SIZE 16
 #define MAX_INFERRED_SIZE (1 << 20)
-
-/* Functions that start a thread or a fiber without saying so in a table. */
-static const char *const root_functions[] = {
-    "__start_context",     "runtime.goexit.abi0", "runtime.goexit",
-    "runtime.mstart.abi0", "runtime.rt0_go.abi0",
-};
 
 /* A run of code, described by an FDE or else by one rule. */
 struct piece {
@@ -29,7 +24,7 @@ struct compiler {
     struct object *object;
     VECTOR(struct piece) pieces;
     VECTOR(struct unwind_row) rows;
-    bool is_go;
+    const struct language_traits *language;
     uint64_t base;
     uint64_t done; /* the rows reach this far */
 };
@@ -59,21 +54,27 @@ static void add_entries(struct compiler *compiler, const struct eh_frame *frames
     }
 }
 
+/* For a function that starts a thread or a fiber without saying so in a table. */
+static void add_root(struct compiler *compiler, const char *name)
+{
+    const struct symbol *symbol = object_find_symbol(compiler->object, name);
+    if (!symbol)
+        return;
+    /* A made-up return address may be a function's first byte, and is looked up one before. */
+    uint64_t start = symbol->address.value;
+    if (!is_described(compiler, start - 1))
+        add_piece(compiler, start - 1, start, UNWIND_ROOT);
+    const struct function *function = object_function_at(compiler->object, symbol->address);
+    if (function && !is_described(compiler, start))
+        add_piece(compiler, start, function->address.value + function->size, UNWIND_ROOT);
+}
+
 static void add_roots(struct compiler *compiler)
 {
     struct object *object = compiler->object;
-    for (size_t i = 0; i < COUNT_OF(root_functions); i++) {
-        const struct symbol *symbol = object_find_symbol(object, root_functions[i]);
-        if (!symbol)
-            continue;
-        /* A made-up return address may be a function's first byte, and is looked up one before. */
-        uint64_t start = symbol->address.value;
-        if (!is_described(compiler, start - 1))
-            add_piece(compiler, start - 1, start, UNWIND_ROOT);
-        const struct function *function = object_function_at(object, symbol->address);
-        if (function && !is_described(compiler, start))
-            add_piece(compiler, start, function->address.value + function->size, UNWIND_ROOT);
-    }
+    add_root(compiler, "__start_context");
+    for (const char *const *name = compiler->language->root_functions; name && *name; name++)
+        add_root(compiler, *name);
 
     uint64_t entry = object_header(object)->e_entry;
     if (!entry || is_described(compiler, entry))
@@ -120,7 +121,8 @@ static uint64_t find_signal_return(const struct compiler *compiler, uint64_t fro
 static void infer_up_to(struct compiler *compiler, uint64_t end)
 {
     uint64_t size = end - MIN(compiler->done, end);
-    if (size >= MIN_INFERRED_SIZE && size <= MAX_INFERRED_SIZE && !compiler->is_go)
+    if (size >= MIN_INFERRED_SIZE && size <= MAX_INFERRED_SIZE &&
+        !compiler->language->unwinds_by_frame_pointer)
         arch_infer_frames(compiler->object, FILE_ADDRESS(compiler->done), size, add_inferred_row,
                           compiler);
     add_row(compiler, end, unwind_rule_by_frame_pointer());
@@ -175,9 +177,8 @@ static void compile(struct compiler *compiler)
     struct object *object = compiler->object;
     uint64_t end = find_code(compiler);
     add_entries(compiler, object_eh_frame(object));
-    /* Go's own table knows neither frame pointers nor the switches between its stacks. */
-    compiler->is_go = object_is_go(object);
-    if (!compiler->is_go)
+    compiler->language = language_traits_of(object);
+    if (!compiler->language->unwinds_by_frame_pointer)
         add_entries(compiler, object_debug_frame(object));
     add_roots(compiler);
 

@@ -5,6 +5,8 @@
 enum opcode {
     ESCAPE = 0x0f,
     PREFIX_NOTRACK = 0x3e,
+    PREFIX_REX = 0x40,
+    PUSH_REGISTER = 0x50,
     PREFIX_GS = 0x65,
     PUSH_WORD = 0x68,
     BRANCH_SHORT = 0x70,
@@ -165,14 +167,17 @@ void emit_target_routine_call(struct emitter *emitter, struct live_address routi
     emit_call(emitter, routine);
 }
 
-void emit_goroutine_routine_call(struct emitter *emitter, struct live_address routine,
-                                 uint32_t word, bool stack_top)
+void emit_register_routine_call(struct emitter *emitter, struct live_address routine, uint32_t word,
+                                struct pushed_register value)
 {
+    static const uint8_t numbers[] = {0, 2, 1, 3, 6, 7, 5, 4, 8, 9, 10, 11, 12, 13, 14, 15};
+    uint8_t number = numbers[value.dwarf_number], low = number & 7;
     emit_add_to_sp(emitter, -RED_ZONE);
-    if (stack_top)
-        EMIT(emitter, 0x41, INDIRECT, OPERATION_PUSH | 0x46, 8); /* push qword ptr [r14 + 8] */
+    EMIT(emitter, PREFIX_REX | number >> 3);
+    if (value.is_pointer) /* push qword ptr [register + offset] */
+        EMIT(emitter, INDIRECT, OPERATION_PUSH | 0x44, 0x20 | low, (uint8_t)value.offset);
     else
-        EMIT(emitter, 0x41, 0x56); /* push r14 */
+        EMIT(emitter, PUSH_REGISTER | low);
     emit_push(emitter, word);
     emit_call(emitter, routine);
 }

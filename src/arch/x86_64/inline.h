@@ -7,6 +7,7 @@
 #define SP_REGISTER 7
 #define PC_REGISTER 16
 #define RESULT_REGISTER 0
+#define GOROUTINE_REGISTER 14
 
 /* The DWARF number of the register that passes an integer argument, from 0 to 5. */
 static inline unsigned argument_register(unsigned index)

@@ -53,6 +53,6 @@ void process_mend_copy(struct tracer *tracer, const struct thread *thread,
     memory_write(&thread->process->memory, start, code->bytes + code->copied_start,
                  code->copied_end - code->copied_start);
     catalog_warn_of_omission(tracer->setup->catalog,
-                             "V8 runs a copy of its builtins that is not probed, so "
-                             "their counts are too low");
+                             "%s run from a copy that is not probed, so their counts are too low",
+                             code->copies.name);
 }

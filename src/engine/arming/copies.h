@@ -1,5 +1,5 @@
 /*
- * V8 makes a copy of its builtins near each heap of compiled code, and runs both. It maps the file
+ * A runtime such as V8 makes copies of some of its code (languages/language.h). It maps the file
  * again if it can: that copy is a module of its own, with the same points. Otherwise it copies the
  * bytes, with our jumps in them, and that copy is put right.
  */
@@ -13,7 +13,7 @@ void process_add_copies(struct process *process, const struct process_maps *maps
 /* Whether a copy's module still stands for what is mapped there. */
 bool process_has_copy(const struct process *process, const struct process_maps *maps,
                       const struct module *copy);
-/* V8 has just made a copy at `start`. If it copied the bytes, this takes our jumps out of them. */
+/* It has just made a copy at `start`. If it copied the bytes, this takes our jumps out of them. */
 void process_mend_copy(struct tracer *tracer, const struct thread *thread,
                        const struct module *original, struct live_address start);
 

@@ -6,13 +6,23 @@
 /* The process is held while they are read. */
 #define MOST_STACK_BYTES (256 << 20)
 
+static const struct scheduler *scheduler_of(const struct module *module)
+{
+    return language_traits_of(module->binary->object)->scheduler;
+}
+
+/* NULL if it has no tasks that can be listed. */
+static const struct symbol *find_task_list(const struct module *module)
+{
+    const struct scheduler *scheduler = scheduler_of(module);
+    return scheduler ? object_find_symbol(module->binary->object, scheduler->list_symbol) : NULL;
+}
+
 bool process_study_go(const struct process *process)
 {
     bool any = false;
     VECTOR_EACH (module, &process->image->modules)
-        any |= object_is_go((*module)->binary->object) &&
-               object_find_symbol((*module)->binary->object, "runtime.allgs") &&
-               binary_code((*module)->binary);
+        any |= find_task_list(*module) && binary_code((*module)->binary);
     return any;
 }
 
@@ -32,7 +42,7 @@ static bool pin(const void *data, struct live_address *pc)
 
 /* All of it, since only the runtime knows how much is in use. */
 static bool pin_stack(const struct module *module, const struct memory *memory,
-                      struct memory_range stack)
+                      struct task_stack stack)
 {
     size_t count = (stack.end.value - stack.start.value) / sizeof(struct live_address);
     SCOPED_FREE struct live_address *words = memory_resize(NULL, count, sizeof *words);
@@ -43,28 +53,23 @@ static bool pin_stack(const struct module *module, const struct memory *memory,
     return true;
 }
 
-/* `allgs` is a slice of pointers to goroutines, each of which starts with its stack's bounds. */
-static bool pin_goroutines(const struct module *module, const struct memory *memory)
+static bool read_memory(const void *memory, struct live_address from, void *to, size_t size)
 {
-    const struct symbol *symbol = object_find_symbol(module->binary->object, "runtime.allgs");
-    struct {
-        struct live_address items;
-        uint64_t count;
-    } all;
-    if (!symbol ||
-        !memory_read(memory, address_to_live(symbol->address, module->bias), &all, sizeof all) ||
-        !all.count || all.count > MOST_STACK_BYTES / PAGE)
-        return false;
-    SCOPED_FREE struct live_address *goroutines = NEW_ARRAY(struct live_address, all.count);
-    if (!memory_read(memory, all.items, goroutines, all.count * sizeof *goroutines))
+    return memory_read(memory, from, to, size);
+}
+
+static bool pin_stacks(const struct module *module, const struct memory *memory)
+{
+    const struct symbol *list = find_task_list(module);
+    SCOPED_FREE task_stack_list stacks = {0};
+    if (!list || !scheduler_of(module)->list_stacks((struct process_reader){read_memory, memory},
+                                                    address_to_live(list->address, module->bias),
+                                                    MOST_STACK_BYTES / PAGE, &stacks))
         return false;
     uint64_t budget = MOST_STACK_BYTES;
-    for (size_t i = 0; i < all.count; i++) {
-        struct memory_range stack = {0};
-        if (goroutines[i].value && !memory_read(memory, goroutines[i], &stack, sizeof stack))
-            return false;
-        uint64_t size = stack.end.value - stack.start.value;
-        if (size > budget || !pin_stack(module, memory, stack))
+    VECTOR_EACH (stack, &stacks) {
+        uint64_t size = stack->end.value - stack->start.value;
+        if (size > budget || !pin_stack(module, memory, *stack))
             return false;
         budget -= size;
     }
@@ -74,13 +79,13 @@ static bool pin_goroutines(const struct module *module, const struct memory *mem
 void process_pin_goroutines(struct tracer *tracer, struct process *process)
 {
     for (size_t i = 0; i < process->image->modules.count; i++) {
-        bool is_go = object_is_go(process->image->modules.items[i]->binary->object);
-        struct module *module = is_go ? image_edit_code(process->image, i) : NULL;
+        bool has_tasks = scheduler_of(process->image->modules.items[i]);
+        struct module *module = has_tasks ? image_edit_code(process->image, i) : NULL;
         if (!module)
             continue;
         /* A signal's handler may be about to preempt one. */
         bool knows_all = process_visit_pcs(&tracer->tracees, process, pin, module).is_whole &&
-                         pin_goroutines(module, &process->memory);
+                         pin_stacks(module, &process->memory);
         module->patching->plan.one_instruction_a_window = !knows_all;
     }
 }
@@ -88,6 +93,6 @@ void process_pin_goroutines(struct tracer *tracer, struct process *process)
 void process_unpin_goroutines(struct process *process)
 {
     VECTOR_EACH (module, &process->image->modules)
-        if ((*module)->patching && (*module)->binary->code->is_go)
+        if ((*module)->patching && (*module)->binary->code->language->scheduler)
             (*module)->patching->plan.one_instruction_a_window = true;
 }

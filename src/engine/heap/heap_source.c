@@ -1,5 +1,6 @@
 #include "engine/heap/heap_source.h"
 
+#include "languages/language.h"
 #include "target/selection.h"
 
 #include <inttypes.h>
@@ -105,11 +106,12 @@ void heap_source_add_object(struct heap_source *source, struct object *object,
     struct found_allocators found = allocators_find(&source->allocators, object);
     if (found.has_unseen_blocks)
         catalog_set_property(source->catalog, PROPERTY_HEAP_POOLS, "yes");
-    if (object_is_go(object))
+    const char *own_heap = language_traits_of(object)->own_heap;
+    if (own_heap)
         catalog_warn_of_omission(source->catalog,
-                                 "Go's own heap is not seen, so of %s only what it gets from C's "
+                                 "%s is not seen, so of %s only what it gets from C's "
                                  "malloc is counted",
-                                 object_path(object));
+                                 own_heap, object_path(object));
     *first = stable_count(&source->functions);
     VECTOR_EACH (each, &found.all) {
         struct point point = {.address = each->address,

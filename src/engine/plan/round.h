@@ -11,7 +11,7 @@ enum notice_kind {
     NOTICE_LOADER,    /* the list of libraries is changing */
     NOTICE_IFUNC,     /* a resolver has chosen; the number is the want's detail */
     NOTICE_SANITIZER, /* a leak checker is about to use ptrace itself */
-    NOTICE_COPY,      /* V8 has copied its builtins */
+    NOTICE_COPY,      /* a runtime has made a copy of some of its code */
     NOTICE_UNWIND,    /* the program's own unwinder is about to meet a signal frame, perhaps */
     NOTICE_CLONE,     /* a child is about to be made that would not be traced */
     NOTICE_LOCK,      /* mlockall */

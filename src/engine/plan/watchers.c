@@ -109,25 +109,27 @@ static void watch_stack_changes(struct round *round, size_t index, uint32_t func
         watch_switcher(round, index, function, traits & TRAIT_COPIES_SP);
 }
 
-/* gogo, which ends in a jump to a goroutine, has had this name and the register since Go 1.17. */
-static void watch_goroutines(struct round *round, size_t index)
+static void watch_scheduler(struct round *round, size_t index, const struct scheduler *scheduler)
 {
     struct module *module = round->image->modules.items[index];
     struct binary *binary = module->binary;
-    uint32_t gogo = binary_function_of(binary, object_find_symbol(binary->object, "gogo"));
+    uint32_t resumer =
+        binary_function_of(binary, object_find_symbol(binary->object, scheduler->resumer));
     struct body *body = round_take_body(round);
-    if (gogo != NO_FUNCTION && !body_find(body, binary->code, gogo, BODY_ENTRY_AND_EXITS) &&
+    if (resumer != NO_FUNCTION && !body_find(body, binary->code, resumer, BODY_ENTRY_AND_EXITS) &&
         body->exits.count == 1 && plan_cover(&module->patching->plan, body->exits.items->at)) {
-        for (enum go_step step = GO_CHOOSE; step <= GO_RESUME; step++)
-            patching_add_hook(module->patching,
-                              (struct hook){body->exits.items->at, record_word(RECORD_GO, step),
-                                            step == GO_RESUME, STAGE_RESUME,
-                                            .action = HOOK_RECORD_GO});
-        struct hook leave = {.word = record_word(RECORD_GO, GO_LEAVE),
+        struct hook hook = {body->exits.items->at, record_word(RECORD_SCHEDULE, SCHEDULE_CHOOSE),
+                            scheduler->task_register, STAGE_RESUME, .action = HOOK_RECORD_REGISTER};
+        patching_add_hook(module->patching, hook);
+        hook.word = record_word(RECORD_SCHEDULE, SCHEDULE_RESUME);
+        hook.data |= (uint32_t)scheduler->stack_top_offset << 8;
+        hook.action = HOOK_RECORD_MEMBER;
+        patching_add_hook(module->patching, hook);
+        struct hook leave = {.word = record_word(RECORD_SCHEDULE, SCHEDULE_LEAVE),
                              .stage = STAGE_SUSPEND,
                              .action = HOOK_RECORD};
-        hook_named(round, index, "runtime.mcall", leave);
-        hook_named(round, index, "runtime.morestack.abi0", leave);
+        for (const char *const *name = scheduler->leavers; *name; name++)
+            hook_named(round, index, *name, leave);
     }
     round_drop_body(round);
 }
@@ -138,9 +140,9 @@ static void watch_stacks(struct round *round, size_t index)
     if (!module || module->broken)
         return;
     const struct code_map *code = module->binary->code;
-    if (code->is_go)
-        watch_goroutines(round, index);
-    for (uint32_t function = 0; !code->is_go && function < code->function_count; function++)
+    if (code->language->scheduler)
+        return watch_scheduler(round, index, code->language->scheduler);
+    for (uint32_t function = 0; function < code->function_count; function++)
         if (code->function_facts[function] & FUNCTION_LOADS_SP)
             watch_stack_changes(round, index, function);
 }

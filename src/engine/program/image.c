@@ -154,8 +154,9 @@ struct module *image_edit_code(struct image *image, size_t index)
     /* Mono reads its calls and its PLT as instructions, and rewrites them. */
     if (object_find_symbol(module->binary->object, "mono_aot_file_info"))
         module->broken = SKIP_UNTOUCHABLE;
-    /* A goroutine that was preempted keeps its PC where we cannot find it. */
-    module->patching->plan.one_instruction_a_window = image->was_running && code->is_go;
+    /* A task that was preempted keeps its PC where we cannot find it. */
+    module->patching->plan.one_instruction_a_window =
+        image->was_running && code->language->scheduler;
     pthread_mutex_lock(&image->lock);
     module->exits = NEW_ARRAY(uint8_t, code->function_count);
     pthread_mutex_unlock(&image->lock);

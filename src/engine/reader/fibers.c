@@ -143,35 +143,34 @@ void thread_calls_land(struct thread_calls *calls, const struct strand *strand,
         calls_land(&next->stack, sink, sp);
 }
 
-/* A stack is only ever moved while its goroutine is not running. */
-static void resume_goroutine(struct fiber *goroutine, struct event_sink *sink, uint64_t sp,
-                             uint64_t top)
+/* A stack is only ever moved while its task is not running. */
+static void resume_task(struct fiber *task, struct event_sink *sink, uint64_t sp, uint64_t top)
 {
-    if (top != goroutine->base)
-        VECTOR_EACH (call, &goroutine->stack.calls)
-            call->sp += top - goroutine->base;
-    goroutine->base = top;
-    calls_exit(&goroutine->stack, sink, sp - sizeof(uint64_t), 0);
-    calls_land(&goroutine->stack, sink, sp);
+    if (top != task->base)
+        VECTOR_EACH (call, &task->stack.calls)
+            call->sp += top - task->base;
+    task->base = top;
+    calls_exit(&task->stack, sink, sp - sizeof(uint64_t), 0);
+    calls_land(&task->stack, sink, sp);
 }
 
-void thread_calls_follow_go(struct thread_calls *calls, struct strand *strand,
-                            struct catalog *catalog, struct event_sink *sink, enum go_step step,
-                            uint64_t sp, uint64_t value)
+void thread_calls_follow_scheduler(struct thread_calls *calls, struct strand *strand,
+                                   struct catalog *catalog, struct event_sink *sink,
+                                   enum schedule_step step, uint64_t sp, uint64_t value)
 {
-    if (step == GO_LEAVE) {
+    if (step == SCHEDULE_LEAVE) {
         calls->current = &calls->own;
-    } else if (step == GO_CHOOSE) {
+    } else if (step == SCHEDULE_CHOOSE) {
         calls->chosen = map_get_pointer(&calls->fibers->by_base, value);
         if (!calls->chosen)
             calls->chosen = start_fiber(calls->fibers, sink, value);
     } else if (calls->chosen) {
-        /* The scheduler never returns, and a goroutine borrows its stack as a handler would. */
+        /* The scheduler never returns, and a task borrows its stack as a handler would. */
         while (calls->own.stack.calls.count)
             calls_end_top(&calls->own.stack, sink, EVENT_UNWOUND);
         strand->had_signal = true;
         calls->current = TAKE(calls->chosen);
         run_on(calls->current, strand, catalog);
-        resume_goroutine(calls->current, sink, sp, value);
+        resume_task(calls->current, sink, sp, value);
     }
 }

@@ -10,7 +10,7 @@ struct fiber {
     uint32_t number;        /* 0 for a thread's own stack */
     uint32_t first_context; /* 0 until it has run a probe's thread */
     pid_t tid;              /* that its context names */
-    uint64_t base;          /* its first stack pointer; a goroutine's top of stack */
+    uint64_t base;          /* its first stack pointer; a task's top of stack */
     uint64_t resume_sp;     /* while it is suspended */
     struct map contexts;    /* by thread */
 };
@@ -18,7 +18,7 @@ struct fiber {
 /* Of one process. All zero is an empty one. */
 struct fibers {
     struct map suspended; /* by `resume_sp` */
-    struct map by_base;   /* all but the threads' own; goroutines by their descriptor */
+    struct map by_base;   /* all but the threads' own; tasks by their descriptor */
     uint32_t last_number;
     size_t strands;
 };
@@ -28,7 +28,7 @@ struct thread_calls {
     struct fiber own;
     struct fiber *current;
     uint64_t leaving_sp;  /* between the entry of a switching function and its exit */
-    struct fiber *chosen; /* the goroutine that is about to run */
+    struct fiber *chosen; /* the task that is about to run */
 };
 
 struct thread_calls *thread_calls_new(struct fibers *fibers, const struct strand *strand);
@@ -44,8 +44,8 @@ void thread_calls_land(struct thread_calls *calls, const struct strand *strand,
                        bool may_be_new);
 
 /* `value` is the data of the step's record. */
-void thread_calls_follow_go(struct thread_calls *calls, struct strand *strand,
-                            struct catalog *catalog, struct event_sink *sink, enum go_step step,
-                            uint64_t sp, uint64_t value);
+void thread_calls_follow_scheduler(struct thread_calls *calls, struct strand *strand,
+                                   struct catalog *catalog, struct event_sink *sink,
+                                   enum schedule_step step, uint64_t sp, uint64_t value);
 
 #endif

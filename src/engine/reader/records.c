@@ -68,9 +68,9 @@ void interpret_rare_record(struct interpreter *interpreter, const struct lane *l
             calls_exit(&calls->current->stack, &interpreter->sink, sp - sizeof(uint64_t), 0);
         break;
     }
-    case RECORD_GO:
-        thread_calls_follow_go(calls, lane->strand, interpreter->catalog, &interpreter->sink,
-                               word >> RECORD_POINT_SHIFT, sp, cursor_u64(&data));
+    case RECORD_SCHEDULE:
+        thread_calls_follow_scheduler(calls, lane->strand, interpreter->catalog, &interpreter->sink,
+                                      word >> RECORD_POINT_SHIFT, sp, cursor_u64(&data));
         break;
     default:
         interpreter->garbled++;
