@@ -98,6 +98,7 @@ uint32_t catalog_add_type(struct catalog *catalog, const struct event_type *type
     copy.unit = intern_string(catalog, type->unit);
     copy.place = intern_string(catalog, type->place);
     copy.label = intern_string(catalog, type->label);
+    copy.system_call = intern_string(catalog, type->system_call);
     copy.field_names = names;
     catalog->roles |= 1U << type->role;
     return APPEND(&catalog->types, copy);

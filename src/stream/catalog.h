@@ -44,6 +44,9 @@ struct event_type {
     bool is_named;      /* its probe had no glob, so a point that never fires is worth a row */
     const char *place;  /* as its probe gave it, if the points have names of their own; or NULL */
     const char *label;  /* tells its probe from another of the same place; or NULL */
+    /* The system call that its events begin or end, which only a plain type may have; or NULL. */
+    const char *system_call;
+    bool ends_system_call;
 };
 
 struct catalog_object {

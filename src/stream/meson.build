@@ -14,6 +14,7 @@ library_sources += files(
   'recording/writer.c',
   'stream.c',
   'tally.c',
+  'tracepoint_names.c',
   'value.c',
   'waits.c',
 )

@@ -15,27 +15,11 @@ struct open_wait {
     struct buffer payload;
 };
 
-/* The kernel calls them sys_enter_read and sys_exit_read, or just sys_enter and sys_exit. */
-static const char *system_call_name(const char *type_name, const char *marker)
-{
-    const char *found = strstr(type_name, marker);
-    if (!found)
-        return NULL;
-    found += strlen(marker);
-    if (!*found)
-        return "syscall";
-    return *found == '_' ? found + 1 : NULL;
-}
-
 static struct wait_half half_of_type(const struct event_type *type)
 {
     if (type->role == ROLE_SWITCH)
         return (struct wait_half){OFF_CPU_NAME, WAIT_OFF_CPU, false};
-    if (type->role != ROLE_PLAIN)
-        return (struct wait_half){0};
-    const char *entered = system_call_name(type->name, "syscalls:sys_enter");
-    const char *name = entered ? entered : system_call_name(type->name, "syscalls:sys_exit");
-    return (struct wait_half){name, WAIT_SYSTEM_CALL, entered != NULL};
+    return (struct wait_half){type->system_call, WAIT_SYSTEM_CALL, !type->ends_system_call};
 }
 
 bool type_is_half_of_wait(const struct event_type *type)

@@ -356,6 +356,36 @@ TEST(a_flight_recording_has_its_triggers_and_its_end_and_nests_across_gaps)
     sonde_stream_close(&script->stream);
 }
 
+TEST(a_system_call_is_known_by_its_mark_or_else_by_the_kernels_name)
+{
+    static const struct {
+        struct event_type written;
+        const char *system_call;
+        bool ends;
+    } cases[] = {
+        {{"begin", .system_call = "read"}, "read", false},
+        {{"end", .system_call = "read", .ends_system_call = true}, "read", true},
+        {{.name = "syscalls:sys_enter_write"}, "write", false},
+        {{.name = "raw_syscalls:sys_exit"}, "syscall", true},
+        {{"syscalls:sys_enter_write", .role = ROLE_COUNTER}, "", false},
+        {{.name = "sched:sched_waking"}, "", false},
+    };
+    struct script *script = varied_script(10);
+    uint32_t first = catalog_type_end(script->stream.catalog);
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        catalog_add_type(script->stream.catalog, &cases[i].written);
+    SCOPED_BUFFER bytes = recording_of(script);
+    struct sonde_stream *stream = open_bytes(bytes.data, bytes.size, 0, 0);
+    read_matching(stream, script, 0);
+    for (uint32_t i = 0; i < COUNT_OF(cases); i++) {
+        const struct event_type *type = catalog_type(stream->catalog, first + i);
+        assert_string_equal(type->system_call ? type->system_call : "", cases[i].system_call);
+        assert_int_equal(type->ends_system_call, cases[i].ends);
+    }
+    sonde_stream_close(stream);
+    sonde_stream_close(&script->stream);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -365,6 +395,7 @@ int main(void)
         cmocka_unit_test(an_unknown_chunk_is_stepped_over_unless_it_is_required),
         cmocka_unit_test(a_catalog_that_compresses_very_well_and_large_payloads_are_read_back),
         cmocka_unit_test(a_flight_recording_has_its_triggers_and_its_end_and_nests_across_gaps),
+        cmocka_unit_test(a_system_call_is_known_by_its_mark_or_else_by_the_kernels_name),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/sized.h"
+#include "stream/tracepoint_names.h"
 #include "stream/value.h"
 
 #include <inttypes.h>
@@ -108,6 +109,7 @@ static uint32_t type_of(struct sonde_sink *sink, const struct sonde_event *event
         .field_count = (uint32_t)event->field_count,
         .role = role_of(event),
     };
+    type_mark_system_call(&type);
     id = catalog_add_type(sink->catalog, &type);
     map_put(&sink->types, key, id);
     return id;

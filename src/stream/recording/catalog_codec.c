@@ -1,6 +1,7 @@
 #include "stream/recording/catalog_codec.h"
 
 #include "stream/recording/chunk.h"
+#include "stream/tracepoint_names.h"
 
 /* Each new warning is compared with all before it. */
 #define MOST_WARNINGS 16384
@@ -8,6 +9,8 @@
 /* Keys of properties that describe the next record, so that a reader may ignore them. */
 #define NEXT_APPROXIMATE "next:approximate"
 #define NEXT_CONDITIONAL "next:conditional"
+#define NEXT_ENTERS "next:enters_system_call"
+#define NEXT_EXITS "next:exits_system_call"
 #define NEXT_LABEL "next:label"
 #define NEXT_NAMED "next:named"
 #define NEXT_PLACE "next:place"
@@ -25,7 +28,7 @@ struct decoder {
     struct cursor in;
     uint64_t address;
     struct {
-        const char *approximate, *conditional, *label, *named, *place;
+        const char *approximate, *conditional, *enters, *exits, *label, *named, *place;
     } next;
 };
 
@@ -97,6 +100,10 @@ static bool take_property(struct decoder *decoder)
         decoder->next.approximate = value;
     else if (strcmp(key, NEXT_CONDITIONAL) == 0)
         decoder->next.conditional = value;
+    else if (strcmp(key, NEXT_ENTERS) == 0)
+        decoder->next.enters = value;
+    else if (strcmp(key, NEXT_EXITS) == 0)
+        decoder->next.exits = value;
     else if (strcmp(key, NEXT_LABEL) == 0)
         decoder->next.label = value;
     else if (strcmp(key, NEXT_NAMED) == 0)
@@ -134,11 +141,12 @@ static bool take_warning(struct decoder *decoder)
 
 static void introduce_type(struct encoder *encoder, uint32_t id)
 {
-    describe_next(encoder, NEXT_CONDITIONAL,
-                  catalog_type(encoder->catalog, id)->has_condition ? "1" : NULL);
-    describe_next(encoder, NEXT_LABEL, catalog_type(encoder->catalog, id)->label);
-    describe_next(encoder, NEXT_NAMED, catalog_type(encoder->catalog, id)->is_named ? "1" : NULL);
-    describe_next(encoder, NEXT_PLACE, catalog_type(encoder->catalog, id)->place);
+    const struct event_type *type = catalog_type(encoder->catalog, id);
+    describe_next(encoder, NEXT_CONDITIONAL, type->has_condition ? "1" : NULL);
+    describe_next(encoder, type->ends_system_call ? NEXT_EXITS : NEXT_ENTERS, type->system_call);
+    describe_next(encoder, NEXT_LABEL, type->label);
+    describe_next(encoder, NEXT_NAMED, type->is_named ? "1" : NULL);
+    describe_next(encoder, NEXT_PLACE, type->place);
 }
 
 static void put_type(struct encoder *encoder, uint32_t id)
@@ -151,6 +159,18 @@ static void put_type(struct encoder *encoder, uint32_t id)
     put_number(encoder, type->field_count);
     for (uint32_t i = 0; i < type->field_count; i++)
         put_text(encoder, type->field_names[i]);
+}
+
+/* A recording that lacks these properties tells of system calls only by the kernel's names. */
+static void take_system_call(struct decoder *decoder, struct event_type *type)
+{
+    const char *enters = TAKE(decoder->next.enters), *exits = TAKE(decoder->next.exits);
+    if (type->role != ROLE_PLAIN)
+        return;
+    type->system_call = exits ? exits : enters;
+    type->ends_system_call = exits != NULL;
+    if (!type->system_call)
+        type_mark_system_call(type);
 }
 
 static bool take_type(struct decoder *decoder)
@@ -168,6 +188,7 @@ static bool take_type(struct decoder *decoder)
     type.label = TAKE(decoder->next.label);
     type.is_named = TAKE(decoder->next.named) != NULL;
     type.place = TAKE(decoder->next.place);
+    take_system_call(decoder, &type);
     return !decoder->in.failed && catalog_add_type(decoder->catalog, &type);
 }
 

@@ -2,6 +2,7 @@
 #include "source/kernel/decode/tracepoint.h"
 #include "source/kernel/system/kernel_symbols.h"
 #include "stream/print_format.h"
+#include "stream/tracepoint_names.h"
 
 #define MOST_ERRNO 4095
 /* Programs never see these: they tell the kernel to run the call again. */
@@ -155,8 +156,9 @@ uint32_t tracepoint_add_type(struct catalog *catalog, const char *name,
     SCOPED_FREE char *key = text_format(PROPERTY_PRINT_FORMAT "%s", name);
     if (format)
         catalog_set_property(catalog, key, format->print);
-    return catalog_add_type(
-        catalog, &(struct event_type){.name = name, .field_names = names, .field_count = count});
+    struct event_type type = {.name = name, .field_names = names, .field_count = count};
+    type_mark_system_call(&type);
+    return catalog_add_type(catalog, &type);
 }
 
 void field_context_free(struct field_context *context)
