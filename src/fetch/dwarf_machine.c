@@ -1,6 +1,7 @@
 /* Runs DWARF expressions on trees instead of numbers. What cannot be followed is optimized out. */
 #include "arch/abi.h"
 #include "fetch/site.h"
+#include "object/cfi_expression.h"
 #include "object/dwarf/die.h"
 
 enum {
@@ -202,7 +203,10 @@ static void convert(struct machine *machine, const Dwarf_Op *operation, bool kee
     if (keeps_bits) {
         value = bits_of_item(machine, from);
     } else if (to.is_real) {
-        if (!from.is_real && !from.is_signed && (!from.size || from.size == 8))
+        bool is_word = !from.is_real && (!from.size || from.size == 8);
+        if (is_word && to.size == 4)
+            value = ir_float_from_word(machine->pool, value, from.is_signed);
+        else if (is_word && !from.is_signed)
             value = ir_real_from_unsigned(machine->pool, value);
         else if (!from.is_real)
             value = ir_unary(machine->pool, FETCH_REAL_FROM_SIGNED, value);
@@ -575,11 +579,12 @@ const struct ir *site_frame_address(const struct fetch_site *site)
 {
     if (site_is_entry(site))
         return abi_entry_frame_address(site->pool);
-    SCOPED_FREE Dwarf_Frame *frame = NULL;
-    Dwarf_Op *operations;
-    struct machine machine = {site, site->pool, .steps = &(unsigned){0}};
-    if (!debug_frame_address(site->object, site->address, &frame, &operations, &machine.count))
+    struct cfi_rows rows;
+    SCOPED_FREE dwarf_op_vector operations = {0};
+    if (!cfi_rows_find_in_object(&rows, site->object, FILE_ADDRESS(site->address)) ||
+        !cfi_rule_operations(&rows, &rows.state.cfa, &operations))
         return ir_optimized_out();
-    machine.operations = operations;
+    struct machine machine = {site, site->pool, .operations = operations.items,
+                              .count = operations.count, .steps = &(unsigned){0}};
     return run(machine, 0).ir;
 }

@@ -172,6 +172,29 @@ const struct ir *ir_real_from_unsigned(struct pool *pool, const struct ir *value
     return ir_binary(pool, FETCH_REAL_ADD, high, ir_unary(pool, FETCH_REAL_FROM_SIGNED, low));
 }
 
+/*
+ * To round first to a double and then to a float can give the wrong neighbour. So the low bits that
+ * a double may lack are replaced by one bit which says whether any was set, and only the float
+ * rounds.
+ */
+const struct ir *ir_float_from_word(struct pool *pool, const struct ir *value, bool is_signed)
+{
+    static const uint64_t exact_below = 1ULL << 53, low_bits = 0x7ff, two = 0x4000000000000000;
+    const struct ir *carry =
+        ir_with(pool, FETCH_ADD, ir_with(pool, FETCH_AND, value, low_bits), low_bits);
+    const struct ir *upper =
+        ir_with(pool, FETCH_AND, ir_binary(pool, FETCH_OR, value, carry), ~low_bits);
+    const struct ir *half =
+        ir_with(pool, is_signed ? FETCH_SHIFT_RIGHT_SIGNED : FETCH_SHIFT_RIGHT, upper, 1);
+    const struct ir *is_exact =
+        ir_with(pool, FETCH_LESS, ir_with(pool, FETCH_ADD, value, is_signed ? exact_below : 0),
+                is_signed ? 2 * exact_below : exact_below);
+    const struct ir *real = ir_select(
+        pool, is_exact, ir_unary(pool, FETCH_REAL_FROM_SIGNED, value),
+        ir_with(pool, FETCH_REAL_MULTIPLY, ir_unary(pool, FETCH_REAL_FROM_SIGNED, half), two));
+    return ir_unary(pool, FETCH_REAL_FROM_FLOAT, ir_unary(pool, FETCH_REAL_TO_FLOAT, real));
+}
+
 const struct ir *ir_real_to_unsigned(struct pool *pool, const struct ir *value)
 {
     static const uint64_t two_to_the_63 = 0x43e0000000000000;

@@ -31,8 +31,8 @@ enum ir_kind {
     IR_UNARY,          /* operation operands[0] */
     IR_BINARY,         /* operands[0] operation operands[1] */
     IR_SELECT,         /* operands[0] ? operands[1] : operands[2], evaluating only one of them */
-    /* Whether the string at operands[0], which ends at a NUL or after operands[1] bytes, is the
-       `number` bytes of `text`. With `is_counted` a NUL does not end it. */
+    /* Whether the string at operands[0], of at most operands[1] bytes, has the `number` bytes of
+       `text` and ends there: at that length, or at a NUL unless `is_counted`. */
     IR_STRING_EQUAL,
     IR_COMM_EQUAL, /* whether the thread's name is the `number` bytes of `text` */
 };
@@ -66,6 +66,8 @@ const struct ir *ir_select(struct pool *pool, const struct ir *condition, const 
                            const struct ir *if_false);
 const struct ir *ir_at_entry(struct pool *pool, const struct ir *value);
 const struct ir *ir_real_from_unsigned(struct pool *pool, const struct ir *value);
+/* The float that is nearest to a 64-bit integer, as a double. */
+const struct ir *ir_float_from_word(struct pool *pool, const struct ir *value, bool is_signed);
 const struct ir *ir_real_to_unsigned(struct pool *pool, const struct ir *value);
 
 static inline const struct ir *ir_constant(struct pool *pool, uint64_t number)

@@ -114,6 +114,19 @@ static void restore(struct cfi_rows *rows, struct cursor *code)
         rows->state = rows->remembered[--rows->remembered_count];
 }
 
+/* By how many units of code DW_CFA_set_loc advances. Only an FDE may have it, and not go back. */
+static uint64_t read_location(struct cfi_rows *rows, struct cursor *code)
+{
+    const struct cie *cie = rows->fde.cie;
+    if (code == &rows->fde.instructions.cursor && cie->code_alignment) {
+        uint64_t address = placed_bytes_pointer(&rows->fde.instructions, cie->address_encoding);
+        if (address >= rows->end.value)
+            return (address - rows->end.value) / cie->code_alignment;
+    }
+    cursor_fail(code);
+    return 0;
+}
+
 /* Runs one instruction, and returns by how many units of code it advances. */
 static uint64_t execute(struct cfi_rows *rows, struct cursor *code)
 {
@@ -127,6 +140,8 @@ static uint64_t execute(struct cfi_rows *rows, struct cursor *code)
         return cursor_u16(code);
     case DW_CFA_advance_loc4:
         return cursor_u32(code);
+    case DW_CFA_set_loc:
+        return read_location(rows, code);
     case DW_CFA_offset:
         set_register(rows, code, DW_CFA_offset_extended, opcode & PACKED_OPERAND);
         break;
@@ -189,6 +204,13 @@ bool cfi_rows_find(struct cfi_rows *rows, const struct eh_frame *frames,
             return true;
     }
     return false;
+}
+
+bool cfi_rows_find_in_object(struct cfi_rows *rows, struct object *object,
+                             struct file_address address)
+{
+    return cfi_rows_find(rows, object_eh_frame(object), address) ||
+           cfi_rows_find(rows, object_debug_frame(object), address);
 }
 
 const struct cfi_rule *cfi_return_address(const struct cfi_rows *rows)

@@ -52,6 +52,10 @@ bool cfi_rows_next(struct cfi_rows *rows);
 bool cfi_rows_find(struct cfi_rows *rows, const struct eh_frame *frames,
                    struct file_address address);
 
+/* The same in an object's .eh_frame, or failing that its .debug_frame. */
+bool cfi_rows_find_in_object(struct cfi_rows *rows, struct object *object,
+                             struct file_address address);
+
 /* The rule of the current row for the return address. */
 const struct cfi_rule *cfi_return_address(const struct cfi_rows *rows);
 

@@ -57,8 +57,9 @@ uint64_t placed_bytes_pointer(struct placed_bytes *bytes, uint8_t encoding)
         return 0;
     struct file_address place = position(bytes);
     uint64_t value = read_encoded_number(bytes, encoding);
+    uint64_t mask = bytes->pointer_size == sizeof(uint32_t) ? UINT32_MAX : UINT64_MAX;
     if ((encoding & ENCODING_BASE) == DW_EH_PE_pcrel)
-        return value ? place.value + value : 0;
+        return value ? (place.value + value) & mask : 0;
     if (encoding & ENCODING_BASE)
         cursor_fail(&bytes->cursor);
     return value;
@@ -224,13 +225,19 @@ const struct eh_frame *object_eh_frame(struct object *object)
     return &object->eh_frame;
 }
 
+static struct cursor debug_frame_of(struct elf_file *file)
+{
+    struct cursor bytes = elf_file_section(file, ".debug_frame");
+    return cursor_left(&bytes) ? bytes : elf_file_section(file, ".zdebug_frame");
+}
+
 const struct eh_frame *object_debug_frame(struct object *object)
 {
     if (!object->loaded.debug_frame) {
         object->loaded.debug_frame = true;
-        struct cursor bytes = elf_file_section(&object->file, ".debug_frame");
+        struct cursor bytes = debug_frame_of(&object->file);
         if (!cursor_left(&bytes) && object_debug_elf(object))
-            bytes = elf_file_section(&object->debug_file, ".debug_frame");
+            bytes = debug_frame_of(&object->debug_file);
         eh_frame_load(&object->debug_frame,
                       placed_bytes_over(bytes, FILE_ADDRESS(0), pointer_size_of(object)), true);
     }

@@ -27,7 +27,6 @@ struct object {
     Dwarf *dwarf;
     struct debug_info *debug_info; /* made by object/dwarf, which says how it is freed */
     void (*free_debug_info)(struct debug_info *info);
-    Dwarf_CFI *frame_tables;
     struct elf_file shared_file; /* dwz's */
     Dwarf *shared_dwarf;
 

@@ -1,5 +1,6 @@
 library_sources += files(
   'cfi.c',
+  'cfi_expression.c',
   'debug_file.c',
   'dwarf/builtin_types.c',
   'dwarf/debug_info.c',

@@ -89,7 +89,6 @@ void object_close(struct object *object)
         return;
     if (object->debug_info)
         object->free_debug_info(object->debug_info);
-    dwarf_cfi_end(object->frame_tables);
     dwarf_end(object->dwarf);
     dwarf_end(object->shared_dwarf);
     elf_file_close(&object->shared_file);

@@ -78,6 +78,9 @@ struct cursor elf_file_section(struct elf_file *file, const char *name)
     if (!section)
         return cursor_over(NULL, 0);
     expand_zstd(file, section, &header);
+    /* This fails, harmlessly, if libdw has expanded the section already. */
+    if (strncmp(name, ".zdebug_", strlen(".zdebug_")) == 0)
+        elf_compress_gnu(section, 0, 0);
     if (gelf_getshdr(section, &header) && (header.sh_flags & SHF_COMPRESSED) &&
         elf_compress(section, 0, 0) < 0)
         return cursor_over(NULL, 0);

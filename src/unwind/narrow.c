@@ -1,22 +1,24 @@
 #include "unwind/narrow.h"
 
+#include "object/cfi_expression.h"
+
 #include <dwarf.h>
 
 #define MOST_FRAMES 8192
 #define MOST_OPERANDS 16
 
 struct narrow_unwinder {
-    struct map tables; /* by module; NO_TABLE for one that has none */
+    dwarf_op_vector operations; /* of the rule in hand */
     VECTOR(uint64_t) items;
 };
-
-#define NO_TABLE 1
 
 struct walk {
     struct sampled_registers registers;
     struct cursor stack;
     uint64_t stack_start;
     uint64_t cfa;
+    struct cfi_rows rows; /* at the frame in hand */
+    dwarf_op_vector *operations;
     bool exact;
     bool at_root;
 };
@@ -30,25 +32,9 @@ void narrow_unwinder_free(struct narrow_unwinder *unwinder)
 {
     if (!unwinder)
         return;
-    MAP_EACH (entry, &unwinder->tables) {
-        if (entry->value != NO_TABLE)
-            dwarf_cfi_end(map_value_pointer(entry->value));
-    }
-    map_free(&unwinder->tables);
+    VECTOR_FREE(&unwinder->operations);
     VECTOR_FREE(&unwinder->items);
     free(unwinder);
-}
-
-static Dwarf_CFI *table_of(struct narrow_unwinder *unwinder, struct code_file *module)
-{
-    uint64_t known = map_get(&unwinder->tables, (uintptr_t)module);
-    if (!known) {
-        struct object *object = code_file_object(module);
-        Dwarf_CFI *table = object ? dwarf_getcfi_elf(object_elf(object)) : NULL;
-        known = table ? (uintptr_t)table : NO_TABLE;
-        map_put(&unwinder->tables, (uintptr_t)module, known);
-    }
-    return known == NO_TABLE ? NULL : map_value_pointer(known);
 }
 
 static bool read_stack(const struct walk *walk, uint64_t address, uint64_t *out)
@@ -64,9 +50,7 @@ static bool operand_of(const struct walk *walk, const Dwarf_Op *op, uint64_t *ou
 {
     const uint64_t *registers = walk->registers.values;
     unsigned base = op->atom - DW_OP_breg0, literal = op->atom - DW_OP_lit0;
-    if (op->atom == DW_OP_call_frame_cfa)
-        *out = walk->cfa;
-    else if (op->atom == DW_OP_bregx && op->number <= walk->registers.pc)
+    if (op->atom == DW_OP_bregx && op->number <= walk->registers.pc)
         *out = registers[op->number] + op->number2;
     else if (base <= walk->registers.pc)
         *out = registers[base] + op->number;
@@ -98,11 +82,14 @@ static bool combine(uint8_t atom, uint64_t *left, uint64_t right)
     }
 }
 
-static bool evaluate(const struct walk *walk, const Dwarf_Op *ops, size_t count, uint64_t *out)
+/* The expression of a register's rule starts with the CFA on its stack. */
+static bool evaluate(const struct walk *walk, const struct cfi_rule *rule, uint64_t *out)
 {
-    uint64_t operands[MOST_OPERANDS];
-    size_t depth = 0;
-    for (const Dwarf_Op *op = ops; op < ops + count; op++) {
+    uint64_t operands[MOST_OPERANDS] = {walk->cfa};
+    size_t depth = rule != &walk->rows.state.cfa;
+    if (!cfi_rule_operations(&walk->rows, rule, walk->operations))
+        return false;
+    VECTOR_EACH (op, walk->operations) {
         if (depth < MOST_OPERANDS && operand_of(walk, op, &operands[depth]))
             depth++;
         else if (depth && op->atom == DW_OP_plus_uconst)
@@ -118,39 +105,40 @@ static bool evaluate(const struct walk *walk, const Dwarf_Op *ops, size_t count,
 }
 
 /* `*out` keeps its value if the frame leaves the register alone. */
-static bool restore(struct walk *walk, Dwarf_Frame *frame, unsigned number, uint64_t *out)
+static bool restore(const struct walk *walk, const struct cfi_rule *rule, uint64_t *out)
 {
-    Dwarf_Op room[3], *ops;
-    size_t count;
-    if (dwarf_frame_register(frame, (int)number, room, &ops, &count) != 0)
-        return false;
-    if (!count) {
-        walk->at_root = number == walk->registers.pc;
-        return !walk->at_root;
-    }
-    if (ops[0].atom == DW_OP_regx && ops[0].number <= walk->registers.pc) {
-        *out = walk->registers.values[ops[0].number];
+    uint64_t address = (uint32_t)(walk->cfa + (uint64_t)rule->offset);
+    switch (rule->kind) {
+    case CFI_AT_OFFSET:
+        return read_stack(walk, address, out);
+    case CFI_IS_OFFSET:
+        *out = address;
+        return true;
+    case CFI_AT_EXPRESSION:
+        return evaluate(walk, rule, &address) && read_stack(walk, address, out);
+    case CFI_IN_REGISTER:
+    case CFI_IS_EXPRESSION:
+        return evaluate(walk, rule, out);
+    default:
         return true;
     }
-    if (ops[count - 1].atom == DW_OP_stack_value)
-        return evaluate(walk, ops, count - 1, out);
-    uint64_t address;
-    return evaluate(walk, ops, count, &address) && read_stack(walk, address, out);
 }
 
-static bool step_by_frame(struct walk *walk, Dwarf_Frame *frame)
+static bool step_by_row(struct walk *walk)
 {
-    Dwarf_Op *ops;
-    size_t count;
+    const struct cfi_state *state = &walk->rows.state;
+    const struct cfi_rule *return_address = cfi_return_address(&walk->rows);
     struct sampled_registers caller = walk->registers;
-    if (dwarf_frame_cfa(frame, &ops, &count) != 0 || !evaluate(walk, ops, count, &walk->cfa))
+    if (!evaluate(walk, &state->cfa, &walk->cfa))
         return false;
+    caller.values[caller.sp] = walk->cfa;
     /* Any other register is missed only if a later frame is based on it. */
     for (unsigned number = 0; number < caller.pc; number++)
-        (void)restore(walk, frame, number, &caller.values[number]);
-    if (!restore(walk, frame, caller.pc, &caller.values[caller.pc]))
+        (void)restore(walk, &state->registers[number], &caller.values[number]);
+    walk->at_root = return_address->kind == CFI_UNDEFINED || return_address->kind == CFI_SAME;
+    if (walk->at_root || !restore(walk, return_address, &caller.values[caller.pc]))
         return false;
-    dwarf_frame_info(frame, NULL, NULL, &walk->exact);
+    walk->exact = walk->rows.fde.cie->is_signal_frame;
     if (!walk->exact) {
         if (walk->cfa <= walk->registers.values[caller.sp])
             return false;
@@ -161,25 +149,24 @@ static bool step_by_frame(struct walk *walk, Dwarf_Frame *frame)
     return !walk->at_root;
 }
 
-static bool step(struct narrow_unwinder *unwinder, struct space *space, struct walk *walk)
+static bool step(struct space *space, struct walk *walk)
 {
     struct live_address pc = {walk->registers.values[walk->registers.pc] - !walk->exact};
     struct file_address address;
     struct code_file *module = space_module(space, pc, &address);
-    Dwarf_CFI *table = module ? table_of(unwinder, module) : NULL;
-    SCOPED_FREE Dwarf_Frame *frame = NULL;
-    return table && dwarf_cfi_addrframe(table, address.value, &frame) == 0 &&
-           step_by_frame(walk, frame);
+    struct object *object = module ? code_file_object(module) : NULL;
+    return object && cfi_rows_find_in_object(&walk->rows, object, address) && step_by_row(walk);
 }
 
 uint32_t narrow_unwind(struct narrow_unwinder *unwinder, struct space *space,
                        const struct sampled_registers *registers, struct cursor stack)
 {
-    struct walk walk = {*registers, stack, registers->values[registers->sp], .exact = true};
+    struct walk walk = {*registers, stack, registers->values[registers->sp],
+                        .operations = &unwinder->operations, .exact = true};
     unwinder->items.count = 0;
     do {
         uint64_t pc = walk.registers.values[registers->pc];
         VECTOR_PUSH(&unwinder->items, walk.exact ? pc | STACK_EXACT : pc);
-    } while (unwinder->items.count < MOST_FRAMES && step(unwinder, space, &walk));
+    } while (unwinder->items.count < MOST_FRAMES && step(space, &walk));
     return space_stack(space, unwinder->items.items, unwinder->items.count, !walk.at_root);
 }

@@ -11,7 +11,7 @@
 struct narrow_unwinder;
 
 struct narrow_unwinder *narrow_unwinder_new(void);
-/* Before the namer of the spaces that it was used on. Accepts NULL. */
+/* Accepts NULL. */
 void narrow_unwinder_free(struct narrow_unwinder *unwinder);
 
 /* As space_unwind. */

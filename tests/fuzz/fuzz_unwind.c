@@ -2,6 +2,7 @@
 #include "fuzz.h"
 
 #include "arch/elf.h"
+#include "object/cfi_expression.h"
 #include "object/frames.h"
 
 #define SECTION_ADDRESS 0x10000
@@ -35,6 +36,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         struct cfi_rows rows;
         for (cfi_rows_start(&rows, &fde); cfi_rows_next(&rows);) {
             if (rows.start.value >= rows.end.value || rows.end.value - fde.address.value > fde.size)
+                abort();
+            SCOPED_FREE dwarf_op_vector operations = {0};
+            if (cfi_rule_operations(&rows, &rows.state.cfa, &operations) && !operations.count)
                 abort();
             struct unwind_frame frame = unwind_first_frame(registers);
             struct unwind_rule rule = arch_unwind_rule(&rows);

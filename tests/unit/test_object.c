@@ -6,6 +6,7 @@
 #include "base/map.h"
 #include "base/sort.h"
 #include "object/cfi.h"
+#include "object/cfi_expression.h"
 #include "object/frames.h"
 #include "object/relocations.h"
 #include "unwind/table.h"
@@ -107,9 +108,13 @@ static void compare_row(Dwarf_CFI *theirs, const struct cfi_rows *rows)
     Dwarf_Op *operations;
     size_t count;
     assert_int_equal(dwarf_frame_cfa(frame, &operations, &count), 0);
-    if (rows->state.cfa.kind == CFI_IN_REGISTER) {
-        assert_int_equal(operations[0].number, rows->state.cfa.column);
-        assert_int_equal(operations[0].number2, rows->state.cfa.offset);
+    SCOPED_FREE dwarf_op_vector ours = {0};
+    assert_true(cfi_rule_operations(rows, &rows->state.cfa, &ours));
+    assert_int_equal(ours.count, count);
+    for (size_t i = 0; i < count; i++) {
+        assert_int_equal(operations[i].atom, ours.items[i].atom);
+        assert_int_equal(operations[i].number, ours.items[i].number);
+        assert_int_equal(operations[i].number2, ours.items[i].number2);
     }
     Dwarf_Op room[3];
     assert_int_equal(dwarf_frame_register(frame, UNWIND_FP, room, &operations, &count), 0);
@@ -138,6 +143,38 @@ TEST(a_debug_frame_may_be_64_bit)
     struct cfi_rows rows;
     assert_true(cfi_rows_find(&rows, &frames, FILE_ADDRESS(0x101f)));
     assert_int_equal(rows.state.cfa.offset, 8);
+    eh_frame_free(&frames);
+}
+
+TEST(a_row_may_start_at_a_given_address)
+{
+    static const struct __attribute__((packed)) {
+        uint32_t cie_length, cie_id;
+        uint8_t cie[8];
+        uint32_t fde_length, link;
+        uint64_t address, size;
+        uint8_t set_location;
+        uint64_t location;
+        uint8_t set_offset[2];
+    } section = {12,
+                 UINT32_MAX,
+                 {3, 0, 1, 0x78, 16, DW_CFA_def_cfa, 7, 8},
+                 31,
+                 0,
+                 0x1000,
+                 32,
+                 DW_CFA_set_loc,
+                 0x1010,
+                 {DW_CFA_def_cfa_offset, 24}};
+    struct eh_frame frames;
+    eh_frame_load(&frames,
+                  placed_bytes_over(cursor_over(&section, sizeof section), FILE_ADDRESS(0), 8),
+                  true);
+    struct cfi_rows rows;
+    assert_true(cfi_rows_find(&rows, &frames, FILE_ADDRESS(0x100f)));
+    assert_int_equal(rows.state.cfa.offset, 8);
+    assert_true(cfi_rows_find(&rows, &frames, FILE_ADDRESS(0x1010)));
+    assert_int_equal(rows.state.cfa.offset, 24);
     eh_frame_free(&frames);
 }
 
@@ -252,6 +289,7 @@ int main(void)
         cmocka_unit_test(exported_functions_are_where_the_loader_finds_them),
         cmocka_unit_test(functions_have_their_plainest_name_and_do_not_overlap),
         cmocka_unit_test(a_debug_frame_may_be_64_bit),
+        cmocka_unit_test(a_row_may_start_at_a_given_address),
         cmocka_unit_test(every_row_of_frame_information_is_as_libdw_reads_it),
         cmocka_unit_test(inferred_frames_agree_with_the_compilers_tables),
         cmocka_unit_test(relocations_yield_what_the_loader_wrote),

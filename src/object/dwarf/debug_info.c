@@ -275,22 +275,6 @@ const struct line_row *unit_row_at(struct unit *unit, uint64_t address)
     return before && rows[before - 1].line ? &rows[before - 1] : NULL;
 }
 
-static bool find_frame(Dwarf_CFI *tables, uint64_t address, Dwarf_Frame **frame)
-{
-    return tables && dwarf_cfi_addrframe(tables, address, frame) == 0;
-}
-
-bool debug_frame_address(struct object *object, uint64_t address, Dwarf_Frame **frame,
-                         Dwarf_Op **operations, size_t *count)
-{
-    *frame = NULL;
-    if (!object->frame_tables)
-        object->frame_tables = dwarf_getcfi_elf(object_elf(object));
-    return (find_frame(object->frame_tables, address, frame) ||
-            find_frame(dwarf_getcfi(object_dwarf(object)), address, frame)) &&
-           dwarf_frame_cfa(*frame, operations, count) == 0 && *count;
-}
-
 const char *die_file(struct debug_info *info, Dwarf_Die *die, unsigned name)
 {
     Dwarf_Attribute attribute;

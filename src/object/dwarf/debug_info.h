@@ -113,8 +113,4 @@ const struct scope *scope_at(const struct scope *outer, uint64_t address, bool s
  */
 const struct scope *frame_of_row(const struct debug_function *function, const struct line_row *row);
 
-/* The canonical frame address at an address, as a DWARF expression. The caller frees `*frame`. */
-bool debug_frame_address(struct object *object, uint64_t address, Dwarf_Frame **frame,
-                         Dwarf_Op **operations, size_t *count);
-
 #endif

@@ -69,6 +69,12 @@ class DebugInformation(Scenario):
         self.copy(flag)
         self.check()
 
+    @for_each(["-gz=none", "-gz=zlib", "-gz=zlib-gnu"])
+    def test_frames_that_only_debug_information_describes(self, compression):
+        self.copy("-fno-asynchronous-unwind-tables", compression)
+        self.assertIn("debug_frame", self.execute("readelf", "-SW", "kinds").stdout)
+        self.check()
+
     def test_by_debug_link(self):
         self.copy()
         self.detach()
