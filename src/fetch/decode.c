@@ -1,5 +1,7 @@
 #include "fetch/decode.h"
 
+#include "fetch/interpret.h"
+
 #include <math.h>
 
 struct decoder {
@@ -8,11 +10,6 @@ struct decoder {
     struct buffer *payload;
     /* What has been found so far, so that a struct with nothing to show can say so once. */
     uint32_t values, faults, optimized_out, other_variants;
-};
-
-struct number {
-    uint64_t value;
-    enum fetch_status status;
 };
 
 static enum fetch_status read_status(struct decoder *decoder)
@@ -32,38 +29,61 @@ static uint64_t read_bytes(struct cursor *bytes, uint64_t size)
     return fetch_extend(word, (unsigned)size * 8, false);
 }
 
-static struct number read_number(struct decoder *decoder, const struct ir *ir, uint64_t size);
-
-static struct number finish_with_duration(struct decoder *decoder, const struct ir *ir)
+static struct ir_result read_put_number(struct decoder *decoder, uint64_t size)
 {
-    struct number parts[COUNT_OF(ir->operands)] = {{decoder->record->duration, FETCH_OK}};
-    for (size_t i = 0; i < COUNT_OF(parts) && ir->operands[i]; i++)
-        parts[i] = read_number(decoder, ir->operands[i], sizeof(uint64_t));
-    if (parts[0].status != FETCH_OK || ir->kind == IR_DURATION)
-        return parts[0];
-    if (ir->kind == IR_SELECT)
-        return parts[parts[0].value ? 1 : 2];
-    if (ir->kind == IR_EXTEND)
-        return (struct number){fetch_extend(parts[0].value, ir->number, ir->is_signed), FETCH_OK};
-    bool is_undefined = fetch_is_division(ir->operation) && !parts[1].value;
-    if (is_undefined || (ir->kind != IR_UNARY && ir->kind != IR_BINARY))
-        return (struct number){0, FETCH_FAULT};
-    return (struct number){fetch_operate(ir->operation, parts[0].value, parts[1].value),
-                           parts[1].status};
+    struct ir_result result = {0, read_status(decoder)};
+    if (result.status == FETCH_OK)
+        result.number = read_bytes(&decoder->bytes, MIN(size, sizeof result.number));
+    return decoder->bytes.failed ? IR_MISSING(FETCH_FAULT) : result;
 }
 
-static struct number read_number(struct decoder *decoder, const struct ir *ir, uint64_t size)
+/*
+ * For a tree that needs the duration, the target puts each largest part that does not, in order.
+ * Reads those up to `wanted`, and gives false if that is none of them.
+ */
+static bool find_part(struct decoder *decoder, const struct ir *tree, const struct ir *wanted,
+                      struct ir_result *out)
 {
-    if (ir->kind == IR_CONSTANT)
-        return (struct number){ir->number, FETCH_OK};
-    if (ir->kind == IR_UNAVAILABLE)
-        return (struct number){0, fetch_status_of(ir->number)};
-    if (ir_contains(ir, IR_DURATION))
-        return finish_with_duration(decoder, ir);
-    struct number number = {0, read_status(decoder)};
-    if (number.status == FETCH_OK)
-        number.value = read_bytes(&decoder->bytes, MIN(size, sizeof number.value));
-    return decoder->bytes.failed ? (struct number){0, FETCH_FAULT} : number;
+    if (ir_is_known(tree))
+        return false;
+    if (!ir_contains(tree, IR_DURATION)) {
+        *out = read_put_number(decoder, sizeof(uint64_t));
+        return tree == wanted;
+    }
+    for (size_t i = 0; i < COUNT_OF(tree->operands) && tree->operands[i]; i++)
+        if (find_part(decoder, tree->operands[i], wanted, out))
+            return true;
+    return false;
+}
+
+struct late_tree {
+    const struct ir *tree;
+    const struct decoder *decoder; /* at the first of its parts */
+};
+
+static bool late_value(const void *data, const struct ir *node, struct ir_result *out)
+{
+    const struct late_tree *late = data;
+    if (ir_contains(node, IR_DURATION)) {
+        *out = IR_KNOWN(late->decoder->record->duration);
+        return node->kind == IR_DURATION;
+    }
+    struct decoder ahead = *late->decoder;
+    return find_part(&ahead, late->tree, node, out);
+}
+
+static struct ir_result finish_in_controller(struct decoder *decoder, const struct ir *tree)
+{
+    struct ir_inputs inputs = {&(struct late_tree){tree, decoder}, .value = late_value};
+    struct ir_result result = ir_interpret(tree, &inputs);
+    find_part(decoder, tree, NULL, &(struct ir_result){0}); /* steps over them all */
+    return result;
+}
+
+static struct ir_result read_number(struct decoder *decoder, const struct ir *ir, uint64_t size)
+{
+    return ir_is_known(ir) || ir_contains(ir, IR_DURATION) ? finish_in_controller(decoder, ir)
+                                                           : read_put_number(decoder, size);
 }
 
 /* Writes why a value is not there, if it is not. */
@@ -172,21 +192,21 @@ static void decode_number(struct decoder *decoder, const struct shape *shape)
         [SHAPE_HEX] = VALUE_HEX,       [SHAPE_BOOL] = VALUE_BOOL,
         [SHAPE_CHAR] = VALUE_CHAR,     [SHAPE_ENUM] = VALUE_UNSIGNED,
         [SHAPE_SYMBOL] = VALUE_HEX};
-    struct number low = read_number(decoder, shape->value, shape->size);
-    struct number high = {0};
+    struct ir_result low = read_number(decoder, shape->value, shape->size);
+    struct ir_result high = {0};
     if (shape->high)
-        high = read_number(decoder, shape->high, sizeof high.value);
+        high = read_number(decoder, shape->high, sizeof high.number);
     if (!is_present(decoder, low.status != FETCH_OK ? low.status : high.status))
         return;
     if (shape->kind == SHAPE_FLOAT) {
-        write_real(decoder->payload, shape, low.value, high.value);
+        write_real(decoder->payload, shape, low.number, high.number);
         return;
     }
     bool is_signed = shape->kind == SHAPE_SIGNED || shape->kind == SHAPE_CHAR || shape->is_signed;
-    uint64_t number = fetch_extend(low.value, MIN(shape->size, sizeof number) * 8, is_signed);
+    uint64_t number = fetch_extend(low.number, MIN(shape->size, sizeof number) * 8, is_signed);
     bool has_names = shape->kind == SHAPE_ENUM || shape->kind == SHAPE_SYMBOL;
-    if (shape->high && high.value != (is_signed && (int64_t)number < 0 ? UINT64_MAX : 0))
-        write_wide_integer(decoder->payload, (__uint128_t)high.value << 64 | number, is_signed);
+    if (shape->high && high.number != (is_signed && (int64_t)number < 0 ? UINT64_MAX : 0))
+        write_wide_integer(decoder->payload, (__uint128_t)high.number << 64 | number, is_signed);
     else if (!has_names || !write_by_name(decoder, shape, number))
         value_write_number(decoder->payload, shape->is_signed ? VALUE_SIGNED : kinds[shape->kind],
                            shape->kind == SHAPE_BOOL ? number != 0 : number);
@@ -208,10 +228,10 @@ static void decode_chars(struct decoder *decoder, const struct shape *shape)
     enum fetch_status status = FETCH_OK;
     for (uint32_t i = 0; i < shape->count; i++) {
         const struct shape *word = shape->members[i];
-        struct number number = read_number(decoder, word->value, word->size);
+        struct ir_result chars = read_number(decoder, word->value, word->size);
         if (status == FETCH_OK && strlen(buffer_string(&text)) == text.size)
-            status = number.status;
-        buffer_append(&text, &number.value, word->size);
+            status = chars.status;
+        buffer_append(&text, &chars.number, word->size);
     }
     size_t length = strlen(buffer_string(&text));
     if (is_present(decoder, status))
@@ -253,11 +273,11 @@ static void decode_array(struct decoder *decoder, const struct shape *shape)
 /* The target has read every variant; only the one that the value holds is kept. */
 static void decode_variant(struct decoder *decoder, const struct shape *shape)
 {
-    struct number selector = read_number(decoder, shape->value, shape->size);
+    struct ir_result selector = read_number(decoder, shape->value, shape->size);
     uint32_t chosen = shape->count;
     for (uint32_t i = 0; i < shape->count; i++) {
         const struct enumerator *case_ = &shape->enumerators[i];
-        if (case_->name ? case_->value == selector.value : chosen == shape->count)
+        if (case_->name ? case_->value == selector.number : chosen == shape->count)
             chosen = i;
     }
     bool is_valid = is_present(decoder, selector.status == FETCH_OK && chosen == shape->count
@@ -267,7 +287,7 @@ static void decode_variant(struct decoder *decoder, const struct shape *shape)
         const struct shape *variant = shape->members[i];
         size_t start = decoder->payload->size;
         if (variant->kind == SHAPE_STRUCT && !variant->count) {
-            write_name(decoder->payload, variant->name, strlen(variant->name), selector.value);
+            write_name(decoder->payload, variant->name, strlen(variant->name), selector.number);
         } else {
             value_write_number(decoder->payload, VALUE_STRUCT, 1);
             decode_member(decoder, variant);
@@ -333,8 +353,8 @@ static bool passes_late_condition(struct decoder *decoder)
     const struct ir *condition = decoder->record->program->late_condition;
     if (!condition)
         return true;
-    struct number verdict = read_number(decoder, condition, sizeof(uint64_t));
-    return verdict.value && verdict.status == FETCH_OK;
+    struct ir_result verdict = read_number(decoder, condition, sizeof(uint64_t));
+    return verdict.number && verdict.status == FETCH_OK;
 }
 
 bool fetch_is_undecided(const struct fetch_record *record)

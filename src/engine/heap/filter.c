@@ -53,7 +53,8 @@ bool heap_filter_passes(const struct heap_filter *filter, const char *op,
     const uint64_t numbers[] = {[FIELD_SIZE] = call->size,
                                 [FIELD_POINTER] = call->pointer,
                                 [FIELD_OLD_POINTER] = call->old_pointer};
-    uint64_t truth = 0;
-    *is_undecided = !event_filter_compute(filter->condition, numbers, op, &truth);
-    return truth && !*is_undecided;
+    struct ir_inputs inputs = event_filter_inputs(numbers, op);
+    struct ir_result truth = ir_interpret(filter->condition, &inputs);
+    *is_undecided = truth.status != FETCH_OK;
+    return truth.number;
 }

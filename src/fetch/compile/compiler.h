@@ -1,22 +1,18 @@
-/* What the parts of the compiler from expressions to trees share. */
+/* The front end, which turns expressions into trees of fetch/ir.h in any scope. */
 #ifndef FETCH_COMPILE_COMPILER_H
 #define FETCH_COMPILE_COMPILER_H
 
+#include "fetch/compile/scope.h"
 #include "fetch/program.h"
-#include "fetch/site.h"
+#include "object/dwarf/types.h"
+#include "object/object.h"
 #include "spec/probe.h"
 
 struct compiler {
-    const struct probe *probe;
-    const struct fetch_site *site; /* NULL for a filter, which has `event` instead */
+    const struct probe *probe; /* has the text that errors point into */
+    struct name_scope *scope;
     struct pool *pool;
-    /* The code is for the function's exits; `site` is still its entry. */
-    bool at_exit;
-    const struct event_fields *event;
-
-    /* What the expressions so far have needed, which tells at which end of a call they belong. */
-    bool uses_parameters, uses_result, uses_registers;
-    bool guessed_string;
+    bool guessed_string; /* a word without a type was taken for text, or for a pointer to it */
 };
 
 /* What an expression stands for. Nothing has been read yet. */
@@ -37,11 +33,6 @@ struct operand {
 
 struct sonde_error *compile_expression(struct compiler *compiler,
                                        const struct expression *expression, struct operand *out);
-/* Names, and all that starts with $, % or @. */
-struct sonde_error *compile_name(struct compiler *compiler, const struct expression *expression,
-                                 struct operand *out);
-struct sonde_error *compile_event_field(struct compiler *compiler,
-                                        const struct expression *expression, struct operand *out);
 /* Unary, binary and conditional operators other than * and &, and casts. */
 struct sonde_error *compile_operator(struct compiler *compiler, const struct expression *expression,
                                      struct operand *out);
@@ -61,7 +52,6 @@ struct operand operand_of_value(struct compiler *compiler, const struct type *ty
 /* A reference stands for what it refers to. */
 struct operand operand_of_declared(struct compiler *compiler, const struct type *type,
                                    struct location location);
-struct operand operand_of_variable(struct compiler *compiler, Dwarf_Die *variable);
 /* What a pointer or a reference points to. */
 struct operand operand_target(struct compiler *compiler, struct operand pointer);
 struct operand operand_member(struct compiler *compiler, struct operand outer,

@@ -3,17 +3,27 @@
 #include "fetch/compile/compiler.h"
 #include "spec/parser.h"
 
+struct event_scope {
+    struct name_scope names;
+    const struct event_fields *fields;
+};
+
+static const struct event_fields *fields_of(const struct compiler *compiler)
+{
+    return ((const struct event_scope *)compiler->scope)->fields;
+}
+
 static struct sonde_error *no_such_field(struct compiler *compiler,
                                          const struct expression *expression)
 {
     return error_hint(compile_error(compiler, expression, "this event has no such value"), "%s",
-                      compiler->event->hint);
+                      fields_of(compiler)->hint);
 }
 
-struct sonde_error *compile_event_field(struct compiler *compiler,
-                                        const struct expression *expression, struct operand *out)
+static struct sonde_error *find_field(struct compiler *compiler,
+                                      const struct expression *expression, struct operand *out)
 {
-    const struct event_fields *event = compiler->event;
+    const struct event_fields *event = fields_of(compiler);
     struct pool *pool = compiler->pool;
     if (expression->kind != EXPRESSION_NAME)
         return no_such_field(compiler, expression);
@@ -30,6 +40,13 @@ struct sonde_error *compile_event_field(struct compiler *compiler,
     else
         return no_such_field(compiler, expression);
     return NULL;
+}
+
+static struct sonde_error *find_type(struct compiler *compiler, const struct expression *cast,
+                                     const struct type **out)
+{
+    *out = type_builtin(cast->text);
+    return *out ? NULL : compile_error(compiler, cast, "a filter knows only the types of C itself");
 }
 
 /* The program's memory is long gone when a filter is tested. */
@@ -56,7 +73,9 @@ struct sonde_error *event_filter_compile(struct pool *pool, const char *text,
     parser_skip_space(&parser);
     if (parser.at < parser.end)
         return parser_error(&parser, parser.at, parser.end, "expected the end of the filter");
-    struct compiler compiler = {.probe = &source, .event = fields, .pool = pool};
+    /* The fields all have 64 bits, so what would overflow an int is meant to have them too. */
+    struct event_scope scope = {{find_field, find_type, .has_long_literals = true}, fields};
+    struct compiler compiler = {&source, &scope.names, .pool = pool};
     if (find_read(condition))
         return no_such_field(&compiler, find_read(condition));
     TRY(compile_truth(&compiler, condition, out));
@@ -65,34 +84,15 @@ struct sonde_error *event_filter_compile(struct pool *pool, const char *text,
     return NULL;
 }
 
-bool event_filter_compute(const struct ir *ir, const uint64_t *numbers, const char *text,
-                          uint64_t *out)
+static bool field_value(const void *numbers, const struct ir *node, struct ir_result *out)
 {
-    uint64_t a = 0, b = 0;
-    if (ir->operands[0] && !event_filter_compute(ir->operands[0], numbers, text, &a))
+    if (node->kind != IR_REGISTER)
         return false;
-    switch (ir->kind) {
-    case IR_CONSTANT:
-        *out = ir->number;
-        return true;
-    case IR_REGISTER:
-        *out = numbers[ir->number];
-        return true;
-    case IR_COMM_EQUAL:
-        *out = strlen(text) == ir->number && memcmp(text, ir->text, ir->number) == 0;
-        return true;
-    case IR_EXTEND:
-        *out = fetch_extend(a, (unsigned)ir->number, ir->is_signed);
-        return true;
-    case IR_SELECT:
-        return event_filter_compute(ir->operands[a ? 1 : 2], numbers, text, out);
-    case IR_UNARY:
-    case IR_BINARY:
-        if (ir->operands[1] && !event_filter_compute(ir->operands[1], numbers, text, &b))
-            return false;
-        *out = fetch_operate(ir->operation, a, b);
-        return b || !fetch_is_division(ir->operation);
-    default:
-        return false;
-    }
+    *out = IR_KNOWN(((const uint64_t *)numbers)[node->number]);
+    return true;
+}
+
+struct ir_inputs event_filter_inputs(const uint64_t *numbers, const char *text)
+{
+    return (struct ir_inputs){numbers, field_value, .comm = text};
 }

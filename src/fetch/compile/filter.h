@@ -1,9 +1,9 @@
-/* A condition on the fields of an event. It means what it would in a probe, but sonde tests it. */
+/* The scope of an event's fields, for conditions that the controller tests. */
 #ifndef FETCH_COMPILE_FILTER_H
 #define FETCH_COMPILE_FILTER_H
 
 #include "base/error.h"
-#include "fetch/ir.h"
+#include "fetch/interpret.h"
 
 struct event_fields {
     const char *const *numbers; /* unsigned, of 64 bits; ended by NULL. IR_REGISTER reads one */
@@ -14,8 +14,7 @@ struct event_fields {
 struct sonde_error *event_filter_compile(struct pool *pool, const char *text,
                                          const struct event_fields *fields, const struct ir **out);
 
-/* False if it has no value, as after a division by zero. */
-bool event_filter_compute(const struct ir *ir, const uint64_t *numbers, const char *text,
-                          uint64_t *out);
+/* One event's fields, in the order of struct event_fields, for ir_interpret. Borrows them. */
+struct ir_inputs event_filter_inputs(const uint64_t *numbers, const char *text);
 
 #endif

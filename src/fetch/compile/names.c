@@ -1,6 +1,6 @@
-/* The leaves of an expression: variables, registers, arguments and results. */
+#include "fetch/compile/names.h"
+
 #include "base/nearest.h"
-#include "fetch/compile/compiler.h"
 #include "object/dwarf/die.h"
 #include "object/dwarf/index.h"
 #include "object/markers.h"
@@ -10,6 +10,30 @@
 enum {
     MAX_VARIABLES_LISTED = 40
 };
+
+static struct sonde_error *compile_name(struct compiler *compiler,
+                                        const struct expression *expression, struct operand *out);
+
+static const struct fetch_site *site_of(const struct compiler *compiler)
+{
+    return site_scope_of(compiler)->site;
+}
+
+static bool is_at_exit(const struct compiler *compiler)
+{
+    return site_scope_of(compiler)->at_exit;
+}
+
+struct operand operand_of_variable(struct compiler *compiler, Dwarf_Die *variable)
+{
+    struct location location = site_locate(site_of(compiler), variable);
+    if (dwarf_tag(variable) == DW_TAG_formal_parameter) {
+        site_scope_of(compiler)->uses_parameters = true;
+        location.at_entry = is_at_exit(compiler);
+    }
+    const struct type *type = type_of(object_debug_info(site_of(compiler)->object), variable);
+    return operand_of_declared(compiler, type, location);
+}
 
 static struct operand untyped(struct location location)
 {
@@ -21,7 +45,7 @@ static bool find_register(struct compiler *compiler, const char *name, struct op
     struct named_register found;
     if (!abi_find_register(name, &found))
         return false;
-    compiler->uses_registers = true;
+    site_scope_of(compiler)->uses_registers = true;
     *out = untyped(location_advance(abi_register(compiler->pool, found.number), found.bit_offset));
     out->type = found.is_vector ? &type_double : type_integer(found.size, true);
     return true;
@@ -31,7 +55,7 @@ static struct sonde_error *compile_marker_argument(struct compiler *compiler,
                                                    const struct expression *expression,
                                                    struct operand *out)
 {
-    const char *text = compiler->site->marker_arguments;
+    const char *text = site_of(compiler)->marker_arguments;
     size_t count = marker_argument_count(text);
     if (expression->number > count)
         return compile_error(compiler, expression, "this marker has %zu argument%s", count,
@@ -45,7 +69,7 @@ static struct sonde_error *compile_marker_argument(struct compiler *compiler,
     if (at && at > word && at[-1] == 'f')
         type = type->size == sizeof(float) ? &type_float : &type_double;
     struct location location =
-        abi_marker_operand(compiler->pool, compiler->site->object, at ? at + 1 : word);
+        abi_marker_operand(compiler->pool, site_of(compiler)->object, at ? at + 1 : word);
     *out = operand_of_value(compiler, type,
                             operand_bits(compiler, operand_at(compiler, type, location)));
     out->is_untyped = type->kind == TYPE_INTEGER && type->size == sizeof(uint64_t);
@@ -56,7 +80,7 @@ static struct sonde_error *compile_marker_argument(struct compiler *compiler,
 static bool arrives_as_go_argument(struct compiler *compiler, struct variable *parameter,
                                    uint64_t index)
 {
-    struct fetch_site entry = *compiler->site;
+    struct fetch_site entry = *site_of(compiler);
     entry.address = entry.code->address.value;
     struct pool *pool = compiler->pool;
     const struct ir *actual = location_read(pool, site_locate(&entry, &parameter->die), 64);
@@ -70,17 +94,18 @@ static struct operand declared_argument(struct compiler *compiler, uint64_t numb
 {
     uint64_t seen = 0;
     SCOPED_FREE variable_vector variables = {0};
-    site_list_variables(compiler->site, &variables);
+    site_list_variables(site_of(compiler), &variables);
     VECTOR_EACH (variable, &variables) {
-        const struct type *type = type_of(compiler->site->function->unit->info, &variable->die);
+        const struct type *type = type_of(site_of(compiler)->function->unit->info, &variable->die);
         if (!variable->is_parameter || type_is_aggregate(type) || type->size > sizeof(uint64_t))
             break;
         if (type->kind == TYPE_FLOAT || ++seen < number)
             continue;
-        if (site_is_go(compiler->site) && !arrives_as_go_argument(compiler, variable, number - 1))
+        if (site_is_go(site_of(compiler)) &&
+            !arrives_as_go_argument(compiler, variable, number - 1))
             break;
         return (struct operand){.type = type,
-                                .location = site_locate(compiler->site, &variable->die)};
+                                .location = site_locate(site_of(compiler), &variable->die)};
     }
     return (struct operand){0};
 }
@@ -99,7 +124,7 @@ static const struct type *argument_type(const struct fetch_site *site, const str
 
 static struct operand argument_operand(struct compiler *compiler, uint64_t number)
 {
-    const struct fetch_site *site = compiler->site;
+    const struct fetch_site *site = site_of(compiler);
     struct pool *pool = compiler->pool;
     struct operand declared = declared_argument(compiler, number);
     struct location location = abi_integer_argument(pool, number - 1);
@@ -110,8 +135,8 @@ static struct operand argument_operand(struct compiler *compiler, uint64_t numbe
                          site_has_changed_signature(site))))
         location = location_of_value(pool, declared.type ? operand_bits(compiler, declared)
                                                          : ir_optimized_out());
-    location.at_entry |= compiler->at_exit;
-    compiler->uses_parameters = true;
+    location.at_entry |= is_at_exit(compiler);
+    site_scope_of(compiler)->uses_parameters = true;
     return (struct operand){argument_type(site, declared.type),
                             location_of_value(pool, location_read(pool, location, 64)),
                             .is_untyped = true};
@@ -120,7 +145,7 @@ static struct operand argument_operand(struct compiler *compiler, uint64_t numbe
 /* Known only of a function whose one result fits a register, as in C. */
 static struct operand go_result(struct compiler *compiler)
 {
-    const struct fetch_site *site = compiler->site;
+    const struct fetch_site *site = site_of(compiler);
     const struct operand unknown = {.type = &type_long, .is_untyped = true};
     const char *producer =
         site->function ? die_text(unit_die(site->function->unit), DW_AT_producer) : NULL;
@@ -147,17 +172,17 @@ static struct operand go_result(struct compiler *compiler)
 static struct sonde_error *compile_result(struct compiler *compiler,
                                           const struct expression *expression, struct operand *out)
 {
-    if (!compiler->at_exit)
+    if (!is_at_exit(compiler))
         return error_hint(compile_error(compiler, expression, "there is no return value here yet"),
                           "Probe FUNCTION%%return or FUNCTION%%call.");
-    compiler->uses_result = true;
-    if (site_is_go(compiler->site)) {
+    site_scope_of(compiler)->uses_result = true;
+    if (site_is_go(site_of(compiler))) {
         *out = go_result(compiler);
         return NULL;
     }
     struct signature signature = {.result = &type_long};
-    bool is_typed = compiler->site->function && !site_is_assembly(compiler->site);
-    bool is_known = !is_typed || site_signature(compiler->site, &signature);
+    bool is_typed = site_of(compiler)->function && !site_is_assembly(site_of(compiler));
+    bool is_known = !is_typed || site_signature(site_of(compiler), &signature);
     if (signature.result->kind == TYPE_VOID && !is_known)
         signature.result = &type_long;
     if (signature.result->kind == TYPE_VOID && probe_is_plain(compiler->probe))
@@ -183,7 +208,7 @@ static bool find_in_neighbours(struct compiler *compiler, const char *name,
                                const struct pattern *source, struct operand *out)
 {
     struct neighbour_variable found;
-    if (!site_find_in_neighbours(compiler->site, name, source, &found))
+    if (!site_find_in_neighbours(site_of(compiler), name, source, &found))
         return false;
     *out = found.type ? operand_of_declared(compiler, found.type, found.location)
                       : untyped_data(found.location, found.size);
@@ -193,10 +218,10 @@ static bool find_in_neighbours(struct compiler *compiler, const char *name,
 static bool find_symbol(struct compiler *compiler, const char *name, struct operand *out)
 {
     static const struct type function = {.kind = TYPE_FUNCTION, .name = "function"};
-    const struct symbol *symbol = object_find_symbol(compiler->site->object, name);
+    const struct symbol *symbol = object_find_symbol(site_of(compiler)->object, name);
     if (!symbol)
         return false;
-    *out = untyped_data(site_symbol_location(compiler->site, symbol), symbol->size);
+    *out = untyped_data(site_symbol_location(site_of(compiler), symbol), symbol->size);
     if (symbol->kind == SYMBOL_FUNCTION)
         *out = (struct operand){.type = &function, .location = out->location};
     return true;
@@ -212,44 +237,44 @@ static struct operand global_operand(struct compiler *compiler, Dwarf_Die *die)
         return operand_of_value(compiler, type, ir_constant(compiler->pool, value));
     }
     struct operand operand = operand_of_variable(compiler, die);
-    if (site_locate(compiler->site, die).count || !die_flag(die, DW_AT_external))
+    if (site_locate(site_of(compiler), die).count || !die_flag(die, DW_AT_external))
         return operand;
     SCOPED_BUFFER scratch = {0};
     const char *name = die_symbol_name(die, &scratch);
-    struct operand symbol = {.location = site_imported_location(compiler->site, name)};
+    struct operand symbol = {.location = site_imported_location(site_of(compiler), name)};
     if (!symbol.location.count && !find_symbol(compiler, name, &symbol))
         find_in_neighbours(compiler, name, &(struct pattern){0}, &symbol);
-    const struct type *type = type_of(object_debug_info(compiler->site->object), die);
+    const struct type *type = type_of(object_debug_info(site_of(compiler)->object), die);
     return operand_of_declared(compiler, type, symbol.location);
 }
 
 static bool find_in_this(struct compiler *compiler, const char *name, struct operand *out)
 {
     Dwarf_Die die;
-    if (!site_find_local(compiler->site, "this", &die))
+    if (!site_find_local(site_of(compiler), "this", &die))
         return false;
-    struct compiler trial = *compiler;
-    struct operand self = operand_of_variable(&trial, &die);
-    if (self.type->kind != TYPE_POINTER ||
-        !operand_find_member(&trial, operand_target(&trial, self), name, out))
-        return false;
-    *compiler = trial;
-    return true;
+    bool used_parameters = site_scope_of(compiler)->uses_parameters;
+    struct operand self = operand_of_variable(compiler, &die);
+    if (self.type->kind == TYPE_POINTER &&
+        operand_find_member(compiler, operand_target(compiler, self), name, out))
+        return true;
+    site_scope_of(compiler)->uses_parameters = used_parameters;
+    return false;
 }
 
 static bool is_static(struct compiler *compiler, Dwarf_Die *variable)
 {
     const struct ir *address =
-        location_address(compiler->pool, site_locate(compiler->site, variable), 0, NULL);
+        location_address(compiler->pool, site_locate(site_of(compiler), variable), 0, NULL);
     return address && (ir_contains(address, IR_ADDRESS) || ir_contains(address, IR_THREAD_POINTER));
 }
 
 static bool find_local(struct compiler *compiler, const char *name, struct operand *out)
 {
     Dwarf_Die die;
-    if (!site_find_local(compiler->site, name, &die))
+    if (!site_find_local(site_of(compiler), name, &die))
         return find_in_this(compiler, name, out);
-    if (compiler->at_exit && dwarf_tag(&die) != DW_TAG_formal_parameter &&
+    if (is_at_exit(compiler) && dwarf_tag(&die) != DW_TAG_formal_parameter &&
         !is_static(compiler, &die))
         return false;
     *out = operand_of_variable(compiler, &die);
@@ -259,10 +284,10 @@ static bool find_local(struct compiler *compiler, const char *name, struct opera
 /* The optimiser moves code out of its block; and a probe on many lines meets many blocks. */
 static bool find_out_of_scope(struct compiler *compiler, const char *name, struct operand *out)
 {
-    const struct fetch_site *site = compiler->site;
+    const struct fetch_site *site = site_of(compiler);
     enum place_kind kind = compiler->probe->place.kind;
     Dwarf_Die die;
-    if (compiler->at_exit || !site_find_elsewhere(site, name, &die))
+    if (is_at_exit(compiler) || !site_find_elsewhere(site, name, &die))
         return false;
     bool is_declared = die_number(&die, DW_AT_decl_line, 0) <= site->line;
     if (kind != PLACE_EVERY_LINE && kind != PLACE_TEXT &&
@@ -287,7 +312,7 @@ static bool find_builtin(struct compiler *compiler, const char *name, struct ope
     } else if (strcmp(name, "true") == 0 || strcmp(name, "false") == 0) {
         *out = operand_of_value(compiler, &type_bool, ir_constant(pool, name[0] == 't'));
     } else if (strcmp(name, "duration") == 0 && compiler->probe->place.trigger == TRIGGER_CALL) {
-        compiler->uses_result = true;
+        site_scope_of(compiler)->uses_result = true;
         *out = operand_of_value(compiler, &type_long, ir_leaf(pool, IR_DURATION, 0));
     } else {
         return find_register(compiler, name, out);
@@ -308,9 +333,9 @@ static struct sonde_error *hint_scope(struct compiler *compiler, const char *nam
     SCOPED_BUFFER list = {0};
     struct nearest nearest = {.wanted = name};
     size_t count = 0;
-    site_list_variables(compiler->site, &variables);
+    site_list_variables(site_of(compiler), &variables);
     VECTOR_EACH (variable, &variables) {
-        if (!variable->name || (compiler->at_exit && !variable->is_parameter))
+        if (!variable->name || (is_at_exit(compiler) && !variable->is_parameter))
             continue;
         nearest_offer(&nearest, variable->name);
         if (count++ < MAX_VARIABLES_LISTED)
@@ -319,7 +344,7 @@ static struct sonde_error *hint_scope(struct compiler *compiler, const char *nam
     if (count > MAX_VARIABLES_LISTED)
         buffer_format(&list, " and %zu more", count - MAX_VARIABLES_LISTED);
     if (!nearest.count)
-        debug_each_global(compiler->site->function->unit->info, NULL, offer_global, &nearest);
+        debug_each_global(site_of(compiler)->function->unit->info, NULL, offer_global, &nearest);
     return error_hint(nearest_hint(&nearest, error), "In scope here: %s",
                       count ? buffer_string(&list) : "only globals");
 }
@@ -327,7 +352,7 @@ static struct sonde_error *hint_scope(struct compiler *compiler, const char *nam
 static struct sonde_error *no_such_variable(struct compiler *compiler,
                                             const struct expression *expression)
 {
-    const struct fetch_site *site = compiler->site;
+    const struct fetch_site *site = site_of(compiler);
     const char *name = expression->text;
     struct sonde_error *error =
         compile_error(compiler, expression, "there is no variable %s %s%s", name,
@@ -339,8 +364,8 @@ static struct sonde_error *no_such_variable(struct compiler *compiler,
     if (site_find_elsewhere(site, name, &die))
         error = error_hint(error, "The local %s of line %" PRIu64 " %s.", name,
                            die_number(&die, DW_AT_decl_line, 0),
-                           compiler->at_exit ? "is gone when the function returns"
-                                             : "is in another block");
+                           is_at_exit(compiler) ? "is gone when the function returns"
+                                                : "is in another block");
     if (site->scope)
         return hint_scope(compiler, name, error);
     error = hint_debug_information(error, site->object);
@@ -361,9 +386,10 @@ static struct sonde_error *compile_variable(struct compiler *compiler,
     if (may_be_local && find_local(compiler, name, out))
         return NULL;
     /* It is a second result, unlike other globals. */
-    compiler->uses_result |= compiler->at_exit && strcmp(name, "errno") == 0;
+    site_scope_of(compiler)->uses_result |= is_at_exit(compiler) && strcmp(name, "errno") == 0;
     Dwarf_Die die;
-    enum global_search search = site_find_global(compiler->site, name, &expression->source, &die);
+    enum global_search search =
+        site_find_global(site_of(compiler), name, &expression->source, &die);
     if (may_be_local && search != GLOBAL_FOUND && find_out_of_scope(compiler, name, out))
         return NULL;
     if (search == GLOBAL_AMBIGUOUS)
@@ -376,7 +402,7 @@ static struct sonde_error *compile_variable(struct compiler *compiler,
             die_flag(&die, DW_AT_declaration))
             return compile_error(compiler, expression,
                                  "%s is not defined in %s, nor in an object loaded with it", name,
-                                 object_path(compiler->site->object));
+                                 object_path(site_of(compiler)->object));
         return NULL;
     }
     struct expression special = *expression;
@@ -392,18 +418,16 @@ static struct sonde_error *compile_variable(struct compiler *compiler,
     return NULL;
 }
 
-struct sonde_error *compile_name(struct compiler *compiler, const struct expression *expression,
-                                 struct operand *out)
+static struct sonde_error *compile_name(struct compiler *compiler,
+                                        const struct expression *expression, struct operand *out)
 {
     struct pool *pool = compiler->pool;
-    if (!compiler->site)
-        return compile_event_field(compiler, expression, out);
     const struct ir *stack = ir_leaf(pool, IR_REGISTER, abi_stack_pointer);
     switch (expression->kind) {
     case EXPRESSION_RETVAL:
         return compile_result(compiler, expression, out);
     case EXPRESSION_ARGUMENT:
-        if (compiler->site->marker_arguments)
+        if (site_of(compiler)->marker_arguments)
             return compile_marker_argument(compiler, expression, out);
         *out = argument_operand(compiler, expression->number);
         return NULL;
@@ -415,11 +439,11 @@ struct sonde_error *compile_name(struct compiler *compiler, const struct express
             "Registers are named as in %%%s and %%%s.", abi_register_name(0),
             abi_wide_register_name(0));
     case EXPRESSION_STACK:
-        compiler->uses_registers = true;
+        site_scope_of(compiler)->uses_registers = true;
         *out = operand_of_value(compiler, type_pointer_to(pool, &type_void), stack);
         return NULL;
     case EXPRESSION_STACK_SLOT:
-        compiler->uses_registers = true;
+        site_scope_of(compiler)->uses_registers = true;
         stack = ir_with(pool, FETCH_ADD, stack, expression->number * sizeof(uint64_t));
         *out =
             operand_of_value(compiler, &type_long, ir_load(pool, stack, sizeof(uint64_t), false));
@@ -431,4 +455,61 @@ struct sonde_error *compile_name(struct compiler *compiler, const struct express
     default:
         return compile_variable(compiler, expression, out);
     }
+}
+
+static void offer_type(void *nearest, Dwarf_Die *die)
+{
+    int tag = dwarf_tag(die);
+    if (tag != DW_TAG_variable && tag != DW_TAG_enumerator && tag != DW_TAG_member)
+        nearest_offer(nearest, dwarf_diename(die));
+}
+
+static struct sonde_error *no_such_type(struct compiler *compiler, const struct expression *cast)
+{
+    struct sonde_error *error = compile_error(compiler, cast, "there is no type %s", cast->text);
+    struct debug_info *info = object_debug_info(site_of(compiler)->object);
+    Dwarf_Die variable;
+    if (site_find_local(site_of(compiler), cast->text, &variable))
+        return error_hint(error,
+                          "%s is a variable. Without the parentheses it will not read as a cast.",
+                          cast->text);
+    const char *space = strrchr(cast->text, ' ');
+    struct nearest nearest = {.wanted = space ? space + 1 : cast->text};
+    if (info)
+        debug_each_global(info, NULL, offer_type, &nearest);
+    return hint_debug_information(nearest_hint(&nearest, error), site_of(compiler)->object);
+}
+
+static struct sonde_error *find_type(struct compiler *compiler, const struct expression *cast,
+                                     const struct type **out)
+{
+    *out = site_find_type(site_of(compiler), cast->text);
+    return *out ? NULL : no_such_type(compiler, cast);
+}
+
+static const struct ir *array_length(struct compiler *compiler, const struct type *array)
+{
+    return site_array_length(site_of(compiler), array);
+}
+
+static struct location locate_member(struct compiler *compiler, const struct member *member,
+                                     const struct ir *outer)
+{
+    Dwarf_Die die = member->die;
+    Dwarf_Attribute attribute;
+    dwarf_attr(&die, DW_AT_data_member_location, &attribute);
+    return site_evaluate(site_of(compiler), &attribute, outer);
+}
+
+struct compiler compiler_at_site(const struct probe *probe, const struct fetch_site *site,
+                                 bool at_exit)
+{
+    struct site_scope *scope = POOL_NEW(site->pool, struct site_scope);
+    *scope = (struct site_scope){.site = site, .at_exit = at_exit};
+    scope->names = (struct name_scope){.find_value = compile_name,
+                                       .find_type = find_type,
+                                       .object = site->object,
+                                       .array_length = array_length,
+                                       .locate_member = locate_member};
+    return (struct compiler){probe, &scope->names, .pool = site->pool};
 }

@@ -14,8 +14,8 @@ struct operand operand_at(struct compiler *compiler, const struct type *type,
     struct operand operand = {.type = type_complete(type), .location = location};
     if (type->is_scattered)
         operand.location = (struct location){0};
-    if (type->kind == TYPE_ARRAY && !type->count)
-        operand.length = site_array_length(compiler->site, type);
+    if (type->kind == TYPE_ARRAY && !type->count && compiler->scope->array_length)
+        operand.length = compiler->scope->array_length(compiler, type);
     return operand;
 }
 
@@ -42,17 +42,6 @@ struct operand operand_of_declared(struct compiler *compiler, const struct type 
     return without_reference(compiler, operand_at(compiler, type, location));
 }
 
-struct operand operand_of_variable(struct compiler *compiler, Dwarf_Die *variable)
-{
-    struct location location = site_locate(compiler->site, variable);
-    if (dwarf_tag(variable) == DW_TAG_formal_parameter) {
-        compiler->uses_parameters = true;
-        location.at_entry = compiler->at_exit;
-    }
-    const struct type *type = type_of(object_debug_info(compiler->site->object), variable);
-    return operand_of_declared(compiler, type, location);
-}
-
 const struct ir *operand_bits(struct compiler *compiler, struct operand operand)
 {
     uint64_t bits = MIN(operand.bit_size ? operand.bit_size : operand.type->size * 8, 64);
@@ -74,12 +63,9 @@ struct operand operand_member(struct compiler *compiler, struct operand outer,
 {
     struct location location = location_advance(outer.location, member->bit_offset);
     if (member->has_computed_place) {
-        Dwarf_Die die = member->die;
-        Dwarf_Attribute attribute;
         const struct ir *address = operand_address(compiler, outer);
-        dwarf_attr(&die, DW_AT_data_member_location, &attribute);
-        location =
-            address ? site_evaluate(compiler->site, &attribute, address) : (struct location){0};
+        location = address ? compiler->scope->locate_member(compiler, member, address)
+                           : (struct location){0};
     }
     if (member->type->is_scattered)
         location = (struct location){0};
@@ -197,7 +183,7 @@ static struct sonde_error *no_such_member(struct compiler *compiler,
     struct span span = {expression->span.start + expression->span.length - length, length};
     if (type->is_incomplete)
         return error_hint(probe_error(compiler->probe, span, "%s is only declared in %s",
-                                      type->name, object_path(compiler->site->object)),
+                                      type->name, object_path(compiler->scope->object)),
                           "Read by offset, as in +8(pointer):u32, or build with -fstandalone-debug "
                           "if the compiler is clang.");
     struct member_list list = {.nearest.wanted = expression->text};
@@ -393,9 +379,8 @@ static struct operand literal_operand(struct compiler *compiler,
                                 .literal = expression};
     }
     uint64_t bits = expression->number;
-    /* An event's fields all have 64 bits, so what would overflow an int is meant to have them too.
-     */
-    bool is_long = expression->is_long || (compiler->event && !expression->is_unsigned);
+    bool is_long =
+        expression->is_long || (compiler->scope->has_long_literals && !expression->is_unsigned);
     const struct type *type = type_integer(is_long ? 8 : 4, !expression->is_unsigned);
     if (expression->kind == EXPRESSION_REAL) {
         memcpy(&bits, &expression->real, sizeof bits);
@@ -432,6 +417,6 @@ struct sonde_error *compile_expression(struct compiler *compiler,
     case EXPRESSION_CONDITIONAL:
         return compile_operator(compiler, expression, out);
     default:
-        return compile_name(compiler, expression, out);
+        return compiler->scope->find_value(compiler, expression, out);
     }
 }

@@ -1,7 +1,5 @@
 /* Arithmetic, comparisons and casts, by the rules of C. */
-#include "base/nearest.h"
 #include "fetch/compile/compiler.h"
-#include "object/dwarf/index.h"
 
 /* An operand that has been read: an extended integer, an address, or the bits of a double. */
 struct scalar {
@@ -73,6 +71,8 @@ static const struct ir *convert(struct pool *pool, struct scalar from, const str
     if (to->kind == TYPE_BOOL)
         return truth_of(pool, from);
     if (is_real(to) && !is_real(from.type)) {
+        if (to->size == sizeof(float) && from.type->size == sizeof(uint64_t))
+            return ir_float_from_word(pool, value, from.type->is_signed);
         value = is_unsigned_word(from.type) ? ir_real_from_unsigned(pool, value)
                                             : ir_unary(pool, FETCH_REAL_FROM_SIGNED, value);
         if (to->size == sizeof(float))
@@ -172,7 +172,10 @@ static struct sonde_error *compare_text(struct compiler *compiler,
         node.is_counted = text.is_counted;
     }
     node.text = pool_text(compiler->pool, node.text, node.number);
-    const struct ir *equal = ir_node(compiler->pool, node);
+    /* A name ends at its first NUL, though the target keeps it among more of them. */
+    bool is_never_equal = sides[other].is_comm && memchr(node.text, 0, node.number);
+    const struct ir *equal =
+        is_never_equal ? ir_constant(compiler->pool, 0) : ir_node(compiler->pool, node);
     if (expression->operation == OPERATION_NOT_EQUAL)
         equal = ir_with(compiler->pool, FETCH_EQUAL, equal, 0);
     *out = result(compiler, &type_bool, equal);
@@ -291,38 +294,11 @@ static struct sonde_error *compile_conditional(struct compiler *compiler,
     return NULL;
 }
 
-static void offer_type(void *nearest, Dwarf_Die *die)
-{
-    int tag = dwarf_tag(die);
-    if (tag != DW_TAG_variable && tag != DW_TAG_enumerator && tag != DW_TAG_member)
-        nearest_offer(nearest, dwarf_diename(die));
-}
-
-static struct sonde_error *no_such_type(struct compiler *compiler, const struct expression *cast)
-{
-    struct sonde_error *error = compile_error(compiler, cast, "there is no type %s", cast->text);
-    struct debug_info *info = object_debug_info(compiler->site->object);
-    Dwarf_Die variable;
-    if (site_find_local(compiler->site, cast->text, &variable))
-        return error_hint(error,
-                          "%s is a variable. Without the parentheses it will not read as a cast.",
-                          cast->text);
-    const char *space = strrchr(cast->text, ' ');
-    struct nearest nearest = {.wanted = space ? space + 1 : cast->text};
-    if (info)
-        debug_each_global(info, NULL, offer_type, &nearest);
-    return hint_debug_information(nearest_hint(&nearest, error), compiler->site->object);
-}
-
 static struct sonde_error *compile_cast(struct compiler *compiler,
                                         const struct expression *expression, struct operand *out)
 {
-    const struct type *type = compiler->site ? site_find_type(compiler->site, expression->text)
-                                             : type_builtin(expression->text);
-    if (!type && !compiler->site)
-        return compile_error(compiler, expression, "a filter knows only the types of C itself");
-    if (!type)
-        return no_such_type(compiler, expression);
+    const struct type *type;
+    TRY(compiler->scope->find_type(compiler, expression, &type));
     for (uint64_t stars = 0; stars < expression->number; stars++)
         type = type_pointer_to(compiler->pool, type);
     struct operand operand;

@@ -1,6 +1,6 @@
 #include "fetch/compile/point.h"
 
-#include "fetch/compile/compiler.h"
+#include "fetch/compile/names.h"
 #include "object/dwarf/die.h"
 #include "object/markers.h"
 #include "runtime/fetch.h"
@@ -113,7 +113,7 @@ static struct sonde_error *list_fields(struct point_compiler *point)
 
 static struct compiler compiler_for(const struct point_compiler *point, size_t site, bool at_exit)
 {
-    return (struct compiler){point->probe, &point->sites[site], point->pool, .at_exit = at_exit};
+    return compiler_at_site(point->probe, &point->sites[site], at_exit);
 }
 
 /*
@@ -122,8 +122,9 @@ static struct compiler compiler_for(const struct point_compiler *point, size_t s
  */
 static bool belongs_at_exit(const struct compiler *trial)
 {
-    return trial->uses_result || (trial->probe->place.trigger == TRIGGER_RETURN &&
-                                  (trial->uses_registers || !trial->uses_parameters));
+    const struct site_scope *scope = site_scope_of(trial);
+    return scope->uses_result || (trial->probe->place.trigger == TRIGGER_RETURN &&
+                                  (scope->uses_registers || !scope->uses_parameters));
 }
 
 static struct shape *optimized_out(struct pool *pool)
@@ -138,11 +139,12 @@ static struct sonde_error *compile_shape(struct compiler *compiler, const struct
     if (field->argument.kind == ARGUMENT_EXPRESSION)
         return compile_field(compiler, &field->argument, room, out);
     SCOPED_FREE variable_vector variables = {0};
+    const struct fetch_site *site = site_scope_of(compiler)->site;
     Dwarf_Die die = {0};
     if (field->is_parameter)
-        site_list_variables(compiler->site, &variables);
+        site_list_variables(site, &variables);
     else
-        site_find_local(compiler->site, field->argument.name, &die);
+        site_find_local(site, field->argument.name, &die);
     VECTOR_EACH (variable, &variables)
         if (variable->is_parameter && variable->name &&
             strcmp(variable->name, field->argument.name) == 0)
@@ -171,7 +173,7 @@ static bool shape_is_available(const struct shape *shape)
 
 const struct shape *compile_variable_at(const struct fetch_site *site, Dwarf_Die *variable)
 {
-    struct compiler compiler = {.site = site, .pool = site->pool};
+    struct compiler compiler = compiler_at_site(NULL, site, false);
     const struct shape *shape =
         shape_of_operand(&compiler, operand_of_variable(&compiler, variable), FETCH_FIXED_ROOM);
     return shape_is_available(shape) ? shape : NULL;
@@ -180,9 +182,9 @@ const struct shape *compile_variable_at(const struct fetch_site *site, Dwarf_Die
 const struct shape *compile_marker_argument_at(const struct fetch_site *site, uint64_t number,
                                                const struct type **type)
 {
-    struct compiler compiler = {.site = site, .pool = site->pool};
+    struct compiler compiler = compiler_at_site(NULL, site, false);
     struct operand operand;
-    sonde_error_free(compile_name(
+    sonde_error_free(compile_expression(
         &compiler, &(struct expression){EXPRESSION_ARGUMENT, .number = number}, &operand));
     *type = operand.type;
     const struct shape *shape = shape_of_operand(&compiler, operand, FETCH_FIXED_ROOM);
@@ -265,7 +267,7 @@ static struct sonde_error *place_call_condition(struct point_compiler *point,
         require(point->pool,
                 ir_contains(part, IR_DURATION) ? &exit->late_condition : &exit->condition, part);
     } else {
-        compiler.at_exit = false;
+        site_scope_of(&compiler)->at_exit = false;
         TRY(compile_truth(&compiler, condition, &part));
         require(point->pool, &point->programs[0].condition, part);
     }

@@ -128,7 +128,7 @@ static const struct ir *guess_text(struct compiler *compiler, struct operand wor
 {
     struct pool *pool = compiler->pool;
     const uint64_t lowest =
-        object_header(compiler->site->object)->e_type == ET_EXEC ? 1ULL << 22 : 1ULL << 32;
+        object_header(compiler->scope->object)->e_type == ET_EXEC ? 1ULL << 22 : 1ULL << 32;
     const uint64_t highest = 1ULL << 47;
     const struct ir *value = operand_bits(compiler, word);
     const struct ir *is_pointer =

@@ -344,7 +344,7 @@ struct sonde_error *compile_field(struct compiler *compiler, const struct argume
         *out = build(builder, operand);
     if (operand.type->is_incomplete && (*out)->kind == SHAPE_OMITTED)
         return compile_error(compiler, argument->expression, "%s is only declared in %s",
-                             operand.type->name, object_path(compiler->site->object));
+                             operand.type->name, object_path(compiler->scope->object));
     if (wants_string(builder) && ((*out)->kind <= SHAPE_FLOAT))
         return probe_error(compiler->probe, argument->span, "%s cannot be shown as a string",
                            operand.type->name);

@@ -1,20 +1,11 @@
 #include "source/kernel/probes/evaluate.h"
 
 #include "fetch/decode.h"
+#include "fetch/interpret.h"
 #include "runtime/fetch.h"
 
 /* A string may come longer, in the room of others. */
 #define LONGEST_STRING 4095
-
-struct result {
-    uint64_t number;
-    bool missing; /* `number` is then an enum unavailable */
-};
-
-#define KNOWN(number) ((struct result){(number), false})
-#define MISSING(reason) ((struct result){(reason), true})
-
-static struct result evaluate(const struct fetched *fetched, const struct ir *node);
 
 static struct cursor bytes_of(const struct fetched *fetched, int index)
 {
@@ -45,123 +36,92 @@ bool fetched_lacks_strings(const struct fetched *fetched)
     return false;
 }
 
-static struct result number_of(const struct fetched *fetched, const struct ir *node)
+static struct ir_result number_of(const struct fetched *fetched, const struct ir *node)
 {
     int index = fetch_find(fetched->list, node, false);
     struct cursor bytes = bytes_of(fetched, index);
     if (bytes.failed)
-        return MISSING(UNAVAILABLE_FAULT);
+        return IR_MISSING(FETCH_FAULT);
     uint32_t guard = fetched->list->items[index].guard;
     if (guard && tracepoint_text_faulted(bytes_of(fetched, (int)guard - 1)))
-        return MISSING(UNAVAILABLE_FAULT);
-    return KNOWN(cursor_number(&bytes, cursor_left(&bytes)));
-}
-
-static struct result load(const struct fetched *fetched, const struct ir *node)
-{
-    struct result address = evaluate(fetched, node->operands[0]);
-    return address.missing ? address : number_of(fetched, node);
+        return IR_MISSING(FETCH_FAULT);
+    return IR_KNOWN(cursor_number(&bytes, cursor_left(&bytes)));
 }
 
 struct string {
-    struct cursor text;
+    struct cursor text; /* without the NUL */
     bool is_cut;
+    bool has_nul; /* after the text, and the program's string ends there */
 };
 
-/* The address of a string, with its bytes before the NUL or `length`, which may be NULL. */
-static struct result read_string(const struct fetched *fetched, const struct ir *pointer,
-                                 const struct ir *length, struct string *out)
+/* At most `most` bytes of the string at a pointer. False if the kernel could not read it. */
+static bool read_string(const struct fetched *fetched, const struct ir *pointer, uint64_t most,
+                        struct string *out)
 {
-    struct result address = evaluate(fetched, pointer);
-    struct result most = length ? evaluate(fetched, length) : KNOWN(UINT64_MAX);
-    if (address.missing || most.missing)
-        return address.missing ? address : most;
-    if (!address.number)
-        return address;
     int index = fetch_find(fetched->list, pointer, true);
     struct cursor bytes = bytes_of(fetched, index);
     if (tracepoint_text_faulted(bytes))
-        return MISSING(UNAVAILABLE_FAULT);
+        return false;
     const char *text = (const char *)bytes.at;
-    size_t size = strnlen(text, MIN(MIN(cursor_left(&bytes), most.number), LONGEST_STRING));
+    size_t size = strnlen(text, MIN(MIN(cursor_left(&bytes), most), LONGEST_STRING));
     out->text = cursor_over(text, size);
-    out->is_cut = size < most.number && (size == LONGEST_STRING || took_last_room(fetched, index));
-    return address;
+    out->is_cut = size < most && (size == LONGEST_STRING || took_last_room(fetched, index));
+    out->has_nul = !out->is_cut && size < most && size < cursor_left(&bytes);
+    return true;
 }
 
-static bool is_text_of(const struct ir *node, const void *text, size_t length)
+static bool fetched_value(const void *data, const struct ir *node, struct ir_result *out)
 {
-    return length == node->number && memcmp(text, node->text, length) == 0;
+    const struct fetched *fetched = data;
+    if (node->kind == IR_REGISTER)
+        *out = number_of(fetched, node);
+    else if (node->kind == IR_ADDRESS)
+        *out = IR_KNOWN(node->number +
+                        (fetched->in_kernel ? kernel_symbols_slide(fetched->symbols) : 0));
+    else if (node->kind == IR_DURATION)
+        *out = IR_KNOWN(fetched->duration);
+    else
+        return false;
+    return true;
 }
 
-static struct result compare_string(const struct fetched *fetched, const struct ir *node)
+/* The kernel has followed the pointers itself, so the next two functions need no address. */
+
+static struct ir_result fetched_load(const void *fetched, const struct ir *load, uint64_t address)
 {
-    struct string string = {0};
-    struct result address = read_string(fetched, node->operands[0], node->operands[1], &string);
-    size_t size = cursor_left(&string.text);
-    if (address.missing)
-        return address;
-    if (string.is_cut && size <= node->number && memcmp(string.text.at, node->text, size) == 0)
-        return MISSING(UNAVAILABLE_FAULT);
-    return KNOWN(string.text.at && is_text_of(node, string.text.at, size));
+    (void)address;
+    return number_of(fetched, load);
 }
 
-static struct result operate(const struct fetched *fetched, const struct ir *node)
+static struct cursor fetched_bytes(const void *fetched, const struct ir *pointer, uint64_t address)
 {
-    struct result left = evaluate(fetched, node->operands[0]);
-    if (left.missing)
-        return left;
-    if (node->kind == IR_SELECT)
-        return evaluate(fetched, node->operands[left.number ? 1 : 2]);
-    if (node->kind == IR_EXTEND)
-        return KNOWN(fetch_extend(left.number, (unsigned)node->number, node->is_signed));
-    struct result right = node->kind == IR_BINARY ? evaluate(fetched, node->operands[1]) : KNOWN(0);
-    if (right.missing)
-        return right;
-    if (fetch_is_division(node->operation) && !right.number)
-        return MISSING(UNAVAILABLE_FAULT);
-    return KNOWN(fetch_operate(node->operation, left.number, right.number));
+    (void)address;
+    struct string string;
+    if (!read_string(fetched, pointer, UINT64_MAX, &string))
+        return cursor_over(NULL, 0);
+    return cursor_over(string.text.at, cursor_left(&string.text) + string.has_nul);
 }
 
-static struct result evaluate(const struct fetched *fetched, const struct ir *node)
+static struct ir_inputs inputs_of(const struct fetched *fetched, const struct ir_inputs *entry)
 {
-    switch (node->kind) {
-    case IR_CONSTANT:
-        return KNOWN(node->number);
-    case IR_REGISTER:
-        return number_of(fetched, node);
-    case IR_ADDRESS:
-        return KNOWN(node->number +
-                     (fetched->in_kernel ? kernel_symbols_slide(fetched->symbols) : 0));
-    case IR_DURATION:
-        return KNOWN(fetched->duration);
-    case IR_UNAVAILABLE:
-        return MISSING(node->number);
-    case IR_AT_ENTRY:
-        return fetched->entry ? evaluate(fetched->entry, node->operands[0])
-                              : MISSING(UNAVAILABLE_OPTIMIZED_OUT);
-    case IR_LOAD:
-        return load(fetched, node);
-    case IR_EXTEND:
-    case IR_UNARY:
-    case IR_BINARY:
-    case IR_SELECT:
-        return operate(fetched, node);
-    case IR_STRING_EQUAL:
-        return compare_string(fetched, node);
-    case IR_COMM_EQUAL:
-        return KNOWN(is_text_of(node, fetched->comm, strlen(fetched->comm)));
-    default:
-        return MISSING(UNAVAILABLE_OPTIMIZED_OUT);
-    }
+    return (struct ir_inputs){fetched,       fetched_value, fetched_load,
+                              fetched_bytes, fetched->comm, entry};
+}
+
+static struct ir_result evaluate(const struct fetched *fetched, const struct ir *tree)
+{
+    struct ir_inputs entry =
+        fetched->entry ? inputs_of(fetched->entry, NULL) : (struct ir_inputs){0};
+    struct ir_inputs inputs = inputs_of(fetched, fetched->entry ? &entry : NULL);
+    return ir_interpret(tree, &inputs);
 }
 
 /* What follows writes the record that the runtime would have, so that both have one decoder. */
 
-static bool put_status(struct buffer *record, struct result result)
+static bool put_status(struct buffer *record, enum fetch_status status)
 {
-    buffer_byte(record, result.missing ? fetch_status_of(result.number) : FETCH_OK);
-    return !result.missing;
+    buffer_byte(record, status);
+    return status == FETCH_OK;
 }
 
 static void put_number(const struct fetched *fetched, const struct ir *node, uint64_t size,
@@ -174,26 +134,37 @@ static void put_number(const struct fetched *fetched, const struct ir *node, uin
             put_number(fetched, node->operands[i], sizeof(uint64_t), record);
         return;
     }
-    struct result result = evaluate(fetched, node);
-    if (put_status(record, result))
+    struct ir_result result = evaluate(fetched, node);
+    if (put_status(record, result.status))
         buffer_append(record, &result.number, MIN(size, sizeof result.number));
+}
+
+static enum fetch_status string_of_shape(const struct fetched *fetched, const struct shape *shape,
+                                         struct string *out)
+{
+    if (shape->kind == SHAPE_COMM) {
+        *out = (struct string){.text = cursor_over(fetched->comm, strlen(fetched->comm))};
+        return FETCH_OK;
+    }
+    struct ir_result address = evaluate(fetched, shape->value);
+    struct ir_result most = shape->length ? evaluate(fetched, shape->length) : IR_KNOWN(UINT64_MAX);
+    if (address.status != FETCH_OK || most.status != FETCH_OK)
+        return address.status != FETCH_OK ? address.status : most.status;
+    if (!address.number)
+        return FETCH_NULL;
+    return read_string(fetched, shape->value, most.number, out) ? FETCH_OK : FETCH_FAULT;
 }
 
 static void put_string(const struct fetched *fetched, const struct shape *shape,
                        struct buffer *record)
 {
-    struct string string = {.text = cursor_over(fetched->comm, strlen(fetched->comm))};
-    struct result address = shape->kind == SHAPE_COMM
-                                ? KNOWN(1)
-                                : read_string(fetched, shape->value, shape->length, &string);
-    if (!address.missing && !address.number) {
-        buffer_byte(record, FETCH_NULL);
-    } else if (put_status(record, address)) {
-        size_t size = cursor_left(&string.text);
-        uint16_t length = (uint16_t)(string.is_cut ? size | FETCH_CUT : size);
-        buffer_append(record, &length, sizeof length);
-        buffer_append(record, string.text.at, size);
-    }
+    struct string string = {0};
+    if (!put_status(record, string_of_shape(fetched, shape, &string)))
+        return;
+    size_t size = cursor_left(&string.text);
+    uint16_t length = (uint16_t)(string.is_cut ? size | FETCH_CUT : size);
+    buffer_append(record, &length, sizeof length);
+    buffer_append(record, string.text.at, size);
 }
 
 static void put_shape(const struct fetched *fetched, const struct shape *shape,
@@ -221,10 +192,10 @@ enum verdict fetched_write(const struct fetched *fetched, const struct fetch_pro
         buffer_append(payload, fetched->entry_payload.at, cursor_left(&fetched->entry_payload));
         return VERDICT_TRUE;
     }
-    struct result verdict =
-        program->condition ? evaluate(fetched, program->condition) : KNOWN(true);
-    if (verdict.missing || !verdict.number)
-        return verdict.missing ? VERDICT_UNDECIDED : VERDICT_FALSE;
+    struct ir_result verdict =
+        program->condition ? evaluate(fetched, program->condition) : IR_KNOWN(true);
+    if (!verdict.number)
+        return verdict.status != FETCH_OK ? VERDICT_UNDECIDED : VERDICT_FALSE;
     SCOPED_BUFFER bytes = {0};
     put_number(fetched, program->late_condition, sizeof(uint64_t), &bytes);
     for (uint32_t i = 0; i < program->field_count; i++) {

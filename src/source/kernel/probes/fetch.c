@@ -67,13 +67,37 @@ struct sonde_error *fetch_value_text(const struct fetch_place *site, const struc
     return NULL;
 }
 
+/* Of a node whose operands have been replaced. */
+static const struct ir *fold(struct pool *pool, struct ir node)
+{
+    return node.kind == IR_BINARY
+               ? ir_binary(pool, node.operation, node.operands[0], node.operands[1])
+               : ir_node(pool, node);
+}
+
+/* The tree without the arms of its choices that have no value, such as a Rust enum's other
+ * variants. */
+static const struct ir *where_available(struct pool *pool, const struct ir *node)
+{
+    if (!node || !ir_contains(node, IR_UNAVAILABLE))
+        return node;
+    for (size_t arm = 1; arm <= 2 && node->kind == IR_SELECT; arm++)
+        if (node->operands[arm]->kind == IR_UNAVAILABLE)
+            return where_available(pool, node->operands[3 - arm]);
+    struct ir copy = *node;
+    for (size_t i = 0; i < COUNT_OF(copy.operands); i++)
+        copy.operands[i] = where_available(pool, node->operands[i]);
+    return fold(pool, copy);
+}
+
 static struct sonde_error *add_item(const struct fetch_place *site, struct fetch_item item)
 {
     if (fetch_find(site->list, item.node, item.is_string) >= 0)
         return NULL;
     SCOPED_BUFFER text = {0};
-    TRY(item.is_string ? fetch_memory_text(site, item.node, &text)
-                       : fetch_value_text(site, item.node, &text));
+    const struct ir *fetched = where_available(site->pool, item.node);
+    TRY(item.is_string ? fetch_memory_text(site, fetched, &text)
+                       : fetch_value_text(site, fetched, &text));
     if (item.is_string)
         buffer_text(&text, ":string");
     else
@@ -108,8 +132,7 @@ static struct sonde_error *add_value(const struct fetch_place *site, const struc
 /* What lies behind a value that is known to be missing needs no fetching. */
 static bool is_missing(const struct fetch_place *site, const struct ir *address)
 {
-    return ir_contains(address, IR_UNAVAILABLE) ||
-           (!site->entry && ir_contains(address, IR_AT_ENTRY));
+    return address->kind == IR_UNAVAILABLE || (!site->entry && ir_contains(address, IR_AT_ENTRY));
 }
 
 static struct sonde_error *add_pointer(const struct fetch_place *site, const struct ir *address)
@@ -184,9 +207,7 @@ static const struct ir *substitute(struct pool *pool, const struct ir *node,
     struct ir copy = *node;
     for (size_t i = 0; i < COUNT_OF(copy.operands); i++)
         copy.operands[i] = substitute(pool, node->operands[i], elements);
-    if (node->kind == IR_BINARY)
-        return ir_binary(pool, node->operation, copy.operands[0], copy.operands[1]);
-    return ir_node(pool, copy);
+    return fold(pool, copy);
 }
 
 static struct sonde_error *add_shape(const struct fetch_place *site, const struct shape *shape,
