@@ -3,6 +3,7 @@ cmocka = dependency('cmocka', required: false)
 unit_tests = [
   'analysis',
   'base',
+  'compiler',
   'merge',
   'flames',
   'heap',
@@ -15,9 +16,19 @@ unit_tests = [
   'unwind',
 ]
 
+# What a test needs besides its own file and the library.
+more_sources = {
+  'compiler': files(
+    'made_up_target.c',
+    'random_expression.c',
+    '../../src/runtime/fetch.c',
+    '../../src/runtime/safe_read.c',
+  ),
+}
+
 if cmocka.found()
   foreach name : unit_tests
-    test(name, executable('test_' + name, 'test_' + name + '.c',
+    test(name, executable('test_' + name, 'test_' + name + '.c', more_sources.get(name, []),
       include_directories: includes,
       link_with: library,
       dependencies: [libraries, cmocka],
