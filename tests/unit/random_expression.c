@@ -416,9 +416,10 @@ static struct c_expression simple_comparison(struct generator *generator)
     struct c_expression right = choice == 1 ? variable(generator) : integer_literal(generator);
     if (choice == 2)
         return binary(generator, BIT_AND, left, right);
-    if (choice == 3)
-        return cast(generator, random_below(generator, C_FLOAT),
-                    binary(generator, BIT_AND, left, right));
+    if (choice == 3) {
+        struct c_expression masked = binary(generator, BIT_AND, left, right);
+        return unary(generator, '!', cast(generator, random_below(generator, C_FLOAT), masked));
+    }
     if (choice == 4)
         return left;
     return binary(generator, EQUAL + random_below(generator, GREATER_EQUAL - EQUAL + 1), left,
