@@ -2,8 +2,6 @@
 
 #include "base/thread.h"
 
-#include <sched.h>
-
 enum {
     SMALLEST_SHARE = 400 << 10,
     MOST_SHARES = 64
@@ -11,9 +9,7 @@ enum {
 
 static size_t count_shares(const struct code_map *map)
 {
-    cpu_set_t cores;
-    size_t count = sched_getaffinity(0, sizeof cores, &cores) == 0 ? (size_t)CPU_COUNT(&cores) : 1;
-    return MAX(MIN(MIN(count, MOST_SHARES), map->size / SMALLEST_SHARE), 1);
+    return MAX(MIN(MIN(core_count(), MOST_SHARES), map->size / SMALLEST_SHARE), 1);
 }
 
 static struct share *share_at(const struct shares *shares, size_t index)

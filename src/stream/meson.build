@@ -10,6 +10,7 @@ library_sources += files(
   'recording/event_decoder.c',
   'recording/event_encoder.c',
   'recording/flight.c',
+  'recording/packer.c',
   'recording/reader.c',
   'recording/writer.c',
   'stream.c',

@@ -38,7 +38,7 @@ static int compare_times(const void *first, const void *second)
     return a->time != b->time ? COMPARE(a->time, b->time) : COMPARE(a->value, b->value);
 }
 
-const struct event_encoder *checkpoints_take(struct checkpoints *checkpoints)
+struct event_encoder *checkpoints_take(struct checkpoints *checkpoints)
 {
     size_t most_repeated = checkpoints->enters.count + checkpoints->waits.open.count;
     if (checkpoints->events_since < MAX(EVENTS_BETWEEN, most_repeated * EVENTS_FOR_EACH_REPEATED))

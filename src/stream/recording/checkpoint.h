@@ -23,6 +23,6 @@ void checkpoints_free(struct checkpoints *checkpoints);
 void checkpoints_follow(struct checkpoints *checkpoints, const struct event *events, size_t count);
 
 /* Between two chunks of events: the columns of a checkpoint if one is due, else NULL. */
-const struct event_encoder *checkpoints_take(struct checkpoints *checkpoints);
+struct event_encoder *checkpoints_take(struct checkpoints *checkpoints);
 
 #endif

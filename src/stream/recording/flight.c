@@ -1,13 +1,13 @@
 #include "stream/recording/flight.h"
 
 void flight_hold(struct flight *flight, const struct buffer *bytes,
-                 const struct event_encoder *encoder)
+                 const struct event_encoder *encoder, size_t weight)
 {
     struct held_chunk *chunk = NEW(struct held_chunk);
     buffer_append(&chunk->bytes, bytes->data, bytes->size);
     chunk->time = encoder->time;
     chunk->event_count = encoder->count;
-    chunk->weight = event_encoder_size(encoder);
+    chunk->weight = weight;
     const struct nesting *nesting = &encoder->nesting;
     VECTOR_EACH (first, &encoder->touched) {
         const struct holder *holder = &nesting->holders.items[*first];

@@ -50,9 +50,9 @@ struct flight {
     uint32_t points_examined;
 };
 
-/* Keeps a copy of `bytes`, the chunk that the encoder has just finished. */
+/* Keeps a copy of `bytes`, the chunk that the encoder has just finished, of `weight` bytes. */
 void flight_hold(struct flight *flight, const struct buffer *bytes,
-                 const struct event_encoder *encoder);
+                 const struct event_encoder *encoder, size_t weight);
 
 /* Forgets the oldest chunk, which has gone to the file or else counts as overwritten. */
 void flight_release(struct flight *flight, bool was_written);

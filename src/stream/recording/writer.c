@@ -1,10 +1,12 @@
 #include "base/clock.h"
 #include "base/staged_file.h"
+#include "base/thread.h"
 #include "base/units.h"
 #include "stream/recording/catalog_codec.h"
 #include "stream/recording/checkpoint.h"
 #include "stream/recording/chunk.h"
 #include "stream/recording/flight.h"
+#include "stream/recording/packer.h"
 #include "stream/stream.h"
 
 #include <errno.h>
@@ -47,6 +49,7 @@ struct sonde_recorder {
     uint64_t answered_crash_ns;
     uint64_t interim_end_size; /* of the chunk that ends the file until more is written */
 
+    struct packer packer;
     ZSTD_CCtx *compressor;
     struct buffer content;
     struct buffer chunk;
@@ -72,14 +75,23 @@ static struct sonde_error *write_all(struct sonde_recorder *recorder, const void
     return NULL;
 }
 
-static struct sonde_error *write_chunk(struct sonde_recorder *recorder, enum chunk_type type,
-                                       uint64_t time)
+static struct sonde_error *write_chunk(struct sonde_recorder *recorder, struct buffer *chunk,
+                                       enum chunk_type type, uint64_t time)
 {
-    if (recorder->chunk.size - CHUNK_HEADER_SIZE > CHUNK_MOST_BYTES)
+    if (chunk->size - CHUNK_HEADER_SIZE > CHUNK_MOST_BYTES)
         return error_new("cannot write %s: an event or a name is too large", recorder->name);
     recorder->time = MAX(recorder->time, time);
-    chunk_seal(&recorder->chunk, type, recorder->time);
-    return write_all(recorder, recorder->chunk.data, recorder->chunk.size);
+    chunk_seal(chunk, type, recorder->time);
+    return write_all(recorder, chunk->data, chunk->size);
+}
+
+/* Those that are ready; and all, or enough to leave room for another. */
+static struct sonde_error *write_packed(struct sonde_recorder *recorder, bool all)
+{
+    struct packer *packer = &recorder->packer;
+    for (struct packed_chunk *chunk; (chunk = packer_take(packer, all || packer_is_full(packer)));)
+        TRY(write_chunk(recorder, &chunk->bytes, chunk->type, chunk->time));
+    return NULL;
 }
 
 /* Writes `content` as a chunk of one block, and empties it. */
@@ -90,9 +102,10 @@ static struct sonde_error *write_content(struct sonde_recorder *recorder, enum c
     block_append(&recorder->chunk, recorder->compressor, &recorder->content,
                  type == CHUNK_CATALOG ? BLOCK_CATALOG : BLOCK_PATTERNED);
     recorder->content.size = 0;
-    return write_chunk(recorder, type, time);
+    return write_chunk(recorder, &recorder->chunk, type, time);
 }
 
+/* It may overtake events that are being packed, since those need none of it. */
 static struct sonde_error *flush_catalog(struct sonde_recorder *recorder)
 {
     const struct catalog *catalog = recorder->stream->catalog;
@@ -116,16 +129,11 @@ static bool is_flooded(const struct sonde_recorder *recorder, const struct event
            encoder->time - encoder->base_time < encoder->count * FLOOD_INTERVAL_NS;
 }
 
-static void pack_events(struct sonde_recorder *recorder, const struct event_encoder *encoder)
+static void pack_events(struct sonde_recorder *recorder, struct event_encoder *encoder,
+                        enum chunk_type type, uint64_t time)
 {
-    chunk_begin(&recorder->chunk);
-    buffer_varint(&recorder->chunk, encoder->count);
-    buffer_varint(&recorder->chunk, encoder->base_time);
-    for (size_t i = 0; i < COLUMN_COUNT; i++)
-        block_append(&recorder->chunk, recorder->compressor, &encoder->columns[i],
-                     i == COLUMN_TIMES                                     ? BLOCK_NOISY
-                     : i == COLUMN_VALUES && is_flooded(recorder, encoder) ? BLOCK_HURRIED
-                                                                           : BLOCK_PATTERNED);
+    packer_add(&recorder->packer, recorder->compressor, encoder, type, time,
+               is_flooded(recorder, encoder));
 }
 
 static struct sonde_error *write_encoded(struct sonde_recorder *recorder,
@@ -134,19 +142,19 @@ static struct sonde_error *write_encoded(struct sonde_recorder *recorder,
     TRY(flush_catalog(recorder));
     if (!encoder->count)
         return NULL;
-    pack_events(recorder, encoder);
+    pack_events(recorder, encoder, CHUNK_EVENTS, encoder->time);
     recorder->event_count += encoder->count;
     event_encoder_start_chunk(encoder);
-    return write_chunk(recorder, CHUNK_EVENTS, encoder->time);
+    return write_packed(recorder, false);
 }
 
 static struct sonde_error *write_checkpoint(struct sonde_recorder *recorder)
 {
-    const struct event_encoder *encoder = checkpoints_take(&recorder->checkpoints);
+    struct event_encoder *encoder = checkpoints_take(&recorder->checkpoints);
     if (!encoder)
         return NULL;
-    pack_events(recorder, encoder);
-    return write_chunk(recorder, CHUNK_CHECKPOINT, recorder->time);
+    pack_events(recorder, encoder, CHUNK_CHECKPOINT, 0);
+    return write_packed(recorder, false);
 }
 
 static struct sonde_error *write_bridge(struct sonde_recorder *recorder)
@@ -176,7 +184,7 @@ static struct sonde_error *write_held(struct sonde_recorder *recorder)
         recorder->chunk.size = 0;
         buffer_append(&recorder->chunk, flight->oldest->bytes.data, flight->oldest->bytes.size);
         recorder->event_count += flight->oldest->event_count;
-        TRY(write_chunk(recorder, CHUNK_EVENTS, flight->oldest->time));
+        TRY(write_chunk(recorder, &recorder->chunk, CHUNK_EVENTS, flight->oldest->time));
     }
     flight_note_written(flight, recorder->encoder.time);
     return NULL;
@@ -193,8 +201,9 @@ static struct sonde_error *end_chunk(struct sonde_recorder *recorder, bool must_
         return write_checkpoint(recorder);
     }
     if (encoder->count) {
-        pack_events(recorder, encoder);
-        flight_hold(flight, &recorder->chunk, encoder);
+        size_t weight = event_encoder_size(encoder);
+        pack_events(recorder, encoder, CHUNK_EVENTS, encoder->time);
+        flight_hold(flight, &packer_take(&recorder->packer, true)->bytes, encoder, weight);
         event_encoder_start_chunk(encoder);
     }
     if (must_write || (recorder->snapshot_wanted && flight->weight > recorder->flight_bytes))
@@ -208,6 +217,7 @@ static struct sonde_error *end_chunk(struct sonde_recorder *recorder, bool must_
 static struct sonde_error *flush(struct sonde_recorder *recorder, const struct batch *batch)
 {
     TRY(end_chunk(recorder, true));
+    TRY(write_packed(recorder, true));
     recorder->flush_time = batch->watermark;
     struct buffer *content = &recorder->content;
     for (size_t done = 0; recorder->lost || done < batch->total_count; recorder->lost = 0) {
@@ -324,6 +334,9 @@ struct sonde_error *sonde_recorder_write(struct sonde_recorder *recorder,
     if (recorder->stream)
         return error_new("%s holds a stream already", recorder->name);
     recorder->stream = stream;
+    /* A core is left for the stream's reader, and another for a program that is being traced. */
+    size_t cores = core_count(), busy = stream->live ? 2 : 1;
+    packer_start(&recorder->packer, recorder->flight_bytes ? 0 : cores - MIN(busy, cores));
     recorder->encoder.catalog = recorder->bridge_encoder.catalog = stream->catalog;
     event_encoder_start_chunk(&recorder->encoder);
     checkpoints_init(&recorder->checkpoints, stream->catalog);
@@ -385,6 +398,7 @@ void sonde_recorder_close(struct sonde_recorder *recorder)
     event_encoder_free(&recorder->bridge_encoder);
     checkpoints_free(&recorder->checkpoints);
     flight_free(&recorder->flight);
+    packer_free(&recorder->packer);
     free(recorder->trigger);
     ZSTD_freeCCtx(recorder->compressor);
     buffer_free(&recorder->content);
