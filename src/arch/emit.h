@@ -50,6 +50,8 @@ void emit_aim(struct emitter *emitter, struct jump jump, struct live_address to)
 /* Changes the flags. */
 void emit_count(struct emitter *emitter, uint32_t block_offset);
 void emit_routine_call(struct emitter *emitter, struct live_address routine, uint32_t word);
+/* After the call of a hook whose verdict may be that its function returns. */
+void emit_verdict(struct emitter *emitter);
 /* These hand over a jump's target as well: the one in a slot, or an indirect jump's. */
 void emit_slot_routine_call(struct emitter *emitter, struct live_address routine, uint32_t word,
                             struct live_address slot);

@@ -267,6 +267,10 @@ void fetch_assemble(struct pool *pool, struct fetch_program *program)
         compute(&assembler, program->condition);
         emit(&assembler, FETCH_REQUIRE, 0, 0);
     }
+    if (program->result) {
+        compute(&assembler, program->result);
+        emit(&assembler, FETCH_RETURN, 0, 0);
+    }
     if (program->late_condition)
         put_number(&assembler, program->late_condition, sizeof(uint64_t));
     for (uint32_t i = 0; i < program->field_count; i++)

@@ -67,6 +67,9 @@ struct fetch_program {
     const struct ir *condition; /* or NULL */
     /* The part of the condition that needs the call's duration, so the controller; or NULL. */
     const struct ir *late_condition;
+    /* Or NULL. At an entry where the condition holds: what the function returns, without running.
+     */
+    const struct ir *result;
     /* One for each field of the event. NULL for one that is taken at the call's other end. */
     const struct shape *const *fields;
     uint32_t field_count;

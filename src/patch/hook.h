@@ -48,6 +48,7 @@ struct hook_program {
     /* Machine code that skips the hook if it has nothing to do, and changes the flags. */
     const void *filter;
     uint32_t filter_size;
+    bool may_return; /* it has a FETCH_RETURN, and is for a function's entry */
 };
 
 #endif

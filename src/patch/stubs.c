@@ -142,6 +142,8 @@ static void write_hook(struct writer *writer, const struct hook *hook, const str
             buffer_append(&writer->emitter->code, writer->order->programs[hook->data].filter,
                           writer->order->programs[hook->data].filter_size);
         write_routine_call(writer, ROUTINE_PROBE, writer->sites.items[writer->next_site++]);
+        if (writer->order->programs[hook->data].may_return)
+            emit_verdict(writer->emitter);
         break;
     default:
         write_routine_call(writer, notice_routines[hook->action], hook->word);

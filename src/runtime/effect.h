@@ -27,12 +27,21 @@ static ALWAYS_INLINE void effect_commit(struct thread_block *block,
         block->changes[i].word = changes[i].word;
         block->changes[i].value = changes[i].value;
     }
-    block->hook_state = count << HOOK_CHANGES_SHIFT | HOOK_HAS_BEGUN | (is_last ? HOOK_IS_DONE : 0);
+    const uint64_t before = block->hook_state;
+    block->hook_state = before | count << HOOK_CHANGES_SHIFT | (is_last ? HOOK_IS_DONE : 0);
 #pragma GCC unroll 7
     for (unsigned i = 0; i < count; i++)
         __atomic_store_n(changes[i].word, changes[i].value, __ATOMIC_RELEASE);
     if (!is_last)
-        block->hook_state = HOOK_HAS_BEGUN;
+        block->hook_state = before;
+}
+
+/* Makes it part of the hook's last commit that its function returns, and does not run. */
+static inline void effect_return(struct thread_block *block, uint64_t result)
+{
+    block->result = result;
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    block->hook_state |= HOOK_RETURNS;
 }
 
 /*

@@ -338,6 +338,11 @@ int32_t fetch_run(const struct fetch_input *input, uint8_t *record)
         case FETCH_KEEP:
             keep(&machine, now->operand, value);
             break;
+        case FETCH_RETURN:
+            if (machine.status != FETCH_OK)
+                return FETCH_UNDECIDED;
+            *input->verdict = (struct fetch_verdict){true, value};
+            break;
         }
     }
 }

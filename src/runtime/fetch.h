@@ -69,6 +69,9 @@ enum fetch_opcode {
 
     FETCH_OPEN_FRAME, /* forgets what earlier calls of this point kept at the frame in the value */
     FETCH_KEEP,
+
+    /* At an entry: the function is not to run, but to return the value, if that is there. */
+    FETCH_RETURN,
 };
 
 struct fetch_instruction {
@@ -103,11 +106,17 @@ struct fetch_thread {
     struct kept_value kept[FETCH_KEPT_COUNT];
 };
 
+struct fetch_verdict {
+    bool returns;
+    uint64_t result;
+};
+
 struct fetch_input {
     const struct fetch_instruction *code;
     const uint64_t *registers; /* by DWARF number; the vector registers must still be untouched */
     uint64_t bias;
     struct fetch_thread *thread;
+    struct fetch_verdict *verdict; /* may be NULL if there is no FETCH_RETURN */
 };
 
 #define FETCH_NO_RECORD (-1) /* the condition is false */

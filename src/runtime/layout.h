@@ -32,6 +32,7 @@
 #define BLOCK_HOOK_STATE 264
 #define BLOCK_REGISTERS 272
 #define BLOCK_CHANGES 544
+#define BLOCK_RESULT 800
 
 #define SITE_WORD 16
 
@@ -43,6 +44,7 @@
 /* How far the C code of a hook has come. See runtime/effect.h. */
 #define HOOK_HAS_BEGUN 1
 #define HOOK_IS_DONE 2
+#define HOOK_RETURNS 4 /* once it is done, its function is to return the block's `result` at once */
 #define HOOK_CHANGES_SHIFT 8
 
 /*
@@ -178,6 +180,7 @@ struct thread_block {
     uint32_t has_scratch; /* what an earlier thread left there has been put aside */
     uint64_t told_end;    /* see fold_calls.c */
     volatile struct word_change changes[MOST_CHANGES];
+    uint64_t result;
 };
 
 /* Where the thread's next record goes. Writing it ends the fold, if there is one. */
@@ -203,6 +206,7 @@ CHECK_OFFSET(control, doorbell, CONTROL_DOORBELL);
 CHECK_OFFSET(control, no_system_calls, CONTROL_NO_SYSTEM_CALLS);
 CHECK_OFFSET(control, tick_ns, CONTROL_TICK_NS);
 CHECK_OFFSET(thread_block, changes, BLOCK_CHANGES);
+CHECK_OFFSET(thread_block, result, BLOCK_RESULT);
 CHECK_OFFSET(probe_site, word, SITE_WORD);
 CHECK_OFFSET(thread_block, head, BLOCK_HEAD);
 CHECK_OFFSET(thread_block, claimed, BLOCK_CLAIMED);

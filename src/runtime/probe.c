@@ -19,8 +19,9 @@ void probe_record_any(struct thread_block *block, const struct probe_site *site,
     probe_prepare_reading(block);
     block->registers[PC_REGISTER] = site->address;
 
+    struct fetch_verdict verdict = {0};
     struct fetch_input input = {(const struct fetch_instruction *)(task + 1), block->registers,
-                                task->bias, &scratch->fetch};
+                                task->bias, &scratch->fetch, &verdict};
     int32_t size = fetch_run(&input, scratch->record + sizeof task->reading);
     if (size == FETCH_UNDECIDED) {
         uint32_t reading = READING_UNDECIDED;
@@ -29,6 +30,8 @@ void probe_record_any(struct thread_block *block, const struct probe_site *site,
     }
     if (size < 0)
         return;
+    if (verdict.returns)
+        effect_return(block, verdict.result);
     __builtin_memcpy(scratch->record, &task->reading, sizeof task->reading);
     if (task->flags & TASK_UNWINDS)
         write_with_stack(block, site->word, task->flags, scratch->record,
@@ -36,4 +39,7 @@ void probe_record_any(struct thread_block *block, const struct probe_site *site,
     else
         ring_write(block, site->word, scratch->record,
                    task->reading ? sizeof task->reading + (uint32_t)size : 0);
+    /* The verdict stands even if the record was dropped. */
+    if (verdict.returns && !(block->hook_state & HOOK_IS_DONE))
+        effect_commit(block, NULL, 0, true);
 }

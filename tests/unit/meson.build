@@ -11,6 +11,7 @@ unit_tests = [
   'output',
   'patch',
   'recording',
+  'runtime',
   'spec',
   'tracepoint',
   'unwind',
@@ -18,6 +19,7 @@ unit_tests = [
 
 # What a test needs besides its own file and the library.
 more_sources = {
+  'runtime': files('stepped_thread_x86_64.c'),
   'compiler': files(
     'made_up_target.c',
     'random_expression.c',

@@ -195,8 +195,8 @@ static enum verdict run_bytecode(const struct trial *trial, const struct fetch_p
 {
     static struct fetch_thread thread = {.reader.period = 1};
     static uint8_t bytes[FETCH_MAX_RECORD];
-    int32_t size =
-        fetch_run(&(struct fetch_input){program->code, trial->target.registers, 0, &thread}, bytes);
+    int32_t size = fetch_run(
+        &(struct fetch_input){program->code, trial->target.registers, 0, &thread, NULL}, bytes);
     if (size < 0)
         return size == FETCH_UNDECIDED ? VERDICT_UNDECIDED : VERDICT_FALSE;
     struct fetch_record record = {program, cursor_over(bytes, (size_t)size),

@@ -11,6 +11,7 @@ enum opcode {
     PUSH_WORD = 0x68,
     BRANCH_SHORT = 0x70,
     BRANCH_LONG = 0x80,
+    RETURN = 0xc3,
     TRAP = 0xcc,
     CALL = 0xe8,
     JUMP = 0xe9,
@@ -143,6 +144,11 @@ void emit_routine_call(struct emitter *emitter, struct live_address routine, uin
     emit_add_to_sp(emitter, -RED_ZONE);
     emit_push(emitter, word);
     emit_call(emitter, routine);
+}
+
+void emit_verdict(struct emitter *emitter)
+{
+    EMIT(emitter, JUMP_SHORT, 1, RETURN);
 }
 
 void emit_slot_routine_call(struct emitter *emitter, struct live_address routine, uint32_t word,

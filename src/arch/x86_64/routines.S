@@ -338,6 +338,17 @@ notice_end:
         .irp number, 8, 9, 10, 11
         load_register r\number, \number
         .endr
+.ifb \plain
+        test dword ptr gs:[BLOCK_HOOK_STATE], HOOK_RETURNS
+        jz 2f
+        mov rcx, gs:[BLOCK_FRAME]
+        mov rax, gs:[BLOCK_RESULT]
+        mov [rcx + SLOT_RAX], rax
+        mov rax, [rsp]
+        add rax, RETURN_DISTANCE
+        mov [rcx], rax
+2:
+.endif
         mov rsp, gs:[BLOCK_FRAME]
 \name\()_done:
         mov qword ptr gs:[BLOCK_HOOK_STATE], 0

@@ -8,6 +8,8 @@
  */
 #define RED_ZONE 128
 #define HOOK_CALL_SIZE 5
+/* From the end of the call to the `ret` that follows a hook which may return. */
+#define RETURN_DISTANCE 2
 
 #define SLOT_RAX (-8)
 #define SLOT_RDX (-16)

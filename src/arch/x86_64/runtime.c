@@ -84,6 +84,11 @@ static bool restore_slots(user_registers *user, const struct routine_stages *rou
     return true;
 }
 
+static uint64_t stack_slot(const struct thread_block *block, size_t offset)
+{
+    return ((const volatile uint64_t *)block)[offset / sizeof(uint64_t)];
+}
+
 static bool finish_effect(struct thread_block *block, const struct memory *memory)
 {
     for (uint64_t i = 0; i < block->hook_state >> HOOK_CHANGES_SHIFT && i < MOST_CHANGES; i++) {
@@ -100,7 +105,7 @@ bool runtime_unwind(struct registers *registers, uint32_t offset, const struct m
     bool in_function = offset >= header->c_code;
     /* Its routine left the return address of its call at the top of the block's stack. */
     if (in_function)
-        offset = (uint32_t)(*(volatile uint64_t *)((char *)block + C_CODE_RETURN_SLOT) -
+        offset = (uint32_t)(stack_slot(block, C_CODE_RETURN_SLOT) -
                             (registers_pc(registers).value - offset)) -
                  1;
     const struct routine_stages *routine = routine_around(offset);
@@ -121,6 +126,10 @@ bool runtime_unwind(struct registers *registers, uint32_t offset, const struct m
     if (!memory_read(memory, LIVE_ADDRESS(user.rsp), pushed, sizeof pushed) ||
         (offset >= routine->saved && !restore_slots(&user, routine, offset, memory)))
         return false;
+    if (out->in_c_code && out->done && (block->hook_state & HOOK_RETURNS)) {
+        user.rax = block->result;
+        pushed[0] = stack_slot(block, C_CODE_RETURN_SLOT + sizeof *pushed) + RETURN_DISTANCE;
+    }
     if (routine->traits & RUNS_C_CODE)
         block->hook_state = 0;
     if (routine->traits & CLAIMS_RECORD)

@@ -149,7 +149,7 @@ struct hook_program fold_task_add(struct readings *readings, const struct fold_o
                                   struct hook_program plain)
 {
     SCOPED(parts_free) struct parts parts = {0};
-    if (order->reading.exit_program || !choose_parts(order, &parts) ||
+    if (order->reading.exit_program || plain.may_return || !choose_parts(order, &parts) ||
         (order->reading.program && order->reading.program->late_condition))
         return plain;
     SCOPED(pool_free) struct pool scratch = {0};

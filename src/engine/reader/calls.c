@@ -8,11 +8,11 @@ enum {
     LARGE_FRAME = 2048
 };
 
-void calls_make_way(struct call_stack *stack, struct event_sink *sink, struct open_call *call,
+void calls_make_way(struct begun_calls *stack, struct event_sink *sink, struct begun_call *call,
                     bool had_signal)
 {
     while (stack->calls.count) {
-        const struct open_call *top = VECTOR_LAST(&stack->calls);
+        const struct begun_call *top = VECTOR_LAST(&stack->calls);
         if (top->sp > call->sp)
             return;
         if (top->sp < call->sp && had_signal) {
@@ -29,11 +29,11 @@ void calls_make_way(struct call_stack *stack, struct event_sink *sink, struct op
     }
 }
 
-bool calls_unwind_to_match(struct call_stack *stack, struct event_sink *sink, uint64_t sp)
+bool calls_unwind_to_match(struct begun_calls *stack, struct event_sink *sink, uint64_t sp)
 {
     uint32_t other_stacks = stack->other_stacks;
     for (size_t depth = stack->calls.count; depth > 0; depth--) {
-        const struct open_call *call = &stack->calls.items[depth - 1];
+        const struct begun_call *call = &stack->calls.items[depth - 1];
         if (call->sp > sp && !other_stacks)
             return false;
         other_stacks -= call->on_other_stack;
@@ -46,12 +46,12 @@ bool calls_unwind_to_match(struct call_stack *stack, struct event_sink *sink, ui
     return false;
 }
 
-void calls_land(struct call_stack *stack, struct event_sink *sink, uint64_t sp)
+void calls_land(struct begun_calls *stack, struct event_sink *sink, uint64_t sp)
 {
     /* Landing far below a handler's frames is leaving its stack for the one that it interrupted. */
     size_t keep = stack->calls.count;
     for (size_t depth = keep; stack->other_stacks && depth > 1; depth--) {
-        const struct open_call *call = &stack->calls.items[depth - 1];
+        const struct begun_call *call = &stack->calls.items[depth - 1];
         if (call->on_other_stack && sp + LARGE_FRAME < VECTOR_LAST(&stack->calls)->sp)
             keep = depth - 1;
     }
@@ -59,7 +59,7 @@ void calls_land(struct call_stack *stack, struct event_sink *sink, uint64_t sp)
         calls_end_top(stack, sink, EVENT_UNWOUND);
 }
 
-void calls_end_all(struct call_stack *stack, struct event_sink *sink)
+void calls_end_all(struct begun_calls *stack, struct event_sink *sink)
 {
     while (stack->calls.count)
         calls_end_top(stack, sink, EVENT_UNFINISHED);

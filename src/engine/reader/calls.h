@@ -19,7 +19,7 @@ struct event_sink {
     struct undecided undecided;
 };
 
-struct open_call {
+struct begun_call {
     uint64_t sp;
     uint64_t start;
     struct call_values *values; /* or NULL */
@@ -29,8 +29,8 @@ struct open_call {
     bool on_other_stack; /* in a signal handler, higher up than its caller */
 };
 
-struct call_stack {
-    VECTOR(struct open_call) calls;
+struct begun_calls {
+    VECTOR(struct begun_call) calls;
     uint32_t context;
     uint32_t other_stacks; /* how many of the calls are `on_other_stack` */
 };
@@ -57,9 +57,9 @@ static inline void sink_attach_payload(struct event_sink *sink, size_t start)
 void calls_add_values(struct event_sink *sink, struct call_values *values, bool made_event);
 
 /* `flags` are those of the exit event. */
-static inline void calls_end_top(struct call_stack *stack, struct event_sink *sink, unsigned flags)
+static inline void calls_end_top(struct begun_calls *stack, struct event_sink *sink, unsigned flags)
 {
-    const struct open_call *call = &stack->calls.items[--stack->calls.count];
+    const struct begun_call *call = &stack->calls.items[--stack->calls.count];
     stack->other_stacks -= call->on_other_stack;
     size_t events_before = sink->events.count;
     if (LIKELY(call->kind != RECORD_ENTER_UNSEEN)) {
@@ -74,13 +74,13 @@ static inline void calls_end_top(struct call_stack *stack, struct event_sink *si
 }
 
 /* For a call that is not below the latest one. Fills in how it nests. */
-void calls_make_way(struct call_stack *stack, struct event_sink *sink, struct open_call *call,
+void calls_make_way(struct begun_calls *stack, struct event_sink *sink, struct begun_call *call,
                     bool had_signal);
 
-static inline void calls_enter(struct call_stack *stack, struct event_sink *sink,
+static inline void calls_enter(struct begun_calls *stack, struct event_sink *sink,
                                enum record_kind kind, uint32_t point, uint64_t sp, bool had_signal)
 {
-    struct open_call call = {.sp = sp, .start = sink->time, .point = point, .kind = kind};
+    struct begun_call call = {.sp = sp, .start = sink->time, .point = point, .kind = kind};
     if (UNLIKELY(stack->calls.count && sp >= VECTOR_LAST(&stack->calls)->sp))
         calls_make_way(stack, sink, &call, had_signal);
     VECTOR_PUSH(&stack->calls, call);
@@ -90,9 +90,9 @@ static inline void calls_enter(struct call_stack *stack, struct event_sink *sink
 
 /* Ends the calls above the one that began at `sp`. False, with none ended, if there is no such one.
  */
-bool calls_unwind_to_match(struct call_stack *stack, struct event_sink *sink, uint64_t sp);
+bool calls_unwind_to_match(struct begun_calls *stack, struct event_sink *sink, uint64_t sp);
 
-static inline void calls_exit(struct call_stack *stack, struct event_sink *sink, uint64_t sp,
+static inline void calls_exit(struct begun_calls *stack, struct event_sink *sink, uint64_t sp,
                               unsigned flags)
 {
     if (!stack->calls.count ||
@@ -103,7 +103,7 @@ static inline void calls_exit(struct call_stack *stack, struct event_sink *sink,
 }
 
 /* Control has gone on with this stack pointer, without returning from what lies below it. */
-void calls_land(struct call_stack *stack, struct event_sink *sink, uint64_t sp);
-void calls_end_all(struct call_stack *stack, struct event_sink *sink);
+void calls_land(struct begun_calls *stack, struct event_sink *sink, uint64_t sp);
+void calls_end_all(struct begun_calls *stack, struct event_sink *sink);
 
 #endif

@@ -68,7 +68,7 @@ static struct fiber *start_fiber(struct fibers *fibers, struct event_sink *sink,
 
 static bool holds(const struct fiber *fiber, uint64_t sp)
 {
-    const struct call_stack *stack = &fiber->stack;
+    const struct begun_calls *stack = &fiber->stack;
     return stack->calls.count && sp >= VECTOR_LAST(&stack->calls)->sp &&
            sp <= stack->calls.items->sp;
 }
@@ -93,7 +93,7 @@ static struct fiber *owner_of(struct thread_calls *calls, uint64_t sp)
 /* setcontext both starts fibers and goes back to where getcontext was. */
 static bool is_new_stack(const struct thread_calls *calls, uint64_t sp)
 {
-    const struct call_stack *own = &calls->own.stack;
+    const struct begun_calls *own = &calls->own.stack;
     return map_get(&calls->fibers->by_base, sp) ||
            (calls->current == &calls->own && own->calls.count && sp < VECTOR_LAST(&own->calls)->sp);
 }

@@ -6,7 +6,7 @@
 #include "engine/reader/calls.h"
 
 struct fiber {
-    struct call_stack stack;
+    struct begun_calls stack;
     uint32_t number;        /* 0 for a thread's own stack */
     uint32_t first_context; /* 0 until it has run a probe's thread */
     pid_t tid;              /* that its context names */

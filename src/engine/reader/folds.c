@@ -125,7 +125,7 @@ static bool read_key(struct unfolding *unfolding, const struct fold_entry *entry
     return (stack || !has_stack) && (!caller || is_point(unfolding, caller));
 }
 
-static struct call_stack *current_stack(const struct unfolding *unfolding)
+static struct begun_calls *current_stack(const struct unfolding *unfolding)
 {
     return &unfolding->lane->strand->calls->current->stack;
 }
@@ -237,7 +237,7 @@ static bool take_entry(struct unfolding *unfolding, const void *entry, struct se
 
 static void add_inner_time(struct unfolding *unfolding, const struct fold_frame *frame)
 {
-    struct call_stack *stack = current_stack(unfolding);
+    struct begun_calls *stack = current_stack(unfolding);
     if (frame->inner_ns && stack->calls.count)
         sink_add(&unfolding->interpreter->sink, EVENT_INNER_TIME, VECTOR_LAST(&stack->calls)->point,
                  stack->context)
@@ -249,7 +249,7 @@ static bool take_open_call(struct unfolding *unfolding, const struct fold_frame 
                            const struct tick_clock *clock)
 {
     struct event_sink *sink = &unfolding->interpreter->sink;
-    struct call_stack *stack = current_stack(unfolding);
+    struct begun_calls *stack = current_stack(unfolding);
     struct key key;
     if (!read_callee(unfolding, frame->times, &key))
         return false;

@@ -18,7 +18,7 @@ static enum jump_target classify(struct interpreter *interpreter, struct image *
 static void interpret_tail(struct interpreter *interpreter, const struct lane *lane, uint32_t word,
                            uint64_t sp, struct cursor data)
 {
-    struct call_stack *stack = &lane->strand->calls->current->stack;
+    struct begun_calls *stack = &lane->strand->calls->current->stack;
     if (!stack->calls.count || VECTOR_LAST(&stack->calls)->sp > sp)
         return;
     if (cursor_left(&data)) {

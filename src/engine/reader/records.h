@@ -41,7 +41,7 @@ static inline void interpret_record(struct interpreter *interpreter, const struc
 {
     enum record_kind kind = word & RECORD_KIND_MASK;
     uint32_t point = word >> RECORD_POINT_SHIFT;
-    struct call_stack *stack = &calls->current->stack;
+    struct begun_calls *stack = &calls->current->stack;
     if (kind == RECORD_EXIT)
         calls_exit(stack, &interpreter->sink, sp, 0);
     else if (UNLIKELY(kind > RECORD_ENTER_UNSEEN || point - 1 >= interpreter->point_end - 1))

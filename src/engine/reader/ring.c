@@ -106,7 +106,7 @@ static void consume_fold(struct ring *ring, struct interpreter *interpreter,
     folding_judge(&ring->folding, ring->lane, worth.events, worth.entries);
 }
 
-static inline bool is_plain(const struct open_call *call)
+static inline bool is_plain(const struct begun_call *call)
 {
     return !call->chain && !call->values && !call->on_other_stack &&
            call->kind != RECORD_ENTER_UNSEEN;
@@ -135,7 +135,7 @@ static void consume_plain_calls(struct ring *ring, struct interpreter *interpret
         AHEAD = 512
     };
     struct event_sink *sink = &interpreter->sink;
-    struct call_stack *stack = &ring->lane->strand->calls->current->stack;
+    struct begun_calls *stack = &ring->lane->strand->calls->current->stack;
     const uint8_t *records = ring->lane->block->ring;
     const uint64_t mask = ring->lane->block->ring_size - 1;
     const struct clock_pair anchor = clock->latest;
@@ -144,9 +144,9 @@ static void consume_plain_calls(struct ring *ring, struct interpreter *interpret
     const uint32_t context = stack->context, point_end = interpreter->point_end;
     VECTOR_RESERVE(&sink->events, (end - ring->tail) / RECORD_SIZE);
     VECTOR_RESERVE(&stack->calls, 1);
-    struct open_call *const bottom = stack->calls.items, *const full =
-                                                             bottom + stack->calls.capacity;
-    struct open_call *next = bottom + stack->calls.count;
+    struct begun_call *const bottom = stack->calls.items, *const full =
+                                                              bottom + stack->calls.capacity;
+    struct begun_call *next = bottom + stack->calls.count;
     struct event *event = sink->events.items + sink->events.count;
     uint64_t tail = ring->tail, time = sink->time;
     int64_t settled = 0;
@@ -167,7 +167,7 @@ static void consume_plain_calls(struct ring *ring, struct interpreter *interpret
             set_event(event++, EVENT_EXIT, now, now - MIN(next->start, now), next->point, context);
         } else if ((kind == RECORD_ENTER || kind == RECORD_ENTER_OPEN) && next != full &&
                    (next == bottom || sp < next[-1].sp) && point - 1 < point_end - 1) {
-            *next++ = (struct open_call){.sp = sp, .start = now, .point = point, .kind = kind};
+            *next++ = (struct begun_call){.sp = sp, .start = now, .point = point, .kind = kind};
             set_event(event++, EVENT_ENTER, now, 0, point, context);
         } else {
             break;

@@ -64,7 +64,7 @@ void interpret_entry(struct interpreter *interpreter, const struct lane *lane, u
                      struct cursor data)
 {
     struct event_sink *sink = &interpreter->sink;
-    struct call_stack *stack = &lane->strand->calls->current->stack;
+    struct begun_calls *stack = &lane->strand->calls->current->stack;
     enum record_kind kind = word & RECORD_KIND_MASK;
     calls_enter(stack, sink, kind, word >> RECORD_POINT_SHIFT, sp, lane->strand->had_signal);
 
@@ -97,9 +97,9 @@ void interpret_entry(struct interpreter *interpreter, const struct lane *lane, u
 static void keep_result(const struct lane *lane, uint32_t point, uint64_t sp,
                         const struct reading *reading, struct cursor data)
 {
-    struct call_stack *stack = &lane->strand->calls->current->stack;
+    struct begun_calls *stack = &lane->strand->calls->current->stack;
     for (size_t depth = stack->calls.count; depth-- > 0;) {
-        struct open_call *call = &stack->calls.items[depth];
+        struct begun_call *call = &stack->calls.items[depth];
         struct call_values *values = call->values;
         if (call->sp > sp && !stack->other_stacks)
             return;
