@@ -112,6 +112,11 @@ class Bench:
         rounds = [[self.once(*each).seconds for each in commands] for _ in range(self.repeats)]
         return [min(times) for times in zip(*rounds)]
 
+    def runs_in_turns(self, *commands: Sequence[object]) -> list[Run]:
+        """The same, with all that is known of each one's best run."""
+        rounds = [[self.once(*each) for each in commands] for _ in range(self.repeats)]
+        return [min(runs, key=lambda run: run.cpu_seconds) for runs in zip(*rounds)]
+
     def summary(self, command: str, *arguments: object) -> Json:
         """The last line of a sonde command's JSON, however long the rest is."""
         path = self.folder / "summary.json"

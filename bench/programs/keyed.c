@@ -1,6 +1,9 @@
-/* Calls a function argv[1] times in all, among argv[2] threads, with argv[3] different arguments.
+/*
+ * Calls a function argv[1] times in all, among argv[2] threads, with argv[3] different arguments.
+ * Prints its own CPU time in seconds.
  */
 #include <pthread.h>
+#include <time.h>
 
 #include "check.h"
 
@@ -31,5 +34,8 @@ int main(int argc, char **argv)
         CHECK(pthread_create(&threads[i], NULL, call_all, NULL) == 0);
     for (int i = 0; i < count; i++)
         CHECK(pthread_join(threads[i], NULL) == 0);
+    struct timespec used;
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
+    printf("%ld.%09ld\n", (long)used.tv_sec, used.tv_nsec);
     return 0;
 }

@@ -79,14 +79,6 @@ struct fold_callee {
     uint32_t pair;     /* and of its point under the same caller */
 };
 
-/* Of a call, among those in the same fold. */
-enum call_trait {
-    CALL_IS_OUTERMOST = 1 << 16,      /* of its point */
-    CALL_IS_OUTERMOST_PAIR = 1 << 17, /* of its point under the same caller */
-    CALL_IS_IN_FIRST = 1 << 18,       /* inside a call of its point that has no caller here */
-    CALL_MAY_JUMP = 1 << 19,          /* its entry is a RECORD_ENTER_OPEN */
-};
-
 struct fold_times {
     struct fold_entry entry;
     uint64_t count;
@@ -104,20 +96,14 @@ struct fold_frame {
     uint64_t times; /* the identity of its struct fold_times, but for the bucket */
     uint32_t parent;
     uint32_t child;
-    /*
-     * That of the hook that last entered it, while nothing has changed in the frames above. A call
-     * from that hook at the same stack pointer is then like the last in all but its times. Or 0.
-     */
-    _Alignas(RECORD_SIZE) volatile uint32_t word;
 };
 
 struct fold {
     struct record record;
     struct fold_frame base; /* stands for the call, if any, that the reader has open */
-    _Alignas(RECORD_SIZE) uint64_t top;
+    uint64_t top;
+    uint64_t first_sp; /* one at which a call with no caller here has been let in, or 0 */
 };
-
-#define FOLD_BASE offsetof(struct fold, base)
 
 /* A number that is in a register or at one. */
 struct fold_operand {
@@ -200,13 +186,16 @@ static inline uint64_t fold_jump_slot(uint64_t target)
     return fold_mix(0, target) >> (64 - __builtin_ctz(FOLD_JUMPS));
 }
 
+CHECK_OFFSET(fold, base, FOLD_BASE);
 CHECK_OFFSET(fold, top, FOLD_TOP);
+CHECK_OFFSET(fold, first_sp, FOLD_FIRST_SP);
 CHECK_OFFSET(fold_frame, start_ticks, FRAME_START_TICKS);
 CHECK_OFFSET(fold_frame, inner_ns, FRAME_INNER_NS);
 CHECK_OFFSET(fold_frame, times, FRAME_TIMES);
 CHECK_OFFSET(fold_frame, parent, FRAME_PARENT);
 CHECK_OFFSET(fold_frame, child, FRAME_CHILD);
-CHECK_OFFSET(fold_frame, word, FRAME_WORD);
+CHECK_OFFSET(fold_presence, outermost, CALLEE_OUTERMOST);
+CHECK_OFFSET(fold_callee, function, CALLEE_FUNCTION);
 CHECK_OFFSET(fold_times, count, TIMES_COUNT);
 CHECK_OFFSET(fold_times, total_ns, TIMES_TOTAL_NS);
 CHECK_OFFSET(fold_times, inner_ns, TIMES_INNER_NS);
@@ -216,7 +205,10 @@ CHECK_OFFSET(fold_index, tag, INDEX_TAG - BLOCK_INDEX);
 CHECK_OFFSET(fold_index, fold, INDEX_FOLD - BLOCK_INDEX);
 CHECK_OFFSET(fold_index, slot_mask, INDEX_SLOT_MASK - BLOCK_INDEX);
 CHECK_OFFSET(fold_index, slots, INDEX_SLOTS - BLOCK_INDEX);
-_Static_assert(TIMES_TYPE == FOLD_TIMES, "fold_entry_type");
-_Static_assert(TIMES_WORD == (FOLD_TIMES << RECORD_POINT_SHIFT | RECORD_FOLD_ENTRY), "fold_times");
+_Static_assert(TIMES_TYPE == FOLD_TIMES && CALLEE_TYPE == FOLD_CALLEE, "fold_entry_type");
+_Static_assert(TIMES_SIZE == sizeof(struct fold_times) + 8, "fold_times, with its padding");
+_Static_assert(CALLEE_SIZE == sizeof(struct fold_callee), "fold_callee");
+_Static_assert(FOLD_ENTRY_KIND == RECORD_FOLD_ENTRY && OPEN_ENTRY_KIND == RECORD_ENTER_OPEN,
+               "kind");
 
 #endif

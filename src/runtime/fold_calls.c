@@ -208,10 +208,6 @@ static ALWAYS_INLINE bool enter(struct thread_block *block, struct fold *fold, u
         return false;
     const uint32_t child = parent->child;
     struct fold_frame *frame = fold_at(fold, child);
-    frame->word = 0;
-    if (frame->child)
-        ((struct fold_frame *)fold_at(fold, frame->child))->word = 0;
-    __atomic_signal_fence(__ATOMIC_SEQ_CST);
     uint64_t times = (uint64_t)fold_offset(fold, callee) << 32;
     if ((word & RECORD_KIND_MASK) == RECORD_ENTER_OPEN)
         times |= CALL_MAY_JUMP;
@@ -228,7 +224,8 @@ static ALWAYS_INLINE bool enter(struct thread_block *block, struct fold *fold, u
     frame->entry.identity = current_sp(block);
     frame->inner_ns = 0;
     frame->times = times;
-    __atomic_store_n(&frame->word, reading ? 0 : word, __ATOMIC_RELEASE);
+    if (fold->top == FOLD_BASE)
+        fold->first_sp = current_sp(block);
     frame->start_ticks = raw_ticks();
     effect_commit(block, &(struct word_change){&fold->top, child}, 1, true);
     return true;

@@ -25,6 +25,7 @@ struct fold *fold_begin(struct thread_block *block)
     fold->base.entry.identity = UINT64_MAX;
     fold->base.inner_ns = fold->base.times = fold->base.child = 0;
     fold->top = FOLD_BASE;
+    fold->first_sp = 0;
     index->tag += 1ULL << FOLD_OFFSET_BITS;
     index->fold = fold;
     index->last_end = last_end;

@@ -3,6 +3,7 @@
 
 #include "engine/program/readings.h"
 #include "engine/reader/ring.h"
+#include "runtime/fold.h"
 
 enum {
     THREADS = 2,
@@ -14,7 +15,7 @@ enum {
 
 struct fake_thread {
     struct control control;
-    struct thread_block header;
+    struct thread_block *header; /* with its index */
     uint8_t records[RING_SIZE];
     struct block block;
     struct strand strand;
@@ -25,8 +26,13 @@ struct fake_thread {
 static void start_thread(struct fake_thread *thread, pid_t tid, struct catalog *catalog,
                          struct image *image, struct fibers *fibers)
 {
+    static struct thread_block *headers[THREADS];
+    if (!headers[tid - 1])
+        headers[tid - 1] = aligned_alloc(PAGE, BLOCK_INDEX + BLOCK_INDEX_SIZE);
+    struct thread_block *header = memset(headers[tid - 1], 0, sizeof *header);
     *thread = (struct fake_thread){
-        .block = {.header = &thread->header, .ring = thread->records, .ring_size = RING_SIZE},
+        .header = header,
+        .block = {.header = header, .ring = thread->records, .ring_size = RING_SIZE},
         .strand = {.pid = 1,
                    .tid = tid,
                    .context = catalog_thread_context(catalog, 1, tid, "fake")},
@@ -44,12 +50,12 @@ static void write_records(struct fake_thread *thread, unsigned choice, struct cu
 {
     size_t size = MIN((choice >> 4) * RECORD_SIZE, cursor_left(input));
     for (size_t i = 0; i < size; i++)
-        thread->records[thread->header.head++ % RING_SIZE] = cursor_u8(input);
+        thread->records[thread->header->head++ % RING_SIZE] = cursor_u8(input);
     thread->strand.had_signal = choice & 4;
     if (choice & 8) {
-        thread->header.head = cursor_varint(input);
-        thread->header.claimed = cursor_varint(input);
-        thread->header.flags = cursor_u8(input);
+        thread->header->head = cursor_varint(input);
+        thread->header->claimed = cursor_varint(input);
+        thread->header->flags = cursor_u8(input);
     }
 }
 
@@ -68,8 +74,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     for (unsigned i = 0; i < POINTS; i++)
         catalog_add_point(catalog, &(struct point){.type = type});
     struct readings readings = {0};
-    struct interpreter interpreter = {
-        .catalog = catalog, .point_end = catalog_point_end(catalog), .readings = &readings};
+    struct interpreter interpreter = {.catalog = catalog,
+                                      .point_end = catalog_point_end(catalog),
+                                      .readings = &readings,
+                                      .has_folds = true,
+                                      .folds_by_caller = size % 2};
     struct image *image = image_new();
     struct fibers fibers = {0};
     struct fake_thread threads[THREADS];

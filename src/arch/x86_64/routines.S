@@ -35,7 +35,7 @@ header:
         stages careful_count, SAVES_FLAGS
         stages probe, RUNS_C_CODE | CLAIMS_RECORD | SAVES_FLAGS
         stages fold, RUNS_C_CODE | CLAIMS_RECORD
-        stages fold_entry, RUNS_C_CODE | CLAIMS_RECORD
+        stages fold_entry, RUNS_C_CODE | CLAIMS_RECORD | SAVES_ALL
         stages fold_exit, RUNS_C_CODE | CLAIMS_RECORD | SAVES_ALL
         stages careful_fold, RUNS_C_CODE | CLAIMS_RECORD | SAVES_FLAGS
         stages target_fold, RUNS_C_CODE | CLAIMS_RECORD | SAVES_FLAGS | PUSHES_TARGET
@@ -406,8 +406,24 @@ notice_end:
         list_change \number, rax, \word
 .endm
 
-.macro  commit count
-        mov qword ptr gs:[BLOCK_HOOK_STATE], (\count << HOOK_CHANGES_SHIFT) + HOOK_HAS_BEGUN + HOOK_IS_DONE
+/* As fold_find, of an entry without a key in the fold at rsi: from its identity in rax to its offset in rcx. Changes rdx. */
+.macro  find_entry type, size, if_missing
+        mov edx, \type << FOLD_HASH_TURN
+        xor rdx, rax
+        imul rdx, [rip + hash_factor]
+        shr rdx, 64 - INDEX_SLOT_BITS
+8:      and rdx, gs:[INDEX_SLOT_MASK]
+        mov rcx, gs:[INDEX_SLOTS + 8 * rdx]
+        inc edx
+        sub rcx, gs:[INDEX_TAG]
+        cmp rcx, 1 << FOLD_OFFSET_BITS
+        jae \if_missing
+        cmp rax, [rsi + rcx]
+        jne 8b
+        cmp dword ptr [rsi + rcx + 8], \size
+        jne 8b
+        cmp dword ptr [rsi + rcx + 12], (\type << RECORD_POINT_SHIFT) + FOLD_ENTRY_KIND
+        jne 8b
 .endm
 
 /*
@@ -415,37 +431,59 @@ notice_end:
  * go: they follow only offsets that the C code has made, and that does not run then.
  */
 
-        /* A call that is like the last one in its frame. */
-        begin_hook fold_entry, 0, 0, record
+        /* A call whose frame and callee are there. rsi is the fold, r10 the top, rdi the new frame. */
+        begin_hook fold_entry, 0, 1, record
         cmp rax, gs:[BLOCK_FOLD_END]
-        jae 2f
-        mov rdx, gs:[INDEX_FOLD]
-        mov rcx, [rdx + FOLD_TOP]
-        mov ecx, [rdx + rcx + FRAME_CHILD]
-        test ecx, ecx
-        jz 2f
-        mov eax, [rsp + 8]
-        cmp eax, [rdx + rcx + FRAME_WORD]
-        jne 2f
+        jae 5f
+        mov rsi, gs:[INDEX_FOLD]
+        mov r10, [rsi + FOLD_TOP]
+        mov edi, [rsi + r10 + FRAME_CHILD]
+        test edi, edi
+        jz 5f
+        mov r11d, [rsp + 8]
         lea rax, [rsp + 16 + RED_ZONE]
-        cmp rax, [rdx + rcx]
-        jne 2f
-        list_change 0, rcx, rdx + FOLD_TOP
-        add rcx, rdx
-        mov qword ptr [rcx + FRAME_INNER_NS], 0
+        cmp r10d, FOLD_BASE
+        jne 3f
+        cmp rax, [rsi + FOLD_FIRST_SP]
+        jne 5f
+3:      cmp rax, [rsi + r10]
+        ja 5f
+        jb 1f
+        test dword ptr [rsi + r10 + FRAME_TIMES], CALL_MAY_JUMP
+        jz 5f
+1:      mov [rsi + rdi], rax
+        mov eax, r11d
+        shr eax, RECORD_POINT_SHIFT
+        shl rax, 32
+        find_entry CALLEE_TYPE, CALLEE_SIZE, 5f
+        cmp ecx, [rsi + rcx + CALLEE_FUNCTION]
+        jne 5f
+        and r11d, OPEN_ENTRY_KIND
+        imul r11d, r11d, CALL_MAY_JUMP / OPEN_ENTRY_KIND
+        mov [rsi + rdi + FRAME_TIMES + 4], ecx
+        /* find_outer */
+        mov rdx, [rsi + rcx + CALLEE_OUTERMOST]
+        lea rax, [rdx - 1]
+        cmp rax, r10
+        jae 1f
+        cmp ecx, [rsi + rdx + FRAME_TIMES + 4]
+        je 2f
+1:      mov [rsi + rcx + CALLEE_OUTERMOST], rdi
+        or r11d, CALL_IS_OUTERMOST
+2:      mov [rsi + rdi + FRAME_TIMES], r11d
+        mov qword ptr [rsi + rdi + FRAME_INNER_NS], 0
+        list_change 0, rdi, rsi + FOLD_TOP
         rdtsc
         shl rdx, 32
         or rax, rdx
-        mov [rcx + FRAME_START_TICKS], rax
-        mov rdx, gs:[INDEX_FOLD]
-        sub rcx, rdx
-        commit 1
-        mov [rdx + FOLD_TOP], rcx
+        mov [rsi + rdi + FRAME_START_TICKS], rax
+        mov qword ptr gs:[BLOCK_HOOK_STATE], (1 << HOOK_CHANGES_SHIFT) + HOOK_HAS_BEGUN + HOOK_IS_DONE
+        mov [rsi + FOLD_TOP], rdi
         jmp fold_entry_done
-2:      xor edx, edx
-        call_c_code fold_entry, fold_hook, 0, 0, 0, record
+5:      xor edx, edx
+        call_c_code fold_entry, fold_hook, 0, 1, 0, record
 
-        /* The end of one call, whose times are the first in their slot and have seen its like. */
+        /* The end of calls whose times have seen a shorter and a longer one. rdi is the frame. */
         begin_hook fold_exit, 0, 1, record
         xor edx, edx
         cmp rax, gs:[BLOCK_FOLD_END]
@@ -456,13 +494,11 @@ notice_end:
         lea rax, [rsp + 16 + RED_ZONE]
         cmp rax, [rdi]
         jne 3f
-        mov r10d, [rdi + FRAME_PARENT]
-        cmp rax, [rsi + r10]
-        je 3f
         rdtsc
         shl rdx, 32
         or rax, rdx
-        mov gs:[BLOCK_CHANGES], rax /* for the long way, which would read a later time */
+        mov [rsp + SLOT_FLAGS], rax /* which is free */
+1:      mov r10d, [rdi + FRAME_PARENT]
         sub rax, [rdi + FRAME_START_TICKS]
         jb 2f
         mov rdx, gs:[BLOCK_CONTROL]
@@ -479,22 +515,9 @@ notice_end:
         shr rax, cl
         shl ecx, DURATION_STEP_BITS
         add eax, ecx
-        /* fold_find */
         or rax, [rdi + FRAME_TIMES]
-        mov ecx, TIMES_TYPE << FOLD_HASH_TURN
-        xor rcx, rax
-        imul rcx, [rip + hash_factor]
-        shr rcx, 64 - INDEX_SLOT_BITS
-        and rcx, gs:[INDEX_SLOT_MASK]
-        mov rcx, gs:[INDEX_SLOTS + 8 * rcx]
-        sub rcx, gs:[INDEX_TAG]
-        cmp rcx, 1 << FOLD_OFFSET_BITS
-        jae 2f
+        find_entry TIMES_TYPE, TIMES_SIZE, 2f
         add rcx, rsi
-        cmp rax, [rcx]
-        jne 2f
-        cmp dword ptr [rcx + 12], TIMES_WORD
-        jne 2f
         mov rax, r11
         not rax
         cmp rax, [rcx + TIMES_INVERTED_MIN_NS]
@@ -509,14 +532,25 @@ notice_end:
         list_addition 2, 1, rcx + TIMES_COUNT
         list_addition 3, r11, rcx + TIMES_TOTAL_NS
         list_addition 4, rdx, rcx + TIMES_INNER_NS
-        commit 5
+        /* Done, unless the caller jumped here and so ends too. */
+        mov rax, [rdi]
+        cmp rax, [rsi + r10]
+        mov eax, (5 << HOOK_CHANGES_SHIFT) + HOOK_HAS_BEGUN
+        lea edi, [rax + HOOK_IS_DONE]
+        cmove edi, eax
+        mov gs:[BLOCK_HOOK_STATE], rdi
         mov [rsi + FOLD_TOP], r10
         add [rsi + r10 + FRAME_INNER_NS], r11
         inc qword ptr [rcx + TIMES_COUNT]
         add [rcx + TIMES_TOTAL_NS], r11
         add [rcx + TIMES_INNER_NS], rdx
-        jmp fold_exit_done
-2:      mov rdx, gs:[BLOCK_CHANGES]
+        test edi, HOOK_IS_DONE
+        jnz fold_exit_done
+        mov qword ptr gs:[BLOCK_HOOK_STATE], HOOK_HAS_BEGUN
+        lea rdi, [rsi + r10]
+        mov rax, [rsp + SLOT_FLAGS]
+        jmp 1b
+2:      mov rdx, [rsp + SLOT_FLAGS]
 3:      call_c_code fold_exit, fold_hook, 0, 1, 0, record
 c_code:
 
