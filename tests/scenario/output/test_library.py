@@ -54,7 +54,7 @@ class Installed(Scenario):
         symbols = self.execute("nm", "-D", "--defined-only", library).stdout
         headers = "".join(path.read_text() for path in ROOT.glob("include/sonde/*.h"))
         declared = re.findall(r"^SONDE_API [^(]*?(\w+)\(", headers, re.M)
-        later = {"sonde_stream_keep_names_whole": "0.2"}
+        later = {"sonde_report_start_run": "0.2", "sonde_stream_keep_names_whole": "0.2"}
         self.assertEqual(
             sorted(re.findall(r" [^A] (\S+)", symbols)),
             sorted(f"{name}@@SONDE_{later.get(name, '0.1')}" for name in declared),
