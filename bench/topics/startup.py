@@ -2,7 +2,7 @@
 
 from typing import Iterator
 
-from harness import PYTHON
+from harness import PYTHON, build
 from measure import Bench, Figure, benchmark
 
 
@@ -46,3 +46,29 @@ def execs(bench: Bench) -> Iterator[Figure]:
     """A program that calls exec again and again, with every call of every object timed."""
     traced, plain = each_start(bench, "execs", 200, "*!*%call")
     yield Figure("an exec", traced, "us", "untraced", plain, at_most=8)
+
+
+@benchmark
+def fast_timer(bench: Bench) -> Iterator[Figure]:
+    """A million probed calls under a timer that ticks every 25 us."""
+    program = build("lifecycle/fast_timer.c")
+    for label, kind in (("setitimer", "itimer"), ("timer_create", "posix")):
+        command = (program, kind, 25, 1_000_000, 0)
+        plain, calls, values = bench.in_turns(
+            command,
+            (bench.sonde, "stat", "-P", "work%call", "--", *command),
+            (bench.sonde, "record", "-P", "work value", "--", *command),
+        )
+        yield Figure(f"{label}, calls timed", calls, "s", "untraced", plain)
+        yield Figure(f"{label}, a value recorded", values, "s", "untraced", plain)
+
+
+@benchmark
+def bystander(bench: Bench) -> Iterator[Figure]:
+    """A process takes signals, starts threads and forks, while all of clang is armed in another."""
+    command = (build("lifecycle/bystander.c", flags=["-pthread"]), "exec", "clang", "--version")
+    tracer = (bench.sonde, "stat", "-o", "/dev/null", "-P", "*!*%call", "--")
+    runs = [bench.once(*tracer, *command) for _ in range(bench.repeats)]
+    longest = min(float(run.stdout.split()[2]) for run in runs)
+    whole = min(run.seconds for run in runs) * 1e3
+    yield Figure("its longest stall", longest, "ms", "the whole run", whole)

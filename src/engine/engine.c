@@ -17,6 +17,7 @@ static void answer_summons(struct engine *engine)
 static struct sonde_error *follow(struct engine *engine)
 {
     SCOPED(event_loop_free) struct event_loop loop = {.tracees = &engine->tracer.tracees};
+    engine->tracer.serve_bystanders = serve_bystanders;
     for (;;) {
         struct tracee_event event;
         TRY(event_loop_next(&loop, &event));

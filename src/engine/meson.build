@@ -1,4 +1,5 @@
 library_sources += files(
+  'arming/aside.c',
   'arming/commit.c',
   'arming/copies.c',
   'arming/goroutines.c',
@@ -19,8 +20,10 @@ library_sources += files(
   'heap/heap_source.c',
   'hiding/handlers.c',
   'hiding/locking.c',
+  'hiding/long_hooks.c',
   'hiding/signals.c',
   'hiding/system_calls.c',
+  'hiding/timers.c',
   'inject/injector.c',
   'memory/blocks.c',
   'memory/controls.c',

@@ -7,6 +7,7 @@
 #include "engine/hiding/locking.h"
 #include "engine/hiding/signals.h"
 #include "engine/hiding/system_calls.h"
+#include "engine/hiding/timers.h"
 #include "engine/ptrace/waits.h"
 
 static void do_duty(struct tracer *tracer, struct thread *thread)
@@ -56,6 +57,17 @@ static void serve_interrupt(struct tracer *tracer, struct thread *thread, const 
         thread_serve_notice(tracer, thread, &registers);
 }
 
+static void serve_system_call(struct tracees *tracees, struct thread *thread,
+                              const struct stop *stop)
+{
+    /* A handler's return to a place in a stub must be seen as what it is. */
+    if (thread->handlers.open)
+        thread->ticks.awaited = AWAITS_NOTHING;
+    thread_at_system_call(tracees, thread, stop);
+    if (thread->ticks.awaited)
+        thread_follow_tick(tracees, thread, stop);
+}
+
 void serve_event(struct tracer *tracer, struct tracee_event *event)
 {
     struct thread *thread = event->thread;
@@ -64,7 +76,7 @@ void serve_event(struct tracer *tracer, struct tracee_event *event)
     if (event->kind == TRACEE_SIGNALLED)
         thread_signalled(&tracer->tracees, thread, &event->stop);
     else if (event->kind == TRACEE_AT_SYSTEM_CALL)
-        thread_at_system_call(&tracer->tracees, thread, &event->stop);
+        serve_system_call(&tracer->tracees, thread, &event->stop);
     else if (thread->duty)
         do_duty(tracer, thread);
     else
@@ -84,4 +96,45 @@ void process_resume(struct tracer *tracer, const struct process *process)
     VECTOR_EACH (tid, &tids)
         if (tracee_take_event(&tracer->tracees, *tid, &event))
             serve_event(tracer, &event);
+}
+
+/* Arming a program, a notice and letting a process go all use what the planner may be changing. */
+static bool may_need_planning(const struct thread *thread, const struct stop *stop)
+{
+    if (!thread->process || stop_is_final(stop))
+        return false;
+    if (thread->process->memory.fd < 0)
+        return true;
+    if (!stop_is_clean(stop) || thread->duty == DUTY_JOIN)
+        return false;
+    struct registers registers;
+    const struct arena *arena;
+    struct cursor runtime = runtime_image();
+    return thread->duty || thread->ticks.in_trampoline ||
+           !registers_read(thread->tid, &registers) ||
+           (image_stub_owner(thread->process->image, registers_pc(&registers), &arena) &&
+            registers_pc(&registers).value - arena->start.value < cursor_left(&runtime));
+}
+
+bool serve_bystanders(struct tracer *tracer, const struct process *busy)
+{
+    struct tracees *tracees = &tracer->tracees;
+    SCOPED_FREE pid_list tids = {0};
+    MAP_EACH (entry, &tracees->threads) {
+        const struct thread *thread = map_value_pointer(entry->value);
+        if (thread->process != busy)
+            VECTOR_PUSH(&tids, thread->tid);
+    }
+    bool any = false;
+    VECTOR_EACH (tid, &tids) {
+        const struct thread *thread = thread_find(tracees, *tid);
+        struct stop stop;
+        struct tracee_event event;
+        if (!thread || !stop_peek(*tid, &stop) || may_need_planning(thread, &stop))
+            continue;
+        any = true;
+        if (tracee_make_event(tracees, &stop, &event))
+            serve_event(tracer, &event);
+    }
+    return any;
 }

@@ -2,7 +2,7 @@
 #include "base/page.h"
 #include "patch/patching.h"
 
-#define LONGEST_WRITE (256 * PAGE)
+#define LONGEST_WRITE (32 * PAGE)
 
 enum direction {
     APPLY,
@@ -29,7 +29,7 @@ static bool flush(struct span *span)
         address_to_live(code_address(map, span->start), span->patching->bias);
     size_t size = span->end - span->start;
     uint8_t *bytes = buffer_reserve(&span->bytes, size);
-    if (!memory_read(span->memory, address, bytes, size))
+    if (span->patches.count > 1 && !memory_read_held(span->memory, address, bytes, size))
         return false;
     VECTOR_EACH (patch, &span->patches) {
         memcpy(bytes + (patch->at - span->start),

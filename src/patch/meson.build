@@ -13,5 +13,6 @@ library_sources += files(
   'skip.c',
   'stubs.c',
   'sweep.c',
+  'template.c',
   'window.c',
 )

@@ -2,9 +2,11 @@
 
 #include "arch/runtime.h"
 #include "base/page.h"
+#include "patch/template.h"
 
 enum {
-    ROOM_FOR_LATER = 16 * PAGE
+    ROOM_FOR_LATER = 16 * PAGE,
+    LONGEST_READ = 16 * PAGE
 };
 
 void patching_init(struct patching *patching, struct code_map *map, uint64_t bias)
@@ -16,6 +18,7 @@ void patching_init(struct patching *patching, struct code_map *map, uint64_t bia
 void patching_copy(struct patching *to, const struct patching *from)
 {
     *to = *from;
+    to->lender = NULL;
     plan_copy(&to->plan, &from->plan);
     VECTOR_UNSHARE(&to->hooks);
     VECTOR_UNSHARE(&to->programs);
@@ -28,14 +31,25 @@ void patching_copy(struct patching *to, const struct patching *from)
 
 void patching_free(struct patching *patching)
 {
-    plan_destroy(&patching->plan);
-    VECTOR_EACH (arena, &patching->arenas)
-        VECTOR_FREE(&arena->marks);
+    if (!patching->lender) {
+        plan_destroy(&patching->plan);
+        VECTOR_EACH (arena, &patching->arenas)
+            VECTOR_FREE(&arena->marks);
+        VECTOR_FREE(&patching->hooks);
+        VECTOR_FREE(&patching->programs);
+    }
     VECTOR_FREE(&patching->arenas);
-    VECTOR_FREE(&patching->hooks);
-    VECTOR_FREE(&patching->programs);
     VECTOR_FREE(&patching->patches);
     VECTOR_FREE(&patching->jump_sets);
+}
+
+void patching_make_own(struct patching *patching)
+{
+    if (!patching->lender)
+        return;
+    struct patching borrowing = *patching;
+    patching_copy(patching, &borrowing);
+    patching_free(&borrowing);
 }
 
 void patching_add_hook(struct patching *patching, struct hook hook)
@@ -96,6 +110,8 @@ static struct stub_order order_of(const struct patching *patching)
 
 uint64_t patching_close_round(struct patching *patching)
 {
+    if (patching->lender)
+        return patching->lender->arena_size;
     plan_close_round(&patching->plan);
     sort_hooks(patching);
     struct stub_order order = order_of(patching);
@@ -114,34 +130,47 @@ void patching_add_arena(struct patching *patching, struct live_address start, ui
     VECTOR_PUSH(&patching->arenas, (struct arena){.start = start, .size = (uint32_t)size});
 }
 
+/* The end of the windows from `first` on that are read at once. A gap may be one between segments.
+ */
+static size_t end_of_stretch(const struct plan *plan, size_t first)
+{
+    const uint32_t *windows = plan->changed_windows.items;
+    size_t end = first + 1;
+    while (end < plan->changed_windows.count && windows[end] - windows[end - 1] < PAGE &&
+           windows[end] - windows[first] < LONGEST_READ)
+        end++;
+    return end;
+}
+
 bool patching_fits_memory(const struct patching *patching, const struct memory *memory)
 {
     const struct plan *plan = &patching->plan;
-    SCOPED_BUFFER bytes = {0};
-    uint32_t start = 0;
-    for (size_t i = 0; !patching->written_sets && i < plan->changed_windows.count; i++) {
-        uint32_t window = plan->changed_windows.items[i];
-        uint32_t end = window_end(plan, window);
-        if (end > start + bytes.size) {
-            start = window;
-            bytes.size = 0;
-            /* Only to the end of a page, since a gap between segments may follow. */
-            struct live_address from =
-                address_to_live(code_address(plan->map, start), patching->bias);
-            size_t size = align_up(from.value + (end - start), PAGE) - from.value;
-            if (!memory_read(memory, from, buffer_reserve(&bytes, size), size))
-                return false;
-            bytes.size = size;
-        }
-        if (memcmp(bytes.data + (window - start), plan->map->bytes + window, end - window) != 0)
+    const uint32_t *windows = plan->changed_windows.items;
+    if (patching->written_sets)
+        return true;
+    SCOPED_BUFFER buffer = {0};
+    for (size_t first = 0, end; first < plan->changed_windows.count; first = end) {
+        end = end_of_stretch(plan, first);
+        uint32_t start = windows[first], size = window_end(plan, windows[end - 1]) - start;
+        uint8_t *bytes = buffer_reserve(&buffer, size);
+        if (!memory_read_held(memory,
+                              address_to_live(code_address(plan->map, start), patching->bias),
+                              bytes, size))
             return false;
+        if (memcmp(bytes, plan->map->bytes + start, size) == 0)
+            continue;
+        for (const uint32_t *window = windows + first; window < windows + end; window++)
+            if (memcmp(bytes + (*window - start), plan->map->bytes + *window,
+                       window_end(plan, *window) - *window) != 0)
+                return false;
     }
     return true;
 }
 
 struct delivery {
     struct arena *arena;
-    const struct memory *memory;
+    code_sink *sink;
+    void *data;
     bool written;
 };
 
@@ -151,12 +180,12 @@ static void deliver(void *data, const struct emitter *emitter)
     struct arena *arena = delivery->arena;
     delivery->written =
         delivery->written && emitter->code.size <= arena->size - arena->used &&
-        memory_write(delivery->memory, emitter->start, emitter->code.data, emitter->code.size);
+        delivery->sink(delivery->data, emitter->start, emitter->code.data, emitter->code.size);
     if (delivery->written)
         arena->used += (uint32_t)emitter->code.size;
 }
 
-bool patching_write_stubs(struct patching *patching, const struct memory *memory)
+bool patching_make_stubs(struct patching *patching, code_sink *sink, void *data)
 {
     struct arena *arena = VECTOR_LAST(&patching->arenas);
     struct emitter emitter = {.start = {arena->start.value + arena->used}};
@@ -168,7 +197,7 @@ bool patching_write_stubs(struct patching *patching, const struct memory *memory
     }
     struct stub_order order = order_of(patching);
     order.arena = arena->start;
-    struct delivery delivery = {arena, memory, true};
+    struct delivery delivery = {arena, sink, data, true};
     order.flush = deliver;
     order.flush_data = &delivery;
     struct jump_set set = {patching->arenas.count - 1, arena->marks.count,
@@ -185,4 +214,16 @@ bool patching_write_stubs(struct patching *patching, const struct memory *memory
     set.end_patch = patching->patches.count;
     VECTOR_PUSH(&patching->jump_sets, set);
     return true;
+}
+
+static bool write_code(void *memory, struct live_address at, const void *code, size_t size)
+{
+    return memory_write(memory, at, code, size);
+}
+
+bool patching_write_stubs(struct patching *patching, const struct memory *memory)
+{
+    struct memory target = *memory;
+    return patching->lender ? template_write_stubs(patching, memory)
+                            : patching_make_stubs(patching, write_code, &target);
 }

@@ -29,11 +29,15 @@ struct patching {
     patch_list patches;
     VECTOR(struct jump_set) jump_sets;
     size_t written_sets;
+    /* If set, the plan, hooks, programs and marks are that template's, and must not change. */
+    const struct stub_template *lender;
 };
 
 void patching_init(struct patching *patching, struct code_map *map, uint64_t bias);
 void patching_copy(struct patching *to, const struct patching *from);
 void patching_free(struct patching *patching);
+/* Before more is planned: copies whatever has been borrowed from a template. */
+void patching_make_own(struct patching *patching);
 
 /* Its instruction must have been covered by the plan in this round. */
 void patching_add_hook(struct patching *patching, struct hook hook);
@@ -50,6 +54,10 @@ uint64_t patching_close_round(struct patching *patching);
 void patching_add_arena(struct patching *patching, struct live_address start, uint64_t size);
 bool patching_write_stubs(struct patching *patching, const struct memory *memory);
 bool patching_write_jumps(struct patching *patching, const struct memory *memory);
+
+/* The work of patching_write_stubs, with the code going to `sink`, piece by piece and in order. */
+typedef bool code_sink(void *data, struct live_address at, const void *code, size_t size);
+bool patching_make_stubs(struct patching *patching, code_sink *sink, void *data);
 
 /* Before the first stubs: whether the windows hold what the file does. Another tool may be there.
  */

@@ -1,5 +1,6 @@
 #include "process/inject.h"
 
+#include "arch/detours.h"
 #include "arch/remainder.h"
 #include "base/page.h"
 #include "object/object.h"
@@ -73,16 +74,31 @@ static uint64_t remainder_distance(void)
     return own + above;
 }
 
+/* `distance` is from the end of the vDSO. */
+static struct live_address place_code(const struct memory *memory, const struct process_maps *maps,
+                                      const uint8_t *code, size_t size, uint64_t distance)
+{
+    const struct process_mapping *vdso = find_vdso(maps);
+    struct live_address place = {vdso ? vdso->range.end.value - distance : 0};
+    bool fits =
+        vdso && loaded_size(memory, vdso->range.start) <= place.value - vdso->range.start.value;
+    return fits && memory_write(memory, place, code, size) ? place : LIVE_ADDRESS(0);
+}
+
 struct live_address injection_place_remainder(const struct memory *memory,
                                               const struct process_maps *maps)
 {
     size_t size;
     const uint8_t *code = remainder_code(&size);
-    const struct process_mapping *vdso = find_vdso(maps);
-    struct live_address place = {vdso ? vdso->range.end.value - remainder_distance() : 0};
-    bool fits =
-        vdso && loaded_size(memory, vdso->range.start) <= place.value - vdso->range.start.value;
-    return fits && memory_write(memory, place, code, size) ? place : LIVE_ADDRESS(0);
+    return place_code(memory, maps, code, size, remainder_distance());
+}
+
+struct live_address injection_place_detours(const struct memory *memory,
+                                            const struct process_maps *maps)
+{
+    size_t size;
+    const uint8_t *code = detour_code(&size);
+    return place_code(memory, maps, code, size, remainder_distance() + size);
 }
 
 bool injection_is_in_remainder(const struct memory *memory, struct live_address pc)
@@ -130,11 +146,10 @@ void injection_begin(struct injection *injection, pid_t tid, const struct memory
     injection->failed = !memory_write(memory, injection->frame, frame.data, frame.size);
 }
 
-struct live_address injection_text(struct injection *injection, const char *text)
+struct live_address injection_data(struct injection *injection, const void *data, size_t size)
 {
-    size_t size = strlen(text) + 1;
     struct live_address place = {injection->frame.value - size};
-    injection->failed = injection->failed || !memory_write(injection->memory, place, text, size);
+    injection->failed = injection->failed || !memory_write(injection->memory, place, data, size);
     return place;
 }
 
@@ -166,6 +181,19 @@ long injection_call(struct injection *injection, long number,
                         !thread_set_signal_mask(tid, UINT64_MAX) || !run_to_system_call_stop(tid) ||
                         !run_to_system_call_stop(tid) || !registers_read(tid, &registers);
     return injection->failed ? -ESRCH : (long)registers_result(&registers);
+}
+
+bool injection_launch(struct injection *injection, const struct system_call *call)
+{
+    long number = (long)call->number;
+    if (injection->failed ||
+        !filter_allows(injection->filters, number, call->arguments, injection->trampoline))
+        return false;
+    struct registers registers = injection->original;
+    trampoline_prepare(&registers, injection->trampoline, injection->frame, number,
+                       call->arguments);
+    return registers_write(injection->tid, &registers) &&
+           thread_set_signal_mask(injection->tid, UINT64_MAX);
 }
 
 /* A mapping that grows stays as locked or unlocked as it was. */

@@ -33,7 +33,10 @@ struct live_address injection_find_trampoline(const struct memory *memory,
 /* The same for the code of arch/remainder.h, which lies just below. It returns its place, or 0. */
 struct live_address injection_place_remainder(const struct memory *memory,
                                               const struct process_maps *maps);
-/* Whether a call of that code, perhaps an earlier run's, ends at `pc`. */
+/* And for that of arch/detours.h, below the remainder's. */
+struct live_address injection_place_detours(const struct memory *memory,
+                                            const struct process_maps *maps);
+/* Whether a call of the remainder, perhaps an earlier run's, ends at `pc`. */
 bool injection_is_in_remainder(const struct memory *memory, struct live_address pc);
 
 /* The thread must be at a clean stop. */
@@ -44,6 +47,12 @@ void injection_begin(struct injection *injection, pid_t tid, const struct memory
 long injection_call(struct injection *injection, long number,
                     const uint64_t arguments[SYSTEM_CALL_ARGUMENTS]);
 
+/*
+ * Instead of injection_call and injection_end: the thread makes the call when it is resumed, and
+ * then goes on from where it was without another stop. False if it has been left as it was.
+ */
+bool injection_launch(struct injection *injection, const struct system_call *call);
+
 #define INJECT(injection, number, ...) \
     injection_call(injection, number, (const uint64_t[SYSTEM_CALL_ARGUMENTS]){__VA_ARGS__})
 
@@ -51,8 +60,8 @@ long injection_call(struct injection *injection, long number,
 long injection_map(struct injection *injection, uint64_t place, uint64_t size, int protection,
                    int flags, int fd);
 
-/* Puts a text where the next call can read it. */
-struct live_address injection_text(struct injection *injection, const char *text);
+/* Puts a few bytes where the next call can read them. */
+struct live_address injection_data(struct injection *injection, const void *data, size_t size);
 
 /* Leaves the thread as it was, at a new clean stop unless it has died. */
 void injection_end(struct injection *injection);

@@ -1,11 +1,15 @@
 #include "process/memory.h"
 
+#include "base/map.h"
 #include "base/page.h"
 #include "process/proc.h"
+#include "process/seccomp.h"
 
 #include <errno.h>
 #include <string.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
 
 bool memory_open(struct memory *memory, pid_t tid)
 {
@@ -29,6 +33,15 @@ bool memory_is_gone(const struct memory *memory)
 bool memory_read(const struct memory *memory, struct live_address from, void *to, size_t size)
 {
     return pread(memory->fd, to, size, (off_t)from.value) == (ssize_t)size;
+}
+
+/* The file takes one page at a time, and copies each twice. But only it can read every mapping. */
+bool memory_read_held(const struct memory *memory, struct live_address from, void *to, size_t size)
+{
+    struct iovec here = {to, size}, there = {map_value_pointer(from.value), size};
+    return (size > PAGE && memory->fd >= 0 && filter_spares_us(SYS_process_vm_readv) &&
+            process_vm_readv(memory->stopped_thread, &here, 1, &there, 1, 0) == (ssize_t)size) ||
+           memory_read(memory, from, to, size);
 }
 
 size_t memory_read_sparse(const struct memory *memory, struct live_address from, void *to,
@@ -64,4 +77,11 @@ bool memory_write(const struct memory *memory, struct live_address to, const voi
     if (written < 0 && errno == EIO)
         return poke(memory->stopped_thread, to.value, from, size);
     return written == (ssize_t)size;
+}
+
+bool memory_can_write_code(const struct memory *memory, struct live_address unchanging)
+{
+    uint8_t byte;
+    return memory_read(memory, unchanging, &byte, 1) &&
+           pwrite(memory->fd, &byte, 1, (off_t)unchanging.value) == 1;
 }

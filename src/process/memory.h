@@ -20,10 +20,18 @@ void memory_close(struct memory *memory);
 bool memory_is_gone(const struct memory *memory);
 
 bool memory_read(const struct memory *memory, struct live_address from, void *to, size_t size);
+/* The same, and quicker for many pages, while `stopped_thread` is stopped. */
+bool memory_read_held(const struct memory *memory, struct live_address from, void *to, size_t size);
 /* Reads the pages that can be read, and leaves the rest of `to` alone. Returns the bytes read. */
 size_t memory_read_sparse(const struct memory *memory, struct live_address from, void *to,
                           size_t size);
 bool memory_write(const struct memory *memory, struct live_address to, const void *from,
                   size_t size);
+
+/*
+ * Whether the calling thread can write code, which some kernels allow only the tracer's own. It
+ * tries with the byte at `unchanging`.
+ */
+bool memory_can_write_code(const struct memory *memory, struct live_address unchanging);
 
 #endif

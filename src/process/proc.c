@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/capability.h>
+#include <signal.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -72,6 +73,13 @@ bool proc_read_status(pid_t tid, struct proc_status *out)
     return true;
 }
 
+bool proc_ignores_signal(const struct proc_status *status, int signal)
+{
+    bool is_idle = signal == SIGCHLD || signal == SIGURG || signal == SIGWINCH || signal == SIGCONT;
+    return (status->ignored_signals >> (signal - 1) & 1) ||
+           (is_idle && !(status->caught_signals >> (signal - 1) & 1));
+}
+
 bool proc_read_comm(pid_t tid, char out[COMM_SIZE])
 {
     SCOPED_BUFFER file = {0};
@@ -80,6 +88,28 @@ bool proc_read_comm(pid_t tid, char out[COMM_SIZE])
         return false;
     file.size--;
     (void)snprintf(out, COMM_SIZE, "%s", buffer_string(&file));
+    return true;
+}
+
+void comm_file_close(struct comm_file *file)
+{
+    if (file->tid)
+        cleanup_fd(&file->fd);
+    file->tid = 0;
+}
+
+bool comm_file_read(struct comm_file *file, pid_t tid, char out[COMM_SIZE])
+{
+    if (file->tid != tid) {
+        comm_file_close(file);
+        *file = (struct comm_file){tid, proc_open_lasting(tid, "comm")};
+    }
+    ssize_t size = pread(file->fd, out, COMM_SIZE, 0);
+    if (size <= 0) {
+        comm_file_close(file);
+        return proc_read_comm(tid, out);
+    }
+    out[size - 1] = 0;
     return true;
 }
 

@@ -45,6 +45,19 @@ struct proc_status {
 bool proc_read_status(pid_t tid, struct proc_status *out);
 bool proc_read_comm(pid_t tid, char out[COMM_SIZE]);
 
+/* Keeps one thread's name file open, since reading it again costs far less. All zero is closed. */
+struct comm_file {
+    pid_t tid;
+    int fd;
+};
+
+/* As proc_read_comm. The file moves on to `tid` if it is another thread's. */
+bool comm_file_read(struct comm_file *file, pid_t tid, char out[COMM_SIZE]);
+void comm_file_close(struct comm_file *file);
+
+/* Whether the signal would do nothing at all to the process. */
+bool proc_ignores_signal(const struct proc_status *status, int signal);
+
 /* When the thread last ran, on the scheduler's clock of that CPU, and how often it has slept. */
 struct proc_schedule {
     int cpu;

@@ -61,7 +61,7 @@ static bool adopt_file(pid_t tid, int remote_fd, size_t size, int *fd)
 
 static long share_file(struct injection *injection, void *view, size_t size, int *fd)
 {
-    struct live_address name = injection_text(injection, FILE_NAME);
+    struct live_address name = injection_data(injection, FILE_NAME, sizeof FILE_NAME);
     long remote_fd =
         INJECT(injection, SYS_memfd_create, name.value, MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (remote_fd < 0)

@@ -88,6 +88,11 @@ bool stop_await_any(struct stop *out)
     return look(P_ALL, 0, 0, out) > 0;
 }
 
+bool stop_peek_any(struct stop *out)
+{
+    return look(P_ALL, 0, WNOHANG, out) > 0;
+}
+
 bool stop_peek(pid_t tid, struct stop *out)
 {
     return look(P_PID, tid, WNOHANG, out) > 0;

@@ -45,7 +45,8 @@ bool thread_can_stop(pid_t tid);
 
 /* Waits for any child of this thread. */
 bool stop_await_any(struct stop *out);
-/* Does not wait. */
+/* These two do not wait. */
+bool stop_peek_any(struct stop *out);
 bool stop_peek(pid_t tid, struct stop *out);
 /* False once the thread cannot stop any more. */
 bool stop_await(pid_t tid, struct stop *out);

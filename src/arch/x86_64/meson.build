@@ -4,6 +4,7 @@ library_sources += files(
   'abi_operands.c',
   'abi_threads.c',
   'decode.c',
+  'detours.c',
   'elf.c',
   'emit.c',
   'filter.c',

@@ -1,5 +1,6 @@
 #include "engine/arming/commit.h"
 
+#include "engine/arming/aside.h"
 #include "engine/arming/stack_tables.h"
 #include "engine/inject/injector.h"
 #include "engine/ptrace/filters.h"
@@ -10,6 +11,9 @@
 #include <errno.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+
+/* Making and writing the stubs of so many windows takes some milliseconds. */
+#define MANY_WINDOWS 30000
 
 static bool has_work(const struct module *module)
 {
@@ -58,8 +62,9 @@ static enum skip_reason map_arena(struct injection *injection, struct module *mo
     return SKIP_NO_MEMORY;
 }
 
-static void size_stubs(struct process *process)
+static void size_stubs(void *data)
 {
+    const struct process *process = data;
     VECTOR_EACH (module, &process->image->modules)
         if (has_work(*module))
             (*module)->arena_needed = patching_close_round((*module)->patching);
@@ -173,18 +178,52 @@ static void drop_jumps(struct tracer *tracer, struct round *round, enum skip_rea
     }
 }
 
+static bool is_large(const struct image *image)
+{
+    size_t windows = 0;
+    VECTOR_EACH (module, &image->modules)
+        windows += has_work(*module) ? (*module)->patching->plan.changed_windows.count : 0;
+    return windows >= MANY_WINDOWS;
+}
+
+struct writing {
+    void (*write)(struct tracer *tracer, struct process *process, struct round *round);
+    struct tracer *tracer;
+    struct process *process;
+    struct round *round;
+    bool is_done;
+};
+
+static void try_writing(void *data)
+{
+    struct writing *writing = data;
+    writing->is_done =
+        memory_can_write_code(&writing->process->memory, writing->process->trampoline);
+    if (writing->is_done)
+        writing->write(writing->tracer, writing->process, writing->round);
+}
+
+static void write_aside(struct writing writing, bool is_long)
+{
+    if (is_long)
+        tracer_work_aside(writing.tracer, writing.process, true, try_writing, &writing);
+    if (!writing.is_done)
+        writing.write(writing.tracer, writing.process, writing.round);
+}
+
 void process_commit(struct tracer *tracer, struct thread *thread, struct round *round)
 {
     struct process *process = thread->process;
     process->memory.stopped_thread = thread->tid;
     process_update_tables(tracer, thread);
-    size_stubs(process);
+    bool is_long = is_large(process->image);
+    tracer_work_aside(tracer, process, is_long, size_stubs, process);
     map_stubs(tracer, thread, round);
-    write_stubs(tracer, process, round);
+    write_aside((struct writing){write_stubs, tracer, process, .round = round}, is_long);
     enum skip_reason obstacle =
         changes_running_code(process->image) ? clear_the_way(tracer, process) : SKIP_NONE;
     if (obstacle)
         drop_jumps(tracer, round, obstacle);
     else
-        write_jumps(tracer, process, round);
+        write_aside((struct writing){write_jumps, tracer, process, .round = round}, is_long);
 }

@@ -1,5 +1,6 @@
 #include "engine/arming/loading.h"
 
+#include "engine/arming/aside.h"
 #include "engine/arming/commit.h"
 #include "engine/arming/modules.h"
 #include "engine/arming/release.h"
@@ -103,6 +104,8 @@ struct sonde_error *process_plan(struct tracer *tracer, struct process *process,
     round_plan_or_reuse(round, &tracer->kept_plans, process->start_up, plan_due_modules,
                         &(struct planning){tracer, process});
     process_compile_tables(tracer, process);
+    VECTOR_EACH (module, &image->modules)
+        (*module)->binary->has_been_planned |= is_due(process, *module);
     show_progress(tracer, NULL);
     VECTOR_EACH (module, &image->modules)
         if (object_damage((*module)->binary->object))
@@ -127,21 +130,57 @@ static void make_room_for_counters(struct tracer *tracer, struct thread *thread)
     sonde_error_free(error);
 }
 
+/* Whether an object that is new to the process is new to the run too, or large. */
+static bool may_take_long(const struct process *process)
+{
+    VECTOR_EACH (item, &process->image->modules) {
+        const struct module *module = *item;
+        if (is_due(process, module) && !module->has_watchers &&
+            (!module->binary->has_been_planned || binary_code_size(module->binary) >= LONG_WORK))
+            return true;
+    }
+    return false;
+}
+
+/* A step of arming that may be done aside. */
+struct step {
+    struct tracer *tracer;
+    struct process *process;
+    struct round *round;
+    struct sonde_error *error;
+};
+
+static void find_points(void *data)
+{
+    struct step *step = data;
+    step->error = process_find_points(step->tracer, step->process);
+}
+
+static void plan(void *data)
+{
+    struct step *step = data;
+    step->error = process_plan(step->tracer, step->process, step->round);
+}
+
 static void arm(struct tracer *tracer, struct thread *thread)
 {
     struct process *process = thread->process;
     SCOPED_FREE range_list orphans = {0};
     process_scan(tracer, process, thread->tid, &orphans);
     process_unmap(&tracer->tracees, thread, &orphans);
-    tracer_report_error(tracer, process, process_find_points(tracer, process));
+    bool is_long = may_take_long(process);
+    struct step step = {.tracer = tracer, .process = process};
+    tracer_work_aside(tracer, process, is_long, find_points, &step);
+    tracer_report_error(tracer, process, step.error);
     if (tracer->milestones.failed_to_start)
         return;
     make_room_for_counters(tracer, thread);
 
     SCOPED_ROUND round = process_round(tracer, process);
-    struct sonde_error *refusal = process_plan(tracer, process, &round);
-    if (refusal) {
-        tracer_report_error(tracer, process, refusal);
+    step.round = &round;
+    tracer_work_aside(tracer, process, is_long, plan, &step);
+    if (step.error) {
+        tracer_report_error(tracer, process, step.error);
         process_let_go(tracer, process);
         return;
     }

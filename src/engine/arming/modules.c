@@ -1,5 +1,6 @@
 #include "engine/arming/modules.h"
 
+#include "engine/arming/aside.h"
 #include "engine/arming/copies.h"
 #include "process/placement.h"
 
@@ -60,6 +61,32 @@ void process_drop_unloaded(struct process *process, const struct process_maps *m
     }
 }
 
+struct opening {
+    struct binaries *binaries;
+    pid_t tid;
+    const struct memory *memory;
+    const struct process_maps *maps;
+    const struct process_mapping *part;
+    struct binary *binary;
+    struct sonde_error *error;
+};
+
+static void open_binary(void *data)
+{
+    struct opening *opening = data;
+    opening->error = binaries_find(opening->binaries, opening->tid, opening->memory, opening->maps,
+                                   opening->part, &opening->binary);
+}
+
+/* Opening a file copies it, the first time. */
+static bool is_new_file(const struct binaries *binaries, const struct process_mapping *mapping)
+{
+    VECTOR_EACH (binary, &binaries->known)
+        if ((*binary)->inode == mapping->inode && (*binary)->device == mapping->device)
+            return false;
+    return true;
+}
+
 /* `part` is a mapping of the object's file, and `code` one that may hold its code. */
 static void add_module(struct tracer *tracer, struct process *process, pid_t tid,
                        const struct process_maps *maps, const struct process_mapping *part,
@@ -68,10 +95,12 @@ static void add_module(struct tracer *tracer, struct process *process, pid_t tid
     if (image_module_at(process->image, part->range.start) != NO_MODULE ||
         image_module_at(process->image, code->range.start) != NO_MODULE)
         return;
-    struct binary *binary;
+    struct opening opening = {&tracer->binaries, tid, &process->memory, maps, .part = part};
+    tracer_work_aside(tracer, process, part == code && is_new_file(&tracer->binaries, part),
+                      open_binary, &opening);
+    struct binary *binary = opening.binary;
+    struct sonde_error *error = opening.error;
     uint64_t bias;
-    struct sonde_error *error =
-        binaries_find(&tracer->binaries, tid, &process->memory, maps, part, &binary);
     if (error && part == code)
         catalog_warn_of_omission(tracer->setup->catalog, "%s, so nothing in it is probed",
                                  sonde_error_message(error));

@@ -17,10 +17,10 @@ static bool settle_thread(struct tracees *tracees, struct thread *thread)
     } else if (stop.kind == STOP_EXIT) {
         /* An exec, or the end of the process, may be waiting for it. */
         thread_exits(tracees, thread, &stop);
-        stop_resume(&stop, false);
     } else if (stop.kind == STOP_EXEC) {
         thread_leave_process(tracees, thread);
     } else if (stop.kind == STOP_SYSTEM_CALL) {
+        thread->ticks.awaited = AWAITS_NOTHING;
         thread_at_system_call(tracees, thread, &stop);
         thread_interrupt(thread->tid);
         stop_resume(&stop, thread->wait.shortened || thread->awaited_call);

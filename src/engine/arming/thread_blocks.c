@@ -153,7 +153,9 @@ static struct block *find_block(struct tracer *tracer, struct thread *thread)
 static struct strand *new_strand(struct tracer *tracer, const struct thread *thread)
 {
     char comm[COMM_SIZE];
-    proc_read_comm(thread->tid, comm);
+    memcpy(comm, thread->first_name, sizeof comm);
+    if (!comm[0])
+        proc_read_comm(thread->tid, comm);
     struct strand *strand = NEW(struct strand);
     strand->pid = thread->pid;
     strand->tid = thread->tid;

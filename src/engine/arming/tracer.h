@@ -13,6 +13,8 @@ struct tracer {
     struct tracees tracees;
     struct milestones milestones;
     struct handover *handover;
+    /* See serve_bystanders, which this is once the event loop runs. */
+    bool (*serve_bystanders)(struct tracer *tracer, const struct process *busy);
     bool has_many_programs; /* at the start, so that a name which one lacks is no mistake yet */
 };
 

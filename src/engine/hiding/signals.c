@@ -2,6 +2,7 @@
 
 #include "arch/runtime.h"
 #include "engine/hiding/handlers.h"
+#include "engine/hiding/timers.h"
 #include "engine/ptrace/pcs.h"
 #include "engine/ptrace/waits.h"
 
@@ -44,9 +45,13 @@ static bool gives_up_on_probe(struct tracees *tracees, struct thread *thread)
     return true;
 }
 
-/* Returns whether the signal was our own doing, which the program is not to see. */
+/*
+ * Returns whether the signal was our own doing, which the program is not to see. Fills `undone` if
+ * the hook will start again.
+ */
 static bool leave_runtime(struct tracees *tracees, struct thread *thread,
-                          struct registers *registers, uint32_t offset, bool faulted)
+                          struct registers *registers, uint32_t offset, bool faulted,
+                          struct interruption *undone)
 {
     if (faulted &&
         (runtime_emulate_clock(registers, offset) || runtime_fail_load(registers, offset)))
@@ -58,6 +63,8 @@ static bool leave_runtime(struct tracees *tracees, struct thread *thread,
     bool ours = faulted && interruption.in_c_code;
     if (interruption.done || (ours && gives_up_on_probe(tracees, thread)))
         runtime_skip_hook(registers, &interruption);
+    else if (!interruption.is_notice)
+        *undone = interruption;
     return ours;
 }
 
@@ -88,7 +95,8 @@ static bool leave_island(const struct thread *thread, struct registers *register
 
 /* Returns whether it changed the registers. Takes away a signal that the program is not to see. */
 static bool leave_our_code(struct tracees *tracees, struct thread *thread,
-                           struct registers *registers, struct stop *stop)
+                           struct registers *registers, struct stop *stop,
+                           struct interruption *undone)
 {
     const struct arena *arena;
     struct live_address pc = registers_pc(registers);
@@ -108,7 +116,7 @@ static bool leave_our_code(struct tracees *tracees, struct thread *thread,
         return false;
     }
     *registers = outside;
-    if (in_runtime && leave_runtime(tracees, thread, registers, offset, is_fault(&info))) {
+    if (in_runtime && leave_runtime(tracees, thread, registers, offset, is_fault(&info), undone)) {
         stop->signal = 0;
         return true;
     }
@@ -126,15 +134,19 @@ static bool leave_our_code(struct tracees *tracees, struct thread *thread,
 void thread_signalled(struct tracees *tracees, struct thread *thread, struct stop *stop)
 {
     struct registers registers;
-    if (!thread->process || !registers_read(thread->tid, &registers))
+    if (!thread->process || thread_skip_ignored_tick(tracees, thread, stop) ||
+        !registers_read(thread->tid, &registers))
         return;
     if (thread->lane)
         thread->lane->strand->had_signal = true;
-    bool changed = leave_our_code(tracees, thread, &registers, stop);
+    struct interruption undone = {0};
+    bool changed = leave_our_code(tracees, thread, &registers, stop, &undone);
     if (!stops_process(thread->tid, stop->signal))
         changed |= thread_restart_wait(tracees, thread, &registers, stop);
     if (changed)
         registers_write(thread->tid, &registers);
+    if (stop->signal)
+        thread_note_tick(thread, &registers, stop->signal, undone.pushed ? &undone : NULL);
 }
 
 /* An interrupt overtakes it. One that is blocked was sent, since a fault unblocks its signal. */

@@ -35,6 +35,15 @@ struct sonde_error *process_place_trampoline(struct tracees *tracees, struct pro
     return NULL;
 }
 
+struct live_address process_place_detours(struct process *process, pid_t tid)
+{
+    SCOPED_PROCESS_MAPS maps = {0};
+    process->memory.stopped_thread = tid;
+    if (!process->detours.value && process_maps_read(&maps, tid))
+        process->detours = injection_place_detours(&process->memory, &maps);
+    return process->detours;
+}
+
 void process_unmap(struct tracees *tracees, struct thread *thread, const range_list *ranges)
 {
     if (!ranges->count || !thread_may_inject(tracees, thread))

@@ -12,6 +12,9 @@
 struct sonde_error *process_place_trampoline(struct tracees *tracees, struct process *process,
                                              pid_t tid);
 
+/* Where the process has the code of arch/detours.h, which is written at the first call; or 0. */
+struct live_address process_place_detours(struct process *process, pid_t tid);
+
 /* Between these two, INJECT makes calls. Ask thread_may_inject first. */
 void thread_begin_injection(struct thread *thread, struct injection *injection);
 void thread_end_injection(struct thread *thread, struct injection *injection);

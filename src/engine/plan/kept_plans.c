@@ -1,14 +1,23 @@
 #include "engine/plan/kept_plans.h"
 
+#include "patch/template.h"
+
 /* Of the code that all the kept plans cover, and of one image's. */
 #define MOST_KEPT_BYTES (64 << 20)
 #define MOST_CODE_BYTES (32 << 20)
-/* A plan has a byte for each byte of code, so with fewer hooks, copying it is no quicker. */
+/* A plan has a byte for each byte of code, so with fewer hooks it is not worth its memory. */
 #define CODE_BYTES_A_HOOK 1024
+
+enum sighting {
+    NOT_SEEN,
+    SEEN,
+    SEEN_AND_NOT_KEPT, /* its stubs make no template */
+};
 
 struct kept_plan {
     uint64_t key;
-    VECTOR(struct module *) modules; /* copies, of which only new plans have a patching */
+    VECTOR(struct module *) modules;      /* copies, without their patchings */
+    VECTOR(struct stub_template *) stubs; /* for each of them; NULL unless its plan is new */
     VECTOR(struct planned_points) points;
     bool watches_loader;
 };
@@ -79,25 +88,37 @@ static void kept_plan_free(struct kept_plan *plan)
     VECTOR_EACH (module, &plan->modules)
         module_release(*module);
     VECTOR_FREE(&plan->modules);
+    VECTOR_EACH (stubs, &plan->stubs)
+        template_free(*stubs);
+    VECTOR_FREE(&plan->stubs);
     VECTOR_FREE(&plan->points);
 }
 
-static void keep(struct kept_plans *kept, uint64_t key, const struct round *round,
+static bool keep(struct kept_plans *kept, uint64_t key, const struct round *round,
                  const uint64_t *before)
 {
     struct kept_plan plan = {key, .watches_loader = round->watches_loader};
+    uint64_t size = 0;
     for (size_t i = 0; i < round->image->modules.count; i++) {
         struct module module = *round->image->modules.items[i];
-        if (before[i]) {
-            module.patching = NULL;
-            module.exits = NULL;
+        const struct patching *planned = TAKE(module.patching);
+        struct module *copy = module_copy(&module);
+        bool is_new = planned && !before[i];
+        copy->exits =
+            is_new ? memory_copy(module.exits, module.binary->code->function_count) : NULL;
+        VECTOR_PUSH(&plan.modules, copy);
+        VECTOR_PUSH(&plan.stubs, is_new ? template_new(planned) : NULL);
+        if (is_new && !*VECTOR_LAST(&plan.stubs)) {
+            kept_plan_free(&plan);
+            return false;
         }
-        kept->code_size += module.patching ? module.binary->code->size : 0;
-        VECTOR_PUSH(&plan.modules, module_copy(&module));
+        size += is_new ? module.binary->code->size : 0;
     }
+    kept->code_size += size;
     VECTOR_EACH (points, &round->points)
         VECTOR_PUSH(&plan.points, *points);
     VECTOR_PUSH(&kept->all, plan);
+    return true;
 }
 
 static bool reuse(struct round *round, const struct kept_plan *plan)
@@ -108,10 +129,10 @@ static bool reuse(struct round *round, const struct kept_plan *plan)
     /* The key is only a hash, and a plan for other code would wreck the program. */
     for (size_t i = 0; i < image->modules.count; i++)
         if (plan->modules.items[i]->binary != image->modules.items[i]->binary ||
-            (plan->modules.items[i]->patching && image->modules.items[i]->patching))
+            (plan->stubs.items[i] && image->modules.items[i]->patching))
             return false;
     for (size_t i = 0; i < image->modules.count; i++)
-        image_take_plan(image, i, plan->modules.items[i]);
+        image_take_plan(image, i, plan->modules.items[i], plan->stubs.items[i]);
     VECTOR_EACH (points, &plan->points)
         VECTOR_PUSH(&round->points, *points);
     round->watches_loader = plan->watches_loader;
@@ -133,10 +154,12 @@ void round_plan_or_reuse(struct round *round, struct kept_plans *kept, uint64_t 
     plan(round, data);
     /* Most runs start one program, so a plan is kept only when it is made a second time. None is
      * ever given up: with more programs in turn than there is room for, none would be used. */
-    if (map_get(&kept->seen, key) && kept->code_size < MOST_KEPT_BYTES &&
-        is_worth_keeping(round->image, before.items))
-        keep(kept, key, round, before.items);
-    map_put(&kept->seen, key, true);
+    enum sighting seen = map_get(&kept->seen, key);
+    bool has_failed =
+        seen == SEEN_AND_NOT_KEPT ||
+        (seen == SEEN && kept->code_size < MOST_KEPT_BYTES &&
+         is_worth_keeping(round->image, before.items) && !keep(kept, key, round, before.items));
+    map_put(&kept->seen, key, has_failed ? SEEN_AND_NOT_KEPT : SEEN);
 }
 
 void kept_plans_free(struct kept_plans *kept)

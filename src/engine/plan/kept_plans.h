@@ -1,6 +1,7 @@
 /*
  * Plans that are kept for the next process that starts with the same objects, as each step of a
- * build or a shell script does. A plan holds offsets, so it suits an object at any address.
+ * build or a shell script does. A plan holds offsets, so it suits an object at any address,
+ * and its stubs are kept as a template.
  */
 #ifndef ENGINE_PLAN_KEPT_PLANS_H
 #define ENGINE_PLAN_KEPT_PLANS_H
@@ -10,8 +11,8 @@
 /* All zero is none. */
 struct kept_plans {
     VECTOR(struct kept_plan) all;
-    uint64_t code_size; /* that they cover, which is about the memory that they take */
-    struct map seen;    /* the keys of the rounds that have been planned */
+    uint64_t code_size; /* that they cover, which is about a third of the memory that they take */
+    struct map seen;    /* an enum sighting for the key of each round that has been planned */
 };
 
 typedef void round_planner(struct round *round, const void *data);

@@ -50,6 +50,7 @@ struct binary {
     struct decoder *decoder;
     struct code_map *code; /* see binary_code */
     bool code_is_mapped;
+    bool has_been_planned; /* in some process, so that its names have been looked up */
     bool knows_of_setting, sets_thread_register;
     struct want_list *by_definition;
     size_t definition_count;

@@ -1,6 +1,7 @@
 #include "engine/program/image.h"
 
 #include "base/clock.h"
+#include "patch/template.h"
 
 void module_release(struct module *module)
 {
@@ -127,8 +128,11 @@ void image_remove(struct image *image, size_t index)
 struct module *image_edit(struct image *image, size_t index)
 {
     struct module *module = image->modules.items[index];
-    if (module->owners == 1)
+    if (module->owners == 1) {
+        if (module->patching)
+            patching_make_own(module->patching);
         return module;
+    }
     struct module *copy = module_copy(module);
     pthread_mutex_lock(&image->lock);
     image->modules.items[index] = copy;
@@ -163,12 +167,13 @@ struct module *image_edit_code(struct image *image, size_t index)
     return module;
 }
 
-void image_take_plan(struct image *image, size_t index, const struct module *planned)
+void image_take_plan(struct image *image, size_t index, const struct module *planned,
+                     const struct stub_template *stubs)
 {
     const struct module *own = image->modules.items[index];
     size_t applied_size = own->binary->definition_count * sizeof(bool);
     /* One that the round left alone stays shared with the process's forks. */
-    if (!planned->patching && own->has_watchers == planned->has_watchers &&
+    if (!stubs && own->has_watchers == planned->has_watchers &&
         own->watches_calls == planned->watches_calls && own->broken == planned->broken &&
         memcmp(own->definitions_applied, planned->definitions_applied, applied_size) == 0)
         return;
@@ -177,11 +182,10 @@ void image_take_plan(struct image *image, size_t index, const struct module *pla
     module->watches_calls = planned->watches_calls;
     module->broken = planned->broken;
     memcpy(module->definitions_applied, planned->definitions_applied, applied_size);
-    if (!planned->patching)
+    if (!stubs)
         return;
     module->patching = NEW(struct patching);
-    patching_copy(module->patching, planned->patching);
-    module->patching->bias = module->bias;
+    template_lend(stubs, module->patching, module->bias);
     pthread_mutex_lock(&image->lock);
     module->exits = memory_copy(planned->exits, module->binary->code->function_count);
     pthread_mutex_unlock(&image->lock);

@@ -72,8 +72,9 @@ struct module *image_edit(struct image *image, size_t index);
 struct module *image_edit_code(struct image *image, size_t index);
 
 /* Gives a module what a round has planned in another module of the same binary, and has not yet
- * written. */
-void image_take_plan(struct image *image, size_t index, const struct module *planned);
+ * written. The hooks come from `stubs`, which is NULL if the round planned none there. */
+void image_take_plan(struct image *image, size_t index, const struct module *planned,
+                     const struct stub_template *stubs);
 
 #define NO_MODULE SIZE_MAX
 

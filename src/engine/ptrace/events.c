@@ -1,12 +1,18 @@
 #include "engine/ptrace/events.h"
 
+#include "base/clock.h"
 #include "engine/ptrace/lifecycle.h"
+#include "engine/ptrace/waits.h"
+
+#include <sched.h>
 
 #define FEWEST_STOPS_IN_TURN 32
+#define POLL_NS (200 * NS_PER_US)
 
 static bool watches_system_calls(const struct thread *thread)
 {
     return thread->wait.watching || thread->handlers.open || thread->awaited_call ||
+           thread->ticks.awaited ||
            (thread->process && thread->process->start_up == START_UP_MAPPING && !thread->duty);
 }
 
@@ -19,6 +25,8 @@ void tracee_resume(struct tracees *tracees, const struct stop *stop)
     if (!stop_is_clean(stop) && (thread->duty || (thread->lane && thread->block->header->request)))
         thread_interrupt(thread->tid);
     stop_resume(stop, watches_system_calls(thread));
+    tracees->has_resumed_loader = thread->duty == DUTY_SET_UP_IMAGE ||
+                                  (thread->process && thread->process->start_up != START_UP_OVER);
 }
 
 /* The thread of a stop. NULL once the stop of a dead or unknown one has been dealt with. */
@@ -37,12 +45,13 @@ static struct thread *thread_of_stop(struct tracees *tracees, const struct stop 
     return thread;
 }
 
-static bool make_event(struct tracees *tracees, const struct stop *stop, struct tracee_event *out)
+bool tracee_make_event(struct tracees *tracees, const struct stop *stop, struct tracee_event *out)
 {
     struct thread *thread = thread_of_stop(tracees, stop);
     if (!thread)
         return false;
     thread->has_run = false;
+    thread_leave_trampoline(thread, stop);
     switch (stop->kind) {
     case STOP_SIGNAL:
         *out = (struct tracee_event){TRACEE_SIGNALLED, thread, *stop};
@@ -67,6 +76,7 @@ static bool make_event(struct tracees *tracees, const struct stop *stop, struct 
         break;
     default:
         thread_exits(tracees, thread, stop);
+        return false;
     }
     tracee_resume(tracees, stop);
     return false;
@@ -75,7 +85,7 @@ static bool make_event(struct tracees *tracees, const struct stop *stop, struct 
 bool tracee_take_event(struct tracees *tracees, pid_t tid, struct tracee_event *out)
 {
     struct stop stop;
-    return stop_peek(tid, &stop) && make_event(tracees, &stop, out);
+    return stop_peek(tid, &stop) && tracee_make_event(tracees, &stop, out);
 }
 
 /* A hook that needs the tracer rings and waits. Its thread is brought to a clean stop. */
@@ -132,6 +142,45 @@ static bool take_turn(struct event_loop *loop, struct tracee_event *out)
     return false;
 }
 
+static bool has_rung(const struct tracees *tracees)
+{
+    VECTOR_EACH (slab, &tracees->controls.slabs)
+        if (slab_control(*slab)->doorbell)
+            return true;
+    return tracees->milestones->summons;
+}
+
+static bool has_several_cpus(void)
+{
+    cpu_set_t cpus;
+    return sched_getaffinity(0, sizeof cpus, &cpus) != 0 || CPU_COUNT(&cpus) > 1;
+}
+
+/*
+ * A loader stops dozens of times in a row, and polling saves a wake-up and a new bell each time.
+ * For signals and new threads it is slower than sleeping, which lets them run on the tracer's CPU.
+ */
+static bool poll_for_stop(const struct tracees *tracees, struct stop *out)
+{
+    if (!tracees->has_resumed_loader || !has_several_cpus())
+        return false;
+    for (uint64_t until = clock_now() + POLL_NS; clock_now() < until; sched_yield())
+        if (stop_peek_any(out) || (!tracees->controls.bell.pid && has_rung(tracees)))
+            return true;
+    return false;
+}
+
+/* A stop with no thread means that a doorbell has rung, or the run's thread. */
+static struct sonde_error *await_stop(struct tracees *tracees, struct stop *out)
+{
+    *out = (struct stop){0};
+    if (poll_for_stop(tracees, out))
+        return NULL;
+    if (!tracees->controls.bell.pid)
+        TRY(set_bell(tracees));
+    return stop_await_any(out) ? NULL : error_from_errno("cannot wait for the traced threads");
+}
+
 struct sonde_error *event_loop_next(struct event_loop *loop, struct tracee_event *out)
 {
     struct tracees *tracees = loop->tracees;
@@ -141,18 +190,15 @@ struct sonde_error *event_loop_next(struct event_loop *loop, struct tracee_event
         if (!has_wanted_threads(tracees))
             break;
         struct stop stop;
-        if (!tracees->controls.bell.pid)
-            TRY(set_bell(tracees));
-        if (!stop_await_any(&stop))
-            return error_from_errno("cannot wait for the traced threads");
+        TRY(await_stop(tracees, &stop));
         loop->stops++;
-        if (stop.tid == tracees->controls.bell.pid) {
+        if (!stop.tid || stop.tid == tracees->controls.bell.pid) {
             answer_doorbells(tracees);
             __atomic_store_n(&tracees->milestones->summons, 0, __ATOMIC_SEQ_CST);
             *out = (struct tracee_event){.kind = TRACER_SUMMONED};
             return NULL;
         }
-        if (make_event(tracees, &stop, out))
+        if (tracee_make_event(tracees, &stop, out))
             return NULL;
     }
     *out = (struct tracee_event){.kind = TRACER_FINISHED};

@@ -37,6 +37,9 @@ struct sonde_error *event_loop_next(struct event_loop *loop, struct tracee_event
 /* The same for one thread, without waiting. False if it runs, or needed no decision. */
 bool tracee_take_event(struct tracees *tracees, pid_t tid, struct tracee_event *out);
 
+/* The same for a stop that has just been seen. */
+bool tracee_make_event(struct tracees *tracees, const struct stop *stop, struct tracee_event *out);
+
 /* Does nothing if the thread has been let go, or has moved on to another stop, meanwhile. */
 void tracee_resume(struct tracees *tracees, const struct stop *stop);
 

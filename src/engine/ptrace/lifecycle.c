@@ -147,6 +147,12 @@ struct thread *thread_cloned(struct tracees *tracees, struct thread *parent,
     struct proc_status status;
     if (thread_find(tracees, tid))
         return NULL;
+    /* These two calls are far quicker than reading a new thread's files in /proc. */
+    if (tid && syscall(SYS_tgkill, parent->pid, tid, 0) == 0 && thread_is_traced(tid)) {
+        struct thread *child = adopt(tracees, parent, tid, CLONE_VM | CLONE_THREAD);
+        comm_file_read(&tracees->creator_name, parent->tid, child->first_name);
+        return child;
+    }
     if (!tid || !proc_read_status(tid, &status) || status.tracer != gettid()) {
         /* It may have been killed since, and be at its last stop already. */
         thread_adopt_unreported(tracees, parent);
@@ -213,6 +219,12 @@ static void thread_note_ending(const struct tracees *tracees, struct thread *thr
     thread->exiting = true;
 }
 
+/* Counters are added up over all threads. */
+static bool may_be_named_in_output(const struct tracees *tracees, const struct thread *thread)
+{
+    return !tracees->setup->options.counts_suffice || (thread->lane && thread->block->header->head);
+}
+
 static void note_name(struct tracees *tracees, const struct thread *thread)
 {
     char comm[COMM_SIZE];
@@ -224,7 +236,12 @@ void thread_exits(struct tracees *tracees, struct thread *thread, const struct s
 {
     thread_note_ending(tracees, thread, stop_exit_status(stop));
     thread_adopt_unreported(tracees, thread);
-    note_name(tracees, thread);
+    /* Any other thread keeps its name until we reap it, but an exec may take a leader's place. */
+    if (thread->tid == thread->pid)
+        note_name(tracees, thread);
+    stop_resume(stop, false);
+    if (thread->tid != thread->pid && may_be_named_in_output(tracees, thread))
+        note_name(tracees, thread);
     thread_end_lane(thread);
 }
 

@@ -11,7 +11,7 @@ struct thread *thread_cloned(struct tracees *tracees, struct thread *parent,
 /* Gives the thread a new address space. One that is not wanted is let go, and freed. */
 void thread_execed(struct tracees *tracees, struct thread *thread, const struct stop *stop);
 
-/* At a thread's last stop, from which the caller resumes it. */
+/* At a thread's last stop, from which this resumes it. */
 void thread_exits(struct tracees *tracees, struct thread *thread, const struct stop *stop);
 
 /* Reaps a dead thread, which need not be known, and frees it. */

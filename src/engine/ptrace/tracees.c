@@ -119,5 +119,6 @@ void tracees_free(struct tracees *tracees)
 {
     map_free(&tracees->threads);
     VECTOR_FREE(&tracees->early_threads);
+    comm_file_close(&tracees->creator_name);
     pool_free(&tracees->filters);
 }

@@ -5,6 +5,7 @@
 #ifndef ENGINE_PTRACE_TRACEES_H
 #define ENGINE_PTRACE_TRACEES_H
 
+#include "arch/runtime.h"
 #include "engine/memory/controls.h"
 #include "engine/memory/lane.h"
 #include "engine/ptrace/milestones.h"
@@ -24,6 +25,7 @@ struct process {
     struct memory memory;
     struct live_address trampoline;
     struct live_address remainder; /* the code of arch/remainder.h, once it has been needed */
+    struct live_address detours;   /* likewise, of arch/detours.h */
     VECTOR(struct slab *) slabs;
     uint32_t counter_capacity; /* that every thread's block has */
     size_t thread_count;
@@ -65,11 +67,34 @@ struct handlers {
     unsigned system_calls;
 };
 
+/* Which stop at a system call is awaited, after a tick that is being helped. */
+enum tick_wait {
+    AWAITS_NOTHING,
+    AWAITS_HANDLER_CALL,   /* the handler's first */
+    AWAITS_HANDLER_RETURN, /* the entry of its rt_sigreturn */
+    AWAITS_HOOK,           /* the exit of that, from where a hook is about to start again */
+};
+
+/* Whether a thread gets anywhere between two signals. See hiding/timers.h. */
+struct ticks {
+    int signal;            /* the latest */
+    struct registers last; /* where that found the thread */
+    unsigned help_left;
+    unsigned times_undone; /* how often in a row `hook` was */
+    struct interruption hook;
+    enum tick_wait awaited;
+    unsigned stops; /* since the signal */
+    bool has_handler;
+    bool in_trampoline; /* it was resumed there, on its way back to `last` */
+    uint64_t mask;      /* of the handler, or of `last` if the thread is in the trampoline */
+};
+
 struct thread {
     pid_t tid;
     pid_t pid;
     pid_t creator;
-    struct process *process; /* NULL for the command before its exec */
+    char first_name[COMM_SIZE]; /* its creator's at the time, or empty if that is not known */
+    struct process *process;    /* NULL for the command before its exec */
     struct block *block;
     struct lane *lane;
     enum duty duty;
@@ -81,6 +106,7 @@ struct thread {
     uint64_t runtime_fault_head;
     struct broken_wait wait;
     struct handlers handlers;
+    struct ticks ticks;
     long awaited_call;                     /* that a notice has announced, or 0 */
     uint64_t lock_flags;                   /* of an mlockall that is being made for it */
     const struct filter *filters;          /* those that are known, beyond our own */
@@ -93,6 +119,8 @@ struct tracees {
     struct proc_status own_status; /* of the tracer's thread */
     struct map threads;            /* by tid */
     pid_list early_threads;        /* stopped before their creator reported them */
+    struct comm_file creator_name; /* of the thread that last made another */
+    bool has_resumed_loader; /* that was the last thread to be resumed, so a stop is due at once */
     struct controls controls;
     struct pool filters; /* holds every seccomp filter that has been read */
 };

@@ -98,9 +98,7 @@ static bool is_only_ours(const struct stop *stop)
         return true;
     if (signal == SIGPIPE || signal == SIGXFSZ || !proc_read_status(stop->tid, &status))
         return false;
-    bool is_idle = signal == SIGCHLD || signal == SIGURG || signal == SIGWINCH || signal == SIGCONT;
-    return (status.ignored_signals >> (signal - 1) & 1) ||
-           (is_idle && !(status.caught_signals >> (signal - 1) & 1));
+    return proc_ignores_signal(&status, signal);
 }
 
 static bool finish_short_call(struct tracees *tracees, struct thread *thread,
@@ -144,6 +142,28 @@ bool thread_restart_wait(struct tracees *tracees, struct thread *thread,
                          struct registers *registers, const struct stop *stop)
 {
     return restart_wait(tracees, thread, registers, stop, false);
+}
+
+bool call_needs_help(const struct registers *registers)
+{
+    return registers_system_call(registers) >= 0 &&
+           (call_may_be_short(registers) || (long)registers_result(registers) == -EINTR ||
+            (wait_is_interrupted(registers) && !wait_needs_restart_call(registers)));
+}
+
+void thread_leave_trampoline(struct thread *thread, const struct stop *stop)
+{
+    struct registers registers;
+    size_t size;
+    trampoline_code(&size);
+    if (!thread->ticks.in_trampoline)
+        return;
+    thread->ticks.in_trampoline = false;
+    if ((stop->kind == STOP_SIGNAL || stop_is_clean(stop)) &&
+        registers_read(thread->tid, &registers) &&
+        registers_pc(&registers).value - thread->process->trampoline.value < size &&
+        thread_set_signal_mask(thread->tid, thread->ticks.mask))
+        registers_write(thread->tid, &thread->ticks.last);
 }
 
 /* Its wrappers use no argument after the call, and a cancelled thread can be unwound from them. */

@@ -15,4 +15,13 @@ bool thread_restart_wait(struct tracees *tracees, struct thread *thread,
 void thread_leave_wait(struct tracees *tracees, struct thread *thread, struct registers *registers,
                        const struct stop *stop);
 
+/* Whether thread_restart_wait may have something to do for a thread with these registers. */
+bool call_needs_help(const struct registers *registers);
+
+/*
+ * At any stop: if the thread was resumed in the trampoline and has not left that yet, puts it back
+ * where it came from.
+ */
+void thread_leave_trampoline(struct thread *thread, const struct stop *stop);
+
 #endif

@@ -29,3 +29,7 @@ class Again(Scenario):
         )
         self.assertEqual(list(paths.values()), [5], paths)
         self.assertEqual(next(iter(paths))[:3], ("serve", "main", "__libc_start_call_main"))
+
+    def test_short_threads_have_their_last_names(self):
+        self.record("-P", "work", "--", build("lifecycle/names.c", flags=["-pthread"]))
+        self.assertEqual(self.trace().counts("comm"), {f"thread-{n}": 1 for n in range(100)})
