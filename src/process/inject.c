@@ -214,7 +214,10 @@ long injection_map(struct injection *injection, uint64_t place, uint64_t size, i
                    int flags, int fd)
 {
     struct proc_status status;
-    bool locks = proc_read_status(injection->tid, &status) && status.has_locked_memory;
+    if (!injection->knows_locks)
+        injection->has_locks = proc_read_status(injection->tid, &status) && status.has_locked_memory;
+    injection->knows_locks = true;
+    bool locks = injection->has_locks;
     long result = locks ? map_unlocked(injection, place, size, protection, flags, fd) : -1;
     if (result < 0)
         result = INJECT(injection, SYS_mmap, place, size, protection, flags, (uint64_t)fd, 0);

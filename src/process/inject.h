@@ -20,6 +20,7 @@ struct injection {
     uint64_t signal_mask;
     bool has_run;
     bool failed;
+    bool knows_locks, has_locks; /* whether the process has locked memory, once that was read */
 };
 
 /* Writes the trampoline into the unused end of the vDSO. False if there is no room for it. */

@@ -54,6 +54,15 @@ pid_t process_maps_read_living(struct process_maps *maps, pid_t pid)
     return 0;
 }
 
+void process_maps_add(struct process_maps *maps, struct memory_range range)
+{
+    VECTOR_PUSH(&maps->mappings, (struct process_mapping){0});
+    struct process_mapping *at = VECTOR_LAST(&maps->mappings);
+    for (; at > maps->mappings.items && at[-1].range.start.value > range.start.value; at--)
+        *at = at[-1];
+    *at = (struct process_mapping){.range = range, .path = ""};
+}
+
 void process_maps_free(struct process_maps *maps)
 {
     VECTOR_FREE(&maps->mappings);

@@ -39,6 +39,8 @@ struct process_maps {
 bool process_maps_read(struct process_maps *maps, pid_t tid);
 /* The same for a process whose first thread may have exited. Returns the thread it asked, or 0. */
 pid_t process_maps_read_living(struct process_maps *maps, pid_t pid);
+/* Notes an anonymous mapping that has been made since they were read. */
+void process_maps_add(struct process_maps *maps, struct memory_range range);
 void process_maps_free(struct process_maps *maps);
 
 #define SCOPED_PROCESS_MAPS SCOPED(process_maps_free) struct process_maps

@@ -34,23 +34,24 @@ static void give_up(struct tracer *tracer, struct round *round, size_t index,
             catalog_skip(tracer->setup->catalog, point, skip_reason_text(reason));
 }
 
-static enum skip_reason map_arena(struct injection *injection, struct module *module, uint64_t size)
+/* `maps` is empty, or as the last call left it. */
+static enum skip_reason map_arena(struct injection *injection, struct process_maps *maps, struct module *module, uint64_t size)
 {
     enum {
         TRIES = 4
     };
     /* Another thread may take the place first. */
     for (unsigned i = 0; i < TRIES; i++) {
-        SCOPED_PROCESS_MAPS maps = {0};
         struct live_address place;
-        if (size > INT32_MAX || !process_maps_read(&maps, injection->tid) ||
-            !process_maps_find_room(&maps, module->range, size, JUMP_REACH, &place))
+        if (size > INT32_MAX || ((i || !maps->mappings.count) && !process_maps_read(maps, injection->tid)) ||
+            !process_maps_find_room(maps, module->range, size, JUMP_REACH, &place))
             return SKIP_OUT_OF_REACH;
         long result =
             injection_map(injection, place.value, size, PROT_READ | PROT_EXEC,
                           MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE, -1);
         if ((uint64_t)result == place.value) {
             arena_write_label(injection->memory, place, size);
+            process_maps_add(maps, (struct memory_range){place, {place.value + size}});
             patching_add_arena(module->patching, place, size);
             return SKIP_NONE;
         }
@@ -73,6 +74,7 @@ static void size_stubs(void *data)
 static void map_stubs(struct tracer *tracer, struct thread *thread, struct round *round)
 {
     struct injection injection = {0};
+    SCOPED_PROCESS_MAPS maps = {0};
     bool is_forbidden = false;
     for (size_t i = 0; i < round->image->modules.count; i++) {
         struct module *module = round->image->modules.items[i];
@@ -81,7 +83,7 @@ static void map_stubs(struct tracer *tracer, struct thread *thread, struct round
         if (!injection.tid && thread_may_inject(&tracer->tracees, thread))
             thread_begin_injection(thread, &injection);
         enum skip_reason reason =
-            injection.tid ? map_arena(&injection, module, module->arena_needed) : SKIP_SECCOMP;
+            injection.tid ? map_arena(&injection, &maps, module, module->arena_needed) : SKIP_SECCOMP;
         if (reason)
             give_up(tracer, round, i, reason);
         is_forbidden |= reason == SKIP_NO_EXECUTABLE_MEMORY;

@@ -41,6 +41,8 @@ static struct thread *thread_of_stop(struct tracees *tracees, const struct stop 
     if (!thread && stop->kind == STOP_EXEC && thread_find(tracees, stop_other_thread(stop)))
         thread = thread_add(tracees, stop->tid, stop->tid, NULL);
     if (!thread)
+        thread = thread_adopt_early(tracees, stop);
+    if (!thread)
         thread_unknown_stopped(tracees, stop);
     return thread;
 }

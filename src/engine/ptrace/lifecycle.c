@@ -140,6 +140,38 @@ static void thread_adopt_unreported(struct tracees *tracees, const struct thread
         adopt(tracees, parent, tid, clone_flags(parent));
 }
 
+/* Far quicker than reading a new thread's files in /proc. */
+static bool is_in_group(pid_t pid, pid_t tid)
+{
+    return syscall(SYS_tgkill, pid, tid, 0) == 0;
+}
+
+/* For a creator that has not left its call yet, and so still has the name that it passed on. */
+static struct thread *adopt_thread(struct tracees *tracees, const struct thread *creator, pid_t tid)
+{
+    struct thread *child = adopt(tracees, creator, tid, CLONE_VM | CLONE_THREAD);
+    comm_file_read(&tracees->creator_name, creator->tid, child->first_name);
+    return child;
+}
+
+struct thread *thread_adopt_early(struct tracees *tracees, const struct stop *stop)
+{
+    const struct thread *likely = thread_find(tracees, tracees->creator_name.tid);
+    if (!likely || likely->exiting || stop->kind != STOP_INTERRUPT || !is_in_group(likely->pid, stop->tid))
+        return NULL;
+    bool is_certain = true;
+    MAP_EACH (entry, &tracees->threads) {
+        const struct thread *other = map_value_pointer(entry->value);
+        if (other->pid != likely->pid || other == likely || other->exiting)
+            continue;
+        if (other->filters != likely->filters || other->muted != likely->muted)
+            return NULL;
+        is_certain = false;
+    }
+    return is_certain ? adopt_thread(tracees, likely, stop->tid)
+                      : adopt(tracees, likely, stop->tid, CLONE_VM | CLONE_THREAD);
+}
+
 struct thread *thread_cloned(struct tracees *tracees, struct thread *parent,
                              const struct stop *stop)
 {
@@ -147,12 +179,8 @@ struct thread *thread_cloned(struct tracees *tracees, struct thread *parent,
     struct proc_status status;
     if (thread_find(tracees, tid))
         return NULL;
-    /* These two calls are far quicker than reading a new thread's files in /proc. */
-    if (tid && syscall(SYS_tgkill, parent->pid, tid, 0) == 0 && thread_is_traced(tid)) {
-        struct thread *child = adopt(tracees, parent, tid, CLONE_VM | CLONE_THREAD);
-        comm_file_read(&tracees->creator_name, parent->tid, child->first_name);
-        return child;
-    }
+    if (tid && is_in_group(parent->pid, tid) && thread_is_traced(tid))
+        return adopt_thread(tracees, parent, tid);
     if (!tid || !proc_read_status(tid, &status) || status.tracer != gettid()) {
         /* It may have been killed since, and be at its last stop already. */
         thread_adopt_unreported(tracees, parent);
