@@ -39,16 +39,25 @@ static bool flush(struct span *span)
     return memory_write(span->memory, address, bytes, size);
 }
 
+static uint64_t page_of(const struct span *span, uint32_t at)
+{
+    const struct patching *patching = span->patching;
+    return address_to_live(code_address(patching->plan.map, at), patching->bias).value / PAGE;
+}
+
+static bool ends_span(const struct span *span, uint32_t at)
+{
+    return at >= span->end + PAGE || (span->end - span->start > LONGEST_WRITE &&
+                                      page_of(span, at) != page_of(span, span->end - 1));
+}
+
 /* Room for a patch, or NULL if what came before it could not be written. */
 static inline struct patch *add_to_span(struct span *span, uint32_t at, uint32_t size)
 {
-    if (span->patches.count && (at + PAGE <= span->start || at >= span->end + PAGE ||
-                                span->end - span->start > LONGEST_WRITE))
-        if (!flush(span))
-            return NULL;
+    if (span->patches.count && ends_span(span, at) && !flush(span))
+        return NULL;
     if (!span->patches.count)
         span->start = span->end = at;
-    span->start = MIN(span->start, at);
     span->end = MAX(span->end, at + size);
     VECTOR_RESERVE(&span->patches, 1);
     return &span->patches.items[span->patches.count++];
@@ -64,29 +73,41 @@ static inline void make_plain_jump(const struct patching *patching, const struct
                 LIVE_ADDRESS(arena->start.value + mark->stub));
 }
 
-static bool add_phase(struct span *span, const struct jump_set *set, enum patch_phase phase)
+/* Adds the plain jumps of the marks from `*next` on, as far as they lie before `limit`. */
+static bool add_plain_jumps(struct span *span, const struct jump_set *set, size_t *next,
+                            uint32_t limit)
 {
-    const struct patching *patching = span->patching;
-    const struct arena *arena = &patching->arenas.items[set->arena];
-    for (size_t i = set->first_mark; phase == PHASE_PLAIN && i < set->end_mark; i++) {
-        const struct mark *mark = &arena->marks.items[i];
+    const struct arena *arena = &span->patching->arenas.items[set->arena];
+    for (; *next < set->end_mark; ++*next) {
+        const struct mark *mark = &arena->marks.items[*next];
         if (!mark->has_plain_jump)
             continue;
+        if (mark->origin >= limit)
+            break;
         struct patch *room = add_to_span(span, mark->origin, JUMP_SIZE);
         if (!room)
             return false;
-        make_plain_jump(patching, arena, mark, room);
+        make_plain_jump(span->patching, arena, mark, room);
     }
+    return true;
+}
+
+/* In the order of their places, so that all of a page's are written at once. */
+static bool add_phase(struct span *span, const struct jump_set *set, enum patch_phase phase)
+{
+    size_t next_mark = phase == PHASE_PLAIN ? set->first_mark : set->end_mark;
     for (size_t i = set->first_patch; i < set->end_patch; i++) {
-        const struct patch *patch = &patching->patches.items[i];
+        const struct patch *patch = &span->patching->patches.items[i];
         if (patch->phase != phase)
             continue;
-        struct patch *room = add_to_span(span, patch->at, patch->size);
+        struct patch *room = add_plain_jumps(span, set, &next_mark, patch->at)
+                                 ? add_to_span(span, patch->at, patch->size)
+                                 : NULL;
         if (!room)
             return false;
         *room = *patch;
     }
-    return true;
+    return add_plain_jumps(span, set, &next_mark, UINT32_MAX);
 }
 
 static bool write_sets(const struct patching *patching, const struct memory *memory, size_t first,
@@ -97,8 +118,7 @@ static bool write_sets(const struct patching *patching, const struct memory *mem
     for (unsigned step = 0; written && step < PHASE_COUNT; step++) {
         unsigned phase = direction == APPLY ? step : PHASE_COUNT - 1 - step;
         for (size_t i = first; written && i < end; i++)
-            written = add_phase(&span, &patching->jump_sets.items[i], phase);
-        written = written && flush(&span);
+            written = add_phase(&span, &patching->jump_sets.items[i], phase) && flush(&span);
     }
     VECTOR_FREE(&span.patches);
     buffer_free(&span.bytes);

@@ -185,6 +185,11 @@ static void deliver(void *data, const struct emitter *emitter)
         arena->used += (uint32_t)emitter->code.size;
 }
 
+static int compare_patches(const void *a, const void *b)
+{
+    return COMPARE(((const struct patch *)a)->at, ((const struct patch *)b)->at);
+}
+
 bool patching_make_stubs(struct patching *patching, code_sink *sink, void *data)
 {
     struct arena *arena = VECTOR_LAST(&patching->arenas);
@@ -212,6 +217,9 @@ bool patching_make_stubs(struct patching *patching, code_sink *sink, void *data)
     }
     set.end_mark = arena->marks.count;
     set.end_patch = patching->patches.count;
+    if (set.end_patch > set.first_patch)
+        qsort(patching->patches.items + set.first_patch, set.end_patch - set.first_patch,
+              sizeof(struct patch), compare_patches);
     VECTOR_PUSH(&patching->jump_sets, set);
     return true;
 }

@@ -17,7 +17,7 @@ struct arena {
 struct jump_set {
     size_t arena;
     size_t first_mark, end_mark;
-    size_t first_patch, end_patch;
+    size_t first_patch, end_patch; /* in the order of their places */
 };
 
 struct patching {

@@ -1,6 +1,7 @@
 #include "patch/stubs.h"
 
 #include "arch/runtime.h"
+#include "base/page.h"
 
 enum {
     LONGEST_COPY = 200,
@@ -250,6 +251,22 @@ static void end_patch(struct writer *writer, uint32_t at, size_t size, enum patc
     VECTOR_PUSH(writer->patches, patch);
 }
 
+/* Whether a new hop, its island and the jump that makes room for that can be written as one. */
+static bool hop_is_on_one_page(const struct writer *writer, uint32_t window, uint32_t island,
+                               uint32_t host)
+{
+    const struct plan *plan = writer->plan;
+    uint32_t first = MIN(MIN(window, island), host);
+    uint32_t last = MAX(window + HOP_SIZE, island + JUMP_SIZE) - 1;
+    return (plan->claims[window] & CLAIM_NEW) &&
+           window_around(plan, island + JUMP_SIZE - 1) == host &&
+           (host == NO_OFFSET ||
+            ((plan->claims[host] & CLAIM_NEW) && window_kind(plan, host) == WINDOW_JUMP)) &&
+           code_address(writer->map, first).value / PAGE ==
+               code_address(writer->map, last).value / PAGE &&
+           writer->order->bias % PAGE == 0;
+}
+
 /* True, with no patch made, if a plain jump to the stub is all that it takes. */
 static bool patch_window(struct writer *writer, uint32_t window, struct live_address stub)
 {
@@ -270,10 +287,13 @@ static bool patch_window(struct writer *writer, uint32_t window, struct live_add
         uint32_t island = window_island(plan, window);
         uint32_t host = window_around(plan, island);
         bool late = host != NO_OFFSET && (plan->claims[host] & CLAIM_SWALLOWS);
+        bool at_once = !late && !swallows && hop_is_on_one_page(writer, window, island, host);
+        enum patch_phase island_phase = late ? PHASE_SWALLOWING : PHASE_ISLAND;
+        enum patch_phase hop_phase = late || swallows ? PHASE_SWALLOWING_HOP : PHASE_HOP;
         emit_jump(begin_patch(writer, island), stub);
-        end_patch(writer, island, JUMP_SIZE, late ? PHASE_SWALLOWING : PHASE_ISLAND);
+        end_patch(writer, island, JUMP_SIZE, at_once ? PHASE_PLAIN : island_phase);
         emit_hop(begin_patch(writer, window), live(writer, island));
-        end_patch(writer, window, HOP_SIZE, late || swallows ? PHASE_SWALLOWING_HOP : PHASE_HOP);
+        end_patch(writer, window, HOP_SIZE, at_once ? PHASE_PLAIN : hop_phase);
         break;
     }
     default:

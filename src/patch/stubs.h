@@ -27,7 +27,7 @@ typedef VECTOR(struct mark) mark_list;
 
 /*
  * Written in this order, and undone in the reverse, the code is whole after every step, so that
- * the controller may die at any of them.
+ * the controller may die at any of them. Within a phase, a page's patches are one step.
  */
 enum patch_phase {
     PHASE_PLAIN,

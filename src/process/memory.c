@@ -70,13 +70,24 @@ static bool poke(pid_t tid, uint64_t to, const uint8_t *from, size_t size)
     return true;
 }
 
+static bool write_once(const struct memory *memory, uint64_t to, const uint8_t *from, size_t size)
+{
+    ssize_t written = pwrite(memory->fd, from, size, (off_t)to);
+    if (written < 0 && errno == EIO)
+        return poke(memory->stopped_thread, to, from, size);
+    return written == (ssize_t)size;
+}
+
+/*
+ * The kernel copies a page's worth at a time, counted from the start, and a writer that is killed
+ * stops between two. So a long write is split where its first page ends.
+ */
 bool memory_write(const struct memory *memory, struct live_address to, const void *from,
                   size_t size)
 {
-    ssize_t written = pwrite(memory->fd, from, size, (off_t)to.value);
-    if (written < 0 && errno == EIO)
-        return poke(memory->stopped_thread, to.value, from, size);
-    return written == (ssize_t)size;
+    size_t head = size > PAGE ? align_up(to.value, PAGE) - to.value : 0;
+    return (!head || write_once(memory, to.value, from, head)) &&
+           write_once(memory, to.value + head, (const uint8_t *)from + head, size - head);
 }
 
 bool memory_can_write_code(const struct memory *memory, struct live_address unchanging)

@@ -25,6 +25,7 @@ bool memory_read_held(const struct memory *memory, struct live_address from, voi
 /* Reads the pages that can be read, and leaves the rest of `to` alone. Returns the bytes read. */
 size_t memory_read_sparse(const struct memory *memory, struct live_address from, void *to,
                           size_t size);
+/* If we are killed meanwhile, each page has either all of its part or none. */
 bool memory_write(const struct memory *memory, struct live_address to, const void *from,
                   size_t size);
 
