@@ -13,6 +13,9 @@ const uint8_t *detour_code(size_t *size);
 /* Whether a thread has the same PC and general registers at two stops. */
 bool registers_show_no_progress(const struct registers *before, const struct registers *now);
 
+/* Whether the kernel has just set a thread up to run a handler of `signal`. */
+bool registers_start_handler(const struct registers *registers, int signal);
+
 /*
  * For a thread at the entry of the system call that ends a handler of `signal`. If that signal is
  * pending again, the thread takes it with rt_sigtimedwait, and runs the handler once more in the

@@ -3,6 +3,8 @@
 #include "engine/arming/release.h"
 #include "engine/attach.h"
 #include "engine/serve.h"
+
+#include <sched.h>
 #include <sys/resource.h>
 
 static void answer_summons(struct engine *engine)
@@ -60,11 +62,18 @@ static void resume_when_window_opens(struct tracer *tracer, const struct process
     process_resume(tracer, process);
 }
 
+static bool has_several_cpus(void)
+{
+    cpu_set_t cpus;
+    return sched_getaffinity(0, sizeof cpus, &cpus) != 0 || CPU_COUNT(&cpus) > 1;
+}
+
 void *engine_main(void *data)
 {
     struct engine *engine = data;
     struct tracer *tracer = &engine->tracer;
     proc_read_status(gettid(), &tracer->tracees.own_status);
+    tracer->tracees.has_several_cpus = has_several_cpus();
     controls_begin(&tracer->tracees.controls, tracer->setup->catalog);
     struct rlimit file_limit = raise_file_limit();
     bool launches = tracer->setup->command_is_target;

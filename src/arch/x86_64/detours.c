@@ -9,6 +9,8 @@
 #define ROOM_FOR_HOOK 512
 /* The kernel's struct sigaction is read to this far below the stack pointer. */
 #define ACTION_DEPTH 32
+/* Of the kernel's struct ucontext, which a signal frame's siginfo follows. */
+#define CONTEXT_SIZE 304
 
 extern const uint8_t detours_start[], detours_hook_return[], detours_unmask[], detours_end[];
 
@@ -75,6 +77,13 @@ bool registers_show_no_progress(const struct registers *before, const struct reg
     return memcmp(before, now, offsetof(user_registers, orig_rax)) == 0 &&
            CONST_USER(before)->rip == CONST_USER(now)->rip &&
            CONST_USER(before)->rsp == CONST_USER(now)->rsp;
+}
+
+bool registers_start_handler(const struct registers *registers, int signal)
+{
+    const user_registers *user = CONST_USER(registers);
+    return user->rdi == (uint64_t)signal && !user->rax &&
+           user->rdx == user->rsp + sizeof(uint64_t) && user->rsi == user->rdx + CONTEXT_SIZE;
 }
 
 void detour_repeat_handler(struct registers *registers, struct live_address code, int signal)

@@ -23,11 +23,14 @@ static bool stops_process(pid_t tid, int signal)
            !(proc_read_status(tid, &status) && status.ignored_signals >> (signal - 1) & 1);
 }
 
+static bool may_be_fault(int signal)
+{
+    return signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE;
+}
+
 static bool is_fault(const siginfo_t *info)
 {
-    int signal = info->si_signo;
-    return info->si_code > 0 &&
-           (signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE);
+    return info->si_code > 0 && may_be_fault(info->si_signo);
 }
 
 /* A page that a probe had found readable has gone. The probe runs again, and asks this time. */
@@ -102,9 +105,10 @@ static bool leave_our_code(struct tracees *tracees, struct thread *thread,
     struct live_address pc = registers_pc(registers);
     struct registers outside = *registers;
     bool in_arena = thread->block && image_stub_owner(thread->process->image, pc, &arena);
-    siginfo_t info;
+    siginfo_t info = {.si_signo = stop->signal};
     if ((!in_arena && !leave_island(thread, &outside)) ||
-        ptrace(PTRACE_GETSIGINFO, thread->tid, NULL, &info) != 0) {
+        ((may_be_fault(stop->signal) || stop->signal == SIGTRAP) &&
+         ptrace(PTRACE_GETSIGINFO, thread->tid, NULL, &info) != 0)) {
         thread_note_signal(thread, registers);
         return false;
     }
@@ -134,8 +138,8 @@ static bool leave_our_code(struct tracees *tracees, struct thread *thread,
 void thread_signalled(struct tracees *tracees, struct thread *thread, struct stop *stop)
 {
     struct registers registers;
-    if (!thread->process || thread_skip_ignored_tick(tracees, thread, stop) ||
-        !registers_read(thread->tid, &registers))
+    if (!thread->process || !registers_read(thread->tid, &registers) ||
+        thread_skip_needless_tick(tracees, thread, &registers, stop))
         return;
     if (thread->lane)
         thread->lane->strand->had_signal = true;

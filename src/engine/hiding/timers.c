@@ -24,32 +24,50 @@ static uint64_t bit_of(int signal)
     return 1ULL << (signal - 1);
 }
 
-static bool is_tick(pid_t tid)
+enum timer_kind {
+    NO_TIMER,
+    INTERVAL_TIMER,
+    POSIX_TIMER, /* which counts its overruns */
+};
+
+static enum timer_kind sender_of_signal(pid_t tid)
 {
     siginfo_t info;
     if (ptrace(PTRACE_GETSIGINFO, tid, NULL, &info) != 0)
+        return NO_TIMER;
+    if (info.si_code == SI_KERNEL &&
+        (info.si_signo == SIGALRM || info.si_signo == SIGVTALRM || info.si_signo == SIGPROF))
+        return INTERVAL_TIMER;
+    return info.si_code == SI_TIMER ? POSIX_TIMER : NO_TIMER;
+}
+
+static bool is_needless(const struct thread *thread, const struct registers *registers, int signal)
+{
+    const struct ticks *ticks = &thread->ticks;
+    if (signal != ticks->signal)
         return false;
-    bool of_itimer =
-        info.si_signo == SIGALRM || info.si_signo == SIGVTALRM || info.si_signo == SIGPROF;
-    return info.si_code == SI_TIMER || (info.si_code == SI_KERNEL && of_itimer);
+    /*
+     * With SA_NODEFER, ticks would pile up on a handler that never gets to start. Had the thread
+     * been as late in taking the first, the kernel would have merged them.
+     */
+    if (registers_start_handler(registers, signal))
+        return sender_of_signal(thread->tid) == INTERVAL_TIMER;
+    struct proc_status status;
+    return ticks->help_left && !ticks->has_handler && proc_read_status(thread->tid, &status) &&
+           proc_ignores_signal(&status, signal);
 }
 
 /* The trampoline makes one call with every signal blocked, and then resumes the thread itself. */
-bool thread_skip_ignored_tick(struct tracees *tracees, struct thread *thread, struct stop *stop)
+bool thread_skip_needless_tick(struct tracees *tracees, struct thread *thread,
+                               const struct registers *registers, struct stop *stop)
 {
     struct ticks *ticks = &thread->ticks;
-    struct proc_status status;
-    if (!ticks->help_left || ticks->has_handler || stop->signal != ticks->signal ||
-        thread->wait.watching || thread->handlers.open || thread->awaited_call || thread->duty)
-        return false;
-    if (!proc_read_status(thread->tid, &status) || !proc_ignores_signal(&status, stop->signal) ||
-        !thread_may_inject(tracees, thread))
+    if (thread->wait.watching || thread->handlers.open || thread->awaited_call || thread->duty ||
+        !is_needless(thread, registers, stop->signal) || !thread_may_inject(tracees, thread) ||
+        call_needs_help(thread, registers))
         return false;
     struct injection injection;
     thread_begin_injection(thread, &injection);
-    /* A call that has been cut short needs the care of thread_restart_wait. */
-    if (call_needs_help(&injection.original))
-        return false;
     const uint64_t timeout_and_set[] = {0, 0, bit_of(stop->signal)};
     uint64_t timeout = injection_data(&injection, timeout_and_set, sizeof timeout_and_set).value;
     struct system_call call = {SYS_rt_sigtimedwait,
@@ -73,7 +91,7 @@ void thread_note_tick(struct thread *thread, const struct registers *registers, 
     if (ticks->awaited && !is_same && ++ticks->stops < MOST_HANDLER_STOPS)
         return;
     bool is_stalled = is_same && registers_show_no_progress(&ticks->last, registers);
-    if (is_stalled && is_tick(thread->tid))
+    if (is_stalled && sender_of_signal(thread->tid) != NO_TIMER)
         ticks->help_left = HELPED_TICKS;
     else
         ticks->help_left = is_same && ticks->help_left ? ticks->help_left - 1 : 0;
@@ -82,7 +100,9 @@ void thread_note_tick(struct thread *thread, const struct registers *registers, 
         ticks->hook = *undone;
     ticks->last = *registers;
     ticks->signal = signal;
-    ticks->awaited = ticks->help_left ? AWAITS_HANDLER_CALL : AWAITS_NOTHING;
+    /* A thread that was waiting in a system call has not been held up by us. */
+    ticks->awaited = ticks->help_left && registers_system_call(registers) < 0 ? AWAITS_HANDLER_CALL
+                                                                              : AWAITS_NOTHING;
     ticks->stops = 0;
     ticks->has_handler = false;
 }

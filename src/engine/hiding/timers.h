@@ -4,8 +4,7 @@
  * The kernel sets a timer going again when a thread takes its signal, and only then stops the
  * thread for the tracer. After a slow stop the next tick is already pending when the handler
  * returns, so the interrupted code never runs. Once that is seen, the thread is made to take the
- * pending tick with rt_sigtimedwait, which needs no stop. No tick is dropped, and no timer is
- * changed.
+ * pending tick with rt_sigtimedwait, which needs no stop. No timer is changed.
  */
 #ifndef ENGINE_HIDING_TIMERS_H
 #define ENGINE_HIDING_TIMERS_H
@@ -13,10 +12,12 @@
 #include "engine/ptrace/tracees.h"
 
 /*
- * At a signal, before anything else. True if it is the tick of such a timer and the program ignores
- * it: the thread is then ready to be resumed, and the stop has no signal any more.
+ * At a signal, before anything else. True for a tick of such a timer that the program ignores, or
+ * that merges with one whose handler has not begun. The thread is then ready to be resumed, and the
+ * stop has no signal any more.
  */
-bool thread_skip_ignored_tick(struct tracees *tracees, struct thread *thread, struct stop *stop);
+bool thread_skip_needless_tick(struct tracees *tracees, struct thread *thread,
+                               const struct registers *registers, struct stop *stop);
 
 /*
  * At a signal that will be delivered, with the registers that its frame will hold. `undone` is the

@@ -152,22 +152,16 @@ static bool has_rung(const struct tracees *tracees)
     return tracees->milestones->summons;
 }
 
-static bool has_several_cpus(void)
-{
-    cpu_set_t cpus;
-    return sched_getaffinity(0, sizeof cpus, &cpus) != 0 || CPU_COUNT(&cpus) > 1;
-}
-
 /*
  * A loader stops dozens of times in a row, and polling saves a wake-up and a new bell each time.
  * For signals and new threads it is slower than sleeping, which lets them run on the tracer's CPU.
  */
 static bool poll_for_stop(const struct tracees *tracees, struct stop *out)
 {
-    if (!tracees->has_resumed_loader || !has_several_cpus())
+    if (!tracees->has_resumed_loader || !tracees->has_several_cpus)
         return false;
     for (uint64_t until = clock_now() + POLL_NS; clock_now() < until; sched_yield())
-        if (stop_peek_any(out) || (!tracees->controls.bell.pid && has_rung(tracees)))
+        if ((!tracees->controls.bell.pid && has_rung(tracees)) || stop_peek_any(out))
             return true;
     return false;
 }

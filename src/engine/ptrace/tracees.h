@@ -121,6 +121,7 @@ struct tracees {
     pid_list early_threads;        /* stopped before their creator reported them */
     struct comm_file creator_name; /* of the thread that last made another */
     bool has_resumed_loader; /* that was the last thread to be resumed, so a stop is due at once */
+    bool has_several_cpus;   /* that the tracer may run on */
     struct controls controls;
     struct pool filters; /* holds every seccomp filter that has been read */
 };

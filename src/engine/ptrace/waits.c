@@ -144,11 +144,15 @@ bool thread_restart_wait(struct tracees *tracees, struct thread *thread,
     return restart_wait(tracees, thread, registers, stop, false);
 }
 
-bool call_needs_help(const struct registers *registers)
+bool call_needs_help(const struct thread *thread, const struct registers *registers)
 {
-    return registers_system_call(registers) >= 0 &&
-           (call_may_be_short(registers) || (long)registers_result(registers) == -EINTR ||
-            (wait_is_interrupted(registers) && !wait_needs_restart_call(registers)));
+    if (registers_system_call(registers) < 0)
+        return false;
+    if (injection_is_in_remainder(&thread->process->memory, registers_pc(registers)))
+        return true;
+    if (wait_needs_restart_call(registers))
+        return !FILTER_ALLOWS(thread->filters, SYS_restart_syscall, 0);
+    return call_may_be_short(registers) || wait_is_interrupted(registers);
 }
 
 void thread_leave_trampoline(struct thread *thread, const struct stop *stop)

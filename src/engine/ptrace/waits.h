@@ -16,7 +16,7 @@ void thread_leave_wait(struct tracees *tracees, struct thread *thread, struct re
                        const struct stop *stop);
 
 /* Whether thread_restart_wait may have something to do for a thread with these registers. */
-bool call_needs_help(const struct registers *registers);
+bool call_needs_help(const struct thread *thread, const struct registers *registers);
 
 /*
  * At any stop: if the thread was resumed in the trampoline and has not left that yet, puts it back

@@ -28,7 +28,7 @@ class FastTimers(Scenario):
     @for_each(
         {
             f"{name}_under_{kind}": (kind, probe)
-            for kind in ("itimer", "posix", "ignored")
+            for kind in ("itimer", "posix", "nodefer", "ignored")
             for name, probe in (
                 ("counts", "work"),
                 ("calls", "work%call"),
@@ -46,8 +46,10 @@ class FastTimers(Scenario):
     def test_a_hook_that_is_longer_than_the_period_gets_through_under(self, kind):
         """Unwinding so deep a stack takes many periods, each time that it starts afresh."""
         result = self.record("-g", "-P", "work", "--", *command(kind, rounds=50, depth=20_000))
-        table = self.report()
-        self.assertEqual((table.counts()["work"], table.summary["lost"]), (50, 0), result.stderr)
+        table = self.report("--by", "stack")
+        self.assertEqual(table.summary["lost"], 0, result.stderr)
+        stack = table.row(count=50)["key"]["stack"]
+        self.assertEqual([frame["symbol"] for frame in stack[:3]], ["work", "descend", "descend"])
 
     @timeout(scaled(200, 1800))
     @for_each(["itimer", "posix", "ignored"])

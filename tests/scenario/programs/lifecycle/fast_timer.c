@@ -4,6 +4,7 @@
  *
  *   itimer   setitimer
  *   posix    timer_create. Its ticks and overruns must add up to the time that has passed
+ *   nodefer  setitimer, whose handler has SA_NODEFER
  *   ignored  setitimer, whose signal is ignored
  */
 #include <signal.h>
@@ -40,7 +41,7 @@ TRACED long count_tick(long value)
 static void on_tick(int number, siginfo_t *info, void *context)
 {
     CHECK(number == info->si_signo && context);
-    ticks = count_tick(ticks);
+    __atomic_fetch_add(&ticks, count_tick(0), __ATOMIC_RELAXED);
     if (info->si_code == SI_TIMER) {
         CHECK(info->si_value.sival_ptr == &timer && info->si_overrun == timer_getoverrun(timer));
         expirations += 1 + info->si_overrun;
@@ -92,6 +93,8 @@ int main(int argc, char **argv)
     struct timeval period = {.tv_usec = atol(argv[2])};
     period_ns = period.tv_usec * 1000;
     struct sigaction action = {.sa_sigaction = on_tick, .sa_flags = SA_SIGINFO};
+    if (strcmp(argv[1], "nodefer") == 0)
+        action.sa_flags |= SA_NODEFER;
     if (strcmp(argv[1], "ignored") == 0)
         action = (struct sigaction){.sa_handler = SIG_IGN};
     CHECK(sigaction(number, &action, NULL) == 0 && sigprocmask(SIG_BLOCK, NULL, &usual_mask) == 0);
