@@ -27,8 +27,8 @@ void detour_repeat_handler(struct registers *registers, struct live_address code
 struct hook_detour {
     struct buffer frame; /* the mask and the registers to go on with, for the caller to free */
     struct live_address frame_place;
-    struct registers in_routine;    /* at the routine's start; the stack pointer is at... */
-    struct live_address return_to;  /* ...where this must be stored */
+    struct registers in_routine;    /* at the routine's start */
+    struct live_address return_to;  /* to be stored at the stack pointer of `in_routine` */
     struct registers after_routine; /* from which the thread restores the mask, and goes on */
 };
 
@@ -41,5 +41,12 @@ struct hook_detour {
 bool detour_plan_hook(const struct registers *before, const uint8_t call[DETOUR_CALL_SIZE],
                       const struct registers *after, uint64_t signal_mask, struct live_address code,
                       struct hook_detour *out);
+
+/*
+ * A hook may make its function return. For a thread that is `now` in the detour, with `frame` as
+ * that has left it, changes `after` accordingly.
+ */
+void detour_take_verdict(const struct registers *now, struct live_address code, struct cursor frame,
+                         struct registers *after);
 
 #endif

@@ -1,5 +1,6 @@
 #include "arch/detours.h"
 
+#include "arch/x86_64/routines.h"
 #include "arch/x86_64/user_registers.h"
 
 #include <sys/syscall.h>
@@ -12,11 +13,15 @@
 /* Of the kernel's struct ucontext, which a signal frame's siginfo follows. */
 #define CONTEXT_SIZE 304
 
-extern const uint8_t detours_start[], detours_hook_return[], detours_unmask[], detours_end[];
+_Static_assert(RETURN_DISTANCE == 2 && DETOUR_CALL_SIZE == HOOK_CALL_SIZE, "as in the code below");
+
+extern const uint8_t detours_start[], detours_hook_return[], detours_going_on[], detours_unmask[],
+    detours_end[];
 
 __asm__(".pushsection .rodata\n"
         ".intel_syntax noprefix\n"
-        ".hidden detours_start, detours_hook_return, detours_unmask, detours_end\n"
+        ".hidden detours_start, detours_hook_return, detours_going_on\n"
+        ".hidden detours_unmask, detours_end\n"
         ".set .Lroom, 512\n" /* ROOM_FOR_HOOK */
         /* rt_sigaction(rdi, NULL, rsp - 32, 8) has just returned; rsp is at the frame's context. */
         "detours_start:\n"
@@ -48,6 +53,13 @@ __asm__(".pushsection .rodata\n"
         "    syscall\n"
         /* The frame is that of trampoline_frame: twelve words below the red zone. */
         "detours_hook_return:\n"
+        "    jmp detours_going_on\n"
+        /* RETURN_DISTANCE further on, for a hook that makes its function return. */
+        "    lea rsp, [rsp - (128 + 12 * 8 + .Lroom)]\n"
+        "    add qword ptr [rsp + 11 * 8], 2\n"
+        "    mov [rsp + 8], rax\n"
+        "    jmp detours_unmask\n"
+        "detours_going_on:\n"
         "    lea rsp, [rsp - (128 + 12 * 8 + .Lroom)]\n"
         "detours_unmask:\n"
         "    mov eax, 14\n" /* rt_sigprocmask(SIG_SETMASK, rsp, NULL, 8) */
@@ -124,4 +136,24 @@ bool detour_plan_hook(const struct registers *before, const uint8_t call[DETOUR_
                      LIVE_ADDRESS(code.value + (uint64_t)(detours_unmask - detours_start)));
     registers_set_sp(&out->after_routine, out->frame_place);
     return true;
+}
+
+void detour_take_verdict(const struct registers *now, struct live_address code, struct cursor frame,
+                         struct registers *after)
+{
+    enum {
+        FRAME_RAX = 1,
+        FRAME_PC = 11
+    };
+    const uint8_t *at = detours_start + (registers_pc(now).value - code.value);
+    if (at >= detours_unmask) {
+        uint64_t words[FRAME_PC + 1];
+        for (size_t i = 0; i < COUNT_OF(words); i++)
+            words[i] = cursor_u64(&frame);
+        USER(after)->rax = words[FRAME_RAX];
+        USER(after)->rip = words[FRAME_PC];
+    } else if (at > detours_hook_return && at < detours_going_on) {
+        USER(after)->rax = CONST_USER(now)->rax;
+        USER(after)->rip += RETURN_DISTANCE;
+    }
 }

@@ -83,6 +83,19 @@ static bool run_routine(const struct thread *thread, struct registers *registers
     return false;
 }
 
+/* Returns whether the routine's work is done. If so, `registers` are then those of the detour. */
+static bool leave_routine(const struct thread *thread, struct registers *registers)
+{
+    uint32_t offset = runtime_offset(thread, registers);
+    struct interruption end;
+    if (offset == UINT32_MAX)
+        return true;
+    if (!runtime_unwind(registers, offset, &thread->process->memory, thread->block->header, &end))
+        return false;
+    runtime_skip_hook(registers, &end);
+    return end.done;
+}
+
 /* While the thread is at `after_routine`, either mask is safe to leave it with. */
 static void change_mask(pid_t tid, const struct hook_detour *detour, uint64_t mask,
                         const struct registers *next)
@@ -106,20 +119,17 @@ void thread_finish_hook(struct tracees *tracees, struct thread *thread,
         !memory_read(memory, registers_pc(before), call, sizeof call) ||
         !detour_plan_hook(before, call, &after, mask, code, &detour))
         return;
-    bool is_ready =
-        memory_write(memory, detour.frame_place, detour.frame.data, detour.frame.size) &&
-        memory_write(memory, registers_sp(&detour.in_routine), &detour.return_to,
-                     sizeof detour.return_to);
-    buffer_free(&detour.frame);
-    if (!is_ready)
+    SCOPED_BUFFER frame = detour.frame;
+    if (!memory_write(memory, detour.frame_place, frame.data, frame.size) ||
+        !memory_write(memory, registers_sp(&detour.in_routine), &detour.return_to,
+                      sizeof detour.return_to))
         return;
     change_mask(thread->tid, &detour, mask | ~RAISED_SIGNALS, &detour.in_routine);
     thread->has_run = true;
     if (!run_routine(thread, &now))
         return;
-    uint32_t offset = runtime_offset(thread, &now);
-    struct interruption end = {.done = true};
-    if (offset != UINT32_MAX)
-        runtime_unwind(&now, offset, memory, thread->block->header, &end);
-    change_mask(thread->tid, &detour, mask, end.done ? &after : before);
+    bool is_done = leave_routine(thread, &now);
+    if (is_done && memory_read(memory, detour.frame_place, frame.data, frame.size))
+        detour_take_verdict(&now, code, cursor_over(frame.data, frame.size), &after);
+    change_mask(thread->tid, &detour, mask, is_done ? &after : before);
 }

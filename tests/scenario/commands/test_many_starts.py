@@ -20,6 +20,16 @@ class Again(Scenario):
             {"fib": sum(map(fib_calls, range(6))), "price": 15, "bake": 18, "pthread_join": 18},
         )
 
+    def test_a_kept_plan_can_be_added_to(self):
+        """An IFUNC is armed once its resolver returns, which is after its library's plan."""
+        probes = "-P", "*!*%call", "-P", "libc*!strlen"
+        runs = ["--", "sh", "-c", 'for n in 1 2 3 4 5; do "$0" "fib 3"; done', shop()]
+        trace = self.trace(*probes, *runs)
+        by_process = trace.counts("pid", symbol="strlen")
+        counts = [by_process[pid] for pid in trace.counts("pid", symbol="fib")]
+        self.assertGreater(counts[0], 0)
+        self.assertEqual(counts, [counts[0]] * 5)
+
     def test_calls_nest_in_a_late_run_as_in_the_first(self):
         calls = self.trace("-P", "*!*%call", *self.run_in_turn(5)).calls(inherited=True)
         paths = Counter(
