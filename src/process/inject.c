@@ -215,7 +215,8 @@ long injection_map(struct injection *injection, uint64_t place, uint64_t size, i
 {
     struct proc_status status;
     if (!injection->knows_locks)
-        injection->has_locks = proc_read_status(injection->tid, &status) && status.has_locked_memory;
+        injection->has_locks =
+            proc_read_status(injection->tid, &status) && status.has_locked_memory;
     injection->knows_locks = true;
     bool locks = injection->has_locks;
     long result = locks ? map_unlocked(injection, place, size, protection, flags, fd) : -1;

@@ -35,7 +35,8 @@ static void give_up(struct tracer *tracer, struct round *round, size_t index,
 }
 
 /* `maps` is empty, or as the last call left it. */
-static enum skip_reason map_arena(struct injection *injection, struct process_maps *maps, struct module *module, uint64_t size)
+static enum skip_reason map_arena(struct injection *injection, struct process_maps *maps,
+                                  struct module *module, uint64_t size)
 {
     enum {
         TRIES = 4
@@ -43,7 +44,8 @@ static enum skip_reason map_arena(struct injection *injection, struct process_ma
     /* Another thread may take the place first. */
     for (unsigned i = 0; i < TRIES; i++) {
         struct live_address place;
-        if (size > INT32_MAX || ((i || !maps->mappings.count) && !process_maps_read(maps, injection->tid)) ||
+        if (size > INT32_MAX ||
+            ((i || !maps->mappings.count) && !process_maps_read(maps, injection->tid)) ||
             !process_maps_find_room(maps, module->range, size, JUMP_REACH, &place))
             return SKIP_OUT_OF_REACH;
         long result =
@@ -82,8 +84,9 @@ static void map_stubs(struct tracer *tracer, struct thread *thread, struct round
             continue;
         if (!injection.tid && thread_may_inject(&tracer->tracees, thread))
             thread_begin_injection(thread, &injection);
-        enum skip_reason reason =
-            injection.tid ? map_arena(&injection, &maps, module, module->arena_needed) : SKIP_SECCOMP;
+        enum skip_reason reason = injection.tid
+                                      ? map_arena(&injection, &maps, module, module->arena_needed)
+                                      : SKIP_SECCOMP;
         if (reason)
             give_up(tracer, round, i, reason);
         is_forbidden |= reason == SKIP_NO_EXECUTABLE_MEMORY;

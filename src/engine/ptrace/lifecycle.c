@@ -157,7 +157,8 @@ static struct thread *adopt_thread(struct tracees *tracees, const struct thread 
 struct thread *thread_adopt_early(struct tracees *tracees, const struct stop *stop)
 {
     const struct thread *likely = thread_find(tracees, tracees->creator_name.tid);
-    if (!likely || likely->exiting || stop->kind != STOP_INTERRUPT || !is_in_group(likely->pid, stop->tid))
+    if (!likely || likely->exiting || stop->kind != STOP_INTERRUPT ||
+        !is_in_group(likely->pid, stop->tid))
         return NULL;
     bool is_certain = true;
     MAP_EACH (entry, &tracees->threads) {

@@ -9,8 +9,9 @@ struct thread *thread_cloned(struct tracees *tracees, struct thread *parent,
                              const struct stop *stop);
 
 /*
- * For the first stop of a thread that its creator has not reported yet: adds it, if it would inherit
- * the same from any thread of its process. That saves bringing it to a second stop. Otherwise NULL.
+ * For the first stop of a thread that its creator has not reported yet: adds it, if it would
+ * inherit the same from any thread of its process. That saves bringing it to a second stop.
+ * Otherwise NULL.
  */
 struct thread *thread_adopt_early(struct tracees *tracees, const struct stop *stop);
 

@@ -1,4 +1,4 @@
-"""Under a timer whose period is shorter than a ptrace stop, the program still gets its work done."""
+"""Under a timer whose period is shorter than a ptrace stop, the program gets its work done."""
 
 import random
 import re
@@ -45,7 +45,7 @@ class FastTimers(Scenario):
     @for_each(["itimer", "posix", "ignored"])
     def test_a_hook_that_is_longer_than_the_period_gets_through_under(self, kind):
         """Unwinding so deep a stack takes many periods, each time that it starts afresh."""
-        result = self.record("-g", "-P", "work", "--", *command(kind, rounds=50, depth=20_000))
+        result = self.record("-g", "-P", "work", "--", *command(kind, rounds=50, depth=1500))
         table = self.report("--by", "stack")
         self.assertEqual(table.summary["lost"], 0, result.stderr)
         stack = table.row(count=50)["key"]["stack"]
@@ -58,7 +58,7 @@ class FastTimers(Scenario):
         chance = random.Random(kind)
         for _ in range(scaled(3, 100)):
             script = 'echo ready; "$@" 2>&1; echo "status $?"'
-            program = command(kind, rounds=200_000, depth=5000)
+            program = command(kind, rounds=200_000, depth=1500)
             run = self.start_sonde(
                 "record", "-g", "-P", "fast_timer!work", "--", "sh", "-c", script, "sh", *program
             )

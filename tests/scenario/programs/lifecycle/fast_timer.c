@@ -74,9 +74,12 @@ static void start_posix_timer(void)
     CHECK(timer_settime(timer, TIMER_ABSTIME, &setting, NULL) == 0);
 }
 
+/* A page for each frame makes the stack slow to unwind. */
 TRACED long descend(long depth, long rounds)
 {
-    long total = 0;
+    volatile char page[depth ? 4096 : 1];
+    page[0] = 0;
+    long total = page[0];
     if (depth)
         total = descend(depth - 1, rounds);
     else
