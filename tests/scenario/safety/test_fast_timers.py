@@ -48,8 +48,10 @@ class FastTimers(Scenario):
         result = self.record("-g", "-P", "work", "--", *command(kind, rounds=50, depth=1500))
         table = self.report("--by", "stack")
         self.assertEqual(table.summary["lost"], 0, result.stderr)
-        stack = table.row(count=50)["key"]["stack"]
-        self.assertEqual([frame["symbol"] for frame in stack[:3]], ["work", "descend", "descend"])
+        self.assertEqual(table.counts()["work"], 50)
+        for row in table.rows:
+            callers = [frame["symbol"] for frame in row["key"]["stack"]]
+            self.assertEqual(callers[:1503], ["work", *["descend"] * 1501, "main"])
 
     @timeout(scaled(200, 1800))
     @for_each(["itimer", "posix", "ignored"])
