@@ -101,9 +101,29 @@ struct fold_frame {
 struct fold {
     struct record record;
     struct fold_frame base; /* stands for the call, if any, that the reader has open */
+    /*
+     * The innermost open call's frame. With FOLD_HAS_ENDED, that frame's child has ended and is yet
+     * to be added up. The next hook does that while it waits for the clock, and so for nothing.
+     */
     uint64_t top;
-    uint64_t first_sp; /* one at which a call with no caller here has been let in, or 0 */
+    uint64_t ended_ticks;
+    _Alignas(RECORD_SIZE)
+        uint64_t first_sp; /* one at which a call with no caller here has been let in, or 0 */
 };
+
+static inline uint64_t fold_top(const struct fold *fold)
+{
+    return fold->top & ~(uint64_t)FOLD_HAS_ENDED;
+}
+
+/* Of the call that has ended. */
+static inline uint64_t fold_duration_ns(const struct fold *fold, const struct fold_frame *frame,
+                                        uint64_t tick_ns)
+{
+    if (fold->ended_ticks < frame->start_ticks)
+        return 0;
+    return (uint64_t)((__uint128_t)(fold->ended_ticks - frame->start_ticks) * tick_ns >> 32);
+}
 
 /* A number that is in a register or at one. */
 struct fold_operand {
@@ -188,6 +208,7 @@ static inline uint64_t fold_jump_slot(uint64_t target)
 
 CHECK_OFFSET(fold, base, FOLD_BASE);
 CHECK_OFFSET(fold, top, FOLD_TOP);
+CHECK_OFFSET(fold, ended_ticks, FOLD_ENDED_TICKS);
 CHECK_OFFSET(fold, first_sp, FOLD_FIRST_SP);
 CHECK_OFFSET(fold_frame, start_ticks, FRAME_START_TICKS);
 CHECK_OFFSET(fold_frame, inner_ns, FRAME_INNER_NS);

@@ -64,7 +64,8 @@ static inline bool is_clear(struct thread_block *block, uint64_t ignored)
 static inline struct fold_frame *open_frame(struct thread_block *block)
 {
     struct fold *fold = fold_index_of(block)->fold;
-    return fold_is_open(block) && fold->top != FOLD_BASE ? fold_at(fold, fold->top) : NULL;
+    return fold_is_open(block) && fold_top(fold) != FOLD_BASE ? fold_at(fold, fold_top(fold))
+                                                              : NULL;
 }
 
 void fold_before_telling(struct thread_block *block)
@@ -129,9 +130,9 @@ static inline struct fold_callee *callee_of(struct fold *fold, const struct fold
 
 static inline uint64_t caller_point(struct fold *fold)
 {
-    if (fold->top == FOLD_BASE)
+    if (fold_top(fold) == FOLD_BASE)
         return 0;
-    return callee_of(fold, fold_at(fold, fold->top))->own.entry.identity >> 32;
+    return callee_of(fold, fold_at(fold, fold_top(fold)))->own.entry.identity >> 32;
 }
 
 static uint32_t find_presence(struct thread_block *block, uint64_t identity)
@@ -197,9 +198,38 @@ OUT_OF_LINE static bool add_frame(struct thread_block *block, struct fold_frame 
     return true;
 }
 
+/* Adds up the call that has ended, if there is one. */
+static bool settle(struct thread_block *block, struct fold *fold)
+{
+    if (!(fold->top & FOLD_HAS_ENDED))
+        return true;
+    const struct control *control = target_pointer(block->control);
+    struct fold_frame *parent = fold_at(fold, fold_top(fold));
+    const struct fold_frame *frame = fold_at(fold, parent->child);
+    uint64_t ns = fold_duration_ns(fold, frame, control->tick_ns);
+    struct fold_times *times = fold_find(block, FOLD_TIMES, sizeof *times,
+                                         frame->times | duration_bucket(ns), (struct fold_key){0});
+    if (UNLIKELY(!times))
+        return false;
+    const struct word_change changes[] = {
+        {&fold->top, fold_top(fold)},
+        {&parent->inner_ns, parent->inner_ns + ns},
+        {&times->count, times->count + 1},
+        {&times->total_ns, times->total_ns + ns},
+        {&times->inner_ns, times->inner_ns + (frame->inner_ns < ns ? frame->inner_ns : ns)},
+        {&times->max_ns, ns > times->max_ns ? ns : times->max_ns},
+        {&times->inverted_min_ns, ~ns > times->inverted_min_ns ? ~ns : times->inverted_min_ns},
+    };
+    effect_commit(block, changes, sizeof changes / sizeof *changes, false);
+    return true;
+}
+
 static ALWAYS_INLINE bool enter(struct thread_block *block, struct fold *fold, uint32_t word,
                                 uint32_t reading, struct fold_key key)
 {
+    const uint64_t ticks = raw_ticks(), end = block->fold_end;
+    if (UNLIKELY(!settle(block, fold)))
+        return false;
     struct fold_callee *callee = fold_find(block, FOLD_CALLEE, sizeof *callee,
                                            fold_identity(word >> RECORD_POINT_SHIFT, reading), key);
     struct fold_frame *parent = fold_at(fold, fold->top);
@@ -226,7 +256,8 @@ static ALWAYS_INLINE bool enter(struct thread_block *block, struct fold *fold, u
     frame->times = times;
     if (fold->top == FOLD_BASE)
         fold->first_sp = current_sp(block);
-    frame->start_ticks = raw_ticks();
+    /* A new entry may have taken a page fault, which is no part of the call. */
+    frame->start_ticks = LIKELY(block->fold_end == end) ? ticks : raw_ticks();
     effect_commit(block, &(struct word_change){&fold->top, child}, 1, true);
     return true;
 }
@@ -253,7 +284,7 @@ static ALWAYS_INLINE bool enter_without_values(struct thread_block *block, uint3
 }
 
 /* Ends the calls that began at this stack pointer, which are several after tail calls. */
-static bool leave(struct thread_block *block, uint64_t tick_ns, uint64_t known_ticks)
+static bool leave(struct thread_block *block, uint64_t known_ticks)
 {
     const struct fold_frame *frame = open_frame(block);
     const uint64_t sp = current_sp(block);
@@ -261,35 +292,15 @@ static bool leave(struct thread_block *block, uint64_t tick_ns, uint64_t known_t
         return frame ? sp < frame->entry.identity : is_clear(block, FOR_RETURNS_ONLY);
     struct fold *fold = fold_index_of(block)->fold;
     for (const uint64_t now = known_ticks ? known_ticks : raw_ticks();;) {
-        uint64_t ticks = now > frame->start_ticks ? now - frame->start_ticks : 0;
-        uint64_t ns = (uint64_t)((__uint128_t)ticks * tick_ns >> 32);
-        struct fold_times *times =
-            fold_find(block, FOLD_TIMES, sizeof *times, frame->times | duration_bucket(ns),
-                      (struct fold_key){0});
-        if (UNLIKELY(!times))
+        if (UNLIKELY(!settle(block, fold)))
             return false;
-        struct fold_frame *parent = fold_at(fold, frame->parent);
-        const bool is_last = parent->entry.identity != sp;
-        const struct word_change changes[] = {
-            {&fold->top, frame->parent},
-            {&parent->inner_ns, parent->inner_ns + ns},
-            {&times->count, times->count + 1},
-            {&times->total_ns, times->total_ns + ns},
-            {&times->inner_ns, times->inner_ns + (frame->inner_ns < ns ? frame->inner_ns : ns)},
-            {&times->max_ns, ns > times->max_ns ? ns : times->max_ns},
-            {&times->inverted_min_ns, ~ns > times->inverted_min_ns ? ~ns : times->inverted_min_ns},
-        };
-        enum {
-            ALL = sizeof changes / sizeof *changes,
-            WITHOUT_EXTREMES = ALL - 2
-        };
-        if (LIKELY(ns <= times->max_ns && ~ns <= times->inverted_min_ns))
-            effect_commit(block, changes, WITHOUT_EXTREMES, is_last);
-        else
-            effect_commit(block, changes, ALL, is_last);
+        const uint64_t top = frame->parent | FOLD_HAS_ENDED;
+        frame = fold_at(fold, frame->parent);
+        const bool is_last = frame->entry.identity != sp;
+        fold->ended_ticks = now;
+        effect_commit(block, &(struct word_change){&fold->top, top}, 1, is_last);
         if (LIKELY(is_last))
             return true;
-        frame = parent;
     }
 }
 
@@ -313,7 +324,7 @@ OUT_OF_LINE static void jump(struct thread_block *block, uint32_t word, uint64_t
     const uint64_t data[RECORD_SIZE / sizeof(uint64_t)] = {target};
     if (!known)
         ring_write(block, word, data, sizeof target);
-    else if (!leave(block, tick_ns, 0))
+    else if (!leave(block, 0))
         tell_exit(block, record_word(RECORD_TAIL, 0));
 }
 
@@ -335,10 +346,9 @@ OUT_OF_LINE static void at_entry(struct thread_block *block, uint32_t word)
         tell_entry(block, word);
 }
 
-OUT_OF_LINE static void at_exit(struct thread_block *block, uint32_t word, uint64_t tick_ns,
-                                uint64_t known_ticks)
+OUT_OF_LINE static void at_exit(struct thread_block *block, uint32_t word, uint64_t known_ticks)
 {
-    if (UNLIKELY(!leave(block, tick_ns, known_ticks)))
+    if (UNLIKELY(!leave(block, known_ticks)))
         tell_exit(block, word);
 }
 
@@ -351,7 +361,7 @@ void fold_hook(struct thread_block *block, uint32_t word, uint64_t detail)
     else if (UNLIKELY(!tick_ns))
         ring_write(block, word, NULL, 0);
     else if (kind >= RECORD_EXIT)
-        at_exit(block, word, tick_ns, detail);
+        at_exit(block, word, detail);
     else if (kind != RECORD_POINT)
         at_entry(block, word);
     else

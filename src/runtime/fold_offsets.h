@@ -13,7 +13,9 @@
 
 #define FOLD_BASE 16
 #define FOLD_TOP 64
-#define FOLD_FIRST_SP 72
+#define FOLD_ENDED_TICKS 72
+#define FOLD_FIRST_SP 80
+#define FOLD_HAS_ENDED 1
 
 /* The traits of a call, among those in the same fold. */
 #define CALL_IS_OUTERMOST (1 << 16)      /* of its point */

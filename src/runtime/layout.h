@@ -9,6 +9,7 @@
 #define CONTROL_DOORBELL 4
 #define CONTROL_NO_SYSTEM_CALLS 8
 #define CONTROL_TICK_NS 16
+#define CONTROL_FOLDS_BY_CALLER 24
 
 /* In `owner`, a robust futex: the kernel sets it when the controller dies. */
 #define CONTROL_OWNER_GONE 0x40000000
@@ -44,7 +45,8 @@
 /* How far the C code of a hook has come. See runtime/effect.h. */
 #define HOOK_HAS_BEGUN 1
 #define HOOK_IS_DONE 2
-#define HOOK_RETURNS 4 /* once it is done, its function is to return the block's `result` at once */
+#define HOOK_RETURNS 4 /* once it is done, its function is to return the block's `result` at once \
+                        */
 #define HOOK_CHANGES_SHIFT 8
 
 /*
@@ -204,6 +206,7 @@ struct probe_site {
 CHECK_OFFSET(control, owner, CONTROL_OWNER);
 CHECK_OFFSET(control, doorbell, CONTROL_DOORBELL);
 CHECK_OFFSET(control, no_system_calls, CONTROL_NO_SYSTEM_CALLS);
+CHECK_OFFSET(control, folds_by_caller, CONTROL_FOLDS_BY_CALLER);
 CHECK_OFFSET(control, tick_ns, CONTROL_TICK_NS);
 CHECK_OFFSET(thread_block, changes, BLOCK_CHANGES);
 CHECK_OFFSET(thread_block, result, BLOCK_RESULT);

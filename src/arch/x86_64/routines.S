@@ -426,81 +426,32 @@ notice_end:
         jne 8b
 .endm
 
+/* Into the slot of the flags, which these routines do not keep. */
+.macro  read_clock
+        rdtsc
+        shl rdx, 32
+        or rax, rdx
+        mov [rsp + SLOT_FLAGS], rax
+.endm
+
+/* Commits to the fold's new top. */
+.macro  set_top value, state:vararg
+        list_change 0, \value, rsi + FOLD_TOP
+        mov qword ptr gs:[BLOCK_HOOK_STATE], (1 << HOOK_CHANGES_SHIFT) + \state
+        mov [rsi + FOLD_TOP], \value
+.endm
+
 /*
- * The next two are short ways through runtime/fold_calls.c. They need no test for having been let
- * go: they follow only offsets that the C code has made, and that does not run then.
+ * As settle in C, for times that have seen a shorter and a longer call. rsi is the fold and r10 its
+ * top frame. Changes the other registers that SAVES_ALL covers.
  */
-
-        /* A call whose frame and callee are there. rsi is the fold, r10 the top, rdi the new frame. */
-        begin_hook fold_entry, 0, 1, record
-        cmp rax, gs:[BLOCK_FOLD_END]
-        jae 5f
-        mov rsi, gs:[INDEX_FOLD]
-        mov r10, [rsi + FOLD_TOP]
+.macro  settle if_not
+        test byte ptr [rsi + FOLD_TOP], FOLD_HAS_ENDED
+        jz 7f
         mov edi, [rsi + r10 + FRAME_CHILD]
-        test edi, edi
-        jz 5f
-        mov r11d, [rsp + 8]
-        lea rax, [rsp + 16 + RED_ZONE]
-        cmp r10d, FOLD_BASE
-        jne 3f
-        cmp rax, [rsi + FOLD_FIRST_SP]
-        jne 5f
-3:      cmp rax, [rsi + r10]
-        ja 5f
-        jb 1f
-        test dword ptr [rsi + r10 + FRAME_TIMES], CALL_MAY_JUMP
-        jz 5f
-1:      mov [rsi + rdi], rax
-        mov eax, r11d
-        shr eax, RECORD_POINT_SHIFT
-        shl rax, 32
-        find_entry CALLEE_TYPE, CALLEE_SIZE, 5f
-        cmp ecx, [rsi + rcx + CALLEE_FUNCTION]
-        jne 5f
-        and r11d, OPEN_ENTRY_KIND
-        imul r11d, r11d, CALL_MAY_JUMP / OPEN_ENTRY_KIND
-        mov [rsi + rdi + FRAME_TIMES + 4], ecx
-        /* find_outer */
-        mov rdx, [rsi + rcx + CALLEE_OUTERMOST]
-        lea rax, [rdx - 1]
-        cmp rax, r10
-        jae 1f
-        cmp ecx, [rsi + rdx + FRAME_TIMES + 4]
-        je 2f
-1:      mov [rsi + rcx + CALLEE_OUTERMOST], rdi
-        or r11d, CALL_IS_OUTERMOST
-2:      mov [rsi + rdi + FRAME_TIMES], r11d
-        mov qword ptr [rsi + rdi + FRAME_INNER_NS], 0
-        list_change 0, rdi, rsi + FOLD_TOP
-        rdtsc
-        shl rdx, 32
-        or rax, rdx
-        mov [rsi + rdi + FRAME_START_TICKS], rax
-        mov qword ptr gs:[BLOCK_HOOK_STATE], (1 << HOOK_CHANGES_SHIFT) + HOOK_HAS_BEGUN + HOOK_IS_DONE
-        mov [rsi + FOLD_TOP], rdi
-        jmp fold_entry_done
-5:      xor edx, edx
-        call_c_code fold_entry, fold_hook, 0, 1, 0, record
-
-        /* The end of calls whose times have seen a shorter and a longer one. rdi is the frame. */
-        begin_hook fold_exit, 0, 1, record
-        xor edx, edx
-        cmp rax, gs:[BLOCK_FOLD_END]
-        jae 3f
-        mov rsi, gs:[INDEX_FOLD]
-        mov rdi, [rsi + FOLD_TOP]
-        add rdi, rsi
-        lea rax, [rsp + 16 + RED_ZONE]
-        cmp rax, [rdi]
-        jne 3f
-        rdtsc
-        shl rdx, 32
-        or rax, rdx
-        mov [rsp + SLOT_FLAGS], rax /* which is free */
-1:      mov r10d, [rdi + FRAME_PARENT]
-        sub rax, [rdi + FRAME_START_TICKS]
-        jb 2f
+        mov rax, [rsi + FOLD_ENDED_TICKS]
+        sub rax, [rsi + rdi + FRAME_START_TICKS]
+        jb \if_not
         mov rdx, gs:[BLOCK_CONTROL]
         mul qword ptr [rdx + CONTROL_TICK_NS]
         shl rdx, 32
@@ -515,43 +466,123 @@ notice_end:
         shr rax, cl
         shl ecx, DURATION_STEP_BITS
         add eax, ecx
-        or rax, [rdi + FRAME_TIMES]
-        find_entry TIMES_TYPE, TIMES_SIZE, 2f
+        or rax, [rsi + rdi + FRAME_TIMES]
+        find_entry TIMES_TYPE, TIMES_SIZE, \if_not
         add rcx, rsi
         mov rax, r11
         not rax
         cmp rax, [rcx + TIMES_INVERTED_MIN_NS]
-        ja 2f
+        ja \if_not
         cmp r11, [rcx + TIMES_MAX_NS]
-        ja 2f
-        mov rdx, [rdi + FRAME_INNER_NS]
+        ja \if_not
+        mov rdx, [rsi + rdi + FRAME_INNER_NS]
         cmp rdx, r11
-        ja 2f
+        ja \if_not
         list_change 0, r10, rsi + FOLD_TOP
         list_addition 1, r11, rsi + r10 + FRAME_INNER_NS
         list_addition 2, 1, rcx + TIMES_COUNT
         list_addition 3, r11, rcx + TIMES_TOTAL_NS
         list_addition 4, rdx, rcx + TIMES_INNER_NS
-        /* Done, unless the caller jumped here and so ends too. */
-        mov rax, [rdi]
-        cmp rax, [rsi + r10]
-        mov eax, (5 << HOOK_CHANGES_SHIFT) + HOOK_HAS_BEGUN
-        lea edi, [rax + HOOK_IS_DONE]
-        cmove edi, eax
-        mov gs:[BLOCK_HOOK_STATE], rdi
+        mov qword ptr gs:[BLOCK_HOOK_STATE], (5 << HOOK_CHANGES_SHIFT) + HOOK_HAS_BEGUN
         mov [rsi + FOLD_TOP], r10
         add [rsi + r10 + FRAME_INNER_NS], r11
         inc qword ptr [rcx + TIMES_COUNT]
         add [rcx + TIMES_TOTAL_NS], r11
         add [rcx + TIMES_INNER_NS], rdx
-        test edi, HOOK_IS_DONE
-        jnz fold_exit_done
         mov qword ptr gs:[BLOCK_HOOK_STATE], HOOK_HAS_BEGUN
-        lea rdi, [rsi + r10]
+7:
+.endm
+
+/* After begin_hook: leaves the fold in rsi, its top frame in r10, and the stack pointer in rax. */
+.macro  find_top if_none
+        cmp rax, gs:[BLOCK_FOLD_END]
+        jae \if_none
+        mov rsi, gs:[INDEX_FOLD]
+        mov r10, [rsi + FOLD_TOP]
+        and r10, ~FOLD_HAS_ENDED
+        lea rax, [rsp + 16 + RED_ZONE]
+.endm
+
+/*
+ * These two are short ways through runtime/fold_calls.c. They need no test for having been let go:
+ * they follow only offsets that the C code has made, and that does not run then.
+ *
+ * Each reads the clock early and uses it last. The CPU meanwhile does whatever does not need it.
+ */
+
+        /* A call without values, whose frame and callee are there. */
+        begin_hook fold_entry, 0, 1, record
+        find_top 5f
+        mov rdx, gs:[BLOCK_CONTROL]
+        cmp dword ptr [rdx + CONTROL_FOLDS_BY_CALLER], 0
+        jne 5f
+        cmp r10d, FOLD_BASE
+        jne 1f
+        cmp rax, [rsi + FOLD_FIRST_SP]
+        jne 5f
+1:      cmp rax, [rsi + r10]
+        ja 5f
+        jb 2f
+        test dword ptr [rsi + r10 + FRAME_TIMES], CALL_MAY_JUMP
+        jz 5f
+2:      read_clock
+        settle 5f
+        mov edi, [rsi + r10 + FRAME_CHILD]
+        test edi, edi
+        jz 5f
+        mov r11d, [rsp + 8]
+        mov eax, r11d
+        shr eax, RECORD_POINT_SHIFT
+        shl rax, 32
+        find_entry CALLEE_TYPE, CALLEE_SIZE, 5f
+        cmp ecx, [rsi + rcx + CALLEE_FUNCTION]
+        jne 5f
+        and r11d, OPEN_ENTRY_KIND
+        imul r11d, r11d, CALL_MAY_JUMP / OPEN_ENTRY_KIND
+        /* find_outer */
+        mov rdx, [rsi + rcx + CALLEE_OUTERMOST]
+        lea rax, [rdx - 1]
+        cmp rax, r10
+        jae 3f
+        cmp ecx, [rsi + rdx + FRAME_TIMES + 4]
+        je 4f
+3:      mov [rsi + rcx + CALLEE_OUTERMOST], rdi
+        or r11d, CALL_IS_OUTERMOST
+4:      shl rcx, 32
+        or rcx, r11
+        mov [rsi + rdi + FRAME_TIMES], rcx
+        lea rax, [rsp + 16 + RED_ZONE]
+        mov [rsi + rdi], rax
+        mov qword ptr [rsi + rdi + FRAME_INNER_NS], 0
         mov rax, [rsp + SLOT_FLAGS]
+        mov [rsi + rdi + FRAME_START_TICKS], rax
+        set_top rdi, HOOK_HAS_BEGUN + HOOK_IS_DONE
+        jmp fold_entry_done
+5:      xor edx, edx
+        call_c_code fold_entry, fold_hook, 0, 1, 0, record
+
+        /* The end of the top call, and of those that jumped to it. */
+        begin_hook fold_exit, 0, 1, record
+        xor edx, edx
+        find_top 4f
+        cmp rax, [rsi + r10]
+        jne 4f
+        read_clock
+1:      settle 3f
+        mov rax, [rsp + SLOT_FLAGS]
+        mov [rsi + FOLD_ENDED_TICKS], rax
+        mov rdx, [rsi + r10]
+        mov r10d, [rsi + r10 + FRAME_PARENT]
+        lea rcx, [r10 + FOLD_HAS_ENDED]
+        cmp rdx, [rsi + r10]
+        je 2f
+        set_top rcx, HOOK_HAS_BEGUN + HOOK_IS_DONE
+        jmp fold_exit_done
+2:      set_top rcx, HOOK_HAS_BEGUN
+        mov qword ptr gs:[BLOCK_HOOK_STATE], HOOK_HAS_BEGUN
         jmp 1b
-2:      mov rdx, [rsp + SLOT_FLAGS]
-3:      call_c_code fold_exit, fold_hook, 0, 1, 0, record
+3:      mov rdx, [rsp + SLOT_FLAGS]
+4:      call_c_code fold_exit, fold_hook, 0, 1, 0, record
 c_code:
 
         .section .note.GNU-stack, "", @progbits

@@ -58,8 +58,7 @@ static enum fold_entry_type type_of(const struct fold_entry *entry)
 }
 
 /* NULL unless an entry of that type has been passed there. */
-static const void *entry_at(const struct unfolding *unfolding, uint64_t offset,
-                            enum fold_entry_type type)
+static void *entry_at(const struct unfolding *unfolding, uint64_t offset, enum fold_entry_type type)
 {
     bool is_there = offset < unfolding->size && offset % RECORD_SIZE == 0 &&
                     unfolding->seen[offset / RECORD_SIZE].type == type + 1;
@@ -194,6 +193,25 @@ static bool take_times(struct unfolding *unfolding, const struct fold_times *tim
     return true;
 }
 
+/* The thread leaves the last call that ended to its next hook. */
+static bool take_ended_call(struct unfolding *unfolding, const struct tick_clock *clock)
+{
+    struct fold *fold = (struct fold *)unfolding->bytes;
+    if (!(fold->top & FOLD_HAS_ENDED))
+        return true;
+    uint64_t top = fold_top(fold);
+    struct fold_frame *parent =
+        top == FOLD_BASE ? &fold->base : entry_at(unfolding, top, FOLD_FRAME);
+    const struct fold_frame *frame = parent ? entry_at(unfolding, parent->child, FOLD_FRAME) : NULL;
+    if (!frame)
+        return false;
+    uint64_t ns = fold_duration_ns(fold, frame, (uint64_t)clock->slope);
+    parent->inner_ns += ns;
+    struct fold_entry entry = {frame->times, fold_form(FOLD_TIMES, sizeof(struct fold_times), 0)};
+    return take_times(unfolding,
+                      &(struct fold_times){entry, 1, ns, MIN(frame->inner_ns, ns), ns, ~ns});
+}
+
 static bool take_root(struct unfolding *unfolding, const struct fold_entry *entry,
                       struct seen_entry *seen)
 {
@@ -272,7 +290,7 @@ static bool take_open_calls(struct unfolding *unfolding, const struct tick_clock
     const struct fold *fold = (const struct fold *)unfolding->bytes;
     const struct fold_frame *frame = &fold->base;
     add_inner_time(unfolding, frame);
-    for (uint64_t at = FOLD_BASE; at != fold->top;) {
+    for (uint64_t at = FOLD_BASE; at != fold_top(fold);) {
         if (frame->child <= at)
             return false;
         at = frame->child;
@@ -310,6 +328,7 @@ struct fold_worth interpret_fold(struct interpreter *interpreter, const struct l
             interpreter->garbled++;
         unfolding.worth.entries++;
     }
+    interpreter->garbled += !take_ended_call(&unfolding, clock);
     interpreter->garbled += !take_open_calls(&unfolding, clock);
     return unfolding.worth;
 }
