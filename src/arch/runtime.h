@@ -46,12 +46,19 @@ struct interruption {
     uint32_t pushed; /* bytes between the stack pointer and the program's own */
 };
 
+/* A thread's block and ring, where the controller has them and where the thread does. */
+struct shared_block {
+    struct thread_block *header;
+    struct live_address address;
+    uint64_t size;
+};
+
 /*
  * Changes the registers to what they were at the hook's call of the routine. `offset` is the PC's
  * within the runtime. False if the thread's stack cannot be read.
  */
 bool runtime_unwind(struct registers *registers, uint32_t offset, const struct memory *memory,
-                    struct thread_block *block, struct interruption *out);
+                    struct shared_block shared, struct interruption *out);
 
 /* From there, to what they are after the hook. */
 void runtime_skip_hook(struct registers *registers, const struct interruption *interruption);

@@ -2,12 +2,12 @@
 
 #include "base/clock.h"
 #include "engine/arming/commit.h"
-#include "engine/arming/goroutines.h"
 #include "engine/arming/leftovers.h"
 #include "engine/arming/loading.h"
 #include "engine/arming/modules.h"
 #include "engine/arming/release.h"
 #include "engine/arming/settle.h"
+#include "engine/arming/tasks.h"
 #include "engine/arming/thread_blocks.h"
 #include "engine/inject/injector.h"
 #include "engine/ptrace/filters.h"
@@ -63,7 +63,7 @@ static struct sonde_error *catch_up(struct attachment *attachment, pid_t tid)
     if (process->image->generation != generation)
         attachment->round.points.count = 0;
     if (!attachment->round.image)
-        process_pin_goroutines(attachment->tracer, process);
+        process_pin_tasks(attachment->tracer, process);
     return plan(attachment);
 }
 
@@ -107,7 +107,7 @@ static struct sonde_error *study(struct attachment *attachment)
                           "With sudo, sonde reads the filter, and goes on if it allows them. "
                           "Otherwise start the program under sonde.");
     struct process *process = attachment->process;
-    if (process_study_go(process)) {
+    if (process_study_tasks(process)) {
         TRY(process_find_points(attachment->tracer, process));
     } else {
         TRY(plan(attachment));
@@ -251,7 +251,7 @@ static struct sonde_error *arm(struct attachment *attachment)
     VECTOR_EACH (module, &process->image->modules)
         (*module)->may_be_running = true;
     process_commit(tracer, injector, &attachment->round);
-    process_unpin_goroutines(process);
+    process_unpin_tasks(process);
     return NULL;
 }
 

@@ -1,10 +1,10 @@
 #include "engine/changes.h"
 
 #include "engine/arming/commit.h"
-#include "engine/arming/goroutines.h"
 #include "engine/arming/loading.h"
 #include "engine/arming/modules.h"
 #include "engine/arming/settle.h"
+#include "engine/arming/tasks.h"
 #include "engine/ptrace/hold.h"
 #include "engine/serve.h"
 typedef struct sonde_error *change_planner(struct tracer *tracer, struct process *process,
@@ -40,7 +40,7 @@ static struct sonde_error *change_process(struct tracer *tracer, struct process 
     struct sonde_error *error = plan(tracer, process, &round);
     if (!error)
         process_commit(tracer, injector, &round);
-    process_unpin_goroutines(process);
+    process_unpin_tasks(process);
     return error;
 }
 
@@ -80,7 +80,7 @@ static struct sonde_error *plan_addition(struct tracer *tracer, struct process *
     /* The first probe that follows calls needs more of them. */
     for (size_t i = 0; i < process->image->modules.count; i++)
         image_edit(process->image, i)->has_watchers = false;
-    process_pin_goroutines(tracer, process);
+    process_pin_tasks(tracer, process);
     TRY(process_plan(tracer, process, round));
     round_arm_chosen_ifuncs(round, &process->memory);
     return NULL;

@@ -168,8 +168,8 @@ void stepped_interrupt(struct stepped_thread *thread)
     struct interruption interruption;
     if (offset >= cursor_left(&runtime))
         return;
-    assert_true(runtime_unwind(&registers, (uint32_t)offset, &thread->memory, thread->block.header,
-                               &interruption));
+    assert_true(runtime_unwind(&registers, (uint32_t)offset, &thread->memory,
+                               block_shared(&thread->block), &interruption));
     if (interruption.done)
         runtime_skip_hook(&registers, &interruption);
     assert_true(registers_write(thread->tid, &registers));

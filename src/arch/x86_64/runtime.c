@@ -1,5 +1,6 @@
 #include "arch/x86_64/routines.h"
 #include "process/memory.h"
+#include "runtime/effect.h"
 
 #include "arch/instruction.h"
 #include "arch/ticks.h"
@@ -89,18 +90,10 @@ static uint64_t stack_slot(const struct thread_block *block, size_t offset)
     return ((const volatile uint64_t *)block)[offset / sizeof(uint64_t)];
 }
 
-static bool finish_effect(struct thread_block *block, const struct memory *memory)
-{
-    for (uint64_t i = 0; i < block->hook_state >> HOOK_CHANGES_SHIFT && i < MOST_CHANGES; i++) {
-        uint64_t value = block->changes[i].value;
-        memory_write(memory, LIVE_ADDRESS((uint64_t)block->changes[i].word), &value, sizeof value);
-    }
-    return block->hook_state & HOOK_IS_DONE;
-}
-
 bool runtime_unwind(struct registers *registers, uint32_t offset, const struct memory *memory,
-                    struct thread_block *block, struct interruption *out)
+                    struct shared_block shared, struct interruption *out)
 {
+    struct thread_block *block = shared.header;
     const struct runtime_header *header = runtime_header();
     bool in_function = offset >= header->c_code;
     /* Its routine left the return address of its call at the top of the block's stack. */
@@ -121,7 +114,7 @@ bool runtime_unwind(struct registers *registers, uint32_t offset, const struct m
         block->interrupted = true;
     }
     if (routine->traits & RUNS_C_CODE)
-        out->done |= finish_effect(block, memory);
+        out->done |= effect_finish(block, shared.address.value, shared.size);
     uint64_t pushed[2];
     if (!memory_read(memory, LIVE_ADDRESS(user.rsp), pushed, sizeof pushed) ||
         (offset >= routine->saved && !restore_slots(&user, routine, offset, memory)))

@@ -105,7 +105,7 @@ void thread_serve_notice(struct tracer *tracer, struct thread *thread, struct re
     struct interruption interruption;
     if (!module || pc.value - arena->start.value >= cursor_left(&runtime) ||
         !runtime_unwind(registers, (uint32_t)(pc.value - arena->start.value), &process->memory,
-                        thread->block->header, &interruption))
+                        block_shared(thread->block), &interruption))
         return;
     if (interruption.done || interruption.is_notice)
         runtime_skip_hook(registers, &interruption);

@@ -90,7 +90,8 @@ static bool leave_routine(const struct thread *thread, struct registers *registe
     struct interruption end;
     if (offset == UINT32_MAX)
         return true;
-    if (!runtime_unwind(registers, offset, &thread->process->memory, thread->block->header, &end))
+    if (!runtime_unwind(registers, offset, &thread->process->memory, block_shared(thread->block),
+                        &end))
         return false;
     runtime_skip_hook(registers, &end);
     return end.done;

@@ -6,6 +6,7 @@
 #ifndef ENGINE_MEMORY_BLOCKS_H
 #define ENGINE_MEMORY_BLOCKS_H
 
+#include "arch/runtime.h"
 #include "process/inject.h"
 #include "runtime/layout.h"
 
@@ -28,10 +29,10 @@ struct block {
     uint32_t jumps_generation;
 };
 
-/* With its ring. */
-static inline uint64_t block_size(const struct block *block)
+static inline struct shared_block block_shared(const struct block *block)
 {
-    return (uint64_t)(block->ring - (uint8_t *)block->header) + block->ring_size;
+    uint64_t size = (uint64_t)(block->ring - (uint8_t *)block->header) + block->ring_size;
+    return (struct shared_block){block->header, block->address, size};
 }
 
 struct slab_shape {

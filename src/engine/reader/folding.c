@@ -54,7 +54,7 @@ void folding_take(const struct lane *lane)
     const struct block *block = lane->block;
     if (!lane_has_fold(lane))
         return;
-    effect_finish(block->header, block->address.value, block_size(block));
+    effect_finish(block->header, block->address.value, block_shared(block).size);
     move_head(block->header, block->header->head);
 }
 

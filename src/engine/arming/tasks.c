@@ -1,4 +1,4 @@
-#include "engine/arming/goroutines.h"
+#include "engine/arming/tasks.h"
 
 #include "base/page.h"
 #include "engine/ptrace/pcs.h"
@@ -18,7 +18,7 @@ static const struct symbol *find_task_list(const struct module *module)
     return scheduler ? object_find_symbol(module->binary->object, scheduler->list_symbol) : NULL;
 }
 
-bool process_study_go(const struct process *process)
+bool process_study_tasks(const struct process *process)
 {
     bool any = false;
     VECTOR_EACH (module, &process->image->modules)
@@ -76,7 +76,7 @@ static bool pin_stacks(const struct module *module, const struct memory *memory)
     return true;
 }
 
-void process_pin_goroutines(struct tracer *tracer, struct process *process)
+void process_pin_tasks(struct tracer *tracer, struct process *process)
 {
     for (size_t i = 0; i < process->image->modules.count; i++) {
         bool has_tasks = scheduler_of(process->image->modules.items[i]);
@@ -90,7 +90,7 @@ void process_pin_goroutines(struct tracer *tracer, struct process *process)
     }
 }
 
-void process_unpin_goroutines(struct process *process)
+void process_unpin_tasks(struct process *process)
 {
     VECTOR_EACH (module, &process->image->modules)
         if ((*module)->patching && (*module)->binary->code->language->scheduler)
