@@ -45,8 +45,9 @@
 /* How far the C code of a hook has come. See runtime/effect.h. */
 #define HOOK_HAS_BEGUN 1
 #define HOOK_IS_DONE 2
-#define HOOK_RETURNS 4 /* once it is done, its function is to return the block's `result` at once \
-                        */
+#define HOOK_RETURNS                                                             \
+    4 /* once it is done, its function is to return the block's `result` at once \
+       */
 #define HOOK_CHANGES_SHIFT 8
 
 /*
@@ -133,6 +134,30 @@ struct record {
 static inline uint32_t record_word(enum record_kind kind, uint32_t point)
 {
     return point << RECORD_POINT_SHIFT | kind;
+}
+
+/* Those of engine/program/inner_source.h. */
+enum inner_source_id {
+    INNER_SOURCE_HEAP,
+    INNER_SOURCE_COUNT,
+};
+
+/* In place of a point, a RECORD_SOURCE has its source, and a number for that source's use. */
+#define SOURCE_NUMBER_BITS 24
+
+static inline uint32_t source_word(enum inner_source_id id, uint32_t number)
+{
+    return record_word(RECORD_SOURCE, id << SOURCE_NUMBER_BITS | number);
+}
+
+static inline uint32_t source_word_id(uint32_t word)
+{
+    return word >> RECORD_POINT_SHIFT >> SOURCE_NUMBER_BITS;
+}
+
+static inline uint32_t source_word_number(uint32_t word)
+{
+    return word >> RECORD_POINT_SHIFT & ((1U << SOURCE_NUMBER_BITS) - 1);
 }
 
 static inline uint64_t record_size_with(uint32_t data_size)

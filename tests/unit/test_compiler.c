@@ -7,11 +7,11 @@
 #include "arch/filter.h"
 #include "arch/kernel.h"
 #include "base/page.h"
-#include "engine/heap/filter.h"
 #include "fetch/decode.h"
 #include "fetch/interpret.h"
 #include "made_up_target.h"
 #include "run_filter_x86_64.h"
+#include "source/heap/filter.h"
 #include "source/kernel/probes/evaluate.h"
 #include "spec/parser.h"
 

@@ -85,7 +85,7 @@ static void plan_due_modules(struct round *round, const void *data)
             continue;
         if (!image->modules.items[i]->has_watchers)
             show_progress(planning->tracer, image->modules.items[i]);
-        round_arm_heap(round, i);
+        round_arm_inner_sources(round, i);
         round_arm_definitions(round, i);
     }
     for (size_t i = 0; i < image->modules.count; i++)

@@ -5,7 +5,6 @@
 #include "engine/arming/copies.h"
 #include "engine/arming/loading.h"
 #include "engine/arming/release.h"
-#include "engine/arming/stack_tables.h"
 #include "engine/arming/thread_blocks.h"
 #include "engine/hiding/handlers.h"
 #include "engine/ptrace/filters.h"
@@ -65,36 +64,6 @@ static void arm_ifunc(struct tracer *tracer, struct thread *thread, const struct
     process_commit(tracer, thread, &round);
 }
 
-/* An allocator is about to jump to code whose returns have no hooks yet. */
-static void follow_heap_tail(struct tracer *tracer, struct thread *thread)
-{
-    struct process *process = thread->process;
-    struct heap_thread *asking = &stack_scratch_of(thread->block->header)->heap;
-    uint64_t target = asking->wanted_tail;
-    if (!target)
-        return;
-    asking->wanted_tail = 0;
-    SCOPED_ROUND round = process_round(tracer, process);
-    bool followed = round_arm_heap_tail(&round, LIVE_ADDRESS(target));
-    process_commit(tracer, thread, &round);
-    size_t index = image_module_at(process->image, LIVE_ADDRESS(target));
-    followed = followed && !process->image->modules.items[index]->broken;
-    if (!followed) {
-        catalog_set_property(tracer->setup->catalog, PROPERTY_HEAP_PARTIAL, "yes");
-        catalog_warn_of_omission(
-            tracer->setup->catalog,
-            "an allocator ends in a jump to code that cannot be probed, so the "
-            "allocations that go that way are lost");
-    }
-
-    uint64_t tails[HEAP_TAILS] = {0};
-    struct live_address table = IN_AREA(&process->image->history, heap.tails);
-    memory_read(&process->memory, table, tails, sizeof tails);
-    table.value += (uint64_t)(heap_tail_slot(tails, target) - tails) * sizeof target;
-    target |= followed ? 0 : HEAP_TAIL_IS_LOST;
-    memory_write(&process->memory, table, &target, sizeof target);
-}
-
 void thread_serve_notice(struct tracer *tracer, struct thread *thread, struct registers *registers)
 {
     struct process *process = thread->process;
@@ -110,8 +79,9 @@ void thread_serve_notice(struct tracer *tracer, struct thread *thread, struct re
     if (interruption.done || interruption.is_notice)
         runtime_skip_hook(registers, &interruption);
     registers_write(thread->tid, registers);
-    if (interruption.in_c_code && tracer->definitions.heap && thread->lane)
-        follow_heap_tail(tracer, thread);
+    INNER_SOURCES_EACH (source, &tracer->definitions.inner)
+        if (interruption.in_c_code && thread->lane)
+            source->operations->answer(source, tracer, thread);
     if (!interruption.is_notice)
         return;
 

@@ -9,15 +9,14 @@
 struct sonde_error *process_map_stack_area(struct tracer *tracer, struct thread *thread)
 {
     struct code_history *history = &thread->process->image->history;
-    const struct heap_source *heap = tracer->definitions.heap;
     if (!tracer->binaries.unwinds || history->area.value)
         return NULL;
-    TRY(process_map_private(&tracer->tracees, thread,
-                            heap ? sizeof(struct stack_area) : offsetof(struct stack_area, heap),
-                            &history->area));
-    if (heap)
-        memory_write(&thread->process->memory, IN_AREA(history, heap.settings), &heap->settings,
-                     sizeof heap->settings);
+    size_t size = offsetof(struct stack_area, map) + sizeof(struct unwind_map);
+    INNER_SOURCES_EACH (source, &tracer->definitions.inner)
+        size = MAX(size, source->area_size);
+    TRY(process_map_private(&tracer->tracees, thread, size, &history->area));
+    INNER_SOURCES_EACH (source, &tracer->definitions.inner)
+        source->operations->prepare_area(source, thread->process);
     return NULL;
 }
 
@@ -141,9 +140,9 @@ void process_update_tables(struct tracer *tracer, struct thread *thread)
     process_compile_tables(tracer, process);
     copy_tables(tracer, thread);
     bool changed = clear_unloaded_slots(process);
-    static const uint64_t no_tails[HEAP_TAILS];
-    if (changed && tracer->definitions.heap)
-        memory_write(&process->memory, IN_AREA(history, heap.tails), no_tails, sizeof no_tails);
+    INNER_SOURCES_EACH (source, &tracer->definitions.inner)
+        if (changed)
+            source->operations->forget_code(source, process);
     VECTOR_EACH (module, &process->image->modules)
         changed |= add_slot(process, *module);
     if (!changed)

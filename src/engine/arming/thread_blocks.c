@@ -9,8 +9,6 @@
 #include <errno.h>
 #include <sys/resource.h>
 
-/* Holds what a thread that does nothing but allocate writes while the recorder compresses. */
-#define HEAP_RING (8 << 20)
 #define LARGE_RING (2 << 20)
 #define MEDIUM_RING (1 << 20)
 #define SMALL_RING (128 << 10)
@@ -50,7 +48,9 @@ static struct slab_shape shape_for(const struct tracer *tracer, const struct thr
     if (blocks + shape.block_count <= 2 * FIRST_BLOCKS)
         shape.ring_size = MEDIUM_RING;
     shape.large_rings = blocks ? 0 : FIRST_LARGE_RINGS;
-    shape.large_ring_size = tracer->definitions.heap ? HEAP_RING : LARGE_RING;
+    shape.large_ring_size = LARGE_RING;
+    INNER_SOURCES_EACH (source, &tracer->definitions.inner)
+        shape.large_ring_size = MAX(shape.large_ring_size, source->ring_size);
     return shape;
 }
 

@@ -13,11 +13,10 @@ struct strand {
     /* A handler may run on another stack, so that a higher stack pointer no longer means a return.
      */
     atomic_bool had_signal;
-    atomic_uint known_filters;  /* of seccomp */
-    struct thread_calls *calls; /* the reader's, as are these: */
-    VECTOR(uint32_t) stack;     /* the catalog's at each depth of its last one */
-    uint16_t heap_serial;       /* of its latest allocation with a record */
-    uint16_t told_serial;       /* and of the latest that its events account for */
+    atomic_uint known_filters;                    /* of seccomp */
+    struct thread_calls *calls;                   /* the reader's, as are these: */
+    VECTOR(uint32_t) stack;                       /* the catalog's at each depth of its last one */
+    uint16_t source_notes[INNER_SOURCE_COUNT][4]; /* for each inner source to use */
 };
 
 /* A thread's use of one block. Once it has ended, it is the reader's to free. */

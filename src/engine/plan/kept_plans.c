@@ -55,14 +55,13 @@ static uint64_t key_of(const struct round *round, uint64_t stage)
     return key | 1;
 }
 
-/* The heap's hooks, and those that read values or have semaphores, hold addresses. */
+/* Hooks that run C code, or have semaphores, hold addresses. */
 static bool may_be_kept(const struct round *round)
 {
     uint64_t size = 0;
     VECTOR_EACH (module, &round->image->modules)
         size += (*module)->is_copy ? MOST_CODE_BYTES : binary_code_size((*module)->binary);
-    return size < MOST_CODE_BYTES && !round->image->was_running &&
-           !round->definitions->run_c_code && !round->definitions->heap;
+    return size < MOST_CODE_BYTES && !round->image->was_running && !round->definitions->run_c_code;
 }
 
 /* Only a module's first plan stands by itself. `before` has the hash of each module's old plan. */

@@ -322,6 +322,15 @@ void round_arm_definitions(struct round *round, size_t module)
     }
 }
 
+void round_arm_inner_sources(struct round *round, size_t index)
+{
+    if (!round->definitions->inner.count || round->image->modules.items[index]->has_source_hooks)
+        return;
+    image_edit(round->image, index)->has_source_hooks = true;
+    INNER_SOURCES_EACH (source, &round->definitions->inner)
+        source->operations->plan_module(source, round, index);
+}
+
 static const struct want *find_want(const struct binary *binary, uint32_t detail,
                                     size_t *definition)
 {

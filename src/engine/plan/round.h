@@ -65,12 +65,10 @@ void round_arm_chosen_ifuncs(struct round *round, const struct memory *memory);
 /* The hooks that the engine itself needs. */
 void round_arm_watchers(struct round *round, size_t index);
 
-/* The module's allocators, if the run has the heap event. */
-void round_arm_heap(struct round *round, size_t index);
-/* The returns of what an allocator is about to jump to. False if they cannot all have a hook. */
-bool round_arm_heap_tail(struct round *round, struct live_address target);
+/* Those of the inner sources. */
+void round_arm_inner_sources(struct round *round, size_t index);
 
-/* The rest is for the files beside this one. */
+/* The rest is for the files beside this one, and for inner sources. */
 
 struct destination {
     size_t module;

@@ -59,10 +59,6 @@ struct binary {
     /* Where hooks unwind. The names are the reader's, and so have an object of their own. */
     struct unwind_table *unwind_table;
     struct code_file *names;
-    struct {
-        bool searched;
-        uint32_t first, end; /* their numbers in the heap source */
-    } allocators;
 };
 
 /* All zero is an empty one, but for the three that it is given. */

@@ -37,7 +37,6 @@ struct code_history {
     VECTOR(struct code_epoch) epochs;
     size_t loads_read;
     uint32_t generation_read;
-    uint32_t heap_context; /* of its first heap event, or 0 */
 };
 
 void code_history_fork(struct code_history *child, const struct code_history *parent);

@@ -1,7 +1,6 @@
 #include "engine/program/definitions.h"
 
 #include "engine/program/wrapped.h"
-#include "target/selection.h"
 
 static bool needs_home(const struct probe *probe)
 {
@@ -26,7 +25,8 @@ static void take_probe(struct definitions *definitions, const struct probe *prob
     definitions->run_c_code |= needs_c_code(probe);
 }
 
-void definitions_init(struct definitions *definitions, const struct run_setup *setup)
+void definitions_init(struct definitions *definitions, const struct run_setup *setup,
+                      struct inner_sources inner)
 {
     enum {
         MOST_ADDED = 256
@@ -34,8 +34,9 @@ void definitions_init(struct definitions *definitions, const struct run_setup *s
     bool may_change = setup->options.probes_may_change;
     *definitions = (struct definitions){
         .setup = setup,
+        .inner = inner,
         .may_share_calls = may_change,
-        .run_c_code = setup->options.stacks || setup->selection->heap || may_change,
+        .run_c_code = setup->options.stacks || inner.count || may_change,
     };
     VECTOR_EACH (probe, &setup->probes->probes)
         if (!probe_is_for_kernel(*probe))
@@ -43,9 +44,8 @@ void definitions_init(struct definitions *definitions, const struct run_setup *s
     definitions->capacity = definitions->list.count + (may_change ? MOST_ADDED : 0);
     definitions->use_rings =
         !setup->options.counts_suffice || definitions->follow_calls || definitions->run_c_code;
-    /* Each record of the heap would end a fold. */
-    definitions->folds_hits =
-        setup->tallies->takes_hits && definitions->use_rings && !setup->selection->heap;
+    /* Each record of an inner source would end a fold. */
+    definitions->folds_hits = setup->tallies->takes_hits && definitions->use_rings && !inner.count;
     definitions->folds_calls = definitions->folds_hits && setup->tallies->takes_calls;
 }
 
@@ -82,7 +82,8 @@ void definitions_free(struct definitions *definitions)
         map_free(&definition->ifunc_points);
     }
     VECTOR_FREE(&definitions->list);
-    heap_source_free(definitions->heap);
+    INNER_SOURCES_EACH (source, &definitions->inner)
+        source->operations->free(source);
     probe_list_free(&definitions->added);
     map_free(&definitions->removed_points);
     readings_free(&definitions->readings);
@@ -354,8 +355,8 @@ uint32_t definitions_ifunc_point(struct definitions *definitions, size_t index,
 
 void definitions_warn(const struct definitions *definitions)
 {
-    if (definitions->heap)
-        heap_source_warn(definitions->heap);
+    INNER_SOURCES_EACH (source, &definitions->inner)
+        source->operations->warn(source);
     struct catalog *catalog = definitions->setup->catalog;
     VECTOR_EACH (definition, &definitions->list) {
         const struct probe *probe = definition->probe;

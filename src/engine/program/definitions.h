@@ -2,8 +2,8 @@
 #ifndef ENGINE_PROGRAM_DEFINITIONS_H
 #define ENGINE_PROGRAM_DEFINITIONS_H
 
-#include "engine/heap/heap_source.h"
 #include "engine/program/image.h"
+#include "engine/program/inner_source.h"
 #include "engine/program/readings.h"
 #include "target/setup.h"
 
@@ -20,8 +20,8 @@ struct definition {
 struct definitions {
     const struct run_setup *setup;
     VECTOR(struct definition) list;
-    struct heap_source *heap; /* or NULL */
-    size_t capacity;          /* how many there can ever be */
+    struct inner_sources inner;
+    size_t capacity; /* how many there can ever be */
     struct probe_list added;
     struct map removed_points;
     struct pool pool;
@@ -34,7 +34,9 @@ struct definitions {
     bool folds_calls;
 };
 
-void definitions_init(struct definitions *definitions, const struct run_setup *setup);
+/* Takes the inner sources. */
+void definitions_init(struct definitions *definitions, const struct run_setup *setup,
+                      struct inner_sources inner);
 /* These two are for a run whose probes may change. The second is false for a point that is none. */
 struct sonde_error *definitions_add(struct definitions *definitions, const char *text);
 bool definitions_remove_point(struct definitions *definitions, uint32_t point);

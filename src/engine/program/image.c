@@ -14,7 +14,8 @@ void module_release(struct module *module)
     free(module->definitions_applied);
     VECTOR_FREE(&module->semaphores);
     map_free(&module->armed_ifuncs);
-    map_free(&module->heap_exits);
+    for (size_t i = 0; i < INNER_SOURCE_COUNT; i++)
+        map_free(&module->source_marks[i]);
     free(module);
 }
 
@@ -26,7 +27,8 @@ struct module *module_copy(const struct module *module)
         memory_copy(module->definitions_applied, module->binary->definition_count * sizeof(bool));
     VECTOR_UNSHARE(&copy->semaphores);
     copy->armed_ifuncs = map_copy(&module->armed_ifuncs);
-    copy->heap_exits = map_copy(&module->heap_exits);
+    for (size_t i = 0; i < INNER_SOURCE_COUNT; i++)
+        copy->source_marks[i] = map_copy(&module->source_marks[i]);
     if (module->patching) {
         copy->patching = NEW(struct patching);
         patching_copy(copy->patching, module->patching);
@@ -99,7 +101,7 @@ void image_add_copy(struct image *image, const struct module *original, struct m
     pthread_mutex_lock(&image->lock);
     copy->range = range;
     pthread_mutex_unlock(&image->lock);
-    copy->is_copy = copy->has_heap_hooks = true;
+    copy->is_copy = copy->has_source_hooks = true;
     copy->copies_main = original->is_main;
 }
 

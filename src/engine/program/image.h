@@ -8,6 +8,7 @@
 #include "engine/program/code_history.h"
 #include "patch/patching.h"
 #include "patch/skip.h"
+#include "runtime/layout.h"
 
 enum exits_state {
     EXITS_UNARMED,
@@ -27,7 +28,7 @@ struct module {
     bool copies_main;
     bool has_watchers;
     bool watches_calls;
-    bool has_heap_hooks;
+    bool has_source_hooks;
     bool may_be_running;
     bool *definitions_applied;
 
@@ -38,16 +39,17 @@ struct module {
     uint64_t arena_needed;
     VECTOR(struct live_address) semaphores;
     size_t raised_semaphores;
-    struct map armed_ifuncs; /* by point */
-    struct map heap_exits;   /* by function: whether its exits have the heap's hooks */
+    struct map armed_ifuncs;                     /* by point */
+    struct map source_marks[INNER_SOURCE_COUNT]; /* for each inner source, on what it has planned */
 };
 
 struct image {
     atomic_uint owners;
     pthread_mutex_t lock;
-    bool was_running;                /* before it was first armed */
-    atomic_uint generation;          /* changes whenever an answer of image_classify_jump may */
-    VECTOR(struct module *) modules; /* in the order in which the loader searches them */
+    bool was_running;       /* before it was first armed */
+    atomic_uint generation; /* changes whenever an answer of image_classify_jump may */
+    uint64_t source_notes[INNER_SOURCE_COUNT]; /* for each inner source, as it reads; not forked */
+    VECTOR(struct module *) modules;           /* in the order in which the loader searches them */
     struct code_history history;
     struct map homes; /* a definition's index + 1, to the binary where its plain name was found */
 };

@@ -8,7 +8,6 @@
 #include "arch/ticks.h"
 #include "base/clock.h"
 #include "engine/reader/counters.h"
-#include "engine/reader/heap.h"
 #include "engine/reader/holdback.h"
 #include "engine/reader/ring.h"
 #include "process/proc.h"
@@ -61,7 +60,7 @@ struct reader *reader_new(const struct run_setup *setup, struct handover *handov
     reader->setup = setup;
     reader->handover = handover;
     reader->interpreter.catalog = setup->catalog;
-    reader->interpreter.heap = definitions->heap;
+    reader->interpreter.inner = definitions->inner;
     reader->interpreter.readings = handover->readings;
     tick_clock_start(&reader->clock);
     return reader;
@@ -109,8 +108,9 @@ static void end_ring(struct reader *reader, struct ring *ring)
         thread_calls_end(lane->strand->calls, sink);
         VECTOR_FREE(&lane->strand->stack);
         free(lane->strand);
-        if (!fibers->strands)
-            interpret_end_of_heap(&reader->interpreter, lane->image);
+        INNER_SOURCES_EACH (source, &reader->interpreter.inner)
+            if (!fibers->strands)
+                source->operations->end_image(source, lane->image);
         if (!fibers->strands)
             free(map_value_pointer(map_remove(&reader->fibers, (uintptr_t)lane->image)));
     }

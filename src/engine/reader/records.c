@@ -80,7 +80,6 @@ void interpret_rare_record(struct interpreter *interpreter, const struct lane *l
 void interpreter_free(struct interpreter *interpreter)
 {
     namer_free(interpreter->namer);
-    VECTOR_FREE(&interpreter->ended_heaps);
     VECTOR_FREE(&interpreter->sink.events);
     buffer_free(&interpreter->sink.payloads);
     undecided_free(&interpreter->sink.undecided);

@@ -2,6 +2,7 @@
 #ifndef ENGINE_READER_RECORDS_H
 #define ENGINE_READER_RECORDS_H
 
+#include "engine/program/inner_source.h"
 #include "engine/program/readings.h"
 #include "engine/reader/fibers.h"
 
@@ -19,9 +20,8 @@ struct interpreter {
     struct event_sink sink;
     uint32_t point_end; /* a record that names a later point is garbage */
     uint64_t garbled;
-    struct namer *namer;            /* made for the first stack */
-    const struct heap_source *heap; /* or NULL */
-    VECTOR(uint32_t) ended_heaps;   /* a context of each process that has yet to be told of */
+    struct namer *namer; /* made for the first stack */
+    struct inner_sources inner;
     const struct readings *readings;
     uint32_t last_ticket;
     bool has_folds; /* blocks have a fold_index, and rings may have folds */

@@ -2,7 +2,6 @@
 
 #include "arch/ticks.h"
 #include "engine/reader/folds.h"
-#include "engine/reader/heap.h"
 #include "fetch/decode.h"
 #include "process/bell.h"
 
@@ -64,6 +63,13 @@ uint64_t ring_end(struct ring *ring)
     return lost;
 }
 
+static struct inner_source *source_of(const struct interpreter *interpreter, struct record record)
+{
+    return (record.word & RECORD_KIND_MASK) == RECORD_SOURCE
+               ? inner_source_of(&interpreter->inner, record.word)
+               : NULL;
+}
+
 /* Returns the size of the whole record, or 0 if it makes no sense. */
 static uint64_t consume_with_data(struct ring *ring, struct interpreter *interpreter,
                                   struct record record)
@@ -85,9 +91,10 @@ static uint64_t consume_with_data(struct ring *ring, struct interpreter *interpr
         memcpy(copy, block->ring + start, first);
     if (first < size)
         memcpy(copy + first, block->ring, size - first);
-    if ((record.word & RECORD_KIND_MASK) == RECORD_SOURCE)
-        interpreter->garbled +=
-            !interpret_heap_record(interpreter, ring->lane, record.word, copy, size);
+    struct inner_source *source = source_of(interpreter, record);
+    if (source)
+        interpreter->garbled += !source->operations->interpret(
+            source, interpreter, ring->lane, record.word, cursor_over(copy, size));
     else
         interpret_rare_record(interpreter, ring->lane, record.word, record.place & PLACE_MASK,
                               cursor_over(copy, size));
@@ -298,10 +305,12 @@ void ring_consume(struct ring *ring, struct interpreter *interpreter,
         uint64_t size = consume_with_data(ring, interpreter, record);
         interpreter->garbled += !size;
         ring->tail += size ? size : RECORD_SIZE;
+        struct inner_source *source = source_of(interpreter, record);
         if ((record.word & RECORD_KIND_MASK) == RECORD_POINT)
             consume_plain_points(ring, interpreter, clock, now, until);
-        else if ((record.word & RECORD_KIND_MASK) == RECORD_SOURCE)
-            consume_heap_records(ring, interpreter, clock, now, until, most_events);
+        else if (source)
+            source->operations->consume(source, ring, interpreter,
+                                        &(struct ring_stretch){clock, now, until, most_events});
     }
     find_next(ring, now);
 }

@@ -45,6 +45,14 @@ static inline bool ring_has_next(const struct ring *ring)
     return ring->tail != ring->head || ring->ended_ticks;
 }
 
+/* The arguments of ring_consume that say how far to go. */
+struct ring_stretch {
+    const struct tick_clock *clock;
+    uint64_t now;
+    uint64_t until;
+    size_t most_events;
+};
+
 /* Interprets the records up to `until`, or until the sink has `most_events`. */
 void ring_consume(struct ring *ring, struct interpreter *interpreter,
                   const struct tick_clock *clock, uint64_t now, uint64_t until, size_t most_events);

@@ -4,6 +4,7 @@
 #include "base/thread.h"
 #include "engine/engine.h"
 #include "engine/reader/reader.h"
+#include "source/heap/heap.h"
 
 struct probes {
     struct source source;
@@ -152,12 +153,13 @@ static struct source *source_with(const struct run_setup *setup, struct definiti
 
 struct sonde_error *probes_source_new(const struct run_setup *setup, struct source **out)
 {
+    struct inner_sources inner = {0};
+    TRY(heap_add_source(setup, &inner));
     struct definitions definitions;
-    definitions_init(&definitions, setup);
-    struct sonde_error *error = heap_source_new(setup, &definitions.heap);
-    if (error || (!definitions.list.count && !definitions.heap) || run_is_system_wide(setup)) {
+    definitions_init(&definitions, setup, inner);
+    if ((!definitions.list.count && !inner.count) || run_is_system_wide(setup)) {
         definitions_free(&definitions);
-        return error;
+        return NULL;
     }
     *out = source_with(setup, definitions);
     return NULL;
@@ -166,6 +168,6 @@ struct sonde_error *probes_source_new(const struct run_setup *setup, struct sour
 struct source *probes_source_empty(const struct run_setup *setup)
 {
     struct definitions definitions;
-    definitions_init(&definitions, setup);
+    definitions_init(&definitions, setup, (struct inner_sources){0});
     return source_with(setup, definitions);
 }

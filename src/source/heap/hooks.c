@@ -1,7 +1,9 @@
-/* Hooks on the allocators: at each entry, and wherever one can be seen to give its result. */
-#include "engine/plan/round.h"
+#include "source/heap/hooks.h"
 
+#include "engine/arming/commit.h"
+#include "engine/arming/stack_tables.h"
 #include "object/relocations.h"
+#include "source/heap/heap_source.h"
 
 /* calloc ends in a jump to one of these, whose returns are far too busy for a hook. */
 static const char *const returning_first_argument[] = {"memset", "memcpy", "memmove"};
@@ -16,6 +18,11 @@ enum hooked {
     NOT_POSSIBLE,
 };
 
+static struct heap_source *heap_of(const struct round *round)
+{
+    return heap_source_of(round->definitions->inner.all[INNER_SOURCE_HEAP]);
+}
+
 static bool add_hook(struct module *module, uint32_t at, enum hook_stage stage, uint32_t number,
                      const struct heap_site *site)
 {
@@ -23,7 +30,7 @@ static bool add_hook(struct module *module, uint32_t at, enum hook_stage stage, 
         return false;
     uint32_t program =
         patching_add_program(module->patching, (struct hook_program){site, .size = sizeof *site});
-    patching_add_hook(module->patching, (struct hook){at, record_word(RECORD_SOURCE, number),
+    patching_add_hook(module->patching, (struct hook){at, source_word(INNER_SOURCE_HEAP, number),
                                                       program, stage, .action = HOOK_PROBE});
     return true;
 }
@@ -61,7 +68,7 @@ static bool returns_first_argument(const struct binary *binary, const struct exi
 static bool hook_unknown_jump(struct round *round, struct module *module, const struct exit *exit)
 {
     const struct code_map *code = module->binary->code;
-    struct heap_site *site = POOL_NEW(&round->definitions->heap->pool, struct heap_site);
+    struct heap_site *site = POOL_NEW(&heap_of(round)->pool, struct heap_site);
     site->kind = HEAP_SITE_JUMP;
     site->operand = (struct jump_operand){
         .displacement = (int64_t)exit->to.value, .is_in_object = true, .is_in_memory = true};
@@ -94,18 +101,19 @@ static bool hook_exits(struct round *round, struct destination function)
     struct module *module = image_edit_code(round->image, function.module);
     if (!module || module->broken)
         return false;
-    enum hooked state = map_get(&module->heap_exits, function.function);
+    struct map *exits = &module->source_marks[INNER_SOURCE_HEAP];
+    enum hooked state = map_get(exits, function.function);
     if (state != NOT_YET)
         return state == HOOKED;
 
     /* Assumed until known, so that a cycle of tail calls ends. */
-    map_put(&module->heap_exits, function.function, HOOKED);
+    map_put(exits, function.function, HOOKED);
     struct body *body = round_take_body(round);
     bool whole = !body_find(body, module->binary->code, function.function, BODY_ENTRY_AND_EXITS);
     VECTOR_EACH (exit, &body->exits)
         whole = whole && hook_exit(round, function.module, exit);
     round_drop_body(round);
-    map_put(&module->heap_exits, function.function, whole ? HOOKED : NOT_POSSIBLE);
+    map_put(exits, function.function, whole ? HOOKED : NOT_POSSIBLE);
     return whole;
 }
 
@@ -140,7 +148,7 @@ static bool hook_restarts(struct round *round, struct destination entry, uint32_
 
 static enum skip_reason arm_function(struct round *round, size_t index, uint32_t number)
 {
-    const struct heap_function *allocator = heap_source_function(round->definitions->heap, number);
+    const struct heap_function *allocator = heap_source_function(heap_of(round), number);
     struct module *module = image_edit_code(round->image, index);
     if (!module || module->broken)
         return module ? module->broken : SKIP_UNDECODABLE;
@@ -166,19 +174,12 @@ static enum skip_reason arm_function(struct round *round, size_t index, uint32_t
     return reason;
 }
 
-void round_arm_heap(struct round *round, size_t index)
+void heap_plan_module(struct inner_source *source, struct round *round, size_t index)
 {
-    struct heap_source *heap = round->definitions->heap;
-    if (!heap || round->image->modules.items[index]->has_heap_hooks)
-        return;
-    struct module *module = image_edit(round->image, index);
-    struct binary *binary = module->binary;
-    module->has_heap_hooks = true;
-    if (!binary->allocators.searched)
-        heap_source_add_object(heap, binary->object, binary->catalog_object,
-                               &binary->allocators.first, &binary->allocators.end);
-    binary->allocators.searched = true;
-    for (uint32_t number = binary->allocators.first; number < binary->allocators.end; number++) {
+    struct heap_source *heap = heap_source_of(source);
+    const struct binary *binary = round->image->modules.items[index]->binary;
+    struct heap_numbers numbers = heap_source_search(heap, binary->object, binary->catalog_object);
+    for (uint32_t number = numbers.first; number < numbers.end; number++) {
         uint32_t point = heap_source_function(heap, number)->point;
         enum skip_reason reason = arm_function(round, index, number);
         if (!reason) {
@@ -193,7 +194,8 @@ void round_arm_heap(struct round *round, size_t index)
     }
 }
 
-bool round_arm_heap_tail(struct round *round, struct live_address target)
+/* The returns of what an allocator is about to jump to. False if they cannot all have a hook. */
+static bool hook_tail(struct round *round, struct live_address target)
 {
     size_t index = image_module_at(round->image, target);
     const struct module *module = index == NO_MODULE ? NULL : image_edit_code(round->image, index);
@@ -203,4 +205,48 @@ bool round_arm_heap_tail(struct round *round, struct live_address target)
     uint32_t at = code_offset(code, address_to_file(target, module->bias));
     uint32_t function = at == NO_OFFSET ? NO_FUNCTION : code_map_function_at(code, at);
     return function != NO_FUNCTION && hook_exits(round, (struct destination){index, function});
+}
+
+void heap_follow_tail(struct inner_source *source, struct tracer *tracer, struct thread *thread)
+{
+    struct process *process = thread->process;
+    struct heap_thread *asking = &stack_scratch_of(thread->block->header)->heap;
+    uint64_t target = asking->wanted_tail;
+    if (!target)
+        return;
+    asking->wanted_tail = 0;
+    SCOPED_ROUND round = process_round(tracer, process);
+    bool followed = hook_tail(&round, LIVE_ADDRESS(target));
+    process_commit(tracer, thread, &round);
+    size_t index = image_module_at(process->image, LIVE_ADDRESS(target));
+    followed = followed && !process->image->modules.items[index]->broken;
+    if (!followed) {
+        catalog_set_property(heap_source_of(source)->catalog, PROPERTY_HEAP_PARTIAL, "yes");
+        catalog_warn_of_omission(
+            heap_source_of(source)->catalog,
+            "an allocator ends in a jump to code that cannot be probed, so the "
+            "allocations that go that way are lost");
+    }
+
+    uint64_t tails[HEAP_TAILS] = {0};
+    struct live_address table = IN_AREA(&process->image->history, heap.tails);
+    memory_read(&process->memory, table, tails, sizeof tails);
+    table.value += (uint64_t)(heap_tail_slot(tails, target) - tails) * sizeof target;
+    target |= followed ? 0 : HEAP_TAIL_IS_LOST;
+    memory_write(&process->memory, table, &target, sizeof target);
+}
+
+void heap_forget_tails(struct inner_source *source, const struct process *process)
+{
+    static const uint64_t no_tails[HEAP_TAILS];
+    (void)source;
+    memory_write(&process->memory, IN_AREA(&process->image->history, heap.tails), no_tails,
+                 sizeof no_tails);
+}
+
+void heap_write_settings(struct inner_source *source, const struct process *process)
+{
+    const struct heap_settings *settings = &heap_source_of(source)->settings;
+    memory_write(&process->memory, IN_AREA(&process->image->history, heap.settings), settings,
+                 sizeof *settings);
 }

@@ -1,4 +1,4 @@
-#include "engine/heap/filter.h"
+#include "source/heap/filter.h"
 
 #include "fetch/compile/filter.h"
 

@@ -1,6 +1,6 @@
 /* The --filter of the heap event: a C expression over its fields. */
-#ifndef ENGINE_HEAP_FILTER_H
-#define ENGINE_HEAP_FILTER_H
+#ifndef SOURCE_HEAP_FILTER_H
+#define SOURCE_HEAP_FILTER_H
 
 #include "base/error.h"
 #include "spec/expression.h"

@@ -1,4 +1,4 @@
-#include "engine/heap/allocators.h"
+#include "source/heap/allocators.h"
 
 #include "arch/instruction.h"
 #include "base/demangle.h"

@@ -1,4 +1,4 @@
-#include "engine/heap/heap_source.h"
+#include "source/heap/heap_source.h"
 
 #include "languages/language.h"
 #include "target/selection.h"
@@ -74,22 +74,23 @@ struct sonde_error *heap_source_new(const struct run_setup *setup, struct heap_s
     source->catalog = setup->catalog;
     struct sonde_error *error = read_options(source, setup);
     if (error)
-        heap_source_free(source);
+        heap_source_free(&source->inner);
     else
         *out = source;
     return error;
 }
 
-void heap_source_free(struct heap_source *source)
+void heap_source_free(struct inner_source *inner)
 {
-    if (!source)
-        return;
+    struct heap_source *source = heap_source_of(inner);
     for (uint32_t i = 0; i < stable_count(&source->functions); i++)
         free(heap_source_function(source, i)->op_field.data);
     stable_free(&source->functions);
     heap_filter_free(&source->filter);
     allocators_free(&source->allocators);
+    map_free(&source->numbers);
     pool_free(&source->pool);
+    VECTOR_FREE(&source->ended);
     free(source);
 }
 
@@ -100,8 +101,7 @@ static enum heap_action action_of(const struct heap_signature *signature)
     return signature->pointer ? HEAP_REALLOCATE : HEAP_ALLOCATE;
 }
 
-void heap_source_add_object(struct heap_source *source, struct object *object,
-                            uint32_t catalog_object, uint32_t *first, uint32_t *end)
+static void add_object(struct heap_source *source, struct object *object, uint32_t catalog_object)
 {
     struct found_allocators found = allocators_find(&source->allocators, object);
     if (found.has_unseen_blocks)
@@ -112,7 +112,6 @@ void heap_source_add_object(struct heap_source *source, struct object *object,
                                  "%s is not seen, so of %s only what it gets from C's "
                                  "malloc is counted",
                                  own_heap, object_path(object));
-    *first = stable_count(&source->functions);
     VECTOR_EACH (each, &found.all) {
         struct point point = {.address = each->address,
                               .symbol = catalog_string(source->catalog, each->symbol),
@@ -130,12 +129,26 @@ void heap_source_add_object(struct heap_source *source, struct object *object,
                             each->site.signature.flags & HEAP_IS_OWN);
         stable_append(&source->functions, &function, sizeof function);
     }
-    *end = stable_count(&source->functions);
     VECTOR_FREE(&found.all);
 }
 
-void heap_source_warn(const struct heap_source *source)
+struct heap_numbers heap_source_search(struct heap_source *source, struct object *object,
+                                       uint32_t catalog_object)
 {
+    struct heap_numbers *numbers = map_get_pointer(&source->numbers, (uintptr_t)object);
+    if (!numbers) {
+        numbers = POOL_NEW(&source->pool, struct heap_numbers);
+        numbers->first = stable_count(&source->functions);
+        add_object(source, object, catalog_object);
+        numbers->end = stable_count(&source->functions);
+        map_put_pointer(&source->numbers, (uintptr_t)object, numbers);
+    }
+    return *numbers;
+}
+
+void heap_source_warn(const struct inner_source *inner)
+{
+    const struct heap_source *source = heap_source_of(inner);
     VECTOR_EACH (own, &source->allocators.own) {
         if (!own->found)
             catalog_warn_of_omission(

@@ -1,6 +1,6 @@
 /* The functions that allocate and free: the well-known ones, and those that the user names. */
-#ifndef ENGINE_HEAP_ALLOCATORS_H
-#define ENGINE_HEAP_ALLOCATORS_H
+#ifndef SOURCE_HEAP_ALLOCATORS_H
+#define SOURCE_HEAP_ALLOCATORS_H
 
 #include "base/pool.h"
 #include "base/vector.h"

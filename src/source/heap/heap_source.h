@@ -1,9 +1,10 @@
-/* What the heap event adds to the probes' source. Its tracer and its reader both use it. */
-#ifndef ENGINE_HEAP_HEAP_SOURCE_H
-#define ENGINE_HEAP_HEAP_SOURCE_H
+/* What the heap event knows of its allocators. Its hooks and its records both use it. */
+#ifndef SOURCE_HEAP_HEAP_SOURCE_H
+#define SOURCE_HEAP_HEAP_SOURCE_H
 
-#include "engine/heap/allocators.h"
-#include "engine/heap/filter.h"
+#include "engine/program/inner_source.h"
+#include "source/heap/allocators.h"
+#include "source/heap/filter.h"
 #include "target/setup.h"
 
 /* So much of an `op_field` can be read, whatever its size. */
@@ -20,6 +21,7 @@ struct heap_function {
 };
 
 struct heap_source {
+    struct inner_source inner;
     struct catalog *catalog;
     struct heap_filter filter;
     struct heap_settings settings;
@@ -30,16 +32,29 @@ struct heap_source {
     /* The tracer's. */
     uint32_t type;
     struct allocators allocators;
+    struct map numbers; /* of an object's functions, by its address: a struct heap_numbers */
     struct pool pool;
+
+    /* The reader's: a context of each process that has ended, and has yet to be told of. */
+    VECTOR(uint32_t) ended;
 };
 
-/* Leaves `*out` NULL if the run has no heap event. */
-struct sonde_error *heap_source_new(const struct run_setup *setup, struct heap_source **out);
-void heap_source_free(struct heap_source *source);
+static inline struct heap_source *heap_source_of(const struct inner_source *source)
+{
+    return CONTAINER_OF(source, struct heap_source, inner);
+}
 
-/* Gives each allocator of a file a point and a number, from `*first` up to `*end`. */
-void heap_source_add_object(struct heap_source *source, struct object *object,
-                            uint32_t catalog_object, uint32_t *first, uint32_t *end);
+struct heap_numbers {
+    uint32_t first, end;
+};
+
+/* Leaves `*out` NULL if the run has no heap event. It is yet to be given its operations. */
+struct sonde_error *heap_source_new(const struct run_setup *setup, struct heap_source **out);
+void heap_source_free(struct inner_source *inner);
+
+/* The first time, gives each allocator of the object a point and a number. */
+struct heap_numbers heap_source_search(struct heap_source *source, struct object *object,
+                                       uint32_t catalog_object);
 
 static inline const struct heap_function *heap_source_function(const struct heap_source *source,
                                                                uint32_t number)
@@ -48,6 +63,6 @@ static inline const struct heap_function *heap_source_function(const struct heap
 }
 
 /* At the end: of the allocators that were never found. */
-void heap_source_warn(const struct heap_source *source);
+void heap_source_warn(const struct inner_source *inner);
 
 #endif

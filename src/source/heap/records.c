@@ -1,38 +1,55 @@
-#include "engine/reader/heap.h"
+#include "source/heap/records.h"
 
-#include "engine/heap/heap_source.h"
+#include "engine/reader/ring.h"
 #include "engine/reader/stacks.h"
+#include "source/heap/heap_source.h"
+
+/* A strand's notes. */
+enum {
+    LAST_SERIAL, /* of its latest allocation with a record */
+    TOLD_SERIAL, /* and of the latest that its events account for */
+};
+
+static inline struct heap_source *heap_of(const struct interpreter *interpreter)
+{
+    return heap_source_of(interpreter->inner.all[INNER_SOURCE_HEAP]);
+}
+
+/* An image's note is the context of its first heap event, or 0. */
+static inline uint32_t first_context(const struct image *image)
+{
+    return (uint32_t)image->source_notes[INNER_SOURCE_HEAP];
+}
 
 static void add_process_event(struct interpreter *interpreter, uint32_t context, const char *op,
                               enum heap_action action)
 {
     struct event_sink *sink = &interpreter->sink;
     size_t start = sink->payloads.size;
-    if (!interpreter->heap->keeps_pairs)
+    if (!heap_of(interpreter)->keeps_pairs)
         return;
     allocation_write_op(&sink->payloads, op, action, false);
-    sink_add(sink, EVENT_POINT, interpreter->heap->process_point, context);
+    sink_add(sink, EVENT_POINT, heap_of(interpreter)->process_point, context);
     sink_attach_payload(sink, start);
 }
 
 /* An ended process matters only to the size of what comes after, so it is told of only then. */
 static void tell_of_processes(struct interpreter *interpreter, const struct lane *lane)
 {
-    VECTOR_EACH (context, &interpreter->ended_heaps)
+    VECTOR_EACH (context, &heap_of(interpreter)->ended)
         add_process_event(interpreter, *context, "exit", HEAP_EXIT);
-    interpreter->ended_heaps.count = 0;
-    struct code_history *history = &lane->image->history;
-    if (history->heap_context)
+    heap_of(interpreter)->ended.count = 0;
+    if (first_context(lane->image))
         return;
-    history->heap_context = lane->strand->context;
-    if (history->is_inherited || lane->image->was_running)
-        add_process_event(interpreter, history->heap_context, "inherit", HEAP_INHERIT);
+    lane->image->source_notes[INNER_SOURCE_HEAP] = lane->strand->context;
+    if (lane->image->history.is_inherited || lane->image->was_running)
+        add_process_event(interpreter, lane->strand->context, "inherit", HEAP_INHERIT);
 }
 
-void interpret_end_of_heap(struct interpreter *interpreter, const struct image *image)
+void heap_end_image(struct inner_source *source, const struct image *image)
 {
-    if (image->history.heap_context)
-        VECTOR_PUSH(&interpreter->ended_heaps, image->history.heap_context);
+    if (first_context(image))
+        VECTOR_PUSH(&heap_source_of(source)->ended, first_context(image));
 }
 
 /* What is left of a call that was not selected. False if nothing is. */
@@ -40,7 +57,7 @@ static ALWAYS_INLINE bool select_call(struct interpreter *interpreter,
                                       const struct heap_function *function, bool is_old_only,
                                       struct allocation *call)
 {
-    const struct heap_source *heap = interpreter->heap;
+    const struct heap_source *heap = heap_of(interpreter);
     if ((call->action == HEAP_FREE && heap->keeps_pairs) ||
         (!is_old_only && !heap->filter.condition))
         return true;
@@ -78,18 +95,18 @@ static ALWAYS_INLINE struct event *add_call(struct event_sink *sink,
 static void mark_gap(struct strand *strand, struct event *event, uint16_t serial, bool allocates,
                      bool is_told)
 {
-    if ((uint16_t)(serial - allocates) != strand->told_serial)
+    if ((uint16_t)(serial - allocates) != strand->source_notes[INNER_SOURCE_HEAP][TOLD_SERIAL])
         event->flags |= EVENT_AFTER_OTHERS;
-    strand->told_serial = serial - (allocates && !is_told);
+    strand->source_notes[INNER_SOURCE_HEAP][TOLD_SERIAL] = serial - (allocates && !is_told);
 }
 
 /* Reads each byte once, so the data may be where the target can change it. */
-static ALWAYS_INLINE bool interpret(struct interpreter *interpreter, const struct lane *lane,
-                                    uint32_t word, struct cursor data, struct known_space *known)
+static ALWAYS_INLINE bool interpret(const struct heap_source *heap, struct interpreter *interpreter,
+                                    const struct lane *lane, uint32_t word, struct cursor data,
+                                    struct known_space *known)
 {
-    const struct heap_source *heap = interpreter->heap;
-    uint32_t number = word >> RECORD_POINT_SHIFT;
-    if (!heap || number >= stable_count(&heap->functions))
+    uint32_t number = source_word_number(word);
+    if (number >= stable_count(&heap->functions))
         return false;
     const struct heap_function *function = heap_source_function(heap, number);
     uint32_t serial_and_flags = cursor_u32(&data);
@@ -102,13 +119,15 @@ static ALWAYS_INLINE bool interpret(struct interpreter *interpreter, const struc
         return false;
 
     struct strand *strand = lane->strand;
-    if (UNLIKELY(flags & HEAP_RECORD_REPEATED) && serial == strand->heap_serial)
+    if (UNLIKELY(flags & HEAP_RECORD_REPEATED) &&
+        serial == strand->source_notes[INNER_SOURCE_HEAP][LAST_SERIAL])
         return true;
-    strand->heap_serial = call.action == HEAP_FREE ? strand->heap_serial : serial;
+    strand->source_notes[INNER_SOURCE_HEAP][LAST_SERIAL] =
+        call.action == HEAP_FREE ? strand->source_notes[INNER_SOURCE_HEAP][LAST_SERIAL] : serial;
     if (UNLIKELY(heap->filter.condition || (flags & HEAP_RECORD_OLD_ONLY)) &&
         !select_call(interpreter, function, flags & HEAP_RECORD_OLD_ONLY, &call))
         return true;
-    if (UNLIKELY(interpreter->ended_heaps.count || !lane->image->history.heap_context))
+    if (UNLIKELY(heap_of(interpreter)->ended.count || !first_context(lane->image)))
         tell_of_processes(interpreter, lane);
 
     struct event *event = add_call(&interpreter->sink, function, &call, strand->context, stack);
@@ -117,20 +136,22 @@ static ALWAYS_INLINE bool interpret(struct interpreter *interpreter, const struc
     return true;
 }
 
-bool interpret_heap_record(struct interpreter *interpreter, const struct lane *lane, uint32_t word,
-                           const uint8_t *bytes, size_t size)
+bool heap_interpret(struct inner_source *source, struct interpreter *interpreter,
+                    const struct lane *lane, uint32_t word, struct cursor data)
 {
-    return interpret(interpreter, lane, word, cursor_over(bytes, size), &(struct known_space){0});
+    return interpret(heap_source_of(source), interpreter, lane, word, data,
+                     &(struct known_space){0});
 }
 
-void consume_heap_records(struct ring *ring, struct interpreter *interpreter,
-                          const struct tick_clock *clock, uint64_t now, uint64_t until,
-                          size_t most_events)
+void heap_consume(struct inner_source *source, struct ring *ring, struct interpreter *interpreter,
+                  const struct ring_stretch *stretch)
 {
     enum {
         AHEAD = 1024,
         CACHE_LINE = 64
     };
+    const struct heap_source *heap = heap_source_of(source);
+    const struct ring_stretch far = *stretch;
     const struct lane *lane = ring->lane;
     const uint64_t offset = ring->tail & (lane->block->ring_size - 1);
     const uint8_t *const first = lane->block->ring + offset, *at = first;
@@ -139,23 +160,24 @@ void consume_heap_records(struct ring *ring, struct interpreter *interpreter,
     struct event_sink *sink = &interpreter->sink;
     struct known_space known = {0};
 
-    while (end - at >= 2 * (ptrdiff_t)RECORD_SIZE && sink->events.count < most_events) {
+    while (end - at >= 2 * (ptrdiff_t)RECORD_SIZE && sink->events.count < far.most_events) {
         struct record record;
         uint32_t size;
         __builtin_prefetch(at + AHEAD);
         __builtin_prefetch(at + AHEAD + CACHE_LINE);
         memcpy(&record, at, sizeof record);
         memcpy(&size, at + sizeof record, sizeof size);
-        uint64_t ticks = record_ticks(record, now);
+        uint64_t ticks = record_ticks(record, far.now);
         if ((record.word & (RECORD_KIND_MASK | RECORD_HAS_DATA)) !=
                 (RECORD_SOURCE | RECORD_HAS_DATA) ||
-            ticks > until || record_size_with(size) > (uint64_t)(end - at))
+            source_word_id(record.word) != INNER_SOURCE_HEAP || ticks > far.until ||
+            record_size_with(size) > (uint64_t)(end - at))
             break;
         ring->settled_ticks = ticks;
-        uint64_t time = tick_clock_near_ns(clock, ticks);
+        uint64_t time = tick_clock_near_ns(far.clock, ticks);
         sink->time = MAX(sink->time, time);
         const uint8_t *data = at + sizeof record + sizeof size;
-        if (UNLIKELY(!interpret(interpreter, lane, record.word,
+        if (UNLIKELY(!interpret(heap, interpreter, lane, record.word,
                                 (struct cursor){data, data + size, false}, &known)))
             interpreter->garbled++;
         at += record_size_with(size);

@@ -1,0 +1,74 @@
+/*
+ * An inner source is built on the engine's hooks, as the heap is. It says where they go, its own
+ * code in the runtime writes their records, and it makes events of those. The engine knows it only
+ * by this.
+ */
+#ifndef ENGINE_PROGRAM_INNER_SOURCE_H
+#define ENGINE_PROGRAM_INNER_SOURCE_H
+
+#include "base/cursor.h"
+#include "runtime/layout.h"
+
+#include <stdbool.h>
+
+struct image;
+struct inner_source;
+struct interpreter;
+struct lane;
+struct process;
+struct ring;
+struct ring_stretch;
+struct round;
+struct thread;
+struct tracer;
+
+struct inner_source_operations {
+    /* On the tracer's side. This one is called once for each module of each image. */
+    void (*plan_module)(struct inner_source *source, struct round *round, size_t module);
+    /* The process has got its struct stack_area, or has unloaded code since. */
+    void (*prepare_area)(struct inner_source *source, const struct process *process);
+    void (*forget_code)(struct inner_source *source, const struct process *process);
+    /* The thread was stopped in the runtime's C code, which may have been waiting for something. */
+    void (*answer)(struct inner_source *source, struct tracer *tracer, struct thread *thread);
+    /* At the end: of what was asked for and never found. */
+    void (*warn)(const struct inner_source *source);
+
+    /* On the reader's side. One record, at the sink's time; false if it makes no sense. */
+    bool (*interpret)(struct inner_source *source, struct interpreter *interpreter,
+                      const struct lane *lane, uint32_t word, struct cursor data);
+    /* The same but quicker, for as many of its records as it likes that come next. */
+    void (*consume)(struct inner_source *source, struct ring *ring, struct interpreter *interpreter,
+                    const struct ring_stretch *stretch);
+    /* The last thread of an image has ended. */
+    void (*end_image)(struct inner_source *source, const struct image *image);
+
+    void (*free)(struct inner_source *source);
+};
+
+/* The first member of the source's own struct. Its hooks may unwind. */
+struct inner_source {
+    const struct inner_source_operations *operations;
+    enum inner_source_id id;
+    size_t area_size;   /* how much of a struct stack_area it needs */
+    uint64_t ring_size; /* for a process's first threads; a power of two */
+};
+
+/* By id; NULL for those that the run does not have. */
+struct inner_sources {
+    struct inner_source *all[INNER_SOURCE_COUNT];
+    size_t count;
+};
+
+#define INNER_SOURCES_EACH(source, sources)                                     \
+    for (struct inner_source *const *source##_slot = (sources)->all, *(source); \
+         source##_slot < (sources)->all + INNER_SOURCE_COUNT; source##_slot++)  \
+        if (((source) = *source##_slot))
+
+/* Whose record has this word, or NULL. */
+static inline struct inner_source *inner_source_of(const struct inner_sources *sources,
+                                                   uint32_t word)
+{
+    return source_word_id(word) < INNER_SOURCE_COUNT ? sources->all[source_word_id(word)] : NULL;
+}
+
+#endif
