@@ -43,7 +43,7 @@ struct interruption {
     bool in_c_code;
     bool done;
     uint32_t word;
-    uint32_t pushed; /* bytes between the stack pointer and the program's own */
+    uint32_t pushed; /* bytes between the stack pointer and the program's own; 0 in a claim */
 };
 
 /* A thread's block and ring, where the controller has them and where the thread does. */
@@ -76,6 +76,9 @@ uint32_t runtime_hook_depth(struct cursor hooks, uint32_t within);
  */
 bool runtime_find_caller(struct live_address arena, struct live_address pc, struct cursor stack,
                          struct live_address *call, bool *on_own_stack);
+
+/* Whether the CPU and the kernel let a thread choose its own block. */
+bool runtime_can_claim(void);
 
 /* Under strict seccomp, reading the clock faults. Does it instead, if that is where the PC is. */
 bool runtime_emulate_clock(struct registers *registers, uint32_t offset);

@@ -24,6 +24,7 @@ library_sources += files(
   'inject/injector.c',
   'memory/blocks.c',
   'memory/controls.c',
+  'memory/lobby.c',
   'plan/exits.c',
   'plan/ifuncs.c',
   'plan/kept_plans.c',

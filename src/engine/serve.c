@@ -15,7 +15,7 @@ static void do_duty(struct tracer *tracer, struct thread *thread)
     enum duty duty = thread->duty;
     thread->duty = DUTY_NONE;
     if (duty == DUTY_JOIN)
-        thread_give_block(tracer, thread);
+        thread_welcome(tracer, thread);
     else if (duty == DUTY_SET_UP_IMAGE)
         process_set_up_image(tracer, thread);
     else if (duty == DUTY_ARM_LIBRARIES)

@@ -3,11 +3,11 @@
  * jumped to it, and ends where it began. The reader has the rules for all else
  * (engine/reader/calls.c).
  *
- * It also has open the calls that it was told of earlier, so a call with no caller in the fold is
- * taken only where it can have no effect on those. That is below the latest one, if the latest
- * record was its entry (`told_sp`), or at a clear place. A place becomes clear when one call there
- * has been told whole. All of that is forgotten, by a new `generation`, when the ring gets anything
- * else.
+ * To tell the reader of a call is to write its plain record. Calls that were told of may still be
+ * open, so a call with no caller in the fold is taken only where it cannot end or continue one of
+ * those. That is below the latest, if the latest record was its entry (`told_sp`), or at a clear
+ * place: a stack pointer where an entry and its exit were told with nothing between. All of that is
+ * forgotten, by a new `generation`, when the ring gets any other record.
  */
 #include "runtime/fold_calls.h"
 

@@ -34,6 +34,8 @@
 #define BLOCK_REGISTERS 272
 #define BLOCK_CHANGES 544
 #define BLOCK_RESULT 800
+#define BLOCK_CLAIMANT 808
+#define BLOCK_SPARES 816
 
 #define SITE_WORD 16
 
@@ -41,6 +43,9 @@
 #define BLOCK_IS_QUIET 2       /* its thread has been let go */
 #define BLOCK_IS_SHARED 4      /* by threads that are not traced, or could not get their own */
 #define BLOCK_HAS_STUB_FRAME 8 /* a signal frame of its thread may hold a place in a stub */
+#define BLOCK_IS_LOBBY 16      /* new threads have it until they claim one of its spares */
+
+#define LOBBY_SPARES 64
 
 /* How far the C code of a hook has come. See runtime/effect.h. */
 #define HOOK_HAS_BEGUN 1
@@ -193,8 +198,7 @@ struct thread_block {
     uint64_t self;
     volatile uint32_t flags;
     volatile uint32_t wake;
-    /* A probe's C code was abandoned, or the block has a new thread: caches are not to be used. */
-    volatile uint32_t interrupted;
+    volatile uint32_t has_faulted; /* in unwinding; the thread clears it with each whole stack */
     volatile uint32_t knows_jumps; /* the jumps of its fold_index are for this thread */
     volatile uint64_t fold_from;   /* while `head` is less, the thread leaves its fold alone */
 
@@ -208,6 +212,10 @@ struct thread_block {
     uint64_t told_end;    /* see fold_calls.c */
     volatile struct word_change changes[MOST_CHANGES];
     uint64_t result;
+
+    /* Of a spare: its lobby's address, until a thread swaps that for its own id. */
+    volatile uint64_t claimant;
+    volatile uint64_t spares[LOBBY_SPARES]; /* of a lobby: their addresses, or 0 */
 };
 
 /* Where the thread's next record goes. Writing it ends the fold, if there is one. */
@@ -235,6 +243,8 @@ CHECK_OFFSET(control, folds_by_caller, CONTROL_FOLDS_BY_CALLER);
 CHECK_OFFSET(control, tick_ns, CONTROL_TICK_NS);
 CHECK_OFFSET(thread_block, changes, BLOCK_CHANGES);
 CHECK_OFFSET(thread_block, result, BLOCK_RESULT);
+CHECK_OFFSET(thread_block, claimant, BLOCK_CLAIMANT);
+CHECK_OFFSET(thread_block, spares, BLOCK_SPARES);
 CHECK_OFFSET(probe_site, word, SITE_WORD);
 CHECK_OFFSET(thread_block, head, BLOCK_HEAD);
 CHECK_OFFSET(thread_block, claimed, BLOCK_CLAIMED);

@@ -2,6 +2,7 @@
 #ifndef RUNTIME_STACKS_H
 #define RUNTIME_STACKS_H
 
+#include "base/compiler.h"
 #include "runtime/heap.h"
 #include "runtime/layout.h"
 #include "runtime/unwind.h"
@@ -96,6 +97,8 @@ static inline void stack_note_done(struct thread_block *block, bool written)
     struct stack_scratch *scratch = stack_scratch_of(block);
     if (!written)
         unwinder_forget(&scratch->unwinder);
+    if (UNLIKELY(block->has_faulted))
+        block->has_faulted = false;
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
     scratch->is_sound = true;
 }

@@ -174,6 +174,12 @@ uint32_t catalog_thread_context(struct catalog *catalog, int32_t pid, int32_t ti
     return add_context(catalog, &(struct context){pid, tid, 0, 0, comm});
 }
 
+uint32_t catalog_latest_context(struct catalog *catalog, int32_t pid, int32_t tid)
+{
+    LOCK_SCOPE(catalog);
+    return (uint32_t)map_get(&catalog->context_index, thread_key(pid, tid));
+}
+
 void catalog_rename(struct catalog *catalog, uint32_t context, const char *comm)
 {
     LOCK_SCOPE(catalog);

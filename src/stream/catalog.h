@@ -167,6 +167,8 @@ uint32_t catalog_add_context(struct catalog *catalog, int32_t pid, int32_t tid, 
 /* The latest context of a thread's own stack if it has this name, else a new one. */
 uint32_t catalog_thread_context(struct catalog *catalog, int32_t pid, int32_t tid,
                                 const char *comm);
+/* 0 if the thread has none. */
+uint32_t catalog_latest_context(struct catalog *catalog, int32_t pid, int32_t tid);
 void catalog_rename(struct catalog *catalog, uint32_t context, const char *comm);
 void catalog_skip(struct catalog *catalog, uint32_t point, const char *reason);
 /* A warning that was given before is not repeated. */

@@ -40,11 +40,15 @@ enum field_need {
 void tally_find_needs(const struct tally_request *request, const struct event_type *type,
                       uint8_t *needs);
 
-/* Of calls, and only as far as the calls go that are still to be told of. */
+/*
+ * How calls nest in others that the consumer has had no enter for. Whether they are also inside one
+ * of its own open calls, it must see for itself.
+ */
 enum tally_flag {
     TALLY_IS_OUTERMOST = 1 << 0,      /* they are inside no call with their point */
-    TALLY_IS_OUTERMOST_PAIR = 1 << 1, /* or none with their point and their caller's */
-    TALLY_IS_IN_FIRST = 1 << 2,       /* they are inside one with their point and no `caller` */
+    TALLY_IS_OUTERMOST_PAIR = 1 << 1, /* or none with both their point and their caller's */
+    /* They are inside a call with their point whose `caller` is 0, and so may be the same pair. */
+    TALLY_IS_IN_FIRST = 1 << 2,
 };
 
 struct tally_sum {

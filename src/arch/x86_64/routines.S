@@ -43,6 +43,7 @@ header:
         stages guard, SAVES_FLAGS
         stages bit_guard, SAVES_FLAGS
         stages stub_guard, SAVES_FLAGS
+        stages claim, SAVES_FLAGS | SAVES_ALL | REPEATS_HOOK
         stages record_wait, SAVES_FLAGS | SAVES_ALL
         stages careful_record_wait, SAVES_FLAGS | SAVES_ALL
         stages target_record_wait, SAVES_FLAGS | SAVES_ALL | PUSHES_TARGET
@@ -114,6 +115,14 @@ hash_factor:
 9:
 .endm
 
+.macro  claim_if_in_lobby flags, all
+        test dword ptr gs:[BLOCK_FLAGS], BLOCK_IS_LOBBY
+        jz 9f
+        restore \flags, \all
+        jmp claim
+9:
+.endm
+
 /* Leaves block_next_position in rcx. */
 .macro  next_position
         mov rcx, gs:[BLOCK_HEAD]
@@ -166,6 +175,7 @@ hash_factor:
 
         save \name\()_wait, 1, 1
 1:      if_let_go \name\()_wait_done
+        claim_if_in_lobby 1, 1
         test dword ptr gs:[BLOCK_FLAGS], BLOCK_IS_LOSSY
         jnz 3f
         mov edx, gs:[BLOCK_WAKE]
@@ -268,6 +278,40 @@ notice_done:
         ret 8 + RED_ZONE
 notice_end:
 
+        /*
+         * Takes one of the lobby's spare blocks, and has the hook call its routine again. Where it
+         * may not ask for its id, it waits for the controller to take one for it.
+         */
+        save claim, 1, 1
+1:      if_let_go 4f
+        cmp dword ptr [rax + CONTROL_NO_SYSTEM_CALLS], 0
+        jne 3f
+        mov eax, __NR_gettid
+        syscall
+        mov edx, eax
+        xor ecx, ecx
+2:      mov rsi, gs:[BLOCK_SPARES + 8 * rcx]
+        test rsi, rsi
+        jz 3f
+        inc ecx
+        and ecx, LOBBY_SPARES - 1
+        mov rax, gs:[BLOCK_SELF]
+        lock cmpxchg [rsi + BLOCK_CLAIMANT], rdx
+        je 5f
+        test ecx, ecx
+        jnz 2b
+3:      mov dword ptr gs:[BLOCK_REQUEST], 1
+        mov rax, gs:[BLOCK_CONTROL]
+        mov dword ptr [rax + CONTROL_DOORBELL], 1
+        pause
+        jmp 1b
+5:      wrgsbase rsi
+4:      sub qword ptr [rsp], HOOK_CALL_SIZE
+claim_done:
+        restore 1, 1
+        ret
+claim_end:
+
 .macro  store_register name, number
         mov gs:[BLOCK_REGISTERS + 8 * \number], \name
 .endm
@@ -285,10 +329,14 @@ notice_end:
 .macro  begin_hook name, flags, all, plain
         .balign 64
         save \name, \flags, \all
+.ifb \plain
         cmp dword ptr gs:[BLOCK_HOOK_STATE], 0
         jne \name\()_refused
         mov qword ptr gs:[BLOCK_HOOK_STATE], HOOK_HAS_BEGUN
-.ifnb \plain
+.else
+        /* A child that is not traced may share the block. Beside the clock, the lock costs little. */
+        lock bts dword ptr gs:[BLOCK_HOOK_STATE], 0
+        jc \name\()_refused
         mov rax, gs:[BLOCK_HEAD]
         cmp rax, gs:[BLOCK_FOLD_FROM]
         jb \name\()_plain
@@ -367,6 +415,9 @@ notice_end:
         mov qword ptr gs:[BLOCK_HOOK_STATE], 0
 \name\()_refused:
         if_let_go 1f
+        claim_if_in_lobby \flags, \all
+        /* Plain records take no turns, so whoever shares the block could write one into a fold. */
+        mov qword ptr gs:[BLOCK_FOLD_FROM], -1
         mov eax, [rsp + 8]
 .ifb \plain
         lea rcx, [rip + header]
@@ -504,8 +555,8 @@ notice_end:
 .endm
 
 /*
- * These two are short ways through runtime/fold_calls.c. They need no test for having been let go:
- * they follow only offsets that the C code has made, and that does not run then.
+ * These two are short ways through runtime/fold_calls.c. They are safe even in a thread that has been
+ * let go: they add no entries, and follow only the offsets of those that are there.
  *
  * Each reads the clock early and uses it last. The CPU meanwhile does whatever does not need it.
  */

@@ -29,6 +29,7 @@
 #define PUSHES_TARGET 4
 #define CLAIMS_RECORD 8
 #define RUNS_C_CODE 16
+#define REPEATS_HOOK 32 /* once it is done, its return address is that of the hook's call */
 
 #ifndef __ASSEMBLER__
 
@@ -46,12 +47,12 @@ struct routine_stages {
 };
 
 enum {
-    WAITING_ROUTINES = 3
+    INNER_ROUTINES = 4 /* that only other routines go to */
 };
 
 struct runtime_header {
     struct arena_label label;
-    struct routine_stages routines[ROUTINE_COUNT + WAITING_ROUTINES];
+    struct routine_stages routines[ROUTINE_COUNT + INNER_ROUTINES];
     uint16_t c_code;
 };
 

@@ -7,7 +7,9 @@
 #include "arch/x86_64/guarded.h"
 #include "arch/x86_64/user_registers.h"
 
+#include <asm/hwcap2.h>
 #include <asm/prctl.h>
+#include <sys/auxv.h>
 #include <sys/syscall.h>
 
 extern const uint8_t runtime_start[], runtime_end[];
@@ -109,10 +111,8 @@ bool runtime_unwind(struct registers *registers, uint32_t offset, const struct m
         .pushed = RED_ZONE + (routine->traits & PUSHES_TARGET ? 16 : 8),
     };
     out->is_notice = routine == &header->routines[ROUTINE_NOTICE] && !out->done;
-    if (out->in_c_code) {
+    if (out->in_c_code)
         leave_private_stack(&user, block);
-        block->interrupted = true;
-    }
     if (routine->traits & RUNS_C_CODE)
         out->done |= effect_finish(block, shared.address.value, shared.size);
     uint64_t pushed[2];
@@ -128,7 +128,11 @@ bool runtime_unwind(struct registers *registers, uint32_t offset, const struct m
     if (routine->traits & CLAIMS_RECORD)
         block->claimed = block->head;
     out->word = (uint32_t)pushed[1];
+    if ((routine->traits & REPEATS_HOOK) && out->done)
+        pushed[0] += HOOK_CALL_SIZE;
     user.rip = pushed[0] - HOOK_CALL_SIZE;
+    if (routine->traits & REPEATS_HOOK)
+        *out = (struct interruption){.word = out->word};
     user.rsp += sizeof *pushed;
     user.orig_rax = NO_SYSTEM_CALL;
     *USER(registers) = user;
@@ -150,6 +154,11 @@ void runtime_rewind_hook(struct registers *registers, const struct memory *memor
     struct hook_progress progress = hook_progress(cursor_over(hooks, hooks_size), within);
     USER(registers)->rip -= progress.bytes;
     USER(registers)->rsp += progress.depth;
+}
+
+bool runtime_can_claim(void)
+{
+    return getauxval(AT_HWCAP2) & HWCAP2_FSGSBASE;
 }
 
 bool runtime_emulate_clock(struct registers *registers, uint32_t offset)

@@ -78,6 +78,7 @@ void thread_serve_notice(struct tracer *tracer, struct thread *thread, struct re
         return;
     if (interruption.done || interruption.is_notice)
         runtime_skip_hook(registers, &interruption);
+    thread_leave_lobby(&tracer->tracees, thread, registers);
     registers_write(thread->tid, registers);
     INNER_SOURCES_EACH (source, &tracer->definitions.inner)
         if (interruption.in_c_code && thread->lane)

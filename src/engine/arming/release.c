@@ -100,6 +100,8 @@ void process_let_go(struct tracer *tracer, struct process *process)
             "a thread of process %d would not stop, so its probes stay; they do nothing now",
             living->pid);
     }
+    if (process)
+        lobby_give_away(&process->lobby);
     VECTOR_EACH (thread, &threads)
         release_thread(tracer, *thread, is_restored);
     process_release(&tracer->tracees, process);

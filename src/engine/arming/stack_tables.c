@@ -20,12 +20,12 @@ struct sonde_error *process_map_stack_area(struct tracer *tracer, struct thread 
     return NULL;
 }
 
-void thread_reset_stack_scratch(const struct thread *thread)
+void lane_reset_stack_scratch(const struct lane *lane)
 {
-    struct live_address area = thread->process->image->history.area;
+    struct live_address area = lane->image->history.area;
     if (!area.value)
         return;
-    struct stack_scratch *scratch = stack_scratch_of(thread->block->header);
+    struct stack_scratch *scratch = stack_scratch_of(lane->block->header);
     memset(scratch, 0, offsetof(struct stack_scratch, unwinder.cache));
     scratch->area = area.value;
 }

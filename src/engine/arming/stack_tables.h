@@ -21,6 +21,6 @@ void process_update_tables(struct tracer *tracer, struct thread *thread);
 void process_compile_tables(const struct tracer *tracer, const struct process *process);
 
 /* For a thread that has just been given a block. */
-void thread_reset_stack_scratch(const struct thread *thread);
+void lane_reset_stack_scratch(const struct lane *lane);
 
 #endif

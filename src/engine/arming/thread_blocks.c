@@ -150,39 +150,68 @@ static struct block *find_block(struct tracer *tracer, struct thread *thread)
     return block;
 }
 
-static struct strand *new_strand(struct tracer *tracer, const struct thread *thread)
+static uint32_t new_context(struct tracer *tracer, const struct thread *thread)
 {
     char comm[COMM_SIZE];
     memcpy(comm, thread->first_name, sizeof comm);
     if (!comm[0])
         proc_read_comm(thread->tid, comm);
+    return catalog_thread_context(tracer->setup->catalog, thread->pid, thread->tid, comm);
+}
+
+static struct strand *new_strand(const struct tracer *tracer, pid_t pid)
+{
     struct strand *strand = NEW(struct strand);
-    strand->pid = thread->pid;
-    strand->tid = thread->tid;
-    strand->context =
-        catalog_thread_context(tracer->setup->catalog, thread->pid, thread->tid, comm);
+    strand->pid = pid;
+    strand->known_filters = tracer->tracees.own_status.seccomp_filters;
     return strand;
 }
 
-static void begin_lane(struct tracer *tracer, struct thread *thread, struct block *block)
+static struct lane *new_lane(struct tracer *tracer, const struct process *process,
+                             struct block *block, struct strand *strand)
 {
-    block_reset(block, thread->process->slabs.items[0]->address,
+    block_reset(block, process->slabs.items[0]->address,
                 tracer->setup->options.lossy ? BLOCK_IS_LOSSY : 0);
     struct lane *lane = NEW(struct lane);
     lane->block = block;
-    lane->control = slab_control(thread->process->slabs.items[0]);
-    lane->image = image_share(thread->process->image);
-    lane->strand = thread->lane ? thread->lane->strand : new_strand(tracer, thread);
-    if (thread->lane)
-        thread->lane->strand_goes_on = true;
-    thread_end_lane(thread);
-    thread->lane = lane;
-    thread->block = block;
-    thread_reset_stack_scratch(thread);
+    lane->control = slab_control(process->slabs.items[0]);
+    lane->image = image_share(process->image);
+    lane->strand = strand;
+    lane_reset_stack_scratch(lane);
     pthread_mutex_lock(&tracer->handover->lock);
     VECTOR_PUSH(&tracer->handover->lanes, lane);
     tracer->handover->has_news = true;
     pthread_mutex_unlock(&tracer->handover->lock);
+    return lane;
+}
+
+static void begin_lane(struct tracer *tracer, struct thread *thread, struct block *block)
+{
+    struct strand *strand = thread->lane ? thread->lane->strand : new_strand(tracer, thread->pid);
+    if (thread->lane) {
+        thread->lane->strand_goes_on = true;
+    } else {
+        strand->tid = thread->tid;
+        strand->context = thread->context = new_context(tracer, thread);
+    }
+    thread_end_lane(thread);
+    thread->lane = new_lane(tracer, thread->process, block, strand);
+    thread->block = block;
+}
+
+static void point_at_block(struct tracer *tracer, const struct thread *thread)
+{
+    thread_apply_filters(&tracer->tracees, thread);
+    struct registers registers;
+    if (!registers_read(thread->tid, &registers))
+        return;
+    registers_set_thread_block(&registers, thread->block->address);
+    registers_write(thread->tid, &registers);
+}
+
+static bool is_wanted(const struct tracer *tracer, const struct thread *thread)
+{
+    return !thread->muted && !tracer->milestones.must_stop;
 }
 
 void thread_give_block(struct tracer *tracer, struct thread *thread)
@@ -190,8 +219,7 @@ void thread_give_block(struct tracer *tracer, struct thread *thread)
     struct process *process = thread->process;
     if (!process || !process->slabs.count)
         return;
-    struct block *block =
-        thread->muted || tracer->milestones.must_stop ? NULL : find_block(tracer, thread);
+    struct block *block = is_wanted(tracer, thread) ? find_block(tracer, thread) : NULL;
     if (block) {
         begin_lane(tracer, thread, block);
     } else {
@@ -199,10 +227,46 @@ void thread_give_block(struct tracer *tracer, struct thread *thread)
         thread->block = slab_shared_block(*VECTOR_LAST(&process->slabs));
         thread->block->used = true;
     }
-    thread_apply_filters(&tracer->tracees, thread);
-    struct registers registers;
-    if (!registers_read(thread->tid, &registers))
-        return;
-    registers_set_thread_block(&registers, thread->block->address);
-    registers_write(thread->tid, &registers);
+    point_at_block(tracer, thread);
+}
+
+static bool open_lobby(struct process *process, pid_t pid)
+{
+    struct lobby *lobby = &process->lobby;
+    if (lobby->block || lobby->is_impossible)
+        return lobby->block && lobby->pid == pid;
+    lobby->is_impossible = !runtime_can_claim() || !proc_has_our_ids(pid);
+    struct block *block =
+        lobby->is_impossible ? NULL : slab_take_last(*VECTOR_LAST(&process->slabs));
+    if (block)
+        lobby_open(lobby, block, process->slabs.items[0]->address, pid);
+    return block;
+}
+
+/* Whether there is then a spare for this thread too. */
+static bool make_room_in_lobby(struct tracer *tracer, struct thread *thread)
+{
+    struct process *process = thread->process;
+    struct lobby *lobby = &process->lobby;
+    if (!process->slabs.count || thread->tid == thread->pid || thread->filters ||
+        tracer->definitions.may_count || !is_wanted(tracer, thread) ||
+        !open_lobby(process, thread->pid))
+        return false;
+    if (lobby->spare_count > lobby->waiting)
+        return true;
+    struct block *block = lobby->spare_count < LOBBY_SPARES ? take_block(process) : NULL;
+    if (block)
+        lobby_add_spare(lobby, new_lane(tracer, process, block, new_strand(tracer, thread->pid)));
+    return lobby->spare_count > lobby->waiting;
+}
+
+void thread_welcome(struct tracer *tracer, struct thread *thread)
+{
+    if (!thread->process || !make_room_in_lobby(tracer, thread))
+        return thread_give_block(tracer, thread);
+    thread->context = new_context(tracer, thread);
+    thread->block = thread->process->lobby.block;
+    thread->may_be_in_lobby = true;
+    thread->process->lobby.waiting++;
+    point_at_block(tracer, thread);
 }

@@ -13,5 +13,7 @@ void process_size_counters(const struct tracer *tracer, struct process *process)
 /* At a clean stop. A thread that is not wanted, or finds no room, shares a block that is not read.
  */
 void thread_give_block(struct tracer *tracer, struct thread *thread);
+/* The same for a new thread, which where possible is left to claim one when it needs it. */
+void thread_welcome(struct tracer *tracer, struct thread *thread);
 
 #endif

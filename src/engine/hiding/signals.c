@@ -36,9 +36,11 @@ static bool is_fault(const siginfo_t *info)
 /* A page that a probe had found readable has gone. The probe runs again, and asks this time. */
 static bool gives_up_on_probe(struct tracees *tracees, struct thread *thread)
 {
-    uint64_t head = thread->block->header->head;
-    thread->runtime_faults = head == thread->runtime_fault_head ? thread->runtime_faults + 1 : 1;
-    thread->runtime_fault_head = head;
+    struct thread_block *header = thread->block->header;
+    bool is_same_hit = header->has_faulted && header->head == thread->runtime_fault_head;
+    thread->runtime_faults = is_same_hit ? thread->runtime_faults + 1 : 1;
+    thread->runtime_fault_head = header->head;
+    header->has_faulted = true;
     if (thread->runtime_faults <= MOST_RUNTIME_FAULTS)
         return false;
     thread->runtime_faults = 0;
@@ -124,6 +126,7 @@ static bool leave_our_code(struct tracees *tracees, struct thread *thread,
         stop->signal = 0;
         return true;
     }
+    thread_leave_lobby(tracees, thread, registers);
     thread_note_signal(thread, registers);
     if (in_arena && is_fault(&info))
         show_fault(thread, registers, &info);
@@ -141,10 +144,10 @@ void thread_signalled(struct tracees *tracees, struct thread *thread, struct sto
     if (!thread->process || !registers_read(thread->tid, &registers) ||
         thread_skip_needless_tick(tracees, thread, &registers, stop))
         return;
-    if (thread->lane)
-        thread->lane->strand->had_signal = true;
     struct interruption undone = {0};
     bool changed = leave_our_code(tracees, thread, &registers, stop, &undone);
+    if (thread->lane)
+        thread->lane->strand->had_signal = true;
     if (!stops_process(thread->tid, stop->signal))
         changed |= thread_restart_wait(tracees, thread, &registers, stop);
     if (changed)

@@ -109,15 +109,27 @@ bool slab_read_home(const struct memory *memory, struct live_address start,
     return true;
 }
 
+static bool take(struct block *block)
+{
+    if (block->taken || block->given_away)
+        return false;
+    block->taken = block->used = true;
+    return true;
+}
+
 struct block *slab_take(struct slab *slab)
 {
-    for (uint32_t i = 0; i < slab->shape.block_count; i++) {
-        struct block *block = &slab->blocks[i];
-        if (block->taken || block->given_away)
-            continue;
-        block->taken = block->used = true;
-        return block;
-    }
+    for (uint32_t i = 0; i < slab->shape.block_count; i++)
+        if (take(&slab->blocks[i]))
+            return &slab->blocks[i];
+    return NULL;
+}
+
+struct block *slab_take_last(struct slab *slab)
+{
+    for (uint32_t i = slab->shape.block_count; i-- > 0;)
+        if (take(&slab->blocks[i]))
+            return &slab->blocks[i];
     return NULL;
 }
 
@@ -130,7 +142,6 @@ void block_reset(struct block *block, struct live_address control, uint32_t flag
         .control = control.value,
         .self = block->address.value,
         .flags = flags,
-        .interrupted = true,
     };
 }
 

@@ -87,6 +87,8 @@ bool slab_read_home(const struct memory *memory, struct live_address start,
 
 /* A free block, or NULL. */
 struct block *slab_take(struct slab *slab);
+/* The same, leaving those with large rings to others. */
+struct block *slab_take_last(struct slab *slab);
 /* Empties its ring. `control` is the address of the process's control page. */
 void block_reset(struct block *block, struct live_address control, uint32_t flags);
 uint64_t block_dropped_events(const struct block *block);

@@ -8,8 +8,9 @@
 /* A thread between two execs. */
 struct strand {
     pid_t pid;
-    pid_t tid;
-    uint32_t context;
+    /* Of a spare block's, both are 0 until the tracer or the reader has seen who claimed it. */
+    _Atomic pid_t tid;
+    _Atomic uint32_t context;
     /* A handler may run on another stack, so that a higher stack pointer no longer means a return.
      */
     atomic_bool had_signal;

@@ -23,6 +23,8 @@ static void take_probe(struct definitions *definitions, const struct probe *prob
         definitions->follow_calls = true;
     }
     definitions->run_c_code |= needs_c_code(probe);
+    definitions->may_count |=
+        definitions->setup->options.counts_suffice && probe->place.trigger != TRIGGER_CALL;
 }
 
 void definitions_init(struct definitions *definitions, const struct run_setup *setup,
@@ -36,6 +38,7 @@ void definitions_init(struct definitions *definitions, const struct run_setup *s
         .setup = setup,
         .inner = inner,
         .may_share_calls = may_change,
+        .may_count = may_change && setup->options.counts_suffice,
         .run_c_code = setup->options.stacks || inner.count || may_change,
     };
     VECTOR_EACH (probe, &setup->probes->probes)

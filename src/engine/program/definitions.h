@@ -30,6 +30,7 @@ struct definitions {
     bool may_share_calls; /* two of them may follow the calls of one function */
     bool run_c_code;
     bool use_rings;
+    bool may_count;  /* some hook may add to a counter, whoever's block it finds */
     bool folds_hits; /* as in runtime/fold.h */
     bool folds_calls;
 };

@@ -53,6 +53,7 @@ bool tracee_make_event(struct tracees *tracees, const struct stop *stop, struct 
     if (!thread)
         return false;
     thread->has_run = false;
+    process_note_claims(tracees, thread->process);
     thread_leave_trampoline(thread, stop);
     switch (stop->kind) {
     case STOP_SIGNAL:

@@ -17,6 +17,7 @@ static bool allows_runtime(const struct filter *filters)
 {
     return FILTER_ALLOWS(filters, SYS_futex, 0, FUTEX_WAIT) &&
            FILTER_ALLOWS(filters, SYS_futex, 0, FUTEX_WAKE) &&
+           FILTER_ALLOWS(filters, SYS_gettid, 0) &&
            FILTER_ALLOWS(filters, SYS_rt_sigprocmask, UINT64_MAX, 0, 0, sizeof(uint64_t));
 }
 

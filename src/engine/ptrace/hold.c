@@ -19,6 +19,7 @@ static bool can_run(const struct thread *thread)
 static void restart_wait(struct tracees *tracees, struct thread *thread, const struct stop *stop)
 {
     struct registers registers;
+    process_note_claims(tracees, thread->process);
     thread_leave_trampoline(thread, stop);
     if (thread->process && (stop->kind == STOP_INTERRUPT || stop->kind == STOP_SIGNAL) &&
         registers_read(thread->tid, &registers) &&

@@ -248,21 +248,23 @@ static void thread_note_ending(const struct tracees *tracees, struct thread *thr
     thread->exiting = true;
 }
 
-/* Counters are added up over all threads. */
+/* Counters name no thread, so where they suffice only a thread with records needs its name. */
 static bool may_be_named_in_output(const struct tracees *tracees, const struct thread *thread)
 {
-    return !tracees->setup->options.counts_suffice || (thread->lane && thread->block->header->head);
+    return !tracees->setup->options.counts_suffice ||
+           (thread->lane && block_next_position(thread->block->header));
 }
 
 static void note_name(struct tracees *tracees, const struct thread *thread)
 {
     char comm[COMM_SIZE];
-    if (thread->lane && proc_read_comm(thread->tid, comm))
-        catalog_rename(tracees->setup->catalog, thread->lane->strand->context, comm);
+    if (thread->context && proc_read_comm(thread->tid, comm))
+        catalog_rename(tracees->setup->catalog, thread->context, comm);
 }
 
 void thread_exits(struct tracees *tracees, struct thread *thread, const struct stop *stop)
 {
+    process_note_claims(tracees, thread->process);
     thread_note_ending(tracees, thread, stop_exit_status(stop));
     thread_adopt_unreported(tracees, thread);
     /* Any other thread keeps its name until we reap it, but an exec may take a leader's place. */

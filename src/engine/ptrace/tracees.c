@@ -2,8 +2,46 @@
 
 #include "arch/ticks.h"
 
+static bool is_waiting(const struct thread *thread)
+{
+    return thread->may_be_in_lobby && !thread->lane;
+}
+
+void process_note_claims(struct tracees *tracees, struct process *process)
+{
+    pid_t tid;
+    for (struct lane *lane; process && (lane = lobby_take_claimed(&process->lobby, &tid));) {
+        struct thread *thread = thread_find(tracees, tid);
+        if (!thread || thread->process != process || !is_waiting(thread)) {
+            lane->block->given_away = true;
+            VECTOR_PUSH(&process->strays, lane);
+            continue;
+        }
+        lane->strand->tid = tid;
+        lane->strand->context = thread->context;
+        thread->lane = lane;
+        thread->block = lane->block;
+        process->lobby.waiting--;
+    }
+}
+
+void thread_leave_lobby(struct tracees *tracees, struct thread *thread, struct registers *registers)
+{
+    if (is_waiting(thread)) {
+        lobby_claim_for(&thread->process->lobby, thread->tid);
+        process_note_claims(tracees, thread->process);
+    }
+    if (!thread->may_be_in_lobby || !thread->lane)
+        return;
+    thread->may_be_in_lobby = false;
+    registers_set_thread_block(registers, thread->block->address);
+}
+
 void thread_end_lane(struct thread *thread)
 {
+    if (is_waiting(thread))
+        thread->process->lobby.waiting--;
+    thread->may_be_in_lobby = false;
     if (thread->lane)
         thread->lane->ended_ticks = ticks_now();
     thread->lane = NULL;
@@ -42,6 +80,12 @@ static void free_if_unused(struct tracees *tracees, struct process *process)
 {
     if (process->thread_count || process->holders)
         return;
+    lobby_close(&process->lobby);
+    VECTOR_EACH (lane, &process->strays) {
+        (*lane)->block->header->flags |= BLOCK_IS_QUIET;
+        (*lane)->ended_ticks = ticks_now();
+    }
+    VECTOR_FREE(&process->strays);
     release_slabs(tracees, process);
     image_release(process->image);
     memory_close(&process->memory);
@@ -50,6 +94,7 @@ static void free_if_unused(struct tracees *tracees, struct process *process)
 
 void thread_leave_process(struct tracees *tracees, struct thread *thread)
 {
+    process_note_claims(tracees, thread->process);
     thread_end_lane(thread);
     struct process *process = TAKE(thread->process);
     if (!process)

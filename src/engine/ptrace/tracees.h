@@ -7,7 +7,7 @@
 
 #include "arch/runtime.h"
 #include "engine/memory/controls.h"
-#include "engine/memory/lane.h"
+#include "engine/memory/lobby.h"
 #include "engine/ptrace/milestones.h"
 #include "process/seccomp.h"
 #include "process/stop.h"
@@ -27,7 +27,9 @@ struct process {
     struct live_address remainder; /* the code of arch/remainder.h, once it has been needed */
     struct live_address detours;   /* likewise, of arch/detours.h */
     VECTOR(struct slab *) slabs;
-    uint32_t counter_capacity; /* that every thread's block has */
+    struct lobby lobby;
+    VECTOR(struct lane *) strays; /* claimed by children that are not traced */
+    uint32_t counter_capacity;    /* that every thread's block has */
     size_t thread_count;
     unsigned holders; /* that keep it though its threads end */
     enum start_up start_up;
@@ -97,6 +99,8 @@ struct thread {
     struct process *process;    /* NULL for the command before its exec */
     struct block *block;
     struct lane *lane;
+    uint32_t context;
+    bool may_be_in_lobby; /* its register may still point there, even if it has a lane */
     enum duty duty;
     bool muted; /* not among what was asked for */
     bool in_vfork;
@@ -145,6 +149,13 @@ void thread_enter_process(struct thread *thread, struct process *process);
 void thread_leave_process(struct tracees *tracees, struct thread *thread);
 /* Gives the thread's block back to the reader, which first reads what is left in it. */
 void thread_end_lane(struct thread *thread);
+
+/* Gives their lanes to the threads that have claimed a block. Due before a stopped one is examined.
+ */
+void process_note_claims(struct tracees *tracees, struct process *process);
+/* For a stopped thread that is in no routine: points the registers at a block of its own. */
+void thread_leave_lobby(struct tracees *tracees, struct thread *thread,
+                        struct registers *registers);
 
 /* An address space without threads, whose memory is opened through `tid`. */
 struct process *process_new(pid_t tid);

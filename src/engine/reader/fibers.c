@@ -1,11 +1,16 @@
 #include "engine/reader/fibers.h"
 
+void thread_calls_identify(struct thread_calls *calls, const struct strand *strand)
+{
+    calls->own.stack.context = calls->own.first_context = strand->context;
+    calls->own.tid = strand->tid;
+}
+
 struct thread_calls *thread_calls_new(struct fibers *fibers, const struct strand *strand)
 {
     struct thread_calls *calls = NEW(struct thread_calls);
     calls->fibers = fibers;
-    calls->own.stack.context = calls->own.first_context = strand->context;
-    calls->own.tid = strand->tid;
+    thread_calls_identify(calls, strand);
     calls->own.base = UINT64_MAX;
     calls->current = &calls->own;
     fibers->strands++;

@@ -32,6 +32,8 @@ struct thread_calls {
 };
 
 struct thread_calls *thread_calls_new(struct fibers *fibers, const struct strand *strand);
+/* Due again if the strand had no thread then. */
+void thread_calls_identify(struct thread_calls *calls, const struct strand *strand);
 /* Ends the thread's open calls, and with its process's last thread, those of every fiber. */
 void thread_calls_end(struct thread_calls *calls, struct event_sink *sink);
 

@@ -17,8 +17,22 @@ void folding_ask(struct folding *folding, const struct lane *lane, uint64_t byte
     if (from <= folding->fold_from)
         return;
     folding->fold_from = from;
-    __atomic_store_n(&header->fold_from, from, __ATOMIC_SEQ_CST);
+    /* A block that turns out to be shared stops folding by itself. */
+    if (header->fold_from != UINT64_MAX)
+        __atomic_store_n(&header->fold_from, from, __ATOMIC_SEQ_CST);
     folding->asked_ticks = ticks_now();
+}
+
+/* The changes that a hook lists have a count or a time among them. */
+bool folding_has_gone_on(struct folding *folding, const struct lane *lane)
+{
+    const struct thread_block *header = lane->block->header;
+    if (!lane_has_fold(lane))
+        return false;
+    uint64_t mark = header->fold_end + header->changes[0].value + header->changes[1].value;
+    bool has_changed = mark != folding->mark;
+    folding->mark = mark;
+    return has_changed;
 }
 
 /* The thread may move the head meanwhile, but then only beyond the fold. */

@@ -11,6 +11,7 @@
 struct folding {
     uint64_t fold_from; /* as in the block */
     uint64_t asked_ticks;
+    uint64_t mark; /* of its progress */
     /* What its folds have been worth lately. */
     uint64_t events;
     uint64_t entries;
@@ -21,6 +22,9 @@ static inline bool lane_has_fold(const struct lane *lane)
 {
     return lane->block->header->fold_end > lane->block->header->head;
 }
+
+/* Whether the thread seems to have added to a fold since this was last asked. */
+bool folding_has_gone_on(struct folding *folding, const struct lane *lane);
 
 /* The thread's next hook is to hand over the fold, and it is not to begin one for so many bytes. */
 void folding_ask(struct folding *folding, const struct lane *lane, uint64_t bytes);

@@ -18,6 +18,7 @@
 #define NAME_INTERVAL 3000000ULL    /* between two readings of threads' names */
 
 #define CHORES_NS (100 * NS_PER_MS)
+#define LATE_NS (100 * NS_PER_MS)
 #define LONGEST_FOLD_NS (10 * NS_PER_SECOND)
 
 /* Looking at a ring takes its cache line from the thread, so a thin sweep is followed by a rest. */
@@ -140,6 +141,25 @@ static void wait_for_flight(struct reader *reader, const struct ring *ring)
         reader->horizon = MIN(reader->horizon, ring->settled_ticks);
 }
 
+/* For a ring with records, which may have been a spare. The tracer may have seen the claim first.
+ */
+static void identify_thread(const struct reader *reader, const struct lane *lane)
+{
+    struct strand *strand = lane->strand;
+    struct catalog *catalog = reader->setup->catalog;
+    if (strand->calls->own.first_context)
+        return;
+    if (!strand->context) {
+        pid_t tid = (pid_t)lane->block->header->claimant;
+        uint32_t context = catalog_latest_context(catalog, strand->pid, tid), none = 0;
+        strand->tid = tid;
+        atomic_compare_exchange_strong(
+            &strand->context, &none,
+            context ? context : catalog_thread_context(catalog, strand->pid, tid, ""));
+    }
+    thread_calls_identify(strand->calls, strand);
+}
+
 /* Threads name themselves without a stop, often just before their first event. */
 static void read_name(struct reader *reader, struct ring *ring)
 {
@@ -150,6 +170,18 @@ static void read_name(struct reader *reader, struct ring *ring)
         catalog_rename(reader->setup->catalog, strand->context, comm);
 }
 
+static void warn_if_late(const struct reader *reader, uint64_t now)
+{
+    uint64_t interval = reader->setup->options.totals_interval_ns;
+    if (!interval || !reader->folds_due || now < reader->folds_due + MAX(interval, LATE_NS))
+        return;
+    VECTOR_EACH (ring, &reader->rings)
+        if ((*ring)->lane && lane_has_fold((*ring)->lane))
+            return catalog_warn(
+                reader->setup->catalog,
+                "sonde was held up, so some hits count in an earlier interval than their own");
+}
+
 /* A fold is asked for at the end of each interval, and before its start is too long ago to tell. */
 static bool are_folds_due(struct reader *reader)
 {
@@ -157,6 +189,7 @@ static bool are_folds_due(struct reader *reader)
     uint64_t now = tick_clock_ns(&reader->clock, reader->sweep_ticks);
     if (!reader->allows_folds || now < reader->folds_due)
         return false;
+    warn_if_late(reader, now);
     uint64_t step = interval ? interval : LONGEST_FOLD_NS;
     uint64_t since_start = now - MIN(reader->setup->start_ns, now);
     reader->folds_due = now + MIN(step - since_start % step, LONGEST_FOLD_NS);
@@ -173,7 +206,6 @@ static void tend_fold(const struct reader *reader, struct ring *ring, bool is_du
         __atomic_store_n(&lane->control->tick_ns, reader->clock.slope, __ATOMIC_RELEASE);
     }
     lane_check_jumps(lane);
-    ring->was_active |= lane_has_fold(lane);
     if (is_due && lane_has_fold(lane))
         folding_ask(&ring->folding, lane, 1);
 }
@@ -198,10 +230,16 @@ static void begin_sweep(struct reader *reader)
         tend_fold(reader, ring, folds_are_due);
         reader->lost += ring_look(ring, reader->sweep_ticks - STORE_DELAY);
         wait_for_flight(reader, ring);
+        if (ring->tail != ring->head)
+            identify_thread(reader, ring->lane);
         if (ring_has_next(ring))
             VECTOR_PUSH(&reader->queue, ring);
-        if (ring->tail != ring->head && reader->sweep_ticks >= ring->name_due)
+        if (reader->sweep_ticks >= ring->name_due &&
+            (ring->tail != ring->head || folding_has_gone_on(&ring->folding, ring->lane))) {
+            ring->was_active = true;
+            identify_thread(reader, ring->lane);
             read_name(reader, ring);
+        }
         if (ring->head - ring->tail >= MIN(WORTHWHILE_SWEEP, ring->lane->block->ring_size / 4))
             reader->should_rest = false;
     }
@@ -292,6 +330,7 @@ void reader_open_window(struct reader *reader)
 static void stop_folds(struct reader *reader)
 {
     uint64_t start = ticks_now();
+    warn_if_late(reader, clock_now());
     VECTOR_EACH (ring, &reader->rings)
         if ((*ring)->lane)
             folding_ask(&(*ring)->folding, (*ring)->lane, INT64_MAX);

@@ -131,5 +131,6 @@ int main(int argc, char **argv)
             pay_once((int)(mode[0] == 'k' ? i : i % 3));
     }
     printf("%ld %ld\n", calls->begun, calls->ended);
+    CHECK(fflush(stdout) == 0);
     return 0;
 }

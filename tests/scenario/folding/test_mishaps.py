@@ -1,0 +1,58 @@
+"""What may befall a thread before it has a block, or while it has hits in its table."""
+
+import re
+import signal
+
+from harness import Scenario, build, for_each, wait_until
+
+PROBES = {"timed": "pay%call", "with_values": "pay amount"}
+
+
+def mishaps():
+    return build("folding/mishaps.c", flags=["-pthread"])
+
+
+class Claims(Scenario):
+    @for_each(PROBES)
+    def test_each_of_many_threads_that_start_at_once_gets_a_block_of_its_own(self, probe):
+        table = self.stat("-P", probe, "--by", "tid", "--", mishaps(), "threads")
+        told = re.findall(r"thread (\d+) (\d+)", table.result.stderr)
+        self.assertEqual(len(told), 99)
+        self.assertEqual(
+            {row["key"]["tid"]: row["count"] for row in table.rows},
+            {int(tid): int(count) for tid, count in told},
+        )
+
+    @for_each(PROBES)
+    def test_a_thread_that_may_no_longer_ask_for_its_id_is_given_one(self, probe):
+        table = self.stat("-P", probe, "--by", "tid", "--", mishaps(), "filter")
+        self.assertEqual(sorted(row["count"] for row in table.rows), [1, 2, 3, 4])
+
+
+class Tables(Scenario):
+    @for_each({"table": [], "callers": ["--callers"]})
+    def test_timing_calls_does_not_harm_a_child_that_shares_the_block(self, options):
+        probes = ["-P", "pay%call", "-P", "order%call"]
+        result = self.sonde("stat", *probes, *options, "--", mishaps(), "untraced")
+        self.assertEqual(result.stdout, "1000000\n")
+
+    def test_faults_in_unwinding_different_hits_lose_none(self):
+        table = self.stat("-P", "pay", "--by", "stack", "--", mishaps(), "unmap")
+        self.assertEqual(table.counts(), {"pay": int(table.result.stdout)})
+
+    def test_intervals_that_sonde_missed_are_warned_of(self):
+        output = self.folder / "rows"
+        command = ["--", build("folding/storm.c", flags=["-pthread"]), "wait", 1000]
+        run = self.start_sonde("stat", "-I", 20, "-o", output, "-P", "pay%call", *command)
+
+        def intervals():
+            return output.read_text().count("From") if output.exists() else 0
+
+        wait_until(intervals, "the first interval")
+        run.signal(signal.SIGSTOP)
+        run.send("go\n")
+        self.assertEqual(run.read_line(), "1000 1000")
+        with self.assertRaisesRegex(AssertionError, "no line"):
+            run.read_line(seconds=0.3)
+        run.signal(signal.SIGCONT)
+        self.assertIn("sonde was held up", run.finish().stderr + output.read_text())
