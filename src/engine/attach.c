@@ -44,7 +44,7 @@ static struct sonde_error *plan(struct attachment *attachment)
     TRY(process_find_points(tracer, process));
     bool is_first = !attachment->round.image;
     if (is_first) {
-        process_size_counters(tracer, process);
+        process_lay_out_blocks(tracer, process, attachment->pid);
         attachment->round = process_round(tracer, process);
     }
     TRY(process_plan(tracer, process, &attachment->round));

@@ -183,6 +183,9 @@ void open_summary_as_json(struct buffer *out, const struct sonde_stream *stream)
     summary_as_json(out, &summary);
     json_unsigned(out, "undecided", catalog_number_property(stream->catalog, PROPERTY_UNDECIDED));
     json_unsigned(out, "elapsed_ns", summary.end_ns - MIN(summary.start_ns, summary.end_ns));
+    uint64_t waited = catalog_number_property(stream->catalog, PROPERTY_WAITED);
+    if (waited)
+        json_unsigned(out, "waited_ns", waited);
     const char *cost = catalog_find_property(stream->catalog, PROPERTY_CALL_COST);
     if (cost)
         json_real(out, "call_cost_ns", (double)strtoull(cost, NULL, 10) / 1000);

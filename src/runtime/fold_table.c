@@ -3,6 +3,7 @@
 #include "runtime/ring.h"
 
 #define LARGEST_FOLD (1 << 20)
+#define FIRST_FOLD (64 << 10)
 #define SMALLEST_FOLD 512
 #define SMALLEST_ENTRY 32
 
@@ -17,6 +18,9 @@ struct fold *fold_begin(struct thread_block *block)
     struct fold_index *index = fold_index_of(block);
     uint64_t start = block->head;
     uint64_t size = lesser((block->mask + 1) / 2, LARGEST_FOLD);
+    /* A young thread's is smaller, so that it touches fewer new pages. */
+    while (size > start && size > FIRST_FOLD)
+        size /= 2;
     uint64_t last_end = lesser(start + size, (start | block->mask) + 1);
     if (start + SMALLEST_FOLD > lesser(last_end, block->limit))
         return NULL;

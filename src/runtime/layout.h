@@ -20,6 +20,7 @@
 #define BLOCK_WAITING 24
 #define BLOCK_REQUEST 28
 #define BLOCK_FOLD_END 32
+#define BLOCK_WAIT_BEGAN 40
 #define BLOCK_LIMIT 64
 #define BLOCK_RING 72
 #define BLOCK_MASK 80
@@ -188,7 +189,8 @@ struct thread_block {
     volatile uint64_t gap;     /* the end of the latest RECORD_GAP */
     volatile uint32_t waiting;
     volatile uint32_t request;
-    volatile uint64_t fold_end; /* while this is beyond `head`, a fold lies between the two */
+    volatile uint64_t fold_end;   /* while this is beyond `head`, a fold lies between the two */
+    volatile uint64_t wait_began; /* in ticks, while `waiting` */
 
     /* Written by the controller. The addresses are the target's. */
     _Alignas(64) volatile uint64_t limit;
@@ -245,6 +247,7 @@ CHECK_OFFSET(thread_block, changes, BLOCK_CHANGES);
 CHECK_OFFSET(thread_block, result, BLOCK_RESULT);
 CHECK_OFFSET(thread_block, claimant, BLOCK_CLAIMANT);
 CHECK_OFFSET(thread_block, spares, BLOCK_SPARES);
+CHECK_OFFSET(thread_block, wait_began, BLOCK_WAIT_BEGAN);
 CHECK_OFFSET(probe_site, word, SITE_WORD);
 CHECK_OFFSET(thread_block, head, BLOCK_HEAD);
 CHECK_OFFSET(thread_block, claimed, BLOCK_CLAIMED);

@@ -22,9 +22,13 @@ static bool wait_for_room(struct thread_block *block, uint32_t word, uint64_t en
             return false;
         }
         uint32_t wake = block->wake;
+        if (!block->waiting)
+            block->wait_began = raw_ticks();
         __atomic_store_n(&block->waiting, 1, __ATOMIC_SEQ_CST);
-        if (end <= block->limit)
+        if (end <= block->limit) {
+            block->waiting = 0;
             return true;
+        }
         const uint64_t timeout[] = {0, RUNTIME_WAIT_NS};
         if (control->no_system_calls)
             raw_pause();

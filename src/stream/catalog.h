@@ -130,6 +130,7 @@ struct property {
 #define GAPS_WARNING "the flight recorder overwrote"
 /* What the probes add to the duration of one call, in picoseconds, measured during the run. */
 #define PROPERTY_CALL_COST "call_cost_ps"
+#define PROPERTY_WAITED "waited_ns" /* by all threads, for sonde to empty their rings */
 /* How many hits had a condition that could not be evaluated. */
 #define PROPERTY_UNDECIDED "undecided"
 /* How many of the warnings came from catalog_warn_of_omission. */

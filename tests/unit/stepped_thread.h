@@ -7,7 +7,7 @@
 
 #include "arch/emit.h"
 #include "arch/runtime.h"
-#include "engine/memory/blocks.h"
+#include "engine/memory/lobby.h"
 #include "process/memory.h"
 
 #define TICKS_A_READING 100
@@ -19,6 +19,9 @@ struct stepped_thread {
     struct memory memory;
     struct control *control;
     struct block block;
+    struct block lobby_block;
+    struct lobby lobby; /* if it is open, the thread starts there, with `block` for its spare */
+    struct lane spare;
     struct emitter code; /* starts with the runtime */
     uint8_t *stack;
     uint8_t *snapshot;
@@ -30,6 +33,8 @@ struct stepped_thread {
 void stepped_prepare(struct stepped_thread *thread);
 void stepped_start(struct stepped_thread *thread);
 void stepped_free(struct stepped_thread *thread);
+
+void stepped_open_lobby(struct stepped_thread *thread);
 
 void emit_ending(struct emitter *code);
 

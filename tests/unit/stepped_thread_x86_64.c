@@ -47,6 +47,17 @@ void stepped_prepare(struct stepped_thread *thread)
     buffer_append(&thread->code.code, runtime.at, cursor_left(&runtime));
 }
 
+void stepped_open_lobby(struct stepped_thread *thread)
+{
+    /* No C code runs there, so its header is all that it needs. */
+    uint8_t *header = (uint8_t *)thread->control + (PAGE / 4);
+    thread->lobby_block = (struct block){
+        .header = (struct thread_block *)header, .address = {(uintptr_t)header}, .ring = header};
+    lobby_open(&thread->lobby, &thread->lobby_block, LIVE_ADDRESS((uintptr_t)thread->control), 1);
+    thread->spare.block = &thread->block;
+    lobby_add_spare(&thread->lobby, &thread->spare);
+}
+
 static int await_stop(const struct stepped_thread *thread)
 {
     int status;
@@ -131,6 +142,8 @@ void stepped_enter(struct stepped_thread *thread, struct live_address function, 
     registers_set_argument(&registers, 1, second);
     registers_set_thread_block(&registers, thread->block.address);
     thread->at_call = registers;
+    if (thread->lobby.block && thread->block.header->claimant != (uint64_t)thread->tid)
+        registers_set_thread_block(&registers, thread->lobby_block.address);
     call(thread, registers, function, (uintptr_t)thread->stack + STACK_SIZE - 8);
 }
 
@@ -166,12 +179,19 @@ void stepped_interrupt(struct stepped_thread *thread)
     struct cursor runtime = runtime_image();
     uint64_t offset = registers_pc(&registers).value - thread->code.start.value;
     struct interruption interruption;
-    if (offset >= cursor_left(&runtime))
-        return;
-    assert_true(runtime_unwind(&registers, (uint32_t)offset, &thread->memory,
-                               block_shared(&thread->block), &interruption));
-    if (interruption.done)
-        runtime_skip_hook(&registers, &interruption);
+    bool is_in_lobby =
+        thread->lobby.block && thread->block.header->claimant != (uint64_t)thread->tid;
+    if (offset < cursor_left(&runtime)) {
+        struct shared_block block =
+            block_shared(is_in_lobby ? &thread->lobby_block : &thread->block);
+        assert_true(
+            runtime_unwind(&registers, (uint32_t)offset, &thread->memory, block, &interruption));
+        if (interruption.done)
+            runtime_skip_hook(&registers, &interruption);
+    }
+    if (is_in_lobby)
+        lobby_claim_for(&thread->lobby, thread->tid);
+    registers_set_thread_block(&registers, thread->block.address);
     assert_true(registers_write(thread->tid, &registers));
 }
 

@@ -254,6 +254,24 @@ TEST(recorded_calls)
     try_every_instruction(&rig, false);
 }
 
+TEST(a_new_thread_that_claims_its_block)
+{
+    if (!runtime_can_claim()) {
+        print_message("this CPU or kernel lets no thread choose its block\n");
+        skip();
+    }
+    for (int has_values = 0; has_values < 2; has_values++) {
+        struct rig rig;
+        rig_begin(&rig, NULL);
+        if (has_values)
+            emit_probed_function(&rig, false, NULL);
+        else
+            emit_timed_functions(&rig, ROUTINE_RECORD, ROUTINE_RECORD);
+        stepped_open_lobby(&rig.thread);
+        try_every_instruction(&rig, has_values);
+    }
+}
+
 TEST(a_verdict_and_its_record)
 {
     struct rig rig;
@@ -290,6 +308,7 @@ int main(void)
         cmocka_unit_test(a_sum_that_is_computed),
         cmocka_unit_test(timed_calls),
         cmocka_unit_test(recorded_calls),
+        cmocka_unit_test(a_new_thread_that_claims_its_block),
         cmocka_unit_test(a_verdict_and_its_record),
         cmocka_unit_test(a_hook_that_finds_another_under_way_counts_its_hit_as_dropped),
     };

@@ -178,7 +178,13 @@ hash_factor:
         claim_if_in_lobby 1, 1
         test dword ptr gs:[BLOCK_FLAGS], BLOCK_IS_LOSSY
         jnz 3f
-        mov edx, gs:[BLOCK_WAKE]
+        cmp dword ptr gs:[BLOCK_WAITING], 0
+        jne 5f
+        rdtsc
+        mov gs:[BLOCK_WAIT_BEGAN], eax
+        mov gs:[BLOCK_WAIT_BEGAN + 4], edx
+        mov rax, gs:[BLOCK_CONTROL]
+5:      mov edx, gs:[BLOCK_WAKE]
         mov ecx, 1
         xchg gs:[BLOCK_WAITING], ecx
         next_position
@@ -187,7 +193,8 @@ hash_factor:
         jbe 2f
         nap
         jmp 1b
-2:      restore 1, 1
+2:      mov dword ptr gs:[BLOCK_WAITING], 0
+        restore 1, 1
         jmp \name
 3:      next_position
         cmp rcx, gs:[BLOCK_GAP]

@@ -233,7 +233,7 @@ static struct sonde_error *prepare(struct tracer *tracer, struct thread *thread)
                          "one that cannot be read, is; or sonde is at its limit of open files");
     TRY(process_place_trampoline(&tracer->tracees, process, thread->tid));
     keep_shadow_stack_off(tracer, thread);
-    process_size_counters(tracer, process);
+    process_lay_out_blocks(tracer, process, thread->tid);
     return process_add_slab(tracer, thread);
 }
 

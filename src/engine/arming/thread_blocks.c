@@ -12,6 +12,9 @@
 #define LARGE_RING (2 << 20)
 #define MEDIUM_RING (1 << 20)
 #define SMALL_RING (128 << 10)
+#define PLENTY_OF_ADDRESSES (1 << 30)
+/* A fold's first uses take page faults, which in a short life would be most of a thread's times. */
+#define RECORDS_BEFORE_FOLDING (96 << 10) /* bytes */
 
 enum {
     FIRST_BLOCKS = 8,
@@ -20,13 +23,10 @@ enum {
     SPARE_COUNTERS = 32768
 };
 
-static bool has_little_room(pid_t pid)
+static rlim_t address_limit(pid_t pid)
 {
-    enum {
-        PLENTY = 1 << 30
-    };
     struct rlimit limit;
-    return prlimit(pid, RLIMIT_AS, NULL, &limit) == 0 && limit.rlim_cur < PLENTY;
+    return prlimit(pid, RLIMIT_AS, NULL, &limit) == 0 ? limit.rlim_cur : RLIM_INFINITY;
 }
 
 /* The first threads get the large rings: in most programs they are the only ones. */
@@ -39,11 +39,12 @@ static struct slab_shape shape_for(const struct tracer *tracer, const struct thr
             blocks += (*slab)->shape.block_count;
     struct slab_shape shape = {
         .block_count = MIN(MAX(MAX(blocks, process->thread_count), FIRST_BLOCKS), MOST_BLOCKS),
-        .counters_offset = tracer_counters_offset(tracer),
+        .counters_offset = process->counters_offset,
+        .has_folds = process->has_folds,
         .counter_capacity = process->counter_capacity,
         .ring_size = SMALL_RING,
     };
-    if (!tracer->definitions.use_rings || has_little_room(thread->pid))
+    if (!tracer->definitions.use_rings || address_limit(thread->pid) < PLENTY_OF_ADDRESSES)
         return shape;
     if (blocks + shape.block_count <= 2 * FIRST_BLOCKS)
         shape.ring_size = MEDIUM_RING;
@@ -52,6 +53,18 @@ static struct slab_shape shape_for(const struct tracer *tracer, const struct thr
     INNER_SOURCES_EACH (source, &tracer->definitions.inner)
         shape.large_ring_size = MAX(shape.large_ring_size, source->ring_size);
     return shape;
+}
+
+void process_lay_out_blocks(const struct tracer *tracer, struct process *process, pid_t tid)
+{
+    const struct definitions *definitions = &tracer->definitions;
+    /* Folds take a megabyte of addresses for each thread, which the program may need. */
+    process->has_folds = definitions->folds_hits && address_limit(tid) == RLIM_INFINITY;
+    bool has_scratch = definitions->run_c_code || process->has_folds;
+    process->counters_offset = BLOCK_HEADER_SIZE +
+                               (has_scratch ? BLOCK_STACK_SIZE + BLOCK_SCRATCH_SIZE : 0) +
+                               (process->has_folds ? BLOCK_INDEX_SIZE : 0);
+    process_size_counters(tracer, process);
 }
 
 void process_size_counters(const struct tracer *tracer, struct process *process)
@@ -172,6 +185,7 @@ static struct lane *new_lane(struct tracer *tracer, const struct process *proces
 {
     block_reset(block, process->slabs.items[0]->address,
                 tracer->setup->options.lossy ? BLOCK_IS_LOSSY : 0);
+    block->header->fold_from = process->has_folds ? RECORDS_BEFORE_FOLDING : UINT64_MAX;
     struct lane *lane = NEW(struct lane);
     lane->block = block;
     lane->control = slab_control(process->slabs.items[0]);

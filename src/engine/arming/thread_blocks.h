@@ -9,6 +9,8 @@ struct sonde_error *process_add_slab(struct tracer *tracer, struct thread *threa
 
 /* Makes the blocks of later slabs large enough for the points so far, and some more. */
 void process_size_counters(const struct tracer *tracer, struct process *process);
+/* Due once, before the first slab. It does the above too. */
+void process_lay_out_blocks(const struct tracer *tracer, struct process *process, pid_t tid);
 
 /* At a clean stop. A thread that is not wanted, or finds no room, shares a block that is not read.
  */

@@ -16,16 +16,8 @@ struct round process_round(struct tracer *tracer, const struct process *process)
     return (struct round){
         .definitions = &tracer->definitions,
         .image = process->image,
-        .counters_offset = tracer_counters_offset(tracer),
+        .counters_offset = process->counters_offset,
         .counter_capacity = process->counter_capacity,
         .is_static = process->is_static,
     };
-}
-
-uint32_t tracer_counters_offset(const struct tracer *tracer)
-{
-    const struct definitions *definitions = &tracer->definitions;
-    bool has_scratch = definitions->run_c_code || definitions->folds_hits;
-    return BLOCK_HEADER_SIZE + (has_scratch ? BLOCK_STACK_SIZE + BLOCK_SCRATCH_SIZE : 0) +
-           (definitions->folds_hits ? BLOCK_INDEX_SIZE : 0);
 }

@@ -22,9 +22,6 @@ struct tracer {
 void tracer_report_error(struct tracer *tracer, const struct process *process,
                          struct sonde_error *error);
 
-/* Where the counters start in each thread's block. */
-uint32_t tracer_counters_offset(const struct tracer *tracer);
-
 /* An empty round of planning for a process. */
 struct round process_round(struct tracer *tracer, const struct process *process);
 

@@ -142,6 +142,7 @@ void block_reset(struct block *block, struct live_address control, uint32_t flag
         .control = control.value,
         .self = block->address.value,
         .flags = flags,
+        .fold_from = flags & BLOCK_IS_SHARED ? UINT64_MAX : 0,
     };
 }
 

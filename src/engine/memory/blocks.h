@@ -38,6 +38,7 @@ static inline struct shared_block block_shared(const struct block *block)
 struct slab_shape {
     uint32_t block_count;
     uint32_t counters_offset;
+    bool has_folds;
     uint32_t counter_capacity;
     uint64_t ring_size;
     uint32_t large_rings; /* the first so many blocks have `large_ring_size` instead */

@@ -7,7 +7,6 @@ void lobby_open(struct lobby *lobby, struct block *block, struct live_address co
     *lobby = (struct lobby){.block = block, .pid = pid};
     block_reset(block, control, BLOCK_IS_SHARED | BLOCK_IS_LOBBY);
     block->header->limit = 0;
-    block->header->fold_from = UINT64_MAX;
 }
 
 void lobby_add_spare(struct lobby *lobby, struct lane *lane)

@@ -39,8 +39,8 @@ static uint64_t hash_of_plan(const struct module *module)
 static uint64_t key_of(const struct round *round, uint64_t stage)
 {
     const struct definitions *definitions = round->definitions;
-    const uint64_t facts[] = {stage, round->is_static, round->counter_capacity,
-                              definitions->removed_points.count};
+    const uint64_t facts[] = {stage, round->is_static, round->counters_offset,
+                              round->counter_capacity, definitions->removed_points.count};
     uint64_t key = hash_bytes(facts, sizeof facts);
     VECTOR_EACH (item, &round->image->modules) {
         const struct module *module = *item;

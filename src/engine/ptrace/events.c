@@ -99,6 +99,7 @@ static void answer_doorbells(struct tracees *tracees)
         __atomic_store_n(&slab_control(*slab)->doorbell, 0, __ATOMIC_SEQ_CST);
     MAP_EACH (entry, &tracees->threads) {
         const struct thread *thread = map_value_pointer(entry->value);
+        process_note_claims(tracees, thread->process);
         if (thread->block && thread->block->header->request)
             thread_interrupt(thread->tid);
     }

@@ -13,6 +13,8 @@ static struct process *process_fork(const struct process *parent, pid_t tid)
     image_release(process->image);
     process->image = image_fork(parent->image);
     process->trampoline = parent->trampoline;
+    process->counters_offset = parent->counters_offset;
+    process->has_folds = parent->has_folds;
     process->counter_capacity = parent->counter_capacity;
     process->start_up = parent->start_up;
     process->is_static = parent->is_static;

@@ -29,6 +29,8 @@ struct process {
     VECTOR(struct slab *) slabs;
     struct lobby lobby;
     VECTOR(struct lane *) strays; /* claimed by children that are not traced */
+    uint32_t counters_offset;     /* in every thread's block */
+    bool has_folds;               /* and whether that has a fold_index */
     uint32_t counter_capacity;    /* that every thread's block has */
     size_t thread_count;
     unsigned holders; /* that keep it though its threads end */

@@ -17,7 +17,7 @@ void folding_ask(struct folding *folding, const struct lane *lane, uint64_t byte
     if (from <= folding->fold_from)
         return;
     folding->fold_from = from;
-    /* A block that turns out to be shared stops folding by itself. */
+    /* Such a block has no fold_index, or has turned out to be shared. */
     if (header->fold_from != UINT64_MAX)
         __atomic_store_n(&header->fold_from, from, __ATOMIC_SEQ_CST);
     folding->asked_ticks = ticks_now();

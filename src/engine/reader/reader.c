@@ -12,6 +12,8 @@
 #include "engine/reader/ring.h"
 #include "process/proc.h"
 
+#include <inttypes.h>
+
 /* In ticks, which are about a third of a nanosecond. */
 #define STORE_DELAY 100000ULL       /* before a thread's claim is certain to be seen */
 #define LONGEST_FLIGHT 500000000ULL /* a frozen thread holds the others up no longer */
@@ -46,6 +48,7 @@ struct reader {
     bool has_backlog;
     bool times_calls; /* and has yet to say what that costs */
     uint64_t lost;
+    uint64_t waited_ticks; /* by all threads, for room in their rings */
     uint64_t chores_due;
     uint64_t harvest_due;
     bool allows_folds;
@@ -170,16 +173,11 @@ static void read_name(struct reader *reader, struct ring *ring)
         catalog_rename(reader->setup->catalog, strand->context, comm);
 }
 
-static void warn_if_late(const struct reader *reader, uint64_t now)
+static void note_if_late(struct reader *reader, uint64_t now)
 {
     uint64_t interval = reader->setup->options.totals_interval_ns;
-    if (!interval || !reader->folds_due || now < reader->folds_due + MAX(interval, LATE_NS))
-        return;
-    VECTOR_EACH (ring, &reader->rings)
-        if ((*ring)->lane && lane_has_fold((*ring)->lane))
-            return catalog_warn(
-                reader->setup->catalog,
-                "sonde was held up, so some hits count in an earlier interval than their own");
+    if (interval && reader->folds_due && now >= reader->folds_due + MAX(interval, LATE_NS))
+        reader->interpreter.overdue_ns = now - interval;
 }
 
 /* A fold is asked for at the end of each interval, and before its start is too long ago to tell. */
@@ -189,7 +187,7 @@ static bool are_folds_due(struct reader *reader)
     uint64_t now = tick_clock_ns(&reader->clock, reader->sweep_ticks);
     if (!reader->allows_folds || now < reader->folds_due)
         return false;
-    warn_if_late(reader, now);
+    note_if_late(reader, now);
     uint64_t step = interval ? interval : LONGEST_FOLD_NS;
     uint64_t since_start = now - MIN(reader->setup->start_ns, now);
     reader->folds_due = now + MIN(step - since_start % step, LONGEST_FOLD_NS);
@@ -282,9 +280,13 @@ static void continue_sweep(struct reader *reader, size_t most_events)
             reader->queue.items[0] = reader->queue.items[--reader->queue.count];
         sift_down(reader, 0);
     }
-    VECTOR_EACH (ring, &reader->rings)
-        if ((*ring)->lane)
-            ring_release(*ring);
+    VECTOR_EACH (item, &reader->rings) {
+        struct ring *ring = *item;
+        if (ring->lane)
+            ring_release(ring);
+        reader->waited_ticks += ring->waited_ticks;
+        ring->waited_ticks = 0;
+    }
 }
 
 /* Threads name themselves, and install filters, without a stop. */
@@ -330,7 +332,7 @@ void reader_open_window(struct reader *reader)
 static void stop_folds(struct reader *reader)
 {
     uint64_t start = ticks_now();
-    warn_if_late(reader, clock_now());
+    note_if_late(reader, clock_now());
     VECTOR_EACH (ring, &reader->rings)
         if ((*ring)->lane)
             folding_ask(&(*ring)->folding, (*ring)->lane, INT64_MAX);
@@ -412,6 +414,15 @@ static void state_cost(struct reader *reader)
         catalog_set_property(catalog, PROPERTY_CALL_COST, text);
 }
 
+static void state_waits(const struct reader *reader)
+{
+    uint64_t ns =
+        (uint64_t)((__uint128_t)reader->waited_ticks * (uint64_t)reader->clock.slope >> 32);
+    SCOPED_FREE char *text = text_format("%" PRIu64, ns);
+    if (ns)
+        catalog_set_property(reader->setup->catalog, PROPERTY_WAITED, text);
+}
+
 static void read_batch(struct reader *reader, struct batch *out)
 {
     struct event_sink *sink = &reader->interpreter.sink;
@@ -435,8 +446,10 @@ static void read_batch(struct reader *reader, struct batch *out)
     }
     read_counters(reader, now, out);
     out->last = reader->sweep_is_last && !reader->harvest.slabs.count;
-    if (out->last)
-        undecided_report(&sink->undecided, reader->setup->catalog);
+    if (!out->last)
+        return;
+    undecided_report(&sink->undecided, reader->setup->catalog);
+    state_waits(reader);
 }
 
 void reader_read(struct reader *reader, struct batch *out)

@@ -24,7 +24,7 @@ static void interpret_tail(struct interpreter *interpreter, const struct lane *l
     if (cursor_left(&data)) {
         uint64_t address = cursor_u64(&data);
         enum jump_target target = classify(interpreter, lane->image, address);
-        if (interpreter->has_folds)
+        if (lane->block->slab && lane->block->slab->shape.has_folds)
             lane_learn_jump(lane, address, target);
         if (target == TARGET_WATCHED || (target == TARGET_LINKAGE && word >> RECORD_POINT_SHIFT))
             return;

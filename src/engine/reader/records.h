@@ -24,8 +24,9 @@ struct interpreter {
     struct inner_sources inner;
     const struct readings *readings;
     uint32_t last_ticket;
-    bool has_folds; /* blocks have a fold_index, and rings may have folds */
+    bool has_folds; /* rings may have folds */
     bool folds_by_caller;
+    uint64_t overdue_ns; /* a fold that began before then was not asked for in time */
     struct known_jump jumps[JUMP_CACHE_SIZE];
 };
 

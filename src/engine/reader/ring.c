@@ -108,6 +108,9 @@ static void consume_fold(struct ring *ring, struct interpreter *interpreter,
     uint64_t start = ring->tail & (block->ring_size - 1);
     struct cursor bytes =
         cursor_over(block->ring + start, MIN(ring->head - ring->tail, block->ring_size - start));
+    if (interpreter->sink.time < interpreter->overdue_ns)
+        catalog_warn(interpreter->catalog,
+                     "sonde was held up, so some hits count in an earlier interval than their own");
     struct fold_worth worth = interpret_fold(interpreter, ring->lane, clock, bytes);
     ring->tail += worth.size;
     folding_judge(&ring->folding, ring->lane, worth.events, worth.entries);
@@ -328,6 +331,8 @@ void ring_release(struct ring *ring)
     __atomic_store_n(&header->limit, limit, __ATOMIC_SEQ_CST);
     if (!header->waiting)
         return;
+    uint64_t now = ticks_now(), began = header->wait_began;
+    ring->waited_ticks += now - began < FURTHEST_AHEAD ? now - began : 0;
     header->waiting = false;
     header->wake++;
     futex_wake_all(&header->wake);

@@ -16,8 +16,9 @@ struct ring {
     bool in_flight;
     uint64_t settled_ticks; /* no record that is still to come is earlier */
     uint64_t released;
-    uint64_t lost_events; /* reported so far */
-    uint64_t name_due;    /* in ticks */
+    uint64_t waited_ticks; /* by the thread, for room; the reader takes them from here */
+    uint64_t lost_events;  /* reported so far */
+    uint64_t name_due;     /* in ticks */
     bool was_active;
     struct folding folding;
     bool is_punctual; /* time does not pass a fold that was asked for, until it is there */

@@ -86,6 +86,11 @@ static void print_probe_cost(struct report *report)
         printer_line(&report->printer, STYLE_FAINT,
                      "Times include the probes' own cost, measured at %.1f ns a call.",
                      (double)strtoull(cost, NULL, 10) / 1000);
+    uint64_t waited = catalog_number_property(report->catalog, PROPERTY_WAITED);
+    if (waited && has_calls)
+        printer_line(&report->printer, STYLE_FAINT,
+                     "Threads waited %s in all for sonde, in whichever calls were open.",
+                     units_time(waited).text);
 }
 
 static void print_command(struct report *report)

@@ -40,9 +40,19 @@ class Tables(Scenario):
         table = self.stat("-P", "pay", "--by", "stack", "--", mishaps(), "unmap")
         self.assertEqual(table.counts(), {"pay": int(table.result.stdout)})
 
+    def test_under_a_limit_on_addresses_timing_calls_takes_no_more_than_recording_them(self):
+        command = ["--", "prlimit", "--as=4000000000", "grep", "VmSize", "/proc/self/status"]
+        probe = ["-P", "libc!write%call"]
+        sizes = [
+            int(run.stdout.split()[1])
+            for run in (self.sonde("stat", *probe, *command), self.record(*probe, *command))
+        ]
+        counters_kib = 9 * 300
+        self.assertLessEqual(sizes[0], sizes[1] + counters_kib)
+
     def test_intervals_that_sonde_missed_are_warned_of(self):
         output = self.folder / "rows"
-        command = ["--", build("folding/storm.c", flags=["-pthread"]), "wait", 1000]
+        command = ["--", build("folding/storm.c", flags=["-pthread"]), "wait", 100_000]
         run = self.start_sonde("stat", "-I", 20, "-o", output, "-P", "pay%call", *command)
 
         def intervals():
@@ -51,7 +61,7 @@ class Tables(Scenario):
         wait_until(intervals, "the first interval")
         run.signal(signal.SIGSTOP)
         run.send("go\n")
-        self.assertEqual(run.read_line(), "1000 1000")
+        self.assertEqual(run.read_line(), "100000 100000")
         with self.assertRaisesRegex(AssertionError, "no line"):
             run.read_line(seconds=0.3)
         run.signal(signal.SIGCONT)

@@ -34,6 +34,8 @@ class PausedController(Scenario):
         run.signal(signal.SIGCONT)
         run.finish()
         summary = self.report().summary
+        self.assertGreater(summary["waited_ns"], 0)
+        self.assertRegex(self.sonde("report").stdout, "Threads waited .* for sonde")
         self.assertEqual((summary["events"], summary["lost"]), (2 * calls, 0))
 
 

@@ -79,7 +79,7 @@ static void pay_from_a_page_that_comes_and_goes(void)
 {
     char *page = fiber_memory + FIBER_STACK + getpagesize();
     void **frame = (void **)(page + 64);
-    for (int i = 0; i < 200; i++) {
+    for (int i = 0; i < 3000; i++) {
         CHECK(mprotect(page, getpagesize(), PROT_READ | PROT_WRITE) == 0);
         frame[1] = frame[3] = frame[5] = return_address;
         call_from(frame, pay);
