@@ -115,7 +115,8 @@ class Bench:
     def runs_in_turns(self, *commands: Sequence[object]) -> list[Run]:
         """The same, with all that is known of each one's best run."""
         rounds = [[self.once(*each) for each in commands] for _ in range(self.repeats)]
-        return [min(runs, key=lambda run: run.cpu_seconds) for runs in zip(*rounds)]
+        by_command: list[Sequence[Run]] = list(zip(*rounds))
+        return [min(runs, key=lambda run: run.cpu_seconds) for runs in by_command]
 
     def summary(self, command: str, *arguments: object) -> Json:
         """The last line of a sonde command's JSON, however long the rest is."""

@@ -64,8 +64,8 @@ static enum outcome read_values(struct thread_block *block, const struct fold_ta
     int32_t size = 0;
     if (task->has_instructions) {
         struct fetch_input input = {(const void *)(task->operands + task->operand_count),
-                                    block->registers, task->task.bias,
-                                    probe_prepare_reading(block), NULL};
+                                    block->registers, task->task.bias, probe_prepare_reading(block),
+                                    NULL};
         size = fetch_run(&input, put);
     }
     if (size < 0)

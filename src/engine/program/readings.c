@@ -47,9 +47,10 @@ struct hook_program readings_add(struct readings *readings, struct reading readi
     SCOPED_BUFFER filter = {0};
     if (program && program->condition && !program->keeps)
         filter_compile(program->condition, &filter);
-    return (struct hook_program){
-        pool_copy(&readings->pool, bytes.data, bytes.size), (uint32_t)bytes.size,
-        pool_copy(&readings->pool, filter.data, filter.size), (uint32_t)filter.size, .may_return = program && program->result};
+    return (struct hook_program){pool_copy(&readings->pool, bytes.data, bytes.size),
+                                 (uint32_t)bytes.size,
+                                 pool_copy(&readings->pool, filter.data, filter.size),
+                                 (uint32_t)filter.size, .may_return = program && program->result};
 }
 
 void readings_free(struct readings *readings)
