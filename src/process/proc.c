@@ -10,7 +10,6 @@
 #include <linux/capability.h>
 #include <signal.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -196,12 +195,4 @@ bool has_capability(unsigned capability)
     struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
     return syscall(SYS_capget, &header, sets) == 0 &&
            (sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability));
-}
-
-bool proc_has_our_ids(pid_t pid)
-{
-    SCOPED_FREE char *path = text_format("/proc/%d/ns/pid", pid);
-    struct stat theirs, ours;
-    return stat(path, &theirs) == 0 && stat("/proc/self/ns/pid", &ours) == 0 &&
-           theirs.st_ino == ours.st_ino;
 }

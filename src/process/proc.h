@@ -84,7 +84,4 @@ void proc_list_threads(pid_t pid, pid_list *out);
 /* Of this process. */
 bool has_capability(unsigned capability);
 
-/* Whether the ids by which a process knows its threads are those by which we do. */
-bool proc_has_our_ids(pid_t pid);
-
 #endif

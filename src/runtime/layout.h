@@ -36,7 +36,8 @@
 #define BLOCK_CHANGES 544
 #define BLOCK_RESULT 800
 #define BLOCK_CLAIMANT 808
-#define BLOCK_SPARES 816
+#define BLOCK_LOBBY 816
+#define BLOCK_CLAIMED_BLOCK 824
 
 #define SITE_WORD 16
 
@@ -44,9 +45,9 @@
 #define BLOCK_IS_QUIET 2       /* its thread has been let go */
 #define BLOCK_IS_SHARED 4      /* by threads that are not traced, or could not get their own */
 #define BLOCK_HAS_STUB_FRAME 8 /* a signal frame of its thread may hold a place in a stub */
-#define BLOCK_IS_LOBBY 16      /* new threads have it until they claim one of its spares */
+#define BLOCK_IS_SEAT 16       /* in a lobby: a mere header, until its thread claims a block */
 
-#define LOBBY_SPARES 64
+#define LOBBY_SEATS 64
 
 /* How far the C code of a hook has come. See runtime/effect.h. */
 #define HOOK_HAS_BEGUN 1
@@ -215,9 +216,11 @@ struct thread_block {
     volatile struct word_change changes[MOST_CHANGES];
     uint64_t result;
 
-    /* Of a spare: its lobby's address, until a thread swaps that for its own id. */
+    /* A seat has its thread's id. A spare has its lobby's address, until a thread swaps the two. */
     volatile uint64_t claimant;
-    volatile uint64_t spares[LOBBY_SPARES]; /* of a lobby: their addresses, or 0 */
+    /* Of a seat. A lobby starts with the addresses of LOBBY_SEATS spares, or zeros. */
+    uint64_t lobby;
+    volatile uint64_t claimed_block;
 };
 
 /* Where the thread's next record goes. Writing it ends the fold, if there is one. */
@@ -246,7 +249,8 @@ CHECK_OFFSET(control, tick_ns, CONTROL_TICK_NS);
 CHECK_OFFSET(thread_block, changes, BLOCK_CHANGES);
 CHECK_OFFSET(thread_block, result, BLOCK_RESULT);
 CHECK_OFFSET(thread_block, claimant, BLOCK_CLAIMANT);
-CHECK_OFFSET(thread_block, spares, BLOCK_SPARES);
+CHECK_OFFSET(thread_block, lobby, BLOCK_LOBBY);
+CHECK_OFFSET(thread_block, claimed_block, BLOCK_CLAIMED_BLOCK);
 CHECK_OFFSET(thread_block, wait_began, BLOCK_WAIT_BEGAN);
 CHECK_OFFSET(probe_site, word, SITE_WORD);
 CHECK_OFFSET(thread_block, head, BLOCK_HEAD);

@@ -22,6 +22,7 @@ struct stepped_thread {
     struct block lobby_block;
     struct lobby lobby; /* if it is open, the thread starts there, with `block` for its spare */
     struct lane spare;
+    struct block *seat;
     struct emitter code; /* starts with the runtime */
     uint8_t *stack;
     uint8_t *snapshot;

@@ -16,7 +16,9 @@ enum {
     STACK_SIZE = 1 << 16,
     RING_OFFSET = BLOCK_INDEX + BLOCK_INDEX_SIZE,
     RING_SIZE = 128 << 10,
-    SHARED_SIZE = PAGE + RING_OFFSET + RING_SIZE,
+    LOBBY_SIZE = PAGE, /* for the one seat that is used */
+    SHARED_SIZE = PAGE + RING_OFFSET + RING_SIZE + LOBBY_SIZE,
+    TID = 1,
     /* Every function returns to a trap there. */
     RETURN_OFFSET = CODE_SIZE - 1
 };
@@ -49,11 +51,11 @@ void stepped_prepare(struct stepped_thread *thread)
 
 void stepped_open_lobby(struct stepped_thread *thread)
 {
-    /* No C code runs there, so its header is all that it needs. */
-    uint8_t *header = (uint8_t *)thread->control + (PAGE / 4);
+    uint8_t *room = (uint8_t *)thread->control + SHARED_SIZE - LOBBY_SIZE;
     thread->lobby_block = (struct block){
-        .header = (struct thread_block *)header, .address = {(uintptr_t)header}, .ring = header};
-    lobby_open(&thread->lobby, &thread->lobby_block, LIVE_ADDRESS((uintptr_t)thread->control), 1);
+        .header = (struct thread_block *)room, .address = {(uintptr_t)room}, .ring = room};
+    lobby_open(&thread->lobby, &thread->lobby_block, 1);
+    thread->seat = lobby_take_seat(&thread->lobby, LIVE_ADDRESS((uintptr_t)thread->control), TID);
     thread->spare.block = &thread->block;
     lobby_add_spare(&thread->lobby, &thread->spare);
 }
@@ -90,6 +92,7 @@ void stepped_free(struct stepped_thread *thread)
     memory_close(&thread->memory);
     buffer_free(&thread->code.code);
     free(thread->snapshot);
+    free(thread->lobby.seats);
 }
 
 void emit_ending(struct emitter *code)
@@ -142,8 +145,8 @@ void stepped_enter(struct stepped_thread *thread, struct live_address function, 
     registers_set_argument(&registers, 1, second);
     registers_set_thread_block(&registers, thread->block.address);
     thread->at_call = registers;
-    if (thread->lobby.block && thread->block.header->claimant != (uint64_t)thread->tid)
-        registers_set_thread_block(&registers, thread->lobby_block.address);
+    if (thread->lobby.block && thread->block.header->claimant != TID)
+        registers_set_thread_block(&registers, thread->seat->address);
     call(thread, registers, function, (uintptr_t)thread->stack + STACK_SIZE - 8);
 }
 
@@ -179,18 +182,16 @@ void stepped_interrupt(struct stepped_thread *thread)
     struct cursor runtime = runtime_image();
     uint64_t offset = registers_pc(&registers).value - thread->code.start.value;
     struct interruption interruption;
-    bool is_in_lobby =
-        thread->lobby.block && thread->block.header->claimant != (uint64_t)thread->tid;
+    bool is_in_lobby = thread->lobby.block && thread->block.header->claimant != TID;
     if (offset < cursor_left(&runtime)) {
-        struct shared_block block =
-            block_shared(is_in_lobby ? &thread->lobby_block : &thread->block);
+        struct shared_block block = block_shared(is_in_lobby ? thread->seat : &thread->block);
         assert_true(
             runtime_unwind(&registers, (uint32_t)offset, &thread->memory, block, &interruption));
         if (interruption.done)
             runtime_skip_hook(&registers, &interruption);
     }
     if (is_in_lobby)
-        lobby_claim_for(&thread->lobby, thread->tid);
+        lobby_claim_for(&thread->lobby, TID);
     registers_set_thread_block(&registers, thread->block.address);
     assert_true(registers_write(thread->tid, &registers));
 }

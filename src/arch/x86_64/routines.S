@@ -116,7 +116,7 @@ hash_factor:
 .endm
 
 .macro  claim_if_in_lobby flags, all
-        test dword ptr gs:[BLOCK_FLAGS], BLOCK_IS_LOBBY
+        test dword ptr gs:[BLOCK_FLAGS], BLOCK_IS_SEAT
         jz 9f
         restore \flags, \all
         jmp claim
@@ -263,6 +263,7 @@ careful_count_end:
         /* Waits for the controller to stop the thread, do what the word asks, and move it on. */
         save notice, 1, 1
 1:      if_let_go notice_done
+        claim_if_in_lobby 1, 1
         mov dword ptr gs:[BLOCK_REQUEST], 1
         mov dword ptr [rax + CONTROL_DOORBELL], 1
         cmp dword ptr [rax + CONTROL_NO_SYSTEM_CALLS], 0
@@ -286,33 +287,34 @@ notice_done:
 notice_end:
 
         /*
-         * Takes one of the lobby's spare blocks, and has the hook call its routine again. Where it
-         * may not ask for its id, it waits for the controller to take one for it.
+         * Takes one of the lobby's spare blocks, and has the hook call its routine again. A child
+         * that is not traced has its parent's seat, and so gets the same block.
          */
         save claim, 1, 1
 1:      if_let_go 4f
-        cmp dword ptr [rax + CONTROL_NO_SYSTEM_CALLS], 0
-        jne 3f
-        mov eax, __NR_gettid
-        syscall
-        mov edx, eax
+        mov rsi, gs:[BLOCK_CLAIMED_BLOCK]
+        test rsi, rsi
+        jnz 6f
+        mov rdi, gs:[BLOCK_LOBBY]
+        mov rdx, gs:[BLOCK_CLAIMANT]
         xor ecx, ecx
-2:      mov rsi, gs:[BLOCK_SPARES + 8 * rcx]
+2:      mov rsi, [rdi + 8 * rcx]
         test rsi, rsi
         jz 3f
-        inc ecx
-        and ecx, LOBBY_SPARES - 1
-        mov rax, gs:[BLOCK_SELF]
+        mov rax, rdi
         lock cmpxchg [rsi + BLOCK_CLAIMANT], rdx
         je 5f
-        test ecx, ecx
-        jnz 2b
+        inc ecx
+        cmp ecx, LOBBY_SEATS
+        jb 2b
+        /* If it stays so, the controller will give it one. */
 3:      mov dword ptr gs:[BLOCK_REQUEST], 1
         mov rax, gs:[BLOCK_CONTROL]
         mov dword ptr [rax + CONTROL_DOORBELL], 1
         pause
         jmp 1b
-5:      wrgsbase rsi
+5:      mov gs:[BLOCK_CLAIMED_BLOCK], rsi
+6:      wrgsbase rsi
 4:      sub qword ptr [rsp], HOOK_CALL_SIZE
 claim_done:
         restore 1, 1
@@ -358,7 +360,7 @@ claim_end:
         mov rax, gs:[BLOCK_CONTROL]
         test dword ptr [rax + CONTROL_OWNER], CONTROL_OWNER_GONE
         jnz \name\()_done
-        test dword ptr gs:[BLOCK_FLAGS], BLOCK_IS_QUIET | BLOCK_IS_SHARED
+        test dword ptr gs:[BLOCK_FLAGS], BLOCK_IS_QUIET | BLOCK_IS_SHARED | BLOCK_IS_SEAT
         jnz \name\()_without_block
 .ifb \plain
         mov rax, [rsp + SLOT_RAX]

@@ -80,6 +80,11 @@ void thread_serve_notice(struct tracer *tracer, struct thread *thread, struct re
         runtime_skip_hook(registers, &interruption);
     thread_leave_lobby(&tracer->tracees, thread, registers);
     registers_write(thread->tid, registers);
+    /* It was looking for a spare, and there is none. */
+    if (thread->seat) {
+        thread_give_block(tracer, thread);
+        registers_set_thread_block(registers, thread->block->address);
+    }
     INNER_SOURCES_EACH (source, &tracer->definitions.inner)
         if (interruption.in_c_code && thread->lane)
             source->operations->answer(source, tracer, thread);

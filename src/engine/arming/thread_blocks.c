@@ -247,13 +247,12 @@ void thread_give_block(struct tracer *tracer, struct thread *thread)
 static bool open_lobby(struct process *process, pid_t pid)
 {
     struct lobby *lobby = &process->lobby;
-    if (lobby->block || lobby->is_impossible)
-        return lobby->block && lobby->pid == pid;
-    lobby->is_impossible = !runtime_can_claim() || !proc_has_our_ids(pid);
+    if (lobby->block)
+        return lobby->pid == pid;
     struct block *block =
-        lobby->is_impossible ? NULL : slab_take_last(*VECTOR_LAST(&process->slabs));
+        runtime_can_claim() ? slab_take_last(*VECTOR_LAST(&process->slabs)) : NULL;
     if (block)
-        lobby_open(lobby, block, process->slabs.items[0]->address, pid);
+        lobby_open(lobby, block, pid);
     return block;
 }
 
@@ -268,7 +267,7 @@ static bool make_room_in_lobby(struct tracer *tracer, struct thread *thread)
         return false;
     if (lobby->spare_count > lobby->waiting)
         return true;
-    struct block *block = lobby->spare_count < LOBBY_SPARES ? take_block(process) : NULL;
+    struct block *block = lobby->spare_count < LOBBY_SEATS ? take_block(process) : NULL;
     if (block)
         lobby_add_spare(lobby, new_lane(tracer, process, block, new_strand(tracer, thread->pid)));
     return lobby->spare_count > lobby->waiting;
@@ -276,11 +275,14 @@ static bool make_room_in_lobby(struct tracer *tracer, struct thread *thread)
 
 void thread_welcome(struct tracer *tracer, struct thread *thread)
 {
-    if (!thread->process || !make_room_in_lobby(tracer, thread))
+    struct process *process = thread->process;
+    if (process && make_room_in_lobby(tracer, thread))
+        thread->seat =
+            lobby_take_seat(&process->lobby, process->slabs.items[0]->address, thread->tid);
+    if (!process || !thread->seat)
         return thread_give_block(tracer, thread);
     thread->context = new_context(tracer, thread);
-    thread->block = thread->process->lobby.block;
-    thread->may_be_in_lobby = true;
-    thread->process->lobby.waiting++;
+    thread->block = thread->seat;
+    process->lobby.waiting++;
     point_at_block(tracer, thread);
 }

@@ -79,7 +79,7 @@ void slab_free(struct slab *slab)
         struct block *block = &slab->blocks[i];
         free(block->reported);
         free(block->frozen);
-        if (block->given_away) {
+        if (block->given_away && !block->has_seats) {
             uint8_t *start = (uint8_t *)block->header + slab->shape.counters_offset;
             madvise(start, (size_t)(block->ring + block->ring_size - start), MADV_REMOVE);
         }

@@ -24,6 +24,7 @@ struct block {
     atomic_bool taken;
     atomic_bool used;
     bool given_away; /* to a thread that was let go */
+    bool has_seats;  /* of a lobby that was let go, whose threads still need its ring */
     /* The reader's: it has written to the jumps of the block's fold_index, for this generation. */
     bool has_jumps;
     uint32_t jumps_generation;

@@ -1,7 +1,7 @@
 /*
- * A new thread starts in its process's lobby: a block without a ring, which lists spare blocks. At
- * its first hook the thread claims one of those by itself. So a thread that hits no probe never has
- * a block, and the reader need not wait for the tracer to learn whose a ring is.
+ * A new thread starts with a seat in its process's lobby: a block's header, with no ring. The lobby
+ * lists spare blocks, and at its first hook the thread claims one by itself, with no system call.
+ * So a thread that hits no probe never has a block.
  */
 #ifndef ENGINE_MEMORY_LOBBY_H
 #define ENGINE_MEMORY_LOBBY_H
@@ -10,16 +10,19 @@
 
 /* All zero is none. */
 struct lobby {
-    struct block *block;
+    struct block *block; /* whose memory it is in */
+    struct block *seats;
     pid_t pid;
-    bool is_impossible;
-    /* As the block lists them. One that has been claimed stays until the tracer has seen that. */
-    struct lane *spares[LOBBY_SPARES];
+    /* As the target has them. One that has been claimed stays until the tracer has seen that. */
+    struct lane *spares[LOBBY_SEATS];
     size_t spare_count;
-    size_t waiting; /* threads that are not known to have claimed; never more than the spares */
+    size_t
+        waiting; /* threads that are not known to have claimed; there is to be a spare for each */
 };
 
-void lobby_open(struct lobby *lobby, struct block *block, struct live_address control, pid_t pid);
+void lobby_open(struct lobby *lobby, struct block *block, pid_t pid);
+/* NULL if all are taken. It is free again once its `taken` is cleared. */
+struct block *lobby_take_seat(struct lobby *lobby, struct live_address control, pid_t tid);
 void lobby_add_spare(struct lobby *lobby, struct lane *lane);
 
 /* Takes a claimed spare off the list, and gives its claimant. NULL if there is none. */

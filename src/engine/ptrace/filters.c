@@ -17,7 +17,6 @@ static bool allows_runtime(const struct filter *filters)
 {
     return FILTER_ALLOWS(filters, SYS_futex, 0, FUTEX_WAIT) &&
            FILTER_ALLOWS(filters, SYS_futex, 0, FUTEX_WAKE) &&
-           FILTER_ALLOWS(filters, SYS_gettid, 0) &&
            FILTER_ALLOWS(filters, SYS_rt_sigprocmask, UINT64_MAX, 0, 0, sizeof(uint64_t));
 }
 
@@ -61,9 +60,14 @@ void thread_apply_filters(const struct tracees *tracees, const struct thread *th
 {
     if (!allows_runtime(thread->filters))
         slab_control(thread->process->slabs.items[0])->no_system_calls = true;
+    unsigned known = tracees->own_status.seccomp_filters + filter_count(thread->filters);
     if (thread->lane)
-        thread->lane->strand->known_filters =
-            tracees->own_status.seccomp_filters + filter_count(thread->filters);
+        thread->lane->strand->known_filters = known;
+    /* Any of them may become its own. */
+    const struct lobby *lobby = &thread->process->lobby;
+    for (size_t i = 0; thread->seat && !thread->lane && i < lobby->spare_count; i++)
+        lobby->spares[i]->strand->known_filters =
+            MAX(known, lobby->spares[i]->strand->known_filters);
 }
 
 /* It may be for the other threads too, so they are all taken to have it. */

@@ -4,7 +4,18 @@
 
 static bool is_waiting(const struct thread *thread)
 {
-    return thread->may_be_in_lobby && !thread->lane;
+    return thread->seat && !thread->lane;
+}
+
+/* A child that is not traced may still be there, and follows it. */
+static void leave_seat(struct thread *thread)
+{
+    struct block *seat = TAKE(thread->seat);
+    if (thread->lane)
+        seat->header->claimed_block = thread->block->address.value;
+    else
+        seat->header->flags |= BLOCK_IS_QUIET;
+    seat->taken = false;
 }
 
 void process_note_claims(struct tracees *tracees, struct process *process)
@@ -31,9 +42,9 @@ void thread_leave_lobby(struct tracees *tracees, struct thread *thread, struct r
         lobby_claim_for(&thread->process->lobby, thread->tid);
         process_note_claims(tracees, thread->process);
     }
-    if (!thread->may_be_in_lobby || !thread->lane)
+    if (!thread->seat || !thread->lane)
         return;
-    thread->may_be_in_lobby = false;
+    leave_seat(thread);
     registers_set_thread_block(registers, thread->block->address);
 }
 
@@ -41,7 +52,8 @@ void thread_end_lane(struct thread *thread)
 {
     if (is_waiting(thread))
         thread->process->lobby.waiting--;
-    thread->may_be_in_lobby = false;
+    if (thread->seat)
+        leave_seat(thread);
     if (thread->lane)
         thread->lane->ended_ticks = ticks_now();
     thread->lane = NULL;

@@ -28,7 +28,7 @@ struct process {
     struct live_address detours;   /* likewise, of arch/detours.h */
     VECTOR(struct slab *) slabs;
     struct lobby lobby;
-    VECTOR(struct lane *) strays; /* claimed by children that are not traced */
+    VECTOR(struct lane *) strays; /* claimed for a thread that had one, or that has gone */
     uint32_t counters_offset;     /* in every thread's block */
     bool has_folds;               /* and whether that has a fold_index */
     uint32_t counter_capacity;    /* that every thread's block has */
@@ -102,7 +102,7 @@ struct thread {
     struct block *block;
     struct lane *lane;
     uint32_t context;
-    bool may_be_in_lobby; /* its register may still point there, even if it has a lane */
+    struct block *seat; /* in the lobby. Its register may point there even if it has a lane */
     enum duty duty;
     bool muted; /* not among what was asked for */
     bool in_vfork;

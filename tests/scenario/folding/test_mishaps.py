@@ -23,10 +23,19 @@ class Claims(Scenario):
             {int(tid): int(count) for tid, count in told},
         )
 
+    @for_each(["filter", "unseen-filter"])
+    def test_a_claim_makes_no_system_call_that_a_filter_could_forbid(self, mode):
+        table = self.stat("-P", "pay%call", "--by", "tid", "--", mishaps(), mode)
+        self.assertEqual(sorted(row["count"] for row in table.rows), [1, 2, 3, 4, 5])
+
+    def test_a_filter_that_came_before_the_claim_is_still_known(self):
+        trace = self.trace("-P", "pay name=$comm", "--", mishaps(), "filter")
+        self.assertEqual([each["fields"]["name"] for each in trace.events], ["mishaps"] * 15)
+
     @for_each(PROBES)
-    def test_a_thread_that_may_no_longer_ask_for_its_id_is_given_one(self, probe):
-        table = self.stat("-P", probe, "--by", "tid", "--", mishaps(), "filter")
-        self.assertEqual(sorted(row["count"] for row in table.rows), [1, 2, 3, 4])
+    def test_an_untraced_child_that_claims_first_shares_with_its_parent(self, probe):
+        table = self.stat("-P", probe, "--by", "tid", "--", mishaps(), "untraced-first")
+        self.assertEqual([row["count"] for row in table.rows], [6])
 
 
 class Tables(Scenario):

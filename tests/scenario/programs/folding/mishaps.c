@@ -2,8 +2,9 @@
  * Things that happen to a thread while it has hits in its table. Each prints how often it called
  * `pay`.
  *
- *   mishaps untraced|unmap|threads|filter
+ *   mishaps untraced|untraced-first|unmap|threads|filter|unseen-filter
  */
+#include <dlfcn.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <pthread.h>
@@ -46,14 +47,33 @@ static void pay_often(long times, long sign)
 }
 
 /* Not through the C library, where sonde would see it. */
-static void work_beside_an_untraced_child(void)
+static long fork_untraced(void)
 {
     long child;
-    int status;
     __asm__ volatile("syscall"
                      : "=a"(child)
                      : "a"(SYS_clone), "D"(CLONE_UNTRACED | SIGCHLD), "S"(0)
                      : "rcx", "r11", "memory");
+    return child;
+}
+
+/* Neither has hit a probe or loaded a library before. */
+static void *follow_an_untraced_child(void *unused)
+{
+    int status;
+    long child = fork_untraced();
+    CHECK(!child || (waitpid((pid_t)child, &status, 0) == child && status == 0));
+    CHECK(dlopen("libm.so.6", RTLD_NOW));
+    pay_often(3, 1);
+    if (!child)
+        _exit(0);
+    return unused;
+}
+
+static void work_beside_an_untraced_child(void)
+{
+    int status;
+    long child = fork_untraced();
     pay_often(1000000, child ? 1 : -1);
     if (!child)
         _exit(0);
@@ -110,7 +130,7 @@ static void *pay_by_number(void *number)
     return NULL;
 }
 
-static void forbid_asking_for_an_id(void)
+static void forbid_asking_for_an_id(int is_unseen)
 {
     struct sock_filter code[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
@@ -120,12 +140,23 @@ static void forbid_asking_for_an_id(void)
     };
     struct sock_fprog program = {sizeof code / sizeof *code, code};
     CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
-    CHECK(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, &program) == 0);
+    long result = SYS_seccomp;
+    if (is_unseen)
+        __asm__ volatile("syscall"
+                         : "+a"(result)
+                         : "D"(SECCOMP_SET_MODE_FILTER), "S"(SECCOMP_FILTER_FLAG_TSYNC),
+                           "d"(&program)
+                         : "rcx", "r11", "memory");
+    else
+        result = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, &program);
+    CHECK(result == 0);
 }
 
 static void *pay_quietly(void *times)
 {
     pthread_barrier_wait(&start);
+    pay_often(1, 1);
+    usleep(250000); /* for sonde to look at its filters */
     pay_often((long)times, 1);
     return NULL;
 }
@@ -139,7 +170,7 @@ static void pay_in_threads(unsigned count, int with_filter)
                              (char *)NULL + i) == 0);
     if (with_filter) {
         usleep(50000);
-        forbid_asking_for_an_id();
+        forbid_asking_for_an_id(with_filter > 1);
     }
     pthread_barrier_wait(&start);
     for (unsigned i = 0; i < count; i++)
@@ -152,10 +183,14 @@ int main(int argc, char **argv)
     usleep(20000);
     if (strcmp(argv[1], "untraced") == 0) {
         work_beside_an_untraced_child();
+    } else if (strcmp(argv[1], "untraced-first") == 0) {
+        pthread_t thread;
+        CHECK(pthread_create(&thread, NULL, follow_an_untraced_child, NULL) == 0);
+        CHECK(pthread_join(thread, NULL) == 0);
     } else if (strcmp(argv[1], "unmap") == 0) {
         unmap_on_a_fiber();
     } else {
-        int with_filter = strcmp(argv[1], "filter") == 0;
+        int with_filter = !!strstr(argv[1], "filter") + !!strstr(argv[1], "unseen");
         pay_in_threads(with_filter ? 5 : THREADS, with_filter);
     }
     printf("%ld\n", calls);
