@@ -84,6 +84,7 @@ void *engine_main(void *data)
     milestones_announce(&tracer->milestones, &tracer->milestones.attached);
     if (!error && held)
         resume_when_window_opens(tracer, held);
+    milestones_announce(&tracer->milestones, &tracer->milestones.resumed);
     process_release(&tracer->tracees, held);
     if (!error)
         milestones_report_start(&tracer->milestones, follow(engine));

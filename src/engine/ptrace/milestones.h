@@ -17,7 +17,8 @@ struct milestones {
     pthread_cond_t changed;
     bool attached;   /* the targets are traced */
     bool may_resume; /* the process that was attached last may go on */
-    bool started;    /* the program's own code is about to run, or `start_error` says why not */
+    bool resumed;
+    bool started; /* the program's own code is about to run, or `start_error` says why not */
     bool ended;
     struct sonde_error *start_error;
 };

@@ -84,6 +84,7 @@ static void probes_list_processes(struct source *source, pid_list *out)
 static struct sonde_error *probes_await_start(struct source *source)
 {
     struct probes *probes = probes_of(source);
+    TRY(await(probes, &milestones_of(probes)->resumed));
     return await(probes, &milestones_of(probes)->started);
 }
 

@@ -63,6 +63,7 @@ class Tables(Scenario):
         output = self.folder / "rows"
         command = ["--", storm(), "wait", calls]
         run = self.start_sonde("stat", "-I", 20, "-o", output, *options, *command)
+        self.assertEqual(run.read_line(), "ready")
         wait_until(lambda: output.exists() and "From" in output.read_text(), "the first interval")
         run.signal(signal.SIGSTOP)
         run.send("go\n")

@@ -67,6 +67,7 @@ class Tables(Scenario):
         def intervals():
             return output.read_text().count("From") if output.exists() else 0
 
+        self.assertEqual(run.read_line(), "ready")
         wait_until(intervals, "the first interval")
         run.signal(signal.SIGSTOP)
         run.send("go\n")

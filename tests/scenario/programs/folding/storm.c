@@ -117,7 +117,7 @@ int main(int argc, char **argv)
     calls = mmap(NULL, sizeof *calls, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     CHECK(calls != MAP_FAILED);
     if (strcmp(mode, "wait") == 0)
-        CHECK(getchar() != EOF);
+        CHECK(puts("ready") >= 0 && fflush(stdout) == 0 && getchar() != EOF);
     if (strcmp(mode, "handler") == 0 || strcmp(mode, "longjmp") == 0) {
         endure(mode[0] == 'h' ? pay_in_handler : jump_from_handler, times);
         times = 0;
