@@ -49,8 +49,6 @@ def recorded(bench: Bench) -> Iterator[Figure]:
     yield Figure(
         "the same, over the calls of two threads", two, "ns", "one thread", ours, at_most=1
     )
-    timed = per_call(bench, (bench.sonde, "stat", "-P", "empty%call", "--"), program, calls) - plain
-    yield Figure("added by a timed call in stat", timed, "ns", "two rdtsc", clocks)
 
 
 def with_xray() -> Path:
