@@ -153,7 +153,12 @@ class Programs(Objects):
         self.assert_sampled_in("serve", "answer")
 
     def test_code_that_is_moved_while_it_is_sampled(self) -> None:
-        self.record("--", build("objects/server.c"), "memfd", stdin="\n\n")
+        run = self.start_sonde("record", "--", build("objects/server.c"), "memfd")
+        run.send("\n\n")
+        self.assertEqual([run.read_line() for _ in range(3)], ["ready", "done", "done"])
+        # A file in memory ends with its process, so that waits until sonde has read some samples.
+        wait_until(lambda: self.sonde("trace", status=None).stdout.count("\n") > 10, "samples")
+        run.finish()
         self.assert_sampled_in("serve", "answer")
 
     @for_each([GCC, MUSL])
