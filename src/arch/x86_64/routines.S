@@ -313,7 +313,9 @@ notice_end:
         mov dword ptr [rax + CONTROL_DOORBELL], 1
         pause
         jmp 1b
-5:      mov gs:[BLOCK_CLAIMED_BLOCK], rsi
+5:      xor eax, eax
+        lock cmpxchg gs:[BLOCK_CLAIMED_BLOCK], rsi
+        cmovne rsi, rax
 6:      wrgsbase rsi
 4:      sub qword ptr [rsp], HOOK_CALL_SIZE
 claim_done:

@@ -119,12 +119,13 @@ struct sonde_error *process_add_slab(struct tracer *tracer, struct thread *threa
     return NULL;
 }
 
-static struct block *take_block(const struct process *process)
+/* From the process's slabs up to `last`, or from all if that is NULL. */
+static struct block *take_block(const struct process *process, const struct slab *last)
 {
     VECTOR_EACH (slab, &process->slabs) {
         bool fits = (*slab)->shape.counter_capacity >= process->counter_capacity;
         struct block *block = fits ? slab_take(*slab) : NULL;
-        if (block)
+        if (block || *slab == last)
             return block;
     }
     return NULL;
@@ -142,7 +143,7 @@ static struct block *find_block(struct tracer *tracer, struct thread *thread)
     enum {
         TRIES = 20
     };
-    struct block *block = take_block(thread->process);
+    struct block *block = take_block(thread->process, NULL);
     if (block)
         return block;
     struct sonde_error *error = process_add_slab(tracer, thread);
@@ -152,7 +153,7 @@ static struct block *find_block(struct tracer *tracer, struct thread *thread)
     }
     /* The reader may be about to give back the block of a thread that has ended. */
     bool waits = !tracer->handover->blocks_ran_out;
-    for (unsigned i = 0; !(block = take_block(thread->process)) && waits && i < TRIES; i++)
+    for (unsigned i = 0; !(block = take_block(thread->process, NULL)) && waits && i < TRIES; i++)
         clock_sleep(NS_PER_MS);
     if (!block && error) {
         tracer->handover->blocks_ran_out = true;
@@ -250,7 +251,7 @@ static bool open_lobby(struct process *process, pid_t pid)
     if (lobby->block)
         return lobby->pid == pid;
     struct block *block =
-        runtime_can_claim() ? slab_take_last(*VECTOR_LAST(&process->slabs)) : NULL;
+        runtime_can_claim() ? slab_take_for_seats(*VECTOR_LAST(&process->slabs)) : NULL;
     if (block)
         lobby_open(lobby, block, pid);
     return block;
@@ -267,7 +268,9 @@ static bool make_room_in_lobby(struct tracer *tracer, struct thread *thread)
         return false;
     if (lobby->spare_count > lobby->waiting)
         return true;
-    struct block *block = lobby->spare_count < LOBBY_SEATS ? take_block(process) : NULL;
+    /* A seated thread's untraced child may not have the slabs that came after the lobby's. */
+    struct block *block =
+        lobby->spare_count < LOBBY_SEATS ? take_block(process, lobby->block->slab) : NULL;
     if (block)
         lobby_add_spare(lobby, new_lane(tracer, process, block, new_strand(tracer, thread->pid)));
     return lobby->spare_count > lobby->waiting;

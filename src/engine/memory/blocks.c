@@ -120,30 +120,40 @@ static bool take(struct block *block)
 struct block *slab_take(struct slab *slab)
 {
     for (uint32_t i = 0; i < slab->shape.block_count; i++)
-        if (take(&slab->blocks[i]))
+        if (!slab->blocks[i].has_seats && take(&slab->blocks[i]))
             return &slab->blocks[i];
     return NULL;
 }
 
-struct block *slab_take_last(struct slab *slab)
+struct block *slab_take_for_seats(struct slab *slab)
 {
-    for (uint32_t i = slab->shape.block_count; i-- > 0;)
-        if (take(&slab->blocks[i]))
-            return &slab->blocks[i];
+    for (uint32_t i = slab->shape.block_count; i-- > 0;) {
+        struct block *block = &slab->blocks[i];
+        if ((block->has_seats || !block->used) && take(block)) {
+            block->has_seats = true;
+            return block;
+        }
+    }
     return NULL;
 }
 
 void block_reset(struct block *block, struct live_address control, uint32_t flags)
 {
-    *block->header = (struct thread_block){
+    struct thread_block fresh = {
         .limit = block->ring_size ? block->ring_size - RECORD_SIZE : 0,
         .ring = block->address.value + (uint64_t)(block->ring - (uint8_t *)block->header),
         .mask = block->ring_size ? block->ring_size - 1 : 0,
         .control = control.value,
         .self = block->address.value,
         .flags = flags,
-        .fold_from = flags & BLOCK_IS_SHARED ? UINT64_MAX : 0,
+        .fold_from = flags & (BLOCK_IS_SHARED | BLOCK_IS_SEAT) ? UINT64_MAX : 0,
+        .lobby = block->header->lobby,
     };
+    /* Each word is stored once, so that a child that is not traced never finds a null address. */
+    uint64_t words[sizeof fresh / sizeof(uint64_t)];
+    memcpy(words, &fresh, sizeof words);
+    for (size_t i = 0; i < sizeof words / sizeof *words; i++)
+        ((volatile uint64_t *)block->header)[i] = words[i];
 }
 
 /* A call whose entry was dropped loses its exit too; one whose exit was dropped is ended for it. */

@@ -24,7 +24,7 @@ struct block {
     atomic_bool taken;
     atomic_bool used;
     bool given_away; /* to a thread that was let go */
-    bool has_seats;  /* of a lobby that was let go, whose threads still need its ring */
+    bool has_seats;  /* in its ring, for good: a thread that is not traced may be on one */
     /* The reader's: it has written to the jumps of the block's fold_index, for this generation. */
     bool has_jumps;
     uint32_t jumps_generation;
@@ -89,8 +89,8 @@ bool slab_read_home(const struct memory *memory, struct live_address start,
 
 /* A free block, or NULL. */
 struct block *slab_take(struct slab *slab);
-/* The same, leaving those with large rings to others. */
-struct block *slab_take_last(struct slab *slab);
+/* The same for a lobby: one that no thread has ever had, and with a small ring if possible. */
+struct block *slab_take_for_seats(struct slab *slab);
 /* Empties its ring. `control` is the address of the process's control page. */
 void block_reset(struct block *block, struct live_address control, uint32_t flags);
 uint64_t block_dropped_events(const struct block *block);

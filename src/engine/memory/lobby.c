@@ -38,7 +38,6 @@ struct block *lobby_take_seat(struct lobby *lobby, struct live_address control, 
             continue;
         seat->taken = true;
         block_reset(seat, control, BLOCK_IS_SEAT);
-        seat->header->fold_from = UINT64_MAX;
         seat->header->claimant = (uint64_t)tid;
         seat->header->lobby = address_of(lobby);
         return seat;
@@ -72,6 +71,18 @@ struct lane *lobby_take_claimed(struct lobby *lobby, pid_t *tid)
     return NULL;
 }
 
+bool lobby_confirm_claim(const struct lobby *lobby, struct block *seat, const struct block *block)
+{
+    uint64_t first = 0;
+    if (__atomic_compare_exchange_n(&seat->header->claimed_block, &first, block->address.value,
+                                    false, __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST))
+        return true;
+    for (size_t place = 0; place < lobby->spare_count; place++)
+        if (lobby->spares[place]->block->address.value == first)
+            return false;
+    return true;
+}
+
 void lobby_claim_for(struct lobby *lobby, pid_t tid)
 {
     for (size_t place = 0; place < lobby->spare_count; place++) {
@@ -92,7 +103,7 @@ void lobby_give_away(struct lobby *lobby)
 {
     if (!lobby->block)
         return;
-    lobby->block->given_away = lobby->block->has_seats = true;
+    lobby->block->given_away = true;
     for (size_t i = 0; i < LOBBY_SEATS; i++)
         if (lobby->seats[i].taken)
             give_away(&lobby->seats[i]);

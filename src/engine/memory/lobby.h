@@ -27,6 +27,11 @@ void lobby_add_spare(struct lobby *lobby, struct lane *lane);
 
 /* Takes a claimed spare off the list, and gives its claimant. NULL if there is none. */
 struct lane *lobby_take_claimed(struct lobby *lobby, pid_t *tid);
+/*
+ * Whether a block that was taken off the list is the seat's. A thread and its untraced child may
+ * each claim one at once, and then both use the one that was noted in the seat first.
+ */
+bool lobby_confirm_claim(const struct lobby *lobby, struct block *seat, const struct block *block);
 /* Claims a spare for a thread that is stopped. */
 void lobby_claim_for(struct lobby *lobby, pid_t tid);
 

@@ -23,7 +23,8 @@ void process_note_claims(struct tracees *tracees, struct process *process)
     pid_t tid;
     for (struct lane *lane; process && (lane = lobby_take_claimed(&process->lobby, &tid));) {
         struct thread *thread = thread_find(tracees, tid);
-        if (!thread || thread->process != process || !is_waiting(thread)) {
+        if (!thread || thread->process != process || !is_waiting(thread) ||
+            !lobby_confirm_claim(&process->lobby, thread->seat, lane->block)) {
             lane->block->given_away = true;
             VECTOR_PUSH(&process->strays, lane);
             continue;

@@ -37,6 +37,10 @@ class Claims(Scenario):
         table = self.stat("-P", probe, "--by", "tid", "--", mishaps(), "untraced-first")
         self.assertEqual([row["count"] for row in table.rows], [6])
 
+    def test_an_untraced_child_is_not_harmed_once_its_parent_has_ended(self):
+        result = self.record("-P", "pay%call", "--", mishaps(), "untraced-orphan")
+        self.assertEqual(result.stdout, "1\n")
+
 
 class Tables(Scenario):
     @for_each({"table": [], "callers": ["--callers"]})

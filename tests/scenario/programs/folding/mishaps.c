@@ -2,7 +2,7 @@
  * Things that happen to a thread while it has hits in its table. Each prints how often it called
  * `pay`.
  *
- *   mishaps untraced|untraced-first|unmap|threads|filter|unseen-filter
+ *   mishaps untraced|untraced-first|untraced-orphan|unmap|threads|filter|unseen-filter
  */
 #include <dlfcn.h>
 #include <linux/filter.h>
@@ -68,6 +68,44 @@ static void *follow_an_untraced_child(void *unused)
     if (!child)
         _exit(0);
     return unused;
+}
+
+/* The orphan starts once every process that may write to `gate` has closed it. */
+static int gate[2], answer[2];
+
+static void *leave_an_untraced_child(void *unused)
+{
+    char byte;
+    if (fork_untraced())
+        return unused;
+    CHECK(close(gate[1]) == 0 && read(gate[0], &byte, 1) == 0);
+    pay_often(3, 1);
+    _exit(write(answer[1], "!", 1) != 1);
+}
+
+/* Other processes take over whatever the orphan's parent had, and fill it with records. */
+static void outlive_an_untraced_childs_parent(void)
+{
+    char byte;
+    CHECK(pipe(gate) == 0 && pipe(answer) == 0);
+    if (!fork()) {
+        pthread_t thread;
+        CHECK(pthread_create(&thread, NULL, leave_an_untraced_child, NULL) == 0);
+        _exit(pthread_join(thread, NULL));
+    }
+    CHECK(wait(NULL) > 0);
+    usleep(200000);
+    for (int i = 0; i < 12; i++) {
+        if (!fork()) {
+            pay_often(2000, 1);
+            usleep(200000);
+            _exit(0);
+        }
+    }
+    while (wait(NULL) > 0)
+        continue;
+    CHECK(close(gate[1]) == 0 && close(answer[1]) == 0);
+    calls = read(answer[0], &byte, 1);
 }
 
 static void work_beside_an_untraced_child(void)
@@ -187,6 +225,8 @@ int main(int argc, char **argv)
         pthread_t thread;
         CHECK(pthread_create(&thread, NULL, follow_an_untraced_child, NULL) == 0);
         CHECK(pthread_join(thread, NULL) == 0);
+    } else if (strcmp(argv[1], "untraced-orphan") == 0) {
+        outlive_an_untraced_childs_parent();
     } else if (strcmp(argv[1], "unmap") == 0) {
         unmap_on_a_fiber();
     } else {
