@@ -12,7 +12,8 @@ struct enter_stack {
 
 static inline ptrdiff_t change_of_depth(const struct event *event)
 {
-    static const ptrdiff_t changes[] = {[EVENT_ENTER] = 1, [EVENT_EXIT] = -1, [EVENT_SAMPLE] = 0};
+    static const ptrdiff_t changes[] = {
+        [EVENT_ENTER] = 1, [EVENT_EXIT] = -1, [EVENT_INNER_TIME] = 0};
     return changes[event->kind];
 }
 
