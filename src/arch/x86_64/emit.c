@@ -1,5 +1,6 @@
 #include "arch/emit.h"
 
+#include "arch/x86_64/inline.h"
 #include "arch/x86_64/routines.h"
 
 enum opcode {
@@ -176,8 +177,7 @@ void emit_target_routine_call(struct emitter *emitter, struct live_address routi
 void emit_register_routine_call(struct emitter *emitter, struct live_address routine, uint32_t word,
                                 struct pushed_register value)
 {
-    static const uint8_t numbers[] = {0, 2, 1, 3, 6, 7, 5, 4, 8, 9, 10, 11, 12, 13, 14, 15};
-    uint8_t number = numbers[value.dwarf_number], low = number & 7;
+    uint8_t number = register_encoding(value.dwarf_number), low = number & 7;
     emit_add_to_sp(emitter, -RED_ZONE);
     EMIT(emitter, PREFIX_REX | number >> 3);
     if (value.is_pointer) /* push qword ptr [register + offset] */

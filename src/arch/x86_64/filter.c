@@ -2,6 +2,7 @@
 #include "arch/filter.h"
 
 #include "arch/emit.h"
+#include "arch/x86_64/inline.h"
 
 #include <Zydis/Zydis.h>
 
@@ -20,9 +21,7 @@ struct term {
 
 static ZydisRegister register_of(uint64_t dwarf_number, unsigned bits)
 {
-    static const uint8_t low_numbers[] = {0, 2, 1, 3, 6, 7, 5, 4};
-    uint8_t number =
-        dwarf_number < COUNT_OF(low_numbers) ? low_numbers[dwarf_number] : (uint8_t)dwarf_number;
+    uint8_t number = register_encoding(dwarf_number);
     /* Zydis counts ah to bh among the byte registers. */
     if (bits == 8)
         return ZydisRegisterEncode(ZYDIS_REGCLASS_GPR8, number < 4 ? number : number + 4);

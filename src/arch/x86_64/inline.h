@@ -15,6 +15,13 @@ static inline unsigned argument_register(unsigned index)
     return 0x982145U >> 4 * index & 0xf;
 }
 
+/* The number by which instructions name a general register. */
+static inline uint8_t register_encoding(uint64_t dwarf_number)
+{
+    static const uint8_t low_numbers[] = {0, 2, 1, 3, 6, 7, 5, 4};
+    return dwarf_number < sizeof low_numbers ? low_numbers[dwarf_number] : (uint8_t)dwarf_number;
+}
+
 /* Returns a negated errno on failure, and leaves errno alone. */
 static inline long raw_system_call(long number, uint64_t a, uint64_t b, uint64_t c, uint64_t d,
                                    uint64_t e, uint64_t f)

@@ -313,7 +313,7 @@ struct fold_worth interpret_fold(struct interpreter *interpreter, const struct l
     for (uint32_t size; (size = entry_size(ring));)
         cursor_take(&ring, size);
     unfolding.size = unfolding.worth.size = (uint64_t)(ring.at - start);
-    unfolding.bytes = memcpy(memory_resize(NULL, unfolding.size, 1), start, unfolding.size);
+    unfolding.bytes = memory_copy(start, unfolding.size);
     unfolding.seen = NEW_ARRAY(struct seen_entry, unfolding.size / RECORD_SIZE);
 
     /* Beginning a fold and reading it cost as much as a few entries. */

@@ -127,7 +127,7 @@ static ALWAYS_INLINE bool interpret(const struct heap_source *heap, struct inter
     if (UNLIKELY(heap->filter.condition || (flags & HEAP_RECORD_OLD_ONLY)) &&
         !select_call(interpreter, function, flags & HEAP_RECORD_OLD_ONLY, &call))
         return true;
-    if (UNLIKELY(heap_of(interpreter)->ended.count || !first_context(lane->image)))
+    if (UNLIKELY(heap->ended.count || !first_context(lane->image)))
         tell_of_processes(interpreter, lane);
 
     struct event *event = add_call(&interpreter->sink, function, &call, strand->context, stack);

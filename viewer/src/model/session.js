@@ -226,10 +226,19 @@ export class Session {
     const whole = this.recording.isPart ? "page" : "recording";
     if (range !== this.choices.range)
       return `For the whole ${whole}${ignoresThread ? " and all threads" : ""}, not the range`;
-    if (!ignoresThread && profile.hasRareCells && (range || thread !== null))
+    if (!ignoresThread && this.hidesRare(profile))
       return "Light functions are under [rare paths] here: theirs may be far too low, or missing";
     if (!ignoresThread) return "";
     return profile.kind === "heap" ? "For all threads, which share the heap" : "For all threads";
+  }
+
+  /**
+   * Whether light functions are merged in the part that is chosen.
+   * @param {Profile} profile
+   */
+  hidesRare(profile) {
+    const { range, thread } = this.scopeOf(profile);
+    return profile.hasRareCells && (range || thread !== null);
   }
 
   /**
@@ -237,11 +246,10 @@ export class Session {
    * @param {Profile} profile
    */
   markOf(profile) {
-    const { range, thread } = this.scopeOf(profile);
+    const { range } = this.scopeOf(profile);
     const isSampled =
       profile.kind === "heap" && this.recording.notes.some(({ kind }) => kind === "estimated");
-    const isBlurred =
-      (range && profile.resolution > 0) || (profile.hasRareCells && (range || thread !== null));
+    const isBlurred = (range && profile.resolution > 0) || this.hidesRare(profile);
     return isSampled || isBlurred ? "~" : "";
   }
 }
