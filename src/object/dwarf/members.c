@@ -117,8 +117,8 @@ static const struct layout *layout_of(const struct type *type)
 const struct member *type_members(const struct type *type, size_t *count)
 {
     const struct layout *layout = type_is_aggregate(type) && type->info ? layout_of(type) : NULL;
-    *count = layout ? layout->count : 0;
-    return layout ? layout->members : NULL;
+    *count = layout ? layout->count : type->member_count;
+    return layout ? layout->members : type->members;
 }
 
 enum special_member {

@@ -27,6 +27,9 @@ struct type {
     uint64_t count;            /* of an array; 0 if unknown or found at run time */
     Dwarf_Die die;             /* where it has one; the subrange of an array */
     struct debug_info *info;
+    /* Of a struct or a union that was declared in a script, and so has no `info`. */
+    const struct member *members;
+    size_t member_count;
     bool is_signed;
     bool is_char; /* plain char */
     bool is_text; /* any char that is not called an 8-bit integer: a pointer to it is a string */

@@ -1,0 +1,4 @@
+subdir('syntax')
+
+library_sources += files(
+)
