@@ -13,6 +13,7 @@ unit_tests = [
   'recording',
   'runtime',
   'spec',
+  'text_shape',
   'tracepoint',
   'unwind',
 ]
