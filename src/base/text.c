@@ -76,6 +76,11 @@ void text_append_safe(struct buffer *out, const char *text)
     append_escaped(out, text, strlen(text), 0);
 }
 
+void text_append_safe_part(struct buffer *out, const char *text, size_t length)
+{
+    append_escaped(out, text, length, 0);
+}
+
 void text_append_quoted(struct buffer *out, const char *text, size_t length, char quote)
 {
     buffer_byte(out, (uint8_t)quote);

@@ -11,6 +11,7 @@ size_t utf8_decode(const char *text, size_t length, uint32_t *code);
 
 /* Control characters, direction marks and bytes that are not UTF-8 become C escapes. */
 void text_append_safe(struct buffer *out, const char *text);
+void text_append_safe_part(struct buffer *out, const char *text, size_t length);
 
 /* The same between quotes, with the quote and the backslash escaped too. */
 void text_append_quoted(struct buffer *out, const char *text, size_t length, char quote);

@@ -17,7 +17,10 @@ enum conversion_kind {
 
 typedef VECTOR(enum conversion_kind) conversion_list;
 
-/* Appends the kind of each conversion. Gives NULL, or what is wrong, for the caller to free. */
+/*
+ * Appends the kind of each conversion. Gives NULL, or what is wrong, for the caller to free.
+ * As in bpftrace, a percent sign that starts no conversion is plain text: "100% done", "%n".
+ */
 char *format_check(const char *format, conversion_list *out);
 
 /*

@@ -1,4 +1,6 @@
 subdir('syntax')
 
 library_sources += files(
+  'format.c',
+  'shown_text.c',
 )

@@ -12,6 +12,7 @@ unit_tests = [
   'patch',
   'recording',
   'runtime',
+  'script_output',
   'spec',
   'text_shape',
   'tracepoint',

@@ -31,7 +31,10 @@ struct map_sheet {
 };
 
 void lines_attached(struct script_lines *lines, uint64_t probe_count);
-/* `type` is "printf", "time", "cat", "join" or "syscall". The text is printed as it is. */
+/*
+ * `type` is "printf", "time", "cat", "join" or "syscall". The text is printed as it is. bpftrace
+ * ends the text of a join with a newline, but not in JSON.
+ */
 void lines_message(struct script_lines *lines, const char *type, const char *text, size_t length);
 /* print() of anything but a map. */
 void lines_value(struct script_lines *lines, const struct shown *value);
