@@ -8,9 +8,6 @@
 #include "output/script/values_json.h"
 #include "script/shown_text.h"
 
-/* How many entries ahead to fetch rows, which after sorting lie all over memory. */
-#define FETCH_AHEAD 16
-
 /* All the bars of one key of a histogram. */
 struct key_bars {
     struct map_row total;
@@ -81,23 +78,13 @@ static void append_key(struct buffer *out, const struct shown *key, size_t count
     }
 }
 
-static void fetch_ahead(const struct ranked_row *entries, size_t count)
-{
-    if (count <= FETCH_AHEAD)
-        return;
-    const struct map_row *row = entries[FETCH_AHEAD].row;
-    __builtin_prefetch(row);
-    __builtin_prefetch(&row->count);
-    __builtin_prefetch(entries[FETCH_AHEAD / 2].row->key);
-}
-
 static void append_text_entries(struct script_lines *lines, const struct map_sheet *sheet,
                                 const struct ranked_row *entries, size_t count)
 {
     struct buffer *out = &lines->out;
     for (size_t i = 0; i < count; i++) {
         const struct map_row *row = entries[i].row;
-        fetch_ahead(entries + i, count - i);
+        prefetch_rows(entries + i, count - i, sheet->key_count);
         buffer_text(out, sheet->name);
         if (sheet->key_count) {
             buffer_byte(out, '[');
@@ -125,7 +112,7 @@ static void append_json_entries(struct script_lines *lines, const struct map_she
     buffer_text(out, sheet->key_count ? ": {" : ": ");
     SCOPED_BUFFER key = {0};
     for (size_t i = 0; i < count; i++) {
-        fetch_ahead(entries + i, count - i);
+        prefetch_rows(entries + i, count - i, sheet->key_count);
         buffer_text(out, i ? ", " : "");
         if (sheet->key_count) {
             key.size = 0;
@@ -159,7 +146,7 @@ static void append_histograms(struct script_lines *lines, const struct map_sheet
     SCOPED_VECTOR(struct key_bars) keys = {0};
     for (size_t i = 0; i < sheet->row_count; i++) {
         const struct map_row *row = bars[i].row;
-        fetch_ahead(bars + i, sheet->row_count - i);
+        prefetch_rows(bars + i, sheet->row_count - i, sheet->key_count);
         if (!i || compare_keys(bars[i - 1].row->key, row->key, sheet->key_count))
             VECTOR_PUSH(&keys, (struct key_bars){.total.key = row->key, .bars = &bars[i]});
         VECTOR_LAST(&keys)->total.count += row->count;

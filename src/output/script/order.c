@@ -109,8 +109,10 @@ static void order_ties(struct ranked_row *rows, size_t count, size_t key_count,
         qsort_r(rows, count, sizeof *rows, compare_rows, &key_count);
         return;
     }
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        prefetch_rows(rows + i, count - i, key_count);
         rows[i].rank = rank_of_part(&rows[i].row->key[place.part], place.offset);
+    }
     sort_by_key(rows, count, sizeof *rows);
     const struct key_place next_part = {place.part + 1, 0, place.round + 1};
     const struct key_place further = {place.part, place.offset + sizeof rows->rank,

@@ -22,4 +22,28 @@ void order_rows(struct ranked_row *rows, size_t count, size_t key_count);
 /* -1, 0 or 1, for keys of `count` parts. As in bpftrace, integers compare as if unsigned. */
 int compare_keys(const struct shown *left, const struct shown *right, size_t count);
 
+#define PREFETCH_DISTANCE 8UL
+
+/*
+ * Sorted rows lie all over memory. A loop over them calls this with the `count` that are left, to
+ * fetch a later row, a nearer one's key, and a still nearer one's text. It must be inlined, or gcc
+ * drops the call as having no effect.
+ */
+static ALWAYS_INLINE void prefetch_rows(const struct ranked_row *rows, size_t count,
+                                        size_t key_count)
+{
+    if (count <= 3 * PREFETCH_DISTANCE)
+        return;
+    const struct map_row *row = rows[3 * PREFETCH_DISTANCE].row;
+    __builtin_prefetch(row);
+    __builtin_prefetch(&row->value.text);
+    __builtin_prefetch(&row->count);
+    if (!key_count)
+        return;
+    const struct shown *key = rows[2 * PREFETCH_DISTANCE].row->key;
+    __builtin_prefetch(key);
+    __builtin_prefetch(&key->length);
+    __builtin_prefetch(rows[PREFETCH_DISTANCE].row->key->text);
+}
+
 #endif
