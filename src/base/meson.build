@@ -9,6 +9,7 @@ library_sources += files(
   'pool.c',
   'sized.c',
   'sort.c',
+  'source_text.c',
   'stable_array.c',
   'staged_file.c',
   'text.c',

@@ -1,2 +1,17 @@
 library_sources += files(
+  'attach_point.c',
+  'c_constant.c',
+  'c_declaration.c',
+  'c_layout.c',
+  'headers.c',
+  'identifiers.c',
+  'lexer.c',
+  'literal.c',
+  'macros.c',
+  'parse_expression.c',
+  'parse_script.c',
+  'parse_statement.c',
+  'place.c',
+  'preprocessor.c',
+  'token.c',
 )

@@ -114,6 +114,7 @@ struct script_source {
     const char *const *parameters;      /* the lists end with NULL, and may be NULL */
     const char *const *include_folders; /* -I */
     const char *const *includes;        /* --include */
+    bool reads_no_files;                /* then #include finds only the built-in headers */
 };
 
 /* All of it is in its pool. */
