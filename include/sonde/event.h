@@ -73,6 +73,8 @@ struct sonde_event {
     bool tail;       /* a jump to a function that is not followed */
     bool unwound;    /* an exception or a longjmp passed it */
     bool unfinished; /* the thread or the run ended first */
+    /* Not 0 for the enter or the exit of a span, which nests only with those of the same track. */
+    uint64_t track;
 };
 
 struct sonde_reader;

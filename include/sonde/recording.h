@@ -23,6 +23,10 @@ struct sonde_reading_options {
     /* Told how far the reading has come; then with NULL at the end. */
     void (*progress)(void *progress_data, const char *text);
     void *progress_data;
+
+    /* As in sonde_run_options. Each side of a span names events that the recording has. */
+    const char *const *spans;
+    const char *within;
 };
 
 /* A cut or damaged recording reads as far as it is good, then warns and is not `complete`. */

@@ -65,6 +65,10 @@ struct sonde_run_options {
     uint8_t unused[6];   /* was padding, which older programs may not have cleared */
 
     bool descendants; /* with `pids`, also the processes below them that already run */
+
+    const char *const *spans; /* each 'START .. END'; ended by NULL */
+    /* The name of a span or of a %call. Only the events inside one are kept, with its fields. */
+    const char *within;
 };
 
 /*

@@ -28,6 +28,8 @@ struct sonde_summary {
     uint64_t undecided; /* hits whose condition needed a value that was unavailable */
     /* Warnings which say that something asked for matched nothing, or was left out. */
     uint64_t omissions;
+    uint64_t unmatched_ends;   /* ENDs of spans that found no open START */
+    uint64_t unfinished_spans; /* STARTs that no END closed */
 };
 
 SONDE_API void sonde_stream_summary(const struct sonde_stream *stream, struct sonde_summary *out);

@@ -1,6 +1,7 @@
 #include "analysis/grouping.h"
 
 #include "base/text.h"
+#include "runtime/text_shape.h"
 #include "stream/names.h"
 
 #define MOST_FIELDS_LISTED 30
@@ -57,13 +58,14 @@ void grouping_free(struct grouping *grouping)
 static struct field_use find_field(const struct event_type *type, const char *name)
 {
     uint32_t index;
-    if (type_find_field(type, name, &index))
-        return (struct field_use){FIELD_PAYLOAD, index};
+    SCOPED_FREE char *shaped = field_inside_shape(name);
+    if (type_find_field(type, shaped ? shaped : name, &index))
+        return (struct field_use){FIELD_PAYLOAD, index, shaped != NULL};
     enum field_source source = field_built_in(name);
     if ((source == FIELD_DURATION && type->role != ROLE_CALL) ||
         (source == FIELD_PERIOD && type->role != ROLE_COUNTER))
         source = FIELD_MISSING;
-    return (struct field_use){source, 0};
+    return (struct field_use){.source = source};
 }
 
 const struct field_use *grouping_uses(struct grouping *grouping, uint32_t type)
@@ -79,16 +81,29 @@ const struct field_use *grouping_uses(struct grouping *grouping, uint32_t type)
     return *uses;
 }
 
-static bool append_payload_value(const struct event *event, uint32_t index, struct buffer *out)
+/* The shape is made in the buffer's spare room, beyond where it will then be written. */
+static void append_shape(struct value value, struct buffer *out)
+{
+    const size_t header = 1 + VARINT_MAX_SIZE;
+    char *shape = (char *)buffer_reserve(out, header + 2 * value.length) + header + value.length;
+    value_write_text(out, value.kind, shape, text_shape(shape, value.text, value.length));
+}
+
+static bool append_payload_value(const struct event *event, struct field_use use,
+                                 struct buffer *out)
 {
     struct cursor payload = cursor_over(event->payload, event->payload_size);
-    for (uint32_t i = 0; i < index; i++)
+    for (uint32_t i = 0; i < use.index; i++)
         value_skip(&payload);
     const uint8_t *start = payload.at;
     value_skip(&payload);
     if (payload.failed || payload.at == start)
         return false;
-    buffer_append(out, start, (size_t)(payload.at - start));
+    struct cursor value = cursor_over(start, (size_t)(payload.at - start));
+    if (use.is_shaped && (*start == VALUE_STRING || *start == VALUE_CUT_STRING))
+        append_shape(value_read(&value), out);
+    else
+        buffer_append(out, start, cursor_left(&value));
     return true;
 }
 
@@ -134,7 +149,7 @@ static bool append_if_present(const struct catalog *catalog, struct field_use us
     const struct context *context = catalog_context(catalog, event->context);
     switch (use.source) {
     case FIELD_PAYLOAD:
-        return append_payload_value(event, use.index, out);
+        return append_payload_value(event, use, out);
     case FIELD_PID:
         return append_number_if(event->context, VALUE_SIGNED, (uint64_t)context->pid, out);
     case FIELD_TID:
@@ -182,7 +197,8 @@ static struct sonde_error *unknown_field(const struct catalog *catalog, const ch
         }
     }
     map_free(&listed);
-    return error_hint(error_new("no event has a field '%s'", name),
+    SCOPED_FREE char *shaped = field_inside_shape(name);
+    return error_hint(error_new("no event has a field '%s'", shaped ? shaped : name),
                       "The fields are: %spid, tid, comm, cpu, stack, object, line.",
                       buffer_string(&list));
 }

@@ -22,6 +22,7 @@ enum field_source {
 struct field_use {
     enum field_source source;
     uint32_t index; /* within the payload */
+    bool is_shaped; /* its text is taken without its literals: see runtime/text_shape.h */
 };
 
 struct grouping {

@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "stream/allocation.h"
 #include "stream/names.h"
+#include "stream/span_counts.h"
 
 #define MOST_NAMED 4
 
@@ -82,6 +83,20 @@ static void note_last_waits(struct notes *notes, const struct window *window)
               buffer_string(&list));
 }
 
+static void note_spans(struct notes *notes, const struct catalog *catalog)
+{
+    SCOPED_FREE span_counts_vector spans = span_counts_list(catalog);
+    VECTOR_EACH (counts, &spans) {
+        SCOPED_FREE char *text = span_counts_describe(counts);
+        if (text)
+            notes_add(notes, (struct note){.kind = NOTE_PARTIAL}, "Span %s.", text);
+    }
+    const char *within = catalog_find_property(catalog, PROPERTY_WITHIN);
+    if (within)
+        notes_add(notes, (struct note){.kind = NOTE_FILTERED}, "Only what happened within %s.",
+                  within);
+}
+
 static void note_run(struct notes *notes, const struct window *window)
 {
     const struct sonde_stream *stream = &window->stream;
@@ -107,6 +122,7 @@ static void note_run(struct notes *notes, const struct window *window)
         notes_add(notes, (struct note){.kind = NOTE_FILTERED},
                   "A goroutine or fiber counts with the thread that it began on, wherever it ran.");
     note_last_waits(notes, window);
+    note_spans(notes, stream->catalog);
 }
 
 static void note_unarmed_allocators(struct notes *notes, const struct catalog *catalog)

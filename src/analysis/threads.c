@@ -3,8 +3,9 @@
 uint32_t threads_add(struct threads *threads, const struct catalog *catalog, uint32_t context)
 {
     const struct context *item = catalog_context(catalog, context);
-    uint64_t key = item->fiber ? 1ULL << 63 | item->first
-                               : (uint64_t)(item->pid & INT32_MAX) << 32 | (uint32_t)item->tid;
+    bool is_fiber = item->fiber && !context_holds_spans(item);
+    uint64_t key = is_fiber ? 1ULL << 63 | item->first
+                            : (uint64_t)(item->pid & INT32_MAX) << 32 | (uint32_t)item->tid;
     uint32_t entry = (uint32_t)map_get(&threads->index, key);
     if (!entry) {
         VECTOR_PUSH(&threads->latest_contexts, context);
@@ -13,7 +14,8 @@ uint32_t threads_add(struct threads *threads, const struct catalog *catalog, uin
     } else if (!item->fiber && item->comm && *item->comm) {
         /* A wait is seen when it ends, which can be after events under a later name. */
         uint32_t *latest = &threads->latest_contexts.items[entry - 1];
-        *latest = MAX(*latest, context);
+        *latest = context_holds_spans(catalog_context(catalog, *latest)) ? context
+                                                                         : MAX(*latest, context);
     }
     VECTOR_EXTEND(&threads->by_context, (size_t)context + 1);
     threads->by_context.items[context] = entry;

@@ -1,6 +1,6 @@
 /*
  * Numbers the threads and fibers from 0, as they appear. One thread can have several contexts: one
- * from each source, and another after an exec. All zero is an empty table.
+ * from each source, another after an exec, and those of its spans. All zero is an empty table.
  */
 #ifndef ANALYSIS_THREADS_H
 #define ANALYSIS_THREADS_H

@@ -26,7 +26,7 @@ static bool is_chosen(struct window *window, const struct event *event)
     bool has_thread = window_has_thread(window, event->context);
     const struct context *context = catalog_context(catalog, event->context);
     window->has_moved_fiber |=
-        context->fiber &&
+        context_fiber(context) &&
         has_thread != context_is_among(context, window->options.pids, window->options.tids);
     return has_thread;
 }
@@ -243,6 +243,7 @@ struct window *window_open(struct sonde_stream *whole, const struct window_optio
     stream->live = whole->live;
     stream->tallies = whole->tallies;
     stream->path = whole->path;
+    stream->derivation = whole->derivation;
     stream->origin_ns = stream_absolute_time(whole, 0);
     stream->from_ns = whole->from_ns;
     stream->until_ns = whole->until_ns;

@@ -39,6 +39,7 @@ static struct sonde_error *run_diff(struct invocation *invocation)
     settings->report.size = sizeof settings->report;
     TRY(name_recordings(settings, invocation->operands));
     settings->old.strict = settings->new.strict;
+    settings->old.run = settings->new.run;
     struct sonde_error *error = compare(settings);
     input_close(&settings->old, invocation);
     input_close(&settings->new, invocation);
@@ -75,6 +76,7 @@ const struct cli_command diff_command = {
                    "`sonde view --diff OLD` shows the change as a flame graph.",
     .groups = (const struct option_group[]){{"Options", diff_options, 0},
                                             {NULL, name_options, SETTING(new)},
+                                            {"Spans", span_options, SETTING(new)},
                                             {0}},
     .examples =
         (const struct example[]){

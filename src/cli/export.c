@@ -45,6 +45,7 @@ const struct cli_command export_command = {
             {"Recording", recording_options, offsetof(struct export_settings, input)},
             {"Range", range_options, offsetof(struct export_settings, input)},
             {"Sources", source_options, offsetof(struct export_settings, input)},
+            {"Spans", span_options, offsetof(struct export_settings, input)},
             {"Target", target_options, offsetof(struct export_settings, input)},
             {0},
         },

@@ -93,6 +93,21 @@ const struct cli_option source_options[] = {
     {0},
 };
 
+static struct sonde_error *option_within(void *member, const char *text)
+{
+    return *(const char **)member ? error_new("it can be given only once")
+                                  : option_text(member, text);
+}
+
+const struct cli_option span_options[] = {
+    {0, "span", "'START .. END'", option_list, RUN(spans),
+     "time from one probe, tracepoint or recorded event to another, as a call: in one thread, or "
+     "if both have a field `key`, between the two that have the same"},
+    {0, "within", "NAME", option_within, RUN(within),
+     "keep only the events inside this span or %call, and lend them its fields"},
+    {0},
+};
+
 const struct cli_option target_options[] = {
     {'p', "pid", "PID,...", option_ids, RUN(pids), "attach to running processes"},
     {'t', "tid", "TID,...", option_ids, RUN(tids), "only these threads"},
@@ -143,7 +158,10 @@ const struct cli_option name_options[] = {
 
 bool input_has_sources(const struct input *input)
 {
-    return input->run.probes || input->run.probe_files || input->run.events || input->run.switches;
+    const struct sonde_run_options *run = &input->run;
+    /* A span is made of a recording's events, unless there is a process to arm it in. */
+    return run->probes || run->probe_files || run->events || run->switches ||
+           (run->spans && !input->path && (run->pids || run->tids));
 }
 
 bool input_has_target(const struct input *input, const struct invocation *invocation)
@@ -207,6 +225,8 @@ struct sonde_error *input_open_recording(struct input *input)
         .from_ns = input->range.from_ns,
         .until_ns = input->range.until_ns,
         .progress = input->quiet ? NULL : console_progress,
+        .spans = input->run.spans,
+        .within = input->run.within,
     };
     struct stat status;
     if (strcmp(options.path, "-") == 0 && fstat(STDIN_FILENO, &status) == 0 &&
@@ -278,7 +298,8 @@ void input_close(struct input *input, struct invocation *invocation)
     if (input->run.command)
         invocation->exit_status = summary.exit_status;
     /* Nobody has asked for the default counters by name. */
-    if (input->run.size && !input->run.events && !input->run.probes && !input->run.probe_files)
+    if (input->run.size && !input->run.events && !input->run.probes && !input->run.probe_files &&
+        !input->run.spans)
         summary.skipped = 0;
     if (input->strict)
         invocation->failure = error_first(invocation->failure, check_strictly(&summary));

@@ -28,7 +28,7 @@ struct input {
 
 /* Groups over a struct input. */
 extern const struct cli_option source_options[], target_options[], recording_options[];
-extern const struct cli_option range_options[], name_options[];
+extern const struct cli_option range_options[], name_options[], span_options[];
 
 bool input_has_sources(const struct input *input);
 bool input_has_target(const struct input *input, const struct invocation *invocation);

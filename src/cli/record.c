@@ -131,6 +131,7 @@ const struct cli_command record_command = {
     .groups =
         (const struct option_group[]){
             {"Sources", source_options, SETTING(input)},
+            {"Spans", span_options, SETTING(input)},
             {"Target", target_options, SETTING(input)},
             {"Output", record_options, 0},
             {"Flight recorder", flight_options, 0},

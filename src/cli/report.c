@@ -74,6 +74,7 @@ const struct cli_command report_command = {
             {"Input", recording_options, SETTING(input)},
             {NULL, range_options, SETTING(input)},
             {NULL, selection_options, 0},
+            {"Spans", span_options, SETTING(input)},
             {"Grouping", grouping_options, SETTING(report)},
             {"Call graphs", graph_options, SETTING(report)},
             {"Output", report_options, 0},

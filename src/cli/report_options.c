@@ -8,7 +8,8 @@
 const struct cli_option grouping_options[] = {
     {0, "by", "FIELD,...", option_comma_list, REPORT(by),
      "a row for each value of a probe's argument, a tracepoint's field, or pid, tid, comm, cpu, "
-     "stack, duration, object or line"},
+     "stack, duration, object or line; shape(FIELD) is its text without the numbers, quoted "
+     "strings and ids"},
     {0, "per", "FIELD,...", option_comma_list, REPORT(per),
      "the same, with all the functions of a probe or event in one row"},
     {0, "sum", "FIELD", option_comma_list, REPORT(sums), "add a field up"},
@@ -115,6 +116,9 @@ static bool probes_may_have(const struct sonde_run_options *run, const char *fie
 {
     static const char *const wildcards[] = {"params", "vars", "sdt_"};
     const char *name = field + (*field == '$' || *field == '%');
+    /* Such as shape(q) or within.id, which only the analysis can take apart. */
+    if (strncmp(name, "shape(", strlen("shape(")) == 0 || (run->within && strchr(name, '.')))
+        return true;
     bool is_result = strcmp(name, "retval") == 0 || strcmp(name, "rv") == 0;
     for (const char *const *probe = run->probes; probe && *probe; probe++) {
         if (strstr(*probe, name) ||
@@ -135,7 +139,7 @@ static struct sonde_error *check_fields(const char *const *fields,
 {
     static const char *const everywhere[] = {"pid",   "tid",    "comm", "cpu",
                                              "stack", "object", "line"};
-    if (!run->probes || run->probe_files || run->events)
+    if (!run->probes || run->probe_files || run->events || run->spans)
         return NULL;
     for (; fields && *fields; fields++) {
         bool possible = probes_may_have(run, *fields);

@@ -80,6 +80,7 @@ const struct cli_command stat_command = {
     .groups =
         (const struct option_group[]){
             {"Sources", source_options, SETTING(input)},
+            {"Spans", span_options, SETTING(input)},
             {"Target", target_options, SETTING(input)},
             {"Grouping", grouping_options, SETTING(report)},
             {"Call graphs", graph_options, SETTING(report)},
@@ -96,6 +97,8 @@ const struct cli_command stat_command = {
             {"sonde stat -P 'malloc size=$arg1' --hist size -- ./app", "The sizes of allocations"},
             {"sonde stat -P write --by stack -- ./app", "Who writes"},
             {"sonde stat -P 'lookup%call' --hist duration -p 1234", "Latency in a live process"},
+            {"sonde stat --span 'accept4%return key=$retval .. close key=$arg1' -- ./server",
+             "How long connections last"},
             {0},
         },
     .operands = OPERANDS_COMMAND,

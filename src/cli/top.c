@@ -26,7 +26,7 @@ static struct sonde_error *run_top(struct invocation *invocation)
     TRY(report_prepare_run(report, run));
     /* Counters are sampled here, to show where they count. */
     run->probes_may_change = true;
-    run->counts_suffice &= input_has_sources(&settings->input) && !run->events;
+    run->counts_suffice &= (input_has_sources(&settings->input) || run->spans) && !run->events;
     settings->input.report = report;
     settings->input.quiet = has_screen;
     /* All of sonde's output is UTF-8, which ncurses would spell out in any other locale. */
@@ -61,6 +61,7 @@ const struct cli_command top_command = {
     .groups =
         (const struct option_group[]){
             {"Sources", source_options, SETTING(input)},
+            {"Spans", span_options, SETTING(input)},
             {"Target", target_options, SETTING(input)},
             {"Grouping", grouping_options, SETTING(report)},
             {"Output", top_options, 0},

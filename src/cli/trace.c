@@ -80,6 +80,7 @@ const struct cli_command trace_command = {
             {"Recording", recording_options, SETTING(input)},
             {NULL, range_options, SETTING(input)},
             {"Sources", source_options, SETTING(input)},
+            {"Spans", span_options, SETTING(input)},
             {"Target", target_options, SETTING(input)},
             {"Filters", filter_options, 0},
             {"Output", output_options, 0},

@@ -81,6 +81,8 @@ static struct sonde_error *write_page(struct view_settings *settings,
     options->path = options->path ? options->path : DEFAULT_PAGE;
     if (settings->baseline.path) {
         TRY(input_protect(&settings->baseline, options->path));
+        settings->baseline.run.spans = settings->input.run.spans;
+        settings->baseline.run.within = settings->input.run.within;
         TRY(input_open_recording(&settings->baseline));
         options->baseline = settings->baseline.stream;
     }
@@ -132,6 +134,7 @@ const struct cli_command view_command = {
             {"Recording", recording_options, SETTING(input)},
             {"Range", range_options, SETTING(input)},
             {"Sources", source_options, SETTING(input)},
+            {"Spans", span_options, SETTING(input)},
             {"Target", target_options, SETTING(input)},
             {0},
         },

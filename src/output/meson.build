@@ -36,6 +36,7 @@ library_sources += files(
   'report/rows.c',
   'report/rows_json.c',
   'report/rows_text.c',
+  'report/shapes.c',
   'report/tallies.c',
   'script/histogram.c',
   'script/lines.c',

@@ -2,6 +2,7 @@
 
 #include "base/json.h"
 #include "stream/names.h"
+#include "stream/span_counts.h"
 
 #include <inttypes.h>
 
@@ -175,6 +176,25 @@ void summary_as_json(struct buffer *out, const struct sonde_summary *summary)
     json_bool(out, "complete", summary->complete);
 }
 
+static void spans_as_json(struct buffer *out, const struct catalog *catalog,
+                          const struct sonde_summary *summary)
+{
+    SCOPED_FREE span_counts_vector spans = span_counts_list(catalog);
+    if (!spans.count)
+        return;
+    json_unsigned(out, "unmatched_ends", summary->unmatched_ends);
+    json_unsigned(out, "unfinished_spans", summary->unfinished_spans);
+    json_open_array(out, "spans");
+    VECTOR_EACH (counts, &spans) {
+        json_open_object(out, NULL);
+        json_string(out, "event", counts->name);
+        for (enum span_count kind = 0; kind < SPAN_COUNT_KINDS; kind++)
+            json_unsigned(out, span_count_key(kind), counts->of[kind]);
+        json_close_object(out);
+    }
+    json_close_array(out);
+}
+
 void open_summary_as_json(struct buffer *out, const struct sonde_stream *stream)
 {
     struct sonde_summary summary = {.size = sizeof summary};
@@ -189,6 +209,7 @@ void open_summary_as_json(struct buffer *out, const struct sonde_stream *stream)
     const char *cost = catalog_find_property(stream->catalog, PROPERTY_CALL_COST);
     if (cost)
         json_real(out, "call_cost_ns", (double)strtoull(cost, NULL, 10) / 1000);
+    spans_as_json(out, stream->catalog, &summary);
     json_open_array(out, "warnings");
     for (size_t i = 0; sonde_stream_warning(stream, i); i++)
         json_string(out, NULL, sonde_stream_warning(stream, i));

@@ -158,7 +158,8 @@ static void unpack_event(struct sonde_reader *reader, const struct event *event)
     reader->event.value = event->value;
     reader->event.pid = context->pid;
     reader->event.tid = context->tid;
-    reader->event.fiber = context->fiber;
+    reader->event.fiber = context_fiber(context);
+    reader->event.track = context_holds_spans(context) ? event->context : 0;
     reader->event.comm = context->comm;
     reader->event.cpu = event->cpu == EVENT_NO_CPU ? -1 : event->cpu;
     reader->event.tail = event->flags & EVENT_TAIL;

@@ -2,6 +2,7 @@
 #include "base/demangle.h"
 
 #include "fetch/compile/point.h"
+#include "spec/span.h"
 #include "stream/names.h"
 
 #include <inttypes.h>
@@ -126,6 +127,14 @@ static const char *place_with_object(struct resolver *resolver)
     return pool_format(resolver->pool, "%s!%s", path_file_name(probe->object.text), place);
 }
 
+static bool has_result_as_key(const struct probe *probe)
+{
+    for (size_t i = 0; i < probe->argument_count; i++)
+        if (strcmp(probe->arguments[i].name, SPAN_KEY) == 0)
+            return probe->arguments[i].expression->kind == EXPRESSION_RETVAL;
+    return false;
+}
+
 static struct event_type name_event(struct resolver *resolver, const char *own_name)
 {
     static const char *const triggers[] = {"", "%return", "%call"};
@@ -134,6 +143,8 @@ static struct event_type name_event(struct resolver *resolver, const char *own_n
     struct event_type type = {.name = probe->event ? probe->event : own_name,
                               .label = probe->label,
                               .has_condition = probe->condition != NULL,
+                              .has_result_as_key = has_result_as_key(probe),
+                              .span_side = probe->span_side,
                               .role = place->trigger == TRIGGER_CALL ? ROLE_CALL : ROLE_PLAIN};
     if (type.name)
         return type;

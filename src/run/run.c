@@ -8,10 +8,12 @@
 #include "source/custom/custom.h"
 #include "source/kernel/source.h"
 #include "source/probes/probes.h"
+#include "spans/spans.h"
 #include "stream/names.h"
 #include "stream/stream.h"
 #include "target/scope.h"
 #include "target/selection.h"
+#include "target/span_sources.h"
 #include "target/stub_log.h"
 
 #include <fnmatch.h>
@@ -195,6 +197,8 @@ static void drop_empty_lists(struct sonde_run_options *options)
         options->probes = NULL;
     if (options->probe_files && !options->probe_files[0])
         options->probe_files = NULL;
+    if (options->spans && !options->spans[0])
+        options->spans = NULL;
 }
 
 static struct sonde_error *choose_target(struct run_setup *setup)
@@ -234,6 +238,10 @@ static struct sonde_error *start(struct run *run)
 {
     TRY(choose_target(&run->setup));
     TRY(selection_read(&run->setup.options, &run->selection));
+    if (spans_need_all_events(&run->selection, &run->setup.options))
+        run->setup.options.counts_suffice = false;
+    if (run->setup.options.within)
+        run->stream.tallies = (struct tally_request){0};
     describe(&run->setup);
     TRY(create_sources(run));
 
@@ -296,7 +304,10 @@ struct sonde_error *run_start(const struct sonde_run_options *options,
         abandon(run);
         return sized_explain(error, options);
     }
-    *out = &run->stream;
+    *out = run->setup.options.spans ? spans_over_run(&run->stream, &run->selection.spans)
+                                    : &run->stream;
+    if (chosen.within)
+        *out = within_over(*out, chosen.within);
     return NULL;
 }
 
@@ -309,6 +320,8 @@ struct sonde_error *sonde_run_start(const struct sonde_run_options *options,
 /* NULL unless the stream is a run that is going. */
 static struct run *going_run(struct sonde_stream *stream)
 {
+    while (stream->inner)
+        stream = stream->inner;
     if (stream->operations != &run_operations)
         return NULL;
     struct run *run = CONTAINER_OF(stream, struct run, stream);
@@ -372,11 +385,12 @@ bool run_holds_other_processes(struct sonde_stream *stream)
 
 struct sonde_error *sonde_run_remove_probe(struct sonde_stream *stream, const char *event)
 {
-    struct source *source = changeable_source(going_run(stream));
+    struct run *run = going_run(stream);
+    struct source *source = changeable_source(run);
     SCOPED_VECTOR(uint32_t) points = {0};
     SCOPED_BUFFER scratch = {0};
-    for (uint32_t id = 1; source && id < catalog_point_end(stream->catalog); id++) {
-        const char *name = point_event_name(stream->catalog, id, &scratch);
+    for (uint32_t id = 1; source && id < catalog_point_end(run->stream.catalog); id++) {
+        const char *name = point_event_name(run->stream.catalog, id, &scratch);
         if (strcmp(event, name) == 0 || fnmatch(event, name, 0) == 0)
             VECTOR_PUSH(&points, id);
     }

@@ -9,4 +9,5 @@ library_sources += files(
   'pattern.c',
   'probe.c',
   'saved.c',
+  'span.c',
 )

@@ -149,10 +149,30 @@ static struct sonde_error *parse_point(struct parser *parser, struct place *plac
     return parse_suffix(parser, place);
 }
 
+/* GROUP:EVENT, which is neither a marker nor a line of a function. */
+static bool sees_event(const struct parser *parser)
+{
+    struct parser ahead = *parser;
+    do
+        parser_skip_name(&ahead);
+    while (parser_accept(&ahead, "-"));
+    if (sees_marker(parser) || !parser_accept(&ahead, ":") ||
+        !is_name_start(parser_peek(&ahead, 0)))
+        return false;
+    while (is_name_part(parser_peek(&ahead, 0)) || parser_sees(&ahead, "*"))
+        ahead.at++;
+    return ahead.at == ahead.end;
+}
+
 struct sonde_error *parse_place(struct parser *parser)
 {
     struct probe *probe = parser->probe;
     struct place *place = &probe->place;
+    if (probe->may_name_event && sees_event(parser)) {
+        place->kind = PLACE_EVENT;
+        place->span = parser_span(parser, parser->at, parser->end);
+        return NULL;
+    }
     const char *bang = find_separator(parser, "!;");
     /* Code without a symbol is shown as libfoo.so.1[+0xd370], so that is taken back too. */
     const char *unnamed = memmem(parser->at, (size_t)(bang - parser->at), "[+0x", 4);

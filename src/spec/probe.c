@@ -93,8 +93,7 @@ static struct sonde_error *check_characters(const struct probe *probe, size_t le
     return NULL;
 }
 
-struct sonde_error *probe_list_add(struct probe_list *list, const char *definition,
-                                   const char *origin)
+struct sonde_error *probe_read(struct probe *probe, struct pool *pool, const char *definition)
 {
     while (is_space(*definition))
         definition++;
@@ -102,14 +101,20 @@ struct sonde_error *probe_list_add(struct probe_list *list, const char *definiti
     while (length && is_space(definition[length - 1]))
         length--;
 
-    struct probe *probe = POOL_NEW(&list->pool, struct probe);
-    probe->text = pool_text(&list->pool, definition, length);
-    probe->origin = origin ? pool_text(&list->pool, origin, strlen(origin)) : NULL;
+    probe->text = pool_text(pool, definition, length);
     if (length > PROBE_MAX_LENGTH)
         return probe_error(probe, (struct span){PROBE_MAX_LENGTH, 1},
                            "a definition may be at most %d bytes long", PROBE_MAX_LENGTH);
     TRY(check_characters(probe, length));
-    TRY(hint_colon_form(parse_probe(probe, &list->pool), probe->text));
+    return hint_colon_form(parse_probe(probe, pool), probe->text);
+}
+
+struct sonde_error *probe_list_add(struct probe_list *list, const char *definition,
+                                   const char *origin)
+{
+    struct probe *probe = POOL_NEW(&list->pool, struct probe);
+    probe->origin = origin ? pool_text(&list->pool, origin, strlen(origin)) : NULL;
+    TRY(probe_read(probe, &list->pool, definition));
     label_overlapping_probes(list, probe);
     VECTOR_PUSH(&list->probes, probe);
     return NULL;

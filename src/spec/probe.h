@@ -19,6 +19,7 @@ enum place_kind {
     PLACE_EVERY_LINE,    /* of function if there is one, else of source */
     PLACE_TEXT,          /* the lines of function, or else of source, that match `text` */
     PLACE_MARKER,        /* USDT: provider and marker */
+    PLACE_EVENT,         /* only for a side of a span: a tracepoint or a named probe */
 };
 
 /* Only a function or an address has another trigger than the first. */
@@ -63,7 +64,13 @@ struct probe {
     const struct argument *arguments;
     size_t argument_count;
     const struct expression *condition; /* or NULL */
+
+    bool may_name_event; /* set before it is read, to allow PLACE_EVENT */
+    uint16_t span_side;  /* 0, or the side that it was armed for: see spec/span.h */
 };
+
+/* Parses a definition into a zeroed probe, of which `origin` may be set. */
+struct sonde_error *probe_read(struct probe *probe, struct pool *pool, const char *definition);
 
 /* All zero is an empty list. It owns its probes, which never move. */
 struct probe_list {

@@ -15,6 +15,9 @@ static inline uint64_t read_number(struct cursor *payload, enum value_kind kind)
 {
     if (!cursor_left(payload))
         return 0;
+    /* Where fields were added after these, one that does not apply is there, as absent. */
+    if (*payload->at == VALUE_ABSENT)
+        return *payload->at++;
     if (*payload->at++ != kind)
         cursor_fail(payload);
     return cursor_varint(payload);

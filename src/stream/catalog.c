@@ -99,6 +99,7 @@ uint32_t catalog_add_type(struct catalog *catalog, const struct event_type *type
     copy.place = intern_string(catalog, type->place);
     copy.label = intern_string(catalog, type->label);
     copy.system_call = intern_string(catalog, type->system_call);
+    copy.span = intern_string(catalog, type->span);
     copy.field_names = names;
     catalog->roles |= 1U << type->role;
     return APPEND(&catalog->types, copy);
@@ -212,7 +213,9 @@ static void add_warning(struct catalog *catalog, bool is_omission, const char *f
     APPEND(&catalog->warnings, warning);
     if (!is_omission)
         return;
-    SCOPED_FREE char *count = text_format("%u", ++catalog->omissions);
+    /* The count may have come from a recording. */
+    SCOPED_FREE char *count =
+        text_format("%llu", catalog_number_property(catalog, PROPERTY_OMISSIONS) + 1ULL);
     struct property property = {intern_string(catalog, PROPERTY_OMISSIONS),
                                 intern_string(catalog, count)};
     APPEND(&catalog->properties, property);

@@ -47,6 +47,9 @@ struct event_type {
     /* The system call that its events begin or end, which only a plain type may have; or NULL. */
     const char *system_call;
     bool ends_system_call;
+    bool has_result_as_key; /* its field `key` is what a function returned */
+    const char *span;       /* the definition of the spans that its calls are; or NULL */
+    uint16_t span_side;     /* only within a run: that of its probe (spec/span.h) */
 };
 
 struct catalog_object {
@@ -82,6 +85,28 @@ struct context {
     uint32_t first;
     const char *_Atomic comm;
 };
+
+/* Spans have contexts of their own, with these bits beside the number of the fiber they began on.
+ */
+#define FIBER_OF_SPANS (1U << 31)
+#define FIBER_OF_KEYED_SPAN (1U << 30)
+
+static inline bool context_holds_spans(const struct context *context)
+{
+    return context->fiber & FIBER_OF_SPANS;
+}
+
+static inline bool context_holds_keyed_span(const struct context *context)
+{
+    return context_holds_spans(context) && (context->fiber & FIBER_OF_KEYED_SPAN);
+}
+
+/* The fiber as people know it. */
+static inline uint32_t context_fiber(const struct context *context)
+{
+    return context_holds_spans(context) ? context->fiber & (FIBER_OF_KEYED_SPAN - 1)
+                                        : context->fiber;
+}
 
 struct rename {
     uint32_t context;
@@ -135,12 +160,13 @@ struct property {
 #define PROPERTY_UNDECIDED "undecided"
 /* How many of the warnings came from catalog_warn_of_omission. */
 #define PROPERTY_OMISSIONS "omissions"
+/* The name of the span or call outside which all events were left out. */
+#define PROPERTY_WITHIN "within"
 
 struct catalog {
     struct stable_array types, objects, points, skips, contexts, renames, frames, stacks, warnings,
         properties;
 
-    unsigned omissions;
     atomic_uint asked_points; /* how many are not implicit */
     atomic_uint roles;        /* a bit for each role that some type has */
 

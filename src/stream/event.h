@@ -18,6 +18,11 @@ enum event_kind {
     /* Only for a consumer that has asked for them: see stream/tally.h. */
     EVENT_TALLY,
     EVENT_INNER_TIME, /* the context's latest open call has spent `value` ns in tallied calls */
+    /*
+     * Only on its way to the pairing of spans: the context's thread has exited or executed another
+     * program. If that was the end of its process's program too, `value` is the pid.
+     */
+    EVENT_THREAD_END,
 };
 
 enum event_flag {

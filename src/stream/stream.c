@@ -1,5 +1,7 @@
 #include "stream/stream.h"
 
+#include "stream/span_counts.h"
+
 void stream_init(struct sonde_stream *stream, const struct stream_operations *operations)
 {
     stream->operations = operations;
@@ -24,6 +26,19 @@ void stream_set_range(struct sonde_stream *stream, uint64_t start_ns,
     if (options->until_ns)
         stream->until_ns = stream_absolute_time(stream, options->until_ns);
     stream->start_ns = stream->end_ns = MAX(start_ns, stream->from_ns);
+}
+
+void stream_pass_before_range(struct sonde_stream *stream, const struct event *event)
+{
+    struct map *depths = &stream->inherited_depths;
+    uint32_t first = catalog_context(stream->catalog, event->context)->first;
+    uint64_t depth = map_get(depths, first);
+    if (event->kind == EVENT_ENTER && depth < UINT64_MAX)
+        map_put(depths, first, depth + 1);
+    else if (event->kind == EVENT_EXIT && depth > 1)
+        map_put(depths, first, depth - 1);
+    else if (event->kind == EVENT_EXIT)
+        map_remove(depths, first);
 }
 
 struct sonde_error *stream_read(struct sonde_stream *stream, struct batch *out)
@@ -67,6 +82,11 @@ void sonde_stream_summary(const struct sonde_stream *stream, struct sonde_summar
         .undecided = catalog_number_property(stream->catalog, PROPERTY_UNDECIDED),
         .omissions = catalog_number_property(stream->catalog, PROPERTY_OMISSIONS),
     };
+    SCOPED_FREE span_counts_vector spans = span_counts_list(stream->catalog);
+    VECTOR_EACH (counts, &spans) {
+        summary.unmatched_ends += counts->of[SPAN_UNMATCHED_ENDS];
+        summary.unfinished_spans += counts->of[SPAN_NEVER_ENDED];
+    }
     summary.points = stream->catalog->asked_points;
     summary.armed = summary.points - MIN(summary.skipped, summary.points);
     memcpy(out, &summary, summary.size);

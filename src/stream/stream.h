@@ -16,6 +16,7 @@ struct stream_operations {
 struct sonde_stream {
     const struct stream_operations *operations;
     struct catalog *catalog;
+    struct sonde_stream *inner; /* the one that it is made from (spans/spans.h), or NULL */
     bool live;
     atomic_bool stop_requested;
     bool keeps_names_whole;
@@ -26,8 +27,10 @@ struct sonde_stream {
     uint64_t end_ns;
     int exit_status;
     bool incomplete;
-    bool is_excerpt;    /* a range of time was chosen */
-    const char *path;   /* of a recording, as it was given; else NULL */
+    bool is_excerpt;  /* a range of time was chosen */
+    const char *path; /* of a recording, as it was given; else NULL */
+    const char
+        *derivation;    /* the --span and --within that it was read with, for a shell; or NULL */
     uint64_t origin_ns; /* the start of a recording, whatever range was chosen */
     /*
      * A recording keeps to this range, whose ends are included. Before the first read a window may
@@ -36,6 +39,7 @@ struct sonde_stream {
      */
     uint64_t from_ns, until_ns;
     bool gives_lead_in;
+    bool leads_in_from_start; /* the lead-in is to have every earlier event */
     bool is_pipe;
     uint64_t last_ns; /* of a recording, once it has ended: its end, whatever the range */
     _Atomic uint64_t latest_crash_ns; /* of a process of a live run; else 0 */
@@ -57,6 +61,9 @@ uint64_t stream_absolute_time(const struct sonde_stream *stream, uint64_t time);
 /* For a recording whose run started at `start_ns`: sets the range that its reader was asked for. */
 void stream_set_range(struct sonde_stream *stream, uint64_t start_ns,
                       const struct sonde_reading_options *options);
+
+/* For an event that is left out because it comes before the range: keeps `inherited_depths`. */
+void stream_pass_before_range(struct sonde_stream *stream, const struct event *event);
 
 /* The next batch. After the one marked last, only empty ones that are marked so too. */
 struct sonde_error *stream_read(struct sonde_stream *stream, struct batch *out);

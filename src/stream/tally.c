@@ -2,11 +2,21 @@
 
 #include "stream/names.h"
 
+char *field_inside_shape(const char *name)
+{
+    static const char opening[] = "shape(";
+    size_t length = strlen(name), start = strlen(opening);
+    if (strncmp(name, opening, start) != 0 || name[length - 1] != ')')
+        return NULL;
+    return text_copy_part(name + start, length - start - 1);
+}
+
 static void need_field(const struct event_type *type, const char *name, enum field_need need,
                        uint8_t *needs)
 {
     uint32_t index;
-    if (type_find_field(type, name, &index))
+    SCOPED_FREE char *shaped = field_inside_shape(name);
+    if (type_find_field(type, shaped ? shaped : name, &index))
         needs[index] |= need;
 }
 

@@ -36,6 +36,9 @@ enum field_need {
     NEEDED_IN_HISTOGRAM = 1 << 2,
 };
 
+/* The FIELD of a name `shape(FIELD)`, which the caller frees; NULL for any other name. */
+char *field_inside_shape(const char *name);
+
 /* Fills in an enum field_need for each field of the type. */
 void tally_find_needs(const struct tally_request *request, const struct event_type *type,
                       uint8_t *needs);

@@ -3,6 +3,7 @@
 #include "base/buffer.h"
 #include "spec/event_names.h"
 #include "spec/saved.h"
+#include "target/span_sources.h"
 
 /* Takes a name that is not the kernel's, and says whether it did. */
 static struct sonde_error *claim_name(struct selection *selection, const char *name, bool *claimed)
@@ -43,12 +44,13 @@ struct sonde_error *selection_read(const struct sonde_run_options *options, stru
     TRY(probe_list_add_all(&out->probes, options->probes, options->probe_files));
     for (const struct sonde_event_selection *each = options->events; each && each->names; each++)
         TRY(sort_names(out, each));
-    return NULL;
+    return selection_add_spans(out, options);
 }
 
 void selection_free(struct selection *selection)
 {
     probe_list_free(&selection->probes);
+    span_list_free(&selection->spans);
     VECTOR_FREE(&selection->kernel_events);
     pool_free(&selection->pool);
 }

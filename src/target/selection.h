@@ -1,13 +1,14 @@
-/* What -P, --probes and -e ask for, sorted by the source that gives it. */
+/* What -P, --probes, -e and --span ask for, sorted by the source that gives it. */
 #ifndef TARGET_SELECTION_H
 #define TARGET_SELECTION_H
 
-#include "spec/probe.h"
+#include "spec/span.h"
 
 #include <sonde/run.h>
 
 struct selection {
     struct probe_list probes;
+    struct span_list spans; /* the probes and the events of their sides are among the others */
     bool heap;
     const char *heap_filter; /* or NULL */
     /* Each -e without the names that are not the kernel's. */

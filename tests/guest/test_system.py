@@ -32,6 +32,16 @@ class System(GuestScenario):
         theirs = self.execute("unshare", "-m", "perf", "stat", "-x,", *arguments).stderr
         self.assertEqual((count(ours, GETPPID), theirs.split(",")[0]), (200, "200"))
 
+    def test_tracepoints_can_be_the_sides_of_a_span_or_lie_within_one(self) -> None:
+        work = "--", "work", "child", 0, "calls", 100
+        span = f"ask={GETPPID} .. syscalls:sys_exit_getppid"
+        table = self.stat("--span", span, "--by", "ret", *work)
+        self.assertEqual(table.counts(by="event"), {"ask": 200})
+        self.assertEqual([row["count"] for row in table.rows], [100, 100])
+        span = "ask=libc!getppid .. syscalls:sys_exit_getppid parent=ret if ret > 0"
+        table = self.stat("-e", "raw_syscalls:sys_enter", "--span", span, "--within", "ask", *work)
+        self.assertEqual(table.counts(by="event"), {"ask": 200, "raw_syscalls:sys_enter": 200})
+
     def test_some_cpus(self) -> None:
         both = "taskset 1 work calls 10; taskset 2 work calls 7"
         trace = self.trace("-C", 1, "-e", GETPPID, *OURS, "--", "sh", "-c", both)

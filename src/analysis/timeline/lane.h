@@ -8,6 +8,7 @@ enum lane {
     LANE_OFF_CPU,
     LANE_SYSTEM_CALLS,
     LANE_MARKS,
+    LANE_SPANS, /* those of --span */
     LANE_CALLS,
     LANE_SAMPLES,
     LANE_COUNT

@@ -99,19 +99,55 @@ static void begin_call(struct timeline *timeline, const struct event *event)
     remark_write(&track->open_remarks, event);
 }
 
-static void end_call(struct timeline *timeline, struct track *track, const struct event *event)
+/* `remarks` ends with that of the call's enter. */
+static inline void add_call(struct timeline *timeline, enum lane lane, size_t depth,
+                            struct open_span call, struct buffer *remarks,
+                            const struct event *event)
 {
-    if (!track->calls.count)
-        return;
-    struct open_span call = track->calls.items[--track->calls.count];
-    struct buffer *remarks = &track->open_remarks;
     remark_write(remarks, event);
     struct time_span span = {call.start, event->time, call.place,
                              .remark_size = (uint32_t)remarks->size - call.remark_offset};
     span.is_slowest = latencies_add(&timeline->latencies, call.place, span.end - span.start);
-    add_span(timeline, track, LANE_CALLS, track->calls.count, span,
+    add_span(timeline, track_of(timeline, event), lane, depth, span,
              span.remark_size ? remarks->data + call.remark_offset : NULL);
     remarks->size = call.remark_offset;
+}
+
+static void end_call(struct timeline *timeline, struct track *track, const struct event *event)
+{
+    if (!track->calls.count)
+        return;
+    size_t depth = --track->calls.count;
+    add_call(timeline, LANE_CALLS, depth, track->calls.items[depth], &track->open_remarks, event);
+}
+
+/* Rows beyond the deepest are not drawn, so no free one is looked for among them. */
+static void begin_span(struct timeline *timeline, struct track *track, const struct event *event)
+{
+    size_t row = 0, count = track->open_rows.count;
+    while (row < count && track->open_rows.items[row].is_taken)
+        row = row + 1 < TIMELINE_MOST_DEPTH ? row + 1 : count;
+    VECTOR_EXTEND(&track->open_rows, row + 1);
+    struct open_row *open = &track->open_rows.items[row];
+    open->span = (struct open_span){event->time, place_of_point(timeline->places, event->point), 0};
+    open->outer = (uint32_t)map_get(&timeline->latest_rows, event->context);
+    open->is_taken = true;
+    remark_write(&open->remark, event);
+    map_put(&timeline->latest_rows, event->context, row + 1);
+}
+
+static void end_span(struct timeline *timeline, struct track *track, const struct event *event)
+{
+    size_t row = map_remove(&timeline->latest_rows, event->context);
+    if (!row--)
+        return;
+    struct open_row *open = &track->open_rows.items[row];
+    add_call(timeline, LANE_SPANS, row, open->span, &open->remark, event);
+    open->is_taken = false;
+    if (open->outer)
+        map_put(&timeline->latest_rows, event->context, open->outer);
+    while (track->open_rows.count && !VECTOR_LAST(&track->open_rows)->is_taken)
+        buffer_free(&track->open_rows.items[--track->open_rows.count].remark);
 }
 
 static void add_mark(struct timeline *timeline, enum lane lane, const struct event *event)
@@ -261,7 +297,10 @@ void timeline_add(struct timeline *timeline, const struct batch *batch)
     const struct catalog *catalog = catalog_of(timeline);
     for (size_t i = 0; i < batch->event_count; i++) {
         const struct event *event = &batch->events[i];
-        if (event->kind == EVENT_ENTER)
+        if (UNLIKELY(context_holds_spans(catalog_context(catalog, event->context))))
+            (event->kind == EVENT_ENTER ? begin_span : end_span)(timeline,
+                                                                 track_of(timeline, event), event);
+        else if (event->kind == EVENT_ENTER)
             begin_call(timeline, event);
         else if (event->kind == EVENT_EXIT)
             end_call(timeline, track_of(timeline, event), event);
@@ -312,9 +351,13 @@ void timeline_free(struct timeline *timeline)
         }
         VECTOR_FREE(&track->calls);
         VECTOR_FREE(&track->sampled);
+        VECTOR_EACH (open, &track->open_rows)
+            buffer_free(&open->remark);
+        VECTOR_FREE(&track->open_rows);
         buffer_free(&track->open_remarks);
     }
     VECTOR_FREE(&timeline->tracks);
+    map_free(&timeline->latest_rows);
     latencies_free(&timeline->latencies);
     buffer_free(&timeline->remarks);
     buffer_free(&timeline->scratch);

@@ -50,10 +50,19 @@ struct open_span {
     uint32_t remark_offset; /* within `open_remarks` */
 };
 
+struct open_row {
+    struct open_span span;
+    struct buffer remark;
+    uint32_t outer; /* the row, plus one, of the span that its context had open before; or 0 */
+    bool is_taken;
+};
+
 struct track {
     VECTOR(struct span_row) rows[LANE_COUNT]; /* by depth */
     VECTOR(struct open_span) calls;
     struct buffer open_remarks;
+    /* The spans of --span overlap freely, so each takes the first row that is free. */
+    VECTOR(struct open_row) open_rows;
     /* Samples in a row that share callers are drawn as one span of each. */
     VECTOR(struct open_span) sampled;
     uint64_t latest_sample;
@@ -63,6 +72,7 @@ struct timeline {
     struct place_table *places;
     struct threads *threads;
     VECTOR(struct track) tracks; /* by thread */
+    struct map latest_rows;      /* by context: the row of its latest open span, plus one */
     struct buffer remarks;
     struct latencies latencies;
     /* Spans shorter than 2^shift ns that start in the same such step are merged; 0 is never. */

@@ -77,6 +77,10 @@ static void add_hook(struct arming *arming, const struct want *want, uint32_t at
     const struct round *round = arming->round;
     struct hook hook = {at,          record_word(kind, want->point),    0, stage,
                         HOOK_RECORD, may_fold(round->definitions, kind)};
+    const struct catalog *catalog = round->definitions->setup->catalog;
+    uint16_t span_side =
+        catalog_type(catalog, catalog_point(catalog, want->point)->type)->span_side;
+    hook.may_fold &= !span_side;
     const struct want_detail *detail = detail_of(arming, want);
     struct reading reading = {detail->program, .exit_program = detail->exit_program};
     if (stage == STAGE_RESULT)
@@ -90,7 +94,7 @@ static void add_hook(struct arming *arming, const struct want *want, uint32_t at
             program = add_folding(arming, program, reading, &hook);
         hook.data = patching_add_program(arming->module->patching, program);
     } else if (kind == RECORD_POINT && round->definitions->setup->options.counts_suffice &&
-               want->point < round->counter_capacity) {
+               !span_side && want->point < round->counter_capacity) {
         hook.action = HOOK_COUNT;
         hook.word = round->counters_offset + want->point * (uint32_t)sizeof(uint64_t);
     }

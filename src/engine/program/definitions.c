@@ -19,9 +19,11 @@ static void take_probe(struct definitions *definitions, const struct probe *prob
         definition.real_path = realpath(probe->object.text, NULL);
     VECTOR_PUSH(&definitions->list, definition);
     if (probe->place.trigger != TRIGGER_HIT) {
-        definitions->may_share_calls |= definitions->follow_calls;
-        definitions->follow_calls = true;
+        definitions->may_share_calls |= definitions->has_calls;
+        definitions->has_calls = definitions->follow_calls = true;
     }
+    /* A span belongs to its fiber or goroutine, as a call does. */
+    definitions->follow_calls |= probe->span_side != 0;
     definitions->run_c_code |= needs_c_code(probe);
     definitions->may_count |=
         definitions->setup->options.counts_suffice && probe->place.trigger != TRIGGER_CALL;
@@ -229,7 +231,7 @@ static struct sonde_error *resolve(struct definitions *definitions, size_t index
         .neighbours = neighbours.items,
         .excludes = options->excludes,
         .no_inlines = options->no_inlines,
-        .counts_suffice = options->counts_suffice,
+        .counts_suffice = options->counts_suffice && !definition->probe->span_side,
         .visit = collect_point,
         .warn = collect_warning,
         .data = &collector,

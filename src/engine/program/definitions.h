@@ -26,6 +26,7 @@ struct definitions {
     struct map removed_points;
     struct pool pool;
     struct readings readings;
+    bool has_calls;
     bool follow_calls;
     bool may_share_calls; /* two of them may follow the calls of one function */
     bool run_c_code;

@@ -95,7 +95,7 @@ static void let_out(struct holdback *holdback, struct batch *batch)
         event.payload = holdback->payloads.data + (uintptr_t)event.payload;
         if (event.flags & IS_MARKED)
             map_remove(&holdback->undecided, event.frame);
-        else if (event.point)
+        else if (event.point || event.kind == EVENT_THREAD_END)
             VECTOR_PUSH(&holdback->out, event);
     }
     batch->events = holdback->out.items;

@@ -110,6 +110,9 @@ static void end_ring(struct reader *reader, struct ring *ring)
     if (!lane->strand_goes_on) {
         struct fibers *fibers = lane->strand->calls->fibers;
         thread_calls_end(lane->strand->calls, sink);
+        if (reader->setup->options.spans)
+            sink_add(sink, EVENT_THREAD_END, 0, lane->strand->context)->value =
+                fibers->strands ? 0 : (uint64_t)lane->strand->pid;
         VECTOR_FREE(&lane->strand->stack);
         free(lane->strand);
         INNER_SOURCES_EACH (source, &reader->interpreter.inner)

@@ -8,12 +8,15 @@
 
 /* A fiber needs a thread of its own, for its calls to nest. No real thread has such a number. */
 #define FIRST_FIBER_TID (1 << 23)
+/* So does each context of spans. */
+#define FIRST_SPAN_TID (1 << 30)
 
 struct chrome {
     struct track_writer writer;
     struct printer *printer;
     const struct catalog *catalog;
     VECTOR(int32_t) tids; /* by thread */
+    struct map span_tids; /* by context */
     bool has_events;
     int32_t first_pid;
     VECTOR(bool) stacks_used;
@@ -105,18 +108,33 @@ static void write_arguments(struct chrome *chrome, const struct step *step)
     }
 }
 
+static int32_t tid_of(struct chrome *chrome, const struct step *step)
+{
+    if (step->lane != LANE_SPANS)
+        return chrome->tids.items[step->thread];
+    int32_t tid = (int32_t)map_get(&chrome->span_tids, step->event->context);
+    if (!tid) {
+        const struct context *context = catalog_context(chrome->catalog, step->event->context);
+        SCOPED_FREE char *name = text_format("spans of %s %d", context->comm, context->tid);
+        tid = FIRST_SPAN_TID + (int32_t)chrome->span_tids.count;
+        map_put(&chrome->span_tids, step->event->context, (uint32_t)tid);
+        write_name(chrome, "thread_name", context->pid, tid, name);
+    }
+    return tid;
+}
+
 static void write_step(struct track_writer *writer, const struct step *step)
 {
     static const char *const phases[] = {
         [STEP_BEGIN] = "B", [STEP_END] = "E", [STEP_INSTANT] = "i", [STEP_SPAN] = "X"};
     static const char *const categories[] = {
         [LANE_OFF_CPU] = "off-cpu", [LANE_SYSTEM_CALLS] = "syscall", [LANE_MARKS] = "event",
-        [LANE_CALLS] = "call",      [LANE_SAMPLES] = "sample",
+        [LANE_CALLS] = "call",      [LANE_SAMPLES] = "sample",       [LANE_SPANS] = "span",
     };
     struct chrome *chrome = CONTAINER_OF(writer, struct chrome, writer);
     int32_t pid = catalog_context(chrome->catalog, step->event->context)->pid;
     struct buffer *out =
-        open_event(chrome, phases[step->kind], step->name, pid, chrome->tids.items[step->thread]);
+        open_event(chrome, phases[step->kind], step->name, pid, tid_of(chrome, step));
     json_string(out, "cat", categories[step->lane]);
     write_time(out, "ts", step->event->time);
     if (step->end)
@@ -177,6 +195,7 @@ struct sonde_error *export_chrome(const struct export_job *job)
     buffer_text(&job->printer->text, "}}\n");
 
     VECTOR_FREE(&chrome.tids);
+    map_free(&chrome.span_tids);
     VECTOR_FREE(&chrome.stacks_used);
     buffer_free(&chrome.scratch);
     return error;

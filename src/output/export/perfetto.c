@@ -114,8 +114,11 @@ static uint64_t track_of(struct perfetto *perfetto, const struct step *step)
 {
     static const char *const names[LANE_COUNT] = {[LANE_OFF_CPU] = "off CPU",
                                                   [LANE_SYSTEM_CALLS] = "system calls",
+                                                  [LANE_SPANS] = "spans",
                                                   [LANE_SAMPLES] = "samples"};
     uint64_t thread = uuid_of(step->thread, LANE_CALLS), uuid = uuid_of(step->thread, step->lane);
+    if (step->lane == LANE_SPANS)
+        uuid = uuid_of(step->event->context, LANE_SPANS);
     if (!names[step->lane])
         return thread;
     if (!map_get(&perfetto->described, uuid))

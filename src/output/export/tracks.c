@@ -33,7 +33,11 @@ static void describe_thread(struct tracks *tracks, uint32_t thread)
     const struct context *context = thread_context(&tracks->threads, tracks->catalog, thread);
     VECTOR_EXTEND(&tracks->thread_names, (size_t)thread + 1);
     tracks->thread_names.items[thread] = context->comm;
-    tracks->writer->thread(tracks->writer, thread, context);
+    /* A thread may be known only by its spans. */
+    struct context own = {context->pid, context->tid,
+                          context_holds_spans(context) ? 0 : context->fiber, context->first,
+                          context->comm};
+    tracks->writer->thread(tracks->writer, thread, &own);
 }
 
 static void take_step(struct tracks *tracks, struct step step)
@@ -72,6 +76,11 @@ static void take_total(struct tracks *tracks, const struct total *total, uint64_
     tracks->writer->counter(tracks->writer, name_of(tracks, total->point), time, sum - 1);
 }
 
+static enum lane lane_of_call(const struct catalog *catalog, const struct event *event)
+{
+    return context_holds_spans(catalog_context(catalog, event->context)) ? LANE_SPANS : LANE_CALLS;
+}
+
 static void take_batch(void *data, const struct batch *batch)
 {
     struct tracks *tracks = data;
@@ -85,7 +94,7 @@ static void take_batch(void *data, const struct batch *batch)
             take_step(tracks, (struct step){STEP_INSTANT, LANE_SAMPLES, .event = event});
         else
             take_step(tracks, (struct step){event->kind == EVENT_ENTER ? STEP_BEGIN : STEP_END,
-                                            LANE_CALLS, .event = event});
+                                            lane_of_call(tracks->catalog, event), .event = event});
     }
     for (size_t i = 0; i < batch->wait_count; i++)
         take_wait(tracks, &batch->waits[i]);

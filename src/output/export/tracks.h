@@ -12,6 +12,7 @@ enum step_kind {
     STEP_SPAN
 };
 
+/* In LANE_SPANS, steps nest only among those of one context, so each needs a track of its own. */
 struct step {
     enum step_kind kind;
     enum lane lane;

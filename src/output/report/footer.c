@@ -132,4 +132,5 @@ void print_footer(struct report *report)
     VECTOR_EACH (note, &report->notes.all)
         if (!note->is_of_heap || !report_has_heap_part(report))
             print_note(&report->printer, note);
+    suggest_shapes(report);
 }

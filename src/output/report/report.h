@@ -79,6 +79,9 @@ bool report_has_heap_part(const struct report *report);
 /* False if there is no heap, or its events are shown as rows. */
 bool print_heap(struct report *report);
 
+/* Points to shape(FIELD) if that would make far fewer rows than a FIELD of --by has made. */
+void suggest_shapes(struct report *report);
+
 void print_footer(struct report *report);
 
 #endif

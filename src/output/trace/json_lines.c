@@ -54,8 +54,10 @@ void lines_add_json(struct lines *lines, const struct event *event, size_t depth
     json_unsigned(out, "time", event->time);
     json_signed(out, "pid", context->pid);
     json_signed(out, "tid", context->tid);
-    if (context->fiber)
-        json_unsigned(out, "fiber", context->fiber);
+    if (context_fiber(context))
+        json_unsigned(out, "fiber", context_fiber(context));
+    if (context_holds_spans(context))
+        json_unsigned(out, "track", event->context);
     json_string(out, "comm", context->comm);
     if (event->cpu != EVENT_NO_CPU)
         json_signed(out, "cpu", event->cpu);

@@ -5,6 +5,7 @@
 #include "output/places.h"
 #include "output/trace/lines.h"
 #include "output/trace/tracepoint_text.h"
+#include "spec/span.h"
 #include "stream/names.h"
 
 #include <inttypes.h>
@@ -99,7 +100,7 @@ static void append_margin(struct lines *lines, const struct event *event, const 
     text_append_repeated(out, ' ', 2 + 2 * MIN(depth, DEEPEST_INDENT));
     if (depth > DEEPEST_INDENT)
         buffer_format(out, "[depth %zu] ", depth);
-    uint32_t fiber = catalog_context(lines->catalog, event->context)->fiber;
+    uint32_t fiber = context_fiber(catalog_context(lines->catalog, event->context));
     if (fiber)
         buffer_format(out, "[fiber %" PRIu32 "] ", fiber);
 }
@@ -254,6 +255,20 @@ static void append_results(struct lines *lines, const struct event *exit)
     printer_style(lines->printer, STYLE_PLAIN);
 }
 
+/* Keyed spans do not nest, so the exit of one says which it is. */
+static void append_key(struct lines *lines, const struct event *exit)
+{
+    uint32_t index;
+    if (!context_holds_keyed_span(catalog_context(lines->catalog, exit->context)) ||
+        !type_find_field(type_of(lines, exit), SPAN_KEY, &index) || !exit->payload_size)
+        return;
+    struct cursor payload = cursor_over(exit->payload, exit->payload_size);
+    while (index--)
+        value_skip(&payload);
+    buffer_text(&lines->printer->text, " " SPAN_KEY "=");
+    value_as_text(&lines->printer->text, &payload);
+}
+
 /* Either may be NULL. With both, the call is one line. */
 static void print_call(struct lines *lines, const struct event *enter, const struct event *exit,
                        size_t depth)
@@ -266,6 +281,7 @@ static void print_call(struct lines *lines, const struct event *enter, const str
     } else {
         buffer_text(&lines->printer->text, "} ");
         append_name(lines, exit);
+        append_key(lines, exit);
     }
     if (exit)
         append_results(lines, exit);

@@ -5,6 +5,7 @@
 #include "output/places.h"
 #include "output/trace/lines.h"
 #include "output/trace/slow_calls.h"
+#include "stream/span_counts.h"
 
 #include <sonde/trace.h>
 
@@ -43,7 +44,8 @@ static size_t follow_depth(struct trace *trace, const struct event *event)
         size_t own = *depth_slot(trace, event->context) - 1;
         return own || context->fiber || !calling ? own : *depth_slot(trace, calling) - 1;
     }
-    if (event->context != trace->last_calling_context && event->context)
+    if (event->context != trace->last_calling_context && event->context &&
+        !context_holds_spans(context))
         map_put(&trace->calling_contexts, (uint32_t)context->tid, event->context);
     trace->last_calling_context = event->context;
     size_t *slot = depth_slot(trace, event->context);
@@ -125,6 +127,12 @@ static void print_ending(struct trace *trace)
         open_summary_as_json(&trace->printer.text, stream);
         json_close_line(&trace->printer.text);
         return;
+    }
+    SCOPED_FREE span_counts_vector spans = span_counts_list(stream->catalog);
+    VECTOR_EACH (counts, &spans) {
+        SCOPED_FREE char *text = span_counts_describe(counts);
+        if (text)
+            catalog_warn(stream->catalog, "span %s", text);
     }
     uint32_t skipped = catalog_skipped_end(stream->catalog) - 1;
     if (skipped)

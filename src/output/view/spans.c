@@ -18,11 +18,12 @@ static void write_threads(struct page *page)
         const struct catalog *catalog = page->stream->catalog;
         const struct context *context = thread_context(threads, catalog, thread);
         /* A fiber goes with the thread that it began on. */
-        context = context->fiber ? catalog_context(catalog, context->first) : context;
+        bool is_fiber = context->fiber && !context_holds_spans(context);
+        context = is_fiber ? catalog_context(catalog, context->first) : context;
         json_open_object(out, NULL);
         json_signed(out, "pid", context->pid);
         json_signed(out, "tid", context->tid);
-        json_unsigned(out, "fiber", context->fiber);
+        json_unsigned(out, "fiber", is_fiber ? context->fiber : 0);
         json_string(out, "name", context->comm ? context->comm : "");
         json_close_object(out);
     }

@@ -144,6 +144,7 @@ static void write_options(struct page *page)
         buffer_text(&words, " --wrapper ");
         text_append_shell_word(&words, *glob);
     }
+    buffer_text(&words, page->stream->derivation ? page->stream->derivation : "");
     buffer_text(&words, options->no_fold ? " --no-fold" : "");
     buffer_text(&words, options->no_source ? " --no-source" : "");
     json_string(&page->json, "options", can_repeat ? buffer_string(&words) + 1 : NULL);

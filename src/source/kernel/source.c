@@ -341,7 +341,8 @@ static const struct source_operations kernel_operations = {
 
 static bool names_no_source(const struct sonde_run_options *options)
 {
-    return !options->events && !options->probes && !options->probe_files && !options->source;
+    return !options->events && !options->probes && !options->probe_files && !options->spans &&
+           !options->source;
 }
 
 static size_t count_our_probes(const struct run_setup *setup)

@@ -14,6 +14,8 @@
 #define NEXT_LABEL "next:label"
 #define NEXT_NAMED "next:named"
 #define NEXT_PLACE "next:place"
+#define NEXT_RESULT_KEY "next:result_key"
+#define NEXT_SPAN "next:span"
 
 /* Addresses are written as differences, from 0 at the start of each chunk. */
 struct encoder {
@@ -29,6 +31,7 @@ struct decoder {
     uint64_t address;
     struct {
         const char *approximate, *conditional, *enters, *exits, *label, *named, *place;
+        const char *result_key, *span;
     } next;
 };
 
@@ -110,6 +113,10 @@ static bool take_property(struct decoder *decoder)
         decoder->next.named = value;
     else if (strcmp(key, NEXT_PLACE) == 0)
         decoder->next.place = value;
+    else if (strcmp(key, NEXT_RESULT_KEY) == 0)
+        decoder->next.result_key = value;
+    else if (strcmp(key, NEXT_SPAN) == 0)
+        decoder->next.span = value;
     else if (!decoder->in.failed)
         catalog_set_property(decoder->catalog, key, value);
     return true;
@@ -147,6 +154,8 @@ static void introduce_type(struct encoder *encoder, uint32_t id)
     describe_next(encoder, NEXT_LABEL, type->label);
     describe_next(encoder, NEXT_NAMED, type->is_named ? "1" : NULL);
     describe_next(encoder, NEXT_PLACE, type->place);
+    describe_next(encoder, NEXT_RESULT_KEY, type->has_result_as_key ? "1" : NULL);
+    describe_next(encoder, NEXT_SPAN, type->span);
 }
 
 static void put_type(struct encoder *encoder, uint32_t id)
@@ -188,6 +197,8 @@ static bool take_type(struct decoder *decoder)
     type.label = TAKE(decoder->next.label);
     type.is_named = TAKE(decoder->next.named) != NULL;
     type.place = TAKE(decoder->next.place);
+    type.has_result_as_key = TAKE(decoder->next.result_key) != NULL;
+    type.span = TAKE(decoder->next.span);
     take_system_call(decoder, &type);
     return !decoder->in.failed && catalog_add_type(decoder->catalog, &type);
 }

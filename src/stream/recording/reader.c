@@ -252,19 +252,6 @@ static void read_chunk(struct reader *reader, struct batch *out)
     }
 }
 
-static void pass_before_range(struct reader *reader, const struct event *event)
-{
-    struct map *depths = &reader->stream.inherited_depths;
-    uint32_t first = catalog_context(reader->stream.catalog, event->context)->first;
-    uint64_t depth = map_get(depths, first);
-    if (event->kind == EVENT_ENTER && depth < UINT64_MAX)
-        map_put(depths, first, depth + 1);
-    else if (event->kind == EVENT_EXIT && depth > 1)
-        map_put(depths, first, depth - 1);
-    else if (event->kind == EVENT_EXIT)
-        map_remove(depths, first);
-}
-
 static void deliver_events(struct reader *reader, struct batch *out)
 {
     const struct event *events = reader->events;
@@ -272,7 +259,7 @@ static void deliver_events(struct reader *reader, struct batch *out)
     if (reader->decoder.failed || reader->decoder.open_calls > MOST_OPEN_CALLS + reader->offset)
         give_up(reader, DAMAGED);
     for (; count && !reader->stream.gives_lead_in && events->time < reader->stream.from_ns; count--)
-        pass_before_range(reader, events++);
+        stream_pass_before_range(&reader->stream, events++);
     for (; count && events[count - 1].time > reader->stream.until_ns; count--) {
         reader->past_range = true;
         reader->decoder.left = 0;
@@ -287,7 +274,8 @@ static struct sonde_error *reader_read(struct sonde_stream *stream, struct batch
     if (stream->stop_requested)
         give_up(reader, "was interrupted");
     if (stream->gives_lead_in && !reader->lead_in_offset)
-        reader->lead_in_offset = find_lead_in(reader);
+        reader->lead_in_offset =
+            stream->leads_in_from_start ? reader->offset : find_lead_in(reader);
     if (reader->decoder.left)
         deliver_events(reader, out);
     else if (!reader->ended)

@@ -96,6 +96,7 @@ class Trace(Output):
             assert event["time"] >= now, f"time runs backwards at {event}"
             now = event["time"]
             context = (event["pid"], event.get("fiber"), None if "fiber" in event else event["tid"])
+            context = event.get("track", context)
             top = innermost.get(context)
             if event["kind"] == "enter":
                 calls.append(Call(event, top, top.depth + 1 if top else 0))

@@ -1,4 +1,4 @@
-import { Cut, Lane } from "./shape.js";
+import { Cut, holdsCalls } from "./shape.js";
 
 /** @import { Scope, Session } from "./session.js" */
 /** @import { Recording } from "./shape.js" */
@@ -86,7 +86,7 @@ export function wholeLatencies({ latencies, buckets, names }) {
 function eachCall(spans, { range, threads }, visit) {
   const { start, end } = range ?? { start: 0, end: Number.POSITIVE_INFINITY };
   for (const row of spans.rows) {
-    if (row.lane !== Lane.calls || (threads && !threads[row.thread])) continue;
+    if (!holdsCalls(row) || (threads && !threads[row.thread])) continue;
     for (let span = spans.seek(row, start); span < row.end && spans.start[span] <= end; span++)
       visit(span, Math.min(spans.end(span), end) - Math.max(spans.start[span], start));
   }

@@ -109,7 +109,11 @@
  * @typedef {"gap" | "length" | "place" | "count" | "idle" | "label" | "stack" | "cut"} SpanColumn
  */
 
-export const Lane = { offCpu: 0, systemCalls: 1, marks: 2, calls: 3, samples: 4 };
+export const Lane = { offCpu: 0, systemCalls: 1, marks: 2, spans: 3, calls: 4, samples: 5 };
+
+/** A span of `--span` is a call in all but its row. */
+export const holdsCalls = (/** @type {{lane: number}} */ { lane }) =>
+  lane === Lane.calls || lane === Lane.spans;
 
 /** src/analysis/flame/flame.h says what they mean. */
 export const NodeFlag = { outermost: 1, outermostPair: 2, passesOn: 4 };

@@ -1,5 +1,5 @@
 import { MIXED_PLACE } from "./places.js";
-import { Lane } from "./shape.js";
+import { holdsCalls } from "./shape.js";
 import { weightsOf } from "./weights.js";
 
 /** @import { Range, Session } from "./session.js" */
@@ -79,9 +79,9 @@ export class SpanSearch {
           if (count === 1) this.single++;
           else if (namesMatch) this.merged += count;
           else this.unsearched += count;
-          if (row.lane === Lane.calls) callsFound += count;
+          if (holdsCalls(row)) callsFound += count;
         } else if (count > 1 && (!namesMatch || spans.place[span] === MIXED_PLACE)) {
-          if (namesMatch && calls && row.lane === Lane.calls) hasMixedCalls = true;
+          if (namesMatch && calls && holdsCalls(row)) hasMixedCalls = true;
           else this.unsearched += count;
         }
       }

@@ -9,7 +9,7 @@ import { amount, duration, exact, moment, threadName, traceTime } from "../ui/fo
 const MOST_FRAMES = 14;
 
 /** By lane, what a merged span is made of. */
-const MEMBERS = ["waits", "system calls", "events", "calls", "runs of samples"];
+const MEMBERS = ["waits", "system calls", "events", "spans", "calls", "runs of samples"];
 
 /** @type {(term: string, ns: number) => Fact} */
 const time = (term, ns) => [term, duration(ns), exact(ns, "ns")];

@@ -198,7 +198,7 @@ class Timeline {
   /** @param {Cursor | null} cursor */
   #select(cursor) {
     const { session, spans } = this.#context;
-    const place = cursor && cursor.row.lane >= Lane.calls ? spans.place[cursor.span] : MIXED_PLACE;
+    const place = cursor && cursor.row.lane >= Lane.spans ? spans.place[cursor.span] : MIXED_PLACE;
     session.record({ span: cursor?.span ?? null, ...(place !== MIXED_PLACE && { place }) });
     this.#showSelection(cursor);
     this.#countMatches();

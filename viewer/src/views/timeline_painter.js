@@ -27,7 +27,7 @@ const MANY_THREADS = 16;
 const LEAST_STRENGTH = 0.3;
 
 /** By lane. */
-const LANE_LABELS = ["off CPU", "syscalls", "events", "calls", "samples"];
+const LANE_LABELS = ["off CPU", "syscalls", "events", "spans", "calls", "samples"];
 
 /** Lays the rows out and draws them. */
 export class TimelinePainter {
