@@ -236,7 +236,7 @@ uint32_t place_of_frame(struct place_table *table, uint32_t frame)
 static bool stands_for_function(const struct catalog *catalog, const struct point *point)
 {
     const struct event_type *type = catalog_type(catalog, point->type);
-    return (point->symbol || point->object) &&
+    return (point->symbol || point->object) && !type->span &&
            (type->role == ROLE_CALL || (type->naming == NAMING_BY_SYMBOL && !*type->name));
 }
 
@@ -246,7 +246,8 @@ static uint32_t find_point(struct place_table *table, uint32_t id)
     if (stands_for_function(catalog_of(table), point))
         return find_place(table, (struct place_entry){id, .origin = ORIGIN_PROBED_FUNCTION,
                                                       .approximate = point->approximate});
-    if (!point->symbol && !point->object)
+    /* A span is no part of the function in which it happens to begin. */
+    if ((!point->symbol && !point->object) || catalog_type(catalog_of(table), point->type)->span)
         return place_of_event(table, id);
     return place_of_function(table, function_of_point(place_functions(table), id));
 }

@@ -43,7 +43,8 @@ static int compare_hits(const void *first, const void *second)
 static bool counts_entries(const struct catalog *catalog, const struct point *point)
 {
     const struct event_type *type = catalog_type(catalog, point->type);
-    return type->role == ROLE_CALL || (type->naming == NAMING_BY_SYMBOL && !*type->name);
+    return !type->span &&
+           (type->role == ROLE_CALL || (type->naming == NAMING_BY_SYMBOL && !*type->name));
 }
 
 static bool counts_a_line(const struct catalog *catalog, const struct point *point)
