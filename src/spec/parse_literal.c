@@ -1,16 +1,10 @@
 /* Numbers, characters, strings and the names of types. */
 #include "base/clock.h"
+#include "base/source_text.h"
 #include "base/text.h"
 #include "spec/parser.h"
 
 #include <locale.h>
-
-static unsigned digit_value(char c)
-{
-    if (is_digit(c))
-        return (unsigned)(c - '0');
-    return isxdigit((unsigned char)c) ? (unsigned)(tolower((unsigned char)c) - 'a' + 10) : 16;
-}
 
 static struct sonde_error *parse_digits(struct parser *parser, unsigned base, const char *what,
                                         uint64_t *out)
@@ -84,22 +78,10 @@ static struct sonde_error *parse_integer(struct parser *parser, struct expressio
 
 static struct sonde_error *parse_escape(struct parser *parser, uint8_t *out)
 {
-    static const char letters[] = "abefnrtv\\\"'?";
-    static const char meanings[] = "\a\b\033\f\n\r\t\v\\\"'?";
     const char *start = parser->at - 1;
-    char first = parser_peek(parser, 0);
-    const char *letter = first ? strchr(letters, first) : NULL;
-    if (letter) {
-        parser->at++;
-        *out = (uint8_t)meanings[letter - letters];
-        return NULL;
-    }
-    unsigned base = parser_accept(parser, "x") ? 16 : 8;
-    unsigned count = 0;
-    *out = 0;
-    for (; count < (base == 16 ? 2 : 3) && digit_value(parser_peek(parser, 0)) < base; count++)
-        *out = (uint8_t)(*out * base + digit_value(*parser->at++));
-    return count ? NULL : parser_error(parser, start, start + 2, "unknown escape sequence");
+    size_t length = escape_decode(parser->at, (size_t)(parser->end - parser->at), out);
+    parser->at += length;
+    return length ? NULL : parser_error(parser, start, start + 2, "unknown escape sequence");
 }
 
 /* Text in another encoding would look right, and never be equal to the program's. */

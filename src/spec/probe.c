@@ -1,18 +1,10 @@
 #include "spec/probe.h"
 
+#include "base/source_text.h"
 #include "base/text.h"
 #include "spec/colon_form.h"
 #include "spec/labels.h"
 #include "spec/parser.h"
-
-enum {
-    CONTEXT_SHOWN = 60 /* bytes on either side of a mistake in a long definition */
-};
-
-static bool is_continuation_byte(char c)
-{
-    return ((unsigned char)c & 0xc0) == 0x80;
-}
 
 struct sonde_error *probe_error(const struct probe *probe, struct span span, const char *format,
                                 ...)
@@ -25,27 +17,10 @@ struct sonde_error *probe_error(const struct probe *probe, struct span span, con
         if (iscntrl((unsigned char)*at))
             *at = '?';
 
-    size_t length = strlen(probe->text);
-    size_t end = (size_t)span.start + MAX(span.length, 1);
-    size_t first = span.start > CONTEXT_SHOWN ? span.start - CONTEXT_SHOWN : 0;
-    size_t last = MIN(length, MIN(end, (size_t)span.start + CONTEXT_SHOWN) + CONTEXT_SHOWN);
     SCOPED_BUFFER shown = {0};
-    SCOPED_BUFFER marks = {0};
-    buffer_text(&shown, first ? "..." : "");
-    buffer_text(&marks, first ? "   " : "");
-    for (size_t i = first; i < last; i++) {
-        char c = probe->text[i];
-        buffer_byte(&shown, iscntrl((unsigned char)c) ? ' ' : (uint8_t)c);
-        if (i == span.start)
-            buffer_byte(&marks, '^');
-        else if (i < end && !is_continuation_byte(c))
-            buffer_byte(&marks, i < span.start ? ' ' : '~');
-    }
-    buffer_text(&shown, last < length ? "..." : "");
-    buffer_text(&marks, span.start >= length ? "^" : "");
-
-    struct sonde_error *error =
-        error_new("%s\n    %s\n    %s", message, buffer_string(&shown), buffer_string(&marks));
+    text_append_underlined(&shown, probe->text, strlen(probe->text), span.start,
+                           (size_t)span.start + span.length);
+    struct sonde_error *error = error_new("%s%s", message, buffer_string(&shown));
     return probe->origin ? error_prefix(error, "%s", probe->origin) : error;
 }
 
@@ -60,20 +35,6 @@ bool probe_is_plain(const struct probe *probe)
     if (place->kind == PLACE_MARKER)
         return !place->provider.is_glob;
     return place->function.text ? !place->function.is_glob : !place->source.is_glob;
-}
-
-/* What pages, word processors and terminals put into text that is copied from them. */
-static const char *name_of_stray(uint32_t code)
-{
-    if (code == 0xa0 || code == 0x202f || code == 0x3000 || (code >= 0x2000 && code <= 0x200a))
-        return "a special kind of space; type a plain one";
-    if (code >= 0x2018 && code <= 0x201f)
-        return "a curly quote; type a straight one";
-    if ((code >= 0x2010 && code <= 0x2015) || code == 0x2212)
-        return "a dash; type a hyphen";
-    if (code == 0x1b)
-        return "the start of a terminal's colour code; remove it";
-    return code == 0x200b || code == 0xfeff ? "an invisible character; remove it" : NULL;
 }
 
 /* Within double quotes, any character is meant. */
