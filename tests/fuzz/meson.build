@@ -5,6 +5,7 @@ foreach name : [
   'perf_data',
   'recording',
   'ring',
+  'script',
   'tracepoint',
   'unwind',
   'values',

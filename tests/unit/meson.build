@@ -13,6 +13,7 @@ unit_tests = [
   'recording',
   'runtime',
   'script_output',
+  'script_syntax',
   'spec',
   'text_shape',
   'tracepoint',

@@ -9,7 +9,7 @@
 
 enum {
     MAX_PARTS = 4,
-    MAX_LENGTH = 1 << 14,
+    MAX_LENGTH = 4096,
 };
 
 static const struct provider {
@@ -295,6 +295,9 @@ static struct sonde_error *interpret(struct point_parser *parser)
     const char *last = parser->count ? parser->parts[parser->count - 1].text : "";
     if (!*last)
         return malformed(parser);
+    if (has_object(point->kind) && parser->count > 1 && last[strlen(last) - 1] == '/' &&
+        !parser->parts[parser->count - 1].is_quoted)
+        return point_error(parser, "expected a space before the predicate");
     if (has_object(point->kind) && parser->count > 1)
         point->object = unless_empty(parser->parts[0].text);
     switch (point->kind) {

@@ -6,8 +6,7 @@
 #include "script/syntax/c_layout.h"
 
 enum {
-    MAX_ALIGNMENT = 1 << 28,
-    MAX_STARS = 16,
+    MAX_ALIGNMENT = 1 << 28
 };
 
 struct c_parser {
@@ -361,9 +360,9 @@ static struct sonde_error *parse_derivation(struct token_reader *reader, struct 
     TOKENS_DESCEND(reader);
     TRY(parse_attributes(reader, true, &out->attributes));
     for (unsigned stars = 0; tokens_see(reader, "*"); stars++) {
-        if (stars == MAX_STARS)
+        if (stars == SCRIPT_MAX_STARS)
             return token_error(reader->tree, reader->at, "a type may have at most %d stars",
-                               MAX_STARS);
+                               SCRIPT_MAX_STARS);
         reader->at++;
         out->type = type_pointer_to(&reader->tree->pool, out->type);
         TRY(parse_attributes(reader, true, &out->attributes));

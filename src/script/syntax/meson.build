@@ -11,6 +11,7 @@ library_sources += files(
   'parse_expression.c',
   'parse_script.c',
   'parse_statement.c',
+  'parse_type.c',
   'place.c',
   'preprocessor.c',
   'token.c',

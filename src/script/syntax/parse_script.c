@@ -187,11 +187,15 @@ static bool ends_declaration(const struct token *last, const struct token *next)
         return false;
     if (token_keyword(next) == C_TAG || token_keyword(next) == C_TYPEDEF)
         return token_keyword(last) == C_NONE;
-    if (token_is(next, "BEGIN") || token_is(next, "END") || token_is(next, "let") ||
-        token_is(next, "macro") || token_is(next, "fn") || token_is(next, "import"))
-        return character_after(next) != ';';
-    return character_after(next) &&
-           strchr(token_is(next, "config") ? "=" : ":{/", character_after(next));
+    char after = character_after(next);
+    const char *name = next->identifier->name;
+    if (strcasecmp(name, "BEGIN") == 0 || strcasecmp(name, "END") == 0)
+        return strchr("{/,", after) != NULL;
+    if (token_is(next, "let") || token_is(next, "macro") || token_is(next, "fn") ||
+        token_is(next, "import") || token_is(next, "config"))
+        return after != ';' && after != '[';
+    /* After an attribute, a name and a brace are those of a struct. */
+    return after == ':' || (after == '{' && !token_is(last, ")"));
 }
 
 /* Whether a brace outside all brackets, after these tokens, opens the body of a function. */
@@ -261,9 +265,22 @@ static bool starts_declaration(const struct script_parser *parser, const struct 
            script_find_type(parser->tree, token->identifier->name);
 }
 
+/* Refuses a token that only a script for the kernel has. `depth` counts the brackets around it. */
+static struct sonde_error *refuse_kernel(const struct script_tree *tree, const struct token *token,
+                                         int depth)
+{
+    if (depth)
+        return token_is(token, "curtask")
+                   ? token_error(tree, token, "curtask is not supported yet: it is the kernel's")
+                   : NULL;
+    bool starts_word = token->text == tree->text || strchr(" \t\n,};", token->text[-1]);
+    return starts_word && token->text[token->length] == ':' ? attach_point_refusal(tree, token)
+                                                            : NULL;
+}
+
 /*
  * A script for the kernel includes the kernel's headers, which are seldom installed. To install
- * them would not help, so the refusal of its probes replaces an error in its declarations.
+ * them would not help, so the refusal of such a script replaces an error in its declarations.
  */
 static struct sonde_error *prefer_refusal(struct script_tree *tree, struct sonde_error *error)
 {
@@ -273,10 +290,7 @@ static struct sonde_error *prefer_refusal(struct script_tree *tree, struct sonde
         struct sonde_error *other = lexer_next(&lexer, &token);
         if (other || token.kind == TOKEN_END)
             return error_first(error, other);
-        other = !depth && token.identifier && *lexer.at == ':' && token.text > tree->text &&
-                        strchr(" \t\n,};", token.text[-1])
-                    ? attach_point_refusal(tree, &token)
-                    : NULL;
+        other = token.identifier ? refuse_kernel(tree, &token, depth) : NULL;
         if (other)
             return error_first(other, error);
     }

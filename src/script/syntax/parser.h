@@ -1,10 +1,19 @@
-/* The parsers of expressions and statements, which make nodes of a clause's tokens. */
+/* The parsers of types, expressions and statements, which make nodes of a clause's tokens. */
 #ifndef SCRIPT_SYNTAX_PARSER_H
 #define SCRIPT_SYNTAX_PARSER_H
 
+#include "base/buffer.h"
 #include "script/syntax/token.h"
 
 typedef VECTOR(const struct node *) node_list;
+
+/* Appends the name that the reader is at, with all its parts if it is one such as a::b. */
+void script_take_name(struct token_reader *reader, struct buffer *out);
+struct sonde_error *script_parse_type(struct token_reader *reader, struct type_name *out);
+/* Whether what starts with the token `at` can only be a type. */
+bool script_is_type(const struct token_reader *reader, const struct token *at);
+/* Whether the parenthesis that the reader is at opens a cast. */
+bool script_sees_cast(const struct token_reader *reader);
 
 /*
  * Copies `node` and its children's list into the tree. Its span runs from `first` to the token that
@@ -20,7 +29,6 @@ struct sonde_error *script_add_node(struct token_reader *reader, const struct to
 
 /* Stops before what cannot continue an expression, and before a slash that ends a predicate. */
 struct sonde_error *script_parse_expression(struct token_reader *reader, const struct node **out);
-struct sonde_error *script_parse_type(struct token_reader *reader, struct type_name *out);
 /* Refuses anything but a variable or a map as the target of `sign`, such as = or ++. */
 struct sonde_error *script_check_target(const struct token_reader *reader, const struct token *sign,
                                         const struct node *target);

@@ -10,6 +10,7 @@
 #define SCRIPT_MAX_SIZE (1 << 20) /* bytes of its own text */
 #define SCRIPT_MAX_DEPTH 200      /* of the tree of one clause */
 #define SCRIPT_MAX_CLAUSES 4096
+#define SCRIPT_MAX_STARS 16 /* in the name of one type */
 
 /* A type as a cast, `let`, `sizeof` or `offsetof` spells it. */
 struct type_name {
