@@ -25,6 +25,7 @@ enum fold_entry_type {
     FOLD_ROOT,     /* of stacks: a stack note that adds nothing */
     FOLD_STACK,    /* an item; its key is the stack of the callers */
     FOLD_PRESENCE, /* a point and perhaps its caller's; of no concern to the reader */
+    FOLD_SPAN,     /* the number of a definition of spans */
 };
 
 /*
@@ -98,6 +99,13 @@ struct fold_frame {
     uint32_t child;
 };
 
+/* See fold_spans.h. The callee of a span has the point of its START. */
+struct fold_span {
+    struct fold_entry entry;
+    uint64_t start_ticks;
+    uint64_t times; /* as in a frame, while a span is open; else 0 */
+};
+
 struct fold {
     struct record record;
     struct fold_frame base; /* stands for the call, if any, that the reader has open */
@@ -116,13 +124,16 @@ static inline uint64_t fold_top(const struct fold *fold)
     return fold->top & ~(uint64_t)FOLD_HAS_ENDED;
 }
 
+static inline uint64_t fold_ticks_ns(uint64_t start, uint64_t end, uint64_t tick_ns)
+{
+    return end < start ? 0 : (uint64_t)((__uint128_t)(end - start) * tick_ns >> 32);
+}
+
 /* Of the call that has ended. */
 static inline uint64_t fold_duration_ns(const struct fold *fold, const struct fold_frame *frame,
                                         uint64_t tick_ns)
 {
-    if (fold->ended_ticks < frame->start_ticks)
-        return 0;
-    return (uint64_t)((__uint128_t)(fold->ended_ticks - frame->start_ticks) * tick_ns >> 32);
+    return fold_ticks_ns(frame->start_ticks, fold->ended_ticks, tick_ns);
 }
 
 /* A number that is in a register or at one. */
@@ -147,8 +158,14 @@ struct fold_task {
     uint8_t operand_count;
     bool is_direct;
     bool has_instructions;
+    uint32_t span; /* the number of its definition, if it is a side of one */
     struct fold_operand operands[];
 };
+
+static inline const struct probe_task *fold_plain_task(const struct fold_task *task)
+{
+    return (const struct probe_task *)((const char *)task + task->plain_task);
+}
 
 #define FOLD_CLEAR_PLACES 4096
 #define FOLD_JUMPS 4096

@@ -1,5 +1,6 @@
 /* Folding the hits of a probe that has a condition, values or a stack. */
 #include "runtime/fold_calls.h"
+#include "runtime/fold_spans.h"
 
 enum outcome {
     FOLDED,
@@ -146,6 +147,8 @@ static enum outcome fold_hit(struct thread_block *block, const struct probe_site
     enum outcome outcome = read_values(block, task, &hit);
     if (outcome != FOLDED)
         return outcome;
+    if (task->task.flags & TASK_ENDS_SPAN)
+        return fold_end_span(block, site) ? FOLDED : NEEDS_RECORD;
     if ((is_entry && !fold_may_enter(block)) || !fold_open(block))
         return NEEDS_RECORD;
     if (task->task.flags & TASK_UNWINDS) {
@@ -153,6 +156,8 @@ static enum outcome fold_hit(struct thread_block *block, const struct probe_site
         if (!hit.key[hit.key_words++])
             return NEEDS_RECORD;
     }
+    if (task->task.flags & TASK_BEGINS_SPAN)
+        return fold_begin_span(block, site, hit.key, hit.key_words) ? FOLDED : NEEDS_RECORD;
     bool is_folded = is_entry
                          ? fold_enter(block, site->word, task->task.reading, hit.key, hit.key_words)
                          : add_hit(block, site, &hit);
@@ -162,7 +167,7 @@ static enum outcome fold_hit(struct thread_block *block, const struct probe_site
 OUT_OF_LINE static void fold_or_record(struct thread_block *block, const struct probe_site *site)
 {
     const struct fold_task *task = (const struct fold_task *)(site + 1);
-    const struct probe_task *plain = (const void *)((const char *)task + task->plain_task);
+    const struct probe_task *plain = fold_plain_task(task);
     if (!fold_tick_ns(block))
         return probe_record(block, site, plain);
     if (fold_hit(block, site) != NEEDS_RECORD)
@@ -179,6 +184,8 @@ void fold_probe(struct thread_block *block, const struct probe_site *site)
     const struct fold_task *task = (const struct fold_task *)(site + 1);
     uint64_t number;
     struct fold_hits *hits = NULL;
+    if (task->task.flags & TASK_IS_BARE_SPAN_SIDE)
+        return fold_bare_span_side(block, site);
     if ((task->task.flags & TASK_COUNTS_BY_NUMBER) && fold_tick_ns(block) && fold_is_open(block) &&
         read_operand(block, task->operands, &number))
         hits = find_hits(block, site, 0, (struct fold_key){&number, 1});

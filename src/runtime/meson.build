@@ -2,6 +2,7 @@ runtime_sources += files(
   'direct.c',
   'fetch.c',
   'fold_calls.c',
+  'fold_spans.c',
   'fold_table.c',
   'fold_values.c',
   'heap.c',

@@ -323,7 +323,7 @@ void sides_list_fields(struct sides *sides, const struct binding *start, name_ve
     VECTOR_EACH (name, &shape->end_names) {
         bool is_taken = names_find(start->names.items, start->names.count, *name) != NO_FIELD;
         if (is_end_field(shape, *name))
-            VECTOR_PUSH(out, is_taken ? pool_format(&sides->pool, "end.%s", *name) : *name);
+            VECTOR_PUSH(out, is_taken ? pool_format(&sides->pool, SPAN_END_PREFIX "%s", *name) : *name);
     }
 }
 

@@ -7,6 +7,8 @@
 /* If both sides have a field of this name, an END closes the START that has the same value. */
 #define SPAN_KEY "key"
 #define SPAN_DURATION "duration"
+/* Goes before the name of a field of END, if START has one of the same name. */
+#define SPAN_END_PREFIX "end."
 #define MOST_SPAN_DEFINITIONS 256
 
 /* A condition that sonde tests on the fields of an event, rather than a probe in the program. */

@@ -54,17 +54,22 @@ static bool may_fold(const struct definitions *definitions, enum record_kind kin
                                 : definitions->folds_calls && kind != RECORD_ENTER_UNSEEN;
 }
 
+static const struct event_type *type_of_point(const struct round *round, uint32_t point)
+{
+    const struct catalog *catalog = round->definitions->setup->catalog;
+    return catalog_type(catalog, catalog_point(catalog, point)->type);
+}
+
 static struct hook_program add_folding(const struct arming *arming, struct hook_program plain,
                                        struct reading reading, const struct hook *hook)
 {
     struct definitions *definitions = arming->round->definitions;
-    const struct catalog *catalog = definitions->setup->catalog;
+    const struct event_type *type = type_of_point(arming->round, hook->word >> RECORD_POINT_SHIFT);
     struct fold_order order = {
         .reading = reading,
-        .is_entry = (hook->word & RECORD_KIND_MASK) != RECORD_POINT,
+        .is_entry = (hook->word & RECORD_KIND_MASK) != RECORD_POINT || type->span_side,
         .request = definitions->setup->tallies,
-        .type =
-            catalog_type(catalog, catalog_point(catalog, hook->word >> RECORD_POINT_SHIFT)->type),
+        .type = type,
         .image = arming->round->image,
         .bias = arming->module->bias,
     };
@@ -77,24 +82,25 @@ static void add_hook(struct arming *arming, const struct want *want, uint32_t at
     const struct round *round = arming->round;
     struct hook hook = {at,          record_word(kind, want->point),    0, stage,
                         HOOK_RECORD, may_fold(round->definitions, kind)};
-    const struct catalog *catalog = round->definitions->setup->catalog;
-    uint16_t span_side =
-        catalog_type(catalog, catalog_point(catalog, want->point)->type)->span_side;
-    hook.may_fold &= !span_side;
+    const struct event_type *type = type_of_point(round, want->point);
+    if (type->span_side)
+        hook.may_fold &=
+            round->definitions->folds_calls && span_side_may_fold(round->definitions->setup, type);
     const struct want_detail *detail = detail_of(arming, want);
     struct reading reading = {detail->program, .exit_program = detail->exit_program};
     if (stage == STAGE_RESULT)
         reading = (struct reading){.program = detail->exit_program};
     reading.unwinds = round->definitions->setup->options.stacks;
     reading.has_empty_frame = stage != STAGE_INSTRUCTION;
-    if (reading.program || reading.exit_program || reading.unwinds) {
+    if (reading.program || reading.exit_program || reading.unwinds ||
+        (type->span_side && hook.may_fold)) {
         hook.action = HOOK_PROBE;
         struct hook_program program = add_reading(arming, reading);
         if (hook.may_fold)
             program = add_folding(arming, program, reading, &hook);
         hook.data = patching_add_program(arming->module->patching, program);
     } else if (kind == RECORD_POINT && round->definitions->setup->options.counts_suffice &&
-               !span_side && want->point < round->counter_capacity) {
+               !type->span_side && want->point < round->counter_capacity) {
         hook.action = HOOK_COUNT;
         hook.word = round->counters_offset + want->point * (uint32_t)sizeof(uint64_t);
     }

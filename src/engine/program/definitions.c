@@ -52,6 +52,7 @@ void definitions_init(struct definitions *definitions, const struct run_setup *s
     /* Each record of an inner source would end a fold. */
     definitions->folds_hits = setup->tallies->takes_hits && definitions->use_rings && !inner.count;
     definitions->folds_calls = definitions->folds_hits && setup->tallies->takes_calls;
+    definitions->run_c_code |= definitions->folds_calls && setup->options.spans;
 }
 
 struct sonde_error *definitions_add(struct definitions *definitions, const char *text)

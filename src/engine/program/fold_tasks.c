@@ -1,6 +1,8 @@
 #include "engine/program/fold_tasks.h"
 
 #include "runtime/fold.h"
+#include "stream/names.h"
+#include "target/selection.h"
 
 _Static_assert(FOLD_MOST_SUMS <= TALLY_MOST_SUMS, "a tally has room for a fold's sums");
 
@@ -145,6 +147,48 @@ static struct reading key_reading(struct pool *pool, const struct fold_order *or
     return reading;
 }
 
+/* Whether the consumer needs some field of an END, under its own name or as `end.NAME`. */
+static bool needs_end_field(const struct tally_request *request, const struct event_type *type)
+{
+    SCOPED(pool_free) struct pool pool = {0};
+    const uint32_t count = 2 * type->field_count;
+    const char **names = pool_allocate(&pool, count * sizeof *names);
+    uint8_t *needs = pool_allocate(&pool, count);
+    for (uint32_t i = 0; i < type->field_count; i++) {
+        names[i] = type->field_names[i];
+        names[type->field_count + i] = pool_format(&pool, SPAN_END_PREFIX "%s", names[i]);
+    }
+    tally_find_needs(request, &(struct event_type){.field_names = names, .field_count = count},
+                     needs);
+    for (uint32_t i = 0; i < count; i++)
+        if (needs[i])
+            return true;
+    return false;
+}
+
+/* A keyed span may end in another thread, and a condition on a whole span is sonde's to test. */
+bool span_side_may_fold(const struct run_setup *setup, const struct event_type *type)
+{
+    const struct span_definition *definition =
+        &setup->selection->spans.all.items[span_side_definition(type->span_side)];
+    uint32_t key;
+    return !definition->condition.expression && !type_find_field(type, SPAN_KEY, &key) &&
+           definition->sides[SPAN_START].source == SIDE_OF_OWN_PROBE &&
+           definition->sides[SPAN_END].source == SIDE_OF_OWN_PROBE &&
+           (span_side_edge(type->span_side) == SPAN_START ||
+            !needs_end_field(setup->tallies, type));
+}
+
+static void mark_span_side(struct fold_task *task, uint16_t side)
+{
+    bool is_start = span_side_edge(side) == SPAN_START;
+    bool unwinds = is_start && (task->task.flags & TASK_UNWINDS);
+    task->span = (uint32_t)span_side_definition(side);
+    task->task.flags |= is_start ? TASK_BEGINS_SPAN : TASK_ENDS_SPAN;
+    if (!task->has_instructions && !task->operand_count && !unwinds)
+        task->task.flags |= TASK_IS_BARE_SPAN_SIDE;
+}
+
 struct hook_program fold_task_add(struct readings *readings, const struct fold_order *order,
                                   struct hook_program plain)
 {
@@ -171,6 +215,8 @@ struct hook_program fold_task_add(struct readings *readings, const struct fold_o
     bool counts_by_number = !program && !order->is_entry && !order->reading.unwinds &&
                             task.operand_count == 1 && !task.sum_count;
     task.task.flags |= TASK_FOLDS | (counts_by_number ? TASK_COUNTS_BY_NUMBER : 0);
+    if (order->type->span_side)
+        mark_span_side(&task, order->type->span_side);
     SCOPED_BUFFER bytes = {0};
     buffer_append(&bytes, &task, sizeof task);
     buffer_append(&bytes, operands, task.operand_count * sizeof *operands);

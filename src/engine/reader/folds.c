@@ -23,6 +23,7 @@ struct unfolding {
     struct seen_entry *seen; /* for each RECORD_SIZE bytes */
     struct buffer values;
     struct fold_worth worth;
+    VECTOR(const struct fold_span *) open_spans;
 };
 
 /* The key of hits or of a callee. */
@@ -39,6 +40,7 @@ static void unfolding_free(struct unfolding *unfolding)
     free(unfolding->bytes);
     free(unfolding->seen);
     buffer_free(&unfolding->values);
+    VECTOR_FREE(&unfolding->open_spans);
 }
 
 /* 0 if there is none. */
@@ -129,6 +131,13 @@ static struct begun_calls *current_stack(const struct unfolding *unfolding)
     return &unfolding->lane->strand->calls->current->stack;
 }
 
+static void append_values(struct event_sink *sink, const struct key *key)
+{
+    if (key->reading && key->reading->program)
+        fetch_decode(&(struct fetch_record){key->reading->program, .bytes = key->values},
+                     &sink->payloads);
+}
+
 static void add_tally(struct unfolding *unfolding, const struct key *key, const struct tally *tally)
 {
     struct event_sink *sink = &unfolding->interpreter->sink;
@@ -136,9 +145,7 @@ static void add_tally(struct unfolding *unfolding, const struct key *key, const 
         return;
     size_t start = sink->payloads.size;
     tally_write(&sink->payloads, tally);
-    if (key->reading && key->reading->program)
-        fetch_decode(&(struct fetch_record){key->reading->program, .bytes = key->values},
-                     &sink->payloads);
+    append_values(sink, key);
     sink_add(sink, EVENT_TALLY, key->point, current_stack(unfolding)->context)->stack = key->stack;
     sink_attach_payload(sink, start);
     unfolding->worth.events += tally->is_of_calls ? 2 * tally->count : tally->count;
@@ -235,6 +242,32 @@ static bool take_stack(struct unfolding *unfolding, const struct fold_entry *ent
     return true;
 }
 
+static bool note_span(struct unfolding *unfolding, const struct fold_span *span)
+{
+    if (!has_body(&span->entry, sizeof *span))
+        return false;
+    if (span->times)
+        VECTOR_PUSH(&unfolding->open_spans, span);
+    return true;
+}
+
+/* The span goes on, so its START becomes an event, after the tallies of those that have ended. */
+static bool take_open_span(struct unfolding *unfolding, const struct fold_span *span,
+                           const struct tick_clock *clock)
+{
+    struct event_sink *sink = &unfolding->interpreter->sink;
+    struct key key;
+    if (!read_callee(unfolding, span->times, &key))
+        return false;
+    size_t start = sink->payloads.size;
+    append_values(sink, &key);
+    struct event *event = sink_add(sink, EVENT_POINT, key.point, current_stack(unfolding)->context);
+    event->stack = key.stack;
+    event->value = sink->time - tick_clock_ns(clock, span->start_ticks);
+    sink_attach_payload(sink, start);
+    return true;
+}
+
 static bool take_entry(struct unfolding *unfolding, const void *entry, struct seen_entry *seen)
 {
     switch (type_of(entry)) {
@@ -246,6 +279,8 @@ static bool take_entry(struct unfolding *unfolding, const void *entry, struct se
         return take_root(unfolding, entry, seen);
     case FOLD_STACK:
         return take_stack(unfolding, entry, seen);
+    case FOLD_SPAN:
+        return note_span(unfolding, entry);
     case FOLD_FRAME:
         return has_body(entry, sizeof(struct fold_frame));
     default:
@@ -330,5 +365,7 @@ struct fold_worth interpret_fold(struct interpreter *interpreter, const struct l
     }
     interpreter->garbled += !take_ended_call(&unfolding, clock);
     interpreter->garbled += !take_open_calls(&unfolding, clock);
+    VECTOR_EACH (span, &unfolding.open_spans)
+        interpreter->garbled += !take_open_span(&unfolding, *span, clock);
     return unfolding.worth;
 }
