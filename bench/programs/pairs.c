@@ -5,15 +5,24 @@
 
 static long pairs;
 
-/* The no-ops give every tracer the five bytes that it needs. */
+/*
+ * Each function begins as most do, with a push. With -DNO_OP it begins with a no-op of five bytes,
+ * where Linux 6.18 and later can make a uprobe without a trap.
+ */
+#ifdef NO_OP
+#define BODY(kind) __asm__ volatile(".byte 0x0f, 0x1f, 0x44, 0, 0" : : "r"(kind))
+#else
+#define BODY(kind) __asm__ volatile("mov %0, %%ebx; inc %%ebx" : : "r"(kind) : "rbx")
+#endif
+
 TRACED void first(unsigned kind)
 {
-    __asm__ volatile(".byte 0x0f, 0x1f, 0x44, 0, 0" : : "r"(kind));
+    BODY(kind);
 }
 
 TRACED void second(unsigned kind)
 {
-    __asm__ volatile(".byte 0x0f, 0x1f, 0x44, 0, 0" : : "r"(kind));
+    BODY(kind);
 }
 
 static void *call_all(void *unused)

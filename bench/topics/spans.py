@@ -23,17 +23,17 @@ def added_ns(
     return (busy.cpu_seconds - idle.cpu_seconds - untraced) / pairs * 1e9
 
 
-def ours(bench: Bench, options: Sequence[str], pairs: int, threads: int = 1) -> float:
-    program = bench.build("pairs.c")
+def ours(bench: Bench, options: Sequence[str], pairs: int, threads: int = 1, flags: Sequence[str] = ()) -> float:
+    program = bench.build("pairs.c", flags=flags)
     command = bench.sonde, "stat", *options, "--hist", "duration", "--", program
     return added_ns(bench, program, lambda count: (*command, count, threads), pairs, threads)
 
 
-def bpftrace(bench: Bench) -> float:
+def bpftrace(bench: Bench, flags: Sequence[str] = ()) -> float:
     """A uprobe is in every process that runs the file, so it gets a copy that no other does."""
     if os.geteuid() or not shutil.which("bpftrace"):
         raise Unavailable("it needs root and bpftrace")
-    program = Path(shutil.copy(bench.build("pairs.c"), bench.folder / "private_pairs"))
+    program = Path(shutil.copy(bench.build("pairs.c", flags=flags), bench.folder / "private_pairs"))
     command = "bpftrace", "-e", LATENCY % {"program": program}, "-c"
     return added_ns(bench, program, lambda count: (*command, f"{program} {count} 1"), 10**6, 1)
 
@@ -49,6 +49,9 @@ def against_bpftrace(bench: Bench) -> Iterator[Figure]:
     ):
         each = ours(bench, ("--span", span), 50_000_000, threads)
         yield Figure(label, each, "ns", "bpftrace", theirs, at_most=1 / 50)
+    each = ours(bench, ("--span", "first .. second"), 50_000_000, flags=["-DNO_OP"])
+    theirs = bpftrace(bench, ["-DNO_OP"])
+    yield Figure("at a no-op, where a uprobe needs no trap", each, "ns", "bpftrace", theirs)
 
 
 @benchmark

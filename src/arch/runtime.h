@@ -20,6 +20,8 @@ enum routine {
     ROUTINE_FOLD_EXIT,
     ROUTINE_CAREFUL_FOLD,
     ROUTINE_TARGET_FOLD,
+    ROUTINE_SPAN_START, /* these two are ROUTINE_PROBE, but quicker for a bare side of a span */
+    ROUTINE_SPAN_END,
     ROUTINE_NOTICE,
     ROUTINE_GUARD,
     ROUTINE_BIT_GUARD,

@@ -41,6 +41,13 @@ struct hook {
     bool may_fold; /* rather than record, where it can: see runtime/fold.h */
 };
 
+/* Whether a program does nothing but begin or end a span, for which there are quicker routines. */
+enum bare_side {
+    NO_BARE_SIDE,
+    BARE_START,
+    BARE_END,
+};
+
 /* The bytes that follow a struct probe_site, which only the runtime's C code understands. */
 struct hook_program {
     const void *bytes;
@@ -49,6 +56,7 @@ struct hook_program {
     const void *filter;
     uint32_t filter_size;
     bool may_return; /* it has a FETCH_RETURN, and is for a function's entry */
+    enum bare_side bare_side;
 };
 
 #endif

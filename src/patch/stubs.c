@@ -102,6 +102,14 @@ static enum routine recording_routine(const struct writer *writer, const struct 
     return kind >= RECORD_EXIT ? ROUTINE_FOLD_EXIT : ROUTINE_FOLD_ENTRY;
 }
 
+static enum routine probe_routine(const struct writer *writer, const struct hook *hook)
+{
+    enum bare_side side = writer->order->programs[hook->data].bare_side;
+    if (side == NO_BARE_SIDE || code_map_flags_are_live(writer->map, hook->at))
+        return ROUTINE_PROBE;
+    return side == BARE_START ? ROUTINE_SPAN_START : ROUTINE_SPAN_END;
+}
+
 static void write_hook(struct writer *writer, const struct hook *hook, const struct moved *moved)
 {
     static const enum routine notice_routines[] = {
@@ -142,7 +150,8 @@ static void write_hook(struct writer *writer, const struct hook *hook, const str
         if (!code_map_flags_are_live(writer->map, hook->at))
             buffer_append(&writer->emitter->code, writer->order->programs[hook->data].filter,
                           writer->order->programs[hook->data].filter_size);
-        write_routine_call(writer, ROUTINE_PROBE, writer->sites.items[writer->next_site++]);
+        write_routine_call(writer, probe_routine(writer, hook),
+                           writer->sites.items[writer->next_site++]);
         if (writer->order->programs[hook->data].may_return)
             emit_verdict(writer->emitter);
         break;

@@ -42,6 +42,15 @@
 #define TIMES_MAX_NS 40
 #define TIMES_INVERTED_MIN_NS 48
 
+#define SPAN_TYPE 7
+#define SPAN_SIZE 32
+#define SPAN_START_TICKS 16
+#define SPAN_TIMES 24
+
+/* From the start of a site whose task is a struct fold_task. */
+#define SITE_READING 24
+#define SITE_SPAN 48
+
 /* From the start of the block. */
 #define BLOCK_INDEX (BLOCK_HEADER_SIZE + BLOCK_STACK_SIZE + BLOCK_SCRATCH_SIZE)
 #define INDEX_TAG BLOCK_INDEX

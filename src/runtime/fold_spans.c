@@ -15,15 +15,19 @@ static ALWAYS_INLINE struct fold_span *find_span(struct thread_block *block,
                      (struct fold_key){0});
 }
 
-static ALWAYS_INLINE bool begin(struct thread_block *block, const struct probe_site *site,
-                                struct fold_key key)
+bool fold_begin_span(struct thread_block *block, const struct probe_site *site, uint64_t *key,
+                     uint64_t key_words)
 {
+    if (fold_is_by_caller(block))
+        key[key_words++] = 0;
     const uint64_t ticks = raw_ticks(), end = block->fold_end;
     struct fold_span *span = find_span(block, site);
     if (UNLIKELY(!span || span->times))
         return false;
-    uint64_t identity = fold_identity(site->word >> RECORD_POINT_SHIFT, task_of(site)->task.reading);
-    struct fold_callee *callee = fold_find(block, FOLD_CALLEE, sizeof *callee, identity, key);
+    uint64_t identity =
+        fold_identity(site->word >> RECORD_POINT_SHIFT, task_of(site)->task.reading);
+    struct fold_callee *callee =
+        fold_find(block, FOLD_CALLEE, sizeof *callee, identity, (struct fold_key){key, key_words});
     if (UNLIKELY(!callee))
         return false;
     /* A new entry may have taken a page fault, which is no part of the span. */
@@ -34,15 +38,7 @@ static ALWAYS_INLINE bool begin(struct thread_block *block, const struct probe_s
     return true;
 }
 
-bool fold_begin_span(struct thread_block *block, const struct probe_site *site, uint64_t *key,
-                     uint64_t key_words)
-{
-    if (fold_is_by_caller(block))
-        key[key_words++] = 0;
-    return begin(block, site, (struct fold_key){key, key_words});
-}
-
-static ALWAYS_INLINE bool end(struct thread_block *block, const struct probe_site *site)
+bool fold_end_span(struct thread_block *block, const struct probe_site *site)
 {
     const uint64_t ticks = raw_ticks();
     struct fold_span *span = fold_is_open(block) ? find_span(block, site) : NULL;
@@ -63,25 +59,4 @@ static ALWAYS_INLINE bool end(struct thread_block *block, const struct probe_sit
     };
     effect_commit(block, changes, sizeof changes / sizeof *changes, true);
     return true;
-}
-
-bool fold_end_span(struct thread_block *block, const struct probe_site *site)
-{
-    return end(block, site);
-}
-
-void fold_bare_span_side(struct thread_block *block, const struct probe_site *site)
-{
-    uint64_t caller;
-    bool is_folded;
-    if (UNLIKELY(!fold_tick_ns(block)))
-        is_folded = false;
-    else if (task_of(site)->task.flags & TASK_ENDS_SPAN)
-        is_folded = end(block, site);
-    else if (LIKELY(fold_is_open(block) && !fold_is_by_caller(block)))
-        is_folded = begin(block, site, (struct fold_key){0});
-    else
-        is_folded = fold_open(block) && fold_begin_span(block, site, &caller, 0);
-    if (UNLIKELY(!is_folded))
-        probe_record(block, site, fold_plain_task(task_of(site)));
 }

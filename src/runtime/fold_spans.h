@@ -15,7 +15,4 @@ bool fold_begin_span(struct thread_block *block, const struct probe_site *site, 
 /* False if a plain record is needed. */
 bool fold_end_span(struct thread_block *block, const struct probe_site *site);
 
-/* For a site with TASK_IS_BARE_SPAN_SIDE: does either, with nothing to read first. */
-void fold_bare_span_side(struct thread_block *block, const struct probe_site *site);
-
 #endif

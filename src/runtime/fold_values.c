@@ -184,8 +184,6 @@ void fold_probe(struct thread_block *block, const struct probe_site *site)
     const struct fold_task *task = (const struct fold_task *)(site + 1);
     uint64_t number;
     struct fold_hits *hits = NULL;
-    if (task->task.flags & TASK_IS_BARE_SPAN_SIDE)
-        return fold_bare_span_side(block, site);
     if ((task->task.flags & TASK_COUNTS_BY_NUMBER) && fold_tick_ns(block) && fold_is_open(block) &&
         read_operand(block, task->operands, &number))
         hits = find_hits(block, site, 0, (struct fold_key){&number, 1});

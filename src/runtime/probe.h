@@ -26,10 +26,9 @@ enum probe_task_flag {
     TASK_FOLDS = 1 << 2,           /* it is the start of a struct fold_task */
     /* The commonest of those: a point with no condition, whose one operand is its key. */
     TASK_COUNTS_BY_NUMBER = 1 << 3,
-    /* Others of those: the sides of a span, and among them one with nothing to read or test. */
+    /* Others of those: the sides of a span. */
     TASK_BEGINS_SPAN = 1 << 4,
     TASK_ENDS_SPAN = 1 << 5,
-    TASK_IS_BARE_SPAN_SIDE = 1 << 6,
 };
 
 /* The start of a block's scratch space. */

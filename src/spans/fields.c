@@ -50,12 +50,12 @@ bool key_read(struct key *key, int32_t pid, struct cursor value)
     struct cursor whole = value;
     struct value first = value_read(&value);
     key->bytes.size = 0;
-    buffer_append(&key->bytes, &pid, sizeof pid);
+    key->pid = pid;
     if (is_integer(first.kind)) {
-        buffer_byte(&key->bytes, VALUE_UNSIGNED);
-        buffer_varint(&key->bytes, without_sign_extension(first.number));
+        key->number = without_sign_extension(first.number);
     } else {
         fields_append(&key->bytes, whole);
+        key->number = hash_bytes(key->bytes.data, key->bytes.size);
     }
     return first.kind != VALUE_ABSENT && first.kind != VALUE_UNAVAILABLE;
 }
@@ -71,11 +71,15 @@ bool key_is_failure(struct cursor value, bool is_of_system_call)
 
 static uint64_t hash_of(const struct key *key)
 {
-    return hash_bytes(key->bytes.data, key->bytes.size);
+    return key->number ^ hash_number((uint32_t)key->pid);
 }
 
-void keys_add(struct map *keys, struct key *key)
+void keys_add(struct map *keys, struct key *key, const struct key *model)
 {
+    key->number = model->number;
+    key->pid = model->pid;
+    key->bytes.size = 0;
+    buffer_append(&key->bytes, model->bytes.data, model->bytes.size);
     chain_add(keys, hash_of(key), &key->link);
 }
 
@@ -83,8 +87,9 @@ struct key *keys_find(const struct map *keys, const struct key *wanted)
 {
     for (struct link *at = chain_newest(keys, hash_of(wanted)); at; at = chain_older(keys, at)) {
         struct key *key = CONTAINER_OF(at, struct key, link);
-        if (key->bytes.size == wanted->bytes.size &&
-            memcmp(key->bytes.data, wanted->bytes.data, key->bytes.size) == 0)
+        if (key->number == wanted->number && key->pid == wanted->pid &&
+            key->bytes.size == wanted->bytes.size &&
+            (!key->bytes.size || memcmp(key->bytes.data, wanted->bytes.data, key->bytes.size) == 0))
             return key;
     }
     return NULL;

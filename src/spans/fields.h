@@ -37,10 +37,12 @@ static inline uint64_t context_owner(const struct context *context)
            (fiber ? 1U << 31 | fiber : (uint32_t)context->tid);
 }
 
-/* The value of a field `key` in one process. Two are the same key if their bytes are equal. */
+/* The value of a field `key` in one process. */
 struct key {
     struct link link;
-    struct buffer bytes;
+    uint64_t number; /* the value if it is an integer, and else a hash of `bytes` */
+    int32_t pid;
+    struct buffer bytes; /* the encoded value, unless it is an integer */
 };
 
 /* False if the value is absent or unavailable. */
@@ -49,7 +51,8 @@ bool key_read(struct key *key, int32_t pid, struct cursor value);
 /* Whether a key is what a function, or else a system call, returns when it fails. */
 bool key_is_failure(struct cursor value, bool is_of_system_call);
 
-void keys_add(struct map *keys, struct key *key);
+/* Makes `key` a copy of `model`, and adds it. */
+void keys_add(struct map *keys, struct key *key, const struct key *model);
 
 /* The latest that was added and is the same as `wanted`, or NULL. */
 struct key *keys_find(const struct map *keys, const struct key *wanted);

@@ -46,9 +46,7 @@ void open_spans_push(struct open_spans *open, struct span_track *track, struct o
     if (track->is_keyed) {
         struct definition_tracks *tracks = tracks_of(open, track->definition);
         chain_remove(&tracks->by_owner, &track->of_owner);
-        track->key.bytes.size = 0;
-        buffer_append(&track->key.bytes, key->bytes.data, key->bytes.size);
-        keys_add(&tracks->by_key, &track->key);
+        keys_add(&tracks->by_key, &track->key, key);
     }
     span.payload_offset = track->payloads.size;
     buffer_append(&track->payloads, start->payload, start->payload_size);

@@ -78,15 +78,6 @@ static uint32_t span_type(struct pairing *pairing, const struct binding *start)
     return id;
 }
 
-/* Whether the events of a point are passed on, beside the spans that they begin or end. */
-static bool keeps_events(const struct pairing *pairing, const struct binding *binding)
-{
-    const struct span_definition *definition =
-        pairing->pairers.items[binding->definition].definition;
-    return definition->sides[binding->edge].keeps_events ||
-           catalog_type(inner_catalog(pairing), binding->type)->role != ROLE_PLAIN;
-}
-
 /* The point of the spans that begin at `point`. It takes that one's place, if that is hidden. */
 static uint32_t span_point(struct pairing *pairing, uint32_t point, struct role *role)
 {
@@ -98,7 +89,7 @@ static uint32_t span_point(struct pairing *pairing, uint32_t point, struct role 
     item.type = span_type(pairing, role->binding);
     role->span_point = catalog_add_point(relay->stream.catalog, &item);
     VECTOR_EXTEND(&relay->points, (size_t)point + 1);
-    if (!keeps_events(pairing, role->binding) && !relay->points.items[point])
+    if (!role->binding->keeps_events && !relay->points.items[point])
         relay->points.items[point] = role->span_point;
     return role->span_point;
 }
@@ -109,7 +100,7 @@ static uint32_t add_plain_type(struct relay *relay, uint32_t inner_type)
     struct pairing *pairing = CONTAINER_OF(relay, struct pairing, relay);
     struct event_type type = *catalog_type(inner_catalog(pairing), inner_type);
     VECTOR_EACH (binding, &pairing->sides.bindings)
-        type.is_named &= (*binding)->type != inner_type || keeps_events(pairing, *binding);
+        type.is_named &= (*binding)->type != inner_type || (*binding)->keeps_events;
     type.span_side = 0;
     return catalog_add_type(relay->stream.catalog, &type);
 }
@@ -368,7 +359,7 @@ static struct sonde_error *take_event(struct pairing *pairing, const struct even
     if (UNLIKELY(event->kind == EVENT_THREAD_END))
         return end_thread(pairing, event);
     struct role *first = pairing->sides.roles.items[event->point];
-    if (!first || keeps_events(pairing, first->binding))
+    if (!first || first->binding->keeps_events)
         relay_pass(&pairing->relay, event);
     else if (event->kind == EVENT_TALLY)
         pass_tally(pairing, event, first);

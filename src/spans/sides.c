@@ -152,6 +152,7 @@ static struct sonde_error *bind_fields(struct sides *sides, struct binding *bind
 
     uint32_t key = names_find(binding->names.items, binding->names.count, SPAN_KEY);
     binding->key = key == NO_FIELD ? NO_FIELD : binding->sources.items[key];
+    binding->keeps_events = side->keeps_events || type->role != ROLE_PLAIN;
     binding->may_fail = key_is_result(binding, side, type);
     binding->is_of_system_call = type->ends_system_call;
     struct span_shape *shape = &sides->shapes[binding->definition];
@@ -323,7 +324,8 @@ void sides_list_fields(struct sides *sides, const struct binding *start, name_ve
     VECTOR_EACH (name, &shape->end_names) {
         bool is_taken = names_find(start->names.items, start->names.count, *name) != NO_FIELD;
         if (is_end_field(shape, *name))
-            VECTOR_PUSH(out, is_taken ? pool_format(&sides->pool, SPAN_END_PREFIX "%s", *name) : *name);
+            VECTOR_PUSH(out,
+                        is_taken ? pool_format(&sides->pool, SPAN_END_PREFIX "%s", *name) : *name);
     }
 }
 

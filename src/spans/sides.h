@@ -23,7 +23,8 @@ struct binding {
     index_vector tested_by_span; /* for each field of the span's condition */
     index_vector end_fields;     /* of an END: for each of the definition's `end_names` */
 
-    bool may_fail; /* its key is the result of a function or of a system call */
+    bool keeps_events; /* they are passed on, beside the spans that they begin or end */
+    bool may_fail;     /* its key is the result of a function or of a system call */
     bool is_of_system_call;
 };
 

@@ -146,10 +146,8 @@ static struct host *open_host(struct within *within, const struct event *enter)
             &host->lent,
             fields_at(&within->values, names_find(type->field_names, type->field_count, *name)));
     chain_add(&within->hosts_by_owner, context_owner(context), &host->of_owner);
-    if (host->is_keyed) {
-        buffer_append(&host->key.bytes, within->key.bytes.data, within->key.bytes.size);
-        keys_add(&within->hosts_by_key, &host->key);
-    }
+    if (host->is_keyed)
+        keys_add(&within->hosts_by_key, &host->key, &within->key);
     return host;
 }
 

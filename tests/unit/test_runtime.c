@@ -9,6 +9,7 @@
 #include "arch/inline.h"
 #include "engine/program/fold_tasks.h"
 #include "engine/reader/ring.h"
+#include "spec/span.h"
 
 #define KEY 3
 #define AMOUNT 0xc000000000000005 /* so that its sums carry */
@@ -19,6 +20,8 @@ enum {
     OUTER,
     JUMPER,
     LAST,
+    START,
+    END,
     POINT_END
 };
 
@@ -48,8 +51,13 @@ static void rig_begin(struct rig *rig, const char *const *sums)
     catalog_add_point(rig->catalog, &(struct point){.type = catalog_add_type(rig->catalog, &type)});
     uint32_t calls =
         catalog_add_type(rig->catalog, &(struct event_type){"call", .role = ROLE_CALL});
-    for (unsigned point = OUTER; point < POINT_END; point++)
+    for (unsigned point = OUTER; point <= LAST; point++)
         catalog_add_point(rig->catalog, &(struct point){.type = calls});
+    for (enum span_edge edge = SPAN_START; edge < SPAN_EDGES; edge++) {
+        struct event_type side = {"side", .span_side = span_side_number(0, edge)};
+        catalog_add_point(rig->catalog,
+                          &(struct point){.type = catalog_add_type(rig->catalog, &side)});
+    }
     catalog_thread_context(rig->catalog, 1, 1, "stepped");
     stepped_prepare(&rig->thread);
     rig->thread.control->tick_ns = 1ULL << 32;
@@ -69,6 +77,20 @@ static void emit_hook(struct rig *rig, enum routine routine, uint32_t word)
     struct emitter *code = &rig->thread.code;
     emit_routine_call(code, LIVE_ADDRESS(code->start.value + runtime_routine_offset(routine)),
                       word);
+}
+
+/* Returns the site's offset, which is the word of its hook. */
+static uint32_t emit_site(struct rig *rig, const struct fold_order *order, uint32_t point)
+{
+    struct hook_program hook = fold_task_add(
+        &rig->readings, order, readings_add(&rig->readings, order->reading, rig->image, 0));
+    struct emitter *code = &rig->thread.code;
+    emit_padding(code, _Alignof(struct probe_site));
+    uint32_t offset = (uint32_t)code->code.size;
+    struct probe_site site = {.word = record_word(RECORD_POINT, point), .size = hook.size};
+    buffer_append(&code->code, &site, sizeof site);
+    buffer_append(&code->code, hook.bytes, hook.size);
+    return offset;
 }
 
 /* A function with one probe. With `is_computed`, the amount takes instructions to read. */
@@ -91,18 +113,11 @@ static void emit_probed_function(struct rig *rig, bool is_computed, const struct
                                .request = &rig->request,
                                .type = catalog_type(rig->catalog, 1),
                                .image = rig->image};
-    struct hook_program hook = fold_task_add(
-        &rig->readings, &order, readings_add(&rig->readings, order.reading, rig->image, 0));
-
+    uint32_t offset = emit_site(rig, &order, HIT);
     struct emitter *code = &rig->thread.code;
-    emit_padding(code, _Alignof(struct probe_site));
-    uint32_t offset = (uint32_t)code->code.size;
-    struct probe_site site = {.word = record_word(RECORD_POINT, HIT), .size = hook.size};
-    buffer_append(&code->code, &site, sizeof site);
-    buffer_append(&code->code, hook.bytes, hook.size);
     rig->function = emitter_here(code);
     emit_hook(rig, ROUTINE_PROBE, offset);
-    if (hook.may_return)
+    if (result)
         emit_verdict(code);
     emit_ending(code);
 }
@@ -122,7 +137,27 @@ static void emit_timed_functions(struct rig *rig, enum routine at_entry, enum ro
     emit_hook(rig, at_exit, record_word(RECORD_EXIT, 0));
     emit_ending(code);
     rig->first_point = OUTER;
-    rig->end_point = POINT_END;
+    rig->end_point = LAST + 1;
+}
+
+/* A function that begins a span and ends it. */
+static void emit_span(struct rig *rig)
+{
+    uint32_t sites[SPAN_EDGES];
+    for (uint32_t edge = 0; edge < SPAN_EDGES; edge++) {
+        const struct point *point = catalog_point(rig->catalog, START + edge);
+        struct fold_order order = {.is_entry = true,
+                                   .request = &rig->request,
+                                   .type = catalog_type(rig->catalog, point->type),
+                                   .image = rig->image};
+        sites[edge] = emit_site(rig, &order, START + edge);
+    }
+    rig->function = emitter_here(&rig->thread.code);
+    emit_hook(rig, ROUTINE_SPAN_START, sites[SPAN_START]);
+    emit_hook(rig, ROUTINE_SPAN_END, sites[SPAN_END]);
+    emit_ending(&rig->thread.code);
+    rig->first_point = START;
+    rig->end_point = END + 1;
 }
 
 /* As once the thread has ended. */
@@ -164,6 +199,11 @@ static void check_rows(struct rig *rig, uint64_t least, uint64_t most)
         const struct measures *measures = row_measures(row);
         uint32_t point = aggregate_key(rows, id).point;
         counts[point] += row->count;
+        /* A span that was added up stands for its END too. The others are left as events. */
+        if (point >= START) {
+            counts[END] += measures->durations.count;
+            continue;
+        }
         own_ns += measures->self_ns;
         outer_ns += point == OUTER ? measures->total_ns : 0;
         if (point != HIT)
@@ -246,6 +286,14 @@ TEST(timed_calls)
     try_every_instruction(&rig, true);
 }
 
+TEST(timed_spans)
+{
+    struct rig rig;
+    rig_begin(&rig, NULL);
+    emit_span(&rig);
+    try_every_instruction(&rig, true);
+}
+
 TEST(recorded_calls)
 {
     struct rig rig;
@@ -307,6 +355,7 @@ int main(void)
         cmocka_unit_test(a_sum_by_a_key),
         cmocka_unit_test(a_sum_that_is_computed),
         cmocka_unit_test(timed_calls),
+        cmocka_unit_test(timed_spans),
         cmocka_unit_test(recorded_calls),
         cmocka_unit_test(a_new_thread_that_claims_its_block),
         cmocka_unit_test(a_verdict_and_its_record),

@@ -39,6 +39,8 @@ header:
         stages fold_exit, RUNS_C_CODE | CLAIMS_RECORD | SAVES_ALL
         stages careful_fold, RUNS_C_CODE | CLAIMS_RECORD | SAVES_FLAGS
         stages target_fold, RUNS_C_CODE | CLAIMS_RECORD | SAVES_FLAGS | PUSHES_TARGET
+        stages span_start, RUNS_C_CODE | SAVES_ALL
+        stages span_end, RUNS_C_CODE | SAVES_ALL
         stages notice, SAVES_FLAGS | SAVES_ALL
         stages guard, SAVES_FLAGS
         stages bit_guard, SAVES_FLAGS
@@ -504,16 +506,10 @@ claim_end:
 .endm
 
 /*
- * As settle in C, for times that have seen a shorter and a longer call. rsi is the fold and r10 its
- * top frame. Changes the other registers that SAVES_ALL covers.
+ * From a duration in ticks in rax, and the identity of its times but for the bucket, to the duration
+ * in ns in r11 and the times in rcx, if those have seen a shorter and a longer one. Changes rdx.
  */
-.macro  settle if_not
-        test byte ptr [rsi + FOLD_TOP], FOLD_HAS_ENDED
-        jz 7f
-        mov edi, [rsi + r10 + FRAME_CHILD]
-        mov rax, [rsi + FOLD_ENDED_TICKS]
-        sub rax, [rsi + rdi + FRAME_START_TICKS]
-        jb \if_not
+.macro  find_times if_not, identity:vararg
         mov rdx, gs:[BLOCK_CONTROL]
         mul qword ptr [rdx + CONTROL_TICK_NS]
         shl rdx, 32
@@ -528,7 +524,7 @@ claim_end:
         shr rax, cl
         shl ecx, DURATION_STEP_BITS
         add eax, ecx
-        or rax, [rsi + rdi + FRAME_TIMES]
+        or rax, \identity
         find_entry TIMES_TYPE, TIMES_SIZE, \if_not
         add rcx, rsi
         mov rax, r11
@@ -537,6 +533,20 @@ claim_end:
         ja \if_not
         cmp r11, [rcx + TIMES_MAX_NS]
         ja \if_not
+.endm
+
+/*
+ * As settle in C, for times that have seen a shorter and a longer call. rsi is the fold and r10 its
+ * top frame. Changes the other registers that SAVES_ALL covers.
+ */
+.macro  settle if_not
+        test byte ptr [rsi + FOLD_TOP], FOLD_HAS_ENDED
+        jz 7f
+        mov edi, [rsi + r10 + FRAME_CHILD]
+        mov rax, [rsi + FOLD_ENDED_TICKS]
+        sub rax, [rsi + rdi + FRAME_START_TICKS]
+        jb \if_not
+        find_times \if_not, [rsi + rdi + FRAME_TIMES]
         mov rdx, [rsi + rdi + FRAME_INNER_NS]
         cmp rdx, r11
         ja \if_not
@@ -645,6 +655,87 @@ claim_end:
         jmp 1b
 3:      mov rdx, [rsp + SLOT_FLAGS]
 4:      call_c_code fold_exit, fold_hook, 0, 1, 0, record
+
+/*
+ * These two are short ways through runtime/fold_spans.c, for a side with nothing to read. They add no
+ * entries, and leave whatever is out of the ordinary to the routine for probes. So they run no C code
+ * themselves, but take effect as that does.
+ *
+ * The start of either: leaves the clock in r11, the site in rdi, the fold in rsi and the definition's
+ * struct fold_span in r10.
+ */
+.macro  begin_span_hook name
+        .balign 64
+        save \name, 0, 1
+        test dword ptr gs:[BLOCK_FLAGS], BLOCK_IS_QUIET | BLOCK_IS_SHARED | BLOCK_IS_SEAT
+        jnz \name\()_not_begun
+        cmp dword ptr gs:[BLOCK_HOOK_STATE], 0
+        jne \name\()_not_begun
+        mov qword ptr gs:[BLOCK_HOOK_STATE], HOOK_HAS_BEGUN
+        mov rax, gs:[BLOCK_HEAD]
+        cmp rax, gs:[BLOCK_FOLD_FROM]
+        jb \name\()_slowly
+        cmp rax, gs:[BLOCK_FOLD_END]
+        jae \name\()_slowly
+        rdtsc
+        shl rdx, 32
+        lea r11, [rax + rdx]
+        lea rdi, [rip + header]
+        add rdi, [rsp + 8]
+        mov rsi, gs:[INDEX_FOLD]
+        mov eax, [rdi + SITE_SPAN]
+        find_entry SPAN_TYPE, SPAN_SIZE, \name\()_slowly
+        lea r10, [rsi + rcx]
+.endm
+
+.macro  end_span_hook name
+\name\()_in_c_code:
+\name\()_done:
+        mov qword ptr gs:[BLOCK_HOOK_STATE], 0
+        restore 0, 1
+        ret 8 + RED_ZONE
+\name\()_end:
+
+\name\()_slowly:
+        mov qword ptr gs:[BLOCK_HOOK_STATE], 0
+\name\()_not_begun:
+        restore 0, 1
+        jmp probe
+.endm
+
+        begin_span_hook span_start
+        cmp qword ptr [r10 + SPAN_TIMES], 0
+        jne span_start_slowly
+        mov eax, [rdi + SITE_WORD]
+        shr eax, RECORD_POINT_SHIFT
+        shl rax, 32
+        mov ecx, [rdi + SITE_READING]
+        or rax, rcx
+        find_entry CALLEE_TYPE, CALLEE_SIZE, span_start_slowly
+        mov [r10 + SPAN_START_TICKS], r11
+        shl rcx, 32
+        or rcx, CALL_IS_OUTERMOST | CALL_IS_OUTERMOST_PAIR
+        mov [r10 + SPAN_TIMES], rcx /* one store needs no list of changes */
+        end_span_hook span_start
+
+        /* For times that have seen a shorter and a longer span. */
+        begin_span_hook span_end
+        mov rdi, [r10 + SPAN_TIMES]
+        test rdi, rdi
+        jz span_end_slowly
+        mov rax, r11
+        sub rax, [r10 + SPAN_START_TICKS]
+        jb span_end_slowly
+        find_times span_end_slowly, rdi
+        xor edx, edx
+        list_change 0, rdx, r10 + SPAN_TIMES
+        list_addition 1, 1, rcx + TIMES_COUNT
+        list_addition 2, r11, rcx + TIMES_TOTAL_NS
+        mov qword ptr gs:[BLOCK_HOOK_STATE], (3 << HOOK_CHANGES_SHIFT) + HOOK_HAS_BEGUN + HOOK_IS_DONE
+        mov [r10 + SPAN_TIMES], rdx
+        inc qword ptr [rcx + TIMES_COUNT]
+        add [rcx + TIMES_TOTAL_NS], r11
+        end_span_hook span_end
 c_code:
 
         .section .note.GNU-stack, "", @progbits

@@ -179,14 +179,15 @@ bool span_side_may_fold(const struct run_setup *setup, const struct event_type *
             !needs_end_field(setup->tallies, type));
 }
 
-static void mark_span_side(struct fold_task *task, uint16_t side)
+static enum bare_side mark_span_side(struct fold_task *task, uint16_t side)
 {
     bool is_start = span_side_edge(side) == SPAN_START;
     bool unwinds = is_start && (task->task.flags & TASK_UNWINDS);
     task->span = (uint32_t)span_side_definition(side);
     task->task.flags |= is_start ? TASK_BEGINS_SPAN : TASK_ENDS_SPAN;
-    if (!task->has_instructions && !task->operand_count && !unwinds)
-        task->task.flags |= TASK_IS_BARE_SPAN_SIDE;
+    if (task->has_instructions || task->operand_count || unwinds)
+        return NO_BARE_SIDE;
+    return is_start ? BARE_START : BARE_END;
 }
 
 struct hook_program fold_task_add(struct readings *readings, const struct fold_order *order,
@@ -216,7 +217,7 @@ struct hook_program fold_task_add(struct readings *readings, const struct fold_o
                             task.operand_count == 1 && !task.sum_count;
     task.task.flags |= TASK_FOLDS | (counts_by_number ? TASK_COUNTS_BY_NUMBER : 0);
     if (order->type->span_side)
-        mark_span_side(&task, order->type->span_side);
+        plain.bare_side = mark_span_side(&task, order->type->span_side);
     SCOPED_BUFFER bytes = {0};
     buffer_append(&bytes, &task, sizeof task);
     buffer_append(&bytes, operands, task.operand_count * sizeof *operands);
