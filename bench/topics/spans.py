@@ -13,7 +13,11 @@ uretprobe:%(program)s:first { @ = hist(nsecs - @start[tid]); delete(@start[tid])
 
 
 def added_ns(
-    bench: Bench, program: Path, traced: Callable[[int], Sequence[object]], pairs: int, threads: int
+    bench: Bench,
+    program: Path,
+    traced: Callable[[int], Sequence[object]],
+    pairs: int,
+    threads: int,
 ) -> float:
     """For each pair. Start-up is taken off, by a run with as many threads and no calls."""
     busy, idle, plain, plain_idle = bench.runs_in_turns(
@@ -23,19 +27,31 @@ def added_ns(
     return (busy.cpu_seconds - idle.cpu_seconds - untraced) / pairs * 1e9
 
 
-def ours(bench: Bench, options: Sequence[str], pairs: int, threads: int = 1, flags: Sequence[str] = ()) -> float:
+def ours(
+    bench: Bench,
+    options: Sequence[str],
+    pairs: int,
+    threads: int = 1,
+    flags: Sequence[str] = (),
+) -> float:
     program = bench.build("pairs.c", flags=flags)
     command = bench.sonde, "stat", *options, "--hist", "duration", "--", program
-    return added_ns(bench, program, lambda count: (*command, count, threads), pairs, threads)
+    return added_ns(
+        bench, program, lambda count: (*command, count, threads), pairs, threads
+    )
 
 
 def bpftrace(bench: Bench, flags: Sequence[str] = ()) -> float:
     """A uprobe is in every process that runs the file, so it gets a copy that no other does."""
     if os.geteuid() or not shutil.which("bpftrace"):
         raise Unavailable("it needs root and bpftrace")
-    program = Path(shutil.copy(bench.build("pairs.c", flags=flags), bench.folder / "private_pairs"))
+    program = Path(
+        shutil.copy(bench.build("pairs.c", flags=flags), bench.folder / "private_pairs")
+    )
     command = "bpftrace", "-e", LATENCY % {"program": program}, "-c"
-    return added_ns(bench, program, lambda count: (*command, f"{program} {count} 1"), 10**6, 1)
+    return added_ns(
+        bench, program, lambda count: (*command, f"{program} {count} 1"), 10**6, 1
+    )
 
 
 @benchmark
@@ -51,7 +67,9 @@ def against_bpftrace(bench: Bench) -> Iterator[Figure]:
         yield Figure(label, each, "ns", "bpftrace", theirs, at_most=1 / 50)
     each = ours(bench, ("--span", "first .. second"), 50_000_000, flags=["-DNO_OP"])
     theirs = bpftrace(bench, ["-DNO_OP"])
-    yield Figure("at a no-op, where a uprobe needs no trap", each, "ns", "bpftrace", theirs)
+    yield Figure(
+        "at a no-op, where a uprobe needs no trap", each, "ns", "bpftrace", theirs
+    )
 
 
 @benchmark
@@ -61,6 +79,9 @@ def other_kinds(bench: Bench) -> Iterator[Figure]:
         ("--by a field of START", ("--span", "first kind .. second", "--by", "kind")),
         ("--by a field of END", ("--span", "first .. second kind", "--by", "kind")),
         ("with a key", ("--span", "first key=kind .. second key=kind")),
-        ("with a condition on the duration", ("--span", "first .. second if duration > 1ms")),
+        (
+            "with a condition on the duration",
+            ("--span", "first .. second if duration > 1ms"),
+        ),
     ):
         yield Figure(label, ours(bench, options, 5_000_000), "ns")

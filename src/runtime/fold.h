@@ -104,6 +104,9 @@ struct fold_span {
     struct fold_entry entry;
     uint64_t start_ticks;
     uint64_t times; /* as in a frame, while a span is open; else 0 */
+    /* If later than the start: the clock as the routine for an END read it, before it gave up. */
+    uint64_t end_ticks;
+    uint64_t padding;
 };
 
 struct fold {
@@ -241,6 +244,7 @@ CHECK_OFFSET(fold_times, max_ns, TIMES_MAX_NS);
 CHECK_OFFSET(fold_times, inverted_min_ns, TIMES_INVERTED_MIN_NS);
 CHECK_OFFSET(fold_span, start_ticks, SPAN_START_TICKS);
 CHECK_OFFSET(fold_span, times, SPAN_TIMES);
+CHECK_OFFSET(fold_span, end_ticks, SPAN_END_TICKS);
 CHECK_OFFSET(fold_task, task.reading, SITE_READING - sizeof(struct probe_site));
 CHECK_OFFSET(fold_task, span, SITE_SPAN - sizeof(struct probe_site));
 _Static_assert(SPAN_TYPE == FOLD_SPAN && SPAN_SIZE == sizeof(struct fold_span), "fold_span");

@@ -43,9 +43,10 @@
 #define TIMES_INVERTED_MIN_NS 48
 
 #define SPAN_TYPE 7
-#define SPAN_SIZE 32
+#define SPAN_SIZE 48
 #define SPAN_START_TICKS 16
 #define SPAN_TIMES 24
+#define SPAN_END_TICKS 32
 
 /* From the start of a site whose task is a struct fold_task. */
 #define SITE_READING 24

@@ -45,7 +45,10 @@ bool fold_end_span(struct thread_block *block, const struct probe_site *site)
     if (UNLIKELY(!span || !span->times))
         return false;
     const struct control *control = target_pointer(block->control);
-    uint64_t ns = fold_ticks_ns(span->start_ticks, ticks, control->tick_ns);
+    /* With the later reading, the shortest spans would never get the times that the routine lacks.
+     */
+    uint64_t end = span->end_ticks > span->start_ticks ? span->end_ticks : ticks;
+    uint64_t ns = fold_ticks_ns(span->start_ticks, end, control->tick_ns);
     struct fold_times *times = fold_find(block, FOLD_TIMES, sizeof *times,
                                          span->times | duration_bucket(ns), (struct fold_key){0});
     if (UNLIKELY(!times))

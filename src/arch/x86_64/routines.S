@@ -723,6 +723,7 @@ claim_end:
         mov rdi, [r10 + SPAN_TIMES]
         test rdi, rdi
         jz span_end_slowly
+        mov [r10 + SPAN_END_TICKS], r11
         mov rax, r11
         sub rax, [r10 + SPAN_START_TICKS]
         jb span_end_slowly
