@@ -44,8 +44,10 @@ enum event_flag {
 
 struct event {
     uint64_t time; /* ns of CLOCK_MONOTONIC */
-    /* An exit's duration in ns, or a sample's period. Among tallies, an enter or the START of a span
-     * has its `time` less the true one. Otherwise 0. */
+    /*
+     * An exit's duration in ns, or a sample's period. Among tallies, an enter or the START of a
+     * span has its `time` less the true one. Otherwise 0.
+     */
     uint64_t value;
     /* One value of stream/value.h for each field of the point's type; the last may be left out. */
     const uint8_t *payload;
