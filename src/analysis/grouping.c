@@ -186,6 +186,10 @@ static struct sonde_error *unknown_field(const struct catalog *catalog, const ch
     if (field_built_in(name) == FIELD_DURATION)
         return error_hint(error_new("none of these events has a duration"),
                           "A probe measures one with %%call, as in -P 'FUNC%%call'.");
+    SCOPED_FREE char *shaped = field_inside_shape(name);
+    if (shaped && field_built_in(shaped) != FIELD_MISSING)
+        return error_new("shape() takes an argument of a probe or a field of an event, not %s",
+                         shaped);
     SCOPED_BUFFER list = {0};
     struct map listed = {0};
     for (uint32_t id = 1; id < catalog_type_end(catalog); id++) {
@@ -197,7 +201,6 @@ static struct sonde_error *unknown_field(const struct catalog *catalog, const ch
         }
     }
     map_free(&listed);
-    SCOPED_FREE char *shaped = field_inside_shape(name);
     return error_hint(error_new("no event has a field '%s'", shaped ? shaped : name),
                       "The fields are: %spid, tid, comm, cpu, stack, object, line.",
                       buffer_string(&list));

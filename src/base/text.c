@@ -252,3 +252,28 @@ void text_append_real(struct buffer *out, double number, bool is_float)
     if (isfinite(number) && !strpbrk(digits, ".e"))
         buffer_text(out, ".0");
 }
+
+static bool is_white(char c)
+{
+    return c && strchr(" \t\n\v\f\r", c);
+}
+
+const char *text_find_dots(const char *at)
+{
+    char quote = 0;
+    for (int depth = 0; *at; at++) {
+        if (quote && *at == '\\' && at[1])
+            at++;
+        else if (quote)
+            quote = (char)(*at == quote ? 0 : quote);
+        else if (*at == '"' || (*at == '\'' && strchr(at + 1, '\'')))
+            quote = *at;
+        else if (strchr("([", *at))
+            depth++;
+        else if (strchr(")]", *at))
+            depth -= depth > 0;
+        else if (!depth && is_white(*at) && at[1] == '.' && at[2] == '.' && is_white(at[3]))
+            return at;
+    }
+    return NULL;
+}

@@ -28,6 +28,9 @@ void text_append_field(struct buffer *out, const char *text, const char *separat
 /* As one word for a shell: in quotes if it needs them. */
 void text_append_shell_word(struct buffer *out, const char *word);
 
+/* The first ` .. ` that is outside quotes and brackets, as between a span's sides; or NULL. */
+const char *text_find_dots(const char *at);
+
 size_t text_width(const char *text);
 /* How many printable ASCII characters it starts with. */
 size_t text_plain_length(const char *text);

@@ -58,8 +58,10 @@ static struct sonde_error *prepare_flight(struct record_settings *settings,
 {
     if (!settings->flight_bytes && !settings->triggers)
         return NULL;
-    for (const char *const *probe = settings->triggers; probe && *probe; probe++)
-        TRY(option_list(&settings->input.run.probes, text_format(TRIGGER_EVENT "=%s", *probe)));
+    struct sonde_run_options *run = &settings->input.run;
+    for (const char *const *trigger = settings->triggers; trigger && *trigger; trigger++)
+        TRY(option_list(text_find_dots(*trigger) ? &run->spans : &run->probes,
+                        text_format(TRIGGER_EVENT "=%s", *trigger)));
     sonde_recorder_keep_latest(recorder,
                                settings->flight_bytes ? settings->flight_bytes : USUAL_FLIGHT_BYTES,
                                settings->triggers ? TRIGGER_EVENT : NULL);
@@ -117,7 +119,8 @@ static const struct cli_option flight_options[] = {
      "hold only the latest events, in this much memory (as in 64M; a call takes about 6 bytes), "
      "and write them at the end, on SIGUSR2 and on --snapshot-on"},
     {0, "snapshot-on", "PROBE", option_list, SETTING(triggers),
-     "write them whenever this probe fires, which for %call is at the exit"},
+     "write them whenever this probe fires, which for %call or a span, 'START .. END', is at its "
+     "end"},
     {0},
 };
 

@@ -65,6 +65,8 @@ bool key_is_failure(struct cursor value, bool is_of_system_call)
     struct value result = value_read(&value);
     if (!is_integer(result.kind))
         return false;
+    if (!is_of_system_call && !result.number)
+        return result.kind == VALUE_HEX || result.kind == VALUE_NULL;
     return is_of_system_call ? result.number >= -(uint64_t)LARGEST_ERRNO
                              : without_sign_extension(result.number) == UINT32_MAX;
 }

@@ -48,7 +48,7 @@ struct key {
 /* False if the value is absent or unavailable. */
 bool key_read(struct key *key, int32_t pid, struct cursor value);
 
-/* Whether a key is what a function, or else a system call, returns when it fails. */
+/* Whether a key is how a function says that it failed, -1 or a null pointer; or a system call. */
 bool key_is_failure(struct cursor value, bool is_of_system_call);
 
 /* Makes `key` a copy of `model`, and adds it. */

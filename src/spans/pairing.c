@@ -94,13 +94,17 @@ static uint32_t span_point(struct pairing *pairing, uint32_t point, struct role 
     return role->span_point;
 }
 
-/* A side has no events of its own, so it should have no row of 0 either. */
+/* A side has no events of its own, so it must not pass for a point that never fired. */
 static uint32_t add_plain_type(struct relay *relay, uint32_t inner_type)
 {
     struct pairing *pairing = CONTAINER_OF(relay, struct pairing, relay);
     struct event_type type = *catalog_type(inner_catalog(pairing), inner_type);
-    VECTOR_EACH (binding, &pairing->sides.bindings)
-        type.is_named &= (*binding)->type != inner_type || (*binding)->keeps_events;
+    VECTOR_EACH (binding, &pairing->sides.bindings) {
+        if ((*binding)->type != inner_type || (*binding)->keeps_events)
+            continue;
+        type.is_named = false;
+        type.span = pairing->pairers.items[(*binding)->definition].definition->text;
+    }
     type.span_side = 0;
     return catalog_add_type(relay->stream.catalog, &type);
 }
@@ -134,10 +138,10 @@ static struct sonde_error *test_span(struct pairing *pairing, const struct bindi
         struct value value = {.kind = VALUE_ABSENT};
         if (strcmp(condition->source->fields.items[i]->text, SPAN_DURATION) == 0)
             value = (struct value){.kind = VALUE_SIGNED, .number = duration};
-        else if (end && end->tested_by_span.items[i] != NO_FIELD)
-            value = value_at(&pairing->values, end->tested_by_span.items[i]);
         else if (start->tested_by_span.items[i] != NO_FIELD)
             value = value_at(&pairing->start_values, start->tested_by_span.items[i]);
+        else if (end && end->tested_by_span.items[i] != NO_FIELD)
+            value = value_at(&pairing->values, end->tested_by_span.items[i]);
         else if (end)
             return field_condition_unknown(condition->source, i);
         VECTOR_PUSH(&condition->values, value);
@@ -284,7 +288,7 @@ static struct sonde_error *play_role(struct pairing *pairing, const struct event
 {
     struct binding *binding = role->binding;
     struct pairer *pairer = &pairing->pairers.items[binding->definition];
-    if (event->kind != binding->kind ||
+    if (event->kind != binding->kind || pairing->sides.shapes[binding->definition].is_recorded ||
         (event->flags & (EVENT_UNWOUND | EVENT_UNFINISHED | EVENT_BEGAN_EARLIER)))
         return NULL;
     fields_split(&pairing->values, event->payload, event->payload_size, binding->sources.count);

@@ -147,8 +147,11 @@ static struct sonde_error *bind_fields(struct sides *sides, struct binding *bind
                     field_condition_unknown(&side->condition, binding->tested.count - 1), type);
         }
     }
-    VECTOR_EACH (field, &definition->condition.fields)
-        VECTOR_PUSH(&binding->tested_by_span, find_source(binding, side, (*field)->text));
+    VECTOR_EACH (field, &definition->condition.fields) {
+        const char *name =
+            binding->edge == SPAN_END ? span_name_at_end((*field)->text) : (*field)->text;
+        VECTOR_PUSH(&binding->tested_by_span, find_source(binding, side, name));
+    }
 
     uint32_t key = names_find(binding->names.items, binding->names.count, SPAN_KEY);
     binding->key = key == NO_FIELD ? NO_FIELD : binding->sources.items[key];
@@ -184,7 +187,8 @@ static bool has_plain_type_named(const struct catalog *catalog, const char *name
 {
     for (uint32_t id = 1; id < catalog_type_end(catalog); id++) {
         const struct event_type *type = catalog_type(catalog, id);
-        if (type->role == ROLE_PLAIN && type->naming == NAMING_FIXED && !strcmp(type->name, name))
+        if (type->role == ROLE_PLAIN && type->naming == NAMING_FIXED && !type->span &&
+            !strcmp(type->name, name))
             return true;
     }
     return false;
@@ -204,10 +208,11 @@ static bool is_at_place(const struct catalog *catalog, uint32_t point, const cha
 
 static bool has_plain_point_at(const struct catalog *catalog, const char *place)
 {
-    for (uint32_t id = 1; id < catalog_point_end(catalog); id++)
-        if (catalog_type(catalog, catalog_point(catalog, id)->type)->role != ROLE_CALL &&
-            is_at_place(catalog, id, place))
+    for (uint32_t id = 1; id < catalog_point_end(catalog); id++) {
+        const struct event_type *type = catalog_type(catalog, catalog_point(catalog, id)->type);
+        if (type->role != ROLE_CALL && !type->span && is_at_place(catalog, id, place))
             return true;
+    }
     return false;
 }
 
@@ -247,7 +252,8 @@ static struct sonde_error *learn_side(struct sides *sides, uint32_t point, size_
     struct binding binding = {index, edge, catalog_point(sides->catalog, point)->type,
                               .kind = EVENT_POINT};
     const struct event_type *type = catalog_type(sides->catalog, binding.type);
-    sides->shapes[index].is_recorded |= type->span && strcmp(type->span, definition->text) == 0;
+    if (sides->shapes[index].is_recorded)
+        return NULL;
     if (side->source == SIDE_OF_EVENTS ? type->span || !is_named_by(sides->catalog, point, side)
                                        : type->span_side != span_side_number(index, edge))
         return NULL;
@@ -256,8 +262,19 @@ static struct sonde_error *learn_side(struct sides *sides, uint32_t point, size_
     return add_role(sides, point, binding);
 }
 
+/* A recording may hold a definition's spans beside its sides, which must not be paired again. */
+static void find_recorded(struct sides *sides, uint32_t point)
+{
+    const char *span =
+        catalog_type(sides->catalog, catalog_point(sides->catalog, point)->type)->span;
+    for (size_t i = 0; span && i < sides->definitions->all.count; i++)
+        sides->shapes[i].is_recorded |= strcmp(span, sides->definitions->all.items[i].text) == 0;
+}
+
 struct sonde_error *sides_learn(struct sides *sides)
 {
+    for (size_t point = sides->roles.count; point < catalog_point_end(sides->catalog); point++)
+        find_recorded(sides, (uint32_t)point);
     while (sides->roles.count < catalog_point_end(sides->catalog)) {
         uint32_t point = (uint32_t)sides->roles.count;
         VECTOR_PUSH(&sides->roles, NULL);
@@ -274,8 +291,13 @@ static struct sonde_error *not_recorded(const struct catalog *catalog, const str
     SCOPED_BUFFER list = {0};
     SCOPED_BUFFER scratch = {0};
     SCOPED(map_free) struct map listed = {0};
+    bool has_spans = false;
     for (uint32_t id = 1; id < catalog_point_end(catalog) && listed.count <= MOST_EVENTS_LISTED;
          id++) {
+        if (catalog_type(catalog, catalog_point(catalog, id)->type)->span) {
+            has_spans = true;
+            continue;
+        }
         const char *name = point_event_name(catalog, id, &scratch);
         uint64_t hash = hash_bytes(name, strlen(name));
         if (!map_get(&listed, hash))
@@ -285,7 +307,13 @@ static struct sonde_error *not_recorded(const struct catalog *catalog, const str
     }
     return error_hint(
         probe_error(side->probe, side->probe->place.span, "the recording has no such event"),
-        "It has: %s.", list.size ? buffer_string(&list) : "nothing");
+        "It has: %s.%s",
+        list.size   ? buffer_string(&list)
+        : has_spans ? "only spans"
+                    : "nothing",
+        has_spans ? "\nIts spans need no --span, and --min-duration chooses among them. To make "
+                    "others, record the sides with -P."
+                  : "");
 }
 
 struct sonde_error *sides_check_found(const struct sides *sides)

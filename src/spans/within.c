@@ -44,7 +44,7 @@ struct within {
     VECTOR(uint8_t) parts; /* an enum point_part for each point */
 
     name_vector lent_names;
-    bool names_are_settled;
+    bool has_had_host, names_are_settled;
 
     VECTOR(struct entered_stack) stacks; /* by the `first` of their contexts */
     struct map hosts_by_owner, hosts_by_key;
@@ -88,7 +88,10 @@ static bool is_host(struct within *within, uint32_t point)
     return within->parts.items[point] == PART_HOST;
 }
 
-/* Every type gains the lent fields. A host leaves them out of its own events. */
+/*
+ * Every type gains the lent fields. A host leaves them out of its own events. Only the heap's news
+ * of a process can come before the first host, and that is lent nothing.
+ */
 static uint32_t add_guest_type(struct relay *relay, uint32_t inner_type)
 {
     struct within *within = CONTAINER_OF(relay, struct within, relay);
@@ -101,7 +104,7 @@ static uint32_t add_guest_type(struct relay *relay, uint32_t inner_type)
         bool is_taken = names_find(type.field_names, type.field_count, *name) != NO_FIELD;
         VECTOR_PUSH(&names, is_taken ? pool_format(&pool, "within.%s", *name) : *name);
     }
-    within->names_are_settled = true;
+    within->names_are_settled = within->has_had_host;
     type.field_names = names.items;
     type.field_count = (uint32_t)names.count;
     return catalog_add_type(relay->stream.catalog, &type);
@@ -141,6 +144,7 @@ static struct host *open_host(struct within *within, const struct event *enter)
     struct host *host = NEW(struct host);
     host->is_keyed = read_key(within, enter) && context_holds_keyed_span(context);
     learn_lent_names(within, type);
+    within->has_had_host = true;
     VECTOR_EACH (name, &within->lent_names)
         fields_append(
             &host->lent,
@@ -265,14 +269,11 @@ static uint64_t block_id(int32_t pid, uint64_t pointer, bool is_of_own_allocator
     return hash_number(hash_number((uint64_t)pid << 1 | is_of_own_allocator) ^ pointer);
 }
 
-/* Whether an event of the heap is kept. `is_inside` says where it lies itself. */
-static bool keeps_allocation(struct within *within, const struct event *event, bool is_inside)
+/* Whether a call of an allocator is kept. `is_inside` says where it lies itself. */
+static bool keeps_allocation(struct within *within, const struct event *event,
+                             struct allocation call, bool is_inside)
 {
     int32_t pid = catalog_context(inner_catalog(within), event->context)->pid;
-    struct allocation call;
-    if (!allocation_read(event->payload, event->payload_size, &call) ||
-        call.action > HEAP_REALLOCATE)
-        return true;
     uint64_t freed = call.action == HEAP_FREE ? call.pointer : call.old_pointer;
     bool has_failed = call.action == HEAP_REALLOCATE && !call.pointer && call.size;
     if (freed && !has_failed)
@@ -286,10 +287,17 @@ static bool keeps_allocation(struct within *within, const struct event *event, b
 static void take_single(struct within *within, const struct event *event)
 {
     const struct event_type *type = type_of(within, event->point);
+    struct allocation call = {0};
+    if (type->role == ROLE_ALLOCATION &&
+        (!allocation_read(event->payload, event->payload_size, &call) ||
+         call.action > HEAP_REALLOCATE)) {
+        relay_pass(&within->relay, event);
+        return;
+    }
     const struct buffer *loan = find_loan(within, event);
     bool is_kept = loan != NULL;
     if (type->role == ROLE_ALLOCATION)
-        is_kept = keeps_allocation(within, event, is_kept);
+        is_kept = keeps_allocation(within, event, call, is_kept);
     else if (type_is_half_of_wait(type))
         is_kept = keeps_wait(within, event, is_kept);
     if (is_kept)

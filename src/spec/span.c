@@ -1,27 +1,7 @@
 #include "spec/span.h"
 
+#include "base/text.h"
 #include "spec/parser.h"
-
-/* The first ` .. ` at or after `at` that is outside quotes and brackets, or NULL. */
-static const char *find_separator(const char *at)
-{
-    char quote = 0;
-    for (int depth = 0; *at; at++) {
-        if (quote && *at == '\\' && at[1])
-            at++;
-        else if (quote)
-            quote = (char)(*at == quote ? 0 : quote);
-        else if (*at == '"' || (*at == '\'' && strchr(at + 1, '\'')))
-            quote = *at;
-        else if (strchr("([", *at))
-            depth++;
-        else if (strchr(")]", *at))
-            depth -= depth > 0;
-        else if (!depth && is_space(*at) && at[1] == '.' && at[2] == '.' && is_space(at[3]))
-            return at;
-    }
-    return NULL;
-}
 
 static bool is_computed(const struct expression *expression)
 {
@@ -75,20 +55,6 @@ static bool uses_duration(const struct expression *expression)
     return expression->kind == EXPRESSION_NAME && strcmp(expression->text, SPAN_DURATION) == 0;
 }
 
-/* Of the parts that && joins, those that use `duration`, or else the others. NULL if none. */
-static const struct expression *select_parts(struct pool *pool, const struct expression *condition,
-                                             bool with_duration)
-{
-    if (!condition || condition->kind != EXPRESSION_BINARY || condition->operation != OPERATION_AND)
-        return condition && uses_duration(condition) == with_duration ? condition : NULL;
-    struct expression both = *condition;
-    both.operands[0] = select_parts(pool, condition->operands[0], with_duration);
-    both.operands[1] = select_parts(pool, condition->operands[1], with_duration);
-    if (both.operands[0] && both.operands[1])
-        return pool_copy(pool, &both, sizeof both);
-    return both.operands[0] ? both.operands[0] : both.operands[1];
-}
-
 static const char *place_without_quotes(struct pool *pool, const struct probe *probe)
 {
     char *place = pool_allocate(pool, probe->place.span.length + 1), *end = place;
@@ -117,9 +83,9 @@ static struct sonde_error *parse_side(struct pool *pool, const char *from, const
 static struct sonde_error *parse_span(struct pool *pool, const char *text,
                                       struct span_definition *out)
 {
-    const char *separator = find_separator(text);
+    const char *separator = text_find_dots(text);
     const char *second = separator ? separator + strlen(" ..") : NULL;
-    if (!separator || find_separator(second) || strspn(text, " \t") >= (size_t)(separator - text) ||
+    if (!separator || text_find_dots(second) || strspn(text, " \t") >= (size_t)(separator - text) ||
         !second[strspn(second, " \t")])
         return error_hint(error_new("'%s' is not a span", text),
                           "Write 'START .. END', with a space on each side of the two dots.");
@@ -129,9 +95,10 @@ static struct sonde_error *parse_span(struct pool *pool, const char *text,
     out->text = pool_text(pool, text, strlen(text));
     out->name = start->probe->event ? start->probe->event : start->place;
 
-    const struct expression *whole = end->probe->condition;
-    out->condition = field_condition_of(pool, end->probe, select_parts(pool, whole, true));
-    end->probe->condition = select_parts(pool, whole, false);
+    if (end->probe->condition && uses_duration(end->probe->condition)) {
+        out->condition = field_condition_of(pool, end->probe, end->probe->condition);
+        end->probe->condition = NULL;
+    }
     start->condition = field_condition_of(pool, start->probe, start->probe->condition);
     end->condition = field_condition_of(pool, end->probe, end->probe->condition);
     return NULL;
@@ -163,6 +130,12 @@ char *span_argument_source(const struct span_side *side, const struct argument *
 {
     struct span at = argument->expression ? argument->expression->span : argument->span;
     return text_copy_part(side->probe->text + at.start, at.length);
+}
+
+const char *span_name_at_end(const char *name)
+{
+    size_t length = strlen(SPAN_END_PREFIX);
+    return strncmp(name, SPAN_END_PREFIX, length) == 0 ? name + length : name;
 }
 
 const struct argument *span_side_argument(const struct span_side *side, const char *name)

@@ -49,7 +49,7 @@ struct span_definition {
     const char *text;
     const char *name; /* START's EVENT, or else its place */
     struct span_side sides[SPAN_EDGES];
-    /* The parts of END's condition that use `duration`. They choose spans, and not ENDs. */
+    /* What follows END's `if`, if it uses `duration`. It then chooses spans, and not ENDs. */
     struct field_condition condition;
 };
 
@@ -78,6 +78,9 @@ static inline enum span_edge span_side_edge(uint16_t number)
 {
     return (enum span_edge)((number - 1) % SPAN_EDGES);
 }
+
+/* What END itself calls a field of the span: the name without SPAN_END_PREFIX. */
+const char *span_name_at_end(const char *name);
 
 /* The side's argument that has this name, or whose expression is written so; or NULL. */
 const struct argument *span_side_argument(const struct span_side *side, const char *name);

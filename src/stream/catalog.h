@@ -48,8 +48,9 @@ struct event_type {
     const char *system_call;
     bool ends_system_call;
     bool has_result_as_key; /* its field `key` is what a function returned */
-    const char *span;       /* the definition of the spans that its calls are; or NULL */
-    uint16_t span_side;     /* only within a run: that of its probe (spec/span.h) */
+    /* The definition of the spans that its calls are, or that used its events up; or NULL. */
+    const char *span;
+    uint16_t span_side; /* only within a run: that of its probe (spec/span.h) */
 };
 
 struct catalog_object {

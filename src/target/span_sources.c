@@ -78,9 +78,10 @@ static struct sonde_error *check_condition(const struct span_definition *definit
     for (size_t i = 0; i < definition->condition.fields.count; i++) {
         const char *name = definition->condition.fields.items[i]->text;
         if (strcmp(name, SPAN_DURATION) != 0 && !span_side_argument(start, name) &&
-            !span_side_argument(end, name))
-            return error_hint(field_condition_unknown(&definition->condition, i),
-                              "Make it an argument of one side, or join it to the rest with &&.");
+            !span_side_argument(end, span_name_at_end(name)))
+            return error_hint(
+                field_condition_unknown(&definition->condition, i),
+                "With `duration`, it is tested on whole spans. Make this an argument of one side.");
     }
     return NULL;
 }

@@ -186,6 +186,10 @@ static void name_row(struct buffer *name, struct aggregate *aggregate, uint32_t 
                           : name_with_label(event, row_type(aggregate, row), &scratch));
     const char *symbol =
         point_symbol_name(aggregate->catalog, aggregate_key(aggregate, row).point, &scratch);
+    /* The address at which a span begins in stripped code is another in each build. */
+    if (row_type(aggregate, row)->span &&
+        !catalog_point(aggregate->catalog, aggregate_key(aggregate, row).point)->symbol)
+        symbol = NULL;
     if (symbol && row_type(aggregate, row)->naming != NAMING_BY_SYMBOL &&
         !aggregate->grouping.joins_points)
         buffer_format(name, " in %s", symbol);

@@ -27,7 +27,7 @@ struct sonde_series {
     VECTOR(struct moments) columns[QUANTITY_END]; /* as the digest's amounts are kept */
     struct moments elapsed;
     uint64_t runs;
-    struct sonde_summary summary; /* of the last run, but with the losses of all */
+    struct sonde_summary summary; /* of the last run, but with the losses and loose ends of all */
     struct buffer skipped;        /* the last run's, as JSON */
 };
 
@@ -100,10 +100,12 @@ struct sonde_error *sonde_series_add(struct sonde_series *series, struct sonde_s
             moments_add(&series->columns[quantity].items[id], (long double)amount);
         }
     }
-    uint64_t lost = series->summary.lost;
+    const struct sonde_summary earlier = series->summary;
     series->summary.size = sizeof series->summary;
     sonde_stream_summary(stream, &series->summary);
-    series->summary.lost += lost;
+    series->summary.lost += earlier.lost;
+    series->summary.unmatched_ends += earlier.unmatched_ends;
+    series->summary.unfinished_spans += earlier.unfinished_spans;
     moments_add(&series->elapsed, stream->end_ns - stream->start_ns);
     series->runs++;
     series->keeps_names_whole = stream->keeps_names_whole;
@@ -215,6 +217,11 @@ static void print_kind(const struct sonde_series *series, enum digest_kind kind,
         printer_blank_line(printer);
 }
 
+static bool has_loose_ends(const struct sonde_series *series)
+{
+    return series->summary.unmatched_ends || series->summary.unfinished_spans;
+}
+
 static void print_as_text(const struct sonde_series *series, const struct ranked_entry *order,
                           struct printer *printer)
 {
@@ -229,6 +236,13 @@ static void print_as_text(const struct sonde_series *series, const struct ranked
                      units_count(series->summary.skipped).text,
                      units_count(series->summary.points).text,
                      units_count(series->summary.lost).text);
+    if (has_loose_ends(series))
+        printer_line(printer, STYLE_PLAIN,
+                     "Spans, in all runs: %s unmatched end%s; %s start%s never ended.",
+                     units_count(series->summary.unmatched_ends).text,
+                     plural(series->summary.unmatched_ends),
+                     units_count(series->summary.unfinished_spans).text,
+                     plural(series->summary.unfinished_spans));
     /* What the notes say of how it was measured is the same for every run. */
     VECTOR_EACH (note, &series->digest.notes.all)
         if (note->kind == NOTE_ESTIMATED || note->kind == NOTE_FILTERED)
@@ -240,6 +254,10 @@ static void print_ending_as_json(const struct sonde_series *series, struct buffe
     buffer_append(out, series->skipped.data, series->skipped.size);
     json_open_line(out, "summary");
     summary_as_json(out, &series->summary);
+    if (has_loose_ends(series)) {
+        json_unsigned(out, "unmatched_ends", series->summary.unmatched_ends);
+        json_unsigned(out, "unfinished_spans", series->summary.unfinished_spans);
+    }
     json_unsigned(out, "runs", series->runs);
     json_wide(out, "elapsed_ns", mean_of(series, &series->elapsed));
     json_close_line(out);

@@ -103,7 +103,8 @@ static const char *name_of(struct drawing *drawing, uint32_t label)
     const struct catalog *catalog = drawing->report->catalog;
     if (drawing->type)
         return function_name(&drawing->report->profile->functions, label, &drawing->scratch);
-    const char *symbol = point_symbol_name(catalog, label, &drawing->scratch);
+    bool is_span = catalog_type(catalog, catalog_point(catalog, label)->type)->span != NULL;
+    const char *symbol = is_span ? NULL : point_symbol_name(catalog, label, &drawing->scratch);
     return symbol ? symbol : point_event_name(catalog, label, &drawing->scratch);
 }
 

@@ -106,10 +106,12 @@ static void add_empty_rows(struct row_order *order, struct aggregate *aggregate,
     size_t fired = order->rows.count;
     for (uint32_t id = 1; id < point_end; id++) {
         const struct point *point = catalog_point(catalog, id);
-        if (covered[id] || point->implicit)
+        const struct event_type *type = catalog_type(catalog, point->type);
+        /* A side of a span has had no events because they became the span's. */
+        if (covered[id] || point->implicit || (type->span && type->role != ROLE_CALL))
             continue;
-        if (which == EMPTY_ALL || (catalog_type(catalog, point->type)->is_named &&
-                                   !fired_elsewhere(order, fired, aggregate, point)))
+        if (which == EMPTY_ALL ||
+            (type->is_named && !fired_elsewhere(order, fired, aggregate, point)))
             add_row(order, aggregate, aggregate_row_without_key(aggregate, id));
     }
 }

@@ -10,6 +10,8 @@ enum {
     TERMINAL_TALL_ROWS = 10,
     /* Narrower than this, names need the room more than the least and the mean do. */
     ROOMY_COLUMNS = 110,
+    /* Values of --by that are wider than this, such as queries, take their part of that room. */
+    USUAL_KEY_COLUMNS = 20,
 };
 
 struct rows_table {
@@ -20,7 +22,8 @@ struct rows_table {
     bool roomy;
     bool is_narrow, has_stars; /* a star then stands for the mark of calls that were cut */
     bool shows_objects;
-    struct map periods; /* by type */
+    bool shows_span_starts; /* some span begins in several places */
+    struct map periods;     /* by type */
     struct buffer scratch;
 };
 
@@ -126,7 +129,9 @@ static void add_name_cells(struct rows_table *rows, uint32_t row)
     uint32_t id = aggregate_key(rows->aggregate, row).point;
     const struct point *point = catalog_point(catalog, id);
     bool has_place = point->object && !rows->aggregate->grouping.joins_points;
-    bool by_symbol = catalog_type(catalog, point->type)->naming == NAMING_BY_SYMBOL;
+    const struct event_type *type = catalog_type(catalog, point->type);
+    bool shows_symbol =
+        type->naming != NAMING_BY_SYMBOL && (!type->span || rows->shows_span_starts);
 
     const char *name = row_shown_name(rows->aggregate, row, &rows->scratch);
     struct cut_counts cut = row_measures(&rows->aggregate->rows.items[row])->cut;
@@ -136,7 +141,7 @@ static void add_name_cells(struct rows_table *rows, uint32_t row)
     table_cell(&rows->table, has_star ? starred : name);
     SCOPED_BUFFER demangled = {0};
     const char *symbol =
-        has_place && !by_symbol ? point_symbol_name(catalog, id, &demangled) : NULL;
+        has_place && shows_symbol ? point_symbol_name(catalog, id, &demangled) : NULL;
     table_cell(&rows->table, symbol && !starts_with_name(name, symbol) ? symbol : NULL);
     table_cell(&rows->table, has_place && rows->shows_objects
                                  ? path_file_name(catalog_object(catalog, point->object)->path)
@@ -202,6 +207,37 @@ static void survey(struct rows_table *rows, const struct row_order *order, size_
     }
 }
 
+static bool has_span_with_several_starts(struct aggregate *aggregate, const struct row_order *order)
+{
+    SCOPED(map_free) struct map starts = {0};
+    VECTOR_EACH (entry, &order->rows) {
+        uintptr_t span = (uintptr_t)row_type(aggregate, entry->row)->span;
+        if (!span)
+            continue;
+        uint64_t known = map_get(&starts, span), point = aggregate_key(aggregate, entry->row).point;
+        if (known && known != point)
+            return true;
+        map_put(&starts, span, point);
+    }
+    return false;
+}
+
+/* How wide the output must be for the least and the mean to be worth their columns. */
+static size_t roomy_columns(struct report *report, const struct row_order *order, size_t shown)
+{
+    const struct grouping *grouping = &report->aggregate->grouping;
+    SCOPED_BUFFER text = {0};
+    size_t widest = USUAL_KEY_COLUMNS;
+    for (size_t i = 0; i < shown && report->printer.is_terminal; i++) {
+        text.size = 0;
+        for (size_t field = 0; field < grouping->key_count; field++)
+            if (!is_stack_field(grouping, field))
+                row_key_as_text(&text, report->aggregate, order->rows.items[i].row, field);
+        widest = MAX(widest, text_width(buffer_string(&text)));
+    }
+    return ROOMY_COLUMNS + widest - USUAL_KEY_COLUMNS;
+}
+
 static bool rows_are_tall(const struct grouping *grouping)
 {
     for (size_t field = 0; field < grouping->key_count; field++)
@@ -223,7 +259,8 @@ static void print_table(struct report *report, struct row_order *order, enum row
         .aggregate = aggregate,
         .table = {.printer = &report->printer},
         .kind = kind,
-        .roomy = report->printer.columns >= ROOMY_COLUMNS,
+        .roomy = report->printer.columns >= roomy_columns(report, order, shown),
+        .shows_span_starts = has_span_with_several_starts(aggregate, order),
     };
     rows.is_narrow = report->printer.is_terminal && !rows.roomy;
     struct pool titles = {0};

@@ -24,26 +24,45 @@ static void shorten_names(const struct sheets *sheets, struct buffer *text, size
         shorten_templates(text, start);
 }
 
-static void name_aggregate_row(struct sheets *sheets, uint32_t row, struct buffer *out)
+static void append_symbol(struct sheets *sheets, uint32_t row, struct buffer *out)
 {
     size_t start = out->size;
     struct aggregate *aggregate = sheets->aggregate;
     SCOPED_BUFFER scratch = {0};
-    text_append_safe(out, row_shown_name(aggregate, row, &scratch));
     const char *symbol =
         point_symbol_name(aggregate->catalog, aggregate_key(aggregate, row).point, &scratch);
-    if (symbol && !aggregate->grouping.joins_points &&
-        row_type(aggregate, row)->naming != NAMING_BY_SYMBOL) {
-        buffer_text(out, " in ");
-        text_append_safe(out, symbol);
-    }
+    if (!symbol || aggregate->grouping.joins_points ||
+        row_type(aggregate, row)->naming == NAMING_BY_SYMBOL)
+        return;
+    buffer_text(out, " in ");
+    text_append_safe(out, symbol);
     shorten_names(sheets, out, start);
+}
+
+static void append_key(struct aggregate *aggregate, uint32_t row, size_t field, struct buffer *out)
+{
+    text_append_safe(out, aggregate->grouping.names.items[field]);
+    buffer_byte(out, '=');
+    row_key_as_text(out, aggregate, row, field);
+}
+
+/* The line is cut at its end, and a span's values say more than the place where it begins. */
+static void name_aggregate_row(struct sheets *sheets, uint32_t row, struct buffer *out)
+{
+    size_t start = out->size;
+    struct aggregate *aggregate = sheets->aggregate;
+    bool is_span = row_type(aggregate, row)->span != NULL;
+    SCOPED_BUFFER scratch = {0};
+    text_append_safe(out, row_shown_name(aggregate, row, &scratch));
+    shorten_names(sheets, out, start);
+    if (!is_span)
+        append_symbol(sheets, row, out);
     for (size_t field = 0; field < aggregate->grouping.key_count; field++) {
         buffer_byte(out, ' ');
-        text_append_safe(out, aggregate->grouping.names.items[field]);
-        buffer_byte(out, '=');
-        row_key_as_text(out, aggregate, row, field);
+        append_key(aggregate, row, field, out);
     }
+    if (is_span)
+        append_symbol(sheets, row, out);
     if (map_get(&sheets->removed_points, aggregate_key(aggregate, row).point))
         buffer_text(out, "  (removed)");
 }
@@ -162,6 +181,12 @@ static void describe_aggregate_row(struct sheets *sheets, const struct sheet_row
     const struct point *point = catalog_point(catalog, point_of(sheets, row));
     if (!grouping->joins_points)
         describe_place(catalog, point, out);
+    for (size_t key = 0; key < grouping->key_count; key++) {
+        if (field_built_in(grouping->names.items[key]) == FIELD_STACK)
+            continue;
+        append_key(sheets->aggregate, row->id, key, out);
+        buffer_byte(out, '\n');
+    }
     stack_as_text(out, catalog, row_key_stack(sheets->aggregate, row->id), "  ");
     if (measures->durations.count)
         describe_durations(&measures->durations, columns, out);

@@ -58,6 +58,12 @@ class InOneThread(Scenario):
         self.assertIn(said, self.sonde("trace", *run).stderr)
         self.record(*run)
         self.assertIn(said, self.sonde("report").stdout)
+        twice = f"{2 * done['strays']} unmatched ends; 2 starts never ended"
+        self.assertIn(twice, self.sonde("stat", "-r", 2, *run).stderr)
+
+    def test_a_call_tree_has_a_span_under_its_own_name(self):
+        tree = self.sonde("stat", "--span", "work=begin .. end", "--tree", "-o", "-", *desk("jobs", 3))
+        self.assertRegex(tree.stdout, r"(?m) 6  work$")
 
     def test_one_place_can_end_a_span_and_begin_the_next(self):
         table = self.stat("--span", "lap=job id .. job id", "--by", "id,end.id", *desk("jobs", 4))
@@ -107,6 +113,14 @@ class Keyed(Scenario):
         table = self.stat("--span", case[0], *desk("tickets", 100, case[1]))
         self.assert_tickets(table, told(table))
 
+    def test_a_null_pointer_is_a_failure_and_begins_no_span(self):
+        span = "file=libc!fopen%return key=$retval:x64 path=$arg1:string .. libc!fclose key=$arg1"
+        (self.folder / "there").touch()
+        table = self.stat("--span", span, "--by", "path", "sed", "-n", "p", "missing", "there", status=2)
+        paths = counts_by(table, "path", "file")
+        self.assertEqual((paths["there"], paths["missing"]), (1, 0))
+        self.assertGreaterEqual(loose_ends(table)["failed_starts"], 1)
+
     def test_each_span_of_a_recording_runs_from_its_start_to_its_end(self):
         start, end = TICKET.split(" .. ")
         events = self.trace("-P", start, "-P", end, *desk("tickets", 100))
@@ -138,9 +152,24 @@ class Conditions(Scenario):
         table = self.stat("--span", f"{JOB} if duration > 1000s || status < 0", *desk("jobs", 50))
         self.assertEqual(table.counts("event"), {"job": told(table)["failed"]})
 
-    def test_the_rest_of_a_condition_chooses_ends(self):
-        table = self.stat("--span", f"{JOB} if duration >= 0 && id % 5 != 0", *desk("jobs", 50))
+    def test_with_the_duration_all_of_a_condition_chooses_spans(self):
+        table = self.stat("--span", f"{JOB} if duration >= 0 && status < 0", *desk("jobs", 50))
+        self.assertEqual(table.counts("event"), {"job": told(table)["failed"]})
+        self.assertEqual(loose_ends(table), {})
+
+    def test_it_names_the_fields_as_the_span_does(self):
+        span = "lap=job id .. job id if duration >= 0 && id == 1 && end.id == 2"
+        table = self.stat("--span", span, "--by", "id", *desk("jobs", 4))
+        self.assertEqual(counts_by(table, "id", "lap"), {1: 2})
+
+    def test_without_the_duration_a_condition_chooses_ends(self):
+        table = self.stat("--span", f"{JOB} if id % 5 != 0", *desk("jobs", 50))
         self.assertEqual(loose_ends(table), {"unfinished": told(table)["failed"]})
+
+    def test_a_span_can_ask_the_flight_recorder_for_a_snapshot(self):
+        trigger = "begin id .. end if duration >= 0 && id == 50000"
+        self.record("--flight", "64K", "--snapshot-on", trigger, "-P", "step", *desk("jobs", 150_000))
+        self.assertEqual(self.trace().where(event="snapshot", kind="exit")[0]["fields"], {"id": 50000})
 
 
 class Recordings(Scenario):
@@ -148,6 +177,19 @@ class Recordings(Scenario):
         self.record("--span", JOB, *desk("jobs", 30))
         self.assertEqual(self.report().counts("event"), {"job": 60})
         self.assertEqual(self.report("--span", JOB).rows, self.report().rows)
+        self.assertEqual(self.report("--all").rows, self.report().rows)
+
+    def test_they_are_not_made_again_of_sides_that_were_recorded_too(self):
+        self.record("--span", JOB, "-P", "begin kind id", "-P", "end status", *desk("jobs", 30))
+        self.assertEqual(self.report("--span", JOB).counts("event"), {"job": 60, "begin": 60, "end": 60})
+        other = self.report("--span", "other=begin .. end")
+        self.assertEqual(other.counts("event"), {"job": 60, "other": 60})
+
+    def test_the_sides_of_recorded_spans_are_gone(self):
+        self.record("--span", JOB, "-P", "step", *desk("jobs", 3))
+        said = self.sonde("report", "--span", "step .. end", status=1).stderr
+        self.assertIn("It has: step.", said)
+        self.assertIn("record the sides with -P", said)
 
     def test_a_range_cuts_a_span_that_began_before_it(self):
         self.record(
@@ -175,6 +217,7 @@ class Mistakes(Scenario):
             (["--span", "job%call .. end"], "is one moment"),
             (["--span", "begin .. ned"], "ned"),
             (["--span", "begin .. end if duration > size"], "none is called size"),
+            (["--span", "begin .. end if duration > 1 && status"], "none is called status"),
             (["-P", "step", "--within", "job"], "-P 'job%call'"),
         ]:
             result = self.sonde("stat", *options, *desk("jobs", 1), status=125)
@@ -187,6 +230,7 @@ class Mistakes(Scenario):
             (["--span", "begin .. step"], "It has: begin, end."),
             (["--span", "begin key=id .. end"], "Its fields are: kind."),
             (["--span", "begin if id > 3 .. end"], "none is called id"),
+            (["--by", "shape(comm)"], "shape() takes an argument"),
             (["--within", "begin"], "no span or %call named 'begin'"),
         ]:
             self.assertIn(message, self.sonde("report", *options, status=1).stderr)
