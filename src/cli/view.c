@@ -108,7 +108,7 @@ static const struct cli_option view_options[] = {
      "write the page here (default " DEFAULT_PAGE "; - is stdout)"},
     {0, "diff", "OLD", option_text, SETTING(baseline.path),
      "compare with an older recording, over the same part of it"},
-    {0, "detail", "SPANS", option_positive, SETTING(view.detail),
+    {0, "detail", "BARS", option_positive, SETTING(view.detail),
      "merge short calls once the timeline has this many (default 1000000)"},
     {0, "no-source", NULL, option_flag, SETTING(view.no_source),
      "leave the text of source files out of the page"},

@@ -59,6 +59,13 @@ class InTerminal(Scenario):
         self.see(r"(?s)1,234 .* price\n.*status 0")
         self.ask("order 1")
 
+    def test_a_spans_values_come_before_its_place_and_are_in_its_details(self):
+        self.start_top("--span", "rest=nap ms .. nap%return", "--by", "ms")
+        self.ask("nap 3")
+        self.see(r" 1 .* rest ms=3")
+        self.type("Enter")
+        self.see(r"(?m)^ms=3$")
+
     def test_a_call_that_is_under_way_counts_up_to_now(self):
         self.start_top(*CALLS)
         self.program.send("nap 600000\n")

@@ -4,6 +4,7 @@ import re
 import shutil
 
 from harness import ROOT, Scenario, build, for_each
+from harness.servers import start_nginx, start_postgres
 
 # For each heading, what the output of its commands must have.
 EXPECTED = {
@@ -11,6 +12,8 @@ EXPECTED = {
     "A leak": [r"copy_path", r"\b10\b.*404|404.*\b10\b"],
     "A printf without a rebuild": [r"int\s+status", r'id ?[=:] ?187\b.*"/missing".*status ?= ?404'],
     "A process that is already running": [r"/missing"],
+    "The queries of PostgreSQL": [r"try --by 'shape\(q\)'", r'\b100 .*"END;" +pwrite64'],
+    "The connections of nginx": [r"(?m)^ +20 .* connection\b"],
     "Did the change help?": [r"handle_request"],
     "Which lines ran?": [r"SF:.*server.c", r"DA:\d+,190\b"],
     "perf": [r"task-clock", r"\b200\b.*lookup"],
@@ -32,12 +35,25 @@ def recipes():
 
 
 class Cookbook(Scenario):
+    def start_servers(self, script):
+        """Those that the commands name. Returns the variables that lead to them."""
+        env = {}
+        if "$POSTGRES" in script:
+            postgres = start_postgres(self)
+            env |= {"POSTGRES": str(postgres.process.pid), **postgres.env}
+        if "$NGINX" in script:
+            nginx = start_nginx(self)
+            env |= {"NGINX": str(nginx.process.pid), "URL": "http://%s:%d/" % nginx.address}
+        return env
+
     @for_each(recipes())
     def test_recipe(self, recipe):
         title, commands = recipe
         server = shutil.copy(build("cookbook/server.c"), self.folder)
         running = self.start(server, "for ever")
-        result = self.execute("sh", "-exc", "\n".join(commands), env={"PID": str(running.pid)})
+        script = "\n".join(commands)
+        env = {"PID": str(running.pid), **self.start_servers(script)}
+        result = self.execute("sh", "-exc", script, env=env)
         self.assertIsNone(running.popen.poll())
         printed = result.stdout + re.sub(r"(?m)^\+ .*", "", result.stderr)
         for path in self.folder.glob("*.info"):

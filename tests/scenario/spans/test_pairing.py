@@ -20,6 +20,18 @@ class InOneThread(Scenario):
         self.assertEqual(table.where(event="job")[0].keys(), table.row(symbol="step").keys())
         self.assertEqual(loose_ends(table), {})
 
+    @for_each({"with_nothing_to_read": "job=begin .. end", "with_values": JOB})
+    def test_what_threads_add_up_is_counted_and_timed_once(self, span):
+        options = "--span", span, "-I", 1, "--hist", "duration", "--sum", "duration"
+        table = self.stat(*options, *desk("jobs", 300_000))
+        jobs = sum(told(table)["jobs"].values())
+        self.assertEqual(sum(row["count"] for row in table.rows), jobs)
+        timed = [row for row in table.rows if "hist" in row]
+        self.assertEqual(sum(bar["count"] for row in timed for bar in row["hist"]), jobs)
+        for row in timed:
+            self.assertEqual(row["total_ns"], row["sum"]["duration"])
+        self.assertEqual(loose_ends(table), {})
+
     def test_crossing_spans_change_nothing_in_the_rows_of_calls(self):
         self.record("-P", "*job%call", "-P", "begin kind id", "-P", "end status", *desk("jobs", 50))
         plain, crossed = self.report(), self.report("--span", JOB)
@@ -62,7 +74,9 @@ class InOneThread(Scenario):
         self.assertIn(twice, self.sonde("stat", "-r", 2, *run).stderr)
 
     def test_a_call_tree_has_a_span_under_its_own_name(self):
-        tree = self.sonde("stat", "--span", "work=begin .. end", "--tree", "-o", "-", *desk("jobs", 3))
+        tree = self.sonde(
+            "stat", "--span", "work=begin .. end", "--tree", "-o", "-", *desk("jobs", 3)
+        )
         self.assertRegex(tree.stdout, r"(?m) 6  work$")
 
     def test_one_place_can_end_a_span_and_begin_the_next(self):
@@ -116,7 +130,9 @@ class Keyed(Scenario):
     def test_a_null_pointer_is_a_failure_and_begins_no_span(self):
         span = "file=libc!fopen%return key=$retval:x64 path=$arg1:string .. libc!fclose key=$arg1"
         (self.folder / "there").touch()
-        table = self.stat("--span", span, "--by", "path", "sed", "-n", "p", "missing", "there", status=2)
+        table = self.stat(
+            "--span", span, "--by", "path", "sed", "-n", "p", "missing", "there", status=2
+        )
         paths = counts_by(table, "path", "file")
         self.assertEqual((paths["there"], paths["missing"]), (1, 0))
         self.assertGreaterEqual(loose_ends(table)["failed_starts"], 1)
@@ -168,8 +184,12 @@ class Conditions(Scenario):
 
     def test_a_span_can_ask_the_flight_recorder_for_a_snapshot(self):
         trigger = "begin id .. end if duration >= 0 && id == 50000"
-        self.record("--flight", "64K", "--snapshot-on", trigger, "-P", "step", *desk("jobs", 150_000))
-        self.assertEqual(self.trace().where(event="snapshot", kind="exit")[0]["fields"], {"id": 50000})
+        self.record(
+            "--flight", "64K", "--snapshot-on", trigger, "-P", "step", *desk("jobs", 150_000)
+        )
+        self.assertEqual(
+            self.trace().where(event="snapshot", kind="exit")[0]["fields"], {"id": 50000}
+        )
 
 
 class Recordings(Scenario):
@@ -181,7 +201,9 @@ class Recordings(Scenario):
 
     def test_they_are_not_made_again_of_sides_that_were_recorded_too(self):
         self.record("--span", JOB, "-P", "begin kind id", "-P", "end status", *desk("jobs", 30))
-        self.assertEqual(self.report("--span", JOB).counts("event"), {"job": 60, "begin": 60, "end": 60})
+        self.assertEqual(
+            self.report("--span", JOB).counts("event"), {"job": 60, "begin": 60, "end": 60}
+        )
         other = self.report("--span", "other=begin .. end")
         self.assertEqual(other.counts("event"), {"job": 60, "other": 60})
 
