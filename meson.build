@@ -49,6 +49,7 @@ command_sources = []
 runtime_sources = []
 runtime_flags = []
 subdir('src')
+subdir('tools')
 subdir('viewer')
 
 library = static_library('sonde', library_sources,

@@ -11,6 +11,7 @@
 #include <sonde/recording.h>
 #include <sonde/report.h>
 #include <sonde/run.h>
+#include <sonde/script.h>
 #include <sonde/source.h>
 #include <sonde/stream.h>
 #include <sonde/top.h>

@@ -17,6 +17,15 @@ struct jump_operand {
     bool is_in_memory; /* the sum is where the target is stored */
 };
 
+static inline uint64_t jump_operand_sum(const struct jump_operand *operand,
+                                        const uint64_t *registers, uint64_t bias)
+{
+    uint64_t value = (uint64_t)operand->displacement + (operand->is_in_object ? bias : 0);
+    if (operand->has_base)
+        value += registers[operand->base];
+    return value + (operand->scale ? registers[operand->index] * operand->scale : 0);
+}
+
 /* Of the instruction in `bytes`, which is at a file address. False if it has another form. */
 bool jump_operand_decode(const uint8_t *bytes, size_t size, uint64_t address,
                          struct jump_operand *out);

@@ -31,14 +31,16 @@ struct example {
 struct invocation {
     void *settings;  /* zero, then filled from the options */
     char **operands; /* ended by NULL */
+    char **words;    /* with OPERANDS_WORDS_AND_COMMAND, those before the command; likewise */
     int exit_status;
     struct sonde_error *failure; /* reported once the results are out */
 };
 
 enum operands {
     OPERANDS_NONE,
-    OPERANDS_WORDS,   /* they may be mixed with the options */
-    OPERANDS_COMMAND, /* the first one ends the options */
+    OPERANDS_WORDS,             /* they may be mixed with the options */
+    OPERANDS_COMMAND,           /* the first one ends the options */
+    OPERANDS_WORDS_AND_COMMAND, /* the command is what follows -- */
 };
 
 struct cli_command {

@@ -65,11 +65,19 @@ void console_error(const struct sonde_error *error)
     console_note("%s", sonde_error_message(error));
 }
 
+static bool hides_warnings;
+
+void console_hide_warnings(void)
+{
+    hides_warnings = true;
+}
+
 void console_warnings(const struct sonde_stream *stream, bool is_run)
 {
     static struct map printed;
     const char *text;
-    for (size_t index = 0; (text = sonde_stream_warning(stream, index)); index++) {
+    for (size_t index = 0; !hides_warnings && (text = sonde_stream_warning(stream, index));
+         index++) {
         uint64_t hash = hash_bytes(text, strlen(text));
         if (!map_get(&printed, hash) &&
             (is_run || strcmp(text, SONDE_WARNING_OF_KERNEL_SHARE) != 0))

@@ -14,6 +14,9 @@ void console_error(const struct sonde_error *error);
 /* Prints those of the stream's warnings that have not been printed before. */
 void console_warnings(const struct sonde_stream *stream, bool is_run);
 
+/* From now on that prints nothing. */
+void console_hide_warnings(void);
+
 /* A line that replaces itself, shown only on a terminal and for long work. NULL erases it. */
 void console_progress(void *unused, const char *text);
 

@@ -173,7 +173,7 @@ bool input_has_target(const struct input *input, const struct invocation *invoca
 
 struct sonde_error *input_start_run(struct input *input, const struct invocation *invocation)
 {
-    if (!input_has_target(input, invocation))
+    if (!input_has_target(input, invocation) && !input->script)
         return error_hint(error_new("there is nothing to trace"),
                           "Give a command after --, a process with -p PID, or -a for the system.");
     input->run.size = sizeof input->run;
@@ -181,8 +181,12 @@ struct sonde_error *input_start_run(struct input *input, const struct invocation
     if (!input->run.progress)
         input->run.progress = console_progress;
     signals_catch(input->run.command != NULL);
-    TRY(input->report ? sonde_report_start_run(input->report, &input->run, &input->stream)
-                      : sonde_run_start(&input->run, &input->stream));
+    if (input->script)
+        TRY(sonde_script_start(input->script, &input->run, input->script_output, &input->stream));
+    else if (input->report)
+        TRY(sonde_report_start_run(input->report, &input->run, &input->stream));
+    else
+        TRY(sonde_run_start(&input->run, &input->stream));
     if (input->full_names)
         sonde_stream_keep_names_whole(input->stream);
     signals_set_stream(input->stream);
@@ -299,7 +303,7 @@ void input_close(struct input *input, struct invocation *invocation)
         invocation->exit_status = summary.exit_status;
     /* Nobody has asked for the default counters by name. */
     if (input->run.size && !input->run.events && !input->run.probes && !input->run.probe_files &&
-        !input->run.spans)
+        !input->run.spans && !input->script)
         summary.skipped = 0;
     if (input->strict)
         invocation->failure = error_first(invocation->failure, check_strictly(&summary));

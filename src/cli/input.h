@@ -16,6 +16,8 @@ struct time_range {
 struct input {
     struct sonde_run_options run;
     const struct sonde_report_options *report; /* that the run is for, or NULL */
+    struct sonde_script *script;               /* likewise */
+    FILE *script_output;
     const char *path;
     struct time_range range;
     bool strict;

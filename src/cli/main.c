@@ -11,6 +11,7 @@ extern const struct cli_command stat_command;
 extern const struct cli_command record_command;
 extern const struct cli_command report_command;
 extern const struct cli_command trace_command;
+extern const struct cli_command run_command;
 extern const struct cli_command top_command;
 extern const struct cli_command diff_command;
 extern const struct cli_command view_command;
@@ -26,6 +27,7 @@ const struct cli_command *const cli_commands[] = {
     &record_command,
     &report_command,
     &trace_command,
+    &run_command,
     &top_command,
     &diff_command,
     &view_command,
@@ -57,15 +59,15 @@ static int report_failure(struct sonde_error *error, bool has_command)
     return has_command ? STATUS_FAILED_WITH_COMMAND : EXIT_FAILURE;
 }
 
-static int run_command(const struct cli_command *command, char **words)
+static int invoke(const struct cli_command *command, char **words)
 {
     /* Static, because what the options allocate is in use until the process ends. */
     static struct invocation invocation;
     invocation.settings = memory_zeroed(1, command->settings_size);
     bool wants_help = false;
     struct sonde_error *error = options_parse(command, words, &invocation, &wants_help);
-    if (!error && command->operands == OPERANDS_COMMAND && invocation.operands &&
-        invocation.operands[0])
+    bool has_command = command->operands >= OPERANDS_COMMAND && invocation.operands[0];
+    if (!error && has_command)
         limits_watch_memory(STATUS_FAILED_WITH_COMMAND);
     if (!error && wants_help)
         help_for_command(command);
@@ -79,7 +81,7 @@ static int run_command(const struct cli_command *command, char **words)
     error = error_first(error, TAKE(invocation.failure));
     if (!error)
         return invocation.exit_status;
-    return report_failure(error, command->operands == OPERANDS_COMMAND && invocation.operands[0]);
+    return report_failure(error, has_command);
 }
 
 /* Else a file that we open would take the place of a closed one, and get our messages. */
@@ -108,7 +110,7 @@ static int run_words(void *data)
         name = "help";
     const struct cli_command *command = NULL;
     struct sonde_error *error = command_find(name, &command);
-    return error ? report_failure(error, false) : run_command(command, argv + 2);
+    return error ? report_failure(error, false) : invoke(command, argv + 2);
 }
 
 int main(int argc, char **argv)

@@ -15,6 +15,7 @@ command_sources += files(
   'record.c',
   'report.c',
   'report_options.c',
+  'run.c',
   'signals.c',
   'stat.c',
   'top.c',

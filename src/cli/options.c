@@ -2,6 +2,7 @@
 
 #include "base/nearest.h"
 
+#include <ctype.h>
 #include <string.h>
 
 struct parser {
@@ -94,9 +95,11 @@ struct sonde_error *options_parse(const struct cli_command *command, char **word
     struct sonde_error *error = NULL;
     size_t operand_count = 0;
     bool options_ended = false;
-    while (*parser.next) {
+    bool has_both = command->operands == OPERANDS_WORDS_AND_COMMAND;
+    while (*parser.next && !(has_both && options_ended)) {
         char *word = *parser.next++;
-        if (options_ended || word[0] != '-' || !word[1]) {
+        if (options_ended || word[0] != '-' || !word[1] ||
+            (has_both && isdigit((unsigned char)word[1]))) {
             words[operand_count++] = word;
             options_ended |= command->operands == OPERANDS_COMMAND;
         } else if (strcmp(word, "--") == 0) {
@@ -107,7 +110,8 @@ struct sonde_error *options_parse(const struct cli_command *command, char **word
         }
     }
     words[operand_count] = NULL;
-    invocation->operands = words;
+    invocation->words = words;
+    invocation->operands = has_both ? parser.next : words;
     *wants_help = parser.wants_help;
     if (!error && operand_count && command->operands == OPERANDS_NONE)
         return error_hint(error_new("%s does not expect '%s'", command->name, words[0]),

@@ -109,6 +109,9 @@ void engine_init(struct engine *engine, const struct run_setup *setup,
                  struct definitions definitions)
 {
     struct tracer *tracer = &engine->tracer;
+    bool unwinds = setup->options.stacks;
+    INNER_SOURCES_EACH (source, &definitions.inner)
+        unwinds |= source->area_size != 0;
     *engine = (struct engine){
         .handover = {.lock = PTHREAD_MUTEX_INITIALIZER, .readings = &tracer->definitions.readings}};
     *tracer = (struct tracer){
@@ -116,7 +119,7 @@ void engine_init(struct engine *engine, const struct run_setup *setup,
         .definitions = definitions,
         .binaries = {.catalog = setup->catalog,
                      .definition_count = definitions.capacity,
-                     .unwinds = setup->options.stacks || definitions.inner.count},
+                     .unwinds = unwinds},
         .tracees = {.setup = setup, .milestones = &tracer->milestones},
         .milestones = {setup, .lock = PTHREAD_MUTEX_INITIALIZER,
                        .changed = PTHREAD_COND_INITIALIZER},

@@ -129,3 +129,12 @@ void explorer_json_place(struct explorer *explorer, const struct resolved_point 
     if (point->is_approximate)
         json_bool(out, "approximate", true);
 }
+
+struct sonde_error *explorer_finish(struct explorer *explorer, struct sonde_error *error)
+{
+    error = error_first(error, printer_finish(&explorer->printer));
+    hosts_free(&explorer->hosts);
+    probe_list_free(&explorer->probes);
+    pool_free(&explorer->pool);
+    return error;
+}

@@ -23,6 +23,9 @@ typedef void point_visitor(void *explorer, const struct resolved_point *point);
 typedef void point_inspector(void *explorer, const struct resolved_point *point,
                              const struct fetch_site *sites, size_t site_count);
 
+/* Writes what is left and frees it all. Gives `error`, or else that of the output. */
+struct sonde_error *explorer_finish(struct explorer *explorer, struct sonde_error *error);
+
 bool explorer_is_for_kernel(const struct explorer *explorer, const struct probe *probe);
 
 /* In the object that the probe or the options name. One of the two functions is NULL. */

@@ -8,5 +8,6 @@ library_sources += files(
   'list.c',
   'named.c',
   'probe.c',
+  'scripts.c',
   'variables.c',
 )

@@ -24,9 +24,5 @@ struct sonde_error *sonde_probe(const struct sonde_probe_options *options, FILE 
     struct sonde_error *error = (size_t)options->action < COUNT_OF(actions)
                                     ? actions[options->action](&explorer)
                                     : error_new("this libsonde does not know that action");
-    error = error_first(error, printer_finish(&explorer.printer));
-    hosts_free(&explorer.hosts);
-    probe_list_free(&explorer.probes);
-    pool_free(&explorer.pool);
-    return sized_explain(error, given);
+    return sized_explain(explorer_finish(&explorer, error), given);
 }

@@ -34,6 +34,9 @@ enum ir_kind {
     /* Whether the string at operands[0], of at most operands[1] bytes, has the `number` bytes of
        `text` and ends there: at that length, or at a NUL unless `is_counted`. */
     IR_STRING_EQUAL,
+    /* These two are only in scripts: what is in the slot `number`, and where that is. */
+    IR_SLOT,
+    IR_SLOT_ADDRESS,
     IR_COMM_EQUAL, /* whether the thread's name is the `number` bytes of `text` */
 };
 

@@ -63,6 +63,8 @@ struct fetch_import {
     uint32_t instruction;
 };
 
+struct script_program;
+
 struct fetch_program {
     const struct ir *condition; /* or NULL */
     /* The part of the condition that needs the call's duration, so the controller; or NULL. */
@@ -83,6 +85,7 @@ struct fetch_program {
     const struct fetch_import *imports;
     const struct plain_field *plain_fields; /* if all of them are; else NULL */
     uint32_t plain_size;                    /* of a record in which all have their values */
+    const struct script_program *script;    /* that runs in place of all this; or NULL */
     bool keeps; /* it runs at the entry, and is the one that evaluates them */
 };
 

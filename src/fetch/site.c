@@ -338,3 +338,10 @@ bool site_is_go(const struct fetch_site *site)
     const char *name = site->code ? object_function_name(site->object, site->code) : NULL;
     return object_is_go(site->object) && (!name || strchr(name, '.'));
 }
+
+uint64_t site_function_entry(const struct fetch_site *site)
+{
+    return site->function ? site->function->root->entry
+           : site->code   ? site->code->address.value
+                          : 0;
+}

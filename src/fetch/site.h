@@ -20,6 +20,8 @@ struct fetch_site {
 
 /* Whether no instruction of the function has run yet. */
 bool site_is_entry(const struct fetch_site *site);
+/* That of the function which is really called, also for a site in an inlined one. */
+uint64_t site_function_entry(const struct fetch_site *site);
 /* Where the function has made its frame and stored its parameters there. */
 uint64_t site_prologue_end(const struct fetch_site *site);
 /* The canonical frame address. */

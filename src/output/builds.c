@@ -2,8 +2,7 @@
 
 #include "unwind/source_index.h"
 
-/* NULL if the path leads to no such file. One without a build id is taken on trust. */
-static struct object *open_same_build(const struct catalog_object *recorded)
+struct object *builds_open(const struct catalog_object *recorded)
 {
     struct object *object = NULL;
     if (!recorded->path || recorded->path[0] != '/')
@@ -17,7 +16,7 @@ static struct object *open_same_build(const struct catalog_object *recorded)
 
 time_t builds_time_of(const struct catalog_object *recorded)
 {
-    struct object *object = open_same_build(recorded);
+    struct object *object = builds_open(recorded);
     struct stat status;
     time_t time = object && stat(recorded->path, &status) == 0 ? status.st_mtime : 0;
     if (object)
@@ -47,7 +46,7 @@ static void locate(struct catalog *catalog, struct build *build, uint32_t id)
     const struct point *point = catalog_point(catalog, id);
     if (!build->was_tried) {
         build->was_tried = true;
-        build->object = open_same_build(catalog_object(catalog, point->object));
+        build->object = builds_open(catalog_object(catalog, point->object));
         if (build->object && object_dwarf(build->object))
             build->index = source_index_new(build->object);
     }

@@ -12,6 +12,9 @@
  */
 void builds_locate_functions(const struct place_table *places, struct catalog *catalog);
 
+/* NULL if the path leads to no such file. One without a build id is taken on trust. */
+struct object *builds_open(const struct catalog_object *recorded);
+
 /* When an object's file was written; 0 if it is gone, or is another build by now. */
 time_t builds_time_of(const struct catalog_object *recorded);
 

@@ -38,4 +38,12 @@ enum skip_reason body_find(struct body *body, struct code_map *map, uint32_t fun
 bool body_is_entered_midway(const struct body *body, const struct code_map *map);
 void body_free(struct body *body);
 
+static inline bool body_only_returns(const struct body *body)
+{
+    VECTOR_EACH (exit, &body->exits)
+        if (exit->kind != EXIT_RETURN)
+            return false;
+    return true;
+}
+
 #endif

@@ -10,6 +10,7 @@
 #include <linux/capability.h>
 #include <signal.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -195,4 +196,22 @@ bool has_capability(unsigned capability)
     struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
     return syscall(SYS_capget, &header, sets) == 0 &&
            (sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability));
+}
+
+uint64_t proc_cgroup_id(pid_t pid)
+{
+    static const char *const roots[] = {"/sys/fs/cgroup/unified", "/sys/fs/cgroup"};
+    SCOPED_BUFFER text = {0};
+    buffer_byte(&text, '\n');
+    const char *line = buffer_read_file(&text, PROC_PATH(pid, "cgroup"))
+                           ? strstr(buffer_string(&text), "\n0::")
+                           : NULL;
+    for (size_t i = 0; line && i < COUNT_OF(roots); i++) {
+        const char *group = line + strlen("\n0::");
+        SCOPED_FREE char *path = text_format("%s%.*s", roots[i], (int)strcspn(group, "\n"), group);
+        struct stat status;
+        if (stat(path, &status) == 0)
+            return status.st_ino;
+    }
+    return 0;
 }

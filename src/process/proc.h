@@ -76,6 +76,9 @@ bool proc_read_sleeping_place(pid_t tid, uint64_t *sp, uint64_t *pc);
 /* An entry of the auxiliary vector of a process of our own word size, or 0. */
 uint64_t proc_auxiliary(pid_t tid, uint64_t type);
 
+/* The id of its control group in the unified hierarchy, or 0. */
+uint64_t proc_cgroup_id(pid_t pid);
+
 typedef VECTOR(pid_t) pid_list;
 
 /* Appends the threads of a process. */

@@ -1,5 +1,6 @@
 #include "process/sharing.h"
 
+#include "base/map.h"
 #include "process/proc.h"
 
 #include <dirent.h>
@@ -9,12 +10,15 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/shm.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/vfs.h>
 
 #define FILE_NAME "sonde"
 #define FILE_PATH "/memfd:" FILE_NAME
+#define LOAN_NAME "sonde maps"
+#define LOAN_PATH "/memfd:" LOAN_NAME
 #define SEGMENT_PATH "/SYSV00000000"
 
 enum {
@@ -123,10 +127,103 @@ bool sharing_begin(struct injection *injection, void *view, size_t size, bool ma
     return !failed(result);
 }
 
+int sharing_create(size_t size)
+{
+    SCOPED_FD int fd = memfd_create(LOAN_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (fd < 0 || ftruncate(fd, (off_t)size) != 0 ||
+        fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0)
+        return -1;
+    return take_fd(&fd);
+}
+
+/* In another namespace the same path may lead to any other file, which must not be opened. */
+static long open_through_proc(struct injection *injection, int fd)
+{
+    SCOPED_FREE char *path = text_format("/proc/%d/fd/%d", getpid(), fd);
+    SCOPED_FREE char *as_seen = text_format("/proc/%d/root%s", injection->tid, path);
+    struct stat own, seen;
+    if (fstat(fd, &own) != 0 || stat(as_seen, &seen) != 0 || own.st_dev != seen.st_dev ||
+        own.st_ino != seen.st_ino)
+        return -ENOENT;
+    return INJECT(injection, SYS_openat, (uint64_t)AT_FDCWD,
+                  injection_data(injection, path, strlen(path) + 1).value, O_RDWR | O_CLOEXEC);
+}
+
+/* A message that has a descriptor, as it lies at one address. */
+struct parcel {
+    struct msghdr message;
+    struct cmsghdr head;
+    int fd;
+};
+
+static struct parcel parcel_at(uint64_t address, int fd)
+{
+    return (struct parcel){
+        {.msg_control = map_value_pointer(address + offsetof(struct parcel, head)),
+         .msg_controllen = CMSG_SPACE(sizeof fd)},
+        {CMSG_LEN(sizeof fd), SOL_SOCKET, SCM_RIGHTS},
+        fd};
+}
+
+static bool send_file(pid_t tid, int remote_socket, int fd)
+{
+    struct proc_status status;
+    if (!proc_read_status(tid, &status) || !filter_spares_us(SYS_pidfd_getfd))
+        return false;
+    SCOPED_FD int process = (int)syscall(SYS_pidfd_open, status.pid, 0);
+    SCOPED_FD int socket = (int)syscall(SYS_pidfd_getfd, process, remote_socket, 0);
+    struct parcel parcel = parcel_at((uintptr_t)&parcel, fd);
+    return sendmsg(socket, &parcel.message, MSG_DONTWAIT | MSG_NOSIGNAL) == 0;
+}
+
+/* For a process that may not look at our descriptors: it makes a socket, and is sent the file. */
+static long open_through_socket(struct injection *injection, int fd)
+{
+    struct parcel parcel = {0};
+    int pair[2];
+    struct live_address place = injection_data(injection, &parcel, sizeof parcel);
+    long result =
+        INJECT(injection, SYS_socketpair, AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0, place.value);
+    if (result < 0 || !memory_read(injection->memory, place, pair, sizeof pair))
+        return result < 0 ? result : -EFAULT;
+    parcel = parcel_at(place.value, -1);
+    injection_data(injection, &parcel, sizeof parcel);
+    result = send_file(injection->tid, pair[0], fd)
+                 ? INJECT(injection, SYS_recvmsg, (uint64_t)pair[1], place.value,
+                          MSG_DONTWAIT | MSG_CMSG_CLOEXEC)
+                 : -EPERM;
+    if (result >= 0)
+        result = memory_read(injection->memory, place, &parcel, sizeof parcel) && parcel.fd >= 0
+                     ? parcel.fd
+                     : -EMFILE;
+    INJECT(injection, SYS_close, (uint64_t)pair[0]);
+    INJECT(injection, SYS_close, (uint64_t)pair[1]);
+    return result;
+}
+
+bool sharing_lend(struct injection *injection, int fd, size_t size, struct live_address *address)
+{
+    long remote_fd = open_through_proc(injection, fd);
+    if (remote_fd < 0)
+        remote_fd = open_through_socket(injection, fd);
+    if (failed(remote_fd))
+        return false;
+    long result = injection_map(injection, 0, size, PROT_READ | PROT_WRITE,
+                                MAP_SHARED | MAP_NORESERVE, (int)remote_fd);
+    INJECT(injection, SYS_close, (uint64_t)remote_fd);
+    address->value = (uint64_t)result;
+    /* A core dump would fill all of it. */
+    if (result > 0)
+        INJECT(injection, SYS_madvise, address->value, size, MADV_DONTDUMP);
+    return !failed(result);
+}
+
 enum sharing_kind sharing_kind_of(const struct process_mapping *mapping)
 {
     if (!mapping->shared || !mapping->deleted || mapping->offset)
         return SHARED_BY_OTHERS;
+    if (strcmp(mapping->path, LOAN_PATH) == 0)
+        return SHARED_LOAN;
     if (strcmp(mapping->path, FILE_PATH) == 0)
         return SHARED_FILE;
     return strcmp(mapping->path, SEGMENT_PATH) == 0 ? SHARED_SEGMENT : SHARED_BY_OTHERS;

@@ -12,8 +12,14 @@
 bool sharing_begin(struct injection *injection, void *view, size_t size, bool may_use_file, int *fd,
                    struct live_address *address);
 
+/* A file of our own, of a fixed size, for sharing_lend. -1, with errno set, on failure. */
+int sharing_create(size_t size);
+/* Maps it in a process as well, whoever's that is and whatever its namespaces. As sharing_begin. */
+bool sharing_lend(struct injection *injection, int fd, size_t size, struct live_address *address);
+
 enum sharing_kind {
     SHARED_BY_OTHERS,
+    SHARED_LOAN, /* from sharing_create */
     SHARED_FILE,
     SHARED_SEGMENT, /* or one of the program's own, which looks the same */
 };

@@ -59,6 +59,9 @@ void resolver_warn_of_omission(struct resolver *resolver, const char *format, ..
 
 bool resolver_reads_values(const struct resolver *resolver)
 {
+    const struct point_maker *maker = resolver->probe->maker;
+    if (maker)
+        return maker->needs_scopes(maker, resolver->object);
     return resolver->probe->argument_count || resolver->probe->condition ||
            resolver->request->inspect;
 }
@@ -223,8 +226,12 @@ static void warn_of_losses(struct resolver *resolver, const struct draft *draft,
 static const char *compile_values(struct resolver *resolver, const struct draft *draft,
                                   struct compiled_point *compiled)
 {
-    struct sonde_error *error = compile_point(resolver->probe, draft->sites, draft->site_count,
-                                              resolver->request->counts_suffice, compiled);
+    const struct point_maker *maker = resolver->probe->maker;
+    struct point_draft own = {draft->sites, draft->site_count, draft->point.symbol, draft->name};
+    struct sonde_error *error =
+        maker ? maker->make(maker, &own, compiled)
+              : compile_point(resolver->probe, draft->sites, draft->site_count,
+                              resolver->request->counts_suffice, compiled);
     if (!error) {
         resolver->compiled_count++;
         warn_of_losses(resolver, draft, compiled);
@@ -232,7 +239,8 @@ static const char *compile_values(struct resolver *resolver, const struct draft 
     }
     *compiled = (struct compiled_point){0};
     const char *message = sonde_error_message(error);
-    message += resolver->probe->origin ? strlen(resolver->probe->origin) + strlen(": ") : 0;
+    message +=
+        resolver->probe->origin && !maker ? strlen(resolver->probe->origin) + strlen(": ") : 0;
     const char *reason = pool_text(resolver->pool, message, strcspn(message, "\n"));
     resolver->first_failure = error_first(resolver->first_failure, error);
     return reason;
@@ -285,7 +293,8 @@ void resolver_emit(struct resolver *resolver, const struct draft *draft)
     resolver->found = true;
     if (is_excluded(resolver, &point))
         return;
-    if (resolver_reads_values(resolver) || resolver->probe->place.kind == PLACE_MARKER)
+    if (resolver->probe->maker || resolver_reads_values(resolver) ||
+        resolver->probe->place.kind == PLACE_MARKER)
         point.skip_reason = compile_values(resolver, draft, &compiled);
 
     /* There may be millions of points with one site, so those allocate nothing. */

@@ -17,6 +17,7 @@
 #include "target/stub_log.h"
 
 #include <fnmatch.h>
+#include <signal.h>
 #include <sys/utsname.h>
 #include <time.h>
 
@@ -77,14 +78,36 @@ static bool command_is_over(struct run *run, uint64_t now)
     return command_has_ended(run->setup.command);
 }
 
+/* For a run that has only its guest, and so no source that watches the target. */
+static bool are_tasks_gone(const struct run *run)
+{
+    const pid_t *ids = run->setup.options.pids ? run->setup.options.pids : run->setup.options.tids;
+    struct proc_status status;
+    for (const pid_t *id = ids; id && *id; id++)
+        if (proc_read_status(*id, &status) && status.state != 'Z')
+            return false;
+    return ids;
+}
+
 static bool time_to_stop(struct run *run)
 {
     uint64_t now = clock_now();
     if (run->stream.stop_requested)
         run->deadline = MIN(run->deadline, now + (run->setup.command ? INTERRUPT_GRACE_NS : 0));
-    if (!run->setup.command_is_target && merge_target_is_gone(run->merge))
+    if (!run->setup.command_is_target &&
+        (run->source_count ? merge_target_is_gone(run->merge) : are_tasks_gone(run)))
         return true;
     return now >= run->deadline || command_is_over(run, now);
+}
+
+static void end_command(struct command *command)
+{
+    if (command_has_ended(command))
+        return;
+    kill(command->pid, SIGTERM);
+    for (uint64_t start = clock_now();
+         !command_has_ended(command) && clock_now() - start < INTERRUPT_GRACE_NS;)
+        clock_sleep(SHORTEST_SLEEP_NS);
 }
 
 static void finish(struct run *run)
@@ -93,6 +116,8 @@ static void finish(struct run *run)
     run->stream.end_ns = run->closed_ns;
     if (!run->setup.command)
         return;
+    if (run->setup.guest && run->setup.guest->ends_command)
+        end_command(run->setup.command);
     if (command_has_ended(run->setup.command))
         run->stream.exit_status = run->setup.command->exit_status;
     SCOPED_FREE pid_list followed = {0};
@@ -120,7 +145,7 @@ static struct sonde_error *run_read(struct sonde_stream *stream, struct batch *o
     bool busy;
     TRY(merge_read(run->merge, out, &busy));
     /* The sources can be done with a command before its exit status is there. */
-    if (out->last && !run->stopped && run->setup.command_is_target) {
+    if (out->last && !run->stopped && (run->setup.command_is_target || !run->source_count)) {
         out->last = false;
         out->watermark = clock_now();
     }
@@ -208,13 +233,13 @@ static struct sonde_error *choose_target(struct run_setup *setup)
     if (tasks && run_is_system_wide(setup))
         return error_hint(error_new("-p and -t cannot be combined with -a, -C or -G"),
                           "Trace either some processes, or all that runs on some CPUs.");
-    if (!tasks && !run_is_system_wide(setup) && !options->command)
+    if (!tasks && !run_is_system_wide(setup) && !options->command && !setup->guest)
         return error_hint(error_new("there is nothing to trace"),
                           "Give a command, -p PID, -t TID, -a, -C CPUS or -G CGROUP.");
     if (options->descendants && !options->pids)
         return error_hint(error_new("--descendants goes with -p"),
                           "What a command starts is traced without it.");
-    setup->command_is_target = !tasks && !run_is_system_wide(setup);
+    setup->command_is_target = options->command && !tasks && !run_is_system_wide(setup);
     return options->command ? command_spawn(options->command, &setup->command) : NULL;
 }
 
@@ -226,7 +251,9 @@ static struct sonde_error *create_sources(struct run *run)
         if (source)
             run->sources[run->source_count++] = source;
     }
-    if (!run->source_count)
+    if (!run->source_count && run->setup.guest && are_tasks_gone(run))
+        return error_new("there is no such process");
+    if (!run->source_count && !run->setup.guest)
         return error_hint(error_new("no probe or event was given"), "Name one with -P or -e.");
     run->merge = merge_new(run->sources, run->source_count);
     if (run->stubs.lends_stacks)
@@ -243,6 +270,12 @@ static struct sonde_error *start(struct run *run)
     if (run->setup.options.within)
         run->stream.tallies = (struct tally_request){0};
     describe(&run->setup);
+    const struct run_guest *guest = run->setup.guest;
+    if (guest) {
+        VECTOR_EACH (probe, &guest->probes->probes)
+            VECTOR_PUSH(&run->selection.probes.probes, *probe);
+        TRY(guest->has_target(guest->data, &run->setup));
+    }
     TRY(create_sources(run));
 
     scope_warn_of_descendants(&run->setup);
@@ -254,6 +287,8 @@ static struct sonde_error *start(struct run *run)
     for (size_t i = run->source_count; i-- > 0;)
         if (run->sources[i]->operations->open_window)
             run->sources[i]->operations->open_window(run->sources[i]);
+    if (guest && !guest->source)
+        guest->is_armed(guest->data);
     if (run->setup.command)
         TRY(command_release(run->setup.command));
     for (size_t i = 0; i < run->source_count; i++) {
@@ -280,8 +315,9 @@ static void abandon(struct run *run)
     sonde_stream_close(&run->stream);
 }
 
-struct sonde_error *run_start(const struct sonde_run_options *options,
-                              const struct tally_request *tallies, struct sonde_stream **out)
+static struct sonde_error *open_run(const struct sonde_run_options *options,
+                                    const struct tally_request *tallies,
+                                    const struct run_guest *guest, struct sonde_stream **out)
 {
     struct sonde_run_options chosen;
     TRY(SIZED_COPY(&chosen, options));
@@ -290,6 +326,7 @@ struct sonde_error *run_start(const struct sonde_run_options *options,
     run->stream.live = true;
     run->stream.tallies = *tallies;
     run->setup.tallies = &run->stream.tallies;
+    run->setup.guest = guest;
     run->setup.catalog = run->stream.catalog;
     stub_log_init(&run->stubs);
     run->setup.latest_crash_ns = &run->stream.latest_crash_ns;
@@ -309,6 +346,18 @@ struct sonde_error *run_start(const struct sonde_run_options *options,
     if (chosen.within)
         *out = within_over(*out, chosen.within);
     return NULL;
+}
+
+struct sonde_error *run_start(const struct sonde_run_options *options,
+                              const struct tally_request *tallies, struct sonde_stream **out)
+{
+    return open_run(options, tallies, NULL, out);
+}
+
+struct sonde_error *run_start_with_guest(const struct sonde_run_options *options,
+                                         const struct run_guest *guest, struct sonde_stream **out)
+{
+    return open_run(options, &(struct tally_request){0}, guest, out);
 }
 
 struct sonde_error *sonde_run_start(const struct sonde_run_options *options,
@@ -375,6 +424,13 @@ struct sonde_error *sonde_run_add_probe(struct sonde_stream *stream, const char 
     if (!run || !run->setup.options.probes_may_change || run_is_system_wide(&run->setup))
         return error_new("probes can be added only to a run that is going, on some processes");
     return begin_probes(run, definition);
+}
+
+void run_end_now(struct sonde_stream *stream)
+{
+    struct run *run = going_run(stream);
+    if (run)
+        run->deadline = 0;
 }
 
 bool run_holds_other_processes(struct sonde_stream *stream)

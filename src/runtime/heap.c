@@ -8,7 +8,6 @@
 #include "runtime/stacks.h"
 
 #include <asm/unistd.h>
-#include <linux/futex.h>
 
 #define DEEPEST_NESTING (1U << 20) /* in bytes of stack */
 #define DEEPEST_PASSING 256
@@ -309,33 +308,8 @@ static ALWAYS_INLINE void leave(const struct hook_call *call, struct heap_signat
 static uint64_t jump_target(const struct hook_call *call, const struct probe_site *site,
                             const struct jump_operand *operand)
 {
-    const uint64_t *registers = call->block->registers;
-    uint64_t value = (uint64_t)operand->displacement + (operand->is_in_object ? site->bias : 0);
-    if (operand->has_base)
-        value += registers[operand->base];
-    value += operand->scale ? registers[operand->index] * operand->scale : 0;
+    uint64_t value = jump_operand_sum(operand, call->block->registers, site->bias);
     return operand->is_in_memory ? stack_word_at(value) : value;
-}
-
-/* Returns only if the controller has gone. Otherwise the hook runs again once it has acted. */
-static void ask_to_follow(const struct hook_call *call, uint64_t target)
-{
-    struct thread_block *block = call->block;
-    struct control *control = target_pointer(block->control);
-    call->thread->wanted_tail = target;
-    IN_ORDER();
-    while (!(control->owner & CONTROL_OWNER_GONE) && !(block->flags & BLOCK_IS_QUIET)) {
-        block->request = true;
-        control->doorbell = true;
-        if (control->no_system_calls) {
-            raw_pause();
-            continue;
-        }
-        const uint64_t timeout[] = {0, RUNTIME_WAIT_NS};
-        raw_system_call(__NR_futex, (uint64_t)&control->doorbell, FUTEX_WAKE, 1, 0, 0, 0);
-        raw_system_call(__NR_futex, (uint64_t)&block->wake, FUTEX_WAIT, block->wake,
-                        (uint64_t)timeout, 0, 0);
-    }
 }
 
 /* A jump to somewhere that is known only now, whose returns must have hooks before it is made. */
@@ -345,7 +319,8 @@ OUT_OF_LINE static void jump(const struct hook_call *call, uint64_t target)
     if (found == target)
         return;
     if (found != (target | HEAP_TAIL_IS_LOST)) {
-        ask_to_follow(call, target);
+        call->thread->wanted_tail = target;
+        ring_for_tracer(call->block);
         return;
     }
     call->thread->open.sp = 0;

@@ -95,6 +95,8 @@ struct control {
     volatile uint32_t period;          /* changes about every millisecond */
     volatile uint64_t tick_ns;         /* times 2^32; 0 until threads may fold their hits */
     volatile uint32_t folds_by_caller;
+    volatile uint32_t no_questions; /* a filter may forbid asking for a thread's name and ids */
+    uint64_t source_memory;         /* where the process has that of inner_source's `share` */
 };
 
 enum record_kind {
@@ -146,6 +148,7 @@ static inline uint32_t record_word(enum record_kind kind, uint32_t point)
 /* Those of engine/program/inner_source.h. */
 enum inner_source_id {
     INNER_SOURCE_HEAP,
+    INNER_SOURCE_SCRIPT,
     INNER_SOURCE_COUNT,
 };
 

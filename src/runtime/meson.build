@@ -12,7 +12,20 @@ runtime_sources += files(
   'stacks.c',
   'unwind.c',
   'safe_read.c',
+  'script/facts.c',
+  'script/transaction.c',
 )
+
+# The controller runs scripts too.
+script_machine_sources = files(
+  'script/cache.c',
+  'script/interpret.c',
+  'script/maps.c',
+  'script/store.c',
+  'script/values.c',
+)
+runtime_sources += script_machine_sources
+library_sources += script_machine_sources
 
 # The code that enters the target takes none of the project's flags: no sanitizer, no hardening
 # that calls into a C library, and no register that the routines do not save.

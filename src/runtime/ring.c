@@ -58,3 +58,21 @@ bool ring_write(struct thread_block *block, uint32_t word, const void *data, uin
     ring_commit(block, word, head, end);
     return true;
 }
+
+void ring_for_tracer(struct thread_block *block)
+{
+    struct control *control = target_pointer(block->control);
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    while (!(control->owner & CONTROL_OWNER_GONE) && !(block->flags & BLOCK_IS_QUIET)) {
+        block->request = true;
+        control->doorbell = true;
+        if (control->no_system_calls) {
+            raw_pause();
+            continue;
+        }
+        const uint64_t timeout[] = {0, RUNTIME_WAIT_NS};
+        raw_system_call(__NR_futex, (uint64_t)&control->doorbell, FUTEX_WAKE, 1, 0, 0, 0);
+        raw_system_call(__NR_futex, (uint64_t)&block->wake, FUTEX_WAIT, block->wake,
+                        (uint64_t)timeout, 0, 0);
+    }
+}

@@ -16,6 +16,12 @@
  */
 bool ring_write(struct thread_block *block, uint32_t word, const void *data, uint32_t size);
 
+/*
+ * Waits for the tracer to stop the thread and give it to each inner source's `answer`, after which
+ * the hook runs again. Returns only if the controller has gone.
+ */
+void ring_for_tracer(struct thread_block *block);
+
 static inline void *ring_at(const struct thread_block *block, uint64_t position)
 {
     return target_pointer(block->ring + (position & block->mask));

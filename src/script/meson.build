@@ -1,6 +1,26 @@
 subdir('syntax')
 
 library_sources += files(
+  'builtins.c',
+  'compile/actions.c',
+  'compile/casts.c',
+  'compile/emit.c',
+  'compile/expressions.c',
+  'compile/fields.c',
+  'compile/functions.c',
+  'compile/maps.c',
+  'compile/names.c',
+  'compile/places.c',
+  'compile/points.c',
+  'compile/program.c',
+  'compile/starts.c',
+  'compile/statements.c',
+  'compile/terms.c',
+  'compile/unsafe.c',
   'format.c',
+  'script.c',
+  'settings.c',
   'shown_text.c',
+  'survey.c',
+  'types.c',
 )

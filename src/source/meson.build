@@ -53,4 +53,11 @@ library_sources += files(
   'kernel/system/settings.c',
   'kernel/system/tracefs.c',
   'probes/probes.c',
+  'script/caches.c',
+  'script/deeds.c',
+  'script/hooks.c',
+  'script/host.c',
+  'script/source.c',
+  'script/stores.c',
+  'script/threads.c',
 )

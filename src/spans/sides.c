@@ -1,5 +1,6 @@
 #include "spans/sides.h"
 
+#include "spec/recorded.h"
 #include "stream/names.h"
 
 #define MOST_EVENTS_LISTED 12
@@ -194,35 +195,6 @@ static bool has_plain_type_named(const struct catalog *catalog, const char *name
     return false;
 }
 
-static bool is_at_place(const struct catalog *catalog, uint32_t point, const char *place)
-{
-    const struct event_type *type = catalog_type(catalog, catalog_point(catalog, point)->type);
-    SCOPED_BUFFER scratch = {0};
-    const char *name = point_event_name(catalog, point, &scratch);
-    if (type->naming == NAMING_BY_SYMBOL && type->place && strcmp(type->place, place) == 0)
-        return true;
-    /* The glob `f*` is for entries, though it would match `f%return` too. */
-    return strcmp(place, name) == 0 ||
-           (glob_matches(place, name) && !strchr(place, '%') == !strchr(name, '%'));
-}
-
-static bool has_plain_point_at(const struct catalog *catalog, const char *place)
-{
-    for (uint32_t id = 1; id < catalog_point_end(catalog); id++) {
-        const struct event_type *type = catalog_type(catalog, catalog_point(catalog, id)->type);
-        if (type->role != ROLE_CALL && !type->span && is_at_place(catalog, id, place))
-            return true;
-    }
-    return false;
-}
-
-/* A recorded `f%call` stands in for `f` and for `f%return`, unless they were recorded too. */
-static bool is_call_for(const struct catalog *catalog, uint32_t point, const struct span_side *side)
-{
-    SCOPED_FREE char *call = text_format("%.*s%%call", (int)strcspn(side->place, "%"), side->place);
-    return is_at_place(catalog, point, call) && !has_plain_point_at(catalog, side->place);
-}
-
 /* A side that has an EVENT is found by that if anything has the name, and else by its place. */
 static bool is_named_by(const struct catalog *catalog, uint32_t id, const struct span_side *side)
 {
@@ -237,9 +209,9 @@ static bool is_named_by(const struct catalog *catalog, uint32_t id, const struct
     if (probe->event && !side->names_event && has_plain_type_named(catalog, probe->event))
         return type->role == ROLE_PLAIN && strcmp(type->name, probe->event) == 0;
     if (type->role == ROLE_CALL)
-        return is_call_for(catalog, id, side);
+        return point_is_call_for(catalog, id, side->place);
     /* A named probe's events go by its EVENT alone. */
-    return is_at_place(catalog, id, side->place) ||
+    return point_is_at_place(catalog, id, side->place) ||
            (side->names_event && point->object &&
             !strcmp(type->name, strchr(side->place, ':') + 1));
 }

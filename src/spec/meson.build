@@ -8,6 +8,7 @@ library_sources += files(
   'parse_probe.c',
   'pattern.c',
   'probe.c',
+  'recorded.c',
   'saved.c',
   'span.c',
 )

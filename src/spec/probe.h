@@ -64,6 +64,7 @@ struct probe {
     const struct argument *arguments;
     size_t argument_count;
     const struct expression *condition; /* or NULL */
+    const struct point_maker *maker;    /* of a script's probe; else NULL */
 
     bool may_name_event; /* set before it is read, to allow PLACE_EVENT */
     uint16_t span_side;  /* 0, or the side that it was armed for: see spec/span.h */

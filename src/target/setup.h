@@ -8,9 +8,23 @@
 
 #include <sonde/run.h>
 
+struct inner_source;
 struct probe_list;
+struct run_setup;
 struct selection;
 struct stub_log;
+
+/* A consumer that takes part in its run, as a script does. */
+struct run_guest {
+    const struct probe_list *probes; /* beside those of the options */
+    struct inner_source *source;     /* that runs them; NULL if it needs no engine */
+    /* Called once there is a target, before anything attaches to it. */
+    struct sonde_error *(*has_target)(void *data, const struct run_setup *setup);
+    /* Called once, from any thread, just before the target's own code goes on with its probes. */
+    void (*is_armed)(void *data);
+    void *data;
+    bool ends_command; /* with SIGTERM, if the run ends first */
+};
 
 /* Lives as long as the sources. */
 struct run_setup {
@@ -18,6 +32,7 @@ struct run_setup {
     const struct probe_list *probes;   /* from options.probes and options.probe_files */
     const struct selection *selection; /* the same, with what -e names */
     const struct tally_request *tallies;
+    const struct run_guest *guest; /* or NULL */
     struct catalog *catalog;
     struct stub_log *stubs;
     /* For any thread to set when a traced process crashes. */

@@ -37,6 +37,12 @@ static inline uint64_t guarded_thread_pointer(bool has_instruction)
     return pointer;
 }
 
+/* Where a function leaves a float or a double that it returns. */
+static inline void guarded_set_real_result(uint64_t bits)
+{
+    __asm__ volatile("movq %0, %%xmm0" : : "r"(bits));
+}
+
 #define GUARDED_XMM(number)                                                          \
     case number:                                                                     \
         if (word < 2)                                                                \

@@ -44,6 +44,14 @@ static inline uint64_t raw_ticks(void)
     return (uint64_t)high << 32 | low;
 }
 
+/* As the kernel keeps them for getcpu: the node's number above the CPU's 12 bits. */
+static inline uint32_t raw_cpu_and_node(void)
+{
+    uint32_t both;
+    __asm__ volatile("rdtscp" : "=c"(both) : : "rax", "rdx");
+    return both;
+}
+
 /* The clock may otherwise be read while an earlier load still waits for another CPU's store. */
 static inline void raw_finish_loads(void)
 {

@@ -54,7 +54,7 @@ static bool find_slabs(struct leftovers *leftovers, const struct memory *memory,
     VECTOR_EACH (mapping, &maps->mappings) {
         enum sharing_kind kind = sharing_kind_of(mapping);
         struct live_address home;
-        if (!kind || !slab_read_home(memory, mapping->range.start, &home))
+        if (!kind || kind == SHARED_LOAN || !slab_read_home(memory, mapping->range.start, &home))
             continue;
         if (home.value == mapping->range.start.value || (kind == SHARED_FILE && !home.value)) {
             VECTOR_PUSH(&leftovers->slabs, mapping->range);
@@ -63,6 +63,9 @@ static bool find_slabs(struct leftovers *leftovers, const struct memory *memory,
             is_controller |= kind == SHARED_FILE;
         }
     }
+    VECTOR_EACH (mapping, &maps->mappings)
+        if (leftovers->slabs.count && !is_controller && sharing_kind_of(mapping) == SHARED_LOAN)
+            VECTOR_PUSH(&leftovers->slabs, mapping->range);
     return is_controller;
 }
 

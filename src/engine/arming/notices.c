@@ -73,8 +73,8 @@ void thread_serve_notice(struct tracer *tracer, struct thread *thread, struct re
     struct cursor runtime = runtime_image();
     struct interruption interruption;
     if (!module || pc.value - arena->start.value >= cursor_left(&runtime) ||
-        !runtime_unwind(registers, (uint32_t)(pc.value - arena->start.value), &process->memory,
-                        block_shared(thread->block), &interruption))
+        !thread_unwind_hook(thread, registers, (uint32_t)(pc.value - arena->start.value),
+                            &interruption))
         return;
     if (interruption.done || interruption.is_notice)
         runtime_skip_hook(registers, &interruption);
@@ -85,9 +85,9 @@ void thread_serve_notice(struct tracer *tracer, struct thread *thread, struct re
         thread_give_block(tracer, thread);
         registers_set_thread_block(registers, thread->block->address);
     }
-    INNER_SOURCES_EACH (source, &tracer->definitions.inner)
-        if (interruption.in_c_code && thread->lane)
-            source->operations->answer(source, tracer, thread);
+    if (interruption.in_c_code && thread->lane) {
+        INNER_SOURCES_CALL(&tracer->definitions.inner, answer, tracer, thread);
+    }
     if (!interruption.is_notice)
         return;
 

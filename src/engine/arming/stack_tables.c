@@ -15,8 +15,7 @@ struct sonde_error *process_map_stack_area(struct tracer *tracer, struct thread 
     INNER_SOURCES_EACH (source, &tracer->definitions.inner)
         size = MAX(size, source->area_size);
     TRY(process_map_private(&tracer->tracees, thread, size, &history->area));
-    INNER_SOURCES_EACH (source, &tracer->definitions.inner)
-        source->operations->prepare_area(source, thread->process);
+    INNER_SOURCES_CALL(&tracer->definitions.inner, prepare_area, thread->process);
     return NULL;
 }
 
@@ -140,9 +139,9 @@ void process_update_tables(struct tracer *tracer, struct thread *thread)
     process_compile_tables(tracer, process);
     copy_tables(tracer, thread);
     bool changed = clear_unloaded_slots(process);
-    INNER_SOURCES_EACH (source, &tracer->definitions.inner)
-        if (changed)
-            source->operations->forget_code(source, process);
+    if (changed) {
+        INNER_SOURCES_CALL(&tracer->definitions.inner, forget_code, process);
+    }
     VECTOR_EACH (module, &process->image->modules)
         changed |= add_slot(process, *module);
     if (!changed)

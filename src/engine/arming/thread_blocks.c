@@ -64,6 +64,8 @@ void process_lay_out_blocks(const struct tracer *tracer, struct process *process
     process->counters_offset = BLOCK_HEADER_SIZE +
                                (has_scratch ? BLOCK_STACK_SIZE + BLOCK_SCRATCH_SIZE : 0) +
                                (process->has_folds ? BLOCK_INDEX_SIZE : 0);
+    INNER_SOURCES_EACH (source, &definitions->inner)
+        process->counters_offset += source->block_size;
     process_size_counters(tracer, process);
 }
 
@@ -85,12 +87,30 @@ static struct slab *create_slab(struct thread *thread, const struct slab_shape *
     return slab;
 }
 
+static struct sonde_error *share_source_memory(struct tracer *tracer, struct thread *thread,
+                                               struct live_address *out)
+{
+    struct sonde_error *error = NULL;
+    INNER_SOURCES_EACH (source, &tracer->definitions.inner) {
+        if (!source->operations->share)
+            continue;
+        struct injection injection;
+        thread_begin_injection(thread, &injection);
+        error = error_first(error, source->operations->share(source, &injection, out));
+        thread_end_injection(thread, &injection);
+    }
+    return error;
+}
+
 struct sonde_error *process_add_slab(struct tracer *tracer, struct thread *thread)
 {
     struct process *process = thread->process;
     if (!thread_may_inject(&tracer->tracees, thread))
         return seccomp_refusal(thread->pid);
     TRY(process_map_stack_area(tracer, thread));
+    struct live_address source_memory = {0};
+    if (!process->slabs.count)
+        TRY(share_source_memory(tracer, thread, &source_memory));
     struct slab_shape shape = shape_for(tracer, thread);
     /* A file takes the lowest free descriptor for a moment, which a running thread may count on. */
     bool others_run =
@@ -107,6 +127,7 @@ struct sonde_error *process_add_slab(struct tracer *tracer, struct thread *threa
         return error;
 
     slab->processes = 1;
+    slab_control(slab)->source_memory = source_memory.value;
     if (!process->slabs.count)
         controls_add(&tracer->tracees.controls, slab);
     VECTOR_PUSH(&process->slabs, slab);
@@ -192,7 +213,9 @@ static struct lane *new_lane(struct tracer *tracer, const struct process *proces
     lane->control = slab_control(process->slabs.items[0]);
     lane->image = image_share(process->image);
     lane->strand = strand;
+    lane->inner = &tracer->definitions.inner;
     lane_reset_stack_scratch(lane);
+    INNER_SOURCES_CALL(lane->inner, begin_lane, lane);
     pthread_mutex_lock(&tracer->handover->lock);
     VECTOR_PUSH(&tracer->handover->lanes, lane);
     tracer->handover->has_news = true;

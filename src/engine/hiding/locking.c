@@ -4,6 +4,7 @@
 #include "base/sort.h"
 #include "engine/inject/injector.h"
 #include "engine/ptrace/filters.h"
+#include "process/sharing.h"
 
 #include <errno.h>
 #include <sys/mman.h>
@@ -49,7 +50,7 @@ static void list_own_mappings(const struct thread *thread, range_list *out)
     out->count = 0;
     VECTOR_EACH (mapping, &maps.mappings) {
         struct memory_range rest = mapping->range;
-        if (strncmp(mapping->path, "[v", 2) == 0)
+        if (strncmp(mapping->path, "[v", 2) == 0 || sharing_kind_of(mapping) == SHARED_LOAN)
             continue;
         VECTOR_EACH (range, &ours) {
             if (range->end.value <= rest.start.value || range->start.value >= rest.end.value)

@@ -90,8 +90,7 @@ static bool leave_routine(const struct thread *thread, struct registers *registe
     struct interruption end;
     if (offset == UINT32_MAX)
         return true;
-    if (!runtime_unwind(registers, offset, &thread->process->memory, block_shared(thread->block),
-                        &end))
+    if (!thread_unwind_hook(thread, registers, offset, &end))
         return false;
     runtime_skip_hook(registers, &end);
     return end.done;

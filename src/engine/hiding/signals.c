@@ -62,8 +62,7 @@ static bool leave_runtime(struct tracees *tracees, struct thread *thread,
         (runtime_emulate_clock(registers, offset) || runtime_fail_load(registers, offset)))
         return true;
     struct interruption interruption;
-    if (!runtime_unwind(registers, offset, &thread->process->memory, block_shared(thread->block),
-                        &interruption))
+    if (!thread_unwind_hook(thread, registers, offset, &interruption))
         return false;
     bool ours = faulted && interruption.in_c_code;
     if (interruption.done || (ours && gives_up_on_probe(tracees, thread)))

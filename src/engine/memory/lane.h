@@ -4,6 +4,7 @@
 
 #include "engine/memory/blocks.h"
 #include "engine/program/image.h"
+#include "engine/program/inner_source.h"
 
 /* A thread between two execs. */
 struct strand {
@@ -26,6 +27,7 @@ struct lane {
     struct control *control;
     struct image *image;
     struct strand *strand;
+    const struct inner_sources *inner;
     bool strand_goes_on; /* in another lane; otherwise the strand ends with this one */
     _Atomic uint64_t ended_ticks;
 };

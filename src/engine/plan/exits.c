@@ -47,6 +47,32 @@ bool round_find_destination(const struct round *round, size_t module, const stru
     return out->function != NO_FUNCTION;
 }
 
+bool round_find_function(struct round *round, struct live_address address, struct destination *out)
+{
+    size_t index = image_module_at(round->image, address);
+    const struct module *module = index == NO_MODULE ? NULL : image_edit_code(round->image, index);
+    if (!module)
+        return false;
+    const struct code_map *code = module->binary->code;
+    uint32_t at = code_offset(code, address_to_file(address, module->bias));
+    *out =
+        (struct destination){index, at == NO_OFFSET ? NO_FUNCTION : code_map_function_at(code, at)};
+    return out->function != NO_FUNCTION;
+}
+
+bool round_read_jump(const struct module *module, const struct exit *exit, struct jump_operand *out)
+{
+    *out = (struct jump_operand){
+        .displacement = (int64_t)exit->to.value, .is_in_object = true, .is_in_memory = true};
+    struct file_address address = code_address(module->binary->code, exit->at);
+    struct cursor bytes = object_bytes_at(module->binary->object, address);
+    if (exit->kind == EXIT_INDIRECT &&
+        !jump_operand_decode(bytes.at, cursor_left(&bytes), address.value, out))
+        return false;
+    out->is_in_memory &= exit->kind == EXIT_INDIRECT || exit->kind == EXIT_SLOT;
+    return true;
+}
+
 /* False if the exit needs no hook, because what it leads to ends the call. */
 static bool hook_for_exit(struct round *round, size_t module, const struct exit *exit,
                           struct hook *out)

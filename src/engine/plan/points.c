@@ -28,6 +28,22 @@ enum skip_reason round_cover_entry(struct module *module, uint32_t function, str
     return SKIP_NONE;
 }
 
+enum skip_reason round_cover_instruction(struct module *module, const struct want *want,
+                                         struct body *body, uint32_t *at)
+{
+    struct plan *plan = &module->patching->plan;
+    enum skip_reason reason = body_find(body, plan->map, want->function, BODY_ENTRY);
+    if (reason)
+        return reason;
+    *at = function_start(plan->map, want->function) + want->offset;
+    if (!(plan->map->facts[*at] & BYTE_CODE))
+        return SKIP_NOT_AN_INSTRUCTION;
+    struct instruction instruction = code_decode(plan->map, *at);
+    if (instruction.traits & TRAIT_BRANCH_MARKER)
+        *at += instruction.length;
+    return plan_cover(plan, *at) ? SKIP_NONE : SKIP_NO_ROOM;
+}
+
 /* The work on one point. */
 struct arming {
     struct round *round;
@@ -109,20 +125,11 @@ static void add_hook(struct arming *arming, const struct want *want, uint32_t at
 
 static enum skip_reason arm_instruction(struct arming *arming, const struct want *want)
 {
-    struct plan *plan = &arming->module->patching->plan;
-    enum skip_reason reason = body_find(arming->body, plan->map, want->function, BODY_ENTRY);
-    if (reason)
-        return reason;
-    uint32_t at = function_start(plan->map, want->function) + want->offset;
-    if (!(plan->map->facts[at] & BYTE_CODE))
-        return SKIP_NOT_AN_INSTRUCTION;
-    struct instruction instruction = code_decode(plan->map, at);
-    if (instruction.traits & TRAIT_BRANCH_MARKER)
-        at += instruction.length;
-    if (!plan_cover(plan, at))
-        return SKIP_NO_ROOM;
-    add_hook(arming, want, at, STAGE_INSTRUCTION, RECORD_POINT);
-    return SKIP_NONE;
+    uint32_t at;
+    enum skip_reason reason = round_cover_instruction(arming->module, want, arming->body, &at);
+    if (!reason)
+        add_hook(arming, want, at, STAGE_INSTRUCTION, RECORD_POINT);
+    return reason;
 }
 
 static enum skip_reason arm_entry(struct arming *arming, const struct want *want)
@@ -132,14 +139,6 @@ static enum skip_reason arm_entry(struct arming *arming, const struct want *want
     if (!reason)
         add_hook(arming, want, arming->body->entry, STAGE_ENTRY, RECORD_POINT);
     return reason;
-}
-
-static bool only_returns(const struct body *body)
-{
-    VECTOR_EACH (exit, &body->exits)
-        if (exit->kind != EXIT_RETURN)
-            return false;
-    return true;
 }
 
 /* They make no event by themselves, so it does no harm if the point is skipped after all. */
@@ -166,7 +165,7 @@ static enum skip_reason arm_call(struct arming *arming, const struct want *want)
     enum record_kind kind = RECORD_ENTER;
     if (want->kind == WANT_RETURN)
         kind = RECORD_ENTER_UNSEEN;
-    else if (!only_returns(body) || arming->round->definitions->may_share_calls)
+    else if (!body_only_returns(body) || arming->round->definitions->may_share_calls)
         kind = RECORD_ENTER_OPEN;
     add_hook(arming, want, body->entry, STAGE_ENTER, kind);
     arm_results(arming, want);
@@ -181,7 +180,7 @@ static enum skip_reason arm_return(struct arming *arming, const struct want *wan
         body_find(arming->body, plan->map, want->function, BODY_ENTRY_AND_EXITS);
     if (reason)
         return reason;
-    if (!only_returns(arming->body) || body_is_entered_midway(arming->body, plan->map) ||
+    if (!body_only_returns(arming->body) || body_is_entered_midway(arming->body, plan->map) ||
         detail_of(arming, want)->program)
         return arm_call(arming, want);
     VECTOR_EACH (exit, &arming->body->exits) {
@@ -194,6 +193,10 @@ static enum skip_reason arm_return(struct arming *arming, const struct want *wan
 
 static enum skip_reason arm_want(struct arming *arming, const struct want *want)
 {
+    const struct fetch_program *program = detail_of(arming, want)->program;
+    if (program && program->script)
+        return arming->round->definitions->inner.all[INNER_SOURCE_SCRIPT]->operations->plan_want(
+            arming->round, arming->index, want, detail_of(arming, want));
     switch (want->kind) {
     case WANT_INSTRUCTION:
         return arm_instruction(arming, want);
@@ -337,8 +340,7 @@ void round_arm_inner_sources(struct round *round, size_t index)
     if (!round->definitions->inner.count || round->image->modules.items[index]->has_source_hooks)
         return;
     image_edit(round->image, index)->has_source_hooks = true;
-    INNER_SOURCES_EACH (source, &round->definitions->inner)
-        source->operations->plan_module(source, round, index);
+    INNER_SOURCES_CALL(&round->definitions->inner, plan_module, round, index);
 }
 
 static const struct want *find_want(const struct binary *binary, uint32_t detail,

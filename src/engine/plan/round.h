@@ -2,6 +2,7 @@
 #ifndef ENGINE_PLAN_ROUND_H
 #define ENGINE_PLAN_ROUND_H
 
+#include "arch/jump_operand.h"
 #include "engine/program/definitions.h"
 #include "patch/body.h"
 #include "runtime/layout.h"
@@ -86,6 +87,16 @@ void round_drop_body(struct round *round);
 /* Makes room at a function's entry. Fills the body, with its exits if asked. */
 enum skip_reason round_cover_entry(struct module *module, uint32_t function, struct body *body,
                                    enum body_detail detail);
+
+/* The same at the instruction of a WANT_INSTRUCTION, and gives the place for its hook. */
+enum skip_reason round_cover_instruction(struct module *module, const struct want *want,
+                                         struct body *body, uint32_t *at);
+
+/* The function that holds an address which a thread is about to jump to. */
+bool round_find_function(struct round *round, struct live_address address, struct destination *out);
+/* Where an exit of the kind EXIT_SLOT or EXIT_INDIRECT goes. False if a hook cannot work it out. */
+bool round_read_jump(const struct module *module, const struct exit *exit,
+                     struct jump_operand *out);
 
 /* Hooks every way out of a function, and out of what it tail-calls, to end the open calls. */
 enum skip_reason round_arm_exits(struct round *round, size_t module, uint32_t function);

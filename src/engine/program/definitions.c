@@ -1,6 +1,7 @@
 #include "engine/program/definitions.h"
 
 #include "engine/program/wrapped.h"
+#include "fetch/compile/point.h"
 
 static bool needs_home(const struct probe *probe)
 {
@@ -18,7 +19,7 @@ static void take_probe(struct definitions *definitions, const struct probe *prob
     if (probe->object.text && !probe->object.is_glob && strchr(probe->object.text, '/'))
         definition.real_path = realpath(probe->object.text, NULL);
     VECTOR_PUSH(&definitions->list, definition);
-    if (probe->place.trigger != TRIGGER_HIT) {
+    if (probe->place.trigger != TRIGGER_HIT && !probe->maker) {
         definitions->may_share_calls |= definitions->has_calls;
         definitions->has_calls = definitions->follow_calls = true;
     }
@@ -88,8 +89,7 @@ void definitions_free(struct definitions *definitions)
         map_free(&definition->ifunc_points);
     }
     VECTOR_FREE(&definitions->list);
-    INNER_SOURCES_EACH (source, &definitions->inner)
-        source->operations->free(source);
+    INNER_SOURCES_CALL(&definitions->inner, free);
     probe_list_free(&definitions->added);
     map_free(&definitions->removed_points);
     readings_free(&definitions->readings);
@@ -231,7 +231,8 @@ static struct sonde_error *resolve(struct definitions *definitions, size_t index
         .pool = &definitions->pool,
         .neighbours = neighbours.items,
         .excludes = options->excludes,
-        .no_inlines = options->no_inlines,
+        .no_inlines = options->no_inlines ||
+                      (definition->probe->maker && definition->probe->maker->no_inlines),
         .counts_suffice = options->counts_suffice && !definition->probe->span_side,
         .visit = collect_point,
         .warn = collect_warning,
@@ -283,6 +284,14 @@ struct sonde_error *definitions_settle(struct definitions *definitions, struct i
     return NULL;
 }
 
+static bool is_any_found(const struct definitions *definitions)
+{
+    VECTOR_EACH (definition, &definitions->list)
+        if (definition->found)
+            return true;
+    return false;
+}
+
 struct sonde_error *definitions_check(const struct definitions *definitions,
                                       const struct image *image)
 {
@@ -291,9 +300,17 @@ struct sonde_error *definitions_check(const struct definitions *definitions,
         const struct probe *probe = definition->probe;
         if (definition->found || definition->withdrawn || !probe_is_plain(probe))
             continue;
-        if (probe->object.text ? definition->object_seen && !probe->object.is_glob
-                               : !setup->command_is_target || !wrapped_program_has(setup, probe))
-            return not_found(probe, image);
+        if (probe->object.text ? !definition->object_seen || probe->object.is_glob
+                               : setup->command_is_target && wrapped_program_has(setup, probe))
+            continue;
+        struct sonde_error *error = not_found(probe, image);
+        /* Scripts often list several names for one thing, of which a program has only some. */
+        if (!probe->maker || !is_any_found(definitions))
+            return error;
+        if (!definition->is_reported)
+            catalog_warn_of_omission(setup->catalog, "%s", sonde_error_message(error));
+        definition->is_reported = true;
+        sonde_error_free(error);
     }
     return NULL;
 }
@@ -361,12 +378,11 @@ uint32_t definitions_ifunc_point(struct definitions *definitions, size_t index,
 
 void definitions_warn(const struct definitions *definitions)
 {
-    INNER_SOURCES_EACH (source, &definitions->inner)
-        source->operations->warn(source);
+    INNER_SOURCES_CALL(&definitions->inner, warn);
     struct catalog *catalog = definitions->setup->catalog;
     VECTOR_EACH (definition, &definitions->list) {
         const struct probe *probe = definition->probe;
-        if (definition->withdrawn)
+        if (definition->withdrawn || definition->is_reported)
             continue;
         if (probe->object.text && !definition->object_seen)
             catalog_warn_of_omission(

@@ -12,6 +12,7 @@ struct definition {
     char *real_path; /* of an OBJECT that is a path to an existing file */
     bool object_seen;
     bool found;
+    bool is_reported;        /* as missing */
     bool withdrawn;          /* it was added while the run went on, and was a mistake */
     struct map types;        /* a resolved type's address, to its id */
     struct map ifunc_points; /* an implementation's place, to its point */

@@ -6,12 +6,15 @@
 #ifndef ENGINE_PROGRAM_INNER_SOURCE_H
 #define ENGINE_PROGRAM_INNER_SOURCE_H
 
+#include "base/address.h"
 #include "base/cursor.h"
+#include "patch/skip.h"
 #include "runtime/layout.h"
 
 #include <stdbool.h>
 
 struct image;
+struct injection;
 struct inner_source;
 struct interpreter;
 struct lane;
@@ -21,10 +24,23 @@ struct ring_stretch;
 struct round;
 struct thread;
 struct tracer;
+struct want;
+struct want_detail;
 
+/* Any but `interpret` may be NULL. */
 struct inner_source_operations {
     /* On the tracer's side. This one is called once for each module of each image. */
     void (*plan_module)(struct inner_source *source, struct round *round, size_t module);
+    /* For the source of scripts: plans the hooks of a want whose program is a script's. */
+    enum skip_reason (*plan_want)(struct round *round, size_t module, const struct want *want,
+                                  const struct want_detail *detail);
+    /* Maps memory of its own into a process that is about to get its first slab. */
+    struct sonde_error *(*share)(struct inner_source *source, struct injection *injection,
+                                 struct live_address *out);
+    /* A thread is about to use this block. */
+    void (*begin_lane)(struct inner_source *source, const struct lane *lane);
+    /* Its thread has been taken out of a hook, or has died in one, which has not run to its end. */
+    void (*settle)(struct inner_source *source, const struct lane *lane, bool is_done);
     /* The process has got its struct stack_area, or has unloaded code since. */
     void (*prepare_area)(struct inner_source *source, const struct process *process);
     void (*forget_code)(struct inner_source *source, const struct process *process);
@@ -39,6 +55,10 @@ struct inner_source_operations {
     /* The same but quicker, for as many of its records as it likes that come next. */
     void (*consume)(struct inner_source *source, struct ring *ring, struct interpreter *interpreter,
                     const struct ring_stretch *stretch);
+    /* The run is ending, and records that are written from now on will not be read. */
+    void (*close_window)(struct inner_source *source);
+    /* All of its records have been read, and its block is about to be given back. */
+    void (*end_lane)(struct inner_source *source, const struct lane *lane);
     /* The last thread of an image has ended. */
     void (*end_image)(struct inner_source *source, const struct image *image);
 
@@ -49,8 +69,9 @@ struct inner_source_operations {
 struct inner_source {
     const struct inner_source_operations *operations;
     enum inner_source_id id;
-    size_t area_size;   /* how much of a struct stack_area it needs */
-    uint64_t ring_size; /* for a process's first threads; a power of two */
+    size_t area_size;    /* how much of a struct stack_area it needs; 0 if it takes no stacks */
+    uint64_t ring_size;  /* for a process's first threads; a power of two */
+    uint32_t block_size; /* that it needs in each block, after the scratch */
 };
 
 /* By id; NULL for those that the run does not have. */
@@ -63,6 +84,12 @@ struct inner_sources {
     for (struct inner_source *const *source##_slot = (sources)->all, *(source); \
          source##_slot < (sources)->all + INNER_SOURCE_COUNT; source##_slot++)  \
         if (((source) = *source##_slot))
+
+/* Of each source that has this operation. */
+#define INNER_SOURCES_CALL(sources, operation, ...) \
+    INNER_SOURCES_EACH (each_, sources)             \
+        if (each_->operations->operation)           \
+    each_->operations->operation(each_ __VA_OPT__(, ) __VA_ARGS__)
 
 /* Whose record has this word, or NULL. */
 static inline struct inner_source *inner_source_of(const struct inner_sources *sources,

@@ -3,6 +3,7 @@
 #include <linux/capability.h>
 #include <linux/futex.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 bool filters_allow_sharing(const struct filter *filters)
@@ -18,6 +19,13 @@ static bool allows_runtime(const struct filter *filters)
     return FILTER_ALLOWS(filters, SYS_futex, 0, FUTEX_WAIT) &&
            FILTER_ALLOWS(filters, SYS_futex, 0, FUTEX_WAKE) &&
            FILTER_ALLOWS(filters, SYS_rt_sigprocmask, UINT64_MAX, 0, 0, sizeof(uint64_t));
+}
+
+static bool allows_questions(const struct filter *filters)
+{
+    return FILTER_ALLOWS(filters, SYS_prctl, PR_GET_NAME) &&
+           FILTER_ALLOWS(filters, SYS_getuid, 0) && FILTER_ALLOWS(filters, SYS_getgid, 0) &&
+           FILTER_ALLOWS(filters, SYS_gettid, 0) && FILTER_ALLOWS(filters, SYS_tkill, 1, 1);
 }
 
 static bool knows_filters(struct tracees *tracees, struct thread *thread)
@@ -60,6 +68,8 @@ void thread_apply_filters(const struct tracees *tracees, const struct thread *th
 {
     if (!allows_runtime(thread->filters))
         slab_control(thread->process->slabs.items[0])->no_system_calls = true;
+    if (!allows_questions(thread->filters))
+        slab_control(thread->process->slabs.items[0])->no_questions = true;
     unsigned known = tracees->own_status.seccomp_filters + filter_count(thread->filters);
     if (thread->lane)
         thread->lane->strand->known_filters = known;

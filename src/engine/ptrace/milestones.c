@@ -21,6 +21,9 @@ void milestones_report_start(struct milestones *milestones, struct sonde_error *
     /* None of its own code is to run. */
     if (error && milestones->setup->command_is_target && milestones->attached)
         kill(milestones->setup->command->pid, SIGKILL);
+    const struct run_guest *guest = milestones->setup->guest;
+    if (!error && guest)
+        guest->is_armed(guest->data);
     milestones->failed_to_start = error;
     milestones->start_error = error;
     milestones_announce(milestones, &milestones->started);

@@ -1,6 +1,7 @@
 #include "engine/ptrace/tracees.h"
 
 #include "arch/ticks.h"
+#include "runtime/effect.h"
 
 static bool is_waiting(const struct thread *thread)
 {
@@ -49,8 +50,33 @@ void thread_leave_lobby(struct tracees *tracees, struct thread *thread, struct r
     registers_set_thread_block(registers, thread->block->address);
 }
 
+bool thread_unwind_hook(const struct thread *thread, struct registers *registers, uint32_t offset,
+                        struct interruption *out)
+{
+    if (!runtime_unwind(registers, offset, &thread->process->memory, block_shared(thread->block),
+                        out))
+        return false;
+    if (thread->lane && out->in_c_code) {
+        INNER_SOURCES_CALL(thread->lane->inner, settle, thread->lane, out->done);
+    }
+    return true;
+}
+
+/* Others may be waiting for what a thread held when it was killed. */
+static void settle_last_hook(const struct lane *lane)
+{
+    struct shared_block block = block_shared(lane->block);
+    if (!lane->inner->count || lane->block->given_away || !block.header->hook_state)
+        return;
+    bool is_done = effect_finish(block.header, block.address.value, block.size);
+    INNER_SOURCES_CALL(lane->inner, settle, lane, is_done);
+    block.header->hook_state = 0;
+}
+
 void thread_end_lane(struct thread *thread)
 {
+    if (thread->lane)
+        settle_last_hook(thread->lane);
     if (is_waiting(thread))
         thread->process->lobby.waiting--;
     if (thread->seat)

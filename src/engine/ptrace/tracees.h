@@ -152,6 +152,10 @@ void thread_leave_process(struct tracees *tracees, struct thread *thread);
 /* Gives the thread's block back to the reader, which first reads what is left in it. */
 void thread_end_lane(struct thread *thread);
 
+/* runtime_unwind, after which the inner sources undo or finish what the hook had begun. */
+bool thread_unwind_hook(const struct thread *thread, struct registers *registers, uint32_t offset,
+                        struct interruption *out);
+
 /* Gives their lanes to the threads that have claimed a block. Due before a stopped one is examined.
  */
 void process_note_claims(struct tracees *tracees, struct process *process);

@@ -107,6 +107,7 @@ static void end_ring(struct reader *reader, struct ring *ring)
     struct lane *lane = ring->lane;
     struct event_sink *sink = &reader->interpreter.sink;
     sink->time = MAX(sink->time, tick_clock_ns(&reader->clock, ring->ended_ticks));
+    INNER_SOURCES_CALL(&reader->interpreter.inner, end_lane, lane);
     if (!lane->strand_goes_on) {
         struct fibers *fibers = lane->strand->calls->fibers;
         thread_calls_end(lane->strand->calls, sink);
@@ -115,11 +116,10 @@ static void end_ring(struct reader *reader, struct ring *ring)
                 fibers->strands ? 0 : (uint64_t)lane->strand->pid;
         VECTOR_FREE(&lane->strand->stack);
         free(lane->strand);
-        INNER_SOURCES_EACH (source, &reader->interpreter.inner)
-            if (!fibers->strands)
-                source->operations->end_image(source, lane->image);
-        if (!fibers->strands)
+        if (!fibers->strands) {
             free(map_value_pointer(map_remove(&reader->fibers, (uintptr_t)lane->image)));
+            INNER_SOURCES_CALL(&reader->interpreter.inner, end_image, lane->image);
+        }
     }
     image_release(lane->image);
     lane->block->taken = false;
@@ -349,6 +349,7 @@ static void stop_folds(struct reader *reader)
 
 void reader_close_window(struct reader *reader)
 {
+    INNER_SOURCES_CALL(&reader->interpreter.inner, close_window);
     take_news(reader);
     if (reader->allows_folds)
         stop_folds(reader);

@@ -311,7 +311,7 @@ void ring_consume(struct ring *ring, struct interpreter *interpreter,
         struct inner_source *source = source_of(interpreter, record);
         if ((record.word & RECORD_KIND_MASK) == RECORD_POINT)
             consume_plain_points(ring, interpreter, clock, now, until);
-        else if (source)
+        else if (source && source->operations->consume)
             source->operations->consume(source, ring, interpreter,
                                         &(struct ring_stretch){clock, now, until, most_events});
     }

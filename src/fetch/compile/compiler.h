@@ -36,6 +36,9 @@ struct sonde_error *compile_expression(struct compiler *compiler,
 /* Unary, binary and conditional operators other than * and &, and casts. */
 struct sonde_error *compile_operator(struct compiler *compiler, const struct expression *expression,
                                      struct operand *out);
+/* A binary operator other than && and ||, on two values of one type. NULL if it needs integers. */
+const struct ir *operate_as(struct pool *pool, enum operation operation, const struct type *type,
+                            const struct ir *a, const struct ir *b);
 /* Gives 0 or 1. */
 struct sonde_error *compile_truth(struct compiler *compiler, const struct expression *expression,
                                   const struct ir **out);

@@ -231,9 +231,11 @@ static const struct {
     [OPERATION_BIT_OR] = {FETCH_OR, FETCH_OR, 0},
 };
 
-static const struct ir *operate(struct pool *pool, enum operation operation,
-                                const struct type *type, const struct ir *a, const struct ir *b)
+const struct ir *operate_as(struct pool *pool, enum operation operation, const struct type *type,
+                            const struct ir *a, const struct ir *b)
 {
+    if (is_real(type) && !operations[operation].if_real)
+        return NULL;
     if (!is_real(type))
         return ir_binary(pool,
                          type->is_signed ? operations[operation].if_signed
@@ -268,8 +270,8 @@ static struct sonde_error *compile_binary(struct compiler *compiler,
         return compile_error(compiler, expression, "this operator needs integers");
     bool is_shift = operation == OPERATION_SHIFT_LEFT || operation == OPERATION_SHIFT_RIGHT;
     type = is_shift ? promoted(a.type) : type;
-    const struct ir *value = operate(pool, operation, type, convert(pool, a, type),
-                                     is_shift ? b.value : convert(pool, b, type));
+    const struct ir *value = operate_as(pool, operation, type, convert(pool, a, type),
+                                        is_shift ? b.value : convert(pool, b, type));
     bool compares = operation >= OPERATION_LESS && operation <= OPERATION_NOT_EQUAL;
     *out = result(compiler, compares ? &type_bool : type, value);
     return NULL;

@@ -351,13 +351,6 @@ static bool collect_kept_of_program(const struct fetch_program *program, ir_vect
     return any;
 }
 
-static uint64_t entry_of(const struct fetch_site *site)
-{
-    return site->function ? site->function->root->entry
-           : site->code   ? site->code->address.value
-                          : 0;
-}
-
 /* Has the entry of one function keep what its sites need. */
 static void arrange_keeping(struct point_compiler *point, uint64_t entry)
 {
@@ -368,7 +361,7 @@ static void arrange_keeping(struct point_compiler *point, uint64_t entry)
     for (size_t i = 0; i <= point->site_count; i++) {
         const struct fetch_site *site = &point->sites[i % point->site_count];
         struct fetch_program *program = &point->programs[i];
-        if (entry_of(site) != entry)
+        if (site_function_entry(site) != entry)
             continue;
         if (!keeper && site_is_entry(site) && site->starts_frame &&
             !(site->scope && site->scope->frame->parent))
@@ -428,7 +421,7 @@ static struct sonde_error *compile_programs(struct point_compiler *point, bool d
     out->programs = pool_allocate(pool, count * sizeof(struct fetch_program *));
     for (size_t i = 0; i < count; i++) {
         if (!point->programs[i].kept)
-            arrange_keeping(point, entry_of(&point->sites[i]));
+            arrange_keeping(point, site_function_entry(&point->sites[i]));
         out->programs[i] = finish_program(pool, &point->programs[i]);
     }
     if (point->probe->place.trigger != TRIGGER_HIT)

@@ -27,6 +27,22 @@ struct compiled_point {
     bool guessed_string;    /* a variable without a type may be text, or a pointer to it */
 };
 
+struct point_draft {
+    const struct fetch_site *sites;
+    size_t site_count;
+    const char *symbol; /* perhaps mangled; or NULL */
+    const char *name;   /* of a marker, as sdt_PROVIDER:NAME; or NULL */
+};
+
+/* Makes the programs of a probe that has no arguments or condition of its own: a script's. */
+struct point_maker {
+    /* Whether it needs the debug information of the sites in this object. */
+    bool (*needs_scopes)(const struct point_maker *maker, struct object *object);
+    struct sonde_error *(*make)(const struct point_maker *maker, const struct point_draft *draft,
+                                struct compiled_point *out);
+    bool no_inlines;
+};
+
 /* With `drops_fields` they are checked and then left out of the programs. */
 struct sonde_error *compile_point(const struct probe *probe, const struct fetch_site *sites,
                                   size_t site_count, bool drops_fields, struct compiled_point *out);

@@ -26,8 +26,8 @@ struct sonde_error *heap_add_source(const struct run_setup *setup, struct inner_
     TRY(heap_source_new(setup, &heap));
     if (!heap)
         return NULL;
-    heap->inner =
-        (struct inner_source){&operations, INNER_SOURCE_HEAP, sizeof(struct stack_area), RING_SIZE};
+    heap->inner = (struct inner_source){&operations, INNER_SOURCE_HEAP, sizeof(struct stack_area),
+                                        .ring_size = RING_SIZE};
     sources->all[heap->inner.id] = &heap->inner;
     sources->count++;
     return NULL;

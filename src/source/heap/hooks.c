@@ -67,18 +67,10 @@ static bool returns_first_argument(const struct binary *binary, const struct exi
 
 static bool hook_unknown_jump(struct round *round, struct module *module, const struct exit *exit)
 {
-    const struct code_map *code = module->binary->code;
     struct heap_site *site = POOL_NEW(&heap_of(round)->pool, struct heap_site);
     site->kind = HEAP_SITE_JUMP;
-    site->operand = (struct jump_operand){
-        .displacement = (int64_t)exit->to.value, .is_in_object = true, .is_in_memory = true};
-    struct file_address address = code_address(code, exit->at);
-    struct cursor bytes = object_bytes_at(module->binary->object, address);
-    if (exit->kind == EXIT_INDIRECT &&
-        !jump_operand_decode(bytes.at, cursor_left(&bytes), address.value, &site->operand))
-        return false;
-    site->operand.is_in_memory &= exit->kind == EXIT_INDIRECT || exit->kind == EXIT_SLOT;
-    return add_hook(module, exit->at, STAGE_RESULT, 0, site);
+    return round_read_jump(module, exit, &site->operand) &&
+           add_hook(module, exit->at, STAGE_RESULT, 0, site);
 }
 
 static bool hook_exits(struct round *round, struct destination function);
@@ -194,19 +186,6 @@ void heap_plan_module(struct inner_source *source, struct round *round, size_t i
     }
 }
 
-/* The returns of what an allocator is about to jump to. False if they cannot all have a hook. */
-static bool hook_tail(struct round *round, struct live_address target)
-{
-    size_t index = image_module_at(round->image, target);
-    const struct module *module = index == NO_MODULE ? NULL : image_edit_code(round->image, index);
-    if (!module)
-        return false;
-    const struct code_map *code = module->binary->code;
-    uint32_t at = code_offset(code, address_to_file(target, module->bias));
-    uint32_t function = at == NO_OFFSET ? NO_FUNCTION : code_map_function_at(code, at);
-    return function != NO_FUNCTION && hook_exits(round, (struct destination){index, function});
-}
-
 void heap_follow_tail(struct inner_source *source, struct tracer *tracer, struct thread *thread)
 {
     struct process *process = thread->process;
@@ -216,10 +195,11 @@ void heap_follow_tail(struct inner_source *source, struct tracer *tracer, struct
         return;
     asking->wanted_tail = 0;
     SCOPED_ROUND round = process_round(tracer, process);
-    bool followed = hook_tail(&round, LIVE_ADDRESS(target));
+    struct destination to;
+    bool followed =
+        round_find_function(&round, LIVE_ADDRESS(target), &to) && hook_exits(&round, to);
     process_commit(tracer, thread, &round);
-    size_t index = image_module_at(process->image, LIVE_ADDRESS(target));
-    followed = followed && !process->image->modules.items[index]->broken;
+    followed = followed && !process->image->modules.items[to.module]->broken;
     if (!followed) {
         catalog_set_property(heap_source_of(source)->catalog, PROPERTY_HEAP_PARTIAL, "yes");
         catalog_warn_of_omission(

@@ -339,10 +339,11 @@ static const struct source_operations kernel_operations = {
     .destroy = kernel_destroy,
 };
 
-static bool names_no_source(const struct sonde_run_options *options)
+static bool names_no_source(const struct run_setup *setup)
 {
+    const struct sonde_run_options *options = &setup->options;
     return !options->events && !options->probes && !options->probe_files && !options->spans &&
-           !options->source;
+           !options->source && !setup->guest;
 }
 
 static size_t count_our_probes(const struct run_setup *setup)
@@ -357,7 +358,7 @@ static struct sonde_error *choose_events(struct kernel_source *kernel)
 {
     const struct run_setup *setup = kernel->setup;
     struct event_plan *plan = &kernel->armed.plan;
-    if (names_no_source(&setup->options))
+    if (names_no_source(setup))
         TRY(event_plan_add_default_events(plan));
     if (setup->options.switches)
         TRY(event_list_parse(&plan->events, SWITCHES_EVENT, NULL));
@@ -429,7 +430,7 @@ struct sonde_error *kernel_source_create(const struct run_setup *setup, struct s
         return error_hint(error_new("heap cannot be traced with -a, -C or -G"),
                           "Give it a command, or processes with -p.");
     size_t our_probes = count_our_probes(setup);
-    if (!names_no_source(&setup->options) && !selection->kernel_events.count && !our_probes &&
+    if (!names_no_source(setup) && !selection->kernel_events.count && !our_probes &&
         !setup->options.switches)
         return NULL;
 

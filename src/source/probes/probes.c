@@ -156,6 +156,10 @@ struct sonde_error *probes_source_new(const struct run_setup *setup, struct sour
 {
     struct inner_sources inner = {0};
     TRY(heap_add_source(setup, &inner));
+    if (setup->guest && setup->guest->source) {
+        inner.all[setup->guest->source->id] = setup->guest->source;
+        inner.count++;
+    }
     struct definitions definitions;
     definitions_init(&definitions, setup, inner);
     if ((!definitions.list.count && !inner.count) || run_is_system_wide(setup)) {

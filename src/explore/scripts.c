@@ -1,0 +1,138 @@
+/* `sonde run -l`: the probes that a pattern of a script matches, or the scripts that come with
+ * sonde. */
+#include "base/demangle.h"
+#include "explore/explorer.h"
+#include "output/script/library.h"
+#include "script/compile/points.h"
+
+#include <sonde/script.h>
+
+struct entry {
+    const char *name;
+    const char *details; /* a line for each argument */
+};
+
+struct listing {
+    const struct script_point *point;
+    bool has_details;
+    VECTOR(struct entry) entries;
+};
+
+static const char *describe_arguments(struct pool *pool, const struct fetch_site *site)
+{
+    SCOPED_FREE variable_vector variables = {0};
+    SCOPED_BUFFER text = {0};
+    site_list_variables(site, &variables);
+    VECTOR_EACH (variable, &variables) {
+        if (!variable->is_parameter || !variable->name)
+            continue;
+        buffer_text(&text, "    ");
+        text_append_safe(&text, type_of(site->function->unit->info, &variable->die)->name);
+        buffer_byte(&text, ' ');
+        text_append_safe(&text, variable->name);
+        buffer_byte(&text, '\n');
+    }
+    return pool_text(pool, buffer_string(&text), text.size);
+}
+
+static void add_entry(void *data, const struct resolved_point *point,
+                      const struct fetch_site *sites, size_t site_count)
+{
+    struct explorer *explorer = data;
+    struct listing *listing = explorer->data;
+    bool is_marker = listing->point->probe->place.kind == PLACE_MARKER;
+    SCOPED_BUFFER scratch = {0};
+    if (!point->symbol && !is_marker)
+        return;
+    const char *name = script_point_name(&explorer->pool, listing->point,
+                                         point->symbol ? demangle(point->symbol, &scratch) : "",
+                                         is_marker ? point->type->name : NULL);
+    bool has_details = listing->has_details && site_count && !is_marker;
+    VECTOR_PUSH(
+        &listing->entries,
+        (struct entry){name, has_details ? describe_arguments(&explorer->pool, sites) : ""});
+}
+
+static void add_plain_entry(void *data, const struct resolved_point *point)
+{
+    add_entry(data, point, NULL, 0);
+}
+
+static int compare_entries(const void *a, const void *b)
+{
+    return strcmp(((const struct entry *)a)->name, ((const struct entry *)b)->name);
+}
+
+static struct sonde_error *list_point(struct explorer *explorer, const struct script_point *point)
+{
+    struct listing *listing = explorer->data;
+    if (!point->probe || !point->probe->object.text ||
+        pattern_matches_everything(&point->probe->object))
+        return error_hint(
+            error_new("-l lists the probes of one program or library"),
+            "Name it, as in 'uprobe:./app:*' or 'usdt:libc:*'. `sonde list` shows events.");
+    struct probe *probe = pool_copy(&explorer->pool, point->probe, sizeof *probe);
+    probe->maker = NULL;
+    probe->origin = NULL;
+    listing->point = point;
+    explorer->options.no_inlines = point->maker.no_inlines;
+    return explorer_resolve(explorer, probe, listing->has_details ? NULL : add_plain_entry,
+                            listing->has_details ? add_entry : NULL);
+}
+
+static struct sonde_error *list_probes(struct explorer *explorer, const char *pattern, bool details)
+{
+    struct listing listing = {.has_details = details};
+    struct script *script = NULL;
+    struct script_points points = {0};
+    SCOPED_FREE char *text = text_format("%s {}", pattern);
+    explorer->data = &listing;
+    struct sonde_error *error = script_open(&(struct script_source){text, .size = strlen(text)},
+                                            (struct script_options){0}, &script);
+    error = error ? error : script_points_read(script, &points);
+    VECTOR_EACH (point, &points.all)
+        error = error ? error : list_point(explorer, *point);
+    VECTOR_SORT(&listing.entries, compare_entries);
+    VECTOR_EACH (entry, &listing.entries) {
+        if (entry > listing.entries.items && compare_entries(entry - 1, entry) == 0)
+            continue;
+        printer_line(&explorer->printer, STYLE_PLAIN, "%s", entry->name);
+        buffer_text(&explorer->printer.text, entry->details);
+    }
+    explorer->data = NULL;
+    VECTOR_FREE(&listing.entries);
+    script_points_free(&points);
+    script_free(script);
+    return error;
+}
+
+static struct sonde_error *list_library(struct printer *printer, const char *pattern, bool details)
+{
+    int width = 0, count = 0;
+    for (const struct library_script *each = script_library; each->name; each++)
+        width = MAX(width, (int)strlen(each->name));
+    for (const struct library_script *each = script_library; each->name; each++) {
+        if (pattern && !glob_matches(pattern, each->name) &&
+            script_library_find(pattern) != each->text)
+            continue;
+        if (details && count)
+            printer_blank_line(printer);
+        if (details)
+            buffer_text(&printer->text, each->text);
+        else
+            printer_line(printer, STYLE_PLAIN, "%-*s  %s", width, each->name, each->summary);
+        count++;
+    }
+    return count ? NULL
+                 : script_library_hint(error_new("no script of sonde's is called %s", pattern),
+                                       pattern);
+}
+
+struct sonde_error *sonde_script_list(const char *pattern, bool details, FILE *file)
+{
+    struct explorer explorer = {.printer = printer_on(file)};
+    struct sonde_error *error = pattern && strchr(pattern, ':')
+                                    ? list_probes(&explorer, pattern, details)
+                                    : list_library(&explorer.printer, pattern, details);
+    return explorer_finish(&explorer, error);
+}

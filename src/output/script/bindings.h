@@ -1,0 +1,45 @@
+/* Which clauses the controller runs for which events, each compiled for their fields. */
+#ifndef OUTPUT_SCRIPT_BINDINGS_H
+#define OUTPUT_SCRIPT_BINDINGS_H
+
+#include "script/compile/points.h"
+#include "source/script/source.h"
+#include "stream/value.h"
+
+/* A clause as the controller has compiled it for one of its attach points. */
+struct compiled_clause {
+    struct clause_place place;
+    const struct script_program *program;
+    struct script_task *task;
+    unsigned discoveries; /* the script's, at that time */
+};
+
+/* Compiles it, unless that has been done and nothing has been learned since that it lacked. */
+struct sonde_error *compiled_clause_update(struct compiled_clause *clause, struct script *script);
+
+/* With the caches of the threads emptied first, if it reads what they add to. */
+void compiled_clause_run(const struct compiled_clause *clause, struct script_source_state *source);
+
+/* All zero but for the first two. */
+struct bindings {
+    struct script_source_state *source;
+    const struct script_points *points;
+    uint32_t point_end; /* the catalog's points before this have been looked at */
+    struct map first;   /* a struct binding_link, by the catalog's point */
+    struct map known;   /* a struct binding, by a hash of what it is for */
+    VECTOR(struct binding *) all;
+    VECTOR(struct value) values; /* of the event in hand */
+    struct pool pool;
+};
+
+/* What a run is to be given as an event for this attach point; or NULL if it needs none. */
+const char *script_event_name(struct pool *pool, const struct attach_point *point);
+
+/* Looks at the points that the catalog has gained. */
+struct sonde_error *bindings_update(struct bindings *bindings);
+struct sonde_error *bindings_serve(struct bindings *bindings, const struct event *event);
+/* Of each attach point that no event has been for. */
+void bindings_warn(const struct bindings *bindings);
+void bindings_free(struct bindings *bindings);
+
+#endif

@@ -1,0 +1,123 @@
+/* The instructions of a script that work on maps. */
+#include "runtime/script/store.h"
+#include "runtime/script/values.h"
+
+static void put_pack(uint64_t *to, const uint64_t *from, uint32_t count, uint32_t room)
+{
+    count = count <= room ? count : 0;
+    to[0] = count * sizeof *to;
+    script_copy_words(to + 1, from, count);
+}
+
+static void put_value(uint64_t *to, struct map_item item, uint64_t count, uint32_t room)
+{
+    if (count == SCRIPT_VARIABLE_SIZE)
+        put_pack(to, item.value, item.value_words, room);
+    else
+        script_copy_words(to, item.value_words == count ? item.value : NULL, count);
+}
+
+static void change_words(struct script_thread *thread, uint64_t *to, struct words value)
+{
+    for (uint32_t i = 0; i < value.count; i++)
+        script_change(thread, &to[i], value.first[i]);
+}
+
+static struct map_item make(struct script_thread *thread, const struct script_instruction *now,
+                            const struct map_key *key, uint32_t value_words)
+{
+    struct map_item item = store_make(thread, key, value_words);
+    if (!item.head && !thread->obstacle)
+        script_count_trouble(thread, now->spot | TROUBLE_FULL_MAP);
+    return item;
+}
+
+static void add(struct script_thread *thread, const struct script_instruction *now,
+                struct map_key key)
+{
+    uint64_t value = *script_slot(thread, now->b);
+    key.bar = now->small == ADD_TO_BAR ? (uint16_t)value : 0;
+    struct map_item item = make(thread, now, &key, (uint32_t)now->number);
+    if (item.head)
+        store_add(thread, item, now->small, 1, value);
+}
+
+static bool delete_bars(struct script_thread *thread, struct map_key key, uint64_t bars)
+{
+    bool any = false;
+    for (; key.bar < bars; key.bar++)
+        any |= store_delete(thread, &key);
+    return any;
+}
+
+static uint64_t count_keys(struct script_thread *thread, uint16_t map)
+{
+    uint64_t count = 0;
+    for (uint64_t place = 0; store_next(thread, map, &place).head;)
+        count++;
+    return count;
+}
+
+static bool take_next(struct script_thread *thread, const struct script_instruction *now)
+{
+    struct map_item item = store_next(thread, now->map, script_slot(thread, now->a));
+    put_pack(script_slot(thread, now->b), item.key, item.key_words, (uint32_t)now->number);
+    put_pack(script_slot(thread, now->c), item.value, item.value_words, now->number >> 32);
+    return item.head;
+}
+
+void script_run_on_map(struct script_thread *thread, const struct script_instruction *now)
+{
+    uint64_t *to = script_slot(thread, now->to);
+    if (now->opcode >= SCRIPT_MAP_COUNT) {
+        *to =
+            now->opcode == SCRIPT_MAP_COUNT ? count_keys(thread, now->map) : take_next(thread, now);
+        return;
+    }
+    struct words words = words_in(thread, now->a, now->c);
+    struct map_key key = {now->map, 0, words.count, words.first};
+    if (now->opcode == SCRIPT_MAP_LOAD) {
+        put_value(to, store_find(thread, &key), now->number, now->b);
+    } else if (now->opcode == SCRIPT_MAP_HAS) {
+        *to = store_find(thread, &key).head != NULL;
+    } else if (now->opcode == SCRIPT_MAP_DELETE) {
+        *to = delete_bars(thread, key, now->number);
+    } else if (now->opcode == SCRIPT_MAP_ADD) {
+        add(thread, now, key);
+    } else {
+        struct words value = words_in(thread, now->b, now->number);
+        struct map_item item = make(thread, now, &key, value.count);
+        if (item.head)
+            change_words(thread, item.value, value);
+    }
+}
+
+static OUT_OF_LINE uint64_t *pin_own_entry(struct script_thread *thread,
+                                           const struct script_instruction *now)
+{
+    const uint64_t tid = thread->tid;
+    struct map_item item =
+        store_pin(thread, &(struct map_key){now->map, 0, 1, &tid}, (uint32_t)now->number);
+    script_change(thread, (uint64_t *)&thread->own_entries[now->small], (uint64_t)item.head);
+    return (uint64_t *)item.head;
+}
+
+void script_run_on_own_entry(struct script_thread *thread, const struct script_instruction *now)
+{
+    uint64_t *to = script_slot(thread, now->to), *entry = thread->own_entries[now->small];
+    struct map_entry_head *head =
+        (struct map_entry_head *)(entry ? entry : pin_own_entry(thread, now));
+    bool is_present = head && (head->state & ENTRY_IS_PRESENT);
+    if (now->opcode == SCRIPT_OWN_LOAD) {
+        script_copy_words(to, is_present ? head->words + 1 : NULL, now->number);
+    } else if (now->opcode != SCRIPT_OWN_STORE) {
+        *to = is_present;
+        if (is_present && now->opcode == SCRIPT_OWN_DELETE)
+            script_change(thread, &head->state, ENTRY_IS_PINNED);
+    } else if (head) {
+        change_words(thread, head->words + 1, words_in(thread, now->b, now->number));
+        script_change(thread, &head->state, ENTRY_IS_PINNED | ENTRY_IS_PRESENT);
+    } else if (!thread->obstacle) {
+        script_count_trouble(thread, now->spot | TROUBLE_FULL_MAP);
+    }
+}

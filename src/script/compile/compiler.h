@@ -1,0 +1,257 @@
+/*
+ * What the parts of the script compiler share. Numbers are trees of fetch/ir.h until an instruction
+ * needs them, and the data of C is reached through the front end of fetch/compile.
+ *
+ * The first mistake is kept, and compiling goes on with values of KIND_UNKNOWN, which raise none.
+ */
+#ifndef SCRIPT_COMPILE_COMPILER_H
+#define SCRIPT_COMPILE_COMPILER_H
+
+#include "fetch/compile/compiler.h"
+#include "runtime/script/thread.h"
+#include "script/compile/program.h"
+
+#define SCRIPT_MAX_INSTRUCTIONS 100000 /* of one clause */
+
+/* What an expression stands for. */
+struct term {
+    const struct script_type *type; /* NULL for a place */
+    const struct ir *ir;            /* of a type of one word */
+    uint32_t slot;                  /* of the others */
+    const char *literal;            /* of a string that is known already */
+
+    /* A place is an object of C that has yet to be read. */
+    struct operand place;
+    bool is_own;      /* it is reached from one of the program's own variables */
+    bool is_at_entry; /* and is to be read as the call begins, though the clause is at its end */
+};
+
+struct script_variable {
+    const char *name;
+    const struct script_type *type; /* NULL after a `let` that does not say */
+    uint32_t slot;
+    bool is_declared;    /* by `let` or `for`, so it is hidden once its block has ended */
+    bool has_fixed_size; /* `let` has given its type */
+    bool is_hidden;
+    bool has_ended; /* its block has; it is still visible, but its name may be given another type */
+};
+
+/* Something that the clause takes at the call's entry, and finds in this slot. */
+struct kept_term {
+    const struct ir *ir; /* or NULL */
+    uint32_t slot;
+    uint32_t words; /* may be SCRIPT_VARIABLE_SIZE */
+};
+
+typedef VECTOR(size_t) jump_list;
+typedef VECTOR(struct script_instruction) instruction_vector;
+
+struct loop {
+    jump_list breaks, continues;
+};
+
+struct clause_compiler {
+    struct script *script;
+    struct clause_place at;
+    struct pool *pool; /* the script's */
+    struct pool scratch;
+    struct compiler front;
+    struct name_scope bare_scope;
+    enum trigger trigger;
+    bool is_in_target;
+    bool is_trial;    /* only for the types and the mistakes */
+    bool has_learned; /* something new about a map */
+    bool is_provisional;
+    struct sonde_error *error;
+    struct span span; /* of the node in hand */
+    const char *lost_name;
+
+    instruction_vector code, entry_code;
+    bool is_in_entry; /* instructions go to `entry_code` */
+    VECTOR(struct fetch_import) imports, entry_imports;
+    VECTOR(struct field_input) inputs;
+    /* Passing values take slots from below, until their statement ends; the rest from above. */
+    uint32_t next_slot, highest_slot, lasting_slots;
+    VECTOR(struct script_variable) variables;
+    VECTOR(struct kept_term) kept;
+    instruction_vector preparations; /* that are to run before the clause */
+    unsigned depth;                  /* of blocks */
+    struct loop *loop;
+    bool has_inner_steps; /* the statement in hand may change a variable that it has read */
+    bool delays;
+    uint32_t duration_slot; /* or 0 if the clause does not ask for it */
+    uint32_t override_slot; /* whether the call is overridden, and with what; or 0 */
+};
+
+#define KNOWN(term) script_is_known((term).type)
+#define WORD_SIZE ((uint32_t)sizeof(uint64_t))
+
+/* emit.c: slots and instructions. */
+
+/* These two give a term of KIND_UNKNOWN. `node` is NULL for the one in hand. */
+struct term mistake(struct clause_compiler *c, const struct node *node, const char *format, ...)
+    PRINTF_LIKE(3);
+struct term keep_error(struct clause_compiler *c, struct sonde_error *error);
+/* For the mistake just made, if `was_right` says that it is the first. */
+void add_hint(struct clause_compiler *c, bool was_right, const char *hint);
+
+#define EMIT(c, ...) emit(c, (struct script_instruction){.opcode = __VA_ARGS__})
+/* Gives its index. */
+size_t emit(struct clause_compiler *c, struct script_instruction instruction);
+/* The same, with a new slot for its result, which it gives. */
+#define COMPUTE(c, ...) compute(c, (struct script_instruction){.opcode = __VA_ARGS__})
+const struct ir *compute(struct clause_compiler *c, struct script_instruction instruction);
+void emit_text(struct clause_compiler *c, uint32_t slot, const char *text, size_t length);
+/* Makes a jump lead to the next instruction. */
+void land(struct clause_compiler *c, size_t jump);
+/* Gives the index of a jump that is taken if the number's truth is `when`. */
+size_t emit_jump_if(struct clause_compiler *c, const struct ir *number, bool when);
+
+uint32_t new_slots(struct clause_compiler *c, uint64_t words);
+uint32_t new_lasting_slots(struct clause_compiler *c, uint64_t words);
+const struct ir *slot_value(struct clause_compiler *c, uint32_t slot);
+const struct ir *number_of(struct clause_compiler *c, uint64_t number);
+/* Gives a slot that has the tree's value, and that must not be written to. */
+uint32_t lower(struct clause_compiler *c, const struct ir *ir);
+void lower_into(struct clause_compiler *c, const struct ir *ir, uint32_t slot);
+/* Computes it now, rather than where it is used. */
+const struct ir *settle_number(struct clause_compiler *c, const struct ir *ir);
+
+/* What is emitted between these two runs at the entry. The first gives a lasting slot. */
+uint32_t begin_at_entry(struct clause_compiler *c, uint32_t words);
+void end_at_entry(struct clause_compiler *c, uint32_t slot, uint32_t words, bool may_fail);
+
+/* terms.c: values as a whole. */
+
+struct term term_of(const struct script_type *type, const struct ir *ir);
+struct term unknown_term(struct clause_compiler *c, struct term a, struct term b);
+struct term void_term(void);
+struct term term_in(struct clause_compiler *c, const struct script_type *type, uint32_t slot);
+struct term string_term(struct clause_compiler *c, const char *text, size_t length);
+struct term zero_term(struct clause_compiler *c, const struct script_type *type);
+struct term tuple_of(struct clause_compiler *c, const struct term *members, size_t count);
+struct term member_of(struct clause_compiler *c, struct term tuple, uint32_t index);
+/* The types must fit. */
+struct term convert(struct clause_compiler *c, struct term term, const struct script_type *type);
+void put_term(struct clause_compiler *c, struct term term, uint32_t slot);
+
+/* A value as an instruction of a map takes it. */
+struct packed {
+    uint32_t slot;
+    uint32_t words; /* may be SCRIPT_VARIABLE_SIZE */
+};
+
+struct packed pack_terms(struct clause_compiler *c, const struct term *terms, size_t count,
+                         bool needs_pack);
+/* From the pack at a slot. */
+struct term unpack_term(struct clause_compiler *c, const struct script_type *type, uint32_t pack);
+
+/* places.c: the data of C. */
+
+struct term read_place(struct clause_compiler *c, const struct node *node, struct term term);
+/* At most `most` bytes, and no more than `length`, which may be NULL. */
+struct term read_text(struct clause_compiler *c, const struct ir *address, const struct ir *length,
+                      uint64_t most, enum script_reading reading);
+/* Where the bytes of a place, a record or a text are, or where a number points; else NULL. */
+const struct ir *address_of(struct clause_compiler *c, struct term term);
+/* A char * of the program's own as the string that it points to. Passes all else through. */
+struct term as_kept(struct clause_compiler *c, struct term term);
+bool is_char_pointer(struct term term);
+struct term compile_member(struct clause_compiler *c, const struct node *node);
+struct term compile_index(struct clause_compiler *c, const struct node *node);
+struct term compile_indirection(struct clause_compiler *c, const struct node *node);
+
+/* casts.c */
+
+/* NULL after a mistake, or if only the program can tell. */
+const struct type *find_c_type(struct clause_compiler *c, const struct node *node);
+struct term term_for_missing_type(struct clause_compiler *c);
+const struct script_type *script_type_for(struct clause_compiler *c, const struct type *type);
+struct term compile_cast(struct clause_compiler *c, const struct node *node);
+struct term compile_size(struct clause_compiler *c, const struct node *node);
+
+/* expressions.c */
+
+/* May give a place. */
+struct term compile_term(struct clause_compiler *c, const struct node *node);
+struct term compile_value(struct clause_compiler *c, const struct node *node);
+/* As it would be kept in a map, or printed. */
+struct term compile_kept(struct clause_compiler *c, const struct node *node);
+/* An integer or a pointer. */
+struct term compile_whole_number(struct clause_compiler *c, const struct node *node);
+/* Not 0 if it is true. */
+const struct ir *compile_condition(struct clause_compiler *c, const struct node *node);
+/* False after a mistake. */
+bool compile_constant(struct clause_compiler *c, const struct node *node, int64_t least,
+                      int64_t most, int64_t *out);
+/* The text of a string that is known already; NULL after a mistake. */
+const char *compile_literal(struct clause_compiler *c, const struct node *node);
+struct term apply_binary(struct clause_compiler *c, const struct node *node,
+                         enum operation operation, struct term a, struct term b);
+
+/* names.c and fields.c */
+
+struct term compile_name(struct clause_compiler *c, const struct node *node);
+/* args.NAME, or a bare name that is no builtin. */
+struct term compile_own_name(struct clause_compiler *c, const struct node *node, const char *name);
+struct term compile_stack(struct clause_compiler *c, const struct node *node);
+const struct ir *fact_of(struct clause_compiler *c, enum script_fact fact);
+/* Whether the event has a field of this name. */
+bool compile_field_named(struct clause_compiler *c, const char *name, struct term *out);
+/* The same for one that a probe recorded as this very expression. */
+bool compile_recorded(struct clause_compiler *c, const struct node *node, struct term *out);
+struct term no_such_field(struct clause_compiler *c, const struct node *node, const char *name);
+
+/* maps.c */
+
+struct term compile_map_read(struct clause_compiler *c, const struct node *node);
+void compile_map_assignment(struct clause_compiler *c, const struct node *node);
+struct term compile_map_step(struct clause_compiler *c, const struct node *node, bool is_statement);
+struct term compile_delete(struct clause_compiler *c, const struct node *call);
+struct term compile_has_key(struct clause_compiler *c, const struct node *call);
+struct term compile_len(struct clause_compiler *c, const struct node *call);
+/* Reads the next entry as (key, value), or jumps. `place` is a slot that starts as 0. */
+struct term compile_next_entry(struct clause_compiler *c, const struct node *map, uint32_t place,
+                               size_t *jump_at_end);
+
+/* functions.c and actions.c */
+
+struct term compile_call(struct clause_compiler *c, const struct node *call);
+struct term compile_formatted(struct clause_compiler *c, const struct node *call);
+struct term compile_print(struct clause_compiler *c, const struct node *call);
+struct term compile_map_action(struct clause_compiler *c, const struct node *call);
+struct term compile_time(struct clause_compiler *c, const struct node *call);
+struct term compile_strftime(struct clause_compiler *c, const struct node *call);
+struct term compile_join(struct clause_compiler *c, const struct node *call);
+struct term compile_exit(struct clause_compiler *c, const struct node *call);
+
+/* unsafe.c */
+
+struct term compile_override(struct clause_compiler *c, const struct node *call);
+struct term compile_set_errno(struct clause_compiler *c, const struct node *call);
+struct term compile_delay(struct clause_compiler *c, const struct node *call);
+struct term compile_signal(struct clause_compiler *c, const struct node *call);
+
+enum pending_kind {
+    PENDING_DELAY,
+    PENDING_OVERRIDE,
+};
+
+/* Gives the slot of the key under which one hook leaves this for a later one. */
+uint32_t pending_key(struct clause_compiler *c, enum pending_kind kind);
+#define PENDING_KEY_WORDS 3
+#define PENDING_VALUE_WORDS 3 /* 1, the value, and whether that is a real number */
+
+/* statements.c */
+
+void compile_statement(struct clause_compiler *c, const struct node *node);
+struct term compile_variable(struct clause_compiler *c, const struct node *node);
+struct term compile_step(struct clause_compiler *c, const struct node *node, bool is_statement);
+void note_inner_steps(struct clause_compiler *c, const struct node *node);
+
+/* starts.c */
+
+/* Adds the other ways into the clause, whose own code is complete. */
+void compile_starts(struct clause_compiler *c, uint32_t number, uint32_t starts[START_COUNT]);
+
+#endif

@@ -1,0 +1,78 @@
+/* One clause, compiled for one place that it is attached to. */
+#ifndef SCRIPT_COMPILE_PROGRAM_H
+#define SCRIPT_COMPILE_PROGRAM_H
+
+#include "fetch/site.h"
+#include "runtime/script/code.h"
+#include "script/script.h"
+#include "stream/catalog.h"
+
+/* The ways into a program. Each is for a kind of hook. */
+enum script_start {
+    START_HIT,   /* also a return that cannot be another function's, and needs no entry */
+    START_ENTRY, /* notes the call, with what the clause will need from there */
+    START_OWN_RETURN,
+    START_OTHER_RETURN,     /* of code that the function may have jumped to */
+    START_JUMP,             /* to a place that is known only now */
+    START_OVERRIDDEN,       /* at the entry: the return of a call that is not going to run */
+    START_OTHER_OVERRIDDEN, /* the same, at a function that it may have jumped to */
+    START_PAUSE,            /* after each of those that run the clause, if it calls delay() */
+    START_VERDICT,          /* last of all at the entry, if it calls override() */
+    START_COUNT,
+};
+
+#define NO_START UINT32_MAX
+
+/* Where the controller puts a field of the event before it runs the program. */
+struct field_input {
+    uint32_t field;
+    uint32_t slot; /* the word there is not 0 if it is unavailable; the value follows */
+    enum script_kind kind;
+};
+
+/* All of it lives as long as the script. */
+struct script_program {
+    uint32_t number; /* among the script's programs */
+    uint32_t clause;
+    const struct script_instruction *code;
+    uint32_t count;
+    uint32_t starts[START_COUNT];
+    bool needs_entry;
+    bool is_provisional; /* it has met a type that is not known yet */
+    /* Each is a SCRIPT_TROUBLE until it is made the SCRIPT_CONSTANT of that object's bias. */
+    const struct fetch_import *imports;
+    uint32_t import_count;
+    const struct field_input *inputs;
+    uint32_t input_count;
+};
+
+/* An event that the controller runs a clause for. */
+struct event_shape {
+    const struct event_type *type;
+    const enum script_kind *kinds; /* of each field; KIND_AWAITED if no event has had it yet */
+    const bool *are_signed;
+    bool is_exit;
+};
+
+/* Where a clause is. Without a site or an event, it is in the controller, as BEGIN is. */
+struct clause_place {
+    uint32_t clause;
+    const struct attach_point *point;
+    const struct probe *probe; /* of a point that is one */
+    const char *probe_name;
+    const char *function; /* of a site */
+    const struct fetch_site *site;
+    const struct event_shape *event;
+};
+
+/* Finds the types of the maps, and the mistakes that show before there is a program to trace. */
+struct sonde_error *script_check(struct script *script, const struct probe *const *probes);
+
+/* `lost_name` is set to a variable that is optimized out there, if there is one. */
+struct sonde_error *script_compile(struct script *script, const struct clause_place *place,
+                                   const struct script_program **out, const char **lost_name);
+
+/* NULL for a number that none has. */
+const struct script_program *script_program_numbered(const struct script *script, uint64_t number);
+
+#endif

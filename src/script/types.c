@@ -1,0 +1,178 @@
+#include "script/types.h"
+
+#include "base/vector.h"
+#include "runtime/script/code.h"
+
+enum {
+    WORD = sizeof(uint64_t),
+    DEEPEST_RECORD = 32
+};
+
+const struct script_type *script_type_of(enum script_kind kind)
+{
+    static const struct script_type types[] = {
+        {KIND_UNKNOWN, .words = 1},
+        {KIND_AWAITED, .words = 1},
+        {KIND_VOID, .words = 1},
+        {KIND_INTEGER, 1, WORD, .is_signed = true},
+        {KIND_POINTER, 1, .size = WORD},
+        {KIND_REAL, 1, WORD, .is_signed = true},
+        {KIND_STACK, 1, .size = WORD},
+        {KIND_USER, 1, .size = WORD},
+        {KIND_ERROR, 1, .size = WORD},
+        {KIND_MAC, 1, .size = 6},
+        {KIND_STRING, SCRIPT_TEXT_WORDS, SCRIPT_MAX_TEXT, .has_texts = true},
+        {KIND_BUFFER, SCRIPT_TEXT_WORDS, SCRIPT_MAX_TEXT, .has_texts = true},
+        {KIND_SYMBOL, 2, .size = 2 * WORD},
+        {KIND_TIME, 2, .size = 2 * WORD},
+        {KIND_INET, 3, .size = 3 * WORD},
+    };
+    return &types[kind];
+}
+
+const struct script_type *script_integer(uint64_t size, bool is_signed)
+{
+#define BOTH_SIGNS(bytes)                               \
+    {                                                   \
+        {KIND_INTEGER, 1, .size = (bytes)},             \
+        {                                               \
+            KIND_INTEGER, 1, (bytes), .is_signed = true \
+        }                                               \
+    }
+    static const struct script_type types[][2] = {BOTH_SIGNS(1), BOTH_SIGNS(2), BOTH_SIGNS(4),
+                                                  BOTH_SIGNS(8)};
+    return &types[(size > 1) + (size > 2) + (size > 4)][is_signed];
+}
+
+const struct script_type script_own_uint64 = {KIND_INTEGER, 1, WORD, .is_own = true};
+
+static const struct script_type *keep(struct pool *pool, struct script_type type)
+{
+    return pool_copy(pool, &type, sizeof type);
+}
+
+const struct script_type *script_string(struct pool *pool, uint64_t size)
+{
+    return keep(pool,
+                (struct script_type){KIND_STRING, SCRIPT_TEXT_WORDS, size, .has_texts = true});
+}
+
+const struct script_type *script_pointer(struct pool *pool, const struct type *c_type, bool is_own)
+{
+    return keep(pool,
+                (struct script_type){KIND_POINTER, 1, WORD, .is_own = is_own, .c_type = c_type});
+}
+
+typedef VECTOR(struct record_part) part_vector;
+
+static struct record_part part_of(struct pool *pool, const struct type *type, unsigned depth);
+
+/* The members of bases and of anonymous structs stand among the others. */
+static void add_parts(struct pool *pool, const struct type *type, uint64_t bit_offset,
+                      unsigned depth, part_vector *out)
+{
+    size_t count;
+    const struct member *members = type_members(type, &count);
+    for (size_t i = 0; i < count && depth < DEEPEST_RECORD; i++) {
+        const struct member *member = &members[i];
+        if (member->has_computed_place || (!member->type->size && !member->bit_size))
+            continue;
+        if (member->is_base || !member->name) {
+            add_parts(pool, member->type, bit_offset + member->bit_offset, depth + 1, out);
+            continue;
+        }
+        struct record_part part = part_of(pool, member->type, depth + 1);
+        part.name = pool_text(pool, member->name, strlen(member->name));
+        part.bit_offset = bit_offset + member->bit_offset;
+        part.bit_size = member->bit_size ? member->bit_size : part.bit_size;
+        VECTOR_PUSH(out, part);
+    }
+}
+
+static struct record_part part_of(struct pool *pool, const struct type *type, unsigned depth)
+{
+    struct record_part part = {type->is_signed ? PART_SIGNED : PART_UNSIGNED,
+                               .bit_size = type->size * 8};
+    if (type_is_aggregate(type)) {
+        SCOPED_FREE part_vector members = {0};
+        add_parts(pool, type, 0, depth, &members);
+        part.kind = PART_STRUCT;
+        part.count = members.count;
+        part.members = pool_copy(pool, members.items, members.count * sizeof *members.items);
+    } else if (type->kind == TYPE_ARRAY && type->target->is_char) {
+        part.kind = PART_STRING;
+    } else if (type->kind == TYPE_ARRAY || type->size > WORD) {
+        /* A number that is too wide is shown as its bytes. */
+        const struct type *element =
+            type->kind == TYPE_ARRAY && depth < DEEPEST_RECORD ? type->target : type_integer(1, 0);
+        struct record_part first = part_of(pool, element, depth + 1);
+        part.kind = PART_ARRAY;
+        part.count = element->size ? type->size / element->size : 0;
+        part.members = pool_copy(pool, &first, sizeof first);
+    } else if (type_is_float_or_double(type)) {
+        part.kind = PART_REAL;
+    } else if (type->kind == TYPE_POINTER || type->kind == TYPE_REFERENCE) {
+        part.kind = PART_POINTER;
+    }
+    return part;
+}
+
+const struct script_type *script_record(struct pool *pool, const struct type *c_type)
+{
+    struct record_part shape = part_of(pool, c_type, 0);
+    return keep(pool, (struct script_type){KIND_RECORD, (uint32_t)MAX((c_type->size + 7) / WORD, 1),
+                                           c_type->size, .c_type = c_type,
+                                           .shape = pool_copy(pool, &shape, sizeof shape)});
+}
+
+const struct script_type *script_tuple(struct pool *pool, const struct script_type *const *members,
+                                       size_t count)
+{
+    struct script_type tuple = {KIND_TUPLE, .count = (uint32_t)count};
+    const struct script_type *unknown = NULL;
+    for (size_t i = 0; i < count; i++) {
+        if (!script_is_known(members[i]) && (!unknown || members[i]->kind == KIND_AWAITED))
+            unknown = members[i];
+        /* So large a tuple is refused for want of slots. */
+        tuple.words = MIN(tuple.words + members[i]->words, 1U << 24);
+        tuple.size += members[i]->size;
+        tuple.has_texts |= members[i]->has_texts;
+    }
+    tuple.members = pool_copy(pool, members, count * sizeof(struct script_type *));
+    return unknown ? unknown : keep(pool, tuple);
+}
+
+bool script_type_fits(const struct script_type *value, const struct script_type *place)
+{
+    if (!script_is_known(value) || !script_is_known(place))
+        return true;
+    if (script_is_whole_number(value))
+        return script_is_number(place);
+    if (value->kind != place->kind || (value->kind == KIND_TUPLE && value->count != place->count))
+        return false;
+    for (uint32_t i = 0; value->kind == KIND_TUPLE && i < value->count; i++)
+        if (!script_type_fits(value->members[i], place->members[i]))
+            return false;
+    return value->kind != KIND_RECORD ||
+           (value->size == place->size && value->shape->kind == place->shape->kind &&
+            value->shape->count == place->shape->count);
+}
+
+const char *script_type_name(struct pool *pool, const struct script_type *type)
+{
+    static const char *const names[] = {
+        "a value",       "a value",  "no value",      "an integer", "a pointer",
+        "a real number", "a stack",  "a user's name", "an error",   "a MAC address",
+        "a string",      "a buffer", "a symbol",      "a time",     "an IP address",
+    };
+    if (type->kind == KIND_RECORD)
+        return pool_format(pool, "a%s%s", type->c_type->kind == TYPE_ARRAY ? "n array " : " ",
+                           type->c_type->name ? type->c_type->name : "struct");
+    if (type->kind != KIND_TUPLE)
+        return names[type->kind];
+    const char *list = "";
+    for (uint32_t i = 0; i < MIN(type->count, 8); i++)
+        list = pool_format(pool, "%s%s%s", list, i ? ", " : "",
+                           script_type_name(pool, type->members[i]));
+    return pool_format(pool, "(%s%s)", list, type->count > 8 ? ", ..." : "");
+}

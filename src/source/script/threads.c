@@ -1,0 +1,176 @@
+#include "source/script/threads.h"
+
+#include "arch/ticks.h"
+#include "base/clock.h"
+#include "engine/memory/lane.h"
+#include "engine/plan/round.h"
+#include "process/proc.h"
+#include "process/sharing.h"
+
+/* For a thread that is in a hit as the run ends. */
+#define LAST_HIT_PATIENCE_NS (200 * NS_PER_MS)
+
+struct sonde_error *script_share_store(struct inner_source *inner, struct injection *injection,
+                                       struct live_address *out)
+{
+    const struct machine *machine = script_source_of(inner)->machine;
+    if (sharing_lend(injection, machine->shared_fd, machine->thread->stores[0].size, out))
+        return NULL;
+    return error_from_errno("cannot share the script's maps with process %d", injection->tid);
+}
+
+static void add_load(struct script_source_state *source, struct script_space *space,
+                     const struct module *module)
+{
+    VECTOR_EACH (load, &space->loads) {
+        if (load->range.end.value <= module->range.start.value ||
+            load->range.start.value >= module->range.end.value)
+            continue;
+        /* What threads have been told of the code there no longer holds. */
+        source->machine->shared->reloads++;
+        if (load->binary == module->binary && load->bias == module->bias &&
+            load == VECTOR_LAST(&space->loads))
+            return;
+    }
+    VECTOR_PUSH(&space->loads, (struct code_load){module->binary, module->bias, 0, module->range});
+}
+
+/* Its FACT_SPACE. The source must be locked. */
+static uint64_t space_of(struct script_source_state *source, struct image *image)
+{
+    uint64_t *number = &image->source_notes[INNER_SOURCE_SCRIPT];
+    if (*number)
+        return *number;
+    VECTOR_PUSH(&source->spaces, (struct script_space){0});
+    VECTOR_EACH (module, &image->modules)
+        if ((*module)->has_source_hooks && source->machine->script->names_code)
+            add_load(source, VECTOR_LAST(&source->spaces), *module);
+    return *number = source->spaces.count;
+}
+
+void script_note_module(struct inner_source *inner, struct round *round, size_t module)
+{
+    struct script_source_state *source = script_source_of(inner);
+    pthread_mutex_lock(&source->lock);
+    bool was_known = round->image->source_notes[INNER_SOURCE_SCRIPT];
+    uint64_t space = space_of(source, round->image);
+    if (was_known || !source->machine->script->names_code)
+        add_load(source, &source->spaces.items[space - 1], round->image->modules.items[module]);
+    pthread_mutex_unlock(&source->lock);
+}
+
+void script_begin_lane(struct inner_source *inner, const struct lane *lane)
+{
+    struct script_source_state *source = script_source_of(inner);
+    const struct machine *machine = source->machine;
+    struct script_thread *thread = script_thread_of(lane->block->header);
+    memset(thread, 0, offsetof(struct script_thread, limbo));
+    thread->stores[0] = (struct script_store){map_value_pointer(lane->control->source_memory),
+                                              machine->thread->stores[0].size};
+    thread->cache = map_value_pointer(lane->block->address.value + SCRIPT_SLOT_OF(caches));
+    thread->pid = (uint32_t)lane->strand->pid;
+    thread->tid = (uint32_t)lane->strand->tid;
+    thread->cgroup = machine->script->asks_for_cgroup ? proc_cgroup_id(lane->strand->pid) : 0;
+    thread->random = hash_number(ticks_now());
+    thread->most_turns = SCRIPT_MOST_TURNS;
+    pthread_mutex_lock(&source->lock);
+    thread->space = space_of(source, lane->image);
+    VECTOR_PUSH(&source->lanes, (struct script_lane){.lane = lane});
+    pthread_mutex_unlock(&source->lock);
+}
+
+/* Where we have a word of the thread's block or of the store. NULL for any other address. */
+static volatile uint64_t *translate(const struct machine *machine, const struct lane *lane,
+                                    const volatile void *address)
+{
+    struct shared_block block = block_shared(lane->block);
+    uint64_t offset = (uintptr_t)address - block.address.value;
+    if (offset < block.size)
+        return (uint64_t *)block.header + offset / sizeof(uint64_t);
+    offset = (uintptr_t)address - lane->control->source_memory;
+    return offset < machine->thread->stores[0].size
+               ? (uint64_t *)machine->shared + offset / sizeof(uint64_t)
+               : NULL;
+}
+
+void script_settle_hit(struct inner_source *inner, const struct lane *lane, bool is_done)
+{
+    const struct machine *machine = script_source_of(inner)->machine;
+    struct script_thread *thread = script_thread_of(lane->block->header);
+    for (uint64_t i = is_done ? 0 : MIN(thread->change_count, SCRIPT_MOST_CHANGES); i-- > 0;) {
+        volatile uint64_t *word = translate(machine, lane, thread->changes[i].word);
+        if (word)
+            *word = thread->changes[i].value;
+    }
+    thread->change_count = 0;
+    _Static_assert(offsetof(struct stripe, owner) == 0, "a stripe starts with its owner");
+    for (uint64_t i = MIN(thread->lock_count, SCRIPT_MOST_LOCKS); i-- > 0;) {
+        volatile uint64_t *owner = translate(machine, lane, thread->locks[i]);
+        if (owner && *owner == thread->tid)
+            __atomic_store_n(owner, 0, __ATOMIC_RELEASE);
+    }
+    thread->lock_count = 0;
+    thread->is_waiting = false;
+    script_forget_hit(thread);
+}
+
+static bool is_any_in_hit(struct script_source_state *source)
+{
+    bool any = false;
+    pthread_mutex_lock(&source->lock);
+    VECTOR_EACH (each, &source->lanes)
+        any |= !each->lane->ended_ticks && each->lane->block->header->hook_state &&
+               !script_thread_of(each->lane->block->header)->is_waiting;
+    pthread_mutex_unlock(&source->lock);
+    return any;
+}
+
+/* So that what has been printed and what has been added up end at the same hit. */
+void script_close_window(struct inner_source *inner)
+{
+    struct script_source_state *source = script_source_of(inner);
+    source->machine->shared->is_closed = true;
+    uint64_t deadline = clock_now() + LAST_HIT_PATIENCE_NS;
+    do
+        clock_sleep(40 * NS_PER_US);
+    while (is_any_in_hit(source) && clock_now() < deadline);
+}
+
+/* An exec gives a thread another lane, in which it may have the same entries already. */
+static bool lives_on(const struct script_source_state *source, uint32_t tid)
+{
+    VECTOR_EACH (each, &source->lanes)
+        if (script_thread_of(each->lane->block->header)->tid == tid)
+            return true;
+    return false;
+}
+
+static void unpin_entries(struct script_source_state *source, const struct script_thread *thread)
+{
+    struct machine *machine = source->machine;
+    const uint64_t tid = thread->tid;
+    VECTOR_EACH (item, &machine->script->maps) {
+        const struct script_map *map = *item;
+        if (!map->is_by_thread || !thread->own_entries[map->own_index])
+            continue;
+        machine_lock(machine, map->number);
+        pthread_mutex_lock(&source->lock);
+        if (!lives_on(source, (uint32_t)tid))
+            store_unpin(machine->thread, &(struct map_key){map->number, 0, 1, &tid});
+        pthread_mutex_unlock(&source->lock);
+        machine_unlock(machine, map->number);
+    }
+}
+
+void script_end_lane(struct inner_source *inner, const struct lane *lane)
+{
+    struct script_source_state *source = script_source_of(inner);
+    pthread_mutex_lock(&source->lock);
+    for (size_t i = source->lanes.count; i-- > 0;)
+        if (source->lanes.items[i].lane == lane)
+            source->lanes.items[i] = source->lanes.items[--source->lanes.count];
+    pthread_mutex_unlock(&source->lock);
+    script_source_empty_caches(source, lane);
+    if (!lane->block->given_away)
+        unpin_entries(source, script_thread_of(lane->block->header));
+}

@@ -1,0 +1,9 @@
+tools = files(
+  'latency.bt',
+)
+library_sources += custom_target('tools',
+  input: ['embed.py', tools],
+  output: 'tools.c',
+  command: [find_program('python3'), '@INPUT0@', '@OUTPUT@', tools],
+)
+install_data(tools, install_dir: get_option('datadir') / 'sonde/tools', install_mode: 'rwxr-xr-x')
