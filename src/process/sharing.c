@@ -152,17 +152,20 @@ static long open_through_proc(struct injection *injection, int fd)
 /* A message that has a descriptor, as it lies at one address. */
 struct parcel {
     struct msghdr message;
-    struct cmsghdr head;
+    _Alignas(struct cmsghdr) char head[CMSG_LEN(0)];
     int fd;
 };
 
 static struct parcel parcel_at(uint64_t address, int fd)
 {
-    return (struct parcel){
+    struct parcel parcel = {
         {.msg_control = map_value_pointer(address + offsetof(struct parcel, head)),
          .msg_controllen = CMSG_SPACE(sizeof fd)},
-        {CMSG_LEN(sizeof fd), SOL_SOCKET, SCM_RIGHTS},
-        fd};
+        .fd = fd};
+    const struct cmsghdr head = {
+        .cmsg_len = CMSG_LEN(sizeof fd), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    memcpy(parcel.head, &head, sizeof head);
+    return parcel;
 }
 
 static bool send_file(pid_t tid, int remote_socket, int fd)

@@ -1,6 +1,6 @@
 /* The C code of a site's hook. It runs on the block's own stack, with the program's registers
  * saved. */
-#include "runtime/script/thread.h"
+#include "runtime/probe.h"
 
 void runtime_hook(struct thread_block *block, const struct probe_site *site)
 {

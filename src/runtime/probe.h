@@ -70,6 +70,9 @@ static inline enum stack_start probe_stack_start(uint32_t flags)
 /* Where the routine for sites comes in. */
 void runtime_hook(struct thread_block *block, const struct probe_site *site);
 
+/* For a site whose word is that of INNER_SOURCE_SCRIPT. */
+void script_hook(struct thread_block *block, const struct probe_site *site);
+
 /* For a site with TASK_FOLDS. */
 void fold_probe(struct thread_block *block, const struct probe_site *site);
 

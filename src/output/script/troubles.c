@@ -11,28 +11,32 @@ enum {
 static const struct {
     const char *what, *hint;
 } texts[TROUBLE_COUNT] = {
-    [TROUBLE_FAULT] = {"this could not be read, and was taken as 0 or empty"},
-    [TROUBLE_UNAVAILABLE] = {"this had no value there, as when it is optimized out, and was taken "
-                             "as 0 or empty"},
-    [TROUBLE_DIVISION] = {"this divided by zero"},
+    [TROUBLE_FAULT] = {.what = "this could not be read, and was taken as 0 or empty"},
+    [TROUBLE_UNAVAILABLE] =
+        {.what = "this had no value there, as when it is optimized out, and was taken "
+                 "as 0 or empty"},
+    [TROUBLE_DIVISION] = {.what = "this divided by zero"},
     [TROUBLE_CUT] =
-        {"this was cut short",
+        {.what = "this was cut short",
          "To read up to 1,024 bytes, begin the script with: config = { max_strlen = 1024 }"},
-    [TROUBLE_FULL_MAP] = {"the map was full, so this was left out of it",
+    [TROUBLE_FULL_MAP] = {.what = "the map was full, so this was left out of it",
                           "The settings max_map_keys and max_map_bytes allow more."},
-    [TROUBLE_LOST_LINE] = {"this was dropped, since the output did not keep up"},
-    [TROUBLE_TOO_LONG] = {"this did too much in one hit, so its clause is switched off",
+    [TROUBLE_LOST_LINE] = {.what = "this was dropped, since the output did not keep up"},
+    [TROUBLE_TOO_LONG] = {.what = "this did too much in one hit, so its clause is switched off",
                           "In a probe, one hit may take 100,000 turns of its loops and make 65,536 "
                           "changes to maps."},
-    [TROUBLE_SWITCHED_OFF] = {"this clause did not run, since it had been switched off"},
-    [TROUBLE_NO_ENTRY] = {"this clause did not run, since the call began before it was probed"},
+    [TROUBLE_SWITCHED_OFF] = {.what = "this clause did not run, since it had been switched off"},
+    [TROUBLE_NO_ENTRY] = {.what =
+                              "this clause did not run, since the call began before it was probed"},
     [TROUBLE_NO_RETURN] =
-        {"this clause did not run, since the call did not return: an exception, a "
-         "longjmp or the end of the run came first"},
-    [TROUBLE_LOST_RETURN] = {"this clause did not run, since the call ended in code that cannot be "
-                             "probed"},
-    [TROUBLE_LATE_ACTION] = {"the thread went on before this was done, so the map may have changed "
-                             "meanwhile"},
+        {.what = "this clause did not run, since the call did not return: an exception, a "
+                 "longjmp or the end of the run came first"},
+    [TROUBLE_LOST_RETURN] =
+        {.what = "this clause did not run, since the call ended in code that cannot be "
+                 "probed"},
+    [TROUBLE_LATE_ACTION] =
+        {.what = "the thread went on before this was done, so the map may have changed "
+                 "meanwhile"},
 };
 
 static void warn(const struct machine *machine, uint64_t trouble, uint64_t count)

@@ -224,7 +224,4 @@ bool script_act(struct script_thread *thread, const struct script_instruction *n
 /* `trouble` is a spot, plus an enum script_trouble. */
 void script_count_trouble(struct script_thread *thread, uint32_t trouble);
 
-/* For a site whose word is that of INNER_SOURCE_SCRIPT. */
-void script_hook(struct thread_block *block, const struct probe_site *site);
-
 #endif

@@ -211,7 +211,7 @@ struct term compile_delete(struct clause_compiler *c, const struct node *call);
 struct term compile_has_key(struct clause_compiler *c, const struct node *call);
 struct term compile_len(struct clause_compiler *c, const struct node *call);
 /* Reads the next entry as (key, value), or jumps. `place` is a slot that starts as 0. */
-struct term compile_next_entry(struct clause_compiler *c, const struct node *map, uint32_t place,
+struct term compile_next_entry(struct clause_compiler *c, const struct node *node, uint32_t place,
                                size_t *jump_at_end);
 
 /* functions.c and actions.c */

@@ -144,25 +144,40 @@ static const struct token *macro_for_part(struct script_tree *tree, const char *
                                                                                   : NULL;
 }
 
-/* Copies the text after the provider, with parameters and macros put in. */
+static void append_parameter(struct buffer *out, const char *text, bool in_quotes)
+{
+    for (; *text; text++) {
+        if (in_quotes && (*text == '"' || *text == '\\'))
+            buffer_byte(out, '\\');
+        buffer_byte(out, (uint8_t)*text);
+    }
+}
+
+/*
+ * Copies the text after the provider, with parameters and macros put in. Quotes keep both out, but
+ * for the parameters in those of at: and event:, which nearly always have quotes.
+ */
 static struct sonde_error *substitute(struct point_parser *parser, const char *at, const char *end,
                                       struct buffer *out)
 {
     struct script_tree *tree = parser->tree;
+    bool takes_all = parser->provider->kind >= ATTACH_AT, in_quotes = false;
     while (at < end) {
-        const char *next = *at == '"' ? closing_quote(at) + 1 : at + 1;
+        const char *next =
+            *at == '"' && !takes_all ? closing_quote(at) + 1 : at + 1 + (in_quotes && *at == '\\');
+        in_quotes ^= *at == '"' && takes_all;
         if (at[0] == '$' && digit_value(at[1]) < 10) {
             char *after;
             uint64_t number = strtoull(at + 1, &after, 10);
             if (!number || number > tree->parameter_count)
                 return point_error(parser, "this needs the parameter %.*s, which was not given",
                                    (int)MIN(after - at, 20), at);
-            buffer_text(out, tree->parameters[number - 1]);
+            append_parameter(out, tree->parameters[number - 1], in_quotes);
             next = after;
         } else {
             buffer_append(out, at, (size_t)(next - at));
         }
-        if (*at == ':') {
+        if (*at == ':' && !in_quotes) {
             const char *colon = memchr(next, ':', (size_t)(end - next));
             const char *part_end = colon ? colon : end;
             const struct token *value = macro_for_part(tree, next, (size_t)(part_end - next));

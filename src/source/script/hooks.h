@@ -4,7 +4,7 @@
 
 #include "source/script/source.h"
 
-enum skip_reason script_plan_want(struct round *round, size_t module, const struct want *want,
+enum skip_reason script_plan_want(struct round *round, size_t index, const struct want *want,
                                   const struct want_detail *detail);
 
 /* Answers the thread's SCRIPT_FOLLOW, if it has one. */
