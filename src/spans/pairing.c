@@ -13,7 +13,7 @@ struct pairer {
     const struct span_definition *definition;
     struct condition side_conditions[SPAN_EDGES], span_condition;
     struct span_counts counts;
-    uint64_t given_up;
+    uint64_t given_up, keyless;
 };
 
 struct pairing {
@@ -224,7 +224,7 @@ static bool read_key(struct pairing *pairing, const struct event *event,
     int32_t pid = catalog_context(inner_catalog(pairing), event->context)->pid;
     if (key_read(&pairing->key, pid, fields_at(&pairing->values, binding->key)))
         return true;
-    undecided_add(&pairing->undecided, relay_point(&pairing->relay, event->point));
+    pairing->pairers.items[binding->definition].keyless++;
     return false;
 }
 
@@ -377,13 +377,20 @@ static void warn_of_doubts(struct pairing *pairing, uint64_t lost)
     struct catalog *catalog = pairing->relay.stream.catalog;
     if (lost || catalog_find_property(catalog, PROPERTY_GAP))
         catalog_warn(catalog, "events are missing, so a span may have the END of a later one");
-    VECTOR_EACH (pairer, &pairing->pairers)
+    VECTOR_EACH (pairer, &pairing->pairers) {
+        if (pairer->keyless)
+            catalog_warn_of_omission(
+                catalog,
+                "the key of %s was unavailable in %s event%s, which began or ended no span",
+                pairer->definition->name, units_count(pairer->keyless).text,
+                plural(pairer->keyless));
         if (pairer->given_up)
             catalog_warn_of_omission(
                 catalog,
                 "too many spans were open at once, so the oldest %s of %s were cut short as "
                 "unfinished; do their STARTs have an END?",
                 units_count(pairer->given_up).text, pairer->definition->name);
+    }
     undecided_report(&pairing->undecided, catalog);
 }
 

@@ -127,6 +127,12 @@ class Keyed(Scenario):
         table = self.stat("--span", case[0], *desk("tickets", 100, case[1]))
         self.assert_tickets(table, told(table))
 
+    def test_a_key_that_cannot_be_read_is_warned_of(self):
+        span = "begin key=*(int*)0 .. end key=id"
+        table = self.stat("--strict", "--span", span, *desk("jobs", 3), status=125)
+        self.assertIn("the key of begin was unavailable in 6 events", table.result.stderr)
+        self.assertEqual(loose_ends(table), {"unmatched_ends": 6})
+
     def test_a_null_pointer_is_a_failure_and_begins_no_span(self):
         span = "file=libc!fopen%return key=$retval:x64 path=$arg1:string .. libc!fclose key=$arg1"
         (self.folder / "there").touch()
