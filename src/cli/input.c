@@ -101,8 +101,8 @@ static struct sonde_error *option_within(void *member, const char *text)
 
 const struct cli_option span_options[] = {
     {0, "span", "'START .. END'", option_list, RUN(spans),
-     "time from one probe, tracepoint or recorded event to another, as a call: in one thread, or "
-     "if both have a field `key`, between the two that have the same"},
+     "time from one event to another, as a call; each side is a probe or a tracepoint. They pair "
+     "within a thread or, if both have a field `key`, by that"},
     {0, "within", "NAME", option_within, RUN(within),
      "keep only the events inside this span or %call, and lend them its fields"},
     {0},
