@@ -38,7 +38,7 @@ class System(GuestScenario):
         table = self.stat("--span", span, "--by", "ret", *work)
         self.assertEqual(table.counts(by="event"), {"ask": 200})
         self.assertEqual([row["count"] for row in table.rows], [100, 100])
-        span = "ask=libc!getppid .. syscalls:sys_exit_getppid parent=ret if ret > 0"
+        span = "ask=libc!syscall .. syscalls:sys_exit_getppid parent=ret if ret > 0"
         table = self.stat("-e", "raw_syscalls:sys_enter", "--span", span, "--within", "ask", *work)
         self.assertEqual(table.counts(by="event"), {"ask": 200, "raw_syscalls:sys_enter": 200})
 
