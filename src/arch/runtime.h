@@ -26,6 +26,7 @@ enum routine {
     ROUTINE_GUARD,
     ROUTINE_BIT_GUARD,
     ROUTINE_STUB_GUARD,
+    ROUTINE_SHORTCUT, /* is never called: it stands for those of arch/shortcut.h */
     ROUTINE_COUNT,
 };
 

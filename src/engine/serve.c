@@ -109,11 +109,10 @@ static bool may_need_planning(const struct thread *thread, const struct stop *st
         return false;
     struct registers registers;
     const struct arena *arena;
-    struct cursor runtime = runtime_image();
     return thread->duty || thread->ticks.in_trampoline ||
            !registers_read(thread->tid, &registers) ||
            (image_stub_owner(thread->process->image, registers_pc(&registers), &arena) &&
-            registers_pc(&registers).value - arena->start.value < cursor_left(&runtime));
+            arena_runtime_offset(arena, registers_pc(&registers)) != NOT_IN_RUNTIME);
 }
 
 bool serve_bystanders(struct tracer *tracer, const struct process *busy)

@@ -2,7 +2,7 @@
 #ifndef PATCH_HOOK_H
 #define PATCH_HOOK_H
 
-#include "base/buffer.h"
+#include "arch/shortcut.h"
 
 /* The hooks of an instruction run in this order, and within a stage by their words. */
 enum hook_stage {
@@ -57,6 +57,7 @@ struct hook_program {
     uint32_t filter_size;
     bool may_return; /* it has a FETCH_RETURN, and is for a function's entry */
     enum bare_side bare_side;
+    struct shortcut shortcut; /* which changes the flags; of no size if there is none */
 };
 
 #endif

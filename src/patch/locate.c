@@ -1,4 +1,5 @@
 /* From places in stubs to the program's own code, and back. */
+#include "arch/runtime.h"
 #include "base/sort.h"
 #include "patch/patching.h"
 
@@ -16,13 +17,24 @@ const struct mark *marks_find(const mark_list *marks, uint32_t offset)
     return before ? &marks->items[before - 1] : NULL;
 }
 
+uint32_t marks_runtime_offset(const mark_list *marks, uint32_t offset)
+{
+    struct cursor runtime = runtime_image();
+    if (offset < cursor_left(&runtime))
+        return offset;
+    const struct mark *mark = marks_find(marks, offset);
+    return mark && mark->kind == MARK_SHORTCUT
+               ? shortcut_runtime_offset(offset - mark->stub, mark->hooks_size)
+               : NOT_IN_RUNTIME;
+}
+
 bool patching_find_origin(const struct patching *patching, struct live_address pc,
                           struct stub_place *out)
 {
     const struct arena *arena = patching_arena_at(patching, pc);
     const struct mark *mark =
         arena ? marks_find(&arena->marks, pc.value - arena->start.value) : NULL;
-    if (!mark)
+    if (!mark || mark->kind == MARK_SHORTCUT)
         return false;
     uint32_t within = (uint32_t)(pc.value - arena->start.value) - mark->stub;
     *out = (struct stub_place){

@@ -90,6 +90,17 @@ const struct arena *patching_arena_at(const struct patching *patching, struct li
 /* The one that covers an offset in the arena, or NULL. */
 const struct mark *marks_find(const mark_list *marks, uint32_t offset);
 
+#define NOT_IN_RUNTIME UINT32_MAX
+
+/* An offset in an arena, as one in the runtime. A shortcut counts as the routine that stands for
+ * it. */
+uint32_t marks_runtime_offset(const mark_list *marks, uint32_t offset);
+
+static inline uint32_t arena_runtime_offset(const struct arena *arena, struct live_address pc)
+{
+    return marks_runtime_offset(&arena->marks, (uint32_t)(pc.value - arena->start.value));
+}
+
 /* What a place in a stub stands for. */
 struct stub_place {
     struct live_address origin;

@@ -16,6 +16,12 @@ struct fixup {
     uint32_t to;
 };
 
+/* Offsets in the arena. */
+struct site {
+    uint32_t data;
+    uint32_t shortcut; /* or 0 */
+};
+
 struct writer {
     const struct stub_order *order;
     const struct plan *plan;
@@ -25,7 +31,7 @@ struct writer {
     patch_list *patches;
     const struct hook *hook; /* the next one */
     const struct hook *hooks_end;
-    VECTOR(uint32_t) sites; /* the arena offset of each probe hook's data, in turn */
+    VECTOR(struct site) sites; /* of each probe hook, in turn */
     size_t next_site;
     struct map labels; /* the target of a redirect, to its arena offset + 1 */
     VECTOR(struct fixup) fixups;
@@ -65,7 +71,10 @@ uint64_t stubs_size_bound(const struct stub_order *order)
         size += HOOK_MAX_SIZE;
         if (hook->action == HOOK_PROBE)
             size += sizeof(struct probe_site) + order->programs[hook->data].size +
-                    order->programs[hook->data].filter_size + sizeof(uint64_t);
+                    order->programs[hook->data].filter_size + sizeof(uint64_t) +
+                    (order->programs[hook->data].shortcut.size
+                         ? order->programs[hook->data].shortcut.size + SHORTCUT_EXTRA_SIZE
+                         : 0);
     }
     return size;
 }
@@ -79,9 +88,18 @@ static void write_sites(struct writer *writer)
         struct probe_site site = {live(writer, hook->at).value, writer->order->bias, hook->word,
                                   program->size};
         emit_padding(writer->emitter, _Alignof(struct probe_site));
-        VECTOR_PUSH(&writer->sites, arena_offset(writer));
+        VECTOR_PUSH(&writer->sites, (struct site){.data = arena_offset(writer)});
         buffer_append(&writer->emitter->code, &site, sizeof site);
         buffer_append(&writer->emitter->code, program->bytes, program->size);
+        if (!program->shortcut.size || code_map_flags_are_live(writer->map, hook->at))
+            continue;
+        struct live_address start =
+            emit_shortcut(writer->emitter, program->shortcut, writer->order->arena);
+        uint32_t offset = VECTOR_LAST(&writer->sites)->shortcut =
+            (uint32_t)(start.value - writer->order->arena.value);
+        VECTOR_PUSH(writer->marks,
+                    (struct mark){offset, hook->at, (uint16_t)program->shortcut.commit,
+                                  .kind = MARK_SHORTCUT});
     }
 }
 
@@ -102,12 +120,20 @@ static enum routine recording_routine(const struct writer *writer, const struct 
     return kind >= RECORD_EXIT ? ROUTINE_FOLD_EXIT : ROUTINE_FOLD_ENTRY;
 }
 
-static enum routine probe_routine(const struct writer *writer, const struct hook *hook)
+static void write_probe_hook(struct writer *writer, const struct hook *hook)
 {
-    enum bare_side side = writer->order->programs[hook->data].bare_side;
-    if (side == NO_BARE_SIDE || code_map_flags_are_live(writer->map, hook->at))
-        return ROUTINE_PROBE;
-    return side == BARE_START ? ROUTINE_SPAN_START : ROUTINE_SPAN_END;
+    const struct hook_program *program = &writer->order->programs[hook->data];
+    const struct site site = writer->sites.items[writer->next_site++];
+    enum routine routine = ROUTINE_PROBE;
+    if (!code_map_flags_are_live(writer->map, hook->at)) {
+        buffer_append(&writer->emitter->code, program->filter, program->filter_size);
+        if (program->bare_side != NO_BARE_SIDE)
+            routine = program->bare_side == BARE_START ? ROUTINE_SPAN_START : ROUTINE_SPAN_END;
+    }
+    uint32_t offset = site.shortcut ? site.shortcut : runtime_routine_offset(routine);
+    emit_routine_call(writer->emitter, in_arena(writer, offset), site.data);
+    if (program->may_return)
+        emit_verdict(writer->emitter);
 }
 
 static void write_hook(struct writer *writer, const struct hook *hook, const struct moved *moved)
@@ -147,13 +173,7 @@ static void write_hook(struct writer *writer, const struct hook *hook, const str
                                                             (int8_t)(hook->data >> 8)});
         break;
     case HOOK_PROBE:
-        if (!code_map_flags_are_live(writer->map, hook->at))
-            buffer_append(&writer->emitter->code, writer->order->programs[hook->data].filter,
-                          writer->order->programs[hook->data].filter_size);
-        write_routine_call(writer, probe_routine(writer, hook),
-                           writer->sites.items[writer->next_site++]);
-        if (writer->order->programs[hook->data].may_return)
-            emit_verdict(writer->emitter);
+        write_probe_hook(writer, hook);
         break;
     default:
         write_routine_call(writer, notice_routines[hook->action], hook->word);

@@ -7,10 +7,11 @@
 #include "patch/plan.h"
 
 enum mark_kind {
-    MARK_COPY,   /* hooks, then instructions byte for byte */
-    MARK_SINGLE, /* hooks, then one instruction in another form */
-    MARK_LATE,   /* more of that instruction: no place to start it */
-    MARK_PUSHED, /* the same, with a return address pushed */
+    MARK_COPY,     /* hooks, then instructions byte for byte */
+    MARK_SINGLE,   /* hooks, then one instruction in another form */
+    MARK_LATE,     /* more of that instruction: no place to start it */
+    MARK_PUSHED,   /* the same, with a return address pushed */
+    MARK_SHORTCUT, /* of arch/shortcut.h, whose `commit` is in `hooks_size` */
 };
 
 /* Ties a stretch of a stub, up to the next mark, to the program's code. */

@@ -2,16 +2,12 @@
 #include "arch/filter.h"
 
 #include "arch/emit.h"
+#include "arch/x86_64/assembler.h"
 #include "arch/x86_64/inline.h"
-
-#include <Zydis/Zydis.h>
 
 enum {
     MAX_WEIGHT = 200
 };
-
-/* The places of the jumps that lead to one spot. */
-typedef VECTOR(size_t) label;
 
 struct term {
     ZydisEncoderOperand operand;
@@ -79,45 +75,16 @@ static bool read_other(const struct ir *ir, const struct term *first, ZydisEncod
 static bool emit_instruction(struct buffer *code, ZydisMnemonic mnemonic, const struct ir *left,
                              const struct ir *right, struct term *first)
 {
-    ZydisEncoderRequest request = {
-        .machine_mode = ZYDIS_MACHINE_MODE_LONG_64, .mnemonic = mnemonic, .operand_count = 2};
-    if (!read_term(left, first) || !read_other(right, first, &request.operands[1]))
-        return false;
-    request.operands[0] = first->operand;
-    ZyanUSize size = ZYDIS_MAX_INSTRUCTION_LENGTH;
-    if (!ZYAN_SUCCESS(ZydisEncoderEncodeInstruction(&request, buffer_reserve(code, size), &size)))
-        return false;
-    code->size += size;
-    return true;
+    machine_operand second;
+    return read_term(left, first) && read_other(right, first, &second) &&
+           assemble(code, mnemonic, (machine_operand[]){first->operand, second}, 2);
 }
-
-/* The CPU's numbers for conditions. The low bit negates one. */
-enum condition_code {
-    IF_BELOW = 0x2,
-    IF_EQUAL = 0x4,
-    IF_BELOW_OR_EQUAL = 0x6,
-    IF_LESS = 0xc,
-    IF_LESS_OR_EQUAL = 0xe,
-    NEGATED = 1,
-};
 
 /* Sets the flags, and gives the condition that holds if the comparison does. */
 static bool emit_comparison(struct buffer *code, const struct ir *ir, unsigned *condition)
 {
-    static const uint8_t conditions[][2] = {
-        [FETCH_EQUAL] = {IF_EQUAL, IF_EQUAL},
-        [FETCH_NOT_EQUAL] = {IF_EQUAL | NEGATED, IF_EQUAL | NEGATED},
-        [FETCH_LESS] = {IF_BELOW, IF_BELOW},
-        [FETCH_LESS_SIGNED] = {IF_BELOW, IF_LESS},
-        [FETCH_LESS_EQUAL] = {IF_BELOW_OR_EQUAL, IF_BELOW_OR_EQUAL},
-        [FETCH_LESS_EQUAL_SIGNED] = {IF_BELOW_OR_EQUAL, IF_LESS_OR_EQUAL},
-        [FETCH_GREATER] = {IF_BELOW_OR_EQUAL | NEGATED, IF_BELOW_OR_EQUAL | NEGATED},
-        [FETCH_GREATER_SIGNED] = {IF_BELOW_OR_EQUAL | NEGATED, IF_LESS_OR_EQUAL | NEGATED},
-        [FETCH_GREATER_EQUAL] = {IF_BELOW | NEGATED, IF_BELOW | NEGATED},
-        [FETCH_GREATER_EQUAL_SIGNED] = {IF_BELOW | NEGATED, IF_LESS | NEGATED},
-    };
     if (ir->kind != IR_BINARY || ir->operation < FETCH_EQUAL ||
-        ir->operation >= COUNT_OF(conditions))
+        ir->operation > FETCH_GREATER_EQUAL_SIGNED)
         return false;
     const struct ir *left = ir->operands[0];
     const struct ir *right = ir->operands[1];
@@ -132,23 +99,8 @@ static bool emit_comparison(struct buffer *code, const struct ir *ir, unsigned *
                                        inner->operands[1], &first)
                    : !emit_instruction(code, ZYDIS_MNEMONIC_CMP, left, right, &first))
         return false;
-    *condition = conditions[ir->operation][first.is_signed || first.bits == 64];
+    *condition = condition_of(ir->operation, first.is_signed || first.bits == 64);
     return true;
-}
-
-static void emit_branch(struct buffer *code, unsigned condition, label *to)
-{
-    const uint8_t bytes[] = {0x0f, (uint8_t)(0x80 | condition), 0, 0, 0, 0}; /* jcc rel32 */
-    buffer_append(code, bytes, sizeof bytes);
-    VECTOR_PUSH(to, code->size);
-}
-
-static void place_label(struct buffer *code, const label *jumps, size_t at)
-{
-    VECTOR_EACH (end, jumps) {
-        uint32_t distance = (uint32_t)(at - *end);
-        memcpy(code->data + *end - sizeof distance, &distance, sizeof distance);
-    }
 }
 
 static bool is_constant(const struct ir *ir, bool truth)
@@ -167,7 +119,7 @@ static bool jump_if(struct buffer *code, const struct ir *ir, bool when, label *
         is_constant(ir->operands[1], false))
         return jump_if(code, ir->operands[0], !when, to);
     if (emit_comparison(code, ir, &condition)) {
-        emit_branch(code, when ? condition : condition ^ NEGATED, to);
+        assemble_jump(code, when ? condition : condition ^ NEGATED, to);
         return true;
     }
     if (ir->kind != IR_SELECT || !ir_is_truth(ir->operands[0]))

@@ -5,6 +5,7 @@
 #include "arch/x86_64/routines.h"
 #include "base/buckets.h"
 #include "runtime/fold_offsets.h"
+#include "runtime/script/offsets.h"
 
 #include <asm/unistd.h>
 
@@ -45,10 +46,12 @@ header:
         stages guard, SAVES_FLAGS
         stages bit_guard, SAVES_FLAGS
         stages stub_guard, SAVES_FLAGS
+        stages shortcut, RUNS_SCRIPT
         stages claim, SAVES_FLAGS | SAVES_ALL | REPEATS_HOOK
         stages record_wait, SAVES_FLAGS | SAVES_ALL
         stages careful_record_wait, SAVES_FLAGS | SAVES_ALL
         stages target_record_wait, SAVES_FLAGS | SAVES_ALL | PUSHES_TARGET
+        .short shortcut_refused - header
         .short c_code - header
 
         .balign 8
@@ -444,6 +447,30 @@ claim_end:
 
         begin_hook probe, 1, 0
         call_c_code probe, runtime_hook, 1, 0, 0
+
+        /*
+         * What every shortcut (arch/shortcut.h) starts and ends with, and where one goes that gives
+         * up. A thread anywhere in a shortcut's own work could go on from `shortcut_saved`.
+         */
+        save shortcut, 0
+1:      mov rdx, gs:[SCRIPT_CHANGE_COUNT]
+        sub rdx, 1
+        jb 2f
+        lea rcx, [rdx + rdx]
+        mov rax, gs:[SCRIPT_CHANGES + 8 * rcx + 8]
+        mov rcx, gs:[SCRIPT_CHANGES + 8 * rcx]
+        mov [rcx], rax
+        mov gs:[SCRIPT_CHANGE_COUNT], rdx
+        jmp 1b
+2:      mov qword ptr gs:[BLOCK_HOOK_STATE], 0
+shortcut_refused:
+        restore 0
+        jmp probe
+shortcut_done:
+        mov qword ptr gs:[BLOCK_HOOK_STATE], 0
+        restore 0
+        ret 8 + RED_ZONE
+shortcut_end:
 
         begin_hook fold, 0, 0, record
         xor edx, edx

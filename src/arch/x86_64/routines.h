@@ -30,6 +30,7 @@
 #define CLAIMS_RECORD 8
 #define RUNS_C_CODE 16
 #define REPEATS_HOOK 32 /* once it is done, its return address is that of the hook's call */
+#define RUNS_SCRIPT 64
 
 #ifndef __ASSEMBLER__
 
@@ -53,6 +54,7 @@ enum {
 struct runtime_header {
     struct arena_label label;
     struct routine_stages routines[ROUTINE_COUNT + INNER_ROUTINES];
+    uint16_t shortcut_refused; /* for a shortcut that has not begun its hit */
     uint16_t c_code;
 };
 

@@ -123,7 +123,7 @@ bool runtime_unwind(struct registers *registers, uint32_t offset, const struct m
         user.rax = block->result;
         pushed[0] = stack_slot(block, C_CODE_RETURN_SLOT + sizeof *pushed) + RETURN_DISTANCE;
     }
-    if (routine->traits & RUNS_C_CODE)
+    if (routine->traits & (RUNS_C_CODE | RUNS_SCRIPT))
         block->hook_state = 0;
     if (routine->traits & CLAIMS_RECORD)
         block->claimed = block->head;

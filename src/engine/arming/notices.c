@@ -70,11 +70,9 @@ void thread_serve_notice(struct tracer *tracer, struct thread *thread, struct re
     const struct arena *arena;
     struct live_address pc = registers_pc(registers);
     const struct module *module = image_stub_owner(process->image, pc, &arena);
-    struct cursor runtime = runtime_image();
+    uint32_t offset = module ? arena_runtime_offset(arena, pc) : NOT_IN_RUNTIME;
     struct interruption interruption;
-    if (!module || pc.value - arena->start.value >= cursor_left(&runtime) ||
-        !thread_unwind_hook(thread, registers, (uint32_t)(pc.value - arena->start.value),
-                            &interruption))
+    if (offset == NOT_IN_RUNTIME || !thread_unwind_hook(thread, registers, offset, &interruption))
         return;
     if (interruption.done || interruption.is_notice)
         runtime_skip_hook(registers, &interruption);

@@ -17,16 +17,13 @@
     (1ULL << (SIGSEGV - 1) | 1ULL << (SIGBUS - 1) | 1ULL << (SIGILL - 1) | 1ULL << (SIGFPE - 1) | \
      1ULL << (SIGTRAP - 1) | 1ULL << (SIGSYS - 1))
 
-/* Of the PC within the runtime, or UINT32_MAX if it is elsewhere. */
+/* Of the PC within the runtime, or NOT_IN_RUNTIME if it is elsewhere. */
 static uint32_t runtime_offset(const struct thread *thread, const struct registers *registers)
 {
     const struct arena *arena;
     struct live_address pc = registers_pc(registers);
-    struct cursor runtime = runtime_image();
-    return image_stub_owner(thread->process->image, pc, &arena) &&
-                   pc.value - arena->start.value < cursor_left(&runtime)
-               ? (uint32_t)(pc.value - arena->start.value)
-               : UINT32_MAX;
+    return image_stub_owner(thread->process->image, pc, &arena) ? arena_runtime_offset(arena, pc)
+                                                                : NOT_IN_RUNTIME;
 }
 
 /* Resumes the thread without a signal, until its next stop. False if it is being killed. */
@@ -69,11 +66,11 @@ static bool run_routine(const struct thread *thread, struct registers *registers
                 thread_interrupt(tid);
             if (!advance(tid, deadline, &stop, registers))
                 return false;
-            if (!is_brief || offset == UINT32_MAX || stop.kind != STOP_SYSTEM_CALL)
+            if (!is_brief || offset == NOT_IN_RUNTIME || stop.kind != STOP_SYSTEM_CALL)
                 return true;
         } else if (!has_faulted(&stop)) {
             return true;
-        } else if (offset != UINT32_MAX && runtime_fail_load(registers, offset)) {
+        } else if (offset != NOT_IN_RUNTIME && runtime_fail_load(registers, offset)) {
             registers_write(tid, registers);
         } else {
             thread_interrupt(tid);
@@ -88,7 +85,7 @@ static bool leave_routine(const struct thread *thread, struct registers *registe
 {
     uint32_t offset = runtime_offset(thread, registers);
     struct interruption end;
-    if (offset == UINT32_MAX)
+    if (offset == NOT_IN_RUNTIME)
         return true;
     if (!thread_unwind_hook(thread, registers, offset, &end))
         return false;

@@ -113,9 +113,13 @@ static bool leave_our_code(struct tracees *tracees, struct thread *thread,
         thread_note_signal(thread, registers);
         return false;
     }
-    uint32_t offset = in_arena ? (uint32_t)(pc.value - arena->start.value) : UINT32_MAX;
-    struct cursor runtime = runtime_image();
-    bool in_runtime = offset < cursor_left(&runtime);
+    uint32_t offset = in_arena ? arena_runtime_offset(arena, pc) : NOT_IN_RUNTIME;
+    bool in_runtime = offset != NOT_IN_RUNTIME;
+    if (is_fault(&info) && shortcut_is_at_work(offset) && pc.value != arena->start.value + offset) {
+        registers_set_pc(registers, LIVE_ADDRESS(arena->start.value + offset));
+        stop->signal = 0;
+        return true;
+    }
     if (is_step(&info) && (in_runtime || !in_arena)) {
         stop->signal = 0;
         return false;

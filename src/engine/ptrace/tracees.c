@@ -56,7 +56,7 @@ bool thread_unwind_hook(const struct thread *thread, struct registers *registers
     if (!runtime_unwind(registers, offset, &thread->process->memory, block_shared(thread->block),
                         out))
         return false;
-    if (thread->lane && out->in_c_code) {
+    if (thread->lane) {
         INNER_SOURCES_CALL(thread->lane->inner, settle, thread->lane, out->done);
     }
     return true;

@@ -34,8 +34,10 @@ bool script_find_fact(struct script_thread *thread, const struct script_instruct
                       uint64_t *out)
 {
     enum script_fact fact = now->small;
+    if (fact == FACT_TIME && !thread->hit_ns)
+        thread->hit_ns = script_clock_ns(thread->stores[0].header, raw_ticks());
     if (fact == FACT_TIME)
-        *out = script_clock_ns(thread->stores[0].header, raw_ticks());
+        *out = thread->hit_ns;
     else if (fact == FACT_CPU || fact == FACT_NODE)
         *out = fact == FACT_CPU ? raw_cpu_and_node() % (1 << CPU_BITS)
                                 : raw_cpu_and_node() >> CPU_BITS;

@@ -96,7 +96,7 @@ static uint64_t find_fact(struct script_thread *thread, const struct probe_site 
         return thread->stores[0].header->command_pid;
     case FACT_RANDOM: {
         uint64_t seed = thread->random += CACHE_HASH_FACTOR;
-        __uint128_t product = (__uint128_t)seed * (seed ^ 0xd1b54a32d192ed03);
+        __uint128_t product = (__uint128_t)seed * (seed ^ SCRIPT_RANDOM_MASK);
         return (uint32_t)((uint64_t)product ^ (uint64_t)(product >> 64));
     }
     default:

@@ -11,6 +11,7 @@
 #define RUNTIME_SCRIPT_THREAD_H
 
 #include "runtime/script/code.h"
+#include "runtime/script/offsets.h"
 
 #define SCRIPT_FRAME_WORDS 32768
 #define SCRIPT_MOST_OWN_MAPS 32
@@ -19,6 +20,7 @@
 #define SCRIPT_MOST_TURNS 100000 /* of all the loops of one hit in the target */
 #define SCRIPT_TOLD_STACKS 4096
 #define SCRIPT_LIMBO_SIZE 32
+#define SCRIPT_RANDOM_MASK 0xd1b54a32d192ed03
 
 #define CACHE_SLOT_BITS 14
 #define CACHE_SLOTS (1 << CACHE_SLOT_BITS)
@@ -123,6 +125,9 @@ struct script_thread {
     volatile bool wants_other_cache;
     volatile bool is_waiting; /* with nothing changed, and it will look at `cache` again */
 
+    /* What the clock said when the hit first asked, or 0. It stands if the hit is tried again. */
+    uint64_t hit_ns;
+
     /* Of the hit in hand. A hit that sets any of these sets `is_unusual`. */
     bool is_unusual;
     uint8_t obstacle;
@@ -147,16 +152,18 @@ struct script_thread {
 
     /* What follows is large, and mostly never touched. */
     struct freed_memory limbo[SCRIPT_LIMBO_SIZE];
+    _Alignas(2048) volatile struct word_change changes[SCRIPT_MOST_CHANGES]; /* with old values */
     uint64_t frame[SCRIPT_FRAME_WORDS];
     struct stripe *volatile locks[SCRIPT_MOST_LOCKS];
     uint64_t told_stacks[SCRIPT_TOLD_STACKS];
     struct script_cache caches[2];
-    volatile struct word_change changes[SCRIPT_MOST_CHANGES]; /* with their old values */
 };
 
-#define SCRIPT_THREAD_OFFSET (BLOCK_HEADER_SIZE + BLOCK_STACK_SIZE + BLOCK_SCRATCH_SIZE)
 #define SCRIPT_SLOT_OF(member) \
     ((uint32_t)(SCRIPT_THREAD_OFFSET + offsetof(struct script_thread, member)))
+
+_Static_assert(SCRIPT_SLOT_OF(change_count) == SCRIPT_CHANGE_COUNT, "change_count");
+_Static_assert(SCRIPT_SLOT_OF(changes) == SCRIPT_CHANGES, "changes");
 
 static inline struct script_thread *script_thread_of(struct thread_block *block)
 {

@@ -212,7 +212,7 @@ static OUT_OF_LINE void finish(struct script_thread *thread, const struct probe_
     commit(thread, site);
 }
 
-void script_hook(struct thread_block *block, const struct probe_site *site)
+static void run_hit(struct thread_block *block, const struct probe_site *site)
 {
     struct script_thread *thread = script_thread_of(block);
     const struct script_task *task = (const struct script_task *)(site + 1);
@@ -231,4 +231,10 @@ void script_hook(struct thread_block *block, const struct probe_site *site)
         return finish(thread, site, task);
     block->hook_state = HOOK_HAS_BEGUN | HOOK_IS_DONE;
     thread->change_count = 0;
+}
+
+void script_hook(struct thread_block *block, const struct probe_site *site)
+{
+    run_hit(block, site);
+    script_thread_of(block)->hit_ns = 0;
 }

@@ -42,7 +42,8 @@ static uint32_t rank_of(const struct script_program *program, enum script_start 
     return RANK_LAST / 2 + 2 + program->number % (RANK_LAST / 2 - 1);
 }
 
-static struct hook_program link_program(const struct planner *planner, struct script_task task)
+static struct hook_program link_program(const struct planner *planner, struct script_task task,
+                                        struct live_address site)
 {
     const struct script_program *program = planner->program;
     size_t size = sizeof task + program->count * sizeof *program->code;
@@ -59,7 +60,10 @@ static struct hook_program link_program(const struct planner *planner, struct sc
             code[import->instruction].number = (*module)->bias;
         }
     }
-    return (struct hook_program){copy, (uint32_t)size,
+    SCOPED_BUFFER scratch = {0};
+    struct shortcut shortcut = shortcut_compile(copy, site, &scratch);
+    shortcut.code = pool_copy(&source_of(planner->round)->programs, shortcut.code, shortcut.size);
+    return (struct hook_program){copy, (uint32_t)size, .shortcut = shortcut,
                                  .may_return = task.start == program->starts[START_VERDICT]};
 }
 
@@ -74,9 +78,12 @@ static void add_hook_with(const struct planner *planner, size_t index, uint32_t 
     task.clause = planner->program->clause;
     if (task.start == NO_START)
         return;
-    struct hook hook = {
-        at, source_word(INNER_SOURCE_SCRIPT, rank_of(planner->program, start, stage)),
-        patching_add_program(patching, link_program(planner, task)), stage, .action = HOOK_PROBE};
+    struct live_address site =
+        address_to_live(code_address(patching->plan.map, at), patching->bias);
+    struct hook hook = {at,
+                        source_word(INNER_SOURCE_SCRIPT, rank_of(planner->program, start, stage)),
+                        patching_add_program(patching, link_program(planner, task, site)), stage,
+                        .action = HOOK_PROBE};
     if (index == planner->home)
         VECTOR_PUSH(&planner->round->pending, hook);
     else

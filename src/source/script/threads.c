@@ -111,6 +111,7 @@ void script_settle_hit(struct inner_source *inner, const struct lane *lane, bool
     }
     thread->lock_count = 0;
     thread->is_waiting = false;
+    thread->hit_ns = 0;
     script_forget_hit(thread);
 }
 

@@ -69,8 +69,11 @@ enum code_owner sample_leave_stubs(struct sample *sample)
     sample->has_no_place = !stretch->arena.value;
     if (sample->has_no_place)
         return CODE_OF_SETUP;
-    struct cursor runtime = runtime_image();
-    bool in_runtime = *pc_of(sample) - stretch->arena.value < cursor_left(&runtime);
+    uint32_t offset =
+        marks_runtime_offset(&stretch->marks, (uint32_t)(*pc_of(sample) - stretch->arena.value));
+    bool in_runtime = offset != NOT_IN_RUNTIME;
+    if (in_runtime)
+        *pc_of(sample) = stretch->arena.value + offset;
     bool in_hook = false;
     sample->has_no_place =
         !(in_runtime ? leave_runtime(sample, stretch) : leave_stub(sample, stretch, &in_hook));
