@@ -86,6 +86,7 @@ struct script {
     bool overrides;
     bool names_code; /* by usym(), or by a stack that is taken in the target */
     bool asks_for_cgroup;
+    bool asks_for_comm; /* in the target */
 
     /* From `config` and the environment. */
     uint64_t string_size; /* that str() reads at most, with the NUL */

@@ -139,6 +139,7 @@ static void visit_name(struct survey *survey, const struct node *node)
     const char *name = node->text;
     survey->facts->takes_stacks |= strcmp(name, "ustack") == 0;
     survey->facts->uses_result |= strcmp(name, "retval") == 0;
+    survey->script->asks_for_comm |= survey->is_in_target && strcmp(name, "comm") == 0;
     survey->script->asks_for_cgroup |= strcmp(name, "cgroup") == 0;
     survey->facts->names_variables |=
         strcmp(name, "args") == 0 ||

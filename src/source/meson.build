@@ -57,6 +57,7 @@ library_sources += files(
   'script/deeds.c',
   'script/hooks.c',
   'script/host.c',
+  'script/renames.c',
   'script/source.c',
   'script/stores.c',
   'script/threads.c',

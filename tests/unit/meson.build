@@ -12,6 +12,7 @@ unit_tests = [
   'patch',
   'recording',
   'runtime',
+  'script_hits',
   'script_output',
   'script_syntax',
   'spec',
@@ -23,6 +24,7 @@ unit_tests = [
 # What a test needs besides its own file and the library.
 more_sources = {
   'runtime': files('stepped_thread_x86_64.c'),
+  'script_hits': files('stepped_thread_x86_64.c'),
   'compiler': files(
     'made_up_target.c',
     'random_expression.c',

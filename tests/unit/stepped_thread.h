@@ -8,7 +8,7 @@
 #include "arch/emit.h"
 #include "arch/runtime.h"
 #include "engine/memory/lobby.h"
-#include "process/memory.h"
+#include "patch/patching.h"
 
 #define TICKS_A_READING 100
 /* What a function gives that `emit_ending` has ended, unless a verdict gives something else. */
@@ -24,14 +24,20 @@ struct stepped_thread {
     struct lane spare;
     struct block *seat;
     struct emitter code; /* starts with the runtime */
+    mark_list marks;     /* of its shortcuts */
+    /* Optional: more memory that the thread changes, and what follows its leaving the runtime. */
+    void *store;
+    size_t store_size;
+    void (*settle)(struct stepped_thread *thread, bool is_done);
+    size_t shared_size;
     uint8_t *stack;
     uint8_t *snapshot;
     uint64_t ticks, snapshot_ticks;
     struct registers at_call, snapshot_registers;
 };
 
-/* Code is to be emitted between the first two. */
-void stepped_prepare(struct stepped_thread *thread);
+/* Code is to be emitted between the first two. `room` is what the block has after its scratch. */
+void stepped_prepare(struct stepped_thread *thread, size_t room);
 void stepped_start(struct stepped_thread *thread);
 void stepped_free(struct stepped_thread *thread);
 

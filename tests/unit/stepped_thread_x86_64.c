@@ -14,10 +14,8 @@
 enum {
     CODE_SIZE = 1 << 17,
     STACK_SIZE = 1 << 16,
-    RING_OFFSET = BLOCK_INDEX + BLOCK_INDEX_SIZE,
     RING_SIZE = 128 << 10,
     LOBBY_SIZE = PAGE, /* for the one seat that is used */
-    SHARED_SIZE = PAGE + RING_OFFSET + RING_SIZE + LOBBY_SIZE,
     TID = 1,
     /* Every function returns to a trap there. */
     RETURN_OFFSET = CODE_SIZE - 1
@@ -30,19 +28,20 @@ static void *map(size_t size, int protection, int flags)
     return start;
 }
 
-void stepped_prepare(struct stepped_thread *thread)
+void stepped_prepare(struct stepped_thread *thread, size_t room)
 {
-    uint8_t *shared = map(SHARED_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED);
+    size_t size = PAGE + BLOCK_INDEX + room + RING_SIZE + LOBBY_SIZE;
+    uint8_t *shared = map(size, PROT_READ | PROT_WRITE, MAP_SHARED);
     uint8_t *code = map(CODE_SIZE, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE);
     *thread = (struct stepped_thread){
         .control = (struct control *)shared,
         .block = {.header = (struct thread_block *)(shared + PAGE),
                   .address = {(uintptr_t)shared + PAGE},
-                  .ring = shared + PAGE + RING_OFFSET,
+                  .ring = shared + PAGE + BLOCK_INDEX + room,
                   .ring_size = RING_SIZE},
         .code.start = {(uintptr_t)code},
         .stack = map(STACK_SIZE, PROT_READ | PROT_WRITE, MAP_SHARED),
-        .snapshot = memory_zeroed(SHARED_SIZE + STACK_SIZE, 1),
+        .shared_size = size,
     };
     block_reset(&thread->block, LIVE_ADDRESS((uintptr_t)shared), 0);
     struct cursor runtime = runtime_image();
@@ -51,7 +50,7 @@ void stepped_prepare(struct stepped_thread *thread)
 
 void stepped_open_lobby(struct stepped_thread *thread)
 {
-    uint8_t *room = (uint8_t *)thread->control + SHARED_SIZE - LOBBY_SIZE;
+    uint8_t *room = (uint8_t *)thread->control + thread->shared_size - LOBBY_SIZE;
     thread->lobby_block = (struct block){
         .header = (struct thread_block *)room, .address = {(uintptr_t)room}, .ring = room};
     lobby_open(&thread->lobby, &thread->lobby_block, 1);
@@ -73,6 +72,7 @@ void stepped_start(struct stepped_thread *thread)
     uint8_t *code = target_pointer(thread->code.start.value);
     memset(code, 0xcc, CODE_SIZE);
     memcpy(code, thread->code.code.data, thread->code.code.size);
+    thread->snapshot = memory_zeroed(thread->shared_size + STACK_SIZE + thread->store_size, 1);
     thread->tid = fork();
     if (!thread->tid) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -91,6 +91,7 @@ void stepped_free(struct stepped_thread *thread)
     waitpid(thread->tid, NULL, 0);
     memory_close(&thread->memory);
     buffer_free(&thread->code.code);
+    VECTOR_FREE(&thread->marks);
     free(thread->snapshot);
     free(thread->lobby.seats);
 }
@@ -110,16 +111,22 @@ static struct registers registers_of(const struct stepped_thread *thread)
 
 void stepped_save(struct stepped_thread *thread)
 {
-    memcpy(thread->snapshot, thread->control, SHARED_SIZE);
-    memcpy(thread->snapshot + SHARED_SIZE, thread->stack, STACK_SIZE);
+    memcpy(thread->snapshot, thread->control, thread->shared_size);
+    memcpy(thread->snapshot + thread->shared_size, thread->stack, STACK_SIZE);
+    if (thread->store)
+        memcpy(thread->snapshot + thread->shared_size + STACK_SIZE, thread->store,
+               thread->store_size);
     thread->snapshot_ticks = thread->ticks;
     thread->snapshot_registers = registers_of(thread);
 }
 
 void stepped_restore(struct stepped_thread *thread)
 {
-    memcpy(thread->control, thread->snapshot, SHARED_SIZE);
-    memcpy(thread->stack, thread->snapshot + SHARED_SIZE, STACK_SIZE);
+    memcpy(thread->control, thread->snapshot, thread->shared_size);
+    memcpy(thread->stack, thread->snapshot + thread->shared_size, STACK_SIZE);
+    if (thread->store)
+        memcpy(thread->store, thread->snapshot + thread->shared_size + STACK_SIZE,
+               thread->store_size);
     thread->ticks = thread->snapshot_ticks;
     assert_true(registers_write(thread->tid, &thread->snapshot_registers));
 }
@@ -179,14 +186,15 @@ bool stepped_advance(struct stepped_thread *thread, unsigned instructions)
 void stepped_interrupt(struct stepped_thread *thread)
 {
     struct registers registers = registers_of(thread);
-    struct cursor runtime = runtime_image();
-    uint64_t offset = registers_pc(&registers).value - thread->code.start.value;
+    uint32_t offset = marks_runtime_offset(
+        &thread->marks, (uint32_t)(registers_pc(&registers).value - thread->code.start.value));
     struct interruption interruption;
     bool is_in_lobby = thread->lobby.block && thread->block.header->claimant != TID;
-    if (offset < cursor_left(&runtime)) {
+    if (offset != NOT_IN_RUNTIME) {
         struct shared_block block = block_shared(is_in_lobby ? thread->seat : &thread->block);
-        assert_true(
-            runtime_unwind(&registers, (uint32_t)offset, &thread->memory, block, &interruption));
+        assert_true(runtime_unwind(&registers, offset, &thread->memory, block, &interruption));
+        if (thread->settle)
+            thread->settle(thread, interruption.done);
         if (interruption.done)
             runtime_skip_hook(&registers, &interruption);
     }

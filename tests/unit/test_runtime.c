@@ -59,7 +59,7 @@ static void rig_begin(struct rig *rig, const char *const *sums)
                           &(struct point){.type = catalog_add_type(rig->catalog, &side)});
     }
     catalog_thread_context(rig->catalog, 1, 1, "stepped");
-    stepped_prepare(&rig->thread);
+    stepped_prepare(&rig->thread, BLOCK_INDEX_SIZE);
     rig->thread.control->tick_ns = 1ULL << 32;
 }
 

@@ -113,7 +113,7 @@ static bool write_program(struct shortcut_writer *w)
         const struct script_instruction *now = &code[index];
         arrive_at(w, &course, index);
         /* The ways into a clause lie after it. */
-        if (now->opcode == SCRIPT_JUMP && now->number < lowest && !course.ahead.count) {
+        if (now->opcode == SCRIPT_JUMP && now->number < lowest) {
             index = lowest = now->number;
             continue;
         }

@@ -145,50 +145,77 @@ static bool write_cache_add(struct shortcut_writer *w, const struct script_instr
     return true;
 }
 
-/* As script_run_on_own_entry, with rcx at the entry's state. The key and then the value follow. */
-static void write_own_entry(struct shortcut_writer *w, const struct script_instruction *now)
+/* As run_on_pinned, with rcx at the entry's state. The key and then the value follow. */
+static void write_on_pinned(struct shortcut_writer *w, const struct script_instruction *now,
+                            enum script_opcode opcode, uint32_t key_words)
 {
     _Static_assert(ENTRY_IS_PRESENT == 1, "the state's low bit");
-    if (now->opcode == SCRIPT_OWN_LOAD) {
+    if (opcode == SCRIPT_OWN_LOAD) {
         for (uint32_t i = 0; i < now->number; i++) {
             ASSEMBLE(w, XOR, EAX, EAX);
             ASSEMBLE(w, TEST, AT(RCX, 0, 1), immediate(ENTRY_IS_PRESENT));
-            ASSEMBLE(w, CMOVNZ, RAX, AT(RCX, (2 + i) * WORD, WORD));
+            ASSEMBLE(w, CMOVNZ, RAX, AT(RCX, (1 + key_words + i) * WORD, WORD));
             put_rax(w, now->to + i * WORD);
         }
         return;
     }
-    if (now->opcode == SCRIPT_OWN_HAS) {
+    if (opcode == SCRIPT_OWN_HAS) {
         ASSEMBLE(w, MOV, RAX, AT(RCX, 0, WORD));
     } else {
         note_change(w);
-        ASSEMBLE(
-            w, MOV, AT(RCX, 0, WORD),
-            immediate(ENTRY_IS_PINNED | (now->opcode == SCRIPT_OWN_STORE ? ENTRY_IS_PRESENT : 0)));
+        ASSEMBLE(w, MOV, AT(RCX, 0, WORD),
+                 immediate(ENTRY_IS_PINNED | (opcode == SCRIPT_OWN_STORE ? ENTRY_IS_PRESENT : 0)));
     }
-    if (now->opcode != SCRIPT_OWN_STORE) {
+    if (opcode != SCRIPT_OWN_STORE) {
         ASSEMBLE(w, AND, EAX, immediate(ENTRY_IS_PRESENT));
         put_rax(w, now->to);
     }
-    for (uint32_t i = 0; now->opcode == SCRIPT_OWN_STORE && i < now->number; i++) {
-        ASSEMBLE(w, ADD, RCX, immediate(i ? WORD : 2 * WORD));
+    for (uint32_t i = 0; opcode == SCRIPT_OWN_STORE && i < now->number; i++) {
+        ASSEMBLE(w, ADD, RCX, immediate((uint64_t)(i ? 1 : 1 + key_words) * WORD));
         note_change(w);
         machine_operand value = direct_operand(w, now->b + i * WORD);
         ASSEMBLE(w, MOV, AT(RCX, 0, WORD), value);
     }
 }
 
+/* As known_call_index. Gives the place that it leads to. */
+static machine_operand write_call_index(struct shortcut_writer *w, uint32_t key)
+{
+    load_slot(w, RAX, key + 2 * WORD);
+    w->in_rax = 0;
+    ASSEMBLE(w, SHL, RAX, immediate(16));
+    for (uint32_t i = 0; i < 2; i++) {
+        machine_operand part = slot_operand(w, key + i * WORD, RDX);
+        ASSEMBLE(w, ADD, RAX, part);
+    }
+    ASSEMBLE(w, MOV, RCX, immediate(CACHE_HASH_FACTOR));
+    ASSEMBLE(w, IMUL, RAX, RCX);
+    ASSEMBLE(w, SHR, RAX, immediate(64 - SCRIPT_KNOWN_CALL_BITS));
+    return indexed(BLOCK_BASE, ZYDIS_REGISTER_RAX, WORD, SCRIPT_SLOT_OF(known_calls), WORD);
+}
+
 bool write_map_instruction(struct shortcut_writer *w, const struct script_instruction *now)
 {
     if (now->opcode == SCRIPT_CACHE_ADD)
         return write_cache_add(w, now);
-    if (now->opcode < SCRIPT_OWN_LOAD || now->opcode > SCRIPT_OWN_DELETE ||
+    if (now->opcode < SCRIPT_OWN_LOAD || now->opcode > SCRIPT_CALL_DELETE ||
         now->number > MOST_WORDS)
         return false;
-    ASSEMBLE(w, MOV, RCX, IN_BLOCK(SCRIPT_SLOT_OF(own_entries) + now->small * WORD, WORD));
+    bool is_of_call = now->opcode >= SCRIPT_CALL_LOAD;
+    machine_operand place = is_of_call
+                                ? write_call_index(w, now->a)
+                                : IN_BLOCK(SCRIPT_SLOT_OF(own_entries) + now->small * WORD, WORD);
+    ASSEMBLE(w, MOV, RCX, place);
     ASSEMBLE(w, TEST, RCX, RCX);
     give_up_if(w, IF_EQUAL);
     ASSEMBLE(w, ADD, RCX, immediate(offsetof(struct map_entry_head, state)));
-    write_own_entry(w, now);
+    for (uint32_t i = 0; is_of_call && i < CALL_KEY_WORDS; i++) {
+        machine_operand part = direct_operand(w, now->a + i * WORD);
+        ASSEMBLE(w, CMP, AT(RCX, (1 + i) * WORD, WORD), part);
+        give_up_if(w, IF_EQUAL | NEGATED);
+    }
+    write_on_pinned(w, now,
+                    is_of_call ? now->opcode - SCRIPT_CALL_LOAD + SCRIPT_OWN_LOAD : now->opcode,
+                    is_of_call ? CALL_KEY_WORDS : 1);
     return true;
 }

@@ -73,6 +73,11 @@ enum script_opcode {
     SCRIPT_OWN_HAS,
     SCRIPT_OWN_STORE,
     SCRIPT_OWN_DELETE,
+    /* And for MAP_OF_CALLS, where the value has a fixed size. */
+    SCRIPT_CALL_LOAD,
+    SCRIPT_CALL_HAS,
+    SCRIPT_CALL_STORE,
+    SCRIPT_CALL_DELETE,
 
     /* Has the controller do the action `number` with the pack a; and waits for that if `small`. */
     SCRIPT_ACT,
@@ -81,7 +86,8 @@ enum script_opcode {
     /* Has the returns of the code at a hooked for the program `number`. Gives an enum tail_state.
      */
     SCRIPT_FOLLOW,
-    SCRIPT_EXIT, /* ends the run, with the status a */
+    SCRIPT_NOTE_RENAME, /* a thread may be getting another name */
+    SCRIPT_EXIT,        /* ends the run, with the status a */
 
     /* These change the program, once the hit is certain to count. */
     SCRIPT_SET_ERRNO, /* at the address a, to b */
@@ -150,6 +156,11 @@ enum hidden_map {
     MAP_OF_TAILS = 2,                 /* the answers to SCRIPT_FOLLOW */
     HIDDEN_MAP_COUNT,
 };
+
+/* The space and the program, the goroutine, and the frame. */
+#define CALL_KEY_WORDS 3
+/* Where it jumps to, the space, the program, and FACT_RELOADS. */
+#define TAIL_KEY_WORDS 4
 
 /* What can go wrong at one place in a script. An instruction's `spot` has room for it. */
 enum script_trouble {

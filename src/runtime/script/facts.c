@@ -12,7 +12,7 @@
 #define SERVICE_SHARE 10
 
 enum {
-    COMM_BYTES = 16,
+    FREQUENT_QUESTIONS = 16,
     CPU_BITS = 12 /* the node is above them */
 };
 
@@ -53,12 +53,32 @@ bool script_find_fact(struct script_thread *thread, const struct script_instruct
     return true;
 }
 
+static bool ask_for_name(struct script_thread *thread)
+{
+    struct known_name *known = &thread->name;
+    const struct control *control = target_pointer(script_block_of(thread)->control);
+    const uint32_t period = control->period;
+    const uint64_t renames = thread->stores[0].header->renames;
+    const uint32_t questions =
+        known->period == period && known->renames == renames ? known->questions : 0;
+    if (questions >= FREQUENT_QUESTIONS && known->may_be_kept)
+        return true;
+    __atomic_store_n(&known->questions, 0, __ATOMIC_RELEASE);
+    if (!may_ask_kernel(thread) ||
+        raw_system_call(__NR_prctl, PR_GET_NAME, (uint64_t)known->words, 0, 0, 0, 0) != 0)
+        return false;
+    known->period = period;
+    known->renames = renames;
+    __atomic_store_n(&known->questions, questions + 1, __ATOMIC_RELEASE);
+    return true;
+}
+
 bool script_read_name(struct script_thread *thread, enum script_name name, char *to,
                       uint64_t *length)
 {
-    bool is_there = name == NAME_OF_THREAD && may_ask_kernel(thread) &&
-                    raw_system_call(__NR_prctl, PR_GET_NAME, (uint64_t)to, 0, 0, 0, 0) == 0;
-    *length = is_there ? COMM_BYTES : 0;
+    bool is_there = name == NAME_OF_THREAD && ask_for_name(thread);
+    __builtin_memcpy(to, thread->name.words, sizeof thread->name.words);
+    *length = is_there ? sizeof thread->name.words : 0;
     return is_there;
 }
 

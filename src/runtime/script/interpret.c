@@ -204,6 +204,12 @@ void script_interpret(struct script_thread *thread, const struct probe_site *sit
         case SCRIPT_OWN_DELETE:
             script_run_on_own_entry(thread, now);
             break;
+        case SCRIPT_CALL_LOAD:
+        case SCRIPT_CALL_HAS:
+        case SCRIPT_CALL_STORE:
+        case SCRIPT_CALL_DELETE:
+            script_run_on_call(thread, now);
+            break;
         case SCRIPT_ACT:
             script_act(thread, now, (uint32_t)now->number, a + 1, a[0] / sizeof *a);
             break;
@@ -217,6 +223,9 @@ void script_interpret(struct script_thread *thread, const struct probe_site *sit
             break;
         case SCRIPT_FOLLOW:
             *to = follow(thread, task, now);
+            break;
+        case SCRIPT_NOTE_RENAME:
+            __atomic_fetch_add(&thread->stores[0].header->renames, 1, __ATOMIC_RELEASE);
             break;
         case SCRIPT_EXIT:
             script_change(thread, &thread->stores[0].header->exit_status, (uint8_t)*a + 1U);

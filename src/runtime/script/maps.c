@@ -92,32 +92,60 @@ void script_run_on_map(struct script_thread *thread, const struct script_instruc
     }
 }
 
-static OUT_OF_LINE uint64_t *pin_own_entry(struct script_thread *thread,
-                                           const struct script_instruction *now)
+/* Does what one of the instructions from SCRIPT_OWN_LOAD on would. `head` may be NULL. */
+static void run_on_pinned(struct script_thread *thread, const struct script_instruction *now,
+                          enum script_opcode opcode, struct map_entry_head *head,
+                          uint32_t key_words)
 {
-    const uint64_t tid = thread->tid;
-    struct map_item item =
-        store_pin(thread, &(struct map_key){now->map, 0, 1, &tid}, (uint32_t)now->number);
-    script_change(thread, (uint64_t *)&thread->own_entries[now->small], (uint64_t)item.head);
+    uint64_t *to = script_slot(thread, now->to);
+    bool is_present = head && (head->state & ENTRY_IS_PRESENT);
+    if (opcode == SCRIPT_OWN_LOAD) {
+        script_copy_words(to, is_present ? head->words + key_words : NULL, now->number);
+    } else if (opcode != SCRIPT_OWN_STORE) {
+        *to = is_present;
+        if (is_present && opcode == SCRIPT_OWN_DELETE)
+            script_change(thread, &head->state, ENTRY_IS_PINNED);
+    } else if (head) {
+        change_words(thread, head->words + key_words, words_in(thread, now->b, now->number));
+        script_change(thread, &head->state, ENTRY_IS_PINNED | ENTRY_IS_PRESENT);
+    } else if (!thread->obstacle) {
+        script_count_trouble(thread, now->spot | TROUBLE_FULL_MAP);
+    }
+}
+
+static OUT_OF_LINE uint64_t *pin(struct script_thread *thread, const struct script_instruction *now,
+                                 struct words key, uint64_t **place)
+{
+    struct map_item item = store_pin(thread, &(struct map_key){now->map, 0, key.count, key.first},
+                                     (uint32_t)now->number);
+    script_change(thread, (uint64_t *)place, (uint64_t)item.head);
     return (uint64_t *)item.head;
 }
 
 void script_run_on_own_entry(struct script_thread *thread, const struct script_instruction *now)
 {
-    uint64_t *to = script_slot(thread, now->to), *entry = thread->own_entries[now->small];
-    struct map_entry_head *head =
-        (struct map_entry_head *)(entry ? entry : pin_own_entry(thread, now));
-    bool is_present = head && (head->state & ENTRY_IS_PRESENT);
-    if (now->opcode == SCRIPT_OWN_LOAD) {
-        script_copy_words(to, is_present ? head->words + 1 : NULL, now->number);
-    } else if (now->opcode != SCRIPT_OWN_STORE) {
-        *to = is_present;
-        if (is_present && now->opcode == SCRIPT_OWN_DELETE)
-            script_change(thread, &head->state, ENTRY_IS_PINNED);
-    } else if (head) {
-        change_words(thread, head->words + 1, words_in(thread, now->b, now->number));
-        script_change(thread, &head->state, ENTRY_IS_PINNED | ENTRY_IS_PRESENT);
-    } else if (!thread->obstacle) {
-        script_count_trouble(thread, now->spot | TROUBLE_FULL_MAP);
+    const uint64_t tid = thread->tid;
+    uint64_t **place = &thread->own_entries[now->small];
+    uint64_t *entry = *place ? *place : pin(thread, now, (struct words){&tid, 1}, place);
+    run_on_pinned(thread, now, now->opcode, (struct map_entry_head *)entry, 1);
+}
+
+/* Only one thread at a time is in a frame, so its entry needs no lock once it is pinned. */
+void script_run_on_call(struct script_thread *thread, const struct script_instruction *now)
+{
+    const uint64_t *key = script_slot(thread, now->a);
+    uint64_t **place = &thread->known_calls[known_call_index(key)];
+    struct map_entry_head *head = (struct map_entry_head *)*place;
+    if (!head || head->words[0] != key[0] || head->words[1] != key[1] || head->words[2] != key[2]) {
+        thread->knows_calls = true;
+        head =
+            (struct map_entry_head *)pin(thread, now, (struct words){key, CALL_KEY_WORDS}, place);
     }
+    if (head)
+        return run_on_pinned(thread, now, now->opcode - SCRIPT_CALL_LOAD + SCRIPT_OWN_LOAD, head,
+                             CALL_KEY_WORDS);
+    struct script_instruction plain = *now;
+    plain.opcode = now->opcode - SCRIPT_CALL_LOAD + SCRIPT_MAP_LOAD;
+    plain.number = now->opcode == SCRIPT_CALL_DELETE ? 1 : now->number;
+    script_run_on_map(thread, &plain);
 }

@@ -4,6 +4,7 @@ enum {
     HEAD_WORDS = sizeof(struct map_entry_head) / sizeof(uint64_t),
     LARGEST_EXACT_SIZE = 16, /* in words; larger sizes are rounded up to a power of two */
     PADDING_WORDS = 16,
+    MOST_PINNED_CALLS = 2048, /* in a stripe */
     FIRST_SLOTS = 8,
     DELETED = 1, /* in a slot */
     SPINS = 64,
@@ -263,7 +264,8 @@ static struct map_item insert(struct visit *visit, const struct map_key *key, ui
                               uint64_t *slot, uint32_t value_words, uint64_t state)
 {
     struct stripe *stripe = visit->stripe;
-    if (!(state & ENTRY_IS_PINNED) && is_full(visit, key->map))
+    if (state & ENTRY_IS_PINNED ? key->map == MAP_OF_CALLS && stripe->entries >= MOST_PINNED_CALLS
+                                : is_full(visit, key->map))
         return (struct map_item){0};
     if (!slot || (!*slot && 4 * (stripe->used_slots + 1) > 3 * visit->slot_count)) {
         if (!rebuild(visit))
@@ -365,7 +367,7 @@ bool store_delete(struct script_thread *thread, const struct map_key *key)
     return true;
 }
 
-struct map_item store_next(struct script_thread *thread, uint16_t map, uint64_t *place)
+struct map_item store_next_of_any(struct script_thread *thread, uint16_t map, uint64_t *place)
 {
     struct visit visit;
     for (; *place >> 32 < STORE_STRIPES && begin_visit(&visit, thread, map, *place >> 32);
@@ -374,9 +376,18 @@ struct map_item store_next(struct script_thread *thread, uint16_t map, uint64_t 
             uint64_t content = visit.slots[(uint32_t)(*place)++];
             struct map_item item =
                 content > DELETED ? item_at(&visit, (uint32_t)content) : (struct map_item){0};
-            if (if_present(item).head)
+            if (item.head)
                 return item;
         }
     }
     return (struct map_item){0};
+}
+
+struct map_item store_next(struct script_thread *thread, uint16_t map, uint64_t *place)
+{
+    struct map_item item;
+    do
+        item = store_next_of_any(thread, map, place);
+    while (item.head && !if_present(item).head);
+    return item;
 }

@@ -39,6 +39,7 @@ struct store_header {
     volatile uint64_t clock;       /* the index of the one in use */
     struct script_clock clocks[STORE_CLOCKS];
     uint64_t start_ns, command_pid, most_keys;
+    _Alignas(64) volatile uint64_t renames;   /* counts SCRIPT_NOTE_RENAME */
     _Alignas(64) volatile uint64_t served_ns; /* the controller has done the actions up to then */
     _Alignas(64) uint64_t used;               /* in words, from the header's start */
     _Alignas(64) volatile bool is_off[STORE_MOST_CLAUSES];
@@ -125,6 +126,9 @@ bool store_delete(struct script_thread *thread, const struct map_key *key);
 /* `place` starts as 0. Entries may be deleted on the way. */
 struct map_item store_next(struct script_thread *thread, uint16_t map, uint64_t *place);
 
+/* The same with the pinned entries that are not present. */
+struct map_item store_next_of_any(struct script_thread *thread, uint16_t map, uint64_t *place);
+
 /* Due just before a hit's commit. */
 void store_empty_limbo(struct script_thread *thread);
 
@@ -171,6 +175,12 @@ static inline void store_add(struct script_thread *thread, struct map_item item,
 /* The two words of an entry of the thread's cache, or NULL and an obstacle. */
 uint64_t *cache_find(struct script_thread *thread, uint64_t identity, const uint64_t *key,
                      uint32_t key_words);
+
+/* The place in a thread's `known_calls` for a key. */
+static inline uint64_t known_call_index(const uint64_t *key)
+{
+    return (key[0] + key[1] + (key[2] << 16)) * CACHE_HASH_FACTOR >> (64 - SCRIPT_KNOWN_CALL_BITS);
+}
 
 static inline uint64_t cache_hash(uint64_t identity, const uint64_t *key, uint32_t key_words)
 {

@@ -20,6 +20,7 @@
 #define SCRIPT_MOST_TURNS 100000 /* of all the loops of one hit in the target */
 #define SCRIPT_TOLD_STACKS 4096
 #define SCRIPT_LIMBO_SIZE 32
+#define SCRIPT_KNOWN_CALL_BITS 9
 #define SCRIPT_RANDOM_MASK 0xd1b54a32d192ed03
 
 #define CACHE_SLOT_BITS 14
@@ -100,6 +101,18 @@ struct tail_question {
     volatile uint64_t answer; /* an enum tail_state, or 0 */
 };
 
+/*
+ * Asking for its name costs a thread as much as a uprobe would. So one that asks very often keeps
+ * the answer, until a hook sees a function that renames threads or the control's period changes.
+ */
+struct known_name {
+    volatile bool may_be_kept; /* those functions have their hooks */
+    uint32_t questions;        /* in this period */
+    uint32_t period;
+    uint64_t renames; /* the store's, when it asked */
+    uint64_t words[2];
+};
+
 struct freed_memory {
     struct stripe *stripe;
     uint64_t offset;
@@ -148,11 +161,15 @@ struct script_thread {
     uint64_t service_ns; /* that it has spent on WISH_SERVICE */
     struct tail_question tail;
     bool stack_is_truncated;
+    bool knows_calls;                            /* `known_calls` is not all zero */
     uint64_t *own_entries[SCRIPT_MOST_OWN_MAPS]; /* once it has looked for them */
+
+    struct known_name name;
 
     /* What follows is large, and mostly never touched. */
     struct freed_memory limbo[SCRIPT_LIMBO_SIZE];
     _Alignas(2048) volatile struct word_change changes[SCRIPT_MOST_CHANGES]; /* with old values */
+    uint64_t *known_calls[1 << SCRIPT_KNOWN_CALL_BITS]; /* pinned entries of MAP_OF_CALLS */
     uint64_t frame[SCRIPT_FRAME_WORDS];
     struct stripe *volatile locks[SCRIPT_MOST_LOCKS];
     uint64_t told_stacks[SCRIPT_TOLD_STACKS];

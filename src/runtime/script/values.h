@@ -61,6 +61,9 @@ void script_run_on_map(struct script_thread *thread, const struct script_instruc
 /* For those from SCRIPT_OWN_LOAD to SCRIPT_OWN_DELETE. */
 void script_run_on_own_entry(struct script_thread *thread, const struct script_instruction *now);
 
+/* For those from SCRIPT_CALL_LOAD to SCRIPT_CALL_DELETE. */
+void script_run_on_call(struct script_thread *thread, const struct script_instruction *now);
+
 /* For SCRIPT_CACHE_ADD, which only the target runs. */
 void script_add_to_cache(struct script_thread *thread, const struct script_instruction *now);
 

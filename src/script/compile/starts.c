@@ -6,11 +6,6 @@
 #include "languages/language.h"
 #include "script/compile/compiler.h"
 
-enum {
-    CALL_KEY_WORDS = 3,
-    TAIL_KEY_WORDS = 4
-};
-
 struct linker {
     struct clause_compiler *c;
     uint32_t number;
@@ -45,17 +40,66 @@ static void emit_trouble(struct clause_compiler *c, enum script_trouble trouble)
     EMIT(c, SCRIPT_TROUBLE, trouble, .to = new_slots(c, 1));
 }
 
-static uint64_t note_words(struct clause_compiler *c)
+/*
+ * What an entry leaves for the clause: the return address, what the clause keeps, and the time if
+ * it needs that. It is a pack only if it has a text.
+ */
+struct note {
+    uint32_t key;
+    uint32_t slot, words; /* its room */
+    bool is_pack;
+    uint32_t place; /* of the next part: for a pack, the slot that says so */
+    jump_list if_missing;
+};
+
+static struct note new_note(const struct linker *linker, bool is_at_entry)
 {
-    uint64_t words = 2;
-    VECTOR_EACH (kept, &c->kept)
-        words += kept->words == SCRIPT_VARIABLE_SIZE ? SCRIPT_TEXT_WORDS : kept->words;
-    if (words > SCRIPT_MAX_PACK_WORDS)
+    struct clause_compiler *c = linker->c;
+    struct note note = {call_key(linker, is_at_entry), .words = 1 + (c->duration_slot != 0)};
+    VECTOR_EACH (kept, &c->kept) {
+        note.is_pack |= kept->words == SCRIPT_VARIABLE_SIZE;
+        note.words += kept->words == SCRIPT_VARIABLE_SIZE ? SCRIPT_TEXT_WORDS : kept->words;
+    }
+    if (note.words > SCRIPT_MAX_PACK_WORDS)
         mistake(c, NULL, "this clause takes more than 32 KiB from the call's entry");
-    return words;
+    note.slot = new_slots(c, note.is_pack + note.words);
+    note.place = note.is_pack ? new_slots(c, 1) : note.slot;
+    return note;
 }
 
-/* The note is the return address, what the clause keeps, and the time if it needs that. */
+/* `opcode` is one of those from SCRIPT_MAP_LOAD to SCRIPT_MAP_DELETE. Gives its result. */
+static const struct ir *emit_on_note(struct clause_compiler *c, const struct note *note,
+                                     enum script_opcode opcode)
+{
+    bool has_value = opcode == SCRIPT_MAP_LOAD || opcode == SCRIPT_MAP_STORE;
+    uint32_t to = opcode == SCRIPT_MAP_LOAD ? note->slot : new_slots(c, 1);
+    EMIT(c, note->is_pack ? opcode : opcode - SCRIPT_MAP_LOAD + SCRIPT_CALL_LOAD,
+         .map = MAP_OF_CALLS, .to = to, .a = note->key,
+         .b = opcode == SCRIPT_MAP_STORE ? note->slot : note->words, .c = CALL_KEY_WORDS,
+         .number = !note->is_pack ? note->words
+                   : has_value    ? SCRIPT_VARIABLE_SIZE
+                                  : 1);
+    return slot_value(c, to);
+}
+
+static void add_to_note(struct clause_compiler *c, struct note *note, uint32_t slot, uint32_t words)
+{
+    EMIT(c, note->is_pack ? SCRIPT_PACK : SCRIPT_COPY,
+         .to = note->is_pack ? note->slot : note->place, .a = slot, .number = words);
+    note->place += note->is_pack ? 0 : words * WORD_SIZE;
+}
+
+static uint32_t take_from_note(struct clause_compiler *c, struct note *note, uint32_t slot,
+                               uint32_t words)
+{
+    if (note->is_pack)
+        EMIT(c, SCRIPT_UNPACK, .to = slot, .a = note->slot, .b = note->place, .number = words);
+    else
+        EMIT(c, SCRIPT_COPY, .to = slot, .a = note->place, .number = words);
+    note->place += note->is_pack ? 0 : words * WORD_SIZE;
+    return slot;
+}
+
 static void emit_entry(const struct linker *linker)
 {
     struct clause_compiler *c = linker->c;
@@ -69,54 +113,36 @@ static void emit_entry(const struct linker *linker)
     VECTOR_EACH (import, &c->entry_imports)
         VECTOR_PUSH(&c->imports,
                     (struct fetch_import){import->object, import->instruction + (uint32_t)first});
-    uint32_t key = call_key(linker, true), note = new_slots(c, 1 + note_words(c));
+    struct note note = new_note(linker, true);
     if (c->trigger != TRIGGER_HIT) {
-        const struct ir *is_open = COMPUTE(c, SCRIPT_MAP_HAS, .map = MAP_OF_CALLS, .a = key,
-                                           .c = CALL_KEY_WORDS, .number = 1);
-        size_t is_new = emit_jump_if(c, is_open, false);
+        size_t is_new = emit_jump_if(c, emit_on_note(c, &note, SCRIPT_MAP_HAS), false);
         emit_trouble(c, TROUBLE_NO_RETURN);
         land(c, is_new);
     }
-    EMIT(c, SCRIPT_CONSTANT, .to = note);
-    EMIT(c, SCRIPT_PACK, .to = note, .a = lower(c, abi_entry_return_address(&c->scratch)),
-         .number = 1);
+    if (note.is_pack)
+        EMIT(c, SCRIPT_CONSTANT, .to = note.slot);
+    add_to_note(c, &note, lower(c, abi_entry_return_address(&c->scratch)), 1);
     VECTOR_EACH (kept, &c->kept)
-        EMIT(c, SCRIPT_PACK, .to = note, .a = kept->slot, .number = kept->words);
+        add_to_note(c, &note, kept->slot, kept->words);
     if (c->duration_slot)
-        EMIT(c, SCRIPT_PACK, .to = note, .a = lower(c, fact_of(c, FACT_TIME)), .number = 1);
-    EMIT(c, SCRIPT_MAP_STORE, .map = MAP_OF_CALLS, .a = key, .b = note, .c = CALL_KEY_WORDS,
-         .number = SCRIPT_VARIABLE_SIZE);
+        add_to_note(c, &note, lower(c, fact_of(c, FACT_TIME)), 1);
+    emit_on_note(c, &note, SCRIPT_MAP_STORE);
     EMIT(c, SCRIPT_END);
 }
 
-struct note {
-    uint32_t key, pack, place;
-    jump_list if_missing;
-};
-
 /* A note with another return address is of a call that an exception has left. */
-static void find_note(const struct linker *linker, struct note *note)
+static struct note find_note(const struct linker *linker)
 {
     struct clause_compiler *c = linker->c;
-    uint64_t words = note_words(c);
-    *note =
-        (struct note){call_key(linker, false), new_slots(c, 1 + words), .place = new_slots(c, 1)};
-    EMIT(c, SCRIPT_MAP_LOAD, .map = MAP_OF_CALLS, .to = note->pack, .a = note->key,
-         .b = (uint32_t)words, .c = CALL_KEY_WORDS, .number = SCRIPT_VARIABLE_SIZE);
-    VECTOR_PUSH(&note->if_missing, emit_jump_if(c, slot_value(c, note->pack), false));
-    EMIT(c, SCRIPT_CONSTANT, .to = note->place, .number = 1);
-    if (c->trigger == TRIGGER_HIT)
-        return;
-    const struct ir *is_same =
-        ir_binary(&c->scratch, FETCH_EQUAL, slot_value(c, note->pack + WORD_SIZE),
-                  abi_entry_return_address(&c->scratch));
-    VECTOR_PUSH(&note->if_missing, emit_jump_if(c, is_same, false));
-}
-
-static void delete_note(struct clause_compiler *c, const struct note *note)
-{
-    COMPUTE(c, SCRIPT_MAP_DELETE, .map = MAP_OF_CALLS, .a = note->key, .c = CALL_KEY_WORDS,
-            .number = 1);
+    struct note note = new_note(linker, false);
+    emit_on_note(c, &note, SCRIPT_MAP_LOAD);
+    if (note.is_pack)
+        EMIT(c, SCRIPT_CONSTANT, .to = note.place);
+    const struct ir *noted = slot_value(c, take_from_note(c, &note, new_slots(c, 1), 1));
+    if (c->trigger != TRIGGER_HIT)
+        noted = ir_binary(&c->scratch, FETCH_EQUAL, noted, abi_entry_return_address(&c->scratch));
+    VECTOR_PUSH(&note.if_missing, emit_jump_if(c, noted, false));
+    return note;
 }
 
 static void land_missing(struct clause_compiler *c, struct note *note)
@@ -136,16 +162,13 @@ static void emit_with_note(const struct linker *linker, bool is_own)
 {
     struct clause_compiler *c = linker->c;
     const struct ir *now = c->duration_slot ? fact_of(c, FACT_TIME) : NULL;
-    struct note note;
-    find_note(linker, &note);
+    struct note note = find_note(linker);
     if (c->trigger != TRIGGER_HIT)
-        delete_note(c, &note);
+        emit_on_note(c, &note, SCRIPT_MAP_DELETE);
     VECTOR_EACH (kept, &c->kept)
-        EMIT(c, SCRIPT_UNPACK, .to = kept->slot, .a = note.pack, .b = note.place,
-             .number = kept->words);
+        take_from_note(c, &note, kept->slot, kept->words);
     if (now) {
-        const struct ir *start =
-            COMPUTE(c, SCRIPT_UNPACK, .a = note.pack, .b = note.place, .number = 1);
+        const struct ir *start = slot_value(c, take_from_note(c, &note, new_slots(c, 1), 1));
         lower_into(c, ir_binary(&c->scratch, FETCH_SUBTRACT, now, start), c->duration_slot);
     }
     EMIT(c, SCRIPT_JUMP, .number = linker->body);
@@ -164,8 +187,7 @@ static void emit_jump_start(const struct linker *linker)
     uint32_t key = new_slots(c, TAIL_KEY_WORDS), state = new_slots(c, 1);
     EMIT(c, SCRIPT_FACT, FACT_JUMP_TARGET, .to = key);
     size_t stays_inside = emit_jump_if(c, slot_value(c, key), false);
-    struct note note;
-    find_note(linker, &note);
+    struct note note = find_note(linker);
     VECTOR_PUSH(&note.if_missing, stays_inside);
     EMIT(c, SCRIPT_FACT, FACT_SPACE, .to = key + WORD_SIZE);
     EMIT(c, SCRIPT_CONSTANT, .to = key + 2 * WORD_SIZE, .number = linker->number);
@@ -181,7 +203,7 @@ static void emit_jump_start(const struct linker *linker)
         &note.if_missing,
         emit_jump_if(c, ir_with(&c->scratch, FETCH_EQUAL, slot_value(c, state), TAIL_IS_FOLLOWED),
                      true));
-    delete_note(c, &note);
+    emit_on_note(c, &note, SCRIPT_MAP_DELETE);
     emit_trouble(c, TROUBLE_LOST_RETURN);
     land_missing(c, &note);
     EMIT(c, SCRIPT_END);

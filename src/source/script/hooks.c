@@ -39,7 +39,7 @@ static uint32_t rank_of(const struct script_program *program, enum script_start 
     if (start == START_HIT || start == START_OWN_RETURN || start == START_OVERRIDDEN)
         return 1 +
                (program->clause << RANK_PROGRAM_BITS | program->number % (1U << RANK_PROGRAM_BITS));
-    return RANK_LAST / 2 + 2 + program->number % (RANK_LAST / 2 - 1);
+    return RANK_LAST / 2 + 2 + program->number % (RANK_LAST / 2 - 2);
 }
 
 static struct hook_program link_program(const struct planner *planner, struct script_task task,

@@ -116,6 +116,7 @@ static const struct inner_source_operations operations = {
     .interpret = interpret,
     .close_window = script_close_window,
     .end_lane = script_end_lane,
+    .end_image = script_end_image,
 };
 
 void script_source_init(struct script_source_state *source, const struct script *script,

@@ -17,6 +17,7 @@ struct script_lane {
 /* What one address space has had loaded, oldest first. */
 struct script_space {
     VECTOR(struct code_load) loads;
+    bool has_ended;
 };
 
 struct script_source_state {
@@ -27,6 +28,8 @@ struct script_source_state {
     VECTOR(struct script_lane) lanes;
     VECTOR(struct script_space) spaces; /* by FACT_SPACE, less 1 */
 
+    uint32_t ended_spaces;
+    bool has_let_go;      /* the thread of the last lane that has ended, rather than seen it end */
     struct pool programs; /* the tracer's: what hooks are given */
 
     /* The actions of each hit that has been read: its time, how many words they take, and those. */

@@ -11,6 +11,7 @@
 #include <sys/resource.h>
 
 #define LARGEST_PRIVATE_STORE (8ULL << 30)
+#define SMALL_STORE (32 << 20) /* what lies beyond this is worth huge pages */
 #define CONTROLLER_TURNS 50000000
 #define CONTROLLER_ID UINT32_MAX /* as the owner of a lock */
 #define LOCK_PATIENCE_NS (2 * NS_PER_SECOND)
@@ -36,6 +37,8 @@ static bool map_store(struct machine *machine, struct script_store *store, uint6
     if (memory == MAP_FAILED)
         return false;
     madvise(memory, size, MADV_DONTFORK);
+    if (fd < 0 && size > SMALL_STORE)
+        madvise((char *)memory + SMALL_STORE, size - SMALL_STORE, MADV_HUGEPAGE);
     *store = (struct script_store){memory, size};
     store->header->used = header_size(machine->script) / sizeof(uint64_t);
     store->header->most_keys = machine->script->most_keys;

@@ -6,9 +6,13 @@
 #include "engine/plan/round.h"
 #include "process/proc.h"
 #include "process/sharing.h"
+#include "source/script/renames.h"
 
 /* For a thread that is in a hit as the run ends. */
 #define LAST_HIT_PATIENCE_NS (200 * NS_PER_MS)
+
+#define RENAMES_MARK UINT64_MAX /* among those of a module */
+#define ENDED_SPACES_A_SWEEP 32
 
 struct sonde_error *script_share_store(struct inner_source *inner, struct injection *injection,
                                        struct live_address *out)
@@ -51,7 +55,15 @@ static uint64_t space_of(struct script_source_state *source, struct image *image
 void script_note_module(struct inner_source *inner, struct round *round, size_t module)
 {
     struct script_source_state *source = script_source_of(inner);
+    bool sees_renames =
+        source->machine->script->asks_for_comm && script_watch_renames(round, module);
+    if (sees_renames)
+        map_put(&image_edit(round->image, module)->source_marks[INNER_SOURCE_SCRIPT], RENAMES_MARK,
+                true);
     pthread_mutex_lock(&source->lock);
+    VECTOR_EACH (each, &source->lanes)
+        if (sees_renames && each->lane->image == round->image)
+            script_thread_of(each->lane->block->header)->name.may_be_kept = true;
     bool was_known = round->image->source_notes[INNER_SOURCE_SCRIPT];
     uint64_t space = space_of(source, round->image);
     if (was_known || !source->machine->script->names_code)
@@ -64,6 +76,8 @@ void script_begin_lane(struct inner_source *inner, const struct lane *lane)
     struct script_source_state *source = script_source_of(inner);
     const struct machine *machine = source->machine;
     struct script_thread *thread = script_thread_of(lane->block->header);
+    if (thread->knows_calls)
+        memset(thread->known_calls, 0, sizeof thread->known_calls);
     memset(thread, 0, offsetof(struct script_thread, limbo));
     thread->stores[0] = (struct script_store){map_value_pointer(lane->control->source_memory),
                                               machine->thread->stores[0].size};
@@ -73,6 +87,9 @@ void script_begin_lane(struct inner_source *inner, const struct lane *lane)
     thread->cgroup = machine->script->asks_for_cgroup ? proc_cgroup_id(lane->strand->pid) : 0;
     thread->random = hash_number(ticks_now());
     thread->most_turns = SCRIPT_MOST_TURNS;
+    VECTOR_EACH (module, &lane->image->modules)
+        thread->name.may_be_kept |=
+            map_get(&(*module)->source_marks[INNER_SOURCE_SCRIPT], RENAMES_MARK);
     pthread_mutex_lock(&source->lock);
     thread->space = space_of(source, lane->image);
     VECTOR_PUSH(&source->lanes, (struct script_lane){.lane = lane});
@@ -172,6 +189,41 @@ void script_end_lane(struct inner_source *inner, const struct lane *lane)
             source->lanes.items[i] = source->lanes.items[--source->lanes.count];
     pthread_mutex_unlock(&source->lock);
     script_source_empty_caches(source, lane);
-    if (!lane->block->given_away)
+    source->has_let_go = lane->block->given_away;
+    if (!source->has_let_go)
         unpin_entries(source, script_thread_of(lane->block->header));
+}
+
+/* The space of an entry is the word of its key at `index`, shifted. */
+static void sweep_map(struct script_source_state *source, enum hidden_map map, uint32_t index,
+                      unsigned shift)
+{
+    struct machine *machine = source->machine;
+    struct map_item item;
+    machine_lock(machine, map);
+    pthread_mutex_lock(&source->lock);
+    for (uint64_t place = 0; (item = store_next_of_any(machine->thread, map, &place)).head;) {
+        uint64_t space = index < item.key_words ? item.key[index] >> shift : 0;
+        if (space - 1 >= source->spaces.count || !source->spaces.items[space - 1].has_ended)
+            continue;
+        item.head->state = ENTRY_IS_PRESENT;
+        store_delete(machine->thread, &(struct map_key){map, 0, item.key_words, item.key});
+    }
+    pthread_mutex_unlock(&source->lock);
+    machine_unlock(machine, map);
+}
+
+void script_end_image(struct inner_source *inner, const struct image *image)
+{
+    struct script_source_state *source = script_source_of(inner);
+    /* A process that has been let go may still be in a hook. */
+    if (source->has_let_go)
+        return;
+    pthread_mutex_lock(&source->lock);
+    source->spaces.items[image->source_notes[INNER_SOURCE_SCRIPT] - 1].has_ended = true;
+    pthread_mutex_unlock(&source->lock);
+    if (++source->ended_spaces % ENDED_SPACES_A_SWEEP)
+        return;
+    sweep_map(source, MAP_OF_CALLS, 0, 32);
+    sweep_map(source, MAP_OF_TAILS, 1, 0);
 }
