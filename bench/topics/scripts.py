@@ -29,18 +29,20 @@ def against_bpftrace(bench: Bench) -> Iterator[Figure]:
         yield Figure("  in 32 threads", many, "ns", "one thread", alone, at_most=1.25)
         flags = ["-DNO_OP"]
         at_no_op = ours(bench, script, pairs, flags=flags), bpftrace_ns(bench, script, flags)
-        yield Figure("  at a no-op, where a uprobe needs no trap", at_no_op[0], "ns", "bpftrace", at_no_op[1])
+        yield Figure(
+            "  at a no-op, where a uprobe needs no trap", at_no_op[0], "ns", "bpftrace", at_no_op[1]
+        )
 
 
 @benchmark
 def other_clauses(bench: Bench) -> Iterator[Figure]:
     """Each is at the entry of a function, for each call."""
     for body in (
-        "/arg0 > 99/ { printf(\"%d\\n\", arg0); }",
+        '/arg0 > 99/ { printf("%d\\n", arg0); }',
         "{ @[comm] = count(); }",
         "{ @[ustack] = count(); }",
         "{ @last[arg0] = nsecs; }",
-        "{ printf(\"%d\\n\", arg0); }",
+        '{ printf("%d\\n", arg0); }',
     ):
         script = f"uprobe:PROGRAM:first {body}"
         theirs = bpftrace_ns(bench, script)

@@ -26,9 +26,7 @@ def against_bpftrace(bench: Bench) -> Iterator[Figure]:
         yield Figure(label, each, "ns", "bpftrace", theirs, at_most=1 / 50)
     each = ours(bench, ("--span", "first .. second"), 50_000_000, flags=["-DNO_OP"])
     theirs = bpftrace_ns(bench, LATENCY, ["-DNO_OP"])
-    yield Figure(
-        "at a no-op, where a uprobe needs no trap", each, "ns", "bpftrace", theirs
-    )
+    yield Figure("at a no-op, where a uprobe needs no trap", each, "ns", "bpftrace", theirs)
 
 
 @benchmark

@@ -16,9 +16,10 @@ static void note_change(struct shortcut_writer *w)
     word.mem.displacement += WORD;
     ASSEMBLE(w, MOV, word, RAX);
     if (is_known)
-        ASSEMBLE(w, MOV, IN_BLOCK(SCRIPT_CHANGE_COUNT, WORD), immediate(++w->changes));
+        ASSEMBLE(w, MOV, IN_BLOCK(SCRIPT_CHANGE_COUNT, WORD), immediate(w->changes + 1));
     else
         ASSEMBLE(w, INC, IN_BLOCK(SCRIPT_CHANGE_COUNT, WORD));
+    w->changes += is_known;
     w->has_changes = true;
     w->in_rax = 0;
 }
