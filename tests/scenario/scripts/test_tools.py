@@ -80,11 +80,15 @@ class Tools(Scenario):
         out = self.tool("latency", "descend", *self.workload("calls"), maps=["@ns", "@longest_ns"])
         bars = out.maps["@ns"]["descend"]
         self.assertEqual([count_of(bars)], out.numbers)
-        self.assertIn(out.maps["@longest_ns"]["descend"], range(bars[-1]["min"], bars[-1]["max"] + 1))
+        self.assertIn(
+            out.maps["@longest_ns"]["descend"], range(bars[-1]["min"], bars[-1]["max"] + 1)
+        )
 
     def test_slow(self):
         out = self.tool("slow", "nap", *self.workload("calls"))
-        calls = re.findall(r"workloads (\d+): nap took ([\d.]+) ms\s+nap\+0\s+recurse_and", out.text)
+        calls = re.findall(
+            r"workloads (\d+): nap took ([\d.]+) ms\s+nap\+0\s+recurse_and", out.text
+        )
         self.assertEqual((len(calls), len(dict(calls))), (4, 4))
         self.assertGreaterEqual(min(float(ms) for _, ms in calls), 3)
         self.assertEqual(self.tool("slow", "nap", 10**9, *self.workload("calls")).text, "")
@@ -148,7 +152,9 @@ class Tools(Scenario):
             for _, arguments, _, error in self.strace("openat", "files")
             if text in arguments
         ]
-        self.assertCountEqual([line.split(None, 3)[3] for line in out.text.splitlines()[1:]], expected)
+        self.assertCountEqual(
+            [line.split(None, 3)[3] for line in out.text.splitlines()[1:]], expected
+        )
 
     def test_errors(self):
         out = self.tool("errors", *self.workload("files"), maps=["@failures"])
@@ -256,5 +262,7 @@ class Tools(Scenario):
     def test_nothing_is_changed_by_mistake_with(self, name):
         result = self.sonde("run", name, "descend", 5, *self.workload("timed"), status=125)
         self.assertIn("needs --unsafe", result.stderr)
-        result = self.sonde("run", "-q", "--unsafe", name, "descend", *self.workload("timed"), status=1)
+        result = self.sonde(
+            "run", "-q", "--unsafe", name, "descend", *self.workload("timed"), status=1
+        )
         self.assertRegex(result.stdout, r"^The parameters are FUNCTION .*\s*$")

@@ -1,10 +1,12 @@
-"""The user-space tools of the bpftrace package run as they are installed, and without privileges."""
+"""The user-space tools of the bpftrace package run as they are installed, without privileges."""
 
+import os
 import re
 import shutil
 from collections import Counter
+from pathlib import Path
 
-from harness import PYTHON, Scenario, build
+from harness import PYTHON, Scenario, build, wait_until
 
 FOLDERS = "/usr/sbin:/usr/bin:/usr/share/bpftrace/tools"
 
@@ -67,20 +69,25 @@ class ToolsOfBpftrace(Scenario):
 
     def test_sslsnoop(self):
         text, results = self.over_tls("sslsnoop")
-        self.assertEqual(re.findall(r"python\S* +\d+ +(\S+) SSL_do_handshake$", text, re.M), results)
+        self.assertEqual(
+            re.findall(r"python\S* +\d+ +(\S+) SSL_do_handshake$", text, re.M), results
+        )
 
     def test_sslsnoop_sees_reads_writes_and_signatures(self):
         self.make_certificate()
+        path = f"tls-{os.getpid()}"  # s_server fails with a long one
         files = ["-cert", "cert.pem", "-key", "key.pem"]
-        server = self.start("openssl", "s_server", "-unix", "tls.socket", "-rev", *files)
-        while server.read_line() != "ACCEPT":
-            pass
-        client = ["openssl", "s_client", "-unix", "tls.socket", "-quiet", "-CAfile", "cert.pem"]
+        self.start("openssl", "s_server", "-unix", path, "-rev", *files)
+        listening = re.compile(rf" 00010000 .* {re.escape(path)}$", re.M)
+        wait_until(lambda: listening.search(Path("/proc/net/unix").read_text()), "it listens")
+        client = ["openssl", "s_client", "-unix", path, "-quiet", "-CAfile", "cert.pem"]
         sent = "stressed\nCLOSE\n"
         text, printed = self.tool("sslsnoop", *client, "-check_ss_sig", stdin=sent)
         self.assertEqual(printed, "desserts\n")
         calls = re.findall(r"openssl +\d+ +([1-9]\d*) (\w+)$", text, re.M)
-        self.assertEqual(calls[-2:], [(str(len(sent)), "SSL_write"), (str(len(printed)), "SSL_read")])
+        self.assertEqual(
+            calls[-2:], [(str(len(sent)), "SSL_write"), (str(len(printed)), "SSL_read")]
+        )
         self.assertIn(("1", "RSA_verify"), calls)
 
     def test_ssllatency(self):
