@@ -40,6 +40,13 @@ class Command:
     def runs_a_program(self) -> bool:
         return any(option.name == "duration" for option in self.options)
 
+    @property
+    def operands(self) -> str:
+        """What its words are, other than options. A script's program comes only after --."""
+        if self.name in ("help", "run"):
+            return "commands" if self.name == "help" else "scripts"
+        return "program" if self.runs_a_program else "files"
+
 
 def read_commands(sonde: str) -> list[Command]:
     lines = subprocess.check_output([sonde, "help", "--json"], encoding="utf-8").splitlines()

@@ -8,6 +8,7 @@ from commands import Command, Option, fill
 # What to offer, by the first word of an argument's name in the help.
 KINDS = {
     "FILE": "files",
+    "FOLDER": "files",
     "OBJECT": "files",
     "VMLINUX": "files",
     "PID": "pids",
@@ -21,6 +22,12 @@ ZSH_ACTIONS = {
     "events": "_sonde_events",
     "functions": "_sonde_functions",
 }
+ZSH_OPERANDS = {
+    "program": ["(-)1:program:_command_names -e", "*::argument:_default"],
+    "commands": [":command:_sonde_commands"],
+    "scripts": ["1:script:_sonde_scripts", "*:parameter: "],
+    "files": ["*:file:_files"],
+}
 
 
 def kind_of(option: Option) -> str:
@@ -28,7 +35,9 @@ def kind_of(option: Option) -> str:
 
 
 def choices_of(option: Option) -> list[str]:
-    """The values of an option whose help lists them, as in "by a, b or c"."""
+    """The values of an option whose argument is "a|b", or whose help says "by a, b or c"."""
+    if re.fullmatch(r"[a-z]+(\|[a-z]+)+", option.argument or ""):
+        return str(option.argument).split("|")
     listed = re.search(r"(?:[\w-]+, )+[\w-]+ or [\w-]+", option.help)
     return re.split(", | or ", listed[0]) if listed else []
 
@@ -41,12 +50,9 @@ def bash_case(command: Command) -> str:
         if option.argument
         for spelling in option.spellings
     )
-    operands = (
-        "program" if command.runs_a_program else "commands" if command.name == "help" else "files"
-    )
     return (
         f"    {' | '.join(command.names)})\n"
-        f"        options='{options} --help' operands={operands}\n"
+        f"        options='{options} --help' operands={command.operands}\n"
         f"        values=({values})\n"
         f"        ;;"
     )
@@ -70,10 +76,7 @@ def zsh_specs(option: Option) -> list[str]:
 def zsh_case(command: Command) -> str:
     specs = [spec for option in command.options for spec in zsh_specs(option)]
     specs.append("--help[show the options and examples]")
-    if command.runs_a_program:
-        specs += ["(-)1:program:_command_names -e", "*::argument:_default"]
-    else:
-        specs.append(":command:_sonde_commands" if command.name == "help" else "*:file:_files")
+    specs += ZSH_OPERANDS[command.operands]
     arguments = " \\\n        ".join(map(shlex.quote, specs))
     return f"({'|'.join(command.names)})\n    _arguments -s -S \\\n        {arguments}\n    ;;"
 

@@ -1,4 +1,4 @@
-# The manual pages and completions are made from what the command says of itself.
+# The manual pages and completions are made from what the command says of itself, and from docs/.
 meson.add_install_script(find_program('python3'), '-B', files('install_help.py'),
   command.full_path(), meson.project_version(), get_option('mandir'), get_option('datadir'))
 

@@ -12,13 +12,22 @@ EXPECTED = {
     "A leak": [r"copy_path", r"\b10\b.*404|404.*\b10\b"],
     "A printf without a rebuild": [r"int\s+status", r'id ?[=:] ?187\b.*"/missing".*status ?= ?404'],
     "A process that is already running": [r"/missing"],
+    "A program that hangs or idles": [
+        r"(?m)^waits ",
+        r"clock_nanosleep\+0\s+nanosleep(?s:.*)load_from_disk",
+    ],
+    "What if this call fails?": [
+        r"@calls: 200",
+        r"handle_request(?s:.*)\]: 50\b",
+        r"@\[503\]: 4\b",
+    ],
     "The queries of PostgreSQL": [r"try --by 'shape\(q\)'", r'\b100 .*"END;" +pwrite64'],
     "The connections of nginx": [r"(?m)^ +20 .* connection\b"],
     "Did the change help?": [r"handle_request"],
     "Which lines ran?": [r"SF:.*server.c", r"DA:\d+,190\b"],
     "perf": [r"task-clock", r"\b200\b.*lookup"],
     "uftrace": [r"load_from_disk", r'lookup.*"/report"'],
-    "bpftrace": [r"/missing", r"load_from_disk", r"\b10\b.*lookup"],
+    "bpftrace": [r"@\[/report\]: 4", r"/missing", r"load_from_disk", r"\b10\b.*lookup"],
     "heaptrack": [r"copy_path"],
 }
 

@@ -78,6 +78,24 @@ class Installed(Scenario):
             for option in re.findall(r"^  (?:-\w, |    )(--[\w-]+)", usage, re.M):
                 self.assertIn(option, page)
 
+    def test_the_manual_of_scripts_is_a_manual_page(self):
+        page = self.prefix / "share/man/man7/sonde-scripts.7"
+        result = self.execute("groff", "-man", "-ww", "-Tutf8", "-P-cbou", "-rLL=400n", page)
+        self.assertEqual(result.stderr, "")
+        source = (ROOT / "docs/scripts.md").read_text()
+        examples = "".join(re.findall(r"^```console\n(.*?)^```", source, re.M | re.S))
+        for code in examples.splitlines() + re.findall(r"(?<!`)`([^`\n]+)`", source):
+            self.assertIn(code, result.stdout)
+
+    @for_each(["prefix", "unpacked"])
+    def test_the_scripts_run_by_themselves_from(self, tree):
+        root = getattr(self, tree)
+        tools = root / "share/sonde/tools"
+        self.assertCountEqual(os.listdir(tools), [path.name for path in ROOT.glob("tools/*.bt")])
+        command = [tools / "rate.bt", "inner", "--", build("control/nested.c")]
+        result = self.execute(*command, env={"PATH": f"{root}/bin:/usr/bin"})
+        self.assertIn("@calls[inner]: 20\n", result.stdout)
+
     def complete_in_bash(self, line):
         """What is offered for the word that ends in ^."""
         words = line.split()
@@ -88,6 +106,7 @@ class Installed(Scenario):
 
     def test_bash_completes(self):
         (self.folder / "older.data").touch()
+        (self.folder / "own.bt").touch()
         for line, expected in {
             "sonde rec^": ["record"],
             "sonde stat --no-inh^": ["--no-inherit"],
@@ -96,6 +115,10 @@ class Installed(Scenario):
             "sonde stat -e task-c^": ["task-clock"],
             f"sonde stat -P oute^ -- {build('control/nested.c')}": ["outer"],
             "sonde record -P main -- redis-ben^": ["redis-benchmark"],
+            "sonde run lat^": ["latency"],
+            "sonde run -q ow^": ["own.bt"],
+            "sonde run -f j^": ["json"],
+            "sonde run latency main -- redis-ben^": ["redis-benchmark"],
         }.items():
             self.assertEqual(sorted(set(self.complete_in_bash(line))), expected, line)
 
@@ -112,6 +135,9 @@ class Installed(Scenario):
             "sonde export --format pp": "sonde export --format pprof ",
             "sonde stat -e task-c": "sonde stat -e task-clock ",
             "sonde record -P main -- redis-ben": "sonde record -P main -- redis-benchmark ",
+            "sonde run lat": "sonde run latency ",
+            "sonde run -f j": "sonde run -f json ",
+            "sonde run latency main -- redis-ben": "sonde run latency main -- redis-benchmark ",
         }
         keyboard, terminal = pty.openpty()
         options = {"stdin": terminal, "stdout": terminal, "stderr": terminal}
