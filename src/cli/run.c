@@ -29,8 +29,7 @@ static void show_probe(void *unused, const char *probe)
 /* As in bpftrace, there is no shell and no quoting. */
 static struct sonde_error *split_command(const char *text, struct invocation *invocation)
 {
-    if (invocation->operands[0])
-        return error_new("there is a command after --, and another with -c");
+
     const char *const *words = NULL;
     for (char *rest = text_copy(text), *word; (word = strsep(&rest, " \t"));)
         if (*word)
@@ -39,8 +38,22 @@ static struct sonde_error *split_command(const char *text, struct invocation *in
     return words ? NULL : error_new("-c needs a command");
 }
 
+/* With -c, `--` only ends the options, as in bpftrace: the words after it are like those before. */
+static struct sonde_error *join_words(struct invocation *invocation)
+{
+    const char *const *words = NULL;
+    for (char **word = invocation->words; *word; word++)
+        TRY(option_list(&words, *word));
+    for (; *invocation->operands; invocation->operands++)
+        TRY(option_list(&words, *invocation->operands));
+    invocation->words = words ? (char **)words : invocation->words;
+    return NULL;
+}
+
 static struct sonde_error *open_script(struct run_settings *settings, struct invocation *invocation)
 {
+    if (settings->command)
+        TRY(join_words(invocation));
     struct sonde_script_options *options = &settings->script;
     char **words = invocation->words;
     if (!options->text && !words[0])
@@ -84,6 +97,9 @@ static struct sonde_error *run_script(struct invocation *invocation)
     struct run_settings *settings = invocation->settings;
     if (settings->lists && invocation->words[0] && invocation->words[1])
         return error_new("-l takes one pattern; put it in quotes");
+    if (settings->lists && settings->script.text)
+        return error_new("-l takes a pattern such as 'uprobe:./app:*', and no script; -v names a "
+                         "script's probes as it runs");
     if (settings->lists)
         return sonde_script_list(invocation->words[0], settings->is_verbose, stdout);
     if (settings->hides_warnings)

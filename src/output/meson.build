@@ -41,6 +41,7 @@ library_sources += files(
   'script/bindings.c',
   'script/decode.c',
   'script/histogram.c',
+  'script/inputs.c',
   'script/library.c',
   'script/lines.c',
   'script/maps.c',

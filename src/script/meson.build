@@ -18,6 +18,7 @@ library_sources += files(
   'compile/terms.c',
   'compile/unsafe.c',
   'format.c',
+  'records.c',
   'script.c',
   'settings.c',
   'shown_text.c',

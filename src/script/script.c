@@ -21,8 +21,10 @@ void script_free(struct script *script)
 {
     if (!script)
         return;
-    for (uint32_t i = 0; script->clauses && i < script->tree.clause_count; i++)
+    for (uint32_t i = 0; script->clauses && i < script->tree.clause_count; i++) {
         VECTOR_FREE(&script->clauses[i].maps);
+        VECTOR_FREE(&script->clauses[i].real_variables);
+    }
     free(script->clauses);
     VECTOR_FREE(&script->maps);
     stable_free(&script->actions);
@@ -71,6 +73,12 @@ uint64_t script_bar_count(const struct script_map *map)
         return 1;
     return map->kind == MAP_HIST ? hist_bar_count(map->bars.bits)
                                  : (uint64_t)((map->bars.max - map->bars.min) / map->bars.step) + 2;
+}
+
+uint64_t script_value_bias(const struct script_map *map)
+{
+    bool compares = map->kind == MAP_MIN || map->kind == MAP_MAX;
+    return compares && map->value && !map->value->is_signed ? 1ULL << 63 : 0;
 }
 
 enum script_addition script_addition_for(enum map_kind kind, const struct script_type *type)

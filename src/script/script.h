@@ -35,7 +35,9 @@ struct script_map {
     /* These are set once, as the first use that tells them is compiled. */
     const struct script_type *_Atomic key; /* a tuple of its parts */
     const struct script_type *_Atomic value;
-    bool awaits_value; /* from a variable of the program, or from an event */
+    bool awaits_value;     /* from a variable of the program, or from an event */
+    bool is_value_guessed; /* a probe read it before any use had told its type */
+    bool is_value_fixed;   /* code that may run counts on that type */
     bool has_bars;
     struct map_bars bars;
 };
@@ -64,6 +66,8 @@ struct script_action {
 /* What is known of a clause from its text. */
 struct clause_facts {
     VECTOR(struct script_map *) maps;
+    VECTOR(const char *)
+    real_variables; /* those that are given an integer first, and a real later */
     bool reads_cached_map;
     bool takes_stacks;
     bool names_variables; /* of the program, or its types: it needs debug information */
@@ -125,6 +129,8 @@ const struct span *script_spot(const struct script *script, uint64_t number);
 
 /* 1 for a map that is no histogram. */
 uint64_t script_bar_count(const struct script_map *map);
+/* What is xor-ed into the map's values, so that min and max can compare unsigned ones as signed. */
+uint64_t script_value_bias(const struct script_map *map);
 /* How a map of this kind takes a value of this type. */
 enum script_addition script_addition_for(enum map_kind kind, const struct script_type *type);
 

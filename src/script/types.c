@@ -1,11 +1,9 @@
 #include "script/types.h"
 
-#include "base/vector.h"
 #include "runtime/script/code.h"
 
 enum {
-    WORD = sizeof(uint64_t),
-    DEEPEST_RECORD = 32
+    WORD = sizeof(uint64_t)
 };
 
 const struct script_type *script_type_of(enum script_kind kind)
@@ -46,6 +44,8 @@ const struct script_type *script_integer(uint64_t size, bool is_signed)
 
 const struct script_type script_own_uint64 = {KIND_INTEGER, 1, WORD, .is_own = true};
 
+const struct script_type script_float = {KIND_REAL, 1, sizeof(float), .is_signed = true};
+
 static const struct script_type *keep(struct pool *pool, struct script_type type)
 {
     return pool_copy(pool, &type, sizeof type);
@@ -63,66 +63,10 @@ const struct script_type *script_pointer(struct pool *pool, const struct type *c
                 (struct script_type){KIND_POINTER, 1, WORD, .is_own = is_own, .c_type = c_type});
 }
 
-typedef VECTOR(struct record_part) part_vector;
-
-static struct record_part part_of(struct pool *pool, const struct type *type, unsigned depth);
-
-/* The members of bases and of anonymous structs stand among the others. */
-static void add_parts(struct pool *pool, const struct type *type, uint64_t bit_offset,
-                      unsigned depth, part_vector *out)
+/* As C would align it in a struct. It matters only to sizeof. */
+static uint64_t alignment_of(const struct script_type *type)
 {
-    size_t count;
-    const struct member *members = type_members(type, &count);
-    for (size_t i = 0; i < count && depth < DEEPEST_RECORD; i++) {
-        const struct member *member = &members[i];
-        if (member->has_computed_place || (!member->type->size && !member->bit_size))
-            continue;
-        if (member->is_base || !member->name) {
-            add_parts(pool, member->type, bit_offset + member->bit_offset, depth + 1, out);
-            continue;
-        }
-        struct record_part part = part_of(pool, member->type, depth + 1);
-        part.name = pool_text(pool, member->name, strlen(member->name));
-        part.bit_offset = bit_offset + member->bit_offset;
-        part.bit_size = member->bit_size ? member->bit_size : part.bit_size;
-        VECTOR_PUSH(out, part);
-    }
-}
-
-static struct record_part part_of(struct pool *pool, const struct type *type, unsigned depth)
-{
-    struct record_part part = {type->is_signed ? PART_SIGNED : PART_UNSIGNED,
-                               .bit_size = type->size * 8};
-    if (type_is_aggregate(type)) {
-        SCOPED_FREE part_vector members = {0};
-        add_parts(pool, type, 0, depth, &members);
-        part.kind = PART_STRUCT;
-        part.count = members.count;
-        part.members = pool_copy(pool, members.items, members.count * sizeof *members.items);
-    } else if (type->kind == TYPE_ARRAY && type->target->is_char) {
-        part.kind = PART_STRING;
-    } else if (type->kind == TYPE_ARRAY || type->size > WORD) {
-        /* A number that is too wide is shown as its bytes. */
-        const struct type *element =
-            type->kind == TYPE_ARRAY && depth < DEEPEST_RECORD ? type->target : type_integer(1, 0);
-        struct record_part first = part_of(pool, element, depth + 1);
-        part.kind = PART_ARRAY;
-        part.count = element->size ? type->size / element->size : 0;
-        part.members = pool_copy(pool, &first, sizeof first);
-    } else if (type_is_float_or_double(type)) {
-        part.kind = PART_REAL;
-    } else if (type->kind == TYPE_POINTER || type->kind == TYPE_REFERENCE) {
-        part.kind = PART_POINTER;
-    }
-    return part;
-}
-
-const struct script_type *script_record(struct pool *pool, const struct type *c_type)
-{
-    struct record_part shape = part_of(pool, c_type, 0);
-    return keep(pool, (struct script_type){KIND_RECORD, (uint32_t)MAX((c_type->size + 7) / WORD, 1),
-                                           c_type->size, .c_type = c_type,
-                                           .shape = pool_copy(pool, &shape, sizeof shape)});
+    return script_is_number(type) ? type->size : MAX(type->alignment, 1);
 }
 
 const struct script_type *script_tuple(struct pool *pool, const struct script_type *const *members,
@@ -135,9 +79,11 @@ const struct script_type *script_tuple(struct pool *pool, const struct script_ty
             unknown = members[i];
         /* So large a tuple is refused for want of slots. */
         tuple.words = MIN(tuple.words + members[i]->words, 1U << 24);
-        tuple.size += members[i]->size;
+        tuple.size = align_up(tuple.size, alignment_of(members[i])) + members[i]->size;
+        tuple.alignment = MAX(tuple.alignment, (uint8_t)alignment_of(members[i]));
         tuple.has_texts |= members[i]->has_texts;
     }
+    tuple.size = align_up(tuple.size, alignment_of(&tuple));
     tuple.members = pool_copy(pool, members, count * sizeof(struct script_type *));
     return unknown ? unknown : keep(pool, tuple);
 }

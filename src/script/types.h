@@ -39,6 +39,7 @@ enum part_kind {
     PART_STRING,
     PART_ARRAY, /* `count` times its one member */
     PART_STRUCT,
+    PART_CHOICE, /* a Rust enum: its first member is the tag, and one of the others is shown */
 };
 
 /* How to show a record. It is a copy, since only the tracer's thread may read a program's types. */
@@ -46,8 +47,12 @@ struct record_part {
     enum part_kind kind;
     const char *name;
     uint64_t bit_offset, bit_size;
-    uint64_t count;
+    uint64_t count; /* of the members, the elements or the enumerators */
     const struct record_part *members;
+    const struct enumerator *enumerators; /* of an integer that is shown by its name */
+    /* Of a member of a choice: the tag that selects it, unless it is for all other tags. */
+    uint64_t selector;
+    bool is_default;
 };
 
 struct script_type {
@@ -55,10 +60,13 @@ struct script_type {
     uint32_t words; /* that it takes in a frame */
     uint64_t size;  /* as sizeof gives it */
     bool is_signed;
+    uint8_t alignment;  /* of a tuple */
     bool has_texts;     /* so it takes less room when packed */
     bool is_perf_style; /* of a stack */
     /* Of the program's own variable, or an event's field. A char * then counts as a string. */
     bool is_own;
+    /* Of a uprobe's `args`. As in bpftrace, an enum is then a number, and str() has its limit. */
+    bool is_from_args;
     const struct type *c_type;       /* of a pointer or a record */
     const struct record_part *shape; /* of a record */
     const struct script_type *const *members;
@@ -70,9 +78,12 @@ struct script_type {
 const struct script_type *script_type_of(enum script_kind kind);
 const struct script_type *script_integer(uint64_t size, bool is_signed);
 extern const struct script_type script_own_uint64;
+/* A double that came from a float, and so is shown with fewer digits. */
+extern const struct script_type script_float;
 const struct script_type *script_string(struct pool *pool, uint64_t size);
 const struct script_type *script_pointer(struct pool *pool, const struct type *c_type, bool is_own);
-const struct script_type *script_record(struct pool *pool, const struct type *c_type);
+const struct script_type *script_record(struct pool *pool, const struct type *c_type,
+                                        bool names_enums);
 const struct script_type *script_tuple(struct pool *pool, const struct script_type *const *members,
                                        size_t count);
 

@@ -66,6 +66,9 @@ bool operand_find_member(struct compiler *compiler, struct operand outer, const 
 const struct ir *operand_bits(struct compiler *compiler, struct operand operand);
 /* What the selectors of a Rust enum are compared with. */
 const struct ir *operand_tag(struct compiler *compiler, struct operand discriminant);
+/* Of an enum with debug information. They and their names are in the pool. */
+const struct enumerator *enumerators_of_type(struct pool *pool, const struct type *type,
+                                             uint32_t *count);
 /* NULL if it is not in memory. */
 const struct ir *operand_address(struct compiler *compiler, struct operand operand);
 

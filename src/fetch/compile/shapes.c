@@ -42,7 +42,8 @@ static void add_member(struct builder *builder, shape_vector *members, const str
     VECTOR_PUSH(members, member);
 }
 
-static void read_enumerators(struct pool *pool, const struct type *type, struct shape *shape)
+const struct enumerator *enumerators_of_type(struct pool *pool, const struct type *type,
+                                             uint32_t *count)
 {
     SCOPED_VECTOR(struct enumerator) all = {0};
     Dwarf_Die die = type->die;
@@ -55,9 +56,8 @@ static void read_enumerators(struct pool *pool, const struct type *type, struct 
                                   pool_text(pool, name, strlen(name)),
                                   fetch_extend(value, MIN(type->size, WORD) * 8, type->is_signed)});
     }
-    shape->is_signed = type->is_signed;
-    shape->count = (uint32_t)all.count;
-    shape->enumerators = pool_copy(pool, all.items, all.count * sizeof *all.items);
+    *count = (uint32_t)all.count;
+    return pool_copy(pool, all.items, all.count * sizeof *all.items);
 }
 
 static enum shape_kind scalar_kind(const struct type *type)
@@ -80,8 +80,10 @@ static struct shape *build_scalar(struct builder builder, struct operand operand
     if (type->size > WORD && shape.kind != SHAPE_HEX && !operand.bit_size)
         shape.high =
             location_read(builder.pool, location_advance(operand.location, 64), is_x87 ? 16 : 64);
-    if (shape.kind == SHAPE_ENUM)
-        read_enumerators(builder.pool, type, &shape);
+    if (shape.kind == SHAPE_ENUM) {
+        shape.is_signed = type->is_signed;
+        shape.enumerators = enumerators_of_type(builder.pool, type, &shape.count);
+    }
     return new_shape(builder.pool, shape);
 }
 

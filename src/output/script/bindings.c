@@ -1,6 +1,6 @@
 #include "output/script/bindings.h"
 
-#include "runtime/script/values.h"
+#include "output/script/inputs.h"
 #include "spec/recorded.h"
 #include "stream/names.h"
 
@@ -12,9 +12,6 @@ struct binding {
     uint32_t type;
     enum event_kind kind; /* EVENT_POINT is for samples too */
     struct event_shape shape;
-    enum script_kind *kinds;
-    bool *are_signed;
-    uint32_t awaited; /* how many fields have had no value yet */
     struct compiled_clause clause;
     bool is_refused;
 };
@@ -93,10 +90,12 @@ static bool has_wildcard(const struct attach_point *point)
     return strpbrk(point->name, "*?");
 }
 
-static struct sonde_error *compile_binding(struct bindings *bindings, struct binding *binding)
+/* With a wildcard, a clause that does not suit these events leaves them out, and the run goes on.
+ */
+static struct sonde_error *note_refusal(struct bindings *bindings, struct binding *binding,
+                                        struct sonde_error *error)
 {
     struct machine *machine = bindings->source->machine;
-    struct sonde_error *error = compiled_clause_update(&binding->clause, machine->script);
     binding->is_refused = error;
     if (!error || !has_wildcard(binding->point->point))
         return error;
@@ -136,24 +135,18 @@ static struct sonde_error *find_binding(struct bindings *bindings, const struct 
     const struct event_type *type = catalog_type(catalog, type_id);
     bool is_entry = point->probe && point->probe->place.trigger == TRIGGER_HIT;
     struct binding *binding = *out = POOL_NEW(&bindings->pool, struct binding);
-    *binding = (struct binding){
-        point,
-        type_id,
-        type->role != ROLE_CALL ? EVENT_POINT
-        : is_entry              ? EVENT_ENTER
-                                : EVENT_EXIT,
-        .kinds = pool_allocate(&bindings->pool, type->field_count * sizeof(enum script_kind)),
-        .are_signed = pool_allocate(&bindings->pool, type->field_count),
-        .awaited = type->field_count,
-        .clause.place = {point->clause, point->point, point->probe, name,
-                         .event = &binding->shape}};
-    for (uint32_t i = 0; i < type->field_count; i++)
-        binding->kinds[i] = KIND_AWAITED;
-    binding->shape = (struct event_shape){type, binding->kinds, binding->are_signed,
-                                          binding->kind == EVENT_EXIT};
+    *binding = (struct binding){point, type_id,
+                                type->role != ROLE_CALL ? EVENT_POINT
+                                : is_entry              ? EVENT_ENTER
+                                                        : EVENT_EXIT,
+                                .shape = {type},
+                                .clause.place = {point->clause, point->point, point->probe, name,
+                                                 .event = &binding->shape}};
+    binding->shape.is_exit = binding->kind == EVENT_EXIT;
     map_put_pointer(&bindings->known, key, binding);
     VECTOR_PUSH(&bindings->all, binding);
-    return compile_binding(bindings, binding);
+    return note_refusal(bindings, binding,
+                        script_try(bindings->source->machine->script, &binding->clause.place));
 }
 
 static bool takes_events(const struct script *script, const struct attach_point *point)
@@ -192,95 +185,15 @@ struct sonde_error *bindings_update(struct bindings *bindings)
     return NULL;
 }
 
-static enum script_kind kind_of(const struct value *value)
+/* Once a value's kind is known, the clause may turn out to need another value. */
+static struct sonde_error *compile_for_event(struct script *script, struct binding *binding,
+                                             const struct event *event)
 {
-    switch (value->kind) {
-    case VALUE_ABSENT:
-    case VALUE_UNAVAILABLE:
-        return KIND_AWAITED;
-    case VALUE_UNSIGNED:
-    case VALUE_SIGNED:
-    case VALUE_BOOL:
-    case VALUE_CHAR:
-        return KIND_INTEGER;
-    case VALUE_HEX:
-        return KIND_POINTER;
-    case VALUE_FLOAT:
-    case VALUE_DOUBLE:
-        return KIND_REAL;
-    case VALUE_ARRAY:
-    case VALUE_STRUCT:
-        return KIND_RECORD;
-    default:
-        return KIND_STRING;
+    while (inputs_learn(&binding->shape, event)) {
+        free(TAKE(binding->clause.task));
+        TRY(script_try(script, &binding->clause.place));
     }
-}
-
-static void read_values(struct bindings *bindings, const struct event *event, uint32_t count)
-{
-    struct cursor payload = cursor_over(event->payload, event->payload_size);
-    bindings->values.count = 0;
-    while (bindings->values.count < count) {
-        struct cursor start = payload;
-        VECTOR_PUSH(&bindings->values, value_read(&payload));
-        if (kind_of(VECTOR_LAST(&bindings->values)) == KIND_RECORD) {
-            payload = start;
-            value_skip(&payload);
-        }
-    }
-}
-
-/* A field has the type of its first value. */
-static void learn_kinds(struct binding *binding, const struct value *values)
-{
-    for (uint32_t i = 0; binding->awaited && i < binding->shape.type->field_count; i++) {
-        if (binding->kinds[i] != KIND_AWAITED || kind_of(&values[i]) == KIND_AWAITED)
-            continue;
-        binding->kinds[i] = kind_of(&values[i]);
-        binding->are_signed[i] = values[i].kind == VALUE_SIGNED || values[i].kind == VALUE_CHAR;
-        binding->awaited--;
-        for (uint32_t j = 0; j < binding->clause.program->input_count; j++)
-            if (binding->clause.program->inputs[j].field == i)
-                free(TAKE(binding->clause.task));
-    }
-}
-
-/* Gives what went wrong, plus 1; or 0. */
-static uint64_t put_text(uint64_t *to, const struct value *value)
-{
-    char digits[32];
-    const char *text = value->text;
-    size_t length = value->kind == VALUE_NULL ? 0 : value->length;
-    if (kind_of(value) != KIND_STRING) {
-        text = digits;
-        length =
-            (size_t)snprintf(digits, sizeof digits,
-                             value->kind == VALUE_SIGNED ? "%" PRId64 : "%" PRIu64, value->number);
-    }
-    to[0] = length ? strnlen(text, MIN(length, SCRIPT_MAX_TEXT)) : 0;
-    if (to[0]) {
-        to[script_text_words(to) - 1] = 0;
-        memcpy(to + 1, text, to[0]);
-    }
-    return value->kind == VALUE_CUT_STRING || length > SCRIPT_MAX_TEXT ? TROUBLE_CUT + 1 : 0;
-}
-
-static void put_input(uint64_t *slot, enum script_kind wanted, const struct value *value)
-{
-    enum script_kind kind = kind_of(value);
-    bool is_whole = kind == KIND_INTEGER || kind == KIND_POINTER;
-    slot[0] = slot[1] = 0;
-    if (wanted == KIND_STRING && (kind == KIND_STRING || is_whole))
-        slot[0] = put_text(slot + 1, value);
-    else if (wanted == KIND_REAL && kind == KIND_REAL)
-        memcpy(slot + 1, &value->real, sizeof *slot);
-    else if ((wanted == KIND_INTEGER || wanted == KIND_POINTER) &&
-             (is_whole || value->kind == VALUE_NAME))
-        slot[1] = value->number;
-    else if (value->kind != VALUE_ABSENT)
-        slot[0] = 1 + (value->kind == VALUE_UNAVAILABLE && value->number == UNAVAILABLE_FAULT
-                           ? TROUBLE_FAULT
-                           : TROUBLE_UNAVAILABLE);
+    return compiled_clause_update(&binding->clause, script);
 }
 
 static struct sonde_error *serve_binding(struct bindings *bindings, struct binding *binding,
@@ -291,18 +204,10 @@ static struct sonde_error *serve_binding(struct bindings *bindings, struct bindi
         machine_count_trouble(machine, binding->point->clause << SPOT_SHIFT | TROUBLE_NO_RETURN, 1);
         return NULL;
     }
-    if (binding->clause.program->input_count && !bindings->values.count)
-        read_values(bindings, event, binding->shape.type->field_count);
-    if (bindings->values.count)
-        learn_kinds(binding, bindings->values.items);
-    TRY(compile_binding(bindings, binding));
+    TRY(note_refusal(bindings, binding, compile_for_event(machine->script, binding, event)));
     if (binding->is_refused)
         return NULL;
-    const struct script_program *program = binding->clause.program;
-    for (const struct field_input *input = program->inputs;
-         input < program->inputs + program->input_count; input++)
-        put_input(script_slot(machine->thread, input->slot), input->kind,
-                  &bindings->values.items[input->field]);
+    inputs_fill(machine->thread, binding->clause.program, &binding->shape, event);
     machine->event = event;
     machine->time = event->time;
     compiled_clause_run(&binding->clause, bindings->source);
@@ -312,7 +217,7 @@ static struct sonde_error *serve_binding(struct bindings *bindings, struct bindi
 
 struct sonde_error *bindings_serve(struct bindings *bindings, const struct event *event)
 {
-    bindings->values.count = 0;
+
     for (const struct binding_link *link = map_get_pointer(&bindings->first, event->point);
          link && !bindings->source->machine->shared->exit_status; link = link->next)
         if (!link->binding->is_refused &&
@@ -338,10 +243,12 @@ void bindings_warn(const struct bindings *bindings)
 
 void bindings_free(struct bindings *bindings)
 {
-    VECTOR_EACH (binding, &bindings->all)
+    VECTOR_EACH (binding, &bindings->all) {
         free((*binding)->clause.task);
+        VECTOR_FREE(&(*binding)->shape.values);
+    }
     VECTOR_FREE(&bindings->all);
-    VECTOR_FREE(&bindings->values);
+
     map_free(&bindings->first);
     map_free(&bindings->known);
     pool_free(&bindings->pool);

@@ -28,7 +28,7 @@ struct bindings {
     struct map first;   /* a struct binding_link, by the catalog's point */
     struct map known;   /* a struct binding, by a hash of what it is for */
     VECTOR(struct binding *) all;
-    VECTOR(struct value) values; /* of the event in hand */
+
     struct pool pool;
 };
 

@@ -56,6 +56,32 @@ static uint64_t bits_at(const uint8_t *bytes, uint64_t size, uint64_t offset, ui
     return fetch_extend((uint64_t)(wide >> offset % 8), (unsigned)MIN(count, 64), false);
 }
 
+/* The integer by its name, if one of the enumerators is for it. */
+static struct shown with_name(struct decoder_of_words *decoder, struct shown integer,
+                              const struct enumerator *enumerators, uint64_t count)
+{
+    for (uint64_t i = 0; enumerators && i < count; i++)
+        if (fetch_extend(enumerators[i].value ^ integer.number, integer.size * 8U, false) == 0)
+            return name_for(decoder, integer.number, enumerators[i].name);
+    return integer;
+}
+
+/* The member that the tag selects; or the tag itself if there is none. */
+static const struct record_part *chosen_part(const struct record_part *choice, const uint8_t *bytes,
+                                             uint64_t size, uint64_t offset)
+{
+    const struct record_part *tag = choice->members, *chosen = tag;
+    unsigned bits = (unsigned)MIN(MAX(tag->bit_size, 8), 64);
+    uint64_t selector = bits_at(bytes, size, offset + tag->bit_offset, bits);
+    if (tag->bit_size > 64)
+        selector ^= bits_at(bytes, size, offset + tag->bit_offset + 64, 64) * SELECTOR_FOLD;
+    for (const struct record_part *each = tag + 1; each < tag + choice->count; each++)
+        if (each->is_default ? chosen == tag
+                             : fetch_extend(each->selector, bits, false) == selector)
+            chosen = each;
+    return chosen;
+}
+
 /* `offset` is in bits, as the part's own is. */
 static struct shown decode_part(struct decoder_of_words *decoder, const struct record_part *part,
                                 const uint8_t *bytes, uint64_t size, uint64_t offset)
@@ -74,6 +100,15 @@ static struct shown decode_part(struct decoder_of_words *decoder, const struct r
                                      offset + (is_array ? i * part->members->bit_size : 0));
         shown = (struct shown){is_array ? SHOWN_ARRAY : SHOWN_STRUCT, .members = members,
                                .count = part->count};
+    } else if (part->kind == PART_CHOICE) {
+        const struct record_part *chosen = chosen_part(part, bytes, size, offset);
+        shown = decode_part(decoder, chosen, bytes, size, offset);
+        if (chosen->name && chosen->kind == PART_STRUCT && !chosen->count)
+            shown = name_for(decoder, chosen->selector, chosen->name);
+        else if (chosen->name)
+            shown = (struct shown){SHOWN_STRUCT,
+                                   .members = pool_copy(&decoder->pool, &shown, sizeof shown),
+                                   .count = 1};
     } else if (part->kind == PART_REAL) {
         shown = real_of(bits_at(bytes, size, offset, part->bit_size), shown.size);
     } else if (part->bit_size) {
@@ -82,6 +117,7 @@ static struct shown decode_part(struct decoder_of_words *decoder, const struct r
                                                   : SHOWN_UNSIGNED;
         shown.number = fetch_extend(bits_at(bytes, size, offset, part->bit_size),
                                     (unsigned)MIN(part->bit_size, 64), part->kind == PART_SIGNED);
+        shown = with_name(decoder, shown, part->enumerators, part->count);
     }
     shown.name = part->name;
     return shown;
@@ -90,11 +126,19 @@ static struct shown decode_part(struct decoder_of_words *decoder, const struct r
 static struct shown decode_integer(struct decoder_of_words *decoder, const struct script_type *type,
                                    uint64_t number)
 {
-    for (uint32_t i = 0; type->enumerators && i < type->count; i++)
-        if (fetch_extend(type->enumerators[i].value ^ number, (unsigned)type->size * 8, false) == 0)
-            return name_for(decoder, number, type->enumerators[i].name);
-    return (struct shown){type->is_signed ? SHOWN_SIGNED : SHOWN_UNSIGNED, .number = number,
-                          .size = (uint8_t)type->size};
+    struct shown integer = {type->is_signed ? SHOWN_SIGNED : SHOWN_UNSIGNED, .number = number,
+                            .size = (uint8_t)type->size};
+    return with_name(decoder, integer, type->is_from_args ? NULL : type->enumerators, type->count);
+}
+
+/* A map or a variable that began with a float may have been given a double since. */
+static struct shown decode_real(const struct script_type *type, uint64_t word)
+{
+    struct shown shown = real_of(word, WORD);
+    uint64_t rounded =
+        fetch_operate(FETCH_REAL_FROM_FLOAT, fetch_operate(FETCH_REAL_TO_FLOAT, word, 0), 0);
+    shown.size = rounded == word ? (uint8_t)type->size : WORD;
+    return shown;
 }
 
 static struct shown decode_user(struct decoder_of_words *decoder, uint64_t id)
@@ -115,7 +159,7 @@ static struct shown decode_symbol(struct decoder_of_words *decoder, struct word_
     SCOPED_BUFFER scratch = {0};
     const char *name = naming_symbol(decoder->naming, address, space, &scratch);
     return name_for(decoder, address,
-                    name ? name : pool_format(&decoder->pool, "0x%" PRIx64, address));
+                    name ? name : pool_format(&decoder->pool, "%#" PRIx64, address));
 }
 
 void decode_append_time(const struct decoder_of_words *decoder, struct buffer *out,
@@ -173,7 +217,7 @@ static struct shown decode_word(struct decoder_of_words *decoder, const struct s
     case KIND_POINTER:
         return (struct shown){SHOWN_POINTER, .number = word, .size = WORD};
     case KIND_REAL:
-        return real_of(word, WORD);
+        return decode_real(type, word);
     case KIND_STACK:
         return naming_stack(decoder->naming, word, type->is_perf_style);
     case KIND_USER:

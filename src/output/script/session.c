@@ -96,7 +96,7 @@ static struct sonde_error *start_intervals(struct sonde_script *session)
     VECTOR_EACH (clause, &session->timed) {
         const struct attach_point *point = clause->compiled.place.point;
         /* Mistakes that depend on the program's types can be told by now. */
-        TRY(compiled_clause_update(&clause->compiled, session->script));
+        TRY(script_try(session->script, &clause->compiled.place));
         clause->due = point->kind == ATTACH_INTERVAL
                           ? machine_now(&session->machine) + point->period_ns
                           : UINT64_MAX;
@@ -247,7 +247,7 @@ static struct sonde_error *end(struct sonde_script *session, const struct sonde_
     troubles_warn(&session->machine);
     if (session->missed_ticks)
         catalog_warn_of_omission(stream->catalog,
-                                 "%s tick%s of intervals left out, since sonde was held up",
+                                 "%s interval tick%s left out, since sonde was held up",
                                  units_count(session->missed_ticks).text,
                                  session->missed_ticks == 1 ? " was" : "s were");
     if (stream->lost)

@@ -62,6 +62,7 @@ static struct map_row row_of(struct performer *performer, const struct script_ma
         row.value = (struct shown){SHOWN_UNSIGNED, .number = row.count, .size = sizeof row.count};
     else
         row.value = decode_value(&performer->decoder, map->value, &value);
+    row.value.number ^= row.count ? script_value_bias(map) : 0;
     return row;
 }
 

@@ -24,7 +24,7 @@ static const struct {
     [TROUBLE_LOST_LINE] = {.what = "this was dropped, since the output did not keep up"},
     [TROUBLE_TOO_LONG] = {.what = "this did too much in one hit, so its clause is switched off",
                           "In a probe, one hit may take 100,000 turns of its loops and make 65,536 "
-                          "changes to maps."},
+                          "changes to maps. Other clauses may take 50 million turns."},
     [TROUBLE_SWITCHED_OFF] = {.what = "this clause did not run, since it had been switched off"},
     [TROUBLE_NO_ENTRY] = {.what =
                               "this clause did not run, since the call began before it was probed"},

@@ -27,7 +27,10 @@ static struct term compile_argument(struct clause_compiler *c, const struct node
                                     enum conversion_kind kind)
 {
     static const char *const wanted[] = {"an integer", "a number", "a string", "a buffer"};
+    if (kind == CONVERSION_TEXT)
+        expect_string(c, node);
     struct term term = kind == CONVERSION_TEXT ? compile_kept(c, node) : compile_value(c, node);
+    term = kind < CONVERSION_TEXT ? as_number(term) : term;
     if (kind == CONVERSION_TEXT && is_char_pointer(term))
         term = read_text(c, term.ir, NULL, c->script->string_size - 1, READ_UP_TO_NUL);
     const struct script_type *type = term.type;
@@ -43,8 +46,12 @@ static struct term compile_argument(struct clause_compiler *c, const struct node
                 script_type_name(&c->scratch, type));
         add_hint(c, was_right, "str(POINTER) reads the string at an address.");
     }
-    if (kind != CONVERSION_TEXT && type->enumerators)
-        term.type = script_integer(type->size, type->is_signed);
+    /* The conversion decides whether an enum is shown by its name. */
+    if (type->enumerators) {
+        struct script_type *shown = pool_copy(c->pool, type, sizeof *type);
+        shown->is_from_args = kind != CONVERSION_TEXT;
+        term.type = shown;
+    }
     return term;
 }
 

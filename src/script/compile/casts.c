@@ -43,9 +43,9 @@ const struct script_type *script_type_for(struct clause_compiler *c, const struc
     if (type->kind == TYPE_POINTER)
         return script_pointer(c->pool, type, false);
     if (type->kind == TYPE_FLOAT)
-        return script_type_of(KIND_REAL);
+        return type->size == sizeof(float) ? &script_float : script_type_of(KIND_REAL);
     if (type->kind == TYPE_ARRAY || type_is_aggregate(type))
-        return script_record(c->pool, type);
+        return script_record(c->pool, type, false);
     return script_integer(type->size, type->is_signed);
 }
 
@@ -60,7 +60,7 @@ static struct term cast_to_array(struct clause_compiler *c, const struct node *n
         return mistake(c, node, "a cast to an array takes an integer or an array of its size");
     uint32_t slot =
         term.ir ? lower(c, ir_extend(&c->scratch, term.ir, (unsigned)size * 8, false)) : term.slot;
-    return term_in(c, script_record(c->pool, type), slot);
+    return term_in(c, script_record(c->pool, type, false), slot);
 }
 
 static struct term cast_to_real(struct clause_compiler *c, struct term term,
@@ -70,7 +70,7 @@ static struct term cast_to_real(struct clause_compiler *c, struct term term,
     if (type->size == sizeof(float))
         term.ir = ir_unary(&c->scratch, FETCH_REAL_FROM_FLOAT,
                            ir_unary(&c->scratch, FETCH_REAL_TO_FLOAT, term.ir));
-    return term_of(term.type, term.ir);
+    return term_of(script_type_for(c, type), term.ir);
 }
 
 static struct term cast_to_integer(struct clause_compiler *c, struct term term,
@@ -97,7 +97,7 @@ struct term compile_cast(struct clause_compiler *c, const struct node *node)
         return term_for_missing_type(c);
     if (type->kind == TYPE_POINTER && !term.type && term.place.type->kind == TYPE_ARRAY)
         term = term_of(SCRIPT_UINT64, address_of(c, term));
-    term = read_place(c, node->children[0], term);
+    term = as_number(read_place(c, node->children[0], term));
     if (type_is_aggregate(type))
         return mistake(c, node, "a value cannot be cast to a struct; write (%s *)", type->name);
     if (type->kind != TYPE_ARRAY && (!type->size || type->size > WORD_SIZE))

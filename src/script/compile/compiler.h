@@ -20,10 +20,13 @@ struct term {
     uint32_t slot;                  /* of the others */
     const char *literal;            /* of a string that is known already */
 
+    const struct ir *number; /* of an event's string that names a number, as an enumerator does */
+
     /* A place is an object of C that has yet to be read. */
     struct operand place;
-    bool is_own;      /* it is reached from one of the program's own variables */
-    bool is_at_entry; /* and is to be read as the call begins, though the clause is at its end */
+    bool is_own;       /* it is reached from one of the program's own variables */
+    bool is_from_args; /* as in struct script_type */
+    bool is_at_entry;  /* it is to be read as the call begins, though the clause is at its end */
 };
 
 struct script_variable {
@@ -59,9 +62,10 @@ struct clause_compiler {
     struct name_scope bare_scope;
     enum trigger trigger;
     bool is_in_target;
-    bool is_trial;    /* only for the types and the mistakes */
-    bool has_learned; /* something new about a map */
-    bool is_provisional;
+    bool is_trial;         /* only for the types and the mistakes */
+    bool has_learned;      /* something new about the type of a map or a variable */
+    bool is_provisional;   /* it has met a type that is not known yet */
+    bool must_start_again; /* since a variable has turned out to be a real number */
     struct sonde_error *error;
     struct span span; /* of the node in hand */
     const char *lost_name;
@@ -126,6 +130,8 @@ void end_at_entry(struct clause_compiler *c, uint32_t slot, uint32_t words, bool
 struct term term_of(const struct script_type *type, const struct ir *ir);
 struct term unknown_term(struct clause_compiler *c, struct term a, struct term b);
 struct term void_term(void);
+/* An event's name of a number, as that number. Passes all else through. */
+struct term as_number(struct term term);
 struct term term_in(struct clause_compiler *c, const struct script_type *type, uint32_t slot);
 struct term string_term(struct clause_compiler *c, const char *text, size_t length);
 struct term zero_term(struct clause_compiler *c, const struct script_type *type);
@@ -191,11 +197,17 @@ struct term apply_binary(struct clause_compiler *c, const struct node *node,
 
 /* names.c and fields.c */
 
+/* Whether it is a global whose name has a dot, as Go's main.total has. */
+bool compile_dotted_name(struct clause_compiler *c, const struct node *node, struct term *out);
+
 struct term compile_name(struct clause_compiler *c, const struct node *node);
 /* args.NAME, or a bare name that is no builtin. */
 struct term compile_own_name(struct clause_compiler *c, const struct node *node, const char *name);
 struct term compile_stack(struct clause_compiler *c, const struct node *node);
 const struct ir *fact_of(struct clause_compiler *c, enum script_fact fact);
+/* A name that is compared with an event's enum, as the string that it is there. Else false. */
+bool compile_enumerator_name(struct clause_compiler *c, const struct node *node, struct term other,
+                             struct term *out);
 /* Whether the event has a field of this name. */
 bool compile_field_named(struct clause_compiler *c, const char *name, struct term *out);
 /* The same for one that a probe recorded as this very expression. */
@@ -204,6 +216,8 @@ struct term no_such_field(struct clause_compiler *c, const struct node *node, co
 
 /* maps.c */
 
+/* For what is used as a string: if it is a map that has no type yet, that is its type. */
+void expect_string(struct clause_compiler *c, const struct node *node);
 struct term compile_map_read(struct clause_compiler *c, const struct node *node);
 void compile_map_assignment(struct clause_compiler *c, const struct node *node);
 struct term compile_map_step(struct clause_compiler *c, const struct node *node, bool is_statement);

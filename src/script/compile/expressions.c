@@ -2,6 +2,7 @@
  * Operators, by bpftrace's rules: integers are widened to 64 bits, and an operation is signed only
  * if both of its operands are.
  */
+#include "base/nearest.h"
 #include "script/compile/compiler.h"
 
 #include <errno.h>
@@ -39,7 +40,7 @@ struct term compile_kept(struct clause_compiler *c, const struct node *node)
 
 struct term compile_whole_number(struct clause_compiler *c, const struct node *node)
 {
-    struct term term = compile_value(c, node);
+    struct term term = as_number(compile_value(c, node));
     if (KNOWN(term) && !script_is_whole_number(term.type))
         return mistake(c, node, "this is %s, where an integer is needed", name_of(c, term));
     return term;
@@ -49,6 +50,7 @@ static const struct ir *truth_of(struct clause_compiler *c, const struct node *n
                                  struct term term)
 {
     struct pool *pool = &c->scratch;
+    term = as_number(term);
     if (KNOWN(term) && !script_is_number(term.type))
         term = mistake(c, node, "this is %s, which is neither true nor false", name_of(c, term));
     if (term.type->kind == KIND_REAL)
@@ -101,7 +103,7 @@ static struct term compile_unary(struct clause_compiler *c, const struct node *n
     struct pool *pool = &c->scratch;
     if (node->operation == OPERATION_DEREFERENCE || node->operation == OPERATION_ADDRESS)
         return compile_indirection(c, node);
-    struct term a = compile_value(c, node->children[0]);
+    struct term a = as_number(compile_value(c, node->children[0]));
     if (node->operation == OPERATION_NOT)
         return term_of(SCRIPT_UINT64,
                        ir_with(pool, FETCH_EQUAL, truth_of(c, node->children[0], a), 0));
@@ -198,17 +200,56 @@ static struct term operate(struct clause_compiler *c, const struct node *node,
     return term_of(type, may_fail || ir->weight > HEAVIEST_TREE ? settle_number(c, ir) : ir);
 }
 
+/* A string in quotes that is compared with an enum stands for the enumerator of that name. */
+static struct term as_enumerator(struct clause_compiler *c, const struct node *node,
+                                 struct term term, const struct script_type *other)
+{
+    if (!term.literal || !other->enumerators)
+        return term;
+    struct nearest nearest = {.wanted = term.literal};
+    for (uint32_t i = 0; i < other->count; i++) {
+        if (strcmp(other->enumerators[i].name, term.literal) == 0)
+            return term_of(other, number_of(c, other->enumerators[i].value));
+        nearest_offer(&nearest, other->enumerators[i].name);
+    }
+    return keep_error(c, nearest_hint(&nearest, script_error(&c->script->tree, node->span,
+                                                             "this enum has no %s", term.literal)));
+}
+
+/*
+ * An operand has no type while its map is empty or its event has lacked it, and it is then 0. A
+ * trial leaves the result open, unless the other operand makes it a real number in any case.
+ */
+static bool can_do_without_type(const struct clause_compiler *c, struct term known, bool compares)
+{
+    return compares || known.type->kind == KIND_REAL || (!c->is_trial && !c->error);
+}
+
 struct term apply_binary(struct clause_compiler *c, const struct node *node,
                          enum operation operation, struct term a, struct term b)
 {
     bool compares = operation >= OPERATION_LESS && operation <= OPERATION_NOT_EQUAL;
+    if (!compares || script_is_number(a.type) || script_is_number(b.type)) {
+        a = as_number(a);
+        b = as_number(b);
+    }
+    if (compares) {
+        a = as_enumerator(c, node, a, b.type);
+        b = as_enumerator(c, node, b, a.type);
+    }
+    if (!KNOWN(a) && !KNOWN(b))
+        return compares
+                   ? term_of(SCRIPT_UINT64, number_of(c, operation == OPERATION_EQUAL ||
+                                                             operation == OPERATION_LESS_EQUAL ||
+                                                             operation == OPERATION_GREATER_EQUAL))
+                   : unknown_term(c, a, b);
     if (!KNOWN(a) || !KNOWN(b)) {
-        /* What is not known yet is empty, so it can still be compared. */
-        if (!compares || (!KNOWN(a) && !KNOWN(b)))
-            return compares ? term_of(SCRIPT_UINT64, number_of(c, operation == OPERATION_EQUAL))
-                            : unknown_term(c, a, b);
-        a = KNOWN(a) ? a : zero_term(c, b.type);
-        b = KNOWN(b) ? b : zero_term(c, a.type);
+        if (!can_do_without_type(c, KNOWN(a) ? a : b, compares))
+            return unknown_term(c, a, b);
+        const struct script_type *type = KNOWN(a) ? a.type : b.type;
+        type = !compares && type->kind == KIND_POINTER ? SCRIPT_INT64 : type;
+        a = KNOWN(a) ? a : zero_term(c, type);
+        b = KNOWN(b) ? b : zero_term(c, type);
     }
     if (!script_is_number(a.type) || !script_is_number(b.type))
         return compares ? compare_whole(c, node, operation, a, b)
@@ -230,6 +271,8 @@ static const struct script_type *common_type(struct term a, struct term b)
     if (!KNOWN(a) || b.type->kind == KIND_REAL ||
         (b.type->kind == KIND_POINTER && a.type->kind == KIND_INTEGER))
         return b.type;
+    if (a.type->enumerators && b.type->enumerators)
+        return a.type;
     return a.type->kind == KIND_INTEGER ? script_integer(WORD_SIZE, a.type->is_signed) : a.type;
 }
 
@@ -282,8 +325,14 @@ static struct term compile_binary(struct clause_compiler *c, const struct node *
 {
     if (node->operation == OPERATION_AND || node->operation == OPERATION_OR)
         return compile_logical(c, node);
-    struct term a = compile_value(c, node->children[0]);
-    return apply_binary(c, node, node->operation, a, compile_value(c, node->children[1]));
+    const struct node *left = node->children[0], *right = node->children[1];
+    if (right->kind == NODE_STRING)
+        expect_string(c, left);
+    struct term a = compile_value(c, left), b;
+    bool is_equality = node->operation == OPERATION_EQUAL || node->operation == OPERATION_NOT_EQUAL;
+    if (!is_equality || !compile_enumerator_name(c, right, a, &b))
+        b = compile_value(c, right);
+    return apply_binary(c, node, node->operation, a, b);
 }
 
 static struct term compile_by_kind(struct clause_compiler *c, const struct node *node)

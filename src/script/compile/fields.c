@@ -1,42 +1,106 @@
 /* The fields of an event that the controller runs a clause for. */
 #include "base/nearest.h"
+#include "script/builtins.h"
 #include "script/compile/compiler.h"
 #include "stream/names.h"
 
 #include <inttypes.h>
 
-static uint32_t input_for(struct clause_compiler *c, uint32_t field, const struct script_type *type)
+/* Both ways to a member are alike in a script, whichever of them a probe has recorded. */
+static bool is_same_path(const char *a, const char *b)
+{
+    while (*a && *b) {
+        bool a_has_arrow = strncmp(a, "->", 2) == 0, b_has_arrow = strncmp(b, "->", 2) == 0;
+        if ((a_has_arrow ? '.' : *a) != (b_has_arrow ? '.' : *b))
+            return false;
+        a += 1 + a_has_arrow;
+        b += 1 + b_has_arrow;
+    }
+    return *a == *b;
+}
+
+static bool find_field(const struct event_type *type, const char *name, uint32_t *out)
+{
+    if (type_find_field(type, name, out))
+        return true;
+    for (*out = 0; *out < type->field_count; ++*out)
+        if (is_same_path(type->field_names[*out], name))
+            return true;
+    return false;
+}
+
+static uint32_t index_of_value(struct clause_compiler *c, uint32_t field, const char *path)
+{
+    struct event_shape *event = c->at.event;
+    for (uint32_t i = 0; i < event->values.count; i++)
+        if (event->values.items[i].field == field && strcmp(event->values.items[i].path, path) == 0)
+            return i;
+    VECTOR_PUSH(&event->values, (struct event_value){field, pool_text(c->pool, path, strlen(path)),
+                                                     .kind = KIND_AWAITED});
+    return (uint32_t)event->values.count - 1;
+}
+
+static uint32_t input_for(struct clause_compiler *c, uint32_t value, const struct script_type *type)
 {
     VECTOR_EACH (input, &c->inputs)
-        if (input->field == field)
+        if (input->value == value)
             return input->slot;
-    uint32_t slot = new_lasting_slots(c, 1 + type->words);
-    VECTOR_PUSH(&c->inputs, (struct field_input){field, slot, type->kind});
+    uint32_t slot = new_lasting_slots(c, 2 + type->words);
+    VECTOR_PUSH(&c->inputs, (struct field_input){value, slot});
     return slot;
+}
+
+static const struct script_type *type_of_value(struct clause_compiler *c, struct event_value value)
+{
+    if (value.kind == KIND_INTEGER)
+        return value.is_signed ? SCRIPT_INT64 : &script_own_uint64;
+    if (value.kind == KIND_POINTER)
+        return script_pointer(c->pool, type_pointer_to(c->pool, &type_void), false);
+    return value.is_float ? &script_float : script_type_of(value.kind);
+}
+
+/* False if the field has turned out to have nothing at that path. */
+static bool compile_event_value(struct clause_compiler *c, uint32_t field, const char *path,
+                                struct term *out)
+{
+    uint32_t index = index_of_value(c, field, path);
+    struct event_value value = c->at.event->values.items[index];
+    if (value.kind == KIND_VOID)
+        return false;
+    if (value.kind == KIND_RECORD) {
+        *out = mistake(c, NULL,
+                       "this is a whole struct or array, and a script takes only numbers and "
+                       "strings from an event; name a member or an element");
+        return true;
+    }
+    const struct script_type *type = type_of_value(c, value);
+    uint32_t slot = input_for(c, index, type);
+    EMIT(c, SCRIPT_KEPT_TROUBLE, .a = slot);
+    *out = term_in(c, type, slot + 2 * WORD_SIZE);
+    out->number = value.is_name ? slot_value(c, slot + WORD_SIZE) : NULL;
+    return true;
 }
 
 bool compile_field_named(struct clause_compiler *c, const char *name, struct term *out)
 {
-    const struct event_shape *event = c->at.event;
     uint32_t field;
-    if (!type_find_field(event->type, name, &field))
+    return find_field(c->at.event->type, name, &field) && compile_event_value(c, field, "", out);
+}
+
+/* An event has only the names that came up, so there is no list to look this one up in. */
+bool compile_enumerator_name(struct clause_compiler *c, const struct node *node, struct term other,
+                             struct term *out)
+{
+    uint64_t number;
+    uint32_t field;
+    if (!c->at.event || node->kind != NODE_NAME ||
+        (!other.number && other.type->kind != KIND_AWAITED) ||
+        builtin_named(node->text, &number) != BUILTIN_NONE ||
+        script_find_constant(&c->script->tree, node->text, &number) ||
+        find_field(c->at.event->type, node->text, &field))
         return false;
-    enum script_kind kind = event->kinds[field];
-    if (kind == KIND_RECORD) {
-        *out = mistake(c, NULL,
-                       "%s was recorded whole, and a script takes only numbers and strings "
-                       "from an event; record the members that it needs",
-                       name);
-        return true;
-    }
-    const struct script_type *type = script_type_of(kind);
-    if (kind == KIND_INTEGER)
-        type = event->are_signed[field] ? SCRIPT_INT64 : &script_own_uint64;
-    else if (kind == KIND_POINTER)
-        type = script_pointer(c->pool, type_pointer_to(c->pool, &type_void), false);
-    uint32_t slot = input_for(c, field, type);
-    EMIT(c, SCRIPT_KEPT_TROUBLE, .a = slot);
-    *out = term_in(c, type, slot + WORD_SIZE);
+    const char *colon = strrchr(node->text, ':'), *name = colon ? colon + 1 : node->text;
+    *out = string_term(c, name, strlen(name));
     return true;
 }
 
@@ -67,17 +131,49 @@ static bool append_path(struct buffer *text, const struct node *node)
     return true;
 }
 
+/* Finds the field that is the node or that has it inside, and appends the path from there. */
+static bool locate(const struct event_type *type, const struct node *node, uint32_t *field,
+                   struct buffer *path)
+{
+    SCOPED_BUFFER name = {0};
+    if (!append_path(&name, node))
+        return false;
+    if (find_field(type, buffer_string(&name), field))
+        return true;
+    if (node->kind == NODE_INDEX) {
+        if (node->children[1]->kind != NODE_INTEGER ||
+            !locate(type, node->children[0], field, path))
+            return false;
+        buffer_format(path, "[%" PRIu64 "]", node->children[1]->number);
+        return true;
+    }
+    if (node->kind != NODE_MEMBER)
+        return false;
+    /* order->id is a member of *order. */
+    name.size = 0;
+    buffer_byte(&name, '*');
+    append_path(&name, node->children[0]);
+    if (!find_field(type, buffer_string(&name), field) &&
+        !locate(type, node->children[0], field, path))
+        return false;
+    buffer_format(path, ".%s", node->text);
+    return true;
+}
+
 bool compile_recorded(struct clause_compiler *c, const struct node *node, struct term *out)
 {
+    SCOPED_BUFFER whole = {0};
     SCOPED_BUFFER path = {0};
-    if (!node->count || !append_path(&path, node))
+    uint32_t field;
+    if (!node->count || !append_path(&whole, node))
         return false;
-    if (!compile_field_named(c, buffer_string(&path), out)) {
-        /* A string's characters need no field of their own. */
-        if (node->kind == NODE_INDEX)
-            return false;
-        *out = no_such_field(c, node, buffer_string(&path));
-    }
+    if (locate(c->at.event->type, node, &field, &path) &&
+        compile_event_value(c, field, buffer_string(&path), out))
+        return true;
+    /* A string's characters need no field of their own. */
+    if (node->kind == NODE_INDEX)
+        return false;
+    *out = no_such_field(c, node, buffer_string(&whole));
     return true;
 }
 

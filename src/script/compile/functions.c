@@ -45,6 +45,13 @@ static const struct ir *compile_length(struct clause_compiler *c, const struct n
     return length;
 }
 
+/* max_strlen is for what bpftrace can read too, and not for the program's own variables. */
+static bool has_no_string_limit(struct term term)
+{
+    return term.type ? term.type->is_own && !term.type->is_from_args
+                     : term.is_own && !term.is_from_args;
+}
+
 static struct term compile_str(struct clause_compiler *c, const struct node *call)
 {
     const struct node *node = call->children[0];
@@ -53,7 +60,7 @@ static struct term compile_str(struct clause_compiler *c, const struct node *cal
         parameter ? string_term(c, parameter, strlen(parameter)) : compile_term(c, node);
     bool is_array = !term.type && term.place.type->kind == TYPE_ARRAY;
     const struct ir *address = is_array ? address_of(c, term) : NULL;
-    bool is_own = term.is_own || (term.type && term.type->is_own);
+    bool is_own = has_no_string_limit(term);
     if (!is_array || call->count == 1)
         term = read_place(c, node, term);
     if (term.type && term.type->kind == KIND_STRING && call->count == 1)
@@ -90,7 +97,7 @@ static struct term compile_buf(struct clause_compiler *c, const struct node *cal
 {
     struct term term = compile_term(c, call->children[0]);
     const struct ir *address = address_of(c, term);
-    uint64_t most = term.is_own ? SCRIPT_MAX_TEXT : c->script->string_size;
+    uint64_t most = has_no_string_limit(term) ? SCRIPT_MAX_TEXT : c->script->string_size;
     const struct ir *length = compile_length(c, call);
     if (term.type && !KNOWN(term))
         return zero_term(c, script_type_of(KIND_BUFFER));
@@ -109,6 +116,7 @@ static struct term compile_buf(struct clause_compiler *c, const struct node *cal
 
 static struct term compile_string(struct clause_compiler *c, const struct node *node)
 {
+    expect_string(c, node);
     struct term term = compile_kept(c, node);
     if (KNOWN(term) && term.type->kind != KIND_STRING)
         mistake(c, node, "this is %s, where a string is needed; str(POINTER) reads one",
@@ -225,7 +233,7 @@ static struct term compile_pton(struct clause_compiler *c, const struct node *ca
         EMIT(c, SCRIPT_CONSTANT, .to = slot + i * WORD_SIZE, .number = words[i]);
     const struct type *bytes =
         type_array_of(c->pool, type_integer(1, false), is_long ? INET6_BYTES : INET_BYTES);
-    return term_in(c, script_record(c->pool, bytes), slot);
+    return term_in(c, script_record(c->pool, bytes, false), slot);
 }
 
 static struct term compile_macaddr(struct clause_compiler *c, const struct node *call)

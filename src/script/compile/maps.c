@@ -21,7 +21,11 @@ static struct term conflict(struct clause_compiler *c, const struct node *node, 
     bool was_right = !c->error;
     mistake(c, node, "%s has %s as its %s elsewhere, but here %s", node->text,
             script_type_name(&c->scratch, known), what, script_type_name(&c->scratch, given));
-    if (given->kind == KIND_REAL && known->kind == KIND_INTEGER)
+    if (map_of(c, node)->is_value_guessed && known == map_of(c, node)->value)
+        add_hint(c, was_right,
+                 "That was a guess, since a probe that reads it was armed first. Put this clause "
+                 "before that one, or give the map a first value in BEGIN.");
+    else if (given->kind == KIND_REAL && known->kind == KIND_INTEGER)
         add_hint(c, was_right, "Give it a real number from the start, such as 0.0.");
     return keep_error(c, NULL);
 }
@@ -110,11 +114,25 @@ static uint32_t emit_on(struct clause_compiler *c, const struct entry *entry,
 #define EMIT_ON(c, entry, opcode, ...) \
     emit_on(c, entry, opcode, (struct script_instruction){__VA_ARGS__})
 
-/* A probe cannot wait for the type, so it takes an integer, as bpftrace does. */
+/* A probe cannot wait for another one to tell the type of a map, since it is compiled only once. */
+static void guess_value(struct clause_compiler *c, struct script_map *map,
+                        const struct script_type *type)
+{
+    if (map->value || !c->is_in_target || c->is_trial)
+        return;
+    learn(c, &map->value, type);
+    map->is_value_guessed = true;
+}
+
+void expect_string(struct clause_compiler *c, const struct node *node)
+{
+    if (node->kind == NODE_MAP && map_of(c, node)->kind == MAP_PLAIN)
+        guess_value(c, map_of(c, node), script_type_of(KIND_STRING));
+}
+
 static const struct script_type *type_to_read(struct clause_compiler *c, struct script_map *map)
 {
-    if (!map->value && c->is_in_target && !c->is_trial)
-        learn(c, &map->value, SCRIPT_INT64);
+    guess_value(c, map, SCRIPT_INT64);
     return map->value ? map->value
                       : script_type_of(map->awaits_value ? KIND_AWAITED : KIND_UNKNOWN);
 }
@@ -125,6 +143,10 @@ static struct term total_of(struct clause_compiler *c, const struct node *node,
 {
     struct term count = term_in(c, SCRIPT_INT64, cell);
     struct term value = term_in(c, map->value, cell + WORD_SIZE);
+    if (script_value_bias(map))
+        value.ir = ir_select(&c->scratch, count.ir,
+                             ir_with(&c->scratch, FETCH_XOR, value.ir, script_value_bias(map)),
+                             number_of(c, 0));
     if (map->kind != MAP_AVG)
         return map->kind == MAP_COUNT ? count : value;
     count.ir = ir_select(&c->scratch, count.ir, count.ir, number_of(c, 1));
@@ -166,8 +188,8 @@ static struct term fit_value(struct clause_compiler *c, const struct node *node,
     struct script_map *map = map_of(c, node);
     if (value.type->kind == KIND_AWAITED && !map->awaits_value)
         c->has_learned = map->awaits_value = true;
-    bool becomes_real = c->is_trial && value.type->kind == KIND_REAL && map->value &&
-                        map->value->kind == KIND_INTEGER;
+    bool becomes_real = c->is_trial && !map->is_value_fixed && value.type->kind == KIND_REAL &&
+                        map->value && map->value->kind == KIND_INTEGER;
     if (KNOWN(value) && (!map->value || becomes_real))
         learn(c, &map->value,
               value.type->kind == KIND_INTEGER && !value.type->enumerators
@@ -264,17 +286,25 @@ static void compile_addition(struct clause_compiler *c, const struct node *node,
         mistake(c, call, "%s takes %u argument%s", call->text, least, least == 1 ? "" : "s");
         return;
     }
-    struct term value = least ? compile_value(c, call->children[0]) : zero_term(c, SCRIPT_UINT64);
+    struct term value =
+        least ? as_number(compile_value(c, call->children[0])) : zero_term(c, SCRIPT_UINT64);
     if (KNOWN(value) && !script_is_number(value.type))
         value = mistake(c, call->children[0], "%s takes a number, and this is %s", call->text,
                         script_type_name(&c->scratch, value.type));
     if (map->kind == MAP_COUNT) {
         add_to_entry(c, node, ADD_NOTHING, fit_value(c, node, value));
     } else if (map->kind < MAP_HIST) {
-        /* As in bpftrace, only a sum is ever unsigned. */
+        /* As in bpftrace, a register is unsigned only in a sum. A variable's own type holds in all.
+         */
         if (script_is_whole_number(value.type))
-            value.type = script_integer(WORD_SIZE, value.type->is_signed || map->kind != MAP_SUM);
+            value.type =
+                script_integer(WORD_SIZE, value.type != &script_own_uint64 &&
+                                              (value.type->is_signed || map->kind != MAP_SUM));
+        else if (value.type->kind == KIND_REAL && map->kind != MAP_MIN && map->kind != MAP_MAX)
+            value.type = script_type_of(KIND_REAL);
         value = fit_value(c, node, value);
+        if (KNOWN(value) && script_value_bias(map))
+            value.ir = ir_with(&c->scratch, FETCH_XOR, value.ir, script_value_bias(map));
         add_to_entry(c, node, script_addition_for(map->kind, value.type), value);
     } else if (read_bars(c, call, map)) {
         add_to_entry(c, node, ADD_TO_BAR,
@@ -313,7 +343,7 @@ void compile_map_assignment(struct clause_compiler *c, const struct node *node)
 {
     const struct node *target = node->children[0], *source = node->children[1];
     if (node->is_compound) {
-        change_entry(c, node, compile_value(c, source), false, true);
+        change_entry(c, node, as_number(compile_value(c, source)), false, true);
     } else if (map_kind_of_call(source)) {
         compile_addition(c, target, source);
     } else {

@@ -86,6 +86,28 @@ struct term compile_own_name(struct clause_compiler *c, const struct node *node,
                       error_hint(error, "The program's variables are known only in its probes."));
 }
 
+static bool is_variable(struct clause_compiler *c, const char *name)
+{
+    struct compiler front = compiler_at_site(c->at.probe, c->at.site, c->trigger != TRIGGER_HIT);
+    struct operand operand;
+    struct sonde_error *error =
+        compile_expression(&front, &(struct expression){EXPRESSION_NAME, .text = name}, &operand);
+    bool is_there = !error;
+    sonde_error_free(error);
+    return is_there;
+}
+
+bool compile_dotted_name(struct clause_compiler *c, const struct node *node, struct term *out)
+{
+    const struct node *package = node->children[0];
+    uint64_t number;
+    if (!c->at.site || !site_is_go(c->at.site) || node->is_arrow || package->kind != NODE_NAME ||
+        builtin_named(package->text, &number) != BUILTIN_NONE || is_variable(c, package->text))
+        return false;
+    *out = compile_own_name(c, node, pool_format(&c->scratch, "%s.%s", package->text, node->text));
+    return true;
+}
+
 static bool has_registers(struct clause_compiler *c, const struct node *node)
 {
     if (c->at.point->kind < ATTACH_UPROBE)
@@ -111,7 +133,9 @@ static struct term recorded_value(struct clause_compiler *c, const struct node *
     struct term term;
     if (!c->at.event)
         return term_for_missing_type(c);
-    return compile_field_named(c, name, &term) ? term : no_such_field(c, node, name);
+    if (!compile_field_named(c, name, &term))
+        return no_such_field(c, node, name);
+    return is_raw(c) && c->at.point->kind != ATTACH_EVENT ? as_raw(c, node, as_number(term)) : term;
 }
 
 static struct term compile_argument(struct clause_compiler *c, const struct node *node,

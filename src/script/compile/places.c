@@ -13,6 +13,8 @@ static struct term place_of(struct operand operand, struct term origin)
 {
     return (struct term){.place = operand,
                          .is_own = origin.is_own || (origin.type && origin.type->is_own),
+                         .is_from_args =
+                             origin.is_from_args || (origin.type && origin.type->is_from_args),
                          .is_at_entry = origin.is_at_entry};
 }
 
@@ -64,7 +66,8 @@ static struct term read_record(struct clause_compiler *c, const struct node *nod
                        c_type->size ? "%s is too large to copy: the most is 16 KiB"
                                     : "the size of %s is not known, so it cannot be read",
                        c_type->name);
-    const struct script_type *type = script_record(c->pool, c_type);
+    const struct script_type *type =
+        script_record(c->pool, c_type, term.is_own && !term.is_from_args);
     uint32_t slot = term.is_at_entry ? begin_at_entry(c, type->words) : new_slots(c, type->words);
     const struct ir *address = operand_address(&c->front, term.place);
     if (address)
@@ -80,16 +83,19 @@ static struct term read_record(struct clause_compiler *c, const struct node *nod
     return term_in(c, type, slot);
 }
 
-static const struct script_type *with_enumerators(struct clause_compiler *c, struct operand operand,
-                                                  const struct script_type *plain)
+static const struct script_type *type_of_scalar(struct clause_compiler *c, struct term place)
 {
-    const struct shape *shape = shape_of_operand(&c->front, operand, FETCH_FIXED_ROOM);
-    struct enumerator *all = pool_copy(c->pool, shape->enumerators, shape->count * sizeof *all);
-    for (uint32_t i = 0; i < shape->count; i++)
-        all[i].name = pool_text(c->pool, all[i].name, strlen(all[i].name));
+    const struct type *c_type = place.place.type;
+    const struct script_type *plain = script_type_for(c, c_type);
+    if (!place.is_own)
+        return plain;
+    if (c_type->kind != TYPE_POINTER && c_type->kind != TYPE_ENUM)
+        return plain == SCRIPT_UINT64 ? &script_own_uint64 : plain;
     struct script_type *type = pool_copy(c->pool, plain, sizeof *plain);
-    type->enumerators = all;
-    type->count = shape->count;
+    type->is_own = true;
+    type->is_from_args = place.is_from_args;
+    if (c_type->kind == TYPE_ENUM && c_type->info)
+        type->enumerators = enumerators_of_type(c->pool, c_type, &type->count);
     return type;
 }
 
@@ -104,14 +110,10 @@ static struct term read_scalar(struct clause_compiler *c, const struct node *nod
     /* Reads are made now, so that a fault is counted for this part of the script. */
     if (term.ir->weight > 1 || term.ir->kind == IR_UNAVAILABLE)
         term.ir = slot_value(c, lower(c, term.ir));
-    term.type = c_type->kind == TYPE_POINTER ? script_pointer(c->pool, c_type, term.is_own)
-                                             : script_type_for(c, c_type);
-    if (term.is_own && term.type == SCRIPT_UINT64)
-        term.type = &script_own_uint64;
+    term.type = type_of_scalar(c, term);
     if (c_type->kind == TYPE_FLOAT && c_type->size == sizeof(float))
         term.ir = ir_unary(&c->scratch, FETCH_REAL_FROM_FLOAT, term.ir);
-    if (c_type->kind == TYPE_ENUM && c_type->info && term.is_own)
-        term.type = with_enumerators(c, term.place, term.type);
+
     return term;
 }
 
@@ -169,12 +171,13 @@ const struct ir *address_of(struct clause_compiler *c, struct term term)
 static struct term as_place(struct clause_compiler *c, struct term term)
 {
     if (term.type && term.type->kind == KIND_POINTER)
-        return (struct term){.place = operand_of_value(&c->front, term.type->c_type, term.ir),
-                             .is_own = term.type->is_own};
+        return place_of(operand_of_value(&c->front, term.type->c_type, term.ir),
+                        term_of(term.type, NULL));
     if (term.type && term.type->kind == KIND_RECORD)
         return (struct term){
             .place = operand_at(&c->front, term.type->c_type,
-                                location_in_memory(&c->scratch, slot_address(c, term.slot), true))};
+                                location_in_memory(&c->scratch, slot_address(c, term.slot), true)),
+            .is_own = term.type->is_own};
     return term;
 }
 
@@ -233,8 +236,14 @@ static struct term tuple_member(struct clause_compiler *c, const struct node *no
 struct term compile_member(struct clause_compiler *c, const struct node *node)
 {
     const struct node *left = node->children[0];
-    if (left->kind == NODE_NAME && strcmp(left->text, "args") == 0)
-        return compile_own_name(c, node, node->text);
+    struct term named;
+    if (left->kind == NODE_NAME && strcmp(left->text, "args") == 0) {
+        named = compile_own_name(c, node, node->text);
+        named.is_from_args = c->at.point->kind != ATTACH_AT && !c->at.point->line;
+        return named;
+    }
+    if (compile_dotted_name(c, node, &named))
+        return named;
     struct term outer = as_place(c, compile_term(c, left));
     if (outer.type && !KNOWN(outer))
         return outer;

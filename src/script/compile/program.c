@@ -1,6 +1,10 @@
 #include "fetch/compile/names.h"
 #include "script/compile/compiler.h"
 
+enum {
+    MOST_ROUNDS = 64 /* of trials, each of which may learn from the one before */
+};
+
 static void begin(struct clause_compiler *c, struct script *script,
                   const struct clause_place *place, bool is_trial)
 {
@@ -51,30 +55,85 @@ static void compile_clause(struct clause_compiler *c)
 
 #define KEEP(pool, vector) pool_copy(pool, (vector).items, (vector).count * sizeof *(vector).items)
 
+/* Compiles the clause only for its mistakes and for the types of its maps. */
+static struct sonde_error *try_once(struct script *script, const struct clause_place *place,
+                                    bool *has_learned)
+{
+    SCOPED(finish) struct clause_compiler c;
+    begin(&c, script, place, true);
+    compile_clause(&c);
+    *has_learned |= c.has_learned;
+    return TAKE(c.error);
+}
+
+/* A clause may read a map before the assignment that tells its type, so one trial is not enough. */
+static struct sonde_error *try_until_settled(struct script *script,
+                                             const struct clause_place *place)
+{
+    for (unsigned round = 1;; round++) {
+        bool has_learned = false;
+        struct sonde_error *error = try_once(script, place, &has_learned);
+        script->discoveries += has_learned;
+        if (!has_learned || round == MOST_ROUNDS)
+            return error;
+        sonde_error_free(error);
+    }
+}
+
+struct sonde_error *script_try(struct script *script, const struct clause_place *place)
+{
+    pthread_mutex_lock(&script->lock);
+    struct sonde_error *error = try_until_settled(script, place);
+    pthread_mutex_unlock(&script->lock);
+    return error;
+}
+
+static bool has_unsettled_map(const struct clause_facts *facts)
+{
+    VECTOR_EACH (map, &facts->maps)
+        if ((*map)->awaits_value && !(*map)->is_value_fixed)
+            return true;
+    return false;
+}
+
+static const struct script_program *keep_program(struct clause_compiler *c,
+                                                 struct script_program program)
+{
+    struct script *script = c->script;
+    program.code = KEEP(c->pool, c->code);
+    program.count = (uint32_t)c->code.count;
+    program.needs_entry = c->kept.count || c->duration_slot;
+    program.is_provisional = c->is_provisional;
+    program.imports = KEEP(c->pool, c->imports);
+    program.import_count = (uint32_t)c->imports.count;
+    program.inputs = KEEP(c->pool, c->inputs);
+    program.input_count = (uint32_t)c->inputs.count;
+    VECTOR_EACH (map, &script->clauses[program.clause].maps)
+        (*map)->is_value_fixed = (*map)->value;
+    return script_program_numbered(script,
+                                   stable_append(&script->programs, &program, sizeof program));
+}
+
 struct sonde_error *script_compile(struct script *script, const struct clause_place *place,
                                    const struct script_program **out, const char **lost_name)
 {
-    SCOPED(finish) struct clause_compiler c;
+    SCOPED(finish) struct clause_compiler c = {0};
     pthread_mutex_lock(&script->lock);
-    begin(&c, script, place, false);
+    if (has_unsettled_map(&script->clauses[place->clause]))
+        sonde_error_free(try_until_settled(script, place));
+    do {
+        finish(&c);
+        begin(&c, script, place, false);
+        compile_clause(&c);
+        script->discoveries += c.has_learned;
+    } while (c.must_start_again);
     struct script_program program = {stable_count(&script->programs), .clause = place->clause};
-    compile_clause(&c);
     if (!c.error)
         compile_starts(&c, program.number, program.starts);
     if (!c.error) {
-        program.code = KEEP(c.pool, c.code);
-        program.count = (uint32_t)c.code.count;
-        program.needs_entry = c.kept.count || c.duration_slot;
-        program.is_provisional = c.is_provisional;
-        program.imports = KEEP(c.pool, c.imports);
-        program.import_count = (uint32_t)c.imports.count;
-        program.inputs = KEEP(c.pool, c.inputs);
-        program.input_count = (uint32_t)c.inputs.count;
-        *out = script_program_numbered(script,
-                                       stable_append(&script->programs, &program, sizeof program));
+        *out = keep_program(&c, program);
         *lost_name = c.lost_name;
     }
-    script->discoveries += c.has_learned;
     pthread_mutex_unlock(&script->lock);
     return TAKE(c.error);
 }
@@ -99,11 +158,7 @@ static struct sonde_error *try_all(struct script *script, const struct probe *co
             struct clause_place place = {i, point, *probes++, point->name, .function = ""};
             if (j && point->kind == point[-1].kind && point->kind != ATTACH_AT)
                 continue;
-            SCOPED(finish) struct clause_compiler c;
-            begin(&c, script, &place, true);
-            compile_clause(&c);
-            *has_learned |= c.has_learned;
-            first = error_first(first, TAKE(c.error));
+            first = error_first(first, try_once(script, &place, has_learned));
         }
     }
     return first;
@@ -125,9 +180,7 @@ static bool guess_types(struct script *script)
 
 struct sonde_error *script_check(struct script *script, const struct probe *const *probes)
 {
-    enum {
-        MOST_ROUNDS = 64
-    };
+
     for (unsigned round = 1;; round++) {
         bool has_learned;
         struct sonde_error *error = try_all(script, probes, &has_learned);

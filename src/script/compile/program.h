@@ -23,11 +23,23 @@ enum script_start {
 
 #define NO_START UINT32_MAX
 
-/* Where the controller puts a field of the event before it runs the program. */
-struct field_input {
+/* A number or a text of an event that a clause uses: a field, or something inside one. */
+struct event_value {
     uint32_t field;
-    uint32_t slot; /* the word there is not 0 if it is unavailable; the value follows */
-    enum script_kind kind;
+    const char *path; /* from the field to it, as in ".size.width" or "[2]"; empty for the field */
+    /* The controller sets these from the first event that has it. */
+    enum script_kind kind; /* KIND_AWAITED until then; KIND_VOID if the path leads nowhere */
+    bool is_signed, is_float;
+    bool is_name; /* of a number, as an enumerator is */
+};
+
+/*
+ * Where the controller puts one of those before it runs the program. The word at the slot is a
+ * trouble plus 1, or 0. The next has the number that a name stands for, and the value follows.
+ */
+struct field_input {
+    uint32_t value; /* its index in the event's shape */
+    uint32_t slot;
 };
 
 /* All of it lives as long as the script. */
@@ -49,8 +61,7 @@ struct script_program {
 /* An event that the controller runs a clause for. */
 struct event_shape {
     const struct event_type *type;
-    const enum script_kind *kinds; /* of each field; KIND_AWAITED if no event has had it yet */
-    const bool *are_signed;
+    VECTOR(struct event_value) values; /* the compiler adds those that the clause asks for */
     bool is_exit;
 };
 
@@ -62,11 +73,14 @@ struct clause_place {
     const char *probe_name;
     const char *function; /* of a site */
     const struct fetch_site *site;
-    const struct event_shape *event;
+    struct event_shape *event;
 };
 
 /* Finds the types of the maps, and the mistakes that show before there is a program to trace. */
 struct sonde_error *script_check(struct script *script, const struct probe *const *probes);
+
+/* The same for one clause at one place. Unlike script_compile, it leaves unknown types open. */
+struct sonde_error *script_try(struct script *script, const struct clause_place *place);
 
 /* `lost_name` is set to a variable that is optimized out there, if there is one. */
 struct sonde_error *script_compile(struct script *script, const struct clause_place *place,

@@ -68,6 +68,23 @@ static const struct ir *wrapped(struct clause_compiler *c, struct term term)
     return ir_extend(&c->scratch, term.ir, (unsigned)term.type->size * 8, term.type->is_signed);
 }
 
+static bool will_be_real(const struct clause_compiler *c, const char *name)
+{
+    VECTOR_EACH (each, &c->script->clauses[c->at.clause].real_variables)
+        if (strcmp(*each, name) == 0)
+            return true;
+    return false;
+}
+
+/* After `$total = 0; $total += price;` the clause is compiled again, with $total as 0.0. */
+static void start_again_with_real(struct clause_compiler *c, const char *name)
+{
+    if (c->error || will_be_real(c, name))
+        return;
+    VECTOR_PUSH(&c->script->clauses[c->at.clause].real_variables, name);
+    c->must_start_again = c->has_learned = true;
+}
+
 static void assign(struct clause_compiler *c, const struct node *node, const char *name,
                    struct term value)
 {
@@ -77,14 +94,18 @@ static void assign(struct clause_compiler *c, const struct node *node, const cha
         value = as_kept(c, value);
     if (!variable || (variable->has_ended && type && !script_type_fits(value.type, type)))
         variable = add_variable(c, name);
+    if (value.type->kind == KIND_INTEGER && !variable->has_fixed_size && will_be_real(c, name))
+        value = convert(c, value, script_type_of(KIND_REAL));
     if (!variable->type || (!script_is_known(variable->type) && KNOWN(value)))
         give_type(c, variable, value.type, c->depth > 1 || variable->type || variable->is_declared);
     type = variable->type;
     if (!script_type_fits(value.type, type)) {
-        bool was_right = !c->error && value.type->kind == KIND_REAL;
+        if (value.type->kind == KIND_REAL && type->kind == KIND_INTEGER &&
+            !variable->has_fixed_size)
+            start_again_with_real(c, name);
         mistake(c, node, "%s has been given %s, so it cannot take %s", name,
                 script_type_name(&c->scratch, type), script_type_name(&c->scratch, value.type));
-        add_hint(c, was_right, "Give it a real number from the start, such as 0.0.");
+
         return;
     }
     /* No bits are lost unless the script has said how many it is to have. */

@@ -18,6 +18,11 @@ struct term void_term(void)
     return term_of(script_type_of(KIND_VOID), NULL);
 }
 
+struct term as_number(struct term term)
+{
+    return term.number ? term_of(SCRIPT_INT64, term.number) : term;
+}
+
 struct term term_in(struct clause_compiler *c, const struct script_type *type, uint32_t slot)
 {
     if (!script_is_known(type))

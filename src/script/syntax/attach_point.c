@@ -251,8 +251,8 @@ static struct sonde_error *read_period(struct point_parser *parser)
     } else if (__builtin_mul_overflow(count, time_unit_ns(first), period)) {
         *period = 0;
     }
-    if (!*period || *period > INT64_MAX)
-        return point_error(parser, "the period must be from 1 ns to 292 years");
+    if (*period < NS_PER_US || *period > INT64_MAX)
+        return point_error(parser, "the period must be from 1 us to 292 years");
     return NULL;
 }
 

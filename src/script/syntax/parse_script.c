@@ -337,7 +337,11 @@ static struct sonde_error *take_text(const struct script_source *source, struct 
         text += 3;
         size -= 3;
     }
-    tree->text = pool_text(&tree->pool, text, MIN(size, SCRIPT_MAX_SIZE));
+    char *copy = pool_text(&tree->pool, text, MIN(size, SCRIPT_MAX_SIZE));
+    /* In a text with no line feed at all, carriage returns end the lines. */
+    for (char *at = strchr(copy, '\n') ? NULL : strchr(copy, '\r'); at; at = strchr(at, '\r'))
+        *at = '\n';
+    tree->text = copy;
     SCOPED_FREE char *place = script_place(tree, (struct span){0});
     if (size >= 2 &&
         (memcmp(text, "\xff\xfe", 2) == 0 || memcmp(text, "\xfe\xff", 2) == 0 ||
