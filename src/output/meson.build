@@ -45,6 +45,7 @@ library_sources += files(
   'script/library.c',
   'script/lines.c',
   'script/maps.c',
+  'script/matching.c',
   'script/naming.c',
   'script/opening.c',
   'script/order.c',

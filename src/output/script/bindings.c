@@ -1,10 +1,8 @@
 #include "output/script/bindings.h"
 
 #include "output/script/inputs.h"
-#include "spec/recorded.h"
+#include "output/script/matching.h"
 #include "stream/names.h"
-
-#include <inttypes.h>
 
 /* One attach point, for the events of one type and one name. */
 struct binding {
@@ -39,50 +37,6 @@ void compiled_clause_run(const struct compiled_clause *clause, struct script_sou
     if (source->machine->script->clauses[clause->place.clause].reads_cached_map)
         script_source_gather(source);
     machine_run(source->machine, clause->task);
-}
-
-const char *script_event_name(struct pool *pool, const struct attach_point *point)
-{
-    if (point->kind == ATTACH_PROFILE)
-        return pool_format(pool, "cpu-clock/period=%" PRIu64 "/", point->period_ns);
-    return point->kind == ATTACH_EVENT ? point->definition : NULL;
-}
-
-static bool is_event_for(const struct bindings *bindings, const struct attach_point *attach,
-                         uint32_t point)
-{
-    const struct machine *machine = bindings->source->machine;
-    const struct event_type *type =
-        catalog_type(machine->catalog, catalog_point(machine->catalog, point)->type);
-    /* A recording has its samples at the rate that it was made with. */
-    if (attach->kind == ATTACH_PROFILE && !machine->is_live)
-        return type->role == ROLE_COUNTER &&
-               (strstr(type->name, "-clock") || strstr(type->name, "cycles"));
-    SCOPED(pool_free) struct pool pool = {0};
-    SCOPED_BUFFER scratch = {0};
-    const char *wanted = script_event_name(&pool, attach);
-    const char *name = point_event_name(machine->catalog, point, &scratch);
-    size_t length = strlen(wanted);
-    /* The kernel's share may have been left out, with :u after the name. */
-    return glob_matches(wanted, name) ||
-           (type->role == ROLE_COUNTER && strncmp(wanted, name, length) == 0 &&
-            (wanted[length - 1] == '/' || name[length] == ':'));
-}
-
-static bool is_probe_for(const struct catalog *catalog, const struct probe *probe, uint32_t point)
-{
-    const char *path = catalog_object(catalog, catalog_point(catalog, point)->object)->path;
-    if (probe->object.text &&
-        !(path && (pattern_matches_object(&probe->object, path) ||
-                   strcmp(path_file_name(path), path_file_name(probe->object.text)) == 0)))
-        return false;
-    SCOPED_FREE char *place =
-        text_copy_part(probe->text + probe->place.span.start, probe->place.span.length);
-    place[strcspn(place, "%")] = 0;
-    static const char *const triggers[] = {"", "%return", "%call"};
-    SCOPED_FREE char *whole =
-        text_format("%s%s", place + (*place == '@'), triggers[probe->place.trigger]);
-    return point_is_at_place(catalog, point, whole) || point_is_call_for(catalog, point, whole);
 }
 
 static bool has_wildcard(const struct attach_point *point)
@@ -145,8 +99,12 @@ static struct sonde_error *find_binding(struct bindings *bindings, const struct 
     binding->shape.is_exit = binding->kind == EVENT_EXIT;
     map_put_pointer(&bindings->known, key, binding);
     VECTOR_PUSH(&bindings->all, binding);
-    return note_refusal(bindings, binding,
-                        script_try(bindings->source->machine->script, &binding->clause.place));
+    struct sonde_error *error =
+        script_try(bindings->source->machine->script, &binding->clause.place);
+    if (!bindings->waits_for_events)
+        return note_refusal(bindings, binding, error);
+    sonde_error_free(error);
+    return NULL;
 }
 
 static bool takes_events(const struct script *script, const struct attach_point *point)
@@ -161,8 +119,7 @@ static struct sonde_error *bind_point(struct bindings *bindings, uint32_t id)
     VECTOR_EACH (item, &bindings->points->all) {
         const struct script_point *point = *item;
         if (!takes_events(machine->script, point->point) ||
-            !(point->probe ? is_probe_for(machine->catalog, point->probe, id)
-                           : is_event_for(bindings, point->point, id)))
+            !script_point_matches(point, machine->catalog, id, machine->is_live))
             continue;
         *last = POOL_NEW(&bindings->pool, struct binding_link);
         TRY(find_binding(bindings, point, id, &(*last)->binding));

@@ -24,6 +24,11 @@ void compiled_clause_run(const struct compiled_clause *clause, struct script_sou
 struct bindings {
     struct script_source_state *source;
     const struct script_points *points;
+    /*
+     * A mistake is told only at an event. A stream with spans also lists the points of their sides,
+     * which have the span's name, fewer fields and no events.
+     */
+    bool waits_for_events;
     uint32_t point_end; /* the catalog's points before this have been looked at */
     struct map first;   /* a struct binding_link, by the catalog's point */
     struct map known;   /* a struct binding, by a hash of what it is for */
@@ -31,9 +36,6 @@ struct bindings {
 
     struct pool pool;
 };
-
-/* What a run is to be given as an event for this attach point; or NULL if it needs none. */
-const char *script_event_name(struct pool *pool, const struct attach_point *point);
 
 /* Looks at the points that the catalog has gained. */
 struct sonde_error *bindings_update(struct bindings *bindings);

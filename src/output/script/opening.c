@@ -1,6 +1,7 @@
 /* Opens a script, starts the run that it needs, and closes it. */
 #include "base/sized.h"
 #include "output/script/library.h"
+#include "output/script/matching.h"
 #include "output/script/session.h"
 #include "run/run.h"
 #include "spec/span.h"

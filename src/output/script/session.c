@@ -265,7 +265,10 @@ struct sonde_error *sonde_script_run(struct sonde_script *session, struct sonde_
         return error_new("a script runs once: on the stream that it has started, or over a "
                          "recording if it was opened for that");
     session_print_to(session, file);
+    session->bindings.waits_for_events = stream->inner;
     if (stream->live) {
+        /* With spans, the events are numbered by another catalog than that of the run itself. */
+        session->machine.catalog = stream->catalog;
         TRY(bindings_update(&session->bindings));
         TRY(start_intervals(session));
         session_announce(session);

@@ -84,7 +84,13 @@ static bool compile_event_value(struct clause_compiler *c, uint32_t field, const
 bool compile_field_named(struct clause_compiler *c, const char *name, struct term *out)
 {
     uint32_t field;
-    return find_field(c->at.event->type, name, &field) && compile_event_value(c, field, "", out);
+    if (find_field(c->at.event->type, name, &field))
+        return compile_event_value(c, field, "", out);
+    /* A sample has how much it stands for in the place of a call's duration. */
+    bool is_period = c->at.event->type->role == ROLE_COUNTER && strcmp(name, "period") == 0;
+    if (is_period)
+        *out = term_of(SCRIPT_UINT64, fact_of(c, FACT_DURATION));
+    return is_period;
 }
 
 /* An event has only the names that came up, so there is no list to look this one up in. */
@@ -104,6 +110,12 @@ bool compile_enumerator_name(struct clause_compiler *c, const struct node *node,
     return true;
 }
 
+static bool is_member_of_args(const struct node *node)
+{
+    return node->kind == NODE_MEMBER && node->children[0]->kind == NODE_NAME &&
+           strcmp(node->children[0]->text, "args") == 0;
+}
+
 /* As a probe's argument would be typed. False for what is more than a way to a variable. */
 static bool append_path(struct buffer *text, const struct node *node)
 {
@@ -113,7 +125,7 @@ static bool append_path(struct buffer *text, const struct node *node)
     } else if (node->kind == NODE_INTEGER) {
         buffer_format(text, "%" PRIu64, node->number);
     } else if (node->kind == NODE_MEMBER) {
-        bool is_args = inner->kind == NODE_NAME && strcmp(inner->text, "args") == 0;
+        bool is_args = is_member_of_args(node);
         if (!is_args && !append_path(text, inner))
             return false;
         buffer_format(text, "%s%s", is_args ? "" : node->is_arrow ? "->" : ".", node->text);
@@ -165,7 +177,7 @@ bool compile_recorded(struct clause_compiler *c, const struct node *node, struct
     SCOPED_BUFFER whole = {0};
     SCOPED_BUFFER path = {0};
     uint32_t field;
-    if (!node->count || !append_path(&whole, node))
+    if (!node->count || is_member_of_args(node) || !append_path(&whole, node))
         return false;
     if (locate(c->at.event->type, node, &field, &path) &&
         compile_event_value(c, field, buffer_string(&path), out))
