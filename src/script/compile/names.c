@@ -40,7 +40,9 @@ static struct term retell(struct clause_compiler *c, const struct node *node,
 static struct nearest near_builtins(const struct clause_compiler *c, const char *name)
 {
     struct nearest nearest = {.wanted = name};
-    builtin_offer_names(&nearest);
+    uint64_t number;
+    if (builtin_named(name, &number) == BUILTIN_NONE)
+        builtin_offer_names(&nearest);
     script_offer_names(&c->script->tree, false, &nearest);
     VECTOR_EACH (variable, &c->variables)
         nearest_offer(&nearest, variable->name);
