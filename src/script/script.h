@@ -21,21 +21,21 @@
 struct script_map {
     const char *name; /* with its @ */
     struct span span; /* of its first use */
-    uint32_t spot;    /* the same, as in an instruction */
+    uint32_t spot;    /* that place, numbered as an instruction's `spot` is */
     uint32_t print_action;
-    uint16_t number; /* as in an instruction */
+    uint16_t number; /* an instruction's `map` */
     enum map_kind kind;
     bool is_assigned;
     bool is_shared; /* probes read it or assign to it, rather than only add to it */
     bool is_cached; /* they only add to it, each thread in its own cache */
-    /* They use it with `tid` as its key and in no other way; this is its place among such maps. */
+    /* Probes use only `tid` as its key, so each thread holds its entry, at `own_index`. */
     bool is_by_thread;
     uint8_t own_index;
 
     /* These are set once, as the first use that tells them is compiled. */
     const struct script_type *_Atomic key; /* a tuple of its parts */
     const struct script_type *_Atomic value;
-    bool awaits_value;     /* from a variable of the program, or from an event */
+    bool awaits_value;     /* its value's type comes from a variable of the program or an event */
     bool is_value_guessed; /* a probe read it before any use had told its type */
     bool is_value_fixed;   /* code that may run counts on that type */
     bool has_bars;
@@ -88,7 +88,7 @@ struct script {
     VECTOR(struct script_map *) maps; /* by name */
     struct clause_facts *clauses;
     bool overrides;
-    bool names_code; /* by usym(), or by a stack that is taken in the target */
+    bool names_code; /* it needs symbols: for usym(), or for a stack taken in the target */
     bool asks_for_cgroup;
     bool asks_for_comm; /* in the target */
 
@@ -124,7 +124,7 @@ static inline bool script_runs_in_target(const struct script *script,
 struct script_map *script_map_named(const struct script *script, const char *name);
 const struct script_map *script_map_numbered(const struct script *script, uint16_t number);
 const struct script_action *script_action(const struct script *script, uint64_t number);
-/* The first spots are the clauses, in their order. */
+/* A spot is a numbered place in the text, for warnings. The first ones are the clauses. */
 const struct span *script_spot(const struct script *script, uint64_t number);
 
 /* 1 for a map that is no histogram. */

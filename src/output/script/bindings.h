@@ -14,13 +14,13 @@ struct compiled_clause {
     unsigned discoveries; /* the script's, at that time */
 };
 
-/* Compiles it, unless that has been done and nothing has been learned since that it lacked. */
+/* Compiles the clause the first time, and again if a type that it lacked may be known by now. */
 struct sonde_error *compiled_clause_update(struct compiled_clause *clause, struct script *script);
 
-/* With the caches of the threads emptied first, if it reads what they add to. */
+/* Runs the clause. If it reads a map that threads add to, their caches are gathered first. */
 void compiled_clause_run(const struct compiled_clause *clause, struct script_source_state *source);
 
-/* All zero but for the first two. */
+/* Starts as zeros, with its first two members set. */
 struct bindings {
     struct script_source_state *source;
     const struct script_points *points;
@@ -40,7 +40,7 @@ struct bindings {
 /* Looks at the points that the catalog has gained. */
 struct sonde_error *bindings_update(struct bindings *bindings);
 struct sonde_error *bindings_serve(struct bindings *bindings, const struct event *event);
-/* Of each attach point that no event has been for. */
+/* Warns of each attach point for which a recording had no events. */
 void bindings_warn(const struct bindings *bindings);
 void bindings_free(struct bindings *bindings);
 

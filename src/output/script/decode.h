@@ -8,7 +8,7 @@ struct word_cursor {
     const uint64_t *at, *end;
 };
 
-/* All zero but for the first two. */
+/* Starts as zeros, with its first two members set. */
 struct decoder_of_words {
     struct naming *naming;
     int64_t epoch_offset_ns; /* from the script's time to that since 1970 */

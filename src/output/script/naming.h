@@ -4,7 +4,7 @@
 
 #include "source/script/source.h"
 
-/* All zero but for the first. What it gives lives as long as it does. */
+/* Starts as zeros, with its first member set. What it gives lives as long as it does. */
 struct naming {
     struct script_source_state *source;
     struct map objects; /* a struct named_object, by the catalog's id */

@@ -81,7 +81,7 @@ struct sonde_error *sonde_script_open(const struct sonde_script_options *options
     return NULL;
 }
 
-/* The maps take addresses that the program may need. */
+/* The maps are mapped into the program too, so they get a small share of its `ulimit -v`. */
 static uint64_t room_for_maps(const struct sonde_script *session, const struct run_setup *setup)
 {
     uint64_t room = session->guest.source ? session->script->most_map_bytes : 0;

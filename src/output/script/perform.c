@@ -117,7 +117,7 @@ static void perform(struct performer *performer, struct deed *deed)
         return perform_print_map(performer, action->map, deed);
     if (action->kind == ACTION_JOIN)
         return perform_join(performer, action, words);
-    /* Only a stray write gives the number of what is a mere format. */
+    /* strftime's formats are actions too, without arguments. Only damaged memory names one here. */
     if (!action->arguments || action->arguments->kind != KIND_TUPLE)
         return;
     const struct shown *values =

@@ -1,4 +1,4 @@
-/* Carries out the deeds that a script's machine has queued. */
+/* Carries out the deeds that clauses have queued: printing, cat() and system(). */
 #ifndef OUTPUT_SCRIPT_PERFORM_H
 #define OUTPUT_SCRIPT_PERFORM_H
 

@@ -12,7 +12,7 @@
 #define CHORES_NS NS_PER_SECOND
 /* The ticks of an interval that are later than this are left out, and counted. */
 #define LATEST_TICK_NS NS_PER_SECOND
-/* By which the script's clock may be behind that of events. */
+/* How far the script's clock may lag behind the times of events. */
 #define CLOCK_DOUBT_NS (20 * NS_PER_US)
 
 void session_print_to(struct sonde_script *session, FILE *file)

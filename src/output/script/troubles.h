@@ -4,16 +4,16 @@
 
 #include "source/script/machine.h"
 
-/* Over all places in the script. */
+/* How often this kind of trouble has come up, in all places of the script together. */
 uint64_t troubles_total(const struct machine *machine, enum script_trouble kind);
 
-/* Of each clause that has been switched off. A warning is not repeated, so this can be. */
+/* Warns of each clause that has been switched off. Calling it again repeats no warning. */
 void troubles_warn_of_loops(const struct machine *machine);
 
-/* Of all the others, with their counts. Due once, at the end. */
+/* Warns of all troubles, with their counts. To be called once, at the end. */
 void troubles_warn(const struct machine *machine);
 
-/* Of the points from `*next` on in the catalog's list of those that could not be armed. */
+/* Warns of the points that could not be armed, from `*next` on in the catalog's list. */
 void troubles_warn_of_skips(struct catalog *catalog, uint32_t *next);
 
 #endif

@@ -16,9 +16,9 @@
 /* What an expression stands for. */
 struct term {
     const struct script_type *type; /* NULL for a place */
-    const struct ir *ir;            /* of a type of one word */
-    uint32_t slot;                  /* of the others */
-    const char *literal;            /* of a string that is known already */
+    const struct ir *ir;            /* the value, if its type takes one word */
+    uint32_t slot;                  /* where the value is, if its type takes more */
+    const char *literal;            /* the text of a string that is known while compiling */
 
     const struct ir *number; /* of an event's string that names a number, as an enumerator does */
 
@@ -36,7 +36,7 @@ struct script_variable {
     bool is_declared;    /* by `let` or `for`, so it is hidden once its block has ended */
     bool has_fixed_size; /* `let` has given its type */
     bool is_hidden;
-    bool has_ended; /* its block has; it is still visible, but its name may be given another type */
+    bool has_ended; /* its block is over; it is still visible, but may be given another type */
 };
 
 /* Something that the clause takes at the call's entry, and finds in this slot. */
@@ -62,23 +62,23 @@ struct clause_compiler {
     struct name_scope bare_scope;
     enum trigger trigger;
     bool is_in_target;
-    bool is_trial;         /* only for the types and the mistakes */
+    bool is_trial;         /* the code is thrown away: only types and mistakes are wanted */
     bool has_learned;      /* something new about the type of a map or a variable */
     bool is_provisional;   /* it has met a type that is not known yet */
     bool must_start_again; /* since a variable has turned out to be a real number */
     struct sonde_error *error;
-    struct span span; /* of the node in hand */
-    const char *lost_name;
+    struct span span;      /* of the node in hand */
+    const char *lost_name; /* a variable that is optimized out here, or NULL */
 
     instruction_vector code, entry_code;
     bool is_in_entry; /* instructions go to `entry_code` */
     VECTOR(struct fetch_import) imports, entry_imports;
     VECTOR(struct field_input) inputs;
-    /* Passing values take slots from below, until their statement ends; the rest from above. */
+    /* Temporaries take slots from the bottom, for one statement. Lasting values are at the top. */
     uint32_t next_slot, highest_slot, lasting_slots;
     VECTOR(struct script_variable) variables;
     VECTOR(struct kept_term) kept;
-    instruction_vector preparations; /* that are to run before the clause */
+    instruction_vector preparations; /* run before the clause, to zero its variables */
     unsigned depth;                  /* of blocks */
     struct loop *loop;
     bool has_inner_steps; /* the statement in hand may change a variable that it has read */
@@ -92,17 +92,17 @@ struct clause_compiler {
 
 /* emit.c: slots and instructions. */
 
-/* These two give a term of KIND_UNKNOWN. `node` is NULL for the one in hand. */
+/* Both keep the first error and give a term of KIND_UNKNOWN. A NULL `node` means `c->span`. */
 struct term mistake(struct clause_compiler *c, const struct node *node, const char *format, ...)
     PRINTF_LIKE(3);
 struct term keep_error(struct clause_compiler *c, struct sonde_error *error);
-/* For the mistake just made, if `was_right` says that it is the first. */
+/* Adds a hint to the mistake just reported. `was_right` is whether there was none before it. */
 void add_hint(struct clause_compiler *c, bool was_right, const char *hint);
 
 #define EMIT(c, ...) emit(c, (struct script_instruction){.opcode = __VA_ARGS__})
-/* Gives its index. */
+/* Appends an instruction, and gives its index. */
 size_t emit(struct clause_compiler *c, struct script_instruction instruction);
-/* The same, with a new slot for its result, which it gives. */
+/* Appends an instruction whose result goes to a new slot, and gives the value of that slot. */
 #define COMPUTE(c, ...) compute(c, (struct script_instruction){.opcode = __VA_ARGS__})
 const struct ir *compute(struct clause_compiler *c, struct script_instruction instruction);
 void emit_text(struct clause_compiler *c, uint32_t slot, const char *text, size_t length);
@@ -118,10 +118,10 @@ const struct ir *number_of(struct clause_compiler *c, uint64_t number);
 /* Gives a slot that has the tree's value, and that must not be written to. */
 uint32_t lower(struct clause_compiler *c, const struct ir *ir);
 void lower_into(struct clause_compiler *c, const struct ir *ir, uint32_t slot);
-/* Computes it now, rather than where it is used. */
+/* Computes the tree into a new slot now, rather than later where its value is used. */
 const struct ir *settle_number(struct clause_compiler *c, const struct ir *ir);
 
-/* What is emitted between these two runs at the entry. The first gives a lasting slot. */
+/* Code emitted between these two runs at the call's entry. The first gives its result's slot. */
 uint32_t begin_at_entry(struct clause_compiler *c, uint32_t words);
 void end_at_entry(struct clause_compiler *c, uint32_t slot, uint32_t words, bool may_fail);
 
@@ -130,14 +130,16 @@ void end_at_entry(struct clause_compiler *c, uint32_t slot, uint32_t words, bool
 struct term term_of(const struct script_type *type, const struct ir *ir);
 struct term unknown_term(struct clause_compiler *c, struct term a, struct term b);
 struct term void_term(void);
-/* An event's name of a number, as that number. Passes all else through. */
+/* Its type, for a message. */
+const char *name_of(struct clause_compiler *c, struct term term);
+/* The number that an event's enumerator stands for. Any other term is returned as it is. */
 struct term as_number(struct term term);
 struct term term_in(struct clause_compiler *c, const struct script_type *type, uint32_t slot);
 struct term string_term(struct clause_compiler *c, const char *text, size_t length);
 struct term zero_term(struct clause_compiler *c, const struct script_type *type);
 struct term tuple_of(struct clause_compiler *c, const struct term *members, size_t count);
 struct term member_of(struct clause_compiler *c, struct term tuple, uint32_t index);
-/* The types must fit. */
+/* The value as another type, which script_type_fits must allow. */
 struct term convert(struct clause_compiler *c, struct term term, const struct script_type *type);
 void put_term(struct clause_compiler *c, struct term term, uint32_t slot);
 
@@ -149,7 +151,7 @@ struct packed {
 
 struct packed pack_terms(struct clause_compiler *c, const struct term *terms, size_t count,
                          bool needs_pack);
-/* From the pack at a slot. */
+/* Reads a value of this type from the pack in the slot `pack`. */
 struct term unpack_term(struct clause_compiler *c, const struct script_type *type, uint32_t pack);
 
 /* places.c: the data of C. */
@@ -178,20 +180,24 @@ struct term compile_size(struct clause_compiler *c, const struct node *node);
 
 /* expressions.c */
 
-/* May give a place. */
+/* The result may be a place of C, which compile_value would go on to read. */
 struct term compile_term(struct clause_compiler *c, const struct node *node);
 struct term compile_value(struct clause_compiler *c, const struct node *node);
-/* As it would be kept in a map, or printed. */
+/* The value as a map keeps it or print() shows it: the program's char * becomes its string. */
 struct term compile_kept(struct clause_compiler *c, const struct node *node);
 /* An integer or a pointer. */
 struct term compile_whole_number(struct clause_compiler *c, const struct node *node);
-/* Not 0 if it is true. */
+/* A number that is not 0 if the expression is true. */
 const struct ir *compile_condition(struct clause_compiler *c, const struct node *node);
-/* False after a mistake. */
+/* An integer in a range that is known while compiling. False after a mistake. */
 bool compile_constant(struct clause_compiler *c, const struct node *node, int64_t least,
                       int64_t most, int64_t *out);
 /* The text of a string that is known already; NULL after a mistake. */
 const char *compile_literal(struct clause_compiler *c, const struct node *node);
+
+/* operators.c */
+
+/* For all but && and ||, which may leave their second operand out. */
 struct term apply_binary(struct clause_compiler *c, const struct node *node,
                          enum operation operation, struct term a, struct term b);
 
@@ -210,7 +216,7 @@ bool compile_enumerator_name(struct clause_compiler *c, const struct node *node,
                              struct term *out);
 /* Whether the event has a field of this name. */
 bool compile_field_named(struct clause_compiler *c, const char *name, struct term *out);
-/* The same for one that a probe recorded as this very expression. */
+/* For a->b, *a or a[1] over an event: a field of that name, or a part of a recorded struct. */
 bool compile_recorded(struct clause_compiler *c, const struct node *node, struct term *out);
 struct term no_such_field(struct clause_compiler *c, const struct node *node, const char *name);
 
@@ -228,6 +234,13 @@ struct term compile_len(struct clause_compiler *c, const struct node *call);
 struct term compile_next_entry(struct clause_compiler *c, const struct node *node, uint32_t place,
                                size_t *jump_at_end);
 
+/* bars.c */
+
+/* Gives the map the bars that a call of hist() or lhist() asks for. False after a mistake. */
+bool read_bars(struct clause_compiler *c, const struct node *call, struct script_map *map);
+/* The index of the bar that a number falls in. */
+const struct ir *bar_of(struct clause_compiler *c, const struct script_map *map, struct term value);
+
 /* functions.c and actions.c */
 
 struct term compile_call(struct clause_compiler *c, const struct node *call);
@@ -238,6 +251,17 @@ struct term compile_time(struct clause_compiler *c, const struct node *call);
 struct term compile_strftime(struct clause_compiler *c, const struct node *call);
 struct term compile_join(struct clause_compiler *c, const struct node *call);
 struct term compile_exit(struct clause_compiler *c, const struct node *call);
+
+/* texts.c */
+
+struct term compile_str(struct clause_compiler *c, const struct node *call);
+struct term compile_buf(struct clause_compiler *c, const struct node *call);
+/* strncmp and strcontains. */
+struct term compile_comparison(struct clause_compiler *c, const struct node *call);
+struct term compile_strlen(struct clause_compiler *c, const struct node *call);
+struct term compile_shape(struct clause_compiler *c, const struct node *call);
+/* The size of an array or a struct, whether or not it has been read; 0 for anything else. */
+uint64_t size_if_array(struct term term);
 
 /* unsafe.c */
 
@@ -261,6 +285,7 @@ uint32_t pending_key(struct clause_compiler *c, enum pending_kind kind);
 void compile_statement(struct clause_compiler *c, const struct node *node);
 struct term compile_variable(struct clause_compiler *c, const struct node *node);
 struct term compile_step(struct clause_compiler *c, const struct node *node, bool is_statement);
+/* Looks for ++ and -- inside a statement, whose variables must then be copied as they are read. */
 void note_inner_steps(struct clause_compiler *c, const struct node *node);
 
 /* starts.c */

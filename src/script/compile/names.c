@@ -79,7 +79,9 @@ struct term compile_own_name(struct clause_compiler *c, const struct node *node,
         return compile_field_named(c, name, &term) ? term : no_such_field(c, node, name);
     if (c->at.site)
         return ask_front_end(c, node, (struct expression){EXPRESSION_NAME, .text = name});
-    if (c->is_in_target || (has_event(c) && c->at.point->kind != ATTACH_PROFILE))
+    /* An event's fields are known once it comes, and a sample of `profile` has only its period. */
+    if (c->is_in_target ||
+        (has_event(c) && (c->at.point->kind != ATTACH_PROFILE || strcmp(name, "period") == 0)))
         return term_for_missing_type(c);
     struct nearest nearest = near_builtins(c, name);
     struct sonde_error *error = nearest_hint(

@@ -18,6 +18,11 @@ struct term void_term(void)
     return term_of(script_type_of(KIND_VOID), NULL);
 }
 
+const char *name_of(struct clause_compiler *c, struct term term)
+{
+    return term.type ? script_type_name(&c->scratch, term.type) : term.place.type->name;
+}
+
 struct term as_number(struct term term)
 {
     return term.number ? term_of(SCRIPT_INT64, term.number) : term;
