@@ -62,9 +62,11 @@ static void print_all(struct machine *machine, bool is_json)
 {
     struct script_source_state source;
     script_source_init(&source, machine->script, machine);
-    struct naming naming = {&source};
-    struct performer performer = {
-        machine, {&naming}, {.is_json = is_json, .is_for_terminal = !is_json}, .file = stdout};
+    struct naming naming = {.source = &source};
+    struct performer performer = {machine,
+                                  {.naming = &naming},
+                                  {.is_json = is_json, .is_for_terminal = !is_json},
+                                  .file = stdout};
     VECTOR_EACH (map, &machine->script->maps)
         machine_act(machine, (*map)->print_action, NULL, 0);
     perform_deeds(&performer, UINT64_MAX);

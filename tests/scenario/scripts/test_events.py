@@ -71,7 +71,9 @@ class Live(Scripting):
 
 class Recorded(Scripting):
     def test_a_line_gives_what_the_program_printed(self):
-        probe = f"orders.c:{PRICED} order->id order->item order->code quantity amount left total_items"
+        probe = (
+            f"orders.c:{PRICED} order->id order->item order->code quantity amount left total_items"
+        )
         printed = self.record("-P", probe, "--", build(ORDERS)).stdout
         lines = self.printed(f'at:"orders.c:{PRICED}" {{ {PRINT_ORDER} }}', "-i", "sonde.data")
         self.assertEqual(lines, lines_of(printed))
@@ -82,7 +84,12 @@ class Recorded(Scripting):
             uprobe:{program}:word {{ @words[str(arg0)] = count(); @[ustack(2)] = count(); }}
             uretprobe:{program}:fibonacci {{ @results[func] = stats(retval); }}
             usdt:{program}:shop:request__done {{ @statuses[arg1] = count(); }}"""
-        probes = "number $arg1", "word $arg1:string", "fibonacci%call $retval", "sdt_shop:request__done $arg2"
+        probes = (
+            "number $arg1",
+            "word $arg1:string",
+            "fibonacci%call $retval",
+            "sdt_shop:request__done $arg2",
+        )
         self.record("-g", *(word for probe in probes for word in ("-P", probe)), "--", program)
         live = self.printed(script, "--", program)
         self.assertEqual(self.printed(script, "-i", "sonde.data"), live)
@@ -99,7 +106,9 @@ class Recorded(Scripting):
         self.record("-P", "charge quantity", "--", build(ORDERS))
         second = self.trace().events[1]["time"]
         start = f"{second // 10**9}.{second % 10**9:09},"
-        lines = self.printed('at:"charge" { print(quantity); }', "-i", "sonde.data", "--time", start)
+        lines = self.printed(
+            'at:"charge" { print(quantity); }', "-i", "sonde.data", "--time", start
+        )
         self.assertEqual(lines, ["3", "4"])
 
     def test_a_span_is_made_afterwards(self):
@@ -109,8 +118,12 @@ class Recorded(Scripting):
         self.assertEqual(lines, ["2", "4"])
 
     def test_perf_data_has_the_samples_that_perf_shows(self):
-        self.execute("perf", "record", "-q", "-N", "-e", "cpu-clock:u", "--", *SPIN)
-        names = Counter(self.execute("perf", "script", "-i", "perf.data", "-F", "comm").stdout.split())
+        self.execute(
+            "perf", "record", "-q", "-N", "-o", "perf.data", "-e", "cpu-clock:u", "--", *SPIN
+        )
+        names = Counter(
+            self.execute("perf", "script", "-i", "perf.data", "-F", "comm").stdout.split()
+        )
         lines = self.printed("profile:hz:99 { @[comm] = count(); }", "-i", "perf.data")
         self.assertEqual(entries(lines), {f"@[{name}]": count for name, count in names.items()})
         self.assertTrue(names)
@@ -120,7 +133,9 @@ class Recorded(Scripting):
         _, result = self.script('at:"paint" { print(1); }', "-i", "sonde.data")
         self.assertIn("the recording has no events for at:paint", result.stderr)
         for name in ("quantity", "order->prize"):
-            _, result = self.script(f'at:"charge" {{ print({name}); }}', "-i", "sonde.data", status=1)
+            _, result = self.script(
+                f'at:"charge" {{ print({name}); }}', "-i", "sonde.data", status=1
+            )
             self.assertIn(f"these events have no field {name}", result.stderr)
 
 
@@ -146,4 +161,6 @@ class Servers(Scripting):
         self.assertRegex(tracer.read_line(), "^Attaching")
         queries = [f"select {number}" for number in range(20)] + ["select now()"]
         self.execute("psql", *(f"--command={query}" for query in queries), env=server.env)
-        self.assertEqual(lines_of(tracer.finish().stdout), ["@[select now()]: 1", "@[select ?]: 20"])
+        self.assertEqual(
+            lines_of(tracer.finish().stdout), ["@[select now()]: 1", "@[select ?]: 20"]
+        )

@@ -117,7 +117,8 @@ class InOtherLanguages(Scripting):
     @for_each([PLAIN, CLANG.plus("-fstandalone-debug")])
     def test_a_method_that_throws(self, toolchain):
         script = r"""at:"shop::Cart::add%call" {
-            printf("%s|%s|%d|%d|%s|%d|%d\n", name, owner, this->id, index, kind, shop::opened, retval);
+            printf("%s|%s|%d|%d|%s|%d|%d\n", name, owner, this->id, index, kind,
+                   shop::opened, retval);
         }"""
         lines, result = self.script(script, "--", build("scripts/cart.cc", toolchain))
         self.assertEqual(lines, lines_of(result.stdout))
@@ -126,7 +127,8 @@ class InOtherLanguages(Scripting):
 
     def test_go_while_the_stack_moves(self):
         script = r"""at:"main.sell%call" {
-            printf("%s %.2f %d %s %d %d\n", item.Name, item.Price, item.Sizes[1], note, main.sold, retval);
+            printf("%s %.2f %d %s %d %d\n", item.Name, item.Price, item.Sizes[1], note,
+                   main.sold, retval);
         }"""
         lines, result = self.script(script, "--", build("scripts/stall.go"))
         self.assertEqual(lines, lines_of(result.stdout), result)
