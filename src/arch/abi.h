@@ -61,6 +61,10 @@ bool abi_has_thread_pointer_instruction(void);
 /* Where an object's thread-local block is in the running thread. */
 const struct ir *abi_thread_block(struct pool *pool, struct object *object);
 
+/* From the code of `__errno_location`: how far errno is from the thread pointer, if that is fixed.
+ */
+bool abi_errno_distance(struct cursor code, uint64_t *out);
+
 /* The value of an assembler operand in a USDT note, of `size` bytes. */
 struct location abi_marker_operand(struct pool *pool, struct object *object, const char *text);
 

@@ -1,4 +1,5 @@
 /* The variables of other objects in the same process. */
+#include "arch/abi.h"
 #include "fetch/site.h"
 #include "object/dwarf/die.h"
 #include "object/relocations.h"
@@ -82,13 +83,29 @@ static bool find_inside(const struct fetch_site *inside, const char *name,
     return location.count;
 }
 
+/* musl's errno is no variable, but a member of what the thread pointer points to. */
+static bool find_errno(struct pool *pool, struct object *object, struct neighbour_variable *out)
+{
+    const struct symbol *symbol = object_find_symbol(object, "__errno_location");
+    uint64_t distance;
+    if (!symbol || !abi_errno_distance(object_bytes_at(object, symbol->address), &distance))
+        return false;
+    const struct ir *base = ir_leaf(pool, IR_THREAD_POINTER, 0);
+    *out = (struct neighbour_variable){
+        location_in_memory(pool, ir_with(pool, FETCH_ADD, base, distance), false), NULL,
+        sizeof(int)};
+    return true;
+}
+
 bool site_find_in_neighbours(const struct fetch_site *site, const char *name,
                              const struct pattern *source, struct neighbour_variable *out)
 {
+    bool is_errno = !source->text && strcmp(name, "errno") == 0;
     for (struct object *const *object = site->neighbours; object && *object; object++) {
         struct fetch_site inside = {*object, .pool = site->pool};
-        if (*object != site->object && find_inside(&inside, name, source, out))
+        if (*object != site->object && (find_inside(&inside, name, source, out) ||
+                                        (is_errno && find_errno(site->pool, *object, out))))
             return true;
     }
-    return false;
+    return is_errno && find_errno(site->pool, site->object, out);
 }

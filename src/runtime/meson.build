@@ -23,6 +23,7 @@ script_machine_sources = files(
   'script/maps.c',
   'script/store.c',
   'script/values.c',
+  'script/waits.c',
 )
 runtime_sources += script_machine_sources
 library_sources += script_machine_sources

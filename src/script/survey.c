@@ -15,7 +15,8 @@ struct survey {
     struct script *script;
     struct clause_facts *facts;
     bool is_in_target;
-    struct map other_keys; /* the maps that some probe uses other than by `tid` */
+    bool is_beside_target; /* the controller runs it while probes fire */
+    struct map other_keys; /* the maps in which a thread's entry is not that thread's alone */
     struct map read;       /* those that the clause in hand does more than add to */
     struct sonde_error *error;
 };
@@ -84,6 +85,8 @@ static struct script_map *use_map(struct survey *survey, const struct node *node
         if (!key || !is_named(key, NODE_NAME, "tid"))
             map_put(&survey->other_keys, (uintptr_t)map, true);
     }
+    if (survey->is_beside_target || (survey->is_in_target && use == USE_ACTION))
+        map_put(&survey->other_keys, (uintptr_t)map, true);
     if (use != USE_ADDITION)
         map_put(&survey->read, (uintptr_t)map, true);
     visit_from(survey, node, 0);
@@ -168,9 +171,14 @@ static void visit(struct survey *survey, const struct node *node, bool is_statem
 
 static void visit_clause(struct survey *survey, const struct clause *clause)
 {
-    survey->is_in_target = false;
-    for (uint32_t i = 0; i < clause->point_count; i++)
-        survey->is_in_target |= script_runs_in_target(survey->script, &clause->points[i]);
+    survey->is_in_target = survey->is_beside_target = false;
+    for (const struct attach_point *point = clause->points;
+         point < clause->points + clause->point_count; point++) {
+        if (script_runs_in_target(survey->script, point))
+            survey->is_in_target = true;
+        else if (point->kind != ATTACH_BEGIN && point->kind != ATTACH_END)
+            survey->is_beside_target = true;
+    }
     if (clause->predicate)
         visit(survey, clause->predicate, false);
     visit(survey, clause->body, true);

@@ -102,3 +102,18 @@ const struct ir *abi_thread_block(struct pool *pool, struct object *object)
     return slots.descriptor.place ? described_block(pool, object, slots.descriptor)
                                   : ir_optimized_out();
 }
+
+bool abi_errno_distance(struct cursor code, uint64_t *out)
+{
+    static const uint8_t endbr64[] = {0xf3, 0x0f, 0x1e, 0xfa};
+    /* mov %fs:0, %rax; add $DISTANCE, %rax; ret */
+    static const uint8_t start[] = {0x64, 0x48, 0x8b, 0x04, 0x25, 0, 0, 0, 0, 0x48, 0x83, 0xc0};
+    const uint8_t ret = 0xc3;
+    if (cursor_left(&code) >= sizeof endbr64 && memcmp(code.at, endbr64, sizeof endbr64) == 0)
+        code.at += sizeof endbr64;
+    if (cursor_left(&code) < sizeof start + 2 || memcmp(code.at, start, sizeof start) != 0 ||
+        code.at[sizeof start + 1] != ret)
+        return false;
+    *out = (uint64_t)(int64_t)(int8_t)code.at[sizeof start];
+    return true;
+}

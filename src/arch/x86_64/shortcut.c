@@ -74,7 +74,9 @@ static void write_branch(struct shortcut_writer *w, struct course *course,
 static bool write_instruction(struct shortcut_writer *w, struct course *course,
                               const struct script_instruction *now, uint64_t index)
 {
-    if (w->code->size > LARGEST_SHORTCUT)
+    /* The final code is shorter, but must stop at the same place: it lacks the writes for more. */
+    w->most_steps += !w->is_final && w->code->size <= LARGEST_SHORTCUT;
+    if (++w->steps > w->most_steps && now->opcode != SCRIPT_END)
         return false;
     switch (now->opcode) {
     case SCRIPT_END:
@@ -167,7 +169,7 @@ static struct shortcut write_shortcut(struct shortcut_writer *w)
 {
     SCOPED_FREE label refuses = {0};
     w->code->size = w->gives_up.count = w->facts.count = 0;
-    w->writes = w->in_rax = w->changes = 0;
+    w->steps = w->writes = w->in_rax = w->changes = 0;
     w->has_time = false;
     copy_model(w->code, model()->start, model()->saved);
     write_opening(w, &refuses);

@@ -39,6 +39,7 @@ struct shortcut_writer {
     /* The code is written twice. The second time leaves out the writes that nothing has read. */
     bool is_final;
     uint32_t writes;
+    uint32_t steps, most_steps; /* the instructions taken on so far, and those that had room */
     struct map read_writes, read_slots;
 
     VECTOR(struct slot_fact) facts;
@@ -76,7 +77,7 @@ void load_slot(struct shortcut_writer *w, machine_operand to, uint32_t slot);
 void put_rax(struct shortcut_writer *w, uint32_t slot);
 void put_constant(struct shortcut_writer *w, uint32_t slot, uint64_t number);
 
-/* These two are false, with nothing appended, for an instruction that needs the C code. */
+/* This and write_map_instruction are false for an instruction that needs the C code. */
 bool write_value_instruction(struct shortcut_writer *w, const struct script_instruction *now);
 
 /* shortcut_maps.c */

@@ -10,6 +10,8 @@
 #include <signal.h>
 #include <sys/resource.h>
 
+#define LEAST_ROOM (64 << 20) /* enough for the notes of calls, and for entries by thread */
+
 /* It reads one byte beyond the limit, so that the parser refuses what is too long. */
 static struct sonde_error *read_text(const char *path, struct buffer *text)
 {
@@ -81,10 +83,20 @@ struct sonde_error *sonde_script_open(const struct sonde_script_options *options
     return NULL;
 }
 
+static bool shares_map_with_keys(const struct script *script)
+{
+    VECTOR_EACH (map, &script->maps)
+        if ((*map)->is_shared && !(*map)->is_by_thread && (!(*map)->key || (*map)->key->count))
+            return true;
+    return false;
+}
+
 /* The maps are mapped into the program too, so they get a small share of its `ulimit -v`. */
 static uint64_t room_for_maps(const struct sonde_script *session, const struct run_setup *setup)
 {
     uint64_t room = session->guest.source ? session->script->most_map_bytes : 0;
+    if (!shares_map_with_keys(session->script))
+        room = MIN(room, MAX(room / 4, LEAST_ROOM));
     struct rlimit limit;
     for (const pid_t *pid = setup->options.pids; pid && *pid; pid++)
         if (prlimit(*pid, RLIMIT_AS, NULL, &limit) == 0)

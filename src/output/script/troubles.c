@@ -26,11 +26,14 @@ static const struct {
                           "In a probe, one hit may take 100,000 turns of its loops and make 65,536 "
                           "changes to maps. Other clauses may take 50 million turns."},
     [TROUBLE_SWITCHED_OFF] = {.what = "this clause did not run, since it had been switched off"},
-    [TROUBLE_NO_ENTRY] = {.what =
-                              "this clause did not run, since the call began before it was probed"},
-    [TROUBLE_NO_RETURN] =
-        {.what = "this clause did not run, since the call did not return: an exception, a "
-                 "longjmp or the end of the run came first"},
+    [TROUBLE_NO_ENTRY] = {.what = "this clause did not run, since the call began before it was "
+                                  "probed, or before a fork"},
+    [TROUBLE_NO_RETURN] = {.what =
+                               "this clause did not run, since the call had no return of its own: "
+                               "an exception or a longjmp left it, or a tail call began it again",
+                           "Such a call is noticed only when another takes its place on the stack, "
+                           "so there may be more."},
+    [TROUBLE_NO_SUCH_SIGNAL] = {.what = "this sent nothing, since no signal has that number"},
     [TROUBLE_LOST_RETURN] =
         {.what = "this clause did not run, since the call ended in code that cannot be "
                  "probed"},

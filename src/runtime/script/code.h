@@ -13,6 +13,7 @@
 #define SCRIPT_MAX_TEXT 1024
 #define SCRIPT_TEXT_WORDS (1 + SCRIPT_MAX_TEXT / 8)
 #define SCRIPT_MAX_PACK_WORDS 4095
+#define SCRIPT_LAST_SIGNAL 64
 
 /* In place of a number of words: as many as the text or the pack there has. */
 #define SCRIPT_VARIABLE_SIZE UINT32_MAX
@@ -60,7 +61,7 @@ enum script_opcode {
     SCRIPT_MAP_STORE,  /* the value at b */
     SCRIPT_MAP_DELETE, /* with each of its `number` bars. Gives whether there was anything */
     SCRIPT_MAP_ADD,    /* as SCRIPT_CACHE_ADD, but at once */
-    SCRIPT_MAP_COUNT,  /* how many keys it has */
+    SCRIPT_MAP_COUNT,  /* how many keys it has. `small` if some may be pinned */
     /*
      * Whether there is another entry after the place in a. Its key and value go to the packs b and
      * c, whose room is in the low and the high half of `number`.
@@ -176,6 +177,7 @@ enum script_trouble {
     TROUBLE_NO_RETURN,
     TROUBLE_LOST_RETURN,
     TROUBLE_LATE_ACTION,
+    TROUBLE_NO_SUCH_SIGNAL,
     TROUBLE_COUNT,
 };
 

@@ -86,6 +86,7 @@ static void ask_for_service(struct script_thread *thread, const struct script_in
 {
     const struct store_header *header = thread->stores[0].header;
     uint64_t elapsed = script_clock_ns(header, raw_ticks()) - header->start_ns;
+    thread->service_spot = now->spot;
     if (thread->service_ns < SERVICE_ALLOWANCE_NS + elapsed / SERVICE_SHARE)
         thread->wishes |= WISH_SERVICE;
     else

@@ -12,13 +12,16 @@ static inline uint64_t operate(struct script_thread *thread, const struct script
     return now->small >= FETCH_REMAINDER ? a : 0;
 }
 
+/* Notes a change to the program, which cannot be undone and so waits for the commit. */
 static void wish(struct script_thread *thread, const struct script_instruction *now)
 {
     uint64_t a = *script_slot(thread, now->a), b = *script_slot(thread, now->b), word;
     thread->is_unusual = true;
     if (now->opcode == SCRIPT_SIGNAL) {
-        thread->wishes |= WISH_SIGNAL;
-        thread->signal = a;
+        if (a - 1 < SCRIPT_LAST_SIGNAL)
+            thread->signals |= 1ULL << (a - 1);
+        else
+            script_note_trouble(thread, now, TROUBLE_NO_SUCH_SIGNAL);
     } else if (now->opcode == SCRIPT_RETURN) {
         thread->wishes |= b ? WISH_RETURN | WISH_REAL_RETURN : WISH_RETURN;
         thread->result = a;
@@ -35,6 +38,7 @@ static void wish(struct script_thread *thread, const struct script_instruction *
     }
 }
 
+/* Gives the tracer's answer to SCRIPT_FOLLOW, or leaves it the question and obstructs the hit. */
 static uint64_t follow(struct script_thread *thread, const struct script_task *task,
                        const struct script_instruction *now)
 {
@@ -228,7 +232,8 @@ void script_interpret(struct script_thread *thread, const struct probe_site *sit
             __atomic_fetch_add(&thread->stores[0].header->renames, 1, __ATOMIC_RELEASE);
             break;
         case SCRIPT_EXIT:
-            script_change(thread, &thread->stores[0].header->exit_status, (uint8_t)*a + 1U);
+            thread->is_unusual = true;
+            thread->exit_status = (uint8_t)*a + 1U;
             return;
         case SCRIPT_SET_ERRNO:
         case SCRIPT_SIGNAL:

@@ -50,10 +50,12 @@ static bool delete_bars(struct script_thread *thread, struct map_key key, uint64
     return any;
 }
 
-static uint64_t count_keys(struct script_thread *thread, uint16_t map)
+static uint64_t count_keys(struct script_thread *thread, const struct script_instruction *now)
 {
+    if (!now->small)
+        return store_count(thread, now->map);
     uint64_t count = 0;
-    for (uint64_t place = 0; store_next(thread, map, &place).head;)
+    for (uint64_t place = 0; store_next(thread, now->map, &place).head;)
         count++;
     return count;
 }
@@ -70,8 +72,7 @@ void script_run_on_map(struct script_thread *thread, const struct script_instruc
 {
     uint64_t *to = script_slot(thread, now->to);
     if (now->opcode >= SCRIPT_MAP_COUNT) {
-        *to =
-            now->opcode == SCRIPT_MAP_COUNT ? count_keys(thread, now->map) : take_next(thread, now);
+        *to = now->opcode == SCRIPT_MAP_COUNT ? count_keys(thread, now) : take_next(thread, now);
         return;
     }
     struct words words = words_in(thread, now->a, now->c);

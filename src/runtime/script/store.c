@@ -52,7 +52,7 @@ static bool lock(struct script_thread *thread, struct stripe *stripe)
     thread->lock_count = count + 1;
     for (unsigned i = 0; i < SPINS; i++) {
         uint64_t nobody = 0;
-        if (!stripe->owner &&
+        if (!stripe->owner && !stripe->is_wanted &&
             __atomic_compare_exchange_n(&stripe->owner, &nobody, thread->tid, false,
                                         __ATOMIC_ACQUIRE, __ATOMIC_RELAXED)) {
             stripe->turn++;
@@ -139,6 +139,11 @@ static uint64_t *free_list(struct stripe *stripe, uint64_t words)
     return &stripe->free_lists[class % STORE_SIZE_CLASSES];
 }
 
+static bool has_room(const struct store_header *header, uint64_t offset, uint64_t words)
+{
+    return offset + words <= __atomic_load_n(&header->room, __ATOMIC_SEQ_CST);
+}
+
 /* The memory may be filled without notes, since nothing leads to it once the hit is undone. */
 static uint64_t allocate(const struct visit *visit, uint64_t words)
 {
@@ -150,12 +155,12 @@ static uint64_t allocate(const struct visit *visit, uint64_t words)
         script_change(visit->thread, memory, 0);
         return visit->thread->obstacle ? 0 : offset;
     }
-    uint64_t *used = &((struct store_header *)visit->memory)->used;
+    struct store_header *header = (struct store_header *)visit->memory;
     words = rounded_size(words);
-    if (!words_at(visit, __atomic_load_n(used, __ATOMIC_RELAXED), words))
+    if (!has_room(header, __atomic_load_n(&header->used, __ATOMIC_RELAXED), words))
         return 0;
-    offset = __atomic_fetch_add(used, words, __ATOMIC_RELAXED);
-    return words_at(visit, offset, words) ? offset : 0;
+    offset = __atomic_fetch_add(&header->used, words, __ATOMIC_SEQ_CST);
+    return has_room(header, offset, words) && words_at(visit, offset, words) ? offset : 0;
 }
 
 static void recycle(struct script_thread *thread, uint64_t *memory, struct freed_memory freed)
@@ -293,6 +298,9 @@ static struct map_item make(struct script_thread *thread, const struct map_key *
     if (!old.head)
         return insert(&visit, key, hash, slot, value_words, state);
     if (old.value_words == value_words) {
+        /* A pinned entry that was deleted still has its last value. */
+        for (uint32_t i = 0; (state & ~old.head->state & ENTRY_IS_PRESENT) && i < value_words; i++)
+            script_change(thread, &old.value[i], 0);
         if (state & ~old.head->state)
             script_change(thread, &old.head->state, old.head->state | state);
         return old;
@@ -372,7 +380,7 @@ struct map_item store_next_of_any(struct script_thread *thread, uint16_t map, ui
     struct visit visit;
     for (; *place >> 32 < STORE_STRIPES && begin_visit(&visit, thread, map, *place >> 32);
          *place = ((*place >> 32) + 1) << 32) {
-        while ((uint32_t)*place < visit.slot_count) {
+        while (visit.stripe->entries && (uint32_t)*place < visit.slot_count) {
             uint64_t content = visit.slots[(uint32_t)(*place)++];
             struct map_item item =
                 content > DELETED ? item_at(&visit, (uint32_t)content) : (struct map_item){0};
@@ -390,4 +398,13 @@ struct map_item store_next(struct script_thread *thread, uint16_t map, uint64_t 
         item = store_next_of_any(thread, map, place);
     while (item.head && !if_present(item).head);
     return item;
+}
+
+uint64_t store_count(struct script_thread *thread, uint16_t map)
+{
+    struct visit visit;
+    uint64_t count = 0;
+    for (uint64_t i = 0; i < STORE_STRIPES && begin_visit(&visit, thread, map, i); i++)
+        count += visit.stripe->entries;
+    return count;
 }

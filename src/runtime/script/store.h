@@ -19,6 +19,7 @@ struct stripe {
     _Alignas(64) volatile uint64_t owner; /* a thread's id, or 0 */
     volatile uint64_t turn;               /* counts how often it was locked */
     volatile uint64_t stuck_turn;         /* for which somebody has waited in vain */
+    volatile uint64_t is_wanted;          /* by the controller, which threads then let go first */
     uint64_t slots;                       /* each has an entry's hash above its offset in words */
     uint64_t slot_count;
     uint64_t entries;
@@ -42,6 +43,7 @@ struct store_header {
     _Alignas(64) volatile uint64_t renames;   /* counts SCRIPT_NOTE_RENAME */
     _Alignas(64) volatile uint64_t served_ns; /* the controller has done the actions up to then */
     _Alignas(64) uint64_t used;               /* in words, from the header's start */
+    uint64_t room; /* how far `used` may go. It shrinks for a process that cannot map all of it */
     _Alignas(64) volatile bool is_off[STORE_MOST_CLAUSES];
     struct stripe maps[][STORE_STRIPES];
 };
@@ -100,6 +102,15 @@ static inline bool script_has_ended(const struct store_header *header)
     return header->exit_status | header->is_closed;
 }
 
+/* Of all the hits that call exit(), the first decides the status. */
+static inline void script_commit_exit(struct store_header *header, uint32_t exit_status)
+{
+    uint64_t none = 0;
+    if (exit_status)
+        __atomic_compare_exchange_n(&header->exit_status, &none, exit_status, false,
+                                    __ATOMIC_RELEASE, __ATOMIC_RELAXED);
+}
+
 static inline uint64_t script_clock_ns(const struct store_header *header, uint64_t ticks)
 {
     const struct script_clock *clock = &header->clocks[header->clock % STORE_CLOCKS];
@@ -128,6 +139,9 @@ struct map_item store_next(struct script_thread *thread, uint16_t map, uint64_t 
 
 /* The same with the pinned entries that are not present. */
 struct map_item store_next_of_any(struct script_thread *thread, uint16_t map, uint64_t *place);
+
+/* How many entries a map has, with the pinned ones that are not present. */
+uint64_t store_count(struct script_thread *thread, uint16_t map);
 
 /* Due just before a hit's commit. */
 void store_empty_limbo(struct script_thread *thread);

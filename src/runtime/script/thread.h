@@ -89,10 +89,9 @@ enum script_obstacle {
 /* What a hit has asked for that cannot be undone. */
 enum script_wish {
     WISH_ERRNO = 1 << 0,
-    WISH_SIGNAL = 1 << 1,
-    WISH_RETURN = 1 << 2,
-    WISH_REAL_RETURN = 1 << 3,
-    WISH_SERVICE = 1 << 4, /* to wait until the controller has done its actions */
+    WISH_RETURN = 1 << 1,
+    WISH_REAL_RETURN = 1 << 2,
+    WISH_SERVICE = 1 << 3, /* to wait until the controller has done its actions */
 };
 
 /* For SCRIPT_FOLLOW. The thread fills in the question, and the tracer the answer. */
@@ -153,7 +152,12 @@ struct script_thread {
     uint64_t actions_size;
     uint64_t turns;
     struct stripe *busy_stripe;
-    uint64_t wait_until, errno_address, errno_value, signal, result;
+    uint64_t wait_until, errno_address, errno_value, result;
+    /* These follow the commit. If the thread is interrupted before they do, the tracer sees to it.
+     */
+    uint64_t signals;      /* a bit for each, which only the tracer sends */
+    uint32_t exit_status;  /* plus 1 */
+    uint32_t service_spot; /* of the action that has asked for WISH_SERVICE */
 
     /* The controller has kept it waiting for too long, so it does not wait until that changes. */
     uint64_t stalled_limit;
@@ -221,7 +225,8 @@ static inline void script_forget_hit(struct script_thread *thread)
     thread->obstacle = thread->wishes = 0;
     thread->is_muted = thread->recycles_no_more = false;
     thread->limbo_count = thread->last_trouble = thread->obstacle_spot = 0;
-    thread->actions_size = thread->turns = 0;
+    thread->actions_size = thread->turns = thread->signals = 0;
+    thread->exit_status = 0;
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
     thread->is_unusual = false;
 }

@@ -365,7 +365,8 @@ struct term compile_len(struct clause_compiler *c, const struct node *call)
         return mistake(c, node, "len takes a whole map; for a string there is strlen");
     if (map_of(c, node)->kind >= MAP_HIST)
         return mistake(c, node, "len of a histogram is not supported");
-    return term_of(SCRIPT_INT64, COMPUTE(c, SCRIPT_MAP_COUNT, .map = map_of(c, node)->number));
+    return term_of(SCRIPT_INT64, COMPUTE(c, SCRIPT_MAP_COUNT, map_of(c, node)->is_by_thread,
+                                         .map = map_of(c, node)->number));
 }
 
 struct term compile_next_entry(struct clause_compiler *c, const struct node *node, uint32_t place,

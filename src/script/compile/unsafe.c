@@ -89,7 +89,7 @@ struct term compile_set_errno(struct clause_compiler *c, const struct node *call
     if (!address || !ir_contains(address, IR_THREAD_POINTER)) {
         sonde_error_free(TAKE(c->error));
         return mistake(c, call,
-                       "set_errno is not supported here: it needs glibc's errno, and "
+                       "set_errno is not supported here: it needs the errno of glibc or musl, and "
                        "this program's cannot be found");
     }
     EMIT(c, SCRIPT_SET_ERRNO, .a = lower(c, address), .b = lower(c, value));

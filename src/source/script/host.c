@@ -43,6 +43,8 @@ void machine_run(struct machine *machine, const struct script_task *task)
     VECTOR_EACH (map, &facts->maps)
         machine_lock(machine, (*map)->number);
     script_interpret(thread, &(struct probe_site){0}, task);
+    if (thread->exit_status)
+        machine->shared->exit_status = thread->exit_status;
     VECTOR_EACH (map, &facts->maps)
         machine_unlock(machine, (*map)->number);
     if (thread->obstacle) {

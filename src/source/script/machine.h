@@ -53,10 +53,22 @@ struct sonde_error *machine_open(struct machine *machine, struct script *script,
                                  struct catalog *catalog, bool is_live, uint64_t shared_size);
 void machine_free(struct machine *machine);
 
+/*
+ * How many bytes of the shared store a process is to map. If it has few addresses to spare, the
+ * store takes no more memory than that from now on. For the tracer's thread.
+ */
+uint64_t machine_fit_store(struct machine *machine, pid_t pid);
+
+/* clock.c */
+
+/* For machine_open, in a live run. */
+void machine_start_clock(struct machine *machine);
 /* The time as the script knows it. */
 uint64_t machine_now(const struct machine *machine);
 /* Keeps that time near to CLOCK_MONOTONIC, without a step. Due often in a live run. */
 void machine_steer_clock(struct machine *machine);
+
+/* locks.c */
 
 /* Keeps the target's threads out of a map. Does nothing for one that only the controller has. */
 void machine_lock(struct machine *machine, uint16_t map);

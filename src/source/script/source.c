@@ -3,6 +3,7 @@
 #include "base/page.h"
 #include "engine/reader/stacks.h"
 #include "source/script/hooks.h"
+#include "source/script/spaces.h"
 #include "source/script/threads.h"
 
 #define RING_SIZE (4 << 20)
@@ -11,7 +12,7 @@ static void read_stack(struct script_source_state *source, struct interpreter *i
                        const struct lane *lane, struct cursor *words)
 {
     uint64_t number = cursor_u64(words);
-    /* The thread's other notes, which say how each stack differs from the last, know nothing of it.
+    /* The thread's other stacks are each told as a change to the last, so this one is kept apart.
      */
     struct strand own = {.pid = lane->strand->pid};
     struct lane apart = {.image = lane->image, .strand = &own};
@@ -83,29 +84,6 @@ bool script_source_serve_hit(struct script_source_state *source, uint64_t time)
     return true;
 }
 
-struct code_load script_source_find_load(struct script_source_state *source, uint64_t space,
-                                         uint64_t address)
-{
-    struct code_load found = {0};
-    pthread_mutex_lock(&source->lock);
-    if (space - 1 < source->spaces.count)
-        VECTOR_EACH (load, &source->spaces.items[space - 1].loads)
-            found = range_holds(load->range, LIVE_ADDRESS(address)) ? *load : found;
-    pthread_mutex_unlock(&source->lock);
-    return found;
-}
-
-struct code_load script_source_find_object(struct script_source_state *source, uint32_t object)
-{
-    struct code_load found = {0};
-    pthread_mutex_lock(&source->lock);
-    for (size_t i = 0; i < source->spaces.count && !found.binary; i++)
-        VECTOR_EACH (load, &source->spaces.items[i].loads)
-            found = load->binary->catalog_object == object ? *load : found;
-    pthread_mutex_unlock(&source->lock);
-    return found;
-}
-
 static const struct inner_source_operations operations = {
     .plan_module = script_note_module,
     .plan_want = script_plan_want,
@@ -140,4 +118,5 @@ void script_source_free(struct script_source_state *source)
     pool_free(&source->programs);
     VECTOR_FREE(&source->hits);
     map_free(&source->stacks);
+    map_free(&source->late_actions);
 }

@@ -24,12 +24,13 @@ struct script_source_state {
     struct inner_source inner;
     struct machine *machine;
 
-    pthread_mutex_t lock; /* over these two, which the tracer adds to */
+    pthread_mutex_t lock; /* over these three, which the tracer adds to */
     VECTOR(struct script_lane) lanes;
     VECTOR(struct script_space) spaces; /* by FACT_SPACE, less 1 */
+    struct map late_actions; /* counts of TROUBLE_LATE_ACTION, as in the machine's `troubles` */
 
     uint32_t ended_spaces;
-    bool has_let_go;      /* the thread of the last lane that has ended, rather than seen it end */
+    bool has_let_go;      /* the last lane ended because its thread was let go, and that lives on */
     struct pool programs; /* the tracer's: what hooks are given */
 
     /* The actions of each hit that has been read: its time, how many words they take, and those. */
@@ -51,6 +52,8 @@ static inline struct script_source_state *script_source_of(struct inner_source *
 
 /* Gives the machine the actions of the next hit, if that was before the time. */
 bool script_source_serve_hit(struct script_source_state *source, uint64_t time);
+
+/* spaces.c */
 
 /* The latest load at an address of a FACT_SPACE. Its binary is NULL if there is none. */
 struct code_load script_source_find_load(struct script_source_state *source, uint64_t space,

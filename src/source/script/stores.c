@@ -1,25 +1,17 @@
-/* The memory that a script's maps are in, with its clock and its locks. */
+/* The memory that a script's maps are in. */
 #include "arch/ticks.h"
-#include "base/clock.h"
 #include "base/page.h"
 #include "process/sharing.h"
 #include "source/script/machine.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 
 #define LARGEST_PRIVATE_STORE (8ULL << 30)
 #define SMALL_STORE (32 << 20) /* what lies beyond this is worth huge pages */
+#define ADDRESS_SHARE 16       /* a process gives the maps one part in this of its `ulimit -v` */
 #define CONTROLLER_TURNS 50000000
-#define CONTROLLER_ID UINT32_MAX /* as the owner of a lock */
-#define LOCK_PATIENCE_NS (2 * NS_PER_SECOND)
-
-#define FIRST_BASELINE_NS (300 * NS_PER_US)
-#define LONGEST_STEERING_NS (100 * NS_PER_MS)
-#define LARGEST_DRIFT_NS (10 * NS_PER_MS) /* as after a suspend; it is made up in one step */
-#define GENTLEST_STEERING 2000            /* the slope is off by no more than one part in this */
 
 #define BLOCK_SIZE (SCRIPT_THREAD_OFFSET + sizeof(struct script_thread))
 
@@ -41,6 +33,7 @@ static bool map_store(struct machine *machine, struct script_store *store, uint6
         madvise((char *)memory + SMALL_STORE, size - SMALL_STORE, MADV_HUGEPAGE);
     *store = (struct script_store){memory, size};
     store->header->used = header_size(machine->script) / sizeof(uint64_t);
+    store->header->room = size / sizeof(uint64_t);
     store->header->most_keys = machine->script->most_keys;
     return true;
 }
@@ -65,7 +58,8 @@ static bool map_private_store(struct machine *machine)
 static struct sonde_error *map_shared_store(struct machine *machine, uint64_t room)
 {
     uint64_t least = header_size(machine->script);
-    uint64_t size = MIN(least + MIN(room, own_limit(RLIMIT_AS) / 16), own_limit(RLIMIT_FSIZE));
+    uint64_t size =
+        MIN(least + MIN(room, own_limit(RLIMIT_AS) / ADDRESS_SHARE), own_limit(RLIMIT_FSIZE));
     size = room ? align_down(size, PAGE) : least;
     if (size < least)
         return error_hint(error_new("cannot make the memory for the script's maps"),
@@ -77,22 +71,20 @@ static struct sonde_error *map_shared_store(struct machine *machine, uint64_t ro
     return NULL;
 }
 
-static void set_clock(struct store_header *header, uint64_t ticks, uint64_t ns, uint64_t slope)
+uint64_t machine_fit_store(struct machine *machine, pid_t pid)
 {
-    uint64_t next = (header->clock + 1) % STORE_CLOCKS;
-    header->clocks[next] =
-        (struct script_clock){slope, ns - (uint64_t)((__uint128_t)ticks * slope >> 32)};
-    __atomic_store_n(&header->clock, next, __ATOMIC_RELEASE);
-}
-
-static void start_clock(struct machine *machine)
-{
-    while (clock_now() - machine->clock.latest.ns < FIRST_BASELINE_NS)
-        raw_pause();
-    tick_clock_update(&machine->clock, ticks_now());
-    set_clock(machine->shared, machine->clock.latest.ticks, machine->clock.latest.ns,
-              (uint64_t)machine->clock.slope);
-    machine->shared->start_ns = machine_now(machine);
+    const uint64_t size = machine->thread->stores[0].size, least = header_size(machine->script);
+    struct store_header *header = machine->shared;
+    struct rlimit limit;
+    if (prlimit(pid, RLIMIT_AS, NULL, &limit) != 0 ||
+        limit.rlim_cur / ADDRESS_SHARE >= size - least)
+        return size;
+    const uint64_t before = header->room;
+    const uint64_t room = MIN(before, (least + limit.rlim_cur / ADDRESS_SHARE) / sizeof(uint64_t));
+    /* In this order, so that `used` has whatever a thread has taken beyond the new room. */
+    __atomic_store_n(&header->room, room, __ATOMIC_SEQ_CST);
+    const uint64_t used = __atomic_load_n(&header->used, __ATOMIC_SEQ_CST);
+    return MIN(size, align_up(MAX(room, used) * sizeof(uint64_t), PAGE));
 }
 
 struct sonde_error *machine_open(struct machine *machine, struct script *script,
@@ -112,7 +104,7 @@ struct sonde_error *machine_open(struct machine *machine, struct script *script,
     if (!map_private_store(machine))
         return error_from_errno("cannot make the memory for the script's maps");
     if (is_live)
-        start_clock(machine);
+        machine_start_clock(machine);
     return NULL;
 }
 
@@ -132,69 +124,4 @@ void machine_free(struct machine *machine)
     VECTOR_FREE(&machine->deeds);
     map_free(&machine->troubles);
     map_free(&machine->plain_stacks);
-}
-
-uint64_t machine_now(const struct machine *machine)
-{
-    return machine->is_live && !machine->event ? script_clock_ns(machine->shared, ticks_now())
-                                               : machine->time;
-}
-
-void machine_steer_clock(struct machine *machine)
-{
-    uint64_t now = clock_now();
-    if (now < machine->steering_due)
-        return;
-    machine->steering_due = now + MIN(now - machine->clock.older.ns, LONGEST_STEERING_NS);
-    tick_clock_update(&machine->clock, ticks_now());
-    uint64_t ticks = ticks_now(), own = script_clock_ns(machine->shared, ticks);
-    int64_t lag = (int64_t)(tick_clock_ns(&machine->clock, ticks) - own);
-    if (imaxabs(lag) > (int64_t)LARGEST_DRIFT_NS) {
-        own += (uint64_t)lag;
-        lag = 0;
-    }
-    /* It aims to have caught up in a second. */
-    int64_t slope = machine->clock.slope, most = slope / GENTLEST_STEERING;
-    int64_t change = slope * lag / (int64_t)NS_PER_SECOND;
-    set_clock(machine->shared, ticks, own, (uint64_t)(slope + MAX(MIN(change, most), -most)));
-}
-
-/* A thread never waits while it has a lock. One that keeps it all the same is frozen, or was hit
- * by a stray write. */
-static void take_lock(struct stripe *stripe, uint64_t *deadline)
-{
-    enum {
-        SPINS = 256
-    };
-    for (unsigned tries = 0;; tries++) {
-        uint64_t nobody = 0;
-        if (__atomic_compare_exchange_n(&stripe->owner, &nobody, CONTROLLER_ID, false,
-                                        __ATOMIC_ACQUIRE, __ATOMIC_RELAXED) ||
-            nobody == CONTROLLER_ID)
-            break;
-        if (tries < SPINS)
-            continue;
-        *deadline = *deadline ? *deadline : clock_now() + LOCK_PATIENCE_NS;
-        if (clock_now() > *deadline)
-            stripe->owner = CONTROLLER_ID;
-        else
-            clock_sleep(20 * NS_PER_US);
-    }
-    stripe->turn++;
-}
-
-void machine_lock(struct machine *machine, uint16_t map)
-{
-    uint64_t deadline = 0;
-    for (size_t i = 0; map < MAP_IS_PRIVATE && i < STORE_STRIPES; i++)
-        take_lock(&store_stripes(machine->thread, map)[i], &deadline);
-}
-
-void machine_unlock(struct machine *machine, uint16_t map)
-{
-    for (size_t i = 0; map < MAP_IS_PRIVATE && i < STORE_STRIPES; i++) {
-        struct stripe *stripe = &store_stripes(machine->thread, map)[i];
-        if (stripe->owner == CONTROLLER_ID)
-            __atomic_store_n(&stripe->owner, 0, __ATOMIC_RELEASE);
-    }
 }

@@ -7,49 +7,23 @@
 #include "process/proc.h"
 #include "process/sharing.h"
 #include "source/script/renames.h"
+#include "source/script/spaces.h"
+
+#include <signal.h>
 
 /* For a thread that is in a hit as the run ends. */
 #define LAST_HIT_PATIENCE_NS (200 * NS_PER_MS)
 
 #define RENAMES_MARK UINT64_MAX /* among those of a module */
-#define ENDED_SPACES_A_SWEEP 32
 
 struct sonde_error *script_share_store(struct inner_source *inner, struct injection *injection,
                                        struct live_address *out)
 {
-    const struct machine *machine = script_source_of(inner)->machine;
-    if (sharing_lend(injection, machine->shared_fd, machine->thread->stores[0].size, out))
+    struct machine *machine = script_source_of(inner)->machine;
+    if (sharing_lend(injection, machine->shared_fd, machine_fit_store(machine, injection->tid),
+                     out))
         return NULL;
     return error_from_errno("cannot share the script's maps with process %d", injection->tid);
-}
-
-static void add_load(struct script_source_state *source, struct script_space *space,
-                     const struct module *module)
-{
-    VECTOR_EACH (load, &space->loads) {
-        if (load->range.end.value <= module->range.start.value ||
-            load->range.start.value >= module->range.end.value)
-            continue;
-        /* What threads have been told of the code there no longer holds. */
-        source->machine->shared->reloads++;
-        if (load->binary == module->binary && load->bias == module->bias &&
-            load == VECTOR_LAST(&space->loads))
-            return;
-    }
-    VECTOR_PUSH(&space->loads, (struct code_load){module->binary, module->bias, 0, module->range});
-}
-
-/* Its FACT_SPACE. The source must be locked. */
-static uint64_t space_of(struct script_source_state *source, struct image *image)
-{
-    uint64_t *number = &image->source_notes[INNER_SOURCE_SCRIPT];
-    if (*number)
-        return *number;
-    VECTOR_PUSH(&source->spaces, (struct script_space){0});
-    VECTOR_EACH (module, &image->modules)
-        if ((*module)->has_source_hooks && source->machine->script->names_code)
-            add_load(source, VECTOR_LAST(&source->spaces), *module);
-    return *number = source->spaces.count;
 }
 
 void script_note_module(struct inner_source *inner, struct round *round, size_t module)
@@ -64,10 +38,7 @@ void script_note_module(struct inner_source *inner, struct round *round, size_t 
     VECTOR_EACH (each, &source->lanes)
         if (sees_renames && each->lane->image == round->image)
             script_thread_of(each->lane->block->header)->name.may_be_kept = true;
-    bool was_known = round->image->source_notes[INNER_SOURCE_SCRIPT];
-    uint64_t space = space_of(source, round->image);
-    if (was_known || !source->machine->script->names_code)
-        add_load(source, &source->spaces.items[space - 1], round->image->modules.items[module]);
+    script_note_load(source, round->image, module);
     pthread_mutex_unlock(&source->lock);
 }
 
@@ -91,7 +62,7 @@ void script_begin_lane(struct inner_source *inner, const struct lane *lane)
         thread->name.may_be_kept |=
             map_get(&(*module)->source_marks[INNER_SOURCE_SCRIPT], RENAMES_MARK);
     pthread_mutex_lock(&source->lock);
-    thread->space = space_of(source, lane->image);
+    thread->space = script_space_of(source, lane->image);
     VECTOR_PUSH(&source->lanes, (struct script_lane){.lane = lane});
     pthread_mutex_unlock(&source->lock);
 }
@@ -110,6 +81,23 @@ static volatile uint64_t *translate(const struct machine *machine, const struct 
                : NULL;
 }
 
+/* Does what follows a hit's commit, for a thread that will not get to it. */
+static void finish_hit(struct script_source_state *source, const struct lane *lane)
+{
+    const struct script_thread *thread = script_thread_of(lane->block->header);
+    struct store_header *shared = source->machine->shared;
+    script_commit_exit(shared, thread->exit_status);
+    for (int number = 1; thread->signals && number <= SCRIPT_LAST_SIGNAL; number++)
+        if (thread->signals >> (number - 1) & 1)
+            tgkill(lane->strand->pid, lane->strand->tid, number);
+    if (!(thread->wishes & WISH_SERVICE) || script_has_ended(shared))
+        return;
+    uint64_t trouble = thread->service_spot | TROUBLE_LATE_ACTION;
+    pthread_mutex_lock(&source->lock);
+    map_put(&source->late_actions, trouble, map_get(&source->late_actions, trouble) + 1);
+    pthread_mutex_unlock(&source->lock);
+}
+
 void script_settle_hit(struct inner_source *inner, const struct lane *lane, bool is_done)
 {
     const struct machine *machine = script_source_of(inner)->machine;
@@ -120,6 +108,8 @@ void script_settle_hit(struct inner_source *inner, const struct lane *lane, bool
             *word = thread->changes[i].value;
     }
     thread->change_count = 0;
+    if (is_done)
+        finish_hit(script_source_of(inner), lane);
     _Static_assert(offsetof(struct stripe, owner) == 0, "a stripe starts with its owner");
     for (uint64_t i = MIN(thread->lock_count, SCRIPT_MOST_LOCKS); i-- > 0;) {
         volatile uint64_t *owner = translate(machine, lane, thread->locks[i]);
@@ -187,43 +177,12 @@ void script_end_lane(struct inner_source *inner, const struct lane *lane)
     for (size_t i = source->lanes.count; i-- > 0;)
         if (source->lanes.items[i].lane == lane)
             source->lanes.items[i] = source->lanes.items[--source->lanes.count];
+    MAP_EACH (entry, &source->late_actions)
+        machine_count_trouble(source->machine, (uint32_t)entry->key, entry->value);
+    map_free(&source->late_actions);
     pthread_mutex_unlock(&source->lock);
     script_source_empty_caches(source, lane);
     source->has_let_go = lane->block->given_away;
     if (!source->has_let_go)
         unpin_entries(source, script_thread_of(lane->block->header));
-}
-
-/* The space of an entry is the word of its key at `index`, shifted. */
-static void sweep_map(struct script_source_state *source, enum hidden_map map, uint32_t index,
-                      unsigned shift)
-{
-    struct machine *machine = source->machine;
-    struct map_item item;
-    machine_lock(machine, map);
-    pthread_mutex_lock(&source->lock);
-    for (uint64_t place = 0; (item = store_next_of_any(machine->thread, map, &place)).head;) {
-        uint64_t space = index < item.key_words ? item.key[index] >> shift : 0;
-        if (space - 1 >= source->spaces.count || !source->spaces.items[space - 1].has_ended)
-            continue;
-        item.head->state = ENTRY_IS_PRESENT;
-        store_delete(machine->thread, &(struct map_key){map, 0, item.key_words, item.key});
-    }
-    pthread_mutex_unlock(&source->lock);
-    machine_unlock(machine, map);
-}
-
-void script_end_image(struct inner_source *inner, const struct image *image)
-{
-    struct script_source_state *source = script_source_of(inner);
-    /* A process that has been let go may still be in a hook. */
-    if (source->has_let_go)
-        return;
-    pthread_mutex_lock(&source->lock);
-    source->spaces.items[image->source_notes[INNER_SOURCE_SCRIPT] - 1].has_ended = true;
-    pthread_mutex_unlock(&source->lock);
-    if (++source->ended_spaces % ENDED_SPACES_A_SWEEP)
-        return;
-    sweep_map(source, MAP_OF_CALLS, 0, 32);
-    sweep_map(source, MAP_OF_TAILS, 1, 0);
 }

@@ -11,6 +11,5 @@ void script_begin_lane(struct inner_source *inner, const struct lane *lane);
 void script_settle_hit(struct inner_source *inner, const struct lane *lane, bool is_done);
 void script_close_window(struct inner_source *inner);
 void script_end_lane(struct inner_source *inner, const struct lane *lane);
-void script_end_image(struct inner_source *inner, const struct image *image);
 
 #endif
