@@ -19,11 +19,13 @@
 #define FILE_PATH "/memfd:" FILE_NAME
 #define LOAN_NAME "sonde maps"
 #define LOAN_PATH "/memfd:" LOAN_NAME
+#define DELETED " (deleted)"
 #define SEGMENT_PATH "/SYSV00000000"
 
 enum {
     LARGEST_ERRNO = 4095,
-    FD_NAME_SIZE = 16
+    FD_NAME_SIZE = 16,
+    FD_INFO_SIZE = 256,
 };
 
 static bool failed(long result)
@@ -131,7 +133,8 @@ int sharing_create(size_t size)
 {
     SCOPED_FD int fd = memfd_create(LOAN_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
     if (fd < 0 || ftruncate(fd, (off_t)size) != 0 ||
-        fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0)
+        fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0 ||
+        fcntl(fd, F_SETLK, &(struct flock){.l_type = F_RDLCK}) != 0) /* for is_lender */
         return -1;
     return take_fd(&fd);
 }
@@ -232,12 +235,21 @@ enum sharing_kind sharing_kind_of(const struct process_mapping *mapping)
     return strcmp(mapping->path, SEGMENT_PATH) == 0 ? SHARED_SEGMENT : SHARED_BY_OTHERS;
 }
 
+/* A controller that is traced itself still needs the file that it lends, and has a lock on it. */
+static bool is_lender(pid_t tid, int fd)
+{
+    SCOPED_FREE char *name = text_format("fdinfo/%d", fd);
+    SCOPED_FD int info = open(PROC_PATH(tid, name), O_RDONLY | O_CLOEXEC);
+    char text[FD_INFO_SIZE] = "";
+    return read(info, text, sizeof text - 1) <= 0 || strstr(text, "\nlock:");
+}
+
 bool sharing_is_file(pid_t tid, int fd)
 {
-    static const char ours[] = FILE_PATH " (deleted)";
-    char path[sizeof ours];
-    return readlink(PROC_PATH(tid, FD_NAME(fd)), path, sizeof path) == sizeof ours - 1 &&
-           memcmp(path, ours, sizeof ours - 1) == 0;
+    char path[sizeof LOAN_PATH DELETED + 1] = "";
+    return readlink(PROC_PATH(tid, FD_NAME(fd)), path, sizeof path - 1) > 0 &&
+           (strcmp(path, FILE_PATH DELETED) == 0 ||
+            (strcmp(path, LOAN_PATH DELETED) == 0 && !is_lender(tid, fd)));
 }
 
 void sharing_list_files(pid_t tid, fd_list *out)

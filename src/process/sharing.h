@@ -28,7 +28,7 @@ enum sharing_kind sharing_kind_of(const struct process_mapping *mapping);
 
 typedef VECTOR(int) fd_list;
 
-/* A process keeps the file open if the controller is killed in sharing_begin. */
+/* A process keeps the file open if the controller is killed in sharing_begin or sharing_lend. */
 bool sharing_is_file(pid_t tid, int fd);
 void sharing_list_files(pid_t tid, fd_list *out);
 

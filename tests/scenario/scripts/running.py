@@ -64,7 +64,9 @@ class Scripted(Scenario):
     def attached(self, text, *flags, **options):
         """Runs a script for the length of the block; afterwards the value has its `outcome`."""
         until_stdin_ends = ["--", "sh", "-c", "echo armed; exec cat"]
-        run = self.start_sonde("run", *JSON_IN_FILE, "-e", text, *flags, *until_stdin_ends, **options)
+        run = self.start_sonde(
+            "run", *JSON_IN_FILE, "-e", text, *flags, *until_stdin_ends, **options
+        )
         self.assertEqual(run.read_line(), "armed")
         place = SimpleNamespace()
         yield place

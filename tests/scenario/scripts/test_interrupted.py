@@ -1,4 +1,4 @@
-"""Whatever comes in the middle of a hit, all its effects happen once, and nobody waits for the dead."""
+"""Whatever interrupts a hit, all its effects happen once, and nobody waits for the dead."""
 
 from harness import build, for_each, scaled, timeout
 from running import Scripted

@@ -1,4 +1,4 @@
-"""A script that asks too much, or for what cannot be had, harms nobody, and all of it is counted."""
+"""A script that asks too much, or for what cannot be had, harms nobody, and that is counted."""
 
 import re
 import signal
@@ -37,7 +37,8 @@ class Keys(Scripted):
 
     def test_deleted_ones_give_their_memory_back(self):
         text = """config = { max_map_bytes = 400000 }
-                  uprobe:PROGRAM:work { @m[arg0] = 1; delete(@m[arg0 - 100]); @most = max(len(@m)); }"""
+                  uprobe:PROGRAM:work { @m[arg0] = 1; delete(@m[arg0 - 100]);
+                                        @most = max(len(@m)); }"""
         outcome = self.calm_script(text, *alone(100_000))
         self.assertEqual((outcome.total("@m"), outcome.maps["@most"]), (100, 100))
 
@@ -57,7 +58,8 @@ class Keys(Scripted):
 class Mistakes(Scripted):
     @for_each({"idle": "", "storing": "@m[$i] = 1;", "adding": "@m[$i] = count();"})
     def test_an_endless_loop_switches_off_only_its_clause(self, body):
-        text = f"""uprobe:PROGRAM:work {{ @ran = count(); $i = 0; while (arg0 == 10) {{ $i++; {body} }} }}
+        text = f"""uprobe:PROGRAM:work {{ @ran = count();
+                                          $i = 0; while (arg0 == 10) {{ $i++; {body} }} }}
                    uprobe:PROGRAM:work {{ @other = count(); }}"""
         outcome = self.script(text, *alone(100))
         self.assertEqual(outcome.maps, {"@ran": 10, "@other": 100})

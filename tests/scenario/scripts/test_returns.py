@@ -110,19 +110,24 @@ class TailCalls(Scripted):
         ]
         text = "uretprobe:PROGRAM:onward { @calls = count(); @sum = sum((int32)retval); }"
         outcome = self.calm_script(text, build("scripts/jumps.c"), *libraries)
-        self.assertEqual(outcome.maps, {"@calls": outcome.said("calls"), "@sum": outcome.said("sum")})
+        self.assertEqual(
+            outcome.maps, {"@calls": outcome.said("calls"), "@sum": outcome.said("sum")}
+        )
 
 
 class TheCLibrary(Scripted):
     def test_an_indirect_function(self):
         text = """uprobe:libc:strlen /35 == *(uint8 *)arg0/ { @marked[tid] = 1; }
-                  uretprobe:libc:strlen /@marked[tid]/ { delete(@marked[tid]); @[retval] = count(); }"""
+                  uretprobe:libc:strlen /@marked[tid]/ {
+                      delete(@marked[tid]); @[retval] = count(); }"""
         outcome = self.calm_script(text, build("scripts/lengths.c"))
         self.assertEqual(outcome.maps, {"@": {str(length): 1 for length in range(1, 200)}})
 
     def test_every_function(self):
         text = "uprobe:libc:* { @entries[func]++; } uretprobe:libc:* { @returns[func]++; }"
-        program = "import os, time; [(os.getppid(), time.gmtime(0)) for _ in range(321)]; print(6 * 7)"
+        program = (
+            "import os, time; [(os.getppid(), time.gmtime(0)) for _ in range(321)]; print(6 * 7)"
+        )
         outcome = self.script(text, PYTHON, "-c", program)
         self.assertEqual(outcome.result.stdout, "42\n")
         entries, returns = outcome.maps["@entries"], outcome.maps["@returns"]

@@ -10,11 +10,31 @@ from harness import build, for_each, scaled
 from running import Scripted
 
 ROUNDS = 20
-EDGES = [0, 1, -1, 2, 7, 63, 64, 255, 1 << 31, -(1 << 31), (1 << 32) + 5, (1 << 63) - 1, 1 - (1 << 63)]
+EDGES = [
+    0,
+    1,
+    -1,
+    2,
+    7,
+    63,
+    64,
+    255,
+    1 << 31,
+    -(1 << 31),
+    (1 << 32) + 5,
+    (1 << 63) - 1,
+    1 - (1 << 63),
+]
 OPERATORS = "+ - * / % & | ^ << >> < <= > >= == != && ||".split()
 TYPES = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
-ADDITIONS = {"sum": "sum({})", "min": "min({})", "max": "max({})", "hist": "hist({})",
-             "fine": "hist({}, 3)", "bars": "lhist({}, 0, 100, 7)"}
+ADDITIONS = {
+    "sum": "sum({})",
+    "min": "min({})",
+    "max": "max({})",
+    "hist": "hist({})",
+    "fine": "hist({}, 3)",
+    "bars": "lhist({}, 0, 100, 7)",
+}
 
 
 class Writer:
@@ -28,7 +48,9 @@ class Writer:
     def leaf(self):
         pick = self.chance.choice
         load = f"*({pick(TYPES)} *)(arg3 + {self.chance.randrange(17)})"
-        return pick([f"({self.number()})", "arg0", "arg1", "arg2", "b", "$x", "$y", "@own[tid]", load])
+        return pick(
+            [f"({self.number()})", "arg0", "arg1", "arg2", "b", "$x", "$y", "@own[tid]", load]
+        )
 
     def expression(self, depth=3):
         kind = self.chance.random()
@@ -52,7 +74,9 @@ class Writer:
     def statement(self, depth):
         kind, value = self.chance.random(), f"(int64)({self.expression()})"
         if kind < 0.25 and depth:
-            otherwise = self.chance.choice([self.block(2, depth - 1), "delete(@own[tid]);", "return;"])
+            otherwise = self.chance.choice(
+                [self.block(2, depth - 1), "delete(@own[tid]);", "return;"]
+            )
             return f"if ({value}) {{ {self.block(2, depth - 1)} }} else {{ {otherwise} }}"
         if kind < 0.55:
             return f"{self.chance.choice(['$x', '$y', '@own[tid]'])} = {value};"
@@ -88,5 +112,6 @@ class Shortcuts(Scripted):
 
     def test_a_variable_that_is_read_only_after_very_much_code(self):
         filling = "$y = $y * 3 + arg1;" * 400
-        body = f"@hits = count(); $x = arg0 + 1; $y = 0; if (arg2) {{ return; }} {filling} @x = sum($x);"
+        body = f"""@hits = count(); $y = 0; if (arg2) {{ return; }}
+                   $x = arg0 + 1; {filling} @x = sum($x);"""
         self.assert_same(body, [(5, 1, 0), (9, 2, 0), (1, 1, 1)])

@@ -82,7 +82,9 @@ class Attached(Surroundings):
             run.close()
             self.work(subject, 100_000)
         self.assert_script_counts(subject)
-        self.assertNotIn("memfd", self.execute("ls", "-l", f"/proc/{subject.pid}/fd", status=None).stdout)
+        self.assertNotIn(
+            "memfd", self.execute("ls", "-l", f"/proc/{subject.pid}/fd", status=None).stdout
+        )
         self.assert_unharmed(subject)
 
     def test_a_delay_ends_with_sonde(self):
@@ -97,6 +99,19 @@ class Attached(Surroundings):
             self.assertEqual(subject.read_line(), "done")
             run.finish(status=None)
         subject.finish()
+
+    def test_to_a_sonde_that_runs_a_script(self):
+        """Its own file of maps is not taken for one that a killed run has left."""
+        subject = self.start_subject()
+        text = 'at:"main" { @shared = @shared + 1; }'
+        first = self.start_sonde("run", "-e", text, "-p", subject.pid)
+        self.assertIn("Attaching", first.read_line())
+        for _ in range(2):
+            with self.attached(text, "-p", first.pid):
+                pass
+        self.assertIn("sonde maps", self.execute("ls", "-l", f"/proc/{first.pid}/fd").stdout)
+        subject.finish()
+        first.finish()
 
     @needs(ROOT_USER)
     def test_as_root_to_another_users_process(self):
@@ -134,7 +149,9 @@ class Confined(Surroundings):
 
     def test_by_a_limit_on_files_that_leaves_no_room_for_maps(self):
         command = ["sonde", "run", "-e", COUNT_WORK, "--", build("scripts/updates.c"), "alone", 1]
-        self.assertIn("ulimit -f", self.execute("prlimit", "--fsize=4096", *command, status=125).stderr)
+        self.assertIn(
+            "ulimit -f", self.execute("prlimit", "--fsize=4096", *command, status=125).stderr
+        )
 
     def test_by_a_limit_on_addresses_that_only_a_descendant_has(self):
         program = build("scripts/updates.c")
@@ -156,8 +173,10 @@ class Misbehaving(Scripted):
     def test_a_program_that_scribbles_on_the_maps_does_not_take_sonde_with_it(self):
         text = """
             at:"work%call" { @texts[str(text), ustack(3)] = hist(depth); @last[depth] = str(text);
-                             @own[tid] = depth; @sum[depth] = sum(@own[tid]); printf("%s", @last[1]); }
-            interval:ms:2 { print(@last); print(@texts); for ($each : @last) { @copy[$each.0] = $each.1; } }
+                             @own[tid] = depth; @sum[depth] = sum(@own[tid]);
+                             printf("%s", @last[1]); }
+            interval:ms:2 { print(@last); print(@texts);
+                            for ($each : @last) { @copy[$each.0] = $each.1; } }
             END { printf("end"); }"""
         for seed in range(scaled(4, 200)):
             command = ["--", build("lifecycle/scribble.c"), seed]
@@ -168,4 +187,6 @@ class Misbehaving(Scripted):
 
     def test_comm_is_right_straight_after_a_thread_is_renamed(self):
         text = "uprobe:PROGRAM:work { @[comm == str(arg0)] = count(); }"
-        self.assertEqual(self.calm_script(text, build("scripts/renames.c")).maps, {"@": {"1": 30_000}})
+        self.assertEqual(
+            self.calm_script(text, build("scripts/renames.c")).maps, {"@": {"1": 30_000}}
+        )

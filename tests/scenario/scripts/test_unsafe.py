@@ -54,7 +54,8 @@ class Override(Scripted):
         )
 
     def test_under_a_timer(self):
-        text = """uprobe:PROGRAM:plain /rand % 2/ { @chosen = count(); @lost = sum(arg0); override(0); }
+        text = """uprobe:PROGRAM:plain /rand % 2/ {
+                      @chosen = count(); @lost = sum(arg0); override(0); }
                   uretprobe:PROGRAM:plain { @sum = sum(retval); }"""
         calls = 200_000
         outcome = self.calm_script(text, results(), "plain", calls, **UNSAFE)
@@ -89,5 +90,7 @@ class DelayAndSignal(Scripted):
         self.assertEqual(self.script(text, *command, status=143, **UNSAFE).result.stdout, "")
 
     def test_a_number_that_no_signal_has_is_counted(self):
-        outcome = self.script("uprobe:PROGRAM:plain { signal(arg0 + 65); }", results(), "plain", **UNSAFE)
+        outcome = self.script(
+            "uprobe:PROGRAM:plain { signal(arg0 + 65); }", results(), "plain", **UNSAFE
+        )
         self.assertEqual(outcome.troubles("no signal has that number"), 10)
