@@ -378,6 +378,11 @@ struct term compile_next_entry(struct clause_compiler *c, const struct node *nod
     const struct script_type *type = map && has_one_value(c, node) ? type_to_read(c, map) : NULL;
     if (type && map->key && !map->key->count)
         mistake(c, node, "%s has no keys to go over", map->name);
+    /* A probe is compiled only once, so its loop would never run. */
+    if (type && !map->key && c->is_in_target && !c->is_trial)
+        mistake(c, node,
+                "the type of this map's keys is not known yet; put the clause that assigns to it "
+                "before this one");
     if (c->error || !type || !map->key || !script_is_known(type)) {
         *jump_at_end = EMIT(c, SCRIPT_JUMP);
         c->is_provisional = true;

@@ -108,7 +108,10 @@ bool compile_dotted_name(struct clause_compiler *c, const struct node *node, str
     if (!c->at.site || !site_is_go(c->at.site) || node->is_arrow || package->kind != NODE_NAME ||
         builtin_named(package->text, &number) != BUILTIN_NONE || is_variable(c, package->text))
         return false;
-    *out = compile_own_name(c, node, pool_format(&c->scratch, "%s.%s", package->text, node->text));
+    const char *name = pool_format(&c->scratch, "%s.%s", package->text, node->text);
+    if (!is_variable(c, name))
+        return false;
+    *out = compile_own_name(c, node, name);
     return true;
 }
 

@@ -22,6 +22,11 @@ MISTAKES = {
         "@a",
         "Put this clause before that one",
     ),
+    "loop_before_the_keys": (
+        'at:"paint" { for ($e : @a) { print($e); } } at:"charge" { @a[quantity] = 1; }',
+        "@a",
+        "put the clause that assigns to it before this one",
+    ),
     "unsafe": ('at:"paint" { override(1); }', "override(1)", "needs --unsafe"),
     "kernel_probe": ("kprobe:vfs_read { }", "kprobe", "kprobe probes are not supported"),
     "kernel_function": ("END { print(ksym(1)); }", "ksym(1)", "ksym is not supported"),
