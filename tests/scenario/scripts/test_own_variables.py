@@ -123,7 +123,9 @@ class InOtherLanguages(Scripting):
         lines, result = self.script(script, "--", build("scripts/cart.cc", toolchain))
         self.assertEqual(lines, lines_of(result.stdout))
         self.assertEqual(len(lines), 2)
-        self.assertIn("once, this clause did not run, since the call did not return", result.stderr)
+        self.assertRegex(
+            result.stderr, "once, this clause did not run, .* had no return of its own"
+        )
 
     def test_go_while_the_stack_moves(self):
         script = r"""at:"main.sell%call" {
