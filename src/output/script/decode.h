@@ -21,7 +21,7 @@ struct decoder_of_words {
 struct shown decode_value(struct decoder_of_words *decoder, const struct script_type *type,
                           struct word_cursor *words);
 
-/* Puts the catalog's own number in the place of each stack of the next value, and steps over it. */
+/* Puts the machine's own number in the place of each stack of the next value, and steps over it. */
 void decode_unify_stacks(struct naming *naming, const struct script_type *type,
                          struct word_cursor *words);
 bool type_has_stack(const struct script_type *type);

@@ -7,6 +7,9 @@
 
 #include <inttypes.h>
 
+/* Stands for the frames of a stack that were in a line that was lost. */
+#define LOST_FRAME UINT32_MAX
+
 struct named_object {
     struct object *object; /* or NULL */
     uint64_t bias;         /* in the first process that had it, if that is known */
@@ -35,16 +38,15 @@ uint32_t naming_find_stack(struct naming *naming, uint64_t number)
     uint64_t told = map_get(&naming->source->stacks, number);
     if (told)
         return machine_plain_stack(machine, (uint32_t)(told - 1), UINT32_MAX);
-    if (number < catalog_stack_end(machine->catalog))
+    if (number < catalog_stack_end(machine->stacks))
         return (uint32_t)number;
-    /* Its frames were in a line that was lost. */
-    uint32_t frame =
-        catalog_intern_frame(machine->catalog, &(struct frame){.flags = FRAME_TRUNCATED});
-    return catalog_intern_stack(machine->catalog, frame, 0);
+    return catalog_intern_stack(machine->stacks, LOST_FRAME, 0);
 }
 
 static struct shown name_frame(struct naming *naming, uint32_t id, bool is_perf_style)
 {
+    if (id == LOST_FRAME)
+        return (struct shown){SHOWN_NAME, .text = "[truncated]", .length = strlen("[truncated]")};
     const struct catalog *catalog = naming->source->machine->catalog;
     const struct frame *frame = catalog_frame(catalog, id);
     const struct named_object *named = find_object(naming, frame->object);
@@ -82,7 +84,7 @@ static struct shown known_frame(struct naming *naming, uint32_t id, bool is_perf
 
 struct shown naming_stack(struct naming *naming, uint64_t number, bool is_perf_style)
 {
-    const struct catalog *catalog = naming->source->machine->catalog;
+    const struct catalog *catalog = naming->source->machine->stacks;
     uint32_t stack = naming_find_stack(naming, number);
     uint64_t key = (uint64_t)stack << 1 | is_perf_style;
     struct shown *shown = map_get_pointer(&naming->stacks, key);

@@ -13,7 +13,7 @@ struct naming {
     struct pool pool;
 };
 
-/* The catalog's stack for what SCRIPT_STACK gave. Equal frames make equal numbers. */
+/* The machine's stack for what SCRIPT_STACK gave. Equal frames make equal numbers. */
 uint32_t naming_find_stack(struct naming *naming, uint64_t number);
 struct shown naming_stack(struct naming *naming, uint64_t number, bool is_perf_style);
 

@@ -104,7 +104,7 @@ static const char *function_in_hand(struct machine *machine, struct buffer *scra
     const struct event *event = machine->event;
     const char *name = point_symbol_name(machine->catalog, event->point, scratch);
     uint32_t frame =
-        catalog_stack(machine->catalog, machine_plain_stack(machine, event->stack, 1))->frame;
+        catalog_stack(machine->stacks, machine_plain_stack(machine, event->stack, 1))->frame;
     frame = frame ? frame : event->frame;
     return name || !frame ? name : frame_symbol_name(machine->catalog, frame, false, scratch);
 }
@@ -141,7 +141,7 @@ uint32_t machine_plain_stack(struct machine *machine, uint32_t stack, uint32_t d
     }
     uint32_t plain = 0;
     while (frames.count)
-        plain = catalog_intern_stack(machine->catalog, frames.items[--frames.count], plain);
+        plain = catalog_intern_stack(machine->stacks, frames.items[--frames.count], plain);
     map_put(&machine->plain_stacks, key, (uint64_t)plain + 1);
     return plain;
 }

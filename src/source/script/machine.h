@@ -41,8 +41,10 @@ struct machine {
     /* A map may have a stack whose frames are still in a ring. They are read by the same time. */
     bool stacks_lag;
     word_vector deeds;
-    size_t queued_before;    /* the clause in hand began */
-    struct map troubles;     /* how often each has come up, by its spot and its kind */
+    size_t queued_before; /* the clause in hand began */
+    struct map troubles;  /* how often each has come up, by its spot and its kind */
+    /* Has only the script's stacks, of `catalog`'s frames. A recording numbers its own stacks. */
+    struct catalog *stacks;
     struct map plain_stacks; /* the answers of machine_plain_stack */
 };
 
@@ -88,7 +90,7 @@ void machine_run(struct machine *machine, const struct script_task *task);
 
 void machine_count_trouble(struct machine *machine, uint32_t trouble, uint64_t count);
 
-/* The catalog's stack with at most `depth` of the innermost frames, but no inlined or kernel's. */
+/* The one in `stacks` with `depth` frames of the catalog's stack, less inlined and kernel ones. */
 uint32_t machine_plain_stack(struct machine *machine, uint32_t stack, uint32_t depth);
 
 #endif

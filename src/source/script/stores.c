@@ -92,6 +92,7 @@ struct sonde_error *machine_open(struct machine *machine, struct script *script,
 {
     *machine = (struct machine){script, catalog, .shared_fd = -1, .is_live = is_live,
                                 .stacks_lag = script->names_code};
+    machine->stacks = catalog_new();
     tick_clock_start(&machine->clock);
     machine->memory = memory_zeroed(1, BLOCK_SIZE + _Alignof(struct script_thread));
     uintptr_t aligned = align_up((uintptr_t)machine->memory, _Alignof(struct script_thread));
@@ -124,4 +125,5 @@ void machine_free(struct machine *machine)
     VECTOR_FREE(&machine->deeds);
     map_free(&machine->troubles);
     map_free(&machine->plain_stacks);
+    catalog_free(machine->stacks);
 }

@@ -128,6 +128,13 @@ class Recorded(Scripting):
         self.assertEqual(entries(lines), {f"@[{name}]": count for name, count in names.items()})
         self.assertTrue(names)
 
+    def test_stacks_that_come_late_in_a_long_recording(self):
+        self.record("-g", "-e", "heap", "--", PYTHON, "-c", "import asyncio, decimal, unittest")
+        script = """event:"heap" { @[ustack(1)] = count(); @all = count(); }
+            END { $n = 0; for ($each : @) { $n += $each.1; } print($n); clear(@); }"""
+        plain = self.printed('event:"heap" { @all = count(); }', "-i", "sonde.data")
+        self.assertEqual(self.printed(script, "-i", "sonde.data"), [plain[0].split()[1], *plain])
+
     def test_what_was_not_recorded_is_said(self):
         self.record("-P", "charge *order", "--", build(ORDERS))
         _, result = self.script('at:"paint" { print(1); }', "-i", "sonde.data")
