@@ -68,7 +68,7 @@ class Scripted(Scenario):
             "run", *JSON_IN_FILE, "-e", text, *flags, *until_stdin_ends, **options
         )
         self.assertEqual(run.read_line(), "armed")
-        place = SimpleNamespace()
+        place = SimpleNamespace(process=run)
         yield place
         place.outcome = self.outcome_of(run.finish())
         run.close()

@@ -84,3 +84,17 @@ class Interrupted(Scripted):
                   uretprobe:PROGRAM:work /retval == 30/ { @a[tid] += 2; }"""
         outcome = self.calm_script(text, updates(), "alone", 30)
         self.assertEqual((outcome.total("@a"), outcome.total("@b")), (2, 10))
+
+    @for_each("fork vfork posix_spawn raw_clone shared_memory_clone exec_from_thread".split())
+    def test_each_child_has_entries_of_its_own_after(self, way):
+        text = """uprobe:PROGRAM:in_child { @own[tid] = @own[tid] + 1; @added[pid] = count(); }
+                  at:"in_child%call" { @steps[retval - value] = count(); }"""
+        maps = self.calm_script(text, build("lifecycle/offspring.c"), way).maps
+        self.assertEqual(list(maps["@own"].values()), [5] * 3)
+        self.assertEqual((maps["@added"], maps["@steps"]), (maps["@own"], {"3": 15}))
+
+    def test_a_thread_that_is_interrupted_while_a_map_is_cleared_for_it_is_told_of(self):
+        text = """uprobe:PROGRAM:work { @a = count(); if (arg0 == 0) { print(@a); clear(@a); } }"""
+        outcome = self.script(text, updates(), "timer", 300)
+        self.assertEqual(outcome.total("@a"), outcome.said("ended"))
+        self.assertGreater(outcome.troubles("went on before this was done"), 0)

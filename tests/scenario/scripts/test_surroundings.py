@@ -87,6 +87,17 @@ class Attached(Surroundings):
         )
         self.assert_unharmed(subject)
 
+    def test_while_sonde_is_stopped_each_hit_is_counted_or_told_to_be_lost(self):
+        subject = self.start_subject()
+        text = 'at:"work" { @m[value] = count(); } END { @keys = len(@m); clear(@m); }'
+        with self.attached(text, "-p", subject.pid) as run:
+            run.process.signal(signal.SIGSTOP)
+            self.work(subject, 100_000)
+            run.process.signal(signal.SIGCONT)
+        self.assertGreater(run.outcome.lost_hits(), 0)
+        self.assertEqual(run.outcome.maps["@keys"] + run.outcome.lost_hits(), 100_000)
+        self.assert_unharmed(subject)
+
     def test_a_delay_ends_with_sonde(self):
         subject = self.start_subject()
         text = 'at:"work" { printf("held\\n"); delay(3600s); }'
