@@ -23,7 +23,7 @@ uint64_t *cache_find(struct script_thread *thread, uint64_t identity, const uint
             return cache->words + cache->slots[slot];
 
     uint32_t end = cache->used + CACHE_ENTRY_HEAD + key_words;
-    /* It asks early, so that it seldom has to wait. */
+    /* The thread asks for its other cache early, so that it seldom has to wait for it. */
     if (end > CACHE_WORDS / 2 || cache->entries > CACHE_SLOTS / 4)
         thread->wants_other_cache = true;
     if (end > CACHE_WORDS || cache->entries > CACHE_SLOTS / 4 * 3) {

@@ -114,6 +114,7 @@ static void run_on_pinned(struct script_thread *thread, const struct script_inst
     }
 }
 
+/* Pins the key's entry, and remembers its address in `place`. NULL if there is no room. */
 static OUT_OF_LINE uint64_t *pin(struct script_thread *thread, const struct script_instruction *now,
                                  struct words key, uint64_t **place)
 {

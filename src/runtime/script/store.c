@@ -37,6 +37,7 @@ static uint64_t *words_at(const struct visit *visit, uint64_t offset, uint64_t c
                                                                            : NULL;
 }
 
+/* False, with an obstacle, if another thread keeps the stripe for more than a moment. */
 static bool lock(struct script_thread *thread, struct stripe *stripe)
 {
     uint64_t count = thread->lock_count;
@@ -103,7 +104,7 @@ static bool has_key(struct map_item item, const struct map_key *key)
     return true;
 }
 
-/* Leaves in `slot` that of the entry, or else one that it can have, or NULL. */
+/* Finds a key's entry, and sets `slot` to its slot; without one, to a free slot or to NULL. */
 static struct map_item search(const struct visit *visit, const struct map_key *key, uint64_t hash,
                               uint64_t **slot)
 {
@@ -144,7 +145,10 @@ static bool has_room(const struct store_header *header, uint64_t offset, uint64_
     return offset + words <= __atomic_load_n(&header->room, __ATOMIC_SEQ_CST);
 }
 
-/* The memory may be filled without notes, since nothing leads to it once the hit is undone. */
+/*
+ * Gives the offset of so many words, or 0 if the store is full. They may be filled without
+ * script_change, since nothing leads to them once the hit is undone.
+ */
 static uint64_t allocate(const struct visit *visit, uint64_t words)
 {
     uint64_t *list = free_list(visit->stripe, words);
@@ -170,6 +174,7 @@ static void recycle(struct script_thread *thread, uint64_t *memory, struct freed
     script_change(thread, list, freed.offset);
 }
 
+/* Undoing a hit needs what freed memory held, so that waits in the limbo until the commit. */
 static void release(const struct visit *visit, const void *start, uint64_t words)
 {
     struct script_thread *thread = visit->thread;
@@ -222,7 +227,10 @@ static bool rebuild(struct visit *visit)
     return true;
 }
 
-/* Other stripes are counted without their locks, and only once this one has a fair share. */
+/*
+ * Whether the map has max_map_keys. Reading all the stripes, without their locks, is slow, so that
+ * is done only once this one is near to its share of the limit.
+ */
 static bool is_full(const struct visit *visit, uint16_t map)
 {
     uint64_t most = ((struct store_header *)visit->memory)->most_keys, total = 0;
@@ -287,6 +295,7 @@ static struct map_item insert(struct visit *visit, const struct map_key *key, ui
     return item;
 }
 
+/* Finds or adds an entry and gives it the bits of `state`. One of another size is replaced. */
 static struct map_item make(struct script_thread *thread, const struct map_key *key,
                             uint32_t value_words, uint64_t state)
 {

@@ -52,7 +52,7 @@ static void empty_cache(struct machine *machine, struct script_cache *cache)
     cache->used = cache->entries = 0;
 }
 
-/* As the target has it. */
+/* The address of one of a lane's caches in the target. */
 static struct script_cache *address_of_cache(const struct lane *lane, unsigned index)
 {
     return map_value_pointer(lane->block->address.value + SCRIPT_SLOT_OF(caches) +
@@ -71,7 +71,7 @@ static void begin_switch(struct script_lane *each)
     each->switched_at = ticks_now();
 }
 
-/* Gives whether it is still under way. */
+/* Empties the old cache if the thread has left it. Gives whether the switch is still under way. */
 static bool continue_switch(struct machine *machine, struct script_lane *each)
 {
     if (!each->is_switching)
@@ -86,7 +86,11 @@ static bool continue_switch(struct machine *machine, struct script_lane *each)
     return each->is_switching = false;
 }
 
-/* Gives whether any is still under way. Only the run's thread removes lanes. */
+/*
+ * Carries on the switches of all lanes, and if `begins` starts new ones: for all, or for those that
+ * have asked. Gives whether any is still under way. Only this thread removes lanes, so an index
+ * stays good while the source is unlocked.
+ */
 static bool switch_caches(struct script_source_state *source, bool of_all, bool begins)
 {
     bool is_pending = false;

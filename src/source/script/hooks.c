@@ -67,7 +67,7 @@ static struct hook_program link_program(const struct planner *planner, struct sc
                                  .may_return = task.start == program->starts[START_VERDICT]};
 }
 
-/* Does nothing if the program has no such start. `task` has only what is particular to a jump. */
+/* Hooks one start of the program, if it has that one. For START_JUMP, `task` describes the jump. */
 static void add_hook_with(const struct planner *planner, size_t index, uint32_t at,
                           enum hook_stage stage, enum script_start start, struct script_task task)
 {
@@ -98,6 +98,8 @@ static void add_hook(const struct planner *planner, size_t index, uint32_t at,
 
 static bool follow(const struct planner *planner, struct destination to);
 
+/* Follows a tail jump now if its target is known, and else hooks it to be followed when it is
+ * taken. */
 static bool hook_jump(const struct planner *planner, size_t index, const struct exit *exit)
 {
     struct destination to;
@@ -117,7 +119,7 @@ static bool hook_jump(const struct planner *planner, size_t index, const struct 
     return true;
 }
 
-/* Its returns get the room before the functions that it leads to. */
+/* Hooks a function's returns first, so that they get room before the functions that it jumps to. */
 static bool hook_exits(const struct planner *planner, size_t index, const struct body *body,
                        enum script_start start)
 {

@@ -4,6 +4,7 @@
 
 #define CONTROLLER_ID UINT32_MAX /* as the owner of a lock */
 #define PATIENCE_NS (4 * NS_PER_SECOND)
+#define LATER_PATIENCE_NS (20 * NS_PER_MS) /* once the user has been told that it ran out */
 
 enum {
     SPINS = 256
@@ -39,13 +40,15 @@ static bool take_lock(struct stripe *stripe, uint64_t patience_ns)
 
 void machine_lock(struct machine *machine, uint16_t map)
 {
-    bool is_clean = true;
-    for (size_t i = 0; map < MAP_IS_PRIVATE && i < STORE_STRIPES; i++)
-        is_clean &= take_lock(&store_stripes(machine->thread, map)[i], is_clean ? PATIENCE_NS : 0);
-    if (!is_clean)
+    for (size_t i = 0; map < MAP_IS_PRIVATE && i < STORE_STRIPES; i++) {
+        if (take_lock(&store_stripes(machine->thread, map)[i],
+                      machine->has_forced_lock ? LATER_PATIENCE_NS : PATIENCE_NS))
+            continue;
+        machine->has_forced_lock = true;
         catalog_warn_of_omission(machine->catalog,
                                  "a thread kept a map locked for seconds, as one does that is "
-                                 "frozen in mid-update, so the map's values may be wrong");
+                                 "frozen in mid-update, so the values of maps may be wrong");
+    }
 }
 
 void machine_unlock(struct machine *machine, uint16_t map)

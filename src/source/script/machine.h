@@ -30,7 +30,8 @@ struct machine {
     void *memory; /* of its block */
     struct script_thread *thread;
     struct store_header *shared;
-    int shared_fd; /* or -1 if no process is to have that store */
+    int shared_fd;        /* or -1 if no process is to have that store */
+    bool has_forced_lock; /* it has taken one from a thread that would not let go */
 
     bool is_live; /* else it has only the times of a recording */
     struct tick_clock clock;

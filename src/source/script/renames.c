@@ -36,7 +36,8 @@ static uint32_t function_named(const struct round *round, size_t index, const ch
                                                      : NO_FUNCTION;
 }
 
-/* These rename the caller, which runs no other hook before that is done. */
+/* For a function that renames its caller. The entry will do, since no clause runs before it is
+ * done. */
 static bool watch_entry(struct round *round, size_t index, const char *name,
                         const struct watcher *watcher)
 {

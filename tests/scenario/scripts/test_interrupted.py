@@ -57,7 +57,7 @@ class Interrupted(Scripted):
     def test_printing_and_clearing_at_intervals_loses_nothing(self, kind):
         text = f"""uprobe:PROGRAM:work {{ {CLAUSES[kind]} }}
                    interval:ms:1 {{ print(@a); clear(@a); print(@b); zero(@b); }}"""
-        outcome = self.calm_script(text, updates(), "four", scaled(400_000, 20_000_000))
+        outcome = self.calm_script(text, updates(), "four", scaled(1_000_000, 20_000_000))
         calls = outcome.said("ended")
         self.assertEqual((outcome.total("@a"), outcome.total("@b")), (calls, calls))
 

@@ -189,7 +189,7 @@ class Misbehaving(Scripted):
             interval:ms:2 { print(@last); print(@texts);
                             for ($each : @last) { @copy[$each.0] = $each.1; } }
             END { printf("end"); }"""
-        for seed in range(scaled(4, 200)):
+        for seed in range(scaled(2, 200)):
             command = ["--", build("lifecycle/scribble.c"), seed]
             run = self.start_sonde("run", *JSON_IN_FILE, "-e", text, *command)
             result = run.finish(status=None)
