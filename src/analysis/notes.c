@@ -152,6 +152,27 @@ static void note_misuses(struct notes *notes, const struct heap *heap, bool doub
                   double_frees ? "double" : "invalid", plural(count));
 }
 
+static void note_kernel_heap(struct notes *notes, const struct sonde_stream *stream)
+{
+    const struct note partial = {NOTE_PARTIAL, .is_of_heap = true};
+    uint64_t slab_bytes = catalog_number_property(stream->catalog, PROPERTY_HEAP_SLAB_BYTES);
+    uint64_t unreported = catalog_number_property(stream->catalog, PROPERTY_HEAP_UNREPORTED_FREES);
+    const char *when = stream->is_excerpt ? " in the whole run" : "";
+    if (stream->lost)
+        notes_add(notes, (struct note){NOTE_LOSSY, true, .is_serious = true},
+                  "Frees may be among the lost events, so the peak and what is not freed may be "
+                  "too high.");
+    notes_add(notes, partial,
+              "Not freed need not be leaked: the kernel caches blocks, and frees some unreported.");
+    if (unreported)
+        notes_add(notes, partial, "%s block%s%s counted as freed only when the address was reused.",
+                  units_count(unreported).text, plural(unreported), when);
+    if (slab_bytes)
+        notes_add(notes, (struct note){NOTE_FILTERED, .is_of_heap = true},
+                  "The slab allocator took %s of pages%s; only its blocks in them are counted.",
+                  units_bytes(slab_bytes).text, when);
+}
+
 static void note_heap(struct notes *notes, const struct catalog *catalog, const struct heap *heap)
 {
     struct heap_summary summary = heap_summary(heap);
@@ -186,6 +207,8 @@ struct notes notes_of(const struct window *window, const struct heap *heap)
         notes_add(&notes, (struct note){NOTE_PARTIAL, .is_of_heap = true},
                   "Only the blocks that were allocated in the range; those that outlast it count "
                   "as not freed.");
+    if (catalog_has_kernel_heap(window->stream.catalog))
+        note_kernel_heap(&notes, &window->stream);
     note_heap(&notes, window->stream.catalog, heap);
     return notes;
 }
@@ -218,7 +241,7 @@ static const char *name_asked_for(const struct event_type *type, struct buffer *
 {
     scratch->size = 0;
     if (type->role == ROLE_ALLOCATION)
-        return "heap";
+        return strcmp(type->name, KERNEL_HEAP_EVENT) == 0 ? KERNEL_HEAP_EVENT : HEAP_EVENT;
     if (type->place)
         buffer_text(scratch, type->place);
     else

@@ -55,7 +55,7 @@ static const struct cli_option diff_options[] = {
      "the same, with all the functions of a probe or event in one row"},
     {0, "sum", "FIELD", option_list, SETTING(report.sums), "compare the sum of a field"},
     {'s', "sort", "KEY", option_text, SETTING(report.sort),
-     "what to compare first: count, total, self, sum, bytes, leaked or peak"},
+     "what to compare first: count, total, self, sum, bytes, leaked, peak or wasted"},
     {0, "limit", "N", option_limit, SETTING(report.limit),
      "at most this many rows; 0 for all (default: a screenful on a terminal, else all)"},
     WRAPPER_OPTIONS(SETTING(report.wrappers), SETTING(report.no_fold)),

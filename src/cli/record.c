@@ -145,6 +145,7 @@ const struct cli_command record_command = {
             {"sonde record -P '*%call' -- ./app", "Every call of a program"},
             {"sonde record -- ./app", "A CPU profile"},
             {"sonde record -e heap -- ./app", "Every allocation, with its stack"},
+            {"sonde record -a -e kernel-heap --duration 10", "The same for the kernel"},
             {"sonde record -g -e page-faults -P 'load_*%call' -p 1234 --duration 10",
              "Ten seconds of a live process, from two sources"},
             {"sonde record --flight 64M --snapshot-on 'serve%call if duration > 5000000' "

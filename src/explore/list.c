@@ -133,6 +133,9 @@ static void print_offers(struct listing *listing)
     dynamic_clear_stale();
     print_offer(listing, &(struct offer){"heap", .kind = "allocator",
                                          .note = "each allocation and free, with its stack"});
+    if (feature_works(FEATURE_TRACEPOINTS) && feature_works(FEATURE_SYSTEM_WIDE))
+        print_offer(listing, &(struct offer){"kernel-heap", .kind = "allocator",
+                                             .note = "the same for the kernel's slabs and pages"});
     print_saved_probes(listing);
     offers_each(print_offer, listing);
     table_finish(&listing->table);

@@ -20,7 +20,7 @@ enum type_role {
     ROLE_PLAIN,
     ROLE_CALL,       /* enter and exit */
     ROLE_COUNTER,    /* totals, or samples whose value is the period */
-    ROLE_ALLOCATION, /* the fields op, ptr, size and old_ptr */
+    ROLE_ALLOCATION, /* the fields op, ptr, size and more: see stream/allocation.h */
     ROLE_SWITCH,     /* the first field is true when the thread leaves its CPU, false on return */
     ROLE_COUNT,
 };

@@ -3,13 +3,20 @@
 #include "base/buffer.h"
 #include "spec/event_names.h"
 #include "spec/saved.h"
+#include "stream/allocation.h"
 #include "target/span_sources.h"
 
-/* Takes a name that is not the kernel's, and says whether it did. */
+static bool names_a_heap(const char *name)
+{
+    return strcmp(name, HEAP_EVENT) == 0 || strcmp(name, KERNEL_HEAP_EVENT) == 0;
+}
+
+/* Takes a name that is not one of perf's, and says whether it did. */
 static struct sonde_error *claim_name(struct selection *selection, const char *name, bool *claimed)
 {
-    *claimed = strcmp(name, "heap") == 0;
-    selection->heap |= *claimed;
+    *claimed = names_a_heap(name);
+    selection->heap |= strcmp(name, HEAP_EVENT) == 0;
+    selection->kernel_heap |= strcmp(name, KERNEL_HEAP_EVENT) == 0;
     return *claimed ? NULL : saved_probes_select(name, &selection->probes, claimed);
 }
 
@@ -22,7 +29,7 @@ static struct sonde_error *sort_names(struct selection *selection,
         SCOPED_FREE char *name = event_names_next(&rest);
         bool claimed;
         TRY(claim_name(selection, name, &claimed));
-        if (strcmp(name, "heap") == 0)
+        if (names_a_heap(name))
             selection->heap_filter = given->filter;
         if (!claimed)
             buffer_format(&left, "%s%s", left_count++ ? "," : "", name);

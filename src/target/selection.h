@@ -10,7 +10,8 @@ struct selection {
     struct probe_list probes;
     struct span_list spans; /* the probes and the events of their sides are among the others */
     bool heap;
-    const char *heap_filter; /* or NULL */
+    bool kernel_heap;
+    const char *heap_filter; /* of either; or NULL */
     /* Each -e without the names that are not the kernel's. */
     VECTOR(struct sonde_event_selection) kernel_events;
     struct pool pool;

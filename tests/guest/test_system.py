@@ -1,17 +1,33 @@
 """Whole CPUs and control groups, and what is left when privileges are taken away."""
 
+from collections import Counter
 from pathlib import Path
 
 from guest import GuestScenario
-from harness import ROOT, Table, build, timeout
+from harness import ROOT, Json, Table, build, timeout
 from harness.library import build_with_library, library_path
 
 GETPPID = "syscalls:sys_enter_getppid"
 OURS = ("--filter", 'comm == "work"')
+# What `work sends` puts in a message, after the kernel's header; and the slab that this fits in.
+MESSAGE_BYTES, MESSAGE_SLOT = 48 + 100, 192
 
 
 def count(table: Table, event: str) -> int:
     return table.counts(by="event")[event]
+
+
+def has_frame(line: Json, function: str) -> bool:
+    return any(frame.get("symbol") == function for frame in line.get("stack", []))
+
+
+def kernel_blocks(table: Table, function: str) -> Counter[str]:
+    """The sums of the rows of the kernel's heap whose stacks pass through a function."""
+    sums: Counter[str] = Counter()
+    for row in table.where(event="kernel-heap"):
+        if has_frame(row, function):
+            sums.update({key: value for key, value in row.items() if isinstance(value, int)})
+    return sums
 
 
 @timeout(400)
@@ -137,6 +153,75 @@ class System(GuestScenario):
         # Each `tell` asks for its parent too.
         self.assertEqual(summary["events"] + summary["lost"], 2002)
 
+    def test_the_kernels_heap_has_what_a_program_is_known_to_need(self) -> None:
+        work = "sends", 40, "receives", 15, "fails", 30, "faults", 100, "copies", 20000
+        self.addCleanup(self.shell, "work receives 25")
+        table = self.stat("-e", "kernel-heap", "--", "work", *work)
+        messages = kernel_blocks(table, "load_msg")
+        self.assertEqual((messages["count"], messages["leaked_count"]), (40, 25))
+        self.assertEqual(messages["bytes"], 40 * MESSAGE_BYTES)
+        self.assertEqual(messages["allocated_bytes"], 40 * MESSAGE_SLOT)
+        self.assertEqual(messages["leaked_bytes"], 25 * MESSAGE_BYTES)
+        # Too large for a slab, so the page allocator reports it too.
+        copy = kernel_blocks(table, "setxattr_copy")
+        self.assertEqual((copy["count"], copy["bytes"], copy["wasted_bytes"]), (1, 20000, 12768))
+        heap = table.summary["heap"]
+        self.assertGreaterEqual(heap["slab_page_bytes"], 32768)
+        # Files are freed by RCU, the last of them after the program's end.
+        for function, least in ("alloc_empty_file", 30), ("handle_mm_fault", 100):
+            self.assertGreaterEqual(kernel_blocks(table, function)["count"], least)
+        self.assertEqual(kernel_blocks(table, "alloc_empty_file")["leaked_count"], 0)
+        self.assertEqual((heap["unseen_frees"], table.summary["lost"]), (0, 0))
+
+    def test_a_free_in_the_kernel_counts_whoever_makes_it(self) -> None:
+        """The process that receives is not traced, and runs on a CPU that is not."""
+        script = "work sends 20; echo >sent; read line <received"
+        receiver = "(read line <sent; taskset 2 work receives 20; echo >received) &"
+        only = "--filter", f"size == {MESSAGE_BYTES}"
+        self.shell("mkfifo sent received")
+        for target in (), ("-C", 0):
+            command = "taskset", 1, "sh", "-c", script
+            self.sonde(
+                "record", "-e", "kernel-heap", *only, *target, "--", *command, before=receiver
+            )
+            events = self.trace().events
+            ops = [event["fields"]["op"] for event in events]
+            self.assertEqual(ops, ["kmalloc"] * 20 + ["kfree"] * 20)
+            self.assertEqual(len({event["tid"] for event in events}), 1)
+            self.assertNotEqual(events[-1]["fields"]["freed_by"], events[-1]["tid"])
+        report = Table(*self._json_in_file("report", "--pid", events[0]["pid"]))
+        messages = kernel_blocks(report, "load_msg")
+        self.assertEqual(
+            (messages["peak_bytes"], messages["leaked_count"]), (20 * MESSAGE_BYTES, 0)
+        )
+
+    def test_the_whole_kernels_heap_is_compared_and_exported(self) -> None:
+        self.shell("work sends 10")
+        self.addCleanup(self.shell, "work receives 30")
+        self.sonde("record", "-e", "kernel-heap", "--", "work", "sends", 5)
+        self.sonde("record", "-a", "-e", "kernel-heap", "--", "work", "receives", 15, "sends", 30)
+        self.assertGreaterEqual(self.json("report")[-1]["heap"]["unseen_frees"], 15)
+        waste = MESSAGE_SLOT - MESSAGE_BYTES
+        changes = [c for c in self.json("diff", "--sort", "wasted") if has_frame(c, "load_msg")]
+        self.assertEqual(
+            [(c["event"], c["delta"]["wasted_bytes"], c["delta"]["leaked_bytes"]) for c in changes],
+            [("kernel-heap", 25 * waste, 25 * MESSAGE_BYTES)],
+        )
+        folded = self.sonde("export", "--format", "folded", "--measure", "wasted_space").stdout
+        self.assertIn(f";load_msg {30 * waste}\n", folded)
+        text = self.sonde("report", "--limit", 0).stdout
+        self.assertRegex(text, r"(?s)Requested .*, allocated .*Wasted.*\b1\.29 KiB [^\n]* load_msg")
+
+    def test_the_kernels_heap_says_what_it_cannot_do(self) -> None:
+        result = self.sonde("stat", "-e", "kernel-heap", "--", "true", nobody=True, status=125)
+        self.assertRegex(result.stderr, "(?s)cannot open kernel-heap.*as root")
+        result = self.sonde("stat", "-e", "kernel-heap,heap", "--", "true", status=125)
+        self.assertIn("two runs", result.stderr)
+        words = "tell", 19, "sleeps", 50, "fails", 500, "tell", 18
+        table = self.stat("-g", "-e", "kernel-heap", "--", "work", *words)
+        self.assertGreater(table.summary["lost"], 0)
+        self.assertIn("may be too high", str(table.summary["notes"]))
+
     def test_paranoid_3_leaves_the_probes(self) -> None:
         self.set_sysctl("kernel.perf_event_paranoid", 3)
         result = self.sonde("record", "--", "true", nobody=True, status=125)
@@ -169,6 +254,8 @@ class System(GuestScenario):
         trace = self.trace(*arguments, nobody=True)
         self.assertEqual(trace.counts(by="event"), {GETPPID: 2})
         self.assertIn("perf_event_paranoid=-1", trace.result.stderr)
+        result = self.sonde("stat", "-e", "kernel-heap", *arguments, nobody=True, status=125)
+        self.assertRegex(result.stderr, "cannot open kernel-heap.*perf_event_paranoid=-1")
 
     def test_little_locked_memory_shortens_stacks(self) -> None:
         self.set_sysctl("kernel.perf_event_paranoid", 2)

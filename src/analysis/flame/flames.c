@@ -15,6 +15,7 @@ static const struct subject_heading standard_headings[STANDARD_SUBJECT_COUNT] = 
                       {"inuse_objects", "unfreed blocks"},
                       {"inuse_space", "unfreed bytes"},
                       "bytes"},
+    [HEAP_WASTED] = {SUBJECT_HEAP, {0}, {"wasted_space", "bytes wasted"}, "bytes"},
     [EVENTS_COUNTED] = {SUBJECT_EVENTS, {"events", "events"}, {0}, ""},
     [TIME_OFF_CPU] = {SUBJECT_WAITING, {"waits", "waits"}, {"off_cpu", "time off the CPU"}, "ns"},
     [TIME_IN_SYSTEM_CALLS] = {SUBJECT_WAITING,
@@ -341,6 +342,8 @@ static void finish_heap(struct flames *flames)
         add_heap_weight(flames, HEAP_AT_PEAK, row.stack, (struct weight){0, row.peak_bytes});
         add_heap_weight(flames, HEAP_UNFREED, row.stack,
                         (struct weight){row.leaked_count, row.leaked_bytes});
+        if (row.wasted_bytes)
+            add_heap_weight(flames, HEAP_WASTED, row.stack, (struct weight){0, row.wasted_bytes});
     }
 }
 

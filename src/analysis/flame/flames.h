@@ -13,6 +13,7 @@ enum standard_subject {
     HEAP_ALLOCATED,
     HEAP_AT_PEAK,
     HEAP_UNFREED,
+    HEAP_WASTED,
     EVENTS_COUNTED,
     TIME_OFF_CPU,
     TIME_IN_SYSTEM_CALLS,

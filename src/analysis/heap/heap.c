@@ -22,6 +22,7 @@ struct site {
     struct weight live;
     struct weight abandoned; /* by processes that have ended */
     uint64_t temporary;
+    uint64_t wasted_bytes;
     /* Its share at a peak is noted only before its next change, so a new peak costs nothing. */
     uint64_t peak_bytes;
     uint64_t peak_number;
@@ -186,8 +187,9 @@ static inline void note_size(struct heap *heap, uint64_t time)
 }
 
 static inline void allocate(struct heap *heap, const struct event *event, uint64_t key,
-                            uint64_t size)
+                            const struct allocation *call)
 {
+    uint64_t size = call->size;
     struct thread *thread = &heap->threads.items[event->context];
     struct block *block = blocks_place(&thread->process->blocks, key);
     if (UNLIKELY(block->key)) {
@@ -203,6 +205,7 @@ static inline void allocate(struct heap *heap, const struct event *event, uint64
     struct site *site = site_to_change(heap, block->site);
     weight_add(&site->allocated, weight);
     weight_add(&site->live, weight);
+    site->wasted_bytes += MAX(call->allocated, size) - size;
     weight_add(&heap->size_classes[size ? 64 - __builtin_clzll(size) : 0], weight);
     heap->live_bytes += weight.bytes;
     note_size(heap, event->time);
@@ -344,7 +347,7 @@ static inline void apply(struct heap *heap, const struct event *event,
         if (call->old_pointer && !(moved && take_overtaken(process, old, event->context)))
             free_block(heap, event, old);
         if (call->pointer)
-            allocate(heap, event, call->pointer | domain, call->size);
+            allocate(heap, event, call->pointer | domain, call);
     }
 }
 
@@ -408,6 +411,7 @@ struct heap_row heap_row(const struct heap *heap, size_t index)
         .leaked_count = whole_blocks(site->live.count + site->abandoned.count),
         .leaked_bytes = site->live.bytes + site->abandoned.bytes,
         .peak_bytes = site->peak_number == heap->peak_number ? site->peak_bytes : site->live.bytes,
+        .wasted_bytes = site->wasted_bytes,
         .temporary = whole_blocks(site->temporary),
     };
 }
@@ -419,6 +423,7 @@ void heap_row_add(struct heap_row *sum, const struct heap_row *row)
     sum->leaked_count += row->leaked_count;
     sum->leaked_bytes += row->leaked_bytes;
     sum->peak_bytes += row->peak_bytes;
+    sum->wasted_bytes += row->wasted_bytes;
     sum->temporary += row->temporary;
 }
 
@@ -454,4 +459,14 @@ const struct heap_misuse *heap_misuses(const struct heap *heap, size_t *count)
 bool catalog_has_heap(const struct catalog *catalog)
 {
     return catalog_has_role(catalog, ROLE_ALLOCATION);
+}
+
+bool catalog_has_kernel_heap(const struct catalog *catalog)
+{
+    return catalog_find_property(catalog, PROPERTY_HEAP_OF_KERNEL);
+}
+
+const char *heap_event_name(const struct catalog *catalog)
+{
+    return catalog_has_kernel_heap(catalog) ? KERNEL_HEAP_EVENT : HEAP_EVENT;
 }

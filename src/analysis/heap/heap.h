@@ -21,8 +21,9 @@ struct heap_row {
     uint64_t bytes;
     uint64_t leaked_count; /* not freed so far */
     uint64_t leaked_bytes;
-    uint64_t peak_bytes; /* what it held when the whole heap was largest */
-    uint64_t temporary;  /* freed before their thread's next allocation */
+    uint64_t peak_bytes;   /* what it held when the whole heap was largest */
+    uint64_t wasted_bytes; /* what the kernel's allocators set aside beyond `bytes` */
+    uint64_t temporary;    /* freed before their thread's next allocation */
 };
 
 struct heap_summary {
@@ -83,5 +84,8 @@ const struct heap_misuse *heap_misuses(const struct heap *heap, size_t *count);
 
 /* Whether any of the catalog's types has ROLE_ALLOCATION. */
 bool catalog_has_heap(const struct catalog *catalog);
+bool catalog_has_kernel_heap(const struct catalog *catalog);
+/* As -e names the heap that the catalog has. */
+const char *heap_event_name(const struct catalog *catalog);
 
 #endif

@@ -81,6 +81,15 @@ static const char *const allocator_names[] = {
     "realloc",
 };
 
+/* With the kernel's DWARF, its inlined allocators are frames too. */
+static const char *const kernel_allocator_names[] = {
+    "k[mzc]alloc*",  "__k[mz]alloc*",       "kv[mzc]alloc*",
+    "_*kvmalloc*",   "*krealloc*",          "kmemdup*",
+    "kstrdup*",      "kstrndup*",           "kvasprintf*",
+    "kasprintf*",    "*kmem_cache_*alloc*", "*alloc_pages*",
+    "*folio_alloc*", "v[mz]alloc*",         "__vmalloc*",
+};
+
 static const char *const runtime_objects[] = {
     "libc.so*", "libc-*.so", "ld-*.so*", "libstdc++.so*", "libc++.so*", "libc++abi.so*",
 };
@@ -100,6 +109,10 @@ static enum frame_kind classify(const struct wrappers *wrappers, const struct fr
     if (matches_any(allocator_names, COUNT_OF(allocator_names), name) ||
         (wrappers->globs && matches_any(wrappers->globs, SIZE_MAX, name)))
         return FRAME_ALLOCATOR;
+    if (frame->flags & FRAME_KERNEL)
+        return matches_any(kernel_allocator_names, COUNT_OF(kernel_allocator_names), name)
+                   ? FRAME_ALLOCATOR
+                   : FRAME_OF_PROGRAM;
     if (matches_any(wrapper_names, COUNT_OF(wrapper_names), name))
         return FRAME_WRAPPER;
     for (size_t i = 0; frame->file && i < COUNT_OF(wrapper_folders); i++)

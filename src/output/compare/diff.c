@@ -34,7 +34,7 @@ static struct sonde_error *check_sort(const char *sort)
                           strcmp(quantity_title(kind, quantity), sort) == 0))
                 return NULL;
     return error_hint(error_new("cannot compare by '%s'", sort),
-                      "Sort by count, total, self, sum, bytes, leaked or peak.");
+                      "Sort by count, total, self, sum, bytes, leaked, peak or wasted.");
 }
 
 static enum quantity leading_quantity(const struct diff *diff, enum digest_kind kind)

@@ -24,6 +24,7 @@ static const struct {
         {[QUANTITY_COUNT] = {"count", "waits"}, [QUANTITY_TOTAL] = {"total_ns", "off CPU"}},
     [DIGEST_HEAP] = {[QUANTITY_COUNT] = {"count", "allocations"},
                      [QUANTITY_BYTES] = {"bytes", "bytes"},
+                     [QUANTITY_WASTED] = {"wasted_bytes", "wasted"},
                      [QUANTITY_LEAKED] = {"leaked_bytes", "leaked"},
                      [QUANTITY_PEAK] = {"peak_bytes", "peak"}},
 };
@@ -31,6 +32,8 @@ static const struct {
 bool quantity_applies(enum digest_kind kind, enum quantity quantity,
                       const struct sonde_report_options *options)
 {
+    if (quantity == QUANTITY_WASTED && !(options->sort && strcmp(options->sort, "wasted") == 0))
+        return false;
     return quantities[kind][quantity].key && (quantity != QUANTITY_SUM || options->sums);
 }
 
@@ -99,7 +102,7 @@ void digest_free(struct digest *digest)
 static void stack_identity_as_json(struct buffer *out, enum digest_kind kind,
                                    const struct catalog *catalog, uint32_t stack)
 {
-    json_string(out, "event", kind == DIGEST_HEAP ? "heap" : "off_cpu");
+    json_string(out, "event", kind == DIGEST_HEAP ? heap_event_name(catalog) : "off_cpu");
     stack_as_json(out, "stack", catalog, stack);
 }
 
@@ -275,6 +278,7 @@ static void add_heap(struct reading *reading)
         size_t entry = entry_of_stack(reading, DIGEST_HEAP, row->stack);
         add_amount(amounts, entry, QUANTITY_COUNT, row->count);
         add_amount(amounts, entry, QUANTITY_BYTES, row->bytes);
+        add_amount(amounts, entry, QUANTITY_WASTED, row->wasted_bytes);
         add_amount(amounts, entry, QUANTITY_LEAKED, row->leaked_bytes);
         add_amount(amounts, entry, QUANTITY_PEAK, row->peak_bytes);
     }

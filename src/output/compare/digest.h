@@ -12,6 +12,7 @@ enum quantity {
     QUANTITY_SELF,
     QUANTITY_PERIOD,
     QUANTITY_BYTES,
+    QUANTITY_WASTED, /* shown only where it is sorted by, since most heaps have none */
     QUANTITY_LEAKED,
     QUANTITY_PEAK,
     QUANTITY_SUM, /* of the first field that is summed */

@@ -1,6 +1,7 @@
 #include "base/json.h"
 #include "output/heap/report.h"
 #include "output/places.h"
+#include "stream/allocation.h"
 
 /* A few thousand frames make up millions of lines of stacks, so each is formatted once. */
 struct frame_texts {
@@ -24,14 +25,24 @@ static void append_frame(struct buffer *out, struct frame_texts *known, uint32_t
     buffer_append(out, known->texts.data + (place >> 32), (uint32_t)place);
 }
 
+static void waste_as_json(struct buffer *out, const struct catalog *catalog,
+                          const struct heap_row *row)
+{
+    if (!catalog_has_kernel_heap(catalog))
+        return;
+    json_unsigned(out, "allocated_bytes", row->bytes + row->wasted_bytes);
+    json_unsigned(out, "wasted_bytes", row->wasted_bytes);
+}
+
 static void print_row(struct printer *printer, struct frame_texts *known,
                       const struct heap_row *row)
 {
     struct buffer *out = &printer->text;
     json_open_line(out, "row");
-    json_string(out, "event", "heap");
+    json_string(out, "event", heap_event_name(known->catalog));
     json_unsigned(out, "count", row->count);
     json_unsigned(out, "bytes", row->bytes);
+    waste_as_json(out, known->catalog, row);
     json_unsigned(out, "leaked_count", row->leaked_count);
     json_unsigned(out, "leaked_bytes", row->leaked_bytes);
     json_unsigned(out, "peak_bytes", row->peak_bytes);
@@ -108,12 +119,14 @@ static void timeline_as_json(struct buffer *out, const struct heap_timeline *tim
     json_close_object(out);
 }
 
-void heap_summary_as_json(struct buffer *out, const struct heap *heap)
+void heap_summary_as_json(struct buffer *out, const struct catalog *catalog,
+                          const struct heap *heap)
 {
     struct heap_summary summary = heap_summary(heap);
     json_open_object(out, "heap");
     json_unsigned(out, "allocations", summary.all.count);
     json_unsigned(out, "bytes", summary.all.bytes);
+    waste_as_json(out, catalog, &summary.all);
     json_unsigned(out, "peak_bytes", summary.all.peak_bytes);
     json_unsigned(out, "leaked_count", summary.all.leaked_count);
     json_unsigned(out, "leaked_bytes", summary.all.leaked_bytes);
@@ -123,6 +136,12 @@ void heap_summary_as_json(struct buffer *out, const struct heap *heap)
     json_unsigned(out, "peak_time", summary.peak_time);
     if (summary.sample_bytes)
         json_unsigned(out, "sample_bytes", summary.sample_bytes);
+    if (catalog_has_kernel_heap(catalog)) {
+        json_unsigned(out, "slab_page_bytes",
+                      catalog_number_property(catalog, PROPERTY_HEAP_SLAB_BYTES));
+        json_unsigned(out, "unreported_frees",
+                      catalog_number_property(catalog, PROPERTY_HEAP_UNREPORTED_FREES));
+    }
     sizes_as_json(out, heap);
     timeline_as_json(out, heap_timeline(heap));
     json_close_object(out);

@@ -27,6 +27,7 @@ void print_heap_report(struct printer *printer, const struct heap_report *report
 void print_heap_as_json(struct printer *printer, const struct heap_report *report);
 
 /* The key "heap" of the summary. */
-void heap_summary_as_json(struct buffer *out, const struct heap *heap);
+void heap_summary_as_json(struct buffer *out, const struct catalog *catalog,
+                          const struct heap *heap);
 
 #endif

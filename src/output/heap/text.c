@@ -19,6 +19,7 @@ enum ranking {
     BY_LEAK,
     BY_COUNT,
     BY_TEMPORARY,
+    BY_WASTE, /* only the kernel's heap has any */
     RANKINGS,
 };
 
@@ -26,10 +27,9 @@ static const struct {
     const char *title;
     const char *second_title;
 } rankings[RANKINGS] = {
-    [BY_PEAK] = {"At the peak", "Allocations"},
-    [BY_LEAK] = {"Not freed", "Blocks"},
-    [BY_COUNT] = {"Allocations", "Bytes"},
-    [BY_TEMPORARY] = {"Temporary", "Allocations"},
+    [BY_PEAK] = {"At the peak", "Allocations"}, [BY_LEAK] = {"Not freed", "Blocks"},
+    [BY_COUNT] = {"Allocations", "Bytes"},      [BY_TEMPORARY] = {"Temporary", "Allocations"},
+    [BY_WASTE] = {"Wasted", "Requested"},
 };
 
 /* All the stacks that share a line of the program. */
@@ -52,7 +52,7 @@ struct text_report {
 static uint64_t value_of(const struct heap_row *row, enum ranking ranking)
 {
     const uint64_t values[RANKINGS] = {row->peak_bytes, row->leaked_bytes, row->count,
-                                       row->temporary};
+                                       row->temporary, row->wasted_bytes};
     return values[ranking];
 }
 
@@ -157,10 +157,14 @@ static void add_site(struct text_report *report, struct table *table, const stru
     const struct catalog *catalog = report->options->catalog;
     const struct heap_row *sum = &site->sum;
     uint64_t value = site->sort_value;
-    table_cell(table, (ranking <= BY_LEAK ? units_bytes(value) : units_count(value)).text);
+    table_cell(
+        table,
+        (ranking <= BY_LEAK || ranking == BY_WASTE ? units_bytes(value) : units_count(value)).text);
     table_cell(table, units_share(value, value_of(&report->summary.all, ranking)).text);
     uint64_t count = ranking == BY_LEAK ? sum->leaked_count : sum->count;
-    table_cell(table, (ranking == BY_COUNT ? units_bytes(sum->bytes) : units_count(count)).text);
+    table_cell(table, (ranking == BY_COUNT || ranking == BY_WASTE ? units_bytes(sum->bytes)
+                                                                  : units_count(count))
+                          .text);
 
     SCOPED_BUFFER text = {0};
     uint32_t stack = site->heaviest[ranking];
@@ -179,7 +183,8 @@ static size_t sites_in_a_list(const struct text_report *report)
 {
     if (report->options->limit)
         return report->options->limit;
-    size_t lines = (MAX(report->printer->lines, LINES_OF_TOTALS) - LINES_OF_TOTALS) / RANKINGS;
+    size_t lists = report->summary.all.wasted_bytes ? RANKINGS : RANKINGS - 1;
+    size_t lines = (MAX(report->printer->lines, LINES_OF_TOTALS) - LINES_OF_TOTALS) / lists;
     return MAX(MIN(lines, MOST_SITES_ON_A_SCREEN + LINES_ABOVE_A_LIST),
                FEWEST_SITES_ON_A_SCREEN + LINES_ABOVE_A_LIST) -
            LINES_ABOVE_A_LIST;
@@ -215,15 +220,23 @@ static void print_ranking(struct text_report *report, enum ranking ranking)
 static void print_totals(const struct text_report *report)
 {
     const struct heap_row *all = &report->summary.all;
+    bool of_kernel = catalog_has_kernel_heap(report->options->catalog);
     uint64_t peak_time = report->summary.peak_time;
     peak_time -= MIN(peak_time, report->options->origin_ns);
-    printer_line(report->printer, STYLE_HEADING, "Heap: %s allocation%s of %s in all, %s temporary",
-                 units_count(all->count).text, plural(all->count), units_bytes(all->bytes).text,
+    printer_line(report->printer, STYLE_HEADING, "%s: %s allocation%s of %s in all, %s temporary",
+                 of_kernel ? "Kernel heap" : "Heap", units_count(all->count).text,
+                 plural(all->count), units_bytes(all->bytes).text,
                  units_count(all->temporary).text);
     printer_line(report->printer, STYLE_PLAIN, "Peak %s after %s; %s in %s block%s not freed",
                  units_bytes(all->peak_bytes).text, units_time(peak_time).text,
                  units_bytes(all->leaked_bytes).text, units_count(all->leaked_count).text,
                  plural(all->leaked_count));
+    uint64_t allocated = all->bytes + all->wasted_bytes;
+    if (of_kernel && allocated)
+        printer_line(report->printer, STYLE_PLAIN, "Requested %s, allocated %s: %s wasted (%s)",
+                     units_bytes(all->bytes).text, units_bytes(allocated).text,
+                     units_bytes(all->wasted_bytes).text,
+                     units_share(all->wasted_bytes, allocated).text);
     VECTOR_EACH (note, &report->options->notes->all)
         if (note->is_of_heap)
             print_note(report->printer, note);

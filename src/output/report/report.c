@@ -171,7 +171,7 @@ static void print_ending_as_json(struct report *report)
     open_summary_as_json(&report->printer.text, report->stream);
     notes_as_json(&report->printer.text, &report->notes);
     if (report->heap)
-        heap_summary_as_json(&report->printer.text, report->heap);
+        heap_summary_as_json(&report->printer.text, report->catalog, report->heap);
     json_close_line(&report->printer.text);
 }
 

@@ -29,7 +29,7 @@ static void describe(struct heap_source *source, const char *filter)
 {
     static const char *const fields[] = {"op", "ptr", "size", "old_ptr"};
     struct catalog *catalog = source->catalog;
-    struct event_type type = {"heap", .field_names = fields, .field_count = COUNT_OF(fields),
+    struct event_type type = {HEAP_EVENT, .field_names = fields, .field_count = COUNT_OF(fields),
                               .role = ROLE_ALLOCATION};
     source->type = catalog_add_type(catalog, &type);
     type.name = "heap:process";
@@ -66,6 +66,8 @@ static struct sonde_error *read_options(struct heap_source *source, const struct
 struct sonde_error *heap_source_new(const struct run_setup *setup, struct heap_source **out)
 {
     *out = NULL;
+    if (setup->selection->kernel_heap)
+        return NULL;
     if (!setup->selection->heap && (setup->options.allocators || setup->options.heap_sample_bytes))
         return error_new("--allocator and --heap-sample are for the heap event: add -e heap");
     if (!setup->selection->heap)

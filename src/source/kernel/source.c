@@ -7,6 +7,7 @@
 #include "source/kernel/decode/sleepers.h"
 #include "source/kernel/events/variable.h"
 #include "source/kernel/features/features.h"
+#include "source/kernel/heap/heap.h"
 #include "source/kernel/images/images.h"
 #include "source/kernel/probes/hits.h"
 #include "source/kernel/probes/inline.h"
@@ -69,11 +70,14 @@ static void learn_target(struct kernel_source *kernel)
     }
 }
 
-/* A witness starts after its probe and stops before it, so that it sees no hit more. */
+/*
+ * A witness starts after its probe and stops before it, so that it sees no hit more. So do the
+ * heap's allocations, with its frees.
+ */
 static void enable_all(struct kernel_source *kernel, bool enable)
 {
     VECTOR_EACH (each, &kernel->armed.plan.subscriptions) {
-        if (!enable && (*each)->witnessed)
+        if (!enable && ((*each)->witnessed || (*each)->channel.samples == SAMPLES_OF_ALLOCATIONS))
             subscription_enable(*each, false);
     }
     VECTOR_EACH (each, &kernel->armed.plan.subscriptions)
@@ -122,10 +126,25 @@ static void kernel_open_window(struct source *source)
             sleepers_look_at(&kernel->sleepers, task->pid, task->tid);
 }
 
+/* Much of what a process had in the kernel is freed only a moment after its end. */
+static void see_last_frees(struct kernel_source *kernel)
+{
+    const struct command *command = kernel->setup->command;
+    if (!kernel->decoder.heap ||
+        !(target_is_gone(&kernel->armed.target) || (command && command->ended)))
+        return;
+    VECTOR_EACH (each, &kernel->armed.plan.subscriptions) {
+        if ((*each)->channel.samples == SAMPLES_OF_ALLOCATIONS)
+            subscription_enable(*each, false);
+    }
+    wait_for_deferred_frees();
+}
+
 static void kernel_stop(struct source *source)
 {
     struct kernel_source *kernel = kernel_of(source);
     if (!kernel->stopped) {
+        see_last_frees(kernel);
         enable_all(kernel, false);
         kernel->stopped_at = clock_now();
     }
@@ -299,6 +318,7 @@ static struct sonde_error *kernel_read(struct source *source, struct batch *out)
                                      "a ring was full at the end of the run, and this kernel does "
                                      "not say how many events it dropped then");
         perf_decoder_finish(decoder);
+        kernel_heap_finish(decoder);
         skip_unscheduled(kernel);
         inline_probes_report_misses(kernel->probes);
     }
@@ -322,6 +342,7 @@ static void kernel_destroy(struct source *source)
 {
     struct kernel_source *kernel = kernel_of(source);
     armed_free(&kernel->armed);
+    kernel_heap_free(&kernel->decoder);
     perf_decoder_free(&kernel->decoder);
     inline_probes_free(kernel->probes);
     VECTOR_FREE(&kernel->sleepers.all);
@@ -362,6 +383,8 @@ static struct sonde_error *choose_events(struct kernel_source *kernel)
         TRY(event_plan_add_default_events(plan));
     if (setup->options.switches)
         TRY(event_list_parse(&plan->events, SWITCHES_EVENT, NULL));
+    if (setup->selection->kernel_heap)
+        TRY(kernel_heap_add(setup, &plan->events, &kernel->decoder));
     VECTOR_EACH (given, &setup->selection->kernel_events)
         TRY(event_list_parse(&plan->events, given->names, given->filter));
     VECTOR_EACH (event, &plan->events)
@@ -431,7 +454,7 @@ struct sonde_error *kernel_source_create(const struct run_setup *setup, struct s
                           "Give it a command, or processes with -p.");
     size_t our_probes = count_our_probes(setup);
     if (!names_no_source(setup) && !selection->kernel_events.count && !our_probes &&
-        !setup->options.switches)
+        !setup->options.switches && !selection->kernel_heap)
         return NULL;
 
     struct kernel_source *kernel = NEW(struct kernel_source);

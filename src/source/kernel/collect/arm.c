@@ -3,6 +3,7 @@
 #include "source/kernel/collect/closer.h"
 #include "source/kernel/events/variable.h"
 #include "source/kernel/features/features.h"
+#include "target/selection.h"
 
 #define MOST_ATTEMPTS 8
 /* Each takes some tens of milliseconds to close. */
@@ -100,9 +101,13 @@ static void skip_all(struct armed *armed, bool counted_too, struct sonde_error *
 
 static void open_rings(struct armed *armed)
 {
-    const struct cpu_list *cpus = &armed->target.cpus;
-    struct sonde_error *error =
-        rings_open(cpus, event_plan_ring_size(&armed->plan, cpus->count), &armed->rings);
+    /* A block may be freed on another CPU than the target's. */
+    bool needs_all = armed->plan.setup->selection->kernel_heap;
+    SCOPED_FREE struct cpu_list online = {0};
+    struct sonde_error *error = needs_all ? cpu_list_online(&online) : NULL;
+    const struct cpu_list *cpus = needs_all ? &online : &armed->target.cpus;
+    if (!error)
+        error = rings_open(cpus, event_plan_ring_size(&armed->plan, cpus->count), &armed->rings);
     if (error)
         skip_all(armed, false, error);
     else
@@ -202,6 +207,16 @@ static struct sonde_error *check_something_works(const struct armed *armed)
     return error_new("cannot open %s: %s", first->name, first->refusal);
 }
 
+/* Without any one of its tracepoints, all of its figures would be wrong. */
+static struct sonde_error *check_heap_is_whole(const struct armed *armed)
+{
+    VECTOR_EACH (event, &armed->plan.events) {
+        if (event->heap && event->refusal)
+            return error_new("cannot open %s: %s", event->name, event->refusal);
+    }
+    return NULL;
+}
+
 static void warn_of_missing_kernel(const struct armed *armed)
 {
     VECTOR_EACH (each, &armed->plan.subscriptions) {
@@ -236,6 +251,7 @@ struct sonde_error *arm(struct armed *armed, bool must_give_something)
     else if (armed->plan.side_band)
         open_rings(armed);
     TRY(open_all(armed));
+    TRY(check_heap_is_whole(armed));
     warn_of_missing_kernel(armed);
     TRY(must_give_something ? check_something_works(armed) : NULL);
     if (!armed->plan.setup->options.counts_suffice)

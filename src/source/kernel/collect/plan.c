@@ -2,7 +2,9 @@
 
 #include "source/kernel/decode/decoder.h"
 #include "source/kernel/features/features.h"
+#include "source/kernel/heap/tracepoints.h"
 #include "source/kernel/probes/hits.h"
+#include "target/selection.h"
 
 #include <inttypes.h>
 
@@ -93,6 +95,8 @@ static uint32_t add_point(struct catalog *catalog, const struct kernel_event *ev
 {
     if (event->probe)
         return event->probe->point;
+    if (event->heap)
+        return event->heap->point;
     uint32_t type;
     if (event->attr.type == PERF_TYPE_TRACEPOINT && channel->samples != SAMPLES_OF_COUNTER)
         type = tracepoint_add_type(catalog, event->name, event->format);
@@ -130,6 +134,14 @@ static void ask_for_pc(struct perf_event_attr *attr)
     attr->sample_regs_user |= arch_sampled_pc_mask();
 }
 
+static void ask_for_kernel_chain(struct perf_event_attr *attr)
+{
+    attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+    attr->exclude_callchain_user = 1;
+    attr->sample_max_stack =
+        (uint16_t)MIN(setting_number("/proc/sys/kernel/perf_event_max_stack", 0), UINT16_MAX);
+}
+
 static void ask_for_stack(struct planner *planner, struct channel *channel)
 {
     struct perf_event_attr *attr = &channel->attr;
@@ -141,12 +153,8 @@ static void ask_for_stack(struct planner *planner, struct channel *channel)
     if (planner->options->stack_bytes)
         attr->sample_stack_user =
             (uint32_t)align_up(MIN(planner->options->stack_bytes, LARGEST_STACK_COPY), 8);
-    if (!attr->exclude_kernel) {
-        attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
-        attr->exclude_callchain_user = 1;
-        attr->sample_max_stack =
-            (uint16_t)MIN(setting_number("/proc/sys/kernel/perf_event_max_stack", 0), UINT16_MAX);
-    }
+    if (!attr->exclude_kernel)
+        ask_for_kernel_chain(attr);
     planner->plan->needs_mappings = true;
 }
 
@@ -280,6 +288,33 @@ static struct subscription *subscribe_to_event(struct planner *planner, struct k
     return subscription;
 }
 
+static void subscribe_to_heap(struct planner *planner, struct kernel_event *event)
+{
+    const struct heap_tracepoint *tracepoint = event->heap;
+    struct subscription *subscription = subscribe(planner, event, event->attr, DELIVERY_RECORDS);
+    struct channel *channel = &subscription->channel;
+    struct perf_event_attr *attr = &channel->attr;
+    channel->heap = tracepoint;
+    channel->format = event->format;
+    channel->point = tracepoint->point;
+    planner->plan->needs_mappings |= planner->options->vmlinux != NULL;
+    if (!tracepoint->frees) {
+        channel->cause = cause_of(event);
+        ask_for_samples(planner, subscription);
+        channel->samples = SAMPLES_OF_ALLOCATIONS;
+        ask_for_kernel_chain(attr);
+        return;
+    }
+    channel->samples = SAMPLES_OF_FREES;
+    attr->sample_period = 1;
+    attr->sample_type |= PERF_SAMPLE_RAW | PERF_SAMPLE_PERIOD;
+    /* No exec enables an event of a CPU. */
+    attr->disabled = !attr->enable_on_exec;
+    attr->enable_on_exec = 0;
+    if (planner->plan->stacks)
+        ask_for_kernel_chain(attr);
+}
+
 static bool can_sample_inherited_groups(void)
 {
     struct perf_event_attr attr = idle_event();
@@ -327,7 +362,7 @@ static void refuse_what_cannot_work(struct planner *planner, struct kernel_event
     else if (event->is_wall_clock && !planner->options->counts_suffice)
         why = error_hint(error_new("it has no samples"), "A plain `sonde stat` counts it.");
     else if (!planner->kernel_level && !event->levels_given && happens_only_in_kernel(event))
-        why = event->format && !planner->options->counts_suffice
+        why = event->heap || (event->format && !planner->options->counts_suffice)
                   ? too_paranoid(READING_FIELDS, -1)
                   : feature_check(FEATURE_KERNEL_LEVEL);
     if (why)
@@ -346,6 +381,8 @@ static void plan_event(struct planner *planner, struct kernel_event *event)
         return;
     }
 
+    if (event->heap)
+        return subscribe_to_heap(planner, event);
     if (event->is_witness) {
         struct subscription *probe = *VECTOR_LAST(&planner->plan->subscriptions);
         struct subscription *witness = subscribe(planner, event, event->attr, DELIVERY_COUNT);
@@ -398,7 +435,8 @@ void event_plan_subscribe(struct event_plan *plan)
 
 size_t event_plan_ring_size(const struct event_plan *plan, size_t cpu_count)
 {
-    size_t size = plan->stacks ? RING_SIZE_WITH_STACKS : RING_SIZE;
+    size_t size =
+        plan->stacks || plan->setup->selection->kernel_heap ? RING_SIZE_WITH_STACKS : RING_SIZE;
     while (size * cpu_count > ALL_RINGS_SIZE)
         size /= 2;
     return size;

@@ -169,12 +169,25 @@ static struct sonde_error *open_everywhere(struct subscription *subscription,
                    : error_new("the target has ended");
 }
 
+static struct sonde_error *open_for_all_tasks(struct subscription *subscription,
+                                              struct rings *rings, bool *is_mistake)
+{
+    struct target_task any = {-1, -1, FOLLOW_NOTHING};
+    struct target all = {.tasks = {.items = &any, .count = 1}, .cgroup = -1, .system_wide = true};
+    SCOPED_FREE struct cpu_list online = {0};
+    TRY(cpu_list_online(&online));
+    all.cpus = online;
+    return open_everywhere(subscription, &all, rings, is_mistake);
+}
+
 struct sonde_error *subscription_open(struct subscription *subscription,
                                       const struct target *target, struct rings *rings,
                                       bool *is_mistake)
 {
     *is_mistake = false;
-    struct sonde_error *error = open_everywhere(subscription, target, rings, is_mistake);
+    struct sonde_error *error = subscription->channel.samples == SAMPLES_OF_FREES
+                                    ? open_for_all_tasks(subscription, rings, is_mistake)
+                                    : open_everywhere(subscription, target, rings, is_mistake);
     if (error)
         subscription_close(subscription);
     return error;

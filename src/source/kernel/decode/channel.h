@@ -9,6 +9,8 @@ enum sample_use {
     SAMPLES_UNUSED,
     SAMPLES_OF_COUNTER,
     SAMPLES_OF_TRACEPOINT,
+    SAMPLES_OF_ALLOCATIONS,
+    SAMPLES_OF_FREES,     /* in every task and on every CPU, whatever the target is */
     SAMPLES_FOR_SWITCHES, /* each lends its stack to the thread's next departure */
 };
 
@@ -35,6 +37,7 @@ struct channel {
     uint32_t switch_point;
     const struct tracepoint_format *format;
     const struct kernel_site *probe;
+    const struct heap_tracepoint *heap;
     enum cause cause;
     bool gives_stacks;
     /* A probe in the C library must not even queue our own hits: that would make more. Or 0. */

@@ -140,6 +140,8 @@ static bool is_ours(const struct perf_decoder *decoder, const struct channel *ch
 static void add_sample(struct perf_decoder *decoder, struct channel *channel,
                        const struct perf_record *record)
 {
+    if (channel->samples == SAMPLES_OF_FREES)
+        return decoder->heap->take_free(decoder, channel, record);
     struct seen_thread *thread =
         tasks_thread(&decoder->tasks, record->pid, record->tid, record->cpu);
     struct sample sample = {
@@ -150,7 +152,10 @@ static void add_sample(struct perf_decoder *decoder, struct channel *channel,
         arch_read_sampled_registers(channel->attr.sample_regs_user, record->registers,
                                     record->register_abi == PERF_SAMPLE_REGS_ABI_32,
                                     &sample.registers);
-    if (is_ours(decoder, channel, record, sample_leave_stubs(&sample)))
+    bool ours = is_ours(decoder, channel, record, sample_leave_stubs(&sample));
+    if (channel->samples == SAMPLES_OF_ALLOCATIONS)
+        return decoder->heap->take_allocation(decoder, channel, thread, &sample, ours);
+    if (ours)
         return;
 
     bool has_group = channel_reads_group(channel);

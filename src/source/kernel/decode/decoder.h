@@ -17,8 +17,19 @@ struct probe_handler {
     void (*end_calls)(struct perf_decoder *decoder, struct seen_thread *thread);
 };
 
+/* The same for the hits of the tracepoints behind kernel-heap. */
+struct heap_handler {
+    /* `is_ours` if sonde's own code has caused it. */
+    void (*take_allocation)(struct perf_decoder *decoder, const struct channel *channel,
+                            struct seen_thread *thread, const struct sample *sample, bool is_ours);
+    /* Its thread may be none of the target's. */
+    void (*take_free)(struct perf_decoder *decoder, const struct channel *channel,
+                      const struct perf_record *record);
+};
+
 struct perf_decoder {
     const struct probe_handler *probes; /* NULL if no channel is a probe's */
+    struct heap_handler *heap;          /* NULL without kernel-heap */
     struct tasks tasks;
     struct places places;
     struct field_context fields;

@@ -104,7 +104,7 @@ static struct cursor part_of_chain(struct cursor chain, uint64_t marker)
     return cursor_part(&chain, size);
 }
 
-static struct cursor kernel_part(const struct sample *sample)
+struct cursor places_kernel_chain(const struct sample *sample)
 {
     return part_of_chain(sample->record->chain, PERF_CONTEXT_KERNEL);
 }
@@ -143,15 +143,16 @@ static uint32_t user_stack(struct places *places, const struct sample *sample)
         return sample->has_registers ? unwind(places, sample) : 0;
     places->items.items[0] |= STACK_EXACT;
     size_t count = places->items.count;
-    size_t before = is_deferred ? 0 : chain_length(kernel_part(sample));
+    size_t before = is_deferred ? 0 : chain_length(places_kernel_chain(sample));
     return space_stack(sample->process->space, places->items.items, count,
                        before + count == sample->record->chain_limit);
 }
 
-static uint32_t push_kernel_frames(struct places *places, struct cursor part, uint32_t stack)
+static uint32_t push_kernel_frames(struct places *places, struct cursor part, size_t hidden,
+                                   uint32_t stack)
 {
     read_items(places, part);
-    for (size_t i = places->items.count; i-- > 0;) {
+    for (size_t i = places->items.count; i-- > hidden;) {
         const struct frame_list *list = kernel_frames(places->kernel, places->items.items[i], !i);
         for (uint32_t j = 0; j < list->count; j++)
             stack = catalog_intern_stack(places->tasks->catalog, list->frames[j], stack);
@@ -161,8 +162,9 @@ static uint32_t push_kernel_frames(struct places *places, struct cursor part, ui
 
 uint32_t places_stack(struct places *places, const struct sample *sample)
 {
-    struct cursor part = kernel_part(sample);
+    struct cursor part = places_kernel_chain(sample);
     bool is_cut = chain_length(part) && chain_length(part) == sample->record->chain_limit;
-    return push_kernel_frames(
-        places, part, is_cut ? namer_truncated(places->tasks->namer) : user_stack(places, sample));
+    return push_kernel_frames(places, part, sample->hidden_frames,
+                              is_cut ? namer_truncated(places->tasks->namer)
+                                     : user_stack(places, sample));
 }

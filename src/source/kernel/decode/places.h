@@ -22,6 +22,8 @@ struct sample {
     const struct seen_process *process;
     uint64_t ip;
     struct cursor stack;
+    uint32_t
+        hidden_frames;    /* the innermost addresses of the kernel's chain, left out of its stack */
     bool has_no_place;    /* it is in our code, and there is no telling for whom that ran */
     bool is_on_our_stack; /* so its copy has nothing of the program's */
     bool has_registers;
@@ -33,6 +35,8 @@ void places_free(struct places *places);
 /* The implicit point of the sampled function, for one type of event. */
 uint32_t places_point(struct places *places, const struct sample *sample, uint32_t type);
 uint32_t places_frame(struct places *places, const struct sample *sample);
+/* The addresses in the kernel, innermost first. */
+struct cursor places_kernel_chain(const struct sample *sample);
 /* 0 if the sample has none. */
 uint32_t places_stack(struct places *places, const struct sample *sample);
 

@@ -21,15 +21,16 @@ struct kernel_event {
     const char *variable; /* a breakpoint's, while its address is not known */
     const char *refusal;  /* why it cannot be armed */
     const struct kernel_site *probe;
-    bool follows_leader; /* it is in one group with the event before it */
-    bool levels_given;   /* by :u, :k or :h */
-    bool most_precise;   /* :P */
-    bool samples_group;  /* :S */
-    bool is_weak;        /* :W */
-    bool is_wall_clock;  /* it counts the run's time, and is a dummy to the kernel */
-    bool is_witness;     /* it counts the hits of the probe before it, and fetches nothing */
-    bool in_user_code;   /* a uprobe */
-    bool needs_cpus;     /* its PMU is outside the cores, and cannot follow a task */
+    const struct heap_tracepoint *heap; /* if it is a part of kernel-heap */
+    bool follows_leader;                /* it is in one group with the event before it */
+    bool levels_given;                  /* by :u, :k or :h */
+    bool most_precise;                  /* :P */
+    bool samples_group;                 /* :S */
+    bool is_weak;                       /* :W */
+    bool is_wall_clock;                 /* it counts the run's time, and is a dummy to the kernel */
+    bool is_witness;   /* it counts the hits of the probe before it, and fetches nothing */
+    bool in_user_code; /* a uprobe */
+    bool needs_cpus;   /* its PMU is outside the cores, and cannot follow a task */
 };
 
 struct event_list {

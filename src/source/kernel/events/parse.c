@@ -6,6 +6,7 @@
 #include "source/kernel/system/tracefs.h"
 #include "spec/colon_form.h"
 #include "spec/event_names.h"
+#include "stream/allocation.h"
 #include "stream/names.h"
 
 #include <ctype.h>
@@ -94,7 +95,8 @@ static struct sonde_error *unknown_event(const char *name)
     struct generic_event generic;
     for (size_t i = 0; generic_event_at(i, &generic); i++)
         nearest_offer(&nearest, generic.name);
-    nearest_offer(&nearest, "heap");
+    nearest_offer(&nearest, HEAP_EVENT);
+    nearest_offer(&nearest, KERNEL_HEAP_EVENT);
     nearest_offer(&nearest, SWITCHES_EVENT);
     nearest_offer(&nearest, WALL_CLOCK_EVENT);
     sonde_error_free(pmu_each_event("*", "*", offer_pmu_event, &nearest));

@@ -7,14 +7,17 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/msg.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
+#include <sys/xattr.h>
 #include <time.h>
 #include <unistd.h>
 
 /* Nothing else reads this many bytes at once. */
 #define READ_SIZE 4321
 #define PAGE 4096
+#define QUEUE_KEY 0x50de
 
 struct note {
     long number;
@@ -155,6 +158,33 @@ TRACED void hops(long count)
     }
 }
 
+static struct {
+    long type;
+    char text[100];
+} message = {.type = 1};
+
+/* The kernel keeps each in one block, which outlives the process. */
+static void sends(long count)
+{
+    int queue = msgget(QUEUE_KEY, IPC_CREAT | 0600);
+    while (count--)
+        CHECK(msgsnd(queue, &message, sizeof message.text, IPC_NOWAIT) == 0);
+}
+
+static void receives(long count)
+{
+    int queue = msgget(QUEUE_KEY, 0);
+    while (count--)
+        CHECK(msgrcv(queue, &message, sizeof message.text, 0, 0) == sizeof message.text);
+}
+
+/* The kernel copies a value of `size` bytes, and only then finds that no file can have it. */
+static void copies(long size)
+{
+    static char value[1 << 16];
+    CHECK(setxattr(".", "no.such", value, size, 0) < 0);
+}
+
 /* Says that it is there, and waits for a line. */
 static void await(long count)
 {
@@ -173,10 +203,11 @@ static void tell(long number)
 static const struct {
     const char *name;
     void (*run)(long count);
-} verbs[] = {{"spin", spin},     {"reads", reads}, {"faults", faults}, {"sleeps", sleeps},
-             {"writes", writes}, {"calls", calls}, {"fails", fails},   {"notes", notes},
-             {"hops", hops},     {"await", await}, {"tell", tell},     {"tinies", tinies},
-             {"turns", turns},   {"texts", texts}};
+} verbs[] = {{"spin", spin},        {"reads", reads}, {"faults", faults}, {"sleeps", sleeps},
+             {"writes", writes},    {"calls", calls}, {"fails", fails},   {"notes", notes},
+             {"hops", hops},        {"await", await}, {"tell", tell},     {"tinies", tinies},
+             {"turns", turns},      {"texts", texts}, {"sends", sends},   {"copies", copies},
+             {"receives", receives}};
 
 /* `thread` and `child` do the rest of the words, and then so does the one that started them. */
 static void *run(void *data)
