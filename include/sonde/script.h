@@ -11,6 +11,13 @@ extern "C" {
 
 struct sonde_script;
 
+/* Where a clause runs. */
+enum sonde_script_side {
+    SONDE_SCRIPT_IN_SONDE,
+    SONDE_SCRIPT_IN_PROGRAM,
+    SONDE_SCRIPT_IN_KERNEL, /* as eBPF */
+};
+
 /* Zero is the default of every member. Lists end with NULL. All must outlive the script. */
 struct sonde_script_options {
     size_t size;      /* set to sizeof(struct sonde_script_options) */
@@ -22,6 +29,7 @@ struct sonde_script_options {
 
     bool unsafe;         /* allows override, set_errno, delay, signal and system */
     bool over_recording; /* it is going to be given a recording */
+    bool system_wide;    /* it is going to be started with -a or its like, or with no target */
     bool json;
     bool quiet;        /* no line that says how many probes there are */
     bool holds_output; /* until enough has gathered, rather than writing it at once */
@@ -30,7 +38,7 @@ struct sonde_script_options {
     /* Optional. Called when the stream has a new warning that should not wait for the end. */
     void (*has_warned)(void *data, const struct sonde_stream *stream);
     /* Optional. Told of each place that a clause is attached to, from any thread. */
-    void (*has_attached)(void *data, const char *probe);
+    void (*has_attached)(void *data, const char *probe, enum sonde_script_side side);
     void *data;
 };
 
@@ -39,8 +47,9 @@ SONDE_API struct sonde_error *sonde_script_open(const struct sonde_script_option
                                                 struct sonde_script **out);
 
 /*
- * As sonde_run_start, with the script's probes and events. Only a script with probes needs a
- * target. What it prints goes to `file`. A script can be started only once.
+ * As sonde_run_start, with the script's probes and events. Probes in a program need a target,
+ * unless it was opened as `system_wide`. What it prints goes to `file`. A script can be started
+ * only once.
  */
 SONDE_API struct sonde_error *sonde_script_start(struct sonde_script *script,
                                                  const struct sonde_run_options *options,

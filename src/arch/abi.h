@@ -8,6 +8,7 @@
 /* DWARF numbers. */
 extern const unsigned abi_stack_pointer;
 extern const unsigned abi_program_counter;
+extern const unsigned abi_result_register; /* of an integer or a pointer */
 
 /* Nowhere, for a register that probes cannot read. */
 struct location abi_register(struct pool *pool, uint64_t number);

@@ -30,6 +30,9 @@ uint64_t arch_kernel_text(void);
 /* As a fetch argument names the register with a DWARF number; NULL if it cannot. */
 const char *arch_fetch_register(unsigned number);
 
+/* Where a register with a DWARF number is in the kernel's struct pt_regs; -1 if nowhere. */
+int arch_saved_register_offset(unsigned number);
+
 /* Appends a DWARF expression for a parameter of at most a word, at its function's entry. */
 void arch_locate_parameter(unsigned index, struct buffer *expression);
 

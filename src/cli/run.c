@@ -20,10 +20,11 @@ static void show_warnings(void *unused, const struct sonde_stream *stream)
     console_warnings(stream, true);
 }
 
-static void show_probe(void *unused, const char *probe)
+static void show_probe(void *unused, const char *probe, enum sonde_script_side side)
 {
+    static const char *const sides[] = {"sonde", "the program", "the kernel"};
     (void)unused;
-    console_note("attaching %s", probe);
+    console_note("attaching %s, which runs in %s", probe, sides[side]);
 }
 
 /* As in bpftrace, there is no shell and no quoting. */
@@ -71,6 +72,10 @@ static struct sonde_error *open_script(struct run_settings *settings, struct inv
     options->path = options->text ? NULL : *words++;
     options->parameters = (const char *const *)words;
     options->over_recording = settings->input.path;
+    const struct sonde_run_options *run = &settings->input.run;
+    options->system_wide =
+        !settings->input.path && (run->all_cpus || run->cpus || run->cgroup ||
+                                  !input_has_target(&settings->input, invocation));
     options->ends_command = settings->command;
     options->has_warned = show_warnings;
     options->has_attached = settings->is_verbose ? show_probe : NULL;
@@ -158,7 +163,7 @@ static const struct cli_option output_options[] = {
     {'q', "quiet", NULL, option_flag, SETTING(script.quiet),
      "leave out the line that counts the probes"},
     {'v', "verbose", NULL, option_flag, SETTING(is_verbose),
-     "name each probe as it is attached; with -l, show arguments, or a script's text"},
+     "name each probe, and where it runs; with -l, show arguments, or a script's text"},
     {0, "no-warnings", NULL, option_flag, SETTING(hides_warnings), "print no warnings"},
     {0},
 };

@@ -133,7 +133,7 @@ static void rest(struct run *run)
     uint64_t wanted = run->busy_batches > 1 ? run->sleep_ns / run->busy_batches : run->sleep_ns * 2;
     run->sleep_ns = MIN(MAX(wanted, SHORTEST_SLEEP_NS), LONGEST_SLEEP_NS);
     run->busy_batches = 0;
-    clock_sleep(run->sleep_ns);
+    clock_sleep(run->source_count ? run->sleep_ns : MAX(run->sleep_ns, run->setup.guest->rest_ns));
 }
 
 static struct sonde_error *run_read(struct sonde_stream *stream, struct batch *out)

@@ -30,8 +30,8 @@ static const struct {
     {"func", BUILTIN_FUNCTION, 0},
     {"probe", BUILTIN_PROBE, 0},
     {"ustack", BUILTIN_STACK, 0},
-    {"kstack", BUILTIN_OF_KERNEL, 0},
-    {"curtask", BUILTIN_OF_KERNEL, 0},
+    {"kstack", BUILTIN_STACK, 0},
+    {"curtask", BUILTIN_TASK, 0},
 };
 
 static bool is_numbered(const char *name, const char *stem, uint64_t *number)
@@ -56,10 +56,18 @@ enum builtin builtin_named(const char *name, uint64_t *number)
     return is_numbered(name, "sarg", number) ? BUILTIN_STACK_ARGUMENT : BUILTIN_NONE;
 }
 
+bool builtin_is_kernels(const char *name)
+{
+    static const char *const names[] = {"curtask", "kaddr", "kptr", "kstack", "ksym"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (strcmp(name, names[i]) == 0)
+            return true;
+    return false;
+}
+
 void builtin_offer_names(struct nearest *nearest)
 {
     for (size_t i = 0; i < COUNT_OF(builtins); i++)
-        if (builtins[i].builtin != BUILTIN_OF_KERNEL)
-            nearest_offer(nearest, builtins[i].name);
+        nearest_offer(nearest, builtins[i].name);
     nearest_offer(nearest, "arg0");
 }

@@ -4,6 +4,7 @@
 
 #include "base/nearest.h"
 
+#include <stdbool.h>
 #include <stdint.h>
 
 enum builtin {
@@ -21,10 +22,12 @@ enum builtin {
     BUILTIN_FUNCTION,
     BUILTIN_PROBE,
     BUILTIN_STACK,
-    BUILTIN_OF_KERNEL,
+    BUILTIN_TASK,
 };
 
 enum builtin builtin_named(const char *name, uint64_t *number);
+/* Whether it is a name or a function that only a clause in the kernel can have. */
+bool builtin_is_kernels(const char *name);
 void builtin_offer_names(struct nearest *nearest);
 
 #endif

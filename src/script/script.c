@@ -24,6 +24,7 @@ void script_free(struct script *script)
     for (uint32_t i = 0; script->clauses && i < script->tree.clause_count; i++) {
         VECTOR_FREE(&script->clauses[i].maps);
         VECTOR_FREE(&script->clauses[i].real_variables);
+        VECTOR_FREE(&script->clauses[i].wide_variables);
     }
     free(script->clauses);
     VECTOR_FREE(&script->maps);

@@ -14,6 +14,7 @@
 #include "script/types.h"
 
 #include <pthread.h>
+#include <sonde/script.h>
 #include <stdatomic.h>
 
 #define SCRIPT_MAX_MAPS 1000
@@ -31,6 +32,8 @@ struct script_map {
     /* Probes use only `tid` as its key, so each thread holds its entry, at `own_index`. */
     bool is_by_thread;
     uint8_t own_index;
+    bool is_in_kernel; /* clauses there use its entries */
+    bool is_mirrored;  /* and do more than add to them, so the controller has only a copy */
 
     /* These are set once, as the first use that tells them is compiled. */
     const struct script_type *_Atomic key; /* a tuple of its parts */
@@ -63,12 +66,21 @@ struct script_action {
     const struct script_map *map;
 };
 
+/* A variable that is given a longer text than its first. */
+struct wide_variable {
+    const char *name;
+    const struct script_type *type;
+};
+
 /* What is known of a clause from its text. */
 struct clause_facts {
     VECTOR(struct script_map *) maps;
     VECTOR(const char *)
     real_variables; /* those that are given an integer first, and a real later */
+    VECTOR(struct wide_variable) wide_variables;
     bool reads_cached_map;
+    bool asks_for_kernel; /* by kstack, curtask and their like */
+    bool names_place;     /* by probe, func or args, so each place needs a program of its own */
     bool takes_stacks;
     bool names_variables; /* of the program, or its types: it needs debug information */
     bool uses_result;
@@ -77,9 +89,10 @@ struct clause_facts {
 
 struct script_options {
     bool is_unsafe;
-    bool is_over_recording;                              /* so no clause runs in a process */
-    void (*has_attached)(void *data, const char *probe); /* or NULL */
+    bool is_over_recording; /* so no clause runs in a process */
+    void (*has_attached)(void *data, const char *probe, enum sonde_script_side side); /* or NULL */
     void *data;
+    bool is_system_wide; /* there is no process to put probes in, so the kernel has them all */
 };
 
 struct script {
@@ -87,14 +100,18 @@ struct script {
     struct script_options options;
     VECTOR(struct script_map *) maps; /* by name */
     struct clause_facts *clauses;
+    bool uses_kernel;
+    bool has_fixed_sizes; /* of the texts in the kernel's maps */
     bool overrides;
-    bool names_code; /* it needs symbols: for usym(), or for a stack taken in the target */
+    bool names_code;      /* it needs symbols: for usym(), or for a stack taken in the target */
+    bool names_user_code; /* the same, wherever the clause runs */
     bool asks_for_cgroup;
     bool asks_for_comm; /* in the target */
 
     /* From `config` and the environment. */
     uint64_t string_size; /* that str() reads at most, with the NUL */
     uint64_t most_keys;
+    bool has_key_limit;      /* that is not the default, so it holds for the kernel's maps too */
     uint64_t most_map_bytes; /* of all the maps that probes read or assign to */
     uint64_t most_cat_bytes;
     bool is_perf_style;
@@ -112,12 +129,19 @@ struct sonde_error *script_open(const struct script_source *source, struct scrip
                                 struct script **out);
 void script_free(struct script *script);
 
-/* Whether the clause runs inside the traced process there, rather than in the controller. */
-static inline bool script_runs_in_target(const struct script *script,
-                                         const struct attach_point *point)
+/* Whether the point is a place in a live program. */
+static inline bool script_is_in_program(const struct script *script,
+                                        const struct attach_point *point)
 {
     return point->kind >= ATTACH_UPROBE && point->kind <= ATTACH_AT &&
            !script->options.is_over_recording;
+}
+
+/* Whether the clause runs inside the traced process there, not in the controller or the kernel. */
+static inline bool script_runs_in_target(const struct script *script,
+                                         const struct attach_point *point)
+{
+    return script_is_in_program(script, point) && !point->is_in_kernel;
 }
 
 /* Each gives NULL for a name or a number that there is not. */

@@ -111,5 +111,6 @@ struct sonde_error *script_read_settings(struct script *script)
         TRY(read_variable(script, &limits[i], limits[i].older_name));
         TRY(read_variable(script, &limits[i], limits[i].name));
     }
+    script->has_key_limit = script->most_keys != USUAL_MOST_KEYS;
     return NULL;
 }

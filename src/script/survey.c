@@ -14,7 +14,7 @@ enum use {
 struct survey {
     struct script *script;
     struct clause_facts *facts;
-    bool is_in_target;
+    bool is_in_target, is_in_kernel;
     bool is_beside_target; /* the controller runs it while probes fire */
     struct map other_keys; /* the maps in which a thread's entry is not that thread's alone */
     struct map read;       /* those that the clause in hand does more than add to */
@@ -85,6 +85,10 @@ static struct script_map *use_map(struct survey *survey, const struct node *node
         if (!key || !is_named(key, NODE_NAME, "tid"))
             map_put(&survey->other_keys, (uintptr_t)map, true);
     }
+    if (survey->is_in_kernel && use != USE_ACTION) {
+        map->is_in_kernel = map->is_cached = true;
+        map->is_mirrored |= use != USE_ADDITION;
+    }
     if (survey->is_beside_target || (survey->is_in_target && use == USE_ACTION))
         map_put(&survey->other_keys, (uintptr_t)map, true);
     if (use != USE_ADDITION)
@@ -121,7 +125,9 @@ static void visit_call(struct survey *survey, const struct node *node)
     bool has_bare_map = first && first->kind == NODE_MAP && !first->count;
     const char *name = node->text;
     survey->facts->takes_stacks |= strcmp(name, "ustack") == 0;
+    survey->facts->asks_for_kernel |= builtin_is_kernels(name);
     survey->script->names_code |= strcmp(name, "usym") == 0;
+    survey->script->names_user_code |= strcmp(name, "usym") == 0;
     if (strcmp(name, "override") == 0)
         survey->script->overrides = survey->facts->overrides = true;
     if (has_bare_map && (!strcmp(name, "print") || !strcmp(name, "clear") || !strcmp(name, "zero")))
@@ -129,7 +135,7 @@ static void visit_call(struct survey *survey, const struct node *node)
     else if (has_bare_map && node->count == 2 &&
              (!strcmp(name, "delete") || !strcmp(name, "has_key")))
         use_map(survey, first, USE_BY_KEY, node->children[1]);
-    else if (first && strcmp(name, "ustack") == 0 && first->kind == NODE_NAME)
+    else if (first && strcmp(name + 1, "stack") == 0 && first->kind == NODE_NAME)
         ; /* its mode */
     else if (first)
         visit(survey, first, false);
@@ -141,6 +147,9 @@ static void visit_name(struct survey *survey, const struct node *node)
     uint64_t constant;
     const char *name = node->text;
     survey->facts->takes_stacks |= strcmp(name, "ustack") == 0;
+    survey->facts->asks_for_kernel |= builtin_is_kernels(name);
+    survey->facts->names_place |=
+        !strcmp(name, "probe") || !strcmp(name, "func") || !strcmp(name, "args");
     survey->facts->uses_result |= strcmp(name, "retval") == 0;
     survey->script->asks_for_comm |= survey->is_in_target && strcmp(name, "comm") == 0;
     survey->script->asks_for_cgroup |= strcmp(name, "cgroup") == 0;
@@ -171,9 +180,10 @@ static void visit(struct survey *survey, const struct node *node, bool is_statem
 
 static void visit_clause(struct survey *survey, const struct clause *clause)
 {
-    survey->is_in_target = survey->is_beside_target = false;
+    survey->is_in_target = survey->is_in_kernel = survey->is_beside_target = false;
     for (const struct attach_point *point = clause->points;
          point < clause->points + clause->point_count; point++) {
+        survey->is_in_kernel |= point->is_in_kernel;
         if (script_runs_in_target(survey->script, point))
             survey->is_in_target = true;
         else if (point->kind != ATTACH_BEGIN && point->kind != ATTACH_END)
@@ -183,6 +193,7 @@ static void visit_clause(struct survey *survey, const struct clause *clause)
         visit(survey, clause->predicate, false);
     visit(survey, clause->body, true);
     survey->script->names_code |= survey->is_in_target && survey->facts->takes_stacks;
+    survey->script->names_user_code |= survey->facts->takes_stacks;
 }
 
 static int compare_maps(const void *a, const void *b)
@@ -213,7 +224,7 @@ static struct sonde_error *place_maps(const struct survey *survey)
         map->spot = stable_append(&script->spots, &map->span, sizeof map->span) << SPOT_SHIFT;
         struct script_action print = {ACTION_PRINT_MAP, .map = map};
         map->print_action = stable_append(&script->actions, &print, sizeof print);
-        map->is_cached &= !map->is_shared;
+        map->is_cached &= !map->is_shared && !map->is_mirrored;
         map->is_by_thread = map->is_shared && map->kind == MAP_PLAIN &&
                             own_count < SCRIPT_MOST_OWN_MAPS &&
                             !map_get(&survey->other_keys, (uintptr_t)map);
@@ -222,17 +233,63 @@ static struct sonde_error *place_maps(const struct survey *survey)
     return NULL;
 }
 
+static bool shares_entries_with_kernel(const struct clause_facts *facts)
+{
+    VECTOR_EACH (map, &facts->maps)
+        if ((*map)->is_in_kernel && ((*map)->is_mirrored || (*map)->is_shared))
+            return true;
+    return false;
+}
+
+static bool belongs_in_kernel(const struct script *script, const struct attach_point *point,
+                              const struct clause_facts *facts)
+{
+    if (point->kind >= ATTACH_KPROBE)
+        return true;
+    if (point->kind == ATTACH_EVENT || script->options.is_over_recording)
+        return false;
+    if (facts->asks_for_kernel || point->kind < ATTACH_PROFILE)
+        return facts->asks_for_kernel;
+    return script->options.is_system_wide || shares_entries_with_kernel(facts);
+}
+
+/* Gives whether any has moved there. That may draw others after it, by the maps that they share. */
+static bool move_points_to_kernel(struct script *script)
+{
+    bool any = false;
+    for (uint32_t i = 0; i < script->tree.clause_count; i++) {
+        const struct clause *clause = &script->tree.clauses[i];
+        for (struct attach_point *point = clause->points;
+             point < clause->points + clause->point_count; point++)
+            if (!point->is_in_kernel && belongs_in_kernel(script, point, &script->clauses[i]))
+                any = script->uses_kernel = point->is_in_kernel = true;
+    }
+    return any;
+}
+
+static void visit_clauses(struct survey *survey, struct map *read)
+{
+    struct script *script = survey->script;
+    script->names_code = script->asks_for_comm = false;
+    VECTOR_EACH (map, &script->maps)
+        (*map)->is_shared = false;
+    for (uint32_t i = 0; i < script->tree.clause_count && !survey->error; i++) {
+        survey->facts = &script->clauses[i];
+        visit_clause(survey, &script->tree.clauses[i]);
+        map_free(&read[i]);
+        read[i] = survey->read;
+        survey->read = (struct map){0};
+    }
+}
+
 struct sonde_error *script_survey(struct script *script)
 {
     const struct script_tree *tree = &script->tree;
     struct survey survey = {.script = script};
     SCOPED_FREE struct map *read = NEW_ARRAY(struct map, tree->clause_count + 1);
-    for (uint32_t i = 0; i < tree->clause_count && !survey.error; i++) {
-        survey.facts = &script->clauses[i];
-        visit_clause(&survey, &tree->clauses[i]);
-        read[i] = survey.read;
-        survey.read = (struct map){0};
-    }
+    do
+        visit_clauses(&survey, read);
+    while (!survey.error && move_points_to_kernel(script));
     if (!survey.error)
         survey.error = place_maps(&survey);
     for (uint32_t i = 0; i < tree->clause_count; i++) {

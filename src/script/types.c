@@ -51,10 +51,9 @@ static const struct script_type *keep(struct pool *pool, struct script_type type
     return pool_copy(pool, &type, sizeof type);
 }
 
-const struct script_type *script_string(struct pool *pool, uint64_t size)
+const struct script_type *script_text(struct pool *pool, enum script_kind kind, uint64_t size)
 {
-    return keep(pool,
-                (struct script_type){KIND_STRING, SCRIPT_TEXT_WORDS, size, .has_texts = true});
+    return keep(pool, (struct script_type){kind, SCRIPT_TEXT_WORDS, size, .has_texts = true});
 }
 
 const struct script_type *script_pointer(struct pool *pool, const struct type *c_type, bool is_own)
@@ -86,6 +85,33 @@ const struct script_type *script_tuple(struct pool *pool, const struct script_ty
     tuple.size = align_up(tuple.size, alignment_of(&tuple));
     tuple.members = pool_copy(pool, members, count * sizeof(struct script_type *));
     return unknown ? unknown : keep(pool, tuple);
+}
+
+uint32_t script_flat_words(const struct script_type *type)
+{
+    if (script_is_text(type))
+        return script_text_room(type) + (type->kind == KIND_BUFFER);
+    uint64_t words = 0;
+    for (uint32_t i = 0; type->kind == KIND_TUPLE && type->has_texts && i < type->count; i++)
+        words += script_flat_words(type->members[i]);
+    return words ? (uint32_t)MIN(words, type->words) : type->words;
+}
+
+const struct script_type *script_widest(struct pool *pool, const struct script_type *type,
+                                        const struct script_type *other)
+{
+    if (!type->has_texts || type->kind != other->kind || type->count != other->count)
+        return type;
+    if (type->kind != KIND_TUPLE)
+        return other->size > type->size ? other : type;
+    SCOPED_FREE const struct script_type **members =
+        memory_zeroed(type->count, sizeof(struct script_type *));
+    bool is_same = true;
+    for (uint32_t i = 0; i < type->count; i++) {
+        members[i] = script_widest(pool, type->members[i], other->members[i]);
+        is_same &= members[i] == type->members[i];
+    }
+    return is_same ? type : script_tuple(pool, members, type->count);
 }
 
 bool script_type_fits(const struct script_type *value, const struct script_type *place)

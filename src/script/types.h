@@ -80,7 +80,8 @@ const struct script_type *script_integer(uint64_t size, bool is_signed);
 extern const struct script_type script_own_uint64;
 /* A double that came from a float, and so is shown with fewer digits. */
 extern const struct script_type script_float;
-const struct script_type *script_string(struct pool *pool, uint64_t size);
+const struct script_type *script_text(struct pool *pool, enum script_kind kind, uint64_t size);
+#define script_string(pool, size) script_text(pool, KIND_STRING, size)
 const struct script_type *script_pointer(struct pool *pool, const struct type *c_type, bool is_own);
 const struct script_type *script_record(struct pool *pool, const struct type *c_type,
                                         bool names_enums);
@@ -114,6 +115,18 @@ static inline bool script_is_number(const struct script_type *type)
 {
     return script_is_whole_number(type) || type->kind == KIND_REAL;
 }
+
+/* In the kernel a text has a fixed number of words for its bytes. */
+static inline uint32_t script_text_room(const struct script_type *type)
+{
+    return (uint32_t)((type->size + sizeof(uint64_t) - 1) / sizeof(uint64_t));
+}
+
+/* How many words it takes in a key, a value or an action there, where a string has no length. */
+uint32_t script_flat_words(const struct script_type *type);
+/* The first type, with room for the texts of the second. It is the same one if it has that. */
+const struct script_type *script_widest(struct pool *pool, const struct script_type *type,
+                                        const struct script_type *other);
 
 /* Whether a value of one type can be kept where the other is expected. */
 bool script_type_fits(const struct script_type *value, const struct script_type *place);

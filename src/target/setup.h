@@ -24,6 +24,7 @@ struct run_guest {
     void (*is_armed)(void *data);
     void *data;
     bool ends_command; /* with SIGTERM, if the run ends first */
+    uint64_t rest_ns;  /* for which a run that has no source may sleep now */
 };
 
 /* Lives as long as the sources. */

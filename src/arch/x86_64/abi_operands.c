@@ -11,6 +11,7 @@ enum {
 
 const unsigned abi_stack_pointer = 7;
 const unsigned abi_program_counter = 16;
+const unsigned abi_result_register = 0;
 
 /* In DWARF's order. The kernel calls a whole register by what is the name of its low 16 bits. */
 static const char *const general_names[GENERAL_COUNT][5] = {

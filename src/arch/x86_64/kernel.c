@@ -4,6 +4,7 @@
 #include <dwarf.h>
 #include <elf.h>
 #include <seccomp.h>
+#include <sys/user.h>
 
 #define BIT(name) (1ULL << PERF_REG_X86_##name)
 
@@ -67,6 +68,15 @@ const char *arch_fetch_register(unsigned number)
     static const char *const names[] = {"ax", "dx",  "cx",  "bx",  "si",  "di",  "bp",  "sp", "r8",
                                         "r9", "r10", "r11", "r12", "r13", "r14", "r15", "ip"};
     return number < COUNT_OF(names) ? names[number] : NULL;
+}
+
+int arch_saved_register_offset(unsigned number)
+{
+#define AT(name) offsetof(struct user_regs_struct, name)
+    static const uint8_t offsets[] = {AT(rax), AT(rdx), AT(rcx), AT(rbx), AT(rsi), AT(rdi),
+                                      AT(rbp), AT(rsp), AT(r8),  AT(r9),  AT(r10), AT(r11),
+                                      AT(r12), AT(r13), AT(r14), AT(r15), AT(rip)};
+    return number < COUNT_OF(offsets) ? offsets[number] : -1;
 }
 
 void arch_locate_parameter(unsigned index, struct buffer *expression)

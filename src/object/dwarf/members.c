@@ -116,6 +116,8 @@ static const struct layout *layout_of(const struct type *type)
 
 const struct member *type_members(const struct type *type, size_t *count)
 {
+    if (type->member_source)
+        return type->member_source->list(type->member_source, count);
     const struct layout *layout = type_is_aggregate(type) && type->info ? layout_of(type) : NULL;
     *count = layout ? layout->count : type->member_count;
     return layout ? layout->members : type->members;

@@ -19,6 +19,11 @@ enum type_kind {
     TYPE_FUNCTION,
 };
 
+/* For a struct or a union whose members are made only when they are asked for. */
+struct member_source {
+    const struct member *(*list)(struct member_source *source, size_t *count);
+};
+
 struct type {
     enum type_kind kind;
     const char *name; /* as the program spells it */
@@ -30,6 +35,7 @@ struct type {
     /* Of a struct or a union that was declared in a script, and so has no `info`. */
     const struct member *members;
     size_t member_count;
+    struct member_source *member_source; /* in their place, or NULL */
     bool is_signed;
     bool is_char; /* plain char */
     bool is_text; /* any char that is not called an 8-bit integer: a pointer to it is a string */

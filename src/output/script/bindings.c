@@ -109,7 +109,8 @@ static struct sonde_error *find_binding(struct bindings *bindings, const struct 
 
 static bool takes_events(const struct script *script, const struct attach_point *point)
 {
-    return point->kind >= ATTACH_PROFILE && !script_runs_in_target(script, point);
+    return point->kind >= ATTACH_PROFILE && !point->is_in_kernel &&
+           !script_runs_in_target(script, point);
 }
 
 static struct sonde_error *bind_point(struct bindings *bindings, uint32_t id)

@@ -32,8 +32,10 @@ static const struct named_object *find_object(struct naming *naming, uint32_t id
     return named;
 }
 
-uint32_t naming_find_stack(struct naming *naming, uint64_t number)
+uint64_t naming_find_stack(struct naming *naming, uint64_t number)
 {
+    if (naming->kernel && ebpf_is_stack(number))
+        return ebpf_find_stack(naming->kernel, number);
     struct machine *machine = naming->source->machine;
     uint64_t told = map_get(&naming->source->stacks, number);
     if (told)
@@ -84,8 +86,10 @@ static struct shown known_frame(struct naming *naming, uint32_t id, bool is_perf
 
 struct shown naming_stack(struct naming *naming, uint64_t number, bool is_perf_style)
 {
+    if (naming->kernel && ebpf_is_stack(number))
+        return ebpf_name_stack(naming->kernel, number, is_perf_style);
     const struct catalog *catalog = naming->source->machine->stacks;
-    uint32_t stack = naming_find_stack(naming, number);
+    uint32_t stack = (uint32_t)naming_find_stack(naming, number);
     uint64_t key = (uint64_t)stack << 1 | is_perf_style;
     struct shown *shown = map_get_pointer(&naming->stacks, key);
     if (shown)
@@ -119,6 +123,8 @@ static const char *variable_at(struct object *object, struct file_address addres
 const char *naming_symbol(struct naming *naming, uint64_t address, uint64_t space,
                           struct buffer *scratch)
 {
+    if (naming->kernel && space >= SPACE_OF_KERNEL)
+        return ebpf_name_symbol(naming->kernel, address, space);
     struct code_load load = script_source_find_load(naming->source, space, address);
     struct object *object =
         load.binary ? find_object(naming, load.binary->catalog_object)->object : NULL;

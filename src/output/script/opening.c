@@ -52,9 +52,16 @@ static struct sonde_error *read_script(struct sonde_script *session)
                                    .includes = options->includes};
     TRY(script_open(&source,
                     (struct script_options){options->unsafe, options->over_recording,
-                                            options->has_attached, options->data},
+                                            options->has_attached, options->data,
+                                            options->system_wide},
                     &session->script));
-    return script_points_read(session->script, &session->points);
+    TRY(script_points_read(session->script, &session->points));
+    VECTOR_EACH (point, &session->points.all)
+        if ((*point)->point->is_in_kernel && options->over_recording)
+            return error_hint(script_error(&session->script->tree, (*point)->point->span,
+                                           "this needs a running kernel"),
+                              "A recording's events are found by name, as in event:\"sched:*\".");
+    return NULL;
 }
 
 struct sonde_error *sonde_script_open(const struct sonde_script_options *options,
@@ -109,7 +116,7 @@ static struct sonde_error *has_target(void *data, const struct run_setup *setup)
     struct sonde_script *session = data;
     session->command = setup->command;
     session->command_is_target = setup->command_is_target;
-    return session_begin(session, setup->catalog, room_for_maps(session, setup));
+    return session_begin(session, setup, room_for_maps(session, setup));
 }
 
 /* So that its lines come before the command's own. A process that was running is not kept for that.
@@ -117,6 +124,8 @@ static struct sonde_error *has_target(void *data, const struct run_setup *setup)
 static void is_armed(void *data)
 {
     struct sonde_script *session = data;
+    if (session->kernel)
+        ebpf_start(session->kernel);
     if (!session->command_is_target)
         return;
     session_announce(session);
@@ -149,7 +158,9 @@ static void choose_events(struct sonde_script *session)
     for (const struct sonde_event_selection *given = run->events; given && given->names; given++)
         VECTOR_PUSH(&session->events, *given);
     VECTOR_EACH (point, &session->points.all) {
-        const char *name = script_event_name(&session->pool, (*point)->point);
+        const char *name = (*point)->point->is_in_kernel
+                               ? NULL
+                               : script_event_name(&session->pool, (*point)->point);
         const struct clause_facts *facts = &session->script->clauses[(*point)->clause];
         run->stacks |= name && facts->takes_stacks;
         if (name && !has_event(session, name) && !is_span(run, name))
@@ -170,12 +181,18 @@ static struct sonde_error *check_target(struct sonde_script *session)
                             (run->tids && run->tids[0]));
     VECTOR_EACH (item, &session->points.all) {
         const struct attach_point *point = (*item)->point;
-        if ((*item)->probe && !has_processes)
-            return error_hint(
-                script_error(&session->script->tree, point->span,
-                             "probes in every process of the system are not supported yet"),
-                "Give a command after --, or a process with -p PID.");
-        if ((*item)->probe && run->within)
+        struct sonde_error *lack = point->is_in_kernel ? ebpf_check_privileges() : NULL;
+        if (lack) {
+            const char *message = sonde_error_message(lack);
+            int length = (int)strcspn(message, "\n");
+            struct sonde_error *placed = error_hint(
+                script_error(&session->script->tree, point->span, "%.*s", length, message), "%s",
+                message + length + 1);
+            return error_first(placed, lack);
+        }
+        if ((*item)->probe && !point->is_in_kernel && !has_processes)
+            return error_new("a script for every process must be opened as `system_wide`");
+        if (((*item)->probe || point->is_in_kernel) && run->within)
             return script_error(
                 &session->script->tree, point->span,
                 "--within chooses among events, and this clause runs in the program; "
@@ -202,7 +219,7 @@ struct sonde_error *sonde_script_start(struct sonde_script *session,
                            has_target,
                            is_armed,
                            session,
-                           session->options.ends_command};
+                           .ends_command = session->options.ends_command};
     return run_start_with_guest(&session->run, &session->guest, out);
 }
 
@@ -214,6 +231,7 @@ void sonde_script_close(struct sonde_script *session)
     decoder_of_words_free(&session->performer.decoder);
     buffer_free(&session->performer.lines.out);
     naming_free(&session->naming);
+    ebpf_free(session->kernel);
     script_source_free(&session->source);
     machine_free(&session->machine);
     VECTOR_EACH (clause, &session->timed)

@@ -10,6 +10,7 @@
 #include <errno.h>
 
 #define CHORES_NS NS_PER_SECOND
+#define LONGEST_REST_NS (20 * NS_PER_MS)
 /* The ticks of an interval that are later than this are left out, and counted. */
 #define LATEST_TICK_NS NS_PER_SECOND
 /* How far the script's clock may lag behind the times of events. */
@@ -24,6 +25,8 @@ void session_print_to(struct sonde_script *session, FILE *file)
 
 static struct sonde_error *run_timed(struct sonde_script *session, struct timed_clause *clause)
 {
+    if (clause->compiled.place.point->is_in_kernel)
+        return ebpf_call(session->kernel, clause->compiled.place.point);
     TRY(compiled_clause_update(&clause->compiled, session->script));
     compiled_clause_run(&clause->compiled, &session->source);
     return NULL;
@@ -44,12 +47,19 @@ static int64_t live_epoch_offset(void)
     return now.tv_sec * (int64_t)NS_PER_SECOND + now.tv_nsec - (int64_t)clock_now();
 }
 
-struct sonde_error *session_begin(struct sonde_script *session, struct catalog *catalog,
+struct sonde_error *session_begin(struct sonde_script *session, const struct run_setup *setup,
                                   uint64_t shared_size)
 {
-    TRY(machine_open(&session->machine, session->script, catalog, true, shared_size));
+    TRY(machine_open(&session->machine, session->script, setup->catalog, true, shared_size));
     session->machine.shared->command_pid = session->command ? (uint64_t)session->command->pid : 0;
     session->performer.decoder.epoch_offset_ns = live_epoch_offset();
+    if (session->script->uses_kernel) {
+        TRY(ebpf_open(&session->source, &session->points, setup, &session->kernel));
+        TRY(ebpf_attach(session->naming.kernel = session->kernel));
+    }
+    VECTOR_EACH (item, &session->points.all)
+        if (!(*item)->probe && !(*item)->point->is_in_kernel)
+            script_tell_place(session->script, (*item)->point, (*item)->point->name);
     return run_all(session, ATTACH_BEGIN);
 }
 
@@ -73,7 +83,10 @@ static uint64_t count_probes(const struct sonde_script *session)
     for (uint32_t i = 0; i < session->script->tree.clause_count; i++) {
         uint64_t count = 0;
         for (uint32_t left = session->script->tree.clauses[i].point_count; left; left--, point++)
-            count += script_runs_in_target(session->script, (*point)->point) ? (*point)->places : 1;
+            count += (*point)->point->is_in_kernel ||
+                             script_is_in_program(session->script, (*point)->point)
+                         ? (*point)->places
+                         : 1;
         total += MAX(count, 1);
     }
     return total;
@@ -96,7 +109,8 @@ static struct sonde_error *start_intervals(struct sonde_script *session)
     VECTOR_EACH (clause, &session->timed) {
         const struct attach_point *point = clause->compiled.place.point;
         /* Mistakes that depend on the program's types can be told by now. */
-        TRY(script_try(session->script, &clause->compiled.place));
+        if (!point->is_in_kernel)
+            TRY(script_try(session->script, &clause->compiled.place));
         clause->due = point->kind == ATTACH_INTERVAL
                           ? machine_now(&session->machine) + point->period_ns
                           : UINT64_MAX;
@@ -128,6 +142,8 @@ static struct sonde_error *advance(struct sonde_script *session, uint64_t time)
 {
     for (;;) {
         bool ticks = session->next_tick <= time && !session->machine.shared->exit_status;
+        if (session->kernel)
+            ebpf_serve(session->kernel, ticks ? session->next_tick : time);
         while (script_source_serve_hit(&session->source, ticks ? session->next_tick : time))
             continue;
         if (!ticks)
@@ -165,15 +181,27 @@ static void tend_threads(struct sonde_script *session, uint64_t watermark)
         return;
     session->chores_due = watermark + CHORES_NS;
     session->performer.decoder.epoch_offset_ns = live_epoch_offset();
-    script_source_gather(&session->source);
+    script_source_gather_threads(&session->source);
     troubles_warn_of_loops(machine);
     tell_lost_lines(session);
+}
+
+/* Each time that sonde wakes shows in what the kernel's probes see, so it sleeps as long as it can.
+ */
+static void poll_kernel(struct sonde_script *session)
+{
+    const bool is_busy = ebpf_poll(session->kernel) || session->script->names_user_code;
+    const uint64_t now = clock_now();
+    session->guest.rest_ns =
+        is_busy ? 0 : MIN(LONGEST_REST_NS, session->next_tick - MIN(now, session->next_tick));
 }
 
 static struct sonde_error *serve_batch(struct sonde_script *session,
                                        const struct sonde_stream *stream, const struct batch *batch)
 {
     TRY(bindings_update(&session->bindings));
+    if (session->kernel)
+        poll_kernel(session);
     for (size_t i = 0; i < batch->event_count && session->bindings.first.count; i++) {
         TRY(advance(session, batch->events[i].time));
         TRY(bindings_serve(&session->bindings, &batch->events[i]));
@@ -228,6 +256,8 @@ static void print_maps(struct sonde_script *session)
     VECTOR_EACH (map, &session->script->maps) {
         if (!session->script->prints_maps_at_end)
             break;
+        if (machine->partner)
+            machine->partner->pull(machine->partner, *map);
         machine_act(machine, (*map)->print_action, NULL, 0);
         perform_deeds(performer, UINT64_MAX);
     }
@@ -235,11 +265,17 @@ static void print_maps(struct sonde_script *session)
 
 static struct sonde_error *end(struct sonde_script *session, const struct sonde_stream *stream)
 {
+    if (session->kernel) {
+        ebpf_stop(session->kernel);
+        ebpf_serve(session->kernel, UINT64_MAX);
+    }
     while (script_source_serve_hit(&session->source, UINT64_MAX))
         continue;
     if (!session->machine.shared->exit_status)
         session->machine.time = MAX(session->machine.time, stream->end_ns);
     struct sonde_error *error = run_all(session, ATTACH_END);
+    if (session->kernel)
+        script_source_gather(&session->source);
     perform_deeds(&session->performer, UINT64_MAX);
     tell_lost_lines(session);
     print_maps(session);

@@ -4,7 +4,7 @@
 
 #include "output/script/bindings.h"
 #include "output/script/perform.h"
-#include "target/setup.h"
+#include "source/bpf/tracer.h"
 
 #include <sonde/script.h>
 
@@ -28,6 +28,7 @@ struct sonde_script {
 
     /* Of a live run. */
     struct run_guest guest;
+    struct ebpf_tracer *kernel; /* or NULL */
     struct sonde_run_options run;
     VECTOR(struct sonde_event_selection) events;
     struct command *command; /* or NULL */
@@ -44,7 +45,7 @@ struct sonde_script {
 };
 
 /* Makes the stores and runs BEGIN, whose output waits for session_announce. */
-struct sonde_error *session_begin(struct sonde_script *session, struct catalog *catalog,
+struct sonde_error *session_begin(struct sonde_script *session, const struct run_setup *setup,
                                   uint64_t shared_size);
 /* Says how many probes there are, and does what BEGIN has asked for. Only the first call does. */
 void session_announce(struct sonde_script *session);

@@ -37,6 +37,10 @@ static const struct {
     [TROUBLE_LOST_RETURN] =
         {.what = "this clause did not run, since the call ended in code that cannot be "
                  "probed"},
+    [TROUBLE_KERNEL_LOOP] = {.what = "this loop took more turns than the kernel's verifier allows, "
+                                     "so the rest of the clause did not run"},
+    [TROUBLE_KERNEL_BUSY] = {.what = "this clause did not run, since its CPU was in the middle of "
+                                     "other BPF code"},
     [TROUBLE_LATE_ACTION] =
         {.what = "the thread went on before this was done, so the map may have changed "
                  "meanwhile"},

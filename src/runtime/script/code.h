@@ -95,6 +95,11 @@ enum script_opcode {
     SCRIPT_SIGNAL,
     SCRIPT_RETURN,     /* a; in a vector register if b */
     SCRIPT_WAIT_UNTIL, /* starts the hit again once the time is a */
+
+    /* Only a clause for the kernel has these, and no interpreter does. */
+    SCRIPT_CONTEXT, /* `small` bytes at the offset `number` in what the probe is given */
+    SCRIPT_MEASURE, /* the length of the string in the `number` bytes at a */
+    SCRIPT_JOIN,    /* the action `number`, with the first `c` strings of the array at a */
 };
 
 enum script_fact {
@@ -117,7 +122,16 @@ enum script_fact {
     FACT_START_TIME,
     FACT_COMMAND_PID,
     FACT_RELOADS, /* how often code has been loaded where other code was */
+    FACT_TASK,    /* in the kernel: the address of the thread's task_struct */
+    FACT_CONTEXT, /* and that of what the probe is given */
 };
+
+/* In the kernel, FACT_SPACE is the first with the process's id. The second is for ksym(). */
+#define SPACE_OF_PROCESS (1U << 30)
+#define SPACE_OF_KERNEL (1U << 29)
+
+/* In the kernel, a pack for SCRIPT_ACT has `c` words, of which these are for the back end. */
+#define KERNEL_ACTION_HEAD 2
 
 enum script_name {
     NAME_OF_THREAD,
@@ -178,6 +192,8 @@ enum script_trouble {
     TROUBLE_LOST_RETURN,
     TROUBLE_LATE_ACTION,
     TROUBLE_NO_SUCH_SIGNAL,
+    TROUBLE_KERNEL_LOOP,
+    TROUBLE_KERNEL_BUSY,
     TROUBLE_COUNT,
 };
 

@@ -241,6 +241,10 @@ void script_interpret(struct script_thread *thread, const struct probe_site *sit
         case SCRIPT_WAIT_UNTIL:
             wish(thread, now);
             break;
+        case SCRIPT_CONTEXT:
+        case SCRIPT_MEASURE:
+        case SCRIPT_JOIN:
+            break;
         }
     }
 }

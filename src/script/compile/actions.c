@@ -18,7 +18,8 @@ static struct term act(struct clause_compiler *c, struct script_action action,
     for (size_t i = 0; i < count; i++)
         types[i] = arguments[i].type;
     action.arguments = script_tuple(c->pool, types, count);
-    EMIT(c, SCRIPT_ACT, action.map != NULL, .a = pack_terms(c, arguments, count, true).slot,
+    struct packed pack = pack_terms(c, arguments, count, true);
+    EMIT(c, SCRIPT_ACT, action.map != NULL, .a = pack.slot, .c = c->is_in_kernel ? pack.words : 0,
          .number = add_action(c, action));
     return void_term();
 }
@@ -35,7 +36,7 @@ static struct term compile_argument(struct clause_compiler *c, const struct node
         term = read_text(c, term.ir, NULL, c->script->string_size - 1, READ_UP_TO_NUL);
     const struct script_type *type = term.type;
     if (!KNOWN(term))
-        return zero_term(c, kind >= CONVERSION_TEXT ? script_type_of(KIND_STRING) : SCRIPT_INT64);
+        return kind >= CONVERSION_TEXT ? empty_text(c, KIND_STRING) : zero_term(c, SCRIPT_INT64);
     bool fits = kind == CONVERSION_INTEGER ? script_is_whole_number(type)
                 : kind == CONVERSION_REAL  ? script_is_number(type)
                 : kind == CONVERSION_TEXT  ? !script_is_number(type) || type->enumerators
@@ -136,6 +137,11 @@ struct term compile_join(struct clause_compiler *c, const struct node *call)
     const char *separator = call->count > 1 ? compile_literal(c, call->children[1]) : " ";
     if (!list)
         return mistake(c, call->children[0], "join takes an array of pointers to strings");
+    uint32_t action = add_action(c, (struct script_action){ACTION_JOIN, .format = separator});
+    if (c->is_in_kernel) {
+        EMIT(c, SCRIPT_JOIN, .a = lower(c, list), .c = MOST_JOINED, .number = action);
+        return void_term();
+    }
     uint32_t pack = new_slots(c, 1 + (uint64_t)MOST_JOINED * SCRIPT_TEXT_WORDS);
     uint32_t at = new_slots(c, 1);
     lower_into(c, list, at);
@@ -153,8 +159,7 @@ struct term compile_join(struct clause_compiler *c, const struct node *call)
     land(c, at_limit);
     EMIT(c, SCRIPT_TROUBLE, TROUBLE_CUT, .to = at);
     land(c, at_null);
-    EMIT(c, SCRIPT_ACT, .a = pack,
-         .number = add_action(c, (struct script_action){ACTION_JOIN, .format = separator}));
+    EMIT(c, SCRIPT_ACT, .a = pack, .number = action);
     return void_term();
 }
 

@@ -2,12 +2,28 @@
 #include "base/nearest.h"
 #include "script/compile/compiler.h"
 
+static const struct type *foreign_type(struct clause_compiler *c, const char *name)
+{
+    const struct type *own = c->at.site ? site_find_type(c->at.site, name) : NULL;
+    if (own)
+        return type_complete(own);
+    bool may_be_kernels = c->script->tree.kernel_types && (c->at.site || !c->is_in_target);
+    return may_be_kernels ? kernel_type_named(c->script->tree.kernel_types, name) : NULL;
+}
+
+const struct type *completed(struct clause_compiler *c, const struct type *type)
+{
+    const struct type *whole =
+        type->is_incomplete && !type->info ? script_find_type(&c->script->tree, type->name) : type;
+    if (!whole || (whole->is_incomplete && !whole->info))
+        whole = foreign_type(c, type->name);
+    return whole ? whole : type;
+}
+
 static const struct type *type_named(struct clause_compiler *c, const char *name)
 {
     const struct type *type = script_find_type(&c->script->tree, name);
-    const struct type *own =
-        (!type || type->is_incomplete) && c->at.site ? site_find_type(c->at.site, name) : NULL;
-    return own ? type_complete(own) : type;
+    return type ? completed(c, type) : foreign_type(c, name);
 }
 
 static void no_such_type(struct clause_compiler *c, const struct type_name *name)
@@ -16,6 +32,9 @@ static void no_such_type(struct clause_compiler *c, const struct type_name *name
     script_offer_names(&c->script->tree, true, &nearest);
     struct sonde_error *error = nearest_hint(
         &nearest, script_error(&c->script->tree, name->span, "there is no type %s", name->text));
+    if (c->is_in_kernel && !kernel_has_types())
+        error = error_hint(error,
+                           "This kernel has no BTF (CONFIG_DEBUG_INFO_BTF), which has its types.");
     keep_error(c,
                error_hint(error, c->at.site ? "Define it in the script or #include its header; "
                                               "or give the program debug information that has it."

@@ -61,7 +61,8 @@ struct clause_compiler {
     struct compiler front;
     struct name_scope bare_scope;
     enum trigger trigger;
-    bool is_in_target;
+    bool is_in_target; /* it is at a place in the program, even if the kernel runs it there */
+    bool is_in_kernel;
     bool is_trial;         /* the code is thrown away: only types and mistakes are wanted */
     bool has_learned;      /* something new about the type of a map or a variable */
     bool is_provisional;   /* it has met a type that is not known yet */
@@ -136,6 +137,8 @@ const char *name_of(struct clause_compiler *c, struct term term);
 struct term as_number(struct term term);
 struct term term_in(struct clause_compiler *c, const struct script_type *type, uint32_t slot);
 struct term string_term(struct clause_compiler *c, const char *text, size_t length);
+/* How many words must be zeros for a value to be empty. */
+uint32_t words_to_clear(const struct clause_compiler *c, const struct script_type *type);
 struct term zero_term(struct clause_compiler *c, const struct script_type *type);
 struct term tuple_of(struct clause_compiler *c, const struct term *members, size_t count);
 struct term member_of(struct clause_compiler *c, struct term tuple, uint32_t index);
@@ -154,6 +157,41 @@ struct packed pack_terms(struct clause_compiler *c, const struct term *terms, si
 /* Reads a value of this type from the pack in the slot `pack`. */
 struct term unpack_term(struct clause_compiler *c, const struct script_type *type, uint32_t pack);
 
+/* fixed_texts.c: texts in the kernel. The first two are for any clause. */
+
+/* Stands for a string or a buffer whose size is not known yet. */
+struct term empty_text(struct clause_compiler *c, enum script_kind kind);
+const struct ir *text_length(struct clause_compiler *c, struct term text);
+/* A value is flat in a key, a map or an action: see script_flat_words. */
+void fixed_copy(struct clause_compiler *c, const struct script_type *type, uint32_t to,
+                bool is_to_flat, uint32_t from, bool is_from_flat);
+struct term fixed_resize(struct clause_compiler *c, struct term text,
+                         const struct script_type *type);
+struct packed fixed_pack(struct clause_compiler *c, const struct term *terms, size_t count,
+                         uint32_t head_words);
+/* In their first `length` bytes, if that is not NULL. */
+const struct ir *fixed_texts_differ(struct clause_compiler *c, struct term a, struct term b,
+                                    const struct ir *length);
+const struct ir *fixed_values_differ(struct clause_compiler *c, struct term a, struct term b);
+const struct ir *fixed_text_contains(struct clause_compiler *c, struct term text, struct term part);
+
+/* kernel.c */
+
+/* False after a mistake, which it is to use the builtin anywhere else. */
+bool require_kernel(struct clause_compiler *c, const struct node *node);
+struct term compile_kernel_argument(struct clause_compiler *c, const struct node *node,
+                                    uint64_t index);
+struct term compile_kernel_result(struct clause_compiler *c, const struct node *node);
+/* args.NAME */
+struct term compile_kernel_field(struct clause_compiler *c, const struct node *node,
+                                 const char *name);
+struct term compile_task(struct clause_compiler *c, const struct node *node);
+struct term compile_kaddr(struct clause_compiler *c, const struct node *call);
+struct term compile_ksym(struct clause_compiler *c, const struct node *call);
+/* An address that is shown by its name. `space` is as FACT_SPACE gives it. */
+struct term symbol_term(struct clause_compiler *c, const struct ir *address,
+                        const struct ir *space);
+
 /* places.c: the data of C. */
 
 struct term read_place(struct clause_compiler *c, const struct node *node, struct term term);
@@ -171,6 +209,8 @@ struct term compile_indirection(struct clause_compiler *c, const struct node *no
 
 /* casts.c */
 
+/* A struct that the script only names may be one of the program's, or of the kernel's. */
+const struct type *completed(struct clause_compiler *c, const struct type *type);
 /* NULL after a mistake, or if only the program can tell. */
 const struct type *find_c_type(struct clause_compiler *c, const struct node *node);
 struct term term_for_missing_type(struct clause_compiler *c);

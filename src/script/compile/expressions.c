@@ -151,6 +151,7 @@ static struct term compile_conditional(struct clause_compiler *c, const struct n
     land(c, to_second);
     struct term b = compile_branch(c, node->children[2]);
     const struct script_type *type = common_type(a, b);
+    type = c->script->uses_kernel ? script_widest(c->pool, type, b.type) : type;
     if (!script_type_fits(a.type, type) || !script_type_fits(b.type, type))
         return mistake(c, node, "one branch gives %s, and the other %s", name_of(c, a),
                        name_of(c, b));

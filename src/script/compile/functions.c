@@ -13,10 +13,8 @@ enum {
 
 static struct term compile_usym(struct clause_compiler *c, const struct node *call)
 {
-    uint32_t slot = new_slots(c, 2);
-    lower_into(c, compile_whole_number(c, call->children[0]).ir, slot);
-    EMIT(c, SCRIPT_FACT, FACT_SPACE, .to = slot + WORD_SIZE);
-    return term_in(c, script_type_of(KIND_SYMBOL), slot);
+    const struct ir *address = compile_whole_number(c, call->children[0]).ir;
+    return symbol_term(c, address, fact_of(c, FACT_SPACE));
 }
 
 static struct term compile_uaddr(struct clause_compiler *c, const struct node *call)
@@ -50,8 +48,10 @@ static struct term compile_reg(struct clause_compiler *c, const struct node *cal
 {
     const char *name = compile_literal(c, call->children[0]);
     struct named_register found;
-    if (!c->is_in_target)
-        return mistake(c, call, "reg is only for a probe in the program");
+    if (!c->is_in_target && !attach_has_registers(c->at.point->kind))
+        return mistake(c, call, "this kind of probe has no registers");
+    if (!c->is_in_target && !c->is_in_kernel)
+        return mistake(c, call, "reg is only for a probe in the program or the kernel");
     if (!name || !abi_find_register(name, &found))
         return mistake(c, call->children[0],
                        "there is no such register; they are named as in \"%s\" and \"%s\"",
@@ -128,6 +128,7 @@ static struct term compile_strerror(struct clause_compiler *c, const struct node
     return term_of(script_type_of(KIND_ERROR), compile_whole_number(c, call->children[0]).ir);
 }
 
+/* And kptr. A read tells the two apart by the address. */
 static struct term compile_uptr(struct clause_compiler *c, const struct node *call)
 {
     return compile_whole_number(c, call->children[0]);
@@ -153,9 +154,9 @@ static struct term compile_as_name(struct clause_compiler *c, const struct node 
     return compile_name(c, &name);
 }
 
-static struct term refuse_kernel(struct clause_compiler *c, const struct node *call)
+static struct term refuse(struct clause_compiler *c, const struct node *call)
 {
-    return mistake(c, call, "%s is not supported yet: it is for the kernel", call->text);
+    return mistake(c, call, "%s is not supported", call->text);
 }
 
 static struct term refuse_addition(struct clause_compiler *c, const struct node *call)
@@ -176,7 +177,7 @@ static const struct {
     {"bswap", 1, 1, false, compile_bswap},
     {"buf", 1, 2, false, compile_buf},
     {"cat", 1, ANY, false, compile_formatted},
-    {"cgroup_path", 0, ANY, false, refuse_kernel},
+    {"cgroup_path", 0, ANY, false, refuse},
     {"cgroupid", 1, 1, false, compile_cgroupid},
     {"clear", 1, 1, false, compile_map_action},
     {"count", 0, ANY, false, refuse_addition},
@@ -186,10 +187,10 @@ static const struct {
     {"has_key", 2, 2, false, compile_has_key},
     {"hist", 0, ANY, false, refuse_addition},
     {"join", 1, 2, false, compile_join},
-    {"kaddr", 0, ANY, false, refuse_kernel},
-    {"kptr", 0, ANY, false, refuse_kernel},
-    {"kstack", 0, ANY, false, refuse_kernel},
-    {"ksym", 0, ANY, false, refuse_kernel},
+    {"kaddr", 1, 1, false, compile_kaddr},
+    {"kptr", 1, 1, false, compile_uptr},
+    {"kstack", 0, 2, false, compile_stack},
+    {"ksym", 1, 1, false, compile_ksym},
     {"len", 1, 1, false, compile_len},
     {"lhist", 0, ANY, false, refuse_addition},
     {"macaddr", 1, 1, false, compile_macaddr},
@@ -198,7 +199,7 @@ static const struct {
     {"nsecs", 0, 1, false, compile_as_name},
     {"ntop", 1, 2, false, compile_ntop},
     {"override", 1, 1, true, compile_override},
-    {"path", 0, ANY, false, refuse_kernel},
+    {"path", 0, ANY, false, refuse},
     {"pid", 0, 0, false, compile_as_name},
     {"print", 1, 3, false, compile_print},
     {"printf", 1, ANY, false, compile_formatted},
@@ -207,7 +208,7 @@ static const struct {
     {"set_errno", 1, 1, true, compile_set_errno},
     {"shape", 1, 1, false, compile_shape},
     {"signal", 1, 1, true, compile_signal},
-    {"skboutput", 0, ANY, false, refuse_kernel},
+    {"skboutput", 0, ANY, false, refuse},
     {"stats", 0, ANY, false, refuse_addition},
     {"str", 1, 2, false, compile_str},
     {"strcontains", 2, 2, false, compile_comparison},

@@ -37,6 +37,18 @@ static void learn(struct clause_compiler *c, const struct script_type *_Atomic *
     c->has_learned = true;
 }
 
+/* A map of the kernel's has room for the longest text that any clause gives it. */
+static void make_room(struct clause_compiler *c, const struct script_map *map,
+                      const struct script_type *_Atomic *place, const struct script_type *given)
+{
+    if (!map->is_in_kernel || !*place || c->script->has_fixed_sizes ||
+        !(c->is_in_kernel || map->is_mirrored))
+        return;
+    const struct script_type *wider = script_widest(c->pool, *place, given);
+    if (wider != *place)
+        learn(c, place, wider);
+}
+
 static void check_key(struct clause_compiler *c, const struct node *node, struct term *parts,
                       uint32_t count)
 {
@@ -81,6 +93,7 @@ static struct entry find_entry(struct clause_compiler *c, const struct node *nod
     const struct script_type *type = script_tuple(c->pool, types, count);
     if (!entry.map->key && script_is_known(type))
         learn(c, &entry.map->key, type);
+    make_room(c, entry.map, &entry.map->key, type);
     entry.is_known = entry.map->key && (script_is_known(type) || count == entry.map->key->count);
     if (entry.is_known)
         check_key(c, node, parts, count);
@@ -169,6 +182,11 @@ static struct term read_entry(struct clause_compiler *c, const struct entry *ent
     if (map->kind != MAP_PLAIN)
         return total_of(c, entry->node, map,
                         EMIT_ON(c, entry, SCRIPT_MAP_LOAD, .to = new_slots(c, 2), .number = 2));
+    if (c->is_in_kernel && type->has_texts) {
+        uint32_t words = script_flat_words(type), pack = new_slots(c, 1 + words);
+        EMIT_ON(c, entry, SCRIPT_MAP_LOAD, .to = pack + WORD_SIZE, .number = words);
+        return type->kind == KIND_STRING ? term_in(c, type, pack) : unpack_term(c, type, pack);
+    }
     uint32_t slot =
         EMIT_ON(c, entry, SCRIPT_MAP_LOAD, .to = new_slots(c, type->words + type->has_texts),
                 .number = type->has_texts ? SCRIPT_VARIABLE_SIZE : type->words, .b = type->words);
@@ -197,6 +215,7 @@ static struct term fit_value(struct clause_compiler *c, const struct node *node,
                   : value.type);
     if (!map->value)
         return value;
+    make_room(c, map, &map->value, value.type);
     if (!script_type_fits(value.type, map->value))
         return conflict(c, node, "value", value.type, map->value);
     return convert(c, value, map->value);
@@ -277,7 +296,7 @@ static struct term change_entry(struct clause_compiler *c, const struct node *ch
                                                                     : zero_term(c, SCRIPT_INT64));
     const struct script_type *type = type_to_read(c, map);
     bool adds = change->operation == OPERATION_ADD || change->operation == OPERATION_SUBTRACT;
-    if (adds && is_statement && map->is_cached && c->is_in_target) {
+    if (adds && is_statement && (c->is_in_kernel || (map->is_cached && c->is_in_target))) {
         struct term step = fit_value(
             c, node, apply_binary(c, change, change->operation, zero_term(c, type), operand));
         add_to_entry(c, node, script_addition_for(MAP_SUM, type), step);
@@ -365,6 +384,8 @@ struct term compile_len(struct clause_compiler *c, const struct node *call)
         return mistake(c, node, "len takes a whole map; for a string there is strlen");
     if (map_of(c, node)->kind >= MAP_HIST)
         return mistake(c, node, "len of a histogram is not supported");
+    if (c->is_in_kernel)
+        return mistake(c, call, "len is not supported in the kernel; use it in interval or END");
     return term_of(SCRIPT_INT64, COMPUTE(c, SCRIPT_MAP_COUNT, map_of(c, node)->is_by_thread,
                                          .map = map_of(c, node)->number));
 }
@@ -375,6 +396,8 @@ struct term compile_next_entry(struct clause_compiler *c, const struct node *nod
     struct script_map *map = node->kind == NODE_MAP && !node->count ? map_of(c, node) : NULL;
     if (!map)
         mistake(c, node, "a for loop goes over a whole map, or over a range such as 0..10");
+    if (c->is_in_kernel)
+        mistake(c, node, "a loop over a map is not supported in the kernel; use interval or END");
     const struct script_type *type = map && has_one_value(c, node) ? type_to_read(c, map) : NULL;
     if (type && map->key && !map->key->count)
         mistake(c, node, "%s has no keys to go over", map->name);

@@ -18,7 +18,7 @@ const struct ir *fact_of(struct clause_compiler *c, enum script_fact fact)
 
 static bool has_event(const struct clause_compiler *c)
 {
-    return !c->is_in_target && c->at.point->kind >= ATTACH_PROFILE;
+    return !c->is_in_target && !c->is_in_kernel && c->at.point->kind >= ATTACH_PROFILE;
 }
 
 /* The front end underlines its own text. The message and the hints go under the script's instead.
@@ -86,8 +86,10 @@ struct term compile_own_name(struct clause_compiler *c, const struct node *node,
     struct nearest nearest = near_builtins(c, name);
     struct sonde_error *error = nearest_hint(
         &nearest, script_error(&c->script->tree, node->span, "there is no %s here", name));
-    return keep_error(c,
-                      error_hint(error, "The program's variables are known only in its probes."));
+    return keep_error(
+        c, error_hint(error, c->is_in_kernel
+                                 ? "A probe's arguments are in args, and kaddr() finds a variable."
+                                 : "The program's variables are known only in its probes."));
 }
 
 static bool is_variable(struct clause_compiler *c, const char *name)
@@ -148,6 +150,8 @@ static struct term recorded_value(struct clause_compiler *c, const struct node *
 static struct term compile_argument(struct clause_compiler *c, const struct node *node,
                                     uint64_t index)
 {
+    if (c->is_in_kernel && !c->is_in_target)
+        return compile_kernel_argument(c, node, index);
     if (!has_registers(c, node))
         return keep_error(c, NULL);
     if (!c->is_in_target)
@@ -175,8 +179,8 @@ static struct term compile_argument(struct clause_compiler *c, const struct node
 static struct term compile_stack_argument(struct clause_compiler *c, const struct node *node,
                                           uint64_t index)
 {
-    if (!c->is_in_target)
-        return mistake(c, node, "%s is only for a probe in the program", node->text);
+    if (!c->is_in_target && c->at.point->kind != ATTACH_KPROBE)
+        return mistake(c, node, "%s is only for a probe in the program, or a kprobe", node->text);
     const struct ir *address =
         ir_with(&c->scratch, FETCH_ADD, abi_entry_frame_address(&c->scratch), index * WORD_SIZE);
     return term_of(SCRIPT_UINT64,
@@ -201,6 +205,8 @@ static struct term unless_overridden(struct clause_compiler *c, const struct nod
 
 static struct term compile_result(struct clause_compiler *c, const struct node *node)
 {
+    if (c->is_in_kernel && !c->is_in_target)
+        return compile_kernel_result(c, node);
     if (c->at.point->kind == ATTACH_EVENT || (!c->is_in_target && c->trigger != TRIGGER_HIT))
         return recorded_value(c, node, "$retval");
     if (c->trigger == TRIGGER_HIT)
@@ -251,6 +257,11 @@ struct term compile_stack(struct clause_compiler *c, const struct node *node)
         else if (!compile_constant(c, argument, 1, UNWIND_MAX_DEPTH, &depth))
             return keep_error(c, NULL);
     }
+    bool is_kernels = node->text[0] == 'k';
+    if (is_kernels && !require_kernel(c, node))
+        return keep_error(c, NULL);
+    if (c->is_in_kernel)
+        return term_of(type, COMPUTE(c, SCRIPT_STACK, is_kernels, .number = (uint64_t)depth));
     bool is_at_entry = c->at.site && site_is_entry(c->at.site);
     enum stack_start start = c->at.point->kind == ATTACH_URETPROBE ? STACK_FROM_CALLER
                              : is_at_entry                         ? STACK_FROM_ENTRY
@@ -263,7 +274,11 @@ static struct term compile_function(struct clause_compiler *c, const struct node
 {
     if (c->at.point->kind < ATTACH_PROFILE)
         return mistake(c, node, "there is no function here");
-    if (c->is_in_target)
+    if (c->is_in_kernel && !c->is_in_target && !attach_is_at_function(c->at.point->kind))
+        return attach_has_registers(c->at.point->kind)
+                   ? symbol_term(c, fact_of(c, FACT_PC), fact_of(c, FACT_SPACE))
+                   : mistake(c, node, "there is no function here; `probe` names the tracepoint");
+    if (c->is_in_target || c->is_in_kernel)
         return string_term(c, c->at.function, strnlen(c->at.function, SCRIPT_MAX_TEXT));
     uint32_t slot = new_slots(c, SCRIPT_TEXT_WORDS);
     EMIT(c, SCRIPT_NAME, NAME_OF_FUNCTION, .to = slot);
@@ -275,6 +290,15 @@ static struct term compile_comm(struct clause_compiler *c)
     uint32_t slot = new_slots(c, 1 + COMM_BYTES / WORD_SIZE);
     EMIT(c, SCRIPT_NAME, NAME_OF_THREAD, .to = slot);
     return term_in(c, script_string(c->pool, COMM_BYTES), slot);
+}
+
+/* The kernel's constants do not hide the variables of a program, or the fields of an event. */
+static bool find_constant(struct clause_compiler *c, const char *name, uint64_t *out)
+{
+    const struct script_tree *tree = &c->script->tree;
+    return script_find_constant(tree, name, out) ||
+           (tree->kernel_types && !c->is_in_target && !has_event(c) &&
+            kernel_constant_named(tree->kernel_types, name, out));
 }
 
 struct term compile_name(struct clause_compiler *c, const struct node *node)
@@ -311,10 +335,10 @@ struct term compile_name(struct clause_compiler *c, const struct node *node)
         return string_term(c, c->at.probe_name, strnlen(c->at.probe_name, SCRIPT_MAX_TEXT));
     case BUILTIN_STACK:
         return compile_stack(c, node);
-    case BUILTIN_OF_KERNEL:
-        return mistake(c, node, "%s is not supported yet: it is the kernel's", node->text);
+    case BUILTIN_TASK:
+        return compile_task(c, node);
     default:
-        if (script_find_constant(&c->script->tree, node->text, &number))
+        if (find_constant(c, node->text, &number))
             return term_of(script_integer(WORD_SIZE, (int64_t)number < 0), number_of(c, number));
         return compile_own_name(c, node, node->text);
     }

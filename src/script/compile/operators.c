@@ -9,6 +9,14 @@ enum {
     HEAVIEST_TREE = 48 /* a larger one is computed into a slot, which bounds the recursion */
 };
 
+static const struct ir *values_differ(struct clause_compiler *c, struct term a, struct term b)
+{
+    uint32_t first = script_is_text(a.type) ? a.slot : pack_terms(c, &a, 1, true).slot;
+    uint32_t second = script_is_text(a.type) ? b.slot : pack_terms(c, &b, 1, true).slot;
+    return COMPUTE(c, SCRIPT_TEXTS_DIFFER, .a = first, .b = second,
+                   .c = lower(c, number_of(c, UINT64_MAX)));
+}
+
 /* For strings, tuples and all else that is no number. */
 static struct term compare_whole(struct clause_compiler *c, const struct node *node,
                                  enum operation operation, struct term a, struct term b)
@@ -23,10 +31,8 @@ static struct term compare_whole(struct clause_compiler *c, const struct node *n
     }
     if (operation != OPERATION_EQUAL && operation != OPERATION_NOT_EQUAL)
         return mistake(c, node, "only == and != can take %s", name_of(c, a));
-    uint32_t first = script_is_text(a.type) ? a.slot : pack_terms(c, &a, 1, true).slot;
-    uint32_t second = script_is_text(a.type) ? b.slot : pack_terms(c, &b, 1, true).slot;
-    const struct ir *differ = COMPUTE(c, SCRIPT_TEXTS_DIFFER, .a = first, .b = second,
-                                      .c = lower(c, number_of(c, UINT64_MAX)));
+    const struct ir *differ =
+        c->is_in_kernel ? fixed_values_differ(c, a, b) : values_differ(c, a, b);
     return term_of(SCRIPT_UINT64, operation == OPERATION_EQUAL
                                       ? ir_with(&c->scratch, FETCH_EQUAL, differ, 0)
                                       : differ);
@@ -38,7 +44,7 @@ static struct term move_pointer(struct clause_compiler *c, enum operation operat
     struct pool *pool = &c->scratch;
     struct term pointer = a.type->kind == KIND_POINTER ? a : b;
     struct term other = a.type->kind == KIND_POINTER ? b : a;
-    uint64_t stride = MAX(type_complete(pointer.type->c_type->target)->size, 1);
+    uint64_t stride = MAX(completed(c, type_complete(pointer.type->c_type->target))->size, 1);
     if (other.type->kind == KIND_POINTER)
         return term_of(SCRIPT_INT64, ir_with(pool, FETCH_DIVIDE_SIGNED,
                                              ir_binary(pool, FETCH_SUBTRACT, a.ir, b.ir), stride));

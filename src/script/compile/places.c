@@ -42,20 +42,27 @@ struct term read_text(struct clause_compiler *c, const struct ir *address, const
 {
     uint32_t slot = new_slots(c, 2 + most / WORD_SIZE);
     emit_text_read(c, slot, address, length, most, reading);
+    if (reading == READ_UP_TO_NUL)
+        return term_in(c, script_string(c->pool, most + 1), slot);
     return term_in(
-        c, reading == READ_EXACTLY ? script_type_of(KIND_BUFFER) : script_string(c->pool, most + 1),
+        c, c->is_in_kernel ? script_text(c->pool, KIND_BUFFER, most) : script_type_of(KIND_BUFFER),
         slot);
 }
 
 static struct term read_own_text(struct clause_compiler *c, struct term term, struct text text)
 {
-    uint32_t slot = term.is_at_entry ? begin_at_entry(c, SCRIPT_VARIABLE_SIZE)
-                                     : new_slots(c, SCRIPT_TEXT_WORDS);
-    emit_text_read(c, slot, text.address, text.length, SCRIPT_MAX_TEXT, READ_UP_TO_NUL);
-    if (term.is_at_entry)
-        end_at_entry(c, slot, SCRIPT_VARIABLE_SIZE, true);
     uint64_t size = term.place.type->kind == TYPE_ARRAY ? term.place.type->size : SCRIPT_MAX_TEXT;
-    return term_in(c, script_string(c->pool, size), slot);
+    /* An array may be full, and a string in the kernel always has its NUL. */
+    if (c->is_in_kernel)
+        size = size ? MIN(size + 1, SCRIPT_MAX_TEXT) : c->script->string_size;
+    const struct script_type *type = script_string(c->pool, size);
+    uint32_t words = c->is_in_kernel ? 1 + script_text_room(type) : SCRIPT_VARIABLE_SIZE;
+    uint32_t slot = term.is_at_entry ? begin_at_entry(c, words) : new_slots(c, SCRIPT_TEXT_WORDS);
+    emit_text_read(c, slot, text.address, text.length, c->is_in_kernel ? size - 1 : SCRIPT_MAX_TEXT,
+                   READ_UP_TO_NUL);
+    if (term.is_at_entry)
+        end_at_entry(c, slot, words, true);
+    return term_in(c, type, slot);
 }
 
 static struct term read_record(struct clause_compiler *c, const struct node *node, struct term term)
@@ -181,14 +188,10 @@ static struct term as_place(struct clause_compiler *c, struct term term)
     return term;
 }
 
-/* What a pointer points to. A struct that the script only names may be one of the program's. */
 static struct term target_of(struct clause_compiler *c, struct term pointer)
 {
     struct operand target = operand_target(&c->front, pointer.place);
-    const struct type *own = target.type->is_incomplete && !target.type->info && c->at.site
-                                 ? site_find_type(c->at.site, target.type->name)
-                                 : NULL;
-    target.type = own ? type_complete(own) : target.type;
+    target.type = completed(c, target.type);
     return place_of(target, pointer);
 }
 
@@ -214,8 +217,10 @@ static struct term no_such_member(struct clause_compiler *c, const struct node *
     if (type->is_incomplete)
         return c->is_trial && c->is_in_target
                    ? term_for_missing_type(c)
-                   : mistake(c, node, "%s is only declared, so its members are not known",
-                             type->name);
+                   : mistake(c, node, "%s is only declared%s, so its members are not known",
+                             type->name,
+                             c->is_in_kernel && !kernel_has_types() ? ", and the kernel has no BTF"
+                                                                    : "");
     struct nearest nearest = {.wanted = node->text};
     SCOPED_BUFFER list = {0};
     offer_members(type, 0, &nearest, &list);
@@ -238,6 +243,8 @@ struct term compile_member(struct clause_compiler *c, const struct node *node)
     const struct node *left = node->children[0];
     struct term named;
     if (left->kind == NODE_NAME && strcmp(left->text, "args") == 0) {
+        if (c->is_in_kernel && !c->is_in_target)
+            return compile_kernel_field(c, node, node->text);
         named = compile_own_name(c, node, node->text);
         named.is_from_args = c->at.point->kind != ATTACH_AT && !c->at.point->line;
         return named;
@@ -269,7 +276,7 @@ static struct term character_of(struct clause_compiler *c, struct term text, con
 {
     struct pool *pool = &c->scratch;
     const struct ir *address = ir_binary(pool, FETCH_ADD, address_of(c, text), index);
-    const struct ir *is_inside = ir_binary(pool, FETCH_LESS, index, slot_value(c, text.slot));
+    const struct ir *is_inside = ir_binary(pool, FETCH_LESS, index, text_length(c, text));
     return term_of(script_integer(1, false),
                    settle_number(c, ir_select(pool, is_inside, ir_load(pool, address, 1, true),
                                               number_of(c, 0))));

@@ -76,7 +76,8 @@ static struct sonde_error *script_point_parse(struct script_point *point, struct
     TRY(probe_list_add(probes, buffer_string(&text), origin));
     const struct probe *probe = point->probe = *VECTOR_LAST(&probes->probes);
     if (probe_is_for_kernel(probe))
-        return script_error(tree, point->point->span, "probes in the kernel are not supported yet");
+        return script_error(tree, point->point->span,
+                            "at: is for a program; for the kernel there are kprobe and fentry");
     if (probe->argument_count || probe->condition)
         return script_error(tree, point->point->span,
                             "at: takes only the point; name the variables in the clause itself, "
@@ -99,6 +100,17 @@ const char *script_point_name(struct pool *pool, const struct script_point *poin
         return pool_format(pool, "at:%s%s", function, triggers[place->trigger]);
     return pool_format(pool, "%s:%s:%s", attach->kind == ATTACH_UPROBE ? "uprobe" : "uretprobe",
                        object, function);
+}
+
+void script_tell_place(const struct script *script, const struct attach_point *point,
+                       const char *name)
+{
+    const struct script_options *options = &script->options;
+    if (options->has_attached)
+        options->has_attached(options->data, name,
+                              point->is_in_kernel                    ? SONDE_SCRIPT_IN_KERNEL
+                              : script_runs_in_target(script, point) ? SONDE_SCRIPT_IN_PROGRAM
+                                                                     : SONDE_SCRIPT_IN_SONDE);
 }
 
 static struct script_point *point_of(const struct point_maker *maker)
@@ -143,6 +155,10 @@ static struct sonde_error *make_point(const struct point_maker *maker,
         const struct script_program *program;
         const char *lost_name;
         place.site = &draft->sites[i];
+        if (point->only_tries) {
+            sonde_error_free(script_try(point->script, &place));
+            continue;
+        }
         first = script_compile(point->script, &place, &program, &lost_name);
         if (first)
             break;
@@ -152,12 +168,11 @@ static struct sonde_error *make_point(const struct point_maker *maker,
             out->keepers[out->keeper_count++] =
                 (struct keeper){site_function_entry(place.site), out->programs[i]};
     }
-    if (!first && point->script->options.has_attached)
-        point->script->options.has_attached(point->script->options.data, place.probe_name);
-    point->places += first                               ? 0
-                     : point->point->kind == ATTACH_USDT ? (unsigned)draft->site_count
-                                                         : 1;
-    return first;
+    if (first || point->only_tries)
+        return first;
+    script_tell_place(point->script, point->point, place.probe_name);
+    point->places += point->point->kind == ATTACH_USDT ? (unsigned)draft->site_count : 1;
+    return NULL;
 }
 
 struct sonde_error *script_points_read(struct script *script, struct script_points *out)
@@ -176,7 +191,7 @@ struct sonde_error *script_points_read(struct script *script, struct script_poin
                                       .point = attach};
             VECTOR_PUSH(&out->all, point);
             if (attach->kind >= ATTACH_UPROBE && attach->kind <= ATTACH_AT) {
-                TRY(script_point_parse(point, &out->probes));
+                TRY(script_point_parse(point, attach->is_in_kernel ? &out->uprobes : &out->probes));
                 ((struct probe *)point->probe)->maker = &point->maker;
             }
             VECTOR_PUSH(&probes, point->probe);
@@ -189,4 +204,5 @@ void script_points_free(struct script_points *points)
 {
     VECTOR_FREE(&points->all);
     probe_list_free(&points->probes);
+    probe_list_free(&points->uprobes);
 }

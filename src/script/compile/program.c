@@ -13,7 +13,8 @@ static void begin(struct clause_compiler *c, struct script *script,
         *place,
         &script->pool,
         .trigger = place->probe ? place->probe->place.trigger : TRIGGER_HIT,
-        .is_in_target = script_runs_in_target(script, place->point),
+        .is_in_target = script_is_in_program(script, place->point),
+        .is_in_kernel = place->point->is_in_kernel,
         .is_trial = is_trial,
         .span = place->point->span,
     };
@@ -21,7 +22,7 @@ static void begin(struct clause_compiler *c, struct script *script,
                            : (struct compiler){.scope = &c->bare_scope};
     /* The types that the front end makes may end up in a map's. */
     c->front.pool = &script->pool;
-    if (script->overrides && c->is_in_target && c->trigger != TRIGGER_HIT)
+    if (script->overrides && c->is_in_target && !c->is_in_kernel && c->trigger != TRIGGER_HIT)
         c->override_slot = new_lasting_slots(c, PENDING_VALUE_WORDS);
 }
 
@@ -100,8 +101,10 @@ static const struct script_program *keep_program(struct clause_compiler *c,
                                                  struct script_program program)
 {
     struct script *script = c->script;
+    script->has_fixed_sizes = true;
     program.code = KEEP(c->pool, c->code);
     program.count = (uint32_t)c->code.count;
+    program.probe_name = c->is_in_kernel ? pool_format(c->pool, "%s", c->at.probe_name) : NULL;
     program.needs_entry = c->kept.count || c->duration_slot;
     program.is_provisional = c->is_provisional;
     program.imports = KEEP(c->pool, c->imports);

@@ -46,6 +46,7 @@ struct field_input {
 struct script_program {
     uint32_t number; /* among the script's programs */
     uint32_t clause;
+    const char *probe_name; /* if it is for the kernel */
     const struct script_instruction *code;
     uint32_t count;
     uint32_t starts[START_COUNT];
@@ -65,6 +66,25 @@ struct event_shape {
     bool is_exit;
 };
 
+/* A field of a tracepoint. */
+struct kernel_field {
+    const char *name, *type; /* as they are declared */
+    uint32_t offset, size;
+    uint32_t width; /* of the value, or of each element */
+    bool is_signed, is_array, is_text;
+    bool is_dynamic; /* it starts with the offset of its data from `base` */
+    uint32_t base;
+};
+
+/* What is known of a place at which the kernel runs a clause. */
+struct kernel_place {
+    const struct kernel_field *fields;
+    uint32_t field_count;
+    struct kernel_function function;                       /* of fentry and fexit */
+    uint64_t (*find_symbol)(void *data, const char *name); /* gives 0 for none */
+    void *data;
+};
+
 /* Where a clause is. Without a site or an event, it is in the controller, as BEGIN is. */
 struct clause_place {
     uint32_t clause;
@@ -74,6 +94,7 @@ struct clause_place {
     const char *function; /* of a site */
     const struct fetch_site *site;
     struct event_shape *event;
+    const struct kernel_place *kernel;
 };
 
 /* Finds the types of the maps, and the mistakes that show before there is a program to trace. */

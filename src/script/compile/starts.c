@@ -139,7 +139,8 @@ static struct note find_note(const struct linker *linker)
     if (note.is_pack)
         EMIT(c, SCRIPT_CONSTANT, .to = note.place);
     const struct ir *noted = slot_value(c, take_from_note(c, &note, new_slots(c, 1), 1));
-    if (c->trigger != TRIGGER_HIT)
+    /* A return probe of the kernel's has replaced that address. */
+    if (c->trigger != TRIGGER_HIT && !c->is_in_kernel)
         noted = ir_binary(&c->scratch, FETCH_EQUAL, noted, abi_entry_return_address(&c->scratch));
     VECTOR_PUSH(&note.if_missing, emit_jump_if(c, noted, false));
     return note;

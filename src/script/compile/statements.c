@@ -42,7 +42,7 @@ static void give_type(struct clause_compiler *c, struct script_variable *variabl
     if (may_be_unset)
         VECTOR_PUSH(&c->preparations,
                     (struct script_instruction){SCRIPT_CLEAR, .to = variable->slot,
-                                                .number = script_is_text(type) ? 1 : type->words});
+                                                .number = words_to_clear(c, type)});
 }
 
 struct term compile_variable(struct clause_compiler *c, const struct node *node)
@@ -85,6 +85,38 @@ static void start_again_with_real(struct clause_compiler *c, const char *name)
     c->must_start_again = c->has_learned = true;
 }
 
+static struct wide_variable *find_wide(struct clause_compiler *c, const char *name,
+                                       const struct script_type *type)
+{
+    VECTOR_EACH (each, &c->script->clauses[c->at.clause].wide_variables)
+        if (strcmp(each->name, name) == 0 && script_type_fits(type, each->type))
+            return each;
+    return NULL;
+}
+
+/* Gives the type of a new variable. In the kernel, sizes are fixed before the first assignment. */
+static const struct script_type *with_room(struct clause_compiler *c, const char *name,
+                                           const struct script_type *type)
+{
+    const struct wide_variable *wide = type->has_texts ? find_wide(c, name, type) : NULL;
+    return wide ? script_widest(c->pool, type, wide->type) : type;
+}
+
+static void start_again_if_longer(struct clause_compiler *c, const struct script_variable *variable,
+                                  const struct script_type *given)
+{
+    const struct script_type *wider = script_widest(c->pool, variable->type, given);
+    if (!c->script->uses_kernel || wider == variable->type || c->error)
+        return;
+    struct wide_variable *wide = find_wide(c, variable->name, wider);
+    if (wide)
+        wide->type = script_widest(c->pool, wide->type, wider);
+    else
+        VECTOR_PUSH(&c->script->clauses[c->at.clause].wide_variables,
+                    (struct wide_variable){variable->name, wider});
+    c->must_start_again = c->has_learned = true;
+}
+
 static void assign(struct clause_compiler *c, const struct node *node, const char *name,
                    struct term value)
 {
@@ -97,7 +129,8 @@ static void assign(struct clause_compiler *c, const struct node *node, const cha
     if (value.type->kind == KIND_INTEGER && !variable->has_fixed_size && will_be_real(c, name))
         value = convert(c, value, script_type_of(KIND_REAL));
     if (!variable->type || (!script_is_known(variable->type) && KNOWN(value)))
-        give_type(c, variable, value.type, c->depth > 1 || variable->type || variable->is_declared);
+        give_type(c, variable, with_room(c, name, value.type),
+                  c->depth > 1 || variable->type || variable->is_declared);
     type = variable->type;
     if (!script_type_fits(value.type, type)) {
         if (value.type->kind == KIND_REAL && type->kind == KIND_INTEGER &&
@@ -108,6 +141,7 @@ static void assign(struct clause_compiler *c, const struct node *node, const cha
 
         return;
     }
+    start_again_if_longer(c, variable, value.type);
     /* No bits are lost unless the script has said how many it is to have. */
     if (type->kind == KIND_INTEGER && value.type->size > type->size && !variable->has_fixed_size)
         type = variable->type = script_integer(WORD_SIZE, type->is_signed);

@@ -41,10 +41,15 @@ struct term string_term(struct clause_compiler *c, const char *text, size_t leng
         return mistake(c, NULL, "a string may have at most %d bytes", SCRIPT_MAX_TEXT);
     length = strnlen(text, length);
     struct term term = {script_string(c->pool, length + 1),
-                        .slot = new_slots(c, 1 + (length + WORD_SIZE - 1) / WORD_SIZE),
+                        .slot = new_slots(c, 2 + length / WORD_SIZE),
                         .literal = pool_text(&c->scratch, text, length)};
     emit_text(c, term.slot, text, length);
     return term;
+}
+
+uint32_t words_to_clear(const struct clause_compiler *c, const struct script_type *type)
+{
+    return !script_is_text(type) ? type->words : c->is_in_kernel ? 1 + script_text_room(type) : 1;
 }
 
 struct term zero_term(struct clause_compiler *c, const struct script_type *type)
@@ -54,7 +59,7 @@ struct term zero_term(struct clause_compiler *c, const struct script_type *type)
         return term_in(c, type, SCRIPT_SLOT_OF(frame));
     if (script_is_word(type) || !script_is_known(type))
         return term_of(type, number_of(c, 0));
-    uint32_t words = script_is_text(type) ? 1 : type->words, slot = new_slots(c, words);
+    uint32_t words = words_to_clear(c, type), slot = new_slots(c, words);
     EMIT(c, SCRIPT_CLEAR, .to = slot, .number = words);
     return term_in(c, type, slot);
 }
@@ -63,6 +68,8 @@ void put_term(struct clause_compiler *c, struct term term, uint32_t slot)
 {
     if (term.ir) {
         lower_into(c, term.ir, slot);
+    } else if (c->is_in_kernel && term.type->has_texts) {
+        fixed_copy(c, term.type, slot, false, term.slot, false);
     } else if (term.type->kind == KIND_TUPLE && term.type->has_texts) {
         for (uint32_t i = 0; i < term.type->count && !c->error; i++) {
             put_term(c, member_of(c, term, i), slot);
@@ -96,10 +103,13 @@ struct term member_of(struct clause_compiler *c, struct term tuple, uint32_t ind
     return term_in(c, tuple.type->members[index], slot);
 }
 
-static bool needs_conversion(const struct script_type *from, const struct script_type *to)
+static bool needs_conversion(const struct clause_compiler *c, const struct script_type *from,
+                             const struct script_type *to)
 {
+    if (script_is_text(from))
+        return c->is_in_kernel && script_text_room(from) != script_text_room(to);
     for (uint32_t i = 0; from->kind == KIND_TUPLE && i < from->count; i++)
-        if (needs_conversion(from->members[i], to->members[i]))
+        if (needs_conversion(c, from->members[i], to->members[i]))
             return true;
     return to->kind == KIND_REAL && from->kind != KIND_REAL;
 }
@@ -108,13 +118,15 @@ struct term convert(struct clause_compiler *c, struct term term, const struct sc
 {
     if (!KNOWN(term) || !script_is_known(type))
         return zero_term(c, type);
-    if (type->kind == KIND_TUPLE && needs_conversion(term.type, type)) {
+    if (type->kind == KIND_TUPLE && needs_conversion(c, term.type, type)) {
         struct term *members = pool_allocate(&c->scratch, type->count * sizeof *members);
         for (uint32_t i = 0; i < type->count; i++)
             members[i] = convert(c, member_of(c, term, i), type->members[i]);
         return tuple_of(c, members, type->count);
     }
-    if (needs_conversion(term.type, type))
+    if (script_is_text(type) && needs_conversion(c, term.type, type))
+        return fixed_resize(c, term, type);
+    if (needs_conversion(c, term.type, type))
         term.ir = term.type->is_signed ? ir_unary(&c->scratch, FETCH_REAL_FROM_SIGNED, term.ir)
                                        : ir_real_from_unsigned(&c->scratch, term.ir);
     term.type = type;
@@ -135,6 +147,8 @@ static void append_to_pack(struct clause_compiler *c, struct term term, uint32_t
 struct packed pack_terms(struct clause_compiler *c, const struct term *terms, size_t count,
                          bool needs_pack)
 {
+    if (c->is_in_kernel)
+        return fixed_pack(c, terms, count, needs_pack ? KERNEL_ACTION_HEAD : 0);
     uint64_t words = 0;
     for (size_t i = 0; i < count; i++) {
         words += terms[i].literal ? 2 + strlen(terms[i].literal) / WORD_SIZE : terms[i].type->words;
@@ -174,6 +188,10 @@ static void unpack_into(struct clause_compiler *c, struct term term, uint32_t pa
 struct term unpack_term(struct clause_compiler *c, const struct script_type *type, uint32_t pack)
 {
     struct term term = term_in(c, type, new_slots(c, type->words));
+    if (c->is_in_kernel) {
+        fixed_copy(c, type, term.slot, false, pack + WORD_SIZE, true);
+        return term;
+    }
     uint32_t place = new_slots(c, 1);
     EMIT(c, SCRIPT_CONSTANT, .to = place);
     unpack_into(c, term, pack, place);

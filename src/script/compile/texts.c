@@ -51,12 +51,13 @@ struct term compile_str(struct clause_compiler *c, const struct node *call)
     if (term.type && term.type->kind == KIND_STRING && call->count == 1)
         return term;
     if (term.type && !KNOWN(term))
-        return zero_term(c, script_type_of(KIND_STRING));
+        return empty_text(c, KIND_STRING);
     uint64_t most = is_own || (term.type && script_is_text(term.type)) ? SCRIPT_MAX_TEXT
                                                                        : c->script->string_size - 1;
     const struct ir *length = compile_length(c, call);
     if (term.type && script_is_text(term.type)) {
-        const struct ir *whole = slot_value(c, term.slot);
+        most = c->is_in_kernel ? term.type->size - (term.type->kind == KIND_STRING) : most;
+        const struct ir *whole = text_length(c, term);
         length = length ? ir_select(&c->scratch, ir_binary(&c->scratch, FETCH_LESS, length, whole),
                                     length, whole)
                         : whole;
@@ -85,13 +86,13 @@ struct term compile_buf(struct clause_compiler *c, const struct node *call)
     uint64_t most = has_no_string_limit(term) ? SCRIPT_MAX_TEXT : c->script->string_size;
     const struct ir *length = compile_length(c, call);
     if (term.type && !KNOWN(term))
-        return zero_term(c, script_type_of(KIND_BUFFER));
+        return empty_text(c, KIND_BUFFER);
     if (term.type && script_is_text(term.type)) {
-        const struct ir *whole = slot_value(c, term.slot);
+        const struct ir *whole = text_length(c, term);
         length = length ? ir_select(&c->scratch, ir_binary(&c->scratch, FETCH_LESS, length, whole),
                                     length, whole)
                         : whole;
-        most = SCRIPT_MAX_TEXT;
+        most = c->is_in_kernel ? term.type->size : SCRIPT_MAX_TEXT;
     }
     if (!address || (!length && !size_if_array(term)))
         return mistake(c, call, "buf takes an array, or a pointer and a length");
@@ -106,13 +107,20 @@ static struct term compile_string(struct clause_compiler *c, const struct node *
     if (KNOWN(term) && term.type->kind != KIND_STRING)
         mistake(c, node, "this is %s, where a string is needed; str(POINTER) reads one",
                 name_of(c, term));
-    return term.type->kind == KIND_STRING ? term : zero_term(c, script_type_of(KIND_STRING));
+    return term.type->kind == KIND_STRING ? term : empty_text(c, KIND_STRING);
 }
 
 struct term compile_comparison(struct clause_compiler *c, const struct node *call)
 {
-    uint32_t a = compile_string(c, call->children[0]).slot;
-    uint32_t b = compile_string(c, call->children[1]).slot;
+    struct term first = compile_string(c, call->children[0]);
+    struct term second = compile_string(c, call->children[1]);
+    if (c->is_in_kernel && call->count == 2)
+        return term_of(SCRIPT_UINT64, fixed_text_contains(c, first, second));
+    if (c->is_in_kernel)
+        return term_of(
+            SCRIPT_UINT64,
+            fixed_texts_differ(c, first, second, compile_whole_number(c, call->children[2]).ir));
+    uint32_t a = first.slot, b = second.slot;
     if (call->count == 2)
         return term_of(SCRIPT_UINT64, COMPUTE(c, SCRIPT_TEXT_CONTAINS, .a = a, .b = b));
     uint32_t length = lower(c, compile_whole_number(c, call->children[2]).ir);
@@ -121,12 +129,14 @@ struct term compile_comparison(struct clause_compiler *c, const struct node *cal
 
 struct term compile_strlen(struct clause_compiler *c, const struct node *call)
 {
-    const struct ir *length = slot_value(c, compile_string(c, call->children[0]).slot);
+    const struct ir *length = text_length(c, compile_string(c, call->children[0]));
     return term_of(SCRIPT_UINT64, settle_number(c, length));
 }
 
 struct term compile_shape(struct clause_compiler *c, const struct node *call)
 {
+    if (c->is_in_kernel)
+        return mistake(c, call, "shape is not supported in the kernel");
     uint32_t text = compile_string(c, call->children[0]).slot;
     uint32_t slot = new_slots(c, SCRIPT_TEXT_WORDS);
     EMIT(c, SCRIPT_TEXT_SHAPE, .to = slot, .a = text);

@@ -9,7 +9,9 @@
 
 static bool is_in_program(struct clause_compiler *c, const struct node *call)
 {
-    if (!c->is_in_target)
+    if (c->is_in_kernel)
+        mistake(c, call, "%s is not supported in a clause that runs in the kernel", call->text);
+    else if (!c->is_in_target)
         mistake(c, call, "%s is only for a probe in a program that is running", call->text);
     return !c->error;
 }
@@ -127,7 +129,7 @@ struct term compile_signal(struct clause_compiler *c, const struct node *call)
     const struct node *node = call->children[0];
     const struct ir *number =
         node->kind == NODE_STRING ? signal_named(c, node) : compile_whole_number(c, node).ir;
-    if (is_in_program(c, call))
+    if (c->is_in_kernel || is_in_program(c, call))
         EMIT(c, SCRIPT_SIGNAL, .a = lower(c, number));
     return void_term();
 }

@@ -27,14 +27,22 @@ static const struct provider {
     {"usdt", "U", ATTACH_USDT, "usdt:OBJECT:[PROVIDER:]NAME"},
     {"at", "at", ATTACH_AT, "at:\"POINT\""},
     {"event", "event", ATTACH_EVENT, "event:\"NAME\""},
+    {"kprobe", "k", ATTACH_KPROBE, "kprobe:[MODULE:]FUNCTION[+OFFSET]"},
+    {"kretprobe", "kr", ATTACH_KRETPROBE, "kretprobe:[MODULE:]FUNCTION"},
+    {"kfunc", "f", ATTACH_FENTRY, "kfunc:[MODULE:]FUNCTION"},
+    {"kretfunc", "fr", ATTACH_FEXIT, "kretfunc:[MODULE:]FUNCTION"},
+    {"fentry", "f", ATTACH_FENTRY, "fentry:[MODULE:]FUNCTION"},
+    {"fexit", "fr", ATTACH_FEXIT, "fexit:[MODULE:]FUNCTION"},
+    {"tracepoint", "t", ATTACH_TRACEPOINT, "tracepoint:SYSTEM:NAME"},
+    {"rawtracepoint", "rt", ATTACH_RAW_TRACEPOINT, "rawtracepoint:NAME"},
+    {"software", "s", ATTACH_SOFTWARE, "software:EVENT[:COUNT]"},
+    {"hardware", "h", ATTACH_HARDWARE, "hardware:EVENT[:COUNT]"},
+    {"watchpoint", "w", ATTACH_WATCHPOINT,
+     "watchpoint:ADDRESS:LENGTH:MODE, with a length of 1, 2, 4 or 8, and r, w, rw or x"},
 };
 
-static const char *const kernel_providers[][2] = {
-    {"kprobe", "k"},   {"kretprobe", "kr"}, {"tracepoint", "t"}, {"rawtracepoint", "rt"},
-    {"kfunc", "f"},    {"kretfunc", "fr"},  {"fentry", "f"},     {"fexit", "fr"},
-    {"software", "s"}, {"hardware", "h"},   {"watchpoint", "w"}, {"asyncwatchpoint", "aw"},
-    {"iter", "it"},
-};
+static const char *const unsupported[] = {"asyncwatchpoint", "aw",  "iter", "it", "self",
+                                          "bench",           "test"};
 
 /* What lies between two colons, without its quotes. */
 struct part {
@@ -59,17 +67,13 @@ static struct sonde_error *malformed(const struct point_parser *parser)
     return point_error(parser, "expected %s", parser->provider->forms);
 }
 
-struct sonde_error *attach_point_refusal(const struct script_tree *tree, const struct token *name)
+bool attach_point_is_kernels(const struct token *name)
 {
-    for (size_t i = 0; i < COUNT_OF(kernel_providers); i++)
-        if (token_is(name, kernel_providers[i][0]) || token_is(name, kernel_providers[i][1]))
-            return token_error(tree, name,
-                               "%s probes are not supported yet: a script may use BEGIN, END, "
-                               "interval, profile, uprobe, uretprobe, usdt, at and event",
-                               kernel_providers[i][0]);
-    if (token_is(name, "self") || token_is(name, "bench") || token_is(name, "test"))
-        return token_error(tree, name, "%s probes are not supported", name->identifier->name);
-    return NULL;
+    for (size_t i = 0; i < COUNT_OF(providers); i++)
+        if (providers[i].kind >= ATTACH_KPROBE &&
+            (token_is(name, providers[i].name) || token_is(name, providers[i].alias)))
+            return true;
+    return false;
 }
 
 static struct sonde_error *find_provider(struct point_parser *parser, const struct token *name)
@@ -83,12 +87,12 @@ static struct sonde_error *find_provider(struct point_parser *parser, const stru
             token_is(name, providers[i].alias))
             return NULL;
     }
-    TRY(attach_point_refusal(parser->tree, name));
+    for (size_t i = 0; i < COUNT_OF(unsupported); i++)
+        if (token_is(name, unsupported[i]))
+            return token_error(parser->tree, name, "%s probes are not supported", unsupported[i]);
     struct nearest nearest = {.wanted = name->identifier->name};
     for (size_t i = 0; i < COUNT_OF(providers); i++)
         nearest_offer(&nearest, providers[i].name);
-    for (size_t i = 0; i < COUNT_OF(kernel_providers); i++)
-        nearest_offer(&nearest, kernel_providers[i][0]);
     nearest_offer(&nearest, "struct");
     nearest_offer(&nearest, "config");
     return nearest_hint(&nearest, token_error(parser->tree, name, "unknown kind of probe '%s'",
@@ -98,6 +102,11 @@ static struct sonde_error *find_provider(struct point_parser *parser, const stru
 static bool has_object(enum attach_kind kind)
 {
     return kind == ATTACH_UPROBE || kind == ATTACH_URETPROBE || kind == ATTACH_USDT;
+}
+
+static bool has_definition(enum attach_kind kind)
+{
+    return kind == ATTACH_AT || kind == ATTACH_EVENT;
 }
 
 /* The quote that closes the one at `open`, or else the end of the line. */
@@ -161,7 +170,7 @@ static struct sonde_error *substitute(struct point_parser *parser, const char *a
                                       struct buffer *out)
 {
     struct script_tree *tree = parser->tree;
-    bool takes_all = parser->provider->kind >= ATTACH_AT, in_quotes = false;
+    bool takes_all = has_definition(parser->provider->kind), in_quotes = false;
     while (at < end) {
         const char *next =
             *at == '"' && !takes_all ? closing_quote(at) + 1 : at + 1 + (in_quotes && *at == '\\');
@@ -198,7 +207,7 @@ static const char *take_part(struct point_parser *parser, const char *at)
 {
     enum attach_kind kind = parser->provider->kind;
     bool is_function = parser->count && (kind == ATTACH_UPROBE || kind == ATTACH_URETPROBE);
-    bool takes_all = kind == ATTACH_AT || kind == ATTACH_EVENT;
+    bool takes_all = has_definition(kind);
     struct part *part = &parser->parts[parser->count++];
     char *to = pool_allocate(&parser->tree->pool, strlen(at) + 1);
     part->text = to;
@@ -302,11 +311,58 @@ static struct sonde_error *read_function(struct point_parser *parser)
     return *point->function && !is_path ? NULL : malformed(parser);
 }
 
+static struct sonde_error *read_kernel_function(struct point_parser *parser)
+{
+    struct attach_point *point = parser->point;
+    const struct part *last = &parser->parts[parser->count - 1];
+    point->object = parser->count == 2 ? unless_empty(parser->parts[0].text) : NULL;
+    point->function = last->text;
+    if (last->plus)
+        point->function =
+            pool_text(&parser->tree->pool, last->text, (size_t)(last->plus - last->text));
+    bool has_bad_offset =
+        last->plus && (point->kind != ATTACH_KPROBE || !is_integer(last->plus + 1, &point->offset));
+    return parser->count > 2 || has_bad_offset || !*point->function ? malformed(parser) : NULL;
+}
+
+static bool read_watchpoint(struct point_parser *parser)
+{
+    struct attach_point *point = parser->point;
+    const char *mode = point->definition = parser->parts[2].text;
+    return parser->count == 3 && is_integer(parser->parts[0].text, &point->address) &&
+           is_integer(parser->parts[1].text, &point->count) && point->count <= 8 &&
+           __builtin_popcountll(point->count) == 1 && *mode &&
+           (!mode[strspn(mode, "rw")] || strcmp(mode, "x") == 0);
+}
+
+static struct sonde_error *interpret_for_kernel(struct point_parser *parser)
+{
+    struct attach_point *point = parser->point;
+    const char *last = parser->parts[parser->count - 1].text;
+    if (attach_is_at_function(point->kind))
+        return read_kernel_function(parser);
+    if (point->kind == ATTACH_WATCHPOINT)
+        return read_watchpoint(parser) ? NULL : malformed(parser);
+    if (point->kind >= ATTACH_SOFTWARE) {
+        point->function = parser->parts[0].text;
+        bool is_right = parser->count == 1 ||
+                        (parser->count == 2 && (!*last || is_integer(last, &point->count)));
+        return is_right ? NULL : malformed(parser);
+    }
+    bool is_raw = point->kind == ATTACH_RAW_TRACEPOINT;
+    point->provider = is_raw || parser->count == 1 ? "*" : parser->parts[0].text;
+    point->function = last;
+    bool is_right = parser->count == 2 || (parser->count == 1 && (is_raw || strchr(last, '*')));
+    return is_right && *last ? NULL : malformed(parser);
+}
+
 static struct sonde_error *interpret(struct point_parser *parser)
 {
     struct attach_point *point = parser->point;
     if (point->kind == ATTACH_BEGIN || point->kind == ATTACH_END)
         return parser->count ? malformed(parser) : NULL;
+    if (point->kind >= ATTACH_KPROBE)
+        return parser->count ? interpret_for_kernel(parser) : malformed(parser);
     const char *last = parser->count ? parser->parts[parser->count - 1].text : "";
     if (!*last)
         return malformed(parser);

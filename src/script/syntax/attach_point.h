@@ -8,7 +8,7 @@
 struct sonde_error *attach_point_parse(struct script_tree *tree, const struct token *first,
                                        struct attach_point *out);
 
-/* Refuses a token if it names a provider that sonde lacks, such as kprobe. NULL otherwise. */
-struct sonde_error *attach_point_refusal(const struct script_tree *tree, const struct token *name);
+/* Whether a word is one of the kernel's kinds of probe. */
+bool attach_point_is_kernels(const struct token *name);
 
 #endif

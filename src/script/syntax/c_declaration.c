@@ -253,8 +253,14 @@ static struct sonde_error *parse_tagged(struct token_reader *reader, struct decl
     struct type *type;
     TRY(find_tagged(reader->tree, keyword, tag, &type));
     out->type = type;
-    if (!tokens_accept(reader, "{"))
+    if (!tokens_accept(reader, "{")) {
+        struct kernel_types *kernel = reader->tree->kernel_types;
+        bool needs_size =
+            kernel && type->is_incomplete && is_plain_name(reader->at) && !place->header;
+        const struct type *whole = needs_size ? kernel_type_named(kernel, type->name) : NULL;
+        out->type = whole ? whole : type;
         return NULL;
+    }
     field_list fields SCOPED_FREE = {0};
     if (type->kind != TYPE_ENUM) {
         TRY(parse_fields(reader, &fields));
@@ -302,6 +308,8 @@ static struct sonde_error *parse_named(struct token_reader *reader, struct decla
         return tokens_expected(reader, "a type");
     const char *name = reader->at->identifier->name;
     out->type = script_find_type(reader->tree, name);
+    if (!out->type && reader->tree->kernel_types)
+        out->type = kernel_type_named(reader->tree->kernel_types, name);
     if (out->type) {
         reader->at++;
         return NULL;

@@ -15,7 +15,16 @@ struct layout {
 static struct layout layout_of(const struct script_tree *tree, const struct type *type)
 {
     const struct layout *known = map_get_pointer(&tree->declarations->layouts, (uintptr_t)type);
-    return known ? *known : (struct layout){.alignment = MAX(type->size, 1)};
+    if (known || (type->kind != TYPE_ARRAY && !type->member_source))
+        return known ? *known : (struct layout){.alignment = MAX(type->size, 1)};
+    /* One of the kernel's. */
+    size_t count;
+    const struct member *members = type_members(type, &count);
+    uint64_t alignment = type->kind == TYPE_ARRAY ? layout_of(tree, type->target).alignment : 1;
+    for (size_t i = 0; i < count; i++)
+        alignment = MAX(alignment, layout_of(tree, members[i].type).alignment);
+    return (struct layout){.alignment =
+                               type->size ? MIN(alignment, type->size & -type->size) : alignment};
 }
 
 static void remember(struct script_tree *tree, const struct type *type, struct layout layout)

@@ -131,6 +131,9 @@ struct header *headers_predefined(struct headers *headers)
 {
     SCOPED_BUFFER text = {0};
     buffer_text(&text, fixed_definitions);
+    if (headers->tree->kernel_types)
+        buffer_format(&text, "%s%s", kernel_macro_functions,
+                      kernel_has_types() ? "#define BPFTRACE_HAVE_BTF 1\n" : "");
     buffer_format(&text, "typedef struct { long words[%zu]; } __builtin_va_list;\n",
                   sizeof(va_list) / (sizeof(long)));
     for (size_t i = 0; i < COUNT_OF(machine_definitions); i++) {

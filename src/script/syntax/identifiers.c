@@ -83,6 +83,7 @@ void script_tree_free(struct script_tree *tree)
         map_free(&tree->declarations->identifiers);
         map_free(&tree->declarations->layouts);
     }
+    kernel_types_free(tree->kernel_types);
     pool_free(&tree->pool);
     *tree = (struct script_tree){0};
 }

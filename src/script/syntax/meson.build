@@ -5,6 +5,8 @@ library_sources += files(
   'c_layout.c',
   'headers.c',
   'identifiers.c',
+  'kernel_constants.c',
+  'kernel_types.c',
   'lexer.c',
   'literal.c',
   'macros.c',

@@ -4,6 +4,7 @@
  */
 #include "base/buffer.h"
 #include "base/units.h"
+#include "script/builtins.h"
 #include "script/syntax/attach_point.h"
 #include "script/syntax/c_declaration.h"
 #include "script/syntax/parser.h"
@@ -265,36 +266,27 @@ static bool starts_declaration(const struct script_parser *parser, const struct 
            script_find_type(parser->tree, token->identifier->name);
 }
 
-/* Refuses a token that only a script for the kernel has. `depth` counts the brackets around it. */
-static struct sonde_error *refuse_kernel(const struct script_tree *tree, const struct token *token,
-                                         int depth)
+/* `depth` counts the brackets around it. */
+static bool is_kernels(const struct script_tree *tree, const struct token *token, int depth)
 {
     if (depth)
-        return token_is(token, "curtask")
-                   ? token_error(tree, token, "curtask is not supported yet: it is the kernel's")
-                   : NULL;
+        return builtin_is_kernels(token->identifier->name);
     bool starts_word = token->text == tree->text || strchr(" \t\n,};", token->text[-1]);
-    return starts_word && token->text[token->length] == ':' ? attach_point_refusal(tree, token)
-                                                            : NULL;
+    return starts_word && token->text[token->length] == ':' && attach_point_is_kernels(token);
 }
 
-/*
- * A script for the kernel includes the kernel's headers, which are seldom installed. To install
- * them would not help, so the refusal of such a script replaces an error in its declarations.
- */
-static struct sonde_error *prefer_refusal(struct script_tree *tree, struct sonde_error *error)
+/* Its declarations, which come first, may then use the kernel's types and headers. */
+static bool is_about_kernel(struct script_tree *tree)
 {
     struct lexer lexer = {.tree = tree, .start = tree->text, .at = tree->text};
     struct token token;
-    for (int depth = 0; error; depth += token_bracket(&token)) {
-        struct sonde_error *other = lexer_next(&lexer, &token);
-        if (other || token.kind == TOKEN_END)
-            return error_first(error, other);
-        other = token.identifier ? refuse_kernel(tree, &token, depth) : NULL;
-        if (other)
-            return error_first(other, error);
+    for (int depth = 0;; depth += token_bracket(&token)) {
+        struct sonde_error *error = lexer_next(&lexer, &token);
+        bool has_ended = error || token.kind == TOKEN_END;
+        sonde_error_free(error);
+        if (has_ended || (token.identifier && is_kernels(tree, &token, depth)))
+            return !has_ended;
     }
-    return NULL;
 }
 
 /* The first token of the next part. A macro is replaced, unless it is named like a provider. */
@@ -311,11 +303,11 @@ static struct sonde_error *parse_parts(struct script_parser *parser)
 {
     for (;;) {
         struct token next;
-        TRY(prefer_refusal(parser->tree, peek_at_part(parser, &next)));
+        TRY(peek_at_part(parser, &next));
         if (next.kind == TOKEN_END)
             return NULL;
         if (starts_declaration(parser, &next))
-            TRY(prefer_refusal(parser->tree, parse_declaration(parser, &next)));
+            TRY(parse_declaration(parser, &next));
         else if (token_is(&next, "config"))
             TRY(parse_config(parser));
         else if (token_is(&next, "let"))
@@ -373,6 +365,8 @@ struct sonde_error *script_parse(const struct script_source *source, struct scri
     identifiers_start(out);
     take_parameters(source, out);
     TRY(take_text(source, out));
+    if (!source->reads_no_files && is_about_kernel(out))
+        out->kernel_types = kernel_types_new(pool);
 
     SCOPED(script_parser_free) struct script_parser parser = {.tree = out};
     preprocessor_start(&parser.preprocessor, out, source);

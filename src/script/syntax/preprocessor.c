@@ -47,6 +47,9 @@ static struct sonde_error *include(struct preprocessor *preprocessor, struct hea
 {
     struct header *header;
     TRY(headers_find(&preprocessor->headers, search, &header));
+    /* What the kernel's own headers would bring is known without them. */
+    if (!header && preprocessor->headers.tree->kernel_types && !search->beside)
+        return NULL;
     if (!header)
         return error_new("cannot find the header %s; -I adds a folder to search", search->name);
     if (header->is_once)

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/vector.h"
 #include "object/dwarf/types.h"
+#include "script/syntax/kernel_types.h"
 #include "spec/expression.h"
 
 #define SCRIPT_MAX_SIZE (1 << 20) /* bytes of its own text */
@@ -80,7 +81,30 @@ enum attach_kind {
     ATTACH_USDT,      /* object, provider, and the marker's name as `function` */
     ATTACH_AT,        /* at:"definition" */
     ATTACH_EVENT,     /* event:"definition" */
+
+    /* These are the kernel's. For the first four, `object` is a module. */
+    ATTACH_KPROBE, /* function [+ offset] */
+    ATTACH_KRETPROBE,
+    ATTACH_FENTRY,
+    ATTACH_FEXIT,
+    ATTACH_TRACEPOINT,     /* provider, and its name as `function` */
+    ATTACH_RAW_TRACEPOINT, /* the same name */
+    ATTACH_SOFTWARE,       /* the event's name as `function`, and `count` or 0 */
+    ATTACH_HARDWARE,
+    ATTACH_WATCHPOINT, /* address, the length as `count`, and the mode as `definition` */
 };
+
+static inline bool attach_is_at_function(enum attach_kind kind)
+{
+    return kind >= ATTACH_KPROBE && kind <= ATTACH_FEXIT;
+}
+
+/* Of those that are not in a program. */
+static inline bool attach_has_registers(enum attach_kind kind)
+{
+    return kind == ATTACH_PROFILE || kind == ATTACH_KPROBE || kind == ATTACH_KRETPROBE ||
+           kind >= ATTACH_SOFTWARE;
+}
 
 struct attach_point {
     enum attach_kind kind;
@@ -90,11 +114,12 @@ struct attach_point {
     /* NULL where there is none. Each may have wildcards, and has lost its quotes. */
     const char *object, *provider, *function, *file;
     const char *definition;
-    uint64_t offset, address, line, period_ns;
+    uint64_t offset, address, line, period_ns, count;
+    bool is_in_kernel; /* the clause runs there, as BPF; the survey decides that */
 };
 
 struct clause {
-    const struct attach_point *points;
+    struct attach_point *points;
     uint32_t point_count;
     const struct node *predicate; /* or NULL */
     const struct node *body;      /* a block */
@@ -129,6 +154,7 @@ struct script_tree {
     const char *const *parameters;
     uint32_t parameter_count;
     struct declarations *declarations;
+    struct kernel_types *kernel_types; /* NULL unless the script is about the kernel */
     struct pool pool;
 };
 

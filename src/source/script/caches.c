@@ -121,6 +121,13 @@ static void finish_switches(struct script_source_state *source, uint64_t deadlin
 
 void script_source_gather(struct script_source_state *source)
 {
+    script_source_gather_threads(source);
+    if (source->machine->partner)
+        source->machine->partner->gather(source->machine->partner);
+}
+
+void script_source_gather_threads(struct script_source_state *source)
+{
     uint64_t deadline = clock_now() + GATHERING_PATIENCE_NS;
     finish_switches(source, deadline);
     if (switch_caches(source, true, true))

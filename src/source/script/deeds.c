@@ -18,7 +18,7 @@ static void copy_entries(struct machine *machine, uint16_t map)
     }
 }
 
-static void empty_map(struct machine *machine, uint16_t map, bool keeps_keys)
+void machine_empty_map(struct machine *machine, uint16_t map, bool keeps_keys)
 {
     struct map_item item;
     for (uint64_t place = 0; (item = store_next(machine->thread, map, &place)).head;) {
@@ -34,7 +34,7 @@ void machine_act(struct machine *machine, uint32_t action, const uint64_t *words
 {
     const struct script_action *what = script_action(machine->script, action);
     if (what->kind == ACTION_CLEAR || what->kind == ACTION_ZERO)
-        return empty_map(machine, what->map->number, what->kind == ACTION_ZERO);
+        return machine_empty_map(machine, what->map->number, what->kind == ACTION_ZERO);
     size_t start = machine->deeds.count;
     const uint64_t head[] = {action, machine->stacks_lag ? machine_now(machine) : 0, count, 0};
     _Static_assert(sizeof head == sizeof(struct deed), "a deed's head");

@@ -40,6 +40,8 @@ static bool take_lock(struct stripe *stripe, uint64_t patience_ns)
 
 void machine_lock(struct machine *machine, uint16_t map)
 {
+    if (machine->partner)
+        machine->partner->pull(machine->partner, script_map_numbered(machine->script, map));
     for (size_t i = 0; map < MAP_IS_PRIVATE && i < STORE_STRIPES; i++) {
         if (take_lock(&store_stripes(machine->thread, map)[i],
                       machine->has_forced_lock ? LATER_PATIENCE_NS : PATIENCE_NS))
@@ -53,6 +55,8 @@ void machine_lock(struct machine *machine, uint16_t map)
 
 void machine_unlock(struct machine *machine, uint16_t map)
 {
+    if (machine->partner)
+        machine->partner->push(machine->partner, script_map_numbered(machine->script, map));
     for (size_t i = 0; map < MAP_IS_PRIVATE && i < STORE_STRIPES; i++) {
         struct stripe *stripe = &store_stripes(machine->thread, map)[i];
         if (stripe->owner == CONTROLLER_ID)

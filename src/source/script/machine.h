@@ -24,6 +24,15 @@ struct deed {
     uint64_t words[];
 };
 
+/* What keeps entries of maps elsewhere, as the kernel does. */
+struct machine_partner {
+    /* Adds what it has added up to the machine's maps. */
+    void (*gather)(struct machine_partner *partner);
+    /* The first gives the machine a copy of a map, and the second takes the changes back. */
+    void (*pull)(struct machine_partner *partner, const struct script_map *map);
+    void (*push)(struct machine_partner *partner, const struct script_map *map);
+};
+
 struct machine {
     struct script *script;
     struct catalog *catalog;
@@ -33,7 +42,8 @@ struct machine {
     int shared_fd;        /* or -1 if no process is to have that store */
     bool has_forced_lock; /* it has taken one from a thread that would not let go */
 
-    bool is_live; /* else it has only the times of a recording */
+    struct machine_partner *partner; /* or NULL */
+    bool is_live;                    /* else it has only the times of a recording */
     struct tick_clock clock;
     uint64_t steering_due;
 
@@ -73,12 +83,13 @@ void machine_steer_clock(struct machine *machine);
 
 /* locks.c */
 
-/* Keeps the target's threads out of a map. Does nothing for one that only the controller has. */
+/* Keeps the target's threads out of a map, or copies the partner's. Others need nothing. */
 void machine_lock(struct machine *machine, uint16_t map);
 void machine_unlock(struct machine *machine, uint16_t map);
 
 /* deeds.c */
 
+void machine_empty_map(struct machine *machine, uint16_t map, bool keeps_keys);
 /* Queues a deed, or clears or zeroes a map at once. Its map, if it has one, must be locked. */
 void machine_act(struct machine *machine, uint32_t action, const uint64_t *words, uint64_t count);
 

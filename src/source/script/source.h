@@ -64,6 +64,8 @@ struct code_load script_source_find_object(struct script_source_state *source, u
 /* caches.c */
 
 /* Adds what the threads have added up so far to the machine's maps. */
+void script_source_gather_threads(struct script_source_state *source);
+/* And what the machine's partner has. */
 void script_source_gather(struct script_source_state *source);
 /* The same, without waiting, for those whose caches are filling up. Due often. */
 void script_source_relieve(struct script_source_state *source);

@@ -32,6 +32,7 @@ struct tracepoint_field {
     enum field_shape shape;
     enum field_place place;
     bool array;
+    const char *type; /* as it is declared, without brackets; or NULL */
 };
 
 struct tracepoint_format {

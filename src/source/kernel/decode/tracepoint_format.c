@@ -112,6 +112,7 @@ static bool parse_declaration(struct pool *pool, char *text, struct tracepoint_f
     field->name = pool_text(pool, name, strlen(name));
     *name = 0;
     trim_end(text);
+    field->type = pool_text(pool, text, strlen(text));
 
     if (field->place == PLACE_INLINE)
         field->width = !field->array ? field->size : count ? (uint32_t)(field->size / count) : 0;

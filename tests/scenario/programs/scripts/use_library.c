@@ -12,9 +12,10 @@ static void check(struct sonde_error *error)
     exit(1);
 }
 
-static void say_attached(void *file, const char *probe)
+static void say_attached(void *file, const char *probe, enum sonde_script_side side)
 {
-    fprintf(file, "attached %s\n", probe);
+    if (side == SONDE_SCRIPT_IN_PROGRAM)
+        fprintf(file, "attached %s\n", probe);
 }
 
 int main(int argc, char **argv)

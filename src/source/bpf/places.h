@@ -1,0 +1,25 @@
+/* The places in the kernel that one attach point of a script means. */
+#ifndef SOURCE_BPF_PLACES_H
+#define SOURCE_BPF_PLACES_H
+
+#include "script/compile/points.h"
+
+struct ebpf_place {
+    struct script_point *point;
+    const char *name;     /* as `probe` gives it */
+    const char *function; /* or the tracepoint's name */
+    const char *module;   /* or NULL */
+    uint32_t event_type;  /* and the rest, as perf_event_open takes them */
+    uint64_t event_config, event_period;
+    struct kernel_place known;
+};
+
+typedef VECTOR(struct ebpf_place) ebpf_place_list;
+
+/* For any point but one in a program. A wildcard may match nothing; a plain name may not. */
+struct sonde_error *ebpf_find_places(struct script_point *point, struct pool *pool,
+                                     ebpf_place_list *out);
+
+bool ebpf_has_wildcard(const struct attach_point *point);
+
+#endif
