@@ -46,7 +46,7 @@ class Flags(Scripting):
     def test_verbose_names_the_probes(self):
         program = build(ORDERS)
         _, result = self.script(f"uprobe:{program}:pai* {{ }}", "-v", "--", program)
-        self.assertEqual(result.stderr, f"sonde: attaching uprobe:{program}:paint\n")
+        self.assertEqual(result.stderr, f"sonde: attaching uprobe:{program}:paint, which runs in the program\n")
 
     def test_list(self):
         shutil.copy(build(ORDERS), self.folder)
