@@ -51,6 +51,9 @@ campaign:
 	@scripts/install-packages build test campaign
 	@$(MAKE) --no-print-directory all
 	SONDE_LONG=1 SONDE_MATRIX=full $(PYTHON) tests/scenario/run.py --verbose $(ONLY)
+ifeq ($(ONLY),)
+	SONDE_LONG=1 SONDE_KERNEL=newest $(PYTHON) tests/scenario/run.py --verbose tests/guest/test_bp*.py
+endif
 
 distros:
 	@scripts/install-packages distros

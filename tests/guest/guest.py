@@ -5,12 +5,12 @@ import shlex
 import shutil
 import subprocess
 import tempfile
-import unittest
 from pathlib import Path
-from typing import Any, ClassVar, Mapping
+from typing import Any, ClassVar, Iterable, Mapping
 
 from harness import Json, Result, Table, Trace, sonde_path
 from harness.output import parse_lines
+from harness.scenario import WithCases
 from images import cached_kernel, make_initramfs, make_root_disk
 
 Word = str | int | Path
@@ -18,7 +18,13 @@ NOBODY = "setpriv --reuid=65534 --regid=65534 --clear-groups"
 
 
 class Guest:
-    def __init__(self, programs: Mapping[str, Path]) -> None:
+    def __init__(
+        self,
+        programs: Mapping[str, Path],
+        modules: Iterable[str] = (),
+        counts_instructions: bool = False,
+    ) -> None:
+        """If it counts instructions, each one takes a nanosecond by its clocks."""
         self.work = Path(tempfile.mkdtemp(prefix="sonde-guest-"))
         kernel = cached_kernel()
         disks = [
@@ -31,12 +37,14 @@ class Guest:
             # times that it patches its code for a tracepoint, whichever tool asks for it.
             *("-accel", "tcg,thread=single"),
             *"-nodefaults -nic none -display none -no-reboot".split(),
-            *("-kernel", kernel.image, "-initrd", make_initramfs(kernel, self.work)),
+            *("-kernel", kernel.image, "-initrd", make_initramfs(kernel, modules, self.work)),
             *("-append", "console=ttyS0 quiet panic=-1 mitigations=off"),
             *("-serial", f"file:{self.work / 'console'}"),
             *"-chardev stdio,id=way,signal=off -device virtio-serial".split(),
             *"-device virtserialport,chardev=way".split(),
         ]
+        if counts_instructions:
+            command += ["-icount", "shift=0,sleep=off"]
         for disk in disks:
             command += ["-drive", f"if=virtio,format=raw,cache=unsafe,file={disk}"]
         self.qemu = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
@@ -70,16 +78,17 @@ class Guest:
         shutil.rmtree(self.work)
 
 
-def _tool(name: str) -> Path:
-    path = shutil.which(name)
+def installed(name: str) -> Path:
+    path = shutil.which(name) or shutil.which(name, path="/usr/sbin:/sbin")
     assert path, f"{name} is not installed; `make test` installs it"
     return Path(path)
 
 
-class GuestScenario(unittest.TestCase):
+class GuestScenario(WithCases):
     """One boot serves a whole class. Commands run as root in an empty folder, unless `nobody`."""
 
     guest: ClassVar[Guest]
+    modules: ClassVar[list[str]] = []  # of the kernel, to load besides the usual ones
 
     @classmethod
     def programs(cls) -> dict[str, Path]:
@@ -89,10 +98,10 @@ class GuestScenario(unittest.TestCase):
     def setUpClass(cls) -> None:
         tools = {
             "sonde": sonde_path(),
-            "perf": _tool("perf"),
-            "setpriv": _tool("setpriv"),
+            "perf": installed("perf"),
+            "setpriv": installed("setpriv"),
         }
-        cls.guest = Guest(tools | cls.programs())
+        cls.guest = Guest(tools | cls.programs(), cls.modules)
         cls.addClassCleanup(cls.guest.close)
         cls.guest.wait_until_ready()
 

@@ -1,4 +1,4 @@
-"""The guest's kernel and disks. What is downloaded is kept in the user's cache folder."""
+"""The guest's kernels and disks. What is downloaded is kept in the user's cache folder."""
 
 import fcntl
 import lzma
@@ -12,6 +12,11 @@ from pathlib import Path
 from typing import Iterable, Mapping
 
 KERNEL_PACKAGE = "linux-image-cloud-amd64"
+# "usual" is the kernel of this machine's release. "newest" is the highest version in NEWER_SUITES,
+# and comes without debug files.
+KERNEL = os.environ.get("SONDE_KERNEL") or "usual"
+NEWER_SUITES = ["sid", "trixie-backports"]
+KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 # The first three are for the disks and the way in; the last is one to probe.
 MODULES = ["virtio_pci", "virtio_blk", "virtio_console", "loop"]
 HERE = Path(__file__).resolve().parent
@@ -22,7 +27,7 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "sond
 @dataclass
 class Kernel:
     image: Path
-    modules: Path  # a folder, in the order of loading
+    modules: Path  # a folder with all of them
     debug_disk: Path  # what belongs in /usr/lib/debug
 
 
@@ -34,27 +39,56 @@ def _run(*command: str | Path, folder: Path | None = None) -> str:
     return done.stdout
 
 
-def _download(folder: Path) -> str:
-    """Fetches the kernel and its debug package, and returns the release."""
-    dependencies = _run("apt-cache", "depends", KERNEL_PACKAGE)
-    release = re.findall(r"Depends: linux-image-(\S+)", dependencies)[0]
+def _download(folder: Path, options: list[str], with_debug_files: bool) -> str:
+    """Fetches the highest version that apt knows with these options, and returns the release."""
+
+    def dependencies(package: str) -> str:
+        described = _run("apt-cache", *options, "show", package)
+        return str(re.findall(r"^Depends: (.*)", described, re.M)[0])
+
+    release = re.findall(r"linux-image-([^\s,]+)", dependencies(KERNEL_PACKAGE))[0]
     # Newer releases keep the kernel and its modules in packages of their own.
     image = f"linux-image-{release}"
-    parts = re.findall(
-        r"Depends: (linux-(?:binary|modules)-\S+)", _run("apt-cache", "depends", image)
-    )
-    _run("apt-get", "download", *(parts or [image]), f"{image}-dbg", folder=folder)
+    packages = re.findall(r"linux-(?:binary|modules)-[^\s,]+", dependencies(image)) or [image]
+    if with_debug_files:
+        packages.append(f"{image}-dbg")
+    _run("apt-get", *options, "download", *packages, folder=folder)
     return str(release)
 
 
-def _download_with_fresh_lists(folder: Path) -> str:
+def _download_usual(folder: Path) -> str:
+    options = ["-oAPT::Cache::AllVersions=false"]
     try:
-        return _download(folder)
+        return _download(folder, options, with_debug_files=True)
     except (RuntimeError, IndexError):
         if os.geteuid() != 0:
             raise
     _run("apt-get", "update")
-    return _download(folder)
+    return _download(folder, options, with_debug_files=True)
+
+
+def _download_newest(folder: Path) -> str:
+    """With lists of its own, so that the machine's are left as they are."""
+    debian = "Origin: Debian", "Label: Debian"
+    mirrors = _run("apt-get", "indextargets", "--format", "$(REPO_URI)", *debian).split()
+    mirror = mirrors[0] if mirrors else "http://deb.debian.org/debian"
+    state = folder / "apt"
+    (state / "lists/partial").mkdir(parents=True)
+    (state / "status").touch()
+    (state / "sources.list").write_text(
+        "".join(f"deb [signed-by={KEYRING}] {mirror} {suite} main\n" for suite in NEWER_SUITES)
+    )
+    settings = {
+        "Dir::State": state,
+        "Dir::State::status": state / "status",
+        "Dir::Cache": state,
+        "Dir::Etc::SourceList": state / "sources.list",
+        "Dir::Etc::SourceParts": "-",
+        "Acquire::Languages": "none",
+    }
+    options = [f"-o{name}={value}" for name, value in settings.items()]
+    _run("apt-get", *options, "update")
+    return _download(folder, options, with_debug_files=False)
 
 
 def _unpack(package: Path, folder: Path, patterns: list[str]) -> None:
@@ -94,10 +128,7 @@ def make_disk(folder: Path, disk: Path) -> None:
     )
 
 
-def _prepare(kernel: Kernel, work: Path) -> None:
-    release = _download_with_fresh_lists(work)
-    for package in work.glob(f"*{release}_*.deb"):
-        _unpack(package, work / "kernel", ["*"])
+def _unpack_debug_files(release: str, work: Path) -> None:
     _unpack(
         next(work.glob("*-dbg_*.deb")),
         work / "debug",
@@ -106,11 +137,22 @@ def _prepare(kernel: Kernel, work: Path) -> None:
     # Releases differ in which of its names is the file, and which are links to it.
     vmlinux = work / f"debug/usr/lib/debug/boot/vmlinux-{release}"
     vmlinux.resolve().rename(vmlinux)
+
+
+def _prepare(kernel: Kernel, work: Path) -> None:
+    debug_files = work / "debug/usr/lib/debug"
+    debug_files.mkdir(parents=True)
+    if KERNEL == "newest":
+        release = _download_newest(work)
+    else:
+        release = _download_usual(work)
+        _unpack_debug_files(release, work)
+    for package in work.glob(f"*{release}_*.deb"):
+        _unpack(package, work / "kernel", ["*"])
     shutil.rmtree(kernel.modules, ignore_errors=True)
-    kernel.modules.mkdir()
-    _copy_modules(work / "kernel", MODULES, kernel.modules)
+    next(work.glob(f"kernel/**/modules/{release}/kernel")).rename(kernel.modules)
     kernel.debug_disk.unlink(missing_ok=True)
-    make_disk(work / "debug/usr/lib/debug", kernel.debug_disk)
+    make_disk(debug_files, kernel.debug_disk)
     # Last, since it stands for the whole.
     next(path for path in work.glob("kernel/**/vmlinuz*") if not path.is_symlink()).rename(
         kernel.image
@@ -118,12 +160,15 @@ def _prepare(kernel: Kernel, work: Path) -> None:
 
 
 def cached_kernel() -> Kernel:
-    kernel = Kernel(CACHE / "vmlinuz", CACHE / "modules", CACHE / "debug.ext4")
-    CACHE.mkdir(parents=True, exist_ok=True)
-    with open(CACHE / "lock", "w") as lock:
+    if KERNEL not in ("usual", "newest"):
+        raise ValueError(f"SONDE_KERNEL is '{KERNEL}', but must be 'usual' or 'newest'")
+    folder = CACHE / KERNEL
+    kernel = Kernel(folder / "vmlinuz", folder / "modules", folder / "debug.ext4")
+    folder.mkdir(parents=True, exist_ok=True)
+    with open(folder / "lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not kernel.image.exists():
-            with tempfile.TemporaryDirectory(dir=CACHE) as work:
+            with tempfile.TemporaryDirectory(dir=folder) as work:
                 _prepare(kernel, Path(work))
     return kernel
 
@@ -135,9 +180,10 @@ def run_on_debug_file(path: str, *command: str) -> str:
         return _run(*command, copy.name)
 
 
-def make_initramfs(kernel: Kernel, work: Path) -> Path:
+def make_initramfs(kernel: Kernel, more_modules: Iterable[str], work: Path) -> Path:
     folder, archive = work / "initramfs", work / "initramfs.cpio"
-    shutil.copytree(kernel.modules, folder / "modules")
+    (folder / "modules").mkdir(parents=True)
+    _copy_modules(kernel.modules, [*MODULES, *more_modules], folder / "modules")
     shutil.copy(BUSYBOX, folder)
     for script in ("init", "serve"):
         shutil.copy(HERE / script, folder)

@@ -47,20 +47,14 @@ def for_each(cases: Iterable[Any] | Mapping[str, Any]) -> Callable[[Function], F
 
 def _with_case(test: Callable[..., None], case: Any) -> Callable[..., None]:
     @functools.wraps(test)
-    def one_case(self: "Scenario") -> None:
+    def one_case(self: unittest.TestCase) -> None:
         test(self, case)
 
     return one_case
 
 
-class Scenario(unittest.TestCase):
-    """Each test has an empty folder, `self.folder`, which is the programs' directory and home.
-
-    Programs run without privileges unless given `privileged=True`, and must end with `status`
-    (0 by default, None for any). Other options are `stdin`, `env`, and those of `Popen`.
-    """
-
-    maxDiff = 4000
+class WithCases(unittest.TestCase):
+    """Tests in which `for_each` may be used."""
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -69,6 +63,16 @@ class Scenario(unittest.TestCase):
                 delattr(cls, name)
                 for label, case in test.cases.items():
                     setattr(cls, f"{name}[{label}]", _with_case(test, case))
+
+
+class Scenario(WithCases):
+    """Each test has an empty folder, `self.folder`, which is the programs' directory and home.
+
+    Programs run without privileges unless given `privileged=True`, and must end with `status`
+    (0 by default, None for any). Other options are `stdin`, `env`, and those of `Popen`.
+    """
+
+    maxDiff = 4000
 
     @functools.cached_property
     def folder(self) -> Path:
