@@ -149,6 +149,10 @@ static void print_offers(struct listing *listing)
         printer_line(&listing->printer, STYLE_PLAIN, "No event matches.");
     note_if_missing(listing, FEATURE_HARDWARE, "hardware events");
     note_if_missing(listing, FEATURE_TRACEPOINTS, "tracepoints");
+    note_if_missing(listing, FEATURE_BPF, "scripts in the kernel");
+    if (feature_works(FEATURE_BPF))
+        printer_line(&listing->printer, STYLE_FAINT,
+                     "For scripts, `sonde run -l 'kprobe:*'` lists the kernel's functions.");
     printer_line(&listing->printer, STYLE_FAINT,
                  "`sonde doctor` says what else works here, and how to get more.");
 }

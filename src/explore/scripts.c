@@ -3,7 +3,7 @@
 #include "base/demangle.h"
 #include "explore/explorer.h"
 #include "output/script/library.h"
-#include "script/compile/points.h"
+#include "source/bpf/places.h"
 
 #include <sonde/script.h>
 
@@ -63,14 +63,51 @@ static int compare_entries(const void *a, const void *b)
     return strcmp(((const struct entry *)a)->name, ((const struct entry *)b)->name);
 }
 
-static struct sonde_error *list_point(struct explorer *explorer, const struct script_point *point)
+static const char *describe_place(struct pool *pool, const struct kernel_place *place)
+{
+    SCOPED_BUFFER text = {0};
+    for (const struct kernel_field *field = place->fields;
+         field < place->fields + place->field_count; field++) {
+        buffer_format(&text, "    %s %s", field->type, field->name);
+        if (field->is_dynamic)
+            buffer_text(&text, "[]");
+        else if (field->is_array || field->is_text)
+            buffer_format(&text, "[%u]", field->size / field->width);
+        buffer_byte(&text, '\n');
+    }
+    const struct kernel_function *function = &place->function;
+    for (uint32_t i = 0; i < function->parameter_count; i++)
+        if (function->parameters[i].name)
+            buffer_format(&text, "    %s %s\n", function->parameters[i].type->name,
+                          function->parameters[i].name);
+    if (function->result && function->result->kind != TYPE_VOID)
+        buffer_format(&text, "    %s retval\n", function->result->name);
+    return pool_text(pool, buffer_string(&text), text.size);
+}
+
+static struct sonde_error *list_in_kernel(struct explorer *explorer, struct script_point *point)
 {
     struct listing *listing = explorer->data;
+    SCOPED_FREE ebpf_place_list places = {0};
+    TRY(ebpf_find_places(point, true, &explorer->pool, &places));
+    VECTOR_EACH (place, &places)
+        VECTOR_PUSH(&listing->entries,
+                    (struct entry){place->name, listing->has_details
+                                                    ? describe_place(&explorer->pool, &place->known)
+                                                    : ""});
+    return places.count ? NULL : error_new("nothing in the kernel matches %s", point->point->name);
+}
+
+static struct sonde_error *list_point(struct explorer *explorer, struct script_point *point)
+{
+    struct listing *listing = explorer->data;
+    if (point->point->kind >= ATTACH_KPROBE)
+        return list_in_kernel(explorer, point);
     if (!point->probe || !point->probe->object.text ||
         pattern_matches_everything(&point->probe->object))
         return error_hint(
-            error_new("-l lists the probes of one program or library"),
-            "Name it, as in 'uprobe:./app:*' or 'usdt:libc:*'. `sonde list` shows events.");
+            error_new("-l lists the probes of one program or library, or of the kernel"),
+            "Name it, as in 'uprobe:./app:*' or 'kprobe:vfs_*'. `sonde list` shows events.");
     struct probe *probe = pool_copy(&explorer->pool, point->probe, sizeof *probe);
     probe->maker = NULL;
     probe->origin = NULL;

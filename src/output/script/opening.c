@@ -185,9 +185,10 @@ static struct sonde_error *check_target(struct sonde_script *session)
         if (lack) {
             const char *message = sonde_error_message(lack);
             int length = (int)strcspn(message, "\n");
-            struct sonde_error *placed = error_hint(
-                script_error(&session->script->tree, point->span, "%.*s", length, message), "%s",
-                message + length + 1);
+            struct sonde_error *placed =
+                error_hint(script_error(&session->script->tree, point->span,
+                                        "this runs in the kernel, but %.*s", length, message),
+                           "%s", message + length + 1);
             return error_first(placed, lack);
         }
         if ((*item)->probe && !point->is_in_kernel && !has_processes)

@@ -44,7 +44,9 @@ enum script_opcode {
     /* At most b bytes at a, and no more than `number`. `small` is an enum script_reading. */
     SCRIPT_READ_TEXT,
     SCRIPT_NAME, /* `small` is an enum script_name */
-    /* A number that stands for the innermost `number` frames. a is the PC, `small` a stack_start.
+    /*
+     * A number that stands for the innermost `number` frames. a is the PC, `small` a stack_start.
+     * With `c` it is the kernel's stack.
      */
     SCRIPT_STACK,
 

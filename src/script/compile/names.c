@@ -260,12 +260,13 @@ struct term compile_stack(struct clause_compiler *c, const struct node *node)
     bool is_kernels = node->text[0] == 'k';
     if (is_kernels && !require_kernel(c, node))
         return keep_error(c, NULL);
-    if (c->is_in_kernel)
-        return term_of(type, COMPUTE(c, SCRIPT_STACK, is_kernels, .number = (uint64_t)depth));
     bool is_at_entry = c->at.site && site_is_entry(c->at.site);
     enum stack_start start = c->at.point->kind == ATTACH_URETPROBE ? STACK_FROM_CALLER
                              : is_at_entry                         ? STACK_FROM_ENTRY
                                                                    : STACK_FROM_HERE;
+    if (c->is_in_kernel)
+        return term_of(type,
+                       COMPUTE(c, SCRIPT_STACK, start, .c = is_kernels, .number = (uint64_t)depth));
     uint32_t pc = lower(c, fact_of(c, c->trigger == TRIGGER_HIT ? FACT_PC : FACT_ENTRY));
     return term_of(type, COMPUTE(c, SCRIPT_STACK, start, .a = pc, .number = (uint64_t)depth));
 }

@@ -7,13 +7,19 @@
 #include <bpf/libbpf.h>
 #include <dirent.h>
 
+enum {
+    FEW_SEARCHES = 4
+};
+
 /* The BTF of the kernel itself, or of a module, whose ids go on from the kernel's. */
 struct part {
     struct kernel_types *types;
     struct btf *btf;
     const char *module;
     uint32_t first_id;
-    struct map made; /* each struct type, by its id */
+    struct map made;      /* each struct type, by its id */
+    struct map functions; /* the id of each by a hash of its name, once several are wanted */
+    unsigned searches;
 };
 
 struct kernel_types {
@@ -42,6 +48,7 @@ void kernel_types_free(struct kernel_types *types)
     for (size_t i = types->parts.count; i-- > 0;) {
         btf__free(types->parts.items[i]->btf);
         map_free(&types->parts.items[i]->made);
+        map_free(&types->parts.items[i]->functions);
     }
     VECTOR_FREE(&types->parts);
 }
@@ -246,13 +253,27 @@ static struct kernel_function describe_function(struct part *part, uint32_t id)
     return function;
 }
 
+static uint32_t find_function(struct part *part, const char *name)
+{
+    if (++part->searches <= FEW_SEARCHES)
+        return find_id(part, name, 1U << BTF_KIND_FUNC);
+    for (uint32_t id = btf__type_cnt(part->btf);
+         part->searches == FEW_SEARCHES + 1 && id-- > part->first_id;) {
+        const struct btf_type *type = btf__type_by_id(part->btf, id);
+        const char *own = btf_is_func(type) ? name_in(part, type->name_off) : NULL;
+        if (own)
+            map_put(&part->functions, hash_bytes(own, strlen(own)), id);
+    }
+    return (uint32_t)map_get(&part->functions, hash_bytes(name, strlen(name)));
+}
+
 bool kernel_function_named(struct kernel_types *types, const char *module, const char *name,
                            struct kernel_function *out)
 {
     struct part *part;
     for (size_t i = 0; (part = part_at(types, i)); i++) {
         bool suits = !module || strcmp(module, part->module ? part->module : "vmlinux") == 0;
-        uint32_t id = suits ? find_id(part, name, 1U << BTF_KIND_FUNC) : 0;
+        uint32_t id = suits ? find_function(part, name) : 0;
         if (id) {
             *out = describe_function(part, id);
             return true;

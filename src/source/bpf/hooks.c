@@ -45,7 +45,7 @@ static struct sonde_error *add_hooks(struct ebpf_tracer *tracer, struct script_p
 {
     SCOPED_FREE ebpf_place_list places = {0};
     TRY(unless_optional(tracer, point, point->point->name,
-                        ebpf_find_places(point, &tracer->pool, &places)));
+                        ebpf_find_places(point, false, &tracer->pool, &places)));
     if (tracer->hooks.count + places.count > MOST_HOOKS)
         return error_hint(script_error(&tracer->script->tree, point->point->span,
                                        "this makes %s probes in the kernel, and the most is %s",
@@ -170,13 +170,31 @@ static void warn_of_limits(const struct ebpf_tracer *tracer)
                      uprobe->place.name);
 }
 
+/* Whether the kernel runs the programs of one place from the newest to the oldest. */
+static bool runs_newest_first(const struct ebpf_hook *hook)
+{
+    const enum attach_kind kind = hook->place.point->point->kind;
+    return hook->host || hook->is_fexit ||
+           (attach_is_at_function(kind) && kind != ATTACH_KRETPROBE);
+}
+
+static struct sonde_error *attach_if(struct ebpf_tracer *tracer, struct ebpf_hook *hook,
+                                     bool is_due)
+{
+    struct sonde_error *error = is_due && hook->fd >= 0 ? ebpf_attach_hook(tracer, hook) : NULL;
+    hook->fd = error ? -1 : hook->fd;
+    return unless_optional(tracer, hook->place.point, hook->place.name, error);
+}
+
 struct sonde_error *ebpf_attach(struct ebpf_tracer *tracer)
 {
+    VECTOR_EACH (hook, &tracer->hooks) {
+        struct ebpf_hook *from_end = VECTOR_LAST(&tracer->hooks) - (hook - tracer->hooks.items);
+        TRY(attach_if(tracer, hook, !runs_newest_first(hook)));
+        TRY(attach_if(tracer, from_end, runs_newest_first(from_end)));
+    }
     bool any = false;
     VECTOR_EACH (hook, &tracer->hooks) {
-        struct sonde_error *error = hook->fd < 0 ? NULL : ebpf_attach_hook(tracer, hook);
-        hook->fd = error ? -1 : hook->fd;
-        TRY(unless_optional(tracer, hook->place.point, hook->place.name, error));
         any |= hook->fd >= 0;
         if (hook->fd < 0 || hook->host)
             continue;

@@ -38,6 +38,7 @@ static struct ebpf_request request_for(struct ebpf_tracer *tracer, const struct 
                              : CONTEXT_PLAIN,
         .result_offset = hook->place.known.function.words * sizeof(uint64_t),
         .address = hook->address.value,
+        .entry = hook->entry.value,
         .most_turns = MOST_TURNS,
         .is_called = hook->place.point->point->kind <= ATTACH_INTERVAL,
         .is_guarded = (has_registers && !hook->host) || type == BPF_PROG_TYPE_TRACEPOINT,
@@ -144,7 +145,7 @@ static bool load_as_fexit(struct ebpf_tracer *tracer, struct ebpf_hook *hook)
 {
     struct kernel_function *function = &hook->place.known.function;
     for (uint32_t i = 0; i < hook->program->count; i++)
-        if (hook->program->code[i].opcode == SCRIPT_STACK && hook->program->code[i].small)
+        if (hook->program->code[i].opcode == SCRIPT_STACK && hook->program->code[i].c)
             return false;
     if (!kernel_function_named(tracer->script->tree.kernel_types, hook->place.module,
                                hook->place.function, function) ||

@@ -28,11 +28,6 @@ static struct sonde_error *make(struct ebpf_tracer *tracer, enum bpf_map_type ty
         ebpf_keep(tracer, *out);
         return NULL;
     }
-    if (errno == ENOSYS)
-        return error_new("this needs eBPF, and the kernel was built without CONFIG_BPF_SYSCALL");
-    if (errno == EPERM)
-        return error_hint(error_new("this needs eBPF, which is forbidden here"),
-                          "A container, a seccomp filter or the kernel's lockdown may do that.");
     const int failure = errno;
     return error_hint(error_from_errno("cannot make a map in the kernel"),
                       failure == EINVAL ? "Scripts for the kernel need Linux 5.12 or later."

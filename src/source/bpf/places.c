@@ -11,6 +11,7 @@ struct search {
     const struct attach_point *attach;
     struct pool *pool;
     ebpf_place_list *out;
+    bool checks_functions;
     struct nearest nearest;
 };
 
@@ -59,7 +60,7 @@ static struct sonde_error *find_functions(struct search *search)
 {
     const struct attach_point *attach = search->attach;
     const char *root;
-    if (!ebpf_has_wildcard(attach))
+    if (!ebpf_has_wildcard(attach) && !search->checks_functions)
         return add_function(search, attach->object, attach->function);
     TRY(tracefs_find(&root));
     SCOPED_FREE char *text = setting_text("%s/available_filter_functions", root);
@@ -198,10 +199,10 @@ static struct sonde_error *find_counter(struct search *search)
                                            is_software ? "software" : "hardware", name));
 }
 
-struct sonde_error *ebpf_find_places(struct script_point *point, struct pool *pool,
-                                     ebpf_place_list *out)
+struct sonde_error *ebpf_find_places(struct script_point *point, bool checks_functions,
+                                     struct pool *pool, ebpf_place_list *out)
 {
-    struct search search = {point, point->point, pool, .out = out};
+    struct search search = {point, point->point, pool, out, .checks_functions = checks_functions};
     const enum attach_kind kind = point->point->kind;
     if (attach_is_at_function(kind))
         return find_functions(&search);

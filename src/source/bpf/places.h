@@ -16,9 +16,12 @@ struct ebpf_place {
 
 typedef VECTOR(struct ebpf_place) ebpf_place_list;
 
-/* For any point but one in a program. A wildcard may match nothing; a plain name may not. */
-struct sonde_error *ebpf_find_places(struct script_point *point, struct pool *pool,
-                                     ebpf_place_list *out);
+/*
+ * For any point but one in a program. A wildcard may match nothing; a plain name may not. Whether
+ * a kprobe's function is there shows as it is attached, unless `checks_functions` is set.
+ */
+struct sonde_error *ebpf_find_places(struct script_point *point, bool checks_functions,
+                                     struct pool *pool, ebpf_place_list *out);
 
 bool ebpf_has_wildcard(const struct attach_point *point);
 

@@ -19,7 +19,7 @@ struct ebpf_hook {
 
     /* Of a uprobe. */
     const struct host *host;
-    struct file_address address, semaphore;
+    struct file_address address, entry, semaphore;
     bool is_uretprobe;
 };
 

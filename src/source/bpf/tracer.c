@@ -1,10 +1,9 @@
 /* The life of an ebpf_tracer. */
 #include "source/bpf/state.h"
 #include "source/kernel/collect/closer.h"
-#include "source/kernel/system/settings.h"
+#include "source/kernel/features/features.h"
 
 #include <bpf/libbpf.h>
-#include <linux/capability.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 
@@ -14,11 +13,7 @@ enum {
 
 struct sonde_error *ebpf_check_privileges(void)
 {
-    if (has_capability(CAP_SYS_ADMIN) || (has_capability(CAP_BPF) && has_capability(CAP_PERFMON)))
-        return NULL;
-    return error_hint(error_new("this needs eBPF, which takes root, or CAP_BPF and CAP_PERFMON"),
-                      "%s. Probes in a command, or in your own process with -p, need neither.",
-                      way_to("Give the container those capabilities"));
+    return feature_check(FEATURE_BPF);
 }
 
 int ebpf_keep(struct ebpf_tracer *tracer, int fd)

@@ -29,6 +29,7 @@ static struct ebpf_hook *add_hook(struct finder *finder, const struct resolved_p
                                                    .fd = -1,
                                                    .host = finder->host,
                                                    .address = site->address,
+                                                   .entry = site->address,
                                                    .semaphore = point->semaphore});
     return VECTOR_LAST(&tracer->hooks);
 }

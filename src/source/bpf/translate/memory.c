@@ -156,6 +156,8 @@ void translate_text(struct translator *t)
     if (now->opcode == SCRIPT_TEXT) {
         write_literal(t);
     } else if (now->opcode == SCRIPT_NAME) {
+        /* Some kernels leave what follows the name as it was. */
+        put_zeros(t, area_of(t, now->to + WORD), COMM_BYTES / WORD);
         call_reader(t, BPF_FUNC_get_current_comm, area_of(t, now->to + WORD), COMM_BYTES);
     } else if (now->opcode == SCRIPT_MEASURE) {
         /* Copied onto itself, for the count that this gives. */

@@ -1,4 +1,5 @@
 /* What a clause sends to the controller through the ring: actions, and the frames of new stacks. */
+#include "arch/unwind.h"
 #include "source/bpf/translate/translator.h"
 
 enum {
@@ -113,6 +114,69 @@ static void hash_frames(struct translator *t, struct area frames, uint64_t depth
     land_here(t, has_ended);
 }
 
+/* Reads the program's word at R3 into the frame at the offset R_KEPT. It is 0 after a fault. */
+static void read_frame(struct translator *t, struct area frames)
+{
+    put_address(t, R1, frames);
+    OPERATE(t, BPF_ADD, R1, R_KEPT);
+    put_number(t, R2, WORD);
+    put_call(t, BPF_FUNC_probe_read_user);
+}
+
+/*
+ * At a function's entry or return, the frame pointer is its caller's, and the kernel would leave
+ * that caller out. R_KEPT gets the size of the frames.
+ */
+static void walk_from_entry(struct translator *t, struct area frames, int32_t size)
+{
+    const struct ebpf_request *request = t->request;
+    const bool has_returned = request->context == CONTEXT_AFTER_RETURN;
+    const int32_t first = has_returned || t->now->small == STACK_FROM_ENTRY ? WORD : 0;
+    put_zeros(t, frames, (uint64_t)size / WORD);
+    take_register(t, R1, UNWIND_PC);
+    OPERATE_WITH(t, BPF_ADD, R1, (int64_t)(request->entry - request->address));
+    STORE_WORD(t, frames.base, frames.offset, R1);
+    OPERATE_WITH(t, BPF_MOV, R_KEPT, first);
+    if (!has_returned && first < size) {
+        take_register(t, R3, UNWIND_SP);
+        read_frame(t, frames);
+        OPERATE_WITH(t, BPF_ADD, R_KEPT, WORD);
+    }
+    take_register(t, R3, UNWIND_FP);
+    size_t top = t->out->instructions.count;
+    size_t is_full = put_jump_if(t, BPF_JGE, R_KEPT, size);
+    STORE_WORD(t, t->spare.base, t->spare.offset, R3);
+    OPERATE_WITH(t, BPF_ADD, R3, WORD);
+    read_frame(t, frames);
+    size_t has_ended = put_jump_if(t, BPF_JNE, R0, 0);
+    OPERATE_WITH(t, BPF_ADD, R_KEPT, WORD);
+    LOAD_WORD(t, R3, t->spare.base, t->spare.offset);
+    put_address(t, R1, t->spare);
+    put_number(t, R2, WORD);
+    put_call(t, BPF_FUNC_probe_read_user);
+    LOAD_WORD(t, R3, t->spare.base, t->spare.offset);
+    land_at(t, put_jump(t), top);
+    land_here(t, is_full);
+    land_here(t, has_ended);
+    /* An addition in memory makes the verifier forget the size, and check what follows only once.
+     */
+    put_zeros(t, t->spare, 1);
+    ATOMICALLY(t, BPF_ADD, t->spare.base, t->spare.offset, R_KEPT);
+    LOAD_WORD(t, R_KEPT, t->spare.base, t->spare.offset);
+}
+
+static void take_frames(struct translator *t, struct area frames, int32_t size)
+{
+    if (!t->now->c && t->now->small != STACK_FROM_HERE)
+        return walk_from_entry(t, frames, size);
+    OPERATE(t, BPF_MOV, R1, R_CONTEXT);
+    put_address(t, R2, frames);
+    put_number(t, R3, (uint64_t)size);
+    put_number(t, R4, t->now->c ? 0 : BPF_F_USER_STACK);
+    put_call(t, BPF_FUNC_get_stack);
+    OPERATE(t, BPF_MOV, R_KEPT, R0);
+}
+
 static void call_on_stacks(struct translator *t, struct area number, enum bpf_func_id helper)
 {
     put_reference(t, R1, REFERENCE_STACKS);
@@ -126,15 +190,10 @@ static void call_on_stacks(struct translator *t, struct area number, enum bpf_fu
  */
 void translate_stack(struct translator *t)
 {
-    const bool is_kernels = t->now->small;
+    const bool is_kernels = t->now->c;
     const int32_t size = (int32_t)t->now->number * WORD;
     const struct area number = area_after(t->record, HEAD_SIZE);
-    OPERATE(t, BPF_MOV, R1, R_CONTEXT);
-    put_address(t, R2, area_after(t->record, STACK_HEAD));
-    put_number(t, R3, (uint64_t)size);
-    put_number(t, R4, is_kernels ? 0 : BPF_F_USER_STACK);
-    put_call(t, BPF_FUNC_get_stack);
-    OPERATE(t, BPF_MOV, R_KEPT, R0);
+    take_frames(t, area_after(t->record, STACK_HEAD), size);
     OPERATE_WITH(t, BPF_MOV, R0, 0);
     size_t is_empty = put_jump_if(t, BPF_JSLE, R_KEPT, 0);
     size_t is_impossible = put_jump_if(t, BPF_JSGT, R_KEPT, size);

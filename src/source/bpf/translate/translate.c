@@ -4,11 +4,13 @@
 #include "arch/kernel.h"
 #include "source/bpf/translate/translator.h"
 
-static void load_register(struct translator *t, unsigned to, unsigned number)
+void take_register(struct translator *t, unsigned to, unsigned number)
 {
     const struct ebpf_request *request = t->request;
-    if (request->context == CONTEXT_RESULT && number == abi_result_register)
-        return LOAD_WORD(t, to, R_CONTEXT, request->result_offset), put_disguise(t, to);
+    if (request->context == CONTEXT_RESULT && number == abi_result_register) {
+        LOAD_WORD(t, to, R_CONTEXT, request->result_offset);
+        return put_disguise(t, to);
+    }
     if (request->context == CONTEXT_PLAIN || request->context == CONTEXT_RESULT ||
         arch_saved_register_offset(number) < 0)
         return refuse_instruction(t, "does not give it that register");
@@ -22,7 +24,7 @@ void take_slot(struct translator *t, unsigned to, uint32_t slot)
     if (slot != t->held && is_in_frame(slot))
         LOAD_WORD(t, to, area_of(t, slot).base, area_of(t, slot).offset);
     else if (slot != t->held)
-        load_register(t, to, (slot - BLOCK_REGISTERS) / WORD);
+        take_register(t, to, (slot - BLOCK_REGISTERS) / WORD);
     else if (to != R0)
         OPERATE(t, BPF_MOV, to, R0);
     t->held = to == R0 ? slot : t->held;
@@ -187,7 +189,7 @@ static void translate_fact(struct translator *t, enum script_fact fact)
         OPERATE(t, BPF_MOV, R0, R_CONTEXT);
         put_disguise(t, R0);
     } else if (fact == FACT_PC) {
-        load_register(t, R0, abi_program_counter);
+        take_register(t, R0, abi_program_counter);
     } else if (fact == FACT_TROUBLE) {
         put_number(t, R0, 0);
     } else {
@@ -199,7 +201,7 @@ static void translate_address(struct translator *t)
 {
     if (t->request->context != CONTEXT_REGISTERS)
         return refuse_instruction(t, "cannot find a global variable at this function's return");
-    load_register(t, R0, abi_program_counter);
+    take_register(t, R0, abi_program_counter);
     put_number(t, R1, t->now->number - t->request->address);
     OPERATE(t, BPF_ADD, R0, R1);
 }

@@ -76,12 +76,12 @@ struct ebpf_request {
     uint32_t start;
     enum ebpf_context context;
     uint32_t result_offset;
-    uint64_t address;    /* of a uprobe, in its file */
-    uint32_t most_turns; /* of all the loops of one hit */
-    bool is_called;      /* by the controller, as BEGIN is */
-    bool is_guarded;     /* the kernel never starts it inside another program of which that holds */
-    bool may_nest;       /* some program of the script is not */
-    bool is_timed;       /* its records are to be merged with others */
+    uint64_t address, entry; /* of a uprobe and of its function, in their file */
+    uint32_t most_turns;     /* of all the loops of one hit */
+    bool is_called;          /* by the controller, as BEGIN is */
+    bool is_guarded; /* the kernel never starts it inside another program of which that holds */
+    bool may_nest;   /* some program of the script is not */
+    bool is_timed;   /* its records are to be merged with others */
     struct ebpf_troubles *troubles;
 };
 

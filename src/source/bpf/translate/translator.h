@@ -129,6 +129,8 @@ static inline struct area area_after(struct area area, int64_t bytes)
 
 /* translate.c */
 
+/* By its DWARF number. */
+void take_register(struct translator *t, unsigned to, unsigned number);
 /* Of an instruction's operands, the one for R0 must be loaded last. */
 void take_slot(struct translator *t, unsigned to, uint32_t slot);
 /* R0 is the result of the instruction in hand. */

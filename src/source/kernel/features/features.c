@@ -6,6 +6,7 @@
 #include "source/kernel/system/settings.h"
 #include "source/kernel/system/tracefs.h"
 
+#include <bpf/bpf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/capability.h>
@@ -217,7 +218,7 @@ static struct sonde_error *check_uprobes(void)
 
 static struct sonde_error *check_btf(void)
 {
-    if (access(KERNEL_BTF_FOLDER "/vmlinux", R_OK) == 0)
+    if (kernel_has_types())
         return NULL;
     return error_hint(error_new("this kernel does not describe its types"),
                       "It needs to be built with CONFIG_DEBUG_INFO_BTF.");
@@ -229,6 +230,22 @@ static struct sonde_error *check_kernel_dwarf(void)
     TRY(kernel_image_open(&(struct kernel_choice){0}, &vmlinux));
     object_close(vmlinux);
     return NULL;
+}
+
+static struct sonde_error *check_bpf(void)
+{
+    if (!has_capability(CAP_SYS_ADMIN) && !(has_capability(CAP_BPF) && has_capability(CAP_PERFMON)))
+        return error_hint(error_new("eBPF takes root, or CAP_BPF and CAP_PERFMON"),
+                          "%s. Probes in a command, or in your own process with -p, need neither.",
+                          way_to("Give the container those capabilities"));
+    SCOPED_FD int fd = bpf_map_create(BPF_MAP_TYPE_ARRAY, NULL, sizeof(int), sizeof(int), 1, NULL);
+    if (fd >= 0)
+        return NULL;
+    if (errno == ENOSYS)
+        return error_hint(error_new("this kernel has no eBPF, or a filter hides it"),
+                          "It needs to be built with CONFIG_BPF_SYSCALL and CONFIG_BPF_EVENTS.");
+    return error_hint(error_from_errno("the kernel refuses eBPF"),
+                      "A user namespace, a seccomp filter or a security module may forbid it.");
 }
 
 static const struct {
@@ -258,6 +275,7 @@ static const struct {
     [FEATURE_BTF] = {"btf", "parameters of kernel functions, without vmlinux", check_btf},
     [FEATURE_KERNEL_DWARF] = {"kernel-dwarf", "lines and variables of the kernel",
                               check_kernel_dwarf},
+    [FEATURE_BPF] = {"bpf", "scripts in the kernel, and adding up its events there", check_bpf},
 };
 
 struct sonde_error *feature_check(enum feature feature)

@@ -2,9 +2,8 @@
 #ifndef SOURCE_KERNEL_IMAGES_IMAGES_H
 #define SOURCE_KERNEL_IMAGES_IMAGES_H
 
+#include "script/syntax/kernel_types.h"
 #include "source/kernel/system/kernel_symbols.h"
-
-#define KERNEL_BTF_FOLDER "/sys/kernel/btf"
 
 /* All zero is the running kernel, wherever its files are. */
 struct kernel_choice {
