@@ -33,6 +33,12 @@ const char *arch_fetch_register(unsigned number);
 /* Where a register with a DWARF number is in the kernel's struct pt_regs; -1 if nowhere. */
 int arch_saved_register_offset(unsigned number);
 
+/* What comes before a system call's name in that of the kernel's function for it. */
+const char *arch_system_call_prefix(void);
+
+/* Where one of a call's six arguments is in the struct pt_regs that this function is given. */
+int arch_call_argument_offset(unsigned index);
+
 /* Appends a DWARF expression for a parameter of at most a word, at its function's entry. */
 void arch_locate_parameter(unsigned index, struct buffer *expression);
 

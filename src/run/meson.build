@@ -1,4 +1,5 @@
 library_sources += files(
+  'call_order.c',
   'merge.c',
   'recording.c',
   'run.c',

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/sized.h"
 #include "base/text.h"
+#include "run/call_order.h"
 #include "run/merge.h"
 #include "source/custom/custom.h"
 #include "source/kernel/source.h"
@@ -43,6 +44,8 @@ struct run {
     struct source *sources[COUNT_OF(factories)];
     size_t source_count;
     struct merge *merge;
+    struct call_order
+        *call_order; /* NULL unless calls of the kernel may lie among those of a program */
     /* For probes that come later: to them, even the command is a process that already runs. */
     struct run_setup late_setup;
     pid_t command_pids[2];
@@ -144,6 +147,8 @@ static struct sonde_error *run_read(struct sonde_stream *stream, struct batch *o
 
     bool busy;
     TRY(merge_read(run->merge, out, &busy));
+    if (run->call_order)
+        call_order_mend(run->call_order, out);
     /* The sources can be done with a command before its exit status is there. */
     if (out->last && !run->stopped && (run->setup.command_is_target || !run->source_count)) {
         out->last = false;
@@ -169,6 +174,7 @@ static void destroy_sources(struct run *run)
 {
     stop_sources(run);
     merge_free(TAKE(run->merge));
+    call_order_free(TAKE(run->call_order));
     while (run->source_count) {
         struct source *source = run->sources[--run->source_count];
         source->operations->destroy(source);
@@ -243,6 +249,15 @@ static struct sonde_error *choose_target(struct run_setup *setup)
     return options->command ? command_spawn(options->command, &setup->command) : NULL;
 }
 
+static bool has_calls_of_kernel(const struct run_setup *setup)
+{
+    VECTOR_EACH (probe, &setup->probes->probes) {
+        if (probe_is_for_kernel(*probe) && (*probe)->place.trigger == TRIGGER_CALL)
+            return true;
+    }
+    return false;
+}
+
 static struct sonde_error *create_sources(struct run *run)
 {
     for (size_t i = 0; i < COUNT_OF(factories); i++) {
@@ -256,6 +271,9 @@ static struct sonde_error *create_sources(struct run *run)
     if (!run->source_count && !run->setup.guest)
         return error_hint(error_new("no probe or event was given"), "Name one with -P or -e.");
     run->merge = merge_new(run->sources, run->source_count);
+    if ((run->source_count > 1 || run->setup.options.probes_may_change) &&
+        has_calls_of_kernel(&run->setup))
+        run->call_order = call_order_new(run->setup.catalog);
     if (run->stubs.lends_stacks)
         merge_lend_stacks(run->merge, run->setup.catalog);
     return NULL;
@@ -267,7 +285,8 @@ static struct sonde_error *start(struct run *run)
     TRY(selection_read(&run->setup.options, &run->selection));
     if (spans_need_all_events(&run->selection, &run->setup.options))
         run->setup.options.counts_suffice = false;
-    if (run->setup.options.within)
+    /* A call that its thread has added up cannot be known to hold those of the kernel. */
+    if (run->setup.options.within || has_calls_of_kernel(&run->setup))
         run->stream.tallies = (struct tally_request){0};
     describe(&run->setup);
     const struct run_guest *guest = run->setup.guest;

@@ -1,12 +1,16 @@
 """Probes in the kernel, compared with perf's where perf has them."""
 
 from pathlib import Path
+from signal import SIGCONT, SIGSTOP
 
 from guest import GuestScenario
 from harness import Trace, build, timeout
 from images import run_on_debug_file
 
 SIZE = 4321  # of each read that `work reads` makes
+AT_FDCWD = -100
+FTRACE = "/sys/kernel/tracing"
+MANY = ("-P", "kernel!ext4_*%call")  # some hundreds
 
 
 def fields(trace: Trace, **where: str) -> list[dict[str, object]]:
@@ -34,6 +38,10 @@ class Kprobes(GuestScenario):
 
     def without_dwarf(self) -> None:
         self.change("mount -t tmpfs none /usr/lib/debug", "umount /usr/lib/debug")
+
+    def ftrace_settings(self) -> str:
+        files = "current_tracer set_ftrace_* options/* tracing_on tracing_cpumask trace_clock"
+        return self.shell(f"cd {FTRACE}; grep . {files}; ls instances").stdout
 
     def test_values_from_btf(self) -> None:
         self.without_dwarf()
@@ -210,3 +218,123 @@ class Kprobes(GuestScenario):
         self.shell("sonde stat -P 'kernel!vfs_read' -- sh -c 'kill -9 $PPID'", status=137)
         self.assertIn("sonde_", self.defined())
         self.stat("-e", "page-faults", "--", "true")
+
+    def test_many_functions_count_as_kprobes_do_and_leave_ftrace_as_it_was(self) -> None:
+        names = ["ext4_file_open", "ext4_file_read_iter", "ext4_file_mmap", "vfs_read"]
+        command = ["--", "sh", "-c", "work thread 0 reads 5; /bin/cat /bin/serve >/dev/null; true"]
+        before = self.ftrace_settings()
+        probes = [*MANY, "-P", "kernel!ext4_file_*%return", "-P", "kernel!vfs_read"]
+        self.without_dwarf()
+        ours = self.stat(*probes, *command)
+        self.assertEqual(self.ftrace_settings(), before)
+        self.assertGreater(ours.summary["armed"], 500)
+        self.assertEqual((ours.summary["lost"], ours.summary["warnings"]), (0, []))
+
+        for name in names:
+            self.shell(f"echo p:theirs/{name} {name} >> {FTRACE}/kprobe_events")
+        lines = self.execute("perf", "stat", "-x,", "-e", "theirs:*", *command).stderr.splitlines()
+        self.shell(f"echo > {FTRACE}/kprobe_events")
+        theirs = {line.split(",")[2].split(":")[1]: int(line.split(",")[0]) for line in lines}
+        counts = ours.counts(by="event")
+        self.assertEqual(counts["vfs_read"], theirs.pop("vfs_read"))
+        for trigger in "call", "return":
+            self.assertEqual({name: counts[f"{name}%{trigger}"] for name in theirs}, theirs)
+        self.assertTrue(all(theirs.values()))
+
+    def test_many_functions_nest_under_the_programs_calls(self) -> None:
+        """A probe with a condition is a kprobe, and takes its place among them."""
+        self.without_dwarf()
+        probes = ["-P", "kernel!ksys_*%call", "-P", "kernel!read_*%call", "-P", "*%call"]
+        probes += ["-P", "kernel!do_exit%call"]  # in which the program's last calls end
+        probes += ["-P", f"kernel!vfs_read%call if count == {SIZE}"]
+        self.sonde("record", *probes, "--", "work", "child", 0, "reads", 20)
+        chains = [
+            [caller.symbol for caller in call.callers()][:4]
+            for call in self.trace().calls(inherited=True)
+            if call.symbol == "read_zero"
+        ]
+        self.assertEqual(chains, [["vfs_read", "ksys_read", "read_once", "reads"]] * 40)
+        tree = self.sonde("report", "--tree").stdout
+        self.assertRegex(tree, r"read_once\n.*└ ksys_read .*\n.*└ vfs_read .*\n.*└ read_zero ")
+
+    def test_many_functions_in_a_running_process_and_on_one_cpu(self) -> None:
+        self.without_dwarf()
+        probes = [*MANY, "-P", "kernel!read_zero%call"]
+        self.shell("mkfifo go; (work await 1 thread 0 reads 6; touch ended) <>go >pid 2>&1 &")
+        pid = self.shell("until [ -s pid ]; do sleep 0.1; done; cat pid").stdout.strip()
+        script = "work reads 9; echo >go; until [ -e ended ]; do sleep 0.1; done"
+        trace = self.trace(*probes, "-p", pid, "--", "sh", "-c", script)
+        reads = trace.where(symbol="read_zero", kind="exit")
+        self.assertEqual([event["pid"] for event in reads], [int(pid)] * 12)
+        both = "taskset 1 work reads 10; taskset 2 work reads 7"
+        trace = self.trace(*probes, "-C", 1, "--", "sh", "-c", both)
+        reads = trace.where(symbol="read_zero", kind="exit")
+        self.assertEqual([(event["cpu"], event["comm"]) for event in reads], [(1, "work")] * 7)
+
+    def test_what_overflows_ftraces_buffer_is_counted(self) -> None:
+        self.without_dwarf()
+        calls = 200_000
+        probes = ["-P", "kernel!ext4_xattr_*%call", "-P", "kernel!__x64_sys_getppid%call"]
+        work = ["work", "tell", SIGSTOP.value, "calls", calls, "tell", SIGCONT.value]
+        table = self.stat(*probes, "--", *work, before="taskset -p 1 $$ >/dev/null")
+        (row,) = table.rows
+        self.assertGreater(table.summary["lost"], 0)
+        # Each `tell` makes one call too.
+        seen = 2 * row["count"] - row.get("unfinished", 0)
+        self.assertEqual(seen + table.summary["lost"], 2 * (calls + 2))
+
+    def test_ftrace_is_put_back_after_a_killed_run(self) -> None:
+        self.without_dwarf()
+        before = self.ftrace_settings()
+        script = f"cat $(find {FTRACE} -maxdepth 3 -name current_tracer); kill -9 $PPID"
+        during = self.sonde("stat", *MANY, "--", "sh", "-c", script, status=137).stdout
+        self.assertIn("function_graph", during)
+        self.shell("while pidof sonde-closer; do sleep 0.1; done")
+        self.assertEqual(self.ftrace_settings(), before)
+
+    def test_anothers_tracer_is_left_alone(self) -> None:
+        self.without_dwarf()
+        self.change(
+            f"cd {FTRACE}; echo read_zero >set_ftrace_filter; echo function >current_tracer",
+            f"cd {FTRACE}; echo nop >current_tracer; echo >set_ftrace_filter",
+        )
+        before = self.ftrace_settings()
+        table = self.stat("-P", "kernel!read_[p-z]*", "--", "work", "reads", 4)
+        self.assertGreater(table.summary["points"], 16)
+        self.assertEqual(table.counts()["read_zero"], 4)
+        self.assertEqual(self.ftrace_settings(), before)
+        self.assertEqual(self.shell(f"grep -c 'work.*read_zero' {FTRACE}/trace").stdout, "4\n")
+
+    def test_system_calls_show_their_strings(self) -> None:
+        command = "--", "work", "fails", 2
+        event = "-e", "syscalls:sys_enter_openat"
+        self.sonde("record", *event, *command)
+        trace = self.trace()
+        last = fields(trace, event=event[1])[-1]
+        self.assertRegex(str(last.pop("filename")), "^0x")
+        del last["mode"]  # which the program does not pass
+        self.assertEqual(last, {"dfd": AT_FDCWD, "flags": 0, "__filename_val": "/no/such/file"})
+        self.assertRegex(self.sonde("trace").stdout, r'filename: 0x\w+ "/no/such/file", flags: ')
+
+        table = self.stat(*event, "--by", "__filename_val", *command)
+        self.assertEqual(table.row(key={"__filename_val": "/no/such/file"})["count"], 2)
+        theirs = self.execute("perf", "stat", "-x,", *event, *command).stderr.split(",")[0]
+        self.assertEqual(table.counts(by="event")[event[1]], int(theirs))
+        table = self.stat(*event, "--filter", '__filename_val ~ "/no/*" && flags == 0', *command)
+        self.assertEqual(table.counts(by="event")[event[1]], 2)
+
+    def test_strings_of_system_calls_that_are_empty_unreadable_or_long(self) -> None:
+        words = ["removals", 1, "texts", 300, "texts", 4090, "texts", 7000]
+        trace = self.trace("-e", "syscalls:sys_enter_r[em][nd]*", "--", "work", *words)
+        fault = {"unavailable": "fault"}
+        self.assertEqual(
+            [[value for name, value in f.items() if name.endswith("_val")] for f in fields(trace)],
+            [[""], [fault], ["x" * 300] * 2, ["x" * 4095 + "…", fault]],
+        )
+        self.assertEqual(trace.summary["lost"], 1)
+
+    def test_the_kprobes_for_many_system_calls_are_removed(self) -> None:
+        trace = self.trace("-e", "syscalls:sys_e*at", "--", "work", "fails", 1)
+        self.assertEqual(fields(trace, event="syscalls:sys_exit_openat")[-1]["error"], "ENOENT")
+        self.assertIn("/no/such/file", [f.get("__filename_val") for f in fields(trace)])
+        self.shell("while pidof sonde-closer; do sleep 0.1; done")

@@ -79,6 +79,17 @@ int arch_saved_register_offset(unsigned number)
     return number < COUNT_OF(offsets) ? offsets[number] : -1;
 }
 
+const char *arch_system_call_prefix(void)
+{
+    return "__x64_sys_";
+}
+
+int arch_call_argument_offset(unsigned index)
+{
+    static const uint8_t offsets[] = {AT(rdi), AT(rsi), AT(rdx), AT(r10), AT(r8), AT(r9)};
+    return offsets[index];
+}
+
 void arch_locate_parameter(unsigned index, struct buffer *expression)
 {
     static const uint8_t registers[] = {UNWIND_RDI, UNWIND_RSI, UNWIND_RDX,

@@ -7,6 +7,7 @@
 #include "source/kernel/decode/sleepers.h"
 #include "source/kernel/events/variable.h"
 #include "source/kernel/features/features.h"
+#include "source/kernel/graph/graph.h"
 #include "source/kernel/heap/heap.h"
 #include "source/kernel/images/images.h"
 #include "source/kernel/probes/hits.h"
@@ -29,6 +30,7 @@ struct kernel_source {
     const struct run_setup *setup;
     struct armed armed;
     struct inline_probes *probes;
+    struct graph *graph; /* NULL if every probe is a kprobe or a uprobe */
     struct perf_decoder decoder;
     struct sleepers sleepers;
     VECTOR(struct total) totals;
@@ -88,7 +90,9 @@ static struct sonde_error *kernel_attach(struct source *source)
 {
     struct kernel_source *kernel = kernel_of(source);
     const struct run_setup *setup = kernel->setup;
-    TRY(arm(&kernel->armed, !kernel->armed.plan.beside_probes));
+    TRY(arm(&kernel->armed, !kernel->armed.plan.beside_probes && !kernel->graph));
+    if (kernel->graph)
+        TRY(graph_connect(kernel->graph, &kernel->armed));
     if (setup->command_is_target) {
         tasks_rename(&kernel->decoder.tasks, setup->command->pid, setup->command->pid,
                      path_file_name(setup->command->path));
@@ -115,6 +119,7 @@ static uint32_t switch_point(const struct kernel_source *kernel)
 static void kernel_open_window(struct source *source)
 {
     struct kernel_source *kernel = kernel_of(source);
+    graph_enable(kernel->graph, true);
     if (kernel->setup->command_is_target)
         return;
     enable_all(kernel, true);
@@ -144,6 +149,7 @@ static void kernel_stop(struct source *source)
 {
     struct kernel_source *kernel = kernel_of(source);
     if (!kernel->stopped) {
+        graph_enable(kernel->graph, false);
         see_last_frees(kernel);
         enable_all(kernel, false);
         kernel->stopped_at = clock_now();
@@ -160,8 +166,11 @@ static bool decode_until(struct kernel_source *kernel, uint64_t limit)
     struct queued_record *records[RECORDS_A_BATCH];
     size_t count = rings_take(kernel->armed.rings, limit, records, COUNT_OF(records));
     for (size_t i = 0; i < count; i++) {
-        perf_decoder_add(&kernel->decoder, records[i]->channel,
-                         cursor_over(records[i]->bytes, records[i]->size));
+        struct cursor bytes = cursor_over(records[i]->bytes, records[i]->size);
+        if (records[i]->channel)
+            perf_decoder_add(&kernel->decoder, records[i]->channel, bytes);
+        else
+            graph_decode(kernel->graph, &kernel->decoder, bytes);
         free(records[i]);
     }
     return drained && count < COUNT_OF(records);
@@ -310,6 +319,7 @@ static struct sonde_error *kernel_read(struct source *source, struct batch *out)
         read_totals(kernel);
     if (out->last || decoder->lost)
         out->lost = count_losses(kernel);
+    out->lost += graph_take_losses(kernel->graph, out->last);
     if (out->last) {
         out->lost += count_oversized_hits(kernel);
         if (kernel->armed.rings && !events_count_losses(&kernel->armed.plan) &&
@@ -342,6 +352,7 @@ static void kernel_destroy(struct source *source)
 {
     struct kernel_source *kernel = kernel_of(source);
     armed_free(&kernel->armed);
+    graph_free(kernel->graph);
     kernel_heap_free(&kernel->decoder);
     perf_decoder_free(&kernel->decoder);
     inline_probes_free(kernel->probes);
@@ -375,6 +386,14 @@ static size_t count_our_probes(const struct run_setup *setup)
     return count;
 }
 
+static void offer_to_graph(void *data, struct kernel_symbols *symbols, struct plain_point *points,
+                           size_t count)
+{
+    struct kernel_source *kernel = data;
+    kernel->graph = graph_take(&kernel->armed, symbols, points, count);
+    kernel->armed.plan.has_graph = kernel->graph != NULL;
+}
+
 static struct sonde_error *choose_events(struct kernel_source *kernel)
 {
     const struct run_setup *setup = kernel->setup;
@@ -389,8 +408,10 @@ static struct sonde_error *choose_events(struct kernel_source *kernel)
         TRY(event_list_parse(&plan->events, given->names, given->filter));
     VECTOR_EACH (event, &plan->events)
         TRY(variable_find_if_in_kernel(event, run_is_system_wide(setup)));
-    return count_our_probes(setup) ? inline_probes_add(setup, &plan->events, &kernel->probes)
-                                   : NULL;
+    call_strings_add(&kernel->armed.strings, plan);
+    if (!count_our_probes(setup))
+        return NULL;
+    return inline_probes_add(setup, &plan->events, offer_to_graph, kernel, &kernel->probes);
 }
 
 static struct object *open_module(const char *module)

@@ -259,32 +259,51 @@ struct sonde_error *arm(struct armed *armed, bool must_give_something)
     return NULL;
 }
 
-/* A probe cannot be removed while it is open, and a member outliving its leader would run again. */
-static int start_closer(const struct event_plan *plan)
+struct closing {
+    VECTOR(int) descriptors;
+    const struct call_strings *strings;
+};
+
+static void close_and_remove(void *data)
 {
-    SCOPED_VECTOR(int) descriptors = {0};
+    const struct closing *closing = data;
+    VECTOR_EACH (fd, &closing->descriptors)
+        close(*fd);
+    call_strings_remove(closing->strings);
+}
+
+/* A probe cannot be removed while it is open, and a member outliving its leader would run again. */
+static int start_closer(const struct armed *armed)
+{
+    struct closing closing = {.strings = &armed->strings};
     size_t tracepoints = 0;
-    VECTOR_EACH (each, &plan->subscriptions) {
+    VECTOR_EACH (each, &armed->plan.subscriptions) {
         const struct tracepoint_format *format = (*each)->event ? (*each)->event->format : NULL;
         if (!format || format->place_count || (*each)->leader || !subscription_is_open(*each))
             continue;
         tracepoints++;
         VECTOR_EACH (fd, &(*each)->descriptors) {
             if (*fd >= 0)
-                VECTOR_PUSH(&descriptors, *fd);
+                VECTOR_PUSH(&closing.descriptors, *fd);
         }
     }
-    return tracepoints > MOST_TRACEPOINTS_CLOSED_HERE
-               ? closer_start(descriptors.items, descriptors.count)
-               : -1;
+    int closer = -1;
+    if (tracepoints > MOST_TRACEPOINTS_CLOSED_HERE)
+        closer = closer_start_with_chore(closing.descriptors.items, closing.descriptors.count,
+                                         close_and_remove, &closing);
+    VECTOR_FREE(&closing.descriptors);
+    return closer;
 }
 
 void armed_free(struct armed *armed)
 {
     rings_close(armed->rings);
-    int closer = start_closer(&armed->plan);
+    int closer = start_closer(armed);
     event_plan_free(&armed->plan);
+    if (closer < 0)
+        call_strings_remove(&armed->strings);
     cleanup_fd(&closer);
+    call_strings_free(&armed->strings);
     target_free(&armed->target);
     restore_file_limit(armed);
 }

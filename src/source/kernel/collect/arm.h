@@ -2,12 +2,13 @@
 #ifndef SOURCE_KERNEL_COLLECT_ARM_H
 #define SOURCE_KERNEL_COLLECT_ARM_H
 
-#include "source/kernel/collect/plan.h"
+#include "source/kernel/collect/call_strings.h"
 
 #include <sys/resource.h>
 
 struct armed {
     struct event_plan plan;
+    struct call_strings strings;
     struct target target;
     struct rings *rings; /* NULL if everything is counted */
     rlim_t file_limit;   /* as it was before we raised it, or 0 */

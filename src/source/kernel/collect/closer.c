@@ -4,10 +4,10 @@
 #include "base/sort.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -32,35 +32,50 @@ static bool keep_only(const int *sorted, size_t count)
     return syscall(SYS_close_range, first, UINT_MAX, 0) == 0;
 }
 
-/* The caller waits for the first child alone, which has let go of all else by then. */
-static void run_children(const int *kept, size_t count, int release)
+/* Returns only in the closer. The caller waits for the first child, which lets go of all else. */
+static void become_closer(const int *kept, size_t count, int release)
 {
     if (!keep_only(kept, count) || setsid() < 0 || chdir("/") < 0 || fork_quietly() != 0)
         _exit(0);
     prctl(PR_SET_NAME, "sonde-closer");
-    char unused;
-    _exit(read(release, &unused, sizeof unused) != 0);
+    char byte = 0;
+    if (write(release, &byte, sizeof byte) < 0 || read(release, &byte, sizeof byte) > 0)
+        _exit(1);
 }
 
-int closer_start(const int *descriptors, size_t count)
+int closer_start_with_chore(const int *descriptors, size_t count, closer_chore *chore, void *data)
 {
     int ends[2];
-    if (pipe2(ends, O_CLOEXEC) < 0)
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
         return -1;
-    SCOPED_FD int release = ends[0];
+    SCOPED_FD int ours = ends[1];
     SCOPED_FREE int *kept = NEW_ARRAY(int, count + 1);
     memcpy(kept, descriptors, count * sizeof *kept);
-    kept[count++] = release;
+    kept[count++] = ends[0];
     qsort(kept, count, sizeof *kept, compare_descriptors);
 
     sigset_t all, mask;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &mask);
     pid_t child = fork_quietly();
-    if (child == 0)
-        run_children(kept, count, release);
+    if (child == 0) {
+        become_closer(kept, count, ends[0]);
+        if (chore)
+            chore(data);
+        _exit(0);
+    }
     pthread_sigmask(SIG_SETMASK, &mask, NULL);
+    close(ends[0]);
     if (child > 0)
         TEMP_FAILURE_RETRY(waitpid(child, NULL, __WALL));
-    return ends[1];
+    char greeting;
+    return TEMP_FAILURE_RETRY(read(ours, &greeting, sizeof greeting)) > 0 ? take_fd(&ours) : -1;
+}
+
+void closer_finish(int *socket)
+{
+    char unused;
+    if (*socket >= 0 && shutdown(*socket, SHUT_WR) == 0)
+        (void)TEMP_FAILURE_RETRY(read(*socket, &unused, sizeof unused));
+    cleanup_fd(socket);
 }

@@ -426,7 +426,7 @@ void event_plan_subscribe(struct event_plan *plan)
     };
     VECTOR_EACH (event, &plan->events)
         plan_event(&planner, event);
-    bool has_records = false;
+    bool has_records = plan->has_graph;
     VECTOR_EACH (each, &plan->subscriptions)
         has_records |= (*each)->delivery == DELIVERY_RECORDS;
     if (has_records)

@@ -11,6 +11,7 @@ struct event_plan {
     struct subscription *side_band; /* NULL if everything is counted */
     bool stacks;
     bool needs_mappings;
+    bool has_graph;     /* the function graph tracer gives records too */
     bool beside_probes; /* our code runs in the target, and its doings must be left out */
 };
 

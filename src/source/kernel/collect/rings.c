@@ -5,6 +5,7 @@
 #include "source/kernel/features/features.h"
 
 #include <errno.h>
+#include <stdatomic.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
@@ -15,7 +16,7 @@
 #define SMALLEST_RING ((size_t)16 << 10)
 /* Beyond this the rings are left to overflow, and the kernel counts what it drops. */
 #define MOST_QUEUED_BYTES ((size_t)512 << 20)
-#define RETRY_WHEN_FULL_MS 5
+#define POLL_MS 5
 #define DRAINER_NICENESS (-10)
 
 struct ring {
@@ -30,13 +31,16 @@ struct rings {
     VECTOR(struct ring) rings; /* for each CPU in turn, one of each kind */
     size_t size;
     int epoll;
-    int quit;
+    int wake;
+    atomic_bool is_closing;
     pthread_t drainer;
     bool has_drainer;
 
     pthread_mutex_t lock; /* over the rest, and the rings' tails */
     struct map channels;  /* by the kernel's id */
     struct record_queue queue;
+    _Atomic(ring_feed *) feed;
+    void *feed_data;
     uint8_t unwrapped[UINT16_MAX];
 };
 
@@ -85,8 +89,17 @@ bool rings_drain(struct rings *rings)
         if (has_room || ring->kind == RING_SIDE_BAND)
             drain_ring(rings, ring);
     }
+    if (rings->feed)
+        has_room &= rings->feed(rings->feed_data, &rings->queue, MOST_QUEUED_BYTES);
     pthread_mutex_unlock(&rings->lock);
     return has_room;
+}
+
+void rings_add_feed(struct rings *rings, ring_feed *feed, void *data)
+{
+    rings->feed_data = data;
+    rings->feed = feed;
+    eventfd_write(rings->wake, 1);
 }
 
 bool rings_were_full(struct rings *rings)
@@ -114,9 +127,10 @@ static void *run_drainer(void *data)
     struct rings *rings = data;
     /* Only a privileged user gets this; it spares losses on a busy machine. */
     (void)setpriority(PRIO_PROCESS, (id_t)gettid(), DRAINER_NICENESS);
-    for (int timeout = -1;; timeout = rings_drain(rings) ? -1 : RETRY_WHEN_FULL_MS) {
+    for (int timeout = -1;; timeout = rings_drain(rings) && !rings->feed ? -1 : POLL_MS) {
         struct epoll_event ready;
-        if (epoll_wait(rings->epoll, &ready, 1, timeout) == 1 && ready.data.fd == rings->quit)
+        epoll_wait(rings->epoll, &ready, 1, timeout);
+        if (rings->is_closing)
             return NULL;
     }
 }
@@ -130,8 +144,8 @@ static bool watch(const struct rings *rings, int fd)
 static struct sonde_error *start_drainer(struct rings *rings)
 {
     rings->epoll = epoll_create1(EPOLL_CLOEXEC);
-    rings->quit = eventfd(0, EFD_CLOEXEC);
-    bool watching = watch(rings, rings->quit);
+    rings->wake = eventfd(0, EFD_CLOEXEC);
+    bool watching = watch(rings, rings->wake);
     VECTOR_EACH (ring, &rings->rings)
         watching = watching && watch(rings, ring->fd);
     if (!watching)
@@ -195,7 +209,7 @@ static struct sonde_error *map_largest_rings(struct rings *rings, const struct c
 struct sonde_error *rings_open(const struct cpu_list *cpus, size_t wanted_size, struct rings **out)
 {
     struct rings *rings = NEW(struct rings);
-    rings->epoll = rings->quit = -1;
+    rings->epoll = rings->wake = -1;
     rings->size = wanted_size;
     pthread_mutex_init(&rings->lock, NULL);
     struct sonde_error *error = map_largest_rings(rings, cpus);
@@ -213,11 +227,12 @@ void rings_close(struct rings *rings)
     if (!rings)
         return;
     if (rings->has_drainer) {
-        eventfd_write(rings->quit, 1);
+        rings->is_closing = true;
+        eventfd_write(rings->wake, 1);
         pthread_join(rings->drainer, NULL);
     }
     cleanup_fd(&rings->epoll);
-    cleanup_fd(&rings->quit);
+    cleanup_fd(&rings->wake);
     unmap_rings(rings);
     VECTOR_FREE(&rings->rings);
     map_free(&rings->channels);

@@ -27,6 +27,12 @@ size_t rings_size(const struct rings *rings);
 struct sonde_error *rings_connect(struct rings *rings, enum ring_kind kind, int cpu, int fd,
                                   struct channel *channel);
 
+/* Queues records from elsewhere, and says whether it has left none for want of room. */
+typedef bool ring_feed(void *data, struct record_queue *queue, size_t most_queued_bytes);
+
+/* Has `feed` called at each drain, and every few milliseconds, until the rings are closed. */
+void rings_add_feed(struct rings *rings, ring_feed *feed, void *data);
+
 /* NULL if no event with this id is connected. */
 struct channel *rings_channel(struct rings *rings, uint64_t id);
 

@@ -59,7 +59,7 @@ static long status_number(const char *status, const char *key)
     return found ? strtol(found + strlen(key), NULL, 10) : 0;
 }
 
-static pid_t process_of(pid_t tid)
+pid_t target_process_of(pid_t tid)
 {
     SCOPED_FREE char *status = setting_text("/proc/%d/status", tid);
     return (pid_t)status_number(status, "\nTgid:");
@@ -105,7 +105,7 @@ bool target_refresh(struct target *target)
 {
     bool grew = false;
     for (const pid_t *named = target->setup->options.pids; named && *named; named++)
-        grew |= add_process(target, process_of(*named));
+        grew |= add_process(target, target_process_of(*named));
     if (!target->setup->options.descendants)
         return grew;
     SCOPED_FREE pid_list descendants = {0};
@@ -126,7 +126,7 @@ static struct sonde_error *find_tasks(struct target *target)
     for (const pid_t *tid = options->tids; tid && *tid; tid++) {
         if (has_ended(*tid, false))
             return error_new("there is no thread %d", *tid);
-        add_task(target, (struct target_task){process_of(*tid), *tid, FOLLOW_NOTHING});
+        add_task(target, (struct target_task){target_process_of(*tid), *tid, FOLLOW_NOTHING});
     }
     return NULL;
 }

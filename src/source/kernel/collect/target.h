@@ -32,6 +32,9 @@ void target_free(struct target *target);
 /* Lists the tasks again, and says whether there is a new one. */
 bool target_refresh(struct target *target);
 
+/* The process of a thread; 0 if it is gone. */
+pid_t target_process_of(pid_t tid);
+
 /* Whether every process and thread that was named has ended. */
 bool target_is_gone(const struct target *target);
 

@@ -6,7 +6,7 @@
 #include "source/kernel/decode/record.h"
 
 struct queued_record {
-    struct channel *channel;
+    struct channel *channel; /* NULL for a record of the function graph tracer */
     size_t size;
     uint8_t bytes[];
 };

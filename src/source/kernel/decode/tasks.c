@@ -125,7 +125,9 @@ void tasks_exec(struct tasks *tasks, pid_t pid)
     process->space = space_new(tasks->namer, tasks->live ? pid : 0);
     process->our_code.count = 0;
     /* After an exec by another thread, that thread has the id of the first, which has exited. */
-    tasks_thread(tasks, pid, pid, 0)->has_ended = false;
+    struct seen_thread *first = tasks_thread(tasks, pid, pid, 0);
+    first->has_ended = false;
+    first->has_execed = true;
 }
 
 void tasks_exit(struct tasks *tasks, pid_t tid)

@@ -21,6 +21,7 @@ struct seen_thread {
     int32_t last_cpu;    /* -1 before its first switch */
     uint32_t lent_stack; /* for its next departure */
     bool has_ended;
+    bool has_execed;     /* since its records began */
     struct buffer calls; /* those that a kprobe or a uprobe has seen begin */
 };
 

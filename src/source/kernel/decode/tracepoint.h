@@ -6,12 +6,16 @@
 #include "stream/print_format.h"
 #include "stream/value.h"
 
+/* Of a probe's string. It may come longer, in the room of others. */
+#define LONGEST_FETCHED_STRING 4095
+
 enum field_shape {
     FIELD_UNSIGNED,
     FIELD_SIGNED,
     FIELD_HEX,
     FIELD_BOOL,
     FIELD_TEXT,
+    FIELD_CALL_STRING, /* a string of the program, which a kprobe has fetched for a system call */
     FIELD_BYTES,       /* declared as a text, but a NUL does not end it */
     FIELD_SYMBOL,      /* an address in the kernel, shown by name */
     FIELD_SYSTEM_CALL, /* the name of the call whose number is there */
@@ -32,7 +36,9 @@ struct tracepoint_field {
     enum field_shape shape;
     enum field_place place;
     bool array;
-    const char *type; /* as it is declared, without brackets; or NULL */
+    bool is_constant;    /* it is declared with a `const` before its type */
+    bool is_only_string; /* no other field of its record varies in size */
+    const char *type;    /* as it is declared, without brackets; or NULL */
 };
 
 struct tracepoint_format {
@@ -48,6 +54,10 @@ struct tracepoint_format {
 
 /* From the text of a `format` file, which may come from a perf.data; NULL if it is malformed. */
 struct tracepoint_format *tracepoint_parse(struct pool *pool, const char *system, const char *text);
+
+/* NULL if it has none of that name. */
+const struct tracepoint_field *tracepoint_field_named(const struct tracepoint_format *format,
+                                                      const char *name);
 
 bool tracepoint_is_system_call(const struct tracepoint_format *format);
 

@@ -99,7 +99,7 @@ static bool parse_declaration(struct pool *pool, char *text, struct tracepoint_f
         field->place = PLACE_DYNAMIC;
     else if (take_prefix(&text, "__rel_loc "))
         field->place = PLACE_RELATIVE;
-    take_prefix(&text, "const ");
+    field->is_constant = take_prefix(&text, "const ");
 
     unsigned long count = cut_brackets(text, &field->array);
     field->array |= field->place != PLACE_INLINE;
@@ -209,6 +209,16 @@ static void print_as_passed(struct pool *pool, struct tracepoint_format *format)
         print = text_format("%.*s(u32)%s", (int)(found - old), old, found);
     }
     format->print = pool_text(pool, print, strlen(print));
+}
+
+const struct tracepoint_field *tracepoint_field_named(const struct tracepoint_format *format,
+                                                      const char *name)
+{
+    for (uint32_t i = 0; i < format->field_count; i++) {
+        if (strcmp(format->fields[i].name, name) == 0)
+            return &format->fields[i];
+    }
+    return NULL;
 }
 
 bool tracepoint_is_system_call(const struct tracepoint_format *format)

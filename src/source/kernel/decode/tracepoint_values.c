@@ -120,6 +120,23 @@ static void write_text(const struct tracepoint_field *field, struct cursor bytes
         value_write_text(payload, VALUE_STRING, size ? text : "", size ? strnlen(text, size) : 0);
 }
 
+/*
+ * Some kernels give an empty string no bytes, like one that they could not read. But they have made
+ * room for its NUL, which shows in the size of a record that has no other string.
+ */
+static void write_call_string(const struct tracepoint_field *field, struct cursor bytes,
+                              struct cursor raw, struct buffer *payload)
+{
+    size_t end = field->offset + field->size, size = cursor_left(&bytes);
+    bool ends_on_padding = end % sizeof(uint64_t) != sizeof(uint32_t);
+    if (!size && field->is_only_string && !ends_on_padding && cursor_left(&raw) > end)
+        value_write_text(payload, VALUE_STRING, "", 0);
+    else if (size && strnlen((const char *)bytes.at, size) >= LONGEST_FETCHED_STRING)
+        value_write_text(payload, VALUE_CUT_STRING, (const char *)bytes.at, LONGEST_FETCHED_STRING);
+    else
+        write_text(field, bytes, payload);
+}
+
 void tracepoint_write_fields(const struct tracepoint_format *format, struct cursor raw,
                              struct field_context *context, struct buffer *payload)
 {
@@ -133,6 +150,10 @@ void tracepoint_write_fields(const struct tracepoint_format *format, struct curs
         }
         if (field->shape == FIELD_TEXT) {
             write_text(field, bytes, payload);
+            continue;
+        }
+        if (field->shape == FIELD_CALL_STRING) {
+            write_call_string(field, bytes, raw, payload);
             continue;
         }
         if (field->shape == FIELD_BYTES) {

@@ -22,17 +22,23 @@ struct kernel_event *event_list_add(struct event_list *list, const char *name, u
     return event;
 }
 
-struct sonde_error *event_list_add_tracepoint(struct event_list *list, const char *system,
-                                              const char *name)
+struct sonde_error *event_list_read_format(struct event_list *list, const char *system,
+                                           const char *name, const struct tracepoint_format **out)
 {
     const char *root;
     TRY(tracefs_find(&root));
     SCOPED_FREE char *text = setting_text("%s/events/%s/%s/format", root, system, name);
     if (!text)
         return error_from_errno("cannot read the format of %s:%s", system, name);
-    const struct tracepoint_format *format = tracepoint_parse(&list->pool, system, text);
-    if (!format)
-        return error_new("cannot understand the format of %s:%s", system, name);
+    *out = tracepoint_parse(&list->pool, system, text);
+    return *out ? NULL : error_new("cannot understand the format of %s:%s", system, name);
+}
+
+struct sonde_error *event_list_add_tracepoint(struct event_list *list, const char *system,
+                                              const char *name)
+{
+    const struct tracepoint_format *format;
+    TRY(event_list_read_format(list, system, name, &format));
     SCOPED_FREE char *shown = text_format("%s:%s", system, name);
     event_list_add(list, shown, PERF_TYPE_TRACEPOINT, format->id)->format = format;
     return NULL;

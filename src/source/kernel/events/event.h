@@ -50,6 +50,9 @@ struct kernel_event *event_list_add(struct event_list *list, const char *name, u
                                     uint64_t config);
 struct sonde_error *event_list_add_tracepoint(struct event_list *list, const char *system,
                                               const char *name);
+/* From tracefs. It lives as long as the list. */
+struct sonde_error *event_list_read_format(struct event_list *list, const char *system,
+                                           const char *name, const struct tracepoint_format **out);
 const char *event_list_text(struct event_list *list, const char *text);
 
 /* Takes the error, and keeps its message as one line. */

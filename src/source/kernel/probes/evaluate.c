@@ -4,9 +4,6 @@
 #include "fetch/interpret.h"
 #include "runtime/fetch.h"
 
-/* A string may come longer, in the room of others. */
-#define LONGEST_STRING 4095
-
 static struct cursor bytes_of(const struct fetched *fetched, int index)
 {
     if (index < 0 || (uint32_t)index >= fetched->format->field_count)
@@ -63,9 +60,9 @@ static bool read_string(const struct fetched *fetched, const struct ir *pointer,
     if (tracepoint_text_faulted(bytes))
         return false;
     const char *text = (const char *)bytes.at;
-    size_t size = strnlen(text, MIN(MIN(cursor_left(&bytes), most), LONGEST_STRING));
+    size_t size = strnlen(text, MIN(MIN(cursor_left(&bytes), most), LONGEST_FETCHED_STRING));
     out->text = cursor_over(text, size);
-    out->is_cut = size < most && (size == LONGEST_STRING || took_last_room(fetched, index));
+    out->is_cut = size < most && (size == LONGEST_FETCHED_STRING || took_last_room(fetched, index));
     out->has_nul = !out->is_cut && size < most && size < cursor_left(&bytes);
     return true;
 }

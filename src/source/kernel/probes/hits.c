@@ -89,19 +89,34 @@ static void deliver(struct perf_decoder *decoder, struct channel *channel,
     buffer_append(&decoder->payloads, payload->data, payload->size);
 }
 
+/* Where the latest call of a site ends on the stack; 0 if there is none. */
+static size_t find_call(const struct seen_thread *thread, const struct kernel_site *entry)
+{
+    size_t end = thread->calls.size;
+    for (struct open_call call; end; end -= size_of_call(&call)) {
+        call = call_ending_at(&thread->calls, end);
+        if (call.channel->probe == entry)
+            break;
+    }
+    return end;
+}
+
+bool kernel_site_is_open(const struct kernel_site *entry, const struct seen_thread *thread)
+{
+    return find_call(thread, entry) != 0;
+}
+
 /* Takes the latest call of a site off the stack. False if it began before the run did. */
 static bool close_call(struct perf_decoder *decoder, struct seen_thread *thread,
                        const struct kernel_site *entry, struct open_call *out)
 {
-    for (size_t end = thread->calls.size; end; end -= size_of_call(out)) {
-        *out = call_ending_at(&thread->calls, end);
-        if (out->channel->probe != entry)
-            continue;
-        abandon_calls(decoder, thread, end, EVENT_UNWOUND);
-        thread->calls.size -= size_of_call(out);
-        return true;
-    }
-    return false;
+    size_t end = find_call(thread, entry);
+    if (!end)
+        return false;
+    *out = call_ending_at(&thread->calls, end);
+    abandon_calls(decoder, thread, end, EVENT_UNWOUND);
+    thread->calls.size -= size_of_call(out);
+    return true;
 }
 
 static void hit_return(struct perf_decoder *decoder, struct channel *channel,

@@ -19,6 +19,9 @@ struct kernel_site {
     bool needs_records; /* a plain count of its hits would be wrong */
 };
 
+/* Whether a thread is in a call whose entry was a hit of this site. */
+bool kernel_site_is_open(const struct kernel_site *entry, const struct seen_thread *thread);
+
 extern const struct probe_handler kernel_probe_handler;
 
 #endif

@@ -82,14 +82,34 @@ static bool name_by_symbol(const struct host *host, const char *module, struct f
     return live != 0;
 }
 
+static char *module_of(const struct host *host)
+{
+    const char *name = object_path(host->object) + strlen("[");
+    return text_copy_part(name, strcspn(name, "]"));
+}
+
+uint64_t host_live_address(const struct host *host, struct kernel_symbols *symbols,
+                           struct file_address function)
+{
+    if (host->kind != HOST_MODULE)
+        return function.value + kernel_symbols_slide(symbols);
+    size_t count;
+    const struct symbol *all = object_symbols(host->object, &count);
+    size_t before = count_keys_up_to(all, count, sizeof *all, function.value);
+    if (!before || all[before - 1].address.value != function.value)
+        return 0;
+    SCOPED_FREE char *module = module_of(host);
+    struct namesakes namesakes = find_namesakes(host, module, all[before - 1].name);
+    return namesakes.in_module == 1 ? namesakes.address : 0;
+}
+
 static bool name_in_kernel(const struct host *host, struct file_address address, bool is_code,
                            struct buffer *out)
 {
     if (host->kind == HOST_VMLINUX)
         return name_from_text(host, address, out);
     if (host->kind == HOST_MODULE) {
-        SCOPED_FREE char *module = text_copy(object_path(host->object) + strlen("["));
-        module[strcspn(module, "]")] = 0;
+        SCOPED_FREE char *module = module_of(host);
         return name_by_symbol(host, module, address, 0, is_code, out);
     }
     uint64_t live = address.value + kernel_symbols_slide(host->symbols);

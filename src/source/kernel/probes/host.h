@@ -25,6 +25,10 @@ bool host_name_code(const struct host *host, struct file_address address, struct
 bool host_name_data(const struct host *host, struct file_address address, struct file_address site,
                     struct buffer *out);
 
+/* Where a function of the kernel or of a module begins now; 0 if that is not known. */
+uint64_t host_live_address(const struct host *host, struct kernel_symbols *symbols,
+                           struct file_address function);
+
 /* Where an address of a program is in its file; false if nowhere. */
 bool host_file_offset(const struct host *host, struct file_address address, uint64_t *out);
 
@@ -38,6 +42,9 @@ struct hosts {
     char *loaded_module;    /* if not NULL, the running kernel is seen as this module alone */
     struct map by_identity; /* modules and programs */
 };
+
+/* Those of the running kernel. */
+struct kernel_symbols *hosts_symbols(struct hosts *hosts);
 
 /* Told the host before its points are visited. */
 typedef void host_notice(void *data, const struct host *host);

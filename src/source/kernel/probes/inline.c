@@ -8,6 +8,18 @@
 
 #include <inttypes.h>
 
+/* Each takes some tens of milliseconds to remove. */
+#define MOST_PLAIN_KPROBES 16
+
+/* A plain point, until it is known whether it is to be a kprobe. */
+struct waiting_point {
+    const struct probe *probe;
+    const struct host *host;
+    uint32_t id;
+    struct resolved_point point;
+    struct resolved_site site;
+};
+
 struct inline_probes {
     const struct run_setup *setup;
     struct event_list *events;
@@ -17,6 +29,7 @@ struct inline_probes {
     VECTOR(struct kernel_site *) sites;
     VECTOR(enum probe_file) defined; /* the Nth is named GROUP_N */
     struct map types;                /* catalog ids, by the resolver's pointer */
+    VECTOR(struct waiting_point) waiting;
 
     /* Of the probe that is being resolved. */
     const struct probe *probe;
@@ -211,12 +224,9 @@ static uint32_t add_point(struct inline_probes *probes, const struct resolved_po
     return catalog_add_point(catalog, &item);
 }
 
-static void visit_point(void *data, const struct resolved_point *point)
+static void arm_or_refuse(struct inline_probes *probes, const struct resolved_point *point,
+                          uint32_t id)
 {
-    struct inline_probes *probes = data;
-    if (probes->error)
-        return;
-    uint32_t id = add_point(probes, point);
     size_t events_before = probes->events->count;
     struct sonde_error *refusal = arm_point(probes, point, id);
     if (!refusal)
@@ -227,6 +237,51 @@ static void visit_point(void *data, const struct resolved_point *point)
         event_list_add(probes->events, probes->probe->text, PERF_TYPE_TRACEPOINT, 0);
     event->probe = new_site(probes, id);
     event_refuse(probes->events, event, refusal);
+}
+
+static bool is_plain(const struct inline_probes *probes, const struct resolved_point *point)
+{
+    return probes->host->kind != HOST_PROGRAM && !probes->unavailable && !point->skip_reason &&
+           point->site_count == 1 && point->sites[0].kind == SITE_ENTRY &&
+           !point->type->field_count && !point->sites[0].program && !point->exit_program;
+}
+
+static void visit_point(void *data, const struct resolved_point *point)
+{
+    struct inline_probes *probes = data;
+    if (probes->error)
+        return;
+    uint32_t id = add_point(probes, point);
+    if (is_plain(probes, point))
+        VECTOR_PUSH(&probes->waiting, (struct waiting_point){probes->probe, probes->host, id,
+                                                             *point, point->sites[0]});
+    else
+        arm_or_refuse(probes, point, id);
+}
+
+static void arm_plain_points(struct inline_probes *probes, plain_point_taker *take, void *data)
+{
+    size_t count = probes->waiting.count;
+    SCOPED_FREE struct plain_point *plain = NEW_ARRAY(struct plain_point, count + 1);
+    if (count > MOST_PLAIN_KPROBES) {
+        struct kernel_symbols *symbols = hosts_symbols(&probes->hosts);
+        for (size_t i = 0; i < count; i++) {
+            const struct waiting_point *each = &probes->waiting.items[i];
+            plain[i] = (struct plain_point){
+                .point = each->id,
+                .trigger = each->point.trigger,
+                .address = host_live_address(each->host, symbols, each->site.address)};
+        }
+        take(data, symbols, plain, count);
+    }
+    for (size_t i = 0; i < count; i++) {
+        struct waiting_point *each = &probes->waiting.items[i];
+        probes->probe = each->probe;
+        probes->host = each->host;
+        each->point.sites = &each->site;
+        if (!plain[i].is_taken)
+            arm_or_refuse(probes, &each->point, each->id);
+    }
 }
 
 static void notice_host(void *data, const struct host *host)
@@ -265,6 +320,7 @@ static struct sonde_error *add_probe(struct inline_probes *probes, const struct 
 }
 
 struct sonde_error *inline_probes_add(const struct run_setup *setup, struct event_list *events,
+                                      plain_point_taker *take, void *data,
                                       struct inline_probes **out)
 {
     struct inline_probes *probes = *out = NEW(struct inline_probes);
@@ -276,7 +332,8 @@ struct sonde_error *inline_probes_add(const struct run_setup *setup, struct even
         if (run_is_system_wide(setup) || probe_is_for_kernel(*probe))
             TRY(add_probe(probes, *probe));
     }
-    return NULL;
+    arm_plain_points(probes, take, data);
+    return TAKE(probes->error);
 }
 
 /* Each line is NAME HITS MISSES. The misses are those of all tasks, so they are no loss of ours. */
@@ -314,6 +371,7 @@ void inline_probes_free(struct inline_probes *probes)
         VECTOR_FREE(&(*site)->fetches);
     VECTOR_FREE(&probes->sites);
     VECTOR_FREE(&probes->defined);
+    VECTOR_FREE(&probes->waiting);
     map_free(&probes->types);
     hosts_free(&probes->hosts);
     pool_free(&probes->pool);

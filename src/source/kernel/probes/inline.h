@@ -3,15 +3,31 @@
 #define SOURCE_KERNEL_PROBES_INLINE_H
 
 #include "source/kernel/events/event.h"
+#include "source/kernel/system/kernel_symbols.h"
 #include "source/source.h"
+#include "spec/probe.h"
 
 struct inline_probes;
 
+/* The entry, return or calls of a kernel function, with nothing to read and no condition. */
+struct plain_point {
+    uint32_t point;
+    enum trigger trigger;
+    uint64_t address; /* in the running kernel; 0 if it is not known */
+    bool is_taken;    /* by another mechanism, so that it needs no kprobe */
+};
+
+/* Is offered all the plain points of a run at once, with symbols that last as long as the probes.
+ */
+typedef void plain_point_taker(void *data, struct kernel_symbols *symbols,
+                               struct plain_point *points, size_t count);
+
 /*
- * Adds the points of the run's probes to the catalog, and an event for each site. Sets `*out` even
- * on failure.
+ * Adds the points of the run's probes to the catalog, and an event for each site. If the plain
+ * points are many, `take` may have them first. Sets `*out` even on failure.
  */
 struct sonde_error *inline_probes_add(const struct run_setup *setup, struct event_list *events,
+                                      plain_point_taker *take, void *data,
                                       struct inline_probes **out);
 
 /* Warns of hits that the kernel could not handle. Accepts NULL. */

@@ -2,7 +2,7 @@
 #include "source/kernel/probes/host.h"
 #include "source/kernel/system/settings.h"
 
-static struct kernel_symbols *symbols_of(struct hosts *hosts)
+struct kernel_symbols *hosts_symbols(struct hosts *hosts)
 {
     if (!hosts->symbols)
         hosts->symbols = kernel_symbols_new(NULL);
@@ -34,7 +34,7 @@ static struct sonde_error *find_module(struct hosts *hosts, const char *module, 
         return NULL;
     struct object *object = NULL;
     TRY(kernel_module_open(&hosts->choice, module, &object));
-    symbols_of(hosts);
+    hosts_symbols(hosts);
     *out = hosts_add(hosts, HOST_MODULE, object, -1);
     map_put_pointer(&hosts->by_identity, key, *out);
     return NULL;
@@ -46,7 +46,7 @@ static struct sonde_error *find_running(struct hosts *hosts, bool with_types, st
         with_types || hosts->running_with_types ? &hosts->running_with_types : &hosts->running;
     if (!*kept) {
         struct object *object = NULL;
-        TRY(kernel_running_open(symbols_of(hosts), hosts->loaded_module, with_types, &object));
+        TRY(kernel_running_open(hosts_symbols(hosts), hosts->loaded_module, with_types, &object));
         *kept = hosts_add(hosts, HOST_RUNNING_KERNEL, object, -1);
     }
     *out = *kept;
@@ -61,7 +61,7 @@ static struct sonde_error *find_chosen_module(struct hosts *hosts, bool needs_li
     struct sonde_error *error = find_module(hosts, module, out);
     SCOPED_FREE char *name = kernel_module_name(module);
     if (!error || needs_lines || hosts->choice.release || strpbrk(module, "/.") ||
-        !kernel_has_module(symbols_of(hosts), name))
+        !kernel_has_module(hosts_symbols(hosts), name))
         return error;
     sonde_error_free(error);
     if (!hosts->loaded_module)
@@ -90,7 +90,7 @@ static const char *module_with(struct hosts *hosts, const struct probe *probe)
     const struct pattern *function = &probe->place.function;
     if (!function->text || function->is_glob)
         return NULL;
-    const struct kernel_symbol *symbol = kernel_symbol_named(symbols_of(hosts), function->text);
+    const struct kernel_symbol *symbol = kernel_symbol_named(hosts_symbols(hosts), function->text);
     return symbol ? symbol->module : NULL;
 }
 

@@ -124,6 +124,14 @@ TRACED void texts(long count)
     take_texts(end - count, end - count % 5000);
 }
 
+/* Of a folder with an empty name, and of one whose name is at an address that leads nowhere. */
+TRACED void removals(long count)
+{
+    char empty[] = "";
+    while (count--)
+        CHECK(syscall(SYS_rmdir, empty) < 0 && syscall(SYS_rmdir, 0x10000L) < 0);
+}
+
 TRACED long tiny(long number)
 {
     return number + 1;
@@ -203,11 +211,11 @@ static void tell(long number)
 static const struct {
     const char *name;
     void (*run)(long count);
-} verbs[] = {{"spin", spin},        {"reads", reads}, {"faults", faults}, {"sleeps", sleeps},
-             {"writes", writes},    {"calls", calls}, {"fails", fails},   {"notes", notes},
-             {"hops", hops},        {"await", await}, {"tell", tell},     {"tinies", tinies},
-             {"turns", turns},      {"texts", texts}, {"sends", sends},   {"copies", copies},
-             {"receives", receives}};
+} verbs[] = {{"spin", spin},         {"reads", reads},      {"faults", faults}, {"sleeps", sleeps},
+             {"writes", writes},     {"calls", calls},      {"fails", fails},   {"notes", notes},
+             {"hops", hops},         {"await", await},      {"tell", tell},     {"tinies", tinies},
+             {"turns", turns},       {"texts", texts},      {"sends", sends},   {"copies", copies},
+             {"receives", receives}, {"removals", removals}};
 
 /* `thread` and `child` do the rest of the words, and then so does the one that started them. */
 static void *run(void *data)
