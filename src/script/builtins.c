@@ -56,15 +56,6 @@ enum builtin builtin_named(const char *name, uint64_t *number)
     return is_numbered(name, "sarg", number) ? BUILTIN_STACK_ARGUMENT : BUILTIN_NONE;
 }
 
-bool builtin_is_kernels(const char *name)
-{
-    static const char *const names[] = {"curtask", "kaddr", "kptr", "kstack", "ksym"};
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        if (strcmp(name, names[i]) == 0)
-            return true;
-    return false;
-}
-
 void builtin_offer_names(struct nearest *nearest)
 {
     for (size_t i = 0; i < COUNT_OF(builtins); i++)

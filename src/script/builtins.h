@@ -4,7 +4,6 @@
 
 #include "base/nearest.h"
 
-#include <stdbool.h>
 #include <stdint.h>
 
 enum builtin {
@@ -26,8 +25,6 @@ enum builtin {
 };
 
 enum builtin builtin_named(const char *name, uint64_t *number);
-/* Whether it is a name or a function that only a clause in the kernel can have. */
-bool builtin_is_kernels(const char *name);
 void builtin_offer_names(struct nearest *nearest);
 
 #endif

@@ -125,7 +125,7 @@ static void visit_call(struct survey *survey, const struct node *node)
     bool has_bare_map = first && first->kind == NODE_MAP && !first->count;
     const char *name = node->text;
     survey->facts->takes_stacks |= strcmp(name, "ustack") == 0;
-    survey->facts->asks_for_kernel |= builtin_is_kernels(name);
+    survey->facts->asks_for_kernel |= script_word_is_kernels(name);
     survey->script->names_code |= strcmp(name, "usym") == 0;
     survey->script->names_user_code |= strcmp(name, "usym") == 0;
     if (strcmp(name, "override") == 0)
@@ -147,7 +147,7 @@ static void visit_name(struct survey *survey, const struct node *node)
     uint64_t constant;
     const char *name = node->text;
     survey->facts->takes_stacks |= strcmp(name, "ustack") == 0;
-    survey->facts->asks_for_kernel |= builtin_is_kernels(name);
+    survey->facts->asks_for_kernel |= script_word_is_kernels(name);
     survey->facts->names_place |=
         !strcmp(name, "probe") || !strcmp(name, "func") || !strcmp(name, "args");
     survey->facts->uses_result |= strcmp(name, "retval") == 0;

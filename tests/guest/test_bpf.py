@@ -43,9 +43,11 @@ class Scripts(GuestScenario):
             f"""
             kprobe:vfs_read {OUR_READ} {{ @kprobe[func] = count(); }}
             kretprobe:vfs_read /comm == "work" && retval == 4321/ {{ @kretprobe = count(); }}
-            fentry:vfs_read /args.count == 4321/ {{ @fentry[str(args.file->f_path.dentry->d_name.name)] = count(); }}
+            fentry:vfs_read /args.count == 4321/ {{
+                @fentry[str(args.file->f_path.dentry->d_name.name)] = count();
+            }}
             kretfunc:vfs_read /args->count == 4321/ {{ @fexit = sum(retval); }}
-            tracepoint:syscalls:sys_enter_read /args.count == 4321/ {{ @tracepoint[probe] = count(); }}
+            t:syscalls:sys_enter_read /args.count == 4321/ {{ @tracepoint[probe] = count(); }}
             rawtracepoint:sys_enter /comm == "work" && arg1 == 110/ {{ @raw = count(); }}
             """,
             "thread 0 reads 15 calls 4",
@@ -68,7 +70,7 @@ class Scripts(GuestScenario):
         watched = re.search(r"(\w+) B watched", symbols)[1]
         maps = self.run_script(
             f"""
-            watchpoint:0x{watched}:8:w /ustack(1) != kstack(1)/ {{ @writes[usym(reg("ip"))] = count(); }}
+            watchpoint:0x{watched}:8:w {{ @writes[usym(reg("ip"))] = count(); }}
             software:faults:1 {{ @faults[func] = count(); }}
             profile:hz:199 {{ @samples[curtask->comm] = count(); }}
             """,
@@ -81,7 +83,8 @@ class Scripts(GuestScenario):
 
     def test_stacks_and_symbols(self):
         maps = self.run_script(
-            f"""kprobe:vfs_read {OUR_READ} {{ @kernel[kstack] = count(); @symbol = ksym(kaddr("vfs_write")); }}
+            f"""kprobe:vfs_read {OUR_READ} {{ @kernel[kstack] = count(); }}
+            END {{ @symbol = ksym(kaddr("vfs_write")); }}
             uprobe:/bin/work:read_once {{ @user[ustack(1)] = count(); }}""",
             "reads 9 sleeps 100",
             "-a",
@@ -98,8 +101,9 @@ class Scripts(GuestScenario):
             struct pair { u8 first; struct list_head second; };
             BEGIN {
                 $task = (struct task_struct *)curtask;
-                printf("%d %s %d %d %d %d %d", $task->tgid == pid, $task->comm, TASK_UNINTERRUPTIBLE,
-                       AF_INET6, TCP_LISTEN, ENOENT, offsetof(struct pair, second));
+                printf("%d %s %d %d %d %d %d", $task->tgid == pid, $task->comm,
+                       TASK_UNINTERRUPTIBLE, AF_INET6, TCP_LISTEN, ENOENT,
+                       offsetof(struct pair, second));
                 exit();
             }"""
         )
@@ -108,11 +112,13 @@ class Scripts(GuestScenario):
     def test_strings_of_a_tracepoint(self):
         self.sonde(
             "run", "-o", "out", "-q", "-e",
-            r"""tracepoint:syscalls:sys_enter_execve /str(args.argv[1]) == "one"/ { join(args.argv, "|"); }
-            tracepoint:sched:sched_process_exec /pid == cpid/ { printf("%s\n", str(args.filename)); }""",
+            r"""t:syscalls:sys_enter_execve /str(args.argv[1]) == "one"/ { join(args.argv, "|"); }
+            t:sched:sched_process_exec /pid == cpid/ { printf("%s\n", str(args.filename)); }""",
             "--", "/bin/sh", "-c", "/bin/work one 'two words' || true",
         )  # fmt: skip
-        self.assertEqual(self.shell("cat out").stdout.split("\n")[:2], ["/bin/sh", "/bin/work|one|two words"])
+        self.assertEqual(
+            self.shell("cat out").stdout.split("\n")[:2], ["/bin/sh", "/bin/work|one|two words"]
+        )
 
     def test_printing_and_clearing_lose_nothing(self):
         self.run_script(
@@ -125,7 +131,8 @@ class Scripts(GuestScenario):
 
     def test_maps_that_sonde_and_the_kernel_both_use(self):
         maps = self.run_script(
-            f"""BEGIN {{ @names[0] = "a"; @names[1] = "a name of several words"; @names[2] = "gone"; @n = 5; }}
+            f"""BEGIN {{ @names[0] = "a"; @names[1] = "a name of several words"; @n = 5; }}
+            BEGIN {{ @names[2] = "gone"; }}
             {GETPPID} {{ @seen[@names[@n % 2]] = count(); @n++; delete(@names[2]); }}
             END {{ @n *= 10; @left = len(@names); clear(@names); }}""",
             "calls 7",
@@ -139,7 +146,10 @@ class Scripts(GuestScenario):
             f"""uprobe:/bin/work:take_note {{ @both = count(); }}
             {GETPPID} {{ @both = count(); }}
             at:"read_once" {{ @in[tid] = fd; }}
-            at:"read_once%call" {{ @calls[fd == @in[tid], duration > 0] = count(); delete(@in[tid]); }}
+            at:"read_once%call" {{
+                @calls[fd == @in[tid], duration > 0] = count();
+                delete(@in[tid]);
+            }}
             kprobe:vfs_read /@in[tid]/ {{ @inside[arg2] = count(); }}""",
             "notes 3 calls 4 reads 5",
             "-v",

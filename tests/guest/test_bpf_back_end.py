@@ -45,9 +45,13 @@ class BackEnd(GuestScenario, Scenario):
         lines += [f"cp /bin/subject-{script.build} subject"]
         for file in files:
             if file.name != "subject":
-                lines += [f"echo {base64.b64encode(file.read_bytes()).decode()} | base64 -d >{file.name}"]
+                lines += [
+                    f"echo {base64.b64encode(file.read_bytes()).decode()} | base64 -d >{file.name}"
+                ]
         settings = [f"{name}={value}" for name, value in script.environment.items()]
-        lines += [shlex.join(["env", *settings, "sonde", "run", "-a", *script.command_line("text")])]
+        lines += [
+            shlex.join(["env", *settings, "sonde", "run", "-a", *script.command_line("text")])
+        ]
         return self.guest.shell("\n".join(lines))
 
     @for_each(comparable())

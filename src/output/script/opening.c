@@ -6,26 +6,37 @@
 #include "run/run.h"
 #include "spec/span.h"
 
+#include <elf.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/resource.h>
 
 #define LEAST_ROOM (64 << 20) /* enough for the notes of calls, and for entries by thread */
 
+/* A folder or a program may have the name of one of sonde's scripts, such as io or leaks. */
+static bool may_be_script(const char *path)
+{
+    char start[SELFMAG] = "";
+    SCOPED_FD int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    return fd < 0 ? errno != ENOENT
+                  : (pread(fd, start, SELFMAG, 0) >= 0 || errno != EISDIR) &&
+                        memcmp(start, ELFMAG, SELFMAG) != 0;
+}
+
 /* It reads one byte beyond the limit, so that the parser refuses what is too long. */
 static struct sonde_error *read_text(const char *path, struct buffer *text)
 {
-    FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "re");
-    if (!file) {
-        struct sonde_error *error = error_from_errno("cannot read %s", path);
-        if (errno != ENOENT)
-            return error;
-        const char *own = script_library_find(path);
-        if (!own)
-            return script_library_hint(error, path);
-        sonde_error_free(error);
+    const char *own = script_library_find(path);
+    if (own && !may_be_script(path)) {
         buffer_text(text, own);
         return NULL;
+    }
+    FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "re");
+    if (!file) {
+        bool is_missing = errno == ENOENT;
+        struct sonde_error *error = error_from_errno("cannot read %s", path);
+        return is_missing ? script_library_hint(error, path) : error;
     }
     text->size = fread(buffer_reserve(text, SCRIPT_MAX_SIZE + 1), 1, SCRIPT_MAX_SIZE + 1, file);
     struct sonde_error *error = ferror(file) ? error_from_errno("cannot read %s", path) : NULL;
@@ -129,8 +140,11 @@ static void is_armed(void *data)
     if (!session->command_is_target)
         return;
     session_announce(session);
-    if (session->machine.shared->exit_status)
-        kill(session->command->pid, SIGKILL);
+    if (!session->machine.shared->exit_status)
+        return;
+    kill(session->command->pid, SIGKILL);
+    /* So that the run waits for its end. */
+    session->guest.ends_command = true;
 }
 
 static bool has_event(const struct sonde_script *session, const char *name)

@@ -112,6 +112,15 @@ bool script_find_constant(const struct script_tree *tree, const char *name, uint
     return true;
 }
 
+bool script_word_is_kernels(const char *name)
+{
+    static const char *const names[] = {"curtask", "kaddr", "kptr", "kstack", "ksym"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (strcmp(name, names[i]) == 0)
+            return true;
+    return false;
+}
+
 static void offer(const struct identifier *identifier, bool of_types, struct nearest *nearest)
 {
     /* Headers have thousands of names of their own, which all start with an underscore. */

@@ -4,7 +4,6 @@
  */
 #include "base/buffer.h"
 #include "base/units.h"
-#include "script/builtins.h"
 #include "script/syntax/attach_point.h"
 #include "script/syntax/c_declaration.h"
 #include "script/syntax/parser.h"
@@ -270,7 +269,7 @@ static bool starts_declaration(const struct script_parser *parser, const struct 
 static bool is_kernels(const struct script_tree *tree, const struct token *token, int depth)
 {
     if (depth)
-        return builtin_is_kernels(token->identifier->name);
+        return script_word_is_kernels(token->identifier->name);
     bool starts_word = token->text == tree->text || strchr(" \t\n,};", token->text[-1]);
     return starts_word && token->text[token->length] == ':' && attach_point_is_kernels(token);
 }

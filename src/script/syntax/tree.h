@@ -166,6 +166,8 @@ void script_tree_free(struct script_tree *tree);
 const struct type *script_find_type(const struct script_tree *tree, const char *name);
 /* An enumerator of its declarations. */
 bool script_find_constant(const struct script_tree *tree, const char *name, uint64_t *out);
+/* Whether it is a builtin or a function that only a clause in the kernel can have. */
+bool script_word_is_kernels(const char *name);
 /* Offers the names of its types, or else those of its enumerators and macros. */
 struct nearest;
 void script_offer_names(const struct script_tree *tree, bool of_types, struct nearest *nearest);

@@ -113,12 +113,13 @@ void ebpf_free(struct ebpf_tracer *tracer)
         munmap(tracer->control, sizeof *tracer->control);
     }
     ring_buffer__free(tracer->ring);
-    SCOPED_FD int release = tracer->attachments.count > FEW_ATTACHMENTS
-                                ? closer_start(tracer->attachments.items, tracer->attachments.count)
-                                : -1;
+    int release = tracer->attachments.count > FEW_ATTACHMENTS
+                      ? closer_start(tracer->attachments.items, tracer->attachments.count)
+                      : -1;
     VECTOR_MOVE_ALL(&tracer->descriptors, &tracer->attachments);
     VECTOR_EACH (fd, &tracer->descriptors)
         close(*fd);
+    cleanup_fd(&release);
     for (size_t i = 0; i < tracer->script->maps.count; i++)
         VECTOR_FREE(&tracer->maps[i].copy);
     ebpf_free_names(tracer);

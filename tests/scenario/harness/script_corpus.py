@@ -35,7 +35,7 @@ from pathlib import Path
 from .places import PROGRAMS
 from .toolchain import GCC, Toolchain, build
 
-FORMATS = {"text": [], "json": ["-f", "json"]}
+FORMATS: dict[str, list[str]] = {"text": [], "json": ["-f", "json"]}
 BUILDS = {
     # bpftrace walks stacks by their frame pointers, and its uaddr() does not work in a PIE.
     "plain": Toolchain("gcc", ("-O0", "-fno-pie", "-no-pie", "-fcf-protection=none")),

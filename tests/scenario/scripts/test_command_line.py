@@ -26,6 +26,16 @@ class Files(Scripting):
         (self.folder / "script.bt").write_bytes(text.encode())
         self.assertEqual(lines_of(self.sonde("run", "-q", "script.bt").stdout), ["3"])
 
+    def test_a_folder_or_a_program_does_not_hide_a_script_of_its_name(self):
+        (self.folder / "io").mkdir()
+        shutil.copy(build(ORDERS), self.folder / "execs")
+        for name in ("io", "execs"):
+            self.assertIn("Attaching", self.sonde("run", name, "--", "true").stdout)
+
+    def test_a_command_that_never_starts_is_not_said_to_run(self):
+        result = self.sonde("run", "-q", "-e", "BEGIN { exit(); }", "--", "echo", "ran")
+        self.assertEqual((lines_of(result.stdout), result.stderr), ([], ""))
+
     def test_standard_input(self):
         self.assertEqual(lines_of(self.sonde("run", "-q", "-", stdin=SCRIPT).stdout), ["3"])
 
@@ -46,7 +56,9 @@ class Flags(Scripting):
     def test_verbose_names_the_probes(self):
         program = build(ORDERS)
         _, result = self.script(f"uprobe:{program}:pai* {{ }}", "-v", "--", program)
-        self.assertEqual(result.stderr, f"sonde: attaching uprobe:{program}:paint, which runs in the program\n")
+        self.assertEqual(
+            result.stderr, f"sonde: attaching uprobe:{program}:paint, which runs in the program\n"
+        )
 
     def test_list(self):
         shutil.copy(build(ORDERS), self.folder)
