@@ -192,6 +192,16 @@ class Scripts(GuestScenario):
         self.assertEqual(self.troubles("divided by zero"), 5)
         self.assertEqual(maps["@cut"], {"wo": 5})
 
+    def test_many_new_keys_while_interrupts_are_off(self):
+        maps = self.run_script(
+            """tracepoint:sched:sched_switch {
+                $i = 0; while ($i < 500) { @[$i] = sum($i); $i++; } @hits = count(); }""",
+            "spin 100",
+            "-a",
+        )
+        self.assertEqual(maps["@"], {str(i): i * maps["@hits"] for i in range(500)})
+        self.assertEqual(self.warnings, "")
+
     def test_lost_lines_are_counted(self):
         script = f'config = {{ max_strlen = 1024 }} {GETPPID} {{ printf("x%s\\n", str(0)); }}'
         work = "kill -STOP $PPID; work calls 6000; kill -CONT $PPID"

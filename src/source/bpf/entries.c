@@ -34,8 +34,8 @@ static void read_array(const struct ebpf_map *own, uint32_t side, size_t value_w
 
 /* Appends each key and its value. It goes by buckets, so it ends even if programs change the map.
  */
-static void read_hash(struct ebpf_tracer *tracer, const struct ebpf_map *own, size_t value_words,
-                      word_vector *out)
+static void read_hash(struct ebpf_tracer *tracer, const struct ebpf_map *own, int fd,
+                      size_t value_words, word_vector *out)
 {
     const size_t key_words = key_words_of(own);
     const size_t room = MAX(BATCH_BYTES / WORD / (key_words + value_words), LEAST_BATCH);
@@ -43,8 +43,8 @@ static void read_hash(struct ebpf_tracer *tracer, const struct ebpf_map *own, si
     uint64_t *values = keys + room * key_words, place = 0;
     for (int result = 0, round = 0; !result; round++) {
         uint32_t count = (uint32_t)room;
-        result = bpf_map_lookup_batch(own->fd, round ? &place : NULL, &place, keys, values, &count,
-                                      NULL);
+        result =
+            bpf_map_lookup_batch(fd, round ? &place : NULL, &place, keys, values, &count, NULL);
         if (result && result != -ENOENT)
             return catalog_warn_of_omission(tracer->machine->catalog,
                                             "a map could not be read from the kernel: %s",
@@ -92,7 +92,7 @@ static void add_cells(struct ebpf_tracer *tracer, const struct script_map *map,
     }
 }
 
-static void move_side(struct ebpf_tracer *tracer, size_t index, uint32_t side)
+static void move_side(struct ebpf_tracer *tracer, size_t index, int fd, uint32_t side)
 {
     const struct ebpf_map *own = &tracer->maps[index];
     const size_t value_words = (size_t)own->shape.value_words * tracer->cpu_count;
@@ -100,13 +100,13 @@ static void move_side(struct ebpf_tracer *tracer, size_t index, uint32_t side)
     if (own->shape.is_array)
         read_array(own, side, value_words, &all);
     else
-        read_hash(tracer, own, value_words, &all);
+        read_hash(tracer, own, fd, value_words, &all);
     for (size_t at = 0; at < all.count; at += key_words_of(own) + value_words) {
         if (all.items[at] % 2 != side)
             continue;
         add_cells(tracer, tracer->script->maps.items[index], own, all.items + at);
         if (!own->shape.is_array)
-            bpf_map_delete_elem(own->fd, all.items + at);
+            bpf_map_delete_elem(fd, all.items + at);
     }
 }
 
@@ -124,7 +124,9 @@ static void gather(struct machine_partner *partner)
             ebpf_await_programs(tracer);
         }
         has_turned = true;
-        move_side(tracer, i, side);
+        move_side(tracer, i, tracer->maps[i].fd, side);
+        if (tracer->maps[i].reserve_fd >= 0)
+            move_side(tracer, i, tracer->maps[i].reserve_fd, side);
     }
     ebpf_read_ring(tracer);
 }
@@ -146,7 +148,7 @@ static void pull(struct machine_partner *partner, const struct script_map *map)
     own->is_pulled = true;
     own->copy.count = 0;
     machine_empty_map(tracer->machine, map->number, false);
-    read_hash(tracer, own, own->shape.value_words, &own->copy);
+    read_hash(tracer, own, own->fd, own->shape.value_words, &own->copy);
     SCOPED_FREE word_vector value = {0};
     for (size_t at = 0; at < own->copy.count; at += key_words_of(own) + own->shape.value_words) {
         const uint64_t *flat = own->copy.items + at + key_words_of(own);

@@ -10,6 +10,7 @@ enum {
     RING_SIZE = 4 << 20,
     USUAL_MOST_KEYS = 32768,
     MOST_RESERVED_BYTES = 32 << 20, /* of one map, unless the script says how many keys it needs */
+    RESERVE_ENTRIES = 1024,
     MOST_STACKS = 32768,
     MOST_CALLS = 16384,
     ENTRY_OVERHEAD = 64,
@@ -89,6 +90,16 @@ static struct sonde_error *make_script_map(struct ebpf_tracer *tracer, size_t in
                 shape, own->most_entries, grows ? BPF_F_NO_PREALLOC : 0, &own->fd);
 }
 
+/* A map that grows takes from a small stock, which the kernel refills only between interrupts. */
+static struct sonde_error *find_reserve(struct ebpf_tracer *tracer, struct ebpf_map *own, int *out)
+{
+    if (own->reserve_fd < 0)
+        TRY(make(tracer, BPF_MAP_TYPE_PERCPU_HASH, own->shape,
+                 MIN(own->most_entries, RESERVE_ENTRIES), 0, &own->reserve_fd));
+    *out = own->reserve_fd;
+    return NULL;
+}
+
 static struct sonde_error *find_other(struct ebpf_tracer *tracer,
                                       const struct script_program *program,
                                       const struct ebpf_code *code, bool is_scratch, int *out)
@@ -115,6 +126,9 @@ struct sonde_error *ebpf_find_map(struct ebpf_tracer *tracer, const struct scrip
                                   const struct ebpf_code *code, enum ebpf_reference reference,
                                   int *out)
 {
+    if (reference & REFERENCE_RESERVE)
+        return find_reserve(
+            tracer, &tracer->maps[reference - REFERENCE_RESERVE - REFERENCE_FIRST_MAP], out);
     if (reference == REFERENCE_SCRATCH || reference == REFERENCE_CALLS)
         return find_other(tracer, program, code, reference == REFERENCE_SCRATCH, out);
     int *fd = reference == REFERENCE_CONTROL  ? &tracer->control_fd

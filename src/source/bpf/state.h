@@ -31,7 +31,8 @@ struct loaded_program {
 
 /* One of the script's maps. */
 struct ebpf_map {
-    int fd; /* or -1 if no program uses it */
+    int fd;         /* or -1 if no program uses it */
+    int reserve_fd; /* the same */
     struct ebpf_map_shape shape;
     uint32_t most_entries;
     bool is_pulled;

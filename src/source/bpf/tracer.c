@@ -41,7 +41,7 @@ struct sonde_error *ebpf_open(struct script_source_state *source, struct script_
                              .polls = 1,
                              .maps = NEW_ARRAY(struct ebpf_map, machine->script->maps.count + 1)};
     for (size_t i = 0; i < machine->script->maps.count; i++)
-        tracer->maps[i].fd = -1;
+        tracer->maps[i].fd = tracer->maps[i].reserve_fd = -1;
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});

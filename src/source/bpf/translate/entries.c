@@ -1,6 +1,8 @@
 /* The instructions that read, assign, delete and add to the entries of maps. */
 #include "source/bpf/translate/translator.h"
 
+#include <errno.h>
+
 enum {
     EXCHANGE_TRIES = 8
 };
@@ -175,6 +177,33 @@ static void raise_extreme(struct translator *t, const struct entry *entry, bool 
     OPERATE(t, BPF_MOV, R0, R3);
 }
 
+static void insert_zeros(struct translator *t, const struct entry *entry)
+{
+    put_address(t, R3, (struct area){R_CONTROL, CONTROL(zeros)});
+    OPERATE_WITH(t, BPF_MOV, R4, BPF_NOEXIST);
+    call_on(t, entry, BPF_FUNC_map_update_elem);
+}
+
+/* R0 becomes the new entry, or 0. */
+static void insert(struct translator *t, const struct entry *entry)
+{
+    struct entry reserve = *entry;
+    reserve.reference |= REFERENCE_RESERVE;
+    insert_zeros(t, entry);
+    if (entry->map->is_mirrored)
+        return call_on(t, entry, BPF_FUNC_map_lookup_elem);
+    /* Some kernels leave the upper half of the result clear. */
+    OPERATE_WITH(t, BPF_LSH, R0, 32);
+    OPERATE_WITH(t, BPF_ARSH, R0, 32);
+    size_t had_memory = put_jump_if(t, BPF_JNE, R0, -ENOMEM);
+    insert_zeros(t, &reserve);
+    call_on(t, &reserve, BPF_FUNC_map_lookup_elem);
+    size_t is_done = put_jump(t);
+    land_here(t, had_memory);
+    call_on(t, entry, BPF_FUNC_map_lookup_elem);
+    land_here(t, is_done);
+}
+
 static void add(struct translator *t, const struct entry *entry)
 {
     const enum script_addition addition = t->now->small;
@@ -182,10 +211,7 @@ static void add(struct translator *t, const struct entry *entry)
     call_on(t, entry, BPF_FUNC_map_lookup_elem);
     if (!entry->shape.is_array) {
         size_t is_there = put_jump_if(t, BPF_JNE, R0, 0);
-        put_address(t, R3, (struct area){R_CONTROL, CONTROL(zeros)});
-        OPERATE_WITH(t, BPF_MOV, R4, BPF_NOEXIST);
-        call_on(t, entry, BPF_FUNC_map_update_elem);
-        call_on(t, entry, BPF_FUNC_map_lookup_elem);
+        insert(t, entry);
         put_trouble_if(t, BPF_JEQ, R0, 0, TROUBLE_FULL_MAP);
         land_here(t, is_there);
     }

@@ -38,6 +38,8 @@ enum ebpf_reference {
     REFERENCE_STACKS,    /* those that the ring has had */
     REFERENCE_CALLS,     /* MAP_OF_CALLS, for this program alone */
     REFERENCE_FIRST_MAP, /* and on, in the order of the script's maps */
+    /* With one of those: its reserve, for the keys for which the kernel had no memory at hand. */
+    REFERENCE_RESERVE = 1 << 30,
 };
 
 /* How one of the script's maps lies in the kernel. */
