@@ -47,7 +47,9 @@ struct ebpf_tracer {
     const struct run_setup *setup;
     struct pool pool;
     struct hosts hosts;
-    unsigned cpu_count; /* of those that there can be */
+    struct map code_maps;    /* by their host, while the hooks are being made */
+    struct decoder *decoder; /* of those */
+    unsigned cpu_count;      /* of those that there can be */
 
     VECTOR(struct ebpf_hook) hooks;
     VECTOR(struct loaded_program) programs;
@@ -88,6 +90,8 @@ bool ebpf_is_needed(const struct ebpf_tracer *tracer, const struct script_point 
 /* Adds the hooks of a point in a program; or, if `only_tries`, learns the types that it gives. */
 struct sonde_error *ebpf_add_uprobes(struct ebpf_tracer *tracer, struct script_point *point,
                                      bool only_tries);
+/* Frees what only that needs. */
+void ebpf_end_uprobes(struct ebpf_tracer *tracer);
 
 /* load.c */
 

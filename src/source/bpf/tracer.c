@@ -49,7 +49,9 @@ struct sonde_error *ebpf_open(struct script_source_state *source, struct script_
     tracer->control->start_ns = machine->shared->start_ns;
     tracer->control->command_pid = machine->shared->command_pid;
     machine->partner = &tracer->partner;
-    return ebpf_make_hooks(tracer, points);
+    struct sonde_error *error = ebpf_make_hooks(tracer, points);
+    ebpf_end_uprobes(tracer);
+    return error;
 }
 
 void ebpf_start(struct ebpf_tracer *tracer)

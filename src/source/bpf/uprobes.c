@@ -6,7 +6,6 @@ struct finder {
     struct ebpf_tracer *tracer;
     struct script_point *point;
     const struct host *host;
-    struct decoder *decoder;
     struct code_map *code; /* of the host, once a return has needed it */
     struct sonde_error *error;
 };
@@ -14,7 +13,6 @@ struct finder {
 static void note_host(void *data, const struct host *host)
 {
     struct finder *finder = data;
-    code_map_free(TAKE(finder->code));
     finder->host = host;
 }
 
@@ -44,11 +42,19 @@ static bool needs_its_return_addresses(struct object *object)
             !object_find_symbol(object, "gnu_get_libc_version"));
 }
 
+/* It takes a pass over all of the host's code, so it is kept for other points. */
+static struct code_map *code_of(struct ebpf_tracer *tracer, const struct host *host)
+{
+    struct code_map *code = map_get_pointer(&tracer->code_maps, (uintptr_t)host);
+    tracer->decoder = tracer->decoder ? tracer->decoder : NEW(struct decoder);
+    if (!code && (code = code_map_new(host->object, tracer->decoder)))
+        map_put_pointer(&tracer->code_maps, (uintptr_t)host, code);
+    return code;
+}
+
 static bool find_returns(struct finder *finder, struct file_address entry, struct body *body)
 {
-    finder->decoder = finder->decoder ? finder->decoder : NEW(struct decoder);
-    finder->code =
-        finder->code ? finder->code : code_map_new(finder->host->object, finder->decoder);
+    finder->code = code_of(finder->tracer, finder->host);
     uint32_t at = finder->code ? code_offset(finder->code, entry) : NO_OFFSET;
     uint32_t function = at == NO_OFFSET ? NO_FUNCTION : code_map_function_at(finder->code, at);
     return function != NO_FUNCTION &&
@@ -115,7 +121,13 @@ struct sonde_error *ebpf_add_uprobes(struct ebpf_tracer *tracer, struct script_p
     point->only_tries = only_tries;
     struct sonde_error *error =
         hosts_resolve_in_programs(&tracer->hosts, program, &request, note_host);
-    code_map_free(finder.code);
-    free(finder.decoder);
     return error_first(error, finder.error);
+}
+
+void ebpf_end_uprobes(struct ebpf_tracer *tracer)
+{
+    MAP_EACH (entry, &tracer->code_maps)
+        code_map_free(map_value_pointer(entry->value));
+    map_free(&tracer->code_maps);
+    free(TAKE(tracer->decoder));
 }
