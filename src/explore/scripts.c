@@ -3,7 +3,9 @@
 #include "base/demangle.h"
 #include "explore/explorer.h"
 #include "output/script/library.h"
+#include "script/syntax/kernel_types.h"
 #include "source/bpf/places.h"
+#include "source/bpf/tracer.h"
 
 #include <sonde/script.h>
 
@@ -14,7 +16,7 @@ struct entry {
 
 struct listing {
     const struct script_point *point;
-    bool has_details;
+    bool has_details, asks_kernel;
     VECTOR(struct entry) entries;
 };
 
@@ -89,13 +91,14 @@ static struct sonde_error *list_in_kernel(struct explorer *explorer, struct scri
 {
     struct listing *listing = explorer->data;
     SCOPED_FREE ebpf_place_list places = {0};
+    listing->asks_kernel = true;
     TRY(ebpf_find_places(point, true, &explorer->pool, &places));
     VECTOR_EACH (place, &places)
         VECTOR_PUSH(&listing->entries,
                     (struct entry){place->name, listing->has_details
                                                     ? describe_place(&explorer->pool, &place->known)
                                                     : ""});
-    return places.count ? NULL : error_new("nothing in the kernel matches %s", point->point->name);
+    return NULL;
 }
 
 static struct sonde_error *list_point(struct explorer *explorer, struct script_point *point)
@@ -129,6 +132,8 @@ static struct sonde_error *list_probes(struct explorer *explorer, const char *pa
     error = error ? error : script_points_read(script, &points);
     VECTOR_EACH (point, &points.all)
         error = error ? error : list_point(explorer, *point);
+    if (!error && listing.asks_kernel && !listing.entries.count)
+        error = error_new("nothing in the kernel matches %s", pattern);
     VECTOR_SORT(&listing.entries, compare_entries);
     VECTOR_EACH (entry, &listing.entries) {
         if (entry > listing.entries.items && compare_entries(entry - 1, entry) == 0)
@@ -165,11 +170,72 @@ static struct sonde_error *list_library(struct printer *printer, const char *pat
                                        pattern);
 }
 
+static bool is_type_name(const char *pattern)
+{
+    return strncmp(pattern, "struct ", strlen("struct ")) == 0 ||
+           strncmp(pattern, "union ", strlen("union ")) == 0;
+}
+
+static void list_members(struct printer *printer, const struct type *type, int indent)
+{
+    size_t count;
+    const struct member *members = type_members(type, &count);
+    for (const struct member *each = members; each < members + count; each++) {
+        if (each->name && each->bit_size) {
+            printer_line(printer, STYLE_PLAIN, "%*s%s %s : %u;", indent, "", each->type->name,
+                         each->name, (unsigned)each->bit_size);
+        } else if (each->name) {
+            printer_line(printer, STYLE_PLAIN, "%*s%s %s;", indent, "", each->type->name,
+                         each->name);
+        } else if (type_is_aggregate(each->type)) {
+            printer_line(printer, STYLE_PLAIN, "%*s%s {", indent, "",
+                         each->type->kind == TYPE_UNION ? "union" : "struct");
+            list_members(printer, each->type, indent + 4);
+            printer_line(printer, STYLE_PLAIN, "%*s};", indent, "");
+        }
+    }
+}
+
+static struct sonde_error *list_type(struct explorer *explorer, const char *name)
+{
+    if (!kernel_has_types())
+        return error_new("this needs BTF, which the kernel does not have");
+    struct kernel_types *types = kernel_types_new(&explorer->pool);
+    const struct type *type = kernel_type_named(types, name);
+    if (type) {
+        printer_line(&explorer->printer, STYLE_PLAIN, "%s {", type->name);
+        list_members(&explorer->printer, type, 4);
+        printer_line(&explorer->printer, STYLE_PLAIN, "};");
+    }
+    kernel_types_free(types);
+    return type ? NULL : error_new("the kernel has no %s", name);
+}
+
+static bool may_probe_kernel(void)
+{
+    struct sonde_error *lack = ebpf_check_privileges();
+    const bool may = !lack;
+    sonde_error_free(lack);
+    return may;
+}
+
+/* As in bpftrace, a pattern that starts with a star finds the kernel's probes. */
+static struct sonde_error *list_matches(struct explorer *explorer, const char *pattern,
+                                        bool details)
+{
+    if (pattern && strchr(pattern, ':'))
+        return list_probes(explorer, pattern, details);
+    if (pattern && is_type_name(pattern))
+        return list_type(explorer, pattern);
+    if (!pattern || pattern[0] != '*' || !may_probe_kernel())
+        return list_library(&explorer->printer, pattern, details);
+    return list_probes(explorer,
+                       pool_format(&explorer->pool, "kprobe:%s, tracepoint:*:%s", pattern, pattern),
+                       details);
+}
+
 struct sonde_error *sonde_script_list(const char *pattern, bool details, FILE *file)
 {
     struct explorer explorer = {.printer = printer_on(file)};
-    struct sonde_error *error = pattern && strchr(pattern, ':')
-                                    ? list_probes(&explorer, pattern, details)
-                                    : list_library(&explorer.printer, pattern, details);
-    return explorer_finish(&explorer, error);
+    return explorer_finish(&explorer, list_matches(&explorer, pattern, details));
 }

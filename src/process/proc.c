@@ -8,10 +8,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/capability.h>
+#include <linux/magic.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 char *proc_path(char space[PROC_PATH_SIZE], pid_t tid, const char *name)
@@ -198,20 +200,57 @@ bool has_capability(unsigned capability)
            (sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability));
 }
 
+static const char *const cgroup_roots[] = {"/sys/fs/cgroup/unified", "/sys/fs/cgroup"};
+
 uint64_t proc_cgroup_id(pid_t pid)
 {
-    static const char *const roots[] = {"/sys/fs/cgroup/unified", "/sys/fs/cgroup"};
     SCOPED_BUFFER text = {0};
     buffer_byte(&text, '\n');
     const char *line = buffer_read_file(&text, PROC_PATH(pid, "cgroup"))
                            ? strstr(buffer_string(&text), "\n0::")
                            : NULL;
-    for (size_t i = 0; line && i < COUNT_OF(roots); i++) {
+    for (size_t i = 0; line && i < COUNT_OF(cgroup_roots); i++) {
         const char *group = line + strlen("\n0::");
-        SCOPED_FREE char *path = text_format("%s%.*s", roots[i], (int)strcspn(group, "\n"), group);
+        SCOPED_FREE char *path =
+            text_format("%s%.*s", cgroup_roots[i], (int)strcspn(group, "\n"), group);
         struct stat status;
         if (stat(path, &status) == 0)
             return status.st_ino;
     }
     return 0;
+}
+
+/* The path of the folder with an inode, in or below `path`; or NULL. */
+static char *find_folder(const char *path, uint64_t inode)
+{
+    DIR *folder = opendir(path);
+    char *found = NULL;
+    for (const struct dirent *entry; folder && !found && (entry = readdir(folder));) {
+        if (entry->d_type != DT_DIR || strcmp(entry->d_name, "..") == 0)
+            continue;
+        const bool is_itself = strcmp(entry->d_name, ".") == 0;
+        SCOPED_FREE char *inner = text_format("%s/%s", path, entry->d_name);
+        if (!is_itself)
+            found = find_folder(inner, inode);
+        else if (entry->d_ino == inode)
+            found = text_copy(path);
+    }
+    if (folder)
+        closedir(folder);
+    return found;
+}
+
+char *proc_cgroup_path(uint64_t id)
+{
+    for (size_t i = 0; i < COUNT_OF(cgroup_roots); i++) {
+        struct statfs system;
+        if (statfs(cgroup_roots[i], &system) != 0 || system.f_type != CGROUP2_SUPER_MAGIC)
+            continue;
+        SCOPED_FREE char *path = find_folder(cgroup_roots[i], id);
+        const char *within = path ? path + strlen(cgroup_roots[i]) : NULL;
+        return within
+                   ? text_format("%s:%s", strrchr(cgroup_roots[i], '/') + 1, *within ? within : "/")
+                   : NULL;
+    }
+    return NULL;
 }

@@ -78,6 +78,8 @@ uint64_t proc_auxiliary(pid_t tid, uint64_t type);
 
 /* The id of its control group in the unified hierarchy, or 0. */
 uint64_t proc_cgroup_id(pid_t pid);
+/* The group with that id, as "cgroup:/a/b", where it is mounted and below; or NULL. Free it. */
+char *proc_cgroup_path(uint64_t id);
 
 typedef VECTOR(pid_t) pid_list;
 

@@ -18,6 +18,7 @@ const struct script_type *script_type_of(enum script_kind kind)
         {KIND_STACK, 1, .size = WORD},
         {KIND_USER, 1, .size = WORD},
         {KIND_ERROR, 1, .size = WORD},
+        {KIND_CGROUP, 1, .size = WORD},
         {KIND_MAC, 1, .size = 6},
         {KIND_STRING, SCRIPT_TEXT_WORDS, SCRIPT_MAX_TEXT, .has_texts = true},
         {KIND_BUFFER, SCRIPT_TEXT_WORDS, SCRIPT_MAX_TEXT, .has_texts = true},
@@ -133,9 +134,10 @@ bool script_type_fits(const struct script_type *value, const struct script_type 
 const char *script_type_name(struct pool *pool, const struct script_type *type)
 {
     static const char *const names[] = {
-        "a value",       "a value",  "no value",      "an integer", "a pointer",
-        "a real number", "a stack",  "a user's name", "an error",   "a MAC address",
-        "a string",      "a buffer", "a symbol",      "a time",     "an IP address",
+        "a value",   "a value",         "no value",      "an integer",
+        "a pointer", "a real number",   "a stack",       "a user's name",
+        "an error",  "a control group", "a MAC address", "a string",
+        "a buffer",  "a symbol",        "a time",        "an IP address",
     };
     if (type->kind == KIND_RECORD)
         return pool_format(pool, "a%s%s", type->c_type->kind == TYPE_ARRAY ? "n array " : " ",

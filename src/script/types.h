@@ -18,6 +18,7 @@ enum script_kind {
     KIND_STACK,
     KIND_USER,
     KIND_ERROR,
+    KIND_CGROUP,
     KIND_MAC,
 
     /* A text. */

@@ -1,6 +1,7 @@
 #include "output/script/decode.h"
 
 #include "base/clock.h"
+#include "process/proc.h"
 
 #include <arpa/inet.h>
 #include <inttypes.h>
@@ -153,6 +154,18 @@ static struct shown decode_user(struct decoder_of_words *decoder, uint64_t id)
     return name_for(decoder, id, name);
 }
 
+static struct shown decode_cgroup(struct decoder_of_words *decoder, uint64_t id)
+{
+    const char *name = map_get_pointer(&decoder->cgroups, id);
+    if (!name) {
+        SCOPED_FREE char *path = proc_cgroup_path(id);
+        name = path ? pool_format(&decoder->lasting, "%s", path)
+                    : pool_format(&decoder->lasting, "%" PRIu64, id);
+        map_put_pointer(&decoder->cgroups, id, name);
+    }
+    return name_for(decoder, id, name);
+}
+
 static struct shown decode_symbol(struct decoder_of_words *decoder, struct word_cursor *words)
 {
     uint64_t address = take_word(words), space = take_word(words);
@@ -224,6 +237,8 @@ static struct shown decode_word(struct decoder_of_words *decoder, const struct s
         return decode_user(decoder, word);
     case KIND_ERROR:
         return name_for(decoder, word, strerror((int)word));
+    case KIND_CGROUP:
+        return decode_cgroup(decoder, word);
     case KIND_MAC:
         return decode_mac(decoder, word);
     default:
@@ -289,4 +304,5 @@ void decoder_of_words_free(struct decoder_of_words *decoder)
     pool_free(&decoder->pool);
     pool_free(&decoder->lasting);
     map_free(&decoder->users);
+    map_free(&decoder->cgroups);
 }

@@ -14,6 +14,7 @@ struct decoder_of_words {
     int64_t epoch_offset_ns; /* from the script's time to that since 1970 */
     struct pool pool;        /* what it gives is here, or among the words */
     struct map users;        /* their names */
+    struct map cgroups;      /* their paths */
     struct pool lasting;
 };
 

@@ -126,6 +126,7 @@ enum script_fact {
     FACT_RELOADS, /* how often code has been loaded where other code was */
     FACT_TASK,    /* in the kernel: the address of the thread's task_struct */
     FACT_CONTEXT, /* and that of what the probe is given */
+    FACT_JIFFIES, /* and the ticks of the kernel's timer */
 };
 
 /* In the kernel, FACT_SPACE is the first with the process's id. The second is for ksym(). */

@@ -186,6 +186,8 @@ struct term compile_kernel_result(struct clause_compiler *c, const struct node *
 struct term compile_kernel_field(struct clause_compiler *c, const struct node *node,
                                  const char *name);
 struct term compile_task(struct clause_compiler *c, const struct node *node);
+/* For the builtins that hide no variable of a program, since only the kernel's probes have them. */
+bool compile_kernel_name(struct clause_compiler *c, const struct node *node, struct term *out);
 struct term compile_kaddr(struct clause_compiler *c, const struct node *call);
 struct term compile_ksym(struct clause_compiler *c, const struct node *call);
 /* An address that is shown by its name. `space` is as FACT_SPACE gives it. */

@@ -138,18 +138,31 @@ static const struct ir *window_of(struct clause_compiler *c, struct term text, u
                      ir_with(pool, FETCH_SHIFT_LEFT, high, 64 - bits));
 }
 
+/* The bits of a word's bytes that are not 0. It takes no branch, unlike mask_of. */
+static const struct ir *mask_of_bytes(struct clause_compiler *c, const struct ir *word)
+{
+    struct pool *pool = &c->scratch;
+    const uint64_t low = 0x7f7f7f7f7f7f7f7f;
+    const struct ir *carried = ir_with(pool, FETCH_ADD, ir_with(pool, FETCH_AND, word, low), low);
+    const struct ir *tops =
+        ir_with(pool, FETCH_AND, ir_binary(pool, FETCH_OR, carried, word), ~low);
+    return settle_number(
+        c, ir_with(pool, FETCH_MULTIPLY, ir_with(pool, FETCH_SHIFT_RIGHT, tops, 7), UINT8_MAX));
+}
+
 const struct ir *fixed_text_contains(struct clause_compiler *c, struct term text, struct term part)
 {
     const uint32_t room = script_text_room(part.type), found = new_slots(c, 1);
-    const struct ir *length = text_length(c, part);
     const struct ir **masks = pool_allocate(&c->scratch, room * sizeof(void *));
     for (uint32_t i = 0; i < room; i++)
-        masks[i] = mask_of(c, length, i);
+        masks[i] = part.literal ? mask_of(c, text_length(c, part), i)
+                                : mask_of_bytes(c, word_of(c, part, i));
     EMIT(c, SCRIPT_CONSTANT, .to = found);
     for (uint32_t offset = 0; offset < text.type->size && !c->error; offset++) {
         const uint32_t slots = c->next_slot;
         const struct ir *sum = NULL;
-        for (uint32_t i = 0; i < room; i++)
+        /* A part that goes beyond the text's room differs from it at its NUL. */
+        for (uint32_t i = 0; i < room && offset + i * WORD_SIZE < text.type->size; i++)
             sum = add_difference(c, sum, window_of(c, text, offset + i * WORD_SIZE),
                                  word_of(c, part, i), masks[i]);
         /* The top bit is set if `sum` is 0. A branch here would multiply the verifier's work. */

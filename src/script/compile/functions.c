@@ -143,6 +143,13 @@ static struct term compile_cgroupid(struct clause_compiler *c, const struct node
     return term_of(SCRIPT_UINT64, number_of(c, status.st_ino));
 }
 
+static struct term compile_cgroup_path(struct clause_compiler *c, const struct node *call)
+{
+    if (c->script->options.is_over_recording)
+        return mistake(c, call, "a recording does not have the paths of control groups");
+    return term_of(script_type_of(KIND_CGROUP), compile_whole_number(c, call->children[0]).ir);
+}
+
 /* The later spellings of builtins, as pid(). */
 static struct term compile_as_name(struct clause_compiler *c, const struct node *call)
 {
@@ -177,7 +184,7 @@ static const struct {
     {"bswap", 1, 1, false, compile_bswap},
     {"buf", 1, 2, false, compile_buf},
     {"cat", 1, ANY, false, compile_formatted},
-    {"cgroup_path", 0, ANY, false, refuse},
+    {"cgroup_path", 1, 1, false, compile_cgroup_path},
     {"cgroupid", 1, 1, false, compile_cgroupid},
     {"clear", 1, 1, false, compile_map_action},
     {"count", 0, ANY, false, refuse_addition},

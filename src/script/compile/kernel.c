@@ -123,9 +123,15 @@ static struct term dynamic_field(struct clause_compiler *c, const struct kernel_
     const struct ir *offset =
         ir_with(pool, FETCH_ADD, context_value(c, field->offset, sizeof(uint16_t)), field->base);
     const struct ir *address = ir_binary(pool, FETCH_ADD, fact_of(c, FACT_CONTEXT), offset);
-    const struct type *element = field->is_text ? &type_char : type_integer(field->width, false);
-    return term_of(script_pointer(c->pool, type_pointer_to(c->pool, element), false),
-                   settle_number(c, address));
+    const struct type *element =
+        field->is_text ? &type_char : type_integer(field->width, field->is_signed);
+    /* As a program's own char *, a text is kept and compared as a string, and not by its address.
+     */
+    struct script_type *type = pool_copy(
+        c->pool, script_pointer(c->pool, type_pointer_to(c->pool, element), field->is_text),
+        sizeof *type);
+    type->is_from_args = true;
+    return term_of(type, settle_number(c, address));
 }
 
 static struct term field_value(struct clause_compiler *c, const struct kernel_field *field)
@@ -183,6 +189,30 @@ struct term compile_task(struct clause_compiler *c, const struct node *node)
         return keep_error(c, NULL);
     return term_of(script_pointer(c->pool, type_pointer_to(c->pool, &task), false),
                    fact_of(c, FACT_TASK));
+}
+
+static struct term compile_context(struct clause_compiler *c, const struct node *node)
+{
+    static const struct type registers = {TYPE_STRUCT, "struct pt_regs", .is_incomplete = true};
+    const enum attach_kind kind = c->at.point->kind;
+    if (kind != ATTACH_KPROBE && kind != ATTACH_TRACEPOINT)
+        return mistake(c, node, "ctx is only for kprobe and tracepoint");
+    const struct type *target = kind == ATTACH_KPROBE ? &registers : &type_void;
+    return term_of(script_pointer(c->pool, type_pointer_to(c->pool, target), false),
+                   fact_of(c, FACT_CONTEXT));
+}
+
+bool compile_kernel_name(struct clause_compiler *c, const struct node *node, struct term *out)
+{
+    if (!c->is_in_kernel || c->is_in_target)
+        return false;
+    if (strcmp(node->text, "ctx") == 0)
+        *out = compile_context(c, node);
+    else if (strcmp(node->text, "jiffies") == 0)
+        *out = term_of(SCRIPT_UINT64, fact_of(c, FACT_JIFFIES));
+    else
+        return false;
+    return true;
 }
 
 struct term compile_kaddr(struct clause_compiler *c, const struct node *call)

@@ -305,6 +305,7 @@ static bool find_constant(struct clause_compiler *c, const char *name, uint64_t 
 struct term compile_name(struct clause_compiler *c, const struct node *node)
 {
     uint64_t number;
+    struct term term;
     switch (builtin_named(node->text, &number)) {
     case BUILTIN_CONSTANT:
         return term_of(SCRIPT_INT64, number_of(c, number));
@@ -341,6 +342,6 @@ struct term compile_name(struct clause_compiler *c, const struct node *node)
     default:
         if (find_constant(c, node->text, &number))
             return term_of(script_integer(WORD_SIZE, (int64_t)number < 0), number_of(c, number));
-        return compile_own_name(c, node, node->text);
+        return compile_kernel_name(c, node, &term) ? term : compile_own_name(c, node, node->text);
     }
 }

@@ -206,5 +206,6 @@ struct sonde_error *ebpf_attach(struct ebpf_tracer *tracer)
                    ? TAKE(tracer->first_failure)
                    : error_new("nothing in the kernel matches the script's probes");
     warn_of_limits(tracer);
+    ebpf_warn_of_namespace(tracer);
     return NULL;
 }

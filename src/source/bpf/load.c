@@ -9,6 +9,7 @@ enum {
     MOST_TURNS = 8000,
     FEWEST_TURNS = 8,
     MOST_FEXIT_WORDS = 6,
+    OWN_FRAMES = 2, /* of a program that is given no registers, and of what calls it */
     NAME_SIZE = 64,
 };
 
@@ -39,11 +40,14 @@ static struct ebpf_request request_for(struct ebpf_tracer *tracer, const struct 
         .result_offset = hook->place.known.function.words * sizeof(uint64_t),
         .address = hook->address.value,
         .entry = hook->entry.value,
+        .own_frames =
+            type == BPF_PROG_TYPE_TRACING || type == BPF_PROG_TYPE_RAW_TRACEPOINT ? OWN_FRAMES : 0,
         .most_turns = MOST_TURNS,
         .is_called = hook->place.point->point->kind <= ATTACH_INTERVAL,
         .is_guarded = (has_registers && !hook->host) || type == BPF_PROG_TYPE_TRACEPOINT,
         .may_nest = tracer->may_nest,
         .is_timed = tracer->setup->guest->source,
+        .scope = &tracer->scope,
         .troubles = &tracer->troubles,
     };
 }

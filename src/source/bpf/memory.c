@@ -132,6 +132,7 @@ struct sonde_error *ebpf_find_map(struct ebpf_tracer *tracer, const struct scrip
     if (reference == REFERENCE_SCRATCH || reference == REFERENCE_CALLS)
         return find_other(tracer, program, code, reference == REFERENCE_SCRATCH, out);
     int *fd = reference == REFERENCE_CONTROL  ? &tracer->control_fd
+              : reference == REFERENCE_CGROUP ? &tracer->scope.cgroup_fd
               : reference == REFERENCE_RING   ? &tracer->ring_fd
               : reference == REFERENCE_STACKS ? &tracer->stacks_fd
                                               : &tracer->maps[reference - REFERENCE_FIRST_MAP].fd;

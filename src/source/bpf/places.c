@@ -90,13 +90,23 @@ static struct kernel_field field_of(const struct tracepoint_field *field)
         field->offset,
         field->size,
         field->width,
-        .is_signed = field->shape == FIELD_SIGNED,
+        .is_signed = field->is_signed,
         .is_array = field->array || field->shape == FIELD_BYTES,
         .is_text = field->shape == FIELD_TEXT,
         .is_dynamic = field->place != PLACE_INLINE,
         .base = field->place == PLACE_RELATIVE ? field->offset + field->size : 0,
     };
 }
+
+/* An event has these to show a number by its name. The kernel's record has only the number. */
+static bool is_name_for_another(const struct tracepoint_field *field)
+{
+    return field->shape == FIELD_SYSTEM_CALL || field->shape == FIELD_ERROR;
+}
+
+/* It follows the fields that all tracepoints have, and a parsed format leaves it out with them. */
+static const struct kernel_field system_call_number = {
+    "__syscall_nr", "int", .offset = 8, .size = 4, .width = 4, .is_signed = true};
 
 static struct sonde_error *add_tracepoint(void *data, const char *system, const char *name)
 {
@@ -115,13 +125,17 @@ static struct sonde_error *add_tracepoint(void *data, const char *system, const 
         return error_new("cannot read the format of %s:%s", system, name);
     struct kernel_field *fields =
         pool_allocate(search->pool, (format->field_count + 1) * sizeof *fields);
+    uint32_t count = 0;
+    if (strcmp(system, "syscalls") == 0)
+        fields[count++] = system_call_number;
     for (uint32_t i = 0; i < format->field_count; i++)
-        fields[i] = field_of(&format->fields[i]);
+        if (!is_name_for_another(&format->fields[i]))
+            fields[count++] = field_of(&format->fields[i]);
     struct ebpf_place *place =
         add_place(search, name, pool_format(search->pool, "%s:%s", system, name));
     place->event_type = PERF_TYPE_TRACEPOINT;
     place->event_config = format->id;
-    place->known = (struct kernel_place){fields, .field_count = format->field_count};
+    place->known = (struct kernel_place){fields, .field_count = count};
     return NULL;
 }
 

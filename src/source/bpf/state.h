@@ -45,6 +45,7 @@ struct ebpf_tracer {
     struct machine *machine;
     struct script *script;
     const struct run_setup *setup;
+    struct ebpf_scope scope;
     struct pool pool;
     struct hosts hosts;
     struct map code_maps;    /* by their host, while the hooks are being made */
@@ -84,6 +85,11 @@ struct sonde_error *ebpf_make_hooks(struct ebpf_tracer *tracer, const struct scr
 void ebpf_skip(struct ebpf_tracer *tracer, const char *place, struct sonde_error *why);
 /* Whether the run cannot do without each place of this point. */
 bool ebpf_is_needed(const struct ebpf_tracer *tracer, const struct script_point *point);
+
+/* scope.c */
+
+struct sonde_error *ebpf_find_scope(struct ebpf_tracer *tracer);
+void ebpf_warn_of_namespace(const struct ebpf_tracer *tracer);
 
 /* uprobes.c */
 

@@ -34,6 +34,7 @@ struct sonde_error *ebpf_open(struct script_source_state *source, struct script_
                              machine,
                              machine->script,
                              setup,
+                             .scope.cgroup_fd = -1,
                              .hosts.symbols = kernel_symbols_new(NULL),
                              .cpu_count = (unsigned)MAX(libbpf_num_possible_cpus(), 1),
                              .ring_fd = -1,
@@ -48,6 +49,7 @@ struct sonde_error *ebpf_open(struct script_source_state *source, struct script_
     TRY(ebpf_make_control(tracer));
     tracer->control->start_ns = machine->shared->start_ns;
     tracer->control->command_pid = machine->shared->command_pid;
+    TRY(ebpf_find_scope(tracer));
     machine->partner = &tracer->partner;
     struct sonde_error *error = ebpf_make_hooks(tracer, points);
     ebpf_end_uprobes(tracer);
@@ -128,6 +130,7 @@ void ebpf_free(struct ebpf_tracer *tracer)
     hosts_free(&tracer->hosts);
     sonde_error_free(tracer->first_failure);
     VECTOR_FREE(&tracer->descriptors);
+    VECTOR_FREE(&tracer->scope.cpus);
     VECTOR_FREE(&tracer->hooks);
     VECTOR_FREE(&tracer->programs);
     VECTOR_FREE(&tracer->records);

@@ -172,7 +172,7 @@ static void take_frames(struct translator *t, struct area frames, int32_t size)
     OPERATE(t, BPF_MOV, R1, R_CONTEXT);
     put_address(t, R2, frames);
     put_number(t, R3, (uint64_t)size);
-    put_number(t, R4, t->now->c ? 0 : BPF_F_USER_STACK);
+    put_number(t, R4, t->now->c ? t->request->own_frames : BPF_F_USER_STACK);
     put_call(t, BPF_FUNC_get_stack);
     OPERATE(t, BPF_MOV, R_KEPT, R0);
 }
@@ -197,10 +197,8 @@ void translate_stack(struct translator *t)
     OPERATE_WITH(t, BPF_MOV, R0, 0);
     size_t is_empty = put_jump_if(t, BPF_JSLE, R_KEPT, 0);
     size_t is_impossible = put_jump_if(t, BPF_JSGT, R_KEPT, size);
-    if (!is_kernels) {
-        put_call(t, BPF_FUNC_get_current_pid_tgid);
-        OPERATE_WITH(t, BPF_RSH, R0, 32);
-    }
+    if (!is_kernels)
+        take_process(t);
     STORE_WORD(t, number.base, number.offset + WORD, R0);
     OPERATE_WITH(t, BPF_LSH, R0, 40);
     hash_frames(t, area_after(t->record, STACK_HEAD), t->now->number);

@@ -57,7 +57,7 @@ static void aim(struct translator *t, size_t jump, uint64_t step)
     VECTOR_PUSH(&t->fixups, (struct fixup){(uint32_t)jump, (uint32_t)step});
 }
 
-static void put_return(struct translator *t)
+void put_return(struct translator *t)
 {
     OPERATE_WITH(t, BPF_MOV, R0, 0);
     put(t, BPF_JMP | BPF_EXIT, 0, 0, 0, 0);
@@ -109,6 +109,7 @@ static void put_start(struct translator *t)
         size_t is_open = put_jump_if(t, BPF_JNE, R0, 0);
         put(t, BPF_JMP | BPF_EXIT, 0, 0, 0, 0);
         land_here(t, is_open);
+        keep_to_scope(t);
     }
     if (t->out->scratch_size)
         claim_scratch(t);
@@ -161,7 +162,6 @@ static const struct {
 } helpers[] = {
     [FACT_TIME] = {.helper = BPF_FUNC_ktime_get_ns},
     [FACT_PID] = {BPF_FUNC_get_current_pid_tgid, .is_high = true},
-    [FACT_SPACE] = {BPF_FUNC_get_current_pid_tgid, .is_high = true},
     [FACT_TID] = {BPF_FUNC_get_current_pid_tgid, .is_low = true},
     [FACT_UID] = {BPF_FUNC_get_current_uid_gid, .is_low = true},
     [FACT_GID] = {BPF_FUNC_get_current_uid_gid, .is_high = true},
@@ -170,6 +170,7 @@ static const struct {
     [FACT_CGROUP] = {.helper = BPF_FUNC_get_current_cgroup_id},
     [FACT_RANDOM] = {BPF_FUNC_get_prandom_u32, .is_low = true},
     [FACT_TASK] = {.helper = BPF_FUNC_get_current_task},
+    [FACT_JIFFIES] = {.helper = BPF_FUNC_jiffies64},
 };
 
 static void translate_fact(struct translator *t, enum script_fact fact)
@@ -180,11 +181,13 @@ static void translate_fact(struct translator *t, enum script_fact fact)
             OPERATE_WITH(t, BPF_RSH, R0, 32);
         if (helpers[fact].is_low)
             put(t, BPF_ALU | BPF_MOV | BPF_X, R0, R0, 0, 0);
-        if (fact == FACT_SPACE)
-            OPERATE_WITH(t, BPF_OR, R0, SPACE_OF_PROCESS);
-    } else if (fact == FACT_START_TIME || fact == FACT_COMMAND_PID) {
-        LOAD_WORD(t, R0, R_CONTROL,
-                  fact == FACT_START_TIME ? CONTROL(start_ns) : CONTROL(command_pid));
+    } else if (fact == FACT_SPACE) {
+        take_process(t);
+        OPERATE_WITH(t, BPF_OR, R0, SPACE_OF_PROCESS);
+    } else if (fact == FACT_COMMAND_PID) {
+        take_command(t);
+    } else if (fact == FACT_START_TIME) {
+        LOAD_WORD(t, R0, R_CONTROL, CONTROL(start_ns));
     } else if (fact == FACT_CONTEXT) {
         OPERATE(t, BPF_MOV, R0, R_CONTEXT);
         put_disguise(t, R0);

@@ -4,6 +4,7 @@
 #define SOURCE_BPF_TRANSLATE_TRANSLATE_H
 
 #include "script/compile/program.h"
+#include "source/kernel/system/settings.h"
 
 #include <linux/bpf.h>
 
@@ -36,6 +37,7 @@ enum ebpf_reference {
     REFERENCE_SCRATCH, /* for the values that the stack has no room for */
     REFERENCE_RING,
     REFERENCE_STACKS,    /* those that the ring has had */
+    REFERENCE_CGROUP,    /* the one that the run is limited to */
     REFERENCE_CALLS,     /* MAP_OF_CALLS, for this program alone */
     REFERENCE_FIRST_MAP, /* and on, in the order of the script's maps */
     /* With one of those: its reserve, for the keys for which the kernel had no memory at hand. */
@@ -72,6 +74,14 @@ struct ebpf_troubles {
     struct map indexes; /* plus 1 */
 };
 
+/* The tasks that programs are for, and the PID namespace from which the controller sees them. */
+struct ebpf_scope {
+    struct cpu_list cpus;                       /* those of -C, or none */
+    int cgroup_fd;                              /* a map with the group of -G, or -1 */
+    uint64_t namespace_device, namespace_inode; /* 0 for the host's */
+    pid_t hidden_command;                       /* its number in any other namespace; else 0 */
+};
+
 struct ebpf_request {
     const struct script *script;
     const struct script_program *program;
@@ -79,11 +89,13 @@ struct ebpf_request {
     enum ebpf_context context;
     uint32_t result_offset;
     uint64_t address, entry; /* of a uprobe and of its function, in their file */
+    uint32_t own_frames;     /* with which a stack of the kernel starts, and which are left out */
     uint32_t most_turns;     /* of all the loops of one hit */
     bool is_called;          /* by the controller, as BEGIN is */
     bool is_guarded; /* the kernel never starts it inside another program of which that holds */
     bool may_nest;   /* some program of the script is not */
     bool is_timed;   /* its records are to be merged with others */
+    const struct ebpf_scope *scope;
     struct ebpf_troubles *troubles;
 };
 

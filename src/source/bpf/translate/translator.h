@@ -135,6 +135,16 @@ void take_register(struct translator *t, unsigned to, unsigned number);
 void take_slot(struct translator *t, unsigned to, uint32_t slot);
 /* R0 is the result of the instruction in hand. */
 void give_result(struct translator *t);
+void put_return(struct translator *t);
+
+/* tasks.c */
+
+/* Ends the program for a task that the run is not for. */
+void keep_to_scope(struct translator *t);
+/* R0 gets the process as the controller numbers it; if it cannot see it, a number that none has. */
+void take_process(struct translator *t);
+/* R0 gets the command's process as the host numbers it. */
+void take_command(struct translator *t);
 
 /* numbers.c */
 

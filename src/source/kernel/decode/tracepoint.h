@@ -36,6 +36,7 @@ struct tracepoint_field {
     enum field_shape shape;
     enum field_place place;
     bool array;
+    bool is_signed;      /* whatever shape it is shown in */
     bool is_constant;    /* it is declared with a `const` before its type */
     bool is_only_string; /* no other field of its record varies in size */
     const char *type;    /* as it is declared, without brackets; or NULL */

@@ -74,6 +74,7 @@ static void classify(struct tracepoint_field *field, const char *type)
         field->shape = known->shape;
         field->width = field->width ? MIN(field->width, known->width) : known->width;
     }
+    field->is_signed = field->shape == FIELD_SIGNED;
     if (field->width == sizeof(uint64_t) && is_address_name(field->name))
         field->shape = FIELD_HEX;
 }
