@@ -297,7 +297,8 @@ static struct sonde_error *start(struct run *run)
     }
     TRY(create_sources(run));
 
-    scope_warn_of_descendants(&run->setup);
+    if (run->source_count)
+        scope_warn_of_descendants(&run->setup);
     for (size_t i = run->source_count; i-- > 0;) {
         TRY(run->sources[i]->operations->attach(run->sources[i]));
         run->sources[i]->is_attached = true;

@@ -154,8 +154,7 @@ static struct term compile_cgroup_path(struct clause_compiler *c, const struct n
 static struct term compile_as_name(struct clause_compiler *c, const struct node *call)
 {
     const struct node *mode = call->count ? call->children[0] : NULL;
-    if (mode && (mode->kind != NODE_NAME ||
-                 (strcmp(mode->text, "monotonic") != 0 && strcmp(mode->text, "boot") != 0)))
+    if (mode && (mode->kind != NODE_NAME || strcmp(mode->text, "monotonic") != 0))
         return mistake(c, mode, "only the monotonic clock is supported");
     struct node name = {NODE_NAME, .span = call->span, .text = call->text};
     return compile_name(c, &name);

@@ -97,7 +97,8 @@ class Calls(Scenario):
             self.assertEqual(total[callee], total[caller] - own[caller])
         bars = sum(bar["count"] for row in table.rows for bar in row.get("hist", []))
         self.assertEqual(bars, sum(counts.values()))
-        steps = sum(row["sum"]["duration"] for row in table.where(symbol="step") if "sum" in row)
+        # An interval in which a call begins and none ends has no duration to add up.
+        steps = sum(row.get("sum", {}).get("duration", 0) for row in table.where(symbol="step"))
         self.assertEqual((steps, own["step"]), (total["step"], total["step"]))
 
     def test_the_extremes_and_quantiles_lie_in_their_bars(self):

@@ -32,6 +32,7 @@ MISTAKES = {
     "kernel_builtin": ("END { print(kstack); }", "END", "CAP_BPF and CAP_PERFMON"),
     "kernel_builtin_for_event": ('event:"heap" { print(ksym(1)); }', "ksym(1)", "in the kernel"),
     "result_at_entry": ("kprobe:vfs_read { print(retval); }", "retval", "only for kretprobe"),
+    "clock": ("END { print(nsecs(boot)); }", "boot", "only the monotonic clock"),
     "iterator": ("iter:task { }", "iter", "iter probes are not supported"),
     "later_macro": ("macro one() { 1 } END { }", "macro", "'macro' is not supported"),
     "bars": ("END { @ = lhist(1, 0, 9999, 1); }", "lhist(1, 0, 9999, 1)", "more than 1000 bars"),
