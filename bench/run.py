@@ -10,7 +10,7 @@ import traceback
 from pathlib import Path
 
 BENCH = Path(__file__).resolve().parent
-sys.path.append(str(BENCH.parent / "tests/scenario"))
+sys.path += [str(BENCH.parent / "tests" / folder) for folder in ("scenario", "guest")]
 
 from measure import BENCHMARKS, Bench, Benchmark, Unavailable  # noqa: E402
 

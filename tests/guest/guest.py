@@ -31,8 +31,10 @@ class Guest:
             make_root_disk(programs, self.work),
             f"{kernel.debug_disk},readonly=on",
         ]
-        command = [
-            *"qemu-system-x86_64 -M q35 -cpu max -smp 2 -m 2G".split(),
+        command: list[str | Path] = [
+            *"qemu-system-x86_64 -M q35 -cpu max -m 2G".split(),
+            # One CPU that spins until another answers would be counted for its whole turn.
+            *("-smp", "1" if counts_instructions else "2"),
             # With a thread for each CPU, QEMU 7.2 locks the kernel up about once in some hundred
             # times that it patches its code for a tracepoint, whichever tool asks for it.
             *("-accel", "tcg,thread=single"),

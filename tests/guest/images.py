@@ -189,7 +189,7 @@ def make_initramfs(kernel: Kernel, more_modules: Iterable[str], work: Path) -> P
         shutil.copy(HERE / script, folder)
     names = "\n".join(str(path.relative_to(folder)) for path in sorted(folder.rglob("*")))
     with archive.open("wb") as output:
-        command = [BUSYBOX, "cpio", "-o", "-H", "newc"]
+        command = [str(BUSYBOX), "cpio", "-o", "-H", "newc"]
         subprocess.run(command, cwd=folder, input=names.encode(), stdout=output, check=True)
     return archive
 
