@@ -94,6 +94,15 @@ class Scripts(GuestScenario):
         self.assertEqual((count, maps["@symbol"]), (9, "vfs_write"))
         self.assertEqual({key.strip(): n for key, n in maps["@user"].items()}, {"read_once+0": 9})
 
+    def test_both_ways_to_number_a_stack_agree(self):
+        """Only stacks of the usual depth go into the kernel's table, where they may collide."""
+        maps = self.run_script(
+            f"t:kmem:* {IS_WORK} {{ @table[kstack] = count(); @own[kstack(126)] = count(); }}",
+            "child 0 faults 20 fails 5 thread 0 reads 3",
+        )
+        self.assertGreater(len(maps["@own"]), 100)
+        self.assertEqual(maps["@table"], maps["@own"])
+
     def test_types_and_constants_need_no_headers(self):
         self.run_script(
             """#include <linux/sched.h>

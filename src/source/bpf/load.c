@@ -46,6 +46,7 @@ static struct ebpf_request request_for(struct ebpf_tracer *tracer, const struct 
         .is_called = hook->place.point->point->kind <= ATTACH_INTERVAL,
         .is_guarded = (has_registers && !hook->host) || type == BPF_PROG_TYPE_TRACEPOINT,
         .may_nest = tracer->may_nest,
+        .has_stack_table = tracer->has_stack_table,
         .is_timed = tracer->setup->guest->source,
         .scope = &tracer->scope,
         .troubles = &tracer->troubles,

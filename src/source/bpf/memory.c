@@ -131,10 +131,11 @@ struct sonde_error *ebpf_find_map(struct ebpf_tracer *tracer, const struct scrip
             tracer, &tracer->maps[reference - REFERENCE_RESERVE - REFERENCE_FIRST_MAP], out);
     if (reference == REFERENCE_SCRATCH || reference == REFERENCE_CALLS)
         return find_other(tracer, program, code, reference == REFERENCE_SCRATCH, out);
-    int *fd = reference == REFERENCE_CONTROL  ? &tracer->control_fd
-              : reference == REFERENCE_CGROUP ? &tracer->scope.cgroup_fd
-              : reference == REFERENCE_RING   ? &tracer->ring_fd
-              : reference == REFERENCE_STACKS ? &tracer->stacks_fd
+    int *fd = reference == REFERENCE_CONTROL       ? &tracer->control_fd
+              : reference == REFERENCE_CGROUP      ? &tracer->scope.cgroup_fd
+              : reference == REFERENCE_RING        ? &tracer->ring_fd
+              : reference == REFERENCE_STACK_TABLE ? &tracer->stack_table_fd
+              : reference == REFERENCE_STACKS      ? &tracer->stacks_fd
                                               : &tracer->maps[reference - REFERENCE_FIRST_MAP].fd;
     if (*fd < 0 && reference == REFERENCE_RING) {
         TRY(make(tracer, BPF_MAP_TYPE_RINGBUF, (struct ebpf_map_shape){0}, RING_SIZE, 0, fd));
@@ -142,6 +143,10 @@ struct sonde_error *ebpf_find_map(struct ebpf_tracer *tracer, const struct scrip
     } else if (*fd < 0 && reference == REFERENCE_STACKS) {
         TRY(make(tracer, BPF_MAP_TYPE_HASH,
                  (struct ebpf_map_shape){.key_words = 1, .value_words = 1}, MOST_STACKS, 0, fd));
+    } else if (*fd < 0 && reference == REFERENCE_STACK_TABLE) {
+        TRY(make(tracer, BPF_MAP_TYPE_STACK_TRACE,
+                 (struct ebpf_map_shape){true, .value_words = EBPF_TABLE_DEPTH}, EBPF_TABLE_STACKS,
+                 0, fd));
     } else if (*fd < 0) {
         TRY(make_script_map(tracer, reference - REFERENCE_FIRST_MAP));
     }

@@ -137,16 +137,31 @@ bool ebpf_is_stack(uint64_t number)
     return number / EBPF_STACK_MARK == 1;
 }
 
+/* NULL if its frames were in a record that was lost. */
+static const struct named_stack *stack_numbered(struct ebpf_tracer *tracer, uint64_t number)
+{
+    const uint64_t index = number - EBPF_STACK_MARK - 1;
+    uint64_t frames[EBPF_TABLE_DEPTH + 1];
+    if (index < EBPF_TABLE_STACKS && !map_get(&tracer->stacks, number) &&
+        bpf_map_lookup_elem(tracer->stack_table_fd, &(uint32_t){(uint32_t)index}, frames) == 0) {
+        size_t count = frames[EBPF_TABLE_DEPTH] = 0;
+        while (frames[count])
+            count++;
+        ebpf_learn_stack(tracer, number, 0, frames, count);
+    }
+    return map_get_pointer(&tracer->stacks, number);
+}
+
 uint64_t ebpf_find_stack(struct ebpf_tracer *tracer, uint64_t number)
 {
-    const struct named_stack *stack = map_get_pointer(&tracer->stacks, number);
+    const struct named_stack *stack = stack_numbered(tracer, number);
     return stack ? stack->number : EBPF_STACK_MARK;
 }
 
 struct shown ebpf_name_stack(struct ebpf_tracer *tracer, uint64_t number, bool is_perf_style)
 {
     static const struct shown lost = {SHOWN_NAME, .text = "[lost]", .length = sizeof "[lost]" - 1};
-    const struct named_stack *stack = map_get_pointer(&tracer->stacks, number);
+    const struct named_stack *stack = stack_numbered(tracer, number);
     return stack ? stack->styles[is_perf_style]
                  : (struct shown){SHOWN_STACK, .members = &lost, .count = 1};
 }

@@ -61,7 +61,8 @@ struct ebpf_tracer {
     bool may_nest, is_started;
 
     struct ebpf_control *control;
-    int control_fd, barrier_fd, ring_fd, stacks_fd;
+    int control_fd, barrier_fd, ring_fd, stacks_fd, stack_table_fd;
+    bool has_stack_table;
     struct map other_fds; /* of scratch memory by its size, and of notes by their program; plus 1 */
     struct ebpf_map *maps;
     struct ebpf_troubles troubles;

@@ -2,6 +2,7 @@
 #include "source/bpf/state.h"
 #include "source/kernel/collect/closer.h"
 #include "source/kernel/features/features.h"
+#include "source/kernel/system/settings.h"
 
 #include <bpf/libbpf.h>
 #include <sys/mman.h>
@@ -28,19 +29,22 @@ struct sonde_error *ebpf_open(struct script_source_state *source, struct script_
 {
     struct machine *machine = source->machine;
     struct ebpf_tracer *tracer = *out = NEW(struct ebpf_tracer);
-    *tracer =
-        (struct ebpf_tracer){ebpf_partner,
-                             source,
-                             machine,
-                             machine->script,
-                             setup,
-                             .scope.cgroup_fd = -1,
-                             .hosts.symbols = kernel_symbols_new(NULL),
-                             .cpu_count = (unsigned)MAX(libbpf_num_possible_cpus(), 1),
-                             .ring_fd = -1,
-                             .stacks_fd = -1,
-                             .polls = 1,
-                             .maps = NEW_ARRAY(struct ebpf_map, machine->script->maps.count + 1)};
+    *tracer = (struct ebpf_tracer){
+        ebpf_partner,
+        source,
+        machine,
+        machine->script,
+        setup,
+        .scope.cgroup_fd = -1,
+        .hosts.symbols = kernel_symbols_new(NULL),
+        .cpu_count = (unsigned)MAX(libbpf_num_possible_cpus(), 1),
+        .ring_fd = -1,
+        .stacks_fd = -1,
+        .stack_table_fd = -1,
+        .has_stack_table =
+            setting_number("/proc/sys/kernel/perf_event_max_stack", 0) >= EBPF_TABLE_DEPTH,
+        .polls = 1,
+        .maps = NEW_ARRAY(struct ebpf_map, machine->script->maps.count + 1)};
     for (size_t i = 0; i < machine->script->maps.count; i++)
         tracer->maps[i].fd = tracer->maps[i].reserve_fd = -1;
     struct rlimit files;

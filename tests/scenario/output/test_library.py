@@ -55,6 +55,7 @@ class Installed(Scenario):
         headers = "".join(path.read_text() for path in ROOT.glob("include/sonde/*.h"))
         declared = re.findall(r"^SONDE_API [^(]*?(\w+)\(", headers, re.M)
         later = {"sonde_report_start_run": "0.2", "sonde_stream_keep_names_whole": "0.2"}
+        later |= {name: "0.2" for name in declared if name.startswith("sonde_script_")}
         self.assertEqual(
             sorted(re.findall(r" [^A] (\S+)", symbols)),
             sorted(f"{name}@@SONDE_{later.get(name, '0.1')}" for name in declared),

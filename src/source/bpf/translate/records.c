@@ -184,11 +184,8 @@ static void call_on_stacks(struct translator *t, struct area number, enum bpf_fu
     put_call(t, helper);
 }
 
-/*
- * A stack's number is a hash of its frames. The kernel's own map of stacks would lose one whenever
- * two share a bucket. The frames are sent until they have got through once.
- */
-void translate_stack(struct translator *t)
+/* The number is a hash of the frames, which are sent until they have got through once. */
+static void number_by_frames(struct translator *t)
 {
     const bool is_kernels = t->now->c;
     const int32_t size = (int32_t)t->now->number * WORD;
@@ -221,5 +218,24 @@ void translate_stack(struct translator *t)
     LOAD_WORD(t, R0, number.base, number.offset);
     land_here(t, is_empty);
     land_here(t, is_impossible);
+}
+
+/* The kernel's table is the quicker way, but has no room for a stack whose bucket is taken. */
+void translate_stack(struct translator *t)
+{
+    size_t is_in_table = 0;
+    if (t->now->c && t->now->number == EBPF_TABLE_DEPTH && t->request->has_stack_table) {
+        OPERATE(t, BPF_MOV, R1, R_CONTEXT);
+        put_reference(t, R2, REFERENCE_STACK_TABLE);
+        put_number(t, R3, t->request->own_frames);
+        put_call(t, BPF_FUNC_get_stackid);
+        OPERATE(t, BPF_MOV, R1, R0);
+        put_number(t, R0, EBPF_STACK_MARK + 1);
+        OPERATE(t, BPF_ADD, R0, R1);
+        is_in_table = put_jump_if(t, BPF_JSGE, R1, 0);
+    }
+    number_by_frames(t);
+    if (is_in_table)
+        land_here(t, is_in_table);
     give_result(t);
 }

@@ -30,16 +30,20 @@ struct ebpf_record {
 
 /* A stack's number has this bit, and no higher one. */
 #define EBPF_STACK_MARK (1ULL << 62)
+/* Of REFERENCE_STACK_TABLE. The number of a stack there is the mark, plus 1, plus its index. */
+#define EBPF_TABLE_STACKS 4096
+#define EBPF_TABLE_DEPTH 127
 
 /* Until a program is loaded, these stand for the descriptors of its maps. */
 enum ebpf_reference {
     REFERENCE_CONTROL,
     REFERENCE_SCRATCH, /* for the values that the stack has no room for */
     REFERENCE_RING,
-    REFERENCE_STACKS,    /* those that the ring has had */
-    REFERENCE_CGROUP,    /* the one that the run is limited to */
-    REFERENCE_CALLS,     /* MAP_OF_CALLS, for this program alone */
-    REFERENCE_FIRST_MAP, /* and on, in the order of the script's maps */
+    REFERENCE_STACKS,      /* those that the ring has had */
+    REFERENCE_STACK_TABLE, /* the kernel's own, which numbers its stacks */
+    REFERENCE_CGROUP,      /* the one that the run is limited to */
+    REFERENCE_CALLS,       /* MAP_OF_CALLS, for this program alone */
+    REFERENCE_FIRST_MAP,   /* and on, in the order of the script's maps */
     /* With one of those: its reserve, for the keys for which the kernel had no memory at hand. */
     REFERENCE_RESERVE = 1 << 30,
 };
@@ -94,7 +98,8 @@ struct ebpf_request {
     bool is_called;          /* by the controller, as BEGIN is */
     bool is_guarded; /* the kernel never starts it inside another program of which that holds */
     bool may_nest;   /* some program of the script is not */
-    bool is_timed;   /* its records are to be merged with others */
+    bool has_stack_table; /* the kernel allows stacks of EBPF_TABLE_DEPTH */
+    bool is_timed;        /* its records are to be merged with others */
     const struct ebpf_scope *scope;
     struct ebpf_troubles *troubles;
 };
