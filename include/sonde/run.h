@@ -69,6 +69,12 @@ struct sonde_run_options {
     const char *const *spans; /* each 'START .. END'; ended by NULL */
     /* The name of a span or of a %call. Only the events inside one are kept, with its fields. */
     const char *within;
+
+    /* For sonde_report_start_run: allows eBPF. Only that report can then read the stream. */
+    bool adds_up_in_kernel;
+    /* Told, as the run starts, how each of the kernel's events is collected, and why. */
+    void (*tell_way)(void *tell_way_data, const char *event, const char *way);
+    void *tell_way_data;
 };
 
 /*

@@ -24,6 +24,9 @@ void arch_read_sampled_registers(uint64_t mask, struct cursor sampled, bool narr
 /* The caller frees it. NULL for a number that is not known. */
 char *arch_system_call_name(int number, bool narrow);
 
+/* An expression for a script in the kernel: whether the system call in hand is a 32-bit one. */
+const char *arch_narrow_call_test(void);
+
 /* Where _text is in vmlinux, before the kernel is moved at boot. */
 uint64_t arch_kernel_text(void);
 

@@ -60,6 +60,14 @@ static struct sonde_error *option_frequency(void *member, const char *text)
     return strcmp(text, "max") == 0 ? NULL : option_positive(member, text);
 }
 
+const struct cli_option way_options[] = {
+    {0, "no-bpf", NULL, option_flag, offsetof(struct input, no_bpf),
+     "copy each hit of a tracepoint out of the kernel, rather than add up there with eBPF"},
+    {'v', "verbose", NULL, option_flag, offsetof(struct input, is_verbose),
+     "say how each of the kernel's events is collected"},
+    {0},
+};
+
 const struct cli_option source_options[] = {
     {'P', "probe", "PROBE", option_list, RUN(probes),
      "probe a function or line: FUNC, FUNC%return, FUNC%call or FILE:LINE, with globs, OBJECT! "
@@ -171,6 +179,12 @@ bool input_has_target(const struct input *input, const struct invocation *invoca
            run->cgroup;
 }
 
+static void show_way(void *unused, const char *event, const char *way)
+{
+    (void)unused;
+    console_note("%s is %s", event, way);
+}
+
 struct sonde_error *input_start_run(struct input *input, const struct invocation *invocation)
 {
     if (!input_has_target(input, invocation) && !input->script)
@@ -180,6 +194,9 @@ struct sonde_error *input_start_run(struct input *input, const struct invocation
     input->run.command = invocation->operands[0] ? invocation->operands : NULL;
     if (!input->run.progress)
         input->run.progress = console_progress;
+    const char *no_bpf = getenv("SONDE_NO_BPF");
+    input->run.adds_up_in_kernel = input->report && !input->no_bpf && !(no_bpf && *no_bpf);
+    input->run.tell_way = input->is_verbose ? show_way : NULL;
     signals_catch(input->run.command != NULL);
     if (input->script)
         TRY(sonde_script_start(input->script, &input->run, input->script_output, &input->stream));

@@ -21,6 +21,8 @@ struct input {
     const char *path;
     struct time_range range;
     bool strict;
+    bool no_bpf;
+    bool is_verbose;
     bool full_names;
     bool quiet; /* no progress, and no word on how to end a run */
     struct sonde_stream *stream;
@@ -30,7 +32,7 @@ struct input {
 
 /* Groups over a struct input. */
 extern const struct cli_option source_options[], target_options[], recording_options[];
-extern const struct cli_option range_options[], name_options[], span_options[];
+extern const struct cli_option range_options[], name_options[], span_options[], way_options[];
 
 bool input_has_sources(const struct input *input);
 bool input_has_target(const struct input *input, const struct invocation *invocation);

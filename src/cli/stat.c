@@ -80,6 +80,7 @@ const struct cli_command stat_command = {
     .groups =
         (const struct option_group[]){
             {"Sources", source_options, SETTING(input)},
+            {NULL, way_options, SETTING(input)},
             {"Spans", span_options, SETTING(input)},
             {"Target", target_options, SETTING(input)},
             {"Grouping", grouping_options, SETTING(report)},

@@ -7,8 +7,8 @@
 #include "run/call_order.h"
 #include "run/merge.h"
 #include "source/custom/custom.h"
-#include "source/kernel/source.h"
 #include "source/probes/probes.h"
+#include "source/tallies/source.h"
 #include "spans/spans.h"
 #include "stream/names.h"
 #include "stream/stream.h"
@@ -33,7 +33,7 @@
 static source_factory *const factories[] = {
     probes_source_new,
     custom_source_new,
-    kernel_source_create,
+    tallying_kernel_source_create,
 };
 
 struct run {

@@ -92,7 +92,8 @@ struct script_options {
     bool is_over_recording; /* so no clause runs in a process */
     void (*has_attached)(void *data, const char *probe, enum sonde_script_side side); /* or NULL */
     void *data;
-    bool is_system_wide; /* there is no process to put probes in, so the kernel has them all */
+    bool is_system_wide;   /* there is no process to put probes in, so the kernel has them all */
+    bool has_whole_fields; /* a system call's int has all the 64 bits that its tracepoint keeps */
 };
 
 struct script {

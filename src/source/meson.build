@@ -92,4 +92,9 @@ library_sources += files(
   'script/spaces.c',
   'script/stores.c',
   'script/threads.c',
+  'tallies/choice.c',
+  'tallies/filter.c',
+  'tallies/row.c',
+  'tallies/scope.c',
+  'tallies/source.c',
 )

@@ -58,6 +58,12 @@ char *arch_system_call_name(int number, bool narrow)
     return seccomp_syscall_resolve_num_arch(narrow ? SCMP_ARCH_X86 : SCMP_ARCH_X86_64, number);
 }
 
+/* The bit is the kernel's TS_COMPAT. */
+const char *arch_narrow_call_test(void)
+{
+    return "(curtask->thread_info.status & 2) != 0";
+}
+
 uint64_t arch_kernel_text(void)
 {
     return 0xffffffff81000000;

@@ -64,7 +64,7 @@ static struct sonde_error *read_script(struct sonde_script *session)
     TRY(script_open(&source,
                     (struct script_options){options->unsafe, options->over_recording,
                                             options->has_attached, options->data,
-                                            options->system_wide},
+                                            .is_system_wide = options->system_wide},
                     &session->script));
     TRY(script_points_read(session->script, &session->points));
     VECTOR_EACH (point, &session->points.all)

@@ -27,7 +27,7 @@ static int attach_event(struct ebpf_tracer *tracer, const struct ebpf_hook *hook
     attr.disabled = true;
     SCOPED_FD int fd = (int)syscall(SYS_perf_event_open, &attr, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
     if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_BPF, hook->fd) < 0 ||
-        ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) < 0)
+        (attr.type != PERF_TYPE_TRACEPOINT && ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) < 0))
         return errno;
     return keep_attachment(tracer, take_fd(&fd));
 }
@@ -126,7 +126,7 @@ static int attach_by_kind(struct ebpf_tracer *tracer, const struct ebpf_hook *ho
         return attach_uprobe(tracer, hook);
     if (attach_is_at_function(kind))
         return attach_kprobe(tracer, hook);
-    /* A program on a tracepoint runs on every CPU, whichever one its event is for. */
+    /* A program on a tracepoint runs on every CPU, though its event stays disabled. */
     return kind == ATTACH_TRACEPOINT ? attach_event(tracer, hook, counter_of(&hook->place), -1, 0)
                                      : attach_counter(tracer, hook, counter_of(&hook->place));
 }

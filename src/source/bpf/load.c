@@ -47,7 +47,8 @@ static struct ebpf_request request_for(struct ebpf_tracer *tracer, const struct 
         .is_guarded = (has_registers && !hook->host) || type == BPF_PROG_TYPE_TRACEPOINT,
         .may_nest = tracer->may_nest,
         .has_stack_table = tracer->has_stack_table,
-        .is_timed = tracer->setup->guest->source,
+        .is_timed = tracer->setup->guest && tracer->setup->guest->source,
+        .passes_hit_on = type == BPF_PROG_TYPE_TRACEPOINT,
         .scope = &tracer->scope,
         .troubles = &tracer->troubles,
     };

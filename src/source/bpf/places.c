@@ -82,14 +82,14 @@ static struct sonde_error *find_functions(struct search *search)
     return NULL;
 }
 
-static struct kernel_field field_of(const struct tracepoint_field *field)
+static struct kernel_field field_of(const struct tracepoint_field *field, bool is_whole)
 {
     return (struct kernel_field){
         field->name,
         field->type ? field->type : "",
         field->offset,
         field->size,
-        field->width,
+        is_whole && tracepoint_field_is_word(field) ? field->size : field->width,
         .is_signed = field->is_signed,
         .is_array = field->array || field->shape == FIELD_BYTES,
         .is_text = field->shape == FIELD_TEXT,
@@ -125,12 +125,13 @@ static struct sonde_error *add_tracepoint(void *data, const char *system, const 
         return error_new("cannot read the format of %s:%s", system, name);
     struct kernel_field *fields =
         pool_allocate(search->pool, (format->field_count + 1) * sizeof *fields);
+    const bool is_whole = search->point->script->options.has_whole_fields;
     uint32_t count = 0;
     if (strcmp(system, "syscalls") == 0)
         fields[count++] = system_call_number;
     for (uint32_t i = 0; i < format->field_count; i++)
-        if (!is_name_for_another(&format->fields[i]))
-            fields[count++] = field_of(&format->fields[i]);
+        if (is_whole || !is_name_for_another(&format->fields[i]))
+            fields[count++] = field_of(&format->fields[i], is_whole);
     struct ebpf_place *place =
         add_place(search, name, pool_format(search->pool, "%s:%s", system, name));
     place->event_type = PERF_TYPE_TRACEPOINT;

@@ -97,9 +97,14 @@ struct sonde_error *ebpf_call(struct ebpf_tracer *tracer, const struct attach_po
     return NULL;
 }
 
-void ebpf_stop(struct ebpf_tracer *tracer)
+void ebpf_silence(struct ebpf_tracer *tracer)
 {
     __atomic_store_n(&tracer->control->is_open, false, __ATOMIC_SEQ_CST);
+}
+
+void ebpf_stop(struct ebpf_tracer *tracer)
+{
+    ebpf_silence(tracer);
     VECTOR_EACH (program, &tracer->programs) {
         const uint64_t misses = ebpf_count_misses(program) - program->misses;
         if (misses && tracer->is_started)

@@ -22,6 +22,8 @@ void ebpf_free(struct ebpf_tracer *tracer);
 /* The probes do nothing until they are started. That may be from any thread. */
 struct sonde_error *ebpf_attach(struct ebpf_tracer *tracer);
 void ebpf_start(struct ebpf_tracer *tracer);
+/* They do nothing more from now on. That may be from any thread too. */
+void ebpf_silence(struct ebpf_tracer *tracer);
 /* Once all that they have done has been taken in, but for what ebpf_serve has left. */
 void ebpf_stop(struct ebpf_tracer *tracer);
 

@@ -33,6 +33,8 @@ struct kernel_source {
     struct graph *graph; /* NULL if every probe is a kprobe or a uprobe */
     struct perf_decoder decoder;
     struct sleepers sleepers;
+    adder_factory *make_adder;
+    struct kernel_adder *adder; /* or NULL */
     VECTOR(struct total) totals;
     uint64_t totals_read;
     uint64_t target_checked;
@@ -93,6 +95,7 @@ static struct sonde_error *kernel_attach(struct source *source)
     TRY(arm(&kernel->armed, !kernel->armed.plan.beside_probes && !kernel->graph));
     if (kernel->graph)
         TRY(graph_connect(kernel->graph, &kernel->armed));
+    kernel->adder = kernel->make_adder(&kernel->armed, &kernel->decoder);
     if (setup->command_is_target) {
         tasks_rename(&kernel->decoder.tasks, setup->command->pid, setup->command->pid,
                      path_file_name(setup->command->path));
@@ -120,6 +123,8 @@ static void kernel_open_window(struct source *source)
 {
     struct kernel_source *kernel = kernel_of(source);
     graph_enable(kernel->graph, true);
+    if (kernel->adder)
+        kernel->adder->operations->start(kernel->adder);
     if (kernel->setup->command_is_target)
         return;
     enable_all(kernel, true);
@@ -150,6 +155,8 @@ static void kernel_stop(struct source *source)
     struct kernel_source *kernel = kernel_of(source);
     if (!kernel->stopped) {
         graph_enable(kernel->graph, false);
+        if (kernel->adder)
+            kernel->adder->operations->stop(kernel->adder);
         see_last_frees(kernel);
         enable_all(kernel, false);
         kernel->stopped_at = clock_now();
@@ -309,6 +316,9 @@ static struct sonde_error *kernel_read(struct source *source, struct batch *out)
     watch_target(kernel, now);
     uint64_t limit = kernel->armed.rings ? now - SLACK_NS : now;
     bool stopped = kernel->stopped;
+    struct kernel_adder *adder = kernel->adder;
+    if (adder)
+        limit = MIN(limit, stopped ? kernel->stopped_at : adder->due);
     bool caught_up = decode_until(kernel, stopped ? UINT64_MAX : limit);
     if (caught_up)
         decoder->floor = MAX(decoder->floor, limit);
@@ -320,6 +330,8 @@ static struct sonde_error *kernel_read(struct source *source, struct batch *out)
     if (out->last || decoder->lost)
         out->lost = count_losses(kernel);
     out->lost += graph_take_losses(kernel->graph, out->last);
+    if (adder && caught_up && (stopped || limit == adder->due))
+        TRY(adder->operations->give(adder, stopped, &out->lost));
     if (out->last) {
         out->lost += count_oversized_hits(kernel);
         if (kernel->armed.rings && !events_count_losses(&kernel->armed.plan) &&
@@ -351,6 +363,8 @@ static void kernel_list_processes(struct source *source, pid_list *out)
 static void kernel_destroy(struct source *source)
 {
     struct kernel_source *kernel = kernel_of(source);
+    if (kernel->adder)
+        kernel->adder->operations->destroy(kernel->adder);
     armed_free(&kernel->armed);
     graph_free(kernel->graph);
     kernel_heap_free(&kernel->decoder);
@@ -467,7 +481,8 @@ static struct sonde_error *prepare(struct kernel_source *kernel)
     return name_frames_from_image(kernel);
 }
 
-struct sonde_error *kernel_source_create(const struct run_setup *setup, struct source **out)
+struct sonde_error *kernel_source_create(const struct run_setup *setup, adder_factory *make_adder,
+                                         struct source **out)
 {
     const struct selection *selection = setup->selection;
     if (selection->heap && run_is_system_wide(setup))
@@ -481,6 +496,7 @@ struct sonde_error *kernel_source_create(const struct run_setup *setup, struct s
     struct kernel_source *kernel = NEW(struct kernel_source);
     kernel->source.operations = &kernel_operations;
     kernel->setup = setup;
+    kernel->make_adder = make_adder;
     kernel->armed.plan = (struct event_plan){
         .setup = setup,
         .stacks = setup->options.stacks,

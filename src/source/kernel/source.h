@@ -2,8 +2,11 @@
 #ifndef SOURCE_KERNEL_SOURCE_H
 #define SOURCE_KERNEL_SOURCE_H
 
+#include "source/kernel/adder.h"
 #include "source/source.h"
 
-source_factory kernel_source_create;
+/* As a source_factory. `make_adder` is called once the events are open. */
+struct sonde_error *kernel_source_create(const struct run_setup *setup, adder_factory *make_adder,
+                                         struct source **out);
 
 #endif

@@ -84,6 +84,8 @@ class Background:
             "HOME": str(folder),
             "TMPDIR": str(folder),
             "LANG": "C.UTF-8",
+            # A program on a tracepoint would run for every process of this machine.
+            "SONDE_NO_BPF": "1",
             **(env or {}),
         }
         prefix = [] if privileged else WITHOUT_PRIVILEGES

@@ -59,7 +59,7 @@ static void aim(struct translator *t, size_t jump, uint64_t step)
 
 void put_return(struct translator *t)
 {
-    OPERATE_WITH(t, BPF_MOV, R0, 0);
+    OPERATE_WITH(t, BPF_MOV, R0, t->request->passes_hit_on);
     put(t, BPF_JMP | BPF_EXIT, 0, 0, 0, 0);
 }
 
@@ -107,7 +107,7 @@ static void put_start(struct translator *t)
     if (!t->request->is_called) {
         LOAD_WORD(t, R0, R_CONTROL, CONTROL(is_open));
         size_t is_open = put_jump_if(t, BPF_JNE, R0, 0);
-        put(t, BPF_JMP | BPF_EXIT, 0, 0, 0, 0);
+        put_return(t);
         land_here(t, is_open);
         keep_to_scope(t);
     }

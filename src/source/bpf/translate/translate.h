@@ -101,6 +101,7 @@ struct ebpf_request {
     bool has_stack_table; /* the kernel allows stacks of EBPF_TABLE_DEPTH */
     bool is_timed;        /* its records are to be merged with others */
     const struct ebpf_scope *scope;
+    bool passes_hit_on; /* to the perf events there, of whatever tool */
     struct ebpf_troubles *troubles;
 };
 

@@ -36,10 +36,11 @@ struct tracepoint_field {
     enum field_shape shape;
     enum field_place place;
     bool array;
-    bool is_signed;      /* whatever shape it is shown in */
-    bool is_constant;    /* it is declared with a `const` before its type */
-    bool is_only_string; /* no other field of its record varies in size */
-    const char *type;    /* as it is declared, without brackets; or NULL */
+    bool is_signed;          /* whatever shape it is shown in */
+    bool is_declared_signed; /* as the kernel's filters take it */
+    bool is_constant;        /* it is declared with a `const` before its type */
+    bool is_only_string;     /* no other field of its record varies in size */
+    const char *type;        /* as it is declared, without brackets; or NULL */
 };
 
 struct tracepoint_format {
@@ -59,6 +60,9 @@ struct tracepoint_format *tracepoint_parse(struct pool *pool, const char *system
 /* NULL if it has none of that name. */
 const struct tracepoint_field *tracepoint_field_named(const struct tracepoint_format *format,
                                                       const char *name);
+
+/* Whether all of the field is one integer of 1, 2, 4 or 8 bytes. */
+bool tracepoint_field_is_word(const struct tracepoint_field *field);
 
 bool tracepoint_is_system_call(const struct tracepoint_format *format);
 

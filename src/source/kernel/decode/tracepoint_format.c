@@ -142,6 +142,7 @@ static bool parse_field(struct pool *pool, char *line, struct tracepoint_field *
         .size = number_after(rest, "size:"),
         .shape = number_after(rest, "signed:") ? FIELD_SIGNED : FIELD_UNSIGNED,
     };
+    out->is_declared_signed = out->shape == FIELD_SIGNED;
     return parse_declaration(pool, line, out);
 }
 
@@ -153,6 +154,12 @@ static bool is_bookkeeping(const char *name)
 static bool is_scalar(const struct tracepoint_field *field)
 {
     return !field->array && field->shape != FIELD_TEXT && field->shape != FIELD_BYTES;
+}
+
+bool tracepoint_field_is_word(const struct tracepoint_field *field)
+{
+    return is_scalar(field) && field->size <= sizeof(uint64_t) &&
+           __builtin_popcount(field->size) == 1;
 }
 
 /* A probe's argument of type x64 is declared u64: only the print format tells. */
