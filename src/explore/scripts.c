@@ -6,6 +6,7 @@
 #include "script/syntax/kernel_types.h"
 #include "source/bpf/places.h"
 #include "source/bpf/tracer.h"
+#include "source/kernel/features/features.h"
 
 #include <sonde/script.h>
 
@@ -213,7 +214,7 @@ static struct sonde_error *list_type(struct explorer *explorer, const char *name
 
 static bool may_probe_kernel(void)
 {
-    struct sonde_error *lack = ebpf_check_privileges();
+    struct sonde_error *lack = feature_check(FEATURE_BPF);
     const bool may = !lack;
     sonde_error_free(lack);
     return may;

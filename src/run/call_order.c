@@ -61,8 +61,7 @@ static void enter(struct thread_calls *calls, const struct event *event)
 {
     struct entered_call call = {event->time, event->point, event->payload_size, NULL};
     if (call.payload_size)
-        call.payload =
-            memcpy(memory_resize(NULL, call.payload_size, 1), event->payload, call.payload_size);
+        call.payload = memory_copy(event->payload, call.payload_size);
     VECTOR_PUSH(&calls->open, call);
 }
 

@@ -54,6 +54,15 @@ enum operation {
     OPERATION_OR,
 };
 
+struct binary_operator {
+    const char *sign;
+    enum operation operation;
+    int precedence;
+};
+
+/* Those of C. Longer signs come before their prefixes, and the last has no sign. */
+extern const struct binary_operator binary_operators[];
+
 struct expression {
     enum expression_kind kind;
     enum operation operation;

@@ -292,39 +292,34 @@ static struct sonde_error *parse_unary(struct parser *parser, const struct expre
     return error;
 }
 
-struct binary_operator {
-    const char *sign;
-    enum operation operation;
-    int precedence;
+const struct binary_operator binary_operators[] = {
+    {"||", OPERATION_OR, 1},
+    {"&&", OPERATION_AND, 2},
+    {"|", OPERATION_BIT_OR, 3},
+    {"^", OPERATION_BIT_XOR, 4},
+    {"&", OPERATION_BIT_AND, 5},
+    {"==", OPERATION_EQUAL, 6},
+    {"!=", OPERATION_NOT_EQUAL, 6},
+    {"<<", OPERATION_SHIFT_LEFT, 8},
+    {">>", OPERATION_SHIFT_RIGHT, 8},
+    {"<=", OPERATION_LESS_EQUAL, 7},
+    {">=", OPERATION_GREATER_EQUAL, 7},
+    {"<", OPERATION_LESS, 7},
+    {">", OPERATION_GREATER, 7},
+    {"+", OPERATION_ADD, 9},
+    {"-", OPERATION_SUBTRACT, 9},
+    {"*", OPERATION_MULTIPLY, 10},
+    {"/", OPERATION_DIVIDE, 10},
+    {"%", OPERATION_REMAINDER, 10},
+    {0},
 };
 
 static const struct binary_operator *next_operator(struct parser *parser)
 {
-    /* Longer signs come before their prefixes. */
-    static const struct binary_operator operators[] = {
-        {"||", OPERATION_OR, 1},
-        {"&&", OPERATION_AND, 2},
-        {"|", OPERATION_BIT_OR, 3},
-        {"^", OPERATION_BIT_XOR, 4},
-        {"&", OPERATION_BIT_AND, 5},
-        {"==", OPERATION_EQUAL, 6},
-        {"!=", OPERATION_NOT_EQUAL, 6},
-        {"<<", OPERATION_SHIFT_LEFT, 8},
-        {">>", OPERATION_SHIFT_RIGHT, 8},
-        {"<=", OPERATION_LESS_EQUAL, 7},
-        {">=", OPERATION_GREATER_EQUAL, 7},
-        {"<", OPERATION_LESS, 7},
-        {">", OPERATION_GREATER, 7},
-        {"+", OPERATION_ADD, 9},
-        {"-", OPERATION_SUBTRACT, 9},
-        {"*", OPERATION_MULTIPLY, 10},
-        {"/", OPERATION_DIVIDE, 10},
-        {"%", OPERATION_REMAINDER, 10},
-    };
     parser_skip_space(parser);
-    for (size_t i = 0; i < COUNT_OF(operators); i++)
-        if (parser_sees(parser, operators[i].sign))
-            return &operators[i];
+    for (const struct binary_operator *each = binary_operators; each->sign; each++)
+        if (parser_sees(parser, each->sign))
+            return each;
     return NULL;
 }
 

@@ -39,11 +39,6 @@ void compiled_clause_run(const struct compiled_clause *clause, struct script_sou
     machine_run(source->machine, clause->task);
 }
 
-static bool has_wildcard(const struct attach_point *point)
-{
-    return strpbrk(point->name, "*?");
-}
-
 /* With a wildcard, a clause that does not suit these events leaves them out, and the run goes on.
  */
 static struct sonde_error *note_refusal(struct bindings *bindings, struct binding *binding,
@@ -51,7 +46,7 @@ static struct sonde_error *note_refusal(struct bindings *bindings, struct bindin
 {
     struct machine *machine = bindings->source->machine;
     binding->is_refused = error;
-    if (!error || !has_wildcard(binding->point->point))
+    if (!error || !attach_has_wildcard(binding->point->point))
         return error;
     const char *message = sonde_error_message(error);
     catalog_warn_of_omission(machine->catalog, "%s is left out: %.*s",

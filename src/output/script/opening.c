@@ -4,6 +4,7 @@
 #include "output/script/matching.h"
 #include "output/script/session.h"
 #include "run/run.h"
+#include "source/kernel/features/features.h"
 #include "spec/span.h"
 
 #include <elf.h>
@@ -193,9 +194,12 @@ static struct sonde_error *check_target(struct sonde_script *session)
     bool has_processes =
         !is_system_wide && ((run->command && run->command[0]) || (run->pids && run->pids[0]) ||
                             (run->tids && run->tids[0]));
+    bool has_checked_bpf = false;
     VECTOR_EACH (item, &session->points.all) {
         const struct attach_point *point = (*item)->point;
-        struct sonde_error *lack = point->is_in_kernel ? ebpf_check_privileges() : NULL;
+        struct sonde_error *lack =
+            point->is_in_kernel && !has_checked_bpf ? feature_check(FEATURE_BPF) : NULL;
+        has_checked_bpf |= point->is_in_kernel;
         if (lack) {
             const char *message = sonde_error_message(lack);
             int length = (int)strcspn(message, "\n");

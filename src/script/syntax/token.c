@@ -101,34 +101,11 @@ struct sonde_error *tokens_skip_brackets(struct token_reader *reader)
 
 unsigned token_precedence(const struct token *token, enum operation *out)
 {
-    static const struct {
-        const char *text;
-        enum operation operation;
-        unsigned precedence;
-    } operators[] = {
-        {"||", OPERATION_OR, 1},
-        {"&&", OPERATION_AND, 2},
-        {"|", OPERATION_BIT_OR, 3},
-        {"^", OPERATION_BIT_XOR, 4},
-        {"&", OPERATION_BIT_AND, 5},
-        {"==", OPERATION_EQUAL, 6},
-        {"!=", OPERATION_NOT_EQUAL, 6},
-        {"<", OPERATION_LESS, 7},
-        {"<=", OPERATION_LESS_EQUAL, 7},
-        {">", OPERATION_GREATER, 7},
-        {">=", OPERATION_GREATER_EQUAL, 7},
-        {"<<", OPERATION_SHIFT_LEFT, 8},
-        {">>", OPERATION_SHIFT_RIGHT, 8},
-        {"+", OPERATION_ADD, 9},
-        {"-", OPERATION_SUBTRACT, 9},
-        {"*", OPERATION_MULTIPLY, 10},
-        {"/", OPERATION_DIVIDE, 10},
-        {"%", OPERATION_REMAINDER, 10},
-    };
-    for (size_t i = 0; token->kind == TOKEN_PUNCTUATION && i < COUNT_OF(operators); i++) {
-        if (token_is(token, operators[i].text)) {
-            *out = operators[i].operation;
-            return operators[i].precedence;
+    for (const struct binary_operator *each = binary_operators;
+         token->kind == TOKEN_PUNCTUATION && each->sign; each++) {
+        if (token_is(token, each->sign)) {
+            *out = each->operation;
+            return (unsigned)each->precedence;
         }
     }
     return 0;

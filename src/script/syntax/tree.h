@@ -118,6 +118,11 @@ struct attach_point {
     bool is_in_kernel; /* the clause runs there, as BPF; the survey decides that */
 };
 
+static inline bool attach_has_wildcard(const struct attach_point *point)
+{
+    return strpbrk(point->name, "*?");
+}
+
 struct clause {
     struct attach_point *points;
     uint32_t point_count;

@@ -1,12 +1,11 @@
 /* Gives a loaded program to its probe. All that is made here ends with its descriptor. */
 #include "source/bpf/state.h"
-#include "source/kernel/system/perf_interface.h"
+#include "source/kernel/features/features.h"
 #include "source/kernel/system/settings.h"
 
 #include <errno.h>
 #include <linux/hw_breakpoint.h>
 #include <sys/ioctl.h>
-#include <sys/syscall.h>
 
 #define PMU_FOLDER "/sys/bus/event_source/devices/"
 #define SEMAPHORE_SHIFT 32
@@ -25,7 +24,7 @@ static int attach_event(struct ebpf_tracer *tracer, const struct ebpf_hook *hook
 {
     attr.size = sizeof attr;
     attr.disabled = true;
-    SCOPED_FD int fd = (int)syscall(SYS_perf_event_open, &attr, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+    SCOPED_FD int fd = perf_event_open(&attr, tid, cpu, -1, 0);
     if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_BPF, hook->fd) < 0 ||
         (attr.type != PERF_TYPE_TRACEPOINT && ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) < 0))
         return errno;

@@ -20,7 +20,7 @@ void ebpf_skip(struct ebpf_tracer *tracer, const char *place, struct sonde_error
 bool ebpf_is_needed(const struct ebpf_tracer *tracer, const struct script_point *point)
 {
     return tracer->script->tree.clauses[point->clause].point_count == 1 &&
-           !ebpf_has_wildcard(point->point);
+           !attach_has_wildcard(point->point);
 }
 
 static struct sonde_error *unless_optional(struct ebpf_tracer *tracer,
@@ -128,7 +128,7 @@ struct sonde_error *ebpf_make_hooks(struct ebpf_tracer *tracer, const struct scr
     /* A mistake is one wherever it is, unless a wildcard has led to a place that does not suit. */
     VECTOR_EACH (hook, &tracer->hooks) {
         struct sonde_error *error = compile_hook(tracer, hook);
-        TRY(ebpf_has_wildcard(hook->place.point->point)
+        TRY(attach_has_wildcard(hook->place.point->point)
                 ? unless_optional(tracer, hook->place.point, hook->place.name, error)
                 : error);
     }

@@ -18,16 +18,11 @@ struct search {
 #define search_error(search, ...) \
     script_error(&(search)->point->script->tree, (search)->attach->span, __VA_ARGS__)
 
-bool ebpf_has_wildcard(const struct attach_point *point)
-{
-    return strpbrk(point->name, "*?");
-}
-
 /* `rest` is what follows the kind of probe in its name, if the point has a wildcard. */
 static struct ebpf_place *add_place(struct search *search, const char *function, const char *rest)
 {
     const char *name = search->attach->name;
-    if (ebpf_has_wildcard(search->attach))
+    if (attach_has_wildcard(search->attach))
         name = pool_format(search->pool, "%.*s:%s", (int)strcspn(name, ":"), name, rest);
     VECTOR_PUSH(search->out,
                 (struct ebpf_place){search->point, name,
@@ -44,7 +39,7 @@ static struct sonde_error *add_function(struct search *search, const char *modul
                           "It was built without CONFIG_DEBUG_INFO_BTF. kprobe works without.");
     if (kind >= ATTACH_FENTRY &&
         !kernel_function_named(search->point->script->tree.kernel_types, module, name, &function))
-        return ebpf_has_wildcard(search->attach)
+        return attach_has_wildcard(search->attach)
                    ? NULL
                    : search_error(search, "the kernel's BTF has no function %s", name);
     const char *rest =
@@ -60,7 +55,7 @@ static struct sonde_error *find_functions(struct search *search)
 {
     const struct attach_point *attach = search->attach;
     const char *root;
-    if (!ebpf_has_wildcard(attach) && !search->checks_functions)
+    if (!attach_has_wildcard(attach) && !search->checks_functions)
         return add_function(search, attach->object, attach->function);
     TRY(tracefs_find(&root));
     SCOPED_FREE char *text = setting_text("%s/available_filter_functions", root);
@@ -154,7 +149,7 @@ static struct sonde_error *find_tracepoints(struct search *search)
     const struct attach_point *attach = search->attach;
     const size_t before = search->out->count;
     TRY(tracefs_each(attach->provider, attach->function, add_tracepoint, search));
-    if (search->out->count > before || ebpf_has_wildcard(attach))
+    if (search->out->count > before || attach_has_wildcard(attach))
         return NULL;
     search->nearest.wanted = strchr(attach->name, ':') + 1;
     TRY(tracefs_each("*", "*", offer_tracepoint, search));
@@ -204,10 +199,10 @@ static struct sonde_error *find_counter(struct search *search)
         place->event_type = event.type;
         place->event_config = event.config;
         place->event_period = attach->count ? attach->count : period;
-        if (!ebpf_has_wildcard(attach))
+        if (!attach_has_wildcard(attach))
             return NULL;
     }
-    return ebpf_has_wildcard(attach)
+    return attach_has_wildcard(attach)
                ? NULL
                : nearest_hint(&search->nearest,
                               search_error(search, "there is no %s event %s",

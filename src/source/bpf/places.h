@@ -23,6 +23,4 @@ typedef VECTOR(struct ebpf_place) ebpf_place_list;
 struct sonde_error *ebpf_find_places(struct script_point *point, bool checks_functions,
                                      struct pool *pool, ebpf_place_list *out);
 
-bool ebpf_has_wildcard(const struct attach_point *point);
-
 #endif

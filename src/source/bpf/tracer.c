@@ -1,7 +1,6 @@
 /* The life of an ebpf_tracer. */
 #include "source/bpf/state.h"
 #include "source/kernel/collect/closer.h"
-#include "source/kernel/features/features.h"
 #include "source/kernel/system/settings.h"
 
 #include <bpf/libbpf.h>
@@ -11,11 +10,6 @@
 enum {
     FEW_ATTACHMENTS = 4 /* which are quick enough to remove before sonde ends */
 };
-
-struct sonde_error *ebpf_check_privileges(void)
-{
-    return feature_check(FEATURE_BPF);
-}
 
 int ebpf_keep(struct ebpf_tracer *tracer, int fd)
 {

@@ -8,9 +8,6 @@
 
 struct ebpf_tracer;
 
-/* NULL if this process may load programs; else what it lacks. */
-struct sonde_error *ebpf_check_privileges(void);
-
 /*
  * Finds the places, and loads a program for each. It becomes the partner of the source's machine.
  * It must be freed in any case, and before that machine.

@@ -1,6 +1,7 @@
 #include "source/tallies/choice.h"
 
 #include "source/bpf/tracer.h"
+#include "source/kernel/features/features.h"
 #include "target/selection.h"
 
 #include <sys/stat.h>
@@ -44,7 +45,7 @@ struct sonde_error *tallies_check_run(const struct armed *armed)
         return error_new("-G is left to perf events");
     if (options->totals_interval_ns && options->totals_interval_ns < TALLY_PERIOD_NS)
         return error_new("the interval is too short for reading eBPF's maps");
-    TRY(ebpf_check_privileges());
+    TRY(feature_check(FEATURE_BPF));
     if (stat("/proc/self/ns/pid", &namespace) == 0 && namespace.st_ino != FIRST_PID_NAMESPACE)
         return error_new("eBPF does not have the ids of this PID namespace");
     return NULL;
