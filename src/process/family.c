@@ -28,8 +28,7 @@ bool pid_list_has(const pid_list *list, pid_t pid)
     return false;
 }
 
-/* A process's first thread is a zombie from its own end, while others may run on. */
-static bool lives(pid_t pid, struct proc_status *status)
+bool process_lives(pid_t pid, struct proc_status *status)
 {
     if (!proc_read_status(pid, status))
         return false;
@@ -59,7 +58,7 @@ static void list_births(birth_list *out)
     list_others(&others);
     struct proc_status status;
     VECTOR_EACH (pid, &others)
-        if (lives(*pid, &status))
+        if (process_lives(*pid, &status))
             VECTOR_PUSH(out, (struct birth){*pid, status.parent});
 }
 
@@ -99,7 +98,7 @@ char *family_describe(const pid_list *pids)
     VECTOR_EACH (pid, pids) {
         char name[COMM_SIZE];
         struct proc_status status;
-        if (lives(*pid, &status) && proc_read_comm(*pid, name) && count++ < MOST_NAMED)
+        if (process_lives(*pid, &status) && proc_read_comm(*pid, name) && count++ < MOST_NAMED)
             buffer_format(&text, "%s%d (%s)", text.size ? ", " : "", *pid, name);
     }
     if (count > MOST_NAMED)

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/sized.h"
 #include "base/text.h"
+#include "process/family.h"
 #include "run/call_order.h"
 #include "run/merge.h"
 #include "source/custom/custom.h"
@@ -87,7 +88,7 @@ static bool are_tasks_gone(const struct run *run)
     const pid_t *ids = run->setup.options.pids ? run->setup.options.pids : run->setup.options.tids;
     struct proc_status status;
     for (const pid_t *id = ids; id && *id; id++)
-        if (proc_read_status(*id, &status) && status.state != 'Z')
+        if (process_lives(*id, &status) && (run->setup.options.pids || status.state != 'Z'))
             return false;
     return ids;
 }

@@ -5,8 +5,9 @@ import os
 import pty
 import shutil
 import signal
+from pathlib import Path
 
-from harness import build, for_each, sonde_path
+from harness import PYTHON, build, for_each, sonde_path, wait_until
 from scripting import ORDERS, Scripting, lines_of
 
 SCRIPT = '// Adds.\n#define SUM 1 + \\\n 2\nBEGIN\n{\n\tprintf("%d\\n", SUM);\n\texit();\n}\n'
@@ -35,6 +36,18 @@ class Files(Scripting):
     def test_a_command_that_never_starts_is_not_said_to_run(self):
         result = self.sonde("run", "-q", "-e", "BEGIN { exit(); }", "--", "echo", "ran")
         self.assertEqual((lines_of(result.stdout), result.stderr), ([], ""))
+
+    def test_a_process_outlives_its_first_thread(self):
+        code = """import ctypes, os, threading, time
+threading.Thread(target=time.sleep, args=(60,)).start()
+print(os.getpid(), flush=True)
+ctypes.CDLL(None).pthread_exit(0)"""
+        pid = self.start(PYTHON, "-c", code).read_line()
+        wait_until(
+            lambda: "zombie" in Path(f"/proc/{pid}/status").read_text(), "the first thread to end"
+        )
+        script = "interval:ms:20 { @n++; if (@n == 3) { exit(); } }"
+        self.assertEqual(self.printed(script, "-p", pid), ["@n: 3"])
 
     def test_standard_input(self):
         self.assertEqual(lines_of(self.sonde("run", "-q", "-", stdin=SCRIPT).stdout), ["3"])
