@@ -1,6 +1,7 @@
 library_sources += files(
   'cfi.c',
   'cfi_expression.c',
+  'data_names.c',
   'debug_file.c',
   'dwarf/builtin_types.c',
   'dwarf/debug_info.c',

@@ -1,4 +1,5 @@
 #include "base/sort.h"
+#include "object/data_names.h"
 #include "process/placement.h"
 #include "unwind/jit_map.h"
 #include "unwind/namer.h"
@@ -168,6 +169,21 @@ struct code_file *space_module(const struct space *space, struct live_address ad
         return NULL;
     *within = address_to_file(address, region->bias);
     return region->file;
+}
+
+bool space_name_data(const struct space *space, struct live_address address, struct buffer *out)
+{
+    VECTOR_EACH (region, &space->regions) {
+        struct object *object = code_file_object(region->file);
+        struct file_address within = address_to_file(address, region->bias);
+        size_t count = 0;
+        const GElf_Phdr *segments = object ? object_segments(object, &count) : NULL;
+        for (size_t i = 0; i < count; i++)
+            if (segments[i].p_type == PT_LOAD &&
+                within.value - segments[i].p_vaddr < segments[i].p_memsz)
+                return object_name_data(object, within, out);
+    }
+    return false;
 }
 
 struct function_place space_function(struct space *space, struct live_address address)

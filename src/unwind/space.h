@@ -63,6 +63,8 @@ bool space_has_code(const struct space *space, struct live_address start, uint64
 /* NULL for code without a file. */
 struct code_file *space_module(const struct space *space, struct live_address address,
                                struct file_address *within);
+/* Appends the variable that holds an address, as object_name_data does. False if none does. */
+bool space_name_data(const struct space *space, struct live_address address, struct buffer *out);
 struct function_place space_function(struct space *space, struct live_address address);
 /* The innermost of the catalog's frames at an instruction. */
 uint32_t space_frame(struct space *space, struct live_address address);
