@@ -1,9 +1,9 @@
 library_sources += files(
   'cfi.c',
   'cfi_expression.c',
-  'data_names.c',
   'debug_file.c',
   'dwarf/builtin_types.c',
+  'dwarf/data_names.c',
   'dwarf/debug_info.c',
   'dwarf/die.c',
   'dwarf/index.c',

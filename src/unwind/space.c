@@ -1,5 +1,5 @@
 #include "base/sort.h"
-#include "object/data_names.h"
+#include "object/dwarf/data_names.h"
 #include "process/placement.h"
 #include "unwind/jit_map.h"
 #include "unwind/namer.h"
@@ -254,7 +254,7 @@ uint32_t space_stack(struct space *space, const uint64_t *items, size_t count, b
     return stack;
 }
 
-static struct unwind_rule rule_at(const struct space *space, uint64_t address)
+struct unwind_rule space_rule(const struct space *space, uint64_t address)
 {
     const struct region *region = region_at(space, address);
     return region ? code_file_rule(region->file, FILE_ADDRESS(address - region->bias))
@@ -270,7 +270,7 @@ uint32_t space_unwind(struct space *space, const uint64_t registers[UNWIND_REGIS
     struct unwind_rule rule;
     namer->items.count = 0;
     do {
-        rule = rule_at(space, unwind_lookup_address(&frame));
+        rule = space_rule(space, unwind_lookup_address(&frame));
         VECTOR_PUSH(&namer->items, unwind_stack_item(&frame, rule));
     } while (namer->items.count < MAX_SAMPLE_FRAMES && unwind_step(&frame, rule, &window));
     return space_stack(space, namer->items.items, namer->items.count,

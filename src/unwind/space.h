@@ -75,6 +75,9 @@ uint32_t namer_truncated(struct namer *namer);
  * STACK_EXACT. */
 uint32_t space_stack(struct space *space, const uint64_t *items, size_t count, bool truncated);
 
+/* How to find the caller of the code at a live address. */
+struct unwind_rule space_rule(const struct space *space, uint64_t address);
+
 /* The stack of a thread, from its registers and a copy of `size` bytes from its sp up. */
 uint32_t space_unwind(struct space *space, const uint64_t registers[UNWIND_REGISTERS],
                       const void *stack, size_t size);

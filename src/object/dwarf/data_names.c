@@ -1,4 +1,4 @@
-#include "object/data_names.h"
+#include "object/dwarf/data_names.h"
 
 #include "base/demangle.h"
 #include "base/sort.h"

@@ -1,6 +1,6 @@
 /* The variable that holds an address, as the program's source would name it. */
-#ifndef OBJECT_DATA_NAMES_H
-#define OBJECT_DATA_NAMES_H
+#ifndef OBJECT_DWARF_DATA_NAMES_H
+#define OBJECT_DWARF_DATA_NAMES_H
 
 #include "base/buffer.h"
 #include "object/object.h"
