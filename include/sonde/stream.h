@@ -30,6 +30,8 @@ struct sonde_summary {
     uint64_t omissions;
     uint64_t unmatched_ends;   /* ENDs of spans that found no open START */
     uint64_t unfinished_spans; /* STARTs that no END closed */
+    /* Processes that a signal killed. Unless `crash` was asked for, they are not among `events`. */
+    uint64_t crashes;
 };
 
 SONDE_API void sonde_stream_summary(const struct sonde_stream *stream, struct sonde_summary *out);

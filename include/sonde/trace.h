@@ -19,6 +19,7 @@ struct sonde_trace_options {
     uint64_t min_duration_ns; /* only calls that take at least this long */
     bool nanoseconds;         /* in the times of the text, rather than microseconds */
     bool json;
+    uint64_t last; /* only this many events, once the stream has ended */
 };
 
 /* Reads the stream to its end. If the file can take no more, it stops the stream first. */

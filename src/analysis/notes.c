@@ -4,6 +4,7 @@
 #include "base/units.h"
 #include "stream/allocation.h"
 #include "stream/names.h"
+#include "stream/signals.h"
 #include "stream/span_counts.h"
 
 #define MOST_NAMED 4
@@ -29,7 +30,7 @@ const char *note_kind_name(enum note_kind kind)
     static const char *const names[] = {
         [NOTE_LOSSY] = "lossy",           [NOTE_PARTIAL] = "partial",   [NOTE_CUT] = "cut",
         [NOTE_ESTIMATED] = "estimated",   [NOTE_FILTERED] = "filtered", [NOTE_MERGED] = "merged",
-        [NOTE_HEAP_ERROR] = "heap_error", [NOTE_UNLIKE] = "unlike",
+        [NOTE_HEAP_ERROR] = "heap_error", [NOTE_UNLIKE] = "unlike",     [NOTE_CRASH] = "crash",
     };
     return names[kind];
 }
@@ -97,9 +98,26 @@ static void note_spans(struct notes *notes, const struct catalog *catalog)
                   within);
 }
 
+static void note_crashes(struct notes *notes, const struct catalog *catalog,
+                         const event_vector *kept, uint64_t count, bool are_bugs)
+{
+    const struct note note = {NOTE_CRASH, .is_serious = are_bugs};
+    for (size_t i = 0; i < MIN(kept->count, MOST_NAMED); i++) {
+        SCOPED_BUFFER text = {0};
+        crash_describe(&text, catalog, &kept->items[i]);
+        notes_add(notes, note, "%s.", buffer_string(&text));
+    }
+    if (count > MOST_NAMED)
+        notes_add(notes, note, "%s more process%s %s; `sonde trace` shows each.",
+                  units_count(count - MOST_NAMED).text, count - MOST_NAMED == 1 ? "" : "es",
+                  are_bugs ? "crashed" : "ended by a signal");
+}
+
 static void note_run(struct notes *notes, const struct window *window)
 {
     const struct sonde_stream *stream = &window->stream;
+    note_crashes(notes, stream->catalog, &window->bugs, window->bug_count, true);
+    note_crashes(notes, stream->catalog, &window->other_crashes, window->other_crash_count, false);
     if (stream->lost)
         notes_add(notes, (struct note){NOTE_LOSSY, .is_serious = true},
                   "Lost %s event%s%s too low.", units_count(stream->lost).text,
@@ -255,6 +273,8 @@ struct asked_list notes_list_asked(struct catalog *catalog)
     SCOPED(map_free) struct map listed = {0};
     SCOPED_BUFFER scratch = {0};
     for (uint32_t id = 1; id < catalog_type_end(catalog); id++) {
+        if (catalog_type(catalog, id)->role == ROLE_CRASH && !catalog_type(catalog, id)->is_named)
+            continue;
         const char *name =
             catalog_string(catalog, name_asked_for(catalog_type(catalog, id), &scratch));
         if (!map_get(&listed, (uintptr_t)name))
@@ -304,7 +324,8 @@ void notes_add_differences(struct notes *notes, struct catalog *old, struct cata
     SCOPED_FREE struct asked_list before = notes_list_asked(old);
     SCOPED_FREE struct asked_list after = notes_list_asked(new);
     /* Where one side does not say what its probes were, only the kinds of events can be told. */
-    if (has_vague_names(&before) == has_vague_names(&after) || old->roles != new->roles) {
+    if (has_vague_names(&before) == has_vague_names(&after) ||
+        (old->roles ^ new->roles) & ~(1U << ROLE_CRASH)) {
         note_asked_alone(notes, "old", &before, &after);
         note_asked_alone(notes, "new", &after, &before);
     }

@@ -17,6 +17,7 @@ enum note_kind {
     NOTE_MERGED,     /* detail was given up to save room */
     NOTE_HEAP_ERROR, /* the program misused its heap, or ran out of it */
     NOTE_UNLIKE,     /* the two sides of a comparison measure different things */
+    NOTE_CRASH,      /* a signal killed a process */
 };
 
 struct note {

@@ -2,6 +2,7 @@
 
 #include "spec/pattern.h"
 #include "stream/allocation.h"
+#include "stream/signals.h"
 
 static const uint8_t *keep_payload(struct window *window, const struct event *event)
 {
@@ -69,6 +70,31 @@ static void begin_range(struct window *window)
         VECTOR_PUSH(&window->events, *enter);
         window->calls_begun_earlier++;
     }
+}
+
+static void keep_crash(struct window *window, struct event crash)
+{
+    bool is_bug = crash_is_bug(&crash);
+    if (++*(is_bug ? &window->bug_count : &window->other_crash_count) > MOST_KEPT_CRASHES)
+        return;
+    if (crash.payload_size)
+        crash.payload = pool_copy(&window->crash_payloads, crash.payload, crash.payload_size);
+    VECTOR_PUSH(is_bug ? &window->bugs : &window->other_crashes, crash);
+}
+
+/* Returns whether the event is a crash that stands apart from the others. */
+static bool take_crash(struct window *window, const struct event *event)
+{
+    const struct catalog *catalog = window->stream.catalog;
+    if (!catalog_has_role(catalog, ROLE_CRASH) || !event_is_crash(catalog, event))
+        return false;
+    if (context_is_among(catalog_context(catalog, event->context), window->options.pids, NULL))
+        keep_crash(window, *event);
+    if (!event_is_unasked_crash(catalog, event))
+        return false;
+    if (window_has_thread(window, event->context))
+        VECTOR_PUSH(&window->unasked_crashes, *event);
+    return true;
 }
 
 static void add_event(struct window *window, struct event event)
@@ -160,9 +186,9 @@ static void end_range(struct window *window)
 }
 
 /* Without a range or a choice of threads, a batch's events are passed on where they lie. */
-static bool must_copy(const struct window *window, bool is_last)
+static bool must_copy(const struct window *window, bool is_last, bool has_crash)
 {
-    return window->stream.is_excerpt || window->options.pids || window->options.tids ||
+    return window->stream.is_excerpt || window->options.pids || window->options.tids || has_crash ||
            (is_last && window->enters.count);
 }
 
@@ -170,12 +196,13 @@ static struct sonde_error *window_read(struct sonde_stream *stream, struct batch
 {
     struct window *window = CONTAINER_OF(stream, struct window, stream);
     struct sonde_stream *whole = window->whole;
+    uint64_t earlier_crashes = whole->crashes;
     TRY(stream_read(whole, out));
     stream->stop_requested = whole->stop_requested;
     stream->incomplete = whole->incomplete;
     stream->exit_status = whole->exit_status;
     stream->start_ns = MAX(whole->start_ns, stream->from_ns);
-    window->events.count = window->ended_waits.count = 0;
+    window->events.count = window->ended_waits.count = window->unasked_crashes.count = 0;
     pool_free(&window->payloads);
 
     const struct event *first = out->events, *end = first + out->event_count;
@@ -199,9 +226,14 @@ static struct sonde_error *window_read(struct sonde_stream *stream, struct batch
     if (!window->has_begun && (first < end || (out->last && is_reached)))
         begin_range(window);
     follow(window, first, (size_t)(end - first));
-    bool copies = must_copy(window, out->last);
-    for (const struct event *event = first; copies && event < end; event++)
-        add_event(window, *event);
+    bool copies = must_copy(window, out->last, whole->crashes != earlier_crashes);
+    size_t counted = (size_t)(end - first);
+    for (const struct event *event = first; copies && event < end; event++) {
+        if (take_crash(window, event))
+            counted--;
+        else
+            add_event(window, *event);
+    }
     if (out->last && window->has_begun)
         end_range(window);
 
@@ -209,13 +241,15 @@ static struct sonde_error *window_read(struct sonde_stream *stream, struct batch
         out->events = window->events.items;
         out->event_count = window->events.count;
         /* The summary counts the events of the range, whatever was added or left out here. */
-        stream->events += (size_t)(end - first) - out->event_count;
+        stream->events += counted - out->event_count;
     }
     /* Only a recording knows when its totals were taken. */
     if (stream->is_excerpt && !whole->path)
         out->total_count = 0;
     out->waits = window->ended_waits.items;
     out->wait_count = window->ended_waits.count;
+    out->crashes = window->unasked_crashes.items;
+    out->crash_count = window->unasked_crashes.count;
     out->watermark = MIN(out->watermark, stream->until_ns);
     return NULL;
 }
@@ -273,6 +307,10 @@ void window_close(struct window *window)
     VECTOR_FREE(&window->last_waits);
     VECTOR_FREE(&window->events);
     VECTOR_FREE(&window->ended_waits);
+    VECTOR_FREE(&window->unasked_crashes);
+    VECTOR_FREE(&window->bugs);
+    VECTOR_FREE(&window->other_crashes);
+    pool_free(&window->crash_payloads);
     pool_free(&window->payloads);
     free(window);
 }

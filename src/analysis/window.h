@@ -27,6 +27,8 @@ struct last_wait {
     uint64_t duration;
 };
 
+#define MOST_KEPT_CRASHES 1000
+
 struct window {
     struct sonde_stream stream; /* to read from; it shares the catalog of `whole` */
     struct sonde_stream *whole;
@@ -38,12 +40,17 @@ struct window {
     VECTOR(struct last_wait) last_waits;
     uint64_t doubtful_waits; /* left out, since their ends may have gone unseen */
     bool has_moved_fiber;    /* between a thread that was chosen and one that was not */
+    /* The first MOST_KEPT_CRASHES of each kind, whatever threads of a process were chosen. */
+    event_vector bugs, other_crashes; /* as crash_is_bug tells them apart */
+    uint64_t bug_count, other_crash_count;
+    struct pool crash_payloads;
 
     uint64_t gap_ns; /* where the waits were last cut */
 
     struct open_enters enters;
     struct waits waits;
     event_vector events;
+    event_vector unasked_crashes;
     VECTOR(struct wait) ended_waits;
     struct pool payloads; /* of the batch in hand */
 };

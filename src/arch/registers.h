@@ -25,6 +25,8 @@ struct live_address registers_pc(const struct registers *registers);
 struct live_address registers_sp(const struct registers *registers);
 void registers_set_pc(struct registers *registers, struct live_address pc);
 void registers_set_sp(struct registers *registers, struct live_address sp);
+/* Fills the UNWIND_REGISTERS words from which an unwinder starts. */
+void registers_for_unwinding(const struct registers *registers, uint64_t *out);
 
 /* The program's own, through which it finds its thread-local variables. */
 struct live_address registers_thread_pointer(const struct registers *registers);

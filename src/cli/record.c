@@ -44,6 +44,10 @@ static void conclude(const char *path, uint64_t size, const struct sonde_summary
                   plural(summary->armed),
                   summary->skipped ? units_count(summary->skipped).text : "none",
                   summary->lost ? units_count(summary->lost).text : "nothing");
+    if (summary->crashes)
+        buffer_format(&text, "; %s process%s killed by a signal",
+                      units_count(summary->crashes).text,
+                      summary->crashes == 1 ? " was" : "es were");
     buffer_text(&text, is_pipe ? "" : "\nNext: sonde report");
     if (!is_pipe && strcmp(path, DEFAULT_RECORDING) != 0) {
         buffer_text(&text, " -i ");

@@ -25,7 +25,7 @@ static struct sonde_error *trace_recording(struct trace_settings *settings)
     settings->trace.pids = input->run.pids;
     settings->trace.tids = input->run.tids;
     /* The lines themselves are the progress. */
-    input->quiet = !settings->output;
+    input->quiet = !settings->output && !settings->trace.last;
     TRY(input_open_recording(input));
     FILE *file = NULL;
     TRY(output_open_for(input, settings->output, &file));
@@ -58,6 +58,8 @@ static const struct cli_option filter_options[] = {
     {'D', "depth", "N", option_positive, SETTING(trace.depth), "only this many levels of calls"},
     {0, "min-duration", "TIME", option_nanoseconds, SETTING(trace.min_duration_ns),
      "only calls that take at least this long, as in 50us or 2ms; a bare number is in ns"},
+    {0, "last", "N", option_positive, SETTING(trace.last),
+     "only the last N events, printed at the end"},
     {0},
 };
 
@@ -92,6 +94,7 @@ const struct cli_command trace_command = {
             {"sonde trace -P '*%call' --depth 3 -- ./app", "The outer calls of a program"},
             {"sonde trace -P 'parse.c:285 name len if len > 4096' -p 1234",
              "A printf without a rebuild"},
+            {"sonde trace -P '*%call' --last 20 -- ./app", "What ran before a crash"},
             {"sonde trace --min-duration 1ms --tid 1235", "The slow calls of one recorded thread"},
             {"sonde trace --time 1.5,2 --json", "Half a second of a recording, for a script"},
             {0},

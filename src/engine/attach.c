@@ -1,6 +1,7 @@
 #include "engine/attach.h"
 
 #include "base/clock.h"
+#include "engine/arming/bare.h"
 #include "engine/arming/commit.h"
 #include "engine/arming/leftovers.h"
 #include "engine/arming/loading.h"
@@ -12,6 +13,7 @@
 #include "engine/inject/injector.h"
 #include "engine/ptrace/filters.h"
 #include "engine/ptrace/hold.h"
+#include "engine/ptrace/programs.h"
 #include "engine/ptrace/seize.h"
 #include "engine/serve.h"
 #include "process/family.h"
@@ -107,6 +109,9 @@ static struct sonde_error *study(struct attachment *attachment)
                           "With sudo, sonde reads the filter, and goes on if it allows them. "
                           "Otherwise start the program under sonde.");
     struct process *process = attachment->process;
+    process->is_bare = program_may_stay_bare(attachment->tracer, tid);
+    if (process->is_bare)
+        return NULL;
     if (process_study_tasks(process)) {
         TRY(process_find_points(attachment->tracer, process));
     } else {
@@ -208,6 +213,19 @@ static struct sonde_error *check_threads(struct attachment *attachment, const th
     return NULL;
 }
 
+static void choose_threads(const struct attachment *attachment, const thread_list *threads)
+{
+    const struct sonde_run_options *options = &attachment->tracer->setup->options;
+    VECTOR_EACH (item, threads) {
+        struct thread *thread = *item;
+        bool is_wanted = thread->pid == attachment->pid
+                             ? attachment->is_whole
+                             : options->descendants || lists(options->pids, thread->pid);
+        thread->muted = !is_wanted && !lists(options->tids, thread->tid);
+        thread->duty = DUTY_NONE;
+    }
+}
+
 /* Only the injector can make room, and no thread may meet a probe without a block. */
 static struct sonde_error *give_blocks(struct attachment *attachment, struct thread *injector,
                                        const thread_list *threads)
@@ -217,16 +235,26 @@ static struct sonde_error *give_blocks(struct attachment *attachment, struct thr
     for (size_t blocks = 0; blocks < threads->count;
          blocks += (*VECTOR_LAST(&process->slabs))->shape.block_count)
         TRY(process_add_slab(tracer, injector));
-    VECTOR_EACH (item, threads) {
-        struct thread *thread = *item;
-        const struct sonde_run_options *options = &tracer->setup->options;
-        bool is_wanted = thread->pid == attachment->pid
-                             ? attachment->is_whole
-                             : options->descendants || lists(options->pids, thread->pid);
-        thread->muted = !is_wanted && !lists(options->tids, thread->tid);
-        thread->duty = DUTY_NONE;
-        thread_give_block(tracer, thread);
-    }
+    choose_threads(attachment, threads);
+    VECTOR_EACH (thread, threads)
+        thread_give_block(tracer, *thread);
+    return NULL;
+}
+
+/* For a process that stays bare. */
+static struct sonde_error *watch(struct attachment *attachment)
+{
+    struct tracees *tracees = &attachment->tracer->tracees;
+    TRY(seize_threads(tracees, attachment->process, attachment->pid));
+    settle(attachment, 0);
+    SCOPED_FREE thread_list threads = {0};
+    process_list_threads(tracees, attachment->process, &threads);
+    if (!threads_find_living(&threads))
+        return has_gone(attachment);
+    VECTOR_EACH (thread, &threads)
+        thread_stop_at_exit((*thread)->tid);
+    choose_threads(attachment, &threads);
+    program_begin_earlier(tracees, &threads);
     return NULL;
 }
 
@@ -248,6 +276,7 @@ static struct sonde_error *arm(struct attachment *attachment)
     leftovers_release(&attachment->leftovers, tracer, injector, &threads);
     TRY(catch_up(attachment, injector->tid));
     TRY(give_blocks(attachment, injector, &threads));
+    program_begin_earlier(&tracer->tracees, &threads);
     VECTOR_EACH (module, &process->image->modules)
         (*module)->may_be_running = true;
     process_commit(tracer, injector, &attachment->round);
@@ -288,7 +317,9 @@ static struct sonde_error *attach(struct series *series, pid_t id, bool is_whole
 
     struct attachment attachment = {.tracer = tracer, .pid = status.pid, .is_whole = is_whole};
     struct sonde_error *error = study(&attachment);
-    error = explain(&attachment, error ? error : arm(&attachment));
+    if (!error)
+        error = attachment.process->is_bare ? watch(&attachment) : arm(&attachment);
+    error = explain(&attachment, error);
     if (attachment.process)
         attachment.process->is_first = false;
     round_free(&attachment.round);

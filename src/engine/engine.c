@@ -2,6 +2,7 @@
 
 #include "engine/arming/release.h"
 #include "engine/attach.h"
+#include "engine/ptrace/deliveries.h"
 #include "engine/serve.h"
 
 #include <sched.h>
@@ -112,19 +113,23 @@ void engine_init(struct engine *engine, const struct run_setup *setup,
     bool unwinds = setup->options.stacks;
     INNER_SOURCES_EACH (source, &definitions.inner)
         unwinds |= source->area_size != 0;
-    *engine = (struct engine){
-        .handover = {.lock = PTHREAD_MUTEX_INITIALIZER, .readings = &tracer->definitions.readings}};
+    *engine = (struct engine){.handover = {.lock = PTHREAD_MUTEX_INITIALIZER,
+                                           .readings = &tracer->definitions.readings,
+                                           .incidents = INCIDENTS_INITIALIZER}};
     *tracer = (struct tracer){
         .setup = setup,
         .definitions = definitions,
         .binaries = {.catalog = setup->catalog,
                      .definition_count = definitions.capacity,
                      .unwinds = unwinds},
-        .tracees = {.setup = setup, .milestones = &tracer->milestones},
+        .tracees = {.setup = setup,
+                    .milestones = &tracer->milestones,
+                    .incidents = &engine->handover.incidents},
         .milestones = {setup, .lock = PTHREAD_MUTEX_INITIALIZER,
                        .changed = PTHREAD_COND_INITIALIZER},
         .handover = &engine->handover,
     };
+    deliveries_add_points(&tracer->tracees);
 }
 
 void engine_free(struct engine *engine)
@@ -137,4 +142,6 @@ void engine_free(struct engine *engine)
     VECTOR_FREE(&engine->survivors);
     VECTOR_FREE(&engine->handover.lanes);
     VECTOR_FREE(&engine->handover.slabs);
+    incidents_free(&engine->handover.incidents);
+    map_free(&engine->tracer.program_verdicts);
 }

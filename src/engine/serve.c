@@ -1,5 +1,6 @@
 #include "engine/serve.h"
 
+#include "engine/arming/bare.h"
 #include "engine/arming/loading.h"
 #include "engine/arming/notices.h"
 #include "engine/arming/release.h"
@@ -8,6 +9,7 @@
 #include "engine/hiding/signals.h"
 #include "engine/hiding/system_calls.h"
 #include "engine/hiding/timers.h"
+#include "engine/ptrace/deliveries.h"
 #include "engine/ptrace/waits.h"
 
 static void do_duty(struct tracer *tracer, struct thread *thread)
@@ -68,13 +70,20 @@ static void serve_system_call(struct tracees *tracees, struct thread *thread,
         thread_follow_tick(tracees, thread, stop);
 }
 
+static void serve_signal(struct tracer *tracer, struct thread *thread, struct stop *stop)
+{
+    thread_prepare_bare(tracer, thread, stop->signal);
+    thread_signalled(&tracer->tracees, thread, stop);
+    thread_note_delivery(&tracer->tracees, thread, stop->signal);
+}
+
 void serve_event(struct tracer *tracer, struct tracee_event *event)
 {
     struct thread *thread = event->thread;
     if (let_go_if_beyond_help(tracer, thread, &event->stop))
         return;
     if (event->kind == TRACEE_SIGNALLED)
-        thread_signalled(&tracer->tracees, thread, &event->stop);
+        serve_signal(tracer, thread, &event->stop);
     else if (event->kind == TRACEE_AT_SYSTEM_CALL)
         serve_system_call(&tracer->tracees, thread, &event->stop);
     else if (thread->duty)

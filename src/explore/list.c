@@ -136,6 +136,15 @@ static void print_offers(struct listing *listing)
     if (feature_works(FEATURE_TRACEPOINTS) && feature_works(FEATURE_SYSTEM_WIDE))
         print_offer(listing, &(struct offer){"kernel-heap", .kind = "allocator",
                                              .note = "the same for the kernel's slabs and pages"});
+    static const struct offer of_processes[] = {
+        {"signals", .kind = "process", .note = "each signal that is delivered"},
+        {"crash", .kind = "process",
+         .note = "a signal that kills, with its stack; any probe gives these too"},
+        {"processes", .kind = "process",
+         .note = "a call for each program, from its exec to its end"},
+    };
+    for (size_t i = 0; i < COUNT_OF(of_processes); i++)
+        print_offer(listing, &of_processes[i]);
     print_saved_probes(listing);
     offers_each(print_offer, listing);
     table_finish(&listing->table);

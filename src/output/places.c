@@ -122,6 +122,43 @@ void stack_as_text(struct buffer *out, const struct catalog *catalog, uint32_t s
     }
 }
 
+/* How many frames from `frames` on repeat the `period` before them, in whole rounds. */
+static size_t count_repeated(const uint32_t *frames, size_t count, size_t period)
+{
+    size_t repeated = 0;
+    while (repeated < count && frames[repeated] == (frames - period)[repeated])
+        repeated++;
+    return repeated - repeated % period;
+}
+
+void deep_stack_as_text(struct buffer *out, const struct catalog *catalog, uint32_t stack,
+                        const char *indent)
+{
+    enum {
+        LONGEST_PERIOD = 32,
+        WORTH_FOLDING = 4
+    };
+    SCOPED_VECTOR(uint32_t) frames = {0};
+    for (; stack; stack = catalog_stack(catalog, stack)->caller)
+        VECTOR_PUSH(&frames, catalog_stack(catalog, stack)->frame);
+    for (size_t at = 0, shown = 0; at < frames.count;) {
+        buffer_text(out, indent);
+        frame_as_text(out, catalog, frames.items[at++]);
+        buffer_byte(out, '\n');
+        shown++;
+        for (size_t period = 1; period <= MIN(shown, LONGEST_PERIOD); period++) {
+            size_t repeated = count_repeated(frames.items + at, frames.count - at, period);
+            if (repeated < WORTH_FOLDING * period)
+                continue;
+            buffer_format(out, period == 1 ? "%s[the last frame" : "%s[the last %zu frames", indent,
+                          period);
+            buffer_format(out, ", %zu more times]\n", repeated / period);
+            at += repeated;
+            shown = 0;
+        }
+    }
+}
+
 void stack_as_line(struct buffer *out, const struct catalog *catalog, uint32_t stack)
 {
     SCOPED_BUFFER scratch = {0};
@@ -174,6 +211,8 @@ void summary_as_json(struct buffer *out, const struct sonde_summary *summary)
     json_unsigned(out, "events", summary->events);
     json_unsigned(out, "lost", summary->lost);
     json_bool(out, "complete", summary->complete);
+    if (summary->crashes)
+        json_unsigned(out, "crashes", summary->crashes);
 }
 
 static void spans_as_json(struct buffer *out, const struct catalog *catalog,

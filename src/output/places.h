@@ -30,6 +30,9 @@ void frame_as_text(struct buffer *out, const struct catalog *catalog, uint32_t f
 /* A line for each frame, with `indent` before it and a newline after it. */
 void stack_as_text(struct buffer *out, const struct catalog *catalog, uint32_t stack,
                    const char *indent);
+/* The same, with one line that counts the further rounds of a recursion. */
+void deep_stack_as_text(struct buffer *out, const struct catalog *catalog, uint32_t stack,
+                        const char *indent);
 
 /* Only the functions, as in "write ← flush ← main". */
 void stack_as_line(struct buffer *out, const struct catalog *catalog, uint32_t stack);

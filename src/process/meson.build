@@ -12,6 +12,7 @@ library_sources += files(
   'seccomp.c',
   'sharing.c',
   'short_calls.c',
+  'signal_codes.c',
   'stop.c',
   'waits.c',
 )

@@ -10,6 +10,7 @@
 #include "spans/spans.h"
 #include "stream/allocation.h"
 #include "stream/names.h"
+#include "stream/signals.h"
 #include "stream/waits.h"
 
 /* An open span or call of the wanted name. */
@@ -17,7 +18,8 @@ struct host {
     struct link of_owner;
     struct key key;
     bool is_keyed;
-    struct buffer lent; /* one value for each of the lent names, as far as it has them */
+    int32_t program_pid; /* or 0 */
+    struct buffer lent;  /* one value for each of the lent names, as far as it has them */
 };
 
 /* Any open call. */
@@ -48,6 +50,8 @@ struct within {
 
     VECTOR(struct entered_stack) stacks; /* by the `first` of their contexts */
     struct map hosts_by_owner, hosts_by_key;
+    struct map
+        programs; /* by pid: the hosts that are calls of -e processes, and hold all threads */
     struct map kept_waits[WAIT_KINDS]; /* the threads that are in one, by context_owner */
     struct map kept_blocks;
     uint64_t ambiguous;
@@ -79,10 +83,11 @@ static bool is_host(struct within *within, uint32_t point)
         const struct catalog *catalog = inner_catalog(within);
         const struct event_type *type = type_of(within, point);
         SCOPED_BUFFER scratch = {0};
-        bool is_wanted = type->role == ROLE_CALL &&
-                         (has_wanted_name(within, point_event_name(catalog, point, &scratch)) ||
-                          (type->naming == NAMING_BY_SYMBOL &&
-                           has_wanted_name(within, point_symbol_name(catalog, point, &scratch))));
+        bool is_wanted =
+            type->role == ROLE_CALL &&
+            (has_wanted_name(within, point_event_name(catalog, point, &scratch)) ||
+             ((type->naming == NAMING_BY_SYMBOL || !catalog_point(catalog, point)->object) &&
+              has_wanted_name(within, point_symbol_name(catalog, point, &scratch))));
         within->parts.items[point] = is_wanted ? PART_HOST : PART_GUEST;
     }
     return within->parts.items[point] == PART_HOST;
@@ -152,6 +157,11 @@ static struct host *open_host(struct within *within, const struct event *enter)
     chain_add(&within->hosts_by_owner, context_owner(context), &host->of_owner);
     if (host->is_keyed)
         keys_add(&within->hosts_by_key, &host->key, &within->key);
+    if (strcmp(type->name, PROCESSES_EVENT) == 0 && !type->span &&
+        !catalog_point(inner_catalog(within), enter->point)->object) {
+        host->program_pid = context->pid;
+        map_put_pointer(&within->programs, (uint32_t)context->pid, host);
+    }
     return host;
 }
 
@@ -160,6 +170,8 @@ static void close_host(struct within *within, struct host *host)
     chain_remove(&within->hosts_by_owner, &host->of_owner);
     if (host->is_keyed)
         chain_remove(&within->hosts_by_key, &host->key.link);
+    if (host->program_pid)
+        map_remove(&within->programs, (uint32_t)host->program_pid);
     buffer_free(&host->key.bytes);
     buffer_free(&host->lent);
     free(host);
@@ -178,8 +190,10 @@ static const struct buffer *find_loan(struct within *within, const struct event 
     }
     const struct context *context = catalog_context(inner_catalog(within), event->context);
     struct link *link = chain_newest(&within->hosts_by_owner, context_owner(context));
-    if (!link)
-        return NULL;
+    if (!link) {
+        const struct host *program = map_get_pointer(&within->programs, (uint32_t)context->pid);
+        return program ? &program->lent : NULL;
+    }
     const struct host *host = CONTAINER_OF(link, struct host, of_owner);
     if (!host->is_keyed || link->older == link)
         return &host->lent;
@@ -295,7 +309,7 @@ static void take_single(struct within *within, const struct event *event)
         return;
     }
     const struct buffer *loan = find_loan(within, event);
-    bool is_kept = loan != NULL;
+    bool is_kept = loan != NULL || type->role == ROLE_CRASH;
     if (type->role == ROLE_ALLOCATION)
         is_kept = keeps_allocation(within, event, call, is_kept);
     else if (type_is_half_of_wait(type))
@@ -366,6 +380,7 @@ static void within_close(struct sonde_stream *stream)
     VECTOR_FREE(&within->parts);
     VECTOR_FREE(&within->lent_names);
     VECTOR_FREE(&within->values);
+    map_free(&within->programs);
     map_free(&within->hosts_by_owner);
     map_free(&within->hosts_by_key);
     for (size_t kind = 0; kind < WAIT_KINDS; kind++)

@@ -22,6 +22,8 @@ enum type_role {
     ROLE_COUNTER,    /* totals, or samples whose value is the period */
     ROLE_ALLOCATION, /* the fields op, ptr, size and more: see stream/allocation.h */
     ROLE_SWITCH,     /* the first field is true when the thread leaves its CPU, false on return */
+    ROLE_SIGNAL,     /* these two have the fields of stream/signals.h */
+    ROLE_CRASH,
     ROLE_COUNT,
 };
 

@@ -87,6 +87,9 @@ struct batch {
     /* Only from a window (analysis/window.h): the waits that have ended since the last batch. */
     const struct wait *waits;
     size_t wait_count;
+    /* Only from a window: the crashes that were not asked for, which it takes out of `events`. */
+    const struct event *crashes;
+    size_t crash_count;
     uint64_t lost;      /* events dropped since the last batch */
     uint64_t watermark; /* no later batch has an earlier event */
     bool last;

@@ -13,6 +13,7 @@ library_sources += files(
   'recording/packer.c',
   'recording/reader.c',
   'recording/writer.c',
+  'signals.c',
   'span_counts.c',
   'stream.c',
   'tally.c',

@@ -66,7 +66,9 @@ const char *name_with_label(const char *name, const struct event_type *type, str
 const char *point_shown_name(const struct catalog *catalog, uint32_t point, struct buffer *scratch)
 {
     const struct event_type *type = catalog_type(catalog, catalog_point(catalog, point)->type);
-    const char *name = type->role == ROLE_CALL && type->naming == NAMING_BY_SYMBOL
+    /* A call that has no place in code, such as a program's, has only its symbol to go by. */
+    const char *name = type->role == ROLE_CALL && (type->naming == NAMING_BY_SYMBOL ||
+                                                   !catalog_point(catalog, point)->object)
                            ? point_symbol_name(catalog, point, scratch)
                            : NULL;
     return name_with_label(name ? name : point_event_name(catalog, point, scratch), type, scratch);

@@ -1,5 +1,6 @@
 #include "stream/stream.h"
 
+#include "stream/signals.h"
 #include "stream/span_counts.h"
 
 void stream_init(struct sonde_stream *stream, const struct stream_operations *operations)
@@ -55,6 +56,11 @@ struct sonde_error *stream_read(struct sonde_stream *stream, struct batch *out)
     for (size_t i = 0; stream->tallies.is_confirmed && i < out->event_count; i++)
         stream->events += event_weight(&out->events[i]);
     const struct catalog *catalog = stream->catalog;
+    for (size_t i = 0; catalog_has_role(catalog, ROLE_CRASH) && i < out->event_count; i++) {
+        stream->crashes += event_is_crash(catalog, &out->events[i]);
+        stream->events -= event_is_unasked_crash(catalog, &out->events[i]);
+    }
+    stream->crashes += out->crash_count;
     bool has_counters = catalog_has_role(catalog, ROLE_COUNTER);
     for (size_t i = 0; i < out->total_count; i++) {
         const struct total *total = &out->totals[i];
@@ -75,6 +81,7 @@ void sonde_stream_summary(const struct sonde_stream *stream, struct sonde_summar
         .skipped = catalog_skipped_end(stream->catalog) - 1,
         .events = stream->events,
         .lost = stream->lost,
+        .crashes = stream->crashes,
         .start_ns = stream->start_ns,
         .end_ns = stream->end_ns,
         .exit_status = stream->exit_status,

@@ -49,6 +49,7 @@ struct sonde_stream {
     /* Kept by stream_read. */
     uint64_t events;
     uint64_t lost;
+    uint64_t crashes;
     bool ended;
 };
 

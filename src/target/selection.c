@@ -4,11 +4,18 @@
 #include "spec/event_names.h"
 #include "spec/saved.h"
 #include "stream/allocation.h"
+#include "stream/signals.h"
 #include "target/span_sources.h"
 
 static bool names_a_heap(const char *name)
 {
     return strcmp(name, HEAP_EVENT) == 0 || strcmp(name, KERNEL_HEAP_EVENT) == 0;
+}
+
+static bool claim_flag(const char *name, const char *event, bool *flag)
+{
+    *flag |= strcmp(name, event) == 0;
+    return strcmp(name, event) == 0;
 }
 
 /* Takes a name that is not one of perf's, and says whether it did. */
@@ -17,6 +24,9 @@ static struct sonde_error *claim_name(struct selection *selection, const char *n
     *claimed = names_a_heap(name);
     selection->heap |= strcmp(name, HEAP_EVENT) == 0;
     selection->kernel_heap |= strcmp(name, KERNEL_HEAP_EVENT) == 0;
+    *claimed |= claim_flag(name, SIGNALS_EVENT, &selection->signals) ||
+                claim_flag(name, PROCESSES_EVENT, &selection->processes) ||
+                claim_flag(name, CRASH_EVENT, &selection->crashes);
     return *claimed ? NULL : saved_probes_select(name, &selection->probes, claimed);
 }
 

@@ -11,6 +11,7 @@ struct selection {
     struct span_list spans; /* the probes and the events of their sides are among the others */
     bool heap;
     bool kernel_heap;
+    bool signals, processes, crashes;
     const char *heap_filter; /* of either; or NULL */
     /* Each -e without the names that are not the kernel's. */
     VECTOR(struct sonde_event_selection) kernel_events;

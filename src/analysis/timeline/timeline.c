@@ -311,6 +311,8 @@ void timeline_add(struct timeline *timeline, const struct batch *batch)
     }
     for (size_t i = 0; i < batch->wait_count; i++)
         add_wait(timeline, &batch->waits[i]);
+    for (size_t i = 0; i < batch->crash_count; i++)
+        add_mark(timeline, LANE_MARKS, &batch->crashes[i]);
     if (!batch->event_count)
         return;
     timeline->first_time = MIN(timeline->first_time, batch->events[0].time);

@@ -55,6 +55,14 @@ void registers_set_sp(struct registers *registers, struct live_address sp)
     USER(registers)->rsp = sp.value;
 }
 
+void registers_for_unwinding(const struct registers *registers, uint64_t *out)
+{
+    const user_registers *r = CONST_USER(registers);
+    const uint64_t words[] = {r->rax, r->rdx, r->rcx, r->rbx, r->rsi, r->rdi, r->rbp, r->rsp, r->r8,
+                              r->r9,  r->r10, r->r11, r->r12, r->r13, r->r14, r->r15, r->rip};
+    memcpy(out, words, sizeof words);
+}
+
 struct live_address registers_thread_pointer(const struct registers *registers)
 {
     return LIVE_ADDRESS(CONST_USER(registers)->fs_base);

@@ -1,6 +1,7 @@
 #include "engine/arming/loading.h"
 
 #include "engine/arming/aside.h"
+#include "engine/arming/bare.h"
 #include "engine/arming/commit.h"
 #include "engine/arming/modules.h"
 #include "engine/arming/release.h"
@@ -244,6 +245,11 @@ void process_set_up_image(struct tracer *tracer, struct thread *thread)
     if (readlink(PROC_PATH(thread->tid, "exe"), program, sizeof program - 1) < 0)
         proc_read_comm(thread->tid, program);
     warn_of_lost_privilege(tracer, thread->tid, program);
+    process->is_bare = program_may_stay_bare(tracer, thread->tid);
+    if (process->is_bare && process->is_first)
+        milestones_report_start(&tracer->milestones, NULL);
+    if (process->is_bare)
+        return;
     struct sonde_error *error = prepare(tracer, thread);
     if (error) {
         /* It is still followed, for what it starts. */

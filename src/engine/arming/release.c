@@ -7,6 +7,7 @@
 #include "engine/hiding/locking.h"
 #include "engine/hiding/signals.h"
 #include "engine/ptrace/pcs.h"
+#include "engine/ptrace/programs.h"
 #include "engine/ptrace/waits.h"
 
 /* It spares a later run the search for jumps. */
@@ -79,6 +80,8 @@ static void release_thread(struct tracer *tracer, struct thread *thread, bool is
         }
         stop_detach(&stop);
     }
+    thread_leave_process(&tracer->tracees, thread);
+    program_abandon(&tracer->tracees, thread);
     thread_remove(&tracer->tracees, thread);
 }
 
@@ -93,6 +96,9 @@ void process_let_go(struct tracer *tracer, struct process *process)
     bool is_restored = false;
     if (living && held) {
         process->memory.stopped_thread = living->tid;
+        /* How a wait is handed back depends on the libraries that the program has. */
+        if (process->is_bare)
+            process_scan(tracer, process, living->tid, NULL);
         is_restored = restore_code(tracer, process, living->tid);
     } else if (living) {
         catalog_warn(

@@ -10,6 +10,7 @@ struct tracer {
     struct definitions definitions;
     struct binaries binaries;
     struct kept_plans kept_plans;
+    struct map program_verdicts; /* for arming/bare.h, by a hash of the file's identity */
     struct tracees tracees;
     struct milestones milestones;
     struct handover *handover;

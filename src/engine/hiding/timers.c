@@ -137,6 +137,11 @@ static void repeat_handler(struct tracees *tracees, struct thread *thread,
     if (!code.value || !thread_may_call(tracees, thread, &asking) ||
         !FILTER_ALLOWS(thread->filters, SYS_rt_sigtimedwait, 1, 1, 1, sizeof(uint64_t)))
         return;
+    if (tracees->incident_points.signals)
+        catalog_warn_of_omission(tracees->setup->catalog,
+                                 "a timer of process %d ticks faster than sonde can stop it, so "
+                                 "some of its signals have no event",
+                                 thread->pid);
     detour_repeat_handler(registers, code, ticks->signal);
     registers_write(thread->tid, registers);
 }

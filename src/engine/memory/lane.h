@@ -3,6 +3,7 @@
 #define ENGINE_MEMORY_LANE_H
 
 #include "engine/memory/blocks.h"
+#include "engine/memory/incidents.h"
 #include "engine/program/image.h"
 #include "engine/program/inner_source.h"
 
@@ -37,6 +38,7 @@ struct handover {
     VECTOR(struct lane *) lanes;
     VECTOR(struct slab *) slabs;
     const struct readings *readings;
+    struct incidents incidents;
     atomic_bool has_news;
     /* Some thread had to share a block, so what such blocks count is lost rather than unwanted. */
     atomic_bool blocks_ran_out;

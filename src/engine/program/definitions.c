@@ -2,6 +2,7 @@
 
 #include "engine/program/wrapped.h"
 #include "fetch/compile/point.h"
+#include "target/selection.h"
 
 static bool needs_home(const struct probe *probe)
 {
@@ -50,8 +51,9 @@ void definitions_init(struct definitions *definitions, const struct run_setup *s
     definitions->capacity = definitions->list.count + (may_change ? MOST_ADDED : 0);
     definitions->use_rings =
         !setup->options.counts_suffice || definitions->follow_calls || definitions->run_c_code;
-    /* Each record of an inner source would end a fold. */
-    definitions->folds_hits = setup->tallies->takes_hits && definitions->use_rings && !inner.count;
+    /* Each record of an inner source would end a fold, and a fold knows of no program's call. */
+    definitions->folds_hits = setup->tallies->takes_hits && definitions->use_rings &&
+                              !inner.count && !setup->selection->processes;
     definitions->folds_calls = definitions->folds_hits && setup->tallies->takes_calls;
     definitions->run_c_code |= definitions->folds_calls && setup->options.spans;
 }

@@ -1,6 +1,7 @@
 #include "engine/ptrace/lifecycle.h"
 
-#include "base/clock.h"
+#include "engine/ptrace/deliveries.h"
+#include "engine/ptrace/programs.h"
 
 #include <linux/sched.h>
 #include <signal.h>
@@ -20,6 +21,7 @@ static struct process *process_fork(const struct process *parent, pid_t tid)
     process->is_static = parent->is_static;
     process->watches_loader = parent->watches_loader;
     process->awaits_change = parent->awaits_change;
+    process->is_bare = parent->is_bare;
     VECTOR_EACH (slab, &parent->slabs) {
         if (process->slabs.count && !slab_is_mapped(*slab, &process->memory) &&
             process->memory.fd >= 0)
@@ -200,6 +202,7 @@ void thread_execed(struct tracees *tracees, struct thread *thread, const struct 
     if (caller && caller != thread) {
         thread->muted = caller->muted;
         thread->filters = caller->filters;
+        thread->program = caller->program ? caller->program : thread->program;
         thread_remove(tracees, caller);
     }
     bool is_first =
@@ -210,14 +213,17 @@ void thread_execed(struct tracees *tracees, struct thread *thread, const struct 
                               .creator = thread->creator,
                               .muted = thread->muted,
                               .filters = thread->filters,
+                              .program = thread->program,
                               .duty = DUTY_SET_UP_IMAGE};
     if (thread->muted) {
+        program_abandon(tracees, thread);
         stop_detach(stop);
         thread_remove(tracees, thread);
         return;
     }
     thread_enter_process(thread, process_new(thread->tid));
     thread->process->is_first = is_first;
+    program_begin(tracees, thread);
     const struct command *command = tracees->setup->command;
     if (is_first && command->at_exec)
         command->at_exec(command->at_exec_data);
@@ -235,18 +241,9 @@ static void adopt_orphans(struct tracees *tracees, const struct thread *dead)
     }
 }
 
-static bool is_crash(int wait_status)
+static void thread_note_ending(struct tracees *tracees, struct thread *thread, int wait_status)
 {
-    int signal = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0;
-    return signal == SIGSEGV || signal == SIGBUS || signal == SIGILL || signal == SIGFPE ||
-           signal == SIGABRT || signal == SIGTRAP || signal == SIGSYS;
-}
-
-static void thread_note_ending(const struct tracees *tracees, struct thread *thread,
-                               int wait_status)
-{
-    if (!thread->exiting && is_crash(wait_status))
-        *tracees->setup->latest_crash_ns = clock_now();
+    thread_note_crash(tracees, thread, wait_status);
     thread->exiting = true;
 }
 
@@ -267,7 +264,9 @@ static void note_name(struct tracees *tracees, const struct thread *thread)
 void thread_exits(struct tracees *tracees, struct thread *thread, const struct stop *stop)
 {
     process_note_claims(tracees, thread->process);
-    thread_note_ending(tracees, thread, stop_exit_status(stop));
+    int wait_status = stop_exit_status(stop);
+    uint64_t crash_ticks = WIFSIGNALED(wait_status) ? incidents_hold_time(tracees->incidents) : 0;
+    thread_note_ending(tracees, thread, wait_status);
     thread_adopt_unreported(tracees, thread);
     /* Any other thread keeps its name until we reap it, but an exec may take a leader's place. */
     if (thread->tid == thread->pid)
@@ -275,7 +274,9 @@ void thread_exits(struct tracees *tracees, struct thread *thread, const struct s
     stop_resume(stop, false);
     if (thread->tid != thread->pid && may_be_named_in_output(tracees, thread))
         note_name(tracees, thread);
-    thread_end_lane(thread);
+    thread_end_lane_at(thread, crash_ticks ? crash_ticks + 1 : 0);
+    if (crash_ticks)
+        incidents_release_time(tracees->incidents);
 }
 
 void thread_died(struct tracees *tracees, const struct stop *stop)
@@ -292,6 +293,8 @@ void thread_died(struct tracees *tracees, const struct stop *stop)
         return;
     thread_note_ending(tracees, thread, stop->wait_status);
     adopt_orphans(tracees, thread);
+    thread_leave_process(tracees, thread);
+    program_note_death(tracees, thread, stop->wait_status);
     struct command *command = tracees->setup->command;
     bool is_command = command && command->traced && stop->tid == command->pid;
     if (is_command)

@@ -75,6 +75,11 @@ static void settle_last_hook(const struct lane *lane)
 
 void thread_end_lane(struct thread *thread)
 {
+    thread_end_lane_at(thread, 0);
+}
+
+void thread_end_lane_at(struct thread *thread, uint64_t ticks)
+{
     if (thread->lane)
         settle_last_hook(thread->lane);
     if (is_waiting(thread))
@@ -82,7 +87,7 @@ void thread_end_lane(struct thread *thread)
     if (thread->seat)
         leave_seat(thread);
     if (thread->lane)
-        thread->lane->ended_ticks = ticks_now();
+        thread->lane->ended_ticks = ticks ? ticks : ticks_now();
     thread->lane = NULL;
     thread->block = NULL;
 }
@@ -202,6 +207,7 @@ struct thread *threads_find_living(const thread_list *threads)
 void tracees_free(struct tracees *tracees)
 {
     map_free(&tracees->threads);
+    map_free(&tracees->incident_points.programs);
     VECTOR_FREE(&tracees->early_threads);
     comm_file_close(&tracees->creator_name);
     pool_free(&tracees->filters);

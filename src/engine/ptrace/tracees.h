@@ -7,6 +7,7 @@
 
 #include "arch/runtime.h"
 #include "engine/memory/controls.h"
+#include "engine/memory/incidents.h"
 #include "engine/memory/lobby.h"
 #include "engine/ptrace/milestones.h"
 #include "process/seccomp.h"
@@ -39,6 +40,7 @@ struct process {
     bool is_first; /* its start-up is the run's, and mistakes in it are errors */
     bool watches_loader;
     bool awaits_change;
+    bool is_bare; /* see arming/bare.h */
 };
 
 /* What is to be done with a thread at its next clean stop (see stop_is_clean). */
@@ -93,6 +95,16 @@ struct ticks {
     uint64_t mask;      /* of the handler, or of `last` if the thread is in the trampoline */
 };
 
+/* A signal that was passed on to a thread. */
+struct delivery {
+    uint64_t order; /* among all of the run; 0 if nothing is known but the signal */
+    int signal;
+    int code;
+    pid_t sender; /* or 0 */
+    bool has_address;
+    uint64_t address;
+};
+
 struct thread {
     pid_t tid;
     pid_t pid;
@@ -113,10 +125,22 @@ struct thread {
     struct broken_wait wait;
     struct handlers handlers;
     struct ticks ticks;
-    long awaited_call;                     /* that a notice has announced, or 0 */
-    uint64_t lock_flags;                   /* of an mlockall that is being made for it */
+    struct delivery delivery; /* the latest that could have killed */
+    struct delivery fault;    /* the latest that its own instruction caused */
+    struct live_address fault_pc;
+    bool has_crash_event; /* its process has, in this thread or another */
+    uint32_t program;    /* for -e processes, in one thread of a process: the context of its call */
+    long awaited_call;   /* that a notice has announced, or 0 */
+    uint64_t lock_flags; /* of an mlockall that is being made for it */
     const struct filter *filters;          /* those that are known, beyond our own */
     const struct filter *announced_filter; /* that the awaited call is to install */
+};
+
+/* The catalog's ids for incidents; 0 until they are needed. */
+struct incident_points {
+    uint32_t signals, crash;
+    uint32_t programs_type;
+    struct map programs; /* by the catalog's copy of a name */
 };
 
 struct tracees {
@@ -130,6 +154,9 @@ struct tracees {
     bool has_several_cpus;   /* that the tracer may run on */
     struct controls controls;
     struct pool filters; /* holds every seccomp filter that has been read */
+    struct incidents *incidents;
+    struct incident_points incident_points;
+    uint64_t deliveries;
 };
 
 typedef VECTOR(struct thread *) thread_list;
@@ -151,6 +178,8 @@ void thread_enter_process(struct thread *thread, struct process *process);
 void thread_leave_process(struct tracees *tracees, struct thread *thread);
 /* Gives the thread's block back to the reader, which first reads what is left in it. */
 void thread_end_lane(struct thread *thread);
+/* The same, as of a time that the reader has not passed; 0 is now. */
+void thread_end_lane_at(struct thread *thread, uint64_t ticks);
 
 /* runtime_unwind, after which the inner sources undo or finish what the hook had begun. */
 bool thread_unwind_hook(const struct thread *thread, struct registers *registers, uint32_t offset,

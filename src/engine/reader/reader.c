@@ -9,6 +9,7 @@
 #include "base/clock.h"
 #include "engine/reader/counters.h"
 #include "engine/reader/holdback.h"
+#include "engine/reader/incidents.h"
 #include "engine/reader/ring.h"
 #include "process/proc.h"
 
@@ -37,6 +38,7 @@ struct reader {
     struct map fibers; /* by image */
     struct harvest harvest;
     struct holdback holdback;
+    struct incident_reader incidents;
     VECTOR(struct ring *) rings;
 
     VECTOR(struct ring *) queue; /* a heap of those with something in this sweep, earliest first */
@@ -66,6 +68,8 @@ struct reader *reader_new(const struct run_setup *setup, struct handover *handov
     reader->interpreter.catalog = setup->catalog;
     reader->interpreter.inner = definitions->inner;
     reader->interpreter.readings = handover->readings;
+    reader->incidents = (struct incident_reader){&handover->incidents, setup->catalog,
+                                                 .sink = &reader->interpreter.sink};
     tick_clock_start(&reader->clock);
     return reader;
 }
@@ -216,7 +220,9 @@ static void begin_sweep(struct reader *reader)
     reader->sweep_is_last = reader->handover->finished;
     reader->sweep_ticks = ticks_now();
     take_news(reader);
-    reader->horizon = reader->sweep_is_last ? UINT64_MAX : reader->sweep_ticks - STORE_DELAY;
+    uint64_t passable = incidents_take(&reader->handover->incidents, &reader->incidents.waiting);
+    reader->horizon =
+        reader->sweep_is_last ? UINT64_MAX : MIN(reader->sweep_ticks - STORE_DELAY, passable);
     tick_clock_update(&reader->clock, reader->sweep_ticks);
     reader->should_rest = true;
     bool folds_are_due = are_folds_due(reader);
@@ -272,17 +278,25 @@ static void continue_sweep(struct reader *reader, size_t most_events)
         } else if (ring->next_ticks > reader->horizon) {
             reader->queue.count = 0;
             break;
+        } else if (incident_reader_next(&reader->incidents) < ring->next_ticks) {
+            incident_reader_release(&reader->incidents, &reader->clock, ring->next_ticks - 1);
         } else if (ring->tail == ring->head) {
             end_ring(reader, ring);
         } else {
+            uint64_t others =
+                MIN(second_earliest(reader), incident_reader_next(&reader->incidents));
             ring_consume(ring, interpreter, &reader->clock, reader->sweep_ticks,
-                         MIN(reader->horizon, second_earliest(reader)), most_events);
+                         MIN(reader->horizon, others), most_events);
             wait_for_flight(reader, ring);
         }
         if (!ring->lane || !ring_has_next(ring))
             reader->queue.items[0] = reader->queue.items[--reader->queue.count];
         sift_down(reader, 0);
     }
+    if (!reader->queue.count)
+        incident_reader_release(&reader->incidents, &reader->clock, reader->horizon);
+    if (!reader->queue.count && reader->sweep_is_last)
+        incident_reader_finish(&reader->incidents, &reader->clock);
     VECTOR_EACH (item, &reader->rings) {
         struct ring *ring = *item;
         if (ring->lane)
@@ -329,6 +343,8 @@ void reader_open_window(struct reader *reader)
     undecided_free(&sink->undecided);
     sink->events.count = sink->payloads.size = reader->lost = 0;
     sink->time = MAX(sink->time, reader->setup->start_ns);
+    incident_reader_open_window(&reader->incidents);
+    reader->has_backlog = true;
 }
 
 /* A thread that is in a hook gets a moment to leave it. */
@@ -349,6 +365,7 @@ static void stop_folds(struct reader *reader)
 
 void reader_close_window(struct reader *reader)
 {
+    reader->incidents.closed_ticks = ticks_now();
     INNER_SOURCES_CALL(&reader->interpreter.inner, close_window);
     take_news(reader);
     if (reader->allows_folds)
@@ -480,6 +497,7 @@ void reader_free(struct reader *reader)
     VECTOR_FREE(&reader->queue);
     harvest_free(&reader->harvest);
     holdback_free(&reader->holdback);
+    incident_reader_free(&reader->incidents);
     map_free(&reader->fibers);
     interpreter_free(&reader->interpreter);
     free(reader);

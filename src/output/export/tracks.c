@@ -98,6 +98,8 @@ static void take_batch(void *data, const struct batch *batch)
     }
     for (size_t i = 0; i < batch->wait_count; i++)
         take_wait(tracks, &batch->waits[i]);
+    for (size_t i = 0; i < batch->crash_count; i++)
+        take_point(tracks, &batch->crashes[i]);
     for (size_t i = 0; i < batch->total_count; i++)
         take_total(tracks, &batch->totals[i], batch->watermark);
 }

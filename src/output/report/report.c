@@ -184,6 +184,7 @@ static struct sonde_error *run_report(struct report *report)
         TRY(end_interval(report, report->until_ns));
     else
         print_body(report);
+    print_crashes(report);
     if (report->options.json)
         print_ending_as_json(report);
     else if (is_text(report))

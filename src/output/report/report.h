@@ -67,6 +67,9 @@ void print_row_tables(struct report *report, struct row_order *order);
 void print_profiles(struct report *report);
 void print_waits_as_json(struct report *report);
 
+/* As text, the stack of each crash that was a bug; as JSON, a line for every crash. */
+void print_crashes(struct report *report);
+
 /* The tree, the callers or the callees. False if there are neither calls nor stacks. */
 bool print_graphs(struct report *report);
 

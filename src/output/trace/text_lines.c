@@ -7,6 +7,7 @@
 #include "output/trace/tracepoint_text.h"
 #include "spec/span.h"
 #include "stream/names.h"
+#include "stream/signals.h"
 
 #include <inttypes.h>
 
@@ -151,7 +152,9 @@ static void end_with_stack(struct lines *lines, const struct event *event)
         }
     } else {
         size_t start = out->size;
-        stack_as_text(out, lines->catalog, event->stack, "\t");
+        (event->stack && event_is_crash(lines->catalog, event)
+             ? deep_stack_as_text
+             : stack_as_text)(out, lines->catalog, event->stack, "\t");
         printer_shorten_names(lines->printer, out, start);
     }
     if (event->stack)
@@ -251,6 +254,7 @@ static void append_results(struct lines *lines, const struct event *exit)
     printer_style(lines->printer, STYLE_BAD);
     buffer_text(out, exit->flags & EVENT_TAIL ? " [tail call]" : "");
     buffer_text(out, exit->flags & EVENT_UNWOUND ? " [unwound]" : "");
+    buffer_text(out, exit->flags & EVENT_BEGAN_EARLIER ? " [began earlier]" : "");
     buffer_text(out, exit->flags & EVENT_UNFINISHED ? " [unfinished]" : "");
     printer_style(lines->printer, STYLE_PLAIN);
 }

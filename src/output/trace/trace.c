@@ -5,6 +5,8 @@
 #include "output/places.h"
 #include "output/trace/lines.h"
 #include "output/trace/slow_calls.h"
+#include "output/trace/tail.h"
+#include "stream/signals.h"
 #include "stream/span_counts.h"
 
 #include <sonde/trace.h>
@@ -18,6 +20,7 @@ struct trace {
     struct printer printer;
     struct lines lines;
     struct slow_calls slow_calls;
+    struct tail tail;
 
     VECTOR(size_t) depths; /* by a context's `first`; plus 1, so that 0 is "not seen yet" */
     /* By thread, the context of its last call: other sources have contexts of their own. */
@@ -59,14 +62,39 @@ static bool is_wanted(const struct trace *trace, const struct event *event, size
 {
     const struct context *context = catalog_context(trace->stream->catalog, event->context);
     bool is_call = event->kind == EVENT_ENTER || event->kind == EVENT_EXIT;
-    return (!trace->options.depth || depth + is_call <= trace->options.depth) &&
+    return (!trace->options.depth || depth + is_call <= trace->options.depth ||
+            event_is_crash(trace->stream->catalog, event)) &&
            context_is_among(context, trace->options.pids, trace->options.tids);
+}
+
+static void print_line(void *data, const struct event *event, size_t depth)
+{
+    struct trace *trace = data;
+    (trace->options.json ? lines_add_json : lines_add_text)(&trace->lines, event, depth);
 }
 
 static void print_event(void *data, const struct event *event, size_t depth)
 {
     struct trace *trace = data;
-    (trace->options.json ? lines_add_json : lines_add_text)(&trace->lines, event, depth);
+    if (trace->options.last)
+        tail_add(&trace->tail, event, depth);
+    else
+        print_line(trace, event, depth);
+}
+
+static void print_tail(struct trace *trace)
+{
+    const struct tail *tail = &trace->tail;
+    if (!trace->options.json && tail->left_out) {
+        SCOPED_FREE char *crashes =
+            text_format(", with %s crash%s", units_count(tail->crashes_left_out).text,
+                        tail->crashes_left_out == 1 ? "" : "es");
+        printer_line(&trace->printer, STYLE_FAINT, "# %s event%s left out%s",
+                     units_count(tail->left_out).text, plural(tail->left_out),
+                     tail->crashes_left_out ? crashes : "");
+    }
+    trace->lines.has_calls = tail->has_calls;
+    tail_finish(&trace->tail, print_line, trace);
 }
 
 /* Most calls are such, and need not wait to be left out. `event` is followed by another. */
@@ -78,7 +106,7 @@ static bool is_short_leaf(const struct trace *trace, const struct event *event)
 
 static void add_batch(struct trace *trace, const struct batch *batch)
 {
-    if (batch->lost && !trace->options.json) {
+    if (batch->lost && !trace->options.json && !trace->options.last) {
         lines_release(&trace->lines);
         printer_line(&trace->printer, STYLE_BAD, "# %s event%s lost", units_count(batch->lost).text,
                      plural(batch->lost));
@@ -125,6 +153,8 @@ static void print_ending(struct trace *trace)
     struct sonde_stream *stream = trace->stream;
     if (trace->options.json) {
         open_summary_as_json(&trace->printer.text, stream);
+        if (trace->options.last)
+            json_unsigned(&trace->printer.text, "left_out", trace->tail.left_out);
         json_close_line(&trace->printer.text);
         return;
     }
@@ -157,8 +187,11 @@ struct sonde_error *sonde_trace(struct sonde_stream *stream,
                                            .least_ns = trace.options.min_duration_ns,
                                            .pass = print_event,
                                            .data = &trace};
+    trace.tail = (struct tail){.catalog = stream->catalog, .most = trace.options.last};
     struct sonde_error *error = print_stream(&trace);
     slow_calls_finish(&trace.slow_calls);
+    if (trace.options.last)
+        print_tail(&trace);
     lines_release(&trace.lines);
     if (!error && !trace.printer.write_errno)
         print_ending(&trace);

@@ -5,6 +5,7 @@
 #include "engine/engine.h"
 #include "engine/reader/reader.h"
 #include "source/heap/heap.h"
+#include "target/selection.h"
 
 struct probes {
     struct source source;
@@ -154,6 +155,12 @@ static struct source *source_with(const struct run_setup *setup, struct definiti
 
 struct sonde_error *probes_source_new(const struct run_setup *setup, struct source **out)
 {
+    const struct selection *selection = setup->selection;
+    bool watches = selection->signals || selection->processes || selection->crashes;
+    if (watches && run_is_system_wide(setup))
+        return error_hint(error_new("signals, processes and crash follow a command or -p, not the "
+                                    "whole system"),
+                          "For that, use -e signal:signal_deliver or -e sched:sched_process_exec.");
     struct inner_sources inner = {0};
     TRY(heap_add_source(setup, &inner));
     if (setup->guest && setup->guest->source) {
@@ -162,7 +169,7 @@ struct sonde_error *probes_source_new(const struct run_setup *setup, struct sour
     }
     struct definitions definitions;
     definitions_init(&definitions, setup, inner);
-    if ((!definitions.list.count && !inner.count) || run_is_system_wide(setup)) {
+    if ((!definitions.list.count && !inner.count && !watches) || run_is_system_wide(setup)) {
         definitions_free(&definitions);
         return NULL;
     }

@@ -1,0 +1,13 @@
+/* The stack of a stopped thread, as it would be without probes. */
+#ifndef ENGINE_PTRACE_BACKTRACE_H
+#define ENGINE_PTRACE_BACKTRACE_H
+
+#include "engine/ptrace/tracees.h"
+
+/*
+ * For a thread at a signal that has been taken out of the runtime, or at its last stop. Without a
+ * space if its registers cannot be read.
+ */
+struct backtrace thread_backtrace(struct tracees *tracees, const struct thread *thread);
+
+#endif

@@ -1,0 +1,164 @@
+#include "engine/ptrace/programs.h"
+
+#include "stream/names.h"
+#include "stream/signals.h"
+#include "target/selection.h"
+
+#include <sys/wait.h>
+
+enum {
+    MOST_ARGV_BYTES = 16 << 10,
+    STATUS_OF_SIGNALS = 128, /* as shells add it */
+};
+
+static uint32_t point_of(struct tracees *tracees, const char *name)
+{
+    static const char *const fields[] = {"argv", "parent", "status", "signal", "replaced_by"};
+    struct catalog *catalog = tracees->setup->catalog;
+    struct incident_points *points = &tracees->incident_points;
+    if (!points->programs_type)
+        points->programs_type = catalog_add_type(
+            catalog, &(struct event_type){PROCESSES_EVENT, .field_names = fields,
+                                          .field_count = COUNT_OF(fields), .role = ROLE_CALL});
+    name = catalog_string(catalog, name);
+    uint32_t point = (uint32_t)map_get(&points->programs, (uintptr_t)name);
+    if (!point) {
+        point = catalog_add_point(catalog,
+                                  &(struct point){.symbol = name, .type = points->programs_type});
+        map_put(&points->programs, (uintptr_t)name, point);
+    }
+    return point;
+}
+
+/* The kernel cuts a name at 15 bytes. One of the words is likely to have all of it. */
+static const char *whole_name(const char *comm, struct buffer *words)
+{
+    const char *word = buffer_string(words), *end = word + words->size;
+    for (; strlen(comm) == COMM_SIZE - 2 && word < end; word += strlen(word) + 1)
+        if (strncmp(path_file_name(word), comm, strlen(comm)) == 0)
+            return path_file_name(word);
+    return comm;
+}
+
+static void write_argv(struct buffer *payload, struct buffer *words)
+{
+    const char *first = buffer_string(words), *end = first + MIN(words->size, MOST_ARGV_BYTES);
+    uint64_t count = 0;
+    for (const char *word = first; word < end; word += strlen(word) + 1)
+        count++;
+    value_write_number(payload, VALUE_ARRAY, count);
+    for (const char *word = first; word < end; word += strlen(word) + 1) {
+        bool is_cut = !--count && words->size > MOST_ARGV_BYTES;
+        value_write_text(payload, is_cut ? VALUE_CUT_STRING : VALUE_STRING, word,
+                         strnlen(word, (size_t)(end - word)));
+    }
+}
+
+/* Takes `results`, the values that follow those of the enter. */
+static void end_program(struct tracees *tracees, struct thread *thread, struct buffer results,
+                        uint8_t flags)
+{
+    struct event exit = {.kind = EVENT_EXIT, .context = thread->program, .flags = flags};
+    incidents_post(tracees->incidents, (struct incident){.event = exit, .payload = results});
+    thread->program = 0;
+}
+
+static void end_at_exec(struct tracees *tracees, struct thread *thread, const char *successor)
+{
+    struct buffer results = {0};
+    value_write_number(&results, VALUE_ABSENT, 0);
+    value_write_number(&results, VALUE_ABSENT, 0);
+    value_write_text(&results, VALUE_STRING, successor, strlen(successor));
+    end_program(tracees, thread, results, 0);
+}
+
+/* 0 if it is not known. A traced creator saves reading a file. */
+static pid_t parent_of(const struct tracees *tracees, const struct thread *thread)
+{
+    const struct thread *creator = thread_find(tracees, thread->creator);
+    struct proc_status status;
+    if (creator && creator->pid != thread->pid)
+        return creator->pid;
+    return proc_read_status(thread->tid, &status) ? status.parent : 0;
+}
+
+static void begin(struct tracees *tracees, struct thread *thread, uint8_t flags)
+{
+    char comm[COMM_SIZE] = "";
+    SCOPED_BUFFER words = {0};
+    proc_read_comm(thread->tid, comm);
+    bool has_words = buffer_read_file(&words, PROC_PATH(thread->tid, "cmdline")) && words.size;
+    const char *name = whole_name(*comm ? comm : "[unknown]", &words);
+    if (thread->program)
+        end_at_exec(tracees, thread, name);
+
+    thread->program = thread->context ? thread->context
+                                      : catalog_thread_context(tracees->setup->catalog, thread->pid,
+                                                               thread->tid, comm);
+    struct incident enter = {.event = {.kind = EVENT_ENTER,
+                                       .point = point_of(tracees, name),
+                                       .context = thread->program,
+                                       .flags = flags}};
+    if (has_words)
+        write_argv(&enter.payload, &words);
+    else
+        value_write_number(&enter.payload, VALUE_UNAVAILABLE, UNAVAILABLE_FAULT);
+    pid_t parent = parent_of(tracees, thread);
+    value_write_number(&enter.payload, parent ? VALUE_SIGNED : VALUE_ABSENT, (uint64_t)parent);
+    incidents_post(tracees->incidents, enter);
+}
+
+void program_begin(struct tracees *tracees, struct thread *thread)
+{
+    if (tracees->setup->selection->processes)
+        begin(tracees, thread, 0);
+}
+
+void program_begin_earlier(struct tracees *tracees, const thread_list *threads)
+{
+    struct thread *chosen = NULL;
+    VECTOR_EACH (thread, threads)
+        if (!(*thread)->muted && !(*thread)->exiting &&
+            (!chosen || ((*thread)->tid == (*thread)->pid && (*thread)->pid == chosen->pid)))
+            chosen = *thread;
+    if (chosen && tracees->setup->selection->processes)
+        begin(tracees, chosen, EVENT_BEGAN_EARLIER);
+}
+
+/* The first thread dies last. Another has the program only if the first was gone or not wanted. */
+static struct thread *find_heir(const struct tracees *tracees, const struct thread *dead)
+{
+    if (dead->tid == dead->pid)
+        return NULL;
+    MAP_EACH (entry, &tracees->threads) {
+        struct thread *other = map_value_pointer(entry->value);
+        if (other != dead && other->pid == dead->pid)
+            return other;
+    }
+    return NULL;
+}
+
+void program_note_death(struct tracees *tracees, struct thread *thread, int wait_status)
+{
+    if (!thread->program)
+        return;
+    struct thread *heir = find_heir(tracees, thread);
+    if (heir) {
+        heir->program = thread->program;
+        thread->program = 0;
+        return;
+    }
+    struct buffer results = {0};
+    int signal = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0;
+    value_write_number(&results, VALUE_SIGNED,
+                       (uint64_t)(signal ? STATUS_OF_SIGNALS + signal : WEXITSTATUS(wait_status)));
+    if (signal)
+        signal_write(&results, signal);
+    end_program(tracees, thread, results, 0);
+}
+
+void program_abandon(struct tracees *tracees, struct thread *thread)
+{
+    if (thread->program)
+        end_program(tracees, thread, (struct buffer){0}, EVENT_UNFINISHED);
+}
