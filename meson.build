@@ -31,6 +31,7 @@ libraries = [
   dependency('liblzma'),
   dependency('ncursesw'),
   dependency('libseccomp'),
+  cc.find_library('json-c', has_headers: 'json-c/json_tokener.h'),
   zydis,
   cc.find_library('iberty'),
   cc.find_library('m'),

@@ -17,6 +17,30 @@ SONDE_API struct sonde_error *sonde_diff(struct sonde_stream *old_stream,
                                          struct sonde_stream *new_stream,
                                          const struct sonde_report_options *options, FILE *file);
 
+/* One side of a comparison: a stream, or else the JSON that a report has printed. */
+struct sonde_compared {
+    struct sonde_stream *stream;
+    FILE *json;
+    const char *name; /* for messages, such as its path */
+};
+
+struct sonde_comparison {
+    size_t size; /* set to sizeof(struct sonde_comparison) */
+    const struct sonde_compared *old_side;
+    const struct sonde_compared *new_side;
+    /* How much each row may grow, as in "count=5%" or "leaked_bytes=0". Ended by NULL. */
+    const char *const *limits;
+    bool strict; /* also fail if a side that is JSON has skipped, lost or left out anything */
+};
+
+/*
+ * As sonde_diff, but a side may be JSON, and rows may have limits. If a row grew by more than one,
+ * the error is of the kind SONDE_ERROR_ABOVE_LIMIT. Limits that cannot be checked, as when events
+ * were lost or no row has the measure, give an error of another kind.
+ */
+SONDE_API struct sonde_error *sonde_compare(const struct sonde_comparison *comparison,
+                                            const struct sonde_report_options *options, FILE *file);
+
 struct sonde_series;
 
 /* Means over runs of one command. The options, as for a table, must outlive the series. */

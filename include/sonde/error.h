@@ -15,6 +15,7 @@ enum sonde_error_kind {
     SONDE_ERROR_COMMAND_NOT_FOUND,
     SONDE_ERROR_COMMAND_NOT_EXECUTABLE,
     SONDE_ERROR_OUTPUT_CLOSED, /* the reader of a pipe went away */
+    SONDE_ERROR_ABOVE_LIMIT,   /* sonde_compare found that a row grew by more than it may */
 };
 
 /* For a source of one's own to fail with. */

@@ -1,5 +1,6 @@
 #include "base/units.h"
 
+#include "base/clock.h"
 #include "base/memory.h"
 
 #include <string.h>
@@ -83,4 +84,59 @@ struct short_text units_mark(struct short_text number, bool approximate)
 bool unit_is_time(const char *unit)
 {
     return unit && strcmp(unit, "ns") == 0;
+}
+
+struct unit {
+    const char *suffix;
+    uint64_t factor;
+};
+
+static bool parse_with_unit(const char *text, uint64_t bare_factor, const struct unit *units,
+                            uint64_t *out)
+{
+    char *suffix = NULL;
+    long double number = strtold(text, &suffix);
+    uint64_t factor = *suffix ? 0 : bare_factor;
+    for (; units->suffix; units++)
+        if (strcasecmp(suffix, units->suffix) == 0)
+            factor = units->factor;
+    long double scaled = number * (long double)factor + 0.5L;
+    if (suffix == text || !factor || !(number >= 0 && scaled < (long double)INT64_MAX))
+        return false;
+    *out = (uint64_t)scaled;
+    return true;
+}
+
+bool units_parse_bytes(const char *text, uint64_t *out)
+{
+    static const struct unit units[] = {
+        {"B", 1},
+        {"K", 1 << 10},
+        {"KB", 1 << 10},
+        {"KiB", 1 << 10},
+        {"M", 1 << 20},
+        {"MB", 1 << 20},
+        {"MiB", 1 << 20},
+        {"G", 1 << 30},
+        {"GB", 1 << 30},
+        {"GiB", 1 << 30},
+        {0},
+    };
+    return parse_with_unit(text, 1, units, out);
+}
+
+bool units_parse_time(const char *text, uint64_t bare_ns, uint64_t *out)
+{
+    static const struct unit units[] = {
+        {"ns", 1},
+        {"us", NS_PER_US},
+        {"µs", NS_PER_US},
+        {"ms", NS_PER_MS},
+        {"s", NS_PER_SECOND},
+        {"m", 60 * NS_PER_SECOND},
+        {"min", 60 * NS_PER_SECOND},
+        {"h", 3600 * NS_PER_SECOND},
+        {0},
+    };
+    return parse_with_unit(text, bare_ns, units, out);
 }

@@ -54,6 +54,8 @@ struct cli_command {
     enum operands operands;
     size_t settings_size;
     struct sonde_error *(*run)(struct invocation *invocation);
+    /* The exit status after an error, for a command that does not keep to the usual; or NULL. */
+    int (*failure_status)(const void *settings, enum sonde_error_kind kind);
 };
 
 /* Ended by NULL. */

@@ -81,7 +81,9 @@ static int invoke(const struct cli_command *command, char **words)
     error = error_first(error, TAKE(invocation.failure));
     if (!error)
         return invocation.exit_status;
-    return report_failure(error, has_command);
+    enum sonde_error_kind kind = sonde_error_kind(error);
+    int status = report_failure(error, has_command);
+    return command->failure_status ? command->failure_status(invocation.settings, kind) : status;
 }
 
 /* Else a file that we open would take the place of a closed one, and get our messages. */

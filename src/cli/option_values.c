@@ -1,15 +1,11 @@
 #include "cli/options.h"
 
 #include "base/clock.h"
+#include "base/units.h"
 
 #include <ctype.h>
 #include <errno.h>
 #include <string.h>
-
-struct unit {
-    const char *suffix;
-    uint64_t factor;
-};
 
 struct sonde_error *option_flag(void *member, const char *text)
 {
@@ -98,56 +94,16 @@ struct sonde_error *option_ids(void *member, const char *text)
     }
 }
 
-static bool parse_with_unit(const char *text, uint64_t bare_factor, const struct unit *units,
-                            uint64_t *out)
-{
-    char *suffix = NULL;
-    long double number = strtold(text, &suffix);
-    uint64_t factor = *suffix ? 0 : bare_factor;
-    for (; units->suffix; units++)
-        if (strcasecmp(suffix, units->suffix) == 0)
-            factor = units->factor;
-    long double scaled = number * (long double)factor + 0.5L;
-    if (suffix == text || !factor || !(number >= 0 && scaled < (long double)INT64_MAX))
-        return false;
-    *out = (uint64_t)scaled;
-    return true;
-}
-
 struct sonde_error *option_bytes(void *member, const char *text)
 {
-    static const struct unit units[] = {
-        {"B", 1},
-        {"K", 1 << 10},
-        {"KB", 1 << 10},
-        {"KiB", 1 << 10},
-        {"M", 1 << 20},
-        {"MB", 1 << 20},
-        {"MiB", 1 << 20},
-        {"G", 1 << 30},
-        {"GB", 1 << 30},
-        {"GiB", 1 << 30},
-        {0},
-    };
-    if (!parse_with_unit(text, 1, units, member) || !*(uint64_t *)member)
+    if (!units_parse_bytes(text, member) || !*(uint64_t *)member)
         return error_new("'%s' is not a size such as 4096, 64K or 8M", text);
     return NULL;
 }
 
 static struct sonde_error *parse_time(void *member, const char *text, uint64_t bare_factor)
 {
-    static const struct unit units[] = {
-        {"ns", 1},
-        {"us", NS_PER_US},
-        {"µs", NS_PER_US},
-        {"ms", NS_PER_MS},
-        {"s", NS_PER_SECOND},
-        {"m", 60 * NS_PER_SECOND},
-        {"min", 60 * NS_PER_SECOND},
-        {"h", 3600 * NS_PER_SECOND},
-        {0},
-    };
-    if (!parse_with_unit(text, bare_factor, units, member))
+    if (!units_parse_time(text, bare_factor, member))
         return error_new("'%s' is not a time such as 250ns, 20us, 5ms or 1.5s", text);
     return NULL;
 }

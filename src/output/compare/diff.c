@@ -3,6 +3,7 @@
 #include "base/sort.h"
 #include "base/units.h"
 #include "output/compare/digest.h"
+#include "output/compare/gate.h"
 #include "output/notes.h"
 #include "output/table.h"
 
@@ -204,12 +205,11 @@ static void print_kind(struct diff *diff, enum digest_kind kind)
         print_changes(diff, kind, shown);
 }
 
-static void print_stream(struct diff *diff, const char *label, const struct sonde_stream *stream)
+/* `command` may be NULL. */
+static void print_side(struct diff *diff, const char *label, struct sonde_summary summary,
+                       const char *command)
 {
-    struct sonde_summary summary = {.size = sizeof summary};
-    sonde_stream_summary(stream, &summary);
     uint64_t elapsed = summary.end_ns - MIN(summary.start_ns, summary.end_ns);
-    const char *command = catalog_find_property(stream->catalog, PROPERTY_COMMAND);
     struct buffer *out = &diff->printer.text;
     if (diff->options.json) {
         json_open_object(out, label);
@@ -234,12 +234,44 @@ static void print_stream(struct diff *diff, const char *label, const struct sond
     printer_end_line(&diff->printer);
 }
 
-static struct sonde_error *compare(struct diff *diff, struct sonde_stream *old_stream,
-                                   struct sonde_stream *new_stream)
+static void print_stream(struct diff *diff, const char *label, const struct sonde_stream *stream)
 {
-    TRY(check_sort(diff->options.sort));
-    if (diff->options.histogram)
+    struct sonde_summary summary = {.size = sizeof summary};
+    sonde_stream_summary(stream, &summary);
+    print_side(diff, label, summary, catalog_find_property(stream->catalog, PROPERTY_COMMAND));
+}
+
+static struct sonde_error *check_options(const struct sonde_report_options *options)
+{
+    if (options->histogram)
         return error_new("histograms cannot be compared; `sonde report` draws each one");
+    return check_sort(options->sort);
+}
+
+static void print_kinds(struct diff *diff)
+{
+    for (enum digest_kind kind = 0; kind < DIGEST_KIND_END; kind++)
+        print_kind(diff, kind);
+    if (!diff->options.json && !diff->has_changes)
+        printer_line(&diff->printer, STYLE_PLAIN, "Nothing grew or shrank.");
+}
+
+/* In JSON, they end the summary. */
+static void print_notes(struct diff *diff)
+{
+    if (diff->options.json) {
+        notes_as_json(&diff->printer.text, &diff->notes);
+        json_close_line(&diff->printer.text);
+        return;
+    }
+    VECTOR_EACH (note, &diff->notes.all)
+        print_note(&diff->printer, note);
+}
+
+static struct sonde_error *compare_streams(struct diff *diff, struct sonde_stream *old_stream,
+                                           struct sonde_stream *new_stream)
+{
+    TRY(check_options(&diff->options));
     TRY(digest_read(&diff->digest, old_stream, &diff->options));
     notes_add_side(&diff->notes, "Old", &diff->digest.notes);
     diff->old = diff->digest.amounts;
@@ -248,22 +280,23 @@ static struct sonde_error *compare(struct diff *diff, struct sonde_stream *old_s
     notes_add_side(&diff->notes, "New", &diff->digest.notes);
     notes_add_differences(&diff->notes, old_stream->catalog, new_stream->catalog);
 
-    for (enum digest_kind kind = 0; kind < DIGEST_KIND_END; kind++)
-        print_kind(diff, kind);
+    print_kinds(diff);
     if (diff->options.json)
         json_open_line(&diff->printer.text, "summary");
-    else if (!diff->has_changes)
-        printer_line(&diff->printer, STYLE_PLAIN, "Nothing grew or shrank.");
     print_stream(diff, "old", old_stream);
     print_stream(diff, "new", new_stream);
-    if (diff->options.json) {
-        notes_as_json(&diff->printer.text, &diff->notes);
-        json_close_line(&diff->printer.text);
-        return NULL;
-    }
-    VECTOR_EACH (note, &diff->notes.all)
-        print_note(&diff->printer, note);
+    print_notes(diff);
     return NULL;
+}
+
+static struct sonde_error *finish(struct diff *diff)
+{
+    digest_free(&diff->digest);
+    amounts_free(&diff->old);
+    notes_free(&diff->notes);
+    VECTOR_FREE(&diff->changes);
+    buffer_free(&diff->scratch);
+    return printer_finish(&diff->printer);
 }
 
 struct sonde_error *sonde_diff(struct sonde_stream *old_stream, struct sonde_stream *new_stream,
@@ -272,11 +305,62 @@ struct sonde_error *sonde_diff(struct sonde_stream *old_stream, struct sonde_str
     struct diff diff = {.printer = printer_on(file), .digest.streams_stay_open = true};
     TRY(SIZED_COPY(&diff.options, options));
     diff.printer.keeps_names_whole = old_stream->keeps_names_whole || new_stream->keeps_names_whole;
-    struct sonde_error *error = compare(&diff, old_stream, new_stream);
-    digest_free(&diff.digest);
-    amounts_free(&diff.old);
-    notes_free(&diff.notes);
-    VECTOR_FREE(&diff.changes);
-    buffer_free(&diff.scratch);
-    return error_first(error, printer_finish(&diff.printer));
+    struct sonde_error *error = compare_streams(&diff, old_stream, new_stream);
+    return error_first(error, finish(&diff));
+}
+
+static void print_figures_side(struct diff *diff, const char *label,
+                               const struct figures_side *side)
+{
+    if (side->has_summary)
+        print_side(diff, label, side->summary, side->command);
+}
+
+static struct sonde_error *compare_figures(struct diff *diff, struct gate *gate,
+                                           const struct sonde_comparison *comparison)
+{
+    struct figures *figures = &gate->figures;
+    TRY(check_options(&diff->options));
+    TRY(gate_add_limits(gate, comparison->limits));
+    TRY(figures_read(figures, SIDE_OLD, comparison->old_side, &diff->options));
+    TRY(figures_read(figures, SIDE_NEW, comparison->new_side, &diff->options));
+    notes_add_side(&diff->notes, "Old", &figures->sides[SIDE_OLD].notes);
+    notes_add_side(&diff->notes, "New", &figures->sides[SIDE_NEW].notes);
+    figures_note_differences(figures, &diff->notes);
+    figures_fill_digest(figures, &diff->options, &diff->digest, &diff->old);
+    gate_judge(gate, comparison->strict);
+
+    print_kinds(diff);
+    if (diff->options.json) {
+        print_excesses_as_json(&diff->printer, gate);
+        json_open_line(&diff->printer.text, "summary");
+        verdict_as_json(&diff->printer.text, gate);
+    }
+    print_figures_side(diff, "old", &figures->sides[SIDE_OLD]);
+    print_figures_side(diff, "new", &figures->sides[SIDE_NEW]);
+    print_notes(diff);
+    if (!diff->options.json)
+        print_verdict(&diff->printer, gate);
+    return gate_error(gate);
+}
+
+struct sonde_error *sonde_compare(const struct sonde_comparison *comparison,
+                                  const struct sonde_report_options *options, FILE *file)
+{
+    struct sonde_comparison ours;
+    TRY(SIZED_COPY(&ours, comparison));
+    if (!ours.old_side || !ours.new_side)
+        return sized_explain(error_new("a comparison needs both of its sides"), comparison);
+    struct sonde_stream *old = ours.old_side->stream, *new = ours.new_side->stream;
+    if (old && new && !ours.limits)
+        return sonde_diff(old, new, options, file);
+
+    struct diff diff = {.printer = printer_on(file)};
+    TRY(SIZED_COPY(&diff.options, options));
+    diff.printer.keeps_names_whole =
+        (old && old->keeps_names_whole) || (new &&new->keeps_names_whole);
+    struct gate gate = {0};
+    struct sonde_error *error = compare_figures(&diff, &gate, &ours);
+    gate_free(&gate);
+    return error_first(error, finish(&diff));
 }

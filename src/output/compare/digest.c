@@ -81,6 +81,11 @@ static void add_amount(struct amounts *amounts, size_t entry, enum quantity quan
     }
 }
 
+void amounts_add(struct amounts *amounts, size_t entry, enum quantity quantity, __int128_t amount)
+{
+    add_amount(amounts, entry, quantity, amount);
+}
+
 void amounts_free(struct amounts *amounts)
 {
     for (size_t i = 0; i < COUNT_OF(amounts->columns); i++)

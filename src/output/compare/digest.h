@@ -41,6 +41,7 @@ struct amounts {
 };
 
 __int128_t amount_of(const struct amounts *amounts, size_t entry, enum quantity quantity);
+void amounts_add(struct amounts *amounts, size_t entry, enum quantity quantity, __int128_t amount);
 void amounts_free(struct amounts *amounts);
 
 struct digest_entry {

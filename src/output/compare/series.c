@@ -6,6 +6,7 @@
 #include "output/compare/digest.h"
 #include "output/notes.h"
 #include "output/places.h"
+#include "output/report/rows.h"
 #include "output/table.h"
 
 #include <ctype.h>
@@ -258,6 +259,7 @@ static void print_ending_as_json(const struct sonde_series *series, struct buffe
         json_unsigned(out, "unmatched_ends", series->summary.unmatched_ends);
         json_unsigned(out, "unfinished_spans", series->summary.unfinished_spans);
     }
+    limit_as_json(out, &series->options);
     json_unsigned(out, "runs", series->runs);
     json_wide(out, "elapsed_ns", mean_of(series, &series->elapsed));
     json_close_line(out);

@@ -162,6 +162,19 @@ static void print_body(struct report *report)
         print_profiles(report);
 }
 
+/* What a later comparison must know of a report that is kept as its baseline. */
+static void scope_as_json(struct report *report)
+{
+    struct buffer *out = &report->printer.text;
+    SCOPED_FREE struct asked_list asked = notes_list_asked(report->stream->catalog);
+    json_open_array(out, "asked");
+    VECTOR_EACH (name, &asked.names)
+        json_string(out, NULL, *name);
+    json_close_array(out);
+    json_unsigned(out, "omissions", catalog_number_property(report->catalog, PROPERTY_OMISSIONS));
+    limit_as_json(out, &report->options);
+}
+
 static void print_ending_as_json(struct report *report)
 {
     if (report->graph)
@@ -169,6 +182,7 @@ static void print_ending_as_json(struct report *report)
     print_waits_as_json(report);
     print_skipped_as_json(&report->printer, report->catalog);
     open_summary_as_json(&report->printer.text, report->stream);
+    scope_as_json(report);
     notes_as_json(&report->printer.text, &report->notes);
     if (report->heap)
         heap_summary_as_json(&report->printer.text, report->catalog, report->heap);

@@ -338,3 +338,9 @@ void row_identity_as_json(struct buffer *out, struct aggregate *aggregate, uint3
     if (aggregate->grouping.key_count)
         key_as_json(out, aggregate, row);
 }
+
+void limit_as_json(struct buffer *out, const struct sonde_report_options *options)
+{
+    if (options->limit && options->limit != UINT64_MAX)
+        json_unsigned(out, "limit", options->limit);
+}

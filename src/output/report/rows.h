@@ -76,4 +76,7 @@ uint32_t row_key_stack(struct aggregate *aggregate, uint32_t row);
 /* The keys that say which row it is: event, those of its point, and key. */
 void row_identity_as_json(struct buffer *out, struct aggregate *aggregate, uint32_t row);
 
+/* The summary's key `limit`, if the options allow only so many rows. */
+void limit_as_json(struct buffer *out, const struct sonde_report_options *options);
+
 #endif

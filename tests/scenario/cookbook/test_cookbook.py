@@ -24,6 +24,7 @@ EXPECTED = {
     "The queries of PostgreSQL": [r"try --by 'shape\(q\)'", r'\b100 .*"END;" +pwrite64'],
     "The connections of nginx": [r"(?m)^ +20 .* connection\b"],
     "Did the change help?": [r"handle_request"],
+    "A regression test for CI": [r"Within the limits: [1-9]\d* rows checked"],
     "Which lines ran?": [r"SF:.*server.c", r"DA:\d+,190\b"],
     "perf": [r"task-clock", r"\b200\b.*lookup"],
     "uftrace": [r"load_from_disk", r'lookup.*"/report"'],
