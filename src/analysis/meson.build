@@ -13,6 +13,7 @@ library_sources += files(
   'heap/heap.c',
   'heap/sites.c',
   'histogram.c',
+  'locks.c',
   'notes.c',
   'open_calls.c',
   'profile.c',

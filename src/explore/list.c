@@ -145,6 +145,10 @@ static void print_offers(struct listing *listing)
     };
     for (size_t i = 0; i < COUNT_OF(of_processes); i++)
         print_offer(listing, &of_processes[i]);
+    print_offer(
+        listing,
+        &(struct offer){"locks", .kind = "locks",
+                        .note = "waits for mutexes, rwlocks and semaphores, and who caused them"});
     print_saved_probes(listing);
     offers_each(print_offer, listing);
     table_finish(&listing->table);

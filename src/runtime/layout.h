@@ -149,6 +149,7 @@ static inline uint32_t record_word(enum record_kind kind, uint32_t point)
 enum inner_source_id {
     INNER_SOURCE_HEAP,
     INNER_SOURCE_SCRIPT,
+    INNER_SOURCE_LOCKS,
     INNER_SOURCE_COUNT,
 };
 

@@ -7,6 +7,7 @@ runtime_sources += files(
   'fold_values.c',
   'heap.c',
   'hook.c',
+  'locks.c',
   'probe.c',
   'ring.c',
   'stacks.c',

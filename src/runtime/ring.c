@@ -39,6 +39,18 @@ static bool wait_for_room(struct thread_block *block, uint32_t word, uint64_t en
     return false;
 }
 
+static ALWAYS_INLINE void copy_data(struct thread_block *block, uint64_t head, uint64_t end,
+                                    const void *data, uint32_t size)
+{
+    ring_prefetch(block, head);
+    char *first = ring_at(block, head + RECORD_SIZE);
+    __builtin_memcpy(first, &size, sizeof size);
+    __builtin_memcpy(first + sizeof size, data, RECORD_SIZE - sizeof size);
+    const char *from = (const char *)data + RECORD_SIZE - sizeof size;
+    for (uint64_t at = head + 2 * RECORD_SIZE; at < end; at += RECORD_SIZE, from += RECORD_SIZE)
+        __builtin_memcpy(ring_at(block, at), from, RECORD_SIZE);
+}
+
 bool ring_write(struct thread_block *block, uint32_t word, const void *data, uint32_t size)
 {
     uint64_t head = block_next_position(block);
@@ -46,16 +58,27 @@ bool ring_write(struct thread_block *block, uint32_t word, const void *data, uin
     if (end > block->limit && !wait_for_room(block, word, end))
         return false;
     if (size) {
-        ring_prefetch(block, head);
+        copy_data(block, head, end, data, size);
         word |= RECORD_HAS_DATA;
-        char *first = ring_at(block, head + RECORD_SIZE);
-        __builtin_memcpy(first, &size, sizeof size);
-        __builtin_memcpy(first + sizeof size, data, RECORD_SIZE - sizeof size);
-        const char *from = (const char *)data + RECORD_SIZE - sizeof size;
-        for (uint64_t at = head + 2 * RECORD_SIZE; at < end; at += RECORD_SIZE, from += RECORD_SIZE)
-            __builtin_memcpy(ring_at(block, at), from, RECORD_SIZE);
     }
     ring_commit(block, word, head, end);
+    return true;
+}
+
+bool ring_write_changing(struct thread_block *block, uint32_t word, const void *data, uint32_t size,
+                         const struct word_change *changes, unsigned count)
+{
+    uint64_t head = block_next_position(block), end = head + record_size_with(size);
+    if (end > block->limit && !wait_for_room(block, word, end))
+        return false;
+    copy_data(block, head, end, data, size);
+    block->claimed = end;
+    *(struct record *)ring_at(block, head) = record_now(block, word | RECORD_HAS_DATA);
+    struct word_change all[MOST_CHANGES];
+    for (unsigned i = 0; i < count; i++)
+        all[i] = changes[i];
+    all[count] = (struct word_change){&block->head, end};
+    effect_commit(block, all, count + 1, true);
     return true;
 }
 

@@ -16,6 +16,12 @@
  */
 bool ring_write(struct thread_block *block, uint32_t word, const void *data, uint32_t size);
 
+#define RING_MOST_CHANGES 4
+
+/* The same with data, and with other words that the same commit changes. */
+bool ring_write_changing(struct thread_block *block, uint32_t word, const void *data, uint32_t size,
+                         const struct word_change *changes, unsigned count);
+
 /*
  * Waits for the tracer to stop the thread and give it to each inner source's `answer`, after which
  * the hook runs again. Returns only if the controller has gone.

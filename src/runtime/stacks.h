@@ -5,6 +5,7 @@
 #include "base/compiler.h"
 #include "runtime/heap.h"
 #include "runtime/layout.h"
+#include "runtime/locks.h"
 #include "runtime/unwind.h"
 
 /* How a stack differs from its thread's last. Packed in a word; `added` items follow, outermost
@@ -33,7 +34,9 @@ static inline struct stack_note stack_note_unpack(uint64_t word)
 struct stack_area {
     _Alignas(64) char label[64];
     struct unwind_map map;
-    struct heap_state heap; /* mapped only for the heap event */
+    /* These are mapped only as far as the run's sources need them. */
+    struct lock_epochs locks;
+    struct heap_state heap;
 };
 
 /* One for a thread, at the end of its block's scratch. It starts with zero up to the cache. */

@@ -4,6 +4,7 @@
 #include "spec/event_names.h"
 #include "spec/saved.h"
 #include "stream/allocation.h"
+#include "stream/lock_events.h"
 #include "stream/signals.h"
 #include "target/span_sources.h"
 
@@ -21,7 +22,9 @@ static bool claim_flag(const char *name, const char *event, bool *flag)
 /* Takes a name that is not one of perf's, and says whether it did. */
 static struct sonde_error *claim_name(struct selection *selection, const char *name, bool *claimed)
 {
-    *claimed = names_a_heap(name);
+    bool is_of_locks = lock_event_is_named(name);
+    selection->locks |= is_of_locks;
+    *claimed = names_a_heap(name) || is_of_locks;
     selection->heap |= strcmp(name, HEAP_EVENT) == 0;
     selection->kernel_heap |= strcmp(name, KERNEL_HEAP_EVENT) == 0;
     *claimed |= claim_flag(name, SIGNALS_EVENT, &selection->signals) ||

@@ -12,6 +12,7 @@ struct selection {
     bool heap;
     bool kernel_heap;
     bool signals, processes, crashes;
+    bool locks;
     const char *heap_filter; /* of either; or NULL */
     /* Each -e without the names that are not the kernel's. */
     VECTOR(struct sonde_event_selection) kernel_events;

@@ -11,6 +11,7 @@ import { banner } from "./views/banner.js";
 import { flameView } from "./views/flame.js";
 import { functionsView } from "./views/functions.js";
 import { heapView } from "./views/heap.js";
+import { locksView } from "./views/locks.js";
 import { overview } from "./views/overview.js";
 import { sourceView } from "./views/source.js";
 import { timelineView } from "./views/timeline.js";
@@ -28,6 +29,7 @@ function usualView({ measures, recording }, views) {
   const wanted = [
     !measures.length && !recording.heapErrors.length && "about",
     recording.isComparison && "functions",
+    measures[0]?.profile.kind === "waiting" && recording.locks.length > 0 && "locks",
     (!measures.length || measures[0].profile.kind === "heap") && "heap",
   ].find(Boolean);
   return views.find(({ id }) => id === wanted) ?? views[0];
@@ -77,9 +79,15 @@ async function start() {
   const switchTheme = followTheme(session);
   const spans = await Spans.load(recording.timeline);
   const context = { session, palette: new Palette(session), spans };
-  const views = [flameView, timelineView, functionsView, heapView, sourceView, aboutView].flatMap(
-    (make) => make(context) ?? [],
-  );
+  const views = [
+    flameView,
+    timelineView,
+    functionsView,
+    heapView,
+    locksView,
+    sourceView,
+    aboutView,
+  ].flatMap((make) => make(context) ?? []);
   const usual = usualView(session, views);
   const main = element("main");
   /** @type {Frame} */

@@ -22,6 +22,18 @@ static const struct subject_heading standard_headings[STANDARD_SUBJECT_COUNT] = 
                               {"syscalls", "system calls"},
                               {"syscall_time", "time in system calls"},
                               "ns"},
+    [LOCKS_AWAITED] = {SUBJECT_WAITING,
+                       {"lock_waits", "waits for locks"},
+                       {"lock_wait", "time waiting for locks"},
+                       "ns"},
+    [LOCKS_KEPT_FROM_OTHERS] = {SUBJECT_WAITING,
+                                {"waits_caused", "waits caused"},
+                                {"wait_caused", "waiting caused by holders"},
+                                "ns"},
+    [LOCKS_HELD] = {SUBJECT_WAITING,
+                    {"lock_holds", "holds of locks"},
+                    {"lock_hold", "time holding locks"},
+                    "ns"},
     [LINES_COUNTED] = {SUBJECT_LINES, {"lines", "times run"}, {0}, ""},
 };
 
@@ -178,6 +190,59 @@ static void add_wait(struct flames *flames, const struct wait *wait)
     subject_add(subject, cell);
 }
 
+static uint32_t place_of_lock(struct flames *flames, const struct lock_row *row)
+{
+    size_t index = (size_t)(row - flames->input.locks->rows.items);
+    VECTOR_EXTEND(&flames->input.lock_places, index + 1);
+    uint32_t *place = &flames->input.lock_places.items[index];
+    if (!*place)
+        *place = place_named(&flames->places, pool_format(&flames->names, "[%s]", row->name),
+                             CODE_OTHER);
+    return *place;
+}
+
+/* `ns` is a part of the `length` that ends with the event. The path ends with the lock's name. */
+static void add_lock_time(struct flames *flames, enum standard_subject which,
+                          const struct event *event, uint32_t stack, uint64_t ns, uint64_t length)
+{
+    struct subject *subject = standard(flames, which);
+    uint32_t node = subject_stack_node(subject, &flames->places, stack);
+    node =
+        flame_child(&subject->flame, node, place_of_lock(flames, flames->input.locks->latest_row));
+    struct cell cell = cell_at(flames, event, node, ns);
+    cell.start -= MIN(length, cell.start);
+    subject_add(subject, cell);
+}
+
+/* False for an event that the other subjects are to have too, as a wait inside a call is. */
+static bool take_lock_event(struct flames *flames, const struct event *event)
+{
+    struct flames_input *input = &flames->input;
+    const struct locks *locks = input->locks;
+    enum lock_event_type type = locks_add(input->locks, event);
+    if (type == LOCK_HOLD_TYPE && locks->latest_row)
+        add_lock_time(flames, LOCKS_HELD, event, event->stack, locks->latest_hold_ns,
+                      locks->latest_hold_ns);
+    if (locks->ended_wait) {
+        add_lock_time(flames, LOCKS_AWAITED, event, locks->ended_wait->stack, event->value,
+                      event->value);
+        VECTOR_EACH (cause, &locks->ended_wait->causes)
+            if (cause->ns)
+                add_lock_time(flames, LOCKS_KEPT_FROM_OTHERS, event, cause->stack, cause->ns,
+                              event->value);
+    }
+    return type == LOCK_WAIT_TYPE
+               ? !open_calls_of(&input->open, input->catalog, event->context)->calls.count
+               : type != NO_LOCK_EVENT;
+}
+
+static void begin_locks(struct flames *flames)
+{
+    flames->input.locks = locks_new(flames->input.catalog, flames->input.from_ns);
+    for (enum standard_subject which = LOCKS_AWAITED; which <= LOCKS_HELD; which++)
+        standard(flames, which);
+}
+
 static uint32_t find_heap_node(struct flames *flames, struct subject *subject, uint32_t stack)
 {
     struct wrappers *wrappers = &flames->input.wrappers;
@@ -304,10 +369,14 @@ static void keep_within_bounds(struct flames *flames)
 
 void flames_add(struct flames *flames, const struct batch *batch)
 {
+    if (!flames->input.locks && catalog_has_locks(flames->input.catalog))
+        begin_locks(flames);
     if (catalog_has_heap(flames->input.catalog))
         account_for_heap(flames, batch);
     for (size_t i = 0; i < batch->event_count; i++) {
         const struct event *event = &batch->events[i];
+        if (flames->input.locks && take_lock_event(flames, event))
+            continue;
         if (event->kind == EVENT_SAMPLE)
             add_sample(flames, event);
         else if (event->kind == EVENT_POINT)
@@ -396,6 +465,8 @@ static void free_input(struct flames_input *input)
     threads_free(&input->threads);
     open_calls_free(&input->open);
     heap_free(input->heap);
+    locks_free(input->locks);
+    VECTOR_FREE(&input->lock_places);
     wrappers_free(&input->wrappers);
     map_free(&input->line_types);
     VECTOR_FREE(&input->resumed);

@@ -4,6 +4,7 @@
 
 #include "analysis/flame/subject.h"
 #include "analysis/heap/sites.h"
+#include "analysis/locks.h"
 #include "analysis/notes.h"
 #include "analysis/open_calls.h"
 #include "analysis/threads.h"
@@ -17,6 +18,9 @@ enum standard_subject {
     EVENTS_COUNTED,
     TIME_OFF_CPU,
     TIME_IN_SYSTEM_CALLS,
+    LOCKS_AWAITED,
+    LOCKS_KEPT_FROM_OTHERS,
+    LOCKS_HELD,
     LINES_COUNTED,
     STANDARD_SUBJECT_COUNT,
 };
@@ -34,10 +38,13 @@ struct flames_options {
 /* What belongs to one stream rather than to a comparison of two. */
 struct flames_input {
     const struct catalog *catalog;
+    uint64_t from_ns; /* for the reader to set: where its range begins, if it has one */
     struct threads threads;
     struct open_calls open;
     VECTOR(uint64_t) resumed; /* by holder: since when its innermost call has been running */
     struct heap *heap;        /* NULL until the stream has allocations */
+    struct locks *locks;      /* NULL until the stream has them */
+    place_cache lock_places;
     struct wrappers wrappers;
     VECTOR(struct subject *) counters; /* by type */
     struct map line_types; /* the type that counts each line, so that two probes count it once */

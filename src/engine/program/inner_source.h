@@ -55,6 +55,10 @@ struct inner_source_operations {
     /* The same but quicker, for as many of its records as it likes that come next. */
     void (*consume)(struct inner_source *source, struct ring *ring, struct interpreter *interpreter,
                     const struct ring_stretch *stretch);
+    /* Before each batch, once the run has begun: for what its threads keep outside their rings. */
+    void (*poll)(struct inner_source *source, struct interpreter *interpreter);
+    /* For a run that has attached: all events so far have been forgotten, and all calls. */
+    void (*open_window)(struct inner_source *source, struct interpreter *interpreter);
     /* The run is ending, and records that are written from now on will not be read. */
     void (*close_window)(struct inner_source *source);
     /* All of its records have been read, and its block is about to be given back. */

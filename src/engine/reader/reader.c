@@ -66,6 +66,7 @@ struct reader *reader_new(const struct run_setup *setup, struct handover *handov
     reader->setup = setup;
     reader->handover = handover;
     reader->interpreter.catalog = setup->catalog;
+    reader->interpreter.clock = &reader->clock;
     reader->interpreter.inner = definitions->inner;
     reader->interpreter.readings = handover->readings;
     reader->incidents = (struct incident_reader){&handover->incidents, setup->catalog,
@@ -344,6 +345,7 @@ void reader_open_window(struct reader *reader)
     sink->events.count = sink->payloads.size = reader->lost = 0;
     sink->time = MAX(sink->time, reader->setup->start_ns);
     incident_reader_open_window(&reader->incidents);
+    INNER_SOURCES_CALL(&reader->interpreter.inner, open_window, &reader->interpreter);
     reader->has_backlog = true;
 }
 
@@ -454,6 +456,7 @@ static void read_batch(struct reader *reader, struct batch *out)
         reader->should_rest = false;
     else if (!reader->queue.count)
         begin_sweep(reader);
+    INNER_SOURCES_CALL(&reader->interpreter.inner, poll, &reader->interpreter);
     continue_sweep(reader, BATCH_EVENTS);
     hand_out_events(reader, out);
     if (reader->queue.count)

@@ -17,6 +17,7 @@ struct known_jump {
 
 struct interpreter {
     struct catalog *catalog;
+    const struct tick_clock *clock;
     struct event_sink sink;
     uint32_t point_end; /* a record that names a later point is garbage */
     uint64_t garbled;

@@ -1,6 +1,7 @@
 #include "output/compare/digest.h"
 
 #include "analysis/heap/sites.h"
+#include "analysis/locks.h"
 #include "analysis/profile.h"
 #include "base/json.h"
 #include "base/units.h"
@@ -27,6 +28,10 @@ static const struct {
                      [QUANTITY_WASTED] = {"wasted_bytes", "wasted"},
                      [QUANTITY_LEAKED] = {"leaked_bytes", "leaked"},
                      [QUANTITY_PEAK] = {"peak_bytes", "peak"}},
+    [DIGEST_LOCKS] = {[QUANTITY_COUNT] = {"count", "taken"},
+                      [QUANTITY_CONTENDED] = {"contended", "waits"},
+                      [QUANTITY_TOTAL] = {"wait_ns", "waited"},
+                      [QUANTITY_SELF] = {"hold_ns", "held"}},
 };
 
 bool quantity_applies(enum digest_kind kind, enum quantity quantity,
@@ -142,11 +147,23 @@ struct reading {
     struct aggregate *aggregate;
     struct profile *waits;
     struct heap *heap;
+    struct locks *locks;
     struct buffer name; /* of the entry that is to be found next */
 };
 
+static struct digest_origin origin_of_lock(struct reading *reading)
+{
+    SCOPED_BUFFER json = {0};
+    json_string(&json, "event", LOCK_EVENT);
+    json_string(&json, "lock", buffer_string(&reading->name));
+    return (struct digest_origin){
+        .json = pool_text(&reading->digest->pool, buffer_string(&json), json.size)};
+}
+
 static struct digest_origin origin_of(struct reading *reading, enum digest_kind kind, uint32_t id)
 {
+    if (kind == DIGEST_LOCKS)
+        return origin_of_lock(reading);
     bool is_row = !digest_kind_is_by_stack(kind);
     bool is_approximate = is_row && aggregate_is_approximate(reading->aggregate, id);
     if (reading->digest->streams_stay_open && !(is_row && reading->aggregate->grouping.key_count))
@@ -291,6 +308,38 @@ static void add_heap(struct reading *reading)
     wrappers_free(&wrappers);
 }
 
+/* An address is another in each run, so locks without names go by who waited most for them. */
+static void name_lock(struct reading *reading, const struct lock_row *row)
+{
+    const struct catalog *catalog = reading->catalog;
+    if (lock_variable_length(row))
+        return buffer_append(&reading->name, row->name, lock_variable_length(row));
+    buffer_format(&reading->name, "[unnamed %s]", row->kind);
+    SCOPED_FREE lock_shares waiters = lock_shares_in_order(&row->waiters);
+    if (waiters.count && waiters.items[0].stack) {
+        buffer_text(&reading->name, " in ");
+        stack_as_line(&reading->name, catalog, waiters.items[0].stack);
+    }
+}
+
+static void add_locks(struct reading *reading)
+{
+    struct amounts *amounts = &reading->digest->amounts;
+    VECTOR_EACH (row, &reading->locks->rows) {
+        name_lock(reading, row);
+        size_t entry = find_entry(reading, DIGEST_LOCKS, 0);
+        add_amount(amounts, entry, QUANTITY_COUNT, row->count);
+        add_amount(amounts, entry, QUANTITY_CONTENDED, row->contended);
+        add_amount(amounts, entry, QUANTITY_TOTAL, row->wait_ns);
+        add_amount(amounts, entry, QUANTITY_SELF, row->hold_ns);
+    }
+}
+
+static bool has_own_accounting(const struct event_type *type)
+{
+    return type->role == ROLE_ALLOCATION || lock_type_of(type);
+}
+
 static struct sonde_error *read_stream(struct reading *reading, struct window *window)
 {
     struct sonde_stream *stream = &window->stream;
@@ -304,10 +353,13 @@ static struct sonde_error *read_stream(struct reading *reading, struct window *w
         if (!is_grouped && catalog_has_heap(stream->catalog))
             heap_add_batch(reading->heap, &batch);
         if (!is_grouped)
+            locks_add_batch(reading->locks, &batch);
+        if (!is_grouped)
             profile_add_waits(reading->waits, batch.waits, batch.wait_count);
     }
     aggregate_join_names(aggregate);
     reading->digest->notes = notes_of(window, is_grouped ? NULL : reading->heap);
+    locks_add_notes(reading->locks, window, &reading->digest->notes);
     notes_add_least_duration(&reading->digest->notes, reading->options->min_duration_ns);
     TRY(grouping_check(&aggregate->grouping));
 
@@ -316,11 +368,12 @@ static struct sonde_error *read_stream(struct reading *reading, struct window *w
     struct row_order order = rows_gather(aggregate, EMPTY_NONE);
     VECTOR_EACH (entry, &order.rows)
         if (entry->kind != ROW_COUNTER &&
-            (is_grouped || row_type(aggregate, entry->row)->role != ROLE_ALLOCATION))
+            (is_grouped || !has_own_accounting(row_type(aggregate, entry->row))))
             add_row(reading, entry->row);
     VECTOR_FREE(&order.rows);
     add_waits(reading);
     add_heap(reading);
+    add_locks(reading);
     return NULL;
 }
 
@@ -340,10 +393,13 @@ struct sonde_error *digest_read(struct digest *digest, struct sonde_stream *stre
     reading.waits->least_ns = options->min_duration_ns;
     stream_confirm_tallies(stream, options, false);
     SCOPED_WINDOW *window = window_open(stream, NULL);
+    reading.locks = locks_new(stream->catalog, window->stream.from_ns);
+    reading.locks->least_ns = options->min_duration_ns;
     struct sonde_error *error = read_stream(&reading, window);
     aggregate_free(reading.aggregate);
     profile_free(reading.waits);
     heap_free(reading.heap);
+    locks_free(reading.locks);
     buffer_free(&reading.name);
     return error;
 }

@@ -8,6 +8,7 @@
 
 enum quantity {
     QUANTITY_COUNT,
+    QUANTITY_CONTENDED,
     QUANTITY_TOTAL,
     QUANTITY_SELF,
     QUANTITY_PERIOD,
@@ -26,6 +27,7 @@ enum digest_kind {
     DIGEST_SAMPLES,
     DIGEST_WAITS,
     DIGEST_HEAP,
+    DIGEST_LOCKS,
     DIGEST_KIND_END,
 };
 

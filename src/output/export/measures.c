@@ -71,9 +71,11 @@ struct sonde_error *measures_read(const struct export_job *job, bool by_line,
                                           .wrappers = job->options->wrappers,
                                           .keep_wrappers = job->options->no_fold,
                                       });
+    out->flames->input.from_ns = job->stream->from_ns;
     TRY(destination_consume(job->destination, job->stream, add_batch, out->flames));
     flames_finish(out->flames);
     *job->notes = notes_of(job->window, out->flames->input.heap);
+    locks_add_notes(out->flames->input.locks, job->window, job->notes);
     flames_note_shortening(out->flames, job->notes);
     if (by_line)
         builds_locate_functions(&out->flames->places, catalog);

@@ -30,8 +30,10 @@ static struct row_order selected_rows(struct report *report)
 {
     struct row_order order = rows_gather(report->aggregate, empty_rows_of(report));
     size_t kept = 0;
+    bool hides_locks = report_has_lock_part(report);
     VECTOR_EACH (entry, &order.rows)
-        if (report_selects_point(report, aggregate_key(report->aggregate, entry->row).point))
+        if (report_selects_point(report, aggregate_key(report->aggregate, entry->row).point) &&
+            !(hides_locks && lock_type_of(row_type(report->aggregate, entry->row))))
             order.rows.items[kept++] = *entry;
     order.rows.count = kept;
     return order;
@@ -66,8 +68,11 @@ static struct sonde_error *end_interval(struct report *report, uint64_t until_ns
                      (double)(until_ns - report->stream->start_ns) / NS_PER_SECOND);
         report->under_heading = true;
     }
+    print_locks(report);
     print_rows(report);
     report->under_heading = false;
+    if (report->locks)
+        locks_clear(report->locks);
     aggregate_clear(report->aggregate);
     report->from_ns = until_ns;
     return printer_flush(&report->printer);
@@ -81,6 +86,7 @@ static bool graph_replaces_rows(const struct report *report)
 
 static void add_events(struct report *report, const struct event *events, size_t count)
 {
+    count = report_take_lock_events(report, &events, count);
     if (report->graph)
         call_graph_add_events(report->graph, events, count);
     if (!graph_replaces_rows(report) || report->graph->nodes.count == 1)
@@ -142,6 +148,7 @@ static struct sonde_error *read_stream(struct report *report)
     report->until_ns = MAX(report->stream->end_ns, report->from_ns);
     aggregate_join_names(report->aggregate);
     report_gather_notes(report);
+    locks_add_notes(report->locks, report->window, &report->notes);
     if (report->has_counter_totals && !report->options.interval_ns)
         skip_counters_that_never_ran(report);
     return grouping_check(&report->aggregate->grouping);
@@ -150,6 +157,7 @@ static struct sonde_error *read_stream(struct report *report)
 static void print_body(struct report *report)
 {
     bool has_heap = print_heap(report);
+    print_locks(report);
     if (report->graph && is_text(report)) {
         bool drawn = print_graphs(report);
         if (drawn && graph_replaces_rows(report))
@@ -263,6 +271,8 @@ struct sonde_error *sonde_report(struct sonde_stream *stream,
     profile_free(report.profile);
     heap_free(report.heap);
     VECTOR_FREE(&report.other_events);
+    locks_free(report.locks);
+    VECTOR_FREE(&report.events_of_rows);
     notes_free(&report.notes);
     window_close(report.window);
     call_graph_free(report.graph);

@@ -3,6 +3,7 @@
 #define OUTPUT_REPORT_REPORT_H
 
 #include "analysis/aggregate.h"
+#include "analysis/locks.h"
 #include "analysis/notes.h"
 #include "analysis/profile.h"
 #include "output/report/rows.h"
@@ -25,6 +26,8 @@ struct report {
     struct call_graph *functions; /* the same calls, flat, where the view is of pairs */
     struct heap *heap;            /* or NULL */
     VECTOR(struct event) other_events;
+    struct locks *locks; /* or NULL */
+    VECTOR(struct event) events_of_rows;
     struct notes notes; /* once the stream has ended */
     bool has_counter_totals;
 
@@ -81,6 +84,12 @@ void report_gather_notes(struct report *report);
 bool report_has_heap_part(const struct report *report);
 /* False if there is no heap, or its events are shown as rows. */
 bool print_heap(struct report *report);
+
+/* Accounts for the events of locks, and points to those that the other parts should see. */
+size_t report_take_lock_events(struct report *report, const struct event **events, size_t count);
+/* Whether locks have a table of their own. */
+bool report_has_lock_part(const struct report *report);
+void print_locks(struct report *report);
 
 /* Points to shape(FIELD) if that would make far fewer rows than a FIELD of --by has made. */
 void suggest_shapes(struct report *report);

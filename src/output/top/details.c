@@ -90,6 +90,8 @@ void sheet_row_name(struct sheets *sheets, enum sheet_kind kind, const struct sh
         return name_aggregate_row(sheets, row->id, out);
     if (kind == SHEET_SAMPLES)
         name_function(sheets, row, out);
+    else if (kind == SHEET_LOCKS)
+        text_append_safe(out, sheets->locks->rows.items[row->id].name);
     else if (row->id)
         stack_as_line(out, sheets->stream->catalog, row->id);
     else
@@ -210,6 +212,36 @@ static void describe_aggregate_row(struct sheets *sheets, const struct sheet_row
         buffer_text(out, "\nTo see callers, run with -g, or with %call on them too.\n");
 }
 
+static void describe_shares(const struct catalog *catalog, const lock_shares *unordered,
+                            const char *what, struct buffer *out)
+{
+    enum {
+        MOST_SHARES = 3
+    };
+    SCOPED_FREE lock_shares shares = lock_shares_in_order(unordered);
+    for (size_t i = 0; i < MIN(shares.count, MOST_SHARES); i++) {
+        const struct lock_share *share = &shares.items[i];
+        buffer_format(out, "%s %s in %s wait%s\n", what, units_time(share->total_ns).text,
+                      units_count(share->count).text, plural(share->count));
+        stack_as_text(out, catalog, share->stack, "  ");
+    }
+}
+
+static void describe_lock(const struct locks *locks, uint32_t id, struct buffer *out)
+{
+    const struct lock_row *row = &locks->rows.items[id];
+    buffer_format(out, "A %s of process %d\n", row->kind, row->pid);
+    describe_shares(locks->catalog, &row->holders, "Holder caused", out);
+    VECTOR_EACH (wait, &locks->waits) {
+        if (wait->row != id + 1)
+            continue;
+        buffer_format(out, "Thread %d is waiting\n",
+                      catalog_context(locks->catalog, wait->context)->tid);
+        stack_as_text(out, locks->catalog, wait->stack, "  ");
+    }
+    describe_shares(locks->catalog, &row->waiters, "Waiter waited", out);
+}
+
 void sheet_row_details(struct sheets *sheets, enum sheet_kind kind, const struct sheet_row *row,
                        size_t columns, struct buffer *out)
 {
@@ -219,6 +251,8 @@ void sheet_row_details(struct sheets *sheets, enum sheet_kind kind, const struct
                       units_bytes((uint64_t)row->numbers[0]).text,
                       units_count((uint64_t)row->numbers[1]).text);
         stack_as_text(out, catalog, row->id, "  ");
+    } else if (kind == SHEET_LOCKS) {
+        describe_lock(sheets->locks, row->id, out);
     } else if (kind == SHEET_WAITS) {
         buffer_text(out, "Threads left the CPU at\n");
         stack_as_text(out, catalog, row->id, "  ");

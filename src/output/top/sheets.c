@@ -34,6 +34,12 @@ static const struct sheet_column heap_columns[] = {
     {"Allocs/s", NULL, AS_NUMBER, false}, {"Allocs", "count", AS_NUMBER, false},
     {"Bytes", "total", AS_BYTES, true},
 };
+static const struct sheet_column lock_columns[] = {
+    {"Wait now", NULL, AS_PERCENT, false}, {"Waited", "total", AS_TIME, false},
+    {"Waits", NULL, AS_NUMBER, false},     {"Waiting", NULL, AS_NUMBER, false},
+    {"Longest", "max", AS_TIME, true},     {"Taken", "count", AS_NUMBER, false},
+    {"Held", NULL, AS_TIME, true},
+};
 
 void sheets_init(struct sheets *sheets, struct sonde_stream *stream,
                  const struct sonde_report_options *options)
@@ -48,6 +54,7 @@ void sheets_init(struct sheets *sheets, struct sonde_stream *stream,
         .pairs = call_graph_new(catalog, GRAPH_PAIRS),
         .profile = profile_new(catalog),
         .heap = heap_new(catalog),
+        .locks = locks_new(catalog, stream->from_ns),
         .wrappers = {.catalog = catalog, .globs = options->wrappers, .keep = options->no_fold},
         .refreshed_ns = stream->start_ns,
         .all =
@@ -57,6 +64,7 @@ void sheets_init(struct sheets *sheets, struct sonde_stream *stream,
                 [SHEET_SAMPLES] = {"samples", sample_columns, COUNT_OF(sample_columns), {0}},
                 [SHEET_WAITS] = {"waits", wait_columns, COUNT_OF(wait_columns), {0}},
                 [SHEET_HEAP] = {"heap", heap_columns, COUNT_OF(heap_columns), {0}},
+                [SHEET_LOCKS] = {"locks", lock_columns, COUNT_OF(lock_columns), {0}},
             },
     };
 }
@@ -68,6 +76,7 @@ void sheets_free(struct sheets *sheets)
     call_graph_free(sheets->pairs);
     profile_free(sheets->profile);
     heap_free(sheets->heap);
+    locks_free(sheets->locks);
     wrappers_free(&sheets->wrappers);
     map_free(&sheets->removed_points);
     for (size_t kind = 0; kind < SHEET_END; kind++)
@@ -86,6 +95,7 @@ void sheets_add(struct sheets *sheets, const struct batch *batch)
     profile_add_waits(sheets->profile, batch->waits, batch->wait_count);
     if (catalog_has_heap(catalog))
         heap_add_batch(sheets->heap, batch);
+    locks_add_batch(sheets->locks, batch);
 }
 
 static double rate(const struct sheets *sheets, uint64_t now, uint64_t earlier)
@@ -147,8 +157,9 @@ static void refresh_aggregate(struct sheets *sheets)
     struct row_order order = rows_gather(aggregate, EMPTY_NONE);
     SCOPED_FREE struct open_time *open = aggregate_open_times(aggregate, sheets->refreshed_ns);
     VECTOR_EACH (entry, &order.rows) {
+        const struct event_type *type = row_type(aggregate, entry->row);
         bool has_own_sheet =
-            entry->kind == ROW_SAMPLES || row_type(aggregate, entry->row)->role == ROLE_ALLOCATION;
+            entry->kind == ROW_SAMPLES || type->role == ROLE_ALLOCATION || lock_type_of(type);
         if (is_grouped || !has_own_sheet)
             add_aggregate_row(sheets, entry->row, entry->kind, open[entry->row]);
     }
@@ -242,6 +253,40 @@ static void refresh_heap(struct sheets *sheets)
     VECTOR_FREE(&rows.all);
 }
 
+/* Waits that are open count up to now, as for time off the CPU. */
+static void refresh_locks(struct sheets *sheets)
+{
+    enum {
+        WAIT_NOW,
+        WAITED,
+        WAITS,
+        WAITING,
+        LONGEST
+    };
+    struct sheet *sheet = &sheets->all[SHEET_LOCKS];
+    VECTOR_EACH (row, &sheets->locks->rows)
+        VECTOR_PUSH(&sheet->rows, (struct sheet_row){
+                                      .id = (uint32_t)sheet->rows.count,
+                                      .numbers = {0, (double)row->wait_ns, (double)row->contended,
+                                                  row->cut.unfinished, (double)row->max_wait_ns,
+                                                  (double)row->count, (double)row->hold_ns},
+                                  });
+    VECTOR_EACH (wait, &sheets->locks->waits) {
+        if (!wait->row)
+            continue;
+        double *numbers = sheet->rows.items[wait->row - 1].numbers;
+        double so_far = (double)(sheets->refreshed_ns - MIN(wait->start, sheets->refreshed_ns));
+        numbers[WAITED] += so_far;
+        numbers[WAITS]++;
+        numbers[WAITING]++;
+        numbers[LONGEST] = MAX(numbers[LONGEST], so_far);
+    }
+    VECTOR_EACH (row, &sheet->rows)
+        row->numbers[WAIT_NOW] = busy_percent(
+            sheets, growth(&sheets->earlier_lock_waits, row->id, (uint64_t)row->numbers[WAITED]),
+            0);
+}
+
 void sheets_forget_earlier(struct sheets *sheets)
 {
     sheets->refreshed_ns = sheets->stream->start_ns;
@@ -250,6 +295,7 @@ void sheets_forget_earlier(struct sheets *sheets)
     map_free(&sheets->earlier_weights);
     map_free(&sheets->earlier_waits);
     map_free(&sheets->earlier_allocations);
+    map_free(&sheets->earlier_lock_waits);
 }
 
 void sheets_refresh(struct sheets *sheets, uint64_t now_ns)
@@ -265,6 +311,7 @@ void sheets_refresh(struct sheets *sheets, uint64_t now_ns)
     refresh_aggregate(sheets);
     refresh_waits(sheets);
     refresh_heap(sheets);
+    refresh_locks(sheets);
     for (uint32_t type = 1; type < catalog_type_end(catalog); type++)
         if (catalog_type(catalog, type)->role == ROLE_COUNTER &&
             !sheets->aggregate->grouping.names.count)

@@ -4,6 +4,7 @@
 
 #include "analysis/aggregate.h"
 #include "analysis/heap/sites.h"
+#include "analysis/locks.h"
 #include "analysis/notes.h"
 #include "analysis/profile.h"
 
@@ -17,6 +18,7 @@ enum sheet_kind {
     SHEET_SAMPLES,
     SHEET_WAITS,
     SHEET_HEAP,
+    SHEET_LOCKS,
     SHEET_END,
 };
 
@@ -35,7 +37,7 @@ struct sheet_column {
 };
 
 struct sheet_row {
-    uint32_t id; /* a row of the aggregate, a function of the profile, or a stack */
+    uint32_t id; /* a row of the aggregate, a function of the profile, a stack or a lock */
     uint32_t type;
     bool approximate;
     double numbers[SHEET_MOST_COLUMNS];
@@ -61,6 +63,7 @@ struct sheets {
     struct call_graph *pairs;
     struct profile *profile;
     struct heap *heap;
+    struct locks *locks;
     struct wrappers wrappers;
     struct sheet all[SHEET_END];
     struct map removed_points;
@@ -71,7 +74,7 @@ struct sheets {
     uint64_t earlier_events;
     double event_rate;
     VECTOR(struct earlier) earlier_rows;
-    struct map earlier_weights, earlier_waits, earlier_allocations;
+    struct map earlier_weights, earlier_waits, earlier_allocations, earlier_lock_waits;
 };
 
 void sheets_init(struct sheets *sheets, struct sonde_stream *stream,

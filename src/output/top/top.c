@@ -143,6 +143,7 @@ static void keep_last_table(struct top *top, struct printer *printer)
             buffer_byte(&printer->text, '\n');
     }
     SCOPED_NOTES notes = notes_of(top->sheets.window, top->sheets.heap);
+    locks_add_notes(top->sheets.locks, top->sheets.window, &notes);
     VECTOR_EACH (note, &notes.all)
         print_note(printer, note);
 }

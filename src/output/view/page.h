@@ -40,6 +40,7 @@ uint32_t page_stack(struct page *page, uint32_t stack);
 void write_summary(struct page *page);
 void write_profiles(struct page *page);
 void write_timeline(struct page *page);
+void write_locks(struct page *page);
 void write_stacks(struct page *page);
 void write_sources(struct page *page);
 /* After all those. */

@@ -84,9 +84,11 @@ static struct sonde_error *read_baseline(struct page *page, struct destination *
     };
     SCOPED_WINDOW *window = window_open(page->options.baseline, &range);
     page->flames->places.by_name = true;
+    page->flames->input.from_ns = window->stream.from_ns;
     TRY(destination_consume(destination, &window->stream, add_baseline_batch, page->flames));
     flames_finish(page->flames);
     SCOPED_NOTES notes = notes_of(window, page->flames->input.heap);
+    locks_add_notes(page->flames->input.locks, window, &notes);
     notes_add_side(&page->notes, "Old", &notes);
     flames_start_over(page->flames, stream->catalog);
     return NULL;
@@ -96,6 +98,7 @@ static void gather_notes(struct page *page)
 {
     struct sonde_stream *baseline = page->options.baseline;
     struct notes own = notes_of(page->window, page->flames->input.heap);
+    locks_add_notes(page->flames->input.locks, page->window, &own);
     if (baseline) {
         notes_add_side(&page->notes, "New", &own);
         notes_add_differences(&page->notes, baseline->catalog, page->stream->catalog);
@@ -125,6 +128,7 @@ static struct sonde_error *read_page(struct page *page, struct destination *dest
     if (baseline)
         TRY(read_baseline(page, destination));
     page->timeline = timeline_new(&page->flames->places, &page->flames->input.threads, detail);
+    page->flames->input.from_ns = stream->from_ns;
     TRY(destination_consume(destination, stream, add_batch, page));
     TRY(window_check_range(page->window));
     flames_finish(page->flames);
@@ -158,6 +162,7 @@ static void print_page(struct page *page, struct printer *printer)
     write_summary(page);
     write_profiles(page);
     write_timeline(page);
+    write_locks(page);
     write_stacks(page);
     write_sources(page);
     write_places(page);

@@ -5,6 +5,7 @@
 #include "engine/engine.h"
 #include "engine/reader/reader.h"
 #include "source/heap/heap.h"
+#include "source/locks/locks.h"
 #include "target/selection.h"
 
 struct probes {
@@ -163,6 +164,7 @@ struct sonde_error *probes_source_new(const struct run_setup *setup, struct sour
                           "For that, use -e signal:signal_deliver or -e sched:sched_process_exec.");
     struct inner_sources inner = {0};
     TRY(heap_add_source(setup, &inner));
+    TRY(locks_add_source(setup, &inner));
     if (setup->guest && setup->guest->source) {
         inner.all[setup->guest->source->id] = setup->guest->source;
         inner.count++;

@@ -42,6 +42,16 @@ class InTerminal(Scenario):
         self.run_sonde("top", "-d", "0.1", *sources, "-p", self.program.pid)
         self.see("No events yet")
 
+    def test_locks_show_waits_that_are_under_way(self):
+        stuck = self.start(build("locks/scenes.c"), "deadlock", "stay")
+        stuck.read_line()
+        self.run_sonde("top", "-d", "0.1", "-e", "locks", "-p", stuck.pid)
+        self.see(r"(?m)Waiting(?s:.*) 1 +1 .* left$")
+        self.type("Enter")
+        self.see(r"(?s)is waiting\n.*go_(left|right)")
+        self.type("q")
+        self.see(r"(?s)A deadlock.*status 0")
+
     def test_rows_sorting_search_and_details(self):
         self.start_top(*CALLS)
         self.ask("order 1234")

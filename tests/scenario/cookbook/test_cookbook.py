@@ -16,6 +16,7 @@ EXPECTED = {
         r"(?m)^waits ",
         r"clock_nanosleep\+0\s+nanosleep(?s:.*)load_from_disk",
     ],
+    "Who makes whom wait?": [r"accounts\[1\]\.lock: .*\n  Holder caused(?s:.*)\n    audit "],
     "What if this call fails?": [
         r"@calls: 200",
         r"handle_request(?s:.*)\]: 50\b",
@@ -62,6 +63,8 @@ class Cookbook(Scenario):
         server = shutil.copy(build("cookbook/server.c"), self.folder)
         running = self.start(server, "for ever")
         script = "\n".join(commands)
+        if "./bank" in script:
+            shutil.copy(build("cookbook/bank.c"), self.folder)
         env = {"PID": str(running.pid), **self.start_servers(script)}
         result = self.execute("sh", "-exc", script, env=env)
         self.assertIsNone(running.popen.poll())

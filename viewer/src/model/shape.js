@@ -36,6 +36,8 @@
  * @property {number} [peakTime]
  * @property {HeapError[]} heapErrors
  * @property {number} moreHeapErrors
+ * @property {Lock[]} locks Most waited for first.
+ * @property {number} moreLocks
  * @property {Record<number, {text?: string, problem: string}>} sources By path.
  * @property {Record<"file" | "line" | "reason", Column>} unarmed Lines that could not be probed.
  * @property {string[]} reasons
@@ -53,6 +55,11 @@
  * @property {number} tid
  * @property {number} stack
  * @property {number} allocationStack
+ *
+ * @typedef {{shares: {stack: number, count: number, total: number}[], more: number}} LockShares
+ * @typedef {Record<"name" | "kind" | "address" | "remarks", string> &
+ *   Record<"pid" | "count" | "contended" | "wait" | "longest" | "hold" | "unknown", number> &
+ *   Record<"holders" | "waiters", LockShares>} Lock
  */
 
 /**

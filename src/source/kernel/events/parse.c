@@ -7,6 +7,7 @@
 #include "spec/colon_form.h"
 #include "spec/event_names.h"
 #include "stream/allocation.h"
+#include "stream/lock_events.h"
 #include "stream/names.h"
 
 #include <ctype.h>
@@ -97,6 +98,7 @@ static struct sonde_error *unknown_event(const char *name)
         nearest_offer(&nearest, generic.name);
     nearest_offer(&nearest, HEAP_EVENT);
     nearest_offer(&nearest, KERNEL_HEAP_EVENT);
+    nearest_offer(&nearest, LOCK_EVENT);
     nearest_offer(&nearest, SWITCHES_EVENT);
     nearest_offer(&nearest, WALL_CLOCK_EVENT);
     sonde_error_free(pmu_each_event("*", "*", offer_pmu_event, &nearest));

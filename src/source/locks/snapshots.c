@@ -1,0 +1,181 @@
+#include "source/locks/snapshots.h"
+
+#include "arch/registers.h"
+#include "arch/unwind.h"
+#include "engine/reader/stacks.h"
+#include "source/locks/lockers.h"
+
+#include <sys/syscall.h>
+
+#define STACK_COPY_SIZE (32 << 10)
+
+struct snapshot {
+    const struct lane *lane;
+    uint64_t registers[UNWIND_REGISTERS];
+    uint64_t futex; /* that it sleeps on, or 0 */
+    uint64_t place; /* of that, as in struct lock_record */
+    uint32_t expected;
+    /* The futex is the first word of the second half. */
+    uint32_t words[2 * LOCK_WORDS];
+    size_t stack_size;
+    uint8_t stack[STACK_COPY_SIZE];
+};
+
+/* A timed wait that has been interrupted before goes on as another call, with its arguments. */
+static bool is_in_futex(const struct registers *registers)
+{
+    long number = registers_system_call(registers);
+    return number == SYS_futex || number == SYS_restart_syscall;
+}
+
+static void note_futex(struct snapshot *snapshot, const struct registers *registers,
+                       const struct memory *memory)
+{
+    snapshot->futex = registers_system_call_argument(registers, 0);
+    snapshot->expected = (uint32_t)registers_system_call_argument(registers, 2);
+    memory_read_sparse(memory, LIVE_ADDRESS(snapshot->futex - sizeof snapshot->words / 2),
+                       snapshot->words, sizeof snapshot->words);
+    if (!(registers_system_call_argument(registers, 1) & FUTEX_PRIVATE_FLAG)) {
+        struct lock_mapping mapping = lock_mapping_at(snapshot->lane->strand->tid, snapshot->futex);
+        snapshot->place = mapping.place ? mapping.place + (snapshot->futex - mapping.start) : 0;
+    }
+    /* If a function that takes a lock returns before another is entered, the wait was its own. */
+    lock_thread_of(snapshot->lane)->attempt = (struct lock_attempt){
+        registers_sp(registers).value, snapshot->futex, .flags = LOCK_IS_INHERITED};
+}
+
+void snapshot_take(struct lock_source *source, const struct lane *lane)
+{
+    struct registers registers;
+    pid_t tid = lane->strand->tid;
+    if (source->has_begun || !lane->image->was_running || !tid || !registers_read(tid, &registers))
+        return;
+    struct snapshot *snapshot = NEW(struct snapshot);
+    struct memory memory;
+    snapshot->lane = lane;
+    registers_for_unwinding(&registers, snapshot->registers);
+    memory_open(&memory, tid);
+    snapshot->stack_size =
+        memory_read_sparse(&memory, registers_sp(&registers), snapshot->stack, STACK_COPY_SIZE);
+    if (is_in_futex(&registers))
+        note_futex(snapshot, &registers, &memory);
+    memory_close(&memory);
+    pthread_mutex_lock(&source->mutex);
+    VECTOR_PUSH(&source->snapshots, snapshot);
+    pthread_mutex_unlock(&source->mutex);
+}
+
+/* Of the outermost function on the stack that takes a lock; 0 if none does. Moves on to its caller.
+ */
+static uint64_t find_waiting_function(const struct lock_source *source, uint32_t *stack)
+{
+    enum {
+        DEEPEST = 16
+    };
+    const struct catalog *catalog = source->setup->catalog;
+    uint64_t found = 0;
+    uint32_t at = *stack;
+    for (unsigned depth = 0; at && depth < DEEPEST; depth++) {
+        const struct frame *frame = catalog_frame(catalog, catalog_stack(catalog, at)->frame);
+        at = catalog_stack(catalog, at)->caller;
+        VECTOR_EACH (function, &source->waiting_functions) {
+            if (function->object == frame->object &&
+                frame->address.value - function->start.value - 1 < function->size) {
+                found = (uint64_t)(function - source->waiting_functions.items) + 1;
+                *stack = at;
+            }
+        }
+    }
+    return found;
+}
+
+/* Which of the lock's words the futex is. */
+static unsigned futex_index(const struct snapshot *snapshot,
+                            const struct waiting_function *function)
+{
+    if (function->kind == LOCK_SEMAPHORE)
+        return SEMAPHORE_VALUE;
+    if (function->library == LOCK_OF_MUSL)
+        return function->kind == LOCK_MUTEX ? MUSL_MUTEX_STATE : MUSL_RWLOCK_STATE;
+    if (function->kind == LOCK_MUTEX)
+        return GLIBC_MUTEX_STATE;
+    if (snapshot->futex % sizeof(uint64_t))
+        return GLIBC_RWLOCK_WRITERS_FUTEX;
+    return snapshot->expected & GLIBC_RWLOCK_READERS_SLEEP ? GLIBC_RWLOCK_STATE
+                                                           : GLIBC_RWLOCK_PHASE_FUTEX;
+}
+
+static uint32_t read_copied_word(uint64_t lock, unsigned index)
+{
+    return ((const uint32_t *)target_pointer(lock))[index];
+}
+
+static void begin_wait(struct lock_source *source, const struct snapshot *snapshot, uint32_t stack)
+{
+    uint64_t found = find_waiting_function(source, &stack);
+    if (!found)
+        return;
+    const struct waiting_function *function = &source->waiting_functions.items[found - 1];
+    unsigned index = futex_index(snapshot, function);
+    uint64_t offset = index * sizeof(uint32_t);
+    struct lock_identity identity = {snapshot->lane->image, snapshot->futex - offset,
+                                     snapshot->place ? snapshot->place - offset : 0,
+                                     function->kind};
+    struct lock_view view = {read_copied_word, (uintptr_t)&snapshot->words[LOCK_WORDS - index],
+                             function->kind, function->library};
+    struct locker *locker = locker_of(source, snapshot->lane);
+    locker->inherited_lock = identity.address;
+    locker_begin_wait(source, locker,
+                      (struct wait_start){lock_table_find(&source->table, identity, true),
+                                          function->kind, source->interpreter->sink.time,
+                                          snapshot->registers[UNWIND_SP] + 1, stack,
+                                          (pid_t)lock_owner(view), EVENT_BEGAN_EARLIER});
+}
+
+static void read_snapshot(struct lock_source *source, const struct snapshot *snapshot)
+{
+    const struct lane *lane = snapshot->lane;
+    struct space *space =
+        interpreter_find_space(source->interpreter, lane, lane->image->history.generation);
+    uint32_t stack =
+        space_unwind(space, snapshot->registers, snapshot->stack, snapshot->stack_size);
+    if (stack)
+        map_put(&source->first_stacks, (uint64_t)lane->strand->tid, stack);
+    /* Of several processes, the first ran on while the others were attached. */
+    if (snapshot->futex && lane->strand->calls && !map_get(&source->threads, (uintptr_t)lane))
+        begin_wait(source, snapshot, stack);
+}
+
+void snapshots_read(struct lock_source *source)
+{
+    pthread_mutex_lock(&source->mutex);
+    source->has_begun = true;
+    MAP_EACH (entry, &source->threads) {
+        struct locker *locker = map_value_pointer(entry->value);
+        if (locker->wait.start.lock)
+            lock_wait_begin_again(source, locker->lane, &locker->wait);
+    }
+    VECTOR_EACH (snapshot, &source->snapshots)
+        if ((*snapshot)->lane)
+            read_snapshot(source, *snapshot);
+    snapshots_free(source);
+    pthread_mutex_unlock(&source->mutex);
+}
+
+void snapshots_forget(struct lock_source *source, const struct lane *lane)
+{
+    if (source->has_begun || !lane->image->was_running)
+        return;
+    pthread_mutex_lock(&source->mutex);
+    VECTOR_EACH (snapshot, &source->snapshots)
+        if ((*snapshot)->lane == lane)
+            (*snapshot)->lane = NULL;
+    pthread_mutex_unlock(&source->mutex);
+}
+
+void snapshots_free(struct lock_source *source)
+{
+    VECTOR_EACH (snapshot, &source->snapshots)
+        free(*snapshot);
+    VECTOR_FREE(&source->snapshots);
+}
