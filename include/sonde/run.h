@@ -75,6 +75,10 @@ struct sonde_run_options {
     /* Told, as the run starts, how each of the kernel's events is collected, and why. */
     void (*tell_way)(void *tell_way_data, const char *event, const char *way);
     void *tell_way_data;
+
+    /* For the syscalls event. */
+    uint64_t buffer_bytes; /* at which the buffers of system calls are cut; 64 by default */
+    bool failed_only;      /* keeps only those that fail, each with both its events at its end */
 };
 
 /*

@@ -1,5 +1,7 @@
 #include "analysis/aggregate.h"
 
+#include "stream/system_calls.h"
+
 struct aggregate *aggregate_new(const struct catalog *catalog, const struct grouping_fields *fields)
 {
     struct aggregate *aggregate = NEW(struct aggregate);
@@ -95,13 +97,15 @@ static uint32_t first_of_kind(struct map *firsts, uint64_t kind, uint32_t id)
     return (uint32_t)map_get(firsts, kind);
 }
 
-/* The point that stands for all those of a type. */
+/* The point that stands for all those of a type, or for all system calls. */
 static uint32_t joined_point(struct aggregate *aggregate, uint32_t point)
 {
     uint32_t first = (uint32_t)map_get(&aggregate->joined_points, point);
     if (LIKELY(first || !point))
         return first;
-    uint64_t type = catalog_point(aggregate->catalog, point)->type;
+    uint64_t type = point_is_system_call(aggregate->catalog, point)
+                        ? 0
+                        : catalog_point(aggregate->catalog, point)->type;
     bool is_selected = aggregate->selects && aggregate->selects(aggregate->selects_data, point);
     first = first_of_kind(&aggregate->type_points, type << 1 | is_selected, point);
     map_put(&aggregate->joined_points, point, first);
@@ -236,12 +240,14 @@ static void add_enter(struct aggregate *aggregate, const struct event *event)
                                                   event->stack, id, outermost, awaits_key});
 }
 
-static inline void credit_call(struct measures *measures, const struct open_call *call,
-                               const struct event *exit)
+static inline void credit_call(const struct aggregate *aggregate, struct measures *measures,
+                               const struct open_call *call, const struct event *exit)
 {
     uint64_t duration = exit->value;
     if (UNLIKELY(exit->flags))
         cut_counts_add(&measures->cut, exit->flags);
+    if (UNLIKELY(exit_is_failed_system_call(aggregate->catalog, exit)))
+        measures->errors++;
     if (call->outermost)
         measures->total_ns += duration;
     measures->self_ns += call_self_ns(call, duration);
@@ -265,7 +271,7 @@ static void add_exit(struct aggregate *aggregate, const struct event *event)
     uint32_t id = call->awaits_key ? row_of_event(aggregate, &whole) : call->id;
     struct row *row = &aggregate->rows.items[id];
     row->count += call->awaits_key || aggregate->least_ns;
-    credit_call(measures_of(aggregate, row), call, event);
+    credit_call(aggregate, measures_of(aggregate, row), call, event);
     measure_fields(aggregate, row, &whole, NULL);
 }
 
@@ -354,7 +360,7 @@ static const struct event *add_usual_calls(struct aggregate *aggregate, const st
             struct measures *measures = rows[call->id].measures;
             if (call->outermost)
                 presence_leave(open, &measures->presence, call->id);
-            credit_call(measures, call, event);
+            credit_call(aggregate, measures, call, event);
         }
     }
     stack->calls.count = (size_t)(call - bottom);
@@ -398,6 +404,7 @@ static void move_row(struct aggregate *aggregate, struct row *from, struct row *
         measures->self_ns += from->measures->self_ns;
         measures->cut.began_earlier += from->measures->cut.began_earlier;
         measures->cut.unfinished += from->measures->cut.unfinished;
+        measures->errors += from->measures->errors;
         measures->period += from->measures->period;
         measures->unmeasured += from->measures->unmeasured;
         durations_merge(&measures->durations, &from->measures->durations);

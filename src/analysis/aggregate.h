@@ -13,6 +13,7 @@ struct measures {
     uint64_t self_ns;
     struct durations durations;
     struct cut_counts cut;
+    uint64_t errors; /* of system calls */
 
     uint64_t period;     /* of samples */
     uint64_t enabled_ns; /* of a multiplexed counter */

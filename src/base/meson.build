@@ -3,6 +3,7 @@ library_sources += files(
   'demangle.c',
   'error.c',
   'json.c',
+  'kernel_names.c',
   'map.c',
   'memory.c',
   'nearest.c',

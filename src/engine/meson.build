@@ -26,6 +26,7 @@ library_sources += files(
   'memory/blocks.c',
   'memory/controls.c',
   'memory/incidents.c',
+  'memory/lane.c',
   'memory/lobby.c',
   'plan/exits.c',
   'plan/ifuncs.c',

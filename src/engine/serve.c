@@ -90,6 +90,8 @@ void serve_event(struct tracer *tracer, struct tracee_event *event)
         do_duty(tracer, thread);
     else
         serve_interrupt(tracer, thread, &event->stop);
+    if (event->kind != TRACEE_AT_CLEAN_STOP)
+        thread_show_stop(thread, &event->stop);
     tracee_resume(&tracer->tracees, &event->stop);
 }
 

@@ -137,6 +137,7 @@ static void print_offers(struct listing *listing)
         print_offer(listing, &(struct offer){"kernel-heap", .kind = "allocator",
                                              .note = "the same for the kernel's slabs and pages"});
     static const struct offer of_processes[] = {
+        {"syscalls", .kind = "process", .note = "each system call, with its arguments and result"},
         {"signals", .kind = "process", .note = "each signal that is delivered"},
         {"crash", .kind = "process",
          .note = "a signal that kills, with its stack; any probe gives these too"},

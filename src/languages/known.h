@@ -4,6 +4,6 @@
 
 #include "languages/language.h"
 
-extern const struct language go_language, v8_language;
+extern const struct language go_language, jvm_language, v8_language;
 
 #endif

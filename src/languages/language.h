@@ -63,10 +63,17 @@ struct language {
     struct language_traits traits;
 
     bool (*find_copied_code)(struct object *object, struct copied_code *out);
+
+    /* Of a runtime that generates code, none of which makes system calls; and a symbol of it. */
+    const char *generator_name;
+    const char *generator_symbol;
 };
 
 /* Never NULL. */
 const struct language_traits *language_traits_of(const struct object *object);
+
+/* The name of a runtime in the object whose generated code makes no system calls, or NULL. */
+const char *language_find_generator(struct object *object);
 
 /* This reads the name of every function. */
 struct copied_code language_find_copied_code(struct object *object);

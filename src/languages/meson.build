@@ -1,5 +1,6 @@
 library_sources += files(
   'go/go.c',
+  'jvm/jvm.c',
   'language.c',
   'v8/v8.c',
 )

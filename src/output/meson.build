@@ -73,6 +73,7 @@ library_sources += files(
   'trace/pointer_text.c',
   'trace/slow_calls.c',
   'trace/tail.c',
+  'trace/system_call_text.c',
   'trace/text_lines.c',
   'trace/trace.c',
   'trace/tracepoint_text.c',

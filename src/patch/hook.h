@@ -16,6 +16,8 @@ enum hook_stage {
     STAGE_RESUME,
     STAGE_RESULT,
     STAGE_EXIT,
+    /* Once it has run, on the way to the next one. Not for a call. */
+    STAGE_AFTER,
 };
 
 enum hook_action {

@@ -27,8 +27,6 @@ static const struct tactic tactics[] = {
     {WINDOW_JUMP, JUMP_SIZE, MAY_END_IN_CALL | MAY_SWALLOW},
 };
 
-typedef VECTOR(struct crossing) jump_list;
-
 static bool cover(struct plan *plan, uint32_t site, unsigned liberties);
 
 void plan_init(struct plan *plan, struct code_map *map)
@@ -92,7 +90,7 @@ static void add_jumps_to(jump_list *found, const struct crossing *jumps, size_t 
         VECTOR_PUSH(found, jumps[i]);
 }
 
-static void find_jumps_into(struct plan *plan, uint32_t start, uint32_t end, jump_list *found)
+void plan_find_jumps_into(struct plan *plan, uint32_t start, uint32_t end, jump_list *found)
 {
     struct code_map *map = plan->map;
     for (uint32_t at = start; at < end; at++) {
@@ -155,7 +153,7 @@ static bool settle(struct plan *plan, struct extent extent, const struct tactic 
     bool has_jump = extent.joined == NO_OFFSET && tactic->kind != WINDOW_DETACHED;
     SCOPED_FREE jump_list jumps = {0};
     if (tactic->liberties & MAY_SWALLOW)
-        find_jumps_into(plan, extent.start + has_jump, extent.end, &jumps);
+        plan_find_jumps_into(plan, extent.start + has_jump, extent.end, &jumps);
     VECTOR_EACH (jump, &jumps)
         if (!make_redirectable(plan, jump->from, tactic->liberties & MAY_END_IN_CALL))
             return false;

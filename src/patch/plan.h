@@ -71,6 +71,11 @@ enum function_need {
 /* Takes the easy part of the work off the calls to come. `needs` has one for each function. */
 void plan_head_start(struct plan *plan, const uint8_t *needs);
 
+typedef VECTOR(struct crossing) jump_list;
+
+/* Appends the direct jumps that lead to a place from `start` up to `end`. */
+void plan_find_jumps_into(struct plan *plan, uint32_t start, uint32_t end, jump_list *found);
+
 /* Sends a direct jump to the copy of `to`, which must be in a window. */
 bool plan_redirect(struct plan *plan, uint32_t from, uint32_t to);
 

@@ -206,7 +206,7 @@ static void write_jump(struct writer *writer, uint32_t at, const struct moved *m
     struct live_address to =
         address_to_live(code_reference(writer->map, at, moved->instruction), writer->order->bias);
     struct jump jump;
-    if (has_hook(writer, at)) {
+    if (has_hook(writer, at) && writer->hook->stage <= STAGE_EXIT) {
         struct jump over = emit_unless_taken(emitter, moved);
         add_mark(writer, at, MARK_LATE);
         write_hooks(writer, at, STAGE_EXIT, moved);
@@ -261,6 +261,10 @@ static void write_instruction(struct writer *writer, uint32_t at, const struct m
         write_jump(writer, at, moved);
     } else {
         write_call(writer, at, moved);
+    }
+    if (has_hook(writer, at)) {
+        add_mark(writer, at + moved->instruction.length, MARK_LATE);
+        write_hooks(writer, at, STAGE_AFTER, moved);
     }
 }
 

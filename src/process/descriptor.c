@@ -2,11 +2,14 @@
 
 #include "base/buffer.h"
 #include "base/clock.h"
+#include "base/kernel_names.h"
 #include "process/proc.h"
 #include "process/seccomp.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/major.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -89,12 +92,77 @@ static void read_settings(pid_t pid, int fd, struct descriptor *out)
     out->has_byte_timer = settings.c_cc[VTIME];
 }
 
-static void read_options(pid_t pid, int fd, struct descriptor *out)
+/* Taking a copy of a socket moves it to our class of traffic. */
+static bool may_copy_sockets(pid_t pid)
 {
-    /* Taking a copy of a socket moves it to our class of traffic. */
     SCOPED_FREE char *theirs = traffic_class_of(pid);
     SCOPED_FREE char *ours = traffic_class_of(getpid());
-    SCOPED_FD int socket = strcmp(theirs, ours) == 0 ? copy_of(pid, fd) : -1;
+    return strcmp(theirs, ours) == 0;
+}
+
+/* NULL if the socket cannot be asked. */
+static char *name_socket(pid_t pid, int fd)
+{
+    SCOPED_FD int socket = copy_of(pid, fd);
+    int family, type;
+    if (getsockopt(socket, SOL_SOCKET, SO_DOMAIN, &family, &(socklen_t){sizeof family}) != 0 ||
+        getsockopt(socket, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof type}) != 0)
+        return NULL;
+    SCOPED_BUFFER text = {0};
+    buffer_text(&text, socket_kind_name(family, type));
+    for (int is_peer = 0; is_peer < 2; is_peer++) {
+        struct sockaddr_storage address;
+        socklen_t size = sizeof address;
+        if ((is_peer ? getpeername : getsockname)(socket, (struct sockaddr *)&address, &size) !=
+                0 ||
+            size <= sizeof address.ss_family)
+            continue;
+        buffer_text(&text, is_peer ? "->" : ":");
+        socket_address_as_text(&text, cursor_over(&address, MIN(size, sizeof address)));
+    }
+    return text_copy(buffer_string(&text));
+}
+
+static char *read_link(int directory, const char *name)
+{
+    char target[PATH_MAX];
+    ssize_t length = readlinkat(directory, name, target, sizeof target);
+    return length > 0 ? text_copy_part(target, (size_t)length) : NULL;
+}
+
+named_descriptors descriptors_list(pid_t pid, pid_t tid)
+{
+    /* The process is stopped meanwhile, so any further sockets keep the kernel's plain names. */
+    enum {
+        MOST_SOCKETS_ASKED = 1024
+    };
+    named_descriptors list = {0};
+    char *name = read_link(AT_FDCWD, PROC_PATH(tid, "cwd"));
+    if (name)
+        VECTOR_PUSH(&list, (struct named_descriptor){AT_FDCWD, name});
+    DIR *directory = opendir(PROC_PATH(tid, "fd"));
+    if (!directory)
+        return list;
+    unsigned sockets = 0;
+    for (const struct dirent *entry; (entry = readdir(directory));) {
+        int fd = (int)strtol(entry->d_name, NULL, 10);
+        if (!(name = read_link(dirfd(directory), entry->d_name)))
+            continue;
+        bool is_socket = strncmp(name, "socket:", strlen("socket:")) == 0;
+        if (is_socket && !sockets++ && !may_copy_sockets(pid))
+            sockets = MOST_SOCKETS_ASKED + 1;
+        char *fuller = is_socket && sockets <= MOST_SOCKETS_ASKED ? name_socket(pid, fd) : NULL;
+        if (fuller)
+            free(name);
+        VECTOR_PUSH(&list, (struct named_descriptor){fd, fuller ? fuller : name});
+    }
+    closedir(directory);
+    return list;
+}
+
+static void read_options(pid_t pid, int fd, struct descriptor *out)
+{
+    SCOPED_FD int socket = may_copy_sockets(pid) ? copy_of(pid, fd) : -1;
     int type, least;
     out->has_options =
         socket >= 0 &&

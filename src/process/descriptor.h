@@ -1,6 +1,8 @@
-/* What a file descriptor of another process is, as far as a call on it can be cut short. */
+/* The file descriptors of another process: their names, and how a call on one can be cut short. */
 #ifndef PROCESS_DESCRIPTOR_H
 #define PROCESS_DESCRIPTOR_H
+
+#include "base/vector.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -27,6 +29,19 @@ struct descriptor {
 };
 
 struct descriptor descriptor_of(pid_t pid, pid_t tid, int fd);
+
+struct named_descriptor {
+    int fd;
+    char *name;
+};
+
+typedef VECTOR(struct named_descriptor) named_descriptors;
+
+/*
+ * What each descriptor of a process refers to: a path, or a socket's kind and addresses. The
+ * working directory comes first, as AT_FDCWD. The caller frees the list and its names.
+ */
+named_descriptors descriptors_list(pid_t pid, pid_t tid);
 
 /* Whether an io_uring has a timeout among its completions, which ends a wait for more of them. */
 bool descriptor_has_timed_out(pid_t tid, int fd);

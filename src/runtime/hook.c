@@ -2,6 +2,7 @@
  * saved. */
 #include "runtime/locks.h"
 #include "runtime/probe.h"
+#include "runtime/system_calls.h"
 
 void runtime_hook(struct thread_block *block, const struct probe_site *site)
 {
@@ -11,6 +12,8 @@ void runtime_hook(struct thread_block *block, const struct probe_site *site)
         heap_hook(block, site);
     else if (is_of_source && source_word_id(site->word) == INNER_SOURCE_LOCKS)
         lock_hook(block, site);
+    else if (is_of_source && source_word_id(site->word) == INNER_SOURCE_SYSTEM_CALLS)
+        system_call_hook(block, site);
     else if (is_of_source)
         script_hook(block, site);
     else if (task->flags & TASK_FOLDS)

@@ -13,6 +13,7 @@ runtime_sources += files(
   'stacks.c',
   'unwind.c',
   'safe_read.c',
+  'system_calls.c',
   'script/facts.c',
   'script/transaction.c',
 )
@@ -28,6 +29,10 @@ script_machine_sources = files(
 )
 runtime_sources += script_machine_sources
 library_sources += script_machine_sources
+
+# And it copies the arguments of a stopped thread's system call.
+runtime_sources += files('call_pieces.c')
+library_sources += files('call_pieces.c')
 
 # The code that enters the target takes none of the project's flags: no sanitizer, no hardening
 # that calls into a C library, and no register that the routines do not save.

@@ -11,4 +11,5 @@ library_sources += files(
   'recorded.c',
   'saved.c',
   'span.c',
+  'system_calls.c',
 )

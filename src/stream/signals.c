@@ -1,5 +1,6 @@
 #include "stream/signals.h"
 
+#include "base/kernel_names.h"
 #include "base/text.h"
 #include "stream/names.h"
 
@@ -9,12 +10,10 @@
 
 void signal_write(struct buffer *payload, int signal)
 {
-    SCOPED_FREE char *name = sigabbrev_np(signal) ? text_format("SIG%s", sigabbrev_np(signal))
-                             : signal > SIGRTMIN  ? text_format("SIGRTMIN+%d", signal - SIGRTMIN)
-                             : signal == SIGRTMIN ? text_copy("SIGRTMIN")
-                                                  : text_format("SIG%d", signal);
-    value_write(payload, &(struct value){VALUE_NAME, (uint64_t)signal, .text = name,
-                                         .length = strlen(name)});
+    SCOPED_BUFFER name = {0};
+    signal_as_text(&name, (uint64_t)signal);
+    value_write(payload, &(struct value){VALUE_NAME, (uint64_t)signal, .text = buffer_string(&name),
+                                         .length = name.size});
 }
 
 bool signal_means_bug(int signal)

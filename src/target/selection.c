@@ -3,6 +3,7 @@
 #include "base/buffer.h"
 #include "spec/event_names.h"
 #include "spec/saved.h"
+#include "spec/system_calls.h"
 #include "stream/allocation.h"
 #include "stream/lock_events.h"
 #include "stream/signals.h"
@@ -24,7 +25,9 @@ static struct sonde_error *claim_name(struct selection *selection, const char *n
 {
     bool is_of_locks = lock_event_is_named(name);
     selection->locks |= is_of_locks;
-    *claimed = names_a_heap(name) || is_of_locks;
+    *claimed = names_a_heap(name) || is_of_locks || names_system_calls(name);
+    if (names_system_calls(name))
+        VECTOR_PUSH(&selection->system_calls, pool_text(&selection->pool, name, strlen(name)));
     selection->heap |= strcmp(name, HEAP_EVENT) == 0;
     selection->kernel_heap |= strcmp(name, KERNEL_HEAP_EVENT) == 0;
     *claimed |= claim_flag(name, SIGNALS_EVENT, &selection->signals) ||
@@ -71,6 +74,7 @@ void selection_free(struct selection *selection)
 {
     probe_list_free(&selection->probes);
     span_list_free(&selection->spans);
+    VECTOR_FREE(&selection->system_calls);
     VECTOR_FREE(&selection->kernel_events);
     pool_free(&selection->pool);
 }

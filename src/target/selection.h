@@ -14,6 +14,7 @@ struct selection {
     bool signals, processes, crashes;
     bool locks;
     const char *heap_filter; /* of either; or NULL */
+    VECTOR(const char *) system_calls; /* the names of spec/system_calls.h */
     /* Each -e without the names that are not the kernel's. */
     VECTOR(struct sonde_event_selection) kernel_events;
     struct pool pool;

@@ -7,12 +7,19 @@
 #define SP_REGISTER 7
 #define PC_REGISTER 16
 #define RESULT_REGISTER 0
+#define SYSTEM_CALL_NUMBER_REGISTER 0
 #define GOROUTINE_REGISTER 14
 
 /* The DWARF number of the register that passes an integer argument, from 0 to 5. */
 static inline unsigned argument_register(unsigned index)
 {
     return 0x982145U >> 4 * index & 0xf;
+}
+
+/* The same for a system call. */
+static inline unsigned system_call_argument_register(unsigned index)
+{
+    return 0x98a145U >> 4 * index & 0xf;
 }
 
 /* The number by which instructions name a general register. */

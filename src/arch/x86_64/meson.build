@@ -16,6 +16,7 @@ library_sources += files(
   'shortcut.c',
   'shortcut_maps.c',
   'shortcut_values.c',
+  'system_calls.c',
   'ticks.c',
   'frame_inference.c',
   'jump_operand.c',

@@ -231,4 +231,5 @@ void process_commit(struct tracer *tracer, struct thread *thread, struct round *
         drop_jumps(tracer, round, obstacle);
     else
         write_aside((struct writing){write_jumps, tracer, process, .round = round}, is_long);
+    INNER_SOURCES_CALL(&tracer->definitions.inner, committed, tracer, thread);
 }

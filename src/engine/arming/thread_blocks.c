@@ -232,9 +232,13 @@ static void begin_lane(struct tracer *tracer, struct thread *thread, struct bloc
         strand->tid = thread->tid;
         strand->context = thread->context = new_context(tracer, thread);
     }
+    bool is_first = !thread->lane;
     thread_end_lane(thread);
     thread->lane = new_lane(tracer, thread->process, block, strand);
     thread->block = block;
+    if (is_first) {
+        INNER_SOURCES_CALL(&tracer->definitions.inner, begin_thread, tracer, thread);
+    }
 }
 
 static void point_at_block(struct tracer *tracer, const struct thread *thread)
@@ -285,6 +289,9 @@ static bool make_room_in_lobby(struct tracer *tracer, struct thread *thread)
 {
     struct process *process = thread->process;
     struct lobby *lobby = &process->lobby;
+    INNER_SOURCES_EACH (source, &tracer->definitions.inner)
+        if (source->needs_lanes)
+            return false;
     if (!process->slabs.count || thread->tid == thread->pid || thread->filters ||
         tracer->definitions.may_count || !is_wanted(tracer, thread) ||
         !open_lobby(process, thread->pid))

@@ -9,9 +9,6 @@
 #include <signal.h>
 #include <sys/ptrace.h>
 
-/* glibc's handler for it unwinds the stack, with a library that it may have loaded too late. */
-#define CANCEL_SIGNAL 32
-
 enum {
     MOST_RUNTIME_FAULTS = 3
 };
@@ -21,6 +18,15 @@ static bool stops_process(pid_t tid, int signal)
     struct proc_status status;
     return (signal == SIGSTOP || signal == SIGTSTP || signal == SIGTTIN || signal == SIGTTOU) &&
            !(proc_read_status(tid, &status) && status.ignored_signals >> (signal - 1) & 1);
+}
+
+/*
+ * glibc's is 32 and musl's 33. Their handlers ask whether the thread is about to make its system
+ * call, and glibc's unwinds the stack with a library that it may have loaded too late.
+ */
+static bool may_cancel(int signal)
+{
+    return signal == 32 || signal == 33;
 }
 
 static bool may_be_fault(int signal)
@@ -133,7 +139,7 @@ static bool leave_our_code(struct tracees *tracees, struct thread *thread,
     thread_note_signal(thread, registers);
     if (in_arena && is_fault(&info))
         show_fault(thread, registers, &info);
-    else if (in_arena && stop->signal == CANCEL_SIGNAL)
+    else if (in_arena && may_cancel(stop->signal))
         thread_show_origin(thread, registers);
     else if (in_arena)
         thread_defer_origin(thread, registers);

@@ -33,6 +33,13 @@ struct lane {
     _Atomic uint64_t ended_ticks;
 };
 
+/*
+ * Adds a record with data to the ring of a thread that is stopped outside the runtime. As a hook
+ * would, it waits for room or counts the record as lost; it gives up once `must_stop` is set.
+ */
+void lane_write_record(const struct lane *lane, uint32_t word, const void *data, uint32_t size,
+                       const atomic_bool *must_stop);
+
 struct handover {
     pthread_mutex_t lock;
     VECTOR(struct lane *) lanes;

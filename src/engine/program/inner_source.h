@@ -22,6 +22,7 @@ struct process;
 struct ring;
 struct ring_stretch;
 struct round;
+struct stop;
 struct thread;
 struct tracer;
 struct want;
@@ -46,6 +47,15 @@ struct inner_source_operations {
     void (*forget_code)(struct inner_source *source, const struct process *process);
     /* The thread was stopped in the runtime's C code, which may have been waiting for something. */
     void (*answer)(struct inner_source *source, struct tracer *tracer, struct thread *thread);
+    /* A round's hooks have been written, while `thread` is stopped. */
+    void (*committed)(struct inner_source *source, struct tracer *tracer, struct thread *thread);
+    /* A thread has got its first block, being new, attached to, or in a new program. */
+    void (*begin_thread)(struct inner_source *source, struct tracer *tracer, struct thread *thread);
+    /*
+     * A thread with a lane is at a system call, has a signal, has called exec or is exiting. The
+     * engine has done its own part, unless that ends the lane.
+     */
+    void (*see_stop)(struct inner_source *source, struct thread *thread, const struct stop *stop);
     /* At the end: of what was asked for and never found. */
     void (*warn)(const struct inner_source *source);
 
@@ -76,6 +86,7 @@ struct inner_source {
     size_t area_size;    /* how much of a struct stack_area it needs; 0 if it takes no stacks */
     uint64_t ring_size;  /* for a process's first threads; a power of two */
     uint32_t block_size; /* that it needs in each block, after the scratch */
+    bool needs_lanes;    /* for every thread from its start, so that none waits in a lobby */
 };
 
 /* By id; NULL for those that the run does not have. */

@@ -12,7 +12,8 @@
 static bool watches_system_calls(const struct thread *thread)
 {
     return thread->wait.watching || thread->handlers.open || thread->awaited_call ||
-           thread->ticks.awaited ||
+           thread->ticks.awaited || thread->stops_at_calls ||
+           (thread->lane && thread->process->stops_at_calls) ||
            (thread->process && thread->process->start_up == START_UP_MAPPING && !thread->duty);
 }
 

@@ -22,6 +22,7 @@ static struct process *process_fork(const struct process *parent, pid_t tid)
     process->watches_loader = parent->watches_loader;
     process->awaits_change = parent->awaits_change;
     process->is_bare = parent->is_bare;
+    process->stops_at_calls = parent->stops_at_calls;
     VECTOR_EACH (slab, &parent->slabs) {
         if (process->slabs.count && !slab_is_mapped(*slab, &process->memory) &&
             process->memory.fd >= 0)
@@ -199,6 +200,7 @@ void thread_execed(struct tracees *tracees, struct thread *thread, const struct 
 {
     /* The thread that called exec has taken the leader's id, and the leader is gone. */
     struct thread *caller = thread_find(tracees, stop_other_thread(stop));
+    thread_show_stop(caller ? caller : thread, stop);
     if (caller && caller != thread) {
         thread->muted = caller->muted;
         thread->filters = caller->filters;
@@ -267,6 +269,7 @@ void thread_exits(struct tracees *tracees, struct thread *thread, const struct s
     int wait_status = stop_exit_status(stop);
     uint64_t crash_ticks = WIFSIGNALED(wait_status) ? incidents_hold_time(tracees->incidents) : 0;
     thread_note_ending(tracees, thread, wait_status);
+    thread_show_stop(thread, stop);
     thread_adopt_unreported(tracees, thread);
     /* Any other thread keeps its name until we reap it, but an exec may take a leader's place. */
     if (thread->tid == thread->pid)

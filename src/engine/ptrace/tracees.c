@@ -62,6 +62,13 @@ bool thread_unwind_hook(const struct thread *thread, struct registers *registers
     return true;
 }
 
+void thread_show_stop(struct thread *thread, const struct stop *stop)
+{
+    if (thread->lane) {
+        INNER_SOURCES_CALL(thread->lane->inner, see_stop, thread, stop);
+    }
+}
+
 /* Others may be waiting for what a thread held when it was killed. */
 static void settle_last_hook(const struct lane *lane)
 {

@@ -41,6 +41,7 @@ struct process {
     bool watches_loader;
     bool awaits_change;
     bool is_bare; /* see arming/bare.h */
+    bool stops_at_calls; /* an inner source wants to see every system call of its threads */
 };
 
 /* What is to be done with a thread at its next clean stop (see stop_is_clean). */
@@ -119,7 +120,8 @@ struct thread {
     bool muted; /* not among what was asked for */
     bool in_vfork;
     bool exiting;
-    bool has_run; /* for an injected call, so it is no longer at the stop that was seen */
+    bool stops_at_calls; /* an inner source wants to see its next system calls */
+    bool has_run;        /* for an injected call, so it is no longer at the stop that was seen */
     unsigned runtime_faults;
     uint64_t runtime_fault_head;
     struct broken_wait wait;
@@ -184,6 +186,9 @@ void thread_end_lane_at(struct thread *thread, uint64_t ticks);
 /* runtime_unwind, after which the inner sources undo or finish what the hook had begun. */
 bool thread_unwind_hook(const struct thread *thread, struct registers *registers, uint32_t offset,
                         struct interruption *out);
+
+/* Passes a stop to the inner sources' `see_stop`, if the thread has a lane. */
+void thread_show_stop(struct thread *thread, const struct stop *stop);
 
 /* Gives their lanes to the threads that have claimed a block. Due before a stopped one is examined.
  */

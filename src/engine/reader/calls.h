@@ -27,6 +27,7 @@ struct begun_call {
     uint32_t chain;      /* how many calls below it have the same stack pointer */
     uint8_t kind;        /* of its record */
     bool on_other_stack; /* in a signal handler, higher up than its caller */
+    bool began_earlier;  /* than the run; only a call with values can have */
 };
 
 struct begun_calls {
@@ -65,7 +66,7 @@ static inline void calls_end_top(struct begun_calls *stack, struct event_sink *s
     if (LIKELY(call->kind != RECORD_ENTER_UNSEEN)) {
         struct event *event = sink_add(sink, EVENT_EXIT, call->point, stack->context);
         event->value = sink->time - MIN(call->start, sink->time);
-        event->flags = (uint8_t)flags;
+        event->flags = (uint8_t)(flags | (call->began_earlier ? EVENT_BEGAN_EARLIER : 0));
     } else if (!(flags & (EVENT_UNWOUND | EVENT_UNFINISHED))) {
         sink_add(sink, EVENT_POINT, call->point, stack->context)->flags = (uint8_t)flags;
     }

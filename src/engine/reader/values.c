@@ -90,6 +90,34 @@ void interpret_entry(struct interpreter *interpreter, const struct lane *lane, u
     }
 }
 
+/* That of the calls of inner sources. */
+static const struct reading no_reading;
+
+void call_keep(struct begun_call *call, uint32_t stack, struct cursor payload, struct cursor own)
+{
+    uint32_t size = (uint32_t)cursor_left(&payload), own_size = (uint32_t)cursor_left(&own);
+    struct call_values *values = memory_resize(NULL, 1, sizeof *values + size + own_size);
+    *values = (struct call_values){&no_reading, .stack = stack, .entry_size = size,
+                                   .result_size = own_size};
+    if (size)
+        memcpy(values->bytes, payload.at, size);
+    if (own_size)
+        memcpy(values->bytes + size, own.at, own_size);
+    call->values = values;
+}
+
+bool call_kept(const struct begun_call *call, uint32_t *stack, struct cursor *payload,
+               struct cursor *own)
+{
+    const struct call_values *values = call->values;
+    if (!values || values->reading != &no_reading)
+        return false;
+    *stack = values->stack;
+    *payload = cursor_over(values->bytes, values->entry_size);
+    *own = cursor_over(values->bytes + values->entry_size, values->result_size);
+    return true;
+}
+
 /*
  * The call may be one of a chain of tail calls, and under others that an exception has left.
  * `reading` is NULL if the condition could not be evaluated.

@@ -13,4 +13,15 @@ void interpret_entry(struct interpreter *interpreter, const struct lane *lane, u
                      uint64_t sp, const struct reading *reading, uint32_t callers,
                      struct cursor data);
 
+/*
+ * For an inner source's call. It keeps the stack and the payload for an exit that the engine may
+ * make, as after a longjmp, and some bytes for the source itself.
+ */
+void call_keep(struct begun_call *call, uint32_t stack, struct cursor payload, struct cursor own);
+
+/* What call_keep was given. False for any other call. Borrowed until the call's values are freed.
+ */
+bool call_kept(const struct begun_call *call, uint32_t *stack, struct cursor *payload,
+               struct cursor *own);
+
 #endif

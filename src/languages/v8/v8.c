@@ -26,4 +26,8 @@ static bool find_builtins(struct object *object, struct copied_code *out)
     return true;
 }
 
-const struct language v8_language = {.find_copied_code = find_builtins};
+const struct language v8_language = {
+    .find_copied_code = find_builtins,
+    .generator_name = "V8",
+    .generator_symbol = "_ZN2v87Isolate3NewERKNS0_12CreateParamsE",
+};

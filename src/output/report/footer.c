@@ -121,6 +121,9 @@ void print_footer(struct report *report)
                   plural(summary.points));
     if (report->has_counter_totals && !summary.events)
         printer_line(&report->printer, STYLE_PLAIN, "%s elapsed", elapsed.text);
+    else if (summary.events && !summary.points)
+        printer_line(&report->printer, STYLE_PLAIN, "%s event%s in %s",
+                     units_count(summary.events).text, plural(summary.events), elapsed.text);
     else
         printer_line(&report->printer, STYLE_PLAIN, "%s event%s in %s; %s",
                      units_count(summary.events).text, plural(summary.events), elapsed.text,

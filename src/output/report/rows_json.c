@@ -1,5 +1,6 @@
 #include "base/json.h"
 #include "output/report/report.h"
+#include "stream/system_calls.h"
 
 static void durations_as_json(struct buffer *out, const struct measures *measures)
 {
@@ -87,6 +88,8 @@ static void row_as_json(struct report *report, const struct ordered_row *entry, 
     json_unsigned(out, "count", row_scaled_count(row));
     if (entry->kind == ROW_CALLS)
         durations_as_json(out, measures);
+    if (type_is_system_call(row_type(report->aggregate, entry->row)))
+        json_unsigned(out, "errors", measures->errors);
     if (entry->kind == ROW_COUNTER)
         counter_as_json(out, row);
     if (entry->kind == ROW_SAMPLES)

@@ -49,6 +49,7 @@ static void add_columns(struct rows_table *rows, struct pool *titles)
     if (rows->kind == ROW_SAMPLES)
         table_column(table, "Share", COLUMN_NUMBER, STYLE_PLAIN);
     table_column(table, count_titles[rows->kind], COLUMN_NUMBER, STYLE_PLAIN);
+    table_column(table, "Errors", COLUMN_NUMBER, STYLE_PLAIN);
     for (size_t i = 0; i < COUNT_OF(time_titles) && rows->kind == ROW_CALLS; i++)
         table_column(table, time_titles[i], COLUMN_NUMBER, i < 2 ? STYLE_PLAIN : STYLE_FAINT);
     for (size_t i = 0; i < grouping->sum_count; i++) {
@@ -178,6 +179,8 @@ static void add_row(struct rows_table *rows, uint32_t id)
     }
     bool approximate = aggregate_is_approximate(rows->aggregate, id);
     table_cell(&rows->table, units_mark(units_count(row->count), approximate).text);
+    uint64_t errors = row_measures(row)->errors;
+    table_cell(&rows->table, errors ? units_count(errors).text : NULL);
     if (rows->kind == ROW_CALLS)
         add_time_cells(rows, row_measures(row));
     add_field_cells(rows, id);

@@ -88,7 +88,7 @@ static struct sonde_error *find_binding(struct bindings *bindings, const struct 
                                 type->role != ROLE_CALL ? EVENT_POINT
                                 : is_entry              ? EVENT_ENTER
                                                         : EVENT_EXIT,
-                                .shape = {.type = type},
+                                .shape = {.type = type, .catalog = catalog},
                                 .clause.place = {point->clause, point->point, point->probe, name,
                                                  .event = &binding->shape}};
     binding->shape.is_exit = binding->kind == EVENT_EXIT;

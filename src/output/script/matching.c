@@ -2,7 +2,9 @@
 
 #include "spec/event_names.h"
 #include "spec/recorded.h"
+#include "spec/system_calls.h"
 #include "stream/names.h"
+#include "stream/system_calls.h"
 
 #include <inttypes.h>
 
@@ -36,16 +38,18 @@ static bool is_named_probe_called(const char *wanted, const char *name)
 }
 
 /* `list` is as -e takes it. */
-static bool is_among(const char *list, const char *name, const struct event_type *type)
+static bool is_among(const char *list, const char *name, const char *symbol,
+                     const struct event_type *type)
 {
     bool found = false;
     while (list && !found) {
         SCOPED_FREE char *wanted = event_names_next(&list);
         if (*wanted == '{') {
             *strchrnul(wanted, '}') = 0;
-            found = is_among(wanted + strspn(wanted, "{"), name, type);
+            found = is_among(wanted + strspn(wanted, "{"), name, symbol, type);
         } else {
             found = glob_matches(wanted, name) ||
+                    (type_is_system_call(type) && system_calls_chosen(wanted, symbol)) ||
                     (type->role == ROLE_COUNTER ? is_counter_called(wanted, name)
                                                 : is_named_probe_called(wanted, name));
         }
@@ -82,5 +86,5 @@ bool script_point_matches(const struct script_point *point, const struct catalog
     SCOPED(pool_free) struct pool pool = {0};
     SCOPED_BUFFER scratch = {0};
     return is_among(script_event_name(&pool, point->point), point_event_name(catalog, id, &scratch),
-                    type);
+                    catalog_point(catalog, id)->symbol, type);
 }

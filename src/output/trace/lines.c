@@ -16,6 +16,12 @@ void lines_free(struct lines *lines)
     map_free(&lines->print_formats);
     pool_free(&lines->pool);
     buffer_free(&lines->scratch);
-    buffer_free(&lines->held_payload);
+    buffer_free(&lines->held.payload);
+    MAP_EACH (entry, &lines->system_calls) {
+        struct held_enter *held = map_value_pointer(entry->value);
+        buffer_free(&held->payload);
+        free(held);
+    }
+    map_free(&lines->system_calls);
     VECTOR_FREE(&lines->exit_fields);
 }

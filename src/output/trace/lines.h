@@ -2,9 +2,20 @@
 #ifndef OUTPUT_TRACE_LINES_H
 #define OUTPUT_TRACE_LINES_H
 
+#include "base/clock.h"
 #include "output/printer.h"
 #include "stream/catalog.h"
 #include "stream/event.h"
+
+/* How long an enter waits for its exit, so that the two can share a line. */
+#define LINES_HOLD_NS (100 * NS_PER_MS)
+
+struct held_enter {
+    struct event event;
+    struct buffer payload;
+    size_t depth;
+    bool is_holding;
+};
 
 /* Start with the first three members, and the rest zero. */
 struct lines {
@@ -19,10 +30,11 @@ struct lines {
     struct buffer scratch;
 
     /* An enter that waits to see whether its exit comes next. */
-    struct event held;
-    struct buffer held_payload;
-    size_t held_depth;
-    bool is_holding;
+    struct held_enter held;
+    /* By thread, a system call's. It waits while other threads go on, to be one line all the same.
+     */
+    struct map system_calls;
+    uint64_t earliest_system_call; /* none of those began before this */
 
     VECTOR(uint64_t) exit_fields; /* by type: a bit for each field that the last enter lacked */
     uint32_t points_seen, contexts_seen;
@@ -36,8 +48,8 @@ struct lines {
 void lines_add_text(struct lines *lines, const struct event *event, size_t depth);
 void lines_add_json(struct lines *lines, const struct event *event, size_t depth);
 
-/* Prints the enter that is held, if there is one. */
-void lines_release(struct lines *lines);
+/* Prints the enters that are held and are earlier than a time. */
+void lines_release(struct lines *lines, uint64_t before);
 
 /* Moves the text from `start` to the end of the printer's into one of the caches. */
 const char *lines_remember(struct lines *lines, struct map *cache, uint64_t key, size_t start);

@@ -4,6 +4,7 @@
 #include "output/fields.h"
 #include "output/places.h"
 #include "output/trace/lines.h"
+#include "output/trace/system_call_text.h"
 #include "output/trace/tracepoint_text.h"
 #include "spec/span.h"
 #include "stream/names.h"
@@ -208,14 +209,20 @@ static uint64_t *exit_fields_of(struct lines *lines, const struct event *event)
     return &lines->exit_fields.items[type];
 }
 
-static void append_opening(struct lines *lines, const struct event *enter)
+/* `shown` is the event whose values stand between the brackets. */
+static void append_opening(struct lines *lines, const struct event *enter,
+                           const struct event *shown)
 {
     const struct event_type *type = type_of(lines, enter);
-    struct cursor payload = cursor_over(enter->payload, enter->payload_size);
+    struct cursor payload = cursor_over(shown->payload, shown->payload_size);
     append_name(lines, enter);
     buffer_byte(&lines->printer->text, '(');
-    fields_as_text(&lines->printer->text, type, payload, ", ");
+    if (type_is_system_call(type))
+        system_call_arguments_as_text(&lines->printer->text, type, payload, UINT64_MAX, ", ");
+    else
+        fields_as_text(&lines->printer->text, type, payload, ", ");
     buffer_byte(&lines->printer->text, ')');
+    payload = cursor_over(enter->payload, enter->payload_size);
     uint64_t absent = 0;
     for (uint32_t i = 0; i < MIN(type->field_count, FIELDS_IN_A_MASK); i++) {
         if (!cursor_left(&payload) || *payload.at == VALUE_ABSENT)
@@ -232,7 +239,7 @@ static bool names_the_result(const char *name)
 }
 
 /* Only what the enter did not show already. */
-static void append_results(struct lines *lines, const struct event *exit)
+static void append_new_fields(struct lines *lines, const struct event *exit)
 {
     struct buffer *out = &lines->printer->text;
     const struct event_type *type = type_of(lines, exit);
@@ -249,6 +256,34 @@ static void append_results(struct lines *lines, const struct event *exit)
         buffer_text(out, is_result ? "= " : "=");
         value_as_text(out, &payload);
     }
+}
+
+/* A system call that is one line has shown all its arguments between its brackets. */
+static void append_outcome(struct lines *lines, const struct event *exit, bool is_whole)
+{
+    struct buffer *out = &lines->printer->text;
+    struct cursor payload = cursor_over(exit->payload, exit->payload_size);
+    buffer_byte(out, ' ');
+    size_t start = out->size;
+    system_call_arguments_as_text(out, type_of(lines, exit), payload,
+                                  is_whole ? 0 : *exit_fields_of(lines, exit), " ");
+    out->size -= out->size == start;
+    bool has_failed = exit_is_failed_system_call(lines->catalog, exit);
+    if (has_failed)
+        printer_style(lines->printer, STYLE_BAD);
+    system_call_result_as_text(out, payload);
+    if (has_failed)
+        printer_style(lines->printer, STYLE_PLAIN);
+    buffer_text(out, exit->flags & EVENT_BEGAN_EARLIER ? " [began earlier]" : "");
+}
+
+static void append_results(struct lines *lines, const struct event *exit, bool is_whole)
+{
+    struct buffer *out = &lines->printer->text;
+    if (type_is_system_call(type_of(lines, exit)))
+        append_outcome(lines, exit, is_whole);
+    else
+        append_new_fields(lines, exit);
     if (!exit->flags)
         return;
     printer_style(lines->printer, STYLE_BAD);
@@ -281,45 +316,113 @@ static void print_call(struct lines *lines, const struct event *enter, const str
     append_prefix(lines, first);
     append_margin(lines, first, exit, depth);
     if (enter) {
-        append_opening(lines, enter);
+        /* A system call's exit has the enter's values too, and what the kernel has filled in. */
+        bool shows_exit = exit && exit->payload_size && type_is_system_call(type_of(lines, exit));
+        append_opening(lines, enter, shows_exit ? exit : enter);
     } else {
         buffer_text(&lines->printer->text, "} ");
         append_name(lines, exit);
         append_key(lines, exit);
     }
     if (exit)
-        append_results(lines, exit);
+        append_results(lines, exit, enter);
     else
         buffer_text(&lines->printer->text, " {");
     end_with_stack(lines, enter ? enter : &(struct event){.point = exit->point});
 }
 
-void lines_release(struct lines *lines)
+static void release(struct lines *lines, struct held_enter *held)
 {
-    if (lines->is_holding)
-        print_call(lines, &lines->held, NULL, lines->held_depth);
-    lines->is_holding = false;
+    if (held->is_holding)
+        print_call(lines, &held->event, NULL, held->depth);
+    held->is_holding = false;
+}
+
+static void hold(struct held_enter *held, const struct event *enter, size_t depth)
+{
+    held->payload.size = 0;
+    buffer_append(&held->payload, enter->payload, enter->payload_size);
+    held->event = *enter;
+    held->event.payload = held->payload.data;
+    held->depth = depth;
+    held->is_holding = true;
+}
+
+/* False if the event is not the exit of what is held, which is then printed by itself. */
+static bool join(struct lines *lines, struct held_enter *held, const struct event *event)
+{
+    bool is_exit =
+        held->is_holding && event->kind == EVENT_EXIT && event->context == held->event.context;
+    if (is_exit)
+        print_call(lines, &held->event, event, held->depth);
+    else
+        release(lines, held);
+    held->is_holding = false;
+    return is_exit;
+}
+
+static int compare_times(const void *a, const void *b)
+{
+    return COMPARE((*(struct held_enter *const *)a)->event.time,
+                   (*(struct held_enter *const *)b)->event.time);
+}
+
+static void release_system_calls(struct lines *lines, uint64_t before)
+{
+    SCOPED_VECTOR(struct held_enter *) due = {0};
+    lines->earliest_system_call = UINT64_MAX;
+    MAP_EACH (entry, &lines->system_calls) {
+        struct held_enter *held = map_value_pointer(entry->value);
+        if (held->is_holding && held->event.time < before)
+            VECTOR_PUSH(&due, held);
+        else if (held->is_holding)
+            lines->earliest_system_call = MIN(lines->earliest_system_call, held->event.time);
+    }
+    VECTOR_SORT(&due, compare_times);
+    VECTOR_EACH (held, &due)
+        release(lines, *held);
+}
+
+void lines_release(struct lines *lines, uint64_t before)
+{
+    if (lines->earliest_system_call < before)
+        release_system_calls(lines, before);
+    if (lines->held.event.time < before)
+        release(lines, &lines->held);
+}
+
+static struct held_enter *system_call_of(struct lines *lines, const struct event *event,
+                                         bool is_needed)
+{
+    uint32_t tid = (uint32_t)catalog_context(lines->catalog, event->context)->tid;
+    struct held_enter *held = map_get_pointer(&lines->system_calls, tid);
+    if (!held && is_needed) {
+        held = NEW(struct held_enter);
+        map_put_pointer(&lines->system_calls, tid, held);
+    }
+    return held;
 }
 
 void lines_add_text(struct lines *lines, const struct event *event, size_t depth)
 {
     lines->has_calls |= event->kind == EVENT_ENTER || event->kind == EVENT_EXIT;
-    if (event->kind == EVENT_EXIT && lines->is_holding && event->context == lines->held.context) {
-        lines->is_holding = false;
-        print_call(lines, &lines->held, event, depth);
+    if (join(lines, &lines->held, event))
         return;
-    }
-    lines_release(lines);
-    if (event->kind == EVENT_ENTER) {
-        lines->held_payload.size = 0;
-        buffer_append(&lines->held_payload, event->payload, event->payload_size);
-        lines->held = *event;
-        lines->held.payload = lines->held_payload.data;
-        lines->held_depth = depth;
-        lines->is_holding = true;
-    } else if (event->kind == EVENT_EXIT) {
+    const bool begins_system_call =
+        event->kind == EVENT_ENTER && point_is_system_call(lines->catalog, event->point);
+    struct held_enter *own = begins_system_call || lines->system_calls.count
+                                 ? system_call_of(lines, event, begins_system_call)
+                                 : NULL;
+    if (own && join(lines, own, event))
+        return;
+    if (lines->system_calls.count)
+        lines_release(lines, event->time - MIN(event->time, LINES_HOLD_NS));
+    if (begins_system_call)
+        lines->earliest_system_call = MIN(lines->earliest_system_call, event->time);
+    if (event->kind == EVENT_ENTER)
+        hold(begins_system_call ? own : &lines->held, event, depth);
+    else if (event->kind == EVENT_EXIT)
         print_call(lines, NULL, event, depth);
-    } else {
+    else
         print_single(lines, event, depth);
-    }
 }

@@ -11,9 +11,6 @@
 
 #include <sonde/trace.h>
 
-/* How long a live enter waits for its exit, so that the two can share a line. */
-#define HOLD_NS (100 * NS_PER_MS)
-
 struct trace {
     struct sonde_trace_options options;
     struct sonde_stream *stream;
@@ -107,7 +104,7 @@ static bool is_short_leaf(const struct trace *trace, const struct event *event)
 static void add_batch(struct trace *trace, const struct batch *batch)
 {
     if (batch->lost && !trace->options.json && !trace->options.last) {
-        lines_release(&trace->lines);
+        lines_release(&trace->lines, UINT64_MAX);
         printer_line(&trace->printer, STYLE_BAD, "# %s event%s lost", units_count(batch->lost).text,
                      plural(batch->lost));
     }
@@ -126,8 +123,8 @@ static void add_batch(struct trace *trace, const struct batch *batch)
             print_event(trace, event, depth);
     }
     slow_calls_advance(&trace->slow_calls, batch->last ? trace->stream->end_ns : batch->watermark);
-    if (trace->stream->live && batch->watermark > trace->lines.held.time + HOLD_NS)
-        lines_release(&trace->lines);
+    if (trace->stream->live)
+        lines_release(&trace->lines, batch->watermark - MIN(batch->watermark, LINES_HOLD_NS));
 }
 
 static struct sonde_error *print_stream(struct trace *trace)
@@ -192,7 +189,7 @@ struct sonde_error *sonde_trace(struct sonde_stream *stream,
     slow_calls_finish(&trace.slow_calls);
     if (trace.options.last)
         print_tail(&trace);
-    lines_release(&trace.lines);
+    lines_release(&trace.lines, UINT64_MAX);
     if (!error && !trace.printer.write_errno)
         print_ending(&trace);
 

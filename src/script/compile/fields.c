@@ -3,6 +3,7 @@
 #include "script/builtins.h"
 #include "script/compile/compiler.h"
 #include "stream/names.h"
+#include "stream/system_calls.h"
 
 #include <inttypes.h>
 
@@ -26,6 +27,22 @@ static bool find_field(const struct event_type *type, const char *name, uint32_t
     for (*out = 0; *out < type->field_count; ++*out)
         if (is_same_path(type->field_names[*out], name))
             return true;
+    return false;
+}
+
+/* A system call has the fields of all the others too, as values that are absent. */
+static bool find_event_field(const struct event_shape *event, const char *name, uint32_t *out)
+{
+    if (find_field(event->type, name, out))
+        return true;
+    for (uint32_t id = 1; type_is_system_call(event->type) && id < catalog_type_end(event->catalog);
+         id++) {
+        const struct event_type *other = catalog_type(event->catalog, id);
+        if (type_is_system_call(other) && find_field(other, name, out)) {
+            *out = event->type->field_count;
+            return true;
+        }
+    }
     return false;
 }
 
@@ -84,7 +101,7 @@ static bool compile_event_value(struct clause_compiler *c, uint32_t field, const
 bool compile_field_named(struct clause_compiler *c, const char *name, struct term *out)
 {
     uint32_t field;
-    if (find_field(c->at.event->type, name, &field))
+    if (find_event_field(c->at.event, name, &field))
         return compile_event_value(c, field, "", out);
     /* A sample has how much it stands for in the place of a call's duration. */
     bool is_period = c->at.event->type->role == ROLE_COUNTER && strcmp(name, "period") == 0;
@@ -103,7 +120,7 @@ bool compile_enumerator_name(struct clause_compiler *c, const struct node *node,
         (!other.number && other.type->kind != KIND_AWAITED) ||
         builtin_named(node->text, &number) != BUILTIN_NONE ||
         script_find_constant(&c->script->tree, node->text, &number) ||
-        find_field(c->at.event->type, node->text, &field))
+        find_event_field(c->at.event, node->text, &field))
         return false;
     const char *colon = strrchr(node->text, ':'), *name = colon ? colon + 1 : node->text;
     *out = string_term(c, name, strlen(name));
@@ -144,17 +161,17 @@ static bool append_path(struct buffer *text, const struct node *node)
 }
 
 /* Finds the field that is the node or that has it inside, and appends the path from there. */
-static bool locate(const struct event_type *type, const struct node *node, uint32_t *field,
+static bool locate(const struct event_shape *event, const struct node *node, uint32_t *field,
                    struct buffer *path)
 {
     SCOPED_BUFFER name = {0};
     if (!append_path(&name, node))
         return false;
-    if (find_field(type, buffer_string(&name), field))
+    if (find_event_field(event, buffer_string(&name), field))
         return true;
     if (node->kind == NODE_INDEX) {
         if (node->children[1]->kind != NODE_INTEGER ||
-            !locate(type, node->children[0], field, path))
+            !locate(event, node->children[0], field, path))
             return false;
         buffer_format(path, "[%" PRIu64 "]", node->children[1]->number);
         return true;
@@ -165,8 +182,8 @@ static bool locate(const struct event_type *type, const struct node *node, uint3
     name.size = 0;
     buffer_byte(&name, '*');
     append_path(&name, node->children[0]);
-    if (!find_field(type, buffer_string(&name), field) &&
-        !locate(type, node->children[0], field, path))
+    if (!find_event_field(event, buffer_string(&name), field) &&
+        !locate(event, node->children[0], field, path))
         return false;
     buffer_format(path, ".%s", node->text);
     return true;
@@ -179,7 +196,7 @@ bool compile_recorded(struct clause_compiler *c, const struct node *node, struct
     uint32_t field;
     if (!node->count || is_member_of_args(node) || !append_path(&whole, node))
         return false;
-    if (locate(c->at.event->type, node, &field, &path) &&
+    if (locate(c->at.event, node, &field, &path) &&
         compile_event_value(c, field, buffer_string(&path), out))
         return true;
     /* A string's characters need no field of their own. */

@@ -61,6 +61,7 @@ struct script_program {
 
 /* An event that the controller runs a clause for. */
 struct event_shape {
+    const struct catalog *catalog;
     const struct event_type *type;
     VECTOR(struct event_value) values; /* the compiler adds those that the clause asks for */
     bool is_exit;

@@ -6,6 +6,7 @@
 #include "engine/reader/reader.h"
 #include "source/heap/heap.h"
 #include "source/locks/locks.h"
+#include "source/system_calls/system_calls.h"
 #include "target/selection.h"
 
 struct probes {
@@ -163,8 +164,13 @@ struct sonde_error *probes_source_new(const struct run_setup *setup, struct sour
                                     "whole system"),
                           "For that, use -e signal:signal_deliver or -e sched:sched_process_exec.");
     struct inner_sources inner = {0};
-    TRY(heap_add_source(setup, &inner));
-    TRY(locks_add_source(setup, &inner));
+    struct sonde_error *error = heap_add_source(setup, &inner);
+    error = error ? error : locks_add_source(setup, &inner);
+    error = error ? error : system_calls_add_source(setup, &inner);
+    if (error) {
+        INNER_SOURCES_CALL(&inner, free);
+        return error;
+    }
     if (setup->guest && setup->guest->source) {
         inner.all[setup->guest->source->id] = setup->guest->source;
         inner.count++;

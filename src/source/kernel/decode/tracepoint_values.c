@@ -1,12 +1,10 @@
 #include "arch/kernel.h"
+#include "base/kernel_names.h"
 #include "source/kernel/decode/tracepoint.h"
 #include "source/kernel/system/kernel_symbols.h"
 #include "stream/print_format.h"
 #include "stream/tracepoint_names.h"
 
-#define MOST_ERRNO 4095
-/* Programs never see these: they tell the kernel to run the call again. */
-#define FIRST_RESTART_ERRNO 512
 #define NAMED_SYSTEM_CALLS 1024
 
 struct cursor tracepoint_field_bytes(const struct tracepoint_field *field, struct cursor raw)
@@ -50,12 +48,9 @@ static void write_name(struct buffer *payload, const char *name, uint64_t number
 
 static void write_error(struct buffer *payload, int64_t result)
 {
-    static const char *const restarts[] = {"ERESTARTSYS", "ERESTARTNOINTR", "ERESTARTNOHAND",
-                                           "ENOIOCTLCMD", "ERESTART_RESTARTBLOCK"};
-    int error = result < 0 && result >= -MOST_ERRNO ? (int)-result : 0;
-    size_t restart = (size_t)error - FIRST_RESTART_ERRNO;
-    const char *name = restart < COUNT_OF(restarts) ? restarts[restart] : strerrorname_np(error);
-    if (error && name)
+    int error = error_in_result(result);
+    const char *name = errno_name(error);
+    if (name)
         write_name(payload, name, (uint64_t)error);
     else
         value_write_number(payload, VALUE_ABSENT, 0);
