@@ -46,6 +46,11 @@ struct sonde_report_options {
     bool no_fold;                /* leaves all such functions in the heap's stacks */
 
     uint64_t min_duration_ns; /* only the calls and the waits that take at least this long */
+
+    /* In place of the tables: how the slow calls of these functions or spans differ from the rest.
+     */
+    const char *slow;       /* a glob */
+    uint64_t slow_above_ns; /* by default the slowest 1% are slow */
 };
 
 /* Finds what is wrong with the options alone, before there is a stream. */

@@ -2,6 +2,7 @@
 #ifndef SONDE_SONDE_H
 #define SONDE_SONDE_H
 
+#include <sonde/annotate.h>
 #include <sonde/compare.h>
 #include <sonde/error.h>
 #include <sonde/event.h>

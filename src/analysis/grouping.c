@@ -7,9 +7,10 @@
 #define MOST_FIELDS_LISTED 30
 
 static const char *const built_in_names[] = {
-    [FIELD_PID] = "pid",       [FIELD_TID] = "tid",       [FIELD_COMM] = "comm",
-    [FIELD_CPU] = "cpu",       [FIELD_STACK] = "stack",   [FIELD_DURATION] = "duration",
-    [FIELD_PERIOD] = "period", [FIELD_OBJECT] = "object", [FIELD_LINE] = "line",
+    [FIELD_PID] = "pid",         [FIELD_TID] = "tid",       [FIELD_COMM] = "comm",
+    [FIELD_CPU] = "cpu",         [FIELD_STACK] = "stack",   [FIELD_DURATION] = "duration",
+    [FIELD_PERIOD] = "period",   [FIELD_OBJECT] = "object", [FIELD_LINE] = "line",
+    [FIELD_ADDRESS] = "address",
 };
 
 enum field_source field_built_in(const char *name)
@@ -143,6 +144,18 @@ static bool append_number_if(bool present, enum value_kind kind, uint64_t number
     return present;
 }
 
+/* A sample's point has only the start of its function. */
+static bool append_address(const struct catalog *catalog, const struct event *event,
+                           struct buffer *out)
+{
+    const struct point *point = catalog_point(catalog, event->point);
+    if (event->frame)
+        return append_number_if(true, VALUE_HEX,
+                                catalog_frame(catalog, event->frame)->address.value, out);
+    return append_number_if(point->object && event->kind != EVENT_SAMPLE, VALUE_HEX,
+                            point->address.value, out);
+}
+
 static bool append_if_present(const struct catalog *catalog, struct field_use use,
                               const struct event *event, struct buffer *out)
 {
@@ -169,6 +182,8 @@ static bool append_if_present(const struct catalog *catalog, struct field_use us
         return append_object(catalog, event, out);
     case FIELD_LINE:
         return append_line(catalog, event, out);
+    case FIELD_ADDRESS:
+        return append_address(catalog, event, out);
     default:
         return false;
     }
@@ -202,7 +217,7 @@ static struct sonde_error *unknown_field(const struct catalog *catalog, const ch
     }
     map_free(&listed);
     return error_hint(error_new("no event has a field '%s'", shaped ? shaped : name),
-                      "The fields are: %spid, tid, comm, cpu, stack, object, line.",
+                      "The fields are: %spid, tid, comm, cpu, stack, object, line, address.",
                       buffer_string(&list));
 }
 

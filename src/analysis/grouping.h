@@ -17,6 +17,7 @@ enum field_source {
     FIELD_PERIOD,
     FIELD_OBJECT,
     FIELD_LINE,
+    FIELD_ADDRESS, /* of the instruction, within its object */
 };
 
 struct field_use {

@@ -277,6 +277,16 @@ struct sonde_error *input_open(struct input *input, const struct invocation *inv
     return input_start_run(input, invocation);
 }
 
+struct sonde_error *input_check_function_names(const struct input *input, const char *command,
+                                               char **words)
+{
+    for (; *words && !input->path; words++)
+        if (strstr(*words, ".data") && access(*words, F_OK) == 0)
+            return error_hint(error_new("'%s' would be taken for the name of a function", *words),
+                              "Name a recording with -i: sonde %s -i %s", command, *words);
+    return NULL;
+}
+
 struct sonde_error *input_protect(const struct input *input, const char *path)
 {
     struct stat recording, output;

@@ -43,6 +43,10 @@ struct sonde_error *input_open_recording(struct input *input);
 /* A run if sources or a target were given, else the recording. */
 struct sonde_error *input_open(struct input *input, const struct invocation *invocation);
 
+/* For a command whose words are functions: it is an easy slip to name the recording without -i. */
+struct sonde_error *input_check_function_names(const struct input *input, const char *command,
+                                               char **words);
+
 /* Fails if writing to `path`, which may be NULL, would overwrite the recording. */
 struct sonde_error *input_protect(const struct input *input, const char *path);
 

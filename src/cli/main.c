@@ -10,6 +10,7 @@
 extern const struct cli_command stat_command;
 extern const struct cli_command record_command;
 extern const struct cli_command report_command;
+extern const struct cli_command annotate_command;
 extern const struct cli_command trace_command;
 extern const struct cli_command run_command;
 extern const struct cli_command top_command;
@@ -26,6 +27,7 @@ const struct cli_command *const cli_commands[] = {
     &stat_command,
     &record_command,
     &report_command,
+    &annotate_command,
     &trace_command,
     &run_command,
     &top_command,

@@ -1,4 +1,5 @@
 command_sources += files(
+  'annotate.c',
   'console.c',
   'conversion.c',
   'diff.c',

@@ -2,25 +2,11 @@
 #include "cli/options.h"
 #include "cli/report_options.h"
 
-#include <string.h>
-
 struct report_settings {
     struct input input;
     struct sonde_report_options report;
     const char *output;
 };
-
-/* Words are functions here, but it is an easy slip to name the recording without -i. */
-static struct sonde_error *check_functions(const struct report_settings *settings, char **words)
-{
-    for (; *words && !settings->input.path; words++) {
-        const char *suffix = strstr(*words, ".data");
-        if (suffix && access(*words, F_OK) == 0)
-            return error_hint(error_new("'%s' would be taken for the name of a function", *words),
-                              "Name a recording with -i: sonde report -i %s", *words);
-    }
-    return NULL;
-}
 
 static struct sonde_error *print_report(struct report_settings *settings)
 {
@@ -34,7 +20,7 @@ static struct sonde_error *run_report(struct invocation *invocation)
 {
     struct report_settings *settings = invocation->settings;
     settings->report.functions = (const char *const *)invocation->operands;
-    TRY(check_functions(settings, invocation->operands));
+    TRY(input_check_function_names(&settings->input, "report", invocation->operands));
     TRY(report_options_settle(&settings->report));
     TRY(input_open_recording(&settings->input));
     struct sonde_error *error = print_report(settings);
@@ -48,6 +34,20 @@ static const struct cli_option selection_options[] = {
     {'p', "pid", "PID,...", option_ids, SETTING(report.pids), "only the events of these processes"},
     {'t', "tid", "TID,...", option_ids, SETTING(report.tids), "only those of these threads"},
     MIN_DURATION_OPTION(SETTING(report.min_duration_ns)),
+    {0},
+};
+
+static struct sonde_error *option_above(void *member, const char *text)
+{
+    TRY(option_nanoseconds(member, text));
+    return *(uint64_t *)member ? NULL : error_new("every call is above 0");
+}
+
+static const struct cli_option slow_options[] = {
+    {0, "slow", "FUNC", option_text, SETTING(report.slow),
+     "how the slow calls of a %call probe or a span differ from its usual ones"},
+    {0, "above", "TIME", option_above, SETTING(report.slow_above_ns),
+     "which calls are slow, as in 5ms; a bare number is in ns (default: those beyond p99)"},
     {0},
 };
 
@@ -77,6 +77,7 @@ const struct cli_command report_command = {
             {"Spans", span_options, SETTING(input)},
             {"Grouping", grouping_options, SETTING(report)},
             {"Call graphs", graph_options, SETTING(report)},
+            {"Slow calls", slow_options, 0},
             {"Output", report_options, 0},
             {NULL, table_options, SETTING(report)},
             {NULL, name_options, SETTING(input)},
@@ -84,6 +85,7 @@ const struct cli_command report_command = {
         },
     .examples =
         (const struct example[]){
+            {"sonde report --slow handle_request", "What is different about the slow ones"},
             {"sonde report --min-duration 5ms", "Where the slow calls spend their time"},
             {"sonde report --tree --depth 5", "The top of the call tree"},
             {"sonde report --callers 'mem*'", "Who calls these functions"},

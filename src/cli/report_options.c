@@ -8,7 +8,8 @@
 const struct cli_option grouping_options[] = {
     {0, "by", "FIELD,...", option_comma_list, REPORT(by),
      "a row for each value of a probe's argument, a tracepoint's field, or pid, tid, comm, cpu, "
-     "stack, duration, object or line; shape(FIELD) is its text without the numbers, quoted "
+     "stack, duration, object, line or address; shape(FIELD) is its text without the numbers, "
+     "quoted "
      "strings and ids"},
     {0, "per", "FIELD,...", option_comma_list, REPORT(per),
      "the same, with all the functions of a probe or event in one row"},
@@ -138,7 +139,7 @@ static struct sonde_error *check_fields(const char *const *fields,
                                         const struct sonde_run_options *run)
 {
     static const char *const everywhere[] = {"pid",   "tid",    "comm", "cpu",
-                                             "stack", "object", "line"};
+                                             "stack", "object", "line", "address"};
     if (!run->probes || run->probe_files || run->events || run->spans)
         return NULL;
     for (; fields && *fields; fields++) {

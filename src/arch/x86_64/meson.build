@@ -6,6 +6,7 @@ library_sources += files(
   'assembler.c',
   'decode.c',
   'detours.c',
+  'disassemble.c',
   'elf.c',
   'emit.c',
   'filter.c',

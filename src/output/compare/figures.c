@@ -243,6 +243,7 @@ static struct sonde_error *take_line(void *data, struct json_object *line)
         return error_hint(error_new("an object of the type \"%s\" is not part of a table", type),
                           "Compare recordings, or the --json of sonde stat or sonde report.");
     side->lines++;
+    side->has_crash |= strcmp(type, "crash") == 0;
     if (strcmp(type, "summary") == 0 && side->has_summary)
         return error_hint(error_new("a second run ends here, and only one can be compared"),
                           "`sonde stat -r N` gives the means of several.");

@@ -34,7 +34,7 @@ struct figures_side {
     VECTOR(long double) columns[ROW_MEASURES]; /* by row, as far as there are any */
     uint32_t measures; /* a bit for each that was measured, even if no row came of it */
     size_t lines, rows, heap_rows;
-    bool has_events;
+    bool has_events, has_crash;
     bool is_json;
 
     bool has_summary; /* people take it out of a baseline, since its times always differ */

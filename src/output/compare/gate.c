@@ -197,6 +197,8 @@ static void doubt_blind_spots(struct gate *gate)
     const struct note *filter = find_note(new, NOTE_FILTERED);
     if (!new->has_summary)
         DOUBT(gate, "%s has no summary, so it may be cut short", new->name);
+    if (new->has_crash && !old->has_crash)
+        DOUBT(gate, "a process of %s crashed", new->name);
     if (!new->has_events)
         DOUBT(gate, "%s has no events at all", new->name);
     else if (gate->gone_rows && unasked && new->asked.count)

@@ -1,4 +1,5 @@
 /* lcov's tracefile: how often each probed line and function ran, the unreached ones too. */
+#include "analysis/line_points.h"
 #include "output/export/format.h"
 #include "stream/names.h"
 
@@ -38,20 +39,6 @@ static int compare_hits(const void *first, const void *second)
     order = order ? order : COMPARE(b->is_function, a->is_function);
     order = order ? order : COMPARE(a->line, b->line);
     return order ? order : COMPARE(a->type, b->type);
-}
-
-static bool counts_entries(const struct catalog *catalog, const struct point *point)
-{
-    const struct event_type *type = catalog_type(catalog, point->type);
-    return !type->span &&
-           (type->role == ROLE_CALL || (type->naming == NAMING_BY_SYMBOL && !*type->name));
-}
-
-static bool counts_a_line(const struct catalog *catalog, const struct point *point)
-{
-    const struct event_type *type = catalog_type(catalog, point->type);
-    return point->file && point->line && type->role == ROLE_PLAIN &&
-           !counts_entries(catalog, point) && !strstr(type->name, "%return");
 }
 
 static uint64_t function_key(const struct point *point)

@@ -1,27 +1,13 @@
 /* The functions, threads and processes that a report is narrowed to. */
 #include "output/report/report.h"
 
-#include "base/demangle.h"
-#include "base/units.h"
+#include "output/name_globs.h"
 #include "stream/names.h"
-
-#include <fnmatch.h>
-
-/* A name that was printed with its template arguments shortened can be typed back. */
-static bool name_matches(const char *glob, const char *name)
-{
-    if (!name || !strstr(glob, ELLIPSIS))
-        return name && (strcmp(glob, name) == 0 || fnmatch(glob, name, 0) == 0);
-    SCOPED_BUFFER shortened = {0};
-    buffer_text(&shortened, name);
-    shorten_templates(&shortened, 0);
-    return strcmp(glob, buffer_string(&shortened)) == 0;
-}
 
 bool report_selects(const struct report *report, const char *name)
 {
     for (const char *const *glob = report->options.functions; glob && *glob; glob++)
-        if (name_matches(*glob, name))
+        if (printed_name_matches(*glob, name))
             return true;
     return !report->options.functions;
 }
@@ -30,11 +16,11 @@ static bool is_name_in_catalog(const struct catalog *catalog, const char *glob)
 {
     SCOPED_BUFFER scratch = {0};
     for (uint32_t id = 1; id < catalog_point_end(catalog); id++)
-        if (name_matches(glob, point_symbol_name(catalog, id, &scratch)) ||
-            name_matches(glob, point_event_name(catalog, id, &scratch)))
+        if (printed_name_matches(glob, point_symbol_name(catalog, id, &scratch)) ||
+            printed_name_matches(glob, point_event_name(catalog, id, &scratch)))
             return true;
     for (uint32_t id = 1; id < catalog_frame_end(catalog); id++)
-        if (name_matches(glob, frame_symbol_name(catalog, id, false, &scratch)))
+        if (printed_name_matches(glob, frame_symbol_name(catalog, id, false, &scratch)))
             return true;
     return false;
 }

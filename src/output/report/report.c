@@ -1,5 +1,6 @@
 #include "output/report/report.h"
 
+#include "analysis/slow/examiner.h"
 #include "base/clock.h"
 #include "base/json.h"
 #include "base/sized.h"
@@ -141,6 +142,10 @@ static struct sonde_error *read_stream(struct report *report)
     report->from_ns = report->stream->start_ns;
     for (struct batch batch = {0}; !batch.last;) {
         TRY(stream_read(report->stream, &batch));
+        if (report->examiner) {
+            examiner_add(report->examiner, &batch);
+            continue;
+        }
         report_take_heap_events(report, &batch);
         profile_add_waits(report->profile, batch.waits, batch.wait_count);
         TRY(add_batch(report, &batch));
@@ -202,7 +207,9 @@ static struct sonde_error *run_report(struct report *report)
     TRY(sort_key_parse(report->options.sort, &report->sort));
     TRY(read_stream(report));
     report_warn_of_unknown_choices(report);
-    if (report->options.interval_ns)
+    if (report->examiner)
+        TRY(print_slow_calls(report));
+    else if (report->options.interval_ns)
         TRY(end_interval(report, report->until_ns));
     else
         print_body(report);
@@ -214,6 +221,12 @@ static struct sonde_error *run_report(struct report *report)
     return NULL;
 }
 
+static bool is_grouped_or_graph(const struct sonde_report_options *options)
+{
+    return options->by || options->per || options->sums || options->histogram ||
+           options->view != SONDE_REPORT_TABLE;
+}
+
 struct sonde_error *sonde_report_check(const struct sonde_report_options *options)
 {
     struct sonde_report_options ours;
@@ -222,6 +235,14 @@ struct sonde_error *sonde_report_check(const struct sonde_report_options *option
         return error_new("a call graph cannot be shown at intervals or as separated fields");
     if (ours.json && ours.separator)
         return error_new("choose either JSON or separated fields");
+    if (ours.slow_above_ns && !ours.slow)
+        return error_new("--above says which calls are slow, and needs --slow FUNC");
+    if (ours.slow &&
+        (is_grouped_or_graph(&ours) || ours.sort || ours.interval_ns || ours.separator ||
+         ours.min_duration_ns || (ours.functions && ours.functions[0])))
+        return error_hint(error_new("--slow is a report of its own, with no grouping, call graph, "
+                                    "order or other FUNCTION"),
+                          "--above TIME, rather than --min-duration, says which calls are slow.");
     enum sort_key key;
     return sort_key_parse(ours.sort, &key);
 }
@@ -230,7 +251,7 @@ bool sonde_report_needs_events(const struct sonde_report_options *options)
 {
     struct sonde_report_options ours;
     sonde_error_free(SIZED_COPY(&ours, options));
-    return ours.by || ours.per || ours.sums || ours.histogram || ours.view != SONDE_REPORT_TABLE;
+    return is_grouped_or_graph(&ours) || ours.slow;
 }
 
 static struct call_graph *new_graph(const struct report *report, enum graph_shape shape)
@@ -257,6 +278,7 @@ struct sonde_error *sonde_report(struct sonde_stream *stream,
     report.aggregate = aggregate_for_report(catalog, &report.options);
     report.aggregate->selects = selects_point;
     report.aggregate->selects_data = &report;
+    report.examiner = report.options.slow ? report_new_examiner(&report) : NULL;
     report.profile = profile_new(catalog);
     report.profile->least_ns = report.options.min_duration_ns;
     if (report.options.view == SONDE_REPORT_TREE) {
@@ -268,6 +290,7 @@ struct sonde_error *sonde_report(struct sonde_stream *stream,
 
     struct sonde_error *error = run_report(&report);
     aggregate_free(report.aggregate);
+    examiner_free(report.examiner);
     profile_free(report.profile);
     heap_free(report.heap);
     VECTOR_FREE(&report.other_events);

@@ -25,6 +25,7 @@ struct report {
     struct call_graph *graph;     /* of real calls, in the shape of the view; or NULL */
     struct call_graph *functions; /* the same calls, flat, where the view is of pairs */
     struct heap *heap;            /* or NULL */
+    struct examiner *examiner;    /* for --slow; else NULL */
     VECTOR(struct event) other_events;
     struct locks *locks; /* or NULL */
     VECTOR(struct event) events_of_rows;
@@ -93,6 +94,10 @@ void print_locks(struct report *report);
 
 /* Points to shape(FIELD) if that would make far fewer rows than a FIELD of --by has made. */
 void suggest_shapes(struct report *report);
+
+/* For the options' `slow`. It is an error if the stream turns out to have no such calls. */
+struct examiner *report_new_examiner(const struct report *report);
+struct sonde_error *print_slow_calls(struct report *report);
 
 void print_footer(struct report *report);
 

@@ -17,9 +17,9 @@ static struct tally_request request_for(const struct sonde_report_options *optio
 {
     return (struct tally_request){
         {options->by, options->per, options->sums, options->histogram},
-        .takes_hits = true,
-        .takes_calls = options->view != SONDE_REPORT_TREE && !options->min_duration_ns &&
-                       !options->per && !names_duration(options->by),
+        .takes_hits = !options->slow,
+        .takes_calls = !options->slow && options->view != SONDE_REPORT_TREE &&
+                       !options->min_duration_ns && !options->per && !names_duration(options->by),
     };
 }
 
@@ -37,7 +37,8 @@ void stream_confirm_tallies(struct sonde_stream *stream, const struct sonde_repo
                             bool needs_callers)
 {
     struct tally_request *asked = &stream->tallies, own = request_for(options);
-    asked->is_confirmed = asked->takes_hits && (own.takes_calls || !asked->takes_calls) &&
+    asked->is_confirmed = asked->takes_hits && own.takes_hits &&
+                          (own.takes_calls || !asked->takes_calls) &&
                           memcmp(&asked->fields, &own.fields, sizeof own.fields) == 0;
     asked->needs_callers = needs_callers;
 }

@@ -3,7 +3,9 @@
 #define OUTPUT_VIEW_PAGE_H
 
 #include "analysis/flame/flames.h"
+#include "analysis/slow/examiner.h"
 #include "analysis/timeline/timeline.h"
+#include "output/annotate/samples.h"
 
 #include <sonde/export.h>
 
@@ -13,6 +15,8 @@ struct page {
     struct sonde_stream *stream; /* the window's */
     struct flames *flames;
     struct timeline *timeline;
+    struct examiner *examiner;
+    struct code_samples samples;
     struct notes notes;
     struct map counter_totals; /* by point */
     uint64_t origin_ns;        /* of the whole recording, even if the page shows a part */
@@ -42,6 +46,8 @@ void write_profiles(struct page *page);
 void write_timeline(struct page *page);
 void write_locks(struct page *page);
 void write_stacks(struct page *page);
+void write_slow_calls(struct page *page);
+void write_instructions(struct page *page);
 void write_sources(struct page *page);
 /* After all those. */
 void write_places(struct page *page);

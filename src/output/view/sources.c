@@ -2,11 +2,9 @@
 #include "base/json.h"
 #include "base/units.h"
 #include "output/builds.h"
+#include "output/source_files.h"
 #include "output/view/column.h"
 #include "output/view/page.h"
-#include "spec/pattern.h"
-
-#include <sys/stat.h>
 
 #define MOST_SOURCE_BYTES (8U << 20)
 
@@ -50,35 +48,19 @@ static void list_places(struct page *page, const struct flame *flame, file_list 
     }
 }
 
-/*
- * Returns why the text is left out, or NULL. A recording can name any file, and the page may be
- * passed on: so only source code goes in.
- */
+/* Returns why the text is left out, or NULL. */
 static const char *read_source(const struct page *page, const char *path, size_t room,
                                struct buffer *text, time_t *modified)
 {
-    struct stat status;
-    text->size = 0;
+    static const char *const problems[] = {
+        [SOURCE_NOT_CODE] = "Its name is not that of a source file, so its text was left out.",
+        [SOURCE_MISSING] = "The file was not there when the page was made.",
+        [SOURCE_TOO_LARGE] = "The page had no room for its text.",
+        [SOURCE_UNREADABLE] = "The file could not be read.",
+    };
     if (page->options.no_source)
         return "The page was made with --no-source.";
-    if (!has_source_suffix(path, strlen(path)))
-        return "Its name is not that of a source file, so its text was left out.";
-    if (stat(path, &status) < 0 || !S_ISREG(status.st_mode))
-        return "The file was not there when the page was made.";
-    if ((size_t)status.st_size > room)
-        return "The page had no room for its text.";
-    *modified = status.st_mtime;
-    return buffer_read_file(text, path) ? NULL : "The file could not be read.";
-}
-
-/* A recording of the first release has no date, but its file's is that of the end of the run. */
-static time_t date_of_run(const struct sonde_stream *stream)
-{
-    struct stat status;
-    time_t date = (time_t)catalog_number_property(stream->catalog, PROPERTY_DATE);
-    if (date || !stream->path || strcmp(stream->path, "-") == 0 || stat(stream->path, &status) < 0)
-        return date;
-    return status.st_mtime;
+    return problems[source_file_read(path, room, text, modified)];
 }
 
 /* `known` holds, by the number of an object's path, its time plus one. */
@@ -89,17 +71,6 @@ static time_t time_of_build(const struct page *page, uint32_t path, struct map *
         if (catalog_object(catalog, id)->path == page->paths.items[path])
             map_put(known, path, (uint64_t)MAX(builds_time_of(catalog_object(catalog, id)), 0) + 1);
     return (time_t)MAX(map_get(known, path), 1) - 1;
-}
-
-static const char *doubt_about_text(time_t modified, time_t built, time_t run)
-{
-    if (built && modified > built)
-        return "This file was changed after the program was built, so the figures may be on the "
-               "wrong lines.";
-    /* The date is in whole seconds, so in that second a new build is the only sign. */
-    if (run && (modified > run || (!built && modified == run)))
-        return "This file was changed after the run, so the figures may be on the wrong lines.";
-    return NULL;
 }
 
 static bool has_build(const struct catalog *catalog, const char *build_id)

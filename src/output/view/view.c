@@ -34,6 +34,8 @@ static void add_batch(void *data, const struct batch *batch)
     struct page *page = data;
     flames_add(page->flames, batch);
     timeline_add(page->timeline, batch);
+    examiner_add(page->examiner, batch);
+    code_samples_add(&page->samples, batch);
     add_counter_totals(page, batch);
 }
 
@@ -129,6 +131,8 @@ static struct sonde_error *read_page(struct page *page, struct destination *dest
         TRY(read_baseline(page, destination));
     page->timeline = timeline_new(&page->flames->places, &page->flames->input.threads, detail);
     page->flames->input.from_ns = stream->from_ns;
+    page->examiner = examiner_new(stream->catalog, &(struct examiner_options){0});
+    page->samples.catalog = stream->catalog;
     TRY(destination_consume(destination, stream, add_batch, page));
     TRY(window_check_range(page->window));
     flames_finish(page->flames);
@@ -164,6 +168,8 @@ static void print_page(struct page *page, struct printer *printer)
     write_timeline(page);
     write_locks(page);
     write_stacks(page);
+    write_slow_calls(page);
+    write_instructions(page);
     write_sources(page);
     write_places(page);
     json_close_object(&page->json);
@@ -183,6 +189,8 @@ static void warn_of_notes(const struct page *page)
 static void page_free(struct page *page)
 {
     timeline_free(page->timeline);
+    examiner_free(page->examiner);
+    code_samples_free(&page->samples);
     flames_free(page->flames);
     window_close(page->window);
     notes_free(&page->notes);

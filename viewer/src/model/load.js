@@ -68,6 +68,11 @@ async function unpackTable(table) {
   return Object.fromEntries(await Promise.all(columns));
 }
 
+/** @param {string} packed */
+async function unpackJson(packed) {
+  return JSON.parse(new TextDecoder().decode(await inflate(packed)));
+}
+
 /**
  * @param {Profile<string>} profile
  * @returns {Promise<Profile>}
@@ -95,7 +100,9 @@ export async function loadRecording(json) {
   const packed = JSON.parse(json);
   return {
     ...packed,
-    names: JSON.parse(new TextDecoder().decode(await inflate(packed.names))),
+    names: await unpackJson(packed.names),
+    slowCalls: await unpackJson(packed.slowCalls),
+    code: await unpackJson(packed.code),
     places: await unpackTable(packed.places),
     stacks: await unpackTable(packed.stacks),
     unarmed: await unpackTable(packed.unarmed),

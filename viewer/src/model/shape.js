@@ -41,6 +41,8 @@
  * @property {Record<number, {text?: string, problem: string}>} sources By path.
  * @property {Record<"file" | "line" | "reason", Column>} unarmed Lines that could not be probed.
  * @property {string[]} reasons
+ * @property {Column extends string ? string : SlowCalls[]} slowCalls Packed as `names` is.
+ * @property {Column extends string ? string : Code[]} code Likewise; most samples first.
  * @property {string} silenceDoubt Why a line with no events may have run; or empty.
  */
 
@@ -60,6 +62,39 @@
  * @typedef {Record<"name" | "kind" | "address" | "remarks", string> &
  *   Record<"pid" | "count" | "contended" | "wait" | "longest" | "hold" | "unknown", number> &
  *   Record<"holders" | "waiters", LockShares>} Lock
+ */
+
+/**
+ * The instructions of one function, with the samples of one event.
+ * @typedef {object} Code
+ * @property {number} place
+ * @property {string} event
+ * @property {number} count
+ * @property {number} period
+ * @property {string} problem Why instructions are missing, or have no text; or empty.
+ * @property {Instruction[]} instructions
+ *
+ * After its weights come pairs of a path and a line: its own, then those at which it is inlined.
+ * @typedef {[address: string, text: string, count: number, period: number, ...lines: number[]]} Instruction
+ */
+
+/**
+ * The keys are those of `sonde report --slow --json`.
+ * @typedef {object} SlowCalls
+ * @property {number} place
+ * @property {{count: number, min_ns: number, mean_ns: number}} slow
+ * @property {{count: number, mean_ns: number}} usual
+ * @property {number} extra_ns
+ * @property {number} unexplained_ns
+ * @property {number} rest_ns
+ * @property {SlowPart[]} parts
+ * @property {{field: string, text: string, slow: number, usual: number}[]} values
+ * @property {{field: string, slow: Spread, usual: Spread}[]} numbers
+ * @property {{text: string}[]} notes
+ *
+ * @typedef {{kind: string, name: string, extra_ns?: number, slow: Means, usual: Means}} SlowPart
+ * @typedef {{in: number, count: number, total_ns?: number, bytes?: number}} Means
+ * @typedef {{min: number, mean: number, max: number}} Spread
  */
 
 /**

@@ -25,10 +25,11 @@ export class Listing {
   /**
    * @param {Palette} palette
    * @param {(line: number) => void} onScroll Is given the first line in sight.
+   * @param {string} [label]
    */
-  constructor(palette, onScroll) {
+  constructor(palette, onScroll, label = "Source") {
     this.#palette = palette;
-    const look = { className: "listing code", tabIndex: 0, ariaLabel: "Source" };
+    const look = { className: "listing code", tabIndex: 0, ariaLabel: label };
     this.scroller = element("div", look, this.#lines);
     this.element = element("div", "split", this.scroller, this.#strip.element);
     this.scroller.onscroll = () => {

@@ -10,6 +10,7 @@ const KEYS = [
   ["/", "Search names, values such as id=1337, or source; /text/ is a regular expression"],
   ["N P", "Go to the next match, or the one before"],
   ["Arrows", "Move between frames, calls, rows or lines"],
+  ["I", "Show or hide the instructions under the source"],
   ["Enter", "Zoom to a frame; choose a call as the time range; open a row in Source"],
   ["W S, Ctrl+wheel", "Zoom in and out, about the selection"],
   ["A D, drag", "Move sideways"],

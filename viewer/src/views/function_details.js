@@ -5,6 +5,8 @@ import { weightsOf } from "../model/weights.js";
 import { openSource } from "../ui/code_links.js";
 import { button, element, withBar } from "../ui/dom.js";
 import { amount, duration, exact, percent } from "../ui/format.js";
+import { hottestInstructions } from "./instructions.js";
+import { slowCalls } from "./slow_calls.js";
 
 /** @import { Latencies, Latency } from "../model/latency.js" */
 /** @import { Measure, Session } from "../model/session.js" */
@@ -174,8 +176,10 @@ export function functionDetails(context, measure, { place, total }, latencies, c
         "Its own samples are in the Self of the functions that it is inlined in.",
       ),
     latency && histogram(latency, `Duration${scope}`),
+    whole && whole.max > whole.min && slowCalls(session, place),
     partList(session, measure, "Lines", lines, total),
     partList(session, measure, "Callers", callers, total),
     partList(session, measure, "Callees", callees, total),
+    hottestInstructions(session, measure, place),
   ];
 }

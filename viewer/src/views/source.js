@@ -4,6 +4,7 @@ import { button, element, fill } from "../ui/dom.js";
 import { amount, counted } from "../ui/format.js";
 import { Listing } from "../ui/listing.js";
 import { Table } from "../ui/table.js";
+import { codeOf, Instructions } from "./instructions.js";
 import { columnTitles, contentOf } from "./source_lines.js";
 
 /** @import { SourceFile } from "../model/lines.js" */
@@ -32,6 +33,13 @@ class Source {
   #coverage = element("span", "stepper");
   #matches = element("span", "stepper");
   #titles = element("div", "line titles");
+  #toggle = button(
+    "Instructions",
+    () => this.#toggleInstructions(),
+    "Those of the selected line's function (I)",
+  );
+  #showsInstructions = true;
+  #instructions;
   #listing;
   /** @type {Table<SourceFile>} */
   #table;
@@ -41,7 +49,9 @@ class Source {
    * @param {Context} context
    * @param {Measure[]} measures
    */
-  constructor({ session, palette }, measures) {
+  constructor(context, measures) {
+    const { session, palette } = context;
+    this.#instructions = new Instructions(context, (file, line) => this.#goTo(file, line));
     this.#session = session;
     this.measures = measures;
     this.#listing = new Listing(palette, (top) => {
@@ -68,6 +78,7 @@ class Source {
       element("span", "spacer"),
       this.#matches,
       this.#coverage,
+      this.#toggle,
     );
     const right = element(
       "div",
@@ -76,6 +87,7 @@ class Source {
       this.#problem,
       this.#titles,
       this.#listing.element,
+      this.#instructions.element,
     );
     this.element = element("div", "split files", this.#table.element, right);
   }
@@ -96,6 +108,7 @@ class Source {
       n: () => this.#step((each) => this.#foundIn(each), 1),
       p: () => this.#step((each) => this.#foundIn(each), -1),
       u: () => this.#step(({ silent }) => silent, 1),
+      i: () => this.#toggleInstructions(),
       ArrowDown: move(1),
       ArrowUp: move(-1),
       PageDown: move(PAGE_LINES),
@@ -214,6 +227,7 @@ class Source {
       `${Math.max(widest.length * DIGIT_WIDTH + 12, LEAST_FIGURE_WIDTH)}px`,
     );
     if (!line && !top && file.path) session.record({ line: heaviest[0] });
+    this.#showInstructions();
     this.#listing.show(contentOf(session, measure, file, texts, this.#foundIn(file)));
     if (top) this.#listing.scrollTo(top);
     else this.#listing.centre(session.choices.line);
@@ -230,6 +244,20 @@ class Source {
     this.#listing.reveal(line);
     session.record({ top: this.#listing.topLine });
     this.#count(this.measure());
+    this.#showInstructions();
+  }
+
+  #showInstructions() {
+    const measure = this.measure();
+    this.#toggle.hidden = !codeOf(this.#session, measure).length;
+    this.#toggle.ariaPressed = String(this.#showsInstructions);
+    this.#instructions.element.hidden = this.#toggle.hidden || !this.#showsInstructions;
+    if (!this.#instructions.element.hidden) this.#instructions.show(measure);
+  }
+
+  #toggleInstructions() {
+    this.#showsInstructions = !this.#showsInstructions;
+    this.#showInstructions();
   }
 
   /**
