@@ -18,14 +18,18 @@
 #define NOTABLE_DEVIATIONS 4
 #define NOTABLE_UNEXPLAINED 0.2
 #define SLIGHTLY_SLOWER 1.5
+#define SKEWED_MEAN 3
 
 struct ranked_band {
     uint64_t key;
     const struct band *band;
 };
 
-/* Calls of one band are too alike to be told apart, so a band is never split. */
-static void split_bands(const struct history *history, struct band sides[PACES])
+/*
+ * Calls of one band are too alike to be told apart, so a band is never split. Returns a duration
+ * that half of all calls do not exceed.
+ */
+static uint64_t split_bands(const struct history *history, struct band sides[PACES])
 {
     SCOPED_VECTOR(struct ranked_band) order = {0};
     VECTOR_EACH (band, &history->bands)
@@ -33,6 +37,7 @@ static void split_bands(const struct history *history, struct band sides[PACES])
     if (order.count)
         sort_by_key(order.items, order.count, sizeof *order.items);
     uint64_t all = history->calls.calls, wanted = MAX(all / CALLS_FOR_EACH_SLOW_ONE, 1);
+    uint64_t median = 0;
     bool is_slow = true;
     VECTOR_EACH (entry, &order) {
         uint64_t taken = sides[SLOW].calls.calls;
@@ -40,8 +45,11 @@ static void split_bands(const struct history *history, struct band sides[PACES])
             is_slow = entry->band->calls.min_ns > history->above_ns;
         else
             is_slow &= taken < wanted && 2 * (taken + entry->band->calls.calls) <= all;
+        if (2 * (taken + sides[USUAL].calls.calls) <= all)
+            median = entry->band->calls.max_ns;
         band_merge(&sides[is_slow ? SLOW : USUAL], entry->band);
     }
+    return median;
 }
 
 static double extra_self(const struct part_difference *difference)
@@ -255,7 +263,7 @@ static void note_probe_cost(struct contrast *contrast, const struct examiner *ex
                   units_time(waited).text);
 }
 
-static void note_weaknesses(struct contrast *contrast)
+static void note_weaknesses(struct contrast *contrast, uint64_t median)
 {
     const struct note partial = {.kind = NOTE_PARTIAL};
     const struct call_sums *usual = &contrast->calls[USUAL], *slow = &contrast->calls[SLOW];
@@ -270,6 +278,11 @@ static void note_weaknesses(struct contrast *contrast)
     else if (slow->calls > 1 && slow->max_ns > 2 * (slow->total_ns - slow->max_ns))
         notes_add(&contrast->notes, partial, "One call, of %s, outweighs all the other slow ones.",
                   units_time(slow->max_ns).text);
+    if (mean_for_call(usual, usual->total_ns) > SKEWED_MEAN * (double)median)
+        notes_add(&contrast->notes, partial,
+                  "Half of all calls take at most %s, so the usual ones have slow ones among them; "
+                  "--above TIME moves the line.",
+                  units_time(median).text);
     if (slow->crowded)
         notes_add(&contrast->notes, partial,
                   "%s of the slow spans shared their thread with other open ones, so what it did "
@@ -285,7 +298,7 @@ struct contrast contrast_of(const struct examiner *examiner, const struct histor
                             size_t most, bool lists_all)
 {
     struct band sides[PACES] = {0};
-    split_bands(history, sides);
+    uint64_t median = split_bands(history, sides);
     struct contrast contrast = {history, .calls = {sides[USUAL].calls, sides[SLOW].calls}};
     const struct call_sums *usual = &contrast.calls[USUAL], *slow = &contrast.calls[SLOW];
     if (usual->calls && slow->calls) {
@@ -298,7 +311,7 @@ struct contrast contrast_of(const struct examiner *examiner, const struct histor
         find_numbers(&contrast, sides);
         note_unexplained(&contrast, examiner->catalog);
         note_probe_cost(&contrast, examiner, sides);
-        note_weaknesses(&contrast);
+        note_weaknesses(&contrast, median);
     }
     if (history->cut_calls)
         notes_add(&contrast.notes, (struct note){.kind = NOTE_CUT},

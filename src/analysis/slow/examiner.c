@@ -6,6 +6,7 @@
 
 #include "spans/fields.h"
 #include "stream/allocation.h"
+#include "stream/lock_events.h"
 
 #define NOT_EXAMINED UINT32_MAX
 #define MOST_VALUES 20000
@@ -268,7 +269,7 @@ static void take_single(struct examiner *examiner, struct followed_thread *threa
         catalog_type(catalog, catalog_point(catalog, event->point)->type);
     if (type->system_call && !type->ends_system_call)
         thread->off_cpu_ns = 0;
-    if (!is_watched(thread) || type_is_half_of_wait(type))
+    if (!is_watched(thread) || type_is_half_of_wait(type) || lock_type_of(type) == LOCK_HOLDER_TYPE)
         return;
     struct allocation call = {0};
     if (type->role == ROLE_ALLOCATION &&

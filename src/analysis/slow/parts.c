@@ -1,7 +1,9 @@
 #include "analysis/slow/parts.h"
 
 #include "analysis/profile.h"
+#include "stream/lock_events.h"
 #include "stream/names.h"
+#include "stream/system_calls.h"
 #include "stream/value.h"
 
 /* The waits for any further locks are one part. */
@@ -81,7 +83,7 @@ static uint32_t part_of_point(struct part_table *table, const struct event *even
         buffer_format(&table->name, "%s in %s", type->name, symbol ? symbol : "[unknown]");
         return part_named(table, PART_SAMPLE, type_weighs_time(type));
     }
-    if (event->kind == EVENT_ENTER && symbol && strcmp(type->name, "syscalls") == 0) {
+    if (event->kind == EVENT_ENTER && symbol && strcmp(type->name, SYSTEM_CALLS_EVENT) == 0) {
         buffer_text(&table->name, symbol);
         return part_named(table, PART_SYSTEM_CALL, true);
     }
@@ -102,7 +104,7 @@ uint32_t part_of_event(struct part_table *table, const struct event *event)
         catalog_type(catalog, catalog_point(catalog, event->point)->type);
     if (type->role == ROLE_ALLOCATION)
         return part_of_allocation(table, event);
-    if (event->kind == EVENT_ENTER && strcmp(type->name, "locks:wait") == 0)
+    if (event->kind == EVENT_ENTER && lock_type_of(type) == LOCK_WAIT_TYPE)
         return part_of_lock_wait(table, event);
     uint32_t part = part_of_point(table, event, type);
     table->of_points.items[event->point] = part + 1;

@@ -3,6 +3,7 @@
 #include "base/units.h"
 #include "output/compare/json_text.h"
 #include "output/compare/saved_names.h"
+#include "stream/lock_events.h"
 
 #include <json-c/linkhash.h>
 #include <math.h>
@@ -52,6 +53,8 @@ static enum digest_kind kind_of(struct json_object *line)
 {
     if (strcmp(saved_text(line, "type"), "off_cpu") == 0)
         return DIGEST_WAITS;
+    if (strcmp(saved_text(line, "type"), "lock") == 0)
+        return DIGEST_LOCKS;
     if (saved_member(line, "stack"))
         return DIGEST_HEAP;
     if (saved_member(line, "period"))
@@ -61,13 +64,15 @@ static enum digest_kind kind_of(struct json_object *line)
     return saved_member(line, "unit") ? DIGEST_COUNTER : DIGEST_HITS;
 }
 
-/* Makes the row if it is new. Only a stack can be the name of rows of two kinds. */
+/* Makes the row if it is new. A lock or a stack may have the name of a row of another kind. */
 static size_t find_row(struct reading *reading, struct json_object *line, uint64_t point)
 {
     struct figures *figures = reading->figures;
     const char *name = buffer_string(&reading->name), *event = saved_text(line, "event");
     enum digest_kind kind = kind_of(line);
     uint64_t hash = hash_bytes(name, reading->name.size);
+    if (kind == DIGEST_LOCKS)
+        hash = hash_number(hash);
     if (digest_kind_is_by_stack(kind) && event)
         hash += hash_bytes(event, strlen(event));
     size_t found;
@@ -223,6 +228,10 @@ static void take_summary(struct reading *reading, struct json_object *line)
     take_notes(side, saved_member(line, "notes"));
     list_texts(reading->figures, &side->asked, saved_member(line, "asked"));
     list_texts(reading->figures, &side->warnings, saved_member(line, "warnings"));
+    /* As with the heap, a program may have taken no lock at all. */
+    static const char *const of_locks[] = {"count", "contended", "wait_ns", "hold_ns"};
+    for (size_t i = 0; i < COUNT_OF(of_locks) && text_list_has(&side->asked, LOCK_EVENT); i++)
+        side->measures |= side->fields.count ? 0 : 1U << measure_of_key(of_locks[i]);
 }
 
 static bool is_among(const char *type, const char *const *types)
@@ -252,8 +261,9 @@ static struct sonde_error *take_line(void *data, struct json_object *line)
     if (strcmp(type, "skipped") == 0 && saved_text(line, "reason"))
         map_put_pointer(&side->skipped, name_point(reading, line),
                         keep_text(reading->figures, saved_text(line, "reason")));
-    return is_among(type, (const char *[]){"row", "off_cpu", NULL}) ? take_row(reading, line)
-                                                                    : NULL;
+    return is_among(type, (const char *[]){"row", "off_cpu", "lock", NULL})
+               ? take_row(reading, line)
+               : NULL;
 }
 
 static struct sonde_error *report_into(struct json_text *text, struct sonde_stream *stream,

@@ -24,12 +24,24 @@ static bool is_named_after(const char *event, const char *symbol)
     return strncmp(event, symbol, length) == 0 && (!event[length] || event[length] == '%');
 }
 
+/* An address is another in each run, so the locks of one kind that have no name are one row. */
+static void append_lock(struct buffer *out, struct json_object *line)
+{
+    const char *name = saved_text(line, "name"), *kind = saved_text(line, "kind");
+    SCOPED_FREE char *unnamed = text_format("[unnamed %s]", kind ? kind : "lock");
+    text_append_safe(out, name ? name : unnamed);
+}
+
 void append_saved_name(struct buffer *out, struct json_object *line)
 {
     const char *event = saved_text(line, "event"), *symbol = saved_text(line, "symbol");
     const char *label = saved_text(line, "label");
     if (saved_member(line, "stack")) {
         append_stack(out, saved_member(line, "stack"));
+        return;
+    }
+    if (strcmp(saved_text(line, "type"), "lock") == 0) {
+        append_lock(out, line);
         return;
     }
     if (!event)
@@ -122,8 +134,8 @@ static const char *as_json(struct json_object *value)
 
 void saved_identity_as_json(struct buffer *out, struct json_object *line)
 {
-    static const char *const keys[] = {"name", "symbol", "object", "address", "file",
-                                       "line", "label",  "key",    "stack"};
+    static const char *const keys[] = {"lock", "name", "symbol", "object", "address",
+                                       "file", "line", "label",  "key",    "stack"};
     struct json_object *event = saved_member(line, saved_member(line, "event") ? "event" : "type");
     buffer_format(out, "\"event\":%s", as_json(event));
     for (size_t i = 0; i < COUNT_OF(keys); i++)

@@ -130,6 +130,19 @@ class Gate(Scenario):
         )
         self.assertIn("rows by kind", self.gate("count=9", "old.json", "new.data", status=2).stderr)
 
+    def test_locks(self):
+        for name, words in ("old.json", []), ("new.json", ["lock"]):
+            counter = build("output/counter.c")
+            self.sonde("stat", "--json", "-o", name, "-e", "locks", "--", counter, *words)
+        result = self.gate("contended=2", "old.json", "new.json", status=1)
+        self.assertRegex(result.stdout, r"contended=2 +0 +3 +\+3 +new +store")
+
+    def test_a_run_that_crashed_does_not_pass(self):
+        self.save("old.json", "10 1 1")
+        crash = ["stat", "--json", "-o", "new.json", *SOURCES, "--", build("output/orders.c")]
+        self.sonde(*crash, "5", "0", "-1", status=None)
+        self.assertIn("crashed", self.gate("leaked_bytes=0", "old.json", "new.json", status=2).stderr)
+
     def test_nothing_passes_unseen(self):
         self.save("old.json", "10 1 1")
         self.save("no-heap.json", "10 1 1", SOURCES[:4])

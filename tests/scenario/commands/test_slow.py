@@ -75,6 +75,20 @@ class Slow(Scenario):
         heap = named(slow, "malloc in pack")
         self.assertEqual((heap["slow"]["bytes"], heap["usual"]["bytes"]), (4000, 200))
 
+    def test_system_calls(self):
+        self.run_counter(*SERVE, *REST, "-e", "syscalls")
+        slow = self.slow("serve", *ABOVE)
+        first = slow["parts"][0]
+        self.assertEqual((first["kind"], first["name"]), ("system_call", "clock_nanosleep"))
+        self.assertEqual((first["slow"]["count"], first["usual"]["count"]), (1, 0))
+        self.assertGreater(first["extra_ns"], 0.9 * REST_NS)
+
+    def test_a_wait_for_a_lock(self):
+        self.run_counter(*SERVE, *REST, "-e", "locks", words=["lock"])
+        first = self.slow("serve", *ABOVE)["parts"][0]
+        self.assertEqual((first["kind"], first["name"]), ("lock", "waiting for store"))
+        self.assertGreater(first["extra_ns"], REST_NS)
+
     def test_time_that_nothing_explains_is_said(self):
         self.run_counter(*SERVE, *REST, words=["inside"])
         slow = self.slow("serve", *ABOVE)

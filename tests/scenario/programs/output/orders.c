@@ -1,4 +1,5 @@
 /* orders PRICES LEAKS EXTRAS: calls price, leaks a block of 24 bytes, and calls extra that often.
+ * Aborts if EXTRAS is negative.
  */
 #include "check.h"
 
@@ -36,5 +37,7 @@ int main(int argc, char **argv)
     for (int i = 0; i < atoi(argv[3]); i++)
         sum += extra(i);
     tidy();
+    if (atoi(argv[3]) < 0)
+        abort();
     return 0;
 }
