@@ -16,6 +16,8 @@ from pathlib import Path
 VIEWER = Path(__file__).resolve().parent
 IMPORT = re.compile(r'^import (\{[^}]*\}) from "([^"]+)";$', re.MULTILINE)
 EXPORT = re.compile(r"^export ((?:async )?(?:function|class|const) (\w+))", re.MULTILINE)
+# Comments that have their lines to themselves. A page has no use for them.
+COMMENT = re.compile(r"^ */\*(?:(?!\*/).)*\*/\n", re.MULTILINE | re.DOTALL)
 
 
 def module_name(path: Path) -> str:
@@ -31,7 +33,7 @@ def add_module(path: Path, modules: dict[Path, str]) -> None:
             add_module(imported, modules)
         return f"const {match[1]} = {module_name(imported)};"
 
-    source = IMPORT.sub(link, path.read_text(encoding="utf-8"))
+    source = IMPORT.sub(link, COMMENT.sub("", path.read_text(encoding="utf-8")))
     exports = ", ".join(match[2] for match in EXPORT.finditer(source))
     body = EXPORT.sub(r"\1", source)
     if re.search(r"^(import|export)\b|</script|<!--", body, re.MULTILINE):

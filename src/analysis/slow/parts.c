@@ -83,7 +83,7 @@ static uint32_t part_of_point(struct part_table *table, const struct event *even
         buffer_format(&table->name, "%s in %s", type->name, symbol ? symbol : "[unknown]");
         return part_named(table, PART_SAMPLE, type_weighs_time(type));
     }
-    if (event->kind == EVENT_ENTER && symbol && strcmp(type->name, SYSTEM_CALLS_EVENT) == 0) {
+    if (event->kind == EVENT_ENTER && symbol && type_is_system_call(type)) {
         buffer_text(&table->name, symbol);
         return part_named(table, PART_SYSTEM_CALL, true);
     }
