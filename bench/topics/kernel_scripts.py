@@ -1,4 +1,4 @@
-"""What a script in the kernel costs, beside bpftrace in the same QEMU guest."""
+"""What a script in the kernel costs, beside bpftrace in the same QEMU guest; and `stat` there."""
 
 import contextlib
 import json
@@ -6,6 +6,7 @@ import shlex
 from typing import Iterator
 
 from guest import Guest, installed
+from harness import build
 from measure import Bench, Figure, benchmark
 
 Costs = dict[str, float]
@@ -23,12 +24,20 @@ SCRIPTS = {
             @ = hist(nsecs - @start[tid]); delete(@start[tid]); }""",
 }
 
+STATS = {
+    "a tracepoint by a field": "-e raw_syscalls:sys_enter --by syscall",
+    "a probe with a condition": "-P 'kernel!vfs_read count if count > 100' --hist count",
+    "a call": "-P 'kernel!vfs_read%call'",
+    "a span": "--span 'syscalls:sys_enter_read .. syscalls:sys_exit_read' --by fd",
+}
+
 
 @contextlib.contextmanager
 def booted(bench: Bench, counts_instructions: bool) -> Iterator[Guest]:
     programs = {
         "sonde": bench.sonde,
         "bpftrace": installed("bpftrace"),
+        "work": build("kernel/work.c"),
         "under_tracer": bench.build("under_tracer.c"),
     }
     with contextlib.closing(Guest(programs, counts_instructions=counts_instructions)) as guest:
@@ -77,3 +86,25 @@ def time_and_memory(bench: Bench) -> Iterator[Figure]:
             yield beside("  start-up", [each["start_ns"] / 1e6 for each in both], "ms", 1 / 10)
             memory = [(each["resident"] + each["in_kernel"]) / 2**20 for each in both]
             yield beside("  memory, with maps and programs", memory, "MB", 1 / 5)
+
+
+@benchmark
+def adding_up(bench: Bench) -> Iterator[Figure]:
+    """The instructions that `stat` adds to a read, with its own, beside copying each hit out."""
+    few, many = 1000, 21000
+    with booted(bench, counts_instructions=True) as guest:
+        guest.shell("mount -t tmpfs none /usr/lib/debug").expect(0)
+
+        def a_read(flags: str) -> float:
+            def elapsed(reads: int) -> int:
+                script = f"sonde stat --json -o /tmp/out {flags} -- work reads {reads}"
+                summary = json.loads(guest.shell(f"{script} && tail -n1 /tmp/out").expect(0).stdout)
+                assert not summary["lost"], summary
+                return int(summary["elapsed_ns"])
+
+            return (elapsed(many) - elapsed(few)) / (many - few)
+
+        plain = a_read("-e task-clock")
+        for label, flags in STATS.items():
+            added, copied = (a_read(f"{way} {flags}") - plain for way in ("", "--no-bpf"))
+            yield Figure(label, added, "instructions", "--no-bpf", copied, at_most=1)

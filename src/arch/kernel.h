@@ -27,6 +27,9 @@ char *arch_system_call_name(int number, bool narrow);
 /* An expression for a script in the kernel: whether the system call in hand is a 32-bit one. */
 const char *arch_narrow_call_test(void);
 
+/* The #define lines by which C headers know this CPU. */
+const char *arch_c_definitions(void);
+
 /* Where _text is in vmlinux, before the kernel is moved at boot. */
 uint64_t arch_kernel_text(void);
 

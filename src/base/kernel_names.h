@@ -5,6 +5,8 @@
 #include "base/buffer.h"
 #include "base/cursor.h"
 
+#define LARGEST_ERRNO 4095
+
 /* What the kernel leaves as the result of a call that a signal interrupted, for a tracer to see. */
 enum restart_code {
     RESTART_IF_HANDLER_ALLOWS = 512,
@@ -16,10 +18,7 @@ enum restart_code {
 /* The errno in a system call's result, or 0 if it is no failure. */
 static inline int error_in_result(int64_t result)
 {
-    enum {
-        LARGEST = 4095
-    };
-    return result < 0 && result >= -LARGEST ? (int)-result : 0;
+    return result < 0 && result >= -LARGEST_ERRNO ? (int)-result : 0;
 }
 
 /* As "ENOENT"; NULL for a number without a name. */

@@ -62,7 +62,7 @@ static struct sonde_error *option_frequency(void *member, const char *text)
 
 const struct cli_option way_options[] = {
     {0, "no-bpf", NULL, option_flag, offsetof(struct input, no_bpf),
-     "copy each hit of a tracepoint out of the kernel, rather than add up there with eBPF"},
+     "copy each hit out of the kernel, rather than add up there with eBPF"},
     {'v', "verbose", NULL, option_flag, offsetof(struct input, is_verbose),
      "say how each of the kernel's events is collected"},
     {0},

@@ -1,6 +1,7 @@
 #include "base/json.h"
 #include "base/sized.h"
 #include "output/table.h"
+#include "source/kernel/collect/call_strings.h"
 #include "source/kernel/events/offers.h"
 #include "source/kernel/features/features.h"
 #include "source/kernel/system/dynamic.h"
@@ -50,7 +51,7 @@ static bool is_wanted(const struct listing *listing, const struct offer *offer)
 }
 
 static void print_json(struct listing *listing, const struct offer *offer,
-                       const struct tracepoint_format *format)
+                       const field_name_list *fields)
 {
     struct buffer *text = &listing->printer.text;
     json_open_line(text, "offer");
@@ -60,10 +61,10 @@ static void print_json(struct listing *listing, const struct offer *offer,
         json_string(text, "alias", offer->alias);
     if (offer->note)
         json_string(text, "note", offer->note);
-    if (format) {
+    if (fields) {
         json_open_array(text, "fields");
-        for (uint32_t i = 0; i < format->field_count; i++)
-            json_string(text, NULL, format->fields[i].name);
+        VECTOR_EACH (name, fields)
+            json_string(text, NULL, *name);
         json_close_array(text);
     }
     json_close_line(text);
@@ -71,15 +72,15 @@ static void print_json(struct listing *listing, const struct offer *offer,
 }
 
 static void print_row(struct listing *listing, const struct offer *offer,
-                      const struct tracepoint_format *format)
+                      const field_name_list *fields)
 {
     SCOPED_BUFFER note = {0};
     if (offer->alias)
         buffer_format(&note, "or %s", offer->alias);
     if (offer->note)
         buffer_text(&note, offer->note);
-    for (uint32_t i = 0; format && i < format->field_count; i++)
-        buffer_format(&note, "%s%s", i ? " " : "", format->fields[i].name);
+    for (size_t i = 0; fields && i < fields->count; i++)
+        buffer_format(&note, "%s%s", i ? " " : "", fields->items[i]);
     table_cell(&listing->table, offer->name);
     table_cell(&listing->table, offer->kind);
     table_cell(&listing->table, buffer_string(&note));
@@ -95,7 +96,10 @@ static void print_offer(void *data, const struct offer *offer)
     if (listing->options.details && offer->has_format)
         sonde_error_free(event_list_parse(&events, offer->name, NULL));
     const struct tracepoint_format *format = events.count ? events.items[0].format : NULL;
-    (listing->options.json ? print_json : print_row)(listing, offer, format);
+    SCOPED_FREE field_name_list fields = {0};
+    if (format)
+        call_strings_list_fields(format, &events.pool, &fields);
+    (listing->options.json ? print_json : print_row)(listing, offer, format ? &fields : NULL);
 }
 
 static void note_if_missing(struct listing *listing, enum feature feature, const char *what)

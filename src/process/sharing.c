@@ -1,5 +1,6 @@
 #include "process/sharing.h"
 
+#include "base/kernel_names.h"
 #include "base/map.h"
 #include "process/proc.h"
 
@@ -23,7 +24,6 @@
 #define SEGMENT_PATH "/SYSV00000000"
 
 enum {
-    LARGEST_ERRNO = 4095,
     FD_NAME_SIZE = 16,
     FD_INFO_SIZE = 256,
 };

@@ -286,9 +286,10 @@ static struct sonde_error *start(struct run *run)
     TRY(selection_read(&run->setup.options, &run->selection));
     if (spans_need_all_events(&run->selection, &run->setup.options))
         run->setup.options.counts_suffice = false;
-    /* A call that its thread has added up cannot be known to hold those of the kernel. */
-    if (run->setup.options.within || has_calls_of_kernel(&run->setup))
+    if (run->setup.options.within)
         run->stream.tallies = (struct tally_request){0};
+    /* A call that its thread has added up cannot be known to hold those of the kernel. */
+    run->stream.tallies.only_from_kernel = has_calls_of_kernel(&run->setup);
     describe(&run->setup);
     const struct run_guest *guest = run->setup.guest;
     if (guest) {

@@ -92,8 +92,14 @@ struct script_options {
     bool is_over_recording; /* so no clause runs in a process */
     void (*has_attached)(void *data, const char *probe, enum sonde_script_side side); /* or NULL */
     void *data;
-    bool is_system_wide;   /* there is no process to put probes in, so the kernel has them all */
-    bool has_whole_fields; /* a system call's int has all the 64 bits that its tracepoint keeps */
+    bool is_system_wide; /* there is no process to put probes in, so the kernel has them all */
+    /*
+     * sonde has written it, for the kernel. A system call's int then has all the 64 bits that its
+     * tracepoint keeps, `kprobe:event_ID` is a kprobe that tracefs has already, `this_cpu_NAME` is
+     * an int that the kernel keeps for each CPU, and `failed` says whether a read or a division
+     * has failed since it was last asked. Such failures are not counted as troubles.
+     */
+    bool is_generated;
 };
 
 struct script {

@@ -54,7 +54,10 @@ static const struct script_type *keep(struct pool *pool, struct script_type type
 
 const struct script_type *script_text(struct pool *pool, enum script_kind kind, uint64_t size)
 {
-    return keep(pool, (struct script_type){kind, SCRIPT_TEXT_WORDS, size, .has_texts = true});
+    /* Only a generated script has longer ones. */
+    const uint32_t words =
+        size > SCRIPT_MAX_TEXT + 1 ? 2 + (uint32_t)size / WORD : SCRIPT_TEXT_WORDS;
+    return keep(pool, (struct script_type){kind, words, size, .has_texts = true});
 }
 
 const struct script_type *script_pointer(struct pool *pool, const struct type *c_type, bool is_own)

@@ -1,6 +1,6 @@
 #include "spans/fields.h"
 
-#define LARGEST_ERRNO 4095
+#include "base/kernel_names.h"
 
 struct cursor fields_split(field_values *values, const uint8_t *payload, size_t size, size_t count)
 {

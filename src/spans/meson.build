@@ -2,6 +2,7 @@ library_sources += files(
   'chain.c',
   'condition.c',
   'fields.c',
+  'joined_tally.c',
   'open_spans.c',
   'pairing.c',
   'relay.c',

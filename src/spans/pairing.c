@@ -2,6 +2,7 @@
 #include "base/units.h"
 #include "engine/reader/holdback.h"
 #include "spans/condition.h"
+#include "spans/joined_tally.h"
 #include "spans/open_spans.h"
 #include "spans/relay.h"
 #include "spans/spans.h"
@@ -149,13 +150,16 @@ static struct sonde_error *test_span(struct pairing *pairing, const struct bindi
     return condition_test(condition, out);
 }
 
-/* Ends a track's latest span at `time`: by the END in hand, or as unfinished if `end` is NULL. */
+/*
+ * Ends a track's latest span at `time`: by the END in hand, or as unfinished if `end` is NULL.
+ * `duration` is 0 unless the END has come late.
+ */
 static struct sonde_error *close_span(struct pairing *pairing, struct span_track *track,
-                                      struct binding *end, uint64_t time)
+                                      struct binding *end, uint64_t time, uint64_t duration)
 {
     const struct open_span *span = VECTOR_LAST(&track->spans);
     struct event exit = {.time = time,
-                         .value = time - MIN(span->start, time),
+                         .value = duration ? duration : time - MIN(span->start, time),
                          .point = span->point,
                          .context = track->context,
                          .cpu = EVENT_NO_CPU,
@@ -187,7 +191,7 @@ static struct sonde_error *abandon(struct pairing *pairing, struct span_track *t
     while (track->spans.count) {
         if (time < pairing->relay.stream.until_ns)
             count(pairing, track->definition, SPAN_NEVER_ENDED, time);
-        TRY(close_span(pairing, track, NULL, time));
+        TRY(close_span(pairing, track, NULL, time, 0));
     }
     return NULL;
 }
@@ -205,10 +209,9 @@ static struct sonde_error *make_room(struct pairing *pairing, uint64_t time)
 
 /* The track on which the event's thread begins its next span. */
 static struct span_track *track_for(struct pairing *pairing, size_t definition,
-                                    const struct event *event)
+                                    const struct event *event, bool is_keyed)
 {
     const struct context *context = catalog_context(inner_catalog(pairing), event->context);
-    bool is_keyed = shape_is_keyed(&pairing->sides.shapes[definition]);
     struct span_track *track = open_spans_make_track(&pairing->open, definition, context, is_keyed);
     if (!track->context)
         track->context = relay_add_companion(
@@ -228,13 +231,21 @@ static bool read_key(struct pairing *pairing, const struct event *event,
     return false;
 }
 
+/*
+ * Among tallies, the events of a span that was open in a thread or in the kernel come late, and
+ * have been tested and counted there. This is how long before the event the span began; or 0.
+ */
+static uint64_t lateness_of(const struct event *event)
+{
+    return event->kind == EVENT_POINT ? event->value : 0;
+}
+
 static struct sonde_error *begin_span(struct pairing *pairing, const struct event *event,
                                       struct role *role)
 {
     const struct binding *start = role->binding;
     const size_t definition = start->definition;
-    /* Among tallies, the event of a span that its thread had open says when that truly began. */
-    uint64_t earlier = event->kind == EVENT_POINT ? event->value : 0;
+    uint64_t earlier = lateness_of(event);
     struct open_span span = {event->time - earlier, start,
                              .point = span_point(pairing, event->point, role)};
     if (shape_is_keyed(&pairing->sides.shapes[definition])) {
@@ -245,11 +256,12 @@ static struct sonde_error *begin_span(struct pairing *pairing, const struct even
         }
         if (!read_key(pairing, event, start))
             return NULL;
-        if (open_spans_find_key(&pairing->open, definition, &pairing->key))
+        if (!earlier && open_spans_find_key(&pairing->open, definition, &pairing->key))
             count(pairing, definition, SPAN_REUSED_KEYS, event->time);
     }
     TRY(make_room(pairing, event->time));
-    struct span_track *track = track_for(pairing, definition, event);
+    struct span_track *track =
+        track_for(pairing, definition, event, shape_is_keyed(&pairing->sides.shapes[definition]));
     struct event enter = {
         event->time,           earlier,           .point = span.point, .context = track->context,
         .stack = event->stack, .cpu = event->cpu, .kind = EVENT_ENTER};
@@ -278,7 +290,7 @@ static struct sonde_error *end_span(struct pairing *pairing, const struct event 
     else
         return NULL;
     if (track && track->spans.count)
-        return close_span(pairing, track, end, event->time);
+        return close_span(pairing, track, end, event->time, lateness_of(event));
     count(pairing, end->definition, SPAN_UNMATCHED_ENDS, event->time);
     return NULL;
 }
@@ -294,7 +306,7 @@ static struct sonde_error *play_role(struct pairing *pairing, const struct event
     fields_split(&pairing->values, event->payload, event->payload_size, binding->sources.count);
     struct condition *condition = &pairer->side_conditions[binding->edge];
     enum verdict verdict = VERDICT_TRUE;
-    if (condition->source->expression &&
+    if (condition->source->expression && !lateness_of(event) &&
         pairer->definition->sides[binding->edge].source != SIDE_OF_OWN_PROBE) {
         condition->values.count = 0;
         VECTOR_EACH (source, &binding->tested)
@@ -311,17 +323,39 @@ static struct sonde_error *play_role(struct pairing *pairing, const struct event
                                        : end_span(pairing, event, binding);
 }
 
-/* Whole spans that a thread has added up. They lay inside those that it has open here. */
+/* Puts an event on its thread's own track for the spans of a START. */
+static struct event on_track(struct pairing *pairing, const struct event *event, struct role *role,
+                             const struct span_track **track)
+{
+    struct event own = *event;
+    own.point = span_point(pairing, event->point, role);
+    *track = track_for(pairing, role->binding->definition, event, false);
+    own.context = (*track)->context;
+    return own;
+}
+
+/* Whole spans that a thread or the kernel has added up. A thread's lay in those that are open. */
 static void pass_tally(struct pairing *pairing, const struct event *event, struct role *role)
 {
     struct tally tally;
+    const struct span_track *track;
     tally_read(event, &tally, NULL);
-    struct event own = *event;
-    own.point = span_point(pairing, event->point, role);
-    const struct span_track *track = track_for(pairing, role->binding->definition, event);
-    own.context = track->context;
+    if (tally.span_count) {
+        pairing->pairers.items[role->binding->definition].counts.of[tally.span_count - 1] +=
+            tally.count;
+        return;
+    }
+    struct event own = on_track(pairing, event, role, &track);
+    if (tally.flags & TALLY_HAS_BOTH_SIDES) {
+        const struct catalog *catalog = pairing->relay.stream.catalog;
+        pairing->payload.size = 0;
+        tally_join_sides(event, &pairing->sides, role->binding, &pairing->relay.stream.tallies,
+                         catalog_type(catalog, catalog_point(catalog, own.point)->type),
+                         &pairing->payload);
+        relay_set_payload(&pairing->relay, &own, &pairing->payload);
+    }
     VECTOR_PUSH(&pairing->relay.events, own);
-    if (track->spans.count)
+    if (track->spans.count && !(tally.flags & TALLY_HAS_BOTH_SIDES))
         VECTOR_PUSH(&pairing->relay.events,
                     (struct event){own.time, tally.total_ns, .point = own.point,
                                    .context = own.context, .kind = EVENT_INNER_TIME});
@@ -367,6 +401,9 @@ static struct sonde_error *take_event(struct pairing *pairing, const struct even
         relay_pass(&pairing->relay, event);
     else if (event->kind == EVENT_TALLY)
         pass_tally(pairing, event, first);
+    else if (event->kind == EVENT_INNER_TIME)
+        VECTOR_PUSH(&pairing->relay.events,
+                    on_track(pairing, event, first, &(const struct span_track *){NULL}));
     for (struct role *role = first; role; role = role->next)
         TRY(play_role(pairing, event, role));
     return NULL;

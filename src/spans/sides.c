@@ -1,6 +1,5 @@
 #include "spans/sides.h"
 
-#include "spec/recorded.h"
 #include "stream/names.h"
 
 #define MOST_EVENTS_LISTED 12
@@ -196,7 +195,8 @@ static bool has_plain_type_named(const struct catalog *catalog, const char *name
 }
 
 /* A side that has an EVENT is found by that if anything has the name, and else by its place. */
-static bool is_named_by(const struct catalog *catalog, uint32_t id, const struct span_side *side)
+static bool is_named_by(const struct catalog *catalog, uint32_t id, const struct span_side *side,
+                        struct plain_search *search)
 {
     const struct point *point = catalog_point(catalog, id);
     const struct event_type *type = catalog_type(catalog, point->type);
@@ -209,7 +209,7 @@ static bool is_named_by(const struct catalog *catalog, uint32_t id, const struct
     if (probe->event && !side->names_event && has_plain_type_named(catalog, probe->event))
         return type->role == ROLE_PLAIN && strcmp(type->name, probe->event) == 0;
     if (type->role == ROLE_CALL)
-        return point_is_call_for(catalog, id, side->place);
+        return point_is_call_for(catalog, id, side->place, search);
     /* A named probe's events go by its EVENT alone. */
     return point_is_at_place(catalog, id, side->place) ||
            (side->names_event && point->object &&
@@ -226,8 +226,10 @@ static struct sonde_error *learn_side(struct sides *sides, uint32_t point, size_
     const struct event_type *type = catalog_type(sides->catalog, binding.type);
     if (sides->shapes[index].is_recorded)
         return NULL;
-    if (side->source == SIDE_OF_EVENTS ? type->span || !is_named_by(sides->catalog, point, side)
-                                       : type->span_side != span_side_number(index, edge))
+    if (side->source == SIDE_OF_EVENTS
+            ? type->span ||
+                  !is_named_by(sides->catalog, point, side, &sides->shapes[index].searches[edge])
+            : type->span_side != span_side_number(index, edge))
         return NULL;
     if (type->role == ROLE_CALL)
         binding.kind = side->probe->place.trigger == TRIGGER_RETURN ? EVENT_EXIT : EVENT_ENTER;

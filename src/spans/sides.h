@@ -3,6 +3,7 @@
 #define SPANS_SIDES_H
 
 #include "spans/fields.h"
+#include "spec/recorded.h"
 #include "spec/span.h"
 #include "stream/event.h"
 
@@ -39,6 +40,7 @@ struct role {
 struct span_shape {
     bool is_found[SPAN_EDGES];
     bool has_key[SPAN_EDGES];
+    struct plain_search searches[SPAN_EDGES];
     bool is_recorded; /* the stream has its spans already */
     /* The fields that its END adds to a span. They are settled once a type has been made of them.
      */

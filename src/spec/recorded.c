@@ -15,18 +15,21 @@ bool point_is_at_place(const struct catalog *catalog, uint32_t point, const char
            (glob_matches(place, name) && !strchr(place, '%') == !strchr(name, '%'));
 }
 
-static bool has_plain_point_at(const struct catalog *catalog, const char *place)
+static bool has_plain_point_at(const struct catalog *catalog, const char *place,
+                               struct plain_search *search)
 {
-    for (uint32_t id = 1; id < catalog_point_end(catalog); id++) {
+    while (!search->is_found && search->last_point + 1 < catalog_point_end(catalog)) {
+        const uint32_t id = ++search->last_point;
         const struct event_type *type = catalog_type(catalog, catalog_point(catalog, id)->type);
-        if (type->role != ROLE_CALL && !type->span && point_is_at_place(catalog, id, place))
-            return true;
+        search->is_found =
+            type->role != ROLE_CALL && !type->span && point_is_at_place(catalog, id, place);
     }
-    return false;
+    return search->is_found;
 }
 
-bool point_is_call_for(const struct catalog *catalog, uint32_t point, const char *place)
+bool point_is_call_for(const struct catalog *catalog, uint32_t point, const char *place,
+                       struct plain_search *search)
 {
     SCOPED_FREE char *call = text_format("%.*s%%call", (int)strcspn(place, "%"), place);
-    return point_is_at_place(catalog, point, call) && !has_plain_point_at(catalog, place);
+    return point_is_at_place(catalog, point, call) && !has_plain_point_at(catalog, place, search);
 }

@@ -25,6 +25,8 @@ struct tally_request {
     struct grouping_fields fields;
     bool takes_hits;
     bool takes_calls;
+    bool
+        only_from_kernel; /* set by the run: what happens in the target may not be added up there */
     /* Set by the consumer, before its first read. */
     bool is_confirmed;
     bool needs_callers;
@@ -52,6 +54,8 @@ enum tally_flag {
     TALLY_IS_OUTERMOST_PAIR = 1 << 1, /* or none with both their point and their caller's */
     /* They are inside a call with their point whose `caller` is 0, and so may be the same pair. */
     TALLY_IS_IN_FIRST = 1 << 2,
+    /* They are spans. The END's fields follow the START's, in the values and for the sums. */
+    TALLY_HAS_BOTH_SIDES = 1 << 3,
 };
 
 struct tally_sum {
@@ -73,7 +77,8 @@ struct tally {
     uint32_t caller; /* a point, if that was asked for; 0 for the context's latest open call */
     uint8_t flags;
     bool is_of_calls;
-    uint8_t sum_count; /* a field that is not among these has its value in every hit */
+    uint8_t sum_count;  /* a field that is not among these has its value in every hit */
+    uint8_t span_count; /* or 0: it is only for the spans' relay, as this enum span_count plus 1 */
     struct tally_sum sums[TALLY_MOST_SUMS];
 };
 

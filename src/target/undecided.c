@@ -17,7 +17,12 @@ struct tally {
 
 void undecided_add(struct undecided *undecided, uint32_t point)
 {
-    map_put(&undecided->hits, point, map_get(&undecided->hits, point) + 1);
+    undecided_add_many(undecided, point, 1);
+}
+
+void undecided_add_many(struct undecided *undecided, uint32_t point, uint64_t hits)
+{
+    map_put(&undecided->hits, point, map_get(&undecided->hits, point) + hits);
 }
 
 static void add_to_total(struct catalog *catalog, uint64_t hits)

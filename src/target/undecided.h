@@ -11,6 +11,7 @@ struct undecided {
 };
 
 void undecided_add(struct undecided *undecided, uint32_t point);
+void undecided_add_many(struct undecided *undecided, uint32_t point, uint64_t hits);
 /* As the source ends: warns of them, adds them to the run's total, and forgets them. */
 void undecided_report(struct undecided *undecided, struct catalog *catalog);
 void undecided_free(struct undecided *undecided);

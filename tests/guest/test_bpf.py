@@ -38,6 +38,26 @@ class Scripts(GuestScenario):
     def refusal(self, text, **options):
         return self.sonde("run", "-e", text, "--", "true", status=None, **options).stderr
 
+    def test_hits_that_the_kernel_skips_are_counted(self):
+        """The first clause makes a hit of the second while its CPU is still in the first."""
+        maps = self.run_script(
+            f"""{GETPPID} {{ signal("SIGURG"); }}
+            tracepoint:signal:signal_generate /args.sig == 23/ {{ @ = count(); }}""",
+            "calls 25",
+            "--unsafe",
+        )
+        self.assertEqual(maps["@"] + self.troubles("this clause did not run"), 25)
+
+    def test_a_kprobe_in_interrupts_warns_where_the_kernel_does_not_count_its_skips(self):
+        release = [int(part) for part in self.shell("uname -r").stdout.split(".")[:2]]
+        for function, warns in ("hrtimer_interrupt", release < [6, 7]), ("vfs_read", False):
+            self.run_script(f"kprobe:{function} {{ @ = count(); }}", "spin 100")
+            self.assertEqual("may have missed hits" in self.warnings, warns, function)
+
+    def test_doctor_and_list_know_the_graph_tracer_and_the_strings_of_calls(self):
+        self.assertRegex(self.sonde("doctor", status=None).stdout, r"ok +function-graph")
+        self.assertIn("__filename_val", self.sonde("list", "-v", "*:sys_enter_chdir").stdout)
+
     def test_each_kind_of_probe(self):
         maps = self.run_script(
             f"""

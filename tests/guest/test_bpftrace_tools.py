@@ -11,12 +11,16 @@ checks that neither tracer has an answer, and then runs a copy with another name
     runqlen, on the newest kernel     nr_running is now nr_queued
 """
 
+import socket
+import subprocess
+import tarfile
 from pathlib import Path
 from typing import Mapping
 
 from bpftrace_tools import TOOLS, Facts, Tool
 from guest import GuestScenario, installed
 from harness import build, for_each, scaled, timeout
+from harness.places import cached
 from images import KERNEL
 
 QUICK = """bashreadline bitesize capable execsnoop gethostlatency killsnoop oomkill opensnoop
@@ -69,6 +73,24 @@ echo all_forks $(($(forks) - before))
 """
 
 
+# Those that the tools include, and that come with the C library. The kernel's own are never read.
+HEADERS = "sys/socket.h linux/socket.h linux/sched.h linux/tcp.h linux/oom.h linux/fs.h".split()
+
+
+def installed_headers() -> Path:
+    """An archive of them, with all that they include."""
+    source = "".join(f"#include <{name}>\n" for name in HEADERS).encode()
+    words = subprocess.check_output(["gcc", "-M", "-xc", "-"], input=source).decode().split()
+    paths = [Path(word) for word in words if word.startswith("/")]
+
+    def fill(folder: Path) -> None:
+        with tarfile.open(folder / "headers.tar", "w", dereference=True) as archive:
+            for path in paths:
+                archive.add(path)
+
+    return cached("headers", map(Path.read_bytes, paths), fill) / "headers.tar"
+
+
 @timeout(scaled(400, 4000))
 class ToolsOfBpftraceInTheKernel(GuestScenario):
     modules = scaled([], ["crc32c_intel", "xfs", "raid0", "lzo_rle", "zram"])
@@ -81,7 +103,8 @@ class ToolsOfBpftraceInTheKernel(GuestScenario):
         names = ["bash", "ldconfig", *scaled([], ["bpftrace", "mkfs.xfs"])]
         names += [f"{tool}.bt" for tool in TOOLS]
         workload = build(sources, flags=["-lssl"])
-        return {"triggers": workload} | {name: installed(name) for name in names}
+        own = {"triggers": workload, "headers.tar": installed_headers()}
+        return own | {name: installed(name) for name in names}
 
     @classmethod
     def setUpClass(cls) -> None:
@@ -118,6 +141,18 @@ class ToolsOfBpftraceInTheKernel(GuestScenario):
 
     @for_each(scaled(QUICK, list(TOOLS)))
     def test_tool(self, name: str) -> None:
+        self.check_tool(name)
+
+    @for_each(scaled(["tcplife"], ["oomkill", "tcpaccept", "tcplife", "undump"]))
+    def test_tool_where_headers_are_installed(self, name: str) -> None:
+        """A macro then comes from its header, and a struct of the kernel still from BTF."""
+        self.change("tar xf /bin/headers.tar -C /", "rm -r /usr/include /usr/lib/gcc")
+        script = "#include <linux/tcp.h>\nkprobe:do_exit { @ = TCP_NOTSENT_LOWAT; }"
+        result = self.sonde("run", "-q", "-e", script, "--", "true")
+        self.assertIn(f"@: {socket.TCP_NOTSENT_LOWAT}\n", result.stdout)
+        self.check_tool(name)
+
+    def check_tool(self, name: str) -> None:
         tool, edits = TOOLS[name], {}
         self.shell(f"cp /bin/{name}.bt tool.bt")
         if tool.outdated and self.shell(tool.outdated.is_there, None).status != 0:

@@ -64,6 +64,11 @@ const char *arch_narrow_call_test(void)
     return "(curtask->thread_info.status & 2) != 0";
 }
 
+const char *arch_c_definitions(void)
+{
+    return "#define __x86_64__ 1\n";
+}
+
 uint64_t arch_kernel_text(void)
 {
     return 0xffffffff81000000;

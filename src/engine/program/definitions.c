@@ -52,8 +52,9 @@ void definitions_init(struct definitions *definitions, const struct run_setup *s
     definitions->use_rings =
         !setup->options.counts_suffice || definitions->follow_calls || definitions->run_c_code;
     /* Each record of an inner source would end a fold, and a fold knows of no program's call. */
-    definitions->folds_hits = setup->tallies->takes_hits && definitions->use_rings &&
-                              !inner.count && !setup->selection->processes;
+    definitions->folds_hits = setup->tallies->takes_hits && !setup->tallies->only_from_kernel &&
+                              definitions->use_rings && !inner.count &&
+                              !setup->selection->processes;
     definitions->folds_calls = definitions->folds_hits && setup->tallies->takes_calls;
     definitions->run_c_code |= definitions->folds_calls && setup->options.spans;
 }

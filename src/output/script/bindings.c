@@ -112,10 +112,12 @@ static struct sonde_error *bind_point(struct bindings *bindings, uint32_t id)
 {
     const struct machine *machine = bindings->source->machine;
     struct binding_link *first = NULL, **last = &first;
+    VECTOR_EXTEND(&bindings->searches, bindings->points->all.count);
     VECTOR_EACH (item, &bindings->points->all) {
         const struct script_point *point = *item;
         if (!takes_events(machine->script, point->point) ||
-            !script_point_matches(point, machine->catalog, id, machine->is_live))
+            !script_point_matches(point, machine->catalog, id, machine->is_live,
+                                  &bindings->searches.items[item - bindings->points->all.items]))
             continue;
         *last = POOL_NEW(&bindings->pool, struct binding_link);
         TRY(find_binding(bindings, point, id, &(*last)->binding));
@@ -204,5 +206,6 @@ void bindings_free(struct bindings *bindings)
 
     map_free(&bindings->first);
     map_free(&bindings->known);
+    VECTOR_FREE(&bindings->searches);
     pool_free(&bindings->pool);
 }

@@ -4,6 +4,7 @@
 
 #include "script/compile/points.h"
 #include "source/script/source.h"
+#include "spec/recorded.h"
 #include "stream/value.h"
 
 /* A clause as the controller has compiled it for one of its attach points. */
@@ -34,6 +35,7 @@ struct bindings {
     struct map known;   /* a struct binding, by a hash of what it is for */
     VECTOR(struct binding *) all;
 
+    VECTOR(struct plain_search) searches; /* one for each of `points` */
     struct pool pool;
 };
 

@@ -1,7 +1,6 @@
 #include "output/script/matching.h"
 
 #include "spec/event_names.h"
-#include "spec/recorded.h"
 #include "spec/system_calls.h"
 #include "stream/names.h"
 #include "stream/system_calls.h"
@@ -57,7 +56,8 @@ static bool is_among(const char *list, const char *name, const char *symbol,
     return found;
 }
 
-static bool is_probe_for(const struct catalog *catalog, const struct probe *probe, uint32_t point)
+static bool is_probe_for(const struct catalog *catalog, const struct probe *probe, uint32_t point,
+                         struct plain_search *search)
 {
     const char *path = catalog_object(catalog, catalog_point(catalog, point)->object)->path;
     if (probe->object.text &&
@@ -70,14 +70,15 @@ static bool is_probe_for(const struct catalog *catalog, const struct probe *prob
     static const char *const triggers[] = {"", "%return", "%call"};
     SCOPED_FREE char *whole =
         text_format("%s%s", place + (*place == '@'), triggers[probe->place.trigger]);
-    return point_is_at_place(catalog, point, whole) || point_is_call_for(catalog, point, whole);
+    return point_is_at_place(catalog, point, whole) ||
+           point_is_call_for(catalog, point, whole, search);
 }
 
 bool script_point_matches(const struct script_point *point, const struct catalog *catalog,
-                          uint32_t id, bool is_live)
+                          uint32_t id, bool is_live, struct plain_search *search)
 {
     if (point->probe)
-        return is_probe_for(catalog, point->probe, id);
+        return is_probe_for(catalog, point->probe, id, search);
     const struct event_type *type = catalog_type(catalog, catalog_point(catalog, id)->type);
     /* A recording has its samples at the rate that it was made with. */
     if (point->point->kind == ATTACH_PROFILE && !is_live)

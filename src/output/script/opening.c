@@ -111,16 +111,10 @@ static bool shares_map_with_keys(const struct script *script)
 }
 
 /* The maps are mapped into the program too, so they get a small share of its `ulimit -v`. */
-static uint64_t room_for_maps(const struct sonde_script *session, const struct run_setup *setup)
+static uint64_t room_for_maps(const struct sonde_script *session)
 {
     uint64_t room = session->guest.source ? session->script->most_map_bytes : 0;
-    if (!shares_map_with_keys(session->script))
-        room = MIN(room, MAX(room / 4, LEAST_ROOM));
-    struct rlimit limit;
-    for (const pid_t *pid = setup->options.pids; pid && *pid; pid++)
-        if (prlimit(*pid, RLIMIT_AS, NULL, &limit) == 0)
-            room = MIN(room, limit.rlim_cur / 16 + 1);
-    return room;
+    return shares_map_with_keys(session->script) ? room : MIN(room, MAX(room / 4, LEAST_ROOM));
 }
 
 static struct sonde_error *has_target(void *data, const struct run_setup *setup)
@@ -128,7 +122,7 @@ static struct sonde_error *has_target(void *data, const struct run_setup *setup)
     struct sonde_script *session = data;
     session->command = setup->command;
     session->command_is_target = setup->command_is_target;
-    return session_begin(session, setup, room_for_maps(session, setup));
+    return session_begin(session, setup, room_for_maps(session));
 }
 
 /* So that its lines come before the command's own. A process that was running is not kept for that.

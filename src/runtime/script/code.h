@@ -127,6 +127,7 @@ enum script_fact {
     FACT_TASK,    /* in the kernel: the address of the thread's task_struct */
     FACT_CONTEXT, /* and that of what the probe is given */
     FACT_JIFFIES, /* and the ticks of the kernel's timer */
+    FACT_CPU_INT, /* and a variable of this CPU; `number` is as kernel_cpu_int_named gives it */
 };
 
 /* In the kernel, FACT_SPACE is the first with the process's id. The second is for ksym(). */

@@ -202,6 +202,20 @@ static struct term compile_context(struct clause_compiler *c, const struct node 
                    fact_of(c, FACT_CONTEXT));
 }
 
+/* The names that only a script which `is_generated` has. */
+static bool compile_private_name(struct clause_compiler *c, const char *name, struct term *out)
+{
+    static const char prefix[] = "this_cpu_";
+    uint64_t variable = 0;
+    if (strncmp(name, prefix, strlen(prefix)) == 0)
+        variable = kernel_cpu_int_named(c->script->tree.kernel_types, name + strlen(prefix));
+    if (!variable && strcmp(name, "failed") != 0)
+        return false;
+    *out = term_of(SCRIPT_UINT64, COMPUTE(c, SCRIPT_FACT, variable ? FACT_CPU_INT : FACT_TROUBLE,
+                                          .number = variable));
+    return true;
+}
+
 bool compile_kernel_name(struct clause_compiler *c, const struct node *node, struct term *out)
 {
     if (!c->is_in_kernel || c->is_in_target)
@@ -211,7 +225,7 @@ bool compile_kernel_name(struct clause_compiler *c, const struct node *node, str
     else if (strcmp(node->text, "jiffies") == 0)
         *out = term_of(SCRIPT_UINT64, fact_of(c, FACT_JIFFIES));
     else
-        return false;
+        return c->script->options.is_generated && compile_private_name(c, node->text, out);
     return true;
 }
 

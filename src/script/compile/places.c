@@ -40,6 +40,8 @@ static void emit_text_read(struct clause_compiler *c, uint32_t slot, const struc
 struct term read_text(struct clause_compiler *c, const struct ir *address, const struct ir *length,
                       uint64_t most, enum script_reading reading)
 {
+    if (c->script->options.is_generated && length && length->kind == IR_CONSTANT)
+        most = MIN(most, length->number);
     uint32_t slot = new_slots(c, 2 + most / WORD_SIZE);
     emit_text_read(c, slot, address, length, most, reading);
     if (reading == READ_UP_TO_NUL)

@@ -1,5 +1,6 @@
 #include "script/syntax/headers.h"
 
+#include "arch/kernel.h"
 #include "base/buffer.h"
 #include "base/units.h"
 
@@ -91,9 +92,6 @@ static const char *const machine_definitions[][2] = {
     AS_COMPILED(__linux__),
     AS_COMPILED(__unix__),
     AS_COMPILED(__ELF__),
-    AS_COMPILED(__x86_64__),
-    AS_COMPILED(__aarch64__),
-    AS_COMPILED(__AARCH64EL__),
     AS_COMPILED(__LP64__),
     AS_COMPILED(_LP64),
     AS_COMPILED(__BYTE_ORDER__),
@@ -131,6 +129,7 @@ struct header *headers_predefined(struct headers *headers)
 {
     SCOPED_BUFFER text = {0};
     buffer_text(&text, fixed_definitions);
+    buffer_text(&text, arch_c_definitions());
     if (headers->tree->kernel_types)
         buffer_format(&text, "%s%s", kernel_macro_functions,
                       kernel_has_types() ? "#define BPFTRACE_HAVE_BTF 1\n" : "");

@@ -281,3 +281,38 @@ bool kernel_function_named(struct kernel_types *types, const char *module, const
     }
     return false;
 }
+
+/* It may be in a member without a name. -1 if there is none. */
+static int64_t offset_of_member(const struct type *type, const char *name)
+{
+    size_t count = 0;
+    const struct member *members =
+        type && type_is_aggregate(type) ? type_members(type, &count) : NULL;
+    for (size_t i = 0; i < count; i++) {
+        const char *own = members[i].name;
+        const int64_t inner = !own || !*own            ? offset_of_member(members[i].type, name)
+                              : strcmp(own, name) == 0 ? 0
+                                                       : -1;
+        if (inner >= 0)
+            return (int64_t)members[i].bit_offset / 8 + inner;
+    }
+    return -1;
+}
+
+/* Some kernels keep the most used of them together, as the members of `pcpu_hot`. */
+uint64_t kernel_cpu_int_named(struct kernel_types *types, const char *name)
+{
+    const struct part *part = part_at(types, 0);
+    if (!part)
+        return 0;
+    int id = btf__find_by_name_kind(part->btf, name, BTF_KIND_VAR);
+    if (id < 0)
+        id =
+            btf__find_by_name_kind(part->btf, pool_format(types->pool, "__%s", name), BTF_KIND_VAR);
+    if (id > 0)
+        return (uint64_t)id;
+    id = btf__find_by_name_kind(part->btf, "pcpu_hot", BTF_KIND_VAR);
+    const int64_t offset =
+        id > 0 ? offset_of_member(kernel_type_named(types, "struct pcpu_hot"), name) : -1;
+    return offset < 0 ? 0 : (uint64_t)offset << 32 | (uint64_t)id;
+}

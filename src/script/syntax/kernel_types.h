@@ -30,6 +30,11 @@ bool kernel_constant_named(struct kernel_types *types, const char *name, uint64_
 /* `module` may be NULL for any. */
 bool kernel_function_named(struct kernel_types *types, const char *module, const char *name,
                            struct kernel_function *out);
+/*
+ * For an int of which each CPU has its own: the id of the variable that has it, and in the upper
+ * half its offset there. 0 if there is none.
+ */
+uint64_t kernel_cpu_int_named(struct kernel_types *types, const char *name);
 
 /* kernel_constants.c: the macros that scripts take from the kernel's headers. */
 bool kernel_macro_named(const char *name, uint64_t *out);

@@ -99,9 +99,20 @@ static int attach_uprobe(struct ebpf_tracer *tracer, const struct ebpf_hook *hoo
     return failure;
 }
 
+/* Its owner can remove such a kprobe only once it is closed, so that is not left for later. */
+static int attach_to_kprobe_event(struct ebpf_tracer *tracer, const struct ebpf_hook *hook)
+{
+    const int failure = attach_event(tracer, hook, counter_of(&hook->place), -1, 0);
+    if (!failure)
+        ebpf_keep(tracer, tracer->attachments.items[--tracer->attachments.count]);
+    return failure;
+}
+
 static int attach_kprobe(struct ebpf_tracer *tracer, const struct ebpf_hook *hook)
 {
     const struct ebpf_place *place = &hook->place;
+    if (place->event_type == PERF_TYPE_TRACEPOINT)
+        return attach_to_kprobe_event(tracer, hook);
     const bool has_module = place->module && strcmp(place->module, "vmlinux") != 0;
     SCOPED_FREE char *name = text_format("%s%s%s", has_module ? place->module : "",
                                          has_module ? ":" : "", place->function);
@@ -119,7 +130,7 @@ static int attach_by_kind(struct ebpf_tracer *tracer, const struct ebpf_hook *ho
         return 0;
     if (hook->is_fexit || kind == ATTACH_FENTRY || kind == ATTACH_FEXIT)
         return keep_attachment(tracer, bpf_raw_tracepoint_open(NULL, hook->fd));
-    if (kind == ATTACH_RAW_TRACEPOINT)
+    if (kind == ATTACH_RAW_TRACEPOINT || hook->busy_variable)
         return keep_attachment(tracer, bpf_raw_tracepoint_open(hook->place.function, hook->fd));
     if (hook->host)
         return attach_uprobe(tracer, hook);

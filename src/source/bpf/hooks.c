@@ -112,13 +112,6 @@ static struct sonde_error *compile_hook(struct ebpf_tracer *tracer, struct ebpf_
     return NULL;
 }
 
-static bool may_nest(const struct ebpf_hook *hook)
-{
-    const enum attach_kind kind = hook->place.point->point->kind;
-    return kind != ATTACH_PROFILE && kind != ATTACH_KPROBE && kind != ATTACH_TRACEPOINT &&
-           kind < ATTACH_SOFTWARE;
-}
-
 struct sonde_error *ebpf_make_hooks(struct ebpf_tracer *tracer, const struct script_points *points)
 {
     VECTOR_EACH (point, &points->all)
@@ -136,8 +129,10 @@ struct sonde_error *ebpf_make_hooks(struct ebpf_tracer *tracer, const struct scr
         if ((*point)->point->is_in_kernel && (*point)->probe)
             TRY(unless_optional(tracer, *point, (*point)->point->name,
                                 ebpf_add_uprobes(tracer, *point, false)));
+    /* A kretprobe may yet become an fexit. */
     VECTOR_EACH (hook, &tracer->hooks)
-        tracer->may_nest |= may_nest(hook);
+        tracer->may_nest |=
+            !ebpf_is_guarded(hook) || hook->place.point->point->kind == ATTACH_KRETPROBE;
     VECTOR_EACH (hook, &tracer->hooks)
         if (hook->program)
             TRY(unless_optional(tracer, hook->place.point, hook->place.name,
@@ -205,6 +200,7 @@ struct sonde_error *ebpf_attach(struct ebpf_tracer *tracer)
         return tracer->first_failure
                    ? TAKE(tracer->first_failure)
                    : error_new("nothing in the kernel matches the script's probes");
+    ebpf_attach_witnesses(tracer);
     warn_of_limits(tracer);
     ebpf_warn_of_namespace(tracer);
     return NULL;

@@ -16,6 +16,8 @@ enum {
 static enum bpf_prog_type type_of_hook(const struct ebpf_hook *hook)
 {
     const enum attach_kind kind = hook->place.point->point->kind;
+    if (hook->busy_variable)
+        return BPF_PROG_TYPE_RAW_TRACEPOINT;
     if (hook->is_fexit || kind == ATTACH_FENTRY || kind == ATTACH_FEXIT)
         return BPF_PROG_TYPE_TRACING;
     if (hook->host || attach_is_at_function(kind))
@@ -23,6 +25,12 @@ static enum bpf_prog_type type_of_hook(const struct ebpf_hook *hook)
     if (kind <= ATTACH_INTERVAL || kind == ATTACH_RAW_TRACEPOINT)
         return BPF_PROG_TYPE_RAW_TRACEPOINT;
     return kind == ATTACH_TRACEPOINT ? BPF_PROG_TYPE_TRACEPOINT : BPF_PROG_TYPE_PERF_EVENT;
+}
+
+bool ebpf_is_guarded(const struct ebpf_hook *hook)
+{
+    const enum bpf_prog_type type = type_of_hook(hook);
+    return !hook->host && type != BPF_PROG_TYPE_TRACING && type != BPF_PROG_TYPE_RAW_TRACEPOINT;
 }
 
 static struct ebpf_request request_for(struct ebpf_tracer *tracer, const struct ebpf_hook *hook)
@@ -44,11 +52,13 @@ static struct ebpf_request request_for(struct ebpf_tracer *tracer, const struct 
             type == BPF_PROG_TYPE_TRACING || type == BPF_PROG_TYPE_RAW_TRACEPOINT ? OWN_FRAMES : 0,
         .most_turns = MOST_TURNS,
         .is_called = hook->place.point->point->kind <= ATTACH_INTERVAL,
-        .is_guarded = (has_registers && !hook->host) || type == BPF_PROG_TYPE_TRACEPOINT,
+        .is_guarded = ebpf_is_guarded(hook),
         .may_nest = tracer->may_nest,
         .has_stack_table = tracer->has_stack_table,
         .is_timed = tracer->setup->guest && tracer->setup->guest->source,
         .passes_hit_on = type == BPF_PROG_TYPE_TRACEPOINT,
+        .notes_interrupts = ebpf_must_note_interrupts(hook),
+        .busy_variable = hook->busy_variable,
         .scope = &tracer->scope,
         .troubles = &tracer->troubles,
     };
@@ -58,7 +68,7 @@ static struct sonde_error *link_maps(struct ebpf_tracer *tracer, const struct eb
                                      struct ebpf_code *code)
 {
     VECTOR_EACH (each, &code->instructions)
-        if (each->code == (BPF_LD | BPF_DW) && each->src_reg)
+        if (each->code == (BPF_LD | BPF_DW) && each->src_reg && each->src_reg != BPF_PSEUDO_BTF_ID)
             TRY(ebpf_find_map(tracer, hook->program, code, each->imm, &each->imm));
     return NULL;
 }
@@ -125,8 +135,9 @@ static void load_or_share(struct ebpf_tracer *tracer, struct ebpf_hook *hook,
     hook->fd = known ? tracer->programs.items[known - 1].fd : load_code(hook, code, NULL);
     if (known || hook->fd < 0)
         return;
-    VECTOR_PUSH(&tracer->programs, (struct loaded_program){ebpf_keep(tracer, hook->fd),
-                                                           .clause = hook->program->clause});
+    VECTOR_PUSH(&tracer->programs,
+                (struct loaded_program){ebpf_keep(tracer, hook->fd), hook->program->clause,
+                                        .is_witness = hook->busy_variable != 0});
     map_put(&tracer->programs_by_code, hash + type, tracer->programs.count);
 }
 
@@ -169,11 +180,4 @@ struct sonde_error *ebpf_load(struct ebpf_tracer *tracer, struct ebpf_hook *hook
     if (hook->place.point->point->kind == ATTACH_KRETPROBE && load_as_fexit(tracer, hook))
         return NULL;
     return load_as_it_is(tracer, hook);
-}
-
-uint64_t ebpf_count_misses(const struct loaded_program *program)
-{
-    struct bpf_prog_info info = {0};
-    bpf_obj_get_info_by_fd(program->fd, &info, &(uint32_t){sizeof info});
-    return info.recursion_misses;
 }

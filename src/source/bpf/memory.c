@@ -14,6 +14,7 @@ enum {
     MOST_STACKS = 32768,
     MOST_CALLS = 16384,
     ENTRY_OVERHEAD = 64,
+    LONG_KEY_WORDS = 128,
     LEAST_SCRATCH = 2048,
 };
 
@@ -58,11 +59,31 @@ void ebpf_await_programs(struct ebpf_tracer *tracer)
         bpf_map_update_elem(tracer->barrier_fd, &(uint32_t){0}, &tracer->control_fd, BPF_ANY);
 }
 
+bool ebpf_kernel_is_from(const char *release)
+{
+    struct utsname system;
+    return uname(&system) == 0 && strverscmp(system.release, release) >= 0;
+}
+
 /* Before Linux 6.1 that could deadlock in a probe. */
 static bool may_allocate_in_probes(void)
 {
-    struct utsname system;
-    return uname(&system) == 0 && strverscmp(system.release, "6.1") >= 0;
+    return ebpf_kernel_is_from("6.1");
+}
+
+/*
+ * The kernel gets more memory for a map in an interrupt of its own. A generated script must give
+ * what records would, so it may not cause hits in that way, but for the rare keys that are long.
+ */
+static bool may_see_its_own_allocations(const struct ebpf_tracer *tracer,
+                                        struct ebpf_map_shape shape)
+{
+    if (!tracer->script->options.is_generated || shape.key_words > LONG_KEY_WORDS)
+        return false;
+    VECTOR_EACH (hook, &tracer->hooks)
+        if (hook->place.may_be_in_interrupt)
+            return true;
+    return false;
 }
 
 static struct sonde_error *make_script_map(struct ebpf_tracer *tracer, size_t index)
@@ -71,7 +92,8 @@ static struct sonde_error *make_script_map(struct ebpf_tracer *tracer, size_t in
     const struct script_map *map = script->maps.items[index];
     struct ebpf_map *own = &tracer->maps[index];
     const struct ebpf_map_shape shape = own->shape = ebpf_shape_of(map);
-    const bool grows = !map->is_mirrored && !shape.is_array && may_allocate_in_probes();
+    const bool grows = !map->is_mirrored && !shape.is_array && may_allocate_in_probes() &&
+                       !may_see_its_own_allocations(tracer, shape);
     const uint64_t each =
         ENTRY_OVERHEAD + (shape.key_words + (uint64_t)shape.value_words *
                                                 (map->is_mirrored ? 1 : tracer->cpu_count)) *

@@ -47,6 +47,12 @@ static struct sonde_error *add_function(struct search *search, const char *modul
     struct ebpf_place *place = add_place(search, name, rest);
     place->module = module ? pool_format(search->pool, "%s", module) : NULL;
     place->known.function = function;
+    if (search->point->script->options.is_generated &&
+        strncmp(name, EBPF_KPROBE_EVENT, strlen(EBPF_KPROBE_EVENT)) == 0) {
+        place->event_type = PERF_TYPE_TRACEPOINT;
+        place->event_config = strtoull(name + strlen(EBPF_KPROBE_EVENT), NULL, 10);
+        place->may_be_in_interrupt = true;
+    }
     return NULL;
 }
 
@@ -120,7 +126,7 @@ static struct sonde_error *add_tracepoint(void *data, const char *system, const 
         return error_new("cannot read the format of %s:%s", system, name);
     struct kernel_field *fields =
         pool_allocate(search->pool, (format->field_count + 1) * sizeof *fields);
-    const bool is_whole = search->point->script->options.has_whole_fields;
+    const bool is_whole = search->point->script->options.is_generated;
     uint32_t count = 0;
     if (strcmp(system, "syscalls") == 0)
         fields[count++] = system_call_number;
@@ -131,6 +137,7 @@ static struct sonde_error *add_tracepoint(void *data, const char *system, const 
         add_place(search, name, pool_format(search->pool, "%s:%s", system, name));
     place->event_type = PERF_TYPE_TRACEPOINT;
     place->event_config = format->id;
+    place->may_be_in_interrupt = tracepoint_may_be_in_interrupt(format);
     place->known = (struct kernel_place){fields, .field_count = count};
     return NULL;
 }

@@ -4,6 +4,9 @@
 
 #include "script/compile/points.h"
 
+/* In a script that `is_generated`: this and an id are the function of a kprobe of tracefs. */
+#define EBPF_KPROBE_EVENT "event_"
+
 struct ebpf_place {
     struct script_point *point;
     const char *name;     /* as `probe` gives it */
@@ -12,6 +15,7 @@ struct ebpf_place {
     uint32_t event_type;  /* and the rest, as perf_event_open takes them */
     uint64_t event_config, event_period;
     struct kernel_place known;
+    bool may_be_in_interrupt; /* of an event of tracefs */
 };
 
 typedef VECTOR(struct ebpf_place) ebpf_place_list;

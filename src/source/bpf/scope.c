@@ -5,14 +5,13 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
-#define HOST_NAMESPACE_INODE 0xeffffffcU /* the kernel's PROC_PID_INIT_INO */
-#define MINOR_BITS 20                    /* of a device's number in the kernel */
+#define MINOR_BITS 20 /* of a device's number in the kernel */
 
 static void find_namespace(struct ebpf_tracer *tracer)
 {
     struct ebpf_scope *scope = &tracer->scope;
     struct stat status;
-    if (stat("/proc/self/ns/pid", &status) != 0 || status.st_ino == HOST_NAMESPACE_INODE)
+    if (is_in_first_pid_namespace() || stat(OWN_PID_NAMESPACE, &status) != 0)
         return;
     scope->namespace_device = (uint64_t)major(status.st_dev) << MINOR_BITS | minor(status.st_dev);
     scope->namespace_inode = status.st_ino;

@@ -14,8 +14,10 @@ struct ebpf_hook {
     struct ebpf_place place;
     const struct script_program *program;
     uint32_t start;
-    int fd;        /* of the loaded program, which others may share; or -1 */
-    bool is_fexit; /* though the script says kretprobe */
+    int fd;                 /* of the loaded program, which others may share; or -1 */
+    bool is_fexit;          /* though the script says kretprobe */
+    bool lacks_witness;     /* though it needs one; see misses.c */
+    uint64_t busy_variable; /* of a witness, as an ebpf_request has it; else 0 */
 
     /* Of a uprobe. */
     const struct host *host;
@@ -26,6 +28,7 @@ struct ebpf_hook {
 struct loaded_program {
     int fd;
     uint32_t clause;
+    bool is_witness;
     uint64_t misses; /* that the kernel had counted when the probes were started */
 };
 
@@ -103,8 +106,18 @@ void ebpf_end_uprobes(struct ebpf_tracer *tracer);
 /* load.c */
 
 struct sonde_error *ebpf_load(struct ebpf_tracer *tracer, struct ebpf_hook *hook);
-/* How often the kernel has left a program out, since its CPU was in another. */
-uint64_t ebpf_count_misses(const struct loaded_program *program);
+/* Whether the kernel skips its program on a CPU that is in another such, or is using a map. */
+bool ebpf_is_guarded(const struct ebpf_hook *hook);
+
+/* misses.c: the hits that the kernel skips in that way. */
+
+/* Beside the tracepoints that need one. Due once the other hooks are attached. */
+void ebpf_attach_witnesses(struct ebpf_tracer *tracer);
+/* Whether its program is to note it if it runs in an interrupt. */
+bool ebpf_must_note_interrupts(const struct ebpf_hook *hook);
+/* Each is due once: as the probes start, and after they have stopped. */
+void ebpf_begin_misses(struct ebpf_tracer *tracer);
+void ebpf_report_misses(struct ebpf_tracer *tracer);
 
 /* attach.c */
 
@@ -117,6 +130,8 @@ struct sonde_error *ebpf_make_control(struct ebpf_tracer *tracer);
 struct sonde_error *ebpf_find_map(struct ebpf_tracer *tracer, const struct script_program *program,
                                   const struct ebpf_code *code, enum ebpf_reference reference,
                                   int *out);
+/* Whether the running kernel is that release, such as "6.1", or a later one. */
+bool ebpf_kernel_is_from(const char *release);
 /* Returns once each program that was running has ended. */
 void ebpf_await_programs(struct ebpf_tracer *tracer);
 

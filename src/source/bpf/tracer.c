@@ -56,8 +56,7 @@ struct sonde_error *ebpf_open(struct script_source_state *source, struct script_
 
 void ebpf_start(struct ebpf_tracer *tracer)
 {
-    VECTOR_EACH (program, &tracer->programs)
-        program->misses = ebpf_count_misses(program);
+    ebpf_begin_misses(tracer);
     tracer->is_started = !tracer->machine->shared->exit_status;
     __atomic_store_n(&tracer->control->is_open, tracer->is_started, __ATOMIC_RELEASE);
 }
@@ -91,6 +90,11 @@ struct sonde_error *ebpf_call(struct ebpf_tracer *tracer, const struct attach_po
     return NULL;
 }
 
+uint64_t ebpf_count_new_keys(const struct ebpf_tracer *tracer)
+{
+    return __atomic_load_n(&tracer->control->new_keys, __ATOMIC_RELAXED);
+}
+
 void ebpf_silence(struct ebpf_tracer *tracer)
 {
     __atomic_store_n(&tracer->control->is_open, false, __ATOMIC_SEQ_CST);
@@ -99,12 +103,8 @@ void ebpf_silence(struct ebpf_tracer *tracer)
 void ebpf_stop(struct ebpf_tracer *tracer)
 {
     ebpf_silence(tracer);
-    VECTOR_EACH (program, &tracer->programs) {
-        const uint64_t misses = ebpf_count_misses(program) - program->misses;
-        if (misses && tracer->is_started)
-            machine_count_trouble(tracer->machine,
-                                  program->clause << SPOT_SHIFT | TROUBLE_KERNEL_BUSY, misses);
-    }
+    if (tracer->is_started)
+        ebpf_report_misses(tracer);
     ebpf_await_programs(tracer);
     tracer->is_started = false;
     ebpf_poll(tracer);

@@ -32,6 +32,9 @@ bool ebpf_poll(struct ebpf_tracer *tracer);
 /* Gives the machine the actions up to a time, each after the threads' hits that came before it. */
 void ebpf_serve(struct ebpf_tracer *tracer, uint64_t time);
 
+/* How many keys a generated script has tried to add to the maps that it only adds to, ever. */
+uint64_t ebpf_count_new_keys(const struct ebpf_tracer *tracer);
+
 /* Whether it is a stack's number from the kernel. */
 bool ebpf_is_stack(uint64_t number);
 /* One number for all those whose frames have the same names. */

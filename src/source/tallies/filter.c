@@ -1,6 +1,7 @@
 #include "source/tallies/filter.h"
 
 #include "base/text.h"
+#include "source/tallies/parts.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -53,15 +54,6 @@ static bool is_named(const struct comparison *comparison, const char *name)
     return strcmp(comparison->name, name) == 0;
 }
 
-static const struct tracepoint_field *find_field(const struct tracepoint_format *format,
-                                                 const struct comparison *comparison)
-{
-    for (uint32_t i = 0; i < format->field_count; i++)
-        if (is_named(comparison, format->fields[i].name))
-            return &format->fields[i];
-    return NULL;
-}
-
 /* The kernel casts the constant to the type that the field has in the format. */
 static bool compare_number(const struct comparison *comparison,
                            const struct tracepoint_field *field, struct buffer *out)
@@ -84,14 +76,6 @@ static bool compare_number(const struct comparison *comparison,
     return *comparison->value && !*end;
 }
 
-static bool is_plain(const char *text, size_t length, const char *special)
-{
-    for (size_t i = 0; i < length; i++)
-        if (text[i] < ' ' || text[i] > '~' || strchr(special, text[i]))
-            return false;
-    return true;
-}
-
 /* Of the patterns, only a whole text and PREFIX* are known here. */
 static bool compare_text(const struct comparison *comparison, const struct tracepoint_field *field,
                          struct buffer *out)
@@ -101,8 +85,8 @@ static bool compare_text(const struct comparison *comparison, const struct trace
     size_t length = strlen(text);
     const bool is_prefix = is_pattern && length > 1 && text[length - 1] == '*';
     length -= is_prefix;
-    if (!is_plain(text, length, is_pattern ? "\"\\*?[!" : "\"\\") || length >= TALLY_LONGEST_TEXT ||
-        (is_pattern && isdigit((unsigned char)*text)))
+    if (!expression_can_quote(text, length, is_pattern ? "*?[!" : "") ||
+        length >= TALLY_LONGEST_TEXT || (is_pattern && isdigit((unsigned char)*text)))
         return false;
     if (field
             ? field->shape != FIELD_TEXT || (field->place == PLACE_INLINE && length >= field->size)
@@ -126,7 +110,7 @@ struct sonde_error *filter_as_script(const char *filter, const struct tracepoint
         }
         SCOPED(comparison_free) struct comparison comparison = take_comparison(&filter);
         if (!(comparison.is_quoted ? compare_text : compare_number)(
-                &comparison, find_field(format, &comparison), out))
+                &comparison, tracepoint_field_named(format, comparison.name), out))
             return error_new("only the kernel's own filter can test %s in this way",
                              comparison.name);
     }

@@ -5,11 +5,8 @@
 #include "base/error.h"
 #include "source/kernel/decode/tracepoint.h"
 
-/* The longest text or array that a generated script reads, in bytes. */
-#define TALLY_LONGEST_TEXT 255
-
 /*
- * Appends an expression that holds for the same hits, in a script that `has_whole_fields`. The
+ * Appends an expression that holds for the same hits, in a script that `is_generated`. The
  * kernel must have accepted the filter. The error says which part has no exact equivalent.
  */
 struct sonde_error *filter_as_script(const char *filter, const struct tracepoint_format *format,

@@ -1,178 +1,288 @@
 #include "source/tallies/row.h"
 
 #include "arch/kernel.h"
+#include "base/buckets.h"
 #include "base/text.h"
-#include "source/tallies/filter.h"
+
+#include <inttypes.h>
 
 enum {
     WORD = sizeof(uint64_t),
     HALF_BITS = 32,
+    LONGEST_TASK_NAME = 15,
 };
 
-static bool names_cpu(const char *const *names)
+/* Sets each bit of a variable that lies below its highest 1. */
+static void write_smear(const char *variable, struct buffer *out)
 {
-    for (; names && *names; names++)
-        if (strcmp(*names, "cpu") == 0 || strcmp(*names, "common_cpu") == 0)
+    for (unsigned shift = 1; shift < 64; shift *= 2)
+        buffer_format(out, " %s |= %s >> %u;", variable, variable, shift);
+    buffer_byte(out, '\n');
+}
+
+/* In $bN, each bit below the highest that differs from the sign gets that one's value. */
+static void write_bar(const struct part *part, struct buffer *out)
+{
+    const unsigned n = part->number;
+    SCOPED_FREE char *bar = text_format("$b%u", n);
+    buffer_format(out, "  $sign = (uint64)((int64)$v%u >> 63) & (uint64)%d; %s = $v%u ^ $sign;", n,
+                  -part->is_signed, bar, n);
+    write_smear(bar, out);
+    buffer_format(out, "  %s ^= $sign;\n", bar);
+}
+
+/* The rest of a key, and letters that tell keys of different shapes apart. */
+struct key_text {
+    struct buffer parts, shape;
+};
+
+static void key_text_free(struct key_text *key)
+{
+    buffer_free(&key->parts);
+    buffer_free(&key->shape);
+}
+
+static void describe_key(const struct tally_task *task, bool is_long, struct key_text *key)
+{
+    static const char shapes[] = {[PART_AS_NUMBER] = 'n',
+                                  [PART_AS_BAR] = 'n',
+                                  [PART_AS_TEXT] = 't',
+                                  [PART_AS_BYTES] = 'b',
+                                  [PART_AS_STRING] = 't'};
+    if (task_has_times(task)) {
+        buffer_format(&key->parts, ", $bucket, $time >= %" PRIu64 " ? $top.%d : (uint64)0",
+                      (uint64_t)LONG_PAIR_NS, FRAME_START);
+        buffer_text(&key->shape, "nn");
+    }
+    VECTOR_EACH (part, &task->parts) {
+        if (part->use == PART_AS_TEXT || part->use == PART_AS_BYTES)
+            buffer_format(&key->parts, ", %s", part->expression);
+        else if (part->use == PART_AS_STRING)
+            buffer_format(&key->parts, ", $%c%u", is_long ? 'l' : 's', part->number);
+        else if (part->use)
+            buffer_format(&key->parts, ", $%c%u", part->use == PART_AS_BAR ? 'b' : 'v',
+                          part->number);
+        if (part->use)
+            buffer_byte(&key->shape,
+                        is_long && part->use == PART_AS_STRING ? 'l' : shapes[part->use]);
+    }
+}
+
+static bool names_system_calls(const struct tally_task *task)
+{
+    VECTOR_EACH (part, &task->parts)
+        if (!part->channel->probe &&
+            part->channel->format->fields[part->field].shape == FIELD_SYSTEM_CALL)
             return true;
     return false;
 }
 
-/* Whether the consumer will measure the very number that the field holds. */
-static bool is_plain_number(const struct tracepoint_field *field)
+static void write_additions(const struct tally_task *task, const char *thread, bool is_long,
+                            struct buffer *out)
 {
-    return tracepoint_field_is_word(field) &&
-           (field->shape == FIELD_UNSIGNED || field->shape == FIELD_SIGNED ||
-            field->shape == FIELD_HEX);
-}
-
-static struct sonde_error *choose_use(struct row_layout *layout, uint32_t index, uint8_t needs)
-{
-    const struct tracepoint_field *field = &layout->format->fields[index];
-    if (is_plain_number(field) && !(needs & NEEDED_AS_KEY)) {
-        if ((needs & NEEDED_AS_SUM) && layout->summed)
-            return error_new("eBPF adds up only one field");
-        layout->summed = needs & NEEDED_AS_SUM ? field : layout->summed;
-        layout->uses[index] = needs & NEEDED_IN_HISTOGRAM ? PART_AS_BAR : PART_UNUSED;
-    } else if (tracepoint_field_is_word(field)) {
-        layout->uses[index] = PART_AS_NUMBER;
-    } else if (field->place == PLACE_INLINE && field->size && field->size <= TALLY_LONGEST_TEXT) {
-        layout->uses[index] = field->shape == FIELD_TEXT ? PART_AS_TEXT : PART_AS_BYTES;
-    } else {
-        return error_new("%s may be too long for a key of eBPF", field->name);
+    SCOPED(key_text_free) struct key_text key = {0};
+    describe_key(task, is_long, &key);
+    SCOPED_FREE char *start =
+        text_format("%s[$word | $faults << %d, %s%s", buffer_string(&key.shape), HEAD_FAULTS,
+                    thread, buffer_string(&key.parts));
+    const char *map = ROW_MAP;
+    if (task_has_times(task)) {
+        buffer_format(out, "  " ROW_MAP "%d%s] = sum($time);\n", MEASURE_TIME, start);
+        buffer_format(out, "  " MORE_MAP "%d%s] = min($time);\n", MEASURE_LEAST, start);
+        buffer_format(out, "  " MORE_MAP "%d%s] = max($time);\n", MEASURE_MOST, start);
+        buffer_format(out, "  if ($top.%d) { " MORE_MAP "%d%s] = sum($top.%d); }\n", FRAME_INNER,
+                      MEASURE_INNER, start, FRAME_INNER);
+        map = MORE_MAP;
     }
-    return NULL;
-}
-
-struct sonde_error *row_lay_out(const struct channel *channel, const struct tally_request *request,
-                                const struct catalog *catalog, struct pool *pool,
-                                struct row_layout *out)
-{
-    const struct grouping_fields *fields = &request->fields;
-    const uint32_t count = channel->format->field_count;
-    *out = (struct row_layout){channel->format, channel->point, pool_allocate(pool, count + 1),
-                               .has_cpu = names_cpu(fields->by) || names_cpu(fields->per) ||
-                                          names_cpu(fields->sums) ||
-                                          names_cpu((const char *[]){fields->histogram, NULL})};
-    uint8_t *needs = pool_allocate(pool, count + 1);
-    tally_find_needs(request, catalog_type(catalog, catalog_point(catalog, channel->point)->type),
-                     needs);
-    for (uint32_t i = 0; i < count; i++)
-        TRY(needs[i] ? choose_use(out, i, needs[i]) : NULL);
-    return NULL;
-}
-
-static bool is_signed(const struct tracepoint_field *field)
-{
-    return field->shape == FIELD_SIGNED || field->shape == FIELD_ERROR;
-}
-
-static char *value_of(const struct tracepoint_field *field)
-{
-    const char *sign = is_signed(field) ? "" : "u";
-    return text_format("(%sint64)(%sint%u)args.%s", sign, sign, field->width * 8, field->name);
-}
-
-/* Sets each bit below the highest that differs from the sign to that one's value. */
-static void write_bar(const struct tracepoint_field *field, const char *value, struct buffer *out)
-{
-    buffer_format(out, "$sign = (uint64)(%s%s); $bar = (uint64)%s ^ $sign; ",
-                  is_signed(field) ? value : "0", is_signed(field) ? " >> 63" : "", value);
-    for (unsigned shift = 1; shift < field->width * 8; shift *= 2)
-        buffer_format(out, "$bar |= $bar >> %u; ", shift);
-}
-
-static void write_part(const struct tracepoint_field *field, enum part_use use, struct buffer *key,
-                       struct buffer *before)
-{
-    SCOPED_FREE char *value = value_of(field);
-    if (use == PART_AS_BAR) {
-        write_bar(field, value, before);
-        buffer_text(key, ", $bar ^ $sign");
-    } else if (use != PART_AS_NUMBER) {
-        buffer_format(key, ", %s(args.%s, %u)", use == PART_AS_TEXT ? "str" : "buf", field->name,
-                      field->size);
-    } else if (field->shape == FIELD_ERROR) {
-        /* The results that are no errors need only one row. */
-        buffer_format(key, ", (uint64)(%s & %s >> 63)", value, value);
-    } else {
-        buffer_format(key, ", (uint64)%s", value);
-    }
-}
-
-void row_write_statement(const struct row_layout *layout, uint16_t event, struct buffer *out)
-{
-    static const char letters[] = {
-        [PART_AS_NUMBER] = 'n', [PART_AS_BAR] = 'n', [PART_AS_TEXT] = 't', [PART_AS_BYTES] = 'b'};
-    SCOPED_BUFFER shape = {0};
-    SCOPED_BUFFER parts = {0};
-    bool names_calls = false;
-    for (uint32_t i = 0; i < layout->format->field_count; i++) {
-        const struct tracepoint_field *field = &layout->format->fields[i];
-        if (!layout->uses[i])
+    unsigned measure = MEASURE_SUM;
+    VECTOR_EACH (part, &task->parts) {
+        if (!part->is_summed)
             continue;
-        write_part(field, layout->uses[i], &parts, out);
-        buffer_byte(&shape, (uint8_t)letters[layout->uses[i]]);
-        names_calls |= field->shape == FIELD_SYSTEM_CALL;
+        buffer_format(
+            out, "  %s%u%s, (uint64)((%sint64)$v%u >> %d)] = sum((uint64)(uint32)$v%u);\n", map,
+            measure++, start, part->is_signed ? "" : "u", part->number, HALF_BITS, part->number);
+        map = MORE_MAP;
     }
-    buffer_format(out, ROW_MAP "%s%s[(uint64)%u", buffer_string(&shape), layout->summed ? "s" : "",
-                  event);
-    if (names_calls)
-        buffer_format(out, " | (uint64)(%s) << 16", arch_narrow_call_test());
-    buffer_format(out, "%s, (uint64)pid << 32 | (uint64)tid, comm%s",
-                  layout->has_cpu ? " | (uint64)cpu << 32" : "", buffer_string(&parts));
-    if (!layout->summed)
-        return buffer_text(out, "] = count();");
-    SCOPED_FREE char *value = value_of(layout->summed);
-    buffer_format(out, ", (uint64)(%s >> %d)] = sum((uint64)(uint32)%s);", value, HALF_BITS, value);
+    if (!task_has_times(task) && measure == MEASURE_SUM)
+        buffer_format(out, "  " ROW_MAP "%d%s] = count();\n", MEASURE_COUNT, start);
 }
 
-static struct cursor take_text(struct cursor *key)
+void row_write_statements(const struct tally_task *task, const char *head, const char *thread,
+                          struct buffer *out)
 {
-    const uint64_t length = cursor_u64(key);
-    struct cursor text = cursor_part(key, length);
-    cursor_take(key, align_up(length, WORD) - length);
+    buffer_format(out, "  $word = %s;\n", head);
+    if (names_system_calls(task))
+        buffer_format(out, "  $word |= (uint64)(%s) * %u;\n", arch_narrow_call_test(),
+                      HEAD_IS_NARROW << HEAD_FLAGS);
+    VECTOR_EACH (part, &task->parts)
+        if (part->use == PART_AS_BAR)
+            write_bar(part, out);
+    if (task_has_times(task)) {
+        buffer_text(out, "  $bucket = $time;");
+        write_smear("$bucket", out);
+        buffer_format(out, "  $bucket = $time | $bucket >> %d;\n", DURATION_STEP_BITS + 1);
+    }
+    SCOPED_BUFFER test = {0};
+    if (!parts_write_long_test(&task->parts, &test))
+        return write_additions(task, thread, false, out);
+    /* A variable that is first set in a branch would be cleared at every hit. */
+    buffer_format(out, "  if (!(%s)) {\n", buffer_string(&test));
+    write_additions(task, thread, false, out);
+    buffer_text(out, "  return; }\n");
+    parts_write_long_reads(&task->parts, out);
+    write_additions(task, thread, true, out);
+}
+
+struct cursor take_packed_text(struct cursor *words)
+{
+    const uint64_t length = cursor_u64(words);
+    struct cursor text = cursor_part(words, length);
+    cursor_take(words, align_up(length, WORD) - length);
     return text;
 }
 
-struct row_head row_take_head(struct cursor *key, char **thread_name)
+static struct row *make_row(struct rows *rows, const tally_tasks *tasks, const uint64_t *words,
+                            size_t count)
 {
-    const uint64_t first = cursor_u64(key), ids = cursor_u64(key);
-    struct cursor name = take_text(key);
-    *thread_name = text_copy_part((const char *)name.at, cursor_left(&name));
-    return (struct row_head){(uint16_t)first, (uint16_t)(first >> 16),
-                             (int32_t)(first >> HALF_BITS), (int32_t)ids,
-                             (int32_t)(ids >> HALF_BITS)};
+    struct row *row = POOL_NEW(&rows->pool, struct row);
+    row->key = pool_copy(&rows->pool, words, count * WORD);
+    row->key_words = count;
+    struct cursor key = cursor_over(row->key, count * WORD);
+    row->head = head_of(cursor_u64(&key));
+    row->ids = cursor_u64(&key);
+    struct cursor name = take_packed_text(&key);
+    row->thread_name = pool_text(&rows->pool, (const char *)name.at, cursor_left(&name));
+    const struct parts *parts = &(row->task = &tasks->items[row->head.task])->parts;
+    if (task_has_times(row->task)) {
+        row->tally.min_ns = row->tally.max_ns = cursor_u64(&key);
+        row->start = cursor_u64(&key);
+    }
+    row->values = pool_allocate(&rows->pool, (parts->count + 1) * sizeof *row->values);
+    for (uint32_t i = 0; i < parts->count; i++) {
+        if (parts->items[i].is_summed)
+            row->tally.sums[row->tally.sum_count++].field = i;
+        if (parts->items[i].use >= PART_AS_TEXT)
+            row->values[i].text = take_packed_text(&key);
+        else if (parts->items[i].use)
+            row->values[i].number = cursor_u64(&key);
+    }
+    VECTOR_PUSH(&rows->all, row);
+    return row;
 }
 
-/* By the code that decodes records, so that it gets the same kind and the same name. */
-static void write_value(struct tracepoint_field field, struct cursor bytes,
-                        struct field_context *context, struct buffer *payload)
+static struct row *find_row(struct rows *rows, const tally_tasks *tasks, const uint64_t *words,
+                            size_t count)
 {
-    field.offset = 0;
-    field.size = (uint32_t)cursor_left(&bytes);
-    tracepoint_write_fields(&(struct tracepoint_format){.fields = &field, .field_count = 1}, bytes,
-                            context, payload);
+    for (uint64_t hash = hash_bytes(words, count * WORD);; hash++) {
+        struct row *row = map_get_pointer(&rows->by_key, hash);
+        if (!row)
+            map_put_pointer(&rows->by_key, hash, row = make_row(rows, tasks, words, count));
+        if (row->key_words == count && memcmp(row->key, words, count * WORD) == 0)
+            return row;
+    }
 }
 
-void row_take_tally(const struct row_layout *layout, struct cursor *key, const uint64_t *value,
-                    struct field_context *context, struct buffer *payload)
+static void add_measure(struct row *row, enum measure measure, struct map_item item)
 {
-    const struct tracepoint_format *format = layout->format;
-    struct tally tally = {.count = value[0]};
-    if (layout->summed) {
-        struct cursor last = cursor_over(key->end - WORD, WORD);
-        const __int128_t high = (int64_t)cursor_u64(&last);
-        tally.sums[tally.sum_count++] =
-            (struct tally_sum){high * tally.count * (1LL << HALF_BITS) + value[1],
-                               (uint32_t)(layout->summed - format->fields)};
+    const uint64_t count = item.value[0], number = item.value[item.value_words - 1];
+    if (measure < MEASURE_COUNT)
+        row->tally.sums[measure].sum +=
+            (__int128_t)(int64_t)item.key[item.key_words - 1] * count * (1LL << HALF_BITS) + number;
+    else if (measure == MEASURE_TIME)
+        row->tally.total_ns = number;
+    else if (measure == MEASURE_INNER)
+        row->inner_ns = number;
+    else if (measure == MEASURE_LEAST)
+        row->tally.min_ns = number;
+    else if (measure == MEASURE_MOST)
+        row->tally.max_ns = number;
+}
+
+void rows_take(struct rows *rows, struct machine *machine, const tally_tasks *tasks)
+{
+    VECTOR_EACH (map, &machine->script->maps) {
+        const char *name = (*map)->name;
+        const bool has_count = strncmp(name, ROW_MAP, strlen(ROW_MAP)) == 0;
+        if (!has_count && strncmp(name, MORE_MAP, strlen(MORE_MAP)) != 0)
+            continue;
+        const enum measure measure = name[strlen(has_count ? ROW_MAP : MORE_MAP)] - '0';
+        struct map_item item;
+        for (uint64_t place = 0;
+             (item = store_next(machine->thread, (*map)->number, &place)).head;) {
+            struct row *row =
+                find_row(rows, tasks, item.key, item.key_words - (measure < MEASURE_COUNT));
+            row->tally.count += has_count ? item.value[0] : 0;
+            add_measure(row, measure, item);
+        }
+        machine_empty_map(machine, (*map)->number, false);
     }
-    tally_write(payload, &tally);
-    for (uint32_t i = 0; i < format->field_count; i++) {
-        if (!layout->uses[i])
-            value_write_number(payload, VALUE_ABSENT, 0);
-        else
-            write_value(format->fields[i],
-                        layout->uses[i] >= PART_AS_TEXT ? take_text(key) : cursor_part(key, WORD),
-                        context, payload);
+}
+
+void rows_free(struct rows *rows)
+{
+    VECTOR_FREE(&rows->all);
+    map_free(&rows->by_key);
+    pool_free(&rows->pool);
+}
+
+/* /proc has longer names for some of the kernel's threads, and records go by those. */
+uint32_t thread_context(struct tasks *tasks, uint64_t ids, uint16_t cpu, const char *name)
+{
+    if (!(uint32_t)ids)
+        return tasks_context(tasks, tasks_thread(tasks, 0, 0, cpu));
+    const struct seen_thread *seen = map_get_pointer(&tasks->threads, (uint32_t)ids);
+    const size_t length = strlen(name);
+    if ((length == LONGEST_TASK_NAME || strncmp(name, "kworker/", strlen("kworker/")) == 0) &&
+        seen && seen->comm && strncmp(seen->comm, name, length) == 0)
+        name = seen->comm;
+    return catalog_thread_context(tasks->catalog, (int32_t)(ids >> HALF_BITS), (int32_t)ids, name);
+}
+
+static const struct event_type *type_at(const struct catalog *catalog, uint32_t point)
+{
+    return catalog_type(catalog, catalog_point(catalog, point)->type);
+}
+
+/* The fields of a span's END are numbered after those of its START. */
+static void number_sums(const struct row *row, const struct catalog *catalog, struct tally *tally)
+{
+    const uint32_t point = side_channel(&row->task->first)->point;
+    tally->sum_count = 0;
+    for (size_t i = 0; i < row->tally.sum_count; i++) {
+        const struct part *part = &row->task->parts.items[row->tally.sums[i].field];
+        const uint32_t before =
+            part->channel->point == point ? 0 : type_at(catalog, point)->field_count;
+        if (!(row->head.faults >> part->number & 1))
+            tally->sums[tally->sum_count++] =
+                (struct tally_sum){row->tally.sums[i].sum, before + part->field};
     }
+}
+
+void row_give(const struct row *row, const tally_tasks *tasks, struct perf_decoder *decoder)
+{
+    const struct tally_task *task = row->task;
+    struct catalog *catalog = decoder->tasks.catalog;
+    const uint32_t point = side_channel(&task->first)->point;
+    struct tally tally = row->tally;
+    number_sums(row, catalog, &tally);
+    if (task_has_times(task)) {
+        tally.is_of_calls = true;
+        tally.self_ns = tally.total_ns - MIN(row->inner_ns, tally.total_ns);
+        tally.flags = (row->head.flags & (TALLY_IS_OUTERMOST | TALLY_IS_OUTERMOST_PAIR)) |
+                      (task->kind == TALLY_OF_SPANS ? TALLY_HAS_BOTH_SIDES : 0);
+        if (row->head.caller)
+            tally.caller = side_channel(&tasks->items[row->head.caller - 1].first)->point;
+    }
+    struct seen_thread thread = {
+        .context = thread_context(&decoder->tasks, row->ids, row->head.cpu, row->thread_name)};
+    perf_decoder_emit(decoder, &thread, task->has_cpu ? row->head.cpu : EVENT_NO_CPU, point,
+                      EVENT_TALLY);
+    tally_write(&decoder->payloads, &tally);
+    decoder->fields.narrow = row->head.flags & HEAD_IS_NARROW;
+    const struct part_reading reading = {&task->parts, row->values, row->head.faults,
+                                         .context = &decoder->fields};
+    parts_write_values(&reading, catalog, point, &decoder->payloads);
+    if (task->kind == TALLY_OF_SPANS)
+        parts_write_values(&reading, catalog, side_channel(&task->second)->point,
+                           &decoder->payloads);
 }

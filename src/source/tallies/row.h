@@ -1,53 +1,50 @@
-/* The rows that eBPF adds up for one tracepoint: the statement that does it, and their tallies. */
+/* The rows that eBPF adds up: the statements that do it, and the rows as sonde reads them. */
 #ifndef SOURCE_TALLIES_ROW_H
 #define SOURCE_TALLIES_ROW_H
 
-#include "source/kernel/decode/channel.h"
-#include "stream/tally.h"
+#include "source/kernel/decode/decoder.h"
+#include "source/script/machine.h"
+#include "source/tallies/layout.h"
 
 /*
- * A row's key is this head, the thread's name, and the fields that the consumer needs. Events
- * whose keys are of one shape share a map.
+ * Appends the statements that add a hit to its row, once its parts have been read. `head` is an
+ * expression without the faults, and `thread` is the next two parts of the key. A task with times
+ * has its frame in $top and its duration in $time.
  */
-struct row_head {
-    uint16_t event; /* its number in the script */
-    uint16_t is_narrow;
-    int32_t cpu; /* 0 unless it is needed */
-    int32_t tid, pid;
+void row_write_statements(const struct tally_task *task, const char *head, const char *thread,
+                          struct buffer *out);
+
+struct row {
+    const struct tally_task *task;
+    struct head head;
+    uint64_t ids;
+    const char *thread_name;
+    uint64_t start;     /* of a pair that is long, and alone in its row; else 0 */
+    struct tally tally; /* its sums are by the index of their part */
+    uint64_t inner_ns;
+    struct part_value *values;
+
+    const uint64_t *key;
+    size_t key_words;
 };
 
-enum part_use {
-    PART_UNUSED,
-    PART_AS_NUMBER,
-    PART_AS_BAR, /* a number that is in the same bar of a histogram */
-    PART_AS_TEXT,
-    PART_AS_BYTES,
+/* All zero is none. */
+struct rows {
+    VECTOR(struct row *) all;
+    struct map by_key;
+    struct pool pool;
 };
 
-struct row_layout {
-    const struct tracepoint_format *format;
-    uint32_t point;
-    uint8_t *uses; /* an enum part_use for each field */
-    /*
-     * Or NULL. Its low half is added up and its high half ends the key, so that no sum overflows.
-     */
-    const struct tracepoint_field *summed;
-    bool has_cpu;
-};
+/* Empties the machine's maps of rows, and joins the measures of each. */
+void rows_take(struct rows *rows, struct machine *machine, const tally_tasks *tasks);
+void rows_free(struct rows *rows);
 
-/* The error says what a key cannot hold. */
-struct sonde_error *row_lay_out(const struct channel *channel, const struct tally_request *request,
-                                const struct catalog *catalog, struct pool *pool,
-                                struct row_layout *out);
+uint32_t thread_context(struct tasks *tasks, uint64_t ids, uint16_t cpu, const char *name);
 
-/* Appends the statement that adds a hit to its row. The names of its maps start with ROW_MAP. */
-#define ROW_MAP "@rows_"
-void row_write_statement(const struct row_layout *layout, uint16_t event, struct buffer *out);
+/* Gives the decoder the row's tally. */
+void row_give(const struct row *row, const tally_tasks *tasks, struct perf_decoder *decoder);
 
-/* Each steps over its part of a key, as a script's store has it. The caller frees the name. */
-struct row_head row_take_head(struct cursor *key, char **thread_name);
-/* `value` is the count and the sum. */
-void row_take_tally(const struct row_layout *layout, struct cursor *key, const uint64_t *value,
-                    struct field_context *context, struct buffer *payload);
+/* Steps over a text of a key or a value, as a script's store has it. */
+struct cursor take_packed_text(struct cursor *words);
 
 #endif

@@ -1,9 +1,13 @@
 #include "source/tallies/scope.h"
 
+#include "source/tallies/layout.h"
+
 #include <sched.h>
 
 #define THREADS_MAP "@threads"
 #define MOST_LISTINGS 8
+/* Of the kernel's preempt_count: the bits that it sets in hard and in soft interrupts. */
+#define IN_INTERRUPT 0xf0100
 
 /* The bits of that map's values. Its keys are the ids of threads. */
 enum thread_state {
@@ -18,11 +22,13 @@ void scope_write_test(const struct target *target, const struct channel *channel
         return buffer_format(out, THREADS_MAP "[tid] & %d", IS_TRACED);
     if (channel->cause == CAUSE_ANYTHING)
         buffer_text(out, "1");
+    else if (tracepoint_may_be_in_interrupt(channel->format))
+        buffer_format(out, "(pid != %d || this_cpu_preempt_count & %d)", getpid(), IN_INTERRUPT);
     else
         buffer_format(out, "pid != %d", getpid());
 }
 
-void scope_write_clauses(const struct target *target, struct buffer *out)
+void scope_write_clauses(const struct target *target, bool only_system_calls, struct buffer *out)
 {
     if (target->system_wide)
         return;
@@ -37,9 +43,17 @@ void scope_write_clauses(const struct target *target, struct buffer *out)
     buffer_format(out,
                   "tracepoint:sched:sched_process_exec /" THREADS_MAP "[args.old_pid]/ {\n"
                   "  " THREADS_MAP "[tid] = " THREADS_MAP "[args.old_pid] | %d;\n"
-                  "  if (args.old_pid != tid) { delete(" THREADS_MAP "[args.old_pid]); }\n"
-                  "}\n"
-                  "tracepoint:sched:sched_process_exit { delete(" THREADS_MAP "[tid]); }\n",
+                  "  if (args.old_pid != tid) { delete(" THREADS_MAP "[args.old_pid]); ",
+                  IS_TRACED);
+    if (only_system_calls)
+        return buffer_text(out, "}\n}\ntracepoint:sched:sched_process_exit { delete(" THREADS_MAP
+                                "[tid]); }\n");
+    write_note_of(0, NOTE_OUT_OF_SIGHT, out);
+    /* An exec starts perf's events, and then at once gives the thread its new name. */
+    buffer_format(out,
+                  " }\n}\ntracepoint:task:task_rename /" THREADS_MAP "[tid]/ { " THREADS_MAP
+                  "[tid] |= %d; }\n"
+                  "kprobe:perf_event_exit_task { delete(" THREADS_MAP "[tid]); }\n",
                   IS_TRACED);
 }
 

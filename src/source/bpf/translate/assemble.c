@@ -57,6 +57,13 @@ void put_reference(struct translator *t, unsigned to, enum ebpf_reference refere
              reference);
 }
 
+void take_cpu_int(struct translator *t, uint64_t variable)
+{
+    put_wide(t, R1, BPF_PSEUDO_BTF_ID, (uint32_t)variable);
+    put_call(t, BPF_FUNC_this_cpu_ptr);
+    put(t, BPF_LDX | BPF_MEM | BPF_W, R0, R0, (int64_t)(variable >> 32), 0);
+}
+
 void put_address(struct translator *t, unsigned to, struct area area)
 {
     OPERATE(t, BPF_MOV, to, area.base);
@@ -103,6 +110,8 @@ void land_here(struct translator *t, size_t jump)
 
 void put_trouble(struct translator *t, enum script_trouble trouble)
 {
+    if (is_generated(t) && (trouble == TROUBLE_FAULT || trouble == TROUBLE_DIVISION))
+        return STORE_NUMBER(t, t->failed.base, t->failed.offset, 1);
     struct ebpf_troubles *troubles = t->request->troubles;
     const uint32_t key = spot_in_hand(t) | trouble;
     if (!map_get(&troubles->indexes, key)) {

@@ -68,6 +68,8 @@ static void put_key(struct translator *t, struct entry *entry)
     if (entry->shape.has_head) {
         if (entry->map->is_mirrored)
             OPERATE_WITH(t, BPF_MOV, R1, 0);
+        else if (is_generated(t))
+            LOAD_WORD(t, R1, t->side.base, t->side.offset);
         else
             LOAD_WORD(t, R1, R_CONTROL, CONTROL(side));
         if (has_bar)
@@ -189,6 +191,10 @@ static void insert(struct translator *t, const struct entry *entry)
 {
     struct entry reserve = *entry;
     reserve.reference |= REFERENCE_RESERVE;
+    if (is_generated(t)) {
+        OPERATE_WITH(t, BPF_MOV, R1, 1);
+        ATOMICALLY(t, BPF_ADD, R_CONTROL, CONTROL(new_keys), R1);
+    }
     insert_zeros(t, entry);
     if (entry->map->is_mirrored)
         return call_on(t, entry, BPF_FUNC_map_lookup_elem);

@@ -248,6 +248,8 @@ void plan_frame(struct translator *t)
     t->spare = allocate(t, 1);
     t->register_copy = allocate(t, 1);
     t->turns = allocate(t, t->out->has_loops);
+    t->failed = allocate(t, is_generated(t));
+    t->side = allocate(t, is_generated(t));
     t->key = allocate(t, key_words);
     place_blocks(t);
     t->record = allocate(t, record_words);

@@ -4,6 +4,7 @@
 
 enum {
     BEYOND_PIDS = 1 << 22, /* the kernel's PID_MAX_LIMIT */
+    TASK_STACK_SIZE = 16 << 10,
 };
 
 static void keep_to_cpus(struct translator *t)
@@ -34,6 +35,18 @@ void keep_to_scope(struct translator *t)
         keep_to_cpus(t);
     if (t->request->scope->cgroup_fd >= 0)
         keep_to_cgroup(t);
+}
+
+/* Such an interrupt has a stack of its own. The task's ends with its saved registers. */
+void note_interrupt(struct translator *t)
+{
+    put_call(t, BPF_FUNC_get_current_task_btf);
+    OPERATE(t, BPF_MOV, R1, R0);
+    put_call(t, BPF_FUNC_task_pt_regs);
+    OPERATE(t, BPF_SUB, R0, R_STACK);
+    size_t is_on_its_stack = put_jump_if(t, BPF_JLT, R0, TASK_STACK_SIZE);
+    STORE_NUMBER(t, R_CONTROL, CONTROL(interrupting_clause), t->request->program->clause + 1);
+    land_here(t, is_on_its_stack);
 }
 
 static void take_host_process(struct translator *t)

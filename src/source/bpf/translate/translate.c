@@ -100,7 +100,8 @@ static void claim_scratch(struct translator *t)
     OPERATE(t, BPF_MOV, R_SCRATCH, R0);
 }
 
-static void put_start(struct translator *t)
+/* Ends the program unless the run is on, and is for this task. */
+static void put_gate(struct translator *t)
 {
     OPERATE(t, BPF_MOV, R_CONTEXT, R1);
     put_reference(t, R_CONTROL, REFERENCE_CONTROL);
@@ -110,6 +111,27 @@ static void put_start(struct translator *t)
         put_return(t);
         land_here(t, is_open);
         keep_to_scope(t);
+    }
+}
+
+static void put_witness(struct translator *t)
+{
+    put_gate(t);
+    take_cpu_int(t, t->request->busy_variable);
+    put_trouble_if(t, BPF_JNE, R0, 0, TROUBLE_KERNEL_BUSY);
+    put_return(t);
+}
+
+static void put_start(struct translator *t)
+{
+    put_gate(t);
+    if (t->request->notes_interrupts)
+        note_interrupt(t);
+    /* All that one hit adds must go to one side, since the controller joins it into one row. */
+    if (is_generated(t)) {
+        LOAD_WORD(t, R0, R_CONTROL, CONTROL(side));
+        STORE_WORD(t, t->side.base, t->side.offset, R0);
+        STORE_NUMBER(t, t->failed.base, t->failed.offset, 0);
     }
     if (t->out->scratch_size)
         claim_scratch(t);
@@ -193,6 +215,11 @@ static void translate_fact(struct translator *t, enum script_fact fact)
         put_disguise(t, R0);
     } else if (fact == FACT_PC) {
         take_register(t, R0, abi_program_counter);
+    } else if (fact == FACT_CPU_INT) {
+        take_cpu_int(t, t->now->number);
+    } else if (fact == FACT_TROUBLE && is_generated(t)) {
+        LOAD_WORD(t, R0, t->failed.base, t->failed.offset);
+        STORE_NUMBER(t, t->failed.base, t->failed.offset, 0);
     } else if (fact == FACT_TROUBLE) {
         put_number(t, R0, 0);
     } else {
@@ -313,6 +340,10 @@ struct sonde_error *ebpf_translate(const struct ebpf_request *request, struct eb
     SCOPED_FREE struct frame_word *words = NEW_ARRAY(struct frame_word, SCRIPT_FRAME_WORDS);
     struct translator t = {request, program->code,  program->count,
                            out,     .steps = steps, .words = words};
+    if (request->busy_variable) {
+        put_witness(&t);
+        return t.error;
+    }
     plan_frame(&t);
     put_start(&t);
     for (; t.at < t.count && !t.error; t.at = following(&t, t.at)) {

@@ -17,6 +17,8 @@ struct ebpf_control {
     uint64_t side;        /* 0 or 1: which half of the maps that are only added to is in use */
     uint64_t exit_status; /* plus 1 */
     uint64_t start_ns, command_pid;
+    uint64_t new_keys;            /* that a generated script has added to its maps, ever */
+    uint64_t interrupting_clause; /* plus 1: one that `notes_interrupts`, and has run in one */
     uint64_t zeros[2];
     uint64_t troubles[EBPF_MOST_TROUBLES];
 };
@@ -102,6 +104,12 @@ struct ebpf_request {
     bool is_timed;        /* its records are to be merged with others */
     const struct ebpf_scope *scope;
     bool passes_hit_on; /* to the perf events there, of whatever tool */
+    bool notes_interrupts;
+    /*
+     * Or 0. The program is then not the clause, but a witness beside it, which counts the hits
+     * that the kernel keeps from the clause. This is bpf_prog_active, as FACT_CPU_INT takes it.
+     */
+    uint64_t busy_variable;
     struct ebpf_troubles *troubles;
 };
 

@@ -59,6 +59,7 @@ struct translator {
     uint32_t stack_size;
     struct area spare; /* a word for a helper to read or write */
     struct area turns, key, record, register_copy;
+    struct area failed, side; /* only in a generated script */
     VECTOR(struct fixup) fixups;
 
     uint32_t at; /* the index of the instruction in hand */
@@ -81,6 +82,11 @@ void put(struct translator *t, unsigned code, unsigned to, unsigned from, int64_
     put(t, BPF_STX | BPF_ATOMIC | BPF_DW, base, from, offset, operation)
 #define CONTROL(member) offsetof(struct ebpf_control, member)
 
+static inline bool is_generated(const struct translator *t)
+{
+    return t->request->script->options.is_generated;
+}
+
 static inline bool fits_immediate(uint64_t number)
 {
     return (int64_t)number == (int32_t)number;
@@ -88,6 +94,8 @@ static inline bool fits_immediate(uint64_t number)
 
 void put_number(struct translator *t, unsigned to, uint64_t number);
 void put_reference(struct translator *t, unsigned to, enum ebpf_reference reference);
+/* R0 gets an int of this CPU, which is given as for FACT_CPU_INT. */
+void take_cpu_int(struct translator *t, uint64_t variable);
 void put_address(struct translator *t, unsigned to, struct area area);
 void put_call(struct translator *t, enum bpf_func_id helper);
 /* Makes the verifier forget that a register has a pointer, with which it allows little. */
@@ -141,6 +149,8 @@ void put_return(struct translator *t);
 
 /* Ends the program for a task that the run is not for. */
 void keep_to_scope(struct translator *t);
+/* Tells the controller if the program has interrupted other code of the kernel. */
+void note_interrupt(struct translator *t);
 /* R0 gets the process as the controller numbers it; if it cannot see it, a number that none has. */
 void take_process(struct translator *t);
 /* R0 gets the command's process as the host numbers it. */

@@ -57,6 +57,16 @@ static size_t count_missing_strings(const struct tracepoint_format *format)
     return count;
 }
 
+void call_strings_list_fields(const struct tracepoint_format *format, struct pool *pool,
+                              field_name_list *out)
+{
+    for (uint32_t i = 0; i < format->field_count; i++)
+        VECTOR_PUSH(out, format->fields[i].name);
+    for (uint32_t i = 0; i < format->field_count && count_missing_strings(format); i++)
+        if (is_string(format, &format->fields[i]))
+            VECTOR_PUSH(out, pool_format(pool, STRING_FIELD, format->fields[i].name));
+}
+
 /* The field whose string has this name; or NULL. */
 static const struct tracepoint_field *string_named(const struct tracepoint_format *format,
                                                    const char *name)
@@ -68,6 +78,12 @@ static const struct tracepoint_field *string_named(const struct tracepoint_forma
             return field;
     }
     return NULL;
+}
+
+const struct tracepoint_field *call_strings_pointer_of(const struct tracepoint_format *format,
+                                                       const struct tracepoint_field *string)
+{
+    return string_named(format, string->name);
 }
 
 /*

@@ -19,6 +19,15 @@ struct call_strings {
  */
 void call_strings_add(struct call_strings *strings, struct event_plan *plan);
 
+/* Appends the names of a tracepoint's fields, with those of the strings that it would be given. */
+typedef VECTOR(const char *) field_name_list;
+void call_strings_list_fields(const struct tracepoint_format *format, struct pool *pool,
+                              field_name_list *out);
+
+/* The field of such an event that has the address of a FIELD_CALL_STRING. */
+const struct tracepoint_field *call_strings_pointer_of(const struct tracepoint_format *format,
+                                                       const struct tracepoint_field *string);
+
 /* Once the events are closed. It is fit to be a closer's chore. */
 void call_strings_remove(const struct call_strings *strings);
 

@@ -298,6 +298,8 @@ static void add_fork_or_exit(struct perf_decoder *decoder, const struct perf_rec
         struct seen_thread *thread = tasks_thread(&decoder->tasks, pid, tid, 0);
         if (decoder->probes)
             decoder->probes->end_calls(decoder, thread);
+        if (decoder->thread_ends)
+            map_put(decoder->thread_ends, (uint32_t)tid, decoder->floor);
         tasks_exit(&decoder->tasks, tid);
     }
 }

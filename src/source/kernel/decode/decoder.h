@@ -48,6 +48,7 @@ struct perf_decoder {
     /* As the records tell it, for the caller to take: for want of room, and by the PMU itself. */
     uint64_t lost, lost_samples;
     struct map member_counts; /* of sampled groups, at their last samples */
+    struct map *thread_ends;  /* or NULL: it gets the time at which each thread ends, by its id */
     struct undecided undecided;
     VECTOR(struct event) events;
     struct buffer payloads;

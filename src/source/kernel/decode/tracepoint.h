@@ -65,6 +65,8 @@ const struct tracepoint_field *tracepoint_field_named(const struct tracepoint_fo
 bool tracepoint_field_is_word(const struct tracepoint_field *field);
 
 bool tracepoint_is_system_call(const struct tracepoint_format *format);
+/* False only for those that are known to be hit by a task's own code alone. */
+bool tracepoint_may_be_in_interrupt(const struct tracepoint_format *format);
 
 /* `format` is NULL if it could not be had. */
 uint32_t tracepoint_add_type(struct catalog *catalog, const char *name,
@@ -88,6 +90,8 @@ bool tracepoint_was_in_interrupt(struct cursor raw);
 
 /* Failed if they lie outside the raw data. */
 struct cursor tracepoint_field_bytes(const struct tracepoint_field *field, struct cursor raw);
+/* Without its sign. 0 if `field` is NULL. */
+uint64_t tracepoint_number(const struct tracepoint_field *field, struct cursor raw);
 /* Whether a string's bytes say that the kernel could not read it. */
 bool tracepoint_text_faulted(struct cursor bytes);
 

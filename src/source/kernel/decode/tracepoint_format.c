@@ -1,5 +1,6 @@
 #include "source/kernel/decode/tracepoint.h"
 
+#include "spec/pattern.h"
 #include "stream/print_format.h"
 
 #include <ctype.h>
@@ -301,4 +302,27 @@ struct tracepoint_format *tracepoint_parse(struct pool *pool, const char *system
     VECTOR_EACH (place, &places)
         format->fields[format->field_count + format->place_count++] = *place;
     return format;
+}
+
+bool tracepoint_may_be_in_interrupt(const struct tracepoint_format *format)
+{
+    static const char *const outside_interrupts[] = {
+        "exceptions:page_fault_user",
+        "filemap:mm_filemap_add_to_page_cache",
+        "mmap:vm_unmapped_area",
+        "raw_syscalls:*",
+        "sched:sched_process_exec",
+        "sched:sched_process_exit",
+        "sched:sched_process_fork",
+        "sched:sched_process_wait",
+        "sched:sched_switch",
+        "signal:signal_deliver",
+        "syscalls:*",
+        "task:*",
+    };
+    SCOPED_FREE char *name = text_format("%s:%s", format->system, format->name);
+    for (size_t i = 0; i < COUNT_OF(outside_interrupts); i++)
+        if (glob_matches(outside_interrupts[i], name))
+            return false;
+    return true;
 }

@@ -21,6 +21,14 @@ struct cursor tracepoint_field_bytes(const struct tracepoint_field *field, struc
     return cursor_part(&from, length);
 }
 
+uint64_t tracepoint_number(const struct tracepoint_field *field, struct cursor raw)
+{
+    if (!field)
+        return 0;
+    struct cursor bytes = tracepoint_field_bytes(field, raw);
+    return cursor_number(&bytes, field->width);
+}
+
 bool tracepoint_was_in_interrupt(struct cursor raw)
 {
     enum {

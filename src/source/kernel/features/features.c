@@ -232,6 +232,22 @@ static struct sonde_error *check_kernel_dwarf(void)
     return NULL;
 }
 
+static struct sonde_error *check_function_graph(void)
+{
+    const char *root;
+    TRY(tracefs_find(&root));
+    SCOPED_FREE char *choice = text_format("%s/current_tracer", root);
+    SCOPED_FREE char *filter = text_format("%s/set_ftrace_filter", root);
+    if (access(choice, W_OK) != 0 && errno != ENOENT)
+        return error_hint(error_new("only root may use ftrace"), "Run with sudo.");
+    if (tracefs_offers_graph(root) && access(filter, F_OK) == 0)
+        return NULL;
+    return error_hint(
+        error_new("this kernel has no function graph tracer"),
+        "It needs to be built with CONFIG_FUNCTION_GRAPH_TRACER and "
+        "CONFIG_DYNAMIC_FTRACE. Without, each function takes a kprobe, which is slow to remove.");
+}
+
 static struct sonde_error *check_bpf(void)
 {
     if (!has_capability(CAP_SYS_ADMIN) && !(has_capability(CAP_BPF) && has_capability(CAP_PERFMON)))
@@ -269,6 +285,9 @@ static const struct {
     [FEATURE_TRACEPOINTS] = {"tracepoints", "tracepoints and system calls, from tracefs",
                              check_tracepoints},
     [FEATURE_KPROBES] = {"kprobes", "kernel! probes", check_kprobes},
+    [FEATURE_FUNCTION_GRAPH] = {"function-graph",
+                                "kernel! probes on thousands of functions at once",
+                                check_function_graph},
     [FEATURE_UPROBES] = {"uprobes", "user probes with -a, -C and -G", check_uprobes},
     [FEATURE_KERNEL_SYMBOLS] = {"kernel-symbols", "names of kernel functions",
                                 kernel_symbols_check},

@@ -100,12 +100,6 @@ static void enqueue(struct record_queue *queue, const struct cpu_buffer *from,
               &(struct perf_record){.time = record.time});
 }
 
-static uint64_t number_in(const struct tracepoint_field *field, struct cursor raw)
-{
-    struct cursor bytes = field ? tracepoint_field_bytes(field, raw) : (struct cursor){0};
-    return field ? cursor_number(&bytes, field->width) : 0;
-}
-
 static void add_record(struct graph_buffers *buffers, const struct cpu_buffer *from,
                        struct cursor raw, struct record_queue *queue)
 {
@@ -118,10 +112,10 @@ static void add_record(struct graph_buffers *buffers, const struct cpu_buffer *f
     }
     enqueue(queue, from,
             (struct graph_record){
-                .address = number_in(layout->address, raw),
+                .address = tracepoint_number(layout->address, raw),
                 .tid = (int32_t)cursor_u32(&common),
-                .too_deep = (uint32_t)number_in(layout->too_deep, raw),
-                .depth = (uint16_t)number_in(layout->depth, raw),
+                .too_deep = (uint32_t)tracepoint_number(layout->too_deep, raw),
+                .depth = (uint16_t)tracepoint_number(layout->depth, raw),
                 .kind = layout == &buffers->entry ? GRAPH_ENTRY : GRAPH_EXIT,
             });
 }

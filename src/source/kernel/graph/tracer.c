@@ -13,8 +13,6 @@
 #define MOST_ATTEMPTS 8
 #define BUFFER_KB 8192
 #define ALL_BUFFERS_KB (256 << 10)
-/* The inode of the pid namespace that the machine boots with. */
-#define FIRST_PID_NAMESPACE 0xeffffffc
 /* A killed sonde's files may close long after the closer learns of its death, behind its kprobes.
  */
 #define BUSY_RETRIES 60000
@@ -145,12 +143,6 @@ static struct sonde_error *check_buffers_unused(const char *root)
     return NULL;
 }
 
-static bool offers_graph(const char *folder)
-{
-    SCOPED_FREE char *tracers = setting_text("%s/available_tracers", folder);
-    return tracers && strstr(tracers, "function_graph");
-}
-
 static struct sonde_error *start_closer(struct tracer *tracer, struct undoing *undoing)
 {
     tracer->closer = closer_start_with_chore(&undoing->root, 1, undo, undoing);
@@ -183,7 +175,8 @@ static bool make_instance(struct tracer *tracer, struct undoing *undoing)
     tracer->folder = text_format("%s/%s", tracer->root, undoing->instance);
     sonde_error_free(start_closer(tracer, undoing));
     free(TAKE(undoing->instance));
-    if (tracer->closer >= 0 && mkdir(tracer->folder, 0700) == 0 && offers_graph(tracer->folder))
+    if (tracer->closer >= 0 && mkdir(tracer->folder, 0700) == 0 &&
+        tracefs_offers_graph(tracer->folder))
         return true;
     tracer_give_back(tracer);
     return false;
@@ -193,7 +186,7 @@ struct sonde_error *tracer_borrow(struct tracer *tracer, bool may_have_instances
 {
     *tracer = (struct tracer){.closer = -1};
     TRY(tracefs_find(&tracer->root));
-    if (!offers_graph(tracer->root))
+    if (!tracefs_offers_graph(tracer->root))
         return error_new("this kernel lacks CONFIG_FUNCTION_GRAPH_TRACER");
     if (setting_number("/proc/sys/kernel/ftrace_enabled", 1) == 0)
         return error_new("kernel.ftrace_enabled is 0");
@@ -250,8 +243,7 @@ static void leave_ourselves_out(const struct tracer *tracer)
 struct sonde_error *tracer_follow(const struct tracer *tracer, struct target *target)
 {
     const struct sonde_run_options *options = &target->setup->options;
-    struct stat space;
-    if (stat("/proc/self/ns/pid", &space) == 0 && space.st_ino != FIRST_PID_NAMESPACE)
+    if (!is_in_first_pid_namespace())
         return error_new("ftrace does not know the ids of this pid namespace");
     if (options->cgroup || (options->pids && options->tids))
         return error_new("ftrace cannot follow %s", options->cgroup ? "-G" : "both -p and -t");

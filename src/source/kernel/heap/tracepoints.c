@@ -34,24 +34,14 @@ static const struct known_tracepoint {
     {"mm_page_alloc", .is_of_pages = true},
 };
 
-static const struct tracepoint_field *field_named(const struct tracepoint_format *format,
-                                                  const char *name)
-{
-    for (uint32_t i = 0; i < format->field_count; i++) {
-        if (strcmp(format->fields[i].name, name) == 0)
-            return &format->fields[i];
-    }
-    return NULL;
-}
-
 static struct sonde_error *find_fields(struct heap_tracepoint *tracepoint,
                                        const struct tracepoint_format *format)
 {
-    tracepoint->block = field_named(format, tracepoint->is_of_pages ? "pfn" : "ptr");
-    tracepoint->order = field_named(format, "order");
-    tracepoint->requested = field_named(format, "bytes_req");
-    tracepoint->allocated = field_named(format, "bytes_alloc");
-    tracepoint->call_site = field_named(format, "call_site");
+    tracepoint->block = tracepoint_field_named(format, tracepoint->is_of_pages ? "pfn" : "ptr");
+    tracepoint->order = tracepoint_field_named(format, "order");
+    tracepoint->requested = tracepoint_field_named(format, "bytes_req");
+    tracepoint->allocated = tracepoint_field_named(format, "bytes_alloc");
+    tracepoint->call_site = tracepoint_field_named(format, "call_site");
     bool has_size = tracepoint->is_of_pages ? tracepoint->order != NULL
                                             : tracepoint->requested && tracepoint->allocated;
     if (tracepoint->block && (tracepoint->frees || has_size))
@@ -98,24 +88,16 @@ struct sonde_error *heap_tracepoints_add(struct event_list *list, struct catalog
     return NULL;
 }
 
-static uint64_t number_of(const struct tracepoint_field *field, struct cursor raw)
-{
-    if (!field)
-        return 0;
-    struct cursor bytes = tracepoint_field_bytes(field, raw);
-    return cursor_number(&bytes, field->width);
-}
-
 bool heap_tracepoint_read(const struct heap_tracepoint *tracepoint, struct cursor raw,
                           struct heap_hit *out)
 {
-    uint64_t block = number_of(tracepoint->block, raw);
+    uint64_t block = tracepoint_number(tracepoint->block, raw);
     *out = (struct heap_hit){
         .call = {.pointer = block,
-                 .size = number_of(tracepoint->requested, raw),
-                 .allocated = number_of(tracepoint->allocated, raw),
+                 .size = tracepoint_number(tracepoint->requested, raw),
+                 .allocated = tracepoint_number(tracepoint->allocated, raw),
                  .action = tracepoint->frees ? HEAP_FREE : HEAP_ALLOCATE},
-        .call_site = number_of(tracepoint->call_site, raw),
+        .call_site = tracepoint_number(tracepoint->call_site, raw),
     };
     if (!tracepoint->is_of_pages)
         return block != ZERO_SIZE_POINTER && (block || !tracepoint->frees);
@@ -123,7 +105,7 @@ bool heap_tracepoint_read(const struct heap_tracepoint *tracepoint, struct curso
     out->call.pointer = block == UINT64_MAX ? 0 : block * page_size;
     if (!tracepoint->frees)
         out->call.size = out->call.allocated =
-            page_size << MIN(number_of(tracepoint->order, raw), LARGEST_ORDER);
+            page_size << MIN(tracepoint_number(tracepoint->order, raw), LARGEST_ORDER);
     return true;
 }
 

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <dirent.h>
+#include <sys/stat.h>
 
 #define MOST_CPUS 32768
 
@@ -113,4 +114,11 @@ struct sonde_error *cpu_list_online(struct cpu_list *out)
 const char *way_to(const char *advice_for_root)
 {
     return geteuid() == 0 ? advice_for_root : "Run as root";
+}
+
+bool is_in_first_pid_namespace(void)
+{
+    const ino_t first = 0xeffffffc; /* the kernel's PROC_PID_INIT_INO */
+    struct stat status;
+    return stat(OWN_PID_NAMESPACE, &status) != 0 || status.st_ino == first;
 }

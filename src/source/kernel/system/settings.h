@@ -35,4 +35,9 @@ bool cpu_list_parse(const char *text, struct cpu_list *out);
 bool cpu_list_has(const struct cpu_list *list, int cpu);
 struct sonde_error *cpu_list_online(struct cpu_list *out);
 
+/* Whether this process has the ids that the kernel itself goes by, as it does outside containers.
+ */
+bool is_in_first_pid_namespace(void);
+#define OWN_PID_NAMESPACE "/proc/self/ns/pid"
+
 #endif

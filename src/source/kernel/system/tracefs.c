@@ -96,3 +96,9 @@ struct sonde_error *tracefs_each(const char *system_glob, const char *name_glob,
     }
     return NULL;
 }
+
+bool tracefs_offers_graph(const char *folder)
+{
+    SCOPED_FREE char *tracers = setting_text("%s/available_tracers", folder);
+    return tracers && strstr(tracers, "function_graph");
+}

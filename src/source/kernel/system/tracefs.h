@@ -4,6 +4,8 @@
 
 #include "base/error.h"
 
+#include <stdbool.h>
+
 /*
  * A path to it that holds for the life of this process. Where it is not mounted and we may mount
  * it, that is a mount of our own, which no other process sees.
@@ -15,5 +17,8 @@ typedef struct sonde_error *tracepoint_visitor(void *data, const char *system, c
 /* Visits, in order, the tracepoints that match both globs. */
 struct sonde_error *tracefs_each(const char *system_glob, const char *name_glob,
                                  tracepoint_visitor *visit, void *data);
+
+/* Whether tracefs, or an instance in it, has the function graph tracer. */
+bool tracefs_offers_graph(const char *folder);
 
 #endif
