@@ -327,6 +327,12 @@ void locks_add_notes(const struct locks *locks, const struct window *window, str
         notes_add(notes, (struct note){.kind = NOTE_CUT},
                   "%s wait%s for a lock had not ended, and count%s up to the end.",
                   units_count(open).text, plural(open), open == 1 ? "s" : "");
+    uint64_t stalled_ns = catalog_number_property(locks->catalog, PROPERTY_WAITED);
+    if (stalled_ns)
+        notes_add(notes, (struct note){.kind = NOTE_PARTIAL},
+                  "Threads waited %s in all for sonde, which adds to the holds that were open, and "
+                  "so to the waits for those.",
+                  units_time(stalled_ns).text);
     if (window->stream.is_excerpt)
         notes_add(notes, (struct note){.kind = NOTE_CUT},
                   "A lock's hold counts in the range in which it ends, and so do the holders that "

@@ -11,7 +11,7 @@
 enum {
     /* One of the C library's functions calls another within so much stack; no handler fits. */
     DEEPEST_NESTING = 512,
-    HOLDS_UNTIL_COOL = 256,
+    HOLDS_UNTIL_COOL = 64,
 };
 
 struct hook_call {

@@ -87,7 +87,7 @@ static void print_probe_cost(struct report *report)
                      "Times include the probes' own cost, measured at %.1f ns a call.",
                      (double)strtoull(cost, NULL, 10) / 1000);
     uint64_t waited = catalog_number_property(report->catalog, PROPERTY_WAITED);
-    if (waited && has_calls)
+    if (waited && has_calls && !report->locks) /* which has a note of its own on this */
         printer_line(&report->printer, STYLE_FAINT,
                      "Threads waited %s in all for sonde, in whichever calls were open.",
                      units_time(waited).text);

@@ -101,6 +101,7 @@ static void print_lock_as_json(struct report *report, const struct lock_row *row
 {
     struct buffer *out = &report->printer.text;
     json_open_line(out, "lock");
+    json_string(out, "event", LOCK_EVENT);
     json_string(out, "lock", row->name);
     json_hex(out, "address", row->address);
     if (lock_variable_length(row))

@@ -12,3 +12,10 @@ struct lock_mapping lock_mapping_at(pid_t tid, uint64_t address)
     return (struct lock_mapping){start, mapping->range.end.value - start,
                                  mapping->shared ? file + mapping->offset : 0};
 }
+
+void lock_source_instruct(const struct lock_source *source, struct lock_thread *thread)
+{
+    thread->slow_ticks = source->slow_ticks;
+    thread->stack_period = source->stack_period;
+    thread->adds_up = source->adds_up;
+}

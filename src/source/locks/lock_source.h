@@ -32,6 +32,10 @@ struct lock_source {
     VECTOR(struct snapshot *) snapshots;
     atomic_bool has_begun; /* no more snapshots are wanted */
 
+    /* From the reader to the tracer: what threads are told, as in struct lock_thread. */
+    _Atomic uint64_t stack_period, slow_ticks;
+    atomic_bool adds_up;
+
     /* The reader's. */
     struct interpreter *interpreter;
     struct lock_table table;
@@ -39,6 +43,7 @@ struct lock_source {
     struct locker *latest;
     struct map first_stacks; /* of each thread as sonde attached, by its id */
     uint64_t poll_due;
+    bool has_unread_snapshots;
     bool is_closing;
 };
 
@@ -61,6 +66,8 @@ static inline struct lock_thread *lock_thread_of(const struct lane *lane)
     uint32_t offset = lock_thread_offset(lane->inner, lane->block->slab->shape.counters_offset);
     return (struct lock_thread *)((char *)lane->block->header + offset);
 }
+
+void lock_source_instruct(const struct lock_source *source, struct lock_thread *thread);
 
 /* Asks the kernel. One that is not there, or not shared, has no place. */
 struct lock_mapping lock_mapping_at(pid_t tid, uint64_t address);

@@ -21,21 +21,21 @@ uint64_t lock_ticks_as_ns(const struct lock_source *source, uint64_t ticks)
     return MIN(MAX(ns, source->setup->start_ns), source->interpreter->sink.time);
 }
 
-/* Sums know no fields and no stacks. The consumer has had its say by the first poll. */
+/* Sums know no fields and no stacks. */
 static bool may_add_up(const struct lock_source *source)
 {
     const struct tally_request *request = source->setup->tallies;
     const struct grouping_fields *fields = &request->fields;
-    return source->poll_due && request->is_confirmed && !fields->by && !fields->per &&
-           !fields->sums && !fields->histogram && !source->is_closing;
+    return request->is_confirmed && !fields->by && !fields->per && !fields->sums &&
+           !fields->histogram && !source->is_closing;
 }
 
-static void instruct(const struct lock_source *source, struct lock_thread *shared)
+static void update_instructions(struct lock_source *source)
 {
     bool takes_every_stack = source->setup->options.stacks;
-    shared->slow_ticks = ticks_in(source, SLOW_NS);
-    shared->stack_period = takes_every_stack ? 0 : ticks_in(source, STACK_PERIOD_NS);
-    shared->adds_up = !takes_every_stack && may_add_up(source);
+    source->slow_ticks = ticks_in(source, SLOW_NS);
+    source->stack_period = takes_every_stack ? 0 : ticks_in(source, STACK_PERIOD_NS);
+    source->adds_up = !takes_every_stack && may_add_up(source);
 }
 
 struct locker *locker_of(struct lock_source *source, const struct lane *lane)
@@ -48,7 +48,7 @@ struct locker *locker_of(struct lock_source *source, const struct lane *lane)
         locker->lane = lane;
         locker->shared = lock_thread_of(lane);
         map_put_pointer(&source->threads, (uintptr_t)lane, locker);
-        instruct(source, locker->shared);
+        lock_source_instruct(source, locker->shared);
     }
     return source->latest = locker;
 }
@@ -167,9 +167,10 @@ void lockers_poll(struct lock_source *source)
     if (now < source->poll_due)
         return;
     source->poll_due = now + POLL_NS;
+    update_instructions(source);
     MAP_EACH (entry, &source->threads) {
         struct locker *locker = map_value_pointer(entry->value);
-        instruct(source, locker->shared);
+        lock_source_instruct(source, locker->shared);
         read_sums(source, locker);
     }
 }
@@ -178,6 +179,7 @@ void lockers_close_window(struct inner_source *inner)
 {
     struct lock_source *source = lock_source_of(inner);
     source->is_closing = true;
+    source->adds_up = false;
     MAP_EACH (entry, &source->threads) {
         struct locker *locker = map_value_pointer(entry->value);
         locker->shared->adds_up = false;

@@ -8,12 +8,16 @@
 #include "source/locks/snapshots.h"
 #include "target/selection.h"
 
+/* A thread that waits for room may hold a lock, so this outlasts the naming of the first stacks. */
+#define RING_SIZE (8 << 20)
+
 static void begin_lane(struct inner_source *inner, const struct lane *lane)
 {
     struct lock_thread *thread = lock_thread_of(lane);
     /* Most threads take no lock, and need not be given the pages of their slots. */
     memset(thread, 0, thread->is_used ? sizeof *thread : offsetof(struct lock_thread, slots));
     thread->epochs = IN_AREA(&lane->image->history, locks).value;
+    lock_source_instruct(lock_source_of(inner), thread);
     snapshot_take(lock_source_of(inner), lane);
 }
 
@@ -65,13 +69,14 @@ static void free_source(struct inner_source *inner)
 static void open_window(struct inner_source *inner, struct interpreter *interpreter)
 {
     lock_source_of(inner)->interpreter = interpreter;
-    snapshots_read(lock_source_of(inner));
+    snapshots_begin(lock_source_of(inner));
 }
 
 static void poll_threads(struct inner_source *inner, struct interpreter *interpreter)
 {
     lock_source_of(inner)->interpreter = interpreter;
     lockers_poll(lock_source_of(inner));
+    snapshots_read(lock_source_of(inner));
 }
 
 static const struct inner_source_operations operations = {
@@ -111,7 +116,7 @@ struct sonde_error *locks_add_source(const struct run_setup *setup, struct inner
     struct lock_source *source = NEW(struct lock_source);
     *source = (struct lock_source){
         .inner = {&operations, INNER_SOURCE_LOCKS, offsetof(struct stack_area, heap),
-                  .block_size = align_up(sizeof(struct lock_thread), PAGE)},
+                  .ring_size = RING_SIZE, .block_size = align_up(sizeof(struct lock_thread), PAGE)},
         .setup = setup,
         .hold_point = add_point(catalog, LOCK_HOLD_TYPE),
         .mutex = PTHREAD_MUTEX_INITIALIZER,

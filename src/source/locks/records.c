@@ -2,6 +2,7 @@
 
 #include "engine/reader/stacks.h"
 #include "source/locks/lockers.h"
+#include "source/locks/snapshots.h"
 
 /* One record on its way to becoming events. */
 struct message {
@@ -200,14 +201,15 @@ bool locks_interpret(struct inner_source *inner, struct interpreter *interpreter
         message.claim.count = cursor_u64(&data);
         message.claim.ticks = cursor_u64(&data);
     }
+    message.source->interpreter = interpreter;
+    snapshots_read(message.source);
+    message.locker = locker_of(message.source, lane);
     if (cursor_left(&data))
         message.stack = interpret_stack(interpreter, lane, &data, &message.known);
     if (data.failed || message.record.action >= LOCK_RECORD_COUNT ||
         message.record.kind >= LOCK_FUTEX)
         return false;
 
-    message.source->interpreter = interpreter;
-    message.locker = locker_of(message.source, lane);
     if (message.locker->wait.start.lock && abandons_wait(&message))
         locker_end_wait(message.source, message.locker, WAIT_ABANDONED);
     if (message.record.action == LOCK_RECORD_WAIT)

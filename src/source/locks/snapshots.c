@@ -15,6 +15,7 @@ struct snapshot {
     uint64_t futex; /* that it sleeps on, or 0 */
     uint64_t place; /* of that, as in struct lock_record */
     uint32_t expected;
+    uint32_t generation; /* of its process's code */
     /* The futex is the first word of the second half. */
     uint32_t words[2 * LOCK_WORDS];
     size_t stack_size;
@@ -127,7 +128,7 @@ static void begin_wait(struct lock_source *source, const struct snapshot *snapsh
     locker->inherited_lock = identity.address;
     locker_begin_wait(source, locker,
                       (struct wait_start){lock_table_find(&source->table, identity, true),
-                                          function->kind, source->interpreter->sink.time,
+                                          function->kind, source->setup->start_ns,
                                           snapshot->registers[UNWIND_SP] + 1, stack,
                                           (pid_t)lock_owner(view), EVENT_BEGAN_EARLIER});
 }
@@ -135,8 +136,7 @@ static void begin_wait(struct lock_source *source, const struct snapshot *snapsh
 static void read_snapshot(struct lock_source *source, const struct snapshot *snapshot)
 {
     const struct lane *lane = snapshot->lane;
-    struct space *space =
-        interpreter_find_space(source->interpreter, lane, lane->image->history.generation);
+    struct space *space = interpreter_find_space(source->interpreter, lane, snapshot->generation);
     uint32_t stack =
         space_unwind(space, snapshot->registers, snapshot->stack, snapshot->stack_size);
     if (stack)
@@ -146,7 +146,7 @@ static void read_snapshot(struct lock_source *source, const struct snapshot *sna
         begin_wait(source, snapshot, stack);
 }
 
-void snapshots_read(struct lock_source *source)
+void snapshots_begin(struct lock_source *source)
 {
     pthread_mutex_lock(&source->mutex);
     source->has_begun = true;
@@ -155,6 +155,21 @@ void snapshots_read(struct lock_source *source)
         if (locker->wait.start.lock)
             lock_wait_begin_again(source, locker->lane, &locker->wait);
     }
+    VECTOR_EACH (snapshot, &source->snapshots) {
+        const struct lane *lane = (*snapshot)->lane;
+        if (lane)
+            (*snapshot)->generation = lane->image->history.generation;
+    }
+    source->has_unread_snapshots = true;
+    pthread_mutex_unlock(&source->mutex);
+}
+
+void snapshots_read(struct lock_source *source)
+{
+    if (LIKELY(!source->has_unread_snapshots))
+        return;
+    source->has_unread_snapshots = false;
+    pthread_mutex_lock(&source->mutex);
     VECTOR_EACH (snapshot, &source->snapshots)
         if ((*snapshot)->lane)
             read_snapshot(source, *snapshot);
@@ -164,7 +179,7 @@ void snapshots_read(struct lock_source *source)
 
 void snapshots_forget(struct lock_source *source, const struct lane *lane)
 {
-    if (source->has_begun || !lane->image->was_running)
+    if ((source->has_begun && !source->has_unread_snapshots) || !lane->image->was_running)
         return;
     pthread_mutex_lock(&source->mutex);
     VECTOR_EACH (snapshot, &source->snapshots)

@@ -10,7 +10,9 @@
 /* For the tracer, while the lane's thread is held. It does nothing once the run has begun. */
 void snapshot_take(struct lock_source *source, const struct lane *lane);
 
-/* For the reader, as the run begins: starts the waits that are under way, and fills in
+/* For the reader, as the run begins. The threads are still held, so it does nothing slow. */
+void snapshots_begin(struct lock_source *source);
+/* Due before any record after that: starts the waits that are under way, and fills in
  * `first_stacks`. */
 void snapshots_read(struct lock_source *source);
 /* For a lane that has ended, perhaps before the run began. */

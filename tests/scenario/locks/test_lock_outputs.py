@@ -68,6 +68,11 @@ class Outputs(LockTest):
             (row["old"]["contended"], row["old"]["wait_ns"]), (4, self.left["wait_ns"])
         )
 
+    def test_a_gate_against_a_baseline_in_json(self):
+        self.stat("-e", "locks", "--", scenes(), "crowd")
+        lines = self.json("diff", "--fail-above", "count=20%", "stat.json", "sonde.data", status=1)
+        self.assertIn("left", [line.get("lock") for line in lines if line["type"] == "regression"])
+
     def test_the_viewer(self):
         self.sonde("view", "-o", "page.html")
         tab = Browser()
