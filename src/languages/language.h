@@ -44,7 +44,8 @@ struct language_traits {
     bool resumes_at_any_call;      /* control may arrive at a call that no instruction leads to */
     bool unwinds_by_frame_pointer; /* whatever its .debug_frame and its instructions suggest */
     const struct scheduler *scheduler;
-    const char *own_heap; /* what to call the heap that it keeps without malloc */
+    const char *own_heap;  /* what to call the heap that it keeps without malloc */
+    const char *own_locks; /* the same for locks that neither those nor futexes show */
 };
 
 /* Functions that are run from copies too, which the runtime makes as it goes. */

@@ -53,6 +53,12 @@ static uint64_t place_of(struct hook_call call, struct lock_view view)
 {
     if (!lock_may_be_shared(view))
         return 0;
+    const struct lock_epochs *epochs = target_pointer(call.thread->epochs);
+    const uint32_t unmappings = epochs->unmappings;
+    for (unsigned i = 0; i < LOCK_MAPPINGS && call.thread->unmappings != unmappings; i++)
+        call.thread->mappings[i].size = 0;
+    IN_ORDER();
+    call.thread->unmappings = unmappings;
     for (unsigned i = 0; i < LOCK_MAPPINGS; i++) {
         const struct lock_mapping *mapping = &call.thread->mappings[i];
         if (view.lock - mapping->start < mapping->size)
@@ -376,6 +382,19 @@ static ALWAYS_INLINE uint64_t lock_argument(struct hook_call call, unsigned inde
     return call.block->registers[argument_register(index)];
 }
 
+/* Another file may be mapped there next, as when one named semaphore follows another. */
+static void unmap(struct hook_call call)
+{
+    struct lock_epochs *epochs = target_pointer(call.thread->epochs);
+    uint64_t start = lock_argument(call, 0), size = lock_argument(call, 1);
+    for (unsigned i = 0; i < LOCK_MAPPINGS; i++) {
+        const struct lock_mapping *mapping = &call.thread->mappings[i];
+        if (mapping->size &&
+            (mapping->start - start < size || start - mapping->start < mapping->size))
+            __atomic_fetch_add(&epochs->unmappings, 1, __ATOMIC_RELAXED);
+    }
+}
+
 static ALWAYS_INLINE const struct lock_site *own_part(const struct probe_site *site)
 {
     return (const struct lock_site *)(site + 1);
@@ -389,6 +408,8 @@ OUT_OF_LINE static void enter_any(struct hook_call call, const struct probe_site
         release(call, own, view);
     else if (own->action == LOCK_SITE_RENEW)
         renew(call, view);
+    else if (own->action == LOCK_SITE_UNMAP)
+        unmap(call);
     else if (!call.thread->attempt.sp || !continues_attempt(call, view.lock, site->word))
         begin_attempt(call, own, site->word, view);
 }

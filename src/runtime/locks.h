@@ -24,6 +24,7 @@ enum lock_site_action {
     LOCK_SITE_RETURN, /* from either of those */
     LOCK_SITE_RELEASE,
     LOCK_SITE_RENEW, /* the memory stops being a lock, or becomes a new one */
+    LOCK_SITE_UNMAP,
 };
 
 /* Follows a struct probe_site. */
@@ -122,6 +123,7 @@ struct lock_epoch {
 
 /* One for a process. */
 struct lock_epochs {
+    uint32_t unmappings; /* of memory that a thread has a struct lock_mapping for */
     struct lock_epoch all[1 << LOCK_EPOCH_BITS];
 };
 
@@ -137,6 +139,7 @@ struct lock_thread {
     uint64_t epochs;                /* the address of the process's */
     volatile uint64_t stack_period; /* in ticks; 0 takes every stack */
     volatile uint64_t slow_ticks;   /* an attempt that takes longer may have been a wait */
+    uint32_t unmappings;            /* of the process, when `mappings` was last emptied */
     uint32_t next_mapping;
     struct lock_mapping mappings[LOCK_MAPPINGS];
     volatile uint64_t wanted_mapping; /* an address for which the thread waits to be told one */

@@ -82,6 +82,8 @@ library_sources += files(
   'kernel/system/settings.c',
   'kernel/system/tracefs.c',
   'locks/functions.c',
+  'locks/futex_calls.c',
+  'locks/futexes.c',
   'locks/hooks.c',
   'locks/lock_source.c',
   'locks/lock_table.c',

@@ -51,6 +51,7 @@ const struct language go_language = {
             /* Its table knows neither frame pointers nor the switches between its stacks. */
             .unwinds_by_frame_pointer = true,
             .scheduler = &scheduler,
+            .own_locks = "Go's sync.Mutex and its relatives",
             .own_heap = "Go's own heap",
         },
 };

@@ -47,6 +47,7 @@ static const struct known {
     {"sem_post", LOCK_SITE_RELEASE, LOCK_SEMAPHORE, IN_BOTH, 0},
     {"sem_init", LOCK_SITE_RENEW, LOCK_SEMAPHORE, IN_BOTH, 0},
     {"sem_destroy", LOCK_SITE_RENEW, LOCK_SEMAPHORE, IN_GLIBC_ONLY, 0},
+    {"munmap", LOCK_SITE_UNMAP, LOCK_MUTEX, IN_BOTH, 0},
 };
 
 /* Other objects that define these functions, as sanitizers do, pass the calls on. */

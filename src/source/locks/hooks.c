@@ -1,6 +1,7 @@
 #include "source/locks/hooks.h"
 
 #include "engine/plan/round.h"
+#include "languages/language.h"
 #include "source/locks/functions.h"
 #include "source/locks/lock_source.h"
 
@@ -124,9 +125,12 @@ void locks_plan_module(struct inner_source *inner, struct round *round, size_t i
     struct catalog *catalog = source->setup->catalog;
     struct binary *binary = round->image->modules.items[index]->binary;
     SCOPED_FREE struct lock_functions found = lock_functions_find(binary);
+    const char *own_locks = language_traits_of(binary->object)->own_locks;
+    if (own_locks)
+        catalog_warn_of_omission(catalog, "%s are not seen in %s", own_locks, binary_path(binary));
+    source->has_found_library |= own_locks || found.all.count;
     if (!found.all.count)
         return;
-    source->has_found_library = true;
     if (found.misses_retaking)
         catalog_warn_of_omission(catalog,
                                  "in %s, a mutex is not seen to be taken again at the end of a "

@@ -19,3 +19,29 @@ void lock_source_instruct(const struct lock_source *source, struct lock_thread *
     thread->stack_period = source->stack_period;
     thread->adds_up = source->adds_up;
 }
+
+bool lock_source_find_waiting_function(struct lock_source *source, uint32_t *stack,
+                                       struct waiting_function *out)
+{
+    enum {
+        DEEPEST = 16
+    };
+    const struct catalog *catalog = source->setup->catalog;
+    bool is_found = false;
+    uint32_t at = *stack;
+    pthread_mutex_lock(&source->mutex);
+    for (unsigned depth = 0; at && depth < DEEPEST; depth++) {
+        const struct frame *frame = catalog_frame(catalog, catalog_stack(catalog, at)->frame);
+        at = catalog_stack(catalog, at)->caller;
+        VECTOR_EACH (function, &source->waiting_functions) {
+            if (function->object == frame->object &&
+                frame->address.value - function->start.value - 1 < function->size) {
+                is_found = true;
+                *out = *function;
+                *stack = at;
+            }
+        }
+    }
+    pthread_mutex_unlock(&source->mutex);
+    return is_found;
+}

@@ -41,7 +41,8 @@ struct lock_source {
     struct lock_table table;
     struct map threads; /* a struct locker for each lane that has had a record */
     struct locker *latest;
-    struct map first_stacks; /* of each thread as sonde attached, by its id */
+    struct map first_stacks;   /* of each thread as sonde attached, by its id */
+    struct map futex_verdicts; /* by stack */
     uint64_t poll_due;
     bool has_unread_snapshots;
     bool is_closing;
@@ -68,6 +69,13 @@ static inline struct lock_thread *lock_thread_of(const struct lane *lane)
 }
 
 void lock_source_instruct(const struct lock_source *source, struct lock_thread *thread);
+
+/*
+ * Finds the outermost function near the top of a stack that takes a lock, and moves `*stack` on to
+ * its caller. False if there is none.
+ */
+bool lock_source_find_waiting_function(struct lock_source *source, uint32_t *stack,
+                                       struct waiting_function *out);
 
 /* Asks the kernel. One that is not there, or not shared, has no place. */
 struct lock_mapping lock_mapping_at(pid_t tid, uint64_t address);

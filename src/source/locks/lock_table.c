@@ -29,9 +29,10 @@ static struct map *locks_of(struct lock_table *table, struct lock_identity ident
     return locks;
 }
 
+/* Locks are aligned, so a futex is kept apart from any lock that it is part of. */
 static uint64_t key_of(struct lock_identity identity)
 {
-    return identity.place ? identity.place : identity.address;
+    return (identity.place ? identity.place : identity.address) + (identity.kind == LOCK_FUTEX);
 }
 
 static bool append_variable(struct buffer *out, struct lock_identity identity)

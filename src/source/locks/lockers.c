@@ -282,7 +282,9 @@ static void begin_untold_wait(struct lock_source *source, struct locker *locker)
     if (!start.lock || source->interpreter->sink.time - start.since_ns < POLL_NS ||
         !(lock_had_turn_since(start.lock, start.since_ns) || find_holder(source, &start, &holder)))
         return;
-    start.stack = stack_of_caller(source, locker, attempt.caller);
+    start.stack = locker->sleep_stack;
+    if (!lock_source_find_waiting_function(source, &start.stack, &(struct waiting_function){0}))
+        start.stack = stack_of_caller(source, locker, attempt.caller);
     locker_begin_wait(source, locker, start);
 }
 

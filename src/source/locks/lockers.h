@@ -28,6 +28,7 @@ struct locker {
     struct lock_thread *shared;
     struct lock_wait wait;
     uint64_t inherited_lock; /* the address of the one that it was waiting for at the attach */
+    uint32_t sleep_stack;    /* of the futex call that it is in, or 0 */
     bool reenters;           /* its open attempt is for a lock that it owns */
     bool has_last_attempt;
     struct lock_attempt last_attempt; /* as the run ended */

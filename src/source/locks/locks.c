@@ -2,6 +2,7 @@
 
 #include "base/page.h"
 #include "engine/arming/stack_tables.h"
+#include "source/locks/futexes.h"
 #include "source/locks/hooks.h"
 #include "source/locks/lockers.h"
 #include "source/locks/records.h"
@@ -37,9 +38,9 @@ static void warn(const struct inner_source *inner)
 {
     const struct lock_source *source = lock_source_of(inner);
     if (!source->has_found_library)
-        catalog_warn_of_omission(source->setup->catalog,
-                                 "no mutex of glibc or musl was found: the program has none, or is "
-                                 "static and stripped");
+        catalog_warn(source->setup->catalog,
+                     "no mutexes of glibc or musl were found, so only sleeps on futexes are seen; "
+                     "in a stripped program, idle ones may be among them");
 }
 
 static void end_lane(struct inner_source *inner, const struct lane *lane)
@@ -63,6 +64,7 @@ static void free_source(struct inner_source *inner)
     VECTOR_FREE(&source->waiting_functions);
     map_free(&source->threads);
     map_free(&source->first_stacks);
+    map_free(&source->futex_verdicts);
     free(source);
 }
 
@@ -70,6 +72,9 @@ static void open_window(struct inner_source *inner, struct interpreter *interpre
 {
     lock_source_of(inner)->interpreter = interpreter;
     snapshots_begin(lock_source_of(inner));
+    /* The system calls that are open are about to be entered, and the waits lie round them. */
+    if (lock_source_of(inner)->setup->selection->system_calls.count)
+        snapshots_read(lock_source_of(inner));
 }
 
 static void poll_threads(struct inner_source *inner, struct interpreter *interpreter)
@@ -125,5 +130,6 @@ struct sonde_error *locks_add_source(const struct run_setup *setup, struct inner
     source->holder_point = add_point(catalog, LOCK_HOLDER_TYPE);
     sources->all[source->inner.id] = &source->inner;
     sources->count++;
+    futexes_listen(source, sources);
     return NULL;
 }

@@ -182,6 +182,8 @@ static void read_release(struct message *message)
 static bool abandons_wait(const struct message *message)
 {
     const struct lock_record *record = &message->record;
+    if (message->locker->wait.start.kind == LOCK_FUTEX)
+        return record->action != LOCK_RECORD_RELEASE && record->action != LOCK_RECORD_RENEW;
     if (record->action == LOCK_RECORD_TAKEN || record->action == LOCK_RECORD_FAILED)
         return !(record->flags & (LOCK_WAS_BUSY | LOCK_IS_INHERITED));
     return record->action == LOCK_RECORD_WAIT;

@@ -3,6 +3,7 @@
 #include "arch/registers.h"
 #include "arch/unwind.h"
 #include "engine/reader/stacks.h"
+#include "source/locks/futex_calls.h"
 #include "source/locks/lockers.h"
 
 #include <sys/syscall.h>
@@ -14,7 +15,7 @@ struct snapshot {
     uint64_t registers[UNWIND_REGISTERS];
     uint64_t futex; /* that it sleeps on, or 0 */
     uint64_t place; /* of that, as in struct lock_record */
-    uint32_t expected;
+    uint32_t operation, expected;
     uint32_t generation; /* of its process's code */
     /* The futex is the first word of the second half. */
     uint32_t words[2 * LOCK_WORDS];
@@ -33,10 +34,11 @@ static void note_futex(struct snapshot *snapshot, const struct registers *regist
                        const struct memory *memory)
 {
     snapshot->futex = registers_system_call_argument(registers, 0);
+    snapshot->operation = (uint32_t)registers_system_call_argument(registers, 1);
     snapshot->expected = (uint32_t)registers_system_call_argument(registers, 2);
     memory_read_sparse(memory, LIVE_ADDRESS(snapshot->futex - sizeof snapshot->words / 2),
                        snapshot->words, sizeof snapshot->words);
-    if (!(registers_system_call_argument(registers, 1) & FUTEX_PRIVATE_FLAG)) {
+    if (!(snapshot->operation & FUTEX_PRIVATE_FLAG)) {
         struct lock_mapping mapping = lock_mapping_at(snapshot->lane->strand->tid, snapshot->futex);
         snapshot->place = mapping.place ? mapping.place + (snapshot->futex - mapping.start) : 0;
     }
@@ -62,40 +64,19 @@ void snapshot_take(struct lock_source *source, const struct lane *lane)
         note_futex(snapshot, &registers, &memory);
     memory_close(&memory);
     pthread_mutex_lock(&source->mutex);
-    VECTOR_PUSH(&source->snapshots, snapshot);
+    if (source->has_begun)
+        free(snapshot);
+    else
+        VECTOR_PUSH(&source->snapshots, snapshot);
     pthread_mutex_unlock(&source->mutex);
-}
-
-/* Of the outermost function on the stack that takes a lock; 0 if none does. Moves on to its caller.
- */
-static uint64_t find_waiting_function(const struct lock_source *source, uint32_t *stack)
-{
-    enum {
-        DEEPEST = 16
-    };
-    const struct catalog *catalog = source->setup->catalog;
-    uint64_t found = 0;
-    uint32_t at = *stack;
-    for (unsigned depth = 0; at && depth < DEEPEST; depth++) {
-        const struct frame *frame = catalog_frame(catalog, catalog_stack(catalog, at)->frame);
-        at = catalog_stack(catalog, at)->caller;
-        VECTOR_EACH (function, &source->waiting_functions) {
-            if (function->object == frame->object &&
-                frame->address.value - function->start.value - 1 < function->size) {
-                found = (uint64_t)(function - source->waiting_functions.items) + 1;
-                *stack = at;
-            }
-        }
-    }
-    return found;
 }
 
 /* Which of the lock's words the futex is. */
 static unsigned futex_index(const struct snapshot *snapshot,
                             const struct waiting_function *function)
 {
-    if (function->kind == LOCK_SEMAPHORE)
-        return SEMAPHORE_VALUE;
+    if (function->kind == LOCK_SEMAPHORE || function->kind == LOCK_FUTEX)
+        return 0;
     if (function->library == LOCK_OF_MUSL)
         return function->kind == LOCK_MUTEX ? MUSL_MUTEX_STATE : MUSL_RWLOCK_STATE;
     if (function->kind == LOCK_MUTEX)
@@ -113,24 +94,27 @@ static uint32_t read_copied_word(uint64_t lock, unsigned index)
 
 static void begin_wait(struct lock_source *source, const struct snapshot *snapshot, uint32_t stack)
 {
-    uint64_t found = find_waiting_function(source, &stack);
-    if (!found)
+    struct waiting_function found = {.kind = LOCK_FUTEX}, *function = &found;
+    struct futex_call call = {snapshot->futex, snapshot->operation, snapshot->expected, stack};
+    if (!lock_source_find_waiting_function(source, &stack, &found) &&
+        !futex_call_awaits_lock(source, &call))
         return;
-    const struct waiting_function *function = &source->waiting_functions.items[found - 1];
     unsigned index = futex_index(snapshot, function);
     uint64_t offset = index * sizeof(uint32_t);
-    struct lock_identity identity = {snapshot->lane->image, snapshot->futex - offset,
-                                     snapshot->place ? snapshot->place - offset : 0,
-                                     function->kind};
+    struct lock_identity identity = {
+        snapshot->lane->image, snapshot->futex - offset,
+        snapshot->place && function->kind != LOCK_FUTEX ? snapshot->place - offset : 0,
+        function->kind};
     struct lock_view view = {read_copied_word, (uintptr_t)&snapshot->words[LOCK_WORDS - index],
                              function->kind, function->library};
     struct locker *locker = locker_of(source, snapshot->lane);
     locker->inherited_lock = identity.address;
-    locker_begin_wait(source, locker,
-                      (struct wait_start){lock_table_find(&source->table, identity, true),
-                                          function->kind, source->setup->start_ns,
-                                          snapshot->registers[UNWIND_SP] + 1, stack,
-                                          (pid_t)lock_owner(view), EVENT_BEGAN_EARLIER});
+    locker_begin_wait(
+        source, locker,
+        (struct wait_start){lock_table_find(&source->table, identity, true), function->kind,
+                            source->setup->start_ns, snapshot->registers[UNWIND_SP] + 1, stack,
+                            function->kind == LOCK_FUTEX ? 0 : (pid_t)lock_owner(view),
+                            EVENT_BEGAN_EARLIER});
 }
 
 static void read_snapshot(struct lock_source *source, const struct snapshot *snapshot)
@@ -169,12 +153,10 @@ void snapshots_read(struct lock_source *source)
     if (LIKELY(!source->has_unread_snapshots))
         return;
     source->has_unread_snapshots = false;
-    pthread_mutex_lock(&source->mutex);
     VECTOR_EACH (snapshot, &source->snapshots)
         if ((*snapshot)->lane)
             read_snapshot(source, *snapshot);
     snapshots_free(source);
-    pthread_mutex_unlock(&source->mutex);
 }
 
 void snapshots_forget(struct lock_source *source, const struct lane *lane)

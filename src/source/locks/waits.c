@@ -102,9 +102,17 @@ static void begin_call(struct lock_source *source, const struct lane *lane, stru
 {
     struct event_sink *sink = &source->interpreter->sink;
     wait->start.since_ns = wait->settled_ns = MIN(wait->start.since_ns, sink->time);
-    calls_enter(&lane->strand->calls->current->stack, sink, RECORD_ENTER,
-                wait_point(&source->table, wait->start.lock), wait->start.sp,
-                lane->strand->had_signal);
+    struct begun_calls *stack = &lane->strand->calls->current->stack;
+    /* At an attach, the futex call that is part of the wait is open already, without an event. */
+    struct begun_call inner = {0};
+    if (stack->calls.count && VECTOR_LAST(&stack->calls)->sp < wait->start.sp &&
+        VECTOR_LAST(&stack->calls)->kind == RECORD_ENTER_UNSEEN &&
+        (wait->start.flags & EVENT_BEGAN_EARLIER))
+        inner = stack->calls.items[--stack->calls.count];
+    calls_enter(stack, sink, RECORD_ENTER, wait_point(&source->table, wait->start.lock),
+                wait->start.sp, lane->strand->had_signal);
+    if (inner.sp)
+        VECTOR_PUSH(&stack->calls, inner);
     size_t start = sink->payloads.size;
     lock_write_fields(wait->start.lock, wait->start.kind, &sink->payloads);
     sink_attach_payload(sink, start);

@@ -71,6 +71,7 @@ struct piece {
 struct made_call {
     const struct call_kind *kind;
     uint32_t number;
+    uint64_t sp; /* a listener may begin a call of its own round this one, at 1 less */
     uint64_t arguments[CALL_ARGUMENTS];
     struct piece before[PIECE_SLOTS];
     uint32_t stack;

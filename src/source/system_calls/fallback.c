@@ -83,3 +83,15 @@ void fall_back_if_uncovered(struct tracer *tracer, struct thread *thread)
     if (process->start_up != START_UP_MAPPING && has_foreign_code(thread))
         fall_back_for_generated_code(tracer, thread);
 }
+
+void warn_if_uncovered(struct tracer *tracer, const struct thread *thread)
+{
+    VECTOR_EACH (module, &thread->process->image->modules) {
+        struct file_address address = module_find_uncovered(*module);
+        if (address.value)
+            catalog_warn_of_omission(
+                tracer->setup->catalog,
+                "a system call without room for a hook is not seen (%s+0x%" PRIx64 ")",
+                path_file_name(binary_path((*module)->binary)), address.value);
+    }
+}

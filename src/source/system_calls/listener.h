@@ -27,6 +27,8 @@ struct call_listener {
     /* A thread has exited or executed another program, or the run is over. */
     void (*end_strand)(struct call_listener *listener, const struct lane *lane);
     void (*free)(struct call_listener *listener);
+    /* It would rather miss the calls that have no hooks than have a process stopped at each. */
+    bool does_without_stops;
 };
 
 /* Adds the source of system calls if the run has none yet. Due before the engine starts. */

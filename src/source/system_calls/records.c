@@ -37,10 +37,11 @@ static struct reading_of_call reading_of(struct call_source *source,
                                     &lane->strand->calls->current->stack};
 }
 
-/* The function that makes a call may have begun at the very same stack pointer. */
+/* The function that makes a call may have begun at the very same stack pointer, and a listener's
+ * just below. */
 static uint64_t nesting_sp(uint64_t sp)
 {
-    return (sp - 1) & ((1ULL << RECORD_PLACE_BITS) - 1);
+    return (sp - 2) & ((1ULL << RECORD_PLACE_BITS) - 1);
 }
 
 static uint32_t point_of(struct call_source *source, const struct made_call *call)
@@ -64,7 +65,7 @@ static uint32_t point_of(struct call_source *source, const struct made_call *cal
 static bool read_entry(const struct call_source *source, struct cursor entry, uint64_t *sp,
                        struct made_call *out)
 {
-    *sp = cursor_u64(&entry);
+    *sp = out->sp = cursor_u64(&entry);
     for (unsigned i = 0; i < CALL_ARGUMENTS; i++)
         out->arguments[i] = cursor_u64(&entry);
     out->number = cursor_u32(&entry);

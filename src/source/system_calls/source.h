@@ -19,6 +19,7 @@ struct call_source {
     struct call_kinds kinds;
     struct call_plan plan;
     VECTOR(struct call_listener *) listeners;
+    bool needs_every_call;       /* even at the price of stopping a process at each */
     bool is_shown[CALL_NUMBERS]; /* as events of -e syscalls */
     uint32_t types[CALL_NUMBERS];
 

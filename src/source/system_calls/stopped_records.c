@@ -79,7 +79,9 @@ void stopped_write_entry(const struct call_source *source, const struct thread *
     uint8_t *end =
         take_pieces(source, (struct piece_source){read_target, .data = &thread->process->memory},
                     entry, record + sizeof *entry);
-    if (mode & CALL_UNWINDS)
+    /* Naming the stacks of an attach keeps the process held, so listeners do without them. */
+    if ((mode & CALL_UNWINDS) &&
+        (!(flags & CALL_RECORD_BEGAN_EARLIER) || source->setup->options.stacks))
         end = take_stack(thread, registers, end);
     write_record(source, thread, CALL_RECORD_ENTRY | flags, record, (size_t)(end - record));
 }

@@ -262,13 +262,12 @@ void call_stops_see(struct inner_source *inner, struct thread *thread, const str
 
 void call_stops_answer(struct inner_source *inner, struct tracer *tracer, struct thread *thread)
 {
-    (void)inner;
     struct call_thread *shared = shared_of(thread);
     const uint32_t requests = shared->requests;
     shared->requests = 0;
     shared->granted |= requests;
     choose_stops(thread);
-    if (requests & CALL_STOP_ALWAYS)
+    if ((requests & CALL_STOP_ALWAYS) && call_source_of(inner)->needs_every_call)
         fall_back_for_generated_code(tracer, thread);
 }
 
@@ -319,7 +318,10 @@ static void take_up_open_call(const struct call_source *source, struct thread *t
 void call_stops_review(struct inner_source *inner, struct tracer *tracer, struct thread *thread)
 {
     struct call_source *source = call_source_of(inner);
-    fall_back_if_uncovered(tracer, thread);
+    if (source->needs_every_call)
+        fall_back_if_uncovered(tracer, thread);
+    else
+        warn_if_uncovered(tracer, thread);
     if (!source->has_attached_threads)
         return;
     source->has_attached_threads = false;

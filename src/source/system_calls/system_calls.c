@@ -70,6 +70,7 @@ void system_calls_listen(const struct run_setup *setup, struct inner_sources *so
 {
     struct call_source *source = source_among(setup, sources);
     VECTOR_PUSH(&source->listeners, listener);
+    source->needs_every_call |= !listener->does_without_stops;
     for (uint32_t number = 0; number < CALL_NUMBERS; number++)
         want_call(source, number, listener->wants(listener, number, &source->kinds.all[number]));
 }
@@ -139,6 +140,7 @@ struct sonde_error *system_calls_add_source(const struct run_setup *setup,
     if (!setup->selection->system_calls.count)
         return NULL;
     struct call_source *source = source_among(setup, sources);
+    source->needs_every_call = true;
     if (setup->options.buffer_bytes)
         source->plan.buffer_limit = (uint32_t)setup->options.buffer_bytes;
     VECTOR_EACH (event, &setup->selection->system_calls)

@@ -2,7 +2,7 @@
 
 import json
 
-from harness import Scenario, build
+from harness import Scenario, Table, build
 
 # sonde's clock is the CPU's, fitted to the one that the programs read.
 CLOCK_ERROR = 0.002
@@ -26,6 +26,17 @@ class LockTest(Scenario):
         found = [lock for lock in table.of_type("lock") if lock.get(key) == name]
         self.assertEqual(len(found), 1, f"{name} in {[e['lock'] for e in table.of_type('lock')]}")
         return found[0]
+
+    def attach_and_release(self, program, events="locks"):
+        """For a program that holds its locks until it reads a line, and then ends."""
+        sonde = self.start_sonde(
+            *("stat", "--json", "-o", "out.json", "-e", events, "-p", program.pid),
+            *("--", "sh", "-c", "echo armed; cat"),
+        )
+        sonde.read_line()
+        program.finish(stdin="\n")
+        result = sonde.finish()
+        return Table((self.folder / "out.json").read_text(), result)
 
     def assert_within_duel(self, ns, duel):
         """Between the two times that programs/locks/duel.h takes."""

@@ -87,7 +87,7 @@ class Live(LockTest):
     def test_intervals_add_up_to_the_whole(self):
         table = self.stat("-e", "locks", "-I", "20", "--", scenes(), "ranking")
         parts = [lock for lock in table.of_type("lock") if lock["lock"] == "left"]
-        self.assertGreater(len(parts), 1)
+        self.assertEqual(len({lock["interval_end_ns"] for lock in parts}), len(parts))
         self.assertEqual(sum(lock["count"] for lock in parts), 100_009)
         self.assertEqual(sum(lock["contended"] for lock in parts), 4)
 

@@ -2,7 +2,7 @@
 
 import json
 
-from harness import GCC, MUSL, STATIC, Table, Toolchain, build, for_each
+from harness import GCC, MUSL, STATIC, Toolchain, build, for_each
 from locking import CLOCK_ERROR, LockTest, functions, printed, scenes
 
 LIBRARIES = {"glibc": GCC, "static": STATIC, "musl": MUSL, "static-musl": MUSL.plus("-static")}
@@ -29,6 +29,10 @@ class Kinds(LockTest):
         duels = [json.loads(line) for line in output.splitlines()]
         self.assertEqual([duel["name"] for duel in duels], list(KINDS))
         self.assertEqual((table.skipped, table.summary["lost"]), ([], 0))
+        # Neither a part of those waits nor an idle thread is a wait for a futex.
+        for lock in table.of_type("lock"):
+            for share in lock["waiters"] if lock["kind"] == "futex" else []:
+                self.assertNotRegex(str(functions(share)), "wait_for_|await_signal|join")
         for duel in duels:
             lock = self.lock(table, duel["name"])
             count, holder, waiter = KINDS[duel["name"]]
@@ -106,6 +110,13 @@ class Scenes(LockTest):
         lives = {e["lock"]: e["count"] for e in table.of_type("lock") if e["address"] == address}
         self.assertEqual(lives, {address: 10_000, f"{address}#2": 20_000, f"{address}#3": 30_000})
 
+    def test_named_semaphores_that_follow_each_other_at_one_address(self):
+        table = self.play("named")
+        first, second = printed(table)
+        self.assertEqual(first, second)
+        counts = [lock["count"] for lock in table.of_type("lock") if lock["address"] == first]
+        self.assertEqual(counts, [2, 1])
+
     def test_more_locks_than_a_thread_has_slots(self):
         locks = self.play("many").of_type("lock")
         counts = {e["name"]: e["count"] for e in locks if e.get("name", "").startswith("locks")}
@@ -152,20 +163,14 @@ class Scenes(LockTest):
     def test_locks_that_are_held_and_waited_for_at_the_attach(self, toolchain):
         program = self.start(build("locks/scenes.c", toolchain), "held")
         program.read_line()
-        sonde = self.start_sonde(
-            *("stat", "--json", "-o", "out.json", "-e", "locks", "-p", program.pid),
-            *("--", "sh", "-c", "echo armed; cat"),
-        )
-        sonde.read_line()
-        program.finish(stdin="\n")
-        result = sonde.finish()
-        table = Table((self.folder / "out.json").read_text(), result)
+        table = self.attach_and_release(program)
         wanted = {
             "left": {"want_mutex"},
             "table": {"want_to_read", "want_to_write"},
             "tickets": {"want_ticket"},
         }
-        awaited = {lock["name"]: lock for lock in table.of_type("lock") if lock["contended"]}
+        locks = [lock for lock in table.of_type("lock") if lock["kind"] != "futex"]
+        awaited = {lock["name"]: lock for lock in locks if lock["contended"]}
         self.assertEqual(set(awaited), set(wanted))
         for name, waiters in wanted.items():
             lock = awaited[name]
@@ -173,3 +178,36 @@ class Scenes(LockTest):
             self.assertNotIn("unfinished", lock)
             self.assertLessEqual(waiters, {f for each in lock["waiters"] for f in functions(each)})
             self.assertIn("held", [f for each in lock["holders"] for f in functions(each)])
+
+
+class Futexes(LockTest):
+    def test_a_lock_of_the_program_and_one_inside_glibc(self):
+        table = self.stat("-e", "locks", "--", scenes(), "futexes")
+        for duel in printed(table):
+            lock = self.lock(table, duel["address"], "address")
+            self.assertEqual((lock["kind"], lock["contended"], lock["holders"]), ("futex", 1, []))
+            self.assert_within_duel(lock["wait_ns"], duel)
+            self.assertIn(duel["name"], functions(lock["waiters"][0]))
+        self.assertEqual(self.lock(table, "handmade")["kind"], "futex")
+
+    @for_each({"alone": "locks", "with-syscalls": "locks,syscalls"})
+    def test_a_sleep_from_before_the_attach(self, events):
+        program = self.start(scenes(), "futexes", "stay")
+        program.read_line()
+        lock = self.lock(self.attach_and_release(program, events), "handmade")
+        self.assertEqual((lock["contended"], lock["began_earlier"]), (1, 1))
+        self.assertFalse({"unfinished", "failed"} & set(lock))
+
+    def test_the_system_call_lies_inside_its_wait(self):
+        calls = self.trace("-e", "locks,syscalls", "--", scenes(), "futexes").calls()
+        (wait,) = [c for c in calls if c.enter["fields"].get("lock") == "handmade"]
+        self.assertEqual([c.symbol for c in calls if c.parent is wait], ["futex"])
+
+    def test_rust(self):
+        table = self.stat("-e", "locks", "--", build("locks/threads.rs"))
+        (duel,) = printed(table)
+        waits = [lock for lock in table.of_type("lock") if lock["contended"]]
+        (lock,) = [lock for lock in waits if "TOTAL" in lock["lock"]]
+        self.assert_within_duel(lock["wait_ns"], duel)
+        for share in (share for lock in waits for share in lock["waiters"]):
+            self.assertNotRegex(str(functions(share)), "Condvar|park|join")

@@ -216,6 +216,23 @@ static void reuse(void)
     printf("\"%p\"\n", (void *)lock);
 }
 
+static void named(void)
+{
+    char names[2][32];
+    for (int i = 0; i < 2; i++) {
+        snprintf(names[i], sizeof names[i], "/sonde-test-%d-%d", getpid(), i);
+        CHECK(sem_close(sem_open(names[i], O_CREAT | O_EXCL, 0600, 5)) == 0);
+    }
+    for (int i = 0; i < 2; i++) {
+        sem_t *semaphore = sem_open(names[i], 0);
+        sem_unlink(names[i]);
+        for (int taken = 0; taken <= i; taken++)
+            CHECK(sem_wait(semaphore) == 0 && sem_post(semaphore) == 0);
+        printf("\"%p\"\n", (void *)semaphore);
+        sem_close(semaphore);
+    }
+}
+
 static void many(void)
 {
     enum {
@@ -273,17 +290,65 @@ static void mishaps(void)
     pthread_join(waiter, NULL);
 }
 
+enum {
+    FUTEX_WAIT_PRIVATE = 128,
+    FUTEX_WAKE_PRIVATE
+}; /* musl-gcc has no kernel headers */
+
+int handmade;
+
+TRACED static void wait_for_handmade(void *word)
+{
+    while (__atomic_load_n((int *)word, __ATOMIC_SEQ_CST))
+        syscall(SYS_futex, word, FUTEX_WAIT_PRIVATE, 1, NULL, NULL, 0);
+}
+
+TRACED static void print_to(void *lock)
+{
+    (void)lock;
+    fputs("", stderr);
+    fflush(stderr);
+    BARRIER();
+}
+
+/* With `is_watched`, the first lock is held until a line is read. */
+static void futexes(int is_watched)
+{
+    struct duel own = {.lock = &handmade, .wait = wait_for_handmade};
+    handmade = 1;
+    waiter = begin_duel(&own, 5);
+    if (is_watched) {
+        puts("held");
+        fflush(stdout);
+        getchar();
+    }
+    __atomic_store_n(&handmade, 0, __ATOMIC_SEQ_CST);
+    syscall(SYS_futex, &handmade, FUTEX_WAKE_PRIVATE, 1, NULL, NULL, 0);
+    pthread_join(waiter, NULL);
+    print_duel("wait_for_handmade", &own);
+#ifdef __GLIBC__
+    struct duel inner = {.lock = stderr->_lock, .wait = print_to};
+    flockfile(stderr);
+    waiter = begin_duel(&inner, 5);
+    funlockfile(stderr);
+    pthread_join(waiter, NULL);
+    print_duel("print_to", &inner);
+#endif
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
         const char *name;
         void (*play)(void);
-    } scenes[] = {{"ranking", ranking},   {"crowd", crowd},    {"held", held},
-                  {"shared", shared},     {"reuse", reuse},    {"many", many},
-                  {"pestered", pestered}, {"mishaps", mishaps}};
+    } scenes[] = {{"ranking", ranking}, {"crowd", crowd},       {"held", held},
+                  {"shared", shared},   {"reuse", reuse},       {"named", named},
+                  {"many", many},       {"pestered", pestered}, {"mishaps", mishaps}};
     prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY, 0, 0, 0);
     if (strcmp(argv[1], "deadlock") == 0)
         deadlock(argc > 2);
+    if (strcmp(argv[1], "futexes") == 0)
+        futexes(argc > 2);
     for (size_t i = 0; i < sizeof scenes / sizeof *scenes; i++)
         if (strcmp(argv[1], scenes[i].name) == 0)
             scenes[i].play();
