@@ -308,18 +308,13 @@ static void add_heap(struct reading *reading)
     wrappers_free(&wrappers);
 }
 
-/* An address is another in each run, so locks without names go by who waited most for them. */
+/* An address is another in each run, so the locks of one kind that have no name are one entry. */
 static void name_lock(struct reading *reading, const struct lock_row *row)
 {
-    const struct catalog *catalog = reading->catalog;
     if (lock_variable_length(row))
-        return buffer_append(&reading->name, row->name, lock_variable_length(row));
-    buffer_format(&reading->name, "[unnamed %s]", row->kind);
-    SCOPED_FREE lock_shares waiters = lock_shares_in_order(&row->waiters);
-    if (waiters.count && waiters.items[0].stack) {
-        buffer_text(&reading->name, " in ");
-        stack_as_line(&reading->name, catalog, waiters.items[0].stack);
-    }
+        buffer_append(&reading->name, row->name, lock_variable_length(row));
+    else
+        buffer_format(&reading->name, "[unnamed %s]", row->kind);
 }
 
 static void add_locks(struct reading *reading)
