@@ -141,7 +141,9 @@ class Gate(Scenario):
         self.save("old.json", "10 1 1")
         crash = ["stat", "--json", "-o", "new.json", *SOURCES, "--", build("output/orders.c")]
         self.sonde(*crash, "5", "0", "-1", status=None)
-        self.assertIn("crashed", self.gate("leaked_bytes=0", "old.json", "new.json", status=2).stderr)
+        self.assertIn(
+            "crashed", self.gate("leaked_bytes=0", "old.json", "new.json", status=2).stderr
+        )
 
     def test_nothing_passes_unseen(self):
         self.save("old.json", "10 1 1")

@@ -45,7 +45,9 @@ class Slow(Scenario):
         self.assertGreater(named(slow, "pack")["slow"]["total_ns"], rests)
         weigh = named(slow, "weigh")
         self.assertEqual((weigh["slow"]["count"], weigh["usual"]["count"]), (40, 2))
-        self.assertEqual(weigh["slow"]["total_ns"], weigh["slow"]["self_ns"], "recursion counts once")
+        self.assertEqual(
+            weigh["slow"]["total_ns"], weigh["slow"]["self_ns"], "recursion counts once"
+        )
 
         for line in durations[150], durations[-2]:
             above = self.slow("serve", "--above", line)["slow"]["count"]

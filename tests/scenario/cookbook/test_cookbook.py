@@ -9,7 +9,11 @@ from harness.servers import start_nginx, start_postgres
 # For each heading, what the output of its commands must have.
 EXPECTED = {
     "A slow request": [r'"/report"', r"\b4\b.*load_from_disk"],
-    "What is different about the slow ones?": [r"clock_nanosleep \[system call\]", r"load_from_disk", r'path = "/report"'],
+    "What is different about the slow ones?": [
+        r"clock_nanosleep \[system call\]",
+        r"load_from_disk",
+        r'path = "/report"',
+    ],
     "Which lines are hot?": [r"% +\d+ +\d+ +for \(volatile int parsed", r"cmp"],
     "A leak": [r"copy_path", r"\b10\b.*404|404.*\b10\b"],
     "A printf without a rebuild": [r"int\s+status", r'id ?[=:] ?187\b.*"/missing".*status ?= ?404'],

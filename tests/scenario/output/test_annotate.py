@@ -90,7 +90,9 @@ class Annotate(Scenario):
         self.sample()
         grind, mix = self.annotate(), self.annotate("mix")
         self.assertEqual(grind.of_type("function")[0]["symbol"], "grind")
-        self.assertEqual(counts(mix.of_type("line"), "line"), counts(grind.of_type("inlined_line"), "line"))
+        self.assertEqual(
+            counts(mix.of_type("line"), "line"), counts(grind.of_type("inlined_line"), "line")
+        )
         self.assertEqual({i["host"] for i in mix.of_type("instruction")}, {"grind"})
         text = self.sonde("annotate", "grind").stdout
         self.assertRegex(text, rf"\d% +[\d,]+ +{INLINED} +sum \+= mix\(round\);")
@@ -101,7 +103,9 @@ class Annotate(Scenario):
         self.compile("-O0")
         for sources in ["-e", "cpu-clock:u"], []:
             self.record(*sources, "-P", "grind:*", "-P", f"mill.c:{SELDOM}", "--", "./mill", 20_000)
-            times = {line["line"]: line.get("times") for line in self.annotate("grind").of_type("line")}
+            times = {
+                line["line"]: line.get("times") for line in self.annotate("grind").of_type("line")
+            }
             self.assertEqual([times[INLINED], times[SELDOM], times[NEVER]], [20_000, 200, 0])
 
     def test_a_changed_or_missing_binary(self):
