@@ -15,6 +15,7 @@
 #define NOTABLE_CHANGE 0.25
 /* A finding is left out if chance alone would give one like it more often than this. */
 #define CHANCE 0.02
+#define NEGLIGIBLE_CHANCE 1e-12
 #define NOTABLE_DEVIATIONS 4
 #define NOTABLE_UNEXPLAINED 0.2
 #define SLIGHTLY_SLOWER 1.5
@@ -151,9 +152,13 @@ static double chance_of(const struct contrast *contrast, const struct value_diff
     double slow = (double)contrast->calls[SLOW].calls,
            all = slow + (double)contrast->calls[USUAL].calls;
     double with = (double)(difference->calls[SLOW] + difference->calls[USUAL]), chance = 0;
-    for (uint64_t hits = difference->calls[SLOW]; (double)hits <= MIN(with, slow); hits++)
-        chance += exp(log_of_choices(with, (double)hits) +
-                      log_of_choices(all - with, slow - (double)hits) - log_of_choices(all, slow));
+    double term = 1;
+    for (uint64_t hits = difference->calls[SLOW];
+         (double)hits <= MIN(with, slow) && term > NEGLIGIBLE_CHANCE; hits++) {
+        term = exp(log_of_choices(with, (double)hits) +
+                   log_of_choices(all - with, slow - (double)hits) - log_of_choices(all, slow));
+        chance += term;
+    }
     return chance;
 }
 

@@ -199,19 +199,23 @@ static void note_file(struct annotator *annotator, struct annotation *annotation
                   "%s: %s", file, problem);
 }
 
+/* Gives the lines their texts and counts, and drops those that have nothing to show. */
 static void complete_lines(struct annotator *annotator, struct annotation *annotation,
                            line_list *lines, struct map *noted)
 {
+    size_t kept = 0;
     VECTOR_EACH (line, lines) {
-        if (!line->file)
-            continue;
         line->text = annotator_line_text(annotator, line->file, line->line);
         line->counted = code_samples_line(&annotator->samples, line->file, line->line);
-        uint64_t key = hash_bytes(line->file, strlen(line->file));
-        if (!map_get(noted, key))
+        if (!line->text && !line->counted && !line->weight.count)
+            continue;
+        lines->items[kept++] = *line;
+        uint64_t key = line->file ? hash_bytes(line->file, strlen(line->file)) : 0;
+        if (line->file && !map_get(noted, key))
             note_file(annotator, annotation, line->file);
         map_put(noted, key, true);
     }
+    lines->count = kept;
 }
 
 struct annotation annotation_of(struct annotator *annotator, const struct listing *listing)

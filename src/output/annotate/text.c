@@ -10,7 +10,7 @@
 /* On a terminal, a longer table shows only the rows near those with a notable share. */
 #define LONGEST_WHOLE_TABLE 60
 #define NEARBY_ROWS 3
-#define NOTABLE_SHARE 0.005
+#define NOTABLE_SHARE 0.01
 #define HOT_SHARE 0.05
 #define TERMINAL_INLINED_LINES 10
 
@@ -175,7 +175,7 @@ static void print_inlined_lines(struct annotator *annotator, const struct annota
     table_finish(&table);
 }
 
-/* As in "parser.c:12  [next]  return *at++;". Nothing if the line is not known. */
+/* As in "parser.c:12  return *at++;  [next]". Nothing if the line is not known. */
 static void describe_line(struct annotator *annotator, struct buffer *out,
                           const struct listed_instruction *instruction)
 {
@@ -184,13 +184,13 @@ static void describe_line(struct annotator *annotator, struct buffer *out,
     if (!inner->file || !inner->line || annotator->options.no_source)
         return;
     buffer_format(out, "%s:%" PRIu32, path_file_name(inner->file), inner->line);
+    const char *text = without_indent(annotator_line_text(annotator, inner->file, inner->line));
+    buffer_format(out, "%s%s", text ? "  " : "", text ? text : "");
     SCOPED_BUFFER scratch = {0};
     size_t start = out->size;
     if (inner->symbol && (inner->flags & FRAME_INLINED) && (chain.count > 1 || !instruction->host))
         buffer_format(out, "  [%s]", demangle(inner->symbol, &scratch));
     printer_shorten_names(&annotator->printer, out, start);
-    const char *text = without_indent(annotator_line_text(annotator, inner->file, inner->line));
-    buffer_format(out, "%s%s", text ? "  " : "", text ? text : "");
 }
 
 static void add_gap(struct annotator *annotator, struct table *table, const struct listing *listing,

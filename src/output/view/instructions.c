@@ -7,6 +7,7 @@
 #define MOST_INSTRUCTIONS 50000
 #define MOST_FUNCTIONS 200
 #define LEAST_SHARE 0.002
+#define LEAST_SAMPLES 5
 
 typedef VECTOR(struct listing) listing_list;
 
@@ -89,7 +90,7 @@ void write_instructions(struct page *page)
     VECTOR_EACH (listing, &listings) {
         double all = (double)page->samples.of_types.items[listing->type].count;
         if (room && listing->object && listing - listings.items < MOST_FUNCTIONS &&
-            (double)listing->weight.count >= LEAST_SHARE * all)
+            (double)listing->weight.count >= MAX(LEAST_SHARE * all, LEAST_SAMPLES))
             listing_fill(listing, &lister);
         if (listing->instructions.count && listing->instructions.count <= room) {
             write_listing(page, &list, listing);
