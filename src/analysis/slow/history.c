@@ -109,26 +109,30 @@ static struct argument *find_argument(struct history *history, uint64_t key, con
     return found ? &history->arguments.items[found - 1] : NULL;
 }
 
-static void count_value(struct adding *adding, struct argument *argument, const uint8_t *bytes,
-                        size_t size)
+/* The value's index plus one; or 0 if its argument has no room for more. */
+static uint32_t find_value(struct history *history, struct argument *argument, const uint8_t *bytes,
+                           size_t size)
 {
-    struct history *history = adding->history;
     uint32_t index = (uint32_t)(argument - history->arguments.items);
     uint64_t key = hash_bytes(bytes, size) + hash_number(index);
     uint64_t found = map_get(&history->value_index, key);
     if (!found && argument->values == history->most_values) {
         argument->has_more_values = true;
-        return;
-    }
-    if (!found) {
+    } else if (!found) {
         argument->values++;
         VECTOR_PUSH(
             &history->values,
             (struct argument_value){index, (uint32_t)size, pool_copy(&history->pool, bytes, size)});
         map_put(&history->value_index, key, found = history->values.count);
     }
-    history->cells +=
-        add_sums(&adding->band->values, (struct part_sums){(uint32_t)found - 1, .calls = 1});
+    return (uint32_t)found;
+}
+
+static void count_value(struct adding *adding, uint32_t found)
+{
+    if (found)
+        adding->history->cells +=
+            add_sums(&adding->band->values, (struct part_sums){found - 1, .calls = 1});
 }
 
 static void count_number(struct adding *adding, struct argument *argument,
@@ -162,7 +166,8 @@ static void take_argument(struct adding *adding, struct cursor *payload, uint64_
     if (!argument)
         return;
     if (value.kind != VALUE_STRUCT) {
-        count_value(adding, argument, start, (size_t)(payload->at - start));
+        count_value(adding,
+                    find_value(adding->history, argument, start, (size_t)(payload->at - start)));
         count_number(adding, argument, &value);
         return;
     }
@@ -187,15 +192,31 @@ static void take_fields(struct adding *adding, const struct event_type *type,
     }
 }
 
-static void take_circumstance(struct adding *adding, uint64_t key, const char *name,
-                              struct value value)
+static uint32_t find_circumstance(struct history *history, uint64_t key, const char *name,
+                                  struct value value)
+{
+    struct argument *argument = find_argument(history, key, NULL, name, strlen(name));
+    SCOPED_BUFFER bytes = {0};
+    value_write(&bytes, &value);
+    return argument ? find_value(history, argument, bytes.data, bytes.size) : 0;
+}
+
+/* The thread and the caller are mostly those of the call before. */
+static void take_circumstances(struct adding *adding, int32_t tid, const char *caller)
 {
     struct history *history = adding->history;
-    struct argument *argument = find_argument(history, key, NULL, name, strlen(name));
-    history->scratch.size = 0;
-    value_write(&history->scratch, &value);
-    if (argument)
-        count_value(adding, argument, history->scratch.data, history->scratch.size);
+    if (tid != history->last_tid)
+        history->value_of_tid =
+            find_circumstance(history, (uint64_t)KEY_OF_THREAD, "[tid]",
+                              (struct value){VALUE_SIGNED, .number = (uint64_t)tid});
+    if (caller && caller != history->last_caller)
+        history->value_of_caller =
+            find_circumstance(history, (uint64_t)KEY_OF_CALLER, "[caller]",
+                              (struct value){VALUE_NAME, .text = caller, .length = strlen(caller)});
+    history->last_tid = tid;
+    history->last_caller = caller;
+    count_value(adding, history->value_of_tid);
+    count_value(adding, caller ? history->value_of_caller : 0);
 }
 
 static void keep_if_slowest(struct history *history, const struct call_facts *call)
@@ -237,13 +258,7 @@ void history_add(struct history *history, const struct catalog *catalog,
             add_sums(&adding.band->parts, (struct part_sums){amount->part, 1, amount->count,
                                                              amount->self_ns, amount->total});
 
-    int32_t tid = catalog_context(catalog, call->exit->context)->tid;
-    take_circumstance(&adding, (uint64_t)KEY_OF_THREAD, "[tid]",
-                      (struct value){VALUE_SIGNED, .number = (uint64_t)tid});
-    if (call->caller)
-        take_circumstance(
-            &adding, (uint64_t)KEY_OF_CALLER, "[caller]",
-            (struct value){VALUE_NAME, .text = call->caller, .length = strlen(call->caller)});
+    take_circumstances(&adding, catalog_context(catalog, call->exit->context)->tid, call->caller);
     take_fields(&adding, catalog_type(catalog, catalog_point(catalog, history->point)->type), call);
     keep_if_slowest(history, call);
 }
@@ -262,7 +277,6 @@ void history_give_up(struct history *history)
         buffer_free(&history->slowest[i].payloads[0]);
         buffer_free(&history->slowest[i].payloads[1]);
     }
-    buffer_free(&history->scratch);
     pool_free(&history->pool);
     history->cells = 0;
     history->is_given_up = true;

@@ -77,14 +77,16 @@ struct history {
     struct map argument_index, value_index;
     struct ended_call slowest[SLOWEST_CALLS]; /* the longest first */
     uint64_t cut_calls, longest_cut_ns;       /* these are in no band */
-    struct buffer scratch;
+    int32_t last_tid;
+    const char *last_caller;
+    uint32_t value_of_tid, value_of_caller; /* each an index plus one, or 0 */
     struct pool pool;
 };
 
 struct call_facts {
     const struct account *account;
     const struct event *exit;
-    const char *caller; /* or NULL */
+    const char *caller; /* lives as long as the history; or NULL */
     bool is_crowded;
 };
 

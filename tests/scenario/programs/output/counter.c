@@ -1,6 +1,7 @@
 /*
  * Serves 300 orders. Every hundredth is large: it rests, weighs 40 items where others weigh 2, and
  * allocates 40 times as much. With the argument "inside", it rests where no probe sees it.
+ * With "naps", main sleeps for a moment now and then.
  * With "lock", its rest is a wait for a mutex that another thread holds for twice as long.
  */
 #include <pthread.h>
@@ -93,6 +94,8 @@ int main(int argc, char **argv)
             while (!is_held)
                 usleep(1000);
         }
+        if (argc > 1 && strcmp(argv[1], "naps") == 0 && id % 10 == 0)
+            usleep(1);
         opened(id);
         serve(&(struct order){id, is_large ? "<large>\x1b" : "small"}, is_large ? 39 + id / 100 : 2,
               id / 100 % 3);
