@@ -70,10 +70,13 @@ class Slow(Scenario):
         self.assertIn("With only 3 slow calls", text)
 
     def test_the_caller_is_compared_too(self):
-        self.run_counter("-P", "libc!clock_nanosleep%call", *REST, "-P", "main%call", words=["naps"])
+        self.run_counter(
+            "-P", "libc!clock_nanosleep%call", *REST, "-P", "main%call", words=["naps"]
+        )
         (caller,) = self.slow("clock_nanosleep", *ABOVE)["values"]
         self.assertEqual(
-            (caller["field"], caller["value"], caller["slow"], caller["usual"]), ("[caller]", "rest", 3, 0)
+            (caller["field"], caller["value"], caller["slow"], caller["usual"]),
+            ("[caller]", "rest", 3, 0),
         )
 
     def test_waits_and_allocations(self):
