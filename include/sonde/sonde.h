@@ -14,6 +14,7 @@
 #include <sonde/run.h>
 #include <sonde/script.h>
 #include <sonde/source.h>
+#include <sonde/stack.h>
 #include <sonde/stream.h>
 #include <sonde/top.h>
 #include <sonde/trace.h>

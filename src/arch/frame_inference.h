@@ -12,6 +12,13 @@ typedef void inferred_rule_visitor(void *data, struct file_address end, struct u
 void arch_infer_frames(struct object *object, struct file_address start, size_t size,
                        inferred_rule_visitor *visit, void *data);
 
+/*
+ * How far above the stack pointer a function's frame pointer is, at the instruction that holds an
+ * address. False if it has none there, or if that may vary, as with alloca.
+ */
+bool arch_infer_fp_distance(struct object *object, const struct function *function,
+                            struct file_address address, uint64_t *out);
+
 typedef void code_target_visitor(void *data, struct file_address from, struct file_address to,
                                  bool is_jump);
 

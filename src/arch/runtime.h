@@ -63,6 +63,10 @@ struct shared_block {
 bool runtime_unwind(struct registers *registers, uint32_t offset, const struct memory *memory,
                     struct shared_block shared, struct interruption *out);
 
+/* For a sample: the same for the registers that unwinding needs, and the block stays as it is. */
+bool runtime_find_hook(struct registers *registers, uint32_t offset, const struct memory *memory,
+                       const struct thread_block *block);
+
 /* From there, to what they are after the hook. */
 void runtime_skip_hook(struct registers *registers, const struct interruption *interruption);
 

@@ -14,6 +14,7 @@ extern const struct cli_command annotate_command;
 extern const struct cli_command trace_command;
 extern const struct cli_command run_command;
 extern const struct cli_command top_command;
+extern const struct cli_command stack_command;
 extern const struct cli_command diff_command;
 extern const struct cli_command view_command;
 extern const struct cli_command export_command;
@@ -31,6 +32,7 @@ const struct cli_command *const cli_commands[] = {
     &trace_command,
     &run_command,
     &top_command,
+    &stack_command,
     &diff_command,
     &view_command,
     &export_command,

@@ -18,6 +18,7 @@ command_sources += files(
   'report_options.c',
   'run.c',
   'signals.c',
+  'stack.c',
   'stat.c',
   'top.c',
   'trace.c',

@@ -149,6 +149,7 @@ const struct cli_command record_command = {
             {"sonde record -P '*%call' -- ./app", "Every call of a program"},
             {"sonde record -- ./app", "A CPU profile"},
             {"sonde record -e heap -- ./app", "Every allocation, with its stack"},
+            {"sonde record -e wall -p 1234", "Where the time goes, waiting included"},
             {"sonde record -a -e kernel-heap --duration 10", "The same for the kernel"},
             {"sonde record -g -e page-faults -P 'load_*%call' -p 1234 --duration 10",
              "Ten seconds of a live process, from two sources"},

@@ -3,7 +3,9 @@
 #include "engine/arming/release.h"
 #include "engine/attach.h"
 #include "engine/ptrace/deliveries.h"
+#include "engine/samples.h"
 #include "engine/serve.h"
+#include "target/stop_desk.h"
 
 #include <sched.h>
 #include <sys/resource.h>
@@ -21,15 +23,19 @@ static struct sonde_error *follow(struct engine *engine)
 {
     SCOPED(event_loop_free) struct event_loop loop = {.tracees = &engine->tracer.tracees};
     engine->tracer.serve_bystanders = serve_bystanders;
+    SCOPED(map_free) struct map sampled = {0};
     for (;;) {
         struct tracee_event event;
         TRY(event_loop_next(&loop, &event));
         if (event.kind == TRACER_FINISHED)
             return NULL;
-        if (event.kind == TRACER_SUMMONED)
+        if (event.kind == TRACER_SUMMONED) {
             answer_summons(engine);
-        else
+            samples_interrupt(loop.tracees, &sampled);
+        } else {
+            samples_take(loop.tracees, &sampled, &event);
             serve_event(&engine->tracer, &event);
+        }
     }
 }
 
@@ -79,7 +85,9 @@ void *engine_main(void *data)
     struct rlimit file_limit = raise_file_limit();
     bool launches = tracer->setup->command_is_target;
     struct process *held = NULL;
+    stop_desk_open(tracer->setup->stops, &tracer->milestones.summons);
     struct sonde_error *error = launches ? seize_command(tracer) : tracer_attach(tracer, &held);
+    stop_desk_note_attached(tracer->setup->stops);
     if (error || !launches)
         milestones_report_start(&tracer->milestones, error);
     milestones_announce(&tracer->milestones, &tracer->milestones.attached);
@@ -95,6 +103,7 @@ void *engine_main(void *data)
         if (!thread->exiting)
             VECTOR_PUSH(&engine->survivors, thread->pid);
     }
+    stop_desk_close(tracer->setup->stops);
     tracer_let_go(tracer);
     controls_end(&tracer->tracees.controls);
     if (file_limit.rlim_cur < file_limit.rlim_max)

@@ -52,6 +52,7 @@ library_sources += files(
   'ptrace/programs.c',
   'ptrace/seize.c',
   'ptrace/tracees.c',
+  'ptrace/visits.c',
   'ptrace/waits.c',
   'reader/calls.c',
   'reader/counters.c',
@@ -66,5 +67,6 @@ library_sources += files(
   'reader/stacks.c',
   'reader/tick_clock.c',
   'reader/values.c',
+  'samples.c',
   'serve.c',
 )

@@ -154,6 +154,8 @@ static void print_offers(struct listing *listing)
         listing,
         &(struct offer){"locks", .kind = "locks",
                         .note = "waits for mutexes, rwlocks and semaphores, and who caused them"});
+    print_offer(listing, &(struct offer){"wall", .kind = "sampler",
+                                         .note = "samples of every thread, running or blocked"});
     print_saved_probes(listing);
     offers_each(print_offer, listing);
     table_finish(&listing->table);

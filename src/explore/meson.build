@@ -9,5 +9,11 @@ library_sources += files(
   'named.c',
   'probe.c',
   'scripts.c',
+  'stack/json.c',
+  'stack/locals.c',
+  'stack/locks.c',
+  'stack/stack.c',
+  'stack/text.c',
+  'stack/threads.c',
   'variables.c',
 )

@@ -11,6 +11,7 @@ library_sources += files(
   'decode.c',
   'describe.c',
   'dwarf_machine.c',
+  'evaluate.c',
   'interpret.c',
   'ir.c',
   'location.c',

@@ -220,6 +220,13 @@ static void collect(struct command *command, int flags)
 {
     if (command->traced || command->ended)
         return;
+    /* Any wait reports the stops of a child that another thread of ours traces, which needs them.
+     */
+    siginfo_t end = {0};
+    if ((flags & WNOHANG) &&
+        waitid(P_PID, (id_t)command->pid, &end, WEXITED | WNOHANG | WNOWAIT) == 0 &&
+        (!end.si_pid || end.si_code == CLD_TRAPPED))
+        return;
     int status;
     pid_t found = TEMP_FAILURE_RETRY(waitpid(command->pid, &status, flags));
     if (found < 0)

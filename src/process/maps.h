@@ -48,6 +48,12 @@ void process_maps_free(struct process_maps *maps);
 const struct process_mapping *process_maps_find(const struct process_maps *maps,
                                                 struct live_address address);
 
+/* Whether they are those of a 32-bit program. */
+static inline bool process_maps_are_narrow(const struct process_maps *maps)
+{
+    return maps->mappings.count && VECTOR_LAST(&maps->mappings)->range.start.value <= UINT32_MAX;
+}
+
 /*
  * A free place for `size` bytes with all of them within `reach` of all of `near`, out of the way of
  * the heap and the stack where possible. False if there is none.

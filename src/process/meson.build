@@ -13,6 +13,7 @@ library_sources += files(
   'sharing.c',
   'short_calls.c',
   'signal_codes.c',
+  'snapshot.c',
   'stop.c',
   'waits.c',
 )

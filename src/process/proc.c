@@ -50,6 +50,18 @@ static uint64_t number_of(const char *text, const char *key)
     return strtoull(value_of(text, key), NULL, 10);
 }
 
+static uint64_t last_number_of(const char *text, const char *key, uint64_t otherwise)
+{
+    char *end;
+    for (const char *at = value_of(text, key); *at && *at != '\n'; at = end) {
+        uint64_t number = strtoull(at, &end, 10);
+        if (end == at)
+            break;
+        otherwise = number;
+    }
+    return otherwise;
+}
+
 bool proc_read_status(pid_t tid, struct proc_status *out)
 {
     SCOPED_BUFFER file = {0};
@@ -60,6 +72,7 @@ bool proc_read_status(pid_t tid, struct proc_status *out)
     *out = (struct proc_status){
         .state = *value_of(text, "\nState:"),
         .pid = (pid_t)number_of(text, "\nTgid:"),
+        .inner_tid = (pid_t)last_number_of(text, "\nNSpid:", (uint64_t)tid),
         .parent = (pid_t)number_of(text, "\nPPid:"),
         .tracer = (pid_t)number_of(text, "\nTracerPid:"),
         .user = (uid_t)number_of(text, "\nUid:"),
@@ -69,6 +82,8 @@ bool proc_read_status(pid_t tid, struct proc_status *out)
         .seccomp_filters = (unsigned)number_of(text, "\nSeccomp_filters:"),
         .switches = number_of(text, "\nvoluntary_ctxt_switches:") +
                     number_of(text, "\nnonvoluntary_ctxt_switches:"),
+        .sleeps = number_of(text, "\nvoluntary_ctxt_switches:"),
+        .code_size = number_of(text, "\nVmExe:") + number_of(text, "\nVmLib:"),
         .has_locked_memory = number_of(text, "\nVmLck:"),
         .knows_shadow_stacks = *features,
         .has_shadow_stack = strncmp(features, "shstk", strlen("shstk")) == 0,

@@ -28,6 +28,7 @@ enum seccomp_mode {
 struct proc_status {
     char state;
     pid_t pid;
+    pid_t inner_tid; /* as the thread itself knows it, in its own PID namespace */
     pid_t parent;
     pid_t tracer;
     uid_t user;
@@ -35,7 +36,9 @@ struct proc_status {
     uint64_t caught_signals;
     enum seccomp_mode seccomp;
     unsigned seccomp_filters;
-    uint64_t switches; /* how often it has left a CPU */
+    uint64_t switches;  /* how often it has left a CPU */
+    uint64_t sleeps;    /* and how often of its own accord */
+    uint64_t code_size; /* of its executable mappings, in KiB */
     bool has_locked_memory;
     bool knows_shadow_stacks; /* the kernel does */
     bool has_shadow_stack;

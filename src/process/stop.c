@@ -22,6 +22,11 @@ bool thread_seize(pid_t tid, bool stops_at_exit)
     return ptrace(PTRACE_SEIZE, tid, NULL, options) == 0;
 }
 
+bool thread_seize_briefly(pid_t tid)
+{
+    return ptrace(PTRACE_SEIZE, tid, NULL, NULL) == 0;
+}
+
 void thread_stop_at_exit(pid_t tid)
 {
     ptrace(PTRACE_SETOPTIONS, tid, NULL, (long)(OPTIONS | PTRACE_O_TRACEEXIT));

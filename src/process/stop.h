@@ -32,6 +32,8 @@ struct stop {
 
 /* False, with errno set, on failure. */
 bool thread_seize(pid_t tid, bool stops_at_exit);
+/* The same for a single stop: the thread's clones, execs and exit are not reported. */
+bool thread_seize_briefly(pid_t tid);
 /* For one that was seized without, and is stopped. */
 void thread_stop_at_exit(pid_t tid);
 void thread_interrupt(pid_t tid);

@@ -10,12 +10,14 @@
 #include "source/custom/custom.h"
 #include "source/probes/probes.h"
 #include "source/tallies/source.h"
+#include "source/wall/wall.h"
 #include "spans/spans.h"
 #include "stream/names.h"
 #include "stream/stream.h"
 #include "target/scope.h"
 #include "target/selection.h"
 #include "target/span_sources.h"
+#include "target/stop_desk.h"
 #include "target/stub_log.h"
 
 #include <fnmatch.h>
@@ -34,6 +36,7 @@
 static source_factory *const factories[] = {
     probes_source_new,
     custom_source_new,
+    wall_source_new,
     tallying_kernel_source_create,
 };
 
@@ -42,6 +45,7 @@ struct run {
     struct run_setup setup;
     struct selection selection;
     struct stub_log stubs;
+    struct stop_desk stops;
     struct source *sources[COUNT_OF(factories)];
     size_t source_count;
     struct merge *merge;
@@ -189,6 +193,7 @@ static void run_close(struct sonde_stream *stream)
     command_free(run->setup.command);
     selection_free(&run->selection);
     stub_log_free(&run->stubs);
+    stop_desk_free(&run->stops);
     free(run);
 }
 
@@ -353,6 +358,8 @@ static struct sonde_error *open_run(const struct sonde_run_options *options,
     stub_log_init(&run->stubs);
     run->setup.latest_crash_ns = &run->stream.latest_crash_ns;
     run->setup.stubs = &run->stubs;
+    stop_desk_init(&run->stops);
+    run->setup.stops = &run->stops;
     run->setup.selection = &run->selection;
     run->setup.probes = &run->selection.probes;
     run->setup.options = chosen;

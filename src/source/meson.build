@@ -126,4 +126,9 @@ library_sources += files(
   'tallies/scope.c',
   'tallies/source.c',
   'tallies/task.c',
+  'wall/census.c',
+  'wall/naming.c',
+  'wall/sampler.c',
+  'wall/wait_stacks.c',
+  'wall/wall.c',
 )

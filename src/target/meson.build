@@ -3,6 +3,7 @@ library_sources += files(
   'scope.c',
   'selection.c',
   'span_sources.c',
+  'stop_desk.c',
   'stub_log.c',
   'undecided.c',
 )

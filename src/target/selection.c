@@ -31,6 +31,7 @@ static struct sonde_error *claim_name(struct selection *selection, const char *n
     selection->heap |= strcmp(name, HEAP_EVENT) == 0;
     selection->kernel_heap |= strcmp(name, KERNEL_HEAP_EVENT) == 0;
     *claimed |= claim_flag(name, SIGNALS_EVENT, &selection->signals) ||
+                claim_flag(name, WALL_EVENT, &selection->wall) ||
                 claim_flag(name, PROCESSES_EVENT, &selection->processes) ||
                 claim_flag(name, CRASH_EVENT, &selection->crashes);
     return *claimed ? NULL : saved_probes_select(name, &selection->probes, claimed);

@@ -6,14 +6,17 @@
 
 #include <sonde/run.h>
 
+#define WALL_EVENT "wall"
+
 struct selection {
     struct probe_list probes;
     struct span_list spans; /* the probes and the events of their sides are among the others */
+    bool wall;
     bool heap;
     bool kernel_heap;
     bool signals, processes, crashes;
     bool locks;
-    const char *heap_filter; /* of either; or NULL */
+    const char *heap_filter;           /* of either; or NULL */
     VECTOR(const char *) system_calls; /* the names of spec/system_calls.h */
     /* Each -e without the names that are not the kernel's. */
     VECTOR(struct sonde_event_selection) kernel_events;

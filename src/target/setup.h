@@ -12,6 +12,7 @@ struct inner_source;
 struct probe_list;
 struct run_setup;
 struct selection;
+struct stop_desk;
 struct stub_log;
 
 /* A consumer that takes part in its run, as a script does. */
@@ -36,6 +37,7 @@ struct run_setup {
     const struct run_guest *guest; /* or NULL */
     struct catalog *catalog;
     struct stub_log *stubs;
+    struct stop_desk *stops;
     /* For any thread to set when a traced process crashes. */
     _Atomic uint64_t *latest_crash_ns;
     /* Held before its exec until every source is attached; NULL without a command. */

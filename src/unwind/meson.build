@@ -1,9 +1,11 @@
 library_sources += files(
   'code_file.c',
+  'frame_pointer.c',
   'jit_map.c',
   'mapped_code.c',
   'namer.c',
   'narrow.c',
+  'snapshot_stack.c',
   'source_index.c',
   'space.c',
   'table.c',

@@ -197,6 +197,22 @@ struct function_place space_function(struct space *space, struct live_address ad
     return place;
 }
 
+void space_describe_function(struct space *space, struct live_address address, struct point *point)
+{
+    struct function_place place = space_function(space, address);
+    point->address = place.address;
+    point->symbol = place.symbol;
+    point->object = place.object;
+    const struct region *region = region_at(space, address.value);
+    if (!region)
+        return;
+    const struct frame *start = catalog_frame(
+        space->namer->catalog, code_file_frames(region->file, place.address, true)->frames[0]);
+    point->symbol = start->symbol;
+    point->file = start->file;
+    point->line = start->line;
+}
+
 static uint32_t frame_without_file(struct space *space, uint64_t address, bool exact)
 {
     struct function_place place = space_function(space, LIVE_ADDRESS(address - !exact));

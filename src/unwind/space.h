@@ -66,6 +66,8 @@ struct code_file *space_module(const struct space *space, struct live_address ad
 /* Appends the variable that holds an address, as object_name_data does. False if none does. */
 bool space_name_data(const struct space *space, struct live_address address, struct buffer *out);
 struct function_place space_function(struct space *space, struct live_address address);
+/* Gives a point that function, by its name in the source if it is a clone or a cold part. */
+void space_describe_function(struct space *space, struct live_address address, struct point *point);
 /* The innermost of the catalog's frames at an instruction. */
 uint32_t space_frame(struct space *space, struct live_address address);
 

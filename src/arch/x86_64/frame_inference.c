@@ -40,6 +40,7 @@ struct inference {
     VECTOR(struct flow) branches;
     /* Followed last, since a call may never return, and what comes next be reached otherwise. */
     VECTOR(struct flow) returns;
+    bool has_uneven_join; /* two ways to one instruction have frames of different sizes */
 };
 
 static size_t step_at(const struct inference *inference, uint64_t address)
@@ -163,6 +164,10 @@ static void follow(struct inference *inference, struct flow flow)
 {
     if (closes_growing_loop(inference, &flow))
         inference->steps.items[flow.state.origin].is_wrong = true;
+    if (flow.is_jump && flow.step < inference->steps.count) {
+        const struct step *target = &inference->steps.items[flow.step];
+        inference->has_uneven_join |= target->reached && target->before.sp != flow.state.sp;
+    }
     for (; may_enter(inference, &flow); flow.step++) {
         struct step *step = &inference->steps.items[flow.step];
         step->reached = true;
@@ -267,8 +272,14 @@ static struct unwind_rule rule_of(const struct inference *inference, const struc
     return rule;
 }
 
-void arch_infer_frames(struct object *object, struct file_address start, size_t size,
-                       inferred_rule_visitor *visit, void *data)
+static void inference_free(struct inference *inference)
+{
+    VECTOR_FREE(&inference->steps);
+    VECTOR_FREE(&inference->branches);
+    VECTOR_FREE(&inference->returns);
+}
+
+static struct inference infer(struct object *object, struct file_address start, size_t size)
 {
     struct inference inference = {0};
     struct cursor code = object_bytes_in(object, start, size);
@@ -287,11 +298,32 @@ void arch_infer_frames(struct object *object, struct file_address start, size_t 
     mark_functions(&inference, object);
     explore_plt(&inference, &plt);
     explore_all(&inference);
+    return inference;
+}
+
+void arch_infer_frames(struct object *object, struct file_address start, size_t size,
+                       inferred_rule_visitor *visit, void *data)
+{
+    SCOPED(inference_free) struct inference inference = infer(object, start, size);
     VECTOR_EACH (step, &inference.steps)
         visit(data, FILE_ADDRESS(step->address + step->effect.length), rule_of(&inference, step));
-    VECTOR_FREE(&inference.steps);
-    VECTOR_FREE(&inference.branches);
-    VECTOR_FREE(&inference.returns);
+}
+
+bool arch_infer_fp_distance(struct object *object, const struct function *function,
+                            struct file_address address, uint64_t *out)
+{
+    SCOPED(inference_free)
+    struct inference inference = infer(object, function->address, function->size);
+    const struct step *steps = inference.steps.items;
+    size_t before = count_keys_up_to(steps, inference.steps.count, sizeof *steps, address.value);
+    if (!before || inference.has_uneven_join)
+        return false;
+    VECTOR_EACH (step, &inference.steps)
+        if (step->effect.kind == EFFECT_CHANGE_SP)
+            return false;
+    const struct frame_state *state = &steps[before - 1].before;
+    *out = (uint64_t)(state->sp - state->fp);
+    return state->fp && state->sp >= state->fp && !steps[state->origin].is_wrong;
 }
 
 void arch_each_code_target(struct cursor code, struct file_address start,

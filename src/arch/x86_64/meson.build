@@ -18,6 +18,7 @@ library_sources += files(
   'shortcut_maps.c',
   'shortcut_values.c',
   'system_calls.c',
+  'snapshot.c',
   'ticks.c',
   'frame_inference.c',
   'jump_operand.c',

@@ -92,6 +92,24 @@ static uint64_t stack_slot(const struct thread_block *block, size_t offset)
     return ((const volatile uint64_t *)block)[offset / sizeof(uint64_t)];
 }
 
+bool runtime_find_hook(struct registers *registers, uint32_t offset, const struct memory *memory,
+                       const struct thread_block *block)
+{
+    bool in_function = offset >= runtime_header()->c_code;
+    const struct routine_stages *routine = routine_around(offset);
+    user_registers user = *USER(registers);
+    if (in_function || (offset >= routine->in_c_code && offset < routine->done))
+        leave_private_stack(&user, block);
+    uint64_t return_address;
+    if (!memory_read(memory, LIVE_ADDRESS(user.rsp), &return_address, sizeof return_address))
+        return false;
+    user.rip = return_address - HOOK_CALL_SIZE;
+    user.rsp += sizeof return_address;
+    user.orig_rax = NO_SYSTEM_CALL;
+    *USER(registers) = user;
+    return true;
+}
+
 bool runtime_unwind(struct registers *registers, uint32_t offset, const struct memory *memory,
                     struct shared_block shared, struct interruption *out)
 {

@@ -80,8 +80,7 @@ static bool step(struct walk *walk, struct unwind_frame *frame, struct unwind_ru
     }
 }
 
-/* Changes registers that are in a stub or on an island to those at the program's own place. */
-static void leave_stub(const struct process *process, struct registers *registers)
+void process_leave_stub(const struct process *process, struct registers *registers)
 {
     const struct arena *arena;
     struct live_address pc = registers_pc(registers);
@@ -103,7 +102,7 @@ static void leave_stub_of_signal(const struct process *process, struct unwind_fr
     struct registers saved = {0};
     registers_set_pc(&saved, LIVE_ADDRESS(frame->pc));
     registers_set_sp(&saved, LIVE_ADDRESS(frame->sp));
-    leave_stub(process, &saved);
+    process_leave_stub(process, &saved);
     frame->pc = registers_pc(&saved).value;
     frame->sp = registers_sp(&saved).value;
 }
@@ -162,7 +161,7 @@ struct backtrace thread_backtrace(struct tracees *tracees, const struct thread *
     if (!thread->process || !registers_read(thread->tid, &registers))
         return backtrace;
     leave_runtime(thread, &registers);
-    leave_stub(thread->process, &registers);
+    process_leave_stub(thread->process, &registers);
     uint64_t values[UNWIND_REGISTERS];
     registers_for_unwinding(&registers, values);
 

@@ -10,4 +10,7 @@
  */
 struct backtrace thread_backtrace(struct tracees *tracees, const struct thread *thread);
 
+/* Changes registers that are in a stub or on an island to those at the program's own place. */
+void process_leave_stub(const struct process *process, struct registers *registers);
+
 #endif

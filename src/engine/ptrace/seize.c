@@ -4,7 +4,6 @@
 #include "base/thread.h"
 
 #include <errno.h>
-#include <semaphore.h>
 #include <sys/wait.h>
 
 #define REAPING_INTERVAL_NS (20 * NS_PER_MS)
@@ -33,25 +32,15 @@ static long yama_scope(void)
                : 0;
 }
 
-static struct sonde_error *seize_refusal(pid_t pid)
+/* From errno, unless there is a better reason. */
+static struct sonde_error *access_refusal(pid_t pid, const struct proc_status *status)
 {
     int cause = errno;
-    struct proc_status status;
-    if (!live_thread(pid, &status))
-        return error_new("process %d has exited", pid);
-    struct proc_status tracer;
-    char name[COMM_SIZE];
-    if (status.tracer && status.tracer != gettid() && proc_read_status(status.tracer, &tracer) &&
-        proc_read_comm(tracer.pid, name))
-        return error_hint(
-            error_new("process %d is already being traced, by %s (process %d)", pid, name,
-                      tracer.pid),
-            "A process can have one tracer or debugger at a time. End that one first.");
     if (pid == getpid())
         return error_new("a process cannot trace itself");
-    if (geteuid() != 0 && status.user != geteuid())
+    if (geteuid() != 0 && status->user != geteuid())
         return error_hint(
-            error_new("process %d belongs to another user (uid %u)", pid, status.user),
+            error_new("process %d belongs to another user (uid %u)", pid, status->user),
             "Run sonde as that user, or with sudo.");
     long scope = yama_scope();
     if (scope == 3)
@@ -66,6 +55,34 @@ static struct sonde_error *seize_refusal(pid_t pid)
     return error_hint(error_from_errno("cannot attach to process %d", pid),
                       "It may have changed its user, or made itself undumpable. That takes "
                       "CAP_SYS_PTRACE: use sudo, or give a container that capability.");
+}
+
+static struct sonde_error *seize_refusal(pid_t pid)
+{
+    int cause = errno;
+    struct proc_status status;
+    if (!live_thread(pid, &status))
+        return error_new("process %d has exited", pid);
+    struct proc_status tracer;
+    char name[COMM_SIZE];
+    if (status.tracer && status.tracer != gettid() && proc_read_status(status.tracer, &tracer) &&
+        proc_read_comm(tracer.pid, name))
+        return error_hint(
+            error_new("process %d is already being traced, by %s (process %d)", pid, name,
+                      tracer.pid),
+            "A process can have one tracer or debugger at a time. End that one first.");
+    errno = cause;
+    return access_refusal(pid, &status);
+}
+
+struct sonde_error *seize_check_reading(pid_t pid)
+{
+    struct proc_status status;
+    pid_t tid = live_thread(pid, &status);
+    if (!tid)
+        return error_new("process %d has exited", pid);
+    SCOPED(memory_close) struct memory memory = {.fd = -1};
+    return pid != getpid() && memory_open(&memory, tid) ? NULL : access_refusal(pid, &status);
 }
 
 struct sonde_error *seize_check(pid_t pid, pid_t *tid)
@@ -105,16 +122,6 @@ static struct sonde_error *seize_each(struct tracees *tracees, struct process *p
     return NULL;
 }
 
-/*
- * Seizing waits for an exec to end, and an exec for the threads that are seized already to be
- * reaped. So another thread of ours does that meanwhile. It could not resume them from a last stop.
- */
-struct reaper {
-    pid_t pid;
-    pid_t tracer;
-    sem_t dismissal;
-};
-
 static void *reap(void *data)
 {
     struct reaper *reaper = data;
@@ -132,15 +139,25 @@ static void *reap(void *data)
     }
 }
 
+struct sonde_error *reaper_start(struct reaper *reaper, pid_t pid)
+{
+    *reaper = (struct reaper){.pid = pid, .tracer = gettid()};
+    sem_init(&reaper->dismissal, false, 0);
+    return thread_start(&reaper->thread, reap, reaper);
+}
+
+void reaper_stop(struct reaper *reaper)
+{
+    sem_post(&reaper->dismissal);
+    pthread_join(reaper->thread, NULL);
+}
+
 struct sonde_error *seize_threads(struct tracees *tracees, struct process *process, pid_t pid)
 {
-    struct reaper reaper = {.pid = pid, .tracer = gettid()};
-    pthread_t helper;
-    sem_init(&reaper.dismissal, false, 0);
-    TRY(thread_start(&helper, reap, &reaper));
+    struct reaper reaper;
+    TRY(reaper_start(&reaper, pid));
     struct sonde_error *error = seize_each(tracees, process, pid);
-    sem_post(&reaper.dismissal);
-    pthread_join(helper, NULL);
+    reaper_stop(&reaper);
 
     SCOPED_FREE thread_list threads = {0};
     process_list_threads(tracees, process, &threads);

@@ -13,6 +13,7 @@
 #include "source/kernel/probes/hits.h"
 #include "source/kernel/probes/inline.h"
 #include "source/kernel/system/dynamic.h"
+#include "source/wall/wait_stacks.h"
 #include "stream/names.h"
 #include "target/selection.h"
 #include "target/stub_log.h"
@@ -509,6 +510,8 @@ struct sonde_error *kernel_source_create(const struct run_setup *setup, adder_fa
     struct sonde_error *error = prepare(kernel);
     if (error)
         kernel_destroy(&kernel->source);
+    else if (kernel->armed.plan.lacks_wait_stacks)
+        *out = source_in_background(source_with_wait_stacks(&kernel->source, setup));
     else
         *out =
             kernel->armed.plan.side_band ? source_in_background(&kernel->source) : &kernel->source;

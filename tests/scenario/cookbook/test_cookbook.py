@@ -3,7 +3,7 @@
 import re
 import shutil
 
-from harness import ROOT, Scenario, build, for_each
+from harness import ROOT, Scenario, build, for_each, wait_until
 from harness.servers import start_nginx, start_postgres
 
 # For each heading, what the output of its commands must have.
@@ -18,6 +18,15 @@ EXPECTED = {
     "A leak": [r"copy_path", r"\b10\b.*404|404.*\b10\b"],
     "A printf without a rebuild": [r"int\s+status", r'id ?[=:] ?187\b.*"/missing".*status ?= ?404'],
     "A process that is already running": [r"/missing"],
+    "Why does it hang?": [
+        r"waits for mutex accounts\[1\].lock, held by thread",
+        r"Deadlock of 2 threads",
+        r"transfer \(stuck.c:\d+\)\n +from = ",
+    ],
+    "Where does the time go, waiting included?": [
+        r"handle_request(?s:.*)load_from_disk",
+        r'"blocked" +"clock_nanosleep"',
+    ],
     "A program that hangs or idles": [
         r"(?m)^waits ",
         r"clock_nanosleep\+0\s+nanosleep(?s:.*)load_from_disk",
@@ -61,6 +70,12 @@ class Cookbook(Scenario):
         if "$NGINX" in script:
             nginx = start_nginx(self)
             env |= {"NGINX": str(nginx.process.pid), "URL": "http://%s:%d/" % nginx.address}
+        if "$HUNG" in script:
+            hung = self.start(build("hangs/stuck.c", flags=["-pthread"]), "deadlock")
+            while hung.read_line() != "ready":
+                continue
+            wait_until(lambda: "Deadlock" in self.sonde("stack", hung.pid).stdout, "it hangs")
+            env |= {"HUNG": str(hung.pid)}
         return env
 
     @for_each(recipes())

@@ -199,6 +199,10 @@ static struct subscription *subscribe_to_switches(struct planner *planner,
     channel->switches_a_sample = planner->options->period;
     if (!planner->plan->stacks)
         return subscription;
+    if (!planner->kernel_level && use == SWITCHES_AS_THEY_ARE) {
+        planner->plan->lacks_wait_stacks = true;
+        return subscription;
+    }
     if (!planner->kernel_level) {
         catalog_warn(planner->catalog,
                      "%s has no stacks: they need root, CAP_PERFMON or "

@@ -11,8 +11,9 @@ struct event_plan {
     struct subscription *side_band; /* NULL if everything is counted */
     bool stacks;
     bool needs_mappings;
-    bool has_graph;     /* the function graph tracer gives records too */
-    bool beside_probes; /* our code runs in the target, and its doings must be left out */
+    bool lacks_wait_stacks; /* they are wanted, and the kernel keeps them from this user */
+    bool has_graph;         /* the function graph tracer gives records too */
+    bool beside_probes;     /* our code runs in the target, and its doings must be left out */
 };
 
 /* For a run that names no source. */

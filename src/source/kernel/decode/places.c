@@ -35,24 +35,6 @@ static struct function_place function_of(struct places *places, const struct sam
     return space_function(sample->process->space, LIVE_ADDRESS(ip));
 }
 
-/* As stacks have it: a clone or a cold part gets the name of its function in the source. */
-static void describe_source(const struct catalog *catalog, const struct sample *sample,
-                            struct point *point)
-{
-    if (is_in_kernel(sample) || name_of_elsewhere(sample))
-        return;
-    struct file_address unused;
-    struct code_file *module =
-        space_module(sample->process->space, LIVE_ADDRESS(sample->ip), &unused);
-    if (!module)
-        return;
-    const struct frame *start =
-        catalog_frame(catalog, code_file_frames(module, point->address, true)->frames[0]);
-    point->symbol = start->symbol;
-    point->file = start->file;
-    point->line = start->line;
-}
-
 static uint32_t point_of_function(struct places *places, const struct point *point)
 {
     struct catalog *catalog = places->tasks->catalog;
@@ -76,7 +58,8 @@ uint32_t places_point(struct places *places, const struct sample *sample, uint32
         return id;
     struct point point = {place.address, place.symbol, .type = type, .object = place.object,
                           .implicit = true};
-    describe_source(places->tasks->catalog, sample, &point);
+    if (!is_in_kernel(sample) && !name_of_elsewhere(sample))
+        space_describe_function(sample->process->space, LIVE_ADDRESS(sample->ip), &point);
     id = point_of_function(places, &point);
     map_put(&places->function_points, key, id);
     return id;

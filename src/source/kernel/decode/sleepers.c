@@ -1,9 +1,7 @@
 #include "source/kernel/decode/sleepers.h"
 
-#include "base/page.h"
-#include "process/memory.h"
-#include "process/proc.h"
 #include "stream/value.h"
+#include "unwind/snapshot_stack.h"
 
 #define MOST_STACK_BYTES ((size_t)256 << 10)
 
@@ -25,33 +23,18 @@ void sleepers_look_at(struct sleepers *sleepers, pid_t pid, pid_t tid)
         VECTOR_PUSH(&sleepers->all, (struct sleeper){pid, tid, status.switches});
 }
 
-static void copy_stack(pid_t tid, uint64_t sp, struct buffer *copy)
-{
-    struct memory memory;
-    if (!memory_open(&memory, tid))
-        return;
-    while (copy->size < MOST_STACK_BYTES) {
-        uint64_t from = sp + copy->size, size = PAGE - from % PAGE;
-        if (!memory_read(&memory, LIVE_ADDRESS(from), buffer_reserve(copy, size), size))
-            break;
-        copy->size += size;
-    }
-    memory_close(&memory);
-}
-
-/* /proc gives only two registers, so a frame that needs another ends the stack as truncated. */
 static uint32_t stack_of(const struct sleeper *sleeper, struct space *space)
 {
-    uint64_t registers[UNWIND_REGISTERS] = {0};
-    if (!proc_read_sleeping_place(sleeper->tid, &registers[UNWIND_SP], &registers[UNWIND_PC]))
+    SCOPED(snapshot_free) struct snapshot snapshot = {0};
+    if (!snapshot_look(&snapshot, sleeper->tid, MOST_STACK_BYTES) ||
+        snapshot.status.switches != sleeper->switches)
         return 0;
-    SCOPED_BUFFER copy = {0};
-    copy_stack(sleeper->tid, registers[UNWIND_SP], &copy);
-    struct proc_status status;
-    if (!copy.size || !proc_read_status(sleeper->tid, &status) || !is_asleep(&status) ||
-        status.switches != sleeper->switches)
-        return 0;
-    return space_unwind(space, registers, copy.data, copy.size);
+    struct live_code code = {.space = space};
+    struct snapshot_stack stack = {0};
+    snapshot_unwind(&snapshot, &code, &stack);
+    frame_cache_free(&code.frames);
+    VECTOR_FREE(&stack.frames);
+    return stack.id;
 }
 
 void sleepers_emit(struct sleepers *sleepers, struct perf_decoder *decoder, uint32_t point,

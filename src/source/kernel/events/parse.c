@@ -10,6 +10,7 @@
 #include "stream/lock_events.h"
 #include "stream/names.h"
 #include "stream/system_calls.h"
+#include "target/selection.h"
 
 #include <ctype.h>
 #include <fnmatch.h>
@@ -100,6 +101,7 @@ static struct sonde_error *unknown_event(const char *name)
     nearest_offer(&nearest, HEAP_EVENT);
     nearest_offer(&nearest, KERNEL_HEAP_EVENT);
     nearest_offer(&nearest, LOCK_EVENT);
+    nearest_offer(&nearest, WALL_EVENT);
     nearest_offer(&nearest, SWITCHES_EVENT);
     nearest_offer(&nearest, SYSTEM_CALLS_EVENT);
     nearest_offer(&nearest, WALL_CLOCK_EVENT);

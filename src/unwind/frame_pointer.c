@@ -1,0 +1,185 @@
+#include "unwind/frame_pointer.h"
+
+#include "arch/frame_inference.h"
+
+/* How many callers of a candidate are checked. */
+#define CHECKED_CALLS 32
+#define SIZE_VARIES UINT64_MAX
+
+struct code_place {
+    struct object *object; /* NULL in code without a file */
+    struct file_address address;
+    const struct function *function; /* or NULL */
+};
+
+static struct code_place place_of(const struct space *space, const struct unwind_frame *frame)
+{
+    struct code_place place = {0};
+    struct code_file *file =
+        space_module(space, LIVE_ADDRESS(unwind_lookup_address(frame)), &place.address);
+    place.object = file ? code_file_object(file) : NULL;
+    place.function = place.object ? object_function_at(place.object, place.address) : NULL;
+    return place;
+}
+
+struct jump_search {
+    uint64_t target;
+    bool is_found;
+};
+
+static void consider_jump(void *data, struct file_address from, struct file_address to,
+                          bool is_jump)
+{
+    (void)from;
+    struct jump_search *search = data;
+    search->is_found |= is_jump && to.value == search->target;
+}
+
+static bool jumps_to(struct object *object, const struct function *from, const struct function *to)
+{
+    struct jump_search search = {to->address.value, false};
+    arch_each_code_target(object_bytes_in(object, from->address, from->size), from->address,
+                          consider_jump, &search);
+    return search.is_found;
+}
+
+enum link {
+    LINK_IMPOSSIBLE,
+    LINK_POSSIBLE, /* through a pointer or the PLT */
+    LINK_CERTAIN,
+};
+
+/* Whether the call that a frame stands at can have led to a function. */
+static enum link link_of(const struct space *space, const struct unwind_frame *frame,
+                         struct code_place callee)
+{
+    struct code_place caller = place_of(space, frame);
+    if (!caller.object)
+        return LINK_IMPOSSIBLE;
+    if (space_rule(space, unwind_lookup_address(frame)).kind == UNWIND_SIGNAL)
+        return LINK_POSSIBLE;
+    struct file_address target;
+    enum call_kind kind =
+        arch_call_before(caller.object, FILE_ADDRESS(caller.address.value + 1), &target);
+    if (kind != CALL_DIRECT || !callee.function)
+        return kind == CALL_NONE ? LINK_IMPOSSIBLE : LINK_POSSIBLE;
+    const struct function *called = object_function_at(caller.object, target);
+    if (!called)
+        return caller.object != callee.object || !object_is_executable(callee.object)
+                   ? LINK_POSSIBLE
+                   : LINK_IMPOSSIBLE;
+    return caller.object == callee.object &&
+                   (called == callee.function || jumps_to(caller.object, called, callee.function))
+               ? LINK_CERTAIN
+               : LINK_IMPOSSIBLE;
+}
+
+enum verdict {
+    CANDIDATE_IS_WRONG,
+    CANDIDATE_FITS,
+    CANDIDATE_IS_DOUBTFUL,
+};
+
+/*
+ * The room that alloca made still holds the frames of calls that have returned. Most give
+ * themselves away by a call that leads elsewhere. Those that the function made itself lead back to
+ * it, which a call through a pointer cannot be told from recursion by.
+ */
+static enum verdict judge(const struct space *space, struct unwind_frame frame,
+                          struct unwind_rule rule, struct stack_window window)
+{
+    const struct code_place own = place_of(space, &frame);
+    if (!unwind_step(&frame, rule, &window))
+        return CANDIDATE_IS_WRONG;
+    enum link first = link_of(space, &frame, own);
+    if (first != LINK_POSSIBLE)
+        return first == LINK_CERTAIN ? CANDIDATE_FITS : CANDIDATE_IS_WRONG;
+    for (unsigned calls = 0; calls < CHECKED_CALLS; calls++) {
+        struct code_place callee = place_of(space, &frame);
+        if (callee.function == own.function)
+            return CANDIDATE_IS_DOUBTFUL;
+        rule = space_rule(space, unwind_lookup_address(&frame));
+        if (rule.kind == UNWIND_SIGNAL)
+            return CANDIDATE_FITS;
+        if (!unwind_step(&frame, rule, &window))
+            return unwind_is_root(&frame, rule, &window) ? CANDIDATE_FITS : CANDIDATE_IS_WRONG;
+        if (link_of(space, &frame, callee) == LINK_IMPOSSIBLE)
+            return CANDIDATE_IS_WRONG;
+    }
+    return CANDIDATE_FITS;
+}
+
+static void search_stack(const struct space *space, struct unwind_frame *frame,
+                         struct unwind_rule rule, struct stack_window window)
+{
+    struct unwind_frame candidate = *frame;
+    for (candidate.fp = frame->sp; stack_holds(&window, candidate.fp);
+         candidate.fp += UNWIND_WORD) {
+        enum verdict verdict = judge(space, candidate, rule, window);
+        if (verdict == CANDIDATE_FITS)
+            frame->fp = candidate.fp;
+        if (verdict != CANDIDATE_IS_WRONG)
+            return;
+    }
+}
+
+struct rule_search {
+    struct file_address address;
+    struct unwind_rule rule;
+    bool is_found;
+};
+
+static void consider_rule(void *data, struct file_address end, struct unwind_rule rule)
+{
+    struct rule_search *search = data;
+    if (!search->is_found && end.value > search->address.value) {
+        search->is_found = true;
+        search->rule = rule.kind < UNWIND_GUESS ? unwind_rule_checked(rule) : search->rule;
+    }
+}
+
+struct unwind_rule frame_rule_by_code(struct space *space, struct frame_cache *cache,
+                                      const struct unwind_frame *frame)
+{
+    uint64_t key = unwind_lookup_address(frame), bits = map_get(&cache->rules, key);
+    struct code_place place = place_of(space, frame);
+    struct rule_search search = {place.address, .rule = unwind_rule_by_frame_pointer()};
+    _Static_assert(sizeof search.rule <= sizeof bits, "a rule is kept as a map's value");
+    if (bits) {
+        memcpy(&search.rule, &bits, sizeof search.rule);
+    } else if (place.function) {
+        arch_infer_frames(place.object, place.function->address, place.function->size,
+                          consider_rule, &search);
+        memcpy(&bits, &search.rule, sizeof search.rule);
+        map_put(&cache->rules, key, bits);
+    }
+    return search.rule;
+}
+
+void frame_cache_free(struct frame_cache *cache)
+{
+    map_free(&cache->rules);
+    map_free(&cache->sizes);
+}
+
+bool frame_pointer_recover(struct space *space, struct frame_cache *cache,
+                           struct unwind_frame *frame, struct unwind_rule rule,
+                           struct stack_window window)
+{
+    struct map *sizes = &cache->sizes;
+    struct code_place place = place_of(space, frame);
+    if (!place.function || rule.kind == UNWIND_GUESS)
+        return false;
+    uint64_t key = unwind_lookup_address(frame), distance;
+    if (!map_get(sizes, key))
+        map_put(sizes, key,
+                arch_infer_fp_distance(place.object, place.function, place.address, &distance)
+                    ? distance + 1
+                    : SIZE_VARIES);
+    if (map_get(sizes, key) == SIZE_VARIES) {
+        search_stack(space, frame, rule, window);
+        return false;
+    }
+    frame->fp = frame->sp + map_get(sizes, key) - 1;
+    return true;
+}
