@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "runtime/text_shape.h"
 #include "stream/names.h"
+#include "stream/system_calls.h"
 
 #define MOST_FIELDS_LISTED 30
 
@@ -60,7 +61,9 @@ static struct field_use find_field(const struct event_type *type, const char *na
 {
     uint32_t index;
     SCOPED_FREE char *shaped = field_inside_shape(name);
-    if (type_find_field(type, shaped ? shaped : name, &index))
+    /* Some system calls have an argument called pid or stack, which `$pid` and `$stack` name. */
+    bool is_built_in = type_is_system_call(type) && field_built_in(name) != FIELD_MISSING;
+    if (!is_built_in && type_find_field(type, shaped ? shaped : name, &index))
         return (struct field_use){FIELD_PAYLOAD, index, shaped != NULL};
     enum field_source source = field_built_in(name);
     if ((source == FIELD_DURATION && type->role != ROLE_CALL) ||

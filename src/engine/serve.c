@@ -12,10 +12,12 @@
 #include "engine/ptrace/deliveries.h"
 #include "engine/ptrace/waits.h"
 
-static void do_duty(struct tracer *tracer, struct thread *thread)
+static void do_duty(struct tracer *tracer, struct thread *thread, const struct stop *stop)
 {
     enum duty duty = thread->duty;
     thread->duty = DUTY_NONE;
+    if (duty == DUTY_ARM_LIBRARIES)
+        thread_show_stop(thread, stop);
     if (duty == DUTY_JOIN)
         thread_welcome(tracer, thread);
     else if (duty == DUTY_SET_UP_IMAGE)
@@ -87,7 +89,7 @@ void serve_event(struct tracer *tracer, struct tracee_event *event)
     else if (event->kind == TRACEE_AT_SYSTEM_CALL)
         serve_system_call(&tracer->tracees, thread, &event->stop);
     else if (thread->duty)
-        do_duty(tracer, thread);
+        do_duty(tracer, thread, &event->stop);
     else
         serve_interrupt(tracer, thread, &event->stop);
     if (event->kind != TRACEE_AT_CLEAN_STOP)

@@ -17,5 +17,6 @@ library_sources += files(
   'location.c',
   'neighbours.c',
   'site.c',
+  'value_condition.c',
   'variables.c',
 )

@@ -44,6 +44,18 @@ bool memory_read_held(const struct memory *memory, struct live_address from, voi
            memory_read(memory, from, to, size);
 }
 
+bool memory_read_as(const struct memory *memory, pid_t tid, struct live_address from, void *to,
+                    size_t size)
+{
+    struct iovec here = {to, size}, there = {map_value_pointer(from.value), size};
+    if (filter_spares_us(SYS_process_vm_readv)) {
+        ssize_t count = process_vm_readv(tid, &here, 1, &there, 1, 0);
+        if (count >= 0 || errno == EFAULT)
+            return count == (ssize_t)size;
+    }
+    return memory_read(memory, from, to, size);
+}
+
 size_t memory_read_sparse(const struct memory *memory, struct live_address from, void *to,
                           size_t size)
 {

@@ -22,6 +22,9 @@ bool memory_is_gone(const struct memory *memory);
 bool memory_read(const struct memory *memory, struct live_address from, void *to, size_t size);
 /* The same, and quicker for many pages, while `stopped_thread` is stopped. */
 bool memory_read_held(const struct memory *memory, struct live_address from, void *to, size_t size);
+/* As the thread itself could: memory_read also gets into pages without permission to read. */
+bool memory_read_as(const struct memory *memory, pid_t tid, struct live_address from, void *to,
+                    size_t size);
 /* Reads the pages that can be read, and leaves the rest of `to` alone. Returns the bytes read. */
 size_t memory_read_sparse(const struct memory *memory, struct live_address from, void *to,
                           size_t size);

@@ -106,6 +106,7 @@ library_sources += files(
   'script/threads.c',
   'system_calls/arguments.c',
   'system_calls/calls.c',
+  'system_calls/choices.c',
   'system_calls/constants.c',
   'system_calls/descriptors.c',
   'system_calls/fallback.c',

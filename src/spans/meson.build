@@ -1,6 +1,5 @@
 library_sources += files(
   'chain.c',
-  'condition.c',
   'fields.c',
   'joined_tally.c',
   'open_spans.c',

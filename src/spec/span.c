@@ -30,8 +30,8 @@ static const struct expression *over_fields(struct pool *pool, struct field_cond
     return copy;
 }
 
-static struct field_condition field_condition_of(struct pool *pool, const struct probe *probe,
-                                                 const struct expression *expression)
+struct field_condition field_condition_of(struct pool *pool, const struct probe *probe,
+                                          const struct expression *expression)
 {
     struct field_condition condition = {.probe = probe};
     if (expression)

@@ -19,6 +19,10 @@ struct field_condition {
     VECTOR(const struct expression *) fields;
 };
 
+/* `expression` may be NULL. The caller frees the list of fields. */
+struct field_condition field_condition_of(struct pool *pool, const struct probe *probe,
+                                          const struct expression *expression);
+
 enum span_edge {
     SPAN_START,
     SPAN_END,

@@ -26,8 +26,6 @@ static struct sonde_error *claim_name(struct selection *selection, const char *n
     bool is_of_locks = lock_event_is_named(name);
     selection->locks |= is_of_locks;
     *claimed = names_a_heap(name) || is_of_locks || names_system_calls(name);
-    if (names_system_calls(name))
-        VECTOR_PUSH(&selection->system_calls, pool_text(&selection->pool, name, strlen(name)));
     selection->heap |= strcmp(name, HEAP_EVENT) == 0;
     selection->kernel_heap |= strcmp(name, KERNEL_HEAP_EVENT) == 0;
     *claimed |= claim_flag(name, SIGNALS_EVENT, &selection->signals) ||
@@ -42,18 +40,25 @@ static struct sonde_error *sort_names(struct selection *selection,
 {
     SCOPED_BUFFER left = {0};
     size_t left_count = 0;
+    bool takes_filter = false;
     for (const char *rest = given->names; rest;) {
         SCOPED_FREE char *name = event_names_next(&rest);
         bool claimed;
         TRY(claim_name(selection, name, &claimed));
         if (names_a_heap(name))
             selection->heap_filter = given->filter;
+        if (names_system_calls(name))
+            VECTOR_PUSH(&selection->system_calls,
+                        (struct sonde_event_selection){
+                            pool_text(&selection->pool, name, strlen(name)), given->filter});
+        takes_filter |= !claimed || names_a_heap(name) || names_system_calls(name);
         if (!claimed)
             buffer_format(&left, "%s%s", left_count++ ? "," : "", name);
     }
-    if (!left_count && given->filter != selection->heap_filter && given->filter)
+    if (given->filter && !takes_filter)
         return error_hint(
-            error_new("--filter is for tracepoints and the heap, not for %s", given->names),
+            error_new("--filter is for tracepoints, system calls and the heap, not for %s",
+                      given->names),
             "A probe takes its condition after `if`.");
     if (left_count) {
         const char *names = pool_text(&selection->pool, buffer_string(&left), left.size);

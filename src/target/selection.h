@@ -16,8 +16,9 @@ struct selection {
     bool kernel_heap;
     bool signals, processes, crashes;
     bool locks;
-    const char *heap_filter;           /* of either; or NULL */
-    VECTOR(const char *) system_calls; /* the names of spec/system_calls.h */
+    const char *heap_filter; /* of either; or NULL */
+    /* Each has one name of spec/system_calls.h. */
+    VECTOR(struct sonde_event_selection) system_calls;
     /* Each -e without the names that are not the kernel's. */
     VECTOR(struct sonde_event_selection) kernel_events;
     struct pool pool;

@@ -53,7 +53,8 @@ struct inner_source_operations {
     void (*begin_thread)(struct inner_source *source, struct tracer *tracer, struct thread *thread);
     /*
      * A thread with a lane is at a system call, has a signal, has called exec or is exiting. The
-     * engine has done its own part, unless that ends the lane.
+     * engine has done its own part, unless that ends the lane. At a clean stop, the thread has just
+     * made the call after which its libraries are to be armed.
      */
     void (*see_stop)(struct inner_source *source, struct thread *thread, const struct stop *stop);
     /* At the end: of what was asked for and never found. */

@@ -63,16 +63,23 @@ static const struct expression *find_read(const struct expression *expression)
     return found;
 }
 
+struct sonde_error *event_filter_parse(struct pool *pool, struct probe *source,
+                                       const struct expression **out)
+{
+    struct parser parser = {source, pool, source->text, source->text + strlen(source->text), 0};
+    TRY(parse_expression(&parser, out));
+    parser_skip_space(&parser);
+    if (parser.at < parser.end)
+        return parser_error(&parser, parser.at, parser.end, "expected the end of the filter");
+    return NULL;
+}
+
 struct sonde_error *event_filter_compile(struct pool *pool, const char *text,
                                          const struct event_fields *fields, const struct ir **out)
 {
     struct probe source = {.text = text};
-    struct parser parser = {&source, pool, text, text + strlen(text), 0};
     const struct expression *condition;
-    TRY(parse_expression(&parser, &condition));
-    parser_skip_space(&parser);
-    if (parser.at < parser.end)
-        return parser_error(&parser, parser.at, parser.end, "expected the end of the filter");
+    TRY(event_filter_parse(pool, &source, &condition));
     /* The fields all have 64 bits, so what would overflow an int is meant to have them too. */
     struct event_scope scope = {{find_field, find_type, .has_long_literals = true}, fields};
     struct compiler compiler = {&source, &scope.names, .pool = pool};

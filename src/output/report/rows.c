@@ -6,6 +6,7 @@
 #include "output/fields.h"
 #include "output/places.h"
 #include "stream/names.h"
+#include "stream/system_calls.h"
 
 struct aggregate *aggregate_for_report(const struct catalog *catalog,
                                        const struct sonde_report_options *options)
@@ -257,6 +258,8 @@ const char *row_shown_name(const struct aggregate *aggregate, uint32_t row, stru
 {
     if (aggregate->grouping.joins_points && row_type(aggregate, row)->naming != NAMING_FIXED)
         return place_name(row_type(aggregate, row), scratch);
+    if (aggregate->grouping.joins_points && type_is_system_call(row_type(aggregate, row)))
+        return SYSTEM_CALLS_EVENT;
     return point_shown_name(aggregate->catalog, aggregate_key(aggregate, row).point, scratch);
 }
 

@@ -59,7 +59,7 @@ static void set_outcome(struct call_kind *kind, struct forms *forms, const char 
         [EFFECT_FCNTL] = "!fcntl",   [EFFECT_RECEIVE] = "!receive",
         [EFFECT_BIND] = "!bind",     [EFFECT_CONNECT] = "!connect",
         [EFFECT_CHDIR] = "!chdir",   [EFFECT_EXEC] = "!exec",
-        [EFFECT_EXIT] = "!exit",
+        [EFFECT_EXIT] = "!exit",     [EFFECT_NAME] = "!name",
     };
     for (size_t i = 0; i < COUNT_OF(effects); i++)
         if (effects[i] && strcmp(effects[i], word) == 0)

@@ -23,6 +23,7 @@ enum call_effect {
     EFFECT_FCNTL,
     EFFECT_RECEIVE,
     EFFECT_BIND,
+    EFFECT_NAME, /* tells the address that the kernel has bound a socket to */
     EFFECT_CONNECT,
     EFFECT_CHDIR,
     EFFECT_EXEC,

@@ -1,6 +1,7 @@
 #include "source/system_calls/constants.h"
 
 #include "arch/system_calls.h"
+#include "base/kernel_names.h"
 #include "base/text.h"
 
 #include <fcntl.h>
@@ -171,6 +172,26 @@ const struct constant *constants_named(const char *list)
         if (strcmp(lists[i].name, list) == 0)
             return lists[i].list;
     return NULL;
+}
+
+bool constant_find(const char *name, uint64_t *out)
+{
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        for (const struct constant *each = lists[i].list; each->name; each++)
+            if (strcmp(each->name, name) == 0) {
+                *out = each->value;
+                return true;
+            }
+    SCOPED_BUFFER signal = {0};
+    for (*out = 1; *out <= RESTART_BY_OTHER_CALL; ++*out) {
+        signal.size = 0;
+        signal_as_text(&signal, *out);
+        if (strcmp(buffer_string(&signal), name) == 0 ||
+            (errno_name((int)*out) && strcmp(errno_name((int)*out), name) == 0))
+            return true;
+    }
+    *out = strcmp(name, "AT_FDCWD") == 0 ? (uint64_t)AT_FDCWD : 0;
+    return *out;
 }
 
 bool constants_as_text(struct buffer *out, const struct constant *list, uint64_t number)

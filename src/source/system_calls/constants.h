@@ -14,6 +14,9 @@ struct constant {
 /* NULL if there is no list of that name. */
 const struct constant *constants_named(const char *list);
 
+/* The number of a constant of any list, of an errno or of a signal. */
+bool constant_find(const char *name, uint64_t *out);
+
 /* As in O_RDONLY|O_CLOEXEC, with any bits that have no name last. False if none has one. */
 bool constants_as_text(struct buffer *out, const struct constant *list, uint64_t number);
 

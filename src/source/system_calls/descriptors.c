@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/close_range.h>
+#include <sys/socket.h>
 
 #define WORKING_DIRECTORY ((uint32_t)AT_FDCWD)
 #define TO_PEER "->"
@@ -87,6 +88,23 @@ static char *socket_with(const struct descriptors *descriptors, const struct mad
     return text_copy(buffer_string(&text));
 }
 
+/* Only a whole address takes the place of one that had the port 0. */
+static void rebind(struct descriptors *descriptors, const struct made_call *call)
+{
+    const char *name = descriptors_find(descriptors, call->arguments[0]);
+    struct cursor address = made_call_address(call, 1);
+    if (!name || cursor_left(&address) < call->after[1].size)
+        return;
+    SCOPED_BUFFER text = {0};
+    buffer_append(&text, name, strcspn(name, ":-"));
+    if (cursor_left(&address) > sizeof(sa_family_t)) {
+        buffer_byte(&text, ':');
+        socket_address_as_text(&text, address);
+    }
+    buffer_text(&text, strstr(name, TO_PEER) ? strstr(name, TO_PEER) : "");
+    descriptors_set(descriptors, call->arguments[0], text_copy(buffer_string(&text)));
+}
+
 static void set_each(struct descriptors *descriptors, struct cursor numbers, const char *name)
 {
     while (cursor_left(&numbers) >= sizeof(int))
@@ -129,6 +147,8 @@ void descriptors_end_call(struct descriptors *descriptors, const struct made_cal
         return set_each(descriptors, message_descriptors(call->after[SLOT_MESSAGE_CONTROL]), NULL);
     case EFFECT_BIND:
         return descriptors_set(descriptors, arguments[0], socket_with(descriptors, call, ":"));
+    case EFFECT_NAME:
+        return rebind(descriptors, call);
     case EFFECT_CONNECT:
         return descriptors_set(descriptors, arguments[0], socket_with(descriptors, call, TO_PEER));
     case EFFECT_CHDIR:

@@ -123,7 +123,7 @@ static const char *const prototypes[] = {
     "listen sockfd backlog",
     "accept sockfd addr:>address addrlen:<uint =accept",
     "accept4 sockfd addr:>address addrlen:<uint flags:socket_flags =accept",
-    "getsockname sockfd addr:>address addrlen:<uint",
+    "getsockname sockfd addr:>address addrlen:<uint !name",
     "getpeername sockfd addr:>address addrlen:<uint",
     "sendto sockfd buf:<bytes len:size flags:message_flags dest_addr:<address addrlen:uint",
     "recvfrom sockfd buf:>bytes len:size flags:message_flags src_addr:>address addrlen:<uint",

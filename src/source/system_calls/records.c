@@ -53,10 +53,10 @@ static uint32_t point_of(struct call_source *source, const struct made_call *cal
     SCOPED_FREE char *unknown = text_format("syscall_%u", call->number);
     point = catalog_add_point(
         catalog,
-        &(struct point){.symbol =
-                            catalog_string(catalog, call->kind->name ? call->kind->name : unknown),
-                        .type = source->types[call->kind->name ? call->number : CALL_NUMBERS - 1],
-                        .implicit = true});
+        &(struct point){
+            .symbol = catalog_string(catalog, call->kind->name ? call->kind->name : unknown),
+            .type = source->choices.types[call->kind->name ? call->number : CALL_NUMBERS - 1],
+            .implicit = true});
     map_put(&source->points, call->number, point);
     return point;
 }
@@ -82,9 +82,10 @@ static void write_path(const struct reading_of_call *reading, struct buffer *pay
         buffer_byte(payload, VALUE_ABSENT);
 }
 
-static void write_entry_fields(const struct reading_of_call *reading, const struct made_call *call)
+static void write_entry_fields(const struct reading_of_call *reading, const struct made_call *call,
+                               struct buffer *out)
 {
-    struct value_writer writer = {&reading->interpreter->sink.payloads, &reading->source->scratch};
+    struct value_writer writer = {out, &reading->source->scratch};
     for (unsigned i = 0; i < SYSTEM_CALL_FIRST_ARGUMENT; i++)
         buffer_byte(writer.payload, VALUE_ABSENT);
     for (size_t i = 0; i < call->kind->parameter_count; i++) {
@@ -206,26 +207,28 @@ static bool begin_call(const struct reading_of_call *reading, struct cursor entr
         remember_early_call(source, reading->lane, call.stack, entry);
     tell_listeners(reading, &call, sink->time);
 
-    /* Whether a call has failed shows only at its end. */
-    const bool is_shown = source->is_shown[call_slot(call.number)];
-    const bool is_entered = is_shown && !source->setup->options.failed_only;
-    push_call(reading, is_entered ? RECORD_ENTER : RECORD_ENTER_UNSEEN,
-              is_shown ? point_of(source, &call) : 0, nesting_sp(sp));
-    const size_t start = sink->payloads.size;
-    if (is_shown)
-        write_entry_fields(reading, &call);
+    /* A call that is not entered now may still be shown at its end, if it has a point. */
+    enum call_showing showing = source->choices.showing[call_slot(call.number)];
+    uint32_t point = showing == SHOW_NEVER ? 0 : point_of(source, &call);
+    struct buffer *fields = &source->entry_fields;
+    fields->size = 0;
+    if (point)
+        write_entry_fields(reading, &call, fields);
+    const struct cursor payload = cursor_over(fields->data, fields->size);
+    if (showing == SHOW_BY_ENTRY &&
+        !call_is_chosen(&source->choices, &call, point, payload, 0, &sink->undecided))
+        point = 0;
+    const bool is_entered = point && showing != SHOW_BY_EXIT;
+    push_call(reading, is_entered ? RECORD_ENTER : RECORD_ENTER_UNSEEN, point, nesting_sp(sp));
     struct begun_call *begun = VECTOR_LAST(&reading->calls->calls);
     begun->began_earlier = began_earlier;
-    call_keep(
-        begun, call.stack,
-        cursor_over(is_shown ? sink->payloads.data + start : NULL, sink->payloads.size - start),
-        entry);
+    call_keep(begun, call.stack, payload, entry);
     if (is_entered) {
+        const size_t start = sink->payloads.size;
+        buffer_append(&sink->payloads, fields->data, fields->size);
         sink_attach_payload(sink, start);
         VECTOR_LAST(&sink->events)->stack = source->setup->options.stacks ? call.stack : 0;
         VECTOR_LAST(&sink->events)->flags = began_earlier ? EVENT_BEGAN_EARLIER : 0;
-    } else {
-        sink->payloads.size = start;
     }
     descriptors_begin_call(reading->descriptors, &call);
     if (UNLIKELY(call.kind->effect == EFFECT_EXIT))
@@ -237,23 +240,34 @@ static void add_exit(const struct reading_of_call *reading, const struct begun_c
                      const struct made_call *call, struct cursor entry_fields)
 {
     struct event_sink *sink = &reading->interpreter->sink;
-    const uint32_t stack = reading->source->setup->options.stacks ? call->stack : 0;
-    const uint8_t flags = begun->began_earlier ? EVENT_BEGAN_EARLIER : 0;
-    size_t start = sink->payloads.size;
-    if (begun->kind == RECORD_ENTER_UNSEEN) {
-        buffer_append(&sink->payloads, entry_fields.at, cursor_left(&entry_fields));
-        struct event *enter = sink_add(sink, EVENT_ENTER, begun->point, reading->calls->context);
-        enter->stack = stack;
-        enter->flags = flags;
-        sink_attach_payload(sink, start);
-        start = sink->payloads.size;
-    }
+    const size_t start = sink->payloads.size;
     write_exit_fields(reading, call, entry_fields);
-    struct event *exit = sink_add(sink, EVENT_EXIT, begun->point, reading->calls->context);
-    exit->value = sink->time - MIN(begun->start, sink->time);
-    exit->stack = stack;
-    exit->flags = flags;
-    sink_attach_payload(sink, start);
+    struct event exit = {
+        .time = sink->time,
+        .value = sink->time - MIN(begun->start, sink->time),
+        .payload = map_value_pointer(start),
+        .payload_size = (uint32_t)(sink->payloads.size - start),
+        .point = begun->point,
+        .context = reading->calls->context,
+        .stack = reading->source->setup->options.stacks ? call->stack : 0,
+        .cpu = EVENT_NO_CPU,
+        .kind = EVENT_EXIT,
+        .flags = begun->began_earlier ? EVENT_BEGAN_EARLIER : 0,
+    };
+    if (begun->kind == RECORD_ENTER_UNSEEN) {
+        if (!call_is_chosen(&reading->source->choices, call, exit.point,
+                            cursor_over(sink->payloads.data + start, exit.payload_size), exit.value,
+                            &sink->undecided)) {
+            sink->payloads.size = start;
+            return;
+        }
+        struct event *enter = sink_add(sink, EVENT_ENTER, exit.point, exit.context);
+        enter->stack = exit.stack;
+        enter->flags = exit.flags;
+        buffer_append(&sink->payloads, entry_fields.at, cursor_left(&entry_fields));
+        sink_attach_payload(sink, start + exit.payload_size);
+    }
+    VECTOR_PUSH(&sink->events, exit);
 }
 
 static bool end_call(const struct reading_of_call *reading, struct cursor data)
@@ -279,9 +293,7 @@ static bool end_call(const struct reading_of_call *reading, struct cursor data)
     call.began_earlier = begun.began_earlier;
     calls->calls.count--;
     calls->other_stacks -= begun.on_other_stack;
-    const bool has_failed =
-        error_in_result(call.result) && call.result > -RESTART_IF_HANDLER_ALLOWS;
-    if (begun.point && (begun.kind == RECORD_ENTER || has_failed))
+    if (begun.point)
         add_exit(reading, &begun, &call, entry_fields);
     if (call.kind->effect)
         descriptors_end_call(reading->descriptors, &call);
@@ -351,4 +363,5 @@ void call_records_free(struct call_source *source)
     map_free(&source->descriptors);
     map_free(&source->points);
     buffer_free(&source->scratch);
+    buffer_free(&source->entry_fields);
 }

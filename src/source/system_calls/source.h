@@ -3,6 +3,7 @@
 #define SOURCE_SYSTEM_CALLS_SOURCE_H
 
 #include "engine/program/inner_source.h"
+#include "source/system_calls/choices.h"
 #include "source/system_calls/listener.h"
 #include "target/setup.h"
 
@@ -19,9 +20,8 @@ struct call_source {
     struct call_kinds kinds;
     struct call_plan plan;
     VECTOR(struct call_listener *) listeners;
-    bool needs_every_call;       /* even at the price of stopping a process at each */
-    bool is_shown[CALL_NUMBERS]; /* as events of -e syscalls */
-    uint32_t types[CALL_NUMBERS];
+    bool needs_every_call; /* even at the price of stopping a process at each */
+    struct call_choices choices;
 
     /* The tracer's. */
     const atomic_bool *must_stop;
@@ -36,7 +36,7 @@ struct call_source {
     struct map descriptors; /* by pid */
     bool is_early;          /* the run's window has yet to open */
     VECTOR(struct early_call) early_calls;
-    struct buffer scratch;
+    struct buffer scratch, entry_fields;
 };
 
 static inline struct call_source *call_source_of(const struct inner_source *source)

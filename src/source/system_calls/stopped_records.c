@@ -16,10 +16,12 @@ _Static_assert(sizeof(struct call_entry) + MOST_PIECES_SIZE + sizeof(struct copi
 /* A text is read a page at a time, since most end in their first. */
 static uint32_t read_target(void *data, uint64_t from, uint8_t *to, uint32_t size, bool is_text)
 {
+    const struct thread *thread = data;
     uint32_t done = 0;
     while (done < size) {
         uint32_t part = (uint32_t)MIN(size - done, PAGE - (from + done) % PAGE);
-        if (!memory_read(data, LIVE_ADDRESS(from + done), to + done, part))
+        if (!memory_read_as(&thread->process->memory, thread->tid, LIVE_ADDRESS(from + done),
+                            to + done, part))
             break;
         done += part;
         if (is_text && memchr(to + done - part, 0, part))
@@ -61,7 +63,7 @@ static uint8_t *take_stack(const struct thread *thread, const struct registers *
     registers_for_unwinding(registers, head.registers);
     struct piece_header piece = {sizeof head, .slot = SLOT_STACK};
     memcpy(to + sizeof piece, &head, sizeof head);
-    piece.size += read_target(&thread->process->memory, registers_sp(registers).value,
+    piece.size += read_target((void *)thread, registers_sp(registers).value,
                               to + sizeof piece + sizeof head, MOST_STACK_COPIED, false);
     memcpy(to, &piece, sizeof piece);
     return to + sizeof piece + piece.size;
@@ -76,9 +78,8 @@ void stopped_write_entry(const struct call_source *source, const struct thread *
         return;
     uint8_t record[RECORD_MAX_DATA];
     memcpy(record, entry, sizeof *entry);
-    uint8_t *end =
-        take_pieces(source, (struct piece_source){read_target, .data = &thread->process->memory},
-                    entry, record + sizeof *entry);
+    uint8_t *end = take_pieces(source, (struct piece_source){read_target, .data = (void *)thread},
+                               entry, record + sizeof *entry);
     /* Naming the stacks of an attach keeps the process held, so listeners do without them. */
     if ((mode & CALL_UNWINDS) &&
         (!(flags & CALL_RECORD_BEGAN_EARLIER) || source->setup->options.stacks))
@@ -94,9 +95,9 @@ void stopped_write_exit(const struct call_source *source, const struct thread *t
     uint8_t record[RECORD_MAX_DATA];
     const struct call_exit exit = {entry->sp, result, entry->number};
     memcpy(record, &exit, sizeof exit);
-    uint8_t *end = take_pieces(
-        source, (struct piece_source){read_target, &thread->process->memory, .result = &result},
-        entry, record + sizeof exit);
+    uint8_t *end =
+        take_pieces(source, (struct piece_source){read_target, (void *)thread, .result = &result},
+                    entry, record + sizeof exit);
     write_record(source, thread, CALL_RECORD_EXIT, record, (size_t)(end - record));
 }
 
@@ -109,8 +110,8 @@ void stopped_end_exec(const struct call_source *source, const struct thread *thr
 void stopped_write_command(const struct call_source *source, const struct thread *thread)
 {
     char path[PATH_MAX + 1] = "";
-    read_target(&thread->process->memory, proc_auxiliary(thread->tid, AT_EXECFN), (uint8_t *)path,
-                PATH_MAX, true);
+    read_target((void *)thread, proc_auxiliary(thread->tid, AT_EXECFN), (uint8_t *)path, PATH_MAX,
+                true);
     const struct call_entry entry = {
         UINT64_MAX,
         {(uintptr_t)path, (uintptr_t)source->setup->options.command, (uintptr_t)environ},

@@ -173,11 +173,7 @@ static void see_exit(const struct call_source *source, struct thread *thread,
         notes->handlers -= notes->handlers > 0;
         resume_suspended(source, thread, registers);
     } else if (notes->instruction + instruction_size() != registers_pc(registers).value) {
-        /* The time that the tracer is about to take, as to arm libraries, is no part of the call.
-         */
-        const struct call_entry entry = entry_in(registers, registers_system_call(registers));
-        if (thread->duty == DUTY_ARM_LIBRARIES)
-            stopped_write_exit(source, thread, &entry, result);
+        return;
     } else if (is_interruption(result)) {
         notes->interruption = result;
     } else {
@@ -253,6 +249,10 @@ void call_stops_see(struct inner_source *inner, struct thread *thread, const str
         see_last_stop(source, thread, &registers);
     } else if (stop->kind == STOP_SIGNAL && stop->signal) {
         see_signal(source, thread, &registers, stop->signal);
+    } else if (stop_is_clean(stop)) {
+        /* The time that arming takes is no part of the call after which the tracer does it. */
+        const struct call_entry entry = entry_in(&registers, registers_system_call(&registers));
+        stopped_write_exit(source, thread, &entry, (int64_t)registers_result(&registers));
     } else if (stop->kind == STOP_SYSTEM_CALL) {
         (stop_is_system_call_entry(stop) ? see_entry : see_exit)(source, thread, &registers);
         doubt_handlers(thread);

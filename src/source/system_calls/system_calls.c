@@ -1,11 +1,8 @@
 #include "source/system_calls/system_calls.h"
 
-#include "base/nearest.h"
 #include "source/system_calls/records.h"
 #include "source/system_calls/sites.h"
 #include "source/system_calls/stops.h"
-#include "spec/pattern.h"
-#include "spec/system_calls.h"
 #include "stream/system_calls.h"
 #include "target/selection.h"
 
@@ -21,6 +18,7 @@ static void free_source(struct inner_source *inner)
     VECTOR_FREE(&source->listeners);
     call_sites_free(source);
     call_records_free(source);
+    call_choices_free(&source->choices);
     call_kinds_free(&source->kinds);
     free(source);
 }
@@ -75,50 +73,6 @@ void system_calls_listen(const struct run_setup *setup, struct inner_sources *so
         want_call(source, number, listener->wants(listener, number, &source->kinds.all[number]));
 }
 
-static struct sonde_error *check_glob(const struct call_source *source, const char *glob)
-{
-    for (uint32_t number = 0; number < CALL_NUMBERS; number++)
-        if (source->kinds.all[number].name && glob_matches(glob, source->kinds.all[number].name))
-            return NULL;
-    struct nearest nearest = {.wanted = glob};
-    for (uint32_t number = 0; number < CALL_NUMBERS; number++)
-        if (source->kinds.all[number].name)
-            nearest_offer(&nearest, source->kinds.all[number].name);
-    return nearest_hint(&nearest, error_new("there is no system call '%s'", glob));
-}
-
-static struct sonde_error *choose_calls(struct call_source *source, const char *event)
-{
-    for (const char *rest = NULL;;) {
-        SCOPED_FREE char *glob = system_calls_next_glob(event, &rest);
-        if (!glob)
-            break;
-        TRY(check_glob(source, glob));
-    }
-    for (uint32_t number = 0; number < CALL_NUMBERS; number++) {
-        const char *name = source->kinds.all[number].name;
-        source->is_shown[number] |= system_calls_chosen(event, name ? name : "");
-    }
-    return NULL;
-}
-
-static uint32_t add_type(struct catalog *catalog, const struct call_kind *kind)
-{
-    const char *names[SYSTEM_CALL_FIRST_ARGUMENT + 2 * MOST_PARAMETERS] = {
-        [SYSTEM_CALL_ERROR] = "error", [SYSTEM_CALL_RESULT] = "ret"};
-    struct event_type type = {SYSTEM_CALLS_EVENT, .field_names = names,
-                              .field_count = SYSTEM_CALL_FIRST_ARGUMENT, .role = ROLE_CALL};
-    for (size_t i = 0; i < kind->parameter_count; i++) {
-        const struct parameter *parameter = &kind->parameters[i];
-        names[type.field_count++] = parameter->name;
-        if (parameter->form->kind != FORM_DESCRIPTOR)
-            continue;
-        SCOPED_FREE char *name = text_format("%s" DESCRIPTOR_PATH_SUFFIX, parameter->name);
-        names[type.field_count++] = catalog_string(catalog, name);
-    }
-    return catalog_add_type(catalog, &type);
-}
-
 static struct sonde_error *check_options(const struct run_setup *setup)
 {
     const struct sonde_run_options *options = &setup->options;
@@ -143,17 +97,14 @@ struct sonde_error *system_calls_add_source(const struct run_setup *setup,
     source->needs_every_call = true;
     if (setup->options.buffer_bytes)
         source->plan.buffer_limit = (uint32_t)setup->options.buffer_bytes;
-    VECTOR_EACH (event, &setup->selection->system_calls)
-        TRY(choose_calls(source, *event));
+    TRY(call_choices_read(&source->choices, setup, &source->kinds));
     for (uint32_t number = 0; number < CALL_NUMBERS; number++) {
-        const struct call_kind *kind = &source->kinds.all[number];
+        bool is_shown = source->choices.showing[number] != SHOW_NEVER;
         /* Those that change descriptors are followed even if they are not shown. */
-        if (source->is_shown[number] || kind->effect)
+        if (is_shown || source->kinds.all[number].effect)
             want_call(source, number, CALL_IS_RECORDED);
-        if (source->is_shown[number] && setup->options.stacks)
+        if (is_shown && setup->options.stacks)
             want_call(source, number, CALL_UNWINDS);
-        if (source->is_shown[number] && (kind->name || number == CALL_NUMBERS - 1))
-            source->types[number] = add_type(setup->catalog, kind);
     }
     return NULL;
 }

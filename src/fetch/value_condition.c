@@ -1,4 +1,4 @@
-#include "spans/condition.h"
+#include "fetch/value_condition.h"
 
 #include "fetch/compile/compiler.h"
 #include "fetch/interpret.h"
