@@ -8,6 +8,7 @@ library_sources += files(
   'compile/point.c',
   'compile/sequences.c',
   'compile/shapes.c',
+  'compile/value_condition.c',
   'decode.c',
   'describe.c',
   'dwarf_machine.c',
@@ -17,6 +18,5 @@ library_sources += files(
   'location.c',
   'neighbours.c',
   'site.c',
-  'value_condition.c',
   'variables.c',
 )

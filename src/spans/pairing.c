@@ -2,7 +2,7 @@
 #include "base/units.h"
 #include "engine/reader/holdback.h"
 #include "spans/joined_tally.h"
-#include "fetch/value_condition.h"
+#include "fetch/compile/value_condition.h"
 #include "spans/open_spans.h"
 #include "spans/relay.h"
 #include "spans/spans.h"

@@ -9,14 +9,35 @@
 
 #define DURATION "duration"
 
+/* A part of a filter between its && and ||. Each is false for a call that lacks one of its fields.
+ */
+struct filter_term {
+    const struct expression *expression;
+    struct field_condition fields;
+    struct condition condition;
+    VECTOR(struct value) constants; /* for each of its names; absent for a field */
+    bool takes_names_as_text;
+};
+
 struct call_choice {
     bool has_call[CALL_NUMBERS];
     struct probe source;
-    struct field_condition filter; /* without an expression if there is none */
-    struct condition condition;
-    VECTOR(struct value) constants; /* for each of the filter's names; absent for a field */
-    bool takes_names_as_text;
+    const struct expression *filter; /* or NULL */
+    VECTOR(struct filter_term *) terms;
 };
+
+/* What a filter is tested on. */
+struct tested_call {
+    const struct event_type *type;
+    struct cursor fields;
+    uint64_t duration;
+};
+
+static bool joins_terms(const struct expression *expression)
+{
+    return expression->kind == EXPRESSION_BINARY &&
+           (expression->operation == OPERATION_AND || expression->operation == OPERATION_OR);
+}
 
 static struct sonde_error *check_glob(const struct call_kinds *kinds, const char *glob)
 {
@@ -63,29 +84,34 @@ static bool find_field(const struct event_type *type, const char *name, uint32_t
 }
 
 static struct sonde_error *unknown_name(const struct call_choices *choices,
-                                        const struct call_choice *choice, size_t index)
+                                        const struct call_choice *choice,
+                                        const struct field_condition *term, size_t index)
 {
-    struct nearest nearest = {.wanted = choice->filter.fields.items[index]->text};
+    struct nearest nearest = {.wanted = term->fields.items[index]->text};
     for (uint32_t number = 0; number < CALL_NUMBERS; number++) {
         const struct event_type *type = type_of(choices, number);
         for (uint32_t i = 0; choice->has_call[number] && i < type->field_count; i++)
             nearest_offer(&nearest, type->field_names[i]);
     }
-    return error_hint(nearest_hint(&nearest, field_condition_unknown(&choice->filter, index)),
+    return error_hint(nearest_hint(&nearest, field_condition_unknown(term, index)),
                       "A filter has the arguments of its calls, ret, error, " DURATION
                       ", and constants such as ENOENT and O_CREAT.");
 }
 
-static struct sonde_error *read_filter(struct call_choices *choices, struct call_choice *choice,
-                                       const char *text)
+static struct sonde_error *add_terms(struct call_choices *choices, struct call_choice *choice,
+                                     const struct expression *expression)
 {
-    const struct expression *expression;
-    choice->source.text = text;
-    TRY(event_filter_parse(&choices->pool, &choice->source, &expression));
-    choice->filter = field_condition_of(&choices->pool, &choice->source, expression);
-    choice->condition.source = &choice->filter;
-    for (size_t i = 0; i < choice->filter.fields.count; i++) {
-        const char *name = choice->filter.fields.items[i]->text;
+    if (joins_terms(expression)) {
+        TRY(add_terms(choices, choice, expression->operands[0]));
+        return add_terms(choices, choice, expression->operands[1]);
+    }
+    struct filter_term *term = POOL_NEW(&choices->pool, struct filter_term);
+    VECTOR_PUSH(&choice->terms, term);
+    term->expression = expression;
+    term->fields = field_condition_of(&choices->pool, &choice->source, expression);
+    term->condition.source = &term->fields;
+    for (size_t i = 0; i < term->fields.fields.count; i++) {
+        const char *name = term->fields.fields.items[i]->text;
         struct value constant = {.kind = VALUE_ABSENT};
         bool is_known = strcmp(name, DURATION) == 0;
         for (uint32_t number = 0, field; number < CALL_NUMBERS; number++)
@@ -94,8 +120,8 @@ static struct sonde_error *read_filter(struct call_choices *choices, struct call
         if (strcmp(name, "NULL") == 0 || constant_find(name, &constant.number))
             constant.kind = VALUE_SIGNED;
         else if (!is_known)
-            return unknown_name(choices, choice, i);
-        VECTOR_PUSH(&choice->constants, constant);
+            return unknown_name(choices, choice, &term->fields, i);
+        VECTOR_PUSH(&term->constants, constant);
     }
     return NULL;
 }
@@ -118,12 +144,13 @@ static enum call_showing showing_of(const struct call_choices *choices, uint32_t
             continue;
         if (choices->failed_only)
             return SHOW_BY_EXIT;
-        if (!choice->filter.expression)
+        if (!choice->filter)
             return SHOW_ALWAYS;
         showing = MAX(showing, SHOW_BY_ENTRY);
-        VECTOR_EACH (name, &choice->filter.fields)
-            if (is_known_at_exit(kind, (*name)->text))
-                showing = SHOW_BY_EXIT;
+        VECTOR_EACH (term, &choice->terms)
+            VECTOR_EACH (name, &(*term)->fields.fields)
+                if (is_known_at_exit(kind, (*name)->text))
+                    showing = SHOW_BY_EXIT;
     }
     return showing;
 }
@@ -146,7 +173,11 @@ static struct sonde_error *add_choice(struct call_choices *choices, const struct
             (kind->name || number == CALL_NUMBERS - 1))
             choices->types[number] = add_type(choices->catalog, kind);
     }
-    return event->filter ? read_filter(choices, choice, event->filter) : NULL;
+    if (!event->filter)
+        return NULL;
+    choice->source.text = event->filter;
+    TRY(event_filter_parse(&choices->pool, &choice->source, &choice->filter));
+    return add_terms(choices, choice, choice->filter);
 }
 
 struct sonde_error *call_choices_read(struct call_choices *choices, const struct run_setup *setup,
@@ -164,62 +195,79 @@ struct sonde_error *call_choices_read(struct call_choices *choices, const struct
 void call_choices_free(struct call_choices *choices)
 {
     VECTOR_EACH (choice, &choices->all) {
-        VECTOR_FREE(&(*choice)->filter.fields);
-        VECTOR_FREE(&(*choice)->constants);
-        condition_free(&(*choice)->condition);
+        VECTOR_EACH (term, &(*choice)->terms) {
+            VECTOR_FREE(&(*term)->fields.fields);
+            VECTOR_FREE(&(*term)->constants);
+            condition_free(&(*term)->condition);
+        }
+        VECTOR_FREE(&(*choice)->terms);
     }
     VECTOR_FREE(&choices->all);
     pool_free(&choices->pool);
 }
 
-static void gather_values(struct call_choice *choice, const struct event_type *type,
-                          struct cursor fields, uint64_t duration)
+static struct value value_named(const struct tested_call *call, const char *name)
 {
-    choice->condition.values.count = 0;
-    for (size_t i = 0; i < choice->constants.count; i++) {
-        const char *name = choice->filter.fields.items[i]->text;
-        struct value value = choice->constants.items[i];
-        uint32_t field;
-        if (value.kind == VALUE_ABSENT && strcmp(name, DURATION) == 0) {
-            value = (struct value){VALUE_UNSIGNED, .number = duration};
-        } else if (value.kind == VALUE_ABSENT && find_field(type, name, &field)) {
-            struct cursor rest = fields;
-            for (uint32_t skipped = 0; skipped < field; skipped++)
-                value_skip(&rest);
-            value = value_read(&rest);
-            if (field == SYSTEM_CALL_ERROR && value.kind == VALUE_ABSENT)
-                value = (struct value){VALUE_NAME, .text = ""};
-        }
-        if (value.kind == VALUE_NAME && choice->takes_names_as_text)
-            value.kind = VALUE_STRING;
-        VECTOR_PUSH(&choice->condition.values, value);
-    }
+    uint32_t field;
+    if (strcmp(name, DURATION) == 0)
+        return (struct value){VALUE_UNSIGNED, .number = call->duration};
+    if (!find_field(call->type, name, &field))
+        return (struct value){.kind = VALUE_ABSENT};
+    struct cursor rest = call->fields;
+    for (uint32_t skipped = 0; skipped < field; skipped++)
+        value_skip(&rest);
+    struct value value = value_read(&rest);
+    bool has_succeeded = field == SYSTEM_CALL_ERROR && value.kind == VALUE_ABSENT;
+    return has_succeeded ? (struct value){VALUE_NAME, .text = ""} : value;
 }
 
-/* Both `error == ENOENT` and `error == "ENOENT"` work: a name is its number, or failing that its
- * text. */
-static enum verdict test_filter(struct call_choices *choices, struct call_choice *choice,
-                                const struct event_type *type, struct cursor fields,
-                                uint64_t duration)
+/* False if the call lacks one. */
+static bool gather_values(struct filter_term *term, const struct tested_call *call)
 {
-    enum verdict verdict = VERDICT_UNDECIDED;
-    for (unsigned tries = 0;; tries++) {
-        gather_values(choice, type, fields, duration);
-        struct sonde_error *error = condition_test(&choice->condition, &verdict);
+    term->condition.values.count = 0;
+    for (size_t i = 0; i < term->constants.count; i++) {
+        struct value value = term->constants.items[i];
+        if (value.kind == VALUE_ABSENT)
+            value = value_named(call, term->fields.fields.items[i]->text);
+        if (value.kind == VALUE_ABSENT)
+            return false;
+        if (value.kind == VALUE_NAME && term->takes_names_as_text)
+            value.kind = VALUE_STRING;
+        VECTOR_PUSH(&term->condition.values, value);
+    }
+    return true;
+}
+
+/* A name is its number or, where that makes no sense, its text: as in `error == "ENOENT"`. */
+static enum verdict test_term(struct catalog *catalog, struct filter_term *term,
+                              const struct tested_call *call)
+{
+    enum verdict verdict = VERDICT_FALSE;
+    for (unsigned tries = 0; tries < 2 && gather_values(term, call); tries++) {
+        struct sonde_error *error = condition_test(&term->condition, &verdict);
         if (!error)
             break;
         if (tries)
-            catalog_warn_of_omission(choices->catalog, "%s", sonde_error_message(error));
+            catalog_warn_of_omission(catalog, "%s", sonde_error_message(error));
         sonde_error_free(error);
-        choice->takes_names_as_text = !choice->takes_names_as_text;
-        if (tries)
-            return VERDICT_UNDECIDED;
+        term->takes_names_as_text = !term->takes_names_as_text;
+        verdict = VERDICT_UNDECIDED;
     }
-    /* A call that lacks one of the filter's arguments is simply not meant. */
-    VECTOR_EACH (value, &choice->condition.values)
-        if (verdict == VERDICT_UNDECIDED && value->kind == VALUE_ABSENT)
-            return VERDICT_FALSE;
     return verdict;
+}
+
+static enum verdict test_filter(struct catalog *catalog, const struct call_choice *choice,
+                                const struct expression *part, const struct tested_call *call)
+{
+    VECTOR_EACH (term, &choice->terms)
+        if ((*term)->expression == part)
+            return test_term(catalog, *term, call);
+    const enum verdict decisive = part->operation == OPERATION_OR ? VERDICT_TRUE : VERDICT_FALSE;
+    enum verdict left = test_filter(catalog, choice, part->operands[0], call);
+    if (left == decisive)
+        return left;
+    enum verdict right = test_filter(catalog, choice, part->operands[1], call);
+    return right == decisive || left != VERDICT_UNDECIDED ? right : left;
 }
 
 bool call_is_chosen(struct call_choices *choices, const struct made_call *call, uint32_t point,
@@ -228,15 +276,15 @@ bool call_is_chosen(struct call_choices *choices, const struct made_call *call, 
     const int error = error_in_result(call->result);
     if (choices->failed_only && (!error || error >= RESTART_IF_HANDLER_ALLOWS))
         return false;
+    const struct tested_call tested = {type_of(choices, call->number), fields, duration};
     bool is_undecided = false;
     VECTOR_EACH (each, &choices->all) {
-        struct call_choice *choice = *each;
+        const struct call_choice *choice = *each;
         if (!choice->has_call[call_slot(call->number)])
             continue;
-        enum verdict verdict =
-            choice->filter.expression
-                ? test_filter(choices, choice, type_of(choices, call->number), fields, duration)
-                : VERDICT_TRUE;
+        enum verdict verdict = choice->filter
+                                   ? test_filter(choices->catalog, choice, choice->filter, &tested)
+                                   : VERDICT_TRUE;
         if (verdict == VERDICT_TRUE)
             return true;
         is_undecided |= verdict == VERDICT_UNDECIDED;

@@ -3,7 +3,7 @@
 #define SOURCE_SYSTEM_CALLS_CHOICES_H
 
 #include "engine/reader/calls.h"
-#include "fetch/value_condition.h"
+#include "fetch/compile/value_condition.h"
 #include "source/system_calls/calls.h"
 #include "target/setup.h"
 

@@ -16,7 +16,11 @@ EXPECTED = {
     ],
     "Which lines are hot?": [r"% +\d+ +\d+ +for \(volatile int parsed", r"cmp"],
     "Why does it not start?": [r'openat\(.*"settings.conf".* = -1 ENOENT.*\n\t\w*open'],
-    "strace": [r"close\(fd=3</.*libc.so", r"(?m)^ +\d+ +1 .* access$", r"clock_nanosleep\(.*tv_nsec"],
+    "strace": [
+        r"close\(fd=3</.*libc.so",
+        r"(?m)^ +\d+ +1 .* access$",
+        r"clock_nanosleep\(.*tv_nsec",
+    ],
     "A leak": [r"copy_path", r"\b10\b.*404|404.*\b10\b"],
     "A printf without a rebuild": [r"int\s+status", r'id ?[=:] ?187\b.*"/missing".*status ?= ?404'],
     "A process that is already running": [r"/missing"],

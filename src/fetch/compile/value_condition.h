@@ -2,8 +2,8 @@
  * Tests a condition on the values of fields. Values describe themselves, so the condition is
  * compiled when they come, once for each combination of their types.
  */
-#ifndef FETCH_VALUE_CONDITION_H
-#define FETCH_VALUE_CONDITION_H
+#ifndef FETCH_COMPILE_VALUE_CONDITION_H
+#define FETCH_COMPILE_VALUE_CONDITION_H
 
 #include "spec/span.h"
 #include "stream/value.h"

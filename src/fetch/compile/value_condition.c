@@ -1,4 +1,4 @@
-#include "fetch/value_condition.h"
+#include "fetch/compile/value_condition.h"
 
 #include "fetch/compile/compiler.h"
 #include "fetch/interpret.h"
