@@ -1,8 +1,8 @@
 /* Turns the events that begin and end spans into the enters and exits of calls. */
 #include "base/units.h"
 #include "engine/reader/holdback.h"
-#include "spans/joined_tally.h"
 #include "fetch/compile/value_condition.h"
+#include "spans/joined_tally.h"
 #include "spans/open_spans.h"
 #include "spans/relay.h"
 #include "spans/spans.h"

@@ -9,6 +9,22 @@ const char *lines_remember(struct lines *lines, struct map *cache, uint64_t key,
     return text;
 }
 
+void lines_forget_idle_threads(struct lines *lines)
+{
+    struct map holding = {0};
+    MAP_EACH (entry, &lines->system_calls) {
+        struct held_enter *held = map_value_pointer(entry->value);
+        if (held->is_holding) {
+            map_put_pointer(&holding, entry->key, held);
+        } else {
+            buffer_free(&held->payload);
+            free(held);
+        }
+    }
+    map_free(&lines->system_calls);
+    lines->system_calls = holding;
+}
+
 void lines_free(struct lines *lines)
 {
     map_free(&lines->point_texts);
@@ -17,11 +33,7 @@ void lines_free(struct lines *lines)
     pool_free(&lines->pool);
     buffer_free(&lines->scratch);
     buffer_free(&lines->held.payload);
-    MAP_EACH (entry, &lines->system_calls) {
-        struct held_enter *held = map_value_pointer(entry->value);
-        buffer_free(&held->payload);
-        free(held);
-    }
+    lines_forget_idle_threads(lines);
     map_free(&lines->system_calls);
     VECTOR_FREE(&lines->exit_fields);
 }

@@ -54,6 +54,9 @@ void lines_release(struct lines *lines, uint64_t before);
 /* Moves the text from `start` to the end of the printer's into one of the caches. */
 const char *lines_remember(struct lines *lines, struct map *cache, uint64_t key, size_t start);
 
+/* Frees the places of the threads that hold no system call. */
+void lines_forget_idle_threads(struct lines *lines);
+
 void lines_free(struct lines *lines);
 
 #endif

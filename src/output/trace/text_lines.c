@@ -381,6 +381,7 @@ static void release_system_calls(struct lines *lines, uint64_t before)
     VECTOR_SORT(&due, compare_times);
     VECTOR_EACH (held, &due)
         release(lines, *held);
+    lines_forget_idle_threads(lines);
 }
 
 void lines_release(struct lines *lines, uint64_t before)
@@ -408,19 +409,17 @@ void lines_add_text(struct lines *lines, const struct event *event, size_t depth
     lines->has_calls |= event->kind == EVENT_ENTER || event->kind == EVENT_EXIT;
     if (join(lines, &lines->held, event))
         return;
-    const bool begins_system_call =
-        event->kind == EVENT_ENTER && point_is_system_call(lines->catalog, event->point);
-    struct held_enter *own = begins_system_call || lines->system_calls.count
-                                 ? system_call_of(lines, event, begins_system_call)
-                                 : NULL;
+    struct held_enter *own = lines->system_calls.count ? system_call_of(lines, event, false) : NULL;
     if (own && join(lines, own, event))
         return;
     if (lines->system_calls.count)
         lines_release(lines, event->time - MIN(event->time, LINES_HOLD_NS));
+    const bool begins_system_call =
+        event->kind == EVENT_ENTER && point_is_system_call(lines->catalog, event->point);
     if (begins_system_call)
         lines->earliest_system_call = MIN(lines->earliest_system_call, event->time);
     if (event->kind == EVENT_ENTER)
-        hold(begins_system_call ? own : &lines->held, event, depth);
+        hold(begins_system_call ? system_call_of(lines, event, true) : &lines->held, event, depth);
     else if (event->kind == EVENT_EXIT)
         print_call(lines, NULL, event, depth);
     else

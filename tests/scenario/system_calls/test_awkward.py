@@ -1,5 +1,6 @@
 """Calls that are interrupted, return twice or never, or come from code without room for hooks."""
 
+import signal
 from collections import Counter
 
 from harness import GCC, MUSL, Trace, build, for_each
@@ -113,3 +114,17 @@ class Awkward(BesideStrace):
         counts = Counter({name: table.counts()[name] for name in ("geteuid", "getegid")})
         self.assertEqual(counts, Counter(geteuid=calls, getegid=ticks))
         self.assertEqual(table.row(symbol="geteuid").get("unfinished", 0), 0)
+
+
+class Unharmed(BesideStrace):
+    @for_each(["spin", "epoll_wait", "nanosleep", "handler", "dlopen", "spawn", "vdso"])
+    def test_attaching_and_being_killed(self, activity):
+        subject = self.start_subject(activity, 4)
+        for kills in False, True, False:
+            run = self.attach("record", "-e", "syscalls", "-g", "-p", subject.pid)
+            self.work(subject, 100)
+            if kills:
+                run.signal(signal.SIGKILL)
+            run.finish(None if kills else 0)
+        self.assertEqual(self.report().row(symbol="write")["count"], 1)
+        self.assert_unharmed(subject)
