@@ -283,7 +283,8 @@ static void note_weaknesses(struct contrast *contrast, uint64_t median)
     else if (slow->calls > 1 && slow->max_ns > 2 * (slow->total_ns - slow->max_ns))
         notes_add(&contrast->notes, partial, "One call, of %s, outweighs all the other slow ones.",
                   units_time(slow->max_ns).text);
-    if (mean_for_call(usual, usual->total_ns) > SKEWED_MEAN * (double)median)
+    if (mean_for_call(usual, usual->total_ns) > SKEWED_MEAN * (double)median &&
+        SKEWED_MEAN * usual->max_ns > slow->min_ns)
         notes_add(&contrast->notes, partial,
                   "Half of all calls take at most %s, so the usual ones have slow ones among them; "
                   "--above TIME moves the line.",
