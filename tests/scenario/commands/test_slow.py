@@ -95,6 +95,12 @@ class Slow(Scenario):
         self.assertEqual((first["slow"]["count"], first["usual"]["count"]), (1, 0))
         self.assertGreater(first["extra_ns"], 0.9 * REST_NS)
 
+    def test_wall_samples_see_into_time_that_no_probe_does(self):
+        self.run_counter(*SERVE, "-e", "wall", words=["inside"])
+        samples = [p for p in self.slow("serve", *ABOVE)["parts"] if p["kind"] == "sample"]
+        self.assertEqual(samples[0]["name"], "wall in clock_nanosleep")
+        self.assertGreater(samples[0]["slow"]["total_ns"], samples[0]["usual"]["total_ns"])
+
     def test_a_wait_for_a_lock(self):
         self.run_counter(*SERVE, *REST, "-e", "locks", words=["lock"])
         first = self.slow("serve", *ABOVE)["parts"][0]
