@@ -75,6 +75,7 @@ void gate_free(struct gate *gate)
     VECTOR_FREE(&gate->limits);
     VECTOR_FREE(&gate->excesses);
     VECTOR_FREE(&gate->doubts);
+    VECTOR_FREE(&gate->unmeasured);
 }
 
 #define DOUBT(gate, ...) \
@@ -116,7 +117,7 @@ static bool check_measured(struct gate *gate, const struct growth_limit *limit)
     const char *key = row_measures_table[limit->measure].key;
     bool in_old = old->measures >> limit->measure & 1, in_new = new->measures >> limit->measure & 1;
     if (!in_old && !in_new)
-        DOUBT(gate, "no row of %s or %s has %s", old->name, new->name, key);
+        VECTOR_PUSH(&gate->unmeasured, key);
     else if (!in_old || !in_new)
         DOUBT(gate, "no row of %s has %s", in_old ? new->name : old->name, key);
     return in_old && in_new;
@@ -240,6 +241,11 @@ void gate_judge(struct gate *gate, bool is_strict)
         VECTOR_EACH (limit, &gate->limits)
             if (check_measured(gate, limit))
                 check_limit(gate, limit);
+        /* One list of limits may serve several jobs, but some of it has to apply. */
+        for (size_t i = 0; i < gate->unmeasured.count; i++)
+            if (is_strict || gate->unmeasured.count == gate->limits.count)
+                DOUBT(gate, "no row of %s or %s has %s", gate->figures.sides[SIDE_OLD].name,
+                      gate->figures.sides[SIDE_NEW].name, gate->unmeasured.items[i]);
         VECTOR_SORT(&gate->excesses, largest_growth_first);
         count_failed_rows(gate);
         doubt_blind_spots(gate);

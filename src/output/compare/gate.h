@@ -35,6 +35,7 @@ struct gate {
     enum verdict verdict;
     VECTOR(struct excess) excesses; /* by limit, and then the largest growth first */
     text_list doubts;               /* why it may be wrong to pass */
+    text_list unmeasured;           /* the limits' measures that neither side has */
     size_t checked, new_rows, gone_rows, failed_rows;
 };
 

@@ -77,6 +77,9 @@ void print_verdict(struct printer *printer, const struct gate *gate)
     if (!gate->limits.count)
         return;
     print_gone_rows(printer, gate);
+    VECTOR_EACH (key, &gate->unmeasured)
+        printer_line(printer, STYLE_BAD, "Neither side has %s, so its limit was not checked.",
+                     *key);
     if (gate->verdict == VERDICT_PASSED)
         printer_line(printer, STYLE_GOOD, "Within the limits: %s row%s checked.",
                      units_count(gate->checked).text, plural(gate->checked));
@@ -125,6 +128,10 @@ void verdict_as_json(struct buffer *out, const struct gate *gate)
     json_unsigned(out, "failed", gate->failed_rows);
     json_unsigned(out, "new", gate->new_rows);
     json_unsigned(out, "gone", gate->gone_rows);
+    json_open_array(out, "unmeasured");
+    VECTOR_EACH (key, &gate->unmeasured)
+        json_string(out, NULL, *key);
+    json_close_array(out);
     json_open_array(out, "doubts");
     VECTOR_EACH (doubt, &gate->doubts)
         json_string(out, NULL, *doubt);

@@ -161,7 +161,7 @@ class Gate(Scenario):
             ("count=-1", "old.json", "the limit of count"),
             ("count=5ms", "old.json", "the limit of count"),
             ("count=", "old.json", "the limit of count"),
-            ("count=0,period=0", "old.json", "no row of old.json or old.json has period"),
+            ("period=0", "old.json", "no row of old.json or old.json has period"),
             ("count=0", "missing.json", "No such file"),
             ("leaked_bytes=0", "no-heap.json", "no row of no-heap.json has leaked_bytes"),
             ("count=0", "no-heap.json", "did not measure heap"),
@@ -172,6 +172,9 @@ class Gate(Scenario):
             ("count=0", "skipped.json", "extra was skipped in skipped.json: no room"),
         ]:
             self.assertIn(message, self.gate(limits, "old.json", new, status=2).stderr)
+        partly = self.gate("count=0,period=0", "old.json", "old.json", status=0)
+        self.assertIn("Neither side has period", partly.stdout)
+        self.gate("count=0,period=0", "--strict", "old.json", "old.json", status=2)
 
     def test_a_cut_recording_is_not_judged(self):
         self.save("old.data", "5000 1 1")
