@@ -11,7 +11,7 @@
 enum {
     /* One of the C library's functions calls another within so much stack; no handler fits. */
     DEEPEST_NESTING = 512,
-    HOLDS_UNTIL_COOL = 64,
+    HOLDS_UNTIL_COOL = 8,
 };
 
 struct hook_call {
@@ -253,6 +253,7 @@ OUT_OF_LINE static void tell_of_end(struct hook_call call, bool is_taken)
     message.record.flags = flags;
     message.record.place = place;
     message.record.since = attempt->since;
+    message.record.taken = raw_ticks();
     message.has_stack = flags & LOCK_WAS_SLOW;
     if (!(flags & LOCK_IS_INHERITED)) {
         if (is_taken && view.kind != LOCK_READ && lock_owner(view) - 1 < FUTEX_TID_MASK)
@@ -414,34 +415,42 @@ OUT_OF_LINE static void enter_any(struct hook_call call, const struct probe_site
         begin_attempt(call, own, site->word, view);
 }
 
-/* The same twice more, compiled for a mutex of glibc. */
-OUT_OF_LINE static void enter_lock(struct hook_call call, const struct probe_site *site)
-{
-    if (UNLIKELY(call.thread->attempt.sp))
-        return enter_any(call, site);
-    begin_attempt(call, own_part(site), site->word,
-                  view_of(lock_argument(call, 0), LOCK_MUTEX, LOCK_OF_GLIBC));
-}
+/* The same again, compiled for each of glibc's usual locks. */
+#define FOR_GLIBC(name, step)                                                          \
+    OUT_OF_LINE static void name(struct hook_call call, const struct probe_site *site) \
+    {                                                                                  \
+        step;                                                                          \
+    }
+#define GLIBC_VIEW(kind) view_of(lock_argument(call, 0), kind, LOCK_OF_GLIBC)
 
-OUT_OF_LINE static void enter_unlock(struct hook_call call, const struct probe_site *site)
-{
-    release(call, own_part(site), view_of(lock_argument(call, 0), LOCK_MUTEX, LOCK_OF_GLIBC));
-}
+FOR_GLIBC(take_mutex, begin_attempt(call, own_part(site), site->word, GLIBC_VIEW(LOCK_MUTEX)))
+FOR_GLIBC(take_to_read, begin_attempt(call, own_part(site), site->word, GLIBC_VIEW(LOCK_READ)))
+FOR_GLIBC(take_to_write, begin_attempt(call, own_part(site), site->word, GLIBC_VIEW(LOCK_WRITE)))
+FOR_GLIBC(release_mutex, release(call, own_part(site), GLIBC_VIEW(LOCK_MUTEX)))
+FOR_GLIBC(release_rwlock, release(call, own_part(site), GLIBC_VIEW(LOCK_WRITE)))
 
 void lock_hook(struct thread_block *block, const struct probe_site *site)
 {
     const struct lock_site *own = own_part(site);
     struct hook_call call = {block, (struct lock_thread *)((char *)block + own->thread_offset)};
     const struct lock_attempt *attempt = &call.thread->attempt;
-    bool is_usual = own->kind == LOCK_MUTEX && own->library == LOCK_OF_GLIBC && !own->argument;
+    bool is_usual = own->kind != LOCK_SEMAPHORE && own->library == LOCK_OF_GLIBC && !own->argument;
     if (own->action == LOCK_SITE_RETURN) {
         if (attempt->sp == sp_of(call) || (attempt->sp && (attempt->flags & LOCK_IS_INHERITED) &&
                                            attempt->inner_sp != sp_of(call)))
             end_attempt(call);
-    } else if (is_usual && own->action == LOCK_SITE_TAKE) {
-        enter_lock(call, site);
+    } else if (is_usual && own->action == LOCK_SITE_TAKE && !attempt->sp) {
+        if (own->kind == LOCK_MUTEX)
+            take_mutex(call, site);
+        else if (own->kind == LOCK_READ)
+            take_to_read(call, site);
+        else
+            take_to_write(call, site);
     } else if (is_usual && own->action == LOCK_SITE_RELEASE) {
-        enter_unlock(call, site);
+        if (own->kind == LOCK_MUTEX)
+            release_mutex(call, site);
+        else
+            release_rwlock(call, site);
     } else {
         enter_any(call, site);
     }

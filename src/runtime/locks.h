@@ -70,7 +70,10 @@ struct lock_record {
     uint64_t sp;
     uint64_t since;  /* in ticks: the start of the attempt, or of a quiet hold */
     uint64_t caller; /* the return address of the hooked function */
-    uint64_t taker;  /* the same where a quiet hold began */
+    union {
+        uint64_t taker; /* of a release: the same where its quiet hold began */
+        uint64_t taken; /* in ticks, before the thread took its stack or waited for room */
+    };
 };
 
 /* A slot is this lock's from now on. The sums so far are those of the locks that had it before. */

@@ -119,11 +119,25 @@ static uint32_t point_of(struct lock_source *source, const struct binary *binary
     return (uint32_t)map_get(&source->function_points, key);
 }
 
+/*
+ * A thread whose ring fills while the reader unpacks DWARF may hold a lock, so that is done before
+ * the program goes on. The reader cannot meet a binary that has no unwind table yet.
+ */
+static void prepare_names(const struct binary *binary)
+{
+    struct object *object = binary->unwind_table ? NULL : code_file_object(binary->names);
+    if (object)
+        object_dwarf(object);
+}
+
 void locks_plan_module(struct inner_source *inner, struct round *round, size_t index)
 {
     struct lock_source *source = lock_source_of(inner);
     struct catalog *catalog = source->setup->catalog;
     struct binary *binary = round->image->modules.items[index]->binary;
+    /* These are the first program, and its libraries as far as the C library. */
+    if (!source->has_found_library)
+        prepare_names(binary);
     SCOPED_FREE struct lock_functions found = lock_functions_find(binary);
     const char *own_locks = language_traits_of(binary->object)->own_locks;
     if (own_locks)

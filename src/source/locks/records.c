@@ -81,8 +81,10 @@ static void read_end_of_attempt(struct message *message)
     const struct lock_record *record = &message->record;
     struct locker *locker = message->locker;
     bool is_taken = record->action == LOCK_RECORD_TAKEN;
-    struct hold hold = {find_awaited(message), record->lock,   record->kind,
-                        message->stack,        record->caller, .since_ns = message->now};
+    struct hold hold = {
+        find_awaited(message), record->lock,
+        record->kind,          message->stack,
+        record->caller,        .since_ns = lock_ticks_as_ns(message->source, record->taken)};
     if (hold.lock) {
         hold.kind = locker->wait.start.kind;
         hold.stack = locker->wait.start.stack;

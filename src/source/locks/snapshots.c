@@ -153,6 +153,10 @@ void snapshots_read(struct lock_source *source)
     if (LIKELY(!source->has_unread_snapshots))
         return;
     source->has_unread_snapshots = false;
+    /* The threads go on meanwhile, and had better add up. */
+    VECTOR_EACH (snapshot, &source->snapshots)
+        if ((*snapshot)->lane)
+            lock_source_instruct(source, lock_thread_of((*snapshot)->lane));
     VECTOR_EACH (snapshot, &source->snapshots)
         if ((*snapshot)->lane)
             read_snapshot(source, *snapshot);
