@@ -5,6 +5,7 @@
 #include "source/bpf/state.h"
 
 #include <errno.h>
+#include <sched.h>
 
 enum {
     WORD = sizeof(uint64_t),
@@ -16,6 +17,28 @@ static struct ebpf_tracer *tracer_of(struct machine_partner *partner)
 {
     return CONTAINER_OF(partner, struct ebpf_tracer, partner);
 }
+
+/*
+ * A CPU skips hits while a system call there is using a map, even if the kernel has preempted that
+ * call to run the target. A real-time thread is not preempted so. Gives the policy to go back to,
+ * or -1.
+ */
+static int keep_cpu(const struct ebpf_tracer *tracer)
+{
+    const int policy = tracer->is_started ? sched_getscheduler(0) : -1;
+    const bool is_usual = policy == SCHED_OTHER || policy == SCHED_BATCH;
+    return is_usual && sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){1}) == 0 ? policy
+                                                                                        : -1;
+}
+
+static void share_cpu(const int *policy)
+{
+    if (*policy >= 0)
+        sched_setscheduler(0, *policy, &(struct sched_param){0});
+}
+
+#define KEEP_CPU_IN_SCOPE(tracer) \
+    SCOPED(share_cpu) __attribute__((unused)) const int policy_before_ = keep_cpu(tracer)
 
 static size_t key_words_of(const struct ebpf_map *own)
 {
@@ -97,6 +120,7 @@ static void move_side(struct ebpf_tracer *tracer, size_t index, int fd, uint32_t
     const struct ebpf_map *own = &tracer->maps[index];
     const size_t value_words = (size_t)own->shape.value_words * tracer->cpu_count;
     SCOPED_FREE word_vector all = {0};
+    KEEP_CPU_IN_SCOPE(tracer);
     if (own->shape.is_array)
         read_array(own, side, value_words, &all);
     else
@@ -148,7 +172,9 @@ static void pull(struct machine_partner *partner, const struct script_map *map)
     own->is_pulled = true;
     own->copy.count = 0;
     machine_empty_map(tracer->machine, map->number, false);
+    const int policy = keep_cpu(tracer);
     read_hash(tracer, own, own->fd, own->shape.value_words, &own->copy);
+    share_cpu(&policy);
     SCOPED_FREE word_vector value = {0};
     for (size_t at = 0; at < own->copy.count; at += key_words_of(own) + own->shape.value_words) {
         const uint64_t *flat = own->copy.items + at + key_words_of(own);
@@ -195,6 +221,7 @@ static void push(struct machine_partner *partner, const struct script_map *map)
     for (size_t at = 0; at < own->copy.count; at += words)
         map_put_pointer(&pulled, hash_bytes(own->copy.items + at, key_size), own->copy.items + at);
     SCOPED_FREE word_vector entry = {0};
+    KEEP_CPU_IN_SCOPE(tracer);
     struct map_item item;
     for (uint64_t place = 0;
          (item = store_next(tracer->machine->thread, map->number, &place)).head;) {

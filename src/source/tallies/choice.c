@@ -173,6 +173,9 @@ static struct sonde_error *add_function(struct chooser *chooser, struct subscrip
     if (!entry)
         return error_new("its entry has no probe");
     VECTOR_PUSH(together, entry);
+    const struct selection *selection = chooser->setup->selection;
+    if (site->is_call && (selection->system_calls.count || selection->locks))
+        return error_new("it must be put in order with the program's own calls");
     if (site->is_call && chooser->armed->plan.has_graph)
         return error_new("it must be put in order with the calls of the function graph tracer");
     return add_task(chooser,
