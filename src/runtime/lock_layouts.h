@@ -65,6 +65,14 @@ enum {
     MUTEX_TYPE_SHARED = 128,
 };
 
+/* Which word of a rwlock a thread sleeps on, by the address and the value in its futex call. */
+static inline unsigned glibc_rwlock_futex_word(uint64_t futex, uint32_t expected)
+{
+    if (futex % sizeof(uint64_t))
+        return GLIBC_RWLOCK_WRITERS_FUTEX;
+    return expected & GLIBC_RWLOCK_READERS_SLEEP ? GLIBC_RWLOCK_STATE : GLIBC_RWLOCK_PHASE_FUTEX;
+}
+
 /* Gives one of a lock's words, from wherever the caller has them. */
 typedef uint32_t lock_word_reader(uint64_t lock, unsigned index);
 

@@ -5,6 +5,8 @@
 #include "engine/ptrace/waits.h"
 #include "process/descriptor.h"
 
+#include <linux/capability.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 struct visit {
@@ -113,6 +115,22 @@ static void mend_system_call(struct visits *visits, const struct visit *visit,
     thread_remove(&visits->tracees, thread);
 }
 
+/* The kernel withholds a program's privileges if its exec finds a tracer that lacks them. */
+static void warn_of_lost_privileges(const struct visits *visits, pid_t tid,
+                                    const struct registers *registers)
+{
+    long number = registers_system_call(registers);
+    struct stat program;
+    char name[COMM_SIZE];
+    if ((number == SYS_execve || number == SYS_execveat) && !registers_result(registers) &&
+        !has_capability(CAP_SYS_PTRACE) && stat(PROC_PATH(tid, "exe"), &program) == 0 &&
+        (program.st_mode & (S_ISUID | S_ISGID)) && proc_read_comm(tid, name))
+        catalog_warn(visits->setup.catalog,
+                     "process %d was stopped in its exec of %s, which is setuid or setgid and so "
+                     "may have run without its privileges",
+                     tid, name);
+}
+
 /* To collect the end of our own child would take its status from whoever waits for it. */
 static void pass_on_death(const struct snapshot *snapshot, const struct stop *stop)
 {
@@ -139,6 +157,7 @@ static bool serve(struct visits *visits, const struct visit *visit)
     struct registers registers;
     if (registers_read(tid, &registers)) {
         mend_system_call(visits, visit, &stop, registers);
+        warn_of_lost_privileges(visits, tid, &registers);
         if (tid == snapshot->tid)
             snapshot_add_registers(snapshot, &registers, visits->most_bytes);
     }

@@ -7,8 +7,8 @@
 #include "base/clock.h"
 #include "explore/stack/survey.h"
 #include "process/stop.h"
+#include "runtime/lock_layouts.h"
 
-#include <linux/futex.h>
 #include <sys/syscall.h>
 
 /* Not in the headers of every system. */
@@ -17,36 +17,18 @@
 /* The C library's function is this near to the innermost frame. */
 #define MOST_LIBRARY_FRAMES 8
 
-/* Programs compile these layouts in, so they do not change. */
-struct glibc_mutex {
-    uint32_t state, count, owner, users, type;
-};
-
-struct glibc_rwlock {
-    uint32_t state, writers, phase_futex, writers_futex, unused[2], writer;
-};
-
-struct musl_mutex {
-    uint32_t type, state, waiters;
-};
-
 /* The start of what a pthread_t of musl points to. */
 struct musl_thread {
     uint64_t self, others[5];
     uint32_t tid, error_number, detach_state;
 };
 
+/* What runtime/lock_layouts.h lacks, since its hooks know that they have a lock before them. */
 enum {
-    GLIBC_MUTEX_CONTENDED = 2,
+    GLIBC_MUTEX_USERS = 3,
+    GLIBC_RWLOCK_PADDING = 4, /* and the word after it */
     GLIBC_MUTEX_TYPES = 0x3f3,
-    GLIBC_MUTEX_IS_ROBUST = 16,
-    GLIBC_MUTEX_INHERITS = 32,
-    GLIBC_CEILING_SHIFT = 19,
-    GLIBC_RWLOCK_WRITE_PHASE = 1,
-    GLIBC_RWLOCK_HAS_WRITER = 2,
-    GLIBC_RWLOCK_READER_SHIFT = 3,
-    MUSL_TYPE_HAS_OWNER = 15,
-    MUSL_MUTEX_TYPES = 0x8f,
+    MUSL_MUTEX_TYPES = MUSL_TYPE_HAS_OWNER | MUTEX_TYPE_SHARED,
     MUSL_MUTEX_BUSY = 16,
 };
 
@@ -58,10 +40,19 @@ struct futex_wait {
     enum awaited_kind named; /* by the functions on the stack; AWAITS_FUTEX if they do not say */
 };
 
-#define READ_AROUND(wait, member, out)                                                     \
-    memory_read(&(wait)->thread->process->memory,                                          \
-                LIVE_ADDRESS((wait)->address - offsetof(__typeof__(*(out)), member)), out, \
-                sizeof *(out))
+/* A lock, on the assumption that the futex is a certain one of its words. */
+struct lock_copy {
+    uint64_t start;
+    uint32_t words[LOCK_WORDS];
+};
+
+static bool read_lock(const struct futex_wait *wait, unsigned futex_word, struct lock_copy *out)
+{
+    out->start = wait->address - futex_word * sizeof(uint32_t);
+    return out->start % sizeof(void *) == 0 &&
+           memory_read(&wait->thread->process->memory, LIVE_ADDRESS(out->start), out->words,
+                       sizeof out->words);
+}
 
 static enum awaited_kind kind_by_functions(const struct catalog *catalog, uint32_t stack)
 {
@@ -118,33 +109,33 @@ static bool found(struct awaited *out, enum awaited_kind kind, uint64_t address,
 
 static bool is_glibc_mutex(const struct futex_wait *wait, struct awaited *out)
 {
-    struct glibc_mutex mutex;
-    if (wait->address % sizeof(void *) || !READ_AROUND(wait, state, &mutex) ||
-        (mutex.type & ~(uint32_t)GLIBC_MUTEX_TYPES))
+    struct lock_copy mutex;
+    if (!read_lock(wait, GLIBC_MUTEX_STATE, &mutex))
         return false;
-    bool has_owner_in_state = mutex.type & (GLIBC_MUTEX_IS_ROBUST | GLIBC_MUTEX_INHERITS);
-    uint32_t owner = has_owner_in_state ? mutex.state & FUTEX_TID_MASK : mutex.owner;
+    uint32_t state = mutex.words[GLIBC_MUTEX_STATE], type = mutex.words[GLIBC_MUTEX_TYPE];
+    bool has_owner_in_state = type & GLIBC_TYPE_HAS_OWNER_IN_STATE;
+    uint32_t owner = has_owner_in_state ? state & FUTEX_TID_MASK : mutex.words[GLIBC_MUTEX_OWNER];
     bool is_contended = has_owner_in_state
-                            ? mutex.state & FUTEX_WAITERS
+                            ? state & FUTEX_WAITERS
                             : wait->value % (1U << GLIBC_CEILING_SHIFT) == GLIBC_MUTEX_CONTENDED;
-    return is_contended && (mutex.users || wait->named == AWAITS_MUTEX) &&
-           is_credible_owner(wait, owner) && found(out, AWAITS_MUTEX, wait->address, owner);
+    return is_contended && !(type & ~(uint32_t)GLIBC_MUTEX_TYPES) &&
+           (mutex.words[GLIBC_MUTEX_USERS] || wait->named == AWAITS_MUTEX) &&
+           is_credible_owner(wait, owner) && found(out, AWAITS_MUTEX, mutex.start, owner);
 }
 
 /* One of the default type does not record its owner. */
 static bool is_musl_mutex(const struct futex_wait *wait, struct awaited *out)
 {
-    struct musl_mutex mutex;
-    uint64_t start = wait->address - offsetof(struct musl_mutex, state);
-    if (start % sizeof(void *) || !READ_AROUND(wait, state, &mutex) ||
-        (mutex.type & ~(uint32_t)MUSL_MUTEX_TYPES) ||
+    struct lock_copy mutex;
+    if (!read_lock(wait, MUSL_MUTEX_STATE, &mutex) ||
+        (mutex.words[MUSL_MUTEX_TYPE] & ~(uint32_t)MUSL_MUTEX_TYPES) ||
         (!wait->inherits_priority && !(wait->value & FUTEX_WAITERS)))
         return false;
-    if (!(mutex.type & MUSL_TYPE_HAS_OWNER))
+    if (!(mutex.words[MUSL_MUTEX_TYPE] & MUSL_TYPE_HAS_OWNER))
         return wait->value == (FUTEX_WAITERS | MUSL_MUTEX_BUSY) &&
-               found(out, AWAITS_MUTEX, start, 0);
-    uint32_t owner = mutex.state & FUTEX_TID_MASK;
-    return is_credible_owner(wait, owner) && found(out, AWAITS_MUTEX, start, owner);
+               found(out, AWAITS_MUTEX, mutex.start, 0);
+    uint32_t owner = mutex.words[MUSL_MUTEX_STATE] & FUTEX_TID_MASK;
+    return is_credible_owner(wait, owner) && found(out, AWAITS_MUTEX, mutex.start, owner);
 }
 
 static bool is_musl_rwlock(const struct futex_wait *wait, struct awaited *out)
@@ -152,36 +143,32 @@ static bool is_musl_rwlock(const struct futex_wait *wait, struct awaited *out)
     if (wait->named != AWAITS_RWLOCK || !(wait->value & FUTEX_WAITERS))
         return false;
     uint32_t holders = wait->value & INT32_MAX;
-    out->readers = holders == INT32_MAX ? 0 : holders;
+    out->readers = holders == MUSL_RWLOCK_WRITTEN ? 0 : holders;
     return found(out, AWAITS_RWLOCK, wait->address, 0);
 }
 
-/* A thread sleeps on one of three words, which their places and values tell apart. */
 static bool is_glibc_rwlock(const struct futex_wait *wait, struct awaited *out)
 {
-    size_t offset = wait->address % sizeof(void *) ? offsetof(struct glibc_rwlock, writers_futex)
-                    : wait->value >> GLIBC_RWLOCK_READER_SHIFT
-                        ? offsetof(struct glibc_rwlock, state)
-                        : offsetof(struct glibc_rwlock, phase_futex);
-    struct glibc_rwlock lock;
-    uint64_t start = wait->address - offset;
-    if (!memory_read(&wait->thread->process->memory, LIVE_ADDRESS(start), &lock, sizeof lock) ||
-        lock.unused[0] || lock.unused[1] || !(lock.state & GLIBC_RWLOCK_HAS_WRITER))
+    struct lock_copy lock;
+    if (!read_lock(wait, glibc_rwlock_futex_word(wait->address, wait->value), &lock) ||
+        lock.words[GLIBC_RWLOCK_PADDING] || lock.words[GLIBC_RWLOCK_PADDING + 1])
         return false;
-    bool is_written = lock.state & GLIBC_RWLOCK_WRITE_PHASE;
-    uint32_t owner = is_written ? lock.writer : 0;
-    if (!is_credible_owner(wait, owner))
+    uint32_t state = lock.words[GLIBC_RWLOCK_STATE];
+    bool is_written = state & GLIBC_RWLOCK_WRITE_PHASE;
+    uint32_t owner = is_written ? lock.words[GLIBC_RWLOCK_OWNER] : 0;
+    if (!(state & GLIBC_RWLOCK_HAS_WRITER) || !is_credible_owner(wait, owner))
         return false;
-    out->readers = is_written ? 0 : lock.state >> GLIBC_RWLOCK_READER_SHIFT;
-    return found(out, AWAITS_RWLOCK, start, owner);
+    out->readers = is_written ? 0 : state >> GLIBC_RWLOCK_READER_SHIFT;
+    return found(out, AWAITS_RWLOCK, lock.start, owner);
 }
 
 static bool is_musl_join(const struct futex_wait *wait, struct awaited *out)
 {
     struct musl_thread thread;
     uint64_t start = wait->address - offsetof(struct musl_thread, detach_state);
-    return READ_AROUND(wait, detach_state, &thread) && thread.self == start &&
-           thread_with_inner_id(wait->thread->process, thread.tid) &&
+    return memory_read(&wait->thread->process->memory, LIVE_ADDRESS(start), &thread,
+                       sizeof thread) &&
+           thread.self == start && thread_with_inner_id(wait->thread->process, thread.tid) &&
            found(out, AWAITS_THREAD, start, thread.tid);
 }
 

@@ -81,10 +81,7 @@ static unsigned futex_index(const struct snapshot *snapshot,
         return function->kind == LOCK_MUTEX ? MUSL_MUTEX_STATE : MUSL_RWLOCK_STATE;
     if (function->kind == LOCK_MUTEX)
         return GLIBC_MUTEX_STATE;
-    if (snapshot->futex % sizeof(uint64_t))
-        return GLIBC_RWLOCK_WRITERS_FUTEX;
-    return snapshot->expected & GLIBC_RWLOCK_READERS_SLEEP ? GLIBC_RWLOCK_STATE
-                                                           : GLIBC_RWLOCK_PHASE_FUTEX;
+    return glibc_rwlock_futex_word(snapshot->futex, snapshot->expected);
 }
 
 static uint32_t read_copied_word(uint64_t lock, unsigned index)

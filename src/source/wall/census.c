@@ -98,7 +98,7 @@ static void add_new_children(struct census *census, const struct counted_process
     VECTOR_EACH (child, &children)
         if (!map_get(&census->known, (uint64_t)*child) && *child != getpid() &&
             process_lives(*child, &status))
-            add_process(census, *child, true);
+            add_process(census, *child, true)->is_new = true;
 }
 
 /* Returns whether there were any. */

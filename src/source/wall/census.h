@@ -24,6 +24,7 @@ struct counted_thread {
 struct counted_process {
     pid_t pid;
     bool is_whole; /* otherwise only the threads of -t are wanted */
+    bool is_new;   /* a child that was born since the last round; the sampler clears it */
     VECTOR(struct counted_thread) threads;
     /* The rest is the sampler's, and starts as zero. */
     struct process_maps maps;

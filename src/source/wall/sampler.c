@@ -115,6 +115,25 @@ static bool may_be_in_hook(struct sampler *sampler, struct counted_process *proc
     return code && !code->inode;
 }
 
+/*
+ * A child that has only just been forked is likely to be in its exec, where a tracer would keep a
+ * setuid program from getting its privileges. Its time is added to its next sample.
+ */
+static bool may_be_about_to_exec(const struct counted_process *process)
+{
+    enum {
+        FIELDS_FROM_STATE_TO_FLAGS = 6,
+        FORKED_WITHOUT_EXEC = 0x40,
+    };
+    SCOPED_BUFFER file = {0};
+    if (!process->is_new || !buffer_read_file(&file, PROC_PATH(process->pid, "stat")))
+        return false;
+    const char *field = strrchr(buffer_string(&file), ')');
+    for (int i = 0; field && i <= FIELDS_FROM_STATE_TO_FLAGS; i++)
+        field = strchr(field + 1, ' ');
+    return field && (strtoul(field, NULL, 10) & FORKED_WITHOUT_EXEC);
+}
+
 /* A running thread is left to be stopped, by a visit or by the engine. */
 static void look_at(struct sampler *sampler, struct counted_process *process,
                     struct counted_thread *thread, snapshot_pointers *to_visit, pid_list *to_ask)
@@ -143,6 +162,8 @@ static void look_at(struct sampler *sampler, struct counted_process *process,
     }
     if (snapshot->status.tracer || process_maps_are_narrow(&process->maps))
         return pass_on(sampler, process, thread, snapshot, snapshot->time);
+    if (may_be_about_to_exec(process))
+        return discard(snapshot);
     thread->visited = snapshot;
     VECTOR_PUSH(to_visit, snapshot);
 }
@@ -161,6 +182,7 @@ static void sample_process(struct sampler *sampler, struct counted_process *proc
         if (thread->has_run && sampler->visits)
             visits_serve(sampler->visits);
     }
+    process->is_new = false;
     if (to_visit.count && stop_desk_set_visiting(sampler->desk, true))
         visits_begin(sampler->visits, to_visit.items, to_visit.count);
 }

@@ -210,6 +210,8 @@ class Locks(StackScenario):
             self.assert_waits(threads["index_writer"], "rwlock", "index_lock", None)
             self.assertEqual(threads["index_writer"]["waits_for"]["readers"], 1)
             self.assert_waits(threads["worker"], "condition", "work_arrived", None)
+            self.assert_waits(threads["robust"], "mutex", "special[0]", "main")
+            self.assert_waits(threads["inheriting"], "mutex", "special[1]", "main")
             self.assert_waits(threads["patient"], "mutex", "plain", "main")
             self.assert_waits(threads["main"], "mutex", "accounts[0].lock", "patient")
             self.assertEqual(self.deadlocks, [])
@@ -220,6 +222,8 @@ class Locks(StackScenario):
         threads = self.stack()
         self.assert_waits(threads["locker"], "mutex", "plain", None)
         self.assert_waits(threads["reader"], "rwlock", "table_lock", None)
+        self.assert_waits(threads["robust"], "mutex", "special[0]", "main")
+        self.assert_waits(threads["inheriting"], "mutex", "special[1]", "main")
         self.assertEqual(threads["index_writer"]["waits_for"]["readers"], 1)
         text = self.sonde("stack", "-p", pid).stdout
         self.assertIn("waits for mutex plain, whose owner is unknown", text)

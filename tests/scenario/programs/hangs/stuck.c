@@ -26,6 +26,7 @@ struct account {
 };
 
 struct account accounts[2];
+pthread_mutex_t special[2];
 pthread_mutex_t plain = PTHREAD_MUTEX_INITIALIZER;
 pthread_rwlock_t table_lock = PTHREAD_RWLOCK_INITIALIZER;
 pthread_rwlock_t index_lock = PTHREAD_RWLOCK_INITIALIZER;
@@ -255,6 +256,24 @@ static void deadlock_with_child(void)
     take(&shared[1]);
 }
 
+static void *lock_special(void *mutex)
+{
+    introduce(mutex == &special[0] ? "robust" : "inheriting");
+    pthread_mutex_lock(mutex);
+    return NULL;
+}
+
+static void start_special_waiter(pthread_mutex_t *mutex, int robustness, int protocol)
+{
+    pthread_mutexattr_t attributes;
+    pthread_mutexattr_init(&attributes);
+    pthread_mutexattr_setrobust(&attributes, robustness);
+    pthread_mutexattr_setprotocol(&attributes, protocol);
+    pthread_mutex_init(mutex, &attributes);
+    pthread_mutex_lock(mutex);
+    start(lock_special, mutex);
+}
+
 static void start_lock_waiters(void)
 {
     pthread_mutex_lock(&plain);
@@ -265,6 +284,8 @@ static void start_lock_waiters(void)
     start(write_lock, &table_lock);
     start(write_lock, &index_lock);
     start(await_work, "worker");
+    start_special_waiter(&special[0], PTHREAD_MUTEX_ROBUST, PTHREAD_PRIO_NONE);
+    start_special_waiter(&special[1], PTHREAD_MUTEX_STALLED, PTHREAD_PRIO_INHERIT);
     start(lock_plain_for_an_hour, "patient");
 }
 
