@@ -80,7 +80,8 @@ void profile_add_events(struct profile *profile, const struct event *events, siz
         } else if (event->kind != EVENT_EXIT && event->stack) {
             enum type_role role =
                 catalog_type(catalog, catalog_point(catalog, event->point)->type)->role;
-            if (role != ROLE_SWITCH && (role != ROLE_ALLOCATION || profile->with_allocations))
+            if (role != ROLE_SWITCH && role != ROLE_CRASH &&
+                (role != ROLE_ALLOCATION || profile->with_allocations))
                 add_weight(profile, event->point, event->stack, 1);
         }
     }

@@ -31,6 +31,8 @@ const struct ir *abi_entry_frame_address(struct pool *pool);
 const struct ir *abi_entry_return_address(struct pool *pool);
 /* Integer argument `index`, from 0, at a function's first instruction. */
 struct location abi_integer_argument(struct pool *pool, uint64_t index);
+/* The same, at the instruction that calls the function. */
+struct location abi_outgoing_argument(struct pool *pool, uint64_t index);
 /* The same by Go's convention, as far as it uses registers. */
 struct location abi_go_argument(struct pool *pool, uint64_t index);
 

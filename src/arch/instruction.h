@@ -90,6 +90,14 @@ static inline struct instruction instruction_decode(struct decoder *decoder, con
     }
 }
 
+enum instruction_write {
+    WRITES_STACK_POINTER = 1 << 0,
+    WRITES_RESULT = 1 << 1, /* a register in which functions return theirs, or memory */
+};
+
+/* Bits of enum instruction_write; all of them for what cannot be decoded. This is slow. */
+unsigned instruction_writes(const uint8_t *bytes, size_t size);
+
 static inline bool instruction_falls_through(struct instruction instruction)
 {
     return instruction.flow != FLOW_INVALID && instruction.flow < FLOW_JUMP;

@@ -70,13 +70,15 @@ const struct cli_option way_options[] = {
 
 const struct cli_option source_options[] = {
     {'P', "probe", "PROBE", option_list, RUN(probes),
-     "probe a function or line: FUNC, FUNC%return, FUNC%call or FILE:LINE, with globs, OBJECT! "
+     "probe a function or line: FUNC, FUNC%return, FUNC%call, FUNC@plt or FILE:LINE, with globs, "
+     "OBJECT! "
      "before it, and values and `if CONDITION` after it"},
     {0, "probes", "FILE", option_list, RUN(probe_files), "read probes from a file, one a line"},
     {0, "exclude", "GLOB", option_list, RUN(excludes), "leave these functions out"},
     {0, "no-inlines", NULL, option_flag, RUN(no_inlines), "leave inlined copies out"},
     {'e', "event", "EVENT,...", option_event, RUN(events),
-     "counters, tracepoints, named probes, wall, locks, heap and kernel-heap; see `sonde list`"},
+     "counters, tracepoints, named probes, syscalls, wall, locks, signals, processes, heap and "
+     "kernel-heap; see `sonde list`"},
     {0, "filter", "EXPR", option_filter, RUN(events), "a condition on the -e before it"},
     {0, "allocator", "FUNC,...", option_list, RUN(allocators),
      "for -e heap, the program's own: PyObject_Malloc, or pool_get(_,size),pool_put(_,ptr)"},

@@ -30,6 +30,7 @@ library_sources += files(
   'memory/lobby.c',
   'plan/exits.c',
   'plan/ifuncs.c',
+  'plan/imports.c',
   'plan/kept_plans.c',
   'plan/points.c',
   'plan/removal.c',

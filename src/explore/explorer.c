@@ -34,6 +34,7 @@ struct sonde_error *explorer_resolve(struct explorer *explorer, const struct pro
 {
     const struct sonde_probe_options *options = &explorer->options;
     struct resolve_request request = {.probe = probe,
+                                      .may_hook_calls = true,
                                       .pool = &explorer->pool,
                                       .excludes = options->excludes,
                                       .no_inlines = options->no_inlines,

@@ -39,6 +39,8 @@ static void add_point(void *data, const struct resolved_point *point)
     struct explorer *explorer = data;
     struct listing *listing = explorer->data;
     struct object *object = explorer->host->object;
+    if (!point->site_count)
+        return;
     const struct function *function = point->sites->function;
     size_t before = listing->entries.count;
     size_t count;
@@ -60,7 +62,8 @@ static void add_point(void *data, const struct resolved_point *point)
         explorer_name_site(explorer, point->address, &name);
     VECTOR_PUSH(&listing->entries,
                 (struct entry){pool_text(&explorer->pool, buffer_string(&name), name.size), NULL,
-                               object_path(object), point->address, function->size, is_marker});
+                               object_path(object), point->address,
+                               listing->probe->place.is_import ? 0 : function->size, is_marker});
 }
 
 static int compare_entries(const void *first, const void *second)

@@ -14,6 +14,17 @@ bool site_is_entry(const struct fetch_site *site)
     return site->code && site->address == site->code->address.value;
 }
 
+struct location site_integer_argument(const struct fetch_site *site, struct pool *pool,
+                                      uint64_t index)
+{
+    struct location at_entry = abi_integer_argument(pool, index);
+    if (site->import_way == NO_IMPORT || site->import_way == IMPORT_BY_JUMP)
+        return at_entry;
+    struct location at_call = abi_outgoing_argument(pool, index);
+    bool is_same = ir_equal(location_read(pool, at_entry, 64), location_read(pool, at_call, 64));
+    return is_same || site->import_way == IMPORT_BY_CALL ? at_call : (struct location){0};
+}
+
 uint64_t site_prologue_end(const struct fetch_site *site)
 {
     uint64_t entry = site->function->root->entry;
@@ -336,7 +347,7 @@ bool site_is_go(const struct fetch_site *site)
     }
     /* C that is linked into such a program has no package in its names. */
     const char *name = site->code ? object_function_name(site->object, site->code) : NULL;
-    return object_is_go(site->object) && (!name || strchr(name, '.'));
+    return !site->import_way && object_is_go(site->object) && (!name || strchr(name, '.'));
 }
 
 uint64_t site_function_entry(const struct fetch_site *site)

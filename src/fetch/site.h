@@ -5,6 +5,14 @@
 #include "arch/abi.h"
 #include "spec/pattern.h"
 
+/* The sites of FUNCTION@plt are the instructions that go to it, and share one fetch_site. */
+enum import_way {
+    NO_IMPORT,
+    IMPORT_BY_CALL, /* which has yet to push its return address */
+    IMPORT_BY_JUMP,
+    IMPORT_BY_BOTH,
+};
+
 struct fetch_site {
     struct object *object;
     struct pool *pool;
@@ -16,10 +24,14 @@ struct fetch_site {
     bool starts_frame;                     /* it is the entry of a function or of an inlined copy */
     const char *marker_arguments;          /* of a USDT marker, as its note has them; or NULL */
     struct object *const *neighbours;      /* all of the process, ended by NULL; may be NULL */
+    enum import_way import_way;
 };
 
 /* Whether no instruction of the function has run yet. */
 bool site_is_entry(const struct fetch_site *site);
+/* Integer argument `index`, from 0, by the usual convention, as at the function's entry. */
+struct location site_integer_argument(const struct fetch_site *site, struct pool *pool,
+                                      uint64_t index);
 /* That of the function which is really called, also for a site in an inlined one. */
 uint64_t site_function_entry(const struct fetch_site *site);
 /* Where the function has made its frame and stored its parameters there. */

@@ -48,6 +48,10 @@ static void resolve_symbol(const struct walk *walk, const Elf64_Rela *raw, struc
     const char *name = cursor_string(&names);
     out->symbol = *name ? name : NULL;
     out->is_undefined = symbol.st_shndx == SHN_UNDEF;
+    unsigned type = ELF64_ST_TYPE(symbol.st_info);
+    out->is_of_function = type == STT_FUNC || type == STT_GNU_IFUNC;
+    out->is_of_data = !out->is_of_function && type != STT_NOTYPE;
+    out->has_plt_address = out->is_undefined && out->is_of_function && symbol.st_value;
     out->thread_offset += symbol.st_value;
     out->has_target = symbol.st_shndx != SHN_UNDEF && symbol.st_shndx != SHN_ABS &&
                       ELF64_ST_TYPE(symbol.st_info) != STT_TLS;

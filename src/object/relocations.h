@@ -22,6 +22,8 @@ struct relocation {
     uint64_t thread_offset;
     bool is_undefined; /* its symbol is another object's */
     bool has_target;
+    bool is_of_function, is_of_data; /* by its symbol's type, which may be neither */
+    bool has_plt_address; /* the program takes its PLT entry for the function's address */
 };
 
 typedef void relocation_visitor(void *data, const struct relocation *relocation);

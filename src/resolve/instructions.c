@@ -127,7 +127,7 @@ static void emit_marker(struct resolver *resolver, const struct marker *markers,
     struct draft draft = {
         point_at(sites.items, object_function_name(resolver->object, sites.items->code)),
         sites.items, sites.count,
-        pool_format(resolver->pool, "sdt_%s:%s", markers->provider, markers->name)};
+        .name = pool_format(resolver->pool, "sdt_%s:%s", markers->provider, markers->name)};
     draft.point.semaphore = markers->semaphore;
     resolver_emit(resolver, &draft);
 }

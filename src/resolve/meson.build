@@ -4,6 +4,8 @@ library_sources += files(
   'flow_graph.c',
   'folded.c',
   'functions.c',
+  'import_calls.c',
+  'imports.c',
   'instances.c',
   'instructions.c',
   'line_search.c',

@@ -130,6 +130,8 @@ struct sonde_error *resolve_not_found(const struct probe *probe, struct object *
         return probe_error(probe, probe->place.span, "there is no object to look for this in");
     SCOPED_FREE char *where =
         text_format("%s%s", object_path(objects[0]), count > 1 ? " or its libraries" : "");
+    if (probe->place.is_import)
+        return no_import(probe, objects[0]);
     if (probe->place.kind == PLACE_MARKER)
         return no_marker(probe, objects, count, where);
     if (probe->place.function.text)

@@ -28,6 +28,8 @@ static bool wants_download(const struct resolver *resolver)
 static struct sonde_error *resolve_place(struct resolver *resolver)
 {
     const struct place *place = &resolver->probe->place;
+    if (place->is_import)
+        return resolve_imports(resolver);
     if (wants_download(resolver))
         object_download_debug_info(resolver->object);
     if (is_about_lines(place))

@@ -21,6 +21,8 @@ struct resolved_site {
     /* Never makes an event: its program only keeps entry values for the point's other sites. */
     bool is_silent;
     const struct fetch_program *program; /* NULL without fields or a condition */
+    /* Of FUNCTION@plt: the instruction calls, or jumps to, what this slot holds. Otherwise 0. */
+    struct file_address import_slot;
 };
 
 /*
@@ -28,7 +30,8 @@ struct resolved_site {
  * else lives as long as both the object and the request's pool.
  */
 struct resolved_point {
-    /* With a trigger other than TRIGGER_HIT there is exactly one site, the function's entry. */
+    /* With a trigger other than TRIGGER_HIT there is exactly one site, the function's entry, unless
+     * they have an `import_slot`. */
     enum trigger trigger;
     /* The same pointer for all the points of a request that have the same name and fields. */
     const struct event_type *type;
@@ -57,6 +60,7 @@ struct resolve_request {
     bool no_inlines;
     /* Nobody reads the fields, so they are checked and then left out of the programs. */
     bool counts_suffice;
+    bool may_hook_calls; /* the visitor knows of `import_slot` */
 
     void (*visit)(void *data, const struct resolved_point *point);
     void (*warn)(void *data, const char *text, bool is_omission); /* optional */

@@ -2,6 +2,7 @@
 #include "base/demangle.h"
 
 #include "fetch/compile/point.h"
+#include "resolve/import_calls.h"
 #include "spec/span.h"
 #include "stream/names.h"
 
@@ -152,7 +153,8 @@ static struct event_type name_event(struct resolver *resolver, const char *own_n
     if (type.name)
         return type;
     bool is_one_line = place->kind == PLACE_SOURCE_LINE && !place->source.is_glob;
-    if (place->kind == PLACE_FUNCTION && (place->function.is_glob || !place->source.text)) {
+    if (place->kind == PLACE_FUNCTION &&
+        (place->function.is_glob || !place->source.text || place->is_import)) {
         type.naming = NAMING_BY_SYMBOL;
         type.name = triggers[place->trigger];
     } else if (place->function.is_glob) {
@@ -254,6 +256,34 @@ static struct resolved_site finish_site(const struct fetch_site *site,
                                   is_entry ? SITE_ENTRY : SITE_INSTRUCTION, .program = program};
 }
 
+static size_t list_sites(struct resolver *resolver, const struct draft *draft,
+                         const struct compiled_point *compiled, struct resolved_site *sites)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < draft->site_count; i++)
+        sites[count++] =
+            finish_site(&draft->sites[i], compiled->programs ? compiled->programs[i] : NULL);
+    for (size_t i = 0; i < compiled->keeper_count; i++) {
+        struct fetch_site entry = resolver_site(resolver, compiled->keepers[i].address);
+        if (entry.code)
+            sites[count++] =
+                (struct resolved_site){FILE_ADDRESS(entry.address), entry.code, SITE_ENTRY, true,
+                                       .program = compiled->keepers[i].program};
+    }
+    return count;
+}
+
+static size_t list_import_sites(const struct import *import, const struct compiled_point *compiled,
+                                struct resolved_site *sites)
+{
+    VECTOR_EACH (call, &import->calls)
+        *sites++ =
+            (struct resolved_site){call->address, call->function, SITE_INSTRUCTION,
+                                   .program = compiled->programs ? compiled->programs[0] : NULL,
+                                   .import_slot = call->slot};
+    return import->calls.count;
+}
+
 /* glibc has one implementation for these two, which their symbols do not show. */
 static const char *ifunc_twin(struct object *object, const char *name)
 {
@@ -291,39 +321,35 @@ void resolver_emit(struct resolver *resolver, const struct draft *draft)
     struct resolved_point point = draft->point;
     struct compiled_point compiled = {0};
     resolver->found = true;
-    if (is_excluded(resolver, &point))
+    if (is_excluded(resolver, &point) ||
+        (draft->import &&
+         is_excluded(resolver, &(struct resolved_point){.symbol = draft->import->name})))
         return;
-    if (resolver->probe->maker || resolver_reads_values(resolver) ||
-        resolver->probe->place.kind == PLACE_MARKER)
+    if (!point.skip_reason && (resolver->probe->maker || resolver_reads_values(resolver) ||
+                               resolver->probe->place.kind == PLACE_MARKER))
         point.skip_reason = compile_values(resolver, draft, &compiled);
 
     /* There may be millions of points with one site, so those allocate nothing. */
     struct resolved_site only;
-    size_t room = draft->site_count + compiled.keeper_count;
+    size_t room =
+        draft->import ? draft->import->calls.count : draft->site_count + compiled.keeper_count;
     SCOPED_FREE struct resolved_site *several =
         room > 1 ? NEW_ARRAY(struct resolved_site, room) : NULL;
     struct resolved_site *sites = several ? several : &only;
-    for (size_t i = 0; i < draft->site_count; i++)
-        sites[point.site_count++] =
-            finish_site(&draft->sites[i], compiled.programs ? compiled.programs[i] : NULL);
-    for (size_t i = 0; i < compiled.keeper_count; i++) {
-        struct fetch_site entry = resolver_site(resolver, compiled.keepers[i].address);
-        if (entry.code)
-            sites[point.site_count++] =
-                (struct resolved_site){FILE_ADDRESS(entry.address), entry.code, SITE_ENTRY, true,
-                                       compiled.keepers[i].program};
-    }
+    point.site_count = draft->import ? list_import_sites(draft->import, &compiled, sites)
+                                     : list_sites(resolver, draft, &compiled, sites);
     point.sites = sites;
     point.trigger = resolver->probe->place.trigger;
     point.type = intern_type(resolver, draft->name, &compiled);
     point.exit_program = compiled.exit_program;
-    if (point.is_approximate && !request->inspect && !resolver->has_warned_of_approximation) {
+    if (point.is_approximate && !draft->import && !request->inspect &&
+        !resolver->has_warned_of_approximation) {
         resolver->has_warned_of_approximation = true;
         resolver_warn(resolver,
                       "counts marked ~ are approximate: the compiler has moved, merged or "
                       "unrolled their code. A build with -O0 gives exact ones");
     }
-    point.is_approximate |= shares_code(resolver, draft);
+    point.is_approximate |= !draft->import && shares_code(resolver, draft);
     if (request->inspect)
         request->inspect(request->data, &point, draft->sites, draft->site_count);
     else

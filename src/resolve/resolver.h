@@ -6,6 +6,8 @@
 #include "resolve/names.h"
 #include "resolve/resolve.h"
 
+struct import;
+
 struct resolver {
     const struct resolve_request *request;
     const struct probe *probe;
@@ -29,6 +31,7 @@ struct draft {
     const struct fetch_site *sites;
     size_t site_count;
     const char *name; /* of its event, if neither the probe's text nor its symbol gives that */
+    const struct import *import; /* or NULL. Its calls are the sites, and share the one's program */
 };
 
 void resolver_start(struct resolver *resolver, const struct resolve_request *request);
@@ -66,6 +69,10 @@ const char *instance_symbol(struct resolver *resolver, struct instance instance)
 bool resolver_has_symbol(struct resolver *resolver);
 
 struct sonde_error *resolve_functions(struct resolver *resolver);
+struct sonde_error *resolve_imports(struct resolver *resolver);
+/* Why FUNCTION@plt was not found in an object. */
+struct sonde_error *no_import(const struct probe *probe, struct object *object)
+    __attribute__((returns_nonnull));
 struct sonde_error *resolve_instructions(struct resolver *resolver);
 struct sonde_error *resolve_lines(struct resolver *resolver);
 struct sonde_error *resolve_markers(struct resolver *resolver);

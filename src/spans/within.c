@@ -157,8 +157,7 @@ static struct host *open_host(struct within *within, const struct event *enter)
     chain_add(&within->hosts_by_owner, context_owner(context), &host->of_owner);
     if (host->is_keyed)
         keys_add(&within->hosts_by_key, &host->key, &within->key);
-    if (strcmp(type->name, PROCESSES_EVENT) == 0 && !type->span &&
-        !catalog_point(inner_catalog(within), enter->point)->object) {
+    if (point_is_program(inner_catalog(within), enter->point)) {
         host->program_pid = context->pid;
         map_put_pointer(&within->programs, (uint32_t)context->pid, host);
     }

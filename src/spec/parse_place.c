@@ -146,6 +146,11 @@ static struct sonde_error *parse_point(struct parser *parser, struct place *plac
         place->source = place->function;
         place->function = (struct pattern){0};
     }
+    place->is_import = place->source.text && strcmp(place->source.text, "plt") == 0;
+    if (place->is_import &&
+        (!place->function.text || (parser->at < parser->end && *parser->at != '%')))
+        return parser_error(parser, parser->at, parser->end,
+                            "@plt takes a whole function, as in read@plt or '*@plt%%call'");
     return parse_suffix(parser, place);
 }
 

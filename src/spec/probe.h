@@ -33,6 +33,7 @@ struct place {
     enum place_kind kind;
     enum trigger trigger;
     struct pattern function, source, text, provider, marker;
+    bool is_import; /* written FUNCTION@plt, where `source` is "plt" */
     uint64_t number;
     struct span number_span;
     struct span span;

@@ -32,4 +32,7 @@ const char *name_without_core_kind(const char *event);
 /* The field that a user means by a name. */
 bool type_find_field(const struct event_type *type, const char *name, uint32_t *index);
 
+/* Ends the symbol of a point that stands for the calls into a library. */
+#define IMPORT_SUFFIX "@plt"
+
 #endif

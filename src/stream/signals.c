@@ -22,6 +22,14 @@ bool signal_means_bug(int signal)
            signal == SIGABRT || signal == SIGTRAP || signal == SIGSYS;
 }
 
+bool point_is_program(const struct catalog *catalog, uint32_t point)
+{
+    const struct point *item = catalog_point(catalog, point);
+    const struct event_type *type = catalog_type(catalog, item->type);
+    return !item->object && type->role == ROLE_CALL && !type->span &&
+           strcmp(type->name, PROCESSES_EVENT) == 0;
+}
+
 static struct value field_of(const struct event *event, enum signal_field field)
 {
     struct cursor payload = cursor_over(event->payload, event->payload_size);
@@ -87,4 +95,19 @@ void crash_describe(struct buffer *out, const struct catalog *catalog, const str
     buffer_text(out, " (");
     text_append_safe(out, path_file_name(frame->file));
     buffer_format(out, ":%" PRIu32 ")", frame->line);
+}
+
+void crash_warn(struct catalog *catalog, const struct event *crash)
+{
+    enum {
+        MOST_WARNINGS = 32
+    };
+    if (!crash_is_bug(crash))
+        return;
+    SCOPED_BUFFER text = {0};
+    if (catalog_warning_end(catalog) <= MOST_WARNINGS)
+        crash_describe(&text, catalog, crash);
+    else
+        buffer_text(&text, "further processes crashed");
+    catalog_warn(catalog, "%s", buffer_string(&text));
 }

@@ -37,10 +37,16 @@ static inline bool event_is_unasked_crash(const struct catalog *catalog, const s
     return event_is_crash(catalog, event) && catalog_point(catalog, event->point)->implicit;
 }
 
+/* Whether its calls are those of -e processes. */
+bool point_is_program(const struct catalog *catalog, uint32_t point);
+
 /* signal_means_bug, for the signal of a crash. */
 bool crash_is_bug(const struct event *crash);
 
 /* Appends "app (process 12) was killed by SIGSEGV at address 0x8, in parse (parse.c:40)". */
 void crash_describe(struct buffer *out, const struct catalog *catalog, const struct event *crash);
+
+/* For an output that has no place for crashes: makes a warning of one that was a bug. */
+void crash_warn(struct catalog *catalog, const struct event *crash);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/units.h"
+#include "stream/signals.h"
 
 #define REMARK_BYTES_PER_SPAN 12
 #define MOST_IN_A_SPAN (UINT32_MAX >> 1)
@@ -100,15 +101,15 @@ static void begin_call(struct timeline *timeline, const struct event *event)
 }
 
 /* `remarks` ends with that of the call's enter. */
-static inline void add_call(struct timeline *timeline, enum lane lane, size_t depth,
-                            struct open_span call, struct buffer *remarks,
+static inline void add_call(struct timeline *timeline, struct track *track, enum lane lane,
+                            size_t depth, struct open_span call, struct buffer *remarks,
                             const struct event *event)
 {
     remark_write(remarks, event);
     struct time_span span = {call.start, event->time, call.place,
                              .remark_size = (uint32_t)remarks->size - call.remark_offset};
     span.is_slowest = latencies_add(&timeline->latencies, call.place, span.end - span.start);
-    add_span(timeline, track_of(timeline, event), lane, depth, span,
+    add_span(timeline, track, lane, depth, span,
              span.remark_size ? remarks->data + call.remark_offset : NULL);
     remarks->size = call.remark_offset;
 }
@@ -118,7 +119,8 @@ static void end_call(struct timeline *timeline, struct track *track, const struc
     if (!track->calls.count)
         return;
     size_t depth = --track->calls.count;
-    add_call(timeline, LANE_CALLS, depth, track->calls.items[depth], &track->open_remarks, event);
+    add_call(timeline, track, LANE_CALLS, depth, track->calls.items[depth], &track->open_remarks,
+             event);
 }
 
 /* Rows beyond the deepest are not drawn, so no free one is looked for among them. */
@@ -142,12 +144,22 @@ static void end_span(struct timeline *timeline, struct track *track, const struc
     if (!row--)
         return;
     struct open_row *open = &track->open_rows.items[row];
-    add_call(timeline, LANE_SPANS, row, open->span, &open->remark, event);
+    add_call(timeline, track, LANE_SPANS, row, open->span, &open->remark, event);
     open->is_taken = false;
     if (open->outer)
         map_put(&timeline->latest_rows, event->context, open->outer);
     while (track->open_rows.count && !VECTOR_LAST(&track->open_rows)->is_taken)
         buffer_free(&track->open_rows.items[--track->open_rows.count].remark);
+}
+
+/* A build has thousands of programs. As spans of the first, they take a row for each that overlap.
+ */
+static void add_program(struct timeline *timeline, const struct event *event)
+{
+    if (!timeline->first_program)
+        timeline->first_program = event->context;
+    struct track *track = track_of(timeline, &(struct event){.context = timeline->first_program});
+    (event->kind == EVENT_ENTER ? begin_span : end_span)(timeline, track, event);
 }
 
 static void add_mark(struct timeline *timeline, enum lane lane, const struct event *event)
@@ -300,6 +312,8 @@ void timeline_add(struct timeline *timeline, const struct batch *batch)
         if (UNLIKELY(context_holds_spans(catalog_context(catalog, event->context))))
             (event->kind == EVENT_ENTER ? begin_span : end_span)(timeline,
                                                                  track_of(timeline, event), event);
+        else if (UNLIKELY(point_is_program(catalog, event->point)))
+            add_program(timeline, event);
         else if (event->kind == EVENT_ENTER)
             begin_call(timeline, event);
         else if (event->kind == EVENT_EXIT)

@@ -84,7 +84,8 @@ struct timeline {
     size_t span_count; /* without the slowest calls, which no merging could lessen */
     uint64_t first_time, latest_time;
     uint32_t charted_type;
-    double ns_per_cycle; /* if that type counts cycles */
+    uint32_t first_program; /* its context, or 0 */
+    double ns_per_cycle;    /* if that type counts cycles */
     struct buffer scratch;
 };
 

@@ -240,6 +240,13 @@ struct location abi_integer_argument(struct pool *pool, uint64_t index)
     return stack_argument(pool, (index - COUNT_OF(argument_registers)) * WORD, false);
 }
 
+struct location abi_outgoing_argument(struct pool *pool, uint64_t index)
+{
+    if (index < COUNT_OF(argument_registers))
+        return abi_integer_argument(pool, index);
+    return stack_argument(pool, (index - COUNT_OF(argument_registers) - 1) * WORD, false);
+}
+
 struct location abi_go_argument(struct pool *pool, uint64_t index)
 {
     enum {

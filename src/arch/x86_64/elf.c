@@ -40,6 +40,17 @@ struct cursor arch_restart_signature(void)
     return cursor_over(bytes, sizeof bytes);
 }
 
+/* Before its jump, an entry of mold's puts its number in r11. */
+static bool is_preamble(const ZydisDecodedInstruction *instruction)
+{
+    enum {
+        MOVE_TO_R11 = 0xbb
+    };
+    return instruction->mnemonic == ZYDIS_MNEMONIC_ENDBR64 ||
+           (instruction->mnemonic == ZYDIS_MNEMONIC_MOV && instruction->opcode == MOVE_TO_R11 &&
+            instruction->raw.rex.B);
+}
+
 bool arch_plt_slot(struct cursor code, struct file_address entry, struct file_address *out)
 {
     ZydisDecoder decoder;
@@ -51,7 +62,7 @@ bool arch_plt_slot(struct cursor code, struct file_address entry, struct file_ad
             return false;
         cursor_take(&code, instruction.length);
         entry.value += instruction.length;
-    } while (instruction.mnemonic == ZYDIS_MNEMONIC_ENDBR64);
+    } while (is_preamble(&instruction));
     out->value = entry.value + (uint64_t)instruction.raw.disp.value;
     return instruction.mnemonic == ZYDIS_MNEMONIC_JMP && instruction.raw.disp.size;
 }

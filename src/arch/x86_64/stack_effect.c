@@ -1,5 +1,7 @@
 #include "arch/x86_64/stack_effect.h"
 
+#include "arch/instruction.h"
+
 #include <Zydis/Zydis.h>
 
 #define WORD 8
@@ -123,4 +125,27 @@ struct stack_effect stack_effect_read(struct cursor *code)
     }
     cursor_take(code, result.length);
     return result;
+}
+
+unsigned instruction_writes(const uint8_t *bytes, size_t size)
+{
+    ZydisDecoder decoder;
+    ZydisDecodedInstruction instruction;
+    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+    ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    if (!ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, bytes, size, &instruction, operands)))
+        return WRITES_STACK_POINTER | WRITES_RESULT;
+    unsigned writes = 0;
+    for (const ZydisDecodedOperand *operand = operands;
+         operand < operands + instruction.operand_count; operand++) {
+        if (!(operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
+            continue;
+        ZydisRegister whole = register_of(operand);
+        if (whole == ZYDIS_REGISTER_RSP)
+            writes |= WRITES_STACK_POINTER;
+        if (whole == ZYDIS_REGISTER_RAX || whole == ZYDIS_REGISTER_ZMM0 ||
+            operand->type == ZYDIS_OPERAND_TYPE_MEMORY)
+            writes |= WRITES_RESULT;
+    }
+    return writes;
 }

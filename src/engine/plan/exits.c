@@ -101,6 +101,13 @@ static bool hook_for_exit(struct round *round, size_t module, const struct exit 
     }
 }
 
+void round_arm_exit(struct round *round, size_t module, const struct exit *exit)
+{
+    struct hook hook;
+    if (hook_for_exit(round, module, exit, &hook))
+        patching_add_hook(round->image->modules.items[module]->patching, hook);
+}
+
 static bool always_needs_hook(const struct exit *exit)
 {
     return exit->kind != EXIT_JUMP && exit->kind != EXIT_FALL;

@@ -107,7 +107,7 @@ static void add_hook(struct arming *arming, const struct want *want, uint32_t at
     if (stage == STAGE_RESULT)
         reading = (struct reading){.program = detail->exit_program};
     reading.unwinds = round->definitions->setup->options.stacks;
-    reading.has_empty_frame = stage != STAGE_INSTRUCTION;
+    reading.has_empty_frame = stage != STAGE_INSTRUCTION && !detail->import_slot.value;
     if (reading.program || reading.exit_program || reading.unwinds ||
         (type->span_side && hook.may_fold)) {
         hook.action = HOOK_PROBE;
@@ -191,12 +191,61 @@ static enum skip_reason arm_return(struct arming *arming, const struct want *wan
     return SKIP_NONE;
 }
 
+/* After a tail call, it is the library's function that returns. */
+static void arm_import_return(struct arming *arming, const struct want *want,
+                              const struct import_site *site)
+{
+    struct round *round = arming->round;
+    struct reading reading = {detail_of(arming, want)->exit_program, .is_result = true};
+    struct hook result = {.word = record_word(RECORD_RESULT, want->point),
+                          .stage = STAGE_RESULT,
+                          .action = HOOK_PROBE};
+    struct destination to;
+    if (site->is_jump) {
+        round_arm_exit(round, arming->index, &site->jump);
+        if (reading.program && round_find_destination(round, arming->index, &site->jump, &to))
+            round_hook_returns(round, to.module, to.function, result, add_reading(arming, reading));
+    }
+    if (site->returns_to == NO_OFFSET)
+        return;
+    VECTOR_PUSH(&round->pending,
+                (struct hook){site->returns_to, record_word(RECORD_EXIT, 0), 0, STAGE_IMPORT_EXIT,
+                              HOOK_RECORD, round->definitions->folds_calls});
+    if (!reading.program || site->loses_result)
+        return;
+    result.at = site->returns_to;
+    result.stage = STAGE_IMPORT_RESULT;
+    result.data = patching_add_program(arming->module->patching, add_reading(arming, reading));
+    VECTOR_PUSH(&round->pending, result);
+}
+
+static enum skip_reason arm_import(struct arming *arming, const struct want *want)
+{
+    struct import_site site;
+    enum skip_reason reason =
+        round_cover_import(arming->module, want, detail_of(arming, want), arming->body, &site);
+    if (reason || site.at == NO_OFFSET)
+        return reason;
+    enum record_kind kind = RECORD_POINT;
+    if (want->kind == WANT_RETURN)
+        kind = RECORD_ENTER_UNSEEN;
+    else if (want->kind == WANT_CALL)
+        kind = site.is_jump || arming->round->definitions->may_share_calls ? RECORD_ENTER_OPEN
+                                                                           : RECORD_ENTER;
+    add_hook(arming, want, site.at, STAGE_IMPORT, kind);
+    if (kind != RECORD_POINT)
+        arm_import_return(arming, want, &site);
+    return SKIP_NONE;
+}
+
 static enum skip_reason arm_want(struct arming *arming, const struct want *want)
 {
     const struct fetch_program *program = detail_of(arming, want)->program;
     if (program && program->script)
         return arming->round->definitions->inner.all[INNER_SOURCE_SCRIPT]->operations->plan_want(
             arming->round, arming->index, want, detail_of(arming, want));
+    if (detail_of(arming, want)->import_slot.value)
+        return arm_import(arming, want);
     switch (want->kind) {
     case WANT_INSTRUCTION:
         return arm_instruction(arming, want);

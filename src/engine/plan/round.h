@@ -92,6 +92,25 @@ enum skip_reason round_cover_entry(struct module *module, uint32_t function, str
 enum skip_reason round_cover_instruction(struct module *module, const struct want *want,
                                          struct body *body, uint32_t *at);
 
+/* Where the hooks of one site of FUNCTION@plt go. */
+struct import_site {
+    uint32_t at;         /* NO_OFFSET if it never runs */
+    uint32_t returns_to; /* NO_OFFSET if that needs no hook */
+    bool loses_result;   /* before that place */
+    bool is_jump;
+    struct exit jump; /* if it is one */
+};
+
+/* The stages of its hooks. A jump may be conditional, and a return comes before all else there. */
+#define STAGE_IMPORT STAGE_RESUME
+#define STAGE_IMPORT_RESULT STAGE_ENTRY
+#define STAGE_IMPORT_EXIT STAGE_ENTER
+
+/* Makes room for them. */
+enum skip_reason round_cover_import(struct module *module, const struct want *want,
+                                    const struct want_detail *detail, struct body *body,
+                                    struct import_site *out);
+
 /* The function that holds an address which a thread is about to jump to. */
 bool round_find_function(struct round *round, struct live_address address, struct destination *out);
 /* Where an exit of the kind EXIT_SLOT or EXIT_INDIRECT goes. False if a hook cannot work it out. */
@@ -100,7 +119,9 @@ bool round_read_jump(const struct module *module, const struct exit *exit,
 
 /* Hooks every way out of a function, and out of what it tail-calls, to end the open calls. */
 enum skip_reason round_arm_exits(struct round *round, size_t module, uint32_t function);
-/* The same, for a body that has been found with its exits. */
+/* The same for one jump alone, which must have room. */
+void round_arm_exit(struct round *round, size_t module, const struct exit *exit);
+/* As round_arm_exits, for a body that has been found with its exits. */
 enum skip_reason round_arm_exits_of(struct round *round, size_t module, const struct body *body);
 
 /*

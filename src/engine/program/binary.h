@@ -34,6 +34,7 @@ struct want_detail {
     bool is_silent;
     struct file_address semaphore;
     struct point ifunc_point;
+    struct file_address import_slot; /* as in struct resolved_site */
 };
 
 struct want_list {

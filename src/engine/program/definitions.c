@@ -6,7 +6,7 @@
 
 static bool needs_home(const struct probe *probe)
 {
-    return !probe->object.text && probe_is_plain(probe);
+    return !probe->object.text && probe_is_plain(probe) && !probe->place.is_import;
 }
 
 static bool needs_c_code(const struct probe *probe)
@@ -139,7 +139,8 @@ static enum want_kind kind_of(const struct resolved_point *point, const struct r
 
 static bool has_detail(const struct resolved_point *point, const struct resolved_site *site)
 {
-    return site->program || point->exit_program || point->semaphore.value || point->is_ifunc;
+    return site->program || point->exit_program || point->semaphore.value || point->is_ifunc ||
+           site->import_slot.value;
 }
 
 /* A glob takes functions in their order, and so needs few wants for millions of points. */
@@ -180,7 +181,7 @@ static void add_wants(struct collector *collector, const struct resolved_point *
             want.detail = binary->details.count;
             VECTOR_PUSH(&binary->details,
                         (struct want_detail){site->program, point->exit_program, site->is_silent,
-                                             point->semaphore, *item});
+                                             point->semaphore, *item, site->import_slot});
         }
         VECTOR_PUSH(&collector->list->wants, want);
     }
@@ -237,6 +238,7 @@ static struct sonde_error *resolve(struct definitions *definitions, size_t index
         .no_inlines = options->no_inlines ||
                       (definition->probe->maker && definition->probe->maker->no_inlines),
         .counts_suffice = options->counts_suffice && !definition->probe->span_side,
+        .may_hook_calls = true,
         .visit = collect_point,
         .warn = collect_warning,
         .data = &collector,
@@ -255,7 +257,7 @@ static struct sonde_error *not_found(const struct probe *probe, const struct ima
             VECTOR_PUSH(&objects, (*module)->binary->object);
     struct sonde_error *error = resolve_not_found(probe, objects.items, objects.count);
     const struct span place = probe->place.span;
-    return probe->object.text || probe->place.kind == PLACE_ADDRESS
+    return probe->object.text || probe->place.kind == PLACE_ADDRESS || probe->place.is_import
                ? error
                : error_hint(error,
                             "For a library that is loaded later, or another program, name it or "

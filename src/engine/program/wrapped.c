@@ -27,8 +27,11 @@ static void ignore_point(void *data, const struct resolved_point *point)
 static bool program_has(const struct probe *probe, struct object *object)
 {
     struct pool pool = {0};
-    struct resolve_request request = {
-        .probe = probe, .object = object, .pool = &pool, .visit = ignore_point};
+    struct resolve_request request = {.probe = probe,
+                                      .object = object,
+                                      .pool = &pool,
+                                      .may_hook_calls = true,
+                                      .visit = ignore_point};
     bool found = false;
     struct sonde_error *error = resolve_probe(&request, &found);
     found |= error != NULL;

@@ -67,6 +67,10 @@ static bool may_kill(int signal)
 void thread_note_delivery(struct tracees *tracees, struct thread *thread, int signal)
 {
     uint32_t point = thread->muted ? 0 : tracees->incident_points.signals;
+    /* A thread that is being helped past a fast timer has no time to spare, and the tick is known.
+     */
+    if (!point && thread->ticks.help_left && signal == thread->delivery.signal)
+        return;
     siginfo_t info;
     if (!signal || !thread->process || (!point && !may_kill(signal)) ||
         ptrace(PTRACE_GETSIGINFO, thread->tid, NULL, &info) != 0)

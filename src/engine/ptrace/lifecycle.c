@@ -204,7 +204,10 @@ void thread_execed(struct tracees *tracees, struct thread *thread, const struct 
     if (caller && caller != thread) {
         thread->muted = caller->muted;
         thread->filters = caller->filters;
-        thread->program = caller->program ? caller->program : thread->program;
+        if (caller->program) {
+            thread->program = caller->program;
+            thread->program_cpu_clock = caller->program_cpu_clock;
+        }
         thread_remove(tracees, caller);
     }
     bool is_first =
@@ -216,6 +219,7 @@ void thread_execed(struct tracees *tracees, struct thread *thread, const struct 
                               .muted = thread->muted,
                               .filters = thread->filters,
                               .program = thread->program,
+                              .program_cpu_clock = thread->program_cpu_clock,
                               .duty = DUTY_SET_UP_IMAGE};
     if (thread->muted) {
         program_abandon(tracees, thread);
@@ -290,6 +294,7 @@ void thread_died(struct tracees *tracees, const struct stop *stop)
         thread && thread->tid == thread->pid ? thread_find(tracees, thread->creator) : NULL;
     if (creator)
         wait_note_sleep(&creator->wait, creator->tid);
+    uint64_t cpu_clock = thread ? program_read_cpu_clock(thread) : 0;
     stop_collect(stop);
     take_early_thread(tracees, stop->tid);
     if (!thread)
@@ -297,7 +302,7 @@ void thread_died(struct tracees *tracees, const struct stop *stop)
     thread_note_ending(tracees, thread, stop->wait_status);
     adopt_orphans(tracees, thread);
     thread_leave_process(tracees, thread);
-    program_note_death(tracees, thread, stop->wait_status);
+    program_note_death(tracees, thread, stop->wait_status, cpu_clock);
     struct command *command = tracees->setup->command;
     bool is_command = command && command->traced && stop->tid == command->pid;
     if (is_command)

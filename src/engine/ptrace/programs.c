@@ -1,5 +1,6 @@
 #include "engine/ptrace/programs.h"
 
+#include "base/clock.h"
 #include "stream/names.h"
 #include "stream/signals.h"
 #include "target/selection.h"
@@ -13,7 +14,8 @@ enum {
 
 static uint32_t point_of(struct tracees *tracees, const char *name)
 {
-    static const char *const fields[] = {"argv", "parent", "status", "signal", "replaced_by"};
+    static const char *const fields[] = {"argv",   "parent", "cpu_ns",
+                                         "status", "signal", "replaced_by"};
     struct catalog *catalog = tracees->setup->catalog;
     struct incident_points *points = &tracees->incident_points;
     if (!points->programs_type)
@@ -54,7 +56,26 @@ static void write_argv(struct buffer *payload, struct buffer *words)
     }
 }
 
-/* Takes `results`, the values that follow those of the enter. */
+uint64_t program_read_cpu_clock(const struct thread *thread)
+{
+    clockid_t clock;
+    struct timespec time;
+    if (!thread->program || clock_getcpuclockid(thread->pid, &clock) != 0 ||
+        clock_gettime(clock, &time) != 0)
+        return 0;
+    return (uint64_t)time.tv_sec * NS_PER_SECOND + (uint64_t)time.tv_nsec;
+}
+
+/* The values that follow those of the enter, as far as the CPU time. */
+static struct buffer begin_results(const struct thread *thread, uint64_t cpu_clock)
+{
+    struct buffer results = {0};
+    value_write_number(&results, cpu_clock ? VALUE_UNSIGNED : VALUE_ABSENT,
+                       cpu_clock - thread->program_cpu_clock);
+    return results;
+}
+
+/* Takes `results`. */
 static void end_program(struct tracees *tracees, struct thread *thread, struct buffer results,
                         uint8_t flags)
 {
@@ -65,7 +86,7 @@ static void end_program(struct tracees *tracees, struct thread *thread, struct b
 
 static void end_at_exec(struct tracees *tracees, struct thread *thread, const char *successor)
 {
-    struct buffer results = {0};
+    struct buffer results = begin_results(thread, program_read_cpu_clock(thread));
     value_write_number(&results, VALUE_ABSENT, 0);
     value_write_number(&results, VALUE_ABSENT, 0);
     value_write_text(&results, VALUE_STRING, successor, strlen(successor));
@@ -95,6 +116,7 @@ static void begin(struct tracees *tracees, struct thread *thread, uint8_t flags)
     thread->program = thread->context ? thread->context
                                       : catalog_thread_context(tracees->setup->catalog, thread->pid,
                                                                thread->tid, comm);
+    thread->program_cpu_clock = program_read_cpu_clock(thread);
     struct incident enter = {.event = {.kind = EVENT_ENTER,
                                        .point = point_of(tracees, name),
                                        .context = thread->program,
@@ -138,17 +160,19 @@ static struct thread *find_heir(const struct tracees *tracees, const struct thre
     return NULL;
 }
 
-void program_note_death(struct tracees *tracees, struct thread *thread, int wait_status)
+void program_note_death(struct tracees *tracees, struct thread *thread, int wait_status,
+                        uint64_t cpu_clock)
 {
     if (!thread->program)
         return;
     struct thread *heir = find_heir(tracees, thread);
     if (heir) {
         heir->program = thread->program;
+        heir->program_cpu_clock = thread->program_cpu_clock;
         thread->program = 0;
         return;
     }
-    struct buffer results = {0};
+    struct buffer results = begin_results(thread, cpu_clock);
     int signal = WIFSIGNALED(wait_status) ? WTERMSIG(wait_status) : 0;
     value_write_number(&results, VALUE_SIGNED,
                        (uint64_t)(signal ? STATUS_OF_SIGNALS + signal : WEXITSTATUS(wait_status)));
@@ -160,5 +184,6 @@ void program_note_death(struct tracees *tracees, struct thread *thread, int wait
 void program_abandon(struct tracees *tracees, struct thread *thread)
 {
     if (thread->program)
-        end_program(tracees, thread, (struct buffer){0}, EVENT_UNFINISHED);
+        end_program(tracees, thread, begin_results(thread, program_read_cpu_clock(thread)),
+                    EVENT_UNFINISHED);
 }

@@ -40,7 +40,7 @@ struct process {
     bool is_first; /* its start-up is the run's, and mistakes in it are errors */
     bool watches_loader;
     bool awaits_change;
-    bool is_bare; /* see arming/bare.h */
+    bool is_bare;        /* see arming/bare.h */
     bool stops_at_calls; /* an inner source wants to see every system call of its threads */
 };
 
@@ -131,9 +131,10 @@ struct thread {
     struct delivery fault;    /* the latest that its own instruction caused */
     struct live_address fault_pc;
     bool has_crash_event; /* its process has, in this thread or another */
-    uint32_t program;    /* for -e processes, in one thread of a process: the context of its call */
-    long awaited_call;   /* that a notice has announced, or 0 */
-    uint64_t lock_flags; /* of an mlockall that is being made for it */
+    uint32_t program; /* for -e processes, in one thread of a process: the context of its call */
+    uint64_t program_cpu_clock;            /* as that began */
+    long awaited_call;                     /* that a notice has announced, or 0 */
+    uint64_t lock_flags;                   /* of an mlockall that is being made for it */
     const struct filter *filters;          /* those that are known, beyond our own */
     const struct filter *announced_filter; /* that the awaited call is to install */
 };

@@ -28,6 +28,7 @@ struct begun_call {
     uint8_t kind;        /* of its record */
     bool on_other_stack; /* in a signal handler, higher up than its caller */
     bool began_earlier;  /* than the run; only a call with values can have */
+    bool has_jumped;     /* to another function, whose return will end it */
 };
 
 struct begun_calls {

@@ -2,6 +2,7 @@
 
 #include "engine/reader/folding.h"
 #include "engine/reader/values.h"
+#include "stream/names.h"
 
 static enum jump_target classify(struct interpreter *interpreter, struct image *image,
                                  uint64_t target)
@@ -26,10 +27,31 @@ static void interpret_tail(struct interpreter *interpreter, const struct lane *l
         enum jump_target target = classify(interpreter, lane->image, address);
         if (lane->block->slab && lane->block->slab->shape.has_folds)
             lane_learn_jump(lane, address, target);
-        if (target == TARGET_WATCHED || (target == TARGET_LINKAGE && word >> RECORD_POINT_SHIFT))
+        if (target == TARGET_WATCHED || (target == TARGET_LINKAGE && word >> RECORD_POINT_SHIFT)) {
+            VECTOR_LAST(&stack->calls)->has_jumped = true;
             return;
+        }
     }
     calls_exit(stack, &interpreter->sink, sp, EVENT_TAIL);
+}
+
+static bool is_import(const struct catalog *catalog, uint32_t point)
+{
+    const char *symbol = catalog_point(catalog, point)->symbol;
+    const char *suffix = symbol ? strrchr(symbol, *IMPORT_SUFFIX) : NULL;
+    return suffix && strcmp(suffix, IMPORT_SUFFIX) == 0;
+}
+
+/*
+ * A call of FUNCTION@plt has its caller's stack pointer, so landing in the caller has left it. A
+ * tail call has its own, with which the loader lands in the function once it has bound that.
+ */
+static void leave_imports(struct interpreter *interpreter, struct begun_calls *stack, uint64_t sp)
+{
+    while (stack->calls.count && VECTOR_LAST(&stack->calls)->sp == sp &&
+           !VECTOR_LAST(&stack->calls)->has_jumped &&
+           is_import(interpreter->catalog, VECTOR_LAST(&stack->calls)->point))
+        calls_end_top(stack, &interpreter->sink, EVENT_UNWOUND);
 }
 
 void interpret_rare_record(struct interpreter *interpreter, const struct lane *lane, uint32_t word,
@@ -66,6 +88,8 @@ void interpret_rare_record(struct interpreter *interpreter, const struct lane *l
         /* A switching function that ends in a jump has popped its return address. */
         if (switches)
             calls_exit(&calls->current->stack, &interpreter->sink, sp - sizeof(uint64_t), 0);
+        else
+            leave_imports(interpreter, &calls->current->stack, sp);
         break;
     }
     case RECORD_SCHEDULE:

@@ -127,7 +127,7 @@ static struct operand argument_operand(struct compiler *compiler, uint64_t numbe
     const struct fetch_site *site = site_of(compiler);
     struct pool *pool = compiler->pool;
     struct operand declared = declared_argument(compiler, number);
-    struct location location = abi_integer_argument(pool, number - 1);
+    struct location location = site_integer_argument(site, pool, number - 1);
     location.at_entry = !site_is_entry(site);
     /* The usual convention does not apply to these. */
     if (site_is_go(site) ||

@@ -105,6 +105,11 @@ struct sonde_error *sonde_series_add(struct sonde_series *series, struct sonde_s
     series->summary.size = sizeof series->summary;
     sonde_stream_summary(stream, &series->summary);
     series->summary.lost += earlier.lost;
+    series->summary.crashes += earlier.crashes;
+    VECTOR_EACH (note, &series->digest.notes.all)
+        if (note->kind == NOTE_CRASH && note->is_serious)
+            catalog_warn(stream->catalog, "in run %s, %s", units_count(series->runs + 1).text,
+                         note->text);
     series->summary.unmatched_ends += earlier.unmatched_ends;
     series->summary.unfinished_spans += earlier.unfinished_spans;
     moments_add(&series->elapsed, stream->end_ns - stream->start_ns);

@@ -50,7 +50,10 @@ void print_crashes(struct report *report)
             print_as_json(report, crash);
         VECTOR_EACH (crash, &window->other_crashes)
             print_as_json(report, crash);
-    } else if (!report->options.separator) {
+    } else if (report->options.separator) {
+        VECTOR_EACH (crash, &window->bugs)
+            crash_warn(report->stream->catalog, crash);
+    } else {
         for (size_t i = 0; i < MIN(window->bugs.count, MOST_STACKS); i++)
             print_as_text(report, &window->bugs.items[i]);
     }

@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "output/script/troubles.h"
 #include "run/run.h"
+#include "stream/signals.h"
 #include "stream/stream.h"
 
 #include <errno.h>
@@ -202,6 +203,9 @@ static struct sonde_error *serve_batch(struct sonde_script *session,
     TRY(bindings_update(&session->bindings));
     if (session->kernel)
         poll_kernel(session);
+    for (size_t i = 0; stream->crashes && i < batch->event_count; i++)
+        if (event_is_unasked_crash(stream->catalog, &batch->events[i]))
+            crash_warn(stream->catalog, &batch->events[i]);
     for (size_t i = 0; i < batch->event_count && session->bindings.first.count; i++) {
         TRY(advance(session, batch->events[i].time));
         TRY(bindings_serve(&session->bindings, &batch->events[i]));

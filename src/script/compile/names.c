@@ -162,7 +162,7 @@ static struct term compile_argument(struct clause_compiler *c, const struct node
                                                              : term_for_missing_type(c);
     if (is_raw(c) && !site->marker_arguments && !site_is_go(site) && !c->at.point->line) {
         const struct ir *ir =
-            location_read(&c->scratch, abi_integer_argument(&c->scratch, index), 64);
+            location_read(&c->scratch, site_integer_argument(site, &c->scratch, index), 64);
         ir = c->trigger == TRIGGER_HIT ? ir : ir_at_entry(&c->scratch, ir);
         return term_of(SCRIPT_UINT64, ir->weight > 1 ? slot_value(c, lower(c, ir)) : ir);
     }
@@ -181,6 +181,8 @@ static struct term compile_stack_argument(struct clause_compiler *c, const struc
 {
     if (!c->is_in_target && c->at.point->kind != ATTACH_KPROBE)
         return mistake(c, node, "%s is only for a probe in the program, or a kprobe", node->text);
+    if (c->at.site && c->at.site->import_way)
+        return mistake(c, node, "at @plt, the arguments on the stack are arg6 and up");
     const struct ir *address =
         ir_with(&c->scratch, FETCH_ADD, abi_entry_frame_address(&c->scratch), index * WORD_SIZE);
     return term_of(SCRIPT_UINT64,

@@ -60,6 +60,8 @@ struct term compile_override(struct clause_compiler *c, const struct node *call)
         return keep_error(c, NULL);
     if (c->trigger != TRIGGER_HIT || c->at.point->kind == ATTACH_USDT)
         return mistake(c, call, "override is only for the entry of a function, as with uprobe");
+    if (c->at.site && c->at.site->import_way)
+        return mistake(c, call, "override is not for @plt; use it on the function in its library");
     if (c->at.site && !site_is_entry(c->at.site))
         return mistake(c, call,
                        "override is only for the entry of a function that is really "

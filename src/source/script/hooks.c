@@ -220,6 +220,32 @@ static enum skip_reason plan_instruction(const struct planner *planner, struct m
     return SKIP_NONE;
 }
 
+/* A jump may arrive where a call returns to, so the entry's note is checked there. */
+static enum skip_reason plan_import(const struct planner *planner, struct module *module,
+                                    const struct want *want, const struct want_detail *detail,
+                                    struct body *body)
+{
+    struct import_site site;
+    enum skip_reason reason = round_cover_import(module, want, detail, body, &site);
+    if (reason || site.at == NO_OFFSET)
+        return reason;
+    if (want->kind == WANT_INSTRUCTION) {
+        add_hook(planner, planner->home, site.at, STAGE_IMPORT, START_HIT);
+        add_hook(planner, planner->home, site.at, STAGE_IMPORT, START_PAUSE);
+        return SKIP_NONE;
+    }
+    if (site.loses_result)
+        return SKIP_NO_ROOM_AT_EXIT;
+    if (site.is_jump || site.returns_to != NO_OFFSET)
+        add_hook(planner, planner->home, site.at, STAGE_IMPORT, START_ENTRY);
+    if (site.returns_to != NO_OFFSET) {
+        add_hook(planner, planner->home, site.returns_to, STAGE_IMPORT_RESULT, START_OTHER_RETURN);
+        add_hook(planner, planner->home, site.returns_to, STAGE_IMPORT_EXIT, START_PAUSE);
+    }
+    return !site.is_jump || hook_jump(planner, planner->home, &site.jump) ? SKIP_NONE
+                                                                          : SKIP_NO_ROOM_AT_EXIT;
+}
+
 enum skip_reason script_plan_want(struct round *round, size_t index, const struct want *want,
                                   const struct want_detail *detail)
 {
@@ -229,7 +255,9 @@ enum skip_reason script_plan_want(struct round *round, size_t index, const struc
                               address_to_live(function->address, module->bias).value, index};
     struct body *body = round_take_body(round);
     enum skip_reason reason;
-    if (want->kind == WANT_INSTRUCTION)
+    if (detail->import_slot.value)
+        reason = plan_import(&planner, module, want, detail, body);
+    else if (want->kind == WANT_INSTRUCTION)
         reason = plan_instruction(&planner, module, want, body);
     else if (want->kind == WANT_ENTRY)
         reason = plan_entry(&planner, module, want->function, detail->is_silent, body);

@@ -3,7 +3,7 @@
 import re
 import shutil
 
-from harness import ROOT, Scenario, build, for_each, wait_until
+from harness import PROGRAMS, ROOT, Scenario, build, for_each, wait_until
 from harness.servers import start_nginx, start_postgres
 
 # For each heading, what the output of its commands must have.
@@ -38,6 +38,12 @@ EXPECTED = {
         r"clock_nanosleep\+0\s+nanosleep(?s:.*)load_from_disk",
     ],
     "Who makes whom wait?": [r"accounts\[1\]\.lock: .*\n  Holder caused(?s:.*)\n    audit "],
+    "What ran before the crash?": [r'line="depth"(?s:.*)crash: signal=SIGSEGV.*\n\tread_setting'],
+    "What does my build spend its time on?": [r"(?m)^ +2 .* cc1$", r'cc1\(argv=.*"settings.c"'],
+    "Which library calls does it make?": [
+        r"(?m)^ +4 .* usleep@plt",
+        r"usleep@plt\(\$arg1=8000\) = 0\n\tload_from_disk",
+    ],
     "What if this call fails?": [
         r"@calls: 200",
         r"handle_request(?s:.*)\]: 50\b",
@@ -92,8 +98,13 @@ class Cookbook(Scenario):
         script = "\n".join(commands)
         if "./bank" in script:
             shutil.copy(build("cookbook/bank.c"), self.folder)
+        crashes = "./settings" in script
+        if crashes:
+            shutil.copy(build("cookbook/settings.c"), self.folder)
+        for name in ("cookbook/bank.c", "cookbook/settings.c", "check.h"):
+            shutil.copy(PROGRAMS / name, self.folder)
         env = {"PID": str(running.pid), **self.start_servers(script)}
-        result = self.execute("sh", "-exc", script, env=env)
+        result = self.execute("sh", "-exc", script, env=env, status=139 if crashes else 0)
         self.assertIsNone(running.popen.poll())
         printed = result.stdout + re.sub(r"(?m)^\+ .*", "", result.stderr)
         for path in self.folder.glob("*.info"):

@@ -80,9 +80,9 @@ class Crashes(Scenario):
         text = self.sonde("stat", "-P", probe, "--", build(SOURCE), "overflow", status=SEGV).stderr
         self.assertRegex(text, r"\[the last frame, 89\d more times]\n +\[truncated]")
 
-    @for_each({"heap": ["-e", "heap"], "bare": ["-e", "processes"], "asked": ["-e", "crash"]})
+    @for_each(["heap", "locks", "syscalls", "processes", "crash"])
     def test_any_source_of_the_engine_gives_it(self, source):
-        crash = self.crash(*source, "--", build(SOURCE), "divide", name="SIGFPE")
+        crash = self.crash("-e", source, "--", build(SOURCE), "divide", name="SIGFPE")
         self.assertEqual(own_names(crash["stack"]), ["divide", "die", "work", "main"])
         self.assertEqual(crash["fields"]["code"], "FPE_INTDIV")
 
@@ -133,6 +133,10 @@ class Crashes(Scenario):
         self.assertRegex(self.sonde("trace").stdout, rf"crash: signal=SIGSEGV .*\n\t{place}\n\tdie")
         self.assertRegex(self.sonde("report").stdout, rf"{place}\n +die (?s:.*){note}")
         self.assertRegex(self.sonde("top", *command, status=SEGV).stdout, note)
+        for options in (["-x,"], ["-r", 2]):
+            self.assertRegex(self.sonde("stat", *options, *command, status=SEGV).stderr, note)
+        script = ["-e", 'at:"step" { @ = count(); }', *command[2:]]
+        self.assertRegex(self.sonde("run", *script, status=None).stderr, note)
         self.sonde("view", "-o", "page.html")
         self.assertRegex((self.folder / "page.html").read_text(), note)
         chrome = json.loads(self.sonde("export", "--format", "chrome", "-o", "-").stdout)

@@ -50,7 +50,7 @@ class Processes(Scenario):
         trace = self.trace(
             "-e", "processes", "--", build("incidents/thread_execs.c"), "sh", "-c", shell
         )
-        found = [(e["symbol"], *list(e["fields"].items())[2:]) for e in ends(trace)]
+        found = [(e["symbol"], *list(e["fields"].items())[3:]) for e in ends(trace)]
         self.assertEqual(
             found,
             [
@@ -62,6 +62,14 @@ class Processes(Scenario):
             ],
         )
         self.assertEqual(ends(trace)[-1]["fields"]["argv"], [str(long), "\x1b<b>", ""])
+
+    def test_cpu_time_is_each_program_s_own(self):
+        script = "import time\nwhile time.process_time() < 0.1: pass\nprint(time.process_time_ns())"
+        shell = f"/usr/bin/python3 -c '{script}'; sleep 0.2; :"
+        table = self.stat("-e", "processes", "--sum", "cpu_ns", "--", "sh", "-c", shell)
+        cpu = {row["symbol"]: row["sum"]["cpu_ns"] for row in table.rows}
+        self.assertAlmostEqual(cpu["python3"] / int(table.result.stdout), 1, delta=0.5)
+        self.assertLess(cpu["sh"] + cpu["sleep"], cpu["python3"])
 
     def test_long_arguments_are_cut_and_marked(self):
         (end,) = ends(self.trace("-e", "processes", "--", "true", "x" * 20000, "more"))
@@ -76,6 +84,18 @@ class Processes(Scenario):
         self.assertEqual(
             self.report("--within", "dies").counts(), {"dies": 1, "work": 1, "quiet": 0}
         )
+
+    def test_system_calls_nest_in_it_across_an_exec(self):
+        trace = self.trace("-e", "processes,syscalls", "--", "sh", "-c", "env true; exec true")
+        programs = [
+            call for call in trace.calls() if not call.depth and "argv" in call.enter["fields"]
+        ]
+        self.assertEqual(
+            [call.symbol for call in programs if call.symbol != "execve"],
+            ["sh", "env", "true", "true"],
+        )
+        ends = [call.parent.symbol for call in trace.calls() if call.symbol == "exit_group"]
+        self.assertEqual(ends, ["true", "true"])
 
     def test_nothing_is_mapped_into_them(self):
         def mappings(*tracer):

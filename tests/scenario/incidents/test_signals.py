@@ -48,6 +48,10 @@ class Signals(Scenario):
             self.stat("-e", "signals", "--", "true").counts(by="event"), {"signals": 0}
         )
 
+    def test_a_timer_that_is_faster_than_a_stop_does_not_starve_the_program(self):
+        command = [build("lifecycle/fast_timer.c"), "itimer", 5, 200_000, 0]
+        self.assertGreater(self.stat("-e", "signals", "--", *command).row()["count"], 0)
+
     def test_attached_with_nothing_mapped(self):
         subject = self.start(
             "sh", "-c", "trap 'echo got' USR1; echo ready; while :; do read x; done"
