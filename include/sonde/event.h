@@ -41,6 +41,10 @@ struct sonde_place {
     bool inlined;
 };
 
+/* "python", "java" or "javascript"; NULL for native code. Their objects are "[python]" and so on.
+ */
+SONDE_API const char *sonde_place_language(const struct sonde_place *place);
+
 enum sonde_event_kind {
     SONDE_EVENT_POINT,
     SONDE_EVENT_ENTER,

@@ -27,6 +27,8 @@ struct sonde_reading_options {
     /* As in sonde_run_options. Each side of a span names events that the recording has. */
     const char *const *spans;
     const char *within;
+
+    uint64_t frames; /* an enum sonde_frames */
 };
 
 /* A cut or damaged recording reads as far as it is good, then warns and is not `complete`. */

@@ -79,6 +79,8 @@ struct sonde_run_options {
     /* For the syscalls event. */
     uint64_t buffer_bytes; /* at which the buffers of system calls are cut; 64 by default */
     bool failed_only;      /* keeps only those that fail, each with both its events at its end */
+
+    uint64_t frames; /* an enum sonde_frames */
 };
 
 /*

@@ -13,6 +13,13 @@ extern "C" {
 
 struct sonde_stream;
 
+/* Which frames a stack has, where a program is written for an interpreter or a JIT. */
+enum sonde_frames {
+    SONDE_FRAMES_ALL,    /* the language's among the native ones */
+    SONDE_FRAMES_FOLDED, /* the same without the interpreter's own */
+    SONDE_FRAMES_NATIVE,
+};
+
 /* Final once the stream has ended. */
 struct sonde_summary {
     size_t size; /* set to sizeof(struct sonde_summary) */

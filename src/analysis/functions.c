@@ -1,6 +1,7 @@
 #include "analysis/functions.h"
 
 #include "spec/pattern.h"
+#include "stream/languages.h"
 #include "stream/names.h"
 
 void function_table_init(struct function_table *table, const struct catalog *catalog)
@@ -78,6 +79,15 @@ void function_table_trace(struct function_table *table, uint32_t point, uint32_t
     bool point_is_due =
         catalog_type(catalog, catalog_point(catalog, point)->type)->role == ROLE_COUNTER;
     table->path.count = 0;
+    if (point_is_due && catalog_object(catalog, catalog_point(catalog, point)->object)->language) {
+        /* What the interpreter does for a function is that function's own time. */
+        uint32_t from_language = catalog_stack_without_interpreter(catalog, stack);
+        point_is_due = frame_language(catalog, catalog_stack(catalog, from_language)->frame);
+        if (point_is_due)
+            stack = from_language;
+        else
+            VECTOR_PUSH(&table->path, (struct path_step){function_of_point(table, point), 0});
+    }
     for (; stack; stack = catalog_stack(catalog, stack)->caller) {
         uint32_t frame = catalog_stack(catalog, stack)->frame;
         uint32_t flags = catalog_frame(catalog, frame)->flags;

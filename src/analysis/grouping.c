@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "runtime/text_shape.h"
+#include "stream/languages.h"
 #include "stream/names.h"
 #include "stream/system_calls.h"
 
@@ -127,14 +128,17 @@ static bool append_line(const struct catalog *catalog, const struct event *event
                         struct buffer *out)
 {
     const struct point *point = catalog_point(catalog, event->point);
-    const struct frame *frame = catalog_frame(catalog, event->frame);
-    const char *file = event->frame ? frame->file : point->file;
+    /* Whoever wrote a Python program wants its lines, also for the time in the C that they call. */
+    uint32_t id = event->kind == EVENT_SAMPLE ? stack_language_frame(catalog, event->stack) : 0;
+    id = id ? id : event->frame;
+    const struct frame *frame = catalog_frame(catalog, id);
+    const char *file = id ? frame->file : point->file;
     if (!file)
         return false;
     SCOPED_BUFFER text = {0};
     buffer_text(&text, path_file_name(file));
     buffer_byte(&text, ':');
-    text_append_unsigned(&text, event->frame ? frame->line : point->line);
+    text_append_unsigned(&text, id ? frame->line : point->line);
     value_write_text(out, VALUE_NAME, (const char *)text.data, text.size);
     return true;
 }

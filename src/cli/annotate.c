@@ -23,6 +23,7 @@ static struct sonde_error *run_annotate(struct invocation *invocation)
     for (char **word = invocation->operands; *word; word++)
         TRY(option_list(&settings->annotate.functions, *word));
     TRY(input_check_function_names(&settings->input, "annotate", invocation->operands));
+    settings->input.native = true;
     TRY(input_open_recording(&settings->input));
     struct sonde_error *error = print_functions(settings);
     input_close(&settings->input, invocation);

@@ -78,6 +78,7 @@ static struct sonde_error *open_side(struct input *input, struct sonde_compared 
 static struct sonde_error *compare(struct diff_settings *settings, struct sonde_compared *old,
                                    struct sonde_compared *new)
 {
+    settings->old.native = settings->new.native;
     TRY(open_side(&settings->old, old));
     TRY(open_side(&settings->new, new));
     TRY(input_protect(&settings->old, settings->output));
@@ -154,6 +155,7 @@ const struct cli_command diff_command = {
                    "`sonde view --diff OLD` shows the change as a flame graph.",
     .groups = (const struct option_group[]){{"Options", diff_options, 0},
                                             {NULL, name_options, SETTING(new)},
+                                            {NULL, frame_options, SETTING(new)},
                                             {"Spans", span_options, SETTING(new)},
                                             {0}},
     .examples =

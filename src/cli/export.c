@@ -42,6 +42,7 @@ const struct cli_command export_command = {
     .groups =
         (const struct option_group[]){
             {"Options", export_options, 0},
+            {NULL, frame_options, offsetof(struct export_settings, input)},
             {"Recording", recording_options, offsetof(struct export_settings, input)},
             {"Range", range_options, offsetof(struct export_settings, input)},
             {"Sources", source_options, offsetof(struct export_settings, input)},

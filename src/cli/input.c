@@ -170,6 +170,19 @@ const struct cli_option name_options[] = {
     {0},
 };
 
+const struct cli_option frame_options[] = {
+    {0, "native", NULL, option_flag, offsetof(struct input, native),
+     "native stacks alone, without the frames of Python, Java or JavaScript"},
+    {0},
+};
+
+static enum sonde_frames frames_of(const struct input *input)
+{
+    return input->native           ? SONDE_FRAMES_NATIVE
+           : input->has_all_frames ? SONDE_FRAMES_ALL
+                                   : SONDE_FRAMES_FOLDED;
+}
+
 bool input_has_sources(const struct input *input)
 {
     const struct sonde_run_options *run = &input->run;
@@ -197,6 +210,7 @@ struct sonde_error *input_start_run(struct input *input, const struct invocation
         return error_hint(error_new("there is nothing to trace"),
                           "Give a command after --, a process with -p PID, or -a for the system.");
     input->run.size = sizeof input->run;
+    input->run.frames = frames_of(input);
     input->run.command = invocation->operands[0] ? invocation->operands : NULL;
     if (!input->run.progress)
         input->run.progress = console_progress;
@@ -256,6 +270,7 @@ struct sonde_error *input_open_recording(struct input *input)
         .progress = input->quiet ? NULL : console_progress,
         .spans = input->run.spans,
         .within = input->run.within,
+        .frames = frames_of(input),
     };
     struct stat status;
     if (strcmp(options.path, "-") == 0 && fstat(STDIN_FILENO, &status) == 0 &&

@@ -24,7 +24,9 @@ struct input {
     bool no_bpf;
     bool is_verbose;
     bool full_names;
-    bool quiet; /* no progress, and no word on how to end a run */
+    bool native;
+    bool has_all_frames; /* as JSON and recordings have: an interpreter's own are not folded */
+    bool quiet;          /* no progress, and no word on how to end a run */
     struct sonde_stream *stream;
 };
 
@@ -33,6 +35,7 @@ struct input {
 /* Groups over a struct input. */
 extern const struct cli_option source_options[], target_options[], recording_options[];
 extern const struct cli_option range_options[], name_options[], span_options[], way_options[];
+extern const struct cli_option frame_options[];
 
 bool input_has_sources(const struct input *input);
 bool input_has_target(const struct input *input, const struct invocation *invocation);

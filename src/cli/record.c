@@ -80,6 +80,7 @@ static struct sonde_error *record(struct record_settings *settings, struct invoc
     if (strcmp(settings->output, "-") == 0 && dup2(STDERR_FILENO, STDOUT_FILENO) < 0)
         return error_from_errno("cannot send the command's output to stderr");
     TRY(prepare_flight(settings, recorder));
+    settings->input.has_all_frames = true;
     TRY(input_start_run(&settings->input, invocation));
     struct sonde_error *error = sonde_recorder_write(recorder, settings->input.stream);
     struct sonde_summary summary = {.size = sizeof summary};
@@ -141,6 +142,7 @@ const struct cli_command record_command = {
             {"Spans", span_options, SETTING(input)},
             {"Target", target_options, SETTING(input)},
             {"Output", record_options, 0},
+            {NULL, frame_options, SETTING(input)},
             {"Flight recorder", flight_options, 0},
             {0},
         },

@@ -22,6 +22,7 @@ static struct sonde_error *run_report(struct invocation *invocation)
     settings->report.functions = (const char *const *)invocation->operands;
     TRY(input_check_function_names(&settings->input, "report", invocation->operands));
     TRY(report_options_settle(&settings->report));
+    settings->input.has_all_frames = settings->report.json;
     TRY(input_open_recording(&settings->input));
     struct sonde_error *error = print_report(settings);
     input_close(&settings->input, invocation);
@@ -81,6 +82,7 @@ const struct cli_command report_command = {
             {"Output", report_options, 0},
             {NULL, table_options, SETTING(report)},
             {NULL, name_options, SETTING(input)},
+            {NULL, frame_options, SETTING(input)},
             {0},
         },
     .examples =

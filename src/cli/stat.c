@@ -43,6 +43,7 @@ static struct sonde_error *measure_repeatedly(struct stat_settings *settings,
 static struct sonde_error *run_stat(struct invocation *invocation)
 {
     struct stat_settings *settings = invocation->settings;
+    settings->input.has_all_frames = settings->report.json;
     TRY(report_options_settle(&settings->report));
     TRY(report_prepare_run(&settings->report, &settings->input.run));
     settings->input.report = &settings->report;
@@ -88,6 +89,7 @@ const struct cli_command stat_command = {
             {"Output", stat_options, 0},
             {NULL, table_options, SETTING(report)},
             {NULL, name_options, SETTING(input)},
+            {NULL, frame_options, SETTING(input)},
             {0},
         },
     .examples =

@@ -68,6 +68,7 @@ const struct cli_command top_command = {
             {"Output", top_options, 0},
             {NULL, table_options, SETTING(report)},
             {NULL, name_options, SETTING(input)},
+            {NULL, frame_options, SETTING(input)},
             {0},
         },
     .examples =

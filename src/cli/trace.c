@@ -45,6 +45,7 @@ static struct sonde_error *run_trace(struct invocation *invocation)
 {
     struct trace_settings *settings = invocation->settings;
     settings->trace.size = sizeof settings->trace;
+    settings->input.has_all_frames = settings->trace.json;
     struct sonde_error *error = is_live(&settings->input, invocation)
                                     ? trace_run(settings, invocation)
                                     : trace_recording(settings);
@@ -87,6 +88,7 @@ const struct cli_command trace_command = {
             {"Filters", filter_options, 0},
             {"Output", output_options, 0},
             {NULL, name_options, SETTING(input)},
+            {NULL, frame_options, SETTING(input)},
             {0},
         },
     .examples =

@@ -83,6 +83,7 @@ static struct sonde_error *write_page(struct view_settings *settings,
         TRY(input_protect(&settings->baseline, options->path));
         settings->baseline.run.spans = settings->input.run.spans;
         settings->baseline.run.within = settings->input.run.within;
+        settings->baseline.native = settings->input.native;
         TRY(input_open_recording(&settings->baseline));
         options->baseline = settings->baseline.stream;
     }
@@ -131,6 +132,7 @@ const struct cli_command view_command = {
     .groups =
         (const struct option_group[]){
             {"Options", view_options, 0},
+            {NULL, frame_options, SETTING(input)},
             {"Recording", recording_options, SETTING(input)},
             {"Range", range_options, SETTING(input)},
             {"Sources", source_options, SETTING(input)},

@@ -14,6 +14,16 @@ static void source_as_json(struct buffer *out, const char *file, uint32_t line)
         json_unsigned(out, "line", line);
 }
 
+static void code_as_json(struct buffer *out, const struct catalog *catalog, uint32_t object,
+                         struct file_address address)
+{
+    const struct catalog_object *item = catalog_object(catalog, object);
+    json_string(out, "object", object ? item->path : "[unknown]");
+    json_hex(out, "address", address.value);
+    if (item->language)
+        json_string(out, "language", item->language);
+}
+
 void marks_as_json(struct buffer *out, const struct event_type *type, bool approximate)
 {
     if (type->label)
@@ -37,10 +47,8 @@ void point_as_json(struct buffer *out, const struct catalog *catalog, uint32_t p
     const char *symbol = point_symbol_name(catalog, point, &scratch);
     if (symbol)
         json_string(out, "symbol", symbol);
-    if (item->object) {
-        json_string(out, "object", catalog_object(catalog, item->object)->path);
-        json_hex(out, "address", item->address.value);
-    }
+    if (item->object)
+        code_as_json(out, catalog, item->object, item->address);
     source_as_json(out, item->file, item->line);
     marks_as_json(out, catalog_type(catalog, item->type), item->approximate);
 }
@@ -52,9 +60,7 @@ void frame_as_json(struct buffer *out, const struct catalog *catalog, uint32_t f
     json_string(out, "symbol", frame_symbol_name(catalog, frame, false, &scratch));
     if (item->flags & FRAME_TRUNCATED)
         return;
-    json_string(out, "object",
-                item->object ? catalog_object(catalog, item->object)->path : "[unknown]");
-    json_hex(out, "address", item->address.value);
+    code_as_json(out, catalog, item->object, item->address);
     source_as_json(out, item->file, item->line);
     if (item->flags & FRAME_INLINED)
         json_bool(out, "inlined", true);
@@ -73,8 +79,7 @@ void exact_place_as_json(struct buffer *out, const struct catalog *catalog, uint
     }
     SCOPED_BUFFER scratch = {0};
     json_string(out, "symbol", point_symbol_name(catalog, point, &scratch));
-    json_string(out, "object", catalog_object(catalog, object)->path);
-    json_hex(out, "address", item->address.value);
+    code_as_json(out, catalog, object, item->address);
     source_as_json(out, item->file, item->line);
 }
 

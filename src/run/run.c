@@ -351,6 +351,7 @@ static struct sonde_error *open_run(const struct sonde_run_options *options,
     struct run *run = NEW(struct run);
     stream_init(&run->stream, &run_operations);
     run->stream.live = true;
+    run->stream.catalog->view = (enum sonde_frames)chosen.frames;
     run->stream.tallies = *tallies;
     run->setup.tallies = &run->stream.tallies;
     run->setup.guest = guest;

@@ -45,7 +45,7 @@ static void copy_code(struct catalog *to, const struct catalog *from)
     for (uint32_t id = catalog_frame_end(to); id < frame_end; id++)
         catalog_append_frame(to, catalog_frame(from, id));
     for (uint32_t id = catalog_stack_end(to); id < stack_end; id++)
-        catalog_intern_stack(to, catalog_stack(from, id)->frame, catalog_stack(from, id)->caller);
+        catalog_append_stack(to, catalog_stack(from, id)->frame, catalog_stack(from, id)->caller);
 }
 
 static uint32_t type_for(struct relay *relay, uint32_t inner_type)
@@ -155,6 +155,7 @@ struct sonde_error *relay_read(struct relay *relay, struct batch *inner)
         source->tallies.needs_callers = own->tallies.needs_callers;
         source->tallies.is_confirmed = true;
     }
+    source->is_being_recorded = own->is_being_recorded;
     /* What is open at some time can be told only from all that came before it. */
     source->from_ns = own->from_ns;
     source->until_ns = own->until_ns;

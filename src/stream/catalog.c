@@ -1,5 +1,7 @@
 #include "stream/catalog.h"
 
+#include "stream/languages.h"
+
 #define APPEND(table, item) stable_append(table, &(item), sizeof(__typeof__(item)))
 
 static void unlock(struct catalog **catalog)
@@ -38,8 +40,9 @@ void catalog_free(struct catalog *catalog)
         &catalog->warnings, &catalog->properties,
     };
     struct map *indexes[] = {
-        &catalog->string_index, &catalog->object_index,  &catalog->frame_index,
-        &catalog->stack_index,  &catalog->context_index, &catalog->skip_index,
+        &catalog->string_index,    &catalog->object_index,  &catalog->frame_index,
+        &catalog->stack_index,     &catalog->context_index, &catalog->skip_index,
+        &catalog->repeated_stacks,
     };
     for (size_t i = 0; i < COUNT_OF(tables); i++)
         stable_free(tables[i]);
@@ -108,7 +111,10 @@ uint32_t catalog_add_type(struct catalog *catalog, const struct event_type *type
 uint32_t catalog_intern_object(struct catalog *catalog, const char *path, const char *build_id)
 {
     LOCK_SCOPE(catalog);
-    struct catalog_object object = {intern_string(catalog, path), intern_string(catalog, build_id)};
+    struct catalog_object object = {intern_string(catalog, path), intern_string(catalog, build_id),
+                                    language_of_path(path)};
+    if (object.language)
+        catalog->has_languages = true;
     return intern_item(&catalog->objects, &catalog->object_index, &object, sizeof object);
 }
 
@@ -135,11 +141,52 @@ uint32_t catalog_append_frame(struct catalog *catalog, const struct frame *frame
     return APPEND(&catalog->frames, copy);
 }
 
+uint32_t catalog_stack_without_interpreter(const struct catalog *catalog, uint32_t stack)
+{
+    const unsigned most_frames = 1024; /* so that a hostile recording cannot take for ever */
+    for (unsigned i = 0; i < most_frames; i++) {
+        const struct stack_node *node = catalog_stack(catalog, stack);
+        if (!(catalog_frame(catalog, node->frame)->flags & FRAME_OF_INTERPRETER))
+            break;
+        stack = node->caller;
+    }
+    return stack;
+}
+
+/* An interpreter's own frames are folded away where they call, or are called by, its language. */
 uint32_t catalog_intern_stack(struct catalog *catalog, uint32_t frame, uint32_t caller)
 {
+    if (catalog->has_languages && catalog->view != SONDE_FRAMES_ALL) {
+        bool is_of_language = frame_language(catalog, frame);
+        if (catalog->view == SONDE_FRAMES_NATIVE
+                ? is_of_language
+                : (catalog_frame(catalog, frame)->flags & FRAME_OF_INTERPRETER) &&
+                      frame_language(catalog, catalog_stack(catalog, caller)->frame))
+            return caller;
+        if (is_of_language)
+            caller = catalog_stack_without_interpreter(catalog, caller);
+    }
     LOCK_SCOPE(catalog);
     struct stack_node node = {frame, caller};
     return intern_item(&catalog->stacks, &catalog->stack_index, &node, sizeof node);
+}
+
+uint32_t catalog_append_stack(struct catalog *catalog, uint32_t frame, uint32_t caller)
+{
+    uint32_t id = catalog_stack_end(catalog);
+    uint32_t same = catalog_intern_stack(catalog, frame, catalog_stack_in_view(catalog, caller));
+    if (same == id)
+        return id;
+    LOCK_SCOPE(catalog);
+    map_put(&catalog->repeated_stacks, id, (uint64_t)same + 1);
+    struct stack_node copy = *catalog_stack(catalog, same);
+    return APPEND(&catalog->stacks, copy);
+}
+
+uint32_t catalog_stack_in_view(const struct catalog *catalog, uint32_t stack)
+{
+    uint64_t same = map_get(&catalog->repeated_stacks, stack);
+    return same ? (uint32_t)(same - 1) : stack;
 }
 
 static uint64_t thread_key(int32_t pid, int32_t tid)

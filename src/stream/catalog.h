@@ -14,6 +14,7 @@
 #include "base/stable_array.h"
 
 #include <pthread.h>
+#include <sonde/stream.h>
 
 /* What the events of a type mean, for the consumers that can make more of them. */
 enum type_role {
@@ -58,6 +59,7 @@ struct event_type {
 struct catalog_object {
     const char *path;
     const char *build_id; /* in hex, or NULL */
+    const char *language; /* that it stands for (stream/languages.h); NULL for native code */
 };
 
 /* One function or line of one definition, or one counter or tracepoint: a row of a table. */
@@ -119,8 +121,9 @@ struct rename {
 enum frame_flag {
     FRAME_INLINED = 1 << 0,
     FRAME_KERNEL = 1 << 1,
-    FRAME_TRUNCATED = 1 << 2, /* stands for the callers that could not be found */
-    FRAME_AT_HOME = 1 << 3,   /* its file is known to be that of the start of its function */
+    FRAME_TRUNCATED = 1 << 2,      /* stands for the callers that could not be found */
+    FRAME_AT_HOME = 1 << 3,        /* its file is known to be that of the start of its function */
+    FRAME_OF_INTERPRETER = 1 << 4, /* native code of a language's own runtime */
 };
 
 struct frame {
@@ -173,6 +176,10 @@ struct catalog {
     atomic_uint asked_points; /* how many are not implicit */
     atomic_uint roles;        /* a bit for each role that some type has */
 
+    enum sonde_frames view; /* set before any stack is added */
+    atomic_bool has_languages;
+    struct map repeated_stacks; /* see catalog_stack_in_view; holds that id plus 1 */
+
     pthread_mutex_t lock;
     struct pool pool;
     struct map string_index, object_index, frame_index, stack_index, context_index, skip_index;
@@ -190,7 +197,14 @@ uint32_t catalog_intern_object(struct catalog *catalog, const char *path, const 
 uint32_t catalog_intern_frame(struct catalog *catalog, const struct frame *frame);
 /* For a reader, whose frames are distinct already and must keep their ids. */
 uint32_t catalog_append_frame(struct catalog *catalog, const struct frame *frame);
+/* Returns `caller` for a frame that the catalog's view leaves out. */
 uint32_t catalog_intern_stack(struct catalog *catalog, uint32_t frame, uint32_t caller);
+/* For a reader, whose stacks must keep their ids, though several may be the same in its view. */
+uint32_t catalog_append_stack(struct catalog *catalog, uint32_t frame, uint32_t caller);
+/* For that reader: the first of the stacks that are the same as this one. */
+uint32_t catalog_stack_in_view(const struct catalog *catalog, uint32_t stack);
+/* What is left of a stack without the innermost frames that are an interpreter's own. */
+uint32_t catalog_stack_without_interpreter(const struct catalog *catalog, uint32_t stack);
 /* `first` is 0 for a context that holds its own calls. */
 uint32_t catalog_add_context(struct catalog *catalog, int32_t pid, int32_t tid, uint32_t fiber,
                              uint32_t first, const char *comm);

@@ -1,6 +1,7 @@
 library_sources += files(
   'allocation.c',
   'catalog.c',
+  'languages.c',
   'lock_events.c',
   'names.c',
   'open_enters.c',

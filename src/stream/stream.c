@@ -1,5 +1,6 @@
 #include "stream/stream.h"
 
+#include "stream/languages.h"
 #include "stream/signals.h"
 #include "stream/span_counts.h"
 
@@ -7,6 +8,7 @@ void stream_init(struct sonde_stream *stream, const struct stream_operations *op
 {
     stream->operations = operations;
     stream->catalog = catalog_new();
+    stream->view = NEW(struct language_view);
     stream->until_ns = UINT64_MAX;
 }
 
@@ -48,6 +50,12 @@ struct sonde_error *stream_read(struct sonde_stream *stream, struct batch *out)
     *out = (struct batch){.last = stream->ended};
     if (!stream->ended)
         TRY(stream->operations->read(stream, out));
+    if (stream->catalog->has_languages && stream->view && !stream->inner)
+        language_view_apply(stream->view, stream->catalog,
+                            !stream->live               ? VIEW_OF_RECORDING
+                            : stream->is_being_recorded ? VIEW_FOR_RECORDER
+                                                        : VIEW_OF_RUN,
+                            out);
     /* C does not allow adding even 0 to a null pointer. */
     if (!out->events)
         out->events = no_events;
@@ -121,6 +129,9 @@ void sonde_stream_close(struct sonde_stream *stream)
     if (!stream)
         return;
     struct catalog *catalog = stream->catalog;
+    if (stream->view)
+        language_view_free(stream->view);
+    free(TAKE(stream->view));
     stream->operations->close(stream);
     catalog_free(catalog);
 }

@@ -51,6 +51,8 @@ struct sonde_stream {
     uint64_t lost;
     uint64_t crashes;
     bool ended;
+    struct language_view *view; /* NULL for a stream that borrows its catalog */
+    bool is_being_recorded;
 };
 
 /* Gives the stream a new catalog. */

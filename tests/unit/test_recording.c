@@ -1,11 +1,13 @@
 #include "unit.h"
 
 #include "scripted_stream.h"
+#include "stream/languages.h"
 #include "stream/recording/chunk.h"
 #include "stream/recording/event_codec.h"
 #include "stream/value.h"
 
 #include <fcntl.h>
+#include <sonde/event.h>
 #include <sonde/recording.h>
 #include <sys/mman.h>
 
@@ -386,6 +388,74 @@ TEST(a_system_call_is_known_by_its_mark_or_else_by_the_kernels_name)
     sonde_stream_close(&script->stream);
 }
 
+/* Reads a recording in a view, as "sampled function: its stack, innermost first" for each event. */
+static void assert_viewed(const struct buffer *bytes, enum sonde_frames view, const char *expected)
+{
+    SCOPED_FD int fd = memfd_create("recording", MFD_CLOEXEC);
+    SCOPED_FREE char *path = path_of(fd);
+    assert_int_equal(write(fd, bytes->data, bytes->size), bytes->size);
+    struct sonde_stream *stream = NULL;
+    assert_no_error(sonde_recording_open(
+        &(struct sonde_reading_options){sizeof(struct sonde_reading_options), path, .frames = view},
+        &stream));
+    struct sonde_reader *reader = sonde_reader_new(stream);
+    SCOPED_BUFFER text = {0};
+    for (const struct sonde_event *event; !sonde_reader_next(reader, &event) && event;) {
+        buffer_format(&text, "%s:", event->place.symbol);
+        for (size_t i = 0; i < event->stack_depth; i++)
+            buffer_format(&text, " %s%s", event->stack[i].symbol,
+                          sonde_place_language(&event->stack[i]) ? "*" : "");
+        buffer_byte(&text, ';');
+    }
+    assert_string_equal(buffer_string(&text), expected);
+    sonde_reader_free(reader);
+    sonde_stream_close(stream);
+}
+
+static void a_recording_of_an_interpreter_reads_in_each_view(void **state)
+{
+    (void)state;
+    struct script *script = script_new();
+    struct catalog *catalog = script->stream.catalog;
+    script->stream.live = true;
+    uint32_t type = catalog_add_type(catalog, &(struct event_type){"cpu", .role = ROLE_COUNTER});
+    /* Capitals are Python's functions, and digits the interpreter's. Each is a sample's, root
+     * first. */
+    static const char *const stacks[] = {"m12", "m12F34", "m12F34c", "m12F35", "m12F3c12G"};
+    for (size_t i = 0; i < COUNT_OF(stacks); i++) {
+        uint32_t stack = 0, native = 0;
+        for (const char *at = stacks[i]; *at; at++) {
+            const char name[] = {*at, 0};
+            bool is_python = *at >= 'A' && *at <= 'Z';
+            uint32_t frame =
+                is_python
+                    ? catalog_language_frame(catalog, LANGUAGE_PYTHON, name, "a.py", 1)
+                    : catalog_intern_frame(
+                          catalog, &(struct frame){.symbol = name,
+                                                   .object = script->object,
+                                                   .flags = *at <= '9' ? FRAME_OF_INTERPRETER : 0});
+            native = is_python ? native : frame;
+            stack = catalog_intern_stack(catalog, frame, stack);
+        }
+        struct point point = {.symbol = catalog_frame(catalog, native)->symbol,
+                              .object = script->object,
+                              .type = type,
+                              .implicit = true};
+        struct event *event = script_add(script, EVENT_SAMPLE, script->thread,
+                                         catalog_add_point(catalog, &point), i, 1);
+        event->stack = stack;
+        event->frame = native;
+    }
+    SCOPED_BUFFER bytes = recording_of(script);
+    assert_viewed(
+        &bytes, SONDE_FRAMES_ALL,
+        "2: 2 1 m;F: 4 3 F* 2 1 m;c: c 4 3 F* 2 1 m;F: 5 3 F* 2 1 m;G: G* 2 1 c 3 F* 2 1 m;");
+    assert_viewed(&bytes, SONDE_FRAMES_FOLDED, "2: 2 1 m;F: F* m;c: c F* m;F: F* m;G: G* c F* m;");
+    assert_viewed(&bytes, SONDE_FRAMES_NATIVE,
+                  "2: 2 1 m;4: 4 3 2 1 m;c: c 4 3 2 1 m;5: 5 3 2 1 m;2: 2 1 c 3 2 1 m;");
+    sonde_stream_close(&script->stream);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -395,6 +465,7 @@ int main(void)
         cmocka_unit_test(an_unknown_chunk_is_stepped_over_unless_it_is_required),
         cmocka_unit_test(a_catalog_that_compresses_very_well_and_large_payloads_are_read_back),
         cmocka_unit_test(a_flight_recording_has_its_triggers_and_its_end_and_nests_across_gaps),
+        cmocka_unit_test(a_recording_of_an_interpreter_reads_in_each_view),
         cmocka_unit_test(a_system_call_is_known_by_its_mark_or_else_by_the_kernels_name),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -106,6 +106,9 @@ static bool matches_any(const char *const *globs, size_t count, const char *name
 static enum frame_kind classify(const struct wrappers *wrappers, const struct frame *frame,
                                 const char *name)
 {
+    if (catalog_object(wrappers->catalog, frame->object)->language)
+        return wrappers->globs && matches_any(wrappers->globs, SIZE_MAX, name) ? FRAME_ALLOCATOR
+                                                                               : FRAME_OF_PROGRAM;
     if (matches_any(allocator_names, COUNT_OF(allocator_names), name) ||
         (wrappers->globs && matches_any(wrappers->globs, SIZE_MAX, name)))
         return FRAME_ALLOCATOR;
@@ -118,6 +121,9 @@ static enum frame_kind classify(const struct wrappers *wrappers, const struct fr
     for (size_t i = 0; frame->file && i < COUNT_OF(wrapper_folders); i++)
         if (strstr(frame->file, wrapper_folders[i]))
             return FRAME_WRAPPER;
+    if ((frame->flags & FRAME_OF_INTERPRETER) && wrappers->catalog->has_languages &&
+        wrappers->catalog->view != SONDE_FRAMES_NATIVE)
+        return FRAME_OF_RUNTIME;
     const char *path = catalog_object(wrappers->catalog, frame->object)->path;
     bool of_runtime =
         path && matches_any(runtime_objects, COUNT_OF(runtime_objects), path_file_name(path));

@@ -143,6 +143,8 @@ static void label_as_json(struct drawing *drawing, uint32_t label)
     json_string(out, "symbol", name_of(drawing, label));
     if (object)
         json_string(out, "object", catalog_object(report->catalog, object)->path);
+    if (catalog_object(report->catalog, object)->language)
+        json_string(out, "language", catalog_object(report->catalog, object)->language);
     if (is_inlined(drawing, label))
         json_bool(out, "inlined", true);
 }

@@ -336,6 +336,8 @@ static bool take_stack(struct decoder *decoder)
     uint32_t id = catalog_stack_end(decoder->catalog);
     uint32_t frame = take_id(decoder, catalog_frame_end(decoder->catalog));
     uint32_t caller = id - take_id(decoder, id + 1);
+    if (decoder->catalog->has_languages)
+        return !decoder->in.failed && catalog_append_stack(decoder->catalog, frame, caller);
     return !decoder->in.failed && catalog_intern_stack(decoder->catalog, frame, caller) == id;
 }
 

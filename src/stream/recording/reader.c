@@ -362,6 +362,7 @@ struct sonde_error *recording_open(const struct sonde_reading_options *options,
     struct reader *reader = NEW(struct reader);
     stream_init(&reader->stream, &operations);
     reader->options = chosen;
+    reader->stream.catalog->view = (enum sonde_frames)chosen.frames;
     reader->decoder.catalog = reader->stream.catalog;
     reader->expander = ZSTD_createDCtx();
     *out = NULL;

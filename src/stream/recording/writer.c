@@ -334,6 +334,7 @@ struct sonde_error *sonde_recorder_write(struct sonde_recorder *recorder,
     if (recorder->stream)
         return error_new("%s holds a stream already", recorder->name);
     recorder->stream = stream;
+    stream->is_being_recorded = true;
     /* A core is left for the stream's reader, and another for a program that is being traced. */
     size_t cores = core_count(), busy = stream->live ? 2 : 1;
     packer_start(&recorder->packer, recorder->flight_bytes ? 0 : cores - MIN(busy, cores));
