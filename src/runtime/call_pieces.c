@@ -2,6 +2,7 @@
 
 #include <linux/fcntl.h>
 #include <linux/futex.h>
+#include <linux/sched.h>
 
 /* As struct iovec and struct msghdr, with a word to spare for the reading. */
 struct span_of_bytes {
@@ -116,6 +117,17 @@ static uint8_t *take_message(const struct piece_source *source, struct piece_hea
                       PIECE_CONTROL_LIMIT);
 }
 
+static uint8_t *take_pidfd(const struct piece_source *source, unsigned argument, uint8_t *to)
+{
+    struct {
+        uint64_t flags, place, spare;
+    } call = {source->arguments[0], source->arguments[argument], 0};
+    if (!argument && !read_whole(source, call.place, &call, sizeof call - sizeof call.spare))
+        return to;
+    return take_bytes(source, to, SLOT_PIDFD, call.flags & CLONE_PIDFD ? call.place : 0,
+                      sizeof(int), sizeof(int));
+}
+
 bool futex_has_time(uint64_t operation)
 {
     const unsigned timed = 1 << FUTEX_WAIT | 1 << FUTEX_LOCK_PI | 1 << FUTEX_WAIT_BITSET |
@@ -141,6 +153,8 @@ static uint8_t *take_piece(const struct piece_source *source, struct piece_order
     if (!from || (order.kind == PIECE_FUTEX_TIME && !futex_has_time(arguments[1])) ||
         (order.kind == PIECE_FILE_LOCK && !fcntl_has_lock((uint32_t)arguments[1])))
         return to;
+    if (order.kind == PIECE_PIDFD)
+        return take_pidfd(source, order.argument, to);
     struct piece_header *piece = begin_piece(to, order.argument);
     switch (order.kind) {
     case PIECE_TEXT:

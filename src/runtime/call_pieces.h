@@ -16,7 +16,7 @@
 #define PIECE_BUFFER_LIMIT 16384 /* the most that a run can ask for */
 #define PIECE_ELEMENT_LIMIT 32
 #define PIECE_ADDRESS_LIMIT 128
-#define PIECE_CONTROL_LIMIT 1024
+#define PIECE_CONTROL_LIMIT 1280 /* holds the 253 descriptors that a message can pass */
 /* No call has more than a buffer and a text, or four texts. */
 #define MOST_PIECES_SIZE (PIECE_BUFFER_LIMIT + 2 * PIECE_TEXT_LIMIT)
 
@@ -37,6 +37,7 @@ enum piece_kind {
     PIECE_SET,          /* of select's descriptors */
     PIECE_FUTEX_TIME,   /* a timespec, for those operations that have one */
     PIECE_FILE_LOCK,    /* a struct flock, for those commands of fcntl that have one */
+    PIECE_PIDFD,        /* where clone has put one. Argument 0 is a struct clone_args instead */
 };
 
 struct piece_order {
@@ -50,6 +51,7 @@ struct piece_order {
 enum piece_slot {
     SLOT_MESSAGE_NAME = CALL_ARGUMENTS,
     SLOT_MESSAGE_CONTROL,
+    SLOT_PIDFD,
     SLOT_STACK, /* only from the tracer */
     PIECE_SLOTS,
 };

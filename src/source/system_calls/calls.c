@@ -6,6 +6,7 @@
 #include <assert.h>
 #include <sys/socket.h>
 
+#define CLONE_PIDFD_ARGUMENT 2
 #define UNKNOWN_PROTOTYPE "arg1:hex arg2:hex arg3:hex arg4:hex arg5:hex arg6:hex"
 
 static bool ends_with(const char *text, const char *ending)
@@ -60,6 +61,7 @@ static void set_outcome(struct call_kind *kind, struct forms *forms, const char 
         [EFFECT_BIND] = "!bind",     [EFFECT_CONNECT] = "!connect",
         [EFFECT_CHDIR] = "!chdir",   [EFFECT_EXEC] = "!exec",
         [EFFECT_EXIT] = "!exit",     [EFFECT_NAME] = "!name",
+        [EFFECT_CLONE] = "!clone",
     };
     for (size_t i = 0; i < COUNT_OF(effects); i++)
         if (effects[i] && strcmp(effects[i], word) == 0)
@@ -100,7 +102,11 @@ void call_kinds_free(struct call_kinds *kinds)
 
 void call_kind_order_pieces(const struct call_kind *kind, struct piece_order *orders)
 {
-    for (size_t i = 0, count = 0; i < kind->parameter_count; i++) {
+    size_t count = 0;
+    if (kind->effect == EFFECT_CLONE)
+        orders[count++] = (struct piece_order){
+            PIECE_PIDFD, kind->parameters->is_pointer ? 0 : CLONE_PIDFD_ARGUMENT, true, 0};
+    for (size_t i = 0; i < kind->parameter_count; i++) {
         const struct parameter *parameter = &kind->parameters[i];
         if (!parameter->piece_kind)
             continue;

@@ -22,6 +22,7 @@ enum call_effect {
     EFFECT_SOCKETPAIR,
     EFFECT_FCNTL,
     EFFECT_RECEIVE,
+    EFFECT_CLONE, /* its pidfd, if it makes one, is the piece in SLOT_PIDFD */
     EFFECT_BIND,
     EFFECT_NAME, /* tells the address that the kernel has bound a socket to */
     EFFECT_CONNECT,

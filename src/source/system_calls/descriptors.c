@@ -145,6 +145,8 @@ void descriptors_end_call(struct descriptors *descriptors, const struct made_cal
                         socket_kind_name((int)arguments[0], (int)arguments[1]));
     case EFFECT_RECEIVE:
         return set_each(descriptors, message_descriptors(call->after[SLOT_MESSAGE_CONTROL]), NULL);
+    case EFFECT_CLONE:
+        return set_each(descriptors, bytes_of(call->after[SLOT_PIDFD]), "anon_inode:[pidfd]");
     case EFFECT_BIND:
         return descriptors_set(descriptors, arguments[0], socket_with(descriptors, call, ":"));
     case EFFECT_NAME:

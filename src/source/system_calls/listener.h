@@ -24,8 +24,13 @@ struct call_listener {
     void (*began)(struct call_listener *listener, const struct heard_call *heard);
     /* Not for a call that its thread never returns from. */
     void (*ended)(struct call_listener *listener, const struct heard_call *heard);
+    /* A process is new, attached to or in a new program, and these are all its descriptors. */
+    void (*listed)(struct call_listener *listener, struct interpreter *interpreter,
+                   const struct lane *lane, const struct descriptors *descriptors);
     /* A thread has exited or executed another program, or the run is over. */
     void (*end_strand)(struct call_listener *listener, const struct lane *lane);
+    /* The same has happened to the last thread of an address space. */
+    void (*end_image)(struct call_listener *listener, const struct image *image);
     void (*free)(struct call_listener *listener);
     /* It would rather miss the calls that have no hooks than have a process stopped at each. */
     bool does_without_stops;

@@ -231,8 +231,8 @@ static const char *const prototypes[] = {
     /* Processes */
     "fork",
     "vfork",
-    "clone flags:clone stack:hex parent_tid:hex child_tid:hex tls:hex",
-    "clone3 cl_args:<clone_args size:size",
+    "clone flags:clone stack:hex parent_tid:hex child_tid:hex tls:hex !clone",
+    "clone3 cl_args:<clone_args size:size !clone",
     "execve pathname argv:<texts envp:hex !exec",
     "execveat dirfd pathname argv:<texts envp:hex flags:at !exec",
     "exit status !exit",

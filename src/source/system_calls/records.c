@@ -151,6 +151,14 @@ static void tell_listeners(const struct reading_of_call *reading, const struct m
     }
 }
 
+static void tell_of_table(const struct reading_of_call *reading)
+{
+    VECTOR_EACH (listener, &reading->source->listeners)
+        if ((*listener)->listed)
+            (*listener)->listed(*listener, reading->interpreter, reading->lane,
+                                reading->descriptors);
+}
+
 static void forget_early_call(struct call_source *source, const struct lane *lane)
 {
     VECTOR_EACH (early, &source->early_calls) {
@@ -317,8 +325,11 @@ bool call_records_interpret(struct inner_source *inner, struct interpreter *inte
     }
     case CALL_RECORD_EXIT:
         return end_call(&reading, data);
-    case CALL_RECORD_NEW_TABLE:
-        descriptors_clear(reading.descriptors);
+    case CALL_RECORD_TABLE:
+        if (cursor_u8(&data))
+            tell_of_table(&reading);
+        else
+            descriptors_clear(reading.descriptors);
         return true;
     default: {
         uint32_t fd = cursor_u32(&data);
@@ -355,6 +366,13 @@ void call_records_end_lane(struct inner_source *inner, const struct lane *lane)
         return;
     descriptors_clear(descriptors);
     free(map_value_pointer(map_remove(&source->descriptors, (uint32_t)lane->strand->pid)));
+}
+
+void call_records_end_image(struct inner_source *inner, const struct image *image)
+{
+    VECTOR_EACH (listener, &call_source_of(inner)->listeners)
+        if ((*listener)->end_image)
+            (*listener)->end_image(*listener, image);
 }
 
 void call_records_free(struct call_source *source)

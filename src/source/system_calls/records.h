@@ -10,6 +10,7 @@ bool call_records_interpret(struct inner_source *inner, struct interpreter *inte
 void call_records_open_window(struct inner_source *inner, struct interpreter *interpreter);
 void call_records_end_lane(struct inner_source *inner, const struct lane *lane);
 
+void call_records_end_image(struct inner_source *inner, const struct image *image);
 void call_records_free(struct call_source *source);
 
 #endif

@@ -126,7 +126,7 @@ void stopped_write_command(const struct call_source *source, const struct thread
 
 void stopped_write_descriptors(const struct call_source *source, const struct thread *thread)
 {
-    write_record(source, thread, CALL_RECORD_NEW_TABLE, "", 1);
+    write_record(source, thread, CALL_RECORD_TABLE, &(uint8_t){0}, 1);
     SCOPED_FREE named_descriptors list = descriptors_list(thread->pid, thread->tid);
     SCOPED_BUFFER record = {0};
     VECTOR_EACH (each, &list) {
@@ -136,4 +136,5 @@ void stopped_write_descriptors(const struct call_source *source, const struct th
         write_record(source, thread, CALL_RECORD_DESCRIPTOR, record.data, record.size);
         free(each->name);
     }
+    write_record(source, thread, CALL_RECORD_TABLE, &(uint8_t){1}, 1);
 }

@@ -33,6 +33,7 @@ static const struct inner_source_operations operations = {
     .interpret = call_records_interpret,
     .open_window = call_records_open_window,
     .end_lane = call_records_end_lane,
+    .end_image = call_records_end_image,
     .free = free_source,
 };
 
