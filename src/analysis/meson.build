@@ -11,6 +11,8 @@ library_sources += files(
   'grouping.c',
   'heap/blocks.c',
   'heap/heap.c',
+  'heap/heaps.c',
+  'heap/holdings.c',
   'heap/sites.c',
   'histogram.c',
   'locks.c',

@@ -31,6 +31,7 @@ const char *note_kind_name(enum note_kind kind)
         [NOTE_LOSSY] = "lossy",           [NOTE_PARTIAL] = "partial",   [NOTE_CUT] = "cut",
         [NOTE_ESTIMATED] = "estimated",   [NOTE_FILTERED] = "filtered", [NOTE_MERGED] = "merged",
         [NOTE_HEAP_ERROR] = "heap_error", [NOTE_UNLIKE] = "unlike",     [NOTE_CRASH] = "crash",
+        [NOTE_GROWTH] = "growth",
     };
     return names[kind];
 }
@@ -165,9 +166,11 @@ static void note_misuses(struct notes *notes, const struct heap *heap, bool doub
     for (size_t i = 0; i < stacks; i++)
         count += misuses[i].is_double_free == double_frees ? misuses[i].count : 0;
     if (count)
-        notes_add(notes, (struct note){NOTE_HEAP_ERROR, true, .is_serious = true},
-                  "The program made %s %s free%s.", units_count(count).text,
-                  double_frees ? "double" : "invalid", plural(count));
+        notes_add(notes,
+                  (struct note){NOTE_HEAP_ERROR, true, true, .resource = heap_resource(heap)},
+                  "The program made %s %s %s%s.", units_count(count).text,
+                  double_frees ? "double" : "invalid", resource_words(heap_resource(heap))->free,
+                  plural(count));
 }
 
 static void note_kernel_heap(struct notes *notes, const struct sonde_stream *stream)
@@ -215,19 +218,87 @@ static void note_heap(struct notes *notes, const struct catalog *catalog, const 
     note_misuses(notes, heap, false);
 }
 
-struct notes notes_of(const struct window *window, const struct heap *heap)
+/* False if the growth that the property has is not much more than `blocks`. */
+static bool note_growth(struct notes *notes, const struct catalog *catalog, const char *key,
+                        uint64_t blocks, const char *when)
+{
+    enum {
+        LEAST_EXCESS = 16 << 20
+    };
+    char *pid;
+    const char *text = catalog_find_property(catalog, key);
+    uint64_t growth = strtoull(text ? text : "", &pid, 10);
+    if (growth < LEAST_EXCESS || (growth - LEAST_EXCESS) / 2 < blocks)
+        return false;
+    notes_add(notes, (struct note){NOTE_GROWTH, .is_of_heap = true},
+              "Process %ld grew by at least %s of resident memory, but the blocks held %s %s. The "
+              "rest is "
+              "mapped directly, or kept by the allocator: -e " MAPPINGS_EVENT
+              " shows who mapped it.",
+              strtol(pid, NULL, 10), units_bytes(growth).text, units_bytes(blocks).text, when);
+    return true;
+}
+
+/* Growth is that of the whole run, so it can be held only against all of its blocks. */
+static void note_resident_memory(struct notes *notes, const struct window *window,
+                                 const struct heap *heap)
+{
+    const struct catalog *catalog = window->stream.catalog;
+    if (window->stream.is_excerpt || window->stream.lost || window->options.pids ||
+        catalog_find_property(catalog, PROPERTY_WITHIN))
+        return;
+    struct heap_row all = heap_summary(heap).all;
+    if (!note_growth(notes, catalog, PROPERTY_HEAP_RESIDENT_PEAK, all.peak_bytes, "at most"))
+        note_growth(notes, catalog, PROPERTY_HEAP_RESIDENT_END, all.leaked_bytes, "at the end");
+}
+
+static void note_holdings(struct notes *notes, const struct heap *heap)
+{
+    const enum resource resource = heap_resource(heap);
+    const struct resource_words *words = resource_words(resource);
+    const struct heap_summary summary = heap_summary(heap);
+    const struct note partial = {NOTE_PARTIAL, true, .resource = resource};
+    if (summary.failed)
+        notes_add(notes, (struct note){NOTE_HEAP_ERROR, true, true, .resource = resource},
+                  "%s call%s failed for lack of %s.", units_count(summary.failed).text,
+                  plural(summary.failed),
+                  resource == RESOURCE_DESCRIPTORS ? "descriptors: too many open files" : "memory");
+    if (summary.unseen_frees)
+        notes_add(notes, partial,
+                  "%s %s%s of what was not seen to be %s, as before an attach or a fork.",
+                  units_count(summary.unseen_frees).text, words->free, plural(summary.unseen_frees),
+                  words->allocated);
+    if (summary.needless_closes)
+        notes_add(notes, partial,
+                  "%s close%s of numbers that were not open, in a loop over them or with an "
+                  "unknown past; these are not taken for errors.",
+                  units_count(summary.needless_closes).text, plural(summary.needless_closes));
+    note_misuses(notes, heap, true);
+    note_misuses(notes, heap, false);
+}
+
+struct notes notes_of(const struct window *window, const struct heaps *heaps)
 {
     struct notes notes = {0};
     note_run(&notes, window);
-    if (!heap || !catalog_has_heap(window->stream.catalog))
+    if (!heaps)
         return notes;
-    if (window->stream.is_excerpt)
-        notes_add(&notes, (struct note){NOTE_PARTIAL, .is_of_heap = true},
-                  "Only the blocks that were allocated in the range; those that outlast it count "
-                  "as not freed.");
-    if (catalog_has_kernel_heap(window->stream.catalog))
-        note_kernel_heap(&notes, &window->stream);
-    note_heap(&notes, window->stream.catalog, heap);
+    HEAPS_EACH (heap, heaps) {
+        const struct resource_words *words = resource_words(heap_resource(heap));
+        if (window->stream.is_excerpt)
+            notes_add(&notes, (struct note){NOTE_PARTIAL, true, .resource = heap_resource(heap)},
+                      "Only the %ss that were %s in the range; those that outlast it count "
+                      "as not %s.",
+                      words->block, words->allocated, words->freed);
+        if (heap_is_of_kernel(heap))
+            note_kernel_heap(&notes, &window->stream);
+        if (heap_resource(heap) != RESOURCE_HEAP) {
+            note_holdings(&notes, heap);
+            continue;
+        }
+        note_heap(&notes, window->stream.catalog, heap);
+        note_resident_memory(&notes, window, heap);
+    }
     return notes;
 }
 
@@ -259,7 +330,9 @@ static const char *name_asked_for(const struct event_type *type, struct buffer *
 {
     scratch->size = 0;
     if (type->role == ROLE_ALLOCATION)
-        return strcmp(type->name, KERNEL_HEAP_EVENT) == 0 ? KERNEL_HEAP_EVENT : HEAP_EVENT;
+        return strcmp(type->name, KERNEL_HEAP_EVENT) == 0
+                   ? KERNEL_HEAP_EVENT
+                   : resource_event(resource_of_event(type->name));
     if (type->place)
         buffer_text(scratch, type->place);
     else
@@ -329,7 +402,8 @@ void notes_add_differences(struct notes *notes, struct catalog *old, struct cata
         note_asked_alone(notes, "old", &before, &after);
         note_asked_alone(notes, "new", &after, &before);
     }
-    if (!catalog_has_heap(old) || !catalog_has_heap(new))
+    if (!has_name(&before, heap_event_name(old, RESOURCE_HEAP)) ||
+        !has_name(&after, heap_event_name(new, RESOURCE_HEAP)))
         return;
     note_unlike_property(notes, old, new, PROPERTY_HEAP_FILTER, "--filter");
     note_unlike_property(notes, old, new, PROPERTY_HEAP_SAMPLE_BYTES, "--heap-sample");

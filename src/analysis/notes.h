@@ -5,7 +5,7 @@
 #ifndef ANALYSIS_NOTES_H
 #define ANALYSIS_NOTES_H
 
-#include "analysis/heap/heap.h"
+#include "analysis/heap/heaps.h"
 #include "analysis/window.h"
 
 enum note_kind {
@@ -17,6 +17,7 @@ enum note_kind {
     NOTE_MERGED,     /* detail was given up to save room */
     NOTE_HEAP_ERROR, /* the program misused its heap, or ran out of it */
     NOTE_UNLIKE,     /* the two sides of a comparison measure different things */
+    NOTE_GROWTH,     /* a process grew by much more than its heap */
     NOTE_CRASH,      /* a signal killed a process */
 };
 
@@ -25,6 +26,7 @@ struct note {
     bool is_of_heap;
     bool is_serious; /* figures are wrong, or the program is; otherwise they only have a scope */
     char *text;      /* a sentence */
+    enum resource resource; /* if it is of a heap */
 };
 
 /* All zero is none. */
@@ -37,8 +39,8 @@ void notes_free(struct notes *notes);
 
 #define SCOPED_NOTES SCOPED(notes_free) struct notes
 
-/* Those of all that has been read through a window so far. `heap` may be NULL. */
-struct notes notes_of(const struct window *window, const struct heap *heap);
+/* Those of all that has been read through a window so far. `heaps` may be NULL. */
+struct notes notes_of(const struct window *window, const struct heaps *heaps);
 
 /* Says that shorter calls and waits are left out, unless `least_ns` is 0. */
 void notes_add_least_duration(struct notes *notes, uint64_t least_ns);

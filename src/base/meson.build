@@ -8,6 +8,7 @@ library_sources += files(
   'memory.c',
   'nearest.c',
   'pool.c',
+  'ranges.c',
   'sized.c',
   'sort.c',
   'source_text.c',

@@ -77,8 +77,8 @@ const struct cli_option source_options[] = {
     {0, "exclude", "GLOB", option_list, RUN(excludes), "leave these functions out"},
     {0, "no-inlines", NULL, option_flag, RUN(no_inlines), "leave inlined copies out"},
     {'e', "event", "EVENT,...", option_event, RUN(events),
-     "counters, tracepoints, named probes, syscalls, wall, locks, signals, processes, heap and "
-     "kernel-heap; see `sonde list`"},
+     "counters, tracepoints, named probes, syscalls, wall, locks, signals, processes, heap, fds, "
+     "mmap and kernel-heap; see `sonde list`"},
     {0, "filter", "EXPR", option_filter, RUN(events), "a condition on the -e before it"},
     {0, "allocator", "FUNC,...", option_list, RUN(allocators),
      "for -e heap, the program's own: PyObject_Malloc, or pool_get(_,size),pool_put(_,ptr)"},

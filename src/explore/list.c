@@ -142,6 +142,8 @@ static void print_offers(struct listing *listing)
                                              .note = "the same for the kernel's slabs and pages"});
     static const struct offer of_processes[] = {
         {"syscalls", .kind = "process", .note = "each system call, with its arguments and result"},
+        {"fds", .kind = "process", .note = "each descriptor that is opened or closed, as for heap"},
+        {"mmap", .kind = "process", .note = "the same for mappings of memory"},
         {"signals", .kind = "process", .note = "each signal that is delivered"},
         {"crash", .kind = "process",
          .note = "a signal that kills, with its stack; any probe gives these too"},

@@ -92,6 +92,7 @@ library_sources += files(
   'view/column.c',
   'view/instructions.c',
   'view/locks.c',
+  'view/heaps.c',
   'view/profiles.c',
   'view/slow.c',
   'view/sources.c',

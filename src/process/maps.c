@@ -103,3 +103,23 @@ bool process_maps_find_room(const struct process_maps *maps, struct memory_range
     out->value = below ? below : above;
     return out->value;
 }
+
+uint64_t process_break(pid_t tid)
+{
+    enum {
+        FIELD_OF_NAME = 2,
+        FIELD_OF_FIRST_BREAK = 47
+    };
+    SCOPED_PROCESS_MAPS maps = {0};
+    if (!process_maps_read(&maps, tid))
+        return 0;
+    for (size_t i = maps.mappings.count; i--;)
+        if (strcmp(maps.mappings.items[i].path, "[heap]") == 0)
+            return maps.mappings.items[i].range.end.value;
+    SCOPED_BUFFER text = {0};
+    buffer_read_file(&text, PROC_PATH(tid, "stat"));
+    const char *at = strrchr(buffer_string(&text), ')');
+    for (unsigned field = FIELD_OF_NAME; at && field < FIELD_OF_FIRST_BREAK; field++)
+        at = strchr(at + 1, ' ');
+    return at ? strtoull(at, NULL, 10) : 0;
+}

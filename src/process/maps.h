@@ -61,4 +61,7 @@ static inline bool process_maps_are_narrow(const struct process_maps *maps)
 bool process_maps_find_room(const struct process_maps *maps, struct memory_range near,
                             uint64_t size, uint64_t reach, struct live_address *out);
 
+/* Where the memory of brk ends, to the page. 0 if that cannot be read. */
+uint64_t process_break(pid_t tid);
+
 #endif

@@ -3,6 +3,7 @@
 #include "base/buffer.h"
 #include "base/clock.h"
 #include "base/cursor.h"
+#include "base/page.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -216,6 +217,15 @@ bool has_capability(unsigned capability)
 }
 
 static const char *const cgroup_roots[] = {"/sys/fs/cgroup/unified", "/sys/fs/cgroup"};
+
+uint64_t proc_private_bytes(pid_t pid)
+{
+    SCOPED_BUFFER text = {0};
+    buffer_read_file(&text, PROC_PATH(pid, "statm"));
+    char *rest = strchrnul(buffer_string(&text), ' ');
+    uint64_t resident = strtoull(rest, &rest, 10), shared = strtoull(rest, NULL, 10);
+    return (resident - MIN(shared, resident)) * PAGE;
+}
 
 uint64_t proc_cgroup_id(pid_t pid)
 {

@@ -36,7 +36,7 @@ struct call_plan {
 enum call_record {
     CALL_RECORD_ENTRY,      /* a struct call_entry, pieces, and perhaps a stack note */
     CALL_RECORD_EXIT,       /* a struct call_exit, and pieces */
-    CALL_RECORD_TABLE,      /* a byte: 0 before a list of the process's descriptors, 1 after it */
+    CALL_RECORD_TABLE,      /* a 0 before a list of descriptors; after it, a 1 and the break */
     CALL_RECORD_DESCRIPTOR, /* a 32-bit number, and what it refers to */
     CALL_RECORD_KIND = 3,
     CALL_RECORD_HAS_STACK = 1 << 2,

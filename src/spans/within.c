@@ -5,6 +5,7 @@
  * What comes in pairs stays whole. An exit goes with its enter, the end of a wait with its
  * beginning, and the freeing of a block with its allocation.
  */
+#include "base/ranges.h"
 #include "base/units.h"
 #include "spans/relay.h"
 #include "spans/spans.h"
@@ -54,6 +55,7 @@ struct within {
         programs; /* by pid: the hosts that are calls of -e processes, and hold all threads */
     struct map kept_waits[WAIT_KINDS]; /* the threads that are in one, by context_owner */
     struct map kept_blocks;
+    struct map kept_holdings; /* by pid and resource: a struct ranges */
     uint64_t ambiguous;
 
     field_values values;
@@ -297,19 +299,50 @@ static bool keeps_allocation(struct within *within, const struct event *event,
     return is_inside;
 }
 
+static struct ranges *kept_holdings(struct within *within, const struct event *event,
+                                    enum resource resource)
+{
+    uint32_t pid = (uint32_t)catalog_context(inner_catalog(within), event->context)->pid;
+    uint64_t key = (uint64_t)resource << 32 | pid;
+    if (!map_get(&within->kept_holdings, key))
+        map_put_pointer(&within->kept_holdings, key, NEW(struct ranges));
+    return map_get_pointer(&within->kept_holdings, key);
+}
+
+/* As keeps_allocation, for a descriptor or a mapping. What replaces a kept one is kept too. */
+static bool keeps_holding(struct within *within, const struct event *event, struct allocation call,
+                          bool is_inside)
+{
+    struct ranges *kept = kept_holdings(within, event, call.resource);
+    const uint64_t end = call.pointer + call.size;
+    if (call.has_failed)
+        return is_inside;
+    if (call.action == HEAP_CHANGE)
+        return is_inside || ranges_first(kept, call.pointer, end);
+    is_inside |= ranges_erase(kept, call.old_pointer, call.old_pointer + call.old_size);
+    is_inside |= ranges_erase(kept, call.pointer, end);
+    if (is_inside && call.action != HEAP_FREE && call.size)
+        ranges_add(kept, (struct range){.start = call.pointer, .end = end});
+    return is_inside;
+}
+
 static void take_single(struct within *within, const struct event *event)
 {
     const struct event_type *type = type_of(within, event->point);
     struct allocation call = {0};
     if (type->role == ROLE_ALLOCATION &&
         (!allocation_read(event->payload, event->payload_size, &call) ||
-         call.action > HEAP_REALLOCATE)) {
+         action_is_of_process(call.action))) {
+        if (call.action == HEAP_EXIT)
+            ranges_free(kept_holdings(within, event, resource_of_event(type->name)));
         relay_pass(&within->relay, event);
         return;
     }
     const struct buffer *loan = find_loan(within, event);
     bool is_kept = loan != NULL || type->role == ROLE_CRASH;
-    if (type->role == ROLE_ALLOCATION)
+    if (call.resource != RESOURCE_HEAP)
+        is_kept = keeps_holding(within, event, call, is_kept);
+    else if (type->role == ROLE_ALLOCATION)
         is_kept = keeps_allocation(within, event, call, is_kept);
     else if (type_is_half_of_wait(type))
         is_kept = keeps_wait(within, event, is_kept);
@@ -385,6 +418,11 @@ static void within_close(struct sonde_stream *stream)
     for (size_t kind = 0; kind < WAIT_KINDS; kind++)
         map_free(&within->kept_waits[kind]);
     map_free(&within->kept_blocks);
+    MAP_EACH (entry, &within->kept_holdings) {
+        ranges_free(map_value_pointer(entry->value));
+        free(map_value_pointer(entry->value));
+    }
+    map_free(&within->kept_holdings);
     buffer_free(&within->key.bytes);
     buffer_free(&within->payload);
     free(within->name);

@@ -31,6 +31,8 @@ static struct sonde_error *claim_name(struct selection *selection, const char *n
     *claimed |= claim_flag(name, SIGNALS_EVENT, &selection->signals) ||
                 claim_flag(name, WALL_EVENT, &selection->wall) ||
                 claim_flag(name, PROCESSES_EVENT, &selection->processes) ||
+                claim_flag(name, DESCRIPTORS_EVENT, &selection->descriptors) ||
+                claim_flag(name, MAPPINGS_EVENT, &selection->mappings) ||
                 claim_flag(name, CRASH_EVENT, &selection->crashes);
     return *claimed ? NULL : saved_probes_select(name, &selection->probes, claimed);
 }

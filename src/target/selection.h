@@ -16,6 +16,7 @@ struct selection {
     bool kernel_heap;
     bool signals, processes, crashes;
     bool locks;
+    bool descriptors, mappings;
     const char *heap_filter; /* of either; or NULL */
     /* Each has one name of spec/system_calls.h. */
     VECTOR(struct sonde_event_selection) system_calls;

@@ -25,7 +25,7 @@ static int set_up(void **state)
     catalog_thread_context(catalog, 10, 10, "first");
     catalog_thread_context(catalog, 10, 11, "second");
     catalog_thread_context(catalog, 20, 20, "stranger");
-    heap = heap_new(catalog);
+    heap = heap_new(catalog, RESOURCE_HEAP);
     return 0;
 }
 

@@ -10,7 +10,7 @@ import { aboutView } from "./views/about.js";
 import { banner } from "./views/banner.js";
 import { flameView } from "./views/flame.js";
 import { functionsView } from "./views/functions.js";
-import { heapView } from "./views/heap.js";
+import { heapViews } from "./views/heap.js";
 import { locksView } from "./views/locks.js";
 import { overview } from "./views/overview.js";
 import { sourceView } from "./views/source.js";
@@ -26,11 +26,12 @@ import { toolbar } from "./views/toolbar.js";
  * @param {View[]} views
  */
 function usualView({ measures, recording }, views) {
+  const misused = recording.heaps.find(({ errors }) => errors.length);
   const wanted = [
-    !measures.length && !recording.heapErrors.length && "about",
+    !measures.length && !misused && "about",
     recording.isComparison && "functions",
     measures[0]?.profile.kind === "waiting" && recording.locks.length > 0 && "locks",
-    (!measures.length || measures[0].profile.kind === "heap") && "heap",
+    measures.length ? measures[0].profile.resource : misused?.resource,
   ].find(Boolean);
   return views.find(({ id }) => id === wanted) ?? views[0];
 }
@@ -83,7 +84,7 @@ async function start() {
     flameView,
     timelineView,
     functionsView,
-    heapView,
+    heapViews,
     locksView,
     sourceView,
     aboutView,

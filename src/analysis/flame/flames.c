@@ -5,36 +5,70 @@
 
 /* The heap's keys are those that pprof knows. */
 static const struct subject_heading standard_headings[STANDARD_SUBJECT_COUNT] = {
-    [TIME_IN_CALLS] = {SUBJECT_CALLS, {"calls", "calls"}, {"time", "time in calls"}, "ns"},
+    [TIME_IN_CALLS] = {SUBJECT_CALLS, {"calls", "calls"}, {"time", "time in calls"}, .unit = "ns"},
     [HEAP_ALLOCATED] = {SUBJECT_HEAP,
                         {"alloc_objects", "allocations"},
                         {"alloc_space", "bytes allocated"},
-                        "bytes"},
-    [HEAP_AT_PEAK] = {SUBJECT_HEAP, {0}, {"peak_space", "bytes at the peak"}, "bytes"},
+                        .unit = "bytes"},
+    [HEAP_AT_PEAK] = {SUBJECT_HEAP, {0}, {"peak_space", "bytes at the peak"}, .unit = "bytes"},
     [HEAP_UNFREED] = {SUBJECT_HEAP,
                       {"inuse_objects", "unfreed blocks"},
                       {"inuse_space", "unfreed bytes"},
-                      "bytes"},
-    [HEAP_WASTED] = {SUBJECT_HEAP, {0}, {"wasted_space", "bytes wasted"}, "bytes"},
-    [EVENTS_COUNTED] = {SUBJECT_EVENTS, {"events", "events"}, {0}, ""},
-    [TIME_OFF_CPU] = {SUBJECT_WAITING, {"waits", "waits"}, {"off_cpu", "time off the CPU"}, "ns"},
+                      .unit = "bytes"},
+    [HEAP_WASTED] = {SUBJECT_HEAP, {0}, {"wasted_space", "bytes wasted"}, .unit = "bytes"},
+    [DESCRIPTORS_OPENED] =
+        {SUBJECT_HEAP, {"opened_fds", "descriptors opened"}, {0}, "", RESOURCE_DESCRIPTORS},
+    [DESCRIPTORS_AT_PEAK] =
+        {SUBJECT_HEAP, {"peak_fds", "descriptors at the peak"}, {0}, "", RESOURCE_DESCRIPTORS},
+    [DESCRIPTORS_UNCLOSED] =
+        {SUBJECT_HEAP, {"inuse_fds", "unclosed descriptors"}, {0}, "", RESOURCE_DESCRIPTORS},
+    [MAPPINGS_MADE] = {SUBJECT_HEAP,
+                       {"mappings", "mappings"},
+                       {"mapped_space", "bytes mapped"},
+                       "bytes",
+                       RESOURCE_MAPPINGS},
+    [MAPPINGS_AT_PEAK] = {SUBJECT_HEAP,
+                          {0},
+                          {"peak_mapped_space", "bytes mapped at the peak"},
+                          "bytes",
+                          RESOURCE_MAPPINGS},
+    [MAPPINGS_LEFT] = {SUBJECT_HEAP,
+                       {"inuse_mappings", "mappings left"},
+                       {"inuse_mapped_space", "bytes still mapped"},
+                       "bytes",
+                       RESOURCE_MAPPINGS},
+    [MAPPINGS_RESERVED] =
+        {SUBJECT_HEAP, {0}, {"reserved_space", "bytes only reserved"}, "bytes", RESOURCE_MAPPINGS},
+    [EVENTS_COUNTED] = {SUBJECT_EVENTS, {"events", "events"}, {0}, .unit = ""},
+    [TIME_OFF_CPU] = {SUBJECT_WAITING,
+                      {"waits", "waits"},
+                      {"off_cpu", "time off the CPU"},
+                      .unit = "ns"},
     [TIME_IN_SYSTEM_CALLS] = {SUBJECT_WAITING,
                               {"syscalls", "system calls"},
                               {"syscall_time", "time in system calls"},
-                              "ns"},
+                              .unit = "ns"},
     [LOCKS_AWAITED] = {SUBJECT_WAITING,
                        {"lock_waits", "waits for locks"},
                        {"lock_wait", "time waiting for locks"},
-                       "ns"},
+                       .unit = "ns"},
     [LOCKS_KEPT_FROM_OTHERS] = {SUBJECT_WAITING,
                                 {"waits_caused", "waits caused"},
                                 {"wait_caused", "waiting caused by holders"},
-                                "ns"},
+                                .unit = "ns"},
     [LOCKS_HELD] = {SUBJECT_WAITING,
                     {"lock_holds", "holds of locks"},
                     {"lock_hold", "time holding locks"},
-                    "ns"},
-    [LINES_COUNTED] = {SUBJECT_LINES, {"lines", "times run"}, {0}, ""},
+                    .unit = "ns"},
+    [LINES_COUNTED] = {SUBJECT_LINES, {"lines", "times run"}, {0}, .unit = ""},
+};
+
+static const struct heap_subjects {
+    enum standard_subject allocated, at_peak, unfreed;
+} heap_subjects[RESOURCE_COUNT] = {
+    [RESOURCE_HEAP] = {HEAP_ALLOCATED, HEAP_AT_PEAK, HEAP_UNFREED},
+    [RESOURCE_DESCRIPTORS] = {DESCRIPTORS_OPENED, DESCRIPTORS_AT_PEAK, DESCRIPTORS_UNCLOSED},
+    [RESOURCE_MAPPINGS] = {MAPPINGS_MADE, MAPPINGS_AT_PEAK, MAPPINGS_LEFT},
 };
 
 static struct subject *find_subject(struct flames *flames, const struct subject_heading *heading)
@@ -246,6 +280,7 @@ static void begin_locks(struct flames *flames)
 static uint32_t find_heap_node(struct flames *flames, struct subject *subject, uint32_t stack)
 {
     struct wrappers *wrappers = &flames->input.wrappers;
+    wrappers->resource = subject->heading.resource;
     uint32_t node = subject_stack_node(subject, &flames->places, wrappers_fold(wrappers, stack));
     uint32_t site =
         subject_stack_node(subject, &flames->places, wrappers_find_site(wrappers, stack));
@@ -270,23 +305,23 @@ static uint32_t heap_node(struct flames *flames, struct subject *subject, uint32
 
 static void add_allocation(struct flames *flames, const struct event *event)
 {
-    struct subject *subject = standard(flames, HEAP_ALLOCATED);
     struct allocation call;
-    if (subject->timed && allocation_read(event->payload, event->payload_size, &call) &&
-        call.pointer && (call.action == HEAP_ALLOCATE || call.action == HEAP_REALLOCATE))
-        subject_add(subject,
-                    cell_at(flames, event, heap_node(flames, subject, event->stack), call.size));
+    if (!allocation_read(event->payload, event->payload_size, &call) ||
+        action_is_of_process(call.action))
+        return;
+    struct subject *subject = standard(flames, heap_subjects[call.resource].allocated);
+    if (subject->timed && call.pointer &&
+        (call.action == HEAP_ALLOCATE || call.action == HEAP_REALLOCATE))
+        subject_add(subject, cell_at(flames, event, heap_node(flames, subject, event->stack),
+                                     call.resource == RESOURCE_DESCRIPTORS ? 0 : call.size));
 }
 
 static void account_for_heap(struct flames *flames, const struct batch *batch)
 {
-    struct flames_input *input = &flames->input;
-    if (!input->heap)
-        input->heap = heap_new(input->catalog);
-    heap_add_batch(input->heap, batch);
+    heaps_add_batch(&flames->input.heaps, flames->input.catalog, batch);
     /* Only the accounting knows what a sampled allocation stands for. */
-    if (heap_row_count(input->heap) && standard(flames, HEAP_ALLOCATED)->timed &&
-        heap_is_sampled(input->heap))
+    const struct heap *heap = flames->input.heaps.of[RESOURCE_HEAP];
+    if (heap && heap_row_count(heap) && heap_is_sampled(heap))
         standard(flames, HEAP_ALLOCATED)->timed = false;
 }
 
@@ -371,8 +406,7 @@ void flames_add(struct flames *flames, const struct batch *batch)
 {
     if (!flames->input.locks && catalog_has_locks(flames->input.catalog))
         begin_locks(flames);
-    if (catalog_has_heap(flames->input.catalog))
-        account_for_heap(flames, batch);
+    account_for_heap(flames, batch);
     for (size_t i = 0; i < batch->event_count; i++) {
         const struct event *event = &batch->events[i];
         if (flames->input.locks && take_lock_event(flames, event))
@@ -397,22 +431,28 @@ static void add_heap_weight(struct flames *flames, enum standard_subject which, 
 {
     struct subject *subject = standard(flames, which);
     subject->timed = false;
+    if (subject->heading.resource == RESOURCE_DESCRIPTORS)
+        weight = (struct weight){.count = weight.value};
     if (weight.count || weight.value)
         subject_add_untimed(subject, heap_node(flames, subject, stack), weight);
 }
 
-static void finish_heap(struct flames *flames)
+static void finish_heap(struct flames *flames, const struct heap *heap)
 {
-    for (size_t i = 0; i < heap_row_count(flames->input.heap); i++) {
-        struct heap_row row = heap_row(flames->input.heap, i);
-        if (!standard(flames, HEAP_ALLOCATED)->timed)
-            add_heap_weight(flames, HEAP_ALLOCATED, row.stack,
+    const struct heap_subjects *own = &heap_subjects[heap_resource(heap)];
+    for (size_t i = 0; i < heap_row_count(heap); i++) {
+        struct heap_row row = heap_row(heap, i);
+        if (!standard(flames, own->allocated)->timed)
+            add_heap_weight(flames, own->allocated, row.stack,
                             (struct weight){row.count, row.bytes});
-        add_heap_weight(flames, HEAP_AT_PEAK, row.stack, (struct weight){0, row.peak_bytes});
-        add_heap_weight(flames, HEAP_UNFREED, row.stack,
+        add_heap_weight(flames, own->at_peak, row.stack, (struct weight){0, row.peak_bytes});
+        add_heap_weight(flames, own->unfreed, row.stack,
                         (struct weight){row.leaked_count, row.leaked_bytes});
         if (row.wasted_bytes)
             add_heap_weight(flames, HEAP_WASTED, row.stack, (struct weight){0, row.wasted_bytes});
+        if (row.reserved_bytes)
+            add_heap_weight(flames, MAPPINGS_RESERVED, row.stack,
+                            (struct weight){0, row.reserved_bytes});
     }
 }
 
@@ -442,8 +482,8 @@ static void sort_by_kind(struct flames *flames)
 
 void flames_finish(struct flames *flames)
 {
-    if (flames->input.heap)
-        finish_heap(flames);
+    HEAPS_EACH (heap, &flames->input.heaps)
+        finish_heap(flames, heap);
     if (flames->options.for_people)
         add_unreached_lines(flames);
     keep_within_bounds(flames);
@@ -464,7 +504,7 @@ static void free_input(struct flames_input *input)
 {
     threads_free(&input->threads);
     open_calls_free(&input->open);
-    heap_free(input->heap);
+    heaps_free(&input->heaps);
     locks_free(input->locks);
     VECTOR_FREE(&input->lock_places);
     wrappers_free(&input->wrappers);

@@ -15,6 +15,13 @@ enum standard_subject {
     HEAP_AT_PEAK,
     HEAP_UNFREED,
     HEAP_WASTED,
+    DESCRIPTORS_OPENED,
+    DESCRIPTORS_AT_PEAK,
+    DESCRIPTORS_UNCLOSED,
+    MAPPINGS_MADE,
+    MAPPINGS_AT_PEAK,
+    MAPPINGS_LEFT,
+    MAPPINGS_RESERVED,
     EVENTS_COUNTED,
     TIME_OFF_CPU,
     TIME_IN_SYSTEM_CALLS,
@@ -42,8 +49,8 @@ struct flames_input {
     struct threads threads;
     struct open_calls open;
     VECTOR(uint64_t) resumed; /* by holder: since when its innermost call has been running */
-    struct heap *heap;        /* NULL until the stream has allocations */
-    struct locks *locks;      /* NULL until the stream has them */
+    struct heaps heaps;
+    struct locks *locks; /* NULL until the stream has them */
     place_cache lock_places;
     struct wrappers wrappers;
     VECTOR(struct subject *) counters; /* by type */

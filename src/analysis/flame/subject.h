@@ -3,6 +3,7 @@
 #define ANALYSIS_FLAME_SUBJECT_H
 
 #include "analysis/flame/cells.h"
+#include "stream/allocation.h"
 #include "stream/event.h"
 
 /* In the order in which they are offered. */
@@ -25,7 +26,8 @@ struct subject_heading {
     enum subject_kind kind;
     struct measure_name count;
     struct measure_name value;
-    const char *unit; /* of the value: "ns", "bytes" or "" */
+    const char *unit;       /* of the value: "ns", "bytes" or "" */
+    enum resource resource; /* of SUBJECT_HEAP */
 };
 
 struct subject {

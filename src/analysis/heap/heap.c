@@ -1,84 +1,20 @@
 #include "analysis/heap/heap.h"
 
-#include "analysis/heap/blocks.h"
-#include "base/vector.h"
-#include "stream/allocation.h"
+#include "analysis/heap/holdings.h"
 
 #include <math.h>
 
-/* Counts are kept in fractions, since a sampled block stands for a number that is not whole. */
-#define ONE_BLOCK 1024
 #define OWN_ALLOCATOR_KEY (1ULL << 63)
 #define RECENT_FREES (1U << 14)
 #define FIRST_STEP_NS 1000
 
-struct weight {
-    uint64_t count;
-    uint64_t bytes;
-};
-
-struct site {
-    struct weight allocated;
-    struct weight live;
-    struct weight abandoned; /* by processes that have ended */
-    uint64_t temporary;
-    uint64_t wasted_bytes;
-    /* Its share at a peak is noted only before its next change, so a new peak costs nothing. */
-    uint64_t peak_bytes;
-    uint64_t peak_number;
-    uint32_t stack;
-};
-
-struct process {
-    struct blocks blocks;
-    /*
-     * A realloc is stamped at its end, by when another thread may have been given its old block.
-     * By address: how many such reallocs are yet to be heard of, and that other thread.
-     */
-    struct map overtaken;
-    uint32_t pid;
-    bool inherits;
-};
-
-struct thread {
-    struct process *process;
-    uint64_t latest_key;
-};
-
-struct recent_free {
-    uint64_t key;
-    uint32_t site;
-    uint32_t pid;
-};
-
-struct heap {
-    const struct catalog *catalog;
-    VECTOR(uint8_t) point_roles;  /* plus one */
-    VECTOR(uint32_t) stack_sites; /* plus one */
-    VECTOR(struct site) sites;
-    VECTOR(struct thread) threads; /* by context */
-    struct map processes;          /* by pid */
-    struct recent_free *recent_frees;
-
-    uint64_t live_bytes;
-    uint64_t peak_bytes;
-    uint64_t peak_number;
-    struct heap_summary summary;
-    struct weight size_classes[HEAP_SIZE_CLASSES];
-    struct heap_timeline timeline;
-    uint64_t step_end;
-
-    bool partial; /* some allocations are not seen */
-    bool has_pools;
-    VECTOR(struct heap_misuse) misuses;
-    struct map misuse_index;
-};
-
-struct heap *heap_new(const struct catalog *catalog)
+struct heap *heap_new(const struct catalog *catalog, enum resource resource)
 {
     struct heap *heap = NEW(struct heap);
     heap->catalog = catalog;
-    heap->recent_frees = NEW_ARRAY(struct recent_free, RECENT_FREES);
+    heap->resource = resource;
+    if (resource == RESOURCE_HEAP)
+        heap->recent_frees = NEW_ARRAY(struct recent_free, RECENT_FREES);
     return heap;
 }
 
@@ -88,13 +24,15 @@ void heap_free(struct heap *heap)
         return;
     MAP_EACH (entry, &heap->processes) {
         struct process *process = map_value_pointer(entry->value);
+        holdings_abandon(heap, process);
         blocks_free(&process->blocks);
         map_free(&process->overtaken);
         free(process);
     }
     map_free(&heap->processes);
     map_free(&heap->misuse_index);
-    VECTOR_FREE(&heap->point_roles);
+    holdings_free(heap);
+    VECTOR_FREE(&heap->own_points);
     VECTOR_FREE(&heap->stack_sites);
     VECTOR_FREE(&heap->sites);
     VECTOR_FREE(&heap->threads);
@@ -113,39 +51,10 @@ static inline struct weight weight_of(const struct heap *heap, uint64_t size)
                            (uint64_t)llround((double)size / chance)};
 }
 
-static inline void weight_add(struct weight *sum, struct weight weight)
-{
-    sum->count += weight.count;
-    sum->bytes += weight.bytes;
-}
-
-static inline struct site *site_to_change(struct heap *heap, uint32_t index)
-{
-    struct site *site = &heap->sites.items[index];
-    if (site->peak_number != heap->peak_number) {
-        site->peak_number = heap->peak_number;
-        site->peak_bytes = site->live.bytes;
-    }
-    return site;
-}
-
-static inline uint32_t site_of_stack(struct heap *heap, uint32_t stack)
-{
-    VECTOR_EXTEND(&heap->stack_sites, (size_t)stack + 1);
-    if (UNLIKELY(!heap->stack_sites.items[stack])) {
-        VECTOR_PUSH(&heap->sites, (struct site){.stack = stack});
-        heap->stack_sites.items[stack] = (uint32_t)heap->sites.count;
-    }
-    return heap->stack_sites.items[stack] - 1;
-}
-
 static inline struct weight subtract(struct heap *heap, const struct block *block)
 {
     struct weight weight = weight_of(heap, block->size);
-    struct site *site = site_to_change(heap, block->site);
-    site->live.count -= weight.count;
-    site->live.bytes -= weight.bytes;
-    heap->live_bytes -= weight.bytes;
+    ledger_subtract(heap, block->site, weight);
     return weight;
 }
 
@@ -175,17 +84,6 @@ static bool take_overtaken(struct process *process, uint64_t key, uint32_t conte
     return true;
 }
 
-static inline void note_size(struct heap *heap, uint64_t time)
-{
-    uint64_t *step = &heap->timeline.bytes[heap->timeline.count - 1];
-    *step = MAX(*step, heap->live_bytes);
-    if (heap->live_bytes > heap->peak_bytes) {
-        heap->peak_bytes = heap->live_bytes;
-        heap->peak_number++;
-        heap->summary.peak_time = time;
-    }
-}
-
 static inline void allocate(struct heap *heap, const struct event *event, uint64_t key,
                             const struct allocation *call)
 {
@@ -201,14 +99,8 @@ static inline void allocate(struct heap *heap, const struct event *event, uint64
     *block = (struct block){key, size, site_of_stack(heap, event->stack), event->context};
     thread->latest_key = key;
 
-    struct weight weight = weight_of(heap, size);
-    struct site *site = site_to_change(heap, block->site);
-    weight_add(&site->allocated, weight);
-    weight_add(&site->live, weight);
-    site->wasted_bytes += MAX(call->allocated, size) - size;
-    weight_add(&heap->size_classes[size ? 64 - __builtin_clzll(size) : 0], weight);
-    heap->live_bytes += weight.bytes;
-    note_size(heap, event->time);
+    ledger_add(heap, block->site, size, weight_of(heap, size), event->time)->wasted_bytes +=
+        MAX(call->allocated, size) - size;
 }
 
 static inline struct recent_free *recent_free_of(const struct heap *heap, uint64_t key)
@@ -228,19 +120,14 @@ static void note_unknown_free(struct heap *heap, const struct event *event, uint
         heap->summary.unseen_frees++;
         return;
     }
-    uint64_t identity = (uint64_t)event->stack << 1 | twice;
-    if (!map_get(&heap->misuse_index, identity)) {
-        VECTOR_PUSH(&heap->misuses,
-                    (struct heap_misuse){
-                        .is_double_free = twice,
-                        .stack = event->stack,
-                        .allocation_stack = twice ? heap->sites.items[recent->site].stack : 0,
-                        .context = event->context,
-                        .pointer = key & ~OWN_ALLOCATOR_KEY,
-                    });
-        map_put(&heap->misuse_index, identity, heap->misuses.count);
-    }
-    heap->misuses.items[map_get(&heap->misuse_index, identity) - 1].count++;
+    ledger_add_misuse(heap,
+                      (struct heap_misuse){
+                          .is_double_free = twice,
+                          .stack = event->stack,
+                          .allocation_stack = twice ? heap->sites.items[recent->site].stack : 0,
+                          .context = event->context,
+                          .pointer = key & ~OWN_ALLOCATOR_KEY,
+                      });
 }
 
 static inline void free_block(struct heap *heap, const struct event *event, uint64_t key)
@@ -269,6 +156,7 @@ static void end_process(struct heap *heap, struct process *process)
     }
     blocks_free(&process->blocks);
     map_free(&process->overtaken);
+    holdings_abandon(heap, process);
     process->inherits = false;
 }
 
@@ -283,7 +171,8 @@ static void halve_timeline(struct heap_timeline *timeline)
 static void start(struct heap *heap, uint64_t time)
 {
     const char *sample_bytes = catalog_find_property(heap->catalog, PROPERTY_HEAP_SAMPLE_BYTES);
-    heap->summary.sample_bytes = sample_bytes ? strtoull(sample_bytes, NULL, 10) : 0;
+    if (sample_bytes && heap->resource == RESOURCE_HEAP)
+        heap->summary.sample_bytes = strtoull(sample_bytes, NULL, 10);
     heap->timeline = (struct heap_timeline){.start = time, .step_ns = FIRST_STEP_NS, .count = 1};
 }
 
@@ -316,13 +205,17 @@ static void add_thread(struct heap *heap, uint32_t context)
     heap->threads.items[context].process = process;
 }
 
-static inline bool is_allocation(struct heap *heap, uint32_t point)
+static inline bool is_own(struct heap *heap, uint32_t point)
 {
-    VECTOR_EXTEND(&heap->point_roles, (size_t)point + 1);
-    uint8_t *role = &heap->point_roles.items[point];
-    if (UNLIKELY(!*role))
-        *role = catalog_type(heap->catalog, catalog_point(heap->catalog, point)->type)->role + 1;
-    return *role == ROLE_ALLOCATION + 1;
+    VECTOR_EXTEND(&heap->own_points, (size_t)point + 1);
+    uint8_t *known = &heap->own_points.items[point];
+    if (UNLIKELY(!*known)) {
+        const struct event_type *type =
+            catalog_type(heap->catalog, catalog_point(heap->catalog, point)->type);
+        *known =
+            1 + (type->role == ROLE_ALLOCATION && resource_of_event(type->name) == heap->resource);
+    }
+    return *known > 1;
 }
 
 static inline void apply(struct heap *heap, const struct event *event,
@@ -336,6 +229,8 @@ static inline void apply(struct heap *heap, const struct event *event,
         process->inherits = true;
     } else if (call->action == HEAP_EXIT) {
         end_process(heap, process);
+    } else if (UNLIKELY(heap->resource != RESOURCE_HEAP)) {
+        holdings_apply(heap, event, call);
     } else if (call->action == HEAP_FREE) {
         if (call->pointer)
             free_block(heap, event, call->pointer | domain);
@@ -354,7 +249,7 @@ static inline void apply(struct heap *heap, const struct event *event,
 bool heap_add(struct heap *heap, const struct event *event)
 {
     struct allocation call;
-    if (!is_allocation(heap, event->point))
+    if (!is_own(heap, event->point))
         return false;
     if (!allocation_read(event->payload, event->payload_size, &call))
         return true;
@@ -404,7 +299,7 @@ size_t heap_row_count(const struct heap *heap)
 struct heap_row heap_row(const struct heap *heap, size_t index)
 {
     const struct site *site = &heap->sites.items[index];
-    return (struct heap_row){
+    struct heap_row row = {
         .stack = site->stack,
         .count = whole_blocks(site->allocated.count),
         .bytes = site->allocated.bytes,
@@ -414,6 +309,8 @@ struct heap_row heap_row(const struct heap *heap, size_t index)
         .wasted_bytes = site->wasted_bytes,
         .temporary = whole_blocks(site->temporary),
     };
+    holdings_describe_row(heap, index, &row);
+    return row;
 }
 
 void heap_row_add(struct heap_row *sum, const struct heap_row *row)
@@ -425,6 +322,8 @@ void heap_row_add(struct heap_row *sum, const struct heap_row *row)
     sum->peak_bytes += row->peak_bytes;
     sum->wasted_bytes += row->wasted_bytes;
     sum->temporary += row->temporary;
+    sum->reserved_bytes += row->reserved_bytes;
+    sum->example = sum->example ? sum->example : row->example;
 }
 
 struct heap_summary heap_summary(const struct heap *heap)
@@ -456,9 +355,14 @@ const struct heap_misuse *heap_misuses(const struct heap *heap, size_t *count)
     return heap->misuses.items;
 }
 
-bool catalog_has_heap(const struct catalog *catalog)
+enum resource heap_resource(const struct heap *heap)
 {
-    return catalog_has_role(catalog, ROLE_ALLOCATION);
+    return heap->resource;
+}
+
+bool heap_is_of_kernel(const struct heap *heap)
+{
+    return heap->resource == RESOURCE_HEAP && catalog_has_kernel_heap(heap->catalog);
 }
 
 bool catalog_has_kernel_heap(const struct catalog *catalog)
@@ -466,7 +370,8 @@ bool catalog_has_kernel_heap(const struct catalog *catalog)
     return catalog_find_property(catalog, PROPERTY_HEAP_OF_KERNEL);
 }
 
-const char *heap_event_name(const struct catalog *catalog)
+const char *heap_event_name(const struct catalog *catalog, enum resource resource)
 {
-    return catalog_has_kernel_heap(catalog) ? KERNEL_HEAP_EVENT : HEAP_EVENT;
+    return resource == RESOURCE_HEAP && catalog_has_kernel_heap(catalog) ? KERNEL_HEAP_EVENT
+                                                                         : resource_event(resource);
 }

@@ -1,11 +1,12 @@
 /*
- * Heap accounting over the events of ROLE_ALLOCATION. Memory grows with the live blocks and the
- * distinct stacks, never with the events. Everything may be read at any moment.
+ * The accounting of one resource, over the events of ROLE_ALLOCATION. Memory grows with the live
+ * blocks and the distinct stacks, never with the events. Everything may be read at any moment.
+ * A descriptor counts as a block of one byte.
  */
 #ifndef ANALYSIS_HEAP_HEAP_H
 #define ANALYSIS_HEAP_HEAP_H
 
-#include "stream/catalog.h"
+#include "stream/allocation.h"
 #include "stream/event.h"
 
 /* Class n holds the sizes of n bits. */
@@ -21,9 +22,12 @@ struct heap_row {
     uint64_t bytes;
     uint64_t leaked_count; /* not freed so far */
     uint64_t leaked_bytes;
-    uint64_t peak_bytes;   /* what it held when the whole heap was largest */
-    uint64_t wasted_bytes; /* what the kernel's allocators set aside beyond `bytes` */
-    uint64_t temporary;    /* freed before their thread's next allocation */
+    uint64_t peak_bytes;     /* what it held when the whole heap was largest */
+    uint64_t wasted_bytes;   /* what the kernel's allocators set aside beyond `bytes` */
+    uint64_t temporary;      /* freed before their thread's next allocation */
+    uint64_t reserved_bytes; /* the part of `leaked_bytes` that is mapped with PROT_NONE */
+    /* What one of its leaked descriptors or mappings refers to, until the next event; or NULL. */
+    const char *example;
 };
 
 struct heap_summary {
@@ -31,7 +35,8 @@ struct heap_summary {
     uint64_t peak_time;
     uint64_t failed;       /* allocations that gave NULL */
     uint64_t unseen_frees; /* of blocks from before a fork or an attach, or whose event was lost */
-    uint64_t sample_bytes; /* 0 if every allocation is counted */
+    uint64_t needless_closes; /* that failed and are no misuse, as in a loop over all numbers */
+    uint64_t sample_bytes;    /* 0 if every allocation is counted */
 };
 
 struct heap_size_class {
@@ -54,15 +59,16 @@ struct heap_misuse {
     bool is_double_free; /* else the pointer was never allocated, or freed too long ago to tell */
     uint32_t stack;
     uint32_t allocation_stack; /* for a double free */
+    uint32_t first_free_stack; /* the same, but known only of a descriptor */
     uint32_t context;          /* this and the pointer are of the first */
-    uint64_t pointer;
+    uint64_t pointer;          /* or the descriptor */
     uint64_t count;
 };
 
-struct heap *heap_new(const struct catalog *catalog);
+struct heap *heap_new(const struct catalog *catalog, enum resource resource);
 void heap_free(struct heap *heap);
 
-/* Each passes over the events of other roles; the first says false for one. */
+/* Each passes over the events of other resources; the first says false for one. */
 bool heap_add(struct heap *heap, const struct event *event);
 void heap_add_batch(struct heap *heap, const struct batch *batch);
 /* From now on a free of an unknown block is no mistake of the program's. */
@@ -82,10 +88,11 @@ struct heap_size_class heap_size_class(const struct heap *heap, unsigned index);
 const struct heap_timeline *heap_timeline(const struct heap *heap);
 const struct heap_misuse *heap_misuses(const struct heap *heap, size_t *count);
 
-/* Whether any of the catalog's types has ROLE_ALLOCATION. */
-bool catalog_has_heap(const struct catalog *catalog);
+enum resource heap_resource(const struct heap *heap);
+bool heap_is_of_kernel(const struct heap *heap);
+
 bool catalog_has_kernel_heap(const struct catalog *catalog);
-/* As -e names the heap that the catalog has. */
-const char *heap_event_name(const struct catalog *catalog);
+/* As -e names a resource that the catalog has. */
+const char *heap_event_name(const struct catalog *catalog, enum resource resource);
 
 #endif

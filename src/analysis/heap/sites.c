@@ -13,6 +13,7 @@ enum frame_kind {
 
 /* Beside a frame's kind. */
 #define FRAME_IS_WANTED 0x80
+#define FRAME_WRAPS_CALLS 0x40
 
 static const char *const wrapper_names[] = {
     /* C++ */
@@ -90,6 +91,60 @@ static const char *const kernel_allocator_names[] = {
     "*folio_alloc*", "v[mz]alloc*",         "__vmalloc*",
 };
 
+/* A runtime's ways to a system call, known by name where it is linked into the program. */
+static const char *const call_wrapper_names[] = {
+    "__*",
+    "_IO_*",
+    "_int_*",
+    "sysmalloc*",
+    "alloc_new_heap",
+    "new_heap",
+    "tcache_init*",
+    "mmap",
+    "mmap64",
+    "mremap",
+    "brk",
+    "sbrk",
+    "shmat",
+    "syscall",
+    "open",
+    "open64",
+    "openat",
+    "openat64",
+    "creat",
+    "fopen",
+    "fopen64",
+    "opendir",
+    "tmpfile",
+    "mkstemp",
+    "socket",
+    "socketpair",
+    "accept",
+    "accept4",
+    "pipe",
+    "pipe2",
+    "dup",
+    "dup[23]",
+    "fcntl",
+    "fcntl64",
+    "recvmsg",
+    "eventfd",
+    "epoll_create*",
+    "signalfd",
+    "memfd_create",
+    "inotify_init*",
+    "ioctl",
+    "pidfd_open",
+    "clone",
+    "timerfd_create",
+    "syscall.*",
+    "runtime/internal/syscall.*",
+    "internal/*",
+    "os.*",
+    "net.*",
+    "golang.org/x/sys/*",
+};
+
 static const char *const runtime_objects[] = {
     "libc.so*", "libc-*.so", "ld-*.so*", "libstdc++.so*", "libc++.so*", "libc++abi.so*",
 };
@@ -137,6 +192,8 @@ static uint8_t facts_of(struct wrappers *wrappers, uint32_t frame)
     if (*facts == FRAME_UNSEEN) {
         const char *name = frame_symbol_name(wrappers->catalog, frame, false, &wrappers->scratch);
         *facts = classify(wrappers, catalog_frame(wrappers->catalog, frame), name);
+        if (matches_any(call_wrapper_names, COUNT_OF(call_wrapper_names), name))
+            *facts |= FRAME_WRAPS_CALLS;
         if (wrappers->wanted && matches_any(wrappers->wanted, SIZE_MAX, name))
             *facts |= FRAME_IS_WANTED;
     }
@@ -154,7 +211,11 @@ bool wrappers_want(struct wrappers *wrappers, uint32_t stack)
 
 static enum frame_kind kind_of(struct wrappers *wrappers, uint32_t frame)
 {
-    return facts_of(wrappers, frame) & ~FRAME_IS_WANTED;
+    uint8_t facts = facts_of(wrappers, frame);
+    enum frame_kind kind = facts & ~(FRAME_IS_WANTED | FRAME_WRAPS_CALLS);
+    return wrappers->resource != RESOURCE_HEAP && (facts & FRAME_WRAPS_CALLS)
+               ? MIN(kind, FRAME_WRAPPER)
+               : kind;
 }
 
 /* In a stripped library, an allocator's own helpers have no names to be known by. */
@@ -181,7 +242,9 @@ static uint32_t first_of_kind(struct wrappers *wrappers, uint32_t stack, enum fr
 
 uint32_t wrappers_fold(struct wrappers *wrappers, uint32_t stack)
 {
-    uint32_t folded = first_of_kind(wrappers, stack, FRAME_OF_RUNTIME);
+    uint32_t folded =
+        wrappers->resource == RESOURCE_HEAP ? 0 : first_of_kind(wrappers, stack, FRAME_OF_PROGRAM);
+    folded = folded ? folded : first_of_kind(wrappers, stack, FRAME_OF_RUNTIME);
     return folded ? folded : stack;
 }
 
@@ -215,6 +278,7 @@ static int compare_rows(const void *first, const void *second)
 struct heap_rows heap_folded_rows(const struct heap *heap, struct wrappers *wrappers)
 {
     struct heap_rows rows = {0};
+    wrappers->resource = heap_resource(heap);
     SCOPED(map_free) struct map positions = {0};
     for (size_t i = 0; i < heap_row_count(heap); i++) {
         struct heap_row row = heap_row(heap, i);

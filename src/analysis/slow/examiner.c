@@ -276,6 +276,8 @@ static void take_single(struct examiner *examiner, struct followed_thread *threa
         (!allocation_read(event->payload, event->payload_size, &call) ||
          (call.action != HEAP_ALLOCATE && call.action != HEAP_REALLOCATE)))
         return;
+    if (call.resource == RESOURCE_DESCRIPTORS)
+        call.size = 0;
     struct part_amount amount = {part_of_event(&examiner->parts, event), 1,
                                  .total = event->kind == EVENT_SAMPLE ? event->value : call.size};
     for (size_t i = 0; i <= thread->spans.count; i++) {

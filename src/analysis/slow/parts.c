@@ -1,6 +1,7 @@
 #include "analysis/slow/parts.h"
 
 #include "analysis/profile.h"
+#include "stream/allocation.h"
 #include "stream/lock_events.h"
 #include "stream/names.h"
 #include "stream/system_calls.h"
@@ -71,7 +72,10 @@ static uint32_t part_of_allocation(struct part_table *table, const struct event 
     if (frame)
         buffer_format(&table->name, " in %s",
                       frame_symbol_name(catalog, frame, false, &table->scratch));
-    return remember(table, key, part_named(table, PART_ALLOCATION, false));
+    const char *event_name =
+        catalog_type(catalog, catalog_point(catalog, event->point)->type)->name;
+    bool has_size = resource_of_event(event_name) != RESOURCE_DESCRIPTORS;
+    return remember(table, key, part_named(table, has_size ? PART_ALLOCATION : PART_EVENT, false));
 }
 
 static uint32_t part_of_point(struct part_table *table, const struct event *event,

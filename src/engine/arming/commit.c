@@ -34,6 +34,16 @@ static void give_up(struct tracer *tracer, struct round *round, size_t index,
             catalog_skip(tracer->setup->catalog, point, skip_reason_text(reason));
 }
 
+/* By its new arena, and by the pages of its code that become private as jumps are written. */
+static uint64_t most_bytes_added(const struct module *module)
+{
+    enum {
+        SMALLEST_STUB = 64
+    };
+    return module->arena_needed + MIN(module->arena_needed / SMALLEST_STUB * PAGE,
+                                      module->range.end.value - module->range.start.value);
+}
+
 /* `maps` is empty, or as the last call left it. */
 static enum skip_reason map_arena(struct injection *injection, struct process_maps *maps,
                                   struct module *module, uint64_t size)
@@ -84,6 +94,7 @@ static void map_stubs(struct tracer *tracer, struct thread *thread, struct round
             continue;
         if (!injection.tid && thread_may_inject(&tracer->tracees, thread))
             thread_begin_injection(thread, &injection);
+        round->image->added_bytes += most_bytes_added(module);
         enum skip_reason reason = injection.tid
                                       ? map_arena(&injection, &maps, module, module->arena_needed)
                                       : SKIP_SECCOMP;

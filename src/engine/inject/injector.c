@@ -80,6 +80,7 @@ struct sonde_error *process_map_private(struct tracees *tracees, struct thread *
         return error_from_errno("cannot map unwind tables into process %d", thread->pid);
     }
     *out = LIVE_ADDRESS((uint64_t)result);
+    thread->process->image->added_bytes += size;
     VECTOR_PUSH(&thread->process->image->history.mapped,
                 (struct memory_range){*out, {out->value + size}});
     return NULL;

@@ -46,8 +46,9 @@ struct module {
 struct image {
     atomic_uint owners;
     pthread_mutex_t lock;
-    bool was_running;       /* before it was first armed */
-    atomic_uint generation; /* changes whenever an answer of image_classify_jump may */
+    bool was_running;             /* before it was first armed */
+    atomic_uint generation;       /* changes whenever an answer of image_classify_jump may */
+    _Atomic uint64_t added_bytes; /* at most so much private memory is resident for sonde's sake */
     uint64_t source_notes[INNER_SOURCE_COUNT]; /* for each inner source, as it reads; not forked */
     VECTOR(struct module *) modules;           /* in the order in which the loader searches them */
     struct code_history history;

@@ -40,11 +40,11 @@ static struct sonde_error *check_sort(const char *sort)
 
 static enum quantity leading_quantity(const struct diff *diff, enum digest_kind kind)
 {
-    static const enum quantity usual[DIGEST_KIND_END] = {[DIGEST_CALLS] = QUANTITY_SELF,
-                                                         [DIGEST_SAMPLES] = QUANTITY_PERIOD,
-                                                         [DIGEST_WAITS] = QUANTITY_TOTAL,
-                                                         [DIGEST_HEAP] = QUANTITY_BYTES,
-                                                         [DIGEST_LOCKS] = QUANTITY_TOTAL};
+    static const enum quantity usual[DIGEST_KIND_END] = {
+        [DIGEST_CALLS] = QUANTITY_SELF,         [DIGEST_SAMPLES] = QUANTITY_PERIOD,
+        [DIGEST_WAITS] = QUANTITY_TOTAL,        [DIGEST_HEAP] = QUANTITY_BYTES,
+        [DIGEST_DESCRIPTORS] = QUANTITY_LEAKED, [DIGEST_MAPPINGS] = QUANTITY_BYTES,
+        [DIGEST_LOCKS] = QUANTITY_TOTAL};
     const char *sort = diff->options.sort ? diff->options.sort : "sum";
     for (enum quantity quantity = 0; quantity < QUANTITY_END; quantity++)
         if (quantity_applies(kind, quantity, &diff->options) &&

@@ -28,6 +28,13 @@ static const struct {
                      [QUANTITY_WASTED] = {"wasted_bytes", "wasted"},
                      [QUANTITY_LEAKED] = {"leaked_bytes", "leaked"},
                      [QUANTITY_PEAK] = {"peak_bytes", "peak"}},
+    [DIGEST_DESCRIPTORS] = {[QUANTITY_COUNT] = {"count", "opened"},
+                            [QUANTITY_LEAKED] = {"leaked_bytes", "leaked"},
+                            [QUANTITY_PEAK] = {"peak_bytes", "peak"}},
+    [DIGEST_MAPPINGS] = {[QUANTITY_COUNT] = {"count", "mappings"},
+                         [QUANTITY_BYTES] = {"bytes", "bytes"},
+                         [QUANTITY_LEAKED] = {"leaked_bytes", "leaked"},
+                         [QUANTITY_PEAK] = {"peak_bytes", "peak"}},
     [DIGEST_LOCKS] = {[QUANTITY_COUNT] = {"count", "taken"},
                       [QUANTITY_CONTENDED] = {"contended", "waits"},
                       [QUANTITY_TOTAL] = {"wait_ns", "waited"},
@@ -61,7 +68,8 @@ void amount_as_text(struct buffer *out, const struct digest_entry *entry, enum q
     buffer_text(out, entry->is_approximate ? "~" : "");
     if (quantity == QUANTITY_TOTAL || quantity == QUANTITY_SELF || (has_unit && entry->is_time))
         buffer_text(out, units_time(size).text);
-    else if (quantity >= QUANTITY_BYTES && quantity <= QUANTITY_PEAK)
+    else if (quantity >= QUANTITY_BYTES && quantity <= QUANTITY_PEAK &&
+             entry->kind != DIGEST_DESCRIPTORS)
         buffer_text(out, units_bytes(size).text);
     else
         buffer_text(out, units_count(size).text);
@@ -112,7 +120,10 @@ void digest_free(struct digest *digest)
 static void stack_identity_as_json(struct buffer *out, enum digest_kind kind,
                                    const struct catalog *catalog, uint32_t stack)
 {
-    json_string(out, "event", kind == DIGEST_HEAP ? heap_event_name(catalog) : "off_cpu");
+    json_string(out, "event",
+                kind == DIGEST_WAITS ? "off_cpu" : heap_event_name(catalog, kind - DIGEST_HEAP));
+    if (kind == DIGEST_DESCRIPTORS)
+        json_string(out, "unit", DESCRIPTORS_UNIT);
     stack_as_json(out, "stack", catalog, stack);
 }
 
@@ -146,7 +157,7 @@ struct reading {
     struct catalog *catalog;
     struct aggregate *aggregate;
     struct profile *waits;
-    struct heap *heap;
+    struct heaps heaps;
     struct locks *locks;
     struct buffer name; /* of the entry that is to be found next */
 };
@@ -289,15 +300,15 @@ static void add_waits(struct reading *reading)
     }
 }
 
-static void add_heap(struct reading *reading)
+static void add_heap(struct reading *reading, const struct heap *heap)
 {
     struct wrappers wrappers = {.catalog = reading->catalog,
                                 .globs = reading->options->wrappers,
                                 .keep = reading->options->no_fold};
-    struct heap_rows rows = heap_folded_rows(reading->heap, &wrappers);
+    struct heap_rows rows = heap_folded_rows(heap, &wrappers);
     struct amounts *amounts = &reading->digest->amounts;
     VECTOR_EACH (row, &rows.all) {
-        size_t entry = entry_of_stack(reading, DIGEST_HEAP, row->stack);
+        size_t entry = entry_of_stack(reading, DIGEST_HEAP + heap_resource(heap), row->stack);
         add_amount(amounts, entry, QUANTITY_COUNT, row->count);
         add_amount(amounts, entry, QUANTITY_BYTES, row->bytes);
         add_amount(amounts, entry, QUANTITY_WASTED, row->wasted_bytes);
@@ -345,15 +356,15 @@ static struct sonde_error *read_stream(struct reading *reading, struct window *w
         aggregate_add_events(aggregate, batch.events, batch.event_count);
         aggregate_add_totals(aggregate, batch.totals, batch.total_count);
         has_counter_totals |= batch_has_counter_totals(&batch, stream->catalog);
-        if (!is_grouped && catalog_has_heap(stream->catalog))
-            heap_add_batch(reading->heap, &batch);
+        if (!is_grouped)
+            heaps_add_batch(&reading->heaps, stream->catalog, &batch);
         if (!is_grouped)
             locks_add_batch(reading->locks, &batch);
         if (!is_grouped)
             profile_add_waits(reading->waits, batch.waits, batch.wait_count);
     }
     aggregate_join_names(aggregate);
-    reading->digest->notes = notes_of(window, is_grouped ? NULL : reading->heap);
+    reading->digest->notes = notes_of(window, &reading->heaps);
     locks_add_notes(reading->locks, window, &reading->digest->notes);
     notes_add_least_duration(&reading->digest->notes, reading->options->min_duration_ns);
     TRY(grouping_check(&aggregate->grouping));
@@ -367,7 +378,8 @@ static struct sonde_error *read_stream(struct reading *reading, struct window *w
             add_row(reading, entry->row);
     VECTOR_FREE(&order.rows);
     add_waits(reading);
-    add_heap(reading);
+    HEAPS_EACH (heap, &reading->heaps)
+        add_heap(reading, heap);
     add_locks(reading);
     return NULL;
 }
@@ -383,7 +395,6 @@ struct sonde_error *digest_read(struct digest *digest, struct sonde_stream *stre
         .catalog = stream->catalog,
         .aggregate = aggregate_for_report(stream->catalog, options),
         .waits = profile_new(stream->catalog),
-        .heap = heap_new(stream->catalog),
     };
     reading.waits->least_ns = options->min_duration_ns;
     stream_confirm_tallies(stream, options, false);
@@ -393,7 +404,7 @@ struct sonde_error *digest_read(struct digest *digest, struct sonde_stream *stre
     struct sonde_error *error = read_stream(&reading, window);
     aggregate_free(reading.aggregate);
     profile_free(reading.waits);
-    heap_free(reading.heap);
+    heaps_free(&reading.heaps);
     locks_free(reading.locks);
     buffer_free(&reading.name);
     return error;

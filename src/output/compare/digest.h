@@ -26,14 +26,21 @@ enum digest_kind {
     DIGEST_HITS,
     DIGEST_SAMPLES,
     DIGEST_WAITS,
-    DIGEST_HEAP,
+    DIGEST_HEAP, /* plus an enum resource */
+    DIGEST_DESCRIPTORS,
+    DIGEST_MAPPINGS,
     DIGEST_LOCKS,
     DIGEST_KIND_END,
 };
 
+static inline bool digest_kind_is_of_heap(enum digest_kind kind)
+{
+    return kind >= DIGEST_HEAP && kind < DIGEST_HEAP + RESOURCE_COUNT;
+}
+
 static inline bool digest_kind_is_by_stack(enum digest_kind kind)
 {
-    return kind == DIGEST_WAITS || kind == DIGEST_HEAP;
+    return kind == DIGEST_WAITS || digest_kind_is_of_heap(kind);
 }
 
 /* By entry. A column ends with its last amount that is not 0, so unused ones take no room. */

@@ -55,8 +55,9 @@ static enum digest_kind kind_of(struct json_object *line)
         return DIGEST_WAITS;
     if (strcmp(saved_text(line, "type"), "lock") == 0)
         return DIGEST_LOCKS;
+    const char *event = saved_text(line, "event");
     if (saved_member(line, "stack"))
-        return DIGEST_HEAP;
+        return DIGEST_HEAP + resource_of_event(event ? event : "");
     if (saved_member(line, "period"))
         return DIGEST_SAMPLES;
     if (saved_member(line, "total_ns"))
@@ -165,7 +166,7 @@ static struct sonde_error *take_row(struct reading *reading, struct json_object 
     row->is_time |= unit_is_time(saved_text(line, "unit"));
     row->is_approximate |= json_object_get_boolean(saved_member(line, "approximate"));
     side_of(reading)->rows++;
-    side_of(reading)->heap_rows += row->kind == DIGEST_HEAP;
+    side_of(reading)->heap_rows += digest_kind_is_of_heap(row->kind);
     list_fields(reading, saved_member(line, "key"));
     return add_measures(reading, id, line);
 }
@@ -190,7 +191,7 @@ static void take_notes(struct figures_side *side, struct json_object *list)
         struct json_object *note = json_object_array_get_idx(list, i);
         const char *name = saved_text(note, "kind"), *text = saved_text(note, "text");
         enum note_kind kind = NOTE_PARTIAL;
-        for (enum note_kind known = NOTE_LOSSY; name && known <= NOTE_UNLIKE; known++)
+        for (enum note_kind known = NOTE_LOSSY; name && known <= NOTE_GROWTH; known++)
             kind = strcmp(name, note_kind_name(known)) == 0 ? known : kind;
         bool is_serious = kind == NOTE_LOSSY || kind == NOTE_HEAP_ERROR;
         if (text)
@@ -201,8 +202,6 @@ static void take_notes(struct figures_side *side, struct json_object *list)
 /* A program that allocates nothing has no rows of the heap, and yet its heap was measured. */
 static void take_heap_summary(struct figures_side *side, struct json_object *heap)
 {
-    side->has_heap = heap != NULL;
-    side->sample_bytes = whole_member(heap, "sample_bytes");
     for (size_t measure = 0; measure < ROW_MEASURES; measure++)
         if (heap && !side->fields.count &&
             (measure == MEASURE_COUNT || saved_member(heap, row_measures_table[measure].key)))
@@ -224,7 +223,10 @@ static void take_summary(struct reading *reading, struct json_object *line)
         .omissions = whole_member(line, "omissions"),
     };
     side->limit = whole_member(line, "limit");
-    take_heap_summary(side, saved_member(line, "heap"));
+    side->has_heap = saved_member(line, HEAP_EVENT);
+    side->sample_bytes = whole_member(saved_member(line, HEAP_EVENT), "sample_bytes");
+    for (enum resource resource = 0; resource < RESOURCE_COUNT; resource++)
+        take_heap_summary(side, saved_member(line, resource_event(resource)));
     take_notes(side, saved_member(line, "notes"));
     list_texts(reading->figures, &side->asked, saved_member(line, "asked"));
     list_texts(reading->figures, &side->warnings, saved_member(line, "warnings"));

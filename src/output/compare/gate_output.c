@@ -26,7 +26,7 @@ static void add_amount(struct table *table, const struct gate *gate, const struc
         buffer_format(&text, "%Lg", fabsl(amount));
     else
         buffer_text(&text, (is_time ? units_time : units_count)(size).text);
-    buffer_text(&text, unit == MEASURE_IN_BYTES ? " B" : "");
+    buffer_text(&text, unit == MEASURE_IN_BYTES && row->kind != DIGEST_DESCRIPTORS ? " B" : "");
     table_cell(table, buffer_string(&text));
 }
 

@@ -42,7 +42,8 @@ static void warn_of_others(struct catalog *catalog, const struct profile_measure
     const struct measure *written = &measures->all.items[0];
     enum subject_kind kind = written->subject->heading.kind;
     const struct subject *last = VECTOR_LAST(&measures->all)->subject;
-    if (last == written->subject || (kind == SUBJECT_HEAP && last->heading.kind == kind))
+    if (last == written->subject || (kind == SUBJECT_HEAP && last->heading.kind == kind &&
+                                     last->heading.resource == written->subject->heading.resource))
         return;
     SCOPED_BUFFER keys = {0};
     measures_list(measures, &keys);

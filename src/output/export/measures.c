@@ -74,7 +74,7 @@ struct sonde_error *measures_read(const struct export_job *job, bool by_line,
     out->flames->input.from_ns = job->stream->from_ns;
     TRY(destination_consume(job->destination, job->stream, add_batch, out->flames));
     flames_finish(out->flames);
-    *job->notes = notes_of(job->window, out->flames->input.heap);
+    *job->notes = notes_of(job->window, &out->flames->input.heaps);
     locks_add_notes(out->flames->input.locks, job->window, job->notes);
     flames_note_shortening(out->flames, job->notes);
     if (by_line)

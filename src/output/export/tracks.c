@@ -1,6 +1,6 @@
 #include "output/export/tracks.h"
 
-#include "analysis/heap/heap.h"
+#include "analysis/heap/heaps.h"
 #include "analysis/threads.h"
 #include "stream/names.h"
 
@@ -11,8 +11,8 @@ struct tracks {
     VECTOR(const char *) thread_names; /* as last written */
     VECTOR(const char *) point_names;
     struct map running_totals; /* by point, plus one */
-    struct heap *heap;
-    uint64_t heap_bytes;
+    struct heaps heaps;
+    uint64_t live_amounts[RESOURCE_COUNT]; /* as last written */
     struct buffer scratch;
 };
 
@@ -62,11 +62,13 @@ static void take_point(struct tracks *tracks, const struct event *event)
     const struct catalog *catalog = tracks->catalog;
     if (!type_is_half_of_wait(catalog_type(catalog, catalog_point(catalog, event->point)->type)))
         take_step(tracks, (struct step){STEP_INSTANT, LANE_MARKS, .event = event});
-    heap_add(tracks->heap, event);
-    if (heap_live_bytes(tracks->heap) == tracks->heap_bytes)
+    static const char *const names[] = {"heap bytes", "open descriptors", "mapped bytes"};
+    const struct heap *heap = heaps_add(&tracks->heaps, event);
+    if (!heap || heap_live_bytes(heap) == tracks->live_amounts[heap_resource(heap)])
         return;
-    tracks->heap_bytes = heap_live_bytes(tracks->heap);
-    tracks->writer->counter(tracks->writer, "heap bytes", event->time, tracks->heap_bytes);
+    tracks->live_amounts[heap_resource(heap)] = heap_live_bytes(heap);
+    tracks->writer->counter(tracks->writer, names[heap_resource(heap)], event->time,
+                            heap_live_bytes(heap));
 }
 
 static void take_total(struct tracks *tracks, const struct total *total, uint64_t time)
@@ -84,8 +86,7 @@ static enum lane lane_of_call(const struct catalog *catalog, const struct event 
 static void take_batch(void *data, const struct batch *batch)
 {
     struct tracks *tracks = data;
-    if (batch->lost)
-        heap_note_loss(tracks->heap);
+    heaps_begin_batch(&tracks->heaps, tracks->catalog, batch);
     for (size_t i = 0; i < batch->event_count; i++) {
         const struct event *event = &batch->events[i];
         if (event->kind == EVENT_POINT)
@@ -107,10 +108,10 @@ static void take_batch(void *data, const struct batch *batch)
 struct sonde_error *tracks_write(const struct export_job *job, struct track_writer *writer)
 {
     struct catalog *catalog = job->stream->catalog;
-    struct tracks tracks = {writer, catalog, .heap = heap_new(catalog)};
+    struct tracks tracks = {writer, .catalog = catalog};
     struct sonde_error *error =
         destination_consume(job->destination, job->stream, take_batch, &tracks);
-    *job->notes = notes_of(job->window, tracks.heap);
+    *job->notes = notes_of(job->window, &tracks.heaps);
     for (uint32_t thread = 0; thread < tracks.thread_names.count; thread++)
         if (thread_context(&tracks.threads, catalog, thread)->comm !=
             tracks.thread_names.items[thread])
@@ -120,7 +121,7 @@ struct sonde_error *tracks_write(const struct export_job *job, struct track_writ
     VECTOR_FREE(&tracks.thread_names);
     VECTOR_FREE(&tracks.point_names);
     map_free(&tracks.running_totals);
-    heap_free(tracks.heap);
+    heaps_free(&tracks.heaps);
     buffer_free(&tracks.scratch);
     return error;
 }

@@ -1,6 +1,6 @@
 #include "output/heap/charts.h"
 
-#include "base/units.h"
+#include "analysis/heap/heaps.h"
 #include "output/table.h"
 
 #define BAR_WIDTH 24
@@ -37,7 +37,8 @@ void print_heap_sizes(struct printer *printer, const struct heap *heap)
     table_column(&table, "Size from", COLUMN_NUMBER, STYLE_PLAIN);
     table_column(&table, "Below", COLUMN_NUMBER, STYLE_PLAIN);
     table_column(&table, "Bytes", COLUMN_NUMBER, STYLE_PLAIN);
-    table_column(&table, "Allocations", COLUMN_NUMBER, STYLE_PLAIN);
+    table_column(&table, heap_resource(heap) == RESOURCE_HEAP ? "Allocations" : "Mappings",
+                 COLUMN_NUMBER, STYLE_PLAIN);
     table_column(&table, "", COLUMN_TEXT, STYLE_ACCENT);
     for (unsigned i = 0; i < HEAP_SIZE_CLASSES; i++) {
         struct heap_size_class sizes = heap_size_class(heap, i);
@@ -57,13 +58,14 @@ static uint64_t largest_in_column(const struct heap_timeline *timeline, size_t c
     return largest;
 }
 
-static void print_chart_line(struct printer *printer, const struct heap_timeline *timeline,
-                             size_t level, size_t width)
+static void print_chart_line(struct printer *printer, const struct heap *heap, size_t level,
+                             size_t width)
 {
+    const struct heap_timeline *timeline = heap_timeline(heap);
     static const char *const cells[EIGHTHS + 1] = {" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
     uint64_t peak = largest_in_column(timeline, 0, 1);
     buffer_format(&printer->text, "%*s │", LABEL_WIDTH - 2,
-                  level == CHART_HEIGHT - 1 ? units_bytes(peak).text : "");
+                  level == CHART_HEIGHT - 1 ? resource_amount(heap_resource(heap), peak).text : "");
     printer_style(printer, STYLE_ACCENT);
     for (size_t column = 0; column < width; column++) {
         size_t height = scaled(largest_in_column(timeline, column, width), peak,
@@ -79,9 +81,9 @@ void print_heap_timeline(struct printer *printer, const struct heap *heap, uint6
 {
     const struct heap_timeline *timeline = heap_timeline(heap);
     size_t width = MIN(CHART_WIDTH, MAX(printer->columns, 3UL * LABEL_WIDTH) - LABEL_WIDTH);
-    printer_line(printer, STYLE_HEADING, "Heap size over time");
+    printer_line(printer, STYLE_HEADING, "%s over time", resource_words(heap_resource(heap))->size);
     for (size_t level = CHART_HEIGHT; level--;)
-        print_chart_line(printer, timeline, level, width);
+        print_chart_line(printer, heap, level, width);
     uint64_t start = timeline->start - MIN(origin_ns, timeline->start);
     printer_line(printer, STYLE_FAINT, "%*s%-*s%*s", LABEL_WIDTH, "", LABEL_WIDTH,
                  units_time(start).text, (int)width - LABEL_WIDTH,

@@ -1,4 +1,4 @@
-/* The heap report. */
+/* The report of a heap, of descriptors or of mappings. */
 #ifndef OUTPUT_HEAP_REPORT_H
 #define OUTPUT_HEAP_REPORT_H
 
@@ -26,7 +26,7 @@ void print_heap_report(struct printer *printer, const struct heap_report *report
 /* A "row" line for each stack, and a "heap_error" line for each kind and stack of bad free. */
 void print_heap_as_json(struct printer *printer, const struct heap_report *report);
 
-/* The key "heap" of the summary. */
+/* The key "heap", "fds" or "mmap" of the summary. */
 void heap_summary_as_json(struct buffer *out, const struct catalog *catalog,
                           const struct heap *heap);
 

@@ -8,8 +8,8 @@
 bool report_has_heap_part(const struct report *report)
 {
     const struct sonde_report_options *options = &report->options;
-    return report->heap && !options->by && !options->per && !options->sums && !options->histogram &&
-           !options->interval_ns && !options->separator &&
+    return report->has_heaps && !options->by && !options->per && !options->sums &&
+           !options->histogram && !options->interval_ns && !options->separator &&
            (options->view == SONDE_REPORT_TABLE || options->view == SONDE_REPORT_CALLERS);
 }
 
@@ -17,26 +17,24 @@ static bool is_for_rows(const struct report *report, const struct event *event)
 {
     struct allocation call;
     if (!allocation_read(event->payload, event->payload_size, &call) ||
-        call.action > HEAP_REALLOCATE)
+        action_is_of_process(call.action))
         return false;
-    return (call.action != HEAP_FREE || report->options.view == SONDE_REPORT_TABLE) &&
+    return (call.action == HEAP_ALLOCATE || call.action == HEAP_REALLOCATE ||
+            report->options.view == SONDE_REPORT_TABLE) &&
            window_has_thread(report->window, event->context);
 }
 
 void report_take_heap_events(struct report *report, struct batch *batch)
 {
-    if (!report->heap && catalog_has_heap(report->catalog))
-        report->heap = heap_new(report->catalog);
-    if (!report->heap)
+    report->has_heaps = heaps_begin_batch(&report->heaps, report->catalog, batch);
+    if (!report->has_heaps)
         return;
-    if (batch->lost)
-        heap_note_loss(report->heap);
     bool takes_all = report_has_heap_part(report);
     report->profile->with_allocations = report->options.view != SONDE_REPORT_TABLE;
     report->other_events.count = 0;
     for (const struct event *event = batch->events; event < batch->events + batch->event_count;
          event++) {
-        if (!heap_add(report->heap, event) || (!takes_all && is_for_rows(report, event)))
+        if (!heaps_add(&report->heaps, event) || (!takes_all && is_for_rows(report, event)))
             VECTOR_PUSH(&report->other_events, *event);
     }
     batch->events = report->other_events.items;
@@ -46,7 +44,7 @@ void report_take_heap_events(struct report *report, struct batch *batch)
 void report_gather_notes(struct report *report)
 {
     bool has_heap_part = report_has_heap_part(report);
-    report->notes = notes_of(report->window, report->heap);
+    report->notes = notes_of(report->window, &report->heaps);
     VECTOR_EACH (note, &report->notes.all) {
         if (note->kind != NOTE_ESTIMATED || has_heap_part)
             continue;
@@ -63,8 +61,7 @@ bool print_heap(struct report *report)
     if (report->options.tids)
         catalog_warn(report->stream->catalog,
                      "threads share a heap, so --tid does not narrow its report; try --by tid");
-    struct heap_report heap = {
-        .heap = report->heap,
+    struct heap_report part = {
         .catalog = report->catalog,
         .notes = &report->notes,
         .origin_ns = report->stream->origin_ns,
@@ -74,11 +71,14 @@ bool print_heap(struct report *report)
         .callers = report->options.view == SONDE_REPORT_CALLERS,
         .limit = report->options.limit,
     };
-    if (report->options.json) {
-        print_heap_as_json(&report->printer, &heap);
-    } else {
-        report_begin_section(report);
-        print_heap_report(&report->printer, &heap);
+    HEAPS_EACH (heap, &report->heaps) {
+        part.heap = heap;
+        if (report->options.json) {
+            print_heap_as_json(&report->printer, &part);
+        } else {
+            report_begin_section(report);
+            print_heap_report(&report->printer, &part);
+        }
     }
     return true;
 }

@@ -197,8 +197,8 @@ static void print_ending_as_json(struct report *report)
     open_summary_as_json(&report->printer.text, report->stream);
     scope_as_json(report);
     notes_as_json(&report->printer.text, &report->notes);
-    if (report->heap)
-        heap_summary_as_json(&report->printer.text, report->catalog, report->heap);
+    HEAPS_EACH (heap, &report->heaps)
+        heap_summary_as_json(&report->printer.text, report->catalog, heap);
     json_close_line(&report->printer.text);
 }
 
@@ -292,7 +292,7 @@ struct sonde_error *sonde_report(struct sonde_stream *stream,
     aggregate_free(report.aggregate);
     examiner_free(report.examiner);
     profile_free(report.profile);
-    heap_free(report.heap);
+    heaps_free(&report.heaps);
     VECTOR_FREE(&report.other_events);
     locks_free(report.locks);
     VECTOR_FREE(&report.events_of_rows);

@@ -24,8 +24,9 @@ struct report {
     struct profile *profile;
     struct call_graph *graph;     /* of real calls, in the shape of the view; or NULL */
     struct call_graph *functions; /* the same calls, flat, where the view is of pairs */
-    struct heap *heap;            /* or NULL */
-    struct examiner *examiner;    /* for --slow; else NULL */
+    struct heaps heaps;
+    bool has_heaps;
+    struct examiner *examiner; /* for --slow; else NULL */
     VECTOR(struct event) other_events;
     struct locks *locks; /* or NULL */
     VECTOR(struct event) events_of_rows;

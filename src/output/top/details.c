@@ -242,15 +242,29 @@ static void describe_lock(const struct locks *locks, uint32_t id, struct buffer 
     describe_shares(locks->catalog, &row->waiters, "Waiter waited", out);
 }
 
+static void describe_site(const struct catalog *catalog, enum resource resource,
+                          const struct sheet_row *row, struct buffer *out)
+{
+    const struct resource_words *words = resource_words(resource);
+    if (resource == RESOURCE_DESCRIPTORS)
+        buffer_format(out, "%s open", units_count((uint64_t)row->numbers[0]).text);
+    else
+        buffer_format(out, "%s live in %s %ss", units_bytes((uint64_t)row->numbers[0]).text,
+                      units_count((uint64_t)row->numbers[1]).text, words->block);
+    if (row->example) {
+        buffer_text(out, ", such as ");
+        text_append_fitted(out, row->example, EXAMPLE_WIDTH);
+    }
+    buffer_format(out, ", %s at\n", words->allocated);
+    stack_as_text(out, catalog, row->id, "  ");
+}
+
 void sheet_row_details(struct sheets *sheets, enum sheet_kind kind, const struct sheet_row *row,
                        size_t columns, struct buffer *out)
 {
     const struct catalog *catalog = sheets->stream->catalog;
-    if (kind == SHEET_HEAP) {
-        buffer_format(out, "%s live in %s blocks, allocated at\n",
-                      units_bytes((uint64_t)row->numbers[0]).text,
-                      units_count((uint64_t)row->numbers[1]).text);
-        stack_as_text(out, catalog, row->id, "  ");
+    if (sheet_is_of_heap(kind)) {
+        describe_site(catalog, kind - SHEET_HEAP, row, out);
     } else if (kind == SHEET_LOCKS) {
         describe_lock(sheets->locks, row->id, out);
     } else if (kind == SHEET_WAITS) {

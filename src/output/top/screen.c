@@ -69,8 +69,12 @@ static void draw_title(struct top *top)
             buffer_format(&line, kind == top->sheet ? "[%s %s]  " : " %s %s   ", sheet->title,
                           units_count(sheet->rows.count).text);
     }
-    if (top->sheet == SHEET_HEAP)
-        buffer_format(&line, "%s live  ", units_bytes(heap_live_bytes(top->sheets.heap)).text);
+    const struct heap *heap =
+        sheet_is_of_heap(top->sheet) ? top->sheets.heaps.of[top->sheet - SHEET_HEAP] : NULL;
+    if (heap)
+        buffer_format(&line, "%s %s  ",
+                      resource_amount(heap_resource(heap), heap_live_bytes(heap)).text,
+                      top->sheet == SHEET_DESCRIPTORS ? "open" : "live");
     if (top->search.size)
         buffer_format(&line, "%zu with \"%s\"", top->listed.count, buffer_string(&top->search));
     draw_line(1, A_NORMAL, line.size ? buffer_string(&line) : "No events yet.");
@@ -119,7 +123,10 @@ static void draw_column_titles(const struct top *top)
         if (shows_column(top, column))
             append_cell(&line, &sheet->columns[column], title);
     }
-    buffer_text(&line, top->sheet == SHEET_HEAP ? "  Allocated at" : "  Name");
+    buffer_text(&line, top->sheet == SHEET_HEAP          ? "  Allocated at"
+                       : top->sheet == SHEET_DESCRIPTORS ? "  Opened at"
+                       : top->sheet == SHEET_MAPPINGS    ? "  Mapped at"
+                                                         : "  Name");
     draw_line(HEADER_LINES - 1, A_REVERSE, buffer_string(&line));
 }
 

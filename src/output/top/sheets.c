@@ -34,6 +34,16 @@ static const struct sheet_column heap_columns[] = {
     {"Allocs/s", NULL, AS_NUMBER, false}, {"Allocs", "count", AS_NUMBER, false},
     {"Bytes", "total", AS_BYTES, true},
 };
+static const struct sheet_column descriptor_columns[] = {
+    {"Open", NULL, AS_NUMBER, false},
+    {"Opens/s", NULL, AS_NUMBER, false},
+    {"Opened", "count", AS_NUMBER, false},
+};
+static const struct sheet_column mapping_columns[] = {
+    {"Mapped", NULL, AS_BYTES, false},  {"Mappings", NULL, AS_NUMBER, false},
+    {"Maps/s", NULL, AS_NUMBER, false}, {"Maps", "count", AS_NUMBER, false},
+    {"Bytes", "total", AS_BYTES, true}, {"Reserved", NULL, AS_BYTES, false},
+};
 static const struct sheet_column lock_columns[] = {
     {"Wait now", NULL, AS_PERCENT, false}, {"Waited", "total", AS_TIME, false},
     {"Waits", NULL, AS_NUMBER, false},     {"Waiting", NULL, AS_NUMBER, false},
@@ -53,7 +63,6 @@ void sheets_init(struct sheets *sheets, struct sonde_stream *stream,
         .aggregate = aggregate_for_report(catalog, options),
         .pairs = call_graph_new(catalog, GRAPH_PAIRS),
         .profile = profile_new(catalog),
-        .heap = heap_new(catalog),
         .locks = locks_new(catalog, stream->from_ns),
         .wrappers = {.catalog = catalog, .globs = options->wrappers, .keep = options->no_fold},
         .refreshed_ns = stream->start_ns,
@@ -64,6 +73,9 @@ void sheets_init(struct sheets *sheets, struct sonde_stream *stream,
                 [SHEET_SAMPLES] = {"samples", sample_columns, COUNT_OF(sample_columns), {0}},
                 [SHEET_WAITS] = {"waits", wait_columns, COUNT_OF(wait_columns), {0}},
                 [SHEET_HEAP] = {"heap", heap_columns, COUNT_OF(heap_columns), {0}},
+                [SHEET_DESCRIPTORS] =
+                    {"fds", descriptor_columns, COUNT_OF(descriptor_columns), {0}},
+                [SHEET_MAPPINGS] = {"mmap", mapping_columns, COUNT_OF(mapping_columns), {0}},
                 [SHEET_LOCKS] = {"locks", lock_columns, COUNT_OF(lock_columns), {0}},
             },
     };
@@ -75,7 +87,8 @@ void sheets_free(struct sheets *sheets)
     aggregate_free(sheets->aggregate);
     call_graph_free(sheets->pairs);
     profile_free(sheets->profile);
-    heap_free(sheets->heap);
+    heaps_free(&sheets->heaps);
+    pool_free(&sheets->examples);
     locks_free(sheets->locks);
     wrappers_free(&sheets->wrappers);
     map_free(&sheets->removed_points);
@@ -93,8 +106,7 @@ void sheets_add(struct sheets *sheets, const struct batch *batch)
     if (catalog_may_have_profile(catalog))
         profile_add_events(sheets->profile, batch->events, batch->event_count);
     profile_add_waits(sheets->profile, batch->waits, batch->wait_count);
-    if (catalog_has_heap(catalog))
-        heap_add_batch(sheets->heap, batch);
+    heaps_add_batch(&sheets->heaps, catalog, batch);
     locks_add_batch(sheets->locks, batch);
 }
 
@@ -236,19 +248,24 @@ static void refresh_waits(struct sheets *sheets)
             sheets, growth(&sheets->earlier_waits, row->id, (uint64_t)row->numbers[1]), 0);
 }
 
-static void refresh_heap(struct sheets *sheets)
+static void refresh_heap(struct sheets *sheets, const struct heap *heap)
 {
-    struct heap_rows rows = heap_folded_rows(sheets->heap, &sheets->wrappers);
+    const enum resource resource = heap_resource(heap);
+    struct heap_rows rows = heap_folded_rows(heap, &sheets->wrappers);
     VECTOR_EACH (row, &rows.all) {
-        uint64_t lately = growth(&sheets->earlier_allocations, row->stack, row->count);
-        VECTOR_PUSH(
-            &sheets->all[SHEET_HEAP].rows,
-            (struct sheet_row){
-                .id = row->stack,
-                .approximate = heap_is_sampled(sheets->heap),
-                .numbers = {(double)row->leaked_bytes, (double)row->leaked_count,
-                            rate(sheets, lately, 0), (double)row->count, (double)row->bytes},
-            });
+        uint64_t key = (uint64_t)resource << 32 | row->stack;
+        double lately = rate(sheets, growth(&sheets->earlier_allocations, key, row->count), 0);
+        struct sheet_row shown = {
+            .id = row->stack,
+            .approximate = heap_is_sampled(heap),
+            .example = row->example ? pool_format(&sheets->examples, "%s", row->example) : NULL,
+            .numbers = {(double)row->leaked_bytes, (double)row->leaked_count, lately,
+                        (double)row->count, (double)row->bytes, (double)row->reserved_bytes},
+        };
+        /* Descriptors have a number and no size. */
+        if (resource == RESOURCE_DESCRIPTORS)
+            memmove(shown.numbers, shown.numbers + 1, sizeof shown.numbers - sizeof(double));
+        VECTOR_PUSH(&sheets->all[SHEET_HEAP + resource].rows, shown);
     }
     VECTOR_FREE(&rows.all);
 }
@@ -310,7 +327,9 @@ void sheets_refresh(struct sheets *sheets, uint64_t now_ns)
 
     refresh_aggregate(sheets);
     refresh_waits(sheets);
-    refresh_heap(sheets);
+    pool_free(&sheets->examples);
+    HEAPS_EACH (heap, &sheets->heaps)
+        refresh_heap(sheets, heap);
     refresh_locks(sheets);
     for (uint32_t type = 1; type < catalog_type_end(catalog); type++)
         if (catalog_type(catalog, type)->role == ROLE_COUNTER &&

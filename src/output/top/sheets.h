@@ -17,10 +17,17 @@ enum sheet_kind {
     SHEET_HITS,
     SHEET_SAMPLES,
     SHEET_WAITS,
-    SHEET_HEAP,
+    SHEET_HEAP, /* plus an enum resource */
+    SHEET_DESCRIPTORS,
+    SHEET_MAPPINGS,
     SHEET_LOCKS,
     SHEET_END,
 };
+
+static inline bool sheet_is_of_heap(enum sheet_kind kind)
+{
+    return kind >= SHEET_HEAP && kind < SHEET_HEAP + RESOURCE_COUNT;
+}
 
 enum number_style {
     AS_NUMBER,
@@ -40,6 +47,7 @@ struct sheet_row {
     uint32_t id; /* a row of the aggregate, a function of the profile, a stack or a lock */
     uint32_t type;
     bool approximate;
+    const char *example; /* of a stack's descriptors or mappings; or NULL */
     double numbers[SHEET_MOST_COLUMNS];
 };
 
@@ -62,7 +70,8 @@ struct sheets {
     struct aggregate *aggregate;
     struct call_graph *pairs;
     struct profile *profile;
-    struct heap *heap;
+    struct heaps heaps;
+    struct pool examples; /* of the rows */
     struct locks *locks;
     struct wrappers wrappers;
     struct sheet all[SHEET_END];

@@ -81,7 +81,7 @@ static void refresh_rows(struct top *top, uint64_t time)
 /* Each kind is told once, as its figures go on changing. The last table has them all. */
 static void tell_of_new_note(struct top *top)
 {
-    SCOPED_NOTES notes = notes_of(top->sheets.window, top->sheets.heap);
+    SCOPED_NOTES notes = notes_of(top->sheets.window, &top->sheets.heaps);
     VECTOR_EACH (note, &notes.all) {
         if (top->notes_told & 1U << note->kind)
             continue;
@@ -142,7 +142,7 @@ static void keep_last_table(struct top *top, struct printer *printer)
         if (length)
             buffer_byte(&printer->text, '\n');
     }
-    SCOPED_NOTES notes = notes_of(top->sheets.window, top->sheets.heap);
+    SCOPED_NOTES notes = notes_of(top->sheets.window, &top->sheets.heaps);
     locks_add_notes(top->sheets.locks, top->sheets.window, &notes);
     VECTOR_EACH (note, &notes.all)
         print_note(printer, note);

@@ -45,6 +45,7 @@ void write_summary(struct page *page);
 void write_profiles(struct page *page);
 void write_timeline(struct page *page);
 void write_locks(struct page *page);
+void write_heaps(struct page *page);
 void write_stacks(struct page *page);
 void write_slow_calls(struct page *page);
 void write_instructions(struct page *page);

@@ -1,4 +1,4 @@
-/* The page's flames, the durations of its calls, and its heap over time. */
+/* The page's flames, and the durations of its calls. */
 #include "base/json.h"
 #include "output/view/column.h"
 #include "output/view/page.h"
@@ -123,6 +123,8 @@ static void write_subject(struct page *page, const struct subject *subject)
     struct buffer *out = &page->json;
     json_open_object(out, NULL);
     json_string(out, "kind", kinds[heading->kind]);
+    json_string(out, "resource",
+                heading->kind == SUBJECT_HEAP ? resource_event(heading->resource) : "");
     json_string(out, "countKey", heading->count.key ? heading->count.key : "");
     json_string(out, "valueKey", heading->value.key ? heading->value.key : "");
     json_string(out, "countName", heading->count.title ? heading->count.title : "");
@@ -171,23 +173,6 @@ static void write_latencies(struct page *page)
     TABLE_WRITE(&page->json, "buckets", buckets);
 }
 
-static void write_heap(struct page *page)
-{
-    const struct heap *heap = page->flames->input.heap;
-    if (!heap || !heap_row_count(heap)) {
-        json_string(&page->json, "heap", NULL);
-        return;
-    }
-    const struct heap_timeline *steps = heap_timeline(heap);
-    struct column series[] = {{.name = "time"}, {.name = "bytes"}};
-    for (size_t i = 0; i < steps->count; i++)
-        TABLE_ADD(series, page_time(page, steps->start + i * steps->step_ns), steps->bytes[i]);
-    TABLE_ADD(series, page_time(page, steps->start + steps->count * steps->step_ns),
-              heap_live_bytes(heap));
-    TABLE_WRITE(&page->json, "heap", series);
-    json_unsigned(&page->json, "peakTime", page_time(page, heap_summary(heap).peak_time));
-}
-
 void write_profiles(struct page *page)
 {
     json_open_array(&page->json, "profiles");
@@ -195,5 +180,4 @@ void write_profiles(struct page *page)
         write_subject(page, *subject);
     json_close_array(&page->json);
     write_latencies(page);
-    write_heap(page);
 }

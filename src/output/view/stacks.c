@@ -3,8 +3,6 @@
 #include "output/view/column.h"
 #include "output/view/page.h"
 
-#define MOST_HEAP_ERRORS 100
-
 uint32_t page_stack(struct page *page, uint32_t stack)
 {
     const struct catalog *catalog = page->stream->catalog;
@@ -23,31 +21,9 @@ uint32_t page_stack(struct page *page, uint32_t stack)
     return node;
 }
 
-/* The notes count them all. */
-static void write_heap_errors(struct page *page)
-{
-    struct buffer *out = &page->json;
-    size_t count = 0;
-    const struct heap *heap = page->flames->input.heap;
-    const struct heap_misuse *misuses = heap ? heap_misuses(heap, &count) : NULL;
-    json_open_array(out, "heapErrors");
-    for (size_t i = 0; i < MIN(count, MOST_HEAP_ERRORS); i++) {
-        json_open_object(out, NULL);
-        json_string(out, "error", misuses[i].is_double_free ? "Double free" : "Invalid free");
-        json_unsigned(out, "count", misuses[i].count);
-        json_hex(out, "pointer", misuses[i].pointer);
-        json_signed(out, "tid", catalog_context(page->stream->catalog, misuses[i].context)->tid);
-        json_unsigned(out, "stack", page_stack(page, misuses[i].stack));
-        json_unsigned(out, "allocationStack", page_stack(page, misuses[i].allocation_stack));
-        json_close_object(out);
-    }
-    json_close_array(out);
-    json_unsigned(out, "moreHeapErrors", count - MIN(count, MOST_HEAP_ERRORS));
-}
-
 void write_stacks(struct page *page)
 {
-    write_heap_errors(page);
+    write_heaps(page);
     struct column stacks[] = {{"parent", .as_differences = true}, {.name = "place"}};
     VECTOR_EACH (node, &page->stacks.nodes)
         TABLE_ADD(stacks, node->parent, node->place);

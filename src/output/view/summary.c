@@ -76,7 +76,7 @@ static void write_note(struct page *page, const char *kind, const struct note *n
     json_open_object(&page->json, NULL);
     json_string(&page->json, "kind", kind);
     json_string(&page->json, "text", note->text);
-    json_bool(&page->json, "isOfHeap", note->is_of_heap);
+    json_string(&page->json, "resource", note->is_of_heap ? resource_event(note->resource) : "");
     json_bool(&page->json, "isSerious", note->is_serious);
     json_close_object(&page->json);
 }

@@ -89,7 +89,7 @@ static struct sonde_error *read_baseline(struct page *page, struct destination *
     page->flames->input.from_ns = window->stream.from_ns;
     TRY(destination_consume(destination, &window->stream, add_baseline_batch, page->flames));
     flames_finish(page->flames);
-    SCOPED_NOTES notes = notes_of(window, page->flames->input.heap);
+    SCOPED_NOTES notes = notes_of(window, &page->flames->input.heaps);
     locks_add_notes(page->flames->input.locks, window, &notes);
     notes_add_side(&page->notes, "Old", &notes);
     flames_start_over(page->flames, stream->catalog);
@@ -99,7 +99,7 @@ static struct sonde_error *read_baseline(struct page *page, struct destination *
 static void gather_notes(struct page *page)
 {
     struct sonde_stream *baseline = page->options.baseline;
-    struct notes own = notes_of(page->window, page->flames->input.heap);
+    struct notes own = notes_of(page->window, &page->flames->input.heaps);
     locks_add_notes(page->flames->input.locks, page->window, &own);
     if (baseline) {
         notes_add_side(&page->notes, "New", &own);

@@ -59,6 +59,8 @@ static struct sonde_error *read_options(struct heap_source *source, const struct
         TRY(allocators_add(&source->allocators, *text));
     source->keeps_pairs = !options->events_stand_alone;
     source->settings = settings_for(source, options);
+    if (source->keeps_pairs && !source->filter.condition)
+        source->resident = resident_watch_new(source->catalog);
     describe(source, setup->selection->heap_filter);
     return NULL;
 }
@@ -88,6 +90,7 @@ void heap_source_free(struct inner_source *inner)
     for (uint32_t i = 0; i < stable_count(&source->functions); i++)
         free(heap_source_function(source, i)->op_field.data);
     stable_free(&source->functions);
+    resident_watch_free(source->resident);
     heap_filter_free(&source->filter);
     allocators_free(&source->allocators);
     map_free(&source->numbers);

@@ -5,6 +5,7 @@
 #include "engine/program/inner_source.h"
 #include "source/heap/allocators.h"
 #include "source/heap/filter.h"
+#include "source/heap/resident.h"
 #include "target/setup.h"
 
 /* So much of an `op_field` can be read, whatever its size. */
@@ -28,6 +29,7 @@ struct heap_source {
     bool keeps_pairs; /* the consumer may do accounting */
     uint32_t process_point;
     struct stable_array functions;
+    struct resident_watch *resident; /* NULL unless the report can use it */
 
     /* The tracer's. */
     uint32_t type;

@@ -6,6 +6,7 @@
 #include "engine/reader/reader.h"
 #include "source/heap/heap.h"
 #include "source/locks/locks.h"
+#include "source/resources/resources.h"
 #include "source/system_calls/system_calls.h"
 #include "target/selection.h"
 
@@ -167,6 +168,8 @@ struct sonde_error *probes_source_new(const struct run_setup *setup, struct sour
     struct sonde_error *error = heap_add_source(setup, &inner);
     error = error ? error : locks_add_source(setup, &inner);
     error = error ? error : system_calls_add_source(setup, &inner);
+    error = error ? error : descriptors_add_source(setup, &inner);
+    error = error ? error : mappings_add_source(setup, &inner);
     if (error) {
         INNER_SOURCES_CALL(&inner, free);
         return error;

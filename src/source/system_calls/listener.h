@@ -24,9 +24,12 @@ struct call_listener {
     void (*began)(struct call_listener *listener, const struct heard_call *heard);
     /* Not for a call that its thread never returns from. */
     void (*ended)(struct call_listener *listener, const struct heard_call *heard);
-    /* A process is new, attached to or in a new program, and these are all its descriptors. */
-    void (*listed)(struct call_listener *listener, struct interpreter *interpreter,
-                   const struct lane *lane, const struct descriptors *descriptors);
+    /*
+     * A process is new, attached to or in a new program. `heard` has all its descriptors, and no
+     * call. The break is 0 unless the process has a past and a listener wants brk.
+     */
+    void (*listed)(struct call_listener *listener, const struct heard_call *heard,
+                   uint64_t program_break);
     /* A thread has exited or executed another program, or the run is over. */
     void (*end_strand)(struct call_listener *listener, const struct lane *lane);
     /* The same has happened to the last thread of an address space. */

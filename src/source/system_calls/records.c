@@ -151,12 +151,13 @@ static void tell_listeners(const struct reading_of_call *reading, const struct m
     }
 }
 
-static void tell_of_table(const struct reading_of_call *reading)
+static void tell_of_table(const struct reading_of_call *reading, uint64_t program_break)
 {
+    const struct heard_call heard = {reading->interpreter, reading->lane,
+                                     .descriptors = reading->descriptors};
     VECTOR_EACH (listener, &reading->source->listeners)
         if ((*listener)->listed)
-            (*listener)->listed(*listener, reading->interpreter, reading->lane,
-                                reading->descriptors);
+            (*listener)->listed(*listener, &heard, program_break);
 }
 
 static void forget_early_call(struct call_source *source, const struct lane *lane)
@@ -327,7 +328,7 @@ bool call_records_interpret(struct inner_source *inner, struct interpreter *inte
         return end_call(&reading, data);
     case CALL_RECORD_TABLE:
         if (cursor_u8(&data))
-            tell_of_table(&reading);
+            tell_of_table(&reading, cursor_u64(&data));
         else
             descriptors_clear(reading.descriptors);
         return true;

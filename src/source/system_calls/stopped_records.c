@@ -2,6 +2,7 @@
 
 #include "base/page.h"
 #include "process/descriptor.h"
+#include "process/maps.h"
 
 #include <elf.h>
 #include <limits.h>
@@ -136,5 +137,12 @@ void stopped_write_descriptors(const struct call_source *source, const struct th
         write_record(source, thread, CALL_RECORD_DESCRIPTOR, record.data, record.size);
         free(each->name);
     }
-    write_record(source, thread, CALL_RECORD_TABLE, &(uint8_t){1}, 1);
+    const struct image *image = thread->process->image;
+    const bool needs_break = source->listeners.count && source->plan.modes[__NR_brk] &&
+                             (image->was_running || image->history.is_inherited);
+    const uint64_t program_break = needs_break ? process_break(thread->tid) : 0;
+    record.size = 0;
+    buffer_byte(&record, 1);
+    buffer_append(&record, &program_break, sizeof program_break);
+    write_record(source, thread, CALL_RECORD_TABLE, record.data, record.size);
 }

@@ -140,6 +140,18 @@ class InTerminal(Scenario):
         self.ask("keep 102400")
         self.see(r"100 KiB +1 .* keep ← serve ← main")
 
+    def test_descriptors_and_mappings_have_sheets_of_their_own(self):
+        job = self.start(
+            build("resources/descriptors.c", flags=["-O0", "-pthread"]), "wait", "stay"
+        )
+        job.read_line()
+        self.run_sonde("top", "-d", "0.1", "-e", "fds,mmap", "-p", job.pid)
+        self.see("No events yet")
+        job.send("\n")
+        self.see(r"Opened at\n +9 +\S+ +30 +leak_files")
+        self.type("Enter")
+        self.see("9 open, such as /dev/zero, opened at")
+
     def test_samples_are_the_default(self):
         self.run_sonde("top", "-d", "0.1", "-p", self.program.pid)
         self.see("sonde top")

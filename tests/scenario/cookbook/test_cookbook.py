@@ -22,6 +22,8 @@ EXPECTED = {
         r"clock_nanosleep\(.*tv_nsec",
     ],
     "A leak": [r"copy_path", r"\b10\b.*404|404.*\b10\b"],
+    "Too many open files": [r"\b29 .*read_style.*\n +such as /dev/null", r"EMFILE"],
+    "It grows, but the heap does not": [r"grew by .* -e mmap", r"50.0 MiB .* 100 +render_tile"],
     "A printf without a rebuild": [r"int\s+status", r'id ?[=:] ?187\b.*"/missing".*status ?= ?404'],
     "A process that is already running": [r"/missing"],
     "Why does it hang?": [
@@ -96,11 +98,10 @@ class Cookbook(Scenario):
         server = shutil.copy(build("cookbook/server.c"), self.folder)
         running = self.start(server, "for ever")
         script = "\n".join(commands)
-        if "./bank" in script:
-            shutil.copy(build("cookbook/bank.c"), self.folder)
+        for name in "bank", "settings", "tiles":
+            if f"./{name}" in script:
+                shutil.copy(build(f"cookbook/{name}.c"), self.folder)
         crashes = "./settings" in script
-        if crashes:
-            shutil.copy(build("cookbook/settings.c"), self.folder)
         for name in ("cookbook/bank.c", "cookbook/settings.c", "check.h"):
             shutil.copy(PROGRAMS / name, self.folder)
         env = {"PID": str(running.pid), **self.start_servers(script)}

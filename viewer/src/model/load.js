@@ -114,6 +114,11 @@ export async function loadRecording(json) {
       rows: await unpackTable(packed.timeline.rows),
       spans: await unpackTable(packed.timeline.spans),
     },
-    heap: packed.heap && (await unpackTable(packed.heap)),
+    heaps: await Promise.all(
+      packed.heaps.map(async (heap) => ({
+        ...heap,
+        series: heap.series && (await unpackTable(heap.series)),
+      })),
+    ),
   };
 }

@@ -119,7 +119,7 @@ export class Session {
     this.places = new Places(recording);
     /** That nothing was left unfreed is worth showing; any other empty profile is not. */
     this.allMeasures = recording.profiles
-      .filter(({ kind, nodes }) => nodes.parent.length > 1 || (kind === "heap" && recording.heap))
+      .filter(({ resource, nodes }) => nodes.parent.length > 1 || recording.heaps.some((heap) => heap.resource === resource && heap.series))
       .flatMap(measuresOf);
     if (isMostlyWaiting(recording))
       this.allMeasures.sort((a, b) => Number(b.key === "off_cpu") - Number(a.key === "off_cpu"));
@@ -229,7 +229,7 @@ export class Session {
     if (!ignoresThread && this.hidesRare(profile))
       return "Light functions are under [rare paths] here: theirs may be far too low, or missing";
     if (!ignoresThread) return "";
-    return profile.kind === "heap" ? "For all threads, which share the heap" : "For all threads";
+    return profile.resource === "heap" ? "For all threads, which share the heap" : "For all threads";
   }
 
   /**
@@ -248,7 +248,7 @@ export class Session {
   markOf(profile) {
     const { range } = this.scopeOf(profile);
     const isSampled =
-      profile.kind === "heap" && this.recording.notes.some(({ kind }) => kind === "estimated");
+      profile.resource === "heap" && this.recording.notes.some(({ kind }) => kind === "estimated");
     const isBlurred = (range && profile.resolution > 0) || this.hidesRare(profile);
     return isSampled || isBlurred ? "~" : "";
   }

@@ -32,10 +32,7 @@
  * @property {Record<"place" | "min" | "p50" | "p99" | "max" | "size", Column>} latencies Each row
  *   is a Latency, and owns the next `size` buckets.
  * @property {{low: Column, count: Column}} buckets
- * @property {{time: Column, bytes: Column} | null} heap The most that was live in each step.
- * @property {number} [peakTime]
- * @property {HeapError[]} heapErrors
- * @property {number} moreHeapErrors
+ * @property {Heap<Column>[]} heaps One for each resource that was measured.
  * @property {Lock[]} locks Most waited for first.
  * @property {number} moreLocks
  * @property {Record<number, {text?: string, problem: string}>} sources By path.
@@ -47,15 +44,16 @@
  */
 
 /**
- * @typedef {{kind: string, text: string, isOfHeap: boolean, isSerious: boolean}} Note
+ * @typedef {{kind: string, text: string, resource: string, isSerious: boolean}} Note
  * @typedef {{pid: number, tid: number, fiber: number, name: string}} Thread
  *
  * @typedef {object} HeapError
- * @property {string} error
+ * @property {boolean} isDouble
  * @property {number} count
- * @property {string} pointer
+ * @property {string} subject
  * @property {number} tid
  * @property {number} stack
+ * @property {number} firstStack
  * @property {number} allocationStack
  *
  * @typedef {{shares: {stack: number, count: number, total: number}[], more: number}} LockShares
@@ -98,6 +96,24 @@
  */
 
 /**
+ * The heap, the descriptors or the mappings.
+ * @template [Column=Float64Array]
+ * @typedef {object} Heap
+ * @property {string} resource As -e names it.
+ * @property {string} title
+ * @property {Unit} unit
+ * @property {string} blocks This and the next three are its words for those of a heap.
+ * @property {string} allocated
+ * @property {string} free
+ * @property {string} freed
+ * @property {{time: Column, bytes: Column} | null} series The most that was live in each step.
+ * @property {number} [peakTime]
+ * @property {HeapError[]} errors
+ * @property {number} moreErrors
+ * @property {{place: number, text: string}[]} examples What one of a site's leaks refers to.
+ */
+
+/**
  * Node 0 is the root, and a parent comes before its children.
  * @template [Column=Float64Array]
  * @typedef {{parent: Column, place: Column, flags: Column}} Tree
@@ -115,6 +131,7 @@
  * @template [Column=Float64Array]
  * @typedef {object} Profile
  * @property {"calls" | "samples" | "events" | "waiting" | "heap" | "lines"} kind
+ * @property {string} resource That of its Heap; or empty.
  * @property {string} countKey
  * @property {string} valueKey
  * @property {string} countName Empty if the counts mean nothing.

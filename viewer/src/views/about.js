@@ -52,7 +52,7 @@ function nothingHappened({ recording }) {
  * @returns {View}
  */
 export function aboutView({ session, spans }) {
-  const { facts, notes, heapErrors } = session.recording;
+  const { facts, notes, heaps } = session.recording;
   const items = notes.map(({ text, isSerious }) => element("li", isSerious ? "serious" : "", text));
   return {
     id: "about",
@@ -62,7 +62,7 @@ export function aboutView({ session, spans }) {
       { className: "about", tabIndex: 0 },
       !session.measures.length &&
         !spans.rows.length &&
-        !heapErrors.length &&
+        !heaps.some(({ errors }) => errors.length) &&
         nothingHappened(session),
       notes.length > 0 &&
         element("section", {}, element("h3", {}, "Notes"), element("ul", "notes", ...items)),

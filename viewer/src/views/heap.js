@@ -8,6 +8,7 @@ import { TimeChart } from "../ui/time_chart.js";
 import { HeapSites } from "./heap_sites.js";
 
 /** @import { Range, Session } from "../model/session.js" */
+/** @import { Heap } from "../model/shape.js" */
 /** @import { Context, View } from "./view.js" */
 
 /** @typedef {{time: Float64Array, bytes: Float64Array}} Series */
@@ -30,18 +31,20 @@ function highest({ time, bytes }, { start, end }, steps) {
 
 /**
  * @param {Context} context
+ * @param {Heap} heap
  * @param {Series} series
  */
-function heapChart({ session, palette }, series) {
+function heapChart({ session, palette }, { resource, unit, peakTime }, series) {
   const peak = series.bytes.reduce((most, bytes) => Math.max(most, bytes), 0);
-  const mark = session.recording.notes.some(({ kind }) => kind === "estimated") ? "~" : "";
+  const isSampled = session.recording.notes.some((note) => note.kind === "estimated" && note.resource === resource);
+  const mark = isSampled ? "~" : "";
   let levels = new Float64Array();
   const draw = () => {
     const { surface, viewport } = chart;
     levels = highest(series, session.whole, surface.width);
     chart.drawArea(levels, peak * 1.15);
-    const x = Math.min(viewport.toX(session.recording.peakTime ?? 0), surface.width - 1);
-    const label = `peak ${mark}${amount(peak, "bytes")}`;
+    const x = Math.min(viewport.toX(peakTime ?? 0), surface.width - 1);
+    const label = `peak ${mark}${amount(peak, unit)}`;
     const width = surface.pen.measureText(label).width + 1;
     surface.box(palette.get("muted"), x, AXIS_HEIGHT, 1, surface.height);
     const left = x + width + 12 < surface.width ? x + 6 : x - width - 6;
@@ -51,74 +54,71 @@ function heapChart({ session, palette }, series) {
     if (!at) return hideTooltip();
     const level = levels[Math.floor(at.x)] ?? 0;
     showTooltip(chart.surface, at, {
-      title: mark + amount(level, "bytes"),
-      location: mark + exact(level, "bytes"),
+      title: mark + amount(level, unit),
+      location: mark + exact(level, unit),
       facts: [["Live at", moment(chart.viewport.fromX(at.x), chart.viewport.perPixel)]],
     });
   });
   return chart.surface.element;
 }
 
-/** @param {Session} session */
-function errorList(session) {
-  const { heapErrors, moreHeapErrors } = session.recording;
-  if (!heapErrors.length) return null;
-  const items = heapErrors.map(({ error, pointer, tid, count, stack, allocationStack }, index) =>
+/**
+ * @param {Session} session
+ * @param {Heap} heap
+ */
+function errorList(session, { errors, moreErrors, allocated, free, freed }) {
+  if (!errors.length) return null;
+  /**
+   * @param {string} label
+   * @param {number} stack
+   */
+  const labelled = (label, stack) =>
+    element("div", "labelled", element("span", "muted", `${capitalized(label)} at`), stackList(session, stack));
+  const items = errors.map(({ isDouble, subject, tid, count, stack, firstStack, allocationStack }, index) =>
     element(
       "details",
       { open: index === 0 },
       element(
         "summary",
         {},
-        `${error} of ${pointer} in thread ${tid}${count > 1 ? `, and ${amount(count - 1)} more` : ""}`,
+        `${isDouble ? "Double" : "Invalid"} ${free} of ${subject} in thread ${tid}${count > 1 ? `, and ${amount(count - 1)} more` : ""}`,
       ),
-      element("div", "labelled", element("span", "muted", "Freed at"), stackList(session, stack)),
-      allocationStack > 0 &&
-        element(
-          "div",
-          "labelled",
-          element("span", "muted", "Allocated at"),
-          stackList(session, allocationStack),
-        ),
+      labelled(freed, stack),
+      firstStack > 0 && labelled(`first ${freed}`, firstStack),
+      allocationStack > 0 && labelled(allocated, allocationStack),
     ),
   );
-  const more = `Bad frees from ${counted(moreHeapErrors, "more stack")}; sonde report --json has all.`;
-  return element("div", "errors", ...items, moreHeapErrors > 0 && element("p", "muted", more));
+  const more = `Bad ${free}s from ${counted(moreErrors, "more stack")}; sonde report --json has all.`;
+  return element("div", "errors", ...items, moreErrors > 0 && element("p", "muted", more));
 }
 
 /**
  * @param {Context} context
+ * @param {Heap} heap
  * @returns {View | null}
  */
-export function heapView(context) {
+function heapView(context, heap) {
   const { session, palette } = context;
-  const { heap } = session.recording;
-  const measures = session.measures.filter(({ profile }) => profile.kind === "heap");
-  const errors = errorList(session);
-  if (!heap || !measures.length)
-    return (
-      errors && {
-        id: "heap",
-        title: "Heap",
-        element: element("div", "column", errors),
-        update() {},
-      }
-    );
+  const { resource: id, title, series } = heap;
+  const measures = session.measures.filter(({ profile }) => profile.resource === id);
+  const errors = errorList(session, heap);
+  if (!series || !measures.length)
+    return errors && { id, title, element: element("div", "column", errors), update() {} };
   const measure = () => session.measureAmong(measures);
   const choice = new Segments(
     measures.map(({ name }) => capitalized(name)),
     (index) => session.choose({ measure: measures[index] }),
   );
   const graph = new FlameGraph(session, palette);
-  const sites = new HeapSites(session);
+  const sites = new HeapSites(session, heap);
   return {
-    id: "heap",
-    title: "Heap",
+    id,
+    title,
     element: element(
       "div",
       "column",
       errors,
-      heapChart(context, heap),
+      heapChart(context, heap, series),
       element("div", "tools ruled", choice.element),
       element("div", "split sites", graph.element, sites.element),
     ),
@@ -130,4 +130,12 @@ export function heapView(context) {
       sites.show(measure());
     },
   };
+}
+
+/**
+ * A tab for each of the heap, the descriptors and the mappings that the recording has.
+ * @param {Context} context
+ */
+export function heapViews(context) {
+  return context.session.recording.heaps.flatMap((heap) => heapView(context, heap) ?? []);
 }

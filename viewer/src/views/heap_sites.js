@@ -6,6 +6,7 @@ import { changes, figures } from "../ui/columns.js";
 import { Table } from "../ui/table.js";
 
 /** @import { Measure, Session } from "../model/session.js" */
+/** @import { Heap } from "../model/shape.js" */
 /** @import { PlaceRow } from "../model/tree.js" */
 /** @import { Column } from "../ui/table.js" */
 
@@ -14,11 +15,16 @@ export class HeapSites {
   /** @type {Measure | undefined} */
   #measure;
   #session;
+  #heap;
   /** @type {Table<PlaceRow>} */
   #table;
 
-  /** @param {Session} session */
-  constructor(session) {
+  /**
+   * @param {Session} session
+   * @param {Heap} heap
+   */
+  constructor(session, heap) {
+    this.#heap = heap;
     this.#session = session;
     this.#table = new Table("Sites", {
       select: ({ place }) => {
@@ -48,7 +54,7 @@ export class HeapSites {
     );
     const whole = sites.reduce((sum, { self }) => sum + self, 0);
     const mark = session.markOf(profile);
-    const title = column === "value" ? "Bytes" : "Blocks";
+    const title = column === "value" ? "Bytes" : this.#heap.blocks;
     /** @type {Column<PlaceRow>[]} */
     const columns = [
       {
@@ -66,7 +72,11 @@ export class HeapSites {
         changes("Change", ({ place, self }) => self - (before.get(place)?.self ?? 0), unit),
       );
     else if (column === "value" && profile.countName)
-      columns.push(figures("Blocks", ({ count }) => count, "", mark));
+      columns.push(figures(this.#heap.blocks, ({ count }) => count, "", mark));
+    const examples = new Map(this.#heap.examples.map(({ place, text }) => [place, text]));
+    /** @param {PlaceRow} row */
+    const example = ({ place }) => examples.get(place) ?? "";
+    if (examples.size) columns.push({ title: "Still has", key: example, text: example, hint: example });
     const found = sites.filter(({ place }) => matches?.[place] ?? true);
     this.#table.show(columns, found, baseline ? "Change" : title);
   }
