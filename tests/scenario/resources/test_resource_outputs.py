@@ -32,6 +32,11 @@ class Outputs(Scenario):
         self.assertLessEqual(keys[0], keys[1] & keys[2])
         self.assertEqual(table.summary["fds"]["leaked_count"], LEAKED_DESCRIPTORS)
 
+    def test_plain_rows_name_their_calls(self):
+        text = self.sonde("report", "--sum", "size").stdout
+        self.assertRegex(text, r"(?m)^ *10\d .* mmap +munmap$")
+        self.assertRegex(text, r"(?m) fds +openat$")
+
     def test_within(self):
         summary = self.report("--within", "render_tile").summary
         self.assertEqual(summary["mmap"]["leaked_bytes"], LEAKED_BYTES)
