@@ -142,9 +142,8 @@ static void add_name_cells(struct rows_table *rows, uint32_t row)
     table_cell(&rows->table, has_star ? starred : name);
     SCOPED_BUFFER demangled = {0};
     /* The points of descriptors and mappings are system calls, which lie in no object. */
-    const struct event_type *own = row_type(rows->aggregate, row);
-    bool is_of_call = own->role == ROLE_ALLOCATION &&
-                      resource_of_event(own->name) != RESOURCE_HEAP &&
+    bool is_of_call = type->role == ROLE_ALLOCATION &&
+                      resource_of_event(type->name) != RESOURCE_HEAP &&
                       !rows->aggregate->grouping.joins_points;
     const char *symbol = (has_place && shows_symbol) || is_of_call
                              ? point_symbol_name(catalog, id, &demangled)

@@ -119,7 +119,11 @@ export class Session {
     this.places = new Places(recording);
     /** That nothing was left unfreed is worth showing; any other empty profile is not. */
     this.allMeasures = recording.profiles
-      .filter(({ resource, nodes }) => nodes.parent.length > 1 || recording.heaps.some((heap) => heap.resource === resource && heap.series))
+      .filter(
+        ({ resource, nodes }) =>
+          nodes.parent.length > 1 ||
+          recording.heaps.some((heap) => heap.resource === resource && heap.series),
+      )
       .flatMap(measuresOf);
     if (isMostlyWaiting(recording))
       this.allMeasures.sort((a, b) => Number(b.key === "off_cpu") - Number(a.key === "off_cpu"));
@@ -229,7 +233,9 @@ export class Session {
     if (!ignoresThread && this.hidesRare(profile))
       return "Light functions are under [rare paths] here: theirs may be far too low, or missing";
     if (!ignoresThread) return "";
-    return profile.resource === "heap" ? "For all threads, which share the heap" : "For all threads";
+    return profile.resource === "heap"
+      ? "For all threads, which share the heap"
+      : "For all threads";
   }
 
   /**

@@ -19,7 +19,10 @@ export function banner(session, { shownView, address }) {
       unknown.length > 0 && `This page does not have the link's ${unknown.join(" or ")}. `;
     const resource = view.measure?.().profile.resource ?? view.id;
     const notes = session.recording.notes
-      .filter((note) => note.isSerious || (note.resource ? note.resource === resource : note.kind === "cut"))
+      .filter(
+        (note) =>
+          note.isSerious || (note.resource ? note.resource === resource : note.kind === "cut"),
+      )
       .sort((a, b) => Number(b.isSerious) - Number(a.isSerious));
     const shown = notes.slice(0, MOST_NOTES);
     const rest = notes.length - shown.length;

@@ -36,7 +36,9 @@ function highest({ time, bytes }, { start, end }, steps) {
  */
 function heapChart({ session, palette }, { resource, unit, peakTime }, series) {
   const peak = series.bytes.reduce((most, bytes) => Math.max(most, bytes), 0);
-  const isSampled = session.recording.notes.some((note) => note.kind === "estimated" && note.resource === resource);
+  const isSampled = session.recording.notes.some(
+    (note) => note.kind === "estimated" && note.resource === resource,
+  );
   const mark = isSampled ? "~" : "";
   let levels = new Float64Array();
   const draw = () => {
@@ -73,20 +75,26 @@ function errorList(session, { errors, moreErrors, allocated, free, freed }) {
    * @param {number} stack
    */
   const labelled = (label, stack) =>
-    element("div", "labelled", element("span", "muted", `${capitalized(label)} at`), stackList(session, stack));
-  const items = errors.map(({ isDouble, subject, tid, count, stack, firstStack, allocationStack }, index) =>
     element(
-      "details",
-      { open: index === 0 },
+      "div",
+      "labelled",
+      element("span", "muted", `${capitalized(label)} at`),
+      stackList(session, stack),
+    );
+  const items = errors.map(
+    ({ isDouble, subject, tid, count, stack, firstStack, allocationStack }, index) =>
       element(
-        "summary",
-        {},
-        `${isDouble ? "Double" : "Invalid"} ${free} of ${subject} in thread ${tid}${count > 1 ? `, and ${amount(count - 1)} more` : ""}`,
+        "details",
+        { open: index === 0 },
+        element(
+          "summary",
+          {},
+          `${isDouble ? "Double" : "Invalid"} ${free} of ${subject} in thread ${tid}${count > 1 ? `, and ${amount(count - 1)} more` : ""}`,
+        ),
+        labelled(freed, stack),
+        firstStack > 0 && labelled(`first ${freed}`, firstStack),
+        allocationStack > 0 && labelled(allocated, allocationStack),
       ),
-      labelled(freed, stack),
-      firstStack > 0 && labelled(`first ${freed}`, firstStack),
-      allocationStack > 0 && labelled(allocated, allocationStack),
-    ),
   );
   const more = `Bad ${free}s from ${counted(moreErrors, "more stack")}; sonde report --json has all.`;
   return element("div", "errors", ...items, moreErrors > 0 && element("p", "muted", more));

@@ -76,7 +76,8 @@ export class HeapSites {
     const examples = new Map(this.#heap.examples.map(({ place, text }) => [place, text]));
     /** @param {PlaceRow} row */
     const example = ({ place }) => examples.get(place) ?? "";
-    if (examples.size) columns.push({ title: "Still has", key: example, text: example, hint: example });
+    if (examples.size)
+      columns.push({ title: "Still has", key: example, text: example, hint: example });
     const found = sites.filter(({ place }) => matches?.[place] ?? true);
     this.#table.show(columns, found, baseline ? "Change" : title);
   }
