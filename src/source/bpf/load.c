@@ -58,6 +58,7 @@ static struct ebpf_request request_for(struct ebpf_tracer *tracer, const struct 
         .is_timed = tracer->setup->guest && tracer->setup->guest->source,
         .passes_hit_on = type == BPF_PROG_TYPE_TRACEPOINT,
         .notes_interrupts = ebpf_must_note_interrupts(hook),
+        .is_uprobe = hook->host != NULL,
         .busy_variable = hook->busy_variable,
         .scope = &tracer->scope,
         .troubles = &tracer->troubles,

@@ -122,9 +122,23 @@ static void put_witness(struct translator *t)
     put_return(t);
 }
 
+/*
+ * From Linux 6.13 on, a program may be given one stack for each CPU, which tasks that preempt each
+ * other would share. One with a tail call keeps the task's stack. The verifier removes this one.
+ */
+static void keep_stack_of_task(struct translator *t)
+{
+    OPERATE_WITH(t, BPF_MOV, R0, 0);
+    size_t always = put_jump_if(t, BPF_JEQ, R0, 0);
+    put_call(t, BPF_FUNC_tail_call);
+    land_here(t, always);
+}
+
 static void put_start(struct translator *t)
 {
     put_gate(t);
+    if (t->request->is_uprobe)
+        keep_stack_of_task(t);
     if (t->request->notes_interrupts)
         note_interrupt(t);
     /* All that one hit adds must go to one side, since the controller joins it into one row. */

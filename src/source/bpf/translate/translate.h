@@ -105,6 +105,7 @@ struct ebpf_request {
     const struct ebpf_scope *scope;
     bool passes_hit_on; /* to the perf events there, of whatever tool */
     bool notes_interrupts;
+    bool is_uprobe; /* so another task may preempt it, and run it too on the same CPU */
     /*
      * Or 0. The program is then not the clause, but a witness beside it, which counts the hits
      * that the kernel keeps from the clause. This is bpf_prog_active, as FACT_CPU_INT takes it.
