@@ -26,4 +26,7 @@ typedef void code_target_visitor(void *data, struct file_address from, struct fi
 void arch_each_code_target(struct cursor code, struct file_address start,
                            code_target_visitor *visit, void *data);
 
+/* Whether the code is that with which musl starts every program. */
+bool arch_is_musls_entry(struct cursor code);
+
 #endif

@@ -3,6 +3,7 @@
 #include "arch/frame_inference.h"
 #include "base/sort.h"
 #include "object/internal.h"
+#include "object/static_musl.h"
 
 #define FUNCTION_ALIGNMENT 16
 
@@ -180,6 +181,7 @@ static void load_functions(struct object *object)
     give_missing_sizes(object);
     object->loaded.functions = true;
     discover_musls_functions(object);
+    discover_static_musls_functions(object);
 }
 
 const struct function *object_functions(struct object *object, size_t *count)

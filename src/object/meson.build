@@ -22,5 +22,6 @@ library_sources += files(
   'open.c',
   'relocations.c',
   'sections.c',
+  'static_musl.c',
   'symbols.c',
 )

@@ -339,3 +339,13 @@ void arch_each_code_target(struct cursor code, struct file_address start,
                   effect.kind == EFFECT_JUMP);
     }
 }
+
+bool arch_is_musls_entry(struct cursor code)
+{
+    static const uint8_t start[] = {
+        0x48, 0x31, 0xed, /* xor %rbp, %rbp */
+        0x48, 0x89, 0xe7, /* mov %rsp, %rdi */
+        0x48, 0x8d, 0x35, /* lea _DYNAMIC(%rip), %rsi */
+    };
+    return cursor_left(&code) >= sizeof start && memcmp(code.at, start, sizeof start) == 0;
+}

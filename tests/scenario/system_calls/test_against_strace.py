@@ -140,9 +140,11 @@ class AgainstStrace(BesideStrace):
 
     @for_each({"musl": musl_static, "go": JOBS["go"]})
     def test_stripped(self, command):
-        """Whether or not its functions can be found, none of its calls is missed."""
         program = shutil.copy(command()[0], self.folder)
         self.execute("strip", "-o", "stripped", program)
         expected = next(iter(self.strace("./stripped", stdin="\n").values()))
-        found = next(iter(calls_of(self.traced("./stripped", stdin="\n")).values()))
+        trace = self.traced("./stripped", stdin="\n")
+        if command is musl_static:
+            self.assert_hooked(trace)
+        found = next(iter(calls_of(trace).values()))
         self.assertEqual(steady(found, "go"), steady(expected, "go"))

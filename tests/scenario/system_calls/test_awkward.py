@@ -54,7 +54,7 @@ class Awkward(BesideStrace):
         expected = second_threads_calls(self.strace(awkward(toolchain), "cancel"))
         self.assertEqual([name for name, _ in found], [name for name, _ in expected])
 
-    @for_each({"glibc": GCC, "musl": BUILDS["musl"]})
+    @for_each({"glibc": GCC, "musl": BUILDS["musl"], "stripped": BUILDS["musl"].plus("-s")})
     def test_no_cancellation_is_missed(self, toolchain):
         table = self.stat("-e", "syscalls", "--", awkward(toolchain), "cancel_many")
         self.assertEqual(table.counts()["exit"], 300)
@@ -92,6 +92,13 @@ class Awkward(BesideStrace):
         self.assertEqual(list(calls_of(trace).values()), list(self.strace(program).values()))
         (call,) = trace.where(symbol="geteuid", kind="enter")
         self.assertEqual(call["stack"][0]["symbol"], "only_a_call")
+
+    def test_data_is_not_taken_for_a_function_of_stripped_musl(self):
+        program = build("x86_64/table_in_text.c", BUILDS["musl"])
+        self.execute("strip", "-o", "stripped", program)
+        trace = self.traced("./stripped", flags=["-P", "*%call"])
+        self.assert_hooked(trace)
+        self.assertEqual(trace.result.stdout, self.execute(program).stdout)
 
     def assert_sees_generated_code(self, trace):
         self.assertIn("runs code that is in no file", trace.result.stderr)
