@@ -15,6 +15,12 @@ enum restart_code {
     RESTART_BY_OTHER_CALL = 516, /* the same, through restart_syscall */
 };
 
+static inline bool result_is_restart_code(int64_t result)
+{
+    return (result <= -RESTART_IF_HANDLER_ALLOWS && result >= -RESTART_UNLESS_HANDLED) ||
+           result == -RESTART_BY_OTHER_CALL;
+}
+
 /* The errno in a system call's result, or 0 if it is no failure. */
 static inline int error_in_result(int64_t result)
 {

@@ -1,16 +1,13 @@
 #include "process/waits.h"
 
 #include "base/clock.h"
+#include "base/kernel_names.h"
 
 #include <errno.h>
 #include <linux/futex.h>
 #include <sched.h>
 #include <sys/syscall.h>
 
-/* The kernel's own code for "again, unless a handler runs". */
-#define RESTART_WITHOUT_HANDLER 514
-/* And for "again through restart_syscall, unless a handler runs". */
-#define RESTART_BY_OTHER_CALL 516
 #define BELOW_RED_ZONE 256
 
 enum timeout_form {
@@ -193,7 +190,7 @@ void wait_break(struct registers *registers)
 static bool is_broken(const struct registers *registers)
 {
     long result = (long)registers_result(registers);
-    return result == -EINTR || (result == -RESTART_WITHOUT_HANDLER &&
+    return result == -EINTR || (result == -RESTART_UNLESS_HANDLED &&
                                 registers_system_call(registers) == SYS_io_pgetevents);
 }
 
@@ -220,7 +217,7 @@ bool wait_restart(struct broken_wait *wait, pid_t tid, struct registers *registe
     const struct breakable *kind = find_breakable(registers_system_call(registers));
     if (!kind || !is_broken(registers))
         return false;
-    registers_set_result(registers, (uint64_t)-RESTART_WITHOUT_HANDLER);
+    registers_set_result(registers, (uint64_t)-RESTART_UNLESS_HANDLED);
     struct system_call call = wait_call_of(registers);
     uint64_t timeout;
     deadline_ns = deadline_ns ? deadline_ns : told_deadline(&call, memory);
@@ -255,7 +252,7 @@ bool wait_plan_rest(const struct broken_wait *wait, const struct registers *regi
                     const struct memory *memory, struct remainder *rest)
 {
     if (!is_same_call(wait, registers) ||
-        (long)registers_result(registers) != -RESTART_WITHOUT_HANDLER)
+        (long)registers_result(registers) != -RESTART_UNLESS_HANDLED)
         return false;
     struct system_call call = wait_call_of(registers);
     *rest = (struct remainder){.deadline_ns = wait->deadline_ns};

@@ -1,6 +1,7 @@
 #include "arch/x86_64/user_registers.h"
 
 #include "arch/x86_64/routines.h"
+#include "base/kernel_names.h"
 
 #include <asm/prctl.h>
 #include <elf.h>
@@ -14,13 +15,6 @@ enum {
     CODE_SEGMENT_64 = 0x33,
     STACK_SEGMENT = 0x2b,
     SYSCALL_SIZE = 2
-};
-
-/* What the kernel leaves in rax for a call that it will restart. */
-enum {
-    RESTART_FIRST = 512,
-    RESTART_LAST = 514,
-    RESTART_BLOCK = 516
 };
 
 bool registers_read(pid_t tid, struct registers *out)
@@ -212,10 +206,9 @@ struct live_address trampoline_frame(const struct registers *original, uint64_t 
                                      struct buffer *frame)
 {
     user_registers user = *CONST_USER(original);
-    uint64_t error = -user.rax;
-    if (user.orig_rax != NO_SYSTEM_CALL &&
-        ((error >= RESTART_FIRST && error <= RESTART_LAST) || error == RESTART_BLOCK)) {
-        user.rax = error == RESTART_BLOCK ? SYS_restart_syscall : user.orig_rax;
+    int64_t result = (int64_t)user.rax;
+    if (user.orig_rax != NO_SYSTEM_CALL && result_is_restart_code(result)) {
+        user.rax = result == -RESTART_BY_OTHER_CALL ? SYS_restart_syscall : user.orig_rax;
         user.rip -= SYSCALL_SIZE;
     }
     const uint64_t words[] = {signal_mask, user.rax, user.rcx, user.rdx, user.rsi,    user.rdi,

@@ -2,10 +2,7 @@
 
 #include "arch/x86_64/routines.h"
 #include "arch/x86_64/user_registers.h"
-
-enum {
-    RESTART_WITHOUT_HANDLER = 514
-};
+#include "base/kernel_names.h"
 
 /* Aligned as it is, the code below has its offsets. */
 struct frame {
@@ -97,7 +94,7 @@ void remainder_enter(struct registers *registers, struct live_address code,
     user->rsp = remainder_place(registers).value;
     user->rcx = user->rip = code.value + remainder_call_offset();
     user->orig_rax = first->number;
-    user->rax = (uint64_t)-RESTART_WITHOUT_HANDLER;
+    user->rax = (uint64_t)-RESTART_UNLESS_HANDLED;
 }
 
 size_t remainder_call_offset(void)

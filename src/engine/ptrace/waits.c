@@ -1,5 +1,6 @@
 #include "engine/ptrace/waits.h"
 
+#include "base/kernel_names.h"
 #include "engine/ptrace/filters.h"
 #include "object/relocations.h"
 #include "process/short_calls.h"
@@ -8,13 +9,6 @@
 #include <errno.h>
 #include <signal.h>
 #include <sys/syscall.h>
-
-/* The kernel's codes for a call that it may make again. */
-enum {
-    RESTART_FIRST = 512,
-    RESTART_WITHOUT_HANDLER = 514,
-    RESTART_LAST = 516,
-};
 
 /*
  * Takes a thread that is stopped in a remainder back to the program's own call, with the result so
@@ -35,12 +29,12 @@ static bool leave_remainder(const struct thread *thread, struct registers *regis
             ? remainder_leave(&own, frame, &rest)
             : NULL;
     long result = (long)registers_result(registers);
-    bool was_broken = result == -EINTR || (-result >= RESTART_FIRST && -result <= RESTART_LAST);
+    bool was_broken = result == -EINTR || result_is_restart_code(result);
     if (!step || (!was_broken && (result < 0 || step->is_prelude)))
         return false;
     if (rest.done)
         result = (long)rest.done + MAX(result, 0);
-    else if (result == -RESTART_WITHOUT_HANDLER)
+    else if (result == -RESTART_UNLESS_HANDLED)
         result = -EINTR;
     *registers = own;
     registers_set_result(registers, (uint64_t)result);
