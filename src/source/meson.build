@@ -115,6 +115,7 @@ library_sources += files(
   'system_calls/constants.c',
   'system_calls/descriptors.c',
   'system_calls/fallback.c',
+  'system_calls/field_kinds.c',
   'system_calls/forms.c',
   'system_calls/prototypes.c',
   'system_calls/records.c',

@@ -66,6 +66,9 @@ struct inner_source_operations {
     /* The same but quicker, for as many of its records as it likes that come next. */
     void (*consume)(struct inner_source *source, struct ring *ring, struct interpreter *interpreter,
                     const struct ring_stretch *stretch);
+    /* The thread has dropped records from here on, and all its open calls have been ended. */
+    void (*see_gap)(struct inner_source *source, struct interpreter *interpreter,
+                    const struct lane *lane);
     /* Before each batch, once the run has begun: for what its threads keep outside their rings. */
     void (*poll)(struct inner_source *source, struct interpreter *interpreter);
     /* For a run that has attached: all events so far have been forgotten, and all calls. */

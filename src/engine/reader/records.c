@@ -74,6 +74,7 @@ void interpret_rare_record(struct interpreter *interpreter, const struct lane *l
         /* Which of the open calls ended in the gap, and when, cannot be known. */
         calls_end_all(&calls->current->stack, &interpreter->sink);
         calls->leaving_sp = 0;
+        INNER_SOURCES_CALL(&interpreter->inner, see_gap, interpreter, lane);
         break;
     case RECORD_SUSPEND:
         calls->leaving_sp = sp_after_return;

@@ -197,6 +197,9 @@ static void print_details(struct report *report, const struct lock_row *row)
     report_begin_section(report);
     printer_line(&report->printer, STYLE_HEADING, "%s: %s of waiting", row->name,
                  units_time(row->wait_ns).text);
+    if (!lock_variable_length(row) && !row->is_shared && MAX(row->count, row->contended) > 1)
+        printer_line(&report->printer, STYLE_FAINT,
+                     "  This is every lock at that address, up to one that was destroyed");
     print_shares(report, row, &row->holders, "Holder caused");
     if (unknown > row->wait_ns / NOTABLE_PART && row->holders.count)
         printer_line(&report->printer, STYLE_FAINT, "  The holders of %s (%s) are not known",

@@ -2,7 +2,9 @@
 
 #include "output/script/inputs.h"
 #include "output/script/matching.h"
+#include "source/system_calls/constants.h"
 #include "stream/names.h"
+#include "stream/system_calls.h"
 
 /* One attach point, for the events of one type and one name. */
 struct binding {
@@ -91,6 +93,7 @@ static struct sonde_error *find_binding(struct bindings *bindings, const struct 
                                 .shape = {.type = type, .catalog = catalog},
                                 .clause.place = {point->clause, point->point, point->probe, name,
                                                  .event = &binding->shape}};
+    binding->shape.find_constant = type_is_system_call(type) ? constant_find : NULL;
     binding->shape.is_exit = binding->kind == EVENT_EXIT;
     map_put_pointer(&bindings->known, key, binding);
     VECTOR_PUSH(&bindings->all, binding);

@@ -1,6 +1,8 @@
 #include "output/script/inputs.h"
 
 #include "runtime/script/values.h"
+#include "source/system_calls/field_kinds.h"
+#include "stream/system_calls.h"
 #include "stream/value.h"
 
 #include <inttypes.h>
@@ -82,7 +84,12 @@ bool inputs_learn(struct event_shape *shape, const struct event *event)
         struct value value;
         if (each->kind != KIND_AWAITED)
             continue;
-        each->kind = find_value(event, each, &value) ? kind_of(&value) : KIND_VOID;
+        /* A map needs one type for a field of all system calls, even before any has had it. */
+        value.kind = type_is_system_call(shape->type)
+                         ? system_call_field_kind(each->name, each->path)
+                         : VALUE_ABSENT;
+        each->kind = value.kind != VALUE_ABSENT || find_value(event, each, &value) ? kind_of(&value)
+                                                                                   : KIND_VOID;
         each->is_signed = value.kind == VALUE_SIGNED || value.kind == VALUE_CHAR;
         each->is_float = value.kind == VALUE_FLOAT;
         each->is_name = value.kind == VALUE_NAME;
@@ -99,9 +106,11 @@ static uint64_t put_text(uint64_t *to, const struct value *value)
     size_t length = value->kind == VALUE_NULL ? 0 : value->length;
     if (kind_of(value) != KIND_STRING) {
         text = digits;
-        length =
-            (size_t)snprintf(digits, sizeof digits,
-                             value->kind == VALUE_SIGNED ? "%" PRId64 : "%" PRIu64, value->number);
+        length = (size_t)snprintf(digits, sizeof digits,
+                                  value->kind == VALUE_SIGNED ? "%" PRId64
+                                  : value->kind == VALUE_HEX  ? "0x%" PRIx64
+                                                              : "%" PRIu64,
+                                  value->number);
     }
     to[0] = length ? strnlen(text, MIN(length, SCRIPT_MAX_TEXT)) : 0;
     if (to[0]) {
@@ -126,7 +135,7 @@ static void put_input(uint64_t *slot, enum script_kind wanted, const struct valu
         memcpy(to, &value->real, sizeof *to);
     else if ((wanted == KIND_INTEGER || wanted == KIND_POINTER) && has_number)
         *to = value->number;
-    else if (value->kind != VALUE_ABSENT)
+    else if (value->kind != VALUE_ABSENT && value->kind != VALUE_NULL)
         *trouble = 1 + (value->kind == VALUE_UNAVAILABLE && value->number == UNAVAILABLE_FAULT
                             ? TROUBLE_FAULT
                             : TROUBLE_UNAVAILABLE);

@@ -274,7 +274,6 @@ static void append_outcome(struct lines *lines, const struct event *exit, bool i
     system_call_result_as_text(out, payload);
     if (has_failed)
         printer_style(lines->printer, STYLE_PLAIN);
-    buffer_text(out, exit->flags & EVENT_BEGAN_EARLIER ? " [began earlier]" : "");
 }
 
 static void append_results(struct lines *lines, const struct event *exit, bool is_whole)

@@ -30,30 +30,43 @@ static bool find_field(const struct event_type *type, const char *name, uint32_t
     return false;
 }
 
+struct named_field {
+    uint32_t index;
+    const char *name;
+};
+
 /* A system call has the fields of all the others too, as values that are absent. */
-static bool find_event_field(const struct event_shape *event, const char *name, uint32_t *out)
+static bool find_event_field(const struct event_shape *event, const char *name,
+                             struct named_field *out)
 {
-    if (find_field(event->type, name, out))
+    uint32_t index;
+    if (find_field(event->type, name, &index)) {
+        *out = (struct named_field){index, event->type->field_names[index]};
         return true;
+    }
     for (uint32_t id = 1; type_is_system_call(event->type) && id < catalog_type_end(event->catalog);
          id++) {
         const struct event_type *other = catalog_type(event->catalog, id);
-        if (type_is_system_call(other) && find_field(other, name, out)) {
-            *out = event->type->field_count;
+        if (type_is_system_call(other) && find_field(other, name, &index)) {
+            *out = (struct named_field){event->type->field_count, other->field_names[index]};
             return true;
         }
     }
     return false;
 }
 
-static uint32_t index_of_value(struct clause_compiler *c, uint32_t field, const char *path)
+static uint32_t index_of_value(struct clause_compiler *c, struct named_field field,
+                               const char *path)
 {
     struct event_shape *event = c->at.event;
     for (uint32_t i = 0; i < event->values.count; i++)
-        if (event->values.items[i].field == field && strcmp(event->values.items[i].path, path) == 0)
+        if (event->values.items[i].field == field.index &&
+            event->values.items[i].name == field.name &&
+            strcmp(event->values.items[i].path, path) == 0)
             return i;
-    VECTOR_PUSH(&event->values, (struct event_value){field, pool_text(c->pool, path, strlen(path)),
-                                                     .kind = KIND_AWAITED});
+    VECTOR_PUSH(&event->values,
+                (struct event_value){field.index, field.name,
+                                     pool_text(c->pool, path, strlen(path)), .kind = KIND_AWAITED});
     return (uint32_t)event->values.count - 1;
 }
 
@@ -77,8 +90,8 @@ static const struct script_type *type_of_value(struct clause_compiler *c, struct
 }
 
 /* False if the field has turned out to have nothing at that path. */
-static bool compile_event_value(struct clause_compiler *c, uint32_t field, const char *path,
-                                struct term *out)
+static bool compile_event_value(struct clause_compiler *c, struct named_field field,
+                                const char *path, struct term *out)
 {
     uint32_t index = index_of_value(c, field, path);
     struct event_value value = c->at.event->values.items[index];
@@ -100,9 +113,14 @@ static bool compile_event_value(struct clause_compiler *c, uint32_t field, const
 
 bool compile_field_named(struct clause_compiler *c, const char *name, struct term *out)
 {
-    uint32_t field;
+    struct named_field field;
     if (find_event_field(c->at.event, name, &field))
         return compile_event_value(c, field, "", out);
+    uint64_t constant;
+    if (c->at.event->find_constant && c->at.event->find_constant(name, &constant)) {
+        *out = term_of(SCRIPT_INT64, number_of(c, constant));
+        return true;
+    }
     /* A sample has how much it stands for in the place of a call's duration. */
     bool is_period = c->at.event->type->role == ROLE_COUNTER && strcmp(name, "period") == 0;
     if (is_period)
@@ -115,7 +133,7 @@ bool compile_enumerator_name(struct clause_compiler *c, const struct node *node,
                              struct term *out)
 {
     uint64_t number;
-    uint32_t field;
+    struct named_field field;
     if (!c->at.event || node->kind != NODE_NAME ||
         (!other.number && other.type->kind != KIND_AWAITED) ||
         builtin_named(node->text, &number) != BUILTIN_NONE ||
@@ -161,8 +179,8 @@ static bool append_path(struct buffer *text, const struct node *node)
 }
 
 /* Finds the field that is the node or that has it inside, and appends the path from there. */
-static bool locate(const struct event_shape *event, const struct node *node, uint32_t *field,
-                   struct buffer *path)
+static bool locate(const struct event_shape *event, const struct node *node,
+                   struct named_field *field, struct buffer *path)
 {
     SCOPED_BUFFER name = {0};
     if (!append_path(&name, node))
@@ -193,7 +211,7 @@ bool compile_recorded(struct clause_compiler *c, const struct node *node, struct
 {
     SCOPED_BUFFER whole = {0};
     SCOPED_BUFFER path = {0};
-    uint32_t field;
+    struct named_field field;
     if (!node->count || is_member_of_args(node) || !append_path(&whole, node))
         return false;
     if (locate(c->at.event, node, &field, &path) &&

@@ -25,7 +25,8 @@ enum script_start {
 
 /* A number or a text of an event that a clause uses: a field, or something inside one. */
 struct event_value {
-    uint32_t field;
+    uint32_t field;   /* the type's count of fields for one that only other system calls have */
+    const char *name; /* of the field */
     const char *path; /* from the field to it, as in ".size.width" or "[2]"; empty for the field */
     /* The controller sets these from the first event that has it. */
     enum script_kind kind; /* KIND_AWAITED until then; KIND_VOID if the path leads nowhere */
@@ -65,6 +66,8 @@ struct event_shape {
     const struct event_type *type;
     VECTOR(struct event_value) values; /* the compiler adds those that the clause asks for */
     bool is_exit;
+    /* Looks up a constant that goes with these events, such as O_CREAT. It may be NULL. */
+    bool (*find_constant)(const char *name, uint64_t *out);
 };
 
 /* A field of a tracepoint. */

@@ -14,13 +14,20 @@ static const char *const idle_functions[] = {
     "timedjoin",
     "clockjoin",
     "barrier_wait",
-    /* C++'s futures, and Abseil */
+    /* C++'s futures, latches and barriers, and Abseil */
     "__atomic_futex_unsigned",
+    "std::latch::",
+    "std::barrier<",
+    "std::__tree_barrier<",
     "CondVar::Wait",
-    /* Rust */
+    /* Rust, whose newer way of mangling has a method's type in angle brackets */
     "Condvar::wait",
+    "Condvar>::wait",
     "::Parker::park",
+    "::Parker>::park",
     "thread::park",
+    /* HotSpot's threads, at a safepoint */
+    "WaitBarrier::wait",
     /* Go */
     "runtime.notesleep",
     "runtime.notetsleep",

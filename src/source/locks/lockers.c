@@ -268,6 +268,20 @@ uint64_t locker_end_wait(struct lock_source *source, struct locker *locker,
     return lock_wait_end(source, locker->lane, &locker->wait, outcome, is_held ? &holder : NULL);
 }
 
+void lockers_see_gap(struct inner_source *inner, struct interpreter *interpreter,
+                     const struct lane *lane)
+{
+    struct lock_source *source = lock_source_of(inner);
+    struct locker *locker = map_get_pointer(&source->threads, (uintptr_t)lane);
+    if (!locker)
+        return;
+    source->interpreter = interpreter;
+    if (locker->wait.start.lock)
+        locker_end_wait(source, locker, WAIT_ABANDONED);
+    while (locker->holds.count)
+        locker_drop_hold(source, locker, VECTOR_LAST(&locker->holds));
+}
+
 /* A thread that found a lock free and then lost the race for it has not said that it waits. */
 static void begin_untold_wait(struct lock_source *source, struct locker *locker)
 {

@@ -69,6 +69,9 @@ void locker_claim_slot(struct lock_source *source, struct locker *locker, struct
 
 /* Every few milliseconds, makes tallies of what the threads have added up. */
 void lockers_poll(struct lock_source *source);
+/* Whatever the thread held or waited for may have ended unseen, so it is given no time. */
+void lockers_see_gap(struct inner_source *inner, struct interpreter *interpreter,
+                     const struct lane *lane);
 void lockers_close_window(struct inner_source *inner);
 void lockers_end_lane(struct lock_source *source, const struct lane *lane);
 

@@ -90,6 +90,7 @@ static const struct inner_source_operations operations = {
     .answer = tell_mapping,
     .warn = warn,
     .interpret = locks_interpret,
+    .see_gap = lockers_see_gap,
     .poll = poll_threads,
     .open_window = open_window,
     .close_window = lockers_close_window,

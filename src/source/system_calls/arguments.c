@@ -225,7 +225,7 @@ static void write_pointed(struct value_writer writer, const struct made_call *ca
 {
     const struct piece *pieces = parameter->is_at_exit ? call->after : call->before;
     const struct piece piece = pieces[parameter->index];
-    if (parameter->piece_kind == PIECE_ELEMENTS || parameter->piece_kind == PIECE_RESULTS)
+    if (parameter_is_array(parameter))
         return write_elements(writer, form, piece);
     switch (form->kind) {
     case FORM_TEXT:
@@ -249,6 +249,17 @@ static void write_pointed(struct value_writer writer, const struct made_call *ca
     }
 }
 
+/* With WNOHANG, a wait succeeds without a child to tell of, and leaves the memory as it was. */
+static bool is_left_unfilled(const struct made_call *call, const struct parameter *parameter)
+{
+    if (call->number == __NR_wait4)
+        return parameter->is_at_exit && !call->result;
+    if (call->number != __NR_waitid || !parameter->is_at_exit)
+        return false;
+    struct cursor child = cursor_over(call->after[2].bytes, call->after[2].size);
+    return cursor_left(&child) && !cursor_u32(&child); /* its si_signo */
+}
+
 void argument_write(struct value_writer writer, const struct made_call *call,
                     const struct parameter *parameter)
 {
@@ -256,15 +267,14 @@ void argument_write(struct value_writer writer, const struct made_call *call,
     const uint64_t argument = call->arguments[parameter->index];
     const struct piece piece =
         (parameter->is_at_exit ? call->after : call->before)[parameter->index];
-    const bool is_array =
-        parameter->piece_kind == PIECE_ELEMENTS || parameter->piece_kind == PIECE_RESULTS;
+    const bool is_array = parameter_is_array(parameter);
     if (!form || (parameter->is_second_look && !piece.bytes))
         buffer_byte(writer.payload, VALUE_ABSENT);
     else if (!parameter->is_pointer && form->kind != FORM_STRUCT)
         number_write(writer, form, argument);
     else if (!argument)
         buffer_byte(writer.payload, VALUE_NULL);
-    else if (!piece.bytes) /* the call has failed, and left the memory as it was */
+    else if (!piece.bytes || is_left_unfilled(call, parameter)) /* as after any failure */
         buffer_byte(writer.payload, VALUE_ABSENT);
     else if ((piece.flags & PIECE_FAULTED && !piece.size) || (!is_array && piece.size < form->size))
         value_write_number(writer.payload, VALUE_UNAVAILABLE, UNAVAILABLE_FAULT);

@@ -111,8 +111,7 @@ void call_kind_order_pieces(const struct call_kind *kind, struct piece_order *or
         if (!parameter->piece_kind)
             continue;
         assert(count < MOST_PIECE_ORDERS);
-        bool is_array =
-            parameter->piece_kind == PIECE_ELEMENTS || parameter->piece_kind == PIECE_RESULTS;
+        bool is_array = parameter_is_array(parameter);
         orders[count++] =
             (struct piece_order){parameter->piece_kind, parameter->index, parameter->is_at_exit,
                                  (uint8_t)(parameter->form->size / (is_array ? 1 : 2))};

@@ -41,6 +41,11 @@ struct parameter {
     bool is_second_look;
 };
 
+static inline bool parameter_is_array(const struct parameter *parameter)
+{
+    return parameter->piece_kind == PIECE_ELEMENTS || parameter->piece_kind == PIECE_RESULTS;
+}
+
 #define MOST_PARAMETERS 9
 
 struct call_kind {

@@ -20,8 +20,10 @@ void descriptors_clear(struct descriptors *descriptors)
 void descriptors_set(struct descriptors *descriptors, uint64_t fd, char *name)
 {
     free(map_value_pointer(map_remove(&descriptors->names, (uint32_t)fd)));
-    if (name)
+    if (name && !descriptors->unseen_users)
         map_put_pointer(&descriptors->names, (uint32_t)fd, name);
+    else
+        free(name);
 }
 
 static void close_range_of(struct descriptors *descriptors, uint32_t first, uint32_t last)

@@ -8,6 +8,8 @@
 struct descriptors {
     struct map names; /* by number; the working directory is AT_FDCWD's */
     size_t users;     /* for the owner: the threads that have it */
+    int unseen_users; /* those of them whose calls are not seen; while there is one, no name is kept
+                       */
 };
 
 void descriptors_clear(struct descriptors *descriptors);

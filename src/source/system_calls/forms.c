@@ -102,6 +102,9 @@ static const struct described_form described[] = {
     STRUCT("flock_range", sizeof(struct flock), MEMBER(struct flock, l_type, "lock_type"),
            MEMBER(struct flock, l_whence, "seek"), MEMBER(struct flock, l_start, "long"),
            MEMBER(struct flock, l_len, "long")),
+    STRUCT("held_range", sizeof(struct flock), MEMBER(struct flock, l_type, "lock_type"),
+           MEMBER(struct flock, l_start, "long"), MEMBER(struct flock, l_len, "long"),
+           MEMBER(struct flock, l_pid, "int")),
     STRUCT("pollfd", sizeof(struct pollfd), MEMBER(struct pollfd, fd, "int"),
            MEMBER(struct pollfd, events, "poll")),
     {"ready",
@@ -136,6 +139,8 @@ static const struct described_form described[] = {
     DEPENDING("remap_address", FORM_REMAP_ADDRESS, PIECE_NONE, 0, CHOICE("hex")),
     DEPENDING("fcntl_argument", FORM_FCNTL_ARGUMENT, PIECE_FILE_LOCK, sizeof(struct flock),
               CHOICE("long"), CHOICE("descriptor_flags"), CHOICE("open"), CHOICE("flock_range")),
+    DEPENDING("fcntl_answer", FORM_FCNTL_ANSWER, PIECE_FILE_LOCK, sizeof(struct flock),
+              CHOICE("held_range")),
     DEPENDING("futex_time", FORM_FUTEX_TIME, PIECE_FUTEX_TIME, sizeof(struct timespec),
               CHOICE("timespec")),
     DEPENDING("futex_second", FORM_FUTEX_SECOND, PIECE_NONE, 0, CHOICE("hex")),
@@ -227,6 +232,8 @@ static int choose(enum form_kind kind, const uint64_t *arguments, unsigned index
         return before & MREMAP_FIXED ? 0 : NO_CHOICE;
     case FORM_FCNTL_ARGUMENT:
         return choose_for_fcntl(before);
+    case FORM_FCNTL_ANSWER:
+        return before == F_GETLK || before == F_OFD_GETLK ? 0 : NO_CHOICE;
     case FORM_FUTEX_TIME:
         return futex_has_time(arguments[1]) ? 0 : NO_CHOICE;
     case FORM_FUTEX_SECOND:

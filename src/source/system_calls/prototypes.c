@@ -27,7 +27,7 @@ static const char *const prototypes[] = {
     "dup3 oldfd newfd:int flags:descriptor =dup",
     "pipe pipefd:>pair !pipe",
     "pipe2 pipefd:>pair flags:descriptor !pipe",
-    "fcntl fd cmd:fcntl arg:fcntl_argument !fcntl",
+    "fcntl fd cmd:fcntl arg:fcntl_argument conflict@2:>fcntl_answer !fcntl",
     "ioctl fd request:ioctl argp:hex",
     "flock fd operation:flock",
     "lseek fd offset:long whence:seek",

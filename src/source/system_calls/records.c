@@ -7,6 +7,8 @@
 #include "source/system_calls/stopped_records.h"
 #include "stream/system_calls.h"
 
+#include <linux/sched.h>
+
 /* One record's surroundings. */
 struct reading_of_call {
     struct call_source *source;
@@ -16,10 +18,20 @@ struct reading_of_call {
     struct begun_calls *calls;
 };
 
-/* A strand's first note says whether it is among the users of its process's descriptors. */
+/* The notes of a strand, each true or false. */
+enum {
+    NOTE_USES_DESCRIPTORS, /* it is counted among the users of its process's */
+    NOTE_IS_IN_GAP,
+};
+
+static uint16_t *note_of(struct strand *strand, unsigned note)
+{
+    return &strand->source_notes[INNER_SOURCE_SYSTEM_CALLS][note];
+}
+
 static struct descriptors *descriptors_of(struct call_source *source, struct strand *strand)
 {
-    uint16_t *is_user = strand->source_notes[INNER_SOURCE_SYSTEM_CALLS];
+    uint16_t *is_user = note_of(strand, NOTE_USES_DESCRIPTORS);
     struct descriptors *descriptors = map_get_pointer(&source->descriptors, (uint32_t)strand->pid);
     if (UNLIKELY(!descriptors)) {
         descriptors = NEW(struct descriptors);
@@ -279,6 +291,13 @@ static void add_exit(const struct reading_of_call *reading, const struct begun_c
     VECTOR_PUSH(&sink->events, exit);
 }
 
+static bool clone_shares_descriptors(const struct made_call *call)
+{
+    struct cursor given = cursor_over(call->before[0].bytes, call->before[0].size);
+    return (call->kind->parameters->is_pointer ? cursor_u64(&given) : call->arguments[0]) &
+           CLONE_FILES;
+}
+
 static bool end_call(const struct reading_of_call *reading, struct cursor data)
 {
     struct begun_calls *calls = reading->calls;
@@ -306,6 +325,9 @@ static bool end_call(const struct reading_of_call *reading, struct cursor data)
         add_exit(reading, &begun, &call, entry_fields);
     if (call.kind->effect)
         descriptors_end_call(reading->descriptors, &call);
+    if (call.kind->effect == EFFECT_CLONE && reading->source->setup->options.no_inherit &&
+        call.result > 0 && clone_shares_descriptors(&call))
+        warn_of_unseen_threads(reading->source);
     if (UNLIKELY(reading->source->is_early))
         forget_early_call(reading->source, reading->lane);
     tell_listeners(reading, &call, begun.start);
@@ -313,11 +335,31 @@ static bool end_call(const struct reading_of_call *reading, struct cursor data)
     return true;
 }
 
+/* A thread whose records are dropped may close any descriptor, and open another in its place. */
+static void set_gap(struct call_source *source, struct strand *strand, bool is_in_gap)
+{
+    uint16_t *note = note_of(strand, NOTE_IS_IN_GAP);
+    if (LIKELY(*note == is_in_gap))
+        return;
+    struct descriptors *descriptors = descriptors_of(source, strand);
+    descriptors_clear(descriptors);
+    descriptors->unseen_users += is_in_gap ? 1 : -1;
+    *note = is_in_gap;
+}
+
+void call_records_see_gap(struct inner_source *inner, struct interpreter *interpreter,
+                          const struct lane *lane)
+{
+    (void)interpreter;
+    set_gap(call_source_of(inner), lane->strand, true);
+}
+
 bool call_records_interpret(struct inner_source *inner, struct interpreter *interpreter,
                             const struct lane *lane, uint32_t word, struct cursor data)
 {
     const struct reading_of_call reading = reading_of(call_source_of(inner), interpreter, lane);
     const uint32_t kind = source_word_number(word);
+    set_gap(reading.source, lane->strand, false);
     switch (kind & CALL_RECORD_KIND) {
     case CALL_RECORD_ENTRY: {
         uint32_t stack =
@@ -357,11 +399,12 @@ void call_records_end_lane(struct inner_source *inner, const struct lane *lane)
 {
     struct call_source *source = call_source_of(inner);
     forget_early_call(source, lane);
-    if (lane->strand_goes_on || !*lane->strand->source_notes[INNER_SOURCE_SYSTEM_CALLS])
+    if (lane->strand_goes_on || !*note_of(lane->strand, NOTE_USES_DESCRIPTORS))
         return;
     VECTOR_EACH (listener, &source->listeners)
         if ((*listener)->end_strand)
             (*listener)->end_strand(*listener, lane);
+    set_gap(source, lane->strand, false);
     struct descriptors *descriptors = descriptors_of(source, lane->strand);
     if (--descriptors->users)
         return;

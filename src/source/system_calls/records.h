@@ -7,6 +7,8 @@
 /* These are operations of engine/program/inner_source.h. */
 bool call_records_interpret(struct inner_source *inner, struct interpreter *interpreter,
                             const struct lane *lane, uint32_t word, struct cursor data);
+void call_records_see_gap(struct inner_source *inner, struct interpreter *interpreter,
+                          const struct lane *lane);
 void call_records_open_window(struct inner_source *inner, struct interpreter *interpreter);
 void call_records_end_lane(struct inner_source *inner, const struct lane *lane);
 

@@ -44,4 +44,13 @@ static inline struct call_source *call_source_of(const struct inner_source *sour
     return CONTAINER_OF(source, struct call_source, inner);
 }
 
+/* For a process with threads that -t or --no-inherit leaves out. */
+static inline void warn_of_unseen_threads(const struct call_source *source)
+{
+    if (source->choices.all.count)
+        catalog_warn(source->setup->catalog,
+                     "threads that are not traced may close and open descriptors unseen, so a "
+                     "descriptor's path may be out of date; trace the whole process to be sure");
+}
+
 #endif

@@ -67,8 +67,7 @@ static struct call_entry entry_in(const struct registers *registers, long number
 
 static bool is_interruption(int64_t result)
 {
-    return result == -EINTR || result == -RESTART_IF_HANDLER_ALLOWS || result == -RESTART_ALWAYS ||
-           result == -RESTART_UNLESS_HANDLED || result == -RESTART_BY_OTHER_CALL;
+    return result == -EINTR || result_is_restart_code(result);
 }
 
 static void choose_stops(struct thread *thread)
@@ -208,7 +207,7 @@ static void see_signal(const struct call_source *source, struct thread *thread,
     const uint64_t instruction = registers_pc(registers).value - instruction_size();
     const long number = registers_system_call(registers);
     const int64_t result = (int64_t)registers_result(registers);
-    const bool is_pending = is_interruption(result) && result != -EINTR;
+    const bool is_pending = result_is_restart_code(result);
     if (number < 0 || (is_pending && !is_handled) ||
         call_cover_at(thread->process, LIVE_ADDRESS(instruction)) == COVER_OURS) {
         /* The thread was about to make a call that has been taken up, and is still to make it. */
@@ -328,6 +327,8 @@ void call_stops_review(struct inner_source *inner, struct tracer *tracer, struct
     SCOPED_FREE thread_list threads = {0};
     process_list_threads(&tracer->tracees, thread->process, &threads);
     VECTOR_EACH (each, &threads) {
+        if ((*each)->muted)
+            warn_of_unseen_threads(source);
         if (!(*each)->lane || !notes_of(*each)->is_attaching)
             continue;
         notes_of(*each)->is_attaching = false;

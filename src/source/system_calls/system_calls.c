@@ -31,6 +31,7 @@ static const struct inner_source_operations operations = {
     .begin_thread = call_stops_begin_thread,
     .see_stop = call_stops_see,
     .interpret = call_records_interpret,
+    .see_gap = call_records_see_gap,
     .open_window = call_records_open_window,
     .end_lane = call_records_end_lane,
     .end_image = call_records_end_image,

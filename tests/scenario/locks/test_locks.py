@@ -211,3 +211,17 @@ class Futexes(LockTest):
         self.assert_within_duel(lock["wait_ns"], duel)
         for share in (share for lock in waits for share in lock["waiters"]):
             self.assertNotRegex(str(functions(share)), "Condvar|park|join")
+
+    def test_a_latch_and_a_barrier_are_no_locks(self):
+        program = build("locks/idlers.cc", GCC, ["-std=c++20"])
+        table = self.stat("-e", "locks,syscalls", "--", program)
+        self.assertGreaterEqual(table.counts()["futex"], 4)
+        for lock in table.of_type("lock"):
+            self.assertNotRegex(str([functions(share) for share in lock["waiters"]]), "wait_at_")
+
+    def test_a_stripped_static_musl_program(self):
+        self.execute("strip", "-o", "scenes", build("locks/scenes.c", LIBRARIES["static-musl"]))
+        table = self.stat("-e", "locks", "--", "./scenes", "futexes")
+        self.assertNotIn("without room", table.result.stderr)
+        (duel,) = printed(table)
+        self.assert_within_duel(self.lock(table, duel["address"], "address")["wait_ns"], duel)

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 
 from harness import GCC, build, for_each
 
@@ -37,7 +38,10 @@ class Arguments(BesideStrace):
         (large,) = [fields for fields in self.exits(trace, "write") if fields["fd"] == 20]
         self.assert_has(large, fd_path=path, buf="x" * 64 + "…", count=100000)
         lock = dict(l_type="F_WRLCK", l_whence="SEEK_SET", l_start=3, l_len=4)
-        self.assert_has(self.last(trace, "fcntl"), cmd="F_SETLK", arg=lock)
+        taking, asking = self.exits(trace, "fcntl")
+        self.assert_has(taking, cmd="F_SETLK", arg=lock, conflict=None)
+        held = dict(l_type="F_WRLCK", l_start=3, l_len=4, l_pid=trace.events[0]["pid"])
+        self.assertEqual((asking["arg"]["l_type"], asking["conflict"]), ("F_RDLCK", held))
         self.assert_has(self.last(trace, "fsync"), fd_path=None, ret=-1, error="EBADF")
 
         paths = [fields["pathname"] for fields in self.exits(trace, "rmdir")]
@@ -56,7 +60,9 @@ class Arguments(BesideStrace):
         ready = [dict(events="EPOLLIN", data="0x77")]
         self.assert_has(self.last(trace, "epoll_wait"), events=ready, maxevents=4)
         self.assert_has(self.last(trace, "shutdown"), sockfd_path=f"TCP:{server}->{client}")
-        self.assert_has(self.last(trace, "wait4"), wstatus="exited with 7")
+        in_vain, waited = self.exits(trace, "wait4")
+        self.assert_has(in_vain, ret=0, wstatus=None, rusage=None)
+        self.assert_has(waited, wstatus="exited with 7")
 
     def test_text_is_one_safe_line_a_call(self):
         self.record("-e", "syscalls", "--", program())
@@ -149,3 +155,19 @@ class Commands(BesideStrace):
     def test_a_script(self):
         script = 'event:"syscalls" /args.error == "EBADF"/ { printf("%s %d\\n", func, args.fd); }'
         self.assertIn("fsync 20\n", self.sonde("run", "-e", script, "--", program()).stdout)
+
+    def test_a_map_counts_every_call_whatever_its_key(self):
+        """The first calls lack these, and some are a name in one call and a number in another."""
+        fields = "fd fd_path dirfd flags mode error ret addr offset statbuf.st_size".split()
+        counts = "".join(f"@m{i}[args.{field}] = count(); " for i, field in enumerate(fields))
+        script = f'event:"syscalls" {{ {counts} @all = count(); }}'
+        result = self.sonde("run", "-e", script, "--", program())
+        self.assertNotIn("warning", result.stderr)
+        sums = Counter()
+        for name, count in re.findall(r"(?ms)^@(\w+).*?: (\d+)$", result.stdout):
+            sums[name] += int(count)
+        self.assertEqual(list(sums.values()), [sums["all"]] * (len(fields) + 1))
+
+    def test_a_script_has_the_constants(self):
+        script = 'event:"syscalls" /func == "openat" && args.flags & O_CREAT/ { print(args.mode); }'
+        self.assertIn("\n0640\n", self.sonde("run", "-e", script, "--", program()).stdout)

@@ -47,7 +47,7 @@ static inline int own_tid(void)
     return (int)syscall(SYS_gettid);
 }
 
-/* Until a thread sleeps in a futex that is part of this lock. */
+/* Until a thread sleeps in a futex that is part of this lock, or in any for NULL. */
 static inline void await_sleep(const int *tid, const void *lock)
 {
     for (;; usleep(200)) {
@@ -61,7 +61,7 @@ static inline void await_sleep(const int *tid, const void *lock)
             continue;
         int count = fscanf(file, "%ld %lx", &number, &futex);
         fclose(file);
-        if (count == 2 && number == SYS_futex && futex - (unsigned long)lock < LOCK_SIZE)
+        if (count == 2 && number == SYS_futex && (!lock || futex - (unsigned long)lock < LOCK_SIZE))
             return;
     }
 }

@@ -1,9 +1,10 @@
 //! One thread waits for a mutex, and others are idle in each of Rust's ways.
-use std::sync::{mpsc, Condvar, Mutex};
+use std::sync::{mpsc, Barrier, Condvar, Mutex};
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 static TOTAL: Mutex<u64> = Mutex::new(0);
+static MEETING: Barrier = Barrier::new(2);
 static READY: (Mutex<bool>, Condvar) = (Mutex::new(false), Condvar::new());
 
 fn is_anybody_asleep_on(start: usize, size: usize) -> bool {
@@ -18,6 +19,7 @@ fn main() {
     let (sender, receiver) = mpsc::channel();
     let receiving = thread::spawn(move || receiver.recv().unwrap());
     let idle = thread::spawn(|| drop(READY.1.wait_while(READY.0.lock().unwrap(), |ready| !*ready)));
+    let early = thread::spawn(|| MEETING.wait());
     let held = TOTAL.lock().unwrap();
     let adding = thread::spawn(|| {
         let start = Instant::now();
@@ -35,6 +37,8 @@ fn main() {
     *READY.0.lock().unwrap() = true;
     READY.1.notify_all();
     sender.send(()).unwrap();
+    MEETING.wait();
+    early.join().unwrap();
     receiving.join().unwrap();
     idle.join().unwrap();
     println!("{{\"least_ns\": {}, \"most_ns\": {}}}", least.as_nanos(), most.as_nanos());

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/select.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -28,6 +29,7 @@ TRACED static void use_files(void)
     CHECK(preadv(file, (struct iovec[]){{first, 2}, {second, 8}}, 2, 1) == 4);
     CHECK(dup2(file, 20) == 20 && close(file) == 0 && write(20, large, sizeof large) > 0);
     CHECK(fcntl(20, F_SETLK, &(struct flock){F_WRLCK, SEEK_SET, 3, 4, 0}) == 0);
+    CHECK(fcntl(20, F_OFD_GETLK, &(struct flock){F_RDLCK, SEEK_SET, 0, 0, 0}) == 0);
     CHECK(close(20) == 0 && fsync(20) < 0);
 }
 
@@ -54,9 +56,12 @@ TRACED static void use_sockets(void)
     struct epoll_event events[4] = {{EPOLLIN, {.u64 = 0x77}}};
     CHECK(epoll_ctl(poller, EPOLL_CTL_ADD, served, events) == 0);
     CHECK(epoll_wait(poller, events, 4, -1) == 1);
+    /* The child stays until its parent has looked for it in vain. */
+    int status = 0x55;
     if (!fork())
-        _exit(shutdown(served, SHUT_WR) + 7);
-    CHECK(wait(&(int){0}) > 0);
+        _exit(recv(served, (char[3]){0}, 3, MSG_WAITALL) == 3 ? shutdown(served, SHUT_WR) + 7 : 1);
+    CHECK(wait4(-1, &status, WNOHANG, &(struct rusage){0}) == 0);
+    CHECK(write(client, "!", 1) == 1 && wait(&status) > 0);
 }
 
 /* A fault in a hook would kill it, since it blocks that signal. */
