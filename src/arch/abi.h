@@ -53,6 +53,13 @@ struct location abi_parameter(struct pool *pool, const struct signature *signatu
 /* As the function returns. */
 struct location abi_result(struct pool *pool, const struct signature *signature);
 
+/* The register of a function's first or second result of one kind, where it has several. */
+struct location abi_scalar_result(struct pool *pool, bool is_real, unsigned index);
+/* A result behind the pointer that the caller passed, which optimised Rust does not hand back. */
+struct location abi_result_in_memory(struct pool *pool);
+/* False if nothing in a function's code can give a value to its second integer result. */
+bool abi_code_may_set_second_result(struct cursor code);
+
 /* Whether a function's code shows that its result is not where the usual convention has it. */
 bool abi_code_is_foreign(const struct signature *signature, struct cursor code);
 /* Its two kinds of evidence. */

@@ -6,6 +6,11 @@
 
 #define ELLIPSIS "…"
 
+static inline bool text_starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
 /* The size of the well-formed UTF-8 character at `text`, with its code; 0 if there is none. */
 size_t utf8_decode(const char *text, size_t length, uint32_t *code);
 

@@ -9,6 +9,7 @@ struct assembler {
     VECTOR(struct fetch_instruction) code;
     VECTOR(struct fetch_import) imports;
     unsigned pushed;
+    uint64_t variables[FETCH_STACK_SIZE]; /* the one that each word of the stack is, or 0 */
     unsigned nesting;
 };
 
@@ -70,6 +71,46 @@ static void compute_select(struct assembler *assembler, const struct ir *ir)
     land_here(assembler, to_second);
     compute(assembler, ir->operands[2]);
     land_here(assembler, to_end);
+}
+
+static void compute_variable(struct assembler *assembler, const struct ir *ir)
+{
+    unsigned above = assembler->pushed;
+    while (above && assembler->variables[above - 1] != ir->number)
+        above--;
+    if (above)
+        emit(assembler, FETCH_PICK, 0, above - 1);
+    else
+        emit(assembler, FETCH_FAIL, FETCH_OPTIMIZED_OUT, 0);
+}
+
+/* The variable of an IR_LET or an IR_FIND lives on the stack, and a search's count above it. */
+static void compute_bound(struct assembler *assembler, const struct ir *ir)
+{
+    unsigned place = assembler->pushed;
+    if (place + 3 >= FETCH_STACK_SIZE) {
+        compute(assembler, ir_optimized_out());
+        return;
+    }
+    compute(assembler, ir->operands[0]);
+    emit(assembler, FETCH_PUSH, 0, 0);
+    assembler->variables[assembler->pushed++] = ir->number;
+    if (ir->kind == IR_FIND) {
+        emit(assembler, FETCH_CONSTANT, 0, ir->most);
+        size_t again = emit(assembler, FETCH_PUSH, 0, 0) + 1;
+        assembler->pushed++;
+        compute(assembler, ir->operands[1]);
+        size_t to_end = emit(assembler, FETCH_JUMP_IF_FOUND, 0, 0);
+        compute(assembler, ir->operands[2]);
+        emit(assembler, FETCH_STEP, 0, again);
+        land_here(assembler, to_end);
+        emit(assembler, FETCH_PICK, 0, place);
+    } else {
+        compute(assembler, ir->operands[1]);
+    }
+    emit(assembler, FETCH_DROP, assembler->pushed - place, 0);
+    assembler->variables[place] = 0;
+    assembler->pushed = place;
 }
 
 static uint64_t kept_key(const struct kept_values *kept, uint32_t index)
@@ -142,6 +183,13 @@ static void compute(struct assembler *assembler, const struct ir *ir)
         compute_pair(assembler, ir->operands[0], ir->operands[1]);
         emit_text(assembler, FETCH_STRING_EQUAL, ir);
         break;
+    case IR_VARIABLE:
+        compute_variable(assembler, ir);
+        break;
+    case IR_LET:
+    case IR_FIND:
+        compute_bound(assembler, ir);
+        break;
     default:
         compute_leaf(assembler, ir);
     }
@@ -186,9 +234,12 @@ static void put_array(struct assembler *assembler, const struct shape *shape)
     compute_pair(assembler, shape->value, shape->length);
     size_t start = emit(assembler, FETCH_PUT_ARRAY, assembler->nesting++, 0);
     assembler->code.items[start].second = (uint16_t)shape->limit;
+    assembler->code.items[start].third = (uint32_t)shape_spare_size(shape);
     put_shape(assembler, shape->members[0]);
-    emit(assembler, FETCH_CONSTANT, 0, shape->size);
-    emit(assembler, FETCH_NEXT_ELEMENT, --assembler->nesting, start + 1);
+    compute(assembler,
+            shape->next ? shape->next : &(struct ir){IR_CONSTANT, .number = shape->size});
+    emit(assembler, shape->next ? FETCH_NEXT_LINK : FETCH_NEXT_ELEMENT, --assembler->nesting,
+         start + 1);
     land_here(assembler, start);
 }
 
@@ -221,7 +272,9 @@ uint64_t shape_record_size(const struct shape *shape)
     if (shape->kind == SHAPE_STRING || shape->kind == SHAPE_TEXT || shape->kind == SHAPE_COMM)
         return WITH_LENGTH;
     if (shape->kind == SHAPE_ARRAY)
-        return WITH_LENGTH + shape->limit * shape_record_size(shape->members[0]);
+        return WITH_LENGTH +
+               (shape->length->kind == IR_CONSTANT ? shape->limit : MIN(shape->limit, 1)) *
+                   shape_record_size(shape->members[0]);
     uint64_t size = shape->high ? WORD : 0;
     if (shape->value)
         size += ir_contains(shape->value, IR_DURATION) ? shape->value->weight * WORD
@@ -229,6 +282,33 @@ uint64_t shape_record_size(const struct shape *shape)
     for (uint32_t i = 0; shape->members && i < shape->count; i++)
         size += shape_record_size(shape->members[i]);
     return size;
+}
+
+uint64_t shape_spare_size(const struct shape *array)
+{
+    return array->length->kind == IR_CONSTANT ? 0 : MAX(shape_record_size(array->members[0]), 1);
+}
+
+static bool has_array(const struct shape *shape)
+{
+    for (uint32_t i = 0; shape->members && i < shape->count; i++)
+        if (has_array(shape->members[i]))
+            return true;
+    return shape->kind == SHAPE_ARRAY;
+}
+
+static void offer_spare_room(struct assembler *assembler)
+{
+    const struct fetch_program *program = assembler->program;
+    const struct ir *late = program->late_condition;
+    uint64_t used = late ? late->weight * (1 + sizeof(uint64_t)) : 0;
+    bool is_wanted = false;
+    for (uint32_t i = 0; i < program->field_count; i++) {
+        used += program->fields[i] ? shape_record_size(program->fields[i]) : 0;
+        is_wanted |= program->fields[i] && has_array(program->fields[i]);
+    }
+    if (is_wanted && used < FETCH_FIXED_ROOM)
+        emit(assembler, FETCH_SPARE_ROOM, 0, FETCH_FIXED_ROOM - used);
 }
 
 static void keep_values(struct assembler *assembler, const struct kept_values *kept)
@@ -271,6 +351,7 @@ void fetch_assemble(struct pool *pool, struct fetch_program *program)
         compute(&assembler, program->result);
         emit(&assembler, FETCH_RETURN, 0, 0);
     }
+    offer_spare_room(&assembler);
     if (program->late_condition)
         put_number(&assembler, program->late_condition, sizeof(uint64_t));
     for (uint32_t i = 0; i < program->field_count; i++)

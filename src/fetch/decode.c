@@ -1,5 +1,6 @@
 #include "fetch/decode.h"
 
+#include "base/text.h"
 #include "fetch/interpret.h"
 
 #include <math.h>
@@ -9,7 +10,7 @@ struct decoder {
     struct cursor bytes;
     struct buffer *payload;
     /* What has been found so far, so that a struct with nothing to show can say so once. */
-    uint32_t values, faults, optimized_out, other_variants;
+    uint32_t found[FETCH_NULL + 1];
 };
 
 static enum fetch_status read_status(struct decoder *decoder)
@@ -89,17 +90,11 @@ static struct ir_result read_number(struct decoder *decoder, const struct ir *ir
 /* Writes why a value is not there, if it is not. */
 static bool is_present(struct decoder *decoder, enum fetch_status status)
 {
-    decoder->values += status == FETCH_OK || status == FETCH_NULL;
-    decoder->faults += status == FETCH_FAULT;
-    decoder->optimized_out += status == FETCH_OPTIMIZED_OUT;
-    decoder->other_variants += status == FETCH_OTHER_VARIANT;
+    decoder->found[status == FETCH_NULL ? FETCH_OK : status]++;
     if (status == FETCH_NULL)
         value_write_number(decoder->payload, VALUE_NULL, 0);
     else if (status != FETCH_OK)
-        value_write_number(decoder->payload, VALUE_UNAVAILABLE,
-                           status == FETCH_FAULT           ? UNAVAILABLE_FAULT
-                           : status == FETCH_OTHER_VARIANT ? UNAVAILABLE_OTHER_VARIANT
-                                                           : UNAVAILABLE_OPTIMIZED_OUT);
+        value_write_number(decoder->payload, VALUE_UNAVAILABLE, fetch_reason_of(status));
     return status == FETCH_OK;
 }
 
@@ -254,6 +249,34 @@ static void decode_member(struct decoder *decoder, const struct shape *member)
     decode_shape(decoder, member);
 }
 
+/* Makes the array of pairs at `start` a struct, if each of its keys is a whole text without a NUL.
+ */
+static void turn_into_object(struct decoder *decoder, size_t start, uint32_t count, bool is_cut)
+{
+    SCOPED_BUFFER object = {0};
+    struct buffer *payload = decoder->payload;
+    struct cursor pairs = cursor_over(payload->data + start, payload->size - start);
+    value_write_number(&object, VALUE_STRUCT, value_read(&pairs).number);
+    for (uint32_t i = 0; i < count; i++) {
+        if (value_read(&pairs).kind != VALUE_ARRAY)
+            return;
+        const uint8_t *pair = pairs.at;
+        struct value key = value_read(&pairs);
+        if (key.kind != VALUE_STRING || memchr(key.text, 0, key.length))
+            return;
+        value_skip(&pairs);
+        if (pairs.failed)
+            return;
+        buffer_append(&object, pair, (size_t)(pairs.at - pair));
+    }
+    if (is_cut) {
+        value_write_text(&object, VALUE_STRING, ELLIPSIS, strlen(ELLIPSIS));
+        value_write_text(&object, VALUE_CUT_STRING, "", 0);
+    }
+    payload->size = start;
+    buffer_append(payload, object.data, object.size);
+}
+
 static void decode_array(struct decoder *decoder, const struct shape *shape)
 {
     enum fetch_status status = read_status(decoder);
@@ -263,11 +286,15 @@ static void decode_array(struct decoder *decoder, const struct shape *shape)
     }
     uint16_t length = cursor_u16(&decoder->bytes);
     uint32_t count = MIN((uint32_t)(length & ~FETCH_CUT), shape->limit);
+    size_t start = decoder->payload->size;
+    decoder->found[FETCH_OK] += !count;
     value_write_number(decoder->payload, VALUE_ARRAY, count + !!(length & FETCH_CUT));
     for (uint32_t i = 0; i < count; i++)
         decode_shape(decoder, shape->members[0]);
     if (length & FETCH_CUT)
         write_ellipsis(decoder);
+    if (shape->is_object)
+        turn_into_object(decoder, start, count, length & FETCH_CUT);
 }
 
 /* The target has read every variant; only the one that the value holds is kept. */
@@ -285,15 +312,20 @@ static void decode_variant(struct decoder *decoder, const struct shape *shape)
                                             : selector.status);
     for (uint32_t i = 0; i < shape->count; i++) {
         const struct shape *variant = shape->members[i];
+        struct decoder before = *decoder;
         size_t start = decoder->payload->size;
-        if (variant->kind == SHAPE_STRUCT && !variant->count) {
+        if (shape->is_bare) {
+            decode_shape(decoder, variant);
+        } else if (variant->kind == SHAPE_STRUCT && !variant->count) {
             write_name(decoder->payload, variant->name, strlen(variant->name), selector.number);
         } else {
             value_write_number(decoder->payload, VALUE_STRUCT, 1);
             decode_member(decoder, variant);
         }
-        if (!is_valid || i != chosen)
+        if (!is_valid || i != chosen) {
             decoder->payload->size = start;
+            memcpy(decoder->found, before.found, sizeof before.found);
+        }
     }
 }
 
@@ -309,11 +341,11 @@ static void decode_composite(struct decoder *decoder, const struct shape *shape)
         for (uint32_t i = 0; i < shape->count; i++)
             (is_struct ? decode_member : decode_shape)(decoder, shape->members[i]);
     }
-    enum fetch_status whole = decoder->other_variants > before.other_variants ? FETCH_OTHER_VARIANT
-                              : decoder->faults > before.faults               ? FETCH_FAULT
-                              : decoder->optimized_out > before.optimized_out ? FETCH_OPTIMIZED_OUT
-                                                                              : FETCH_OK;
-    if (decoder->values == before.values && whole != FETCH_OK) {
+    /* The later a status is listed, the more it explains. */
+    enum fetch_status whole = FETCH_LONG_SEARCH;
+    while (whole != FETCH_OK && decoder->found[whole] == before.found[whole])
+        whole--;
+    if (decoder->found[FETCH_OK] == before.found[FETCH_OK] && whole != FETCH_OK) {
         decoder->payload->size = start;
         is_present(decoder, whole);
     }
@@ -329,6 +361,8 @@ static void decode_shape(struct decoder *decoder, const struct shape *shape)
         decode_string(decoder);
     else if (shape->kind == SHAPE_OMITTED)
         write_ellipsis(decoder);
+    else if (shape->kind == SHAPE_NULL)
+        is_present(decoder, FETCH_NULL);
     else if (shape->kind == SHAPE_VARIANT)
         decode_variant(decoder, shape);
     else

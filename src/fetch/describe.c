@@ -101,11 +101,10 @@ static void describe_memory(const struct ir *address, struct buffer *out)
 static void describe_leaf(const struct ir *ir, struct buffer *out)
 {
     static const char *const parts[IR_VECTOR_WORDS] = {"", ".high", ".upper", ".upper.high"};
-    static const char *const words[] = {[IR_BIAS] = "other object",
-                                        [IR_THREAD_POINTER] = "thread",
-                                        [IR_DURATION] = "duration",
-                                        [IR_ELEMENT] = "element",
-                                        [IR_UNAVAILABLE] = "<optimized out>"};
+    static const char *const words[] = {
+        [IR_BIAS] = "other object", [IR_THREAD_POINTER] = "thread",
+        [IR_DURATION] = "duration", [IR_ELEMENT] = "element",
+        [IR_VARIABLE] = "it",       [IR_UNAVAILABLE] = "<optimized out>"};
     bool is_small = (int64_t)ir->number == (int32_t)ir->number;
     if (ir->kind == IR_CONSTANT)
         buffer_format(out, is_small ? "%" PRId64 : "0x%" PRIx64, ir->number);
@@ -131,6 +130,8 @@ void ir_describe(const struct ir *ir, struct buffer *out)
         describe_part(ir->operands[0], out);
     } else if (ir->kind == IR_UNARY || ir->kind == IR_BINARY) {
         describe_operation(ir, out);
+    } else if (ir->kind == IR_LET || ir->kind == IR_FIND) {
+        describe_call(ir->kind == IR_LET ? "from" : "search", ir->operands[0], out);
     } else if (ir->kind == IR_SELECT) {
         describe_select(ir, out);
     } else if (ir->kind == IR_STRING_EQUAL || ir->kind == IR_COMM_EQUAL) {
@@ -189,6 +190,8 @@ void shape_describe(const struct shape *shape, struct buffer *out)
         buffer_byte(out, ']');
     } else if (shape->kind == SHAPE_COMM || shape->kind == SHAPE_OMITTED) {
         buffer_text(out, shape->kind == SHAPE_COMM ? "$comm" : ELLIPSIS);
+    } else if (shape->kind == SHAPE_NULL) {
+        buffer_text(out, "NULL");
     } else {
         describe_members(shape, out);
     }

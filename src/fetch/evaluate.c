@@ -8,6 +8,8 @@ struct evaluation {
     struct ir_inputs inputs; /* the same, with the elements of the arrays in hand */
     uint64_t elements[FETCH_MAX_NESTING + 1];
     unsigned nesting;
+    uint32_t steps;
+    uint64_t spare_room;
     struct buffer record;
 };
 
@@ -87,15 +89,26 @@ static void put_shape(struct evaluation *evaluation, const struct shape *shape);
 
 static void put_array(struct evaluation *evaluation, const struct shape *shape)
 {
-    uint64_t address, length;
-    if (!put_status(evaluation, find_extent(evaluation, shape, &address, &length)))
+    uint64_t length;
+    uint64_t *cursor = &evaluation->elements[evaluation->nesting];
+    size_t start = evaluation->record.size;
+    if (!put_status(evaluation, find_extent(evaluation, shape, cursor, &length)))
         return;
-    length = (int64_t)length < 0 ? 0 : length;
-    put_length(evaluation, MIN(length, shape->limit), length > shape->limit);
-    unsigned depth = evaluation->nesting++;
-    for (uint64_t i = 0; i < MIN(length, shape->limit); i++) {
-        evaluation->elements[depth] = address + i * shape->size;
+    uint64_t left =
+        fetch_take_elements(length, shape->limit, shape_spare_size(shape), &evaluation->spare_room);
+    bool is_cut = (int64_t)length > (int64_t)left;
+    put_length(evaluation, left, is_cut);
+    evaluation->nesting++;
+    while (left--) {
         put_shape(evaluation, shape->members[0]);
+        struct ir_result next = shape->next ? ir_interpret(shape->next, &evaluation->inputs)
+                                            : IR_KNOWN(*cursor + shape->size);
+        *cursor = next.number;
+        if (shape->next && (next.status != FETCH_OK || (left || is_cut) != (*cursor != 0))) {
+            evaluation->record.size = start;
+            put_status(evaluation, next.status != FETCH_OK ? next.status : FETCH_FAULT);
+            break;
+        }
     }
     evaluation->nesting--;
 }
@@ -116,7 +129,9 @@ void shape_evaluate(const struct shape *shape, const struct ir_inputs *inputs,
                     struct buffer *payload)
 {
     struct evaluation evaluation = {.given = inputs};
-    evaluation.inputs = (struct ir_inputs){&evaluation, value_of, load_at, .bytes = bytes_at};
+    evaluation.spare_room = FETCH_FIXED_ROOM - MIN(shape_record_size(shape), FETCH_FIXED_ROOM);
+    evaluation.inputs = (struct ir_inputs){&evaluation, value_of, load_at, .bytes = bytes_at,
+                                           .steps = &evaluation.steps};
     put_shape(&evaluation, shape);
     struct fetch_program program = {.fields = &shape, .field_count = 1};
     fetch_decode(&(struct fetch_record){&program, .bytes = cursor_over(evaluation.record.data,

@@ -1,5 +1,10 @@
 #include "fetch/interpret.h"
 
+struct ir_binding {
+    uint64_t variable, value;
+    const struct ir_binding *outer;
+};
+
 /* Reads no byte after the first that differs, so those cannot fault. */
 static struct ir_result compare_string(const struct ir *node, uint64_t address, uint64_t length,
                                        const struct ir_inputs *inputs)
@@ -38,6 +43,39 @@ static struct ir_result finish_pair(const struct ir *node, uint64_t first,
     return IR_KNOWN(fetch_operate(node->operation, first, second.number));
 }
 
+static struct ir_result read_variable(const struct ir *node, const struct ir_binding *binding)
+{
+    while (binding && binding->variable != node->number)
+        binding = binding->outer;
+    return binding ? IR_KNOWN(binding->value) : IR_MISSING(FETCH_OPTIMIZED_OUT);
+}
+
+/* For an IR_LET or an IR_FIND, whose variable starts as `first`. */
+static struct ir_result compute_bound(const struct ir *node, uint64_t first,
+                                      const struct ir_inputs *outer)
+{
+    uint32_t own_steps = 0;
+    struct ir_binding binding = {node->number, first, outer->bindings};
+    struct ir_inputs inputs = *outer;
+    inputs.bindings = &binding;
+    inputs.steps = outer->steps ? outer->steps : &own_steps;
+    for (uint32_t left = node->most;;) {
+        struct ir_result result = ir_interpret(node->operands[1], &inputs);
+        if (node->kind == IR_LET || result.status != FETCH_OK)
+            return result;
+        if (result.number)
+            return IR_KNOWN(binding.value);
+        result = ir_interpret(node->operands[2], &inputs);
+        if (result.status != FETCH_OK)
+            return result;
+        if (++*inputs.steps > FETCH_MAX_STEPS)
+            return IR_MISSING(FETCH_LONG_SEARCH);
+        if (!--left)
+            return IR_MISSING(FETCH_FAULT);
+        binding.value = result.number;
+    }
+}
+
 static struct ir_result compute_from_operands(const struct ir *node, const struct ir_inputs *inputs)
 {
     struct ir_result first = ir_interpret(node->operands[0], inputs);
@@ -53,6 +91,9 @@ static struct ir_result compute_from_operands(const struct ir *node, const struc
         return IR_KNOWN(fetch_operate(node->operation, first.number, 0));
     case IR_SELECT:
         return ir_interpret(node->operands[first.number ? 1 : 2], inputs);
+    case IR_LET:
+    case IR_FIND:
+        return compute_bound(node, first.number, inputs);
     default:
         return finish_pair(node, first.number, inputs);
     }
@@ -65,6 +106,8 @@ struct ir_result ir_interpret(const struct ir *tree, const struct ir_inputs *inp
         return IR_KNOWN(tree->number);
     if (tree->kind == IR_UNAVAILABLE)
         return IR_MISSING(fetch_status_of(tree->number));
+    if (tree->kind == IR_VARIABLE)
+        return read_variable(tree, inputs->bindings);
     if (inputs->value && inputs->value(inputs->data, tree, &given))
         return given;
     if (tree->kind == IR_COMM_EQUAL)

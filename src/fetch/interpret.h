@@ -13,6 +13,8 @@ struct ir_result {
 #define IR_KNOWN(number) ((struct ir_result){(number), FETCH_OK})
 #define IR_MISSING(status) ((struct ir_result){0, (status)})
 
+struct ir_binding;
+
 /* What a tree is computed from. Each function is given `data`, and may be NULL. */
 struct ir_inputs {
     const void *data;
@@ -27,6 +29,8 @@ struct ir_inputs {
     struct cursor (*bytes)(const void *data, const struct ir *pointer, uint64_t address);
     const char *comm;              /* for IR_COMM_EQUAL; or NULL */
     const struct ir_inputs *entry; /* for IR_AT_ENTRY; or NULL */
+    uint32_t *steps; /* counts those of searches, if several trees share FETCH_MAX_STEPS; or NULL */
+    const struct ir_binding *bindings; /* the interpreter's own */
 };
 
 /* Operands are computed from left to right, and the first that is missing gives the status. */

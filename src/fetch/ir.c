@@ -2,6 +2,8 @@
 
 #include "stream/value.h"
 
+#include <stdatomic.h>
+
 /* DWARF can loop, and can double a tree with each operation. */
 #define MAX_WEIGHT 2048
 
@@ -142,6 +144,38 @@ const struct ir *ir_select(struct pool *pool, const struct ir *condition, const 
     return ir_node(pool, (struct ir){IR_SELECT, .operands = {condition, if_true, if_false}});
 }
 
+const struct ir *ir_variable(struct pool *pool)
+{
+    static atomic_uint_fast64_t last;
+    return ir_leaf(pool, IR_VARIABLE, ++last);
+}
+
+const struct ir *ir_let(struct pool *pool, const struct ir *variable, const struct ir *value,
+                        const struct ir *body)
+{
+    int64_t offset;
+    if (ir_base(body, &offset) == variable)
+        return add_constant(pool, value, (uint64_t)offset);
+    return ir_node(pool,
+                   (struct ir){IR_LET, .operands = {value, body}, .number = variable->number});
+}
+
+const struct ir *ir_find(struct pool *pool, const struct ir *variable, const struct ir *start,
+                         const struct ir *is_found, const struct ir *next, uint32_t most)
+{
+    return ir_node(pool, (struct ir){IR_FIND, .operands = {start, is_found, next},
+                                     .number = variable->number,
+                                     .most = most ? most : FETCH_MAX_STEPS + 1});
+}
+
+const struct ir *ir_provided(struct pool *pool, const struct ir *condition, const struct ir *value,
+                             uint64_t reason)
+{
+    return value->kind == IR_UNAVAILABLE && condition->kind != IR_CONSTANT
+               ? value
+               : ir_select(pool, condition, value, ir_leaf(pool, IR_UNAVAILABLE, reason));
+}
+
 const struct ir *ir_at_entry(struct pool *pool, const struct ir *value)
 {
     if (value->kind == IR_CONSTANT || value->kind == IR_ADDRESS)
@@ -205,9 +239,21 @@ const struct ir *ir_real_to_unsigned(struct pool *pool, const struct ir *value)
         ir_with(pool, FETCH_XOR, ir_unary(pool, FETCH_REAL_TO_SIGNED, excess), 1ULL << 63));
 }
 
+static const enum unavailable reasons[] = {[FETCH_OPTIMIZED_OUT] = UNAVAILABLE_OPTIMIZED_OUT,
+                                           [FETCH_FAULT] = UNAVAILABLE_FAULT,
+                                           [FETCH_OTHER_VARIANT] = UNAVAILABLE_OTHER_VARIANT,
+                                           [FETCH_NO_ELEMENT] = UNAVAILABLE_NO_ELEMENT,
+                                           [FETCH_LONG_SEARCH] = UNAVAILABLE_LONG_SEARCH};
+
 enum fetch_status fetch_status_of(uint64_t reason)
 {
-    return reason == UNAVAILABLE_FAULT           ? FETCH_FAULT
-           : reason == UNAVAILABLE_OTHER_VARIANT ? FETCH_OTHER_VARIANT
-                                                 : FETCH_OPTIMIZED_OUT;
+    for (enum fetch_status status = FETCH_FAULT; status < COUNT_OF(reasons); status++)
+        if (reasons[status] == reason)
+            return status;
+    return FETCH_OPTIMIZED_OUT;
+}
+
+uint64_t fetch_reason_of(enum fetch_status status)
+{
+    return reasons[status];
 }

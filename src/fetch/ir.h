@@ -23,7 +23,7 @@ enum ir_kind {
     IR_BIAS,           /* how far from its file addresses another `object` is loaded */
     IR_THREAD_POINTER, /* what thread-local storage is found from */
     IR_DURATION,       /* of the call that is ending, in ns */
-    IR_ELEMENT,        /* the address of the current element of the array at depth `number` */
+    IR_ELEMENT,        /* the cursor of the array at depth `number`; as a rule, an address */
     IR_UNAVAILABLE,    /* number: an enum unavailable; so is whatever is computed from it */
     IR_AT_ENTRY,       /* operands[0] as it was when the function was entered */
     IR_LOAD,           /* `number` bytes at operands[0], extended with zeros */
@@ -38,6 +38,11 @@ enum ir_kind {
     IR_SLOT,
     IR_SLOT_ADDRESS,
     IR_COMM_EQUAL, /* whether the thread's name is the `number` bytes of `text` */
+    IR_VARIABLE,   /* the one called `number`, to which a node further up gives its value */
+    IR_LET,        /* operands[1], with operands[0] as the variable `number` */
+    /* The variable `number` starts as operands[0], and becomes operands[2] until operands[1] holds.
+       Gives its value then. To take `most` steps is a fault. */
+    IR_FIND,
 };
 
 struct ir {
@@ -47,6 +52,7 @@ struct ir {
     uint64_t number;
     const char *text;
     const struct object *object;
+    uint32_t most;
     uint32_t weight; /* how many nodes it has, counting shared ones each time */
     uint32_t kinds;  /* a bit for each kind among them */
     bool is_signed;  /* of IR_EXTEND */
@@ -67,6 +73,16 @@ const struct ir *ir_binary(struct pool *pool, enum fetch_operation operation, co
                            const struct ir *right);
 const struct ir *ir_select(struct pool *pool, const struct ir *condition, const struct ir *if_true,
                            const struct ir *if_false);
+/* A new variable, for ir_let and ir_find. */
+const struct ir *ir_variable(struct pool *pool);
+const struct ir *ir_let(struct pool *pool, const struct ir *variable, const struct ir *value,
+                        const struct ir *body);
+/* A `most` of 0 leaves only FETCH_MAX_STEPS as the limit. */
+const struct ir *ir_find(struct pool *pool, const struct ir *variable, const struct ir *start,
+                         const struct ir *is_found, const struct ir *next, uint32_t most);
+/* The value while the condition holds, and otherwise unavailable for that enum unavailable. */
+const struct ir *ir_provided(struct pool *pool, const struct ir *condition, const struct ir *value,
+                             uint64_t reason);
 const struct ir *ir_at_entry(struct pool *pool, const struct ir *value);
 const struct ir *ir_real_from_unsigned(struct pool *pool, const struct ir *value);
 /* The float that is nearest to a 64-bit integer, as a double. */
@@ -97,6 +113,8 @@ static inline bool ir_is_known(const struct ir *ir)
 
 /* What a record says of a value that is missing for this enum unavailable. */
 enum fetch_status fetch_status_of(uint64_t reason);
+/* The enum unavailable for a status that says a value is missing. */
+uint64_t fetch_reason_of(enum fetch_status status);
 
 /* Whether it is always 0 or 1. */
 bool ir_is_truth(const struct ir *value);

@@ -21,12 +21,17 @@ enum shape_kind {
     SHAPE_CHARS,  /* a string that is not in memory: `members` are its words, `size` bytes in all */
     SHAPE_COMM,
     SHAPE_OMITTED, /* too deep or too large to show */
+    SHAPE_NULL,    /* what an empty optional holds */
 
     SHAPE_STRUCT, /* `members` */
     /* `value` selects the one of `members` whose enumerator has it, or else has no name. */
     SHAPE_VARIANT,
     SHAPE_LIST, /* `members`, without names: an array that is not in memory */
-    /* `length` elements from `value`, `size` bytes apart. `members` is one, over IR_ELEMENT. */
+    /*
+     * `length` elements, whose cursors start at `value` and are `size` apart, or else follow from
+     * each other by `next`, which gives 0 after the last. `members` is one. It and `next` are over
+     * IR_ELEMENT.
+     */
     SHAPE_ARRAY,
 };
 
@@ -41,6 +46,7 @@ struct shape {
     const struct ir *value;
     const struct ir *high; /* the second word of a number of more than eight bytes */
     const struct ir *length;
+    const struct ir *next;
     uint64_t size;
     uint32_t limit; /* the most elements that an array shows */
     uint32_t count; /* of members or enumerators */
@@ -48,6 +54,8 @@ struct shape {
     const struct enumerator *enumerators;
     bool is_signed; /* of an enum */
     bool is_quad;   /* a float of 16 bytes that is IEEE's, not the x87's */
+    bool is_bare;   /* a variant that is shown as what it holds, without a name */
+    bool is_object; /* an array of pairs that is shown as a struct, if its keys can be names */
 };
 
 /* A field that is one number, which the target puts as it is to be shown. */
@@ -101,7 +109,12 @@ void fetch_assemble(struct pool *pool, struct fetch_program *program);
 /* Completes a copy of a program's code for one process. */
 void fetch_link(void *code, const struct fetch_import *import, uint64_t bias);
 
-/* The most bytes of a record that a shape takes, apart from the text of its strings. */
+/*
+ * The most bytes of a record that a shape takes, apart from the text of its strings. An array whose
+ * length is not a constant counts with one element: the others take what room the record has spare.
+ */
 uint64_t shape_record_size(const struct shape *shape);
+/* How much of that spare room each further element of an array takes. */
+uint64_t shape_spare_size(const struct shape *array);
 
 #endif

@@ -8,6 +8,8 @@
 struct loop {
     uint64_t address;
     uint64_t left;
+    uint8_t *start; /* of the array in the record */
+    bool is_cut;
 };
 
 /* What the less common instructions work on. The rest of the state stays in registers. */
@@ -15,6 +17,8 @@ struct machine {
     struct fetch_thread *thread;
     uint8_t *out;
     uint64_t text_room;
+    uint64_t spare_room;
+    uint64_t steps;
     uint64_t frame;
     enum fetch_status status;
 };
@@ -150,13 +154,37 @@ static uint64_t read_comm(struct machine *machine, char *comm)
 }
 
 /* Whether there are any elements. */
-static bool put_array(struct machine *machine, uint64_t length, uint16_t limit, struct loop *loop)
+static bool put_array(struct machine *machine, uint64_t length,
+                      const struct fetch_instruction *instruction, struct loop *loop)
 {
+    loop->start = machine->out;
     if (!put_status(machine))
         return false;
-    loop->left = (int64_t)length < 0 ? 0 : length < limit ? length : limit;
-    put_bytes(machine, loop->left | ((int64_t)length > limit ? FETCH_CUT : 0), sizeof(uint16_t));
+    loop->left =
+        fetch_take_elements(length, instruction->second, instruction->third, &machine->spare_room);
+    loop->is_cut = (int64_t)length > (int64_t)loop->left;
+    put_bytes(machine, loop->left | (loop->is_cut ? FETCH_CUT : 0), sizeof(uint16_t));
     return loop->left;
+}
+
+/* Whether there is another element. If the links and the length disagree, takes the array back. */
+static OUT_OF_LINE bool follow_link(struct machine *machine, uint64_t cursor, struct loop *loop)
+{
+    loop->address = cursor;
+    if ((--loop->left || loop->is_cut) != (cursor != 0))
+        fail(machine, FETCH_FAULT);
+    if (machine->status == FETCH_OK)
+        return loop->left;
+    machine->out = loop->start;
+    return put_status(machine);
+}
+
+static inline void count_step(struct machine *machine, uint64_t *steps_left)
+{
+    if (++machine->steps > FETCH_MAX_STEPS)
+        fail(machine, FETCH_LONG_SEARCH);
+    if (!--*steps_left)
+        fail(machine, FETCH_FAULT);
 }
 
 static struct kept_value *kept_below_top(struct fetch_thread *thread, uint32_t depth)
@@ -287,6 +315,12 @@ int32_t fetch_run(const struct fetch_input *input, uint8_t *record)
         case FETCH_PUSH:
             *top++ = value;
             break;
+        case FETCH_PICK:
+            value = stack[now->operand];
+            break;
+        case FETCH_DROP:
+            top -= now->small;
+            break;
         case FETCH_OPERATE:
             value = operate(&machine, now->small, *--top, value);
             break;
@@ -298,6 +332,17 @@ int32_t fetch_run(const struct fetch_input *input, uint8_t *record)
             break;
         case FETCH_JUMP_IF_ZERO:
             next = value ? next : input->code + now->operand;
+            break;
+        case FETCH_JUMP_IF_FOUND:
+            next = value || machine.status != FETCH_OK ? input->code + now->operand : next;
+            break;
+        case FETCH_STEP:
+            top[-2] = value;
+            count_step(&machine, &top[-1]);
+            next = input->code + now->operand;
+            break;
+        case FETCH_SPARE_ROOM:
+            machine.spare_room = now->operand;
             break;
         case FETCH_STRING_EQUAL:
             value = string_equals(&machine, *--top, value, now);
@@ -324,12 +369,16 @@ int32_t fetch_run(const struct fetch_input *input, uint8_t *record)
             break;
         case FETCH_PUT_ARRAY:
             loops[now->small].address = *--top;
-            if (!put_array(&machine, value, now->second, &loops[now->small]))
+            if (!put_array(&machine, value, now, &loops[now->small]))
                 next = input->code + now->operand;
             break;
         case FETCH_NEXT_ELEMENT:
             loops[now->small].address += value;
             next = --loops[now->small].left ? input->code + now->operand : next;
+            break;
+        case FETCH_NEXT_LINK:
+            if (follow_link(&machine, value, &loops[now->small]))
+                next = input->code + now->operand;
             break;
         case FETCH_OPEN_FRAME:
             machine.frame = value;

@@ -9,6 +9,7 @@
 #define FETCH_MAX_ELEMENTS 256
 #define FETCH_MAX_NESTING 8 /* of structs and arrays */
 #define FETCH_STACK_SIZE 96
+#define FETCH_MAX_STEPS 16384 /* of all the searches of one hit */
 
 /* A record has room for all that is not text, and besides for so much text in all. */
 #define FETCH_FIXED_ROOM 16000
@@ -21,6 +22,8 @@ enum fetch_status {
     FETCH_OPTIMIZED_OUT,
     FETCH_FAULT,
     FETCH_OTHER_VARIANT,
+    FETCH_NO_ELEMENT,
+    FETCH_LONG_SEARCH,
     FETCH_NULL, /* of a string */
 };
 
@@ -48,10 +51,16 @@ enum fetch_opcode {
     FETCH_LOAD_TRUSTED,
     FETCH_EXTEND, /* the low `small` bits; with the sign if `operand` */
     FETCH_PUSH,
+    FETCH_PICK,             /* the word `operand` of the stack, from its bottom */
+    FETCH_DROP,             /* `small` words of the stack */
     FETCH_OPERATE,          /* popped `small` value */
     FETCH_OPERATE_CONSTANT, /* value `small` operand */
     FETCH_JUMP,
     FETCH_JUMP_IF_ZERO,
+    FETCH_JUMP_IF_FOUND, /* if the value is not zero, or is not there */
+    /* A search has its cursor and the steps left on the stack. Makes the value the cursor; jumps.
+     */
+    FETCH_STEP,
     /* The `operand` bytes to compare with fill the instructions that follow. */
     FETCH_STRING_EQUAL, /* popped: address; value: length; `small`: a NUL does not end it */
     FETCH_COMM_EQUAL,
@@ -63,9 +72,16 @@ enum fetch_opcode {
     FETCH_PUT_TRUSTED,
     FETCH_PUT_STRING, /* operands as for FETCH_STRING_EQUAL */
     FETCH_PUT_COMM,
-    /* Popped: address; value: length, of which `second` are put. Jumps if there are none. */
+    FETCH_SPARE_ROOM, /* the record has `operand` bytes for the elements of arrays that grow */
+    /*
+     * Popped: the first element's cursor; value: length, of which at most `second` are put. Each
+     * but the first takes `third` bytes of the spare room. Jumps if there are none.
+     */
     FETCH_PUT_ARRAY,
     FETCH_NEXT_ELEMENT, /* moves on by the value, and jumps unless that was the last */
+    /* The same, to the cursor in the value. That must be 0 just after the last; else nothing is
+     * put. */
+    FETCH_NEXT_LINK,
 
     FETCH_OPEN_FRAME, /* forgets what earlier calls of this point kept at the frame in the value */
     FETCH_KEEP,
@@ -78,13 +94,26 @@ struct fetch_instruction {
     uint8_t opcode;
     uint8_t small;
     uint16_t second;
-    uint32_t unused;
+    uint32_t third;
     uint64_t operand;
 };
 
 static inline bool fetch_is_direct(const struct fetch_instruction *instruction)
 {
     return instruction->opcode >= FETCH_PUT_REGISTER && instruction->opcode <= FETCH_PUT_TRUSTED;
+}
+
+/* How many elements an array shows. It leaves a quarter of the spare room to those that follow. */
+static inline uint64_t fetch_take_elements(uint64_t length, uint64_t limit, uint64_t each,
+                                           uint64_t *spare_room)
+{
+    uint64_t count = (int64_t)length < 0 ? 0 : length < limit ? length : limit;
+    if (!each || !count)
+        return count;
+    uint64_t affordable = 1 + *spare_room * 3 / 4 / each;
+    count = count < affordable ? count : affordable;
+    *spare_room -= (count - 1) * each;
+    return count;
 }
 
 /* A key is a number for the point, shifted by this, plus the value's index. */

@@ -20,6 +20,7 @@ enum expression_kind {
     EXPRESSION_COMM,        /* $comm */
     EXPRESSION_FETCH,       /* +number(operands[0]); number is two's complement */
     EXPRESSION_MEMBER,      /* operands[0].text or operands[0]->text */
+    EXPRESSION_METHOD,      /* the same with parentheses, which may have operands[1] in them */
     EXPRESSION_INDEX,       /* operands[0][operands[1]] */
     EXPRESSION_SLICE,       /* operands[0][operands[1]..operands[2]] */
     EXPRESSION_CAST,        /* (text followed by `number` stars) operands[0] */

@@ -142,10 +142,18 @@ static struct sonde_error *parse_member(struct parser *parser, struct expression
 {
     parser_skip_space(parser);
     const char *name = parser->at;
-    parser_skip_name(parser);
+    skip_qualified_name(parser);
     node->kind = EXPRESSION_MEMBER;
     node->text = parser_text_from(parser, name);
-    return node->text[0] ? NULL : parser_error(parser, name, name + 1, "expected a member's name");
+    if (!node->text[0])
+        return parser_error(parser, name, name + 1, "expected a member's name");
+    if (!parser_accept(parser, "("))
+        return NULL;
+    node->kind = EXPRESSION_METHOD;
+    parser_skip_space(parser);
+    if (!parser_sees(parser, ")"))
+        TRY(parse_expression(parser, &node->operands[1]));
+    return expect(parser, ")");
 }
 
 /* `*out` is the operand, which began at `start`. */

@@ -80,7 +80,8 @@ void value_skip(struct cursor *payload)
 
 const char *unavailable_text(enum unavailable reason)
 {
-    static const char *const texts[UNAVAILABLE_COUNT] = {"optimized out", "fault", "tail call",
-                                                         "other variant"};
+    static const char *const texts[UNAVAILABLE_COUNT] = {"optimized out",   "fault",
+                                                         "tail call",       "other variant",
+                                                         "no such element", "search too long"};
     return texts[reason];
 }

@@ -304,6 +304,16 @@ struct location abi_parameter(struct pool *pool, const struct signature *signatu
     return passing.by_reference ? location_follow(pool, location) : location;
 }
 
+struct location abi_scalar_result(struct pool *pool, bool is_real, unsigned index)
+{
+    return abi_register(pool, is_real ? XMM0 + index : result_registers[index]);
+}
+
+struct location abi_result_in_memory(struct pool *pool)
+{
+    return location_in_memory(pool, ir_at_entry(pool, ir_leaf(pool, IR_REGISTER, RDI)), false);
+}
+
 struct location abi_result(struct pool *pool, const struct signature *signature)
 {
     struct passing passing = classify(signature->result, signature);
@@ -313,7 +323,8 @@ struct location abi_result(struct pool *pool, const struct signature *signature)
     if (passing.is_unknown || (signature->is_foreign && !is_scalar))
         return location;
     if (is_returned_in_memory(signature->result, &passing))
-        return location_follow(pool, abi_register(pool, RAX));
+        return signature->is_rust ? abi_result_in_memory(pool)
+                                  : location_follow(pool, abi_register(pool, RAX));
     if (passing.words[0] == CLASS_X87)
         return abi_register(pool, ST0);
     if (is_complex_x87(signature->result)) {

@@ -86,3 +86,23 @@ bool abi_code_returns_reals_as_integer(struct cursor code)
     }
     return has_integer && !may_have_vector;
 }
+
+bool abi_code_may_set_second_result(struct cursor code)
+{
+    bool is_written = false;   /* since the last call */
+    bool is_forwarded = false; /* both results are still those of that call */
+    for (struct scan scan = scan_of(code); next(&scan);) {
+        ZydisInstructionCategory category = scan.head.meta.category;
+        bool is_call = category == ZYDIS_CATEGORY_CALL;
+        bool branches = category == ZYDIS_CATEGORY_UNCOND_BR || category == ZYDIS_CATEGORY_COND_BR;
+        int64_t to = scan.code.at - code.at + scan.operands[0].imm.value.s;
+        bool is_tail_call = branches && (scan.operands[0].type != ZYDIS_OPERAND_TYPE_IMMEDIATE ||
+                                         (uint64_t)to >= cursor_left(&code));
+        if (is_tail_call || ((branches || category == ZYDIS_CATEGORY_RET) && is_written) ||
+            (leaves_block(&scan) && !is_call && is_forwarded))
+            return true;
+        is_written = !is_call && (is_written || writes(&scan, ZYDIS_REGISTER_RDX));
+        is_forwarded = is_call || (is_forwarded && !writes(&scan, ZYDIS_REGISTER_RAX));
+    }
+    return false;
+}

@@ -26,6 +26,14 @@ struct operand {
     bool may_be_pointer; /* a variable of that size, known only by its symbol */
     bool is_comm;
     const struct expression *literal; /* a string */
+    const struct ir *is_held; /* of a variant of a Rust enum that was named: whether it is */
+};
+
+/* What stands in brackets, or is given to a method: a number, or a text in quotes. */
+struct key {
+    const struct ir *number;
+    const char *text;
+    size_t length;
 };
 
 #define compile_error(compiler, expression, ...) \
@@ -59,6 +67,20 @@ struct operand operand_of_declared(struct compiler *compiler, const struct type 
 struct operand operand_target(struct compiler *compiler, struct operand pointer);
 struct operand operand_member(struct compiler *compiler, struct operand outer,
                               const struct member *member);
+/* The same, but a variant is unavailable while its enum holds another. */
+struct operand operand_named_member(struct compiler *compiler, struct operand outer,
+                                    const struct member *member);
+
+struct shown_member {
+    const char *name; /* unique, and one that operand_find_member knows */
+    struct operand operand;
+};
+
+typedef VECTOR(struct shown_member) shown_member_vector;
+
+/* In their order, with those of bases and of anonymous structs among the others. */
+void operand_list_members(struct compiler *compiler, struct operand outer,
+                          shown_member_vector *out);
 /* Looks in bases and anonymous members too. */
 bool operand_find_member(struct compiler *compiler, struct operand outer, const char *name,
                          struct operand *out);
@@ -76,7 +98,10 @@ struct operand operand_pointer_to(struct compiler *compiler, struct operand targ
 /* In bytes; not a constant for an array of variable length. */
 const struct ir *operand_size(struct compiler *compiler, struct operand operand);
 
-/* A std::string, a Rust slice and the like, as the array that it stands for. */
+/*
+ * Whether it is a std::string, a Rust slice or the like. `out` is the array that it then stands
+ * for; otherwise what it wraps, or itself.
+ */
 bool operand_as_sequence(struct compiler *compiler, struct operand operand, struct operand *out,
                          bool *is_text);
 

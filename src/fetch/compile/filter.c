@@ -53,8 +53,9 @@ static struct sonde_error *find_type(struct compiler *compiler, const struct exp
 static const struct expression *find_read(const struct expression *expression)
 {
     enum expression_kind kind = expression->kind;
-    if (kind == EXPRESSION_FETCH || kind == EXPRESSION_MEMBER || kind == EXPRESSION_INDEX ||
-        kind == EXPRESSION_SLICE || (kind == EXPRESSION_CAST && expression->number) ||
+    if (kind == EXPRESSION_FETCH || kind == EXPRESSION_MEMBER || kind == EXPRESSION_METHOD ||
+        kind == EXPRESSION_INDEX || kind == EXPRESSION_SLICE ||
+        (kind == EXPRESSION_CAST && expression->number) ||
         (kind == EXPRESSION_UNARY && expression->operation > OPERATION_COMPLEMENT))
         return expression;
     const struct expression *found = NULL;

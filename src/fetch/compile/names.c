@@ -1,6 +1,7 @@
 #include "fetch/compile/names.h"
 
 #include "base/nearest.h"
+#include "fetch/rust_result.h"
 #include "object/dwarf/die.h"
 #include "object/dwarf/index.h"
 #include "object/markers.h"
@@ -188,6 +189,8 @@ static struct sonde_error *compile_result(struct compiler *compiler,
     if (signature.result->kind == TYPE_VOID && probe_is_plain(compiler->probe))
         return compile_error(compiler, expression, "this function returns nothing");
     *out = operand_at(compiler, signature.result, abi_result(compiler->pool, &signature));
+    if (signature.is_rust && !out->location.count)
+        out->location = site_rust_result(site_of(compiler), out->type);
     out->is_untyped = signature.result == &type_long;
     if (!is_known && !out->is_untyped)
         out->location = (struct location){0};

@@ -1,8 +1,7 @@
 /* Members, pointers, elements: the expressions that say where a value is. */
 #include "base/nearest.h"
-#include "fetch/compile/compiler.h"
+#include "fetch/compile/access.h"
 #include "object/dwarf/die.h"
-#include "stream/value.h"
 
 enum {
     MAX_MEMBERS_LISTED = 40
@@ -58,102 +57,6 @@ const struct ir *operand_address(struct compiler *compiler, struct operand opera
     return location_address(compiler->pool, operand.location, operand.type->size, NULL);
 }
 
-struct operand operand_member(struct compiler *compiler, struct operand outer,
-                              const struct member *member)
-{
-    struct location location = location_advance(outer.location, member->bit_offset);
-    if (member->has_computed_place) {
-        const struct ir *address = operand_address(compiler, outer);
-        location = address ? compiler->scope->locate_member(compiler, member, address)
-                           : (struct location){0};
-    }
-    if (member->type->is_scattered)
-        location = (struct location){0};
-    return (struct operand){
-        .type = member->type, .location = location, .bit_size = member->bit_size};
-}
-
-const struct ir *operand_tag(struct compiler *compiler, struct operand discriminant)
-{
-    struct pool *pool = compiler->pool;
-    uint64_t size = discriminant.type->size;
-    discriminant.type = type_integer(MIN(MAX(size, 1), sizeof(uint64_t)), false);
-    const struct ir *low = operand_bits(compiler, discriminant);
-    if (size <= sizeof(uint64_t))
-        return low;
-    discriminant.location = location_advance(discriminant.location, 64);
-    return ir_binary(
-        pool, FETCH_XOR, low,
-        ir_with(pool, FETCH_MULTIPLY, operand_bits(compiler, discriminant), SELECTOR_FOLD));
-}
-
-/* Whether a Rust enum holds this variant. */
-static const struct ir *holds_variant(struct compiler *compiler, struct operand outer,
-                                      const struct member *variant)
-{
-    struct pool *pool = compiler->pool;
-    size_t count;
-    const struct member *members = type_members(outer.type, &count);
-    const struct ir *holds = ir_constant(pool, 1);
-    if (!members[0].is_discriminant)
-        return holds;
-    struct operand discriminant = operand_member(compiler, outer, &members[0]);
-    uint64_t size = MIN(MAX(discriminant.type->size, 1), sizeof(uint64_t));
-    const struct ir *tag = operand_tag(compiler, discriminant);
-    for (const struct member *other = members + 1; other < members + count; other++) {
-        uint64_t selector = fetch_extend(other->selector, (unsigned)size * 8, false);
-        if (other == variant && !variant->is_default_variant)
-            return ir_with(pool, FETCH_EQUAL, tag, selector);
-        if (other->is_variant && !other->is_default_variant)
-            holds = ir_select(pool, ir_with(pool, FETCH_EQUAL, tag, selector), ir_constant(pool, 0),
-                              holds);
-    }
-    return holds;
-}
-
-static struct operand named_member(struct compiler *compiler, struct operand outer,
-                                   const struct member *member)
-{
-    struct operand inner = operand_member(compiler, outer, member);
-    if (member->is_variant)
-        inner.location =
-            location_provided(compiler->pool, inner.location, inner.type->size,
-                              holds_variant(compiler, outer, member),
-                              ir_leaf(compiler->pool, IR_UNAVAILABLE, UNAVAILABLE_OTHER_VARIANT));
-    return inner;
-}
-
-static bool find_member(struct compiler *compiler, struct operand outer, const char *name,
-                        int depth, struct operand *out)
-{
-    size_t count;
-    const struct member *members = type_members(outer.type, &count);
-    for (size_t i = 0; i < count; i++) {
-        const char *own = members[i].name;
-        /* Rust calls the fields of a tuple __0 and up. */
-        if (own && (strcmp(own, name) == 0 ||
-                    (strncmp(own, "__", 2) == 0 && name[0] <= '9' && strcmp(own + 2, name) == 0))) {
-            *out = named_member(compiler, outer, &members[i]);
-            return true;
-        }
-    }
-    for (size_t i = 0; i < count && depth < DIE_MAX_DEPTH; i++)
-        if ((members[i].is_base || !members[i].name) &&
-            find_member(compiler, operand_member(compiler, outer, &members[i]), name, depth + 1,
-                        out))
-            return true;
-    return false;
-}
-
-bool operand_find_member(struct compiler *compiler, struct operand outer, const char *name,
-                         struct operand *out)
-{
-    if (!find_member(compiler, outer, name, 0, out))
-        return false;
-    *out = without_reference(compiler, *out);
-    return true;
-}
-
 struct member_list {
     struct buffer text;
     size_t count;
@@ -204,30 +107,27 @@ static struct sonde_error *compile_member(struct compiler *compiler,
     struct operand outer;
     TRY(compile_expression(compiler, expression->operands[0], &outer));
     const char *name = outer.type->name;
-    for (int depth = 0; outer.type->kind == TYPE_POINTER && (!depth || outer.type->name[0] == '&');
-         depth++)
-        outer = operand_target(compiler, outer);
     if (outer.type->kind == TYPE_ARRAY)
         outer = operand_at(compiler, outer.type->target, outer.location);
+    if (operand_select(compiler, outer, expression->text, out))
+        return NULL;
+    outer = operand_referent(compiler, outer);
     if (!type_is_aggregate(outer.type))
         return error_hint(
             compile_error(compiler, expression->operands[0], "this is %s, which has no members",
                           outer.is_untyped ? "a bare number" : name),
             "Cast it, as in ((struct name *)value)->%s, or read by offset: +8(value).",
             expression->text);
-    return operand_find_member(compiler, outer, expression->text, out)
-               ? NULL
-               : no_such_member(compiler, expression, outer.type);
+    return no_such_member(compiler, expression, outer.type);
 }
 
 /* The first element of an array, of what a pointer points to, or of a container. */
 static struct sonde_error *compile_elements(struct compiler *compiler,
                                             const struct expression *expression,
-                                            struct operand *out, uint64_t *count)
+                                            struct operand whole, struct operand *out,
+                                            uint64_t *count)
 {
-    struct operand whole;
     bool is_text;
-    TRY(compile_expression(compiler, expression, &whole));
     operand_as_sequence(compiler, whole, &whole, &is_text);
     *count = whole.type->count;
     if (whole.type->kind == TYPE_ARRAY)
@@ -252,11 +152,54 @@ static struct sonde_error *compile_integer(struct compiler *compiler,
 {
     struct operand operand;
     TRY(compile_expression(compiler, expression, &operand));
+    operand = operand_content(compiler, operand);
     if (!type_is_integral(operand.type))
         return compile_error(compiler, expression, "an index must be an integer, not %s",
                              operand.type->name);
     *out = operand_bits(compiler, operand);
     return NULL;
+}
+
+static struct sonde_error *compile_key(struct compiler *compiler,
+                                       const struct expression *expression, struct key *out)
+{
+    *out = (struct key){NULL, expression->text, expression->number};
+    if (expression->kind == EXPRESSION_STRING)
+        return NULL;
+    struct operand operand;
+    TRY(compile_expression(compiler, expression, &operand));
+    operand = operand_content(compiler, operand);
+    if (!type_is_integral(operand.type) && operand.type->kind != TYPE_POINTER)
+        return compile_error(compiler, expression,
+                             "an index must be an integer, or for a map a string in quotes, not %s",
+                             operand.type->name);
+    *out = (struct key){.number = operand_bits(compiler, operand)};
+    return NULL;
+}
+
+static struct sonde_error *compile_method(struct compiler *compiler,
+                                          const struct expression *expression, struct operand *out)
+{
+    struct operand whole;
+    struct key key;
+    TRY(compile_expression(compiler, expression->operands[0], &whole));
+    if (expression->operands[1])
+        TRY(compile_key(compiler, expression->operands[1], &key));
+    const char *problem =
+        operand_call(compiler, whole, expression->text, expression->operands[1] ? &key : NULL, out);
+    return problem ? error_hint(compile_error(compiler, expression, "%s", problem), METHODS_HINT)
+                   : NULL;
+}
+
+static struct sonde_error *compile_dereference(struct compiler *compiler,
+                                               const struct expression *pointer,
+                                               struct operand *out)
+{
+    struct operand whole;
+    TRY(compile_expression(compiler, pointer, &whole));
+    return operand_dereference(compiler, whole, out)
+               ? NULL
+               : compile_elements(compiler, pointer, whole, out, &(uint64_t){0});
 }
 
 const struct ir *operand_size(struct compiler *compiler, struct operand operand)
@@ -306,8 +249,16 @@ static struct sonde_error *compile_subscript(struct compiler *compiler,
     uint64_t count;
     const struct ir *first;
     const struct ir *last;
-    TRY(compile_elements(compiler, expression->operands[0], out, &count));
-    if (out->type->is_incomplete || out->type->kind == TYPE_FUNCTION)
+    struct operand whole;
+    TRY(compile_expression(compiler, expression->operands[0], &whole));
+    if (expression->kind == EXPRESSION_INDEX && operand_is_container(compiler, whole)) {
+        struct key key;
+        TRY(compile_key(compiler, expression->operands[1], &key));
+        const char *problem = operand_subscript(compiler, whole, key, out);
+        return problem ? compile_error(compiler, expression, "%s", problem) : NULL;
+    }
+    TRY(compile_elements(compiler, expression->operands[0], whole, out, &count));
+    if ((out->type->is_incomplete && !out->type->size) || out->type->kind == TYPE_FUNCTION)
         return compile_error(compiler, expression->operands[0], "the size of %s is not known",
                              out->type->name);
     TRY(compile_integer(compiler, expression->operands[1], &first));
@@ -321,6 +272,15 @@ static struct sonde_error *compile_subscript(struct compiler *compiler,
     out->length = ir_with(pool, FETCH_ADD, ir_binary(pool, FETCH_SUBTRACT, last, first), 1);
     if (out->length->kind == IR_CONSTANT && (int64_t)out->length->number < 1)
         return compile_error(compiler, expression, "this slice ends before it starts");
+    bool is_text;
+    if (operand_as_sequence(compiler, whole, &whole, &is_text) &&
+        whole.length->kind != IR_UNAVAILABLE) {
+        const struct ir *rest = ir_binary(pool, FETCH_SUBTRACT, whole.length, first);
+        rest =
+            ir_select(pool, ir_with(pool, FETCH_LESS_SIGNED, rest, 0), ir_constant(pool, 0), rest);
+        out->length = ir_select(pool, ir_binary(pool, FETCH_LESS_SIGNED, out->length, rest),
+                                out->length, rest);
+    }
     return NULL;
 }
 
@@ -403,12 +363,14 @@ struct sonde_error *compile_expression(struct compiler *compiler,
         return compile_fetch(compiler, expression, out);
     case EXPRESSION_MEMBER:
         return compile_member(compiler, expression, out);
+    case EXPRESSION_METHOD:
+        return compile_method(compiler, expression, out);
     case EXPRESSION_INDEX:
     case EXPRESSION_SLICE:
         return compile_subscript(compiler, expression, out);
     case EXPRESSION_UNARY:
         if (expression->operation == OPERATION_DEREFERENCE)
-            return compile_elements(compiler, expression->operands[0], out, &(uint64_t){0});
+            return compile_dereference(compiler, expression->operands[0], out);
         if (expression->operation == OPERATION_ADDRESS)
             return compile_address(compiler, expression, out);
         return compile_operator(compiler, expression, out);

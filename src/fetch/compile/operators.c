@@ -1,5 +1,5 @@
 /* Arithmetic, comparisons and casts, by the rules of C. */
-#include "fetch/compile/compiler.h"
+#include "fetch/compile/access.h"
 
 /* An operand that has been read: an extended integer, an address, or the bits of a double. */
 struct scalar {
@@ -16,6 +16,7 @@ static struct sonde_error *read_scalar(struct compiler *compiler,
                                        const struct expression *expression, struct operand operand,
                                        struct scalar *out)
 {
+    operand = operand_content(compiler, operand);
     if (operand.type->kind == TYPE_ARRAY && !operand.literal && !operand.is_comm)
         operand = operand_pointer_to(compiler,
                                      operand_at(compiler, operand.type->target, operand.location));
@@ -108,8 +109,14 @@ static const struct type *common_type(const struct type *a, const struct type *b
 struct sonde_error *compile_truth(struct compiler *compiler, const struct expression *expression,
                                   const struct ir **out)
 {
+    struct operand operand;
     struct scalar scalar;
-    TRY(compile_scalar(compiler, expression, &scalar));
+    TRY(compile_expression(compiler, expression, &operand));
+    *out = operand_presence(compiler, operand);
+    if (*out)
+        return NULL;
+    *out = ir_optimized_out();
+    TRY(read_scalar(compiler, expression, operand, &scalar));
     *out = truth_of(compiler->pool, scalar);
     return NULL;
 }
@@ -119,10 +126,13 @@ static struct sonde_error *compile_unary(struct compiler *compiler,
 {
     struct pool *pool = compiler->pool;
     struct scalar a;
+    if (expression->operation == OPERATION_NOT) {
+        TRY(compile_truth(compiler, expression->operands[0], &a.value));
+        *out = result(compiler, &type_bool, ir_with(pool, FETCH_EQUAL, a.value, 0));
+        return NULL;
+    }
     TRY(compile_scalar(compiler, expression->operands[0], &a));
-    if (expression->operation == OPERATION_NOT)
-        *out = result(compiler, &type_bool, ir_with(pool, FETCH_EQUAL, truth_of(pool, a), 0));
-    else if (!is_real(a.type))
+    if (!is_real(a.type))
         *out = result(
             compiler, promoted(a.type),
             ir_with(pool, expression->operation == OPERATION_NEGATE ? FETCH_MULTIPLY : FETCH_XOR,
@@ -247,16 +257,14 @@ const struct ir *operate_as(struct pool *pool, enum operation operation, const s
     return operation == OPERATION_NOT_EQUAL ? ir_with(pool, FETCH_EQUAL, value, 0) : value;
 }
 
-static struct sonde_error *compile_binary(struct compiler *compiler,
-                                          const struct expression *expression, struct operand *out)
+static struct sonde_error *operate_on(struct compiler *compiler,
+                                      const struct expression *expression,
+                                      const struct operand sides[2], struct operand *out)
 {
     struct pool *pool = compiler->pool;
     enum operation operation = expression->operation;
-    struct operand sides[2];
     struct scalar a;
     struct scalar b;
-    TRY(compile_expression(compiler, expression->operands[0], &sides[0]));
-    TRY(compile_expression(compiler, expression->operands[1], &sides[1]));
     if (sides[0].literal || sides[1].literal)
         return compare_text(compiler, expression, sides, out);
     TRY(read_scalar(compiler, expression->operands[0], sides[0], &a));
@@ -274,6 +282,39 @@ static struct sonde_error *compile_binary(struct compiler *compiler,
                                         is_shift ? b.value : convert(pool, b, type));
     bool compares = operation >= OPERATION_LESS && operation <= OPERATION_NOT_EQUAL;
     *out = result(compiler, compares ? &type_bool : type, value);
+    return NULL;
+}
+
+static struct sonde_error *compile_binary(struct compiler *compiler,
+                                          const struct expression *expression, struct operand *out)
+{
+    struct pool *pool = compiler->pool;
+    const struct expression *right = expression->operands[1];
+    bool differs = expression->operation == OPERATION_NOT_EQUAL;
+    bool is_equality = differs || expression->operation == OPERATION_EQUAL;
+    struct operand sides[2];
+    TRY(compile_expression(compiler, expression->operands[0], &sides[0]));
+    const struct ir *is_variant = NULL;
+    if (is_equality && (right->kind == EXPRESSION_NAME || right->kind == EXPRESSION_STRING))
+        is_variant =
+            operand_is_variant(compiler, sides[0], right->text, right->kind == EXPRESSION_STRING);
+    if (is_variant) {
+        *out = result(compiler, &type_bool,
+                      differs ? ir_with(pool, FETCH_EQUAL, is_variant, 0) : is_variant);
+        return NULL;
+    }
+    TRY(compile_expression(compiler, right, &sides[1]));
+    const struct ir *has[2];
+    for (size_t i = 0; i < 2; i++) {
+        has[i] = operand_presence(compiler, sides[i]);
+        sides[i] = operand_content(compiler, sides[i]);
+    }
+    TRY(operate_on(compiler, expression, sides, out));
+    /* An empty optional equals no value. */
+    if (is_equality && !has[0] != !has[1])
+        *out = result(compiler, &type_bool,
+                      ir_select(pool, has[0] ? has[0] : has[1], operand_bits(compiler, *out),
+                                ir_constant(pool, differs)));
     return NULL;
 }
 

@@ -337,6 +337,7 @@ static bool collect_kept_of_shape(const struct shape *shape, ir_vector *kept)
     bool any = collect_kept(shape->value, kept);
     any |= collect_kept(shape->high, kept);
     any |= collect_kept(shape->length, kept);
+    any |= collect_kept(shape->next, kept);
     for (uint32_t i = 0; shape->members && i < shape->count; i++)
         any |= collect_kept_of_shape(shape->members[i], kept);
     return any;

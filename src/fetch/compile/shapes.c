@@ -1,5 +1,5 @@
 /* From an operand and its :TYPE to what is read and shown of it. */
-#include "fetch/compile/compiler.h"
+#include "fetch/compile/view.h"
 #include "object/dwarf/die.h"
 #include "runtime/fetch.h"
 
@@ -72,6 +72,8 @@ static enum shape_kind scalar_kind(const struct type *type)
 static struct shape *build_scalar(struct builder builder, struct operand operand)
 {
     const struct type *type = operand.type;
+    if (type->kind == TYPE_INTEGER && !type->size) /* Rust's () */
+        return new_shape(builder.pool, (struct shape){.kind = SHAPE_STRUCT});
     if (type->is_opaque && type->size > WORD)
         return new_shape(builder.pool, (struct shape){.kind = SHAPE_OMITTED});
     struct shape shape = {scalar_kind(type), .value = operand_bits(builder.compiler, operand),
@@ -123,6 +125,19 @@ static struct shape *build_list(struct builder builder, struct operand element, 
     return with_members(builder.pool, (struct shape){.kind = SHAPE_LIST}, &elements);
 }
 
+/* Completes an array with the shape of its elements, and with how many of them it may show. */
+static struct shape *with_element(struct builder builder, struct shape array,
+                                  const struct shape *element)
+{
+    uint64_t each = MAX(shape_record_size(element), 1);
+    uint64_t fitting = (builder.room - MIN(builder.room, 1 + sizeof(uint16_t))) / each;
+    uint64_t wanted = FETCH_MAX_ELEMENTS;
+    if (array.length->kind == IR_CONSTANT)
+        wanted = MIN(MIN(wanted, fitting), array.length->number);
+    array.limit = fitting ? (uint32_t)wanted : 0;
+    return with_members(builder.pool, array, &(shape_vector){&element, 1, 1});
+}
+
 static struct shape *build_array(struct builder builder, struct operand array)
 {
     struct pool *pool = builder.pool;
@@ -142,43 +157,57 @@ static struct shape *build_array(struct builder builder, struct operand array)
     builder.room /= builder.depth > 1 ? 2 : 1;
     element.location = location_in_memory(pool, ir_leaf(pool, IR_ELEMENT, builder.arrays++),
                                           is_trusted && !array.length);
-    shape_vector members = {(const struct shape *[]){build(builder, element)}, 1, 1};
-    uint64_t each = MAX(shape_record_size(members.items[0]), 1);
-    uint64_t limit =
-        MIN(FETCH_MAX_ELEMENTS, (builder.room - MIN(builder.room, 1 + sizeof(uint16_t))) / each);
-    if (length->kind == IR_CONSTANT)
-        limit = MIN(limit, length->number);
-    return with_members(pool,
-                        (struct shape){SHAPE_ARRAY, .value = address, .length = length,
-                                       .size = element.type->size, .limit = (uint32_t)limit},
-                        &members);
+    struct shape shape = {SHAPE_ARRAY, .value = address, .length = length,
+                          .size = element.type->size};
+    return with_element(builder, shape, build(builder, element));
 }
 
-static const char *member_name(struct pool *pool, const shape_vector *members, const char *name)
+/* An optional or a std::variant is shown as what it holds, or as null. */
+static struct shape *build_choice(struct builder builder, const struct view *view)
 {
-    SCOPED_BUFFER unique = {0};
-    buffer_text(&unique, name);
-    VECTOR_EACH (member, members)
-        if (strcmp((*member)->name, buffer_string(&unique)) == 0)
-            buffer_byte(&unique, '\'');
-    return pool_text(pool, buffer_string(&unique), unique.size);
-}
-
-/* The members of bases and of anonymous structs stand among the others. */
-static void add_members(struct builder *builder, struct operand outer, int depth, shape_vector *out)
-{
-    size_t count;
-    const struct member *members = type_members(outer.type, &count);
-    for (const struct member *member = members; member < members + count; member++) {
-        struct operand inner = operand_member(builder->compiler, outer, member);
-        if ((member->is_base || !member->name) && depth < DIE_MAX_DEPTH) {
-            add_members(builder, inner, depth + 1, out);
-        } else if (member->name && strncmp(member->name, "_vptr", 5) != 0) {
-            struct shape *shape = build(*builder, inner);
-            shape->name = member_name(builder->pool, out, member->name);
-            add_member(builder, out, shape);
-        }
+    bool is_optional = view->kind == VIEW_OPTIONAL;
+    uint32_t count = is_optional ? 1 : view->part_count;
+    struct enumerator *cases = pool_allocate(builder.pool, (count + 1) * sizeof *cases);
+    SCOPED_FREE shape_vector choices = {0};
+    builder.room -= 1 + WORD;
+    for (uint32_t i = 0; i < count; i++) {
+        cases[i] = (struct enumerator){"", is_optional ? 1 : i};
+        add_member(&builder, &choices, build(builder, view_held(builder.compiler, view, i)));
     }
+    cases[count] = (struct enumerator){"", is_optional ? 0 : UINT64_MAX};
+    VECTOR_PUSH(&choices, new_shape(builder.pool, (struct shape){.kind = SHAPE_NULL}));
+    return with_members(builder.pool,
+                        (struct shape){SHAPE_VARIANT, .value = view->selector, .size = WORD,
+                                       .enumerators = cases, .is_bare = true},
+                        &choices);
+}
+
+static struct shape *build_tuple(struct builder builder, const struct operand *parts,
+                                 uint32_t count)
+{
+    SCOPED_FREE shape_vector shapes = {0};
+    for (uint32_t i = 0; i < count; i++)
+        add_member(&builder, &shapes, build(builder, parts[i]));
+    return with_members(builder.pool, (struct shape){.kind = SHAPE_LIST}, &shapes);
+}
+
+static struct shape *build_collection(struct builder builder, const struct collection *collection)
+{
+    struct pool *pool = builder.pool;
+    const struct ir *cursor = ir_leaf(pool, IR_ELEMENT, builder.arrays++);
+    struct shape shape = {SHAPE_ARRAY, .value = ir_constant(pool, 0), .length = collection->length,
+                          .size = 1};
+    if (collection->next) {
+        shape.value = collection->first;
+        shape.next = ir_let(pool, collection->cursor, cursor, collection->next);
+    }
+    builder.room /= builder.depth > 1 ? 2 : 1;
+    struct operand entry[2] = {collection_at(builder.compiler, collection, cursor, false)};
+    if (!collection->mapped_type)
+        return with_element(builder, shape, build(builder, entry[0]));
+    entry[1] = collection_at(builder.compiler, collection, cursor, true);
+    shape.is_object = !collection->repeats_keys && view_of(builder.compiler, entry[0]).is_text;
+    return with_element(builder, shape, build_tuple(builder, entry, COUNT_OF(entry)));
 }
 
 static struct shape *build_variant(struct builder builder, struct operand outer)
@@ -197,6 +226,9 @@ static struct shape *build_variant(struct builder builder, struct operand outer)
             size = MIN(MAX(inner.type->size, 1), WORD);
             shape.value = operand_tag(builder.compiler, inner);
         } else if (member->name) {
+            /* So that no time or room goes into following what another variant has left there. */
+            if (operand_address(builder.compiler, inner) && inner.type->size > 2 * WORD)
+                inner = operand_named_member(builder.compiler, outer, member);
             struct shape *variant = build(builder, inner);
             variant->name = pool_text(builder.pool, member->name, strlen(member->name));
             cases[variants.count] =
@@ -215,7 +247,13 @@ static struct shape *build_struct(struct builder builder, struct operand operand
     if (count && (members[0].is_discriminant || members[0].is_variant))
         return build_variant(builder, operand);
     SCOPED_FREE shape_vector shapes = {0};
-    add_members(&builder, operand, 0, &shapes);
+    SCOPED_FREE shown_member_vector shown = {0};
+    operand_list_members(builder.compiler, operand, &shown);
+    VECTOR_EACH (member, &shown) {
+        struct shape *shape = build(builder, member->operand);
+        shape->name = member->name;
+        add_member(&builder, &shapes, shape);
+    }
     return with_members(builder.pool, (struct shape){.kind = SHAPE_STRUCT}, &shapes);
 }
 
@@ -270,18 +308,25 @@ static struct shape *build_string(struct builder builder, struct operand operand
 
 static struct shape *build(struct builder builder, struct operand operand)
 {
-    bool is_text;
     struct shape *string = builder.room < LEAST_ROOM ? NULL : build_string(builder, operand);
     if (string)
         return string;
     if (operand.type->kind == TYPE_FUNCTION)
         operand = operand_pointer_to(builder.compiler, operand);
-    operand_as_sequence(builder.compiler, operand, &operand, &is_text);
+    struct view view = view_of(builder.compiler, operand);
+    operand = view.kind <= VIEW_SEQUENCE ? view.inner : operand;
     bool is_array = operand.type->kind == TYPE_ARRAY;
-    bool has_parts = is_array || (type_is_aggregate(operand.type) && !builder.format);
+    bool has_parts =
+        is_array || view.kind != VIEW_PLAIN || (type_is_aggregate(operand.type) && !builder.format);
     if (builder.room < LEAST_ROOM || operand.type->is_incomplete ||
         (has_parts && builder.depth++ == FETCH_MAX_NESTING))
         return new_shape(builder.pool, (struct shape){.kind = SHAPE_OMITTED});
+    if (view.kind == VIEW_COLLECTION)
+        return build_collection(builder, &view.collection);
+    if (view.kind == VIEW_TUPLE)
+        return build_tuple(builder, view.parts, view.part_count);
+    if (view.kind == VIEW_OPTIONAL || view.kind == VIEW_CHOICE)
+        return build_choice(builder, &view);
     if (has_parts)
         return is_array ? build_array(builder, operand) : build_struct(builder, operand);
     return builder.format && !wants_string(builder) ? build_formatted(builder, operand)

@@ -1,5 +1,6 @@
 #include "object/dwarf/types.h"
 
+#include "base/text.h"
 #include "object/dwarf/index.h"
 #include "object/dwarf/internal.h"
 
@@ -177,6 +178,18 @@ static bool has_gaps(Dwarf_Die *array, const struct type *element)
     return has_odd_stride(array, element->size);
 }
 
+/* clang leaves std::string to the library's debug information. Its size is part of the ABI. */
+static uint64_t size_of_declared(const struct type *type, Dwarf_Die *die)
+{
+    SCOPED_BUFFER scratch = {0};
+    if (!text_starts_with(type->name, "basic_string<"))
+        return type->size;
+    const char *name = die_qualified_name(die, &scratch);
+    return text_starts_with(name, "std::__cxx11::") ? 4 * sizeof(uint64_t)
+           : text_starts_with(name, "std::__1::")   ? 3 * sizeof(uint64_t)
+                                                    : type->size;
+}
+
 static void describe(struct type *type, Dwarf_Die *die, const struct type *target)
 {
     Dwarf_Die subrange;
@@ -197,6 +210,7 @@ static void describe(struct type *type, Dwarf_Die *die, const struct type *targe
     } else if (tag_is_aggregate(tag)) {
         type->kind = tag == DW_TAG_union_type ? TYPE_UNION : TYPE_STRUCT;
         type->is_incomplete = dwarf_hasattr(die, DW_AT_declaration);
+        type->size = type->is_incomplete ? size_of_declared(type, die) : type->size;
         name_with_keyword(type, die, tag == DW_TAG_union_type ? "union" : "struct");
     } else if (tag == DW_TAG_subroutine_type) {
         type->kind = TYPE_FUNCTION;

@@ -53,6 +53,13 @@ struct loop {
     jump_list breaks, continues;
 };
 
+/* Where the variable of an IR_LET or an IR_FIND is, while that is being lowered. */
+struct bound_slot {
+    uint64_t variable;
+    uint32_t slot;
+    const struct bound_slot *outer;
+};
+
 struct clause_compiler {
     struct script *script;
     struct clause_place at;
@@ -82,6 +89,7 @@ struct clause_compiler {
     instruction_vector preparations; /* run before the clause, to zero its variables */
     unsigned depth;                  /* of blocks */
     struct loop *loop;
+    const struct bound_slot *bound;
     bool has_inner_steps; /* the statement in hand may change a variable that it has read */
     bool delays;
     uint32_t duration_slot; /* or 0 if the clause does not ask for it */
@@ -206,6 +214,11 @@ const struct ir *address_of(struct clause_compiler *c, struct term term);
 struct term as_kept(struct clause_compiler *c, struct term term);
 bool is_char_pointer(struct term term);
 struct term compile_member(struct clause_compiler *c, const struct node *node);
+struct term compile_method(struct clause_compiler *c, const struct node *node);
+/* Whether an optional has a value, or a variant is held. Any other term is returned as it is. */
+struct term as_presence(struct clause_compiler *c, struct term term);
+/* If `name` is that of one of the term's variants, makes the term whether it holds that one. */
+bool compile_variant_test(struct clause_compiler *c, const struct node *name, struct term *term);
 struct term compile_index(struct clause_compiler *c, const struct node *node);
 struct term compile_indirection(struct clause_compiler *c, const struct node *node);
 

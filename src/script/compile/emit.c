@@ -166,6 +166,10 @@ uint32_t lower(struct clause_compiler *c, const struct ir *ir)
         return (uint32_t)ir->number;
     if (ir->kind == IR_REGISTER && ir->number != abi_program_counter)
         return BLOCK_REGISTERS + (uint32_t)ir->number * WORD_SIZE;
+    for (const struct bound_slot *bound = c->bound; ir->kind == IR_VARIABLE && bound;
+         bound = bound->outer)
+        if (bound->variable == ir->number)
+            return bound->slot;
     if (ir->kind == IR_AT_ENTRY)
         return lower_at_entry(c, ir->operands[0]);
     uint32_t slot = new_slots(c, 1);
@@ -191,6 +195,32 @@ static void lower_select(struct clause_compiler *c, const struct ir *ir, uint32_
     land(c, to_second);
     lower_into(c, ir->operands[2], slot);
     land(c, to_end);
+}
+
+/* A read that fails gives 0 here, so only its count is sure to end a search. */
+static void lower_search(struct clause_compiler *c, const struct ir *ir, uint32_t cursor)
+{
+    uint32_t left = lower(c, number_of(c, ir->most));
+    size_t again = code_of(c)->count;
+    size_t to_end = emit_jump_if(c, ir->operands[1], true);
+    EMIT(c, SCRIPT_MOVE, .to = cursor, .a = lower(c, ir->operands[2]));
+    EMIT(c, SCRIPT_OPERATE_CONSTANT, FETCH_SUBTRACT, .to = left, .a = left, .number = 1);
+    size_t to_trouble = EMIT(c, SCRIPT_JUMP_IF_ZERO, .a = left);
+    EMIT(c, SCRIPT_LOOP, .number = again);
+    land(c, to_trouble);
+    EMIT(c, SCRIPT_TROUBLE, TROUBLE_FAULT, .to = cursor);
+    land(c, to_end);
+}
+
+static void lower_bound(struct clause_compiler *c, const struct ir *ir, uint32_t slot)
+{
+    struct bound_slot bound = {ir->number, new_slots(c, 1), c->bound};
+    lower_into(c, ir->operands[0], bound.slot);
+    c->bound = &bound;
+    if (ir->kind == IR_FIND)
+        lower_search(c, ir, bound.slot);
+    lower_into(c, ir->kind == IR_FIND ? slot_value(c, bound.slot) : ir->operands[1], slot);
+    c->bound = bound.outer;
 }
 
 static void lower_load(struct clause_compiler *c, const struct ir *ir, uint32_t slot)
@@ -223,6 +253,7 @@ void lower_into(struct clause_compiler *c, const struct ir *ir, uint32_t slot)
     case IR_REGISTER:
     case IR_SLOT:
     case IR_AT_ENTRY:
+    case IR_VARIABLE:
         if (ir->kind == IR_REGISTER && ir->number == abi_program_counter)
             EMIT(c, SCRIPT_FACT, FACT_PC, .to = slot);
         else
@@ -252,6 +283,10 @@ void lower_into(struct clause_compiler *c, const struct ir *ir, uint32_t slot)
         break;
     case IR_SELECT:
         lower_select(c, ir, slot);
+        break;
+    case IR_LET:
+    case IR_FIND:
+        lower_bound(c, ir, slot);
         break;
     default:
         lower_unavailable(c, ir, slot);

@@ -5,16 +5,26 @@
 #include <errno.h>
 #include <inttypes.h>
 
-struct term compile_value(struct clause_compiler *c, const struct node *node)
+static struct term read_value(struct clause_compiler *c, const struct node *node, struct term term)
 {
     struct span outer = c->span;
-    struct term term = compile_term(c, node);
     c->span = node->span;
     term = read_place(c, node, term);
     if (term.type->kind == KIND_VOID)
         term = mistake(c, node, "this gives no value");
     c->span = outer;
     return term;
+}
+
+struct term compile_value(struct clause_compiler *c, const struct node *node)
+{
+    return read_value(c, node, compile_term(c, node));
+}
+
+/* For a value of which only the truth is wanted. */
+static struct term compile_tested(struct clause_compiler *c, const struct node *node)
+{
+    return read_value(c, node, as_presence(c, compile_term(c, node)));
 }
 
 struct term compile_kept(struct clause_compiler *c, const struct node *node)
@@ -48,7 +58,7 @@ static const struct ir *truth_of(struct clause_compiler *c, const struct node *n
 
 const struct ir *compile_condition(struct clause_compiler *c, const struct node *node)
 {
-    return truth_of(c, node, compile_value(c, node));
+    return truth_of(c, node, compile_tested(c, node));
 }
 
 bool compile_constant(struct clause_compiler *c, const struct node *node, int64_t least,
@@ -91,10 +101,10 @@ static struct term compile_unary(struct clause_compiler *c, const struct node *n
     struct pool *pool = &c->scratch;
     if (node->operation == OPERATION_DEREFERENCE || node->operation == OPERATION_ADDRESS)
         return compile_indirection(c, node);
-    struct term a = as_number(compile_value(c, node->children[0]));
     if (node->operation == OPERATION_NOT)
         return term_of(SCRIPT_UINT64,
-                       ir_with(pool, FETCH_EQUAL, truth_of(c, node->children[0], a), 0));
+                       ir_with(pool, FETCH_EQUAL, compile_condition(c, node->children[0]), 0));
+    struct term a = as_number(compile_value(c, node->children[0]));
     if (!KNOWN(a))
         return a;
     if (a.type->kind == KIND_REAL && node->operation == OPERATION_NEGATE)
@@ -108,13 +118,13 @@ static struct term compile_unary(struct clause_compiler *c, const struct node *n
 
 static struct term compile_logical(struct clause_compiler *c, const struct node *node)
 {
-    struct term a = compile_value(c, node->children[0]);
+    struct term a = compile_tested(c, node->children[0]);
     const struct ir *left = truth_of(c, node->children[0], a);
     bool decides = node->operation == OPERATION_OR;
     uint32_t slot = new_slots(c, 1);
     lower_into(c, left, slot);
     size_t to_end = emit_jump_if(c, slot_value(c, slot), decides);
-    struct term b = compile_value(c, node->children[1]);
+    struct term b = compile_tested(c, node->children[1]);
     const struct ir *right = truth_of(c, node->children[1], b);
     lower_into(c, right, slot);
     land(c, to_end);
@@ -188,9 +198,13 @@ static struct term compile_binary(struct clause_compiler *c, const struct node *
     const struct node *left = node->children[0], *right = node->children[1];
     if (right->kind == NODE_STRING)
         expect_string(c, left);
-    struct term a = compile_value(c, left), b;
+    struct term a = compile_term(c, left), b;
     bool is_equality = node->operation == OPERATION_EQUAL || node->operation == OPERATION_NOT_EQUAL;
-    if (!is_equality || !compile_enumerator_name(c, right, a, &b))
+    bool tests_variant = is_equality && compile_variant_test(c, right, &a);
+    a = read_value(c, left, a);
+    if (tests_variant)
+        b = term_of(SCRIPT_UINT64, number_of(c, 1));
+    else if (!is_equality || !compile_enumerator_name(c, right, a, &b))
         b = compile_value(c, right);
     return apply_binary(c, node, node->operation, a, b);
 }
@@ -218,6 +232,8 @@ static struct term compile_by_kind(struct clause_compiler *c, const struct node 
         return compile_tuple(c, node);
     case NODE_MEMBER:
         return compile_member(c, node);
+    case NODE_METHOD:
+        return compile_method(c, node);
     case NODE_INDEX:
         return compile_index(c, node);
     case NODE_CAST:

@@ -164,6 +164,8 @@ static bool append_path(struct buffer *text, const struct node *node)
         if (!is_args && !append_path(text, inner))
             return false;
         buffer_format(text, "%s%s", is_args ? "" : node->is_arrow ? "->" : ".", node->text);
+    } else if (node->kind == NODE_METHOD && node->count == 1 && append_path(text, inner)) {
+        buffer_format(text, "%s%s()", node->is_arrow ? "->" : ".", node->text);
     } else if (node->kind == NODE_INDEX && append_path(text, inner)) {
         buffer_byte(text, '[');
         bool is_path = append_path(text, node->children[1]);

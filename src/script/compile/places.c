@@ -1,5 +1,6 @@
 /* The data of C: members, elements and pointers, and reading what they lead to. */
 #include "base/nearest.h"
+#include "fetch/compile/access.h"
 #include "script/compile/compiler.h"
 
 #include <inttypes.h>
@@ -130,6 +131,7 @@ struct term read_place(struct clause_compiler *c, const struct node *node, struc
 {
     if (term.type)
         return term;
+    term.place = operand_content(&c->front, term.place);
     const struct type *type = term.place.type;
     struct text text;
     if (type->kind == TYPE_FUNCTION)
@@ -259,8 +261,13 @@ struct term compile_member(struct clause_compiler *c, const struct node *node)
     if (outer.type && outer.type->kind == KIND_TUPLE)
         return tuple_member(c, node, outer,
                             node->text[0] <= '9' ? strtoull(node->text, NULL, 10) : UINT64_MAX);
-    if (!outer.type && outer.place.type->kind == TYPE_POINTER)
-        outer = target_of(c, outer);
+    struct operand inner;
+    if (!outer.type && operand_select(&c->front, outer.place, node->text, &inner))
+        return place_of(inner, outer);
+    if (!outer.type) {
+        outer.place = operand_referent(&c->front, outer.place);
+        outer.place.type = completed(c, outer.place.type);
+    }
     if (outer.type || !type_is_aggregate(outer.place.type)) {
         bool was_right = !c->error;
         mistake(c, left, "this is %s, which has no members",
@@ -268,7 +275,6 @@ struct term compile_member(struct clause_compiler *c, const struct node *node)
         add_hint(c, was_right, "Cast it first, as in ((struct name *)arg0)->member.");
         return keep_error(c, NULL);
     }
-    struct operand inner;
     if (!operand_find_member(&c->front, outer.place, node->text, &inner))
         return no_such_member(c, node, outer.place.type);
     return place_of(inner, outer);
@@ -328,9 +334,79 @@ static struct term element_of(struct clause_compiler *c, const struct node *node
     return element;
 }
 
+/* Gives false after a mistake. A key that only the call's end knows is looked up then. */
+static bool compile_key(struct clause_compiler *c, const struct node *node, struct term *whole,
+                        struct key *out)
+{
+    *out = (struct key){NULL, node->text, node->number};
+    if (node->kind == NODE_STRING)
+        return true;
+    struct term number = compile_whole_number(c, node);
+    *out = (struct key){.number = number.ir};
+    if (whole->is_at_entry && KNOWN(number) && number.ir->kind != IR_CONSTANT) {
+        whole->place.location.at_entry = true;
+        whole->is_at_entry = false;
+    }
+    return KNOWN(number);
+}
+
+struct term compile_method(struct clause_compiler *c, const struct node *node)
+{
+    struct term whole = as_place(c, compile_term(c, node->children[0]));
+    struct key key;
+    struct operand result;
+    if (whole.type && !KNOWN(whole))
+        return whole;
+    if (whole.type)
+        return mistake(c, node->children[0], "this is %s, which has no methods", name_of(c, whole));
+    if (node->count > 1 && !compile_key(c, node->children[1], &whole, &key))
+        return keep_error(c, NULL);
+    const char *problem =
+        operand_call(&c->front, whole.place, node->text, node->count > 1 ? &key : NULL, &result);
+    if (!problem)
+        return place_of(result, whole);
+    bool was_right = !c->error;
+    mistake(c, node, "%s", problem);
+    add_hint(c, was_right, METHODS_HINT);
+    return keep_error(c, NULL);
+}
+
+static struct term element_of_container(struct clause_compiler *c, const struct node *node,
+                                        struct term whole)
+{
+    struct key key;
+    struct operand element;
+    if (!compile_key(c, node->children[1], &whole, &key))
+        return keep_error(c, NULL);
+    const char *problem = operand_subscript(&c->front, whole.place, key, &element);
+    return problem ? mistake(c, node, "%s", problem) : place_of(element, whole);
+}
+
+struct term as_presence(struct clause_compiler *c, struct term term)
+{
+    const struct ir *is_present = term.type ? NULL : operand_presence(&c->front, term.place);
+    return is_present ? place_of(operand_of_value(&c->front, &type_bool, is_present), term) : term;
+}
+
+bool compile_variant_test(struct clause_compiler *c, const struct node *name, struct term *term)
+{
+    if (term->type || (name->kind != NODE_NAME && name->kind != NODE_STRING))
+        return false;
+    const struct ir *holds =
+        operand_is_variant(&c->front, term->place, name->text, name->kind == NODE_STRING);
+    if (holds)
+        *term = place_of(operand_of_value(&c->front, &type_bool, holds), *term);
+    return holds;
+}
+
 struct term compile_index(struct clause_compiler *c, const struct node *node)
 {
     struct term whole = as_place(c, compile_term(c, node->children[0]));
+    if (!whole.type && operand_is_container(&c->front, whole.place))
+        return element_of_container(c, node, whole);
+    /* A map's key may be a string, and the program's types may not be known yet. */
+    if (whole.type && !KNOWN(whole) && node->children[1]->kind == NODE_STRING)
+        return whole;
     struct term index = compile_whole_number(c, node->children[1]);
     if ((whole.type && !KNOWN(whole)) || !KNOWN(index))
         return unknown_term(c, whole, index);
@@ -353,8 +429,11 @@ struct term compile_indirection(struct clause_compiler *c, const struct node *no
         return term.type ? mistake(c, node->children[0], "only the program's data has an address")
                          : place_of(operand_pointer_to(&c->front, term.place), term);
     term = as_place(c, term);
+    struct operand content;
     if (!term.type && term.place.type->kind == TYPE_POINTER)
         return target_of(c, term);
+    if (!term.type && operand_dereference(&c->front, term.place, &content))
+        return place_of(content, term);
     if (!term.type && term.place.type->kind == TYPE_ARRAY)
         return element_of(c, node, term, number_of(c, 0));
     term = read_place(c, node->children[0], term);

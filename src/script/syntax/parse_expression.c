@@ -203,7 +203,13 @@ static struct sonde_error *parse_member_name(struct token_reader *reader, struct
     bool is_index = name->kind == TOKEN_NUMBER && !node->text[strspn(node->text, "0123456789")];
     if (!name->identifier && (!is_index || node->is_arrow))
         return tokens_expected(reader, "the name of a member");
-    reader->at++;
+    SCOPED_BUFFER qualified = {0};
+    if (is_index) {
+        reader->at++;
+    } else {
+        script_take_name(reader, &qualified);
+        node->text = keep(reader, &qualified);
+    }
     return NULL;
 }
 
@@ -219,6 +225,12 @@ static struct sonde_error *parse_postfix(struct token_reader *reader, const stru
             node.kind = NODE_MEMBER;
             node.is_arrow = token_is(sign, "->");
             TRY(parse_member_name(reader, &node));
+            if (tokens_accept(reader, "(")) {
+                node.kind = NODE_METHOD;
+                if (!tokens_see(reader, ")"))
+                    TRY(script_parse_expression(reader, &children[node.count++]));
+                TRY(tokens_expect(reader, ")"));
+            }
         } else if (tokens_accept(reader, "[")) {
             node.kind = NODE_INDEX;
             TRY(script_parse_expression(reader, &children[node.count++]));

@@ -34,6 +34,7 @@ enum node_kind {
     NODE_CALL,      /* text(children) */
     NODE_TUPLE,     /* (children) */
     NODE_MEMBER,    /* children[0].text, or with `is_arrow` ->; a tuple's .0 has the text "0" */
+    NODE_METHOD,    /* the same with parentheses, which may have children[1] in them */
     NODE_INDEX,     /* children[0][children[1]] */
     NODE_CAST,      /* (type) children[0] */
     /* Of `type` if its text is set, else of children[0], which may be a name that is a type's. */

@@ -81,7 +81,8 @@ def _command(names: list[str], toolchain: Toolchain, flags: list[str], output: s
     if ".go" in suffixes:
         return ["go", "build", "-o", output, *flags, *names]
     if ".rs" in suffixes:
-        return ["rustc", "--edition=2021", "-g", "-O", "-o", output, *names, *flags]
+        rustc = toolchain.compiler if toolchain.compiler.endswith("rustc") else "rustc"
+        return [rustc, "--edition=2021", "-g", "-O", "-o", output, *names, *flags]
     compiler = toolchain.compiler
     if suffixes & {".cc", ".cpp"}:
         compiler = CXX_DRIVERS.get(compiler, compiler)

@@ -102,7 +102,7 @@ static struct cursor fetched_bytes(const void *fetched, const struct ir *pointer
 static struct ir_inputs inputs_of(const struct fetched *fetched, const struct ir_inputs *entry)
 {
     return (struct ir_inputs){fetched,       fetched_value, fetched_load,
-                              fetched_bytes, fetched->comm, entry};
+                              fetched_bytes, fetched->comm, .entry = entry};
 }
 
 static struct ir_result evaluate(const struct fetched *fetched, const struct ir *tree)

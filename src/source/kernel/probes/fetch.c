@@ -179,6 +179,9 @@ static struct sonde_error *add_value(const struct fetch_place *site, const struc
         return site->entry ? add_value(site->entry, node->operands[0]) : NULL;
     case IR_LOAD:
         return add_load(site, node);
+    case IR_LET:
+    case IR_FIND:
+        return error_new("it needs a search of a container");
     case IR_STRING_EQUAL:
         if (node->is_counted)
             return error_new("its text does not end with a NUL");
