@@ -19,6 +19,10 @@ void arch_infer_frames(struct object *object, struct file_address start, size_t 
 bool arch_infer_fp_distance(struct object *object, const struct function *function,
                             struct file_address address, uint64_t *out);
 
+/* Whether a function has yet to make room of a varying size, at an address in it. */
+bool arch_infer_is_before_alloca(struct object *object, const struct function *function,
+                                 struct file_address address);
+
 typedef void code_target_visitor(void *data, struct file_address from, struct file_address to,
                                  bool is_jump);
 

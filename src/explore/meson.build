@@ -9,6 +9,7 @@ library_sources += files(
   'named.c',
   'probe.c',
   'scripts.c',
+  'stack/files.c',
   'stack/json.c',
   'stack/locals.c',
   'stack/locks.c',

@@ -130,6 +130,20 @@ static char *read_link(int directory, const char *name)
     return length > 0 ? text_copy_part(target, (size_t)length) : NULL;
 }
 
+static bool names_a_socket(const char *link)
+{
+    return strncmp(link, "socket:", strlen("socket:")) == 0;
+}
+
+char *descriptor_name(pid_t pid, pid_t tid, int fd)
+{
+    SCOPED_FREE char *path = text_format("/proc/%d/fd/%d", tid, fd);
+    SCOPED_FREE char *link = read_link(AT_FDCWD, path);
+    char *fuller =
+        link && names_a_socket(link) && may_copy_sockets(pid) ? name_socket(pid, fd) : NULL;
+    return fuller ? fuller : TAKE(link);
+}
+
 named_descriptors descriptors_list(pid_t pid, pid_t tid)
 {
     /* The process is stopped meanwhile, so any further sockets keep the kernel's plain names. */
@@ -148,7 +162,7 @@ named_descriptors descriptors_list(pid_t pid, pid_t tid)
         int fd = (int)strtol(entry->d_name, NULL, 10);
         if (!(name = read_link(dirfd(directory), entry->d_name)))
             continue;
-        bool is_socket = strncmp(name, "socket:", strlen("socket:")) == 0;
+        bool is_socket = names_a_socket(name);
         if (is_socket && !sockets++ && !may_copy_sockets(pid))
             sockets = MOST_SOCKETS_ASKED + 1;
         char *fuller = is_socket && sockets <= MOST_SOCKETS_ASKED ? name_socket(pid, fd) : NULL;

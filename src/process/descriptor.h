@@ -30,6 +30,9 @@ struct descriptor {
 
 struct descriptor descriptor_of(pid_t pid, pid_t tid, int fd);
 
+/* A path, or a socket's kind and addresses; NULL if it has been closed. The caller frees it. */
+char *descriptor_name(pid_t pid, pid_t tid, int fd);
+
 struct named_descriptor {
     int fd;
     char *name;

@@ -74,16 +74,28 @@ static enum link link_of(const struct space *space, const struct unwind_frame *f
                : LINK_IMPOSSIBLE;
 }
 
+static bool calls_through_pointer(const struct space *space, const struct unwind_frame *frame)
+{
+    struct code_place caller = place_of(space, frame);
+    struct file_address unused;
+    return arch_call_before(caller.object, FILE_ADDRESS(caller.address.value + 1), &unused) ==
+           CALL_INDIRECT;
+}
+
 enum verdict {
     CANDIDATE_IS_WRONG,
-    CANDIDATE_FITS,
+    CANDIDATE_FITS,                /* and the function was called through a pointer or the PLT */
+    CANDIDATE_FITS_BY_NAME,        /* and its caller's instruction names the function */
+    CANDIDATE_FITS_BUT_FOR_A_CALL, /* the same, though some tail calls must lie further out */
     CANDIDATE_IS_DOUBTFUL,
 };
 
 /*
  * The room that alloca made still holds the frames of calls that have returned. Most give
- * themselves away by a call that leads elsewhere. Those that the function made itself lead back to
- * it, which a call through a pointer cannot be told from recursion by.
+ * themselves away by a call that leads elsewhere, or by not leading to the root. Those that the
+ * function made itself before its alloca lead back to it. Any other way back to it may be recursion
+ * that has ended, or recursion that has not. Nor can another object's call through a pointer be
+ * preferred to one further out by the function's own object.
  */
 static enum verdict judge(const struct space *space, struct unwind_frame frame,
                           struct unwind_rule rule, struct stack_window window)
@@ -92,35 +104,55 @@ static enum verdict judge(const struct space *space, struct unwind_frame frame,
     if (!unwind_step(&frame, rule, &window))
         return CANDIDATE_IS_WRONG;
     enum link first = link_of(space, &frame, own);
-    if (first != LINK_POSSIBLE)
-        return first == LINK_CERTAIN ? CANDIDATE_FITS : CANDIDATE_IS_WRONG;
+    if (first == LINK_IMPOSSIBLE)
+        return CANDIDATE_IS_WRONG;
+    enum verdict fit = first == LINK_CERTAIN ? CANDIDATE_FITS_BY_NAME : CANDIDATE_FITS;
+    const bool is_from_outside = place_of(space, &frame).object != own.object;
+    bool has_rival = false;
     for (unsigned calls = 0; calls < CHECKED_CALLS; calls++) {
         struct code_place callee = place_of(space, &frame);
         if (callee.function == own.function)
-            return CANDIDATE_IS_DOUBTFUL;
+            return first == LINK_POSSIBLE &&
+                           arch_infer_is_before_alloca(own.object, own.function, callee.address)
+                       ? CANDIDATE_IS_WRONG
+                       : CANDIDATE_IS_DOUBTFUL;
         rule = space_rule(space, unwind_lookup_address(&frame));
-        if (rule.kind == UNWIND_SIGNAL)
-            return CANDIDATE_FITS;
+        if (rule.kind == UNWIND_SIGNAL || rule.kind == UNWIND_ROOT)
+            break;
+        /* The frames of a fiber may end with a zero, but so do many that have returned. */
         if (!unwind_step(&frame, rule, &window))
-            return unwind_is_root(&frame, rule, &window) ? CANDIDATE_FITS : CANDIDATE_IS_WRONG;
-        if (link_of(space, &frame, callee) == LINK_IMPOSSIBLE)
+            return fit == CANDIDATE_FITS_BY_NAME && unwind_is_root(&frame, rule, &window)
+                       ? CANDIDATE_FITS_BUT_FOR_A_CALL
+                       : CANDIDATE_IS_WRONG;
+        const struct object *caller = place_of(space, &frame).object;
+        if (!caller && space_has_code(space, LIVE_ADDRESS(frame.pc), 1))
+            break;
+        enum link link = link_of(space, &frame, callee);
+        if (link == LINK_IMPOSSIBLE && (!caller || first != LINK_CERTAIN))
             return CANDIDATE_IS_WRONG;
+        if (link == LINK_IMPOSSIBLE)
+            fit = CANDIDATE_FITS_BUT_FOR_A_CALL;
+        has_rival |= caller == own.object && calls_through_pointer(space, &frame);
     }
-    return CANDIDATE_FITS;
+    return is_from_outside && has_rival ? CANDIDATE_IS_DOUBTFUL : fit;
 }
 
-static void search_stack(const struct space *space, struct unwind_frame *frame,
-                         struct unwind_rule rule, struct stack_window window)
+/* The innermost candidate that fits. One that nearly does yields only to a caller by name. */
+static uint64_t search_stack(const struct space *space, struct unwind_frame frame,
+                             struct unwind_rule rule, struct stack_window window)
 {
-    struct unwind_frame candidate = *frame;
-    for (candidate.fp = frame->sp; stack_holds(&window, candidate.fp);
-         candidate.fp += UNWIND_WORD) {
-        enum verdict verdict = judge(space, candidate, rule, window);
-        if (verdict == CANDIDATE_FITS)
-            frame->fp = candidate.fp;
-        if (verdict != CANDIDATE_IS_WRONG)
-            return;
+    uint64_t near_fit = UNWIND_NO_VALUE;
+    for (frame.fp = frame.sp; stack_holds(&window, frame.fp); frame.fp += UNWIND_WORD) {
+        enum verdict verdict = judge(space, frame, rule, window);
+        bool has_near_fit = near_fit != UNWIND_NO_VALUE;
+        if (verdict == CANDIDATE_IS_DOUBTFUL)
+            return UNWIND_NO_VALUE;
+        if (verdict == CANDIDATE_FITS_BY_NAME || verdict == CANDIDATE_FITS)
+            return verdict == CANDIDATE_FITS && has_near_fit ? near_fit : frame.fp;
+        if (verdict == CANDIDATE_FITS_BUT_FOR_A_CALL && !has_near_fit)
+            near_fit = frame.fp;
     }
+    return near_fit;
 }
 
 struct rule_search {
@@ -177,7 +209,7 @@ bool frame_pointer_recover(struct space *space, struct frame_cache *cache,
                     ? distance + 1
                     : SIZE_VARIES);
     if (map_get(sizes, key) == SIZE_VARIES) {
-        search_stack(space, frame, rule, window);
+        frame->fp = search_stack(space, *frame, rule, window);
         return false;
     }
     frame->fp = frame->sp + map_get(sizes, key) - 1;

@@ -92,9 +92,11 @@ void snapshot_unwind(const struct snapshot *snapshot, struct live_code *code,
         if (rule.kind == UNWIND_GUESS && (unwind_is_exact(&frame) || frame.fp == UNWIND_NO_VALUE))
             rule = frame_rule_by_code(code->space, &code->frames, &frame);
         if (snapshot->known == KNOWS_PLACE && frame.fp == UNWIND_NO_VALUE &&
-            unwind_rule_needs_fp(rule))
-            out->wants_registers |=
-                !frame_pointer_recover(code->space, &code->frames, &frame, rule, window);
+            unwind_rule_needs_fp(rule) &&
+            !frame_pointer_recover(code->space, &code->frames, &frame, rule, window)) {
+            out->wants_registers = true;
+            out->is_inferred |= frame.fp != UNWIND_NO_VALUE;
+        }
         VECTOR_PUSH(&out->frames, (struct real_frame){unwind_stack_item(&frame, rule), frame.sp,
                                                       frame.fp, frame.signal_context});
     } while (out->frames.count < MOST_FRAMES && unwind_step(&frame, rule, &window));

@@ -33,6 +33,7 @@ struct snapshot_stack {
     uint32_t id;                      /* in the catalog; 0 if the snapshot has no registers */
     VECTOR(struct real_frame) frames; /* innermost first */
     bool is_truncated;
+    bool is_inferred;     /* a caller was found by searching the stack, after alloca */
     bool wants_registers; /* it would be whole, or more certain, if the thread were stopped */
 };
 

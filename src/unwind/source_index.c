@@ -1,5 +1,6 @@
 #include "unwind/source_index.h"
 
+#include "base/map.h"
 #include "base/pool.h"
 #include "base/sort.h"
 
@@ -10,7 +11,7 @@
 struct span {
     uint64_t start;
     uint64_t end;
-    uint64_t item; /* the index of a unit or of a function */
+    uint64_t item; /* the index of a unit, or of a function or an inlined call */
 };
 
 struct spans {
@@ -26,7 +27,9 @@ struct unit {
 struct source_index {
     VECTOR(struct unit) units;
     struct spans unit_spans;
-    VECTOR(Dwarf_Die) functions;
+    VECTOR(Dwarf_Die) functions; /* and inlined calls */
+    struct map
+        calls; /* by the DIE of a function or call: the spans of those inlined directly in it */
     VECTOR(struct source_place) found;
     struct pool paths;
 };
@@ -46,6 +49,22 @@ static void add_spans(struct spans *spans, Dwarf_Die *die, size_t item)
 static void sort_spans(struct spans *spans)
 {
     sort_by_key(spans->sorted.items, spans->sorted.count, sizeof(struct span));
+}
+
+/* Where sorted spans overlap, as a compiler's may, the one that begins first keeps its addresses.
+ */
+static void separate_spans(struct spans *spans)
+{
+    size_t kept = 0;
+    uint64_t reached = 0;
+    VECTOR_EACH (span, &spans->sorted) {
+        if (span->end <= reached)
+            continue;
+        span->start = MAX(span->start, reached);
+        reached = span->end;
+        spans->sorted.items[kept++] = *span;
+    }
+    spans->sorted.count = kept;
 }
 
 static const struct span *find_span(const struct spans *spans, uint64_t address)
@@ -78,6 +97,12 @@ void source_index_free(struct source_index *index)
         VECTOR_FREE(&unit->functions.sorted);
     VECTOR_FREE(&index->units);
     VECTOR_FREE(&index->unit_spans.sorted);
+    MAP_EACH (entry, &index->calls) {
+        struct spans *calls = map_value_pointer(entry->value);
+        VECTOR_FREE(&calls->sorted);
+        free(calls);
+    }
+    map_free(&index->calls);
     VECTOR_FREE(&index->functions);
     VECTOR_FREE(&index->found);
     pool_free(&index->paths);
@@ -167,26 +192,40 @@ static void place_call(struct source_index *index, struct unit *unit, Dwarf_Die 
         caller->file = whole_path(index, unit, dwarf_filesrc(files, number, NULL, NULL));
 }
 
-/* Finds the inlined call directly within a scope, looking through its blocks. */
-static bool find_call(Dwarf_Die *scope, uint64_t address, Dwarf_Die *out, unsigned depth)
+/* Lists the inlined calls directly within a scope, looking through its blocks. */
+static void index_calls(struct source_index *index, struct spans *calls, Dwarf_Die *scope,
+                        unsigned depth)
 {
     Dwarf_Die die;
     if (depth == MAX_NESTING || dwarf_child(scope, &die) != 0)
-        return false;
+        return;
     do {
         int tag = dwarf_tag(&die);
-        if (tag == DW_TAG_inlined_subroutine && dwarf_haspc(&die, address) > 0) {
-            *out = die;
-            return true;
+        if (tag == DW_TAG_lexical_block)
+            index_calls(index, calls, &die, depth + 1);
+        if (tag == DW_TAG_inlined_subroutine) {
+            add_spans(calls, &die, index->functions.count);
+            VECTOR_PUSH(&index->functions, die);
         }
-        if (tag != DW_TAG_lexical_block)
-            continue;
-        bool has_range = dwarf_hasattr(&die, DW_AT_low_pc) || dwarf_hasattr(&die, DW_AT_ranges);
-        if ((!has_range || dwarf_haspc(&die, address) > 0) &&
-            find_call(&die, address, out, depth + 1))
-            return true;
     } while (dwarf_siblingof(&die, &die) == 0);
-    return false;
+}
+
+/* Replaces a scope by the inlined call directly within it that holds an address, if there is one.
+ */
+static bool enter_call(struct source_index *index, Dwarf_Die *scope, uint64_t address)
+{
+    struct spans *calls = map_get_pointer(&index->calls, (uintptr_t)scope->addr);
+    if (!calls) {
+        calls = NEW(struct spans);
+        index_calls(index, calls, scope, 0);
+        sort_spans(calls);
+        separate_spans(calls);
+        map_put_pointer(&index->calls, (uintptr_t)scope->addr, calls);
+    }
+    const struct span *span = find_span(calls, address);
+    if (span)
+        *scope = index->functions.items[span->item];
+    return span;
 }
 
 static void find_in_unit(struct source_index *index, struct unit *unit, uint64_t address)
@@ -195,7 +234,7 @@ static void find_in_unit(struct source_index *index, struct unit *unit, uint64_t
     if (function) {
         Dwarf_Die scope = *function;
         index->found.items[0].function = function_name(&scope);
-        while (index->found.count < MAX_NESTING && find_call(&scope, address, &scope, 0)) {
+        while (index->found.count < MAX_NESTING && enter_call(index, &scope, address)) {
             place_call(index, unit, &scope, VECTOR_LAST(&index->found));
             VECTOR_PUSH(&index->found, (struct source_place){.function = function_name(&scope)});
         }

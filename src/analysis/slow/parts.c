@@ -62,7 +62,11 @@ static uint32_t part_of_lock_wait(struct part_table *table, const struct event *
 static uint32_t part_of_allocation(struct part_table *table, const struct event *event)
 {
     const struct catalog *catalog = table->catalog;
-    uint32_t frame = catalog_stack(catalog, event->stack)->frame;
+    table->wrappers.catalog = catalog;
+    table->wrappers.resource =
+        resource_of_event(catalog_type(catalog, catalog_point(catalog, event->point)->type)->name);
+    uint32_t frame =
+        catalog_stack(catalog, wrappers_find_site(&table->wrappers, event->stack))->frame;
     uint64_t key = origin_key(OF_SITE, event->point, frame);
     if (map_get(&table->by_origin, key))
         return (uint32_t)map_get(&table->by_origin, key) - 1;
@@ -72,9 +76,7 @@ static uint32_t part_of_allocation(struct part_table *table, const struct event 
     if (frame)
         buffer_format(&table->name, " in %s",
                       frame_symbol_name(catalog, frame, false, &table->scratch));
-    const char *event_name =
-        catalog_type(catalog, catalog_point(catalog, event->point)->type)->name;
-    bool has_size = resource_of_event(event_name) != RESOURCE_DESCRIPTORS;
+    bool has_size = table->wrappers.resource != RESOURCE_DESCRIPTORS;
     return remember(table, key, part_named(table, has_size ? PART_ALLOCATION : PART_EVENT, false));
 }
 
@@ -154,6 +156,7 @@ void part_table_free(struct part_table *table)
 {
     VECTOR_FREE(&table->all);
     VECTOR_FREE(&table->of_points);
+    wrappers_free(&table->wrappers);
     map_free(&table->by_origin);
     map_free(&table->by_name);
     buffer_free(&table->name);

@@ -2,6 +2,7 @@
 #ifndef ANALYSIS_SLOW_PARTS_H
 #define ANALYSIS_SLOW_PARTS_H
 
+#include "analysis/heap/sites.h"
 #include "stream/waits.h"
 
 enum part_kind {
@@ -35,6 +36,7 @@ struct part_table {
     VECTOR(uint32_t) of_points; /* each plus one; 0 where the point alone does not say */
     struct map by_origin, by_name;
     size_t named_locks;
+    struct wrappers wrappers;
     struct buffer name, scratch;
     struct pool pool;
 };

@@ -326,6 +326,16 @@ bool arch_infer_fp_distance(struct object *object, const struct function *functi
     return state->fp && state->sp >= state->fp && !steps[state->origin].is_wrong;
 }
 
+bool arch_infer_is_before_alloca(struct object *object, const struct function *function,
+                                 struct file_address address)
+{
+    SCOPED(inference_free)
+    struct inference inference = infer(object, function->address, function->size);
+    const struct step *steps = inference.steps.items;
+    size_t before = count_keys_up_to(steps, inference.steps.count, sizeof *steps, address.value);
+    return before && steps[before - 1].before.sp;
+}
+
 void arch_each_code_target(struct cursor code, struct file_address start,
                            code_target_visitor *visit, void *data)
 {

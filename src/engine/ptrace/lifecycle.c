@@ -120,6 +120,7 @@ static struct thread *adopt(struct tracees *tracees, const struct thread *parent
         thread_add(tracees, tid, flags & CLONE_THREAD ? parent->pid : tid, process);
     child->filters = parent->filters;
     child->creator = parent->tid;
+    child->parent = flags & CLONE_THREAD ? parent->parent : parent->pid;
     child->muted = parent->muted || tracees->setup->options.no_inherit;
     child->duty = DUTY_JOIN;
     /* Its stop has been collected, so it is brought to another. */
@@ -216,6 +217,7 @@ void thread_execed(struct tracees *tracees, struct thread *thread, const struct 
     *thread = (struct thread){.tid = thread->tid,
                               .pid = thread->pid,
                               .creator = thread->creator,
+                              .parent = thread->parent,
                               .muted = thread->muted,
                               .filters = thread->filters,
                               .program = thread->program,

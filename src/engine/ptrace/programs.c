@@ -42,6 +42,17 @@ static const char *whole_name(const char *comm, struct buffer *words)
     return comm;
 }
 
+/* A server that has written a title over its arguments leaves zeros in the rest of their room. */
+static void drop_padding(struct buffer *words)
+{
+    const char *title = buffer_string(words);
+    size_t end = strlen(title), at = end;
+    while (at < words->size && !title[at])
+        at++;
+    if (at == words->size && strchr(title, ' '))
+        words->size = MIN(words->size, end + 1);
+}
+
 static void write_argv(struct buffer *payload, struct buffer *words)
 {
     const char *first = buffer_string(words), *end = first + MIN(words->size, MOST_ARGV_BYTES);
@@ -93,13 +104,12 @@ static void end_at_exec(struct tracees *tracees, struct thread *thread, const ch
     end_program(tracees, thread, results, 0);
 }
 
-/* 0 if it is not known. A traced creator saves reading a file. */
-static pid_t parent_of(const struct tracees *tracees, const struct thread *thread)
+/* 0 if it is not known. By now the kernel may have given an orphan to another process. */
+static pid_t parent_of(const struct thread *thread)
 {
-    const struct thread *creator = thread_find(tracees, thread->creator);
     struct proc_status status;
-    if (creator && creator->pid != thread->pid)
-        return creator->pid;
+    if (thread->parent)
+        return thread->parent;
     return proc_read_status(thread->tid, &status) ? status.parent : 0;
 }
 
@@ -109,6 +119,8 @@ static void begin(struct tracees *tracees, struct thread *thread, uint8_t flags)
     SCOPED_BUFFER words = {0};
     proc_read_comm(thread->tid, comm);
     bool has_words = buffer_read_file(&words, PROC_PATH(thread->tid, "cmdline")) && words.size;
+    if (flags & EVENT_BEGAN_EARLIER)
+        drop_padding(&words);
     const char *name = whole_name(*comm ? comm : "[unknown]", &words);
     if (thread->program)
         end_at_exec(tracees, thread, name);
@@ -125,7 +137,7 @@ static void begin(struct tracees *tracees, struct thread *thread, uint8_t flags)
         write_argv(&enter.payload, &words);
     else
         value_write_number(&enter.payload, VALUE_UNAVAILABLE, UNAVAILABLE_FAULT);
-    pid_t parent = parent_of(tracees, thread);
+    pid_t parent = parent_of(thread);
     value_write_number(&enter.payload, parent ? VALUE_SIGNED : VALUE_ABSENT, (uint64_t)parent);
     incidents_post(tracees->incidents, enter);
 }

@@ -110,6 +110,7 @@ struct thread {
     pid_t tid;
     pid_t pid;
     pid_t creator;
+    pid_t parent;               /* the process that forked this one, or 0 if that was not seen */
     char first_name[COMM_SIZE]; /* its creator's at the time, or empty if that is not known */
     struct process *process;    /* NULL for the command before its exec */
     struct block *block;

@@ -6,6 +6,7 @@
 #include "process/descriptor.h"
 
 #include <linux/capability.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
@@ -226,7 +227,10 @@ bool visit_is_harmless(const struct snapshot *snapshot, bool is_in_c_library)
     if (is_in_epoll_wait(snapshot))
         return !has_timeout_in_register(snapshot) ||
                (is_in_c_library && proc_read_schedule(snapshot->tid, &schedule));
+    bool receives_any_part =
+        (number == SYS_recvfrom && !(snapshot->call.arguments[3] & MSG_WAITALL)) ||
+        (number == SYS_recvmsg && !(snapshot->call.arguments[2] & MSG_WAITALL));
     return (number == SYS_read || number == SYS_readv || number == SYS_accept ||
-            number == SYS_accept4) &&
+            number == SYS_accept4 || receives_any_part) &&
            waits_without_timeout(snapshot);
 }

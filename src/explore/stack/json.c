@@ -68,6 +68,10 @@ static void thread_as_json(struct buffer *out, const struct survey *survey,
     SCOPED_FREE char *call = snapshot_name_call(snapshot);
     if (call)
         json_string(out, "syscall", call);
+    if (thread->file) {
+        json_signed(out, "fd", thread->fd);
+        json_string(out, "file", thread->file);
+    }
     if (thread->awaited.kind)
         awaited_as_json(out, &thread->awaited);
     frames_as_json(out, survey, thread);

@@ -43,6 +43,8 @@ struct surveyed_thread {
     char comm[COMM_SIZE];
     struct snapshot_stack stack;
     struct awaited awaited;
+    const char *file; /* what `fd` refers to, or NULL if the thread is in no call on a descriptor */
+    int fd;
     VECTOR(struct local) locals; /* by frame */
     bool is_deadlocked;
 };
@@ -75,6 +77,7 @@ void survey_find_awaited(struct survey *survey, struct surveyed_thread *thread);
 /* Once all threads are known: finds the owners, and the cycles among them. */
 void survey_find_deadlocks(struct survey *survey);
 
+void survey_find_file(struct survey *survey, struct surveyed_thread *thread);
 void survey_read_locals(struct survey *survey, struct surveyed_thread *thread);
 
 void survey_print_json(const struct survey *survey, struct printer *printer);

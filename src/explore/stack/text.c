@@ -121,6 +121,22 @@ static void group_free(struct group *group)
     buffer_free(&group->frames);
 }
 
+/* Threads are grouped whatever their descriptors, so the first few different ones are listed. */
+static void print_files(struct printer *printer, const struct group *group)
+{
+    SCOPED(map_free) struct map seen = {0};
+    VECTOR_EACH (item, &group->threads) {
+        const struct surveyed_thread *thread = *item;
+        if (!thread->file || map_get(&seen, (uint64_t)thread->fd))
+            continue;
+        map_put(&seen, (uint64_t)thread->fd, true);
+        if (seen.count <= MOST_THREADS_NAMED)
+            printer_line(printer, STYLE_ACCENT, "  on descriptor %d, %s", thread->fd, thread->file);
+    }
+    if (seen.count > MOST_THREADS_NAMED)
+        printer_line(printer, STYLE_ACCENT, "  and on %zu more", seen.count - MOST_THREADS_NAMED);
+}
+
 static void print_group(struct printer *printer, struct group *group)
 {
     SCOPED_BUFFER title = {0};
@@ -140,6 +156,7 @@ static void print_group(struct printer *printer, struct group *group)
     }
     printer_blank_line(printer);
     printer_line(printer, STYLE_HEADING, "%s", buffer_string(&title));
+    print_files(printer, group);
     if (group->awaited.size)
         printer_line(printer, STYLE_ACCENT, "  %s", buffer_string(&group->awaited));
     buffer_append(&printer->text, group->frames.data, group->frames.size);

@@ -48,6 +48,7 @@ static void understand(const struct pass *pass, struct surveyed_thread *thread)
 {
     snapshot_unwind(&thread->snapshot, &pass->process->code, &thread->stack);
     survey_find_awaited(pass->survey, thread);
+    survey_find_file(pass->survey, thread);
 }
 
 static bool is_in_c_library(const struct surveyed_thread *thread)
@@ -177,6 +178,19 @@ static void warn_of_unseen(struct survey *survey, const struct surveyed_process 
                      tracer ? " under its tracer" : " without disturbing a system call");
 }
 
+static void warn_of_inferred(struct survey *survey, const struct surveyed_process *process)
+{
+    size_t count = 0;
+    VECTOR_EACH (thread, &process->threads)
+        count += thread->stack.is_inferred;
+    if (count)
+        catalog_warn(
+            survey->catalog,
+            "%zu thread%s of process %d could not be stopped, so the callers of a function "
+            "that uses alloca are inferred from the stack's contents",
+            count, plural(count), process->pid);
+}
+
 static void list_threads(struct surveyed_process *process)
 {
     SCOPED_FREE pid_list tids = {0};
@@ -205,6 +219,7 @@ static struct sonde_error *take_process(struct survey *survey, struct surveyed_p
         if (survey->options.locals)
             survey_read_locals(survey, thread);
     warn_of_unseen(survey, process);
+    warn_of_inferred(survey, process);
     return NULL;
 }
 

@@ -31,7 +31,11 @@ static void append_symbol(struct sheets *sheets, uint32_t row, struct buffer *ou
     SCOPED_BUFFER scratch = {0};
     const char *symbol =
         point_symbol_name(aggregate->catalog, aggregate_key(aggregate, row).point, &scratch);
-    if (!symbol || aggregate->grouping.joins_points ||
+    /* A call that has no place in code, such as a program's, is already named by its symbol. */
+    bool is_placeless_call =
+        row_type(aggregate, row)->role == ROLE_CALL &&
+        !catalog_point(aggregate->catalog, aggregate_key(aggregate, row).point)->object;
+    if (!symbol || aggregate->grouping.joins_points || is_placeless_call ||
         row_type(aggregate, row)->naming == NAMING_BY_SYMBOL)
         return;
     buffer_text(out, " in ");

@@ -48,6 +48,9 @@ struct lines {
 void lines_add_text(struct lines *lines, const struct event *event, size_t depth);
 void lines_add_json(struct lines *lines, const struct event *event, size_t depth);
 
+/* As text, for an exit whose enter was left out: it shows the call's arguments too. */
+void lines_add_lone_exit(struct lines *lines, const struct event *exit, size_t depth);
+
 /* Prints the enters that are held and are earlier than a time. */
 void lines_release(struct lines *lines, uint64_t before);
 

@@ -403,6 +403,15 @@ static struct held_enter *system_call_of(struct lines *lines, const struct event
     return held;
 }
 
+void lines_add_lone_exit(struct lines *lines, const struct event *exit, size_t depth)
+{
+    lines_release(lines, UINT64_MAX);
+    uint64_t usual = *exit_fields_of(lines, exit);
+    *exit_fields_of(lines, exit) = UINT64_MAX;
+    print_call(lines, NULL, exit, depth);
+    *exit_fields_of(lines, exit) = usual;
+}
+
 void lines_add_text(struct lines *lines, const struct event *event, size_t depth)
 {
     lines->has_calls |= event->kind == EVENT_ENTER || event->kind == EVENT_EXIT;

@@ -18,6 +18,7 @@ struct trace {
     struct lines lines;
     struct slow_calls slow_calls;
     struct tail tail;
+    struct map open_in_tail; /* by a context's `first`: its open calls whose enters were printed */
 
     VECTOR(size_t) depths; /* by a context's `first`; plus 1, so that 0 is "not seen yet" */
     /* By thread, the context of its last call: other sources have contexts of their own. */
@@ -79,6 +80,18 @@ static void print_event(void *data, const struct event *event, size_t depth)
         print_line(trace, event, depth);
 }
 
+static void print_text_of_tail(void *data, const struct event *event, size_t depth)
+{
+    struct trace *trace = data;
+    uint32_t first = catalog_context(trace->stream->catalog, event->context)->first;
+    uint64_t open = map_get(&trace->open_in_tail, first);
+    if (event->kind == EVENT_EXIT && !open)
+        return lines_add_lone_exit(&trace->lines, event, depth);
+    if (event->kind == EVENT_ENTER || event->kind == EVENT_EXIT)
+        map_put(&trace->open_in_tail, first, event->kind == EVENT_ENTER ? open + 1 : open - 1);
+    lines_add_text(&trace->lines, event, depth);
+}
+
 static void print_tail(struct trace *trace)
 {
     const struct tail *tail = &trace->tail;
@@ -91,7 +104,8 @@ static void print_tail(struct trace *trace)
                      tail->crashes_left_out ? crashes : "");
     }
     trace->lines.has_calls = tail->has_calls;
-    tail_finish(&trace->tail, print_line, trace);
+    tail_finish(&trace->tail, trace->options.json ? print_line : print_text_of_tail, trace);
+    map_free(&trace->open_in_tail);
 }
 
 /* Most calls are such, and need not wait to be left out. `event` is followed by another. */

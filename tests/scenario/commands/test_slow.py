@@ -87,6 +87,15 @@ class Slow(Scenario):
         heap = named(slow, "malloc in pack")
         self.assertEqual((heap["slow"]["bytes"], heap["usual"]["bytes"]), (4000, 200))
 
+    def test_what_is_acquired_has_the_site_of_the_program_and_its_own_unit(self):
+        sources = "-P", "serve%call", "-e", "heap,fds,mmap"
+        self.record(*sources, "--", build("output/hoarder.cc"))
+        slow = self.slow("serve", "--above", "140ms", "--all")
+        self.assertEqual(named(slow, "operator new in hoard")["kind"], "allocation")
+        self.assertGreaterEqual(named(slow, "mmap in hoard")["slow"]["bytes"], 1 << 20)
+        opened = named(slow, "openat in hoard")
+        self.assertEqual((opened["kind"], "bytes" in opened["slow"]), ("event", False))
+
     def test_system_calls(self):
         self.run_counter(*SERVE, *REST, "-e", "syscalls")
         slow = self.slow("serve", *ABOVE)

@@ -52,6 +52,10 @@ class InTerminal(Scenario):
         self.type("q")
         self.see(r"(?s)A deadlock.*status 0")
 
+    def test_a_program_is_named_once(self):
+        self.run_sonde("top", "-d", "0.1", "-e", "processes", "-p", self.program.pid)
+        self.assertNotIn("shop in", self.see(r"Name\n.* shop"))
+
     def test_rows_sorting_search_and_details(self):
         self.start_top(*CALLS)
         self.ask("order 1234")

@@ -1,6 +1,7 @@
 """`sonde stack`, against gdb and against what the program says of its own threads."""
 
 import json
+import os
 import re
 import signal
 from pathlib import Path
@@ -65,9 +66,9 @@ def symbols(thread):
 
 
 class StackScenario(Scenario):
-    def hang(self, *how, toolchain=GCC, prefix=(), **options):
-        """Starts stuck.c, and waits until it has come to rest. Sets `self.tids`, by role."""
-        program = build("hangs/stuck.c", toolchain, ["-pthread"])
+    def hang(self, *how, toolchain=GCC, prefix=(), source="stuck.c", **options):
+        """Starts a program, and waits until it has come to rest. Sets `self.tids`, by role."""
+        program = build(f"hangs/{source}", toolchain, ["-pthread"])
         self.program = self.start(*prefix, program, *how, **options)
         self.tids = {"main": self.program.pid}
         while (line := self.program.read_line()) != "ready":
@@ -125,12 +126,46 @@ class Backtraces(StackScenario):
         self.assertEqual(threads["poller"]["syscall"], "epoll_wait")
         self.assert_equal_to_gdb(threads)
 
+    @for_each([GCC, CLANG])
+    def test_alloca_in_a_call_that_may_be_stopped(self, toolchain):
+        self.hang(source="rooms.c", toolchain=toolchain)
+        self.assert_equal_to_gdb(self.stack())
+        self.assertEqual(self.lines[-1]["warnings"], [])
+
+    @for_each([GCC, CLANG, UNOPTIMISED])
+    def test_finished_calls_in_the_room_of_alloca_are_not_taken_for_callers(self, toolchain):
+        pid = self.hang("timeout", source="rooms.c", toolchain=toolchain)
+        threads = self.stack()
+        self.assertRegex(self.lines[-1]["warnings"][0], "threads .* alloca are inferred")
+        trace = self.trace("-e", "wall", "-p", pid, "--", "sleep", 0.2)
+        self.assertRegex(trace.summary["warnings"][0], "alloca, whose callers are inferred")
+        for thread in threads.values():
+            for sample in trace.where(tid=thread["tid"]):
+                self.assertEqual(symbols(sample), symbols(thread))
+        # Recursion that has ended leaves just what recursion that goes on would.
+        self.assertEqual(symbols(threads.pop("returner")), ["syscall", "descend", "[truncated]"])
+        # So may a finished call through a pointer.
+        if symbols(threads["by_pointer"]) == ["syscall", "wait_with_room", "[truncated]"]:
+            del threads["by_pointer"]
+        self.assert_equal_to_gdb(threads)
+
     @for_each([GCC, UNOPTIMISED])
     def test_inlined_frames(self, toolchain):
         self.hang("deadlock", toolchain=toolchain)
         threads = self.stack()
         self.assertIn("take", [f["symbol"] for f in threads["first"]["stack"] if "inlined" in f])
         self.assert_equal_to_gdb(threads)
+
+    def test_the_descriptor_that_a_call_waits_on(self):
+        name = "a\x1b[2Jpipe"
+        os.mkfifo(self.folder / name)
+        (self.folder / name).chmod(0o666)
+        self.program = self.start("sh", "-c", 'exec cat <>"$0"', name)
+        self.tids = {"cat": self.program.pid}
+        wait_until(lambda: self.stack()["cat"].get("fd") == 0, "it reads")
+        self.assertEqual(self.stack()["cat"]["file"], os.readlink(f"/proc/{self.program.pid}/fd/0"))
+        text = self.sonde("stack", "-p", self.program.pid).stdout
+        self.assertRegex(text, r"blocked in read\n  on descriptor 0, /[^\x1b]*pipe\n")
 
     def test_go_whose_innermost_functions_make_no_frame(self):
         self.program = self.start(build("hangs/sleepy.go"))

@@ -174,6 +174,13 @@ class Last(Scenario):
         self.assertEqual(note, f"# {len(whole) - 12} events left out")
         self.assertEqual(lines[1:], self.sonde("trace").stdout.split("\n")[1 - len(lines) :])
 
+    def test_an_exit_without_its_entry_shows_the_arguments(self):
+        text = self.sonde("trace", "-e", "syscalls", "--last", 1, "--", "false", status=1).stdout
+        self.assertRegex(text, r"} exit_group status=1\b")
+        probe = "main%call code=7 $retval"
+        text = self.sonde("trace", "-P", probe, "--last", 1, "--", build(SOURCE), "not").stdout
+        self.assertIn("} main code=7 = 0\n", text)
+
     def test_an_overflow_does_not_push_out_its_crash(self):
         trace = self.trace(
             "-P", "*%call", "--last", 10, "--", build(SOURCE), "overflow", status=SEGV

@@ -124,6 +124,18 @@ class Processes(Scenario):
         self.assertEqual(echo["fields"]["argv"], ["/bin/echo", "done"])
         subject.finish(stdin="\n")
 
+    def test_an_orphan_has_the_parent_that_started_it(self):
+        shell = "echo $$; (while kill -0 $$ 2>/dev/null; do :; done; exec /bin/true) &"
+        trace = self.trace("-e", "processes", "--", "sh", "-c", f"sh -c '{shell}' | cat >pid")
+        (orphan,) = [end for end in ends(trace) if end["symbol"] == "true"]
+        self.assertEqual(orphan["fields"]["parent"], int((self.folder / "pid").read_text()))
+
+    def test_the_padding_after_a_title_is_no_arguments(self):
+        program = self.start(build("incidents/titled.c"), "x" * 100)
+        program.read_line()
+        (end,) = ends(self.trace("-e", "processes", "-p", program.pid, "--", "true"))
+        self.assertEqual(end["fields"]["argv"], ["titled: idle"])
+
     def test_scripts_take_them(self):
         script = 'event:"processes" { printf("%s %d\\n", args.argv[0], args.status); }'
         result = self.sonde("run", "-q", "-e", script, "--", "sh", "-c", "/bin/false; exit 0")
