@@ -163,11 +163,12 @@ static const struct frame_list *name_frames(struct code_file *file, struct file_
     struct function_place function = code_file_function(file, within);
     size_t count = 1;
     const struct source_place *places = &(struct source_place){0};
-    const char *home = NULL;
+    SCOPED_FREE char *home = NULL;
     if (file->object && !file->source)
         file->source = source_index_new(file->object);
     if (file->source) {
-        home = source_index_find(file->source, function.address, &count)->file;
+        const char *borrowed = source_index_find(file->source, function.address, &count)->file;
+        home = borrowed ? text_copy(borrowed) : NULL;
         places = source_index_find(file->source, within, &count);
     }
     bool is_abroad = home && places->file && strcmp(home, places->file) != 0;
