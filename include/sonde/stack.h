@@ -20,6 +20,7 @@ struct sonde_stack_options {
     /* Optional: told of whatever is missing from the answer. The JSON has the same texts. */
     void (*warn)(void *data, const char *text);
     void *data;
+    bool native; /* without the frames of Python */
 };
 
 /*

@@ -26,6 +26,8 @@ static const struct cli_option stack_options[] = {
     {0, "descendants", NULL, option_flag, STACK(descendants), "also the processes below those"},
     {0, "locals", NULL, option_flag, STACK(locals),
      "show the parameters and local variables of each frame"},
+    {0, "native", NULL, option_flag, STACK(native),
+     "native stacks alone, without the frames of Python"},
     {0, "json", NULL, option_flag, STACK(json), "print JSON Lines"},
     {0},
 };

@@ -40,6 +40,8 @@ void samples_take(struct tracees *tracees, struct map *wanted, const struct trac
     struct stop_desk *desk = tracees->setup->stops;
     struct snapshot snapshot = {
         .tid = thread->tid,
+        .status.pid = thread->pid,
+        .python_reader = tracees_python_reader(tracees),
         .state = event->stop.kind == STOP_GROUP ? THREAD_STOPPED : THREAD_RUNNING,
     };
     snapshot_add_registers(&snapshot, &registers, desk->most_bytes);

@@ -243,3 +243,19 @@ struct object *mapped_file_rebuild(const struct memory *memory, const struct loa
     sonde_error_free(object_open_image(image, size, path, &object));
     return object;
 }
+
+/* A mapping starts at a page, which may hold the end of the segment before. */
+uint64_t mapped_file_bias(const struct object *object, struct live_address start, uint64_t size,
+                          uint64_t offset)
+{
+    uint64_t file_start = start.value - offset;
+    size_t count = 0;
+    const GElf_Phdr *segments = object ? object_segments(object, &count) : NULL;
+    for (size_t i = 0; i < count; i++) {
+        const GElf_Phdr *segment = &segments[i];
+        if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) &&
+            segment->p_offset < offset + size && offset < segment->p_offset + segment->p_filesz)
+            return file_start + segment->p_offset - segment->p_vaddr;
+    }
+    return file_start;
+}

@@ -41,4 +41,8 @@ int mapped_file_search(pid_t tid, const struct process_mapping *mapping,
 struct object *mapped_file_rebuild(const struct memory *memory, const struct loaded_header *header,
                                    const char *path);
 
+/* How far the loader moved an object, which may be NULL, by a mapping of its code. */
+uint64_t mapped_file_bias(const struct object *object, struct live_address start, uint64_t size,
+                          uint64_t offset);
+
 #endif

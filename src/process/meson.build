@@ -1,5 +1,6 @@
 library_sources += files(
   'bell.c',
+  'chunk_cache.c',
   'command.c',
   'descriptor.c',
   'family.c',
@@ -9,6 +10,7 @@ library_sources += files(
   'memory.c',
   'placement.c',
   'proc.c',
+  'python_reader.c',
   'seccomp.c',
   'sharing.c',
   'short_calls.c',

@@ -89,6 +89,7 @@ static void drop_stacks(struct snapshot *snapshot)
 {
     for (size_t i = 0; i < COUNT_OF(snapshot->stacks); i++)
         buffer_free(&snapshot->stacks[i].bytes);
+    python_stack_free(&snapshot->python);
 }
 
 static void copy_stacks(struct snapshot *snapshot, size_t most)
@@ -106,6 +107,13 @@ static void copy_stacks(struct snapshot *snapshot, size_t most)
     uint64_t interrupted = find_interrupted_stack(snapshot);
     if (interrupted)
         snapshot->is_cut |= copy_stack(&snapshot->stacks[1], &memory, interrupted, most);
+    if (!snapshot->python_reader)
+        return;
+    struct python_thread_clues clues = {snapshot->status.pid, snapshot->tid,
+                                        interrupted ? interrupted : sp, 0};
+    if (snapshot->known == KNOWS_ALL_REGISTERS)
+        clues.thread_pointer = registers_thread_pointer(&snapshot->registers).value;
+    python_reader_take(snapshot->python_reader, clues, &snapshot->python);
 }
 
 /* After any stop, the kernel goes on with some timed waits under the number of restart_syscall. */
@@ -231,7 +239,7 @@ char *snapshot_name_call(const struct snapshot *snapshot)
 void snapshot_free(struct snapshot *snapshot)
 {
     drop_stacks(snapshot);
-    *snapshot = (struct snapshot){0};
+    *snapshot = (struct snapshot){.python_reader = snapshot->python_reader};
 }
 
 const char *thread_state_name(enum thread_state state)

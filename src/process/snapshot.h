@@ -10,6 +10,7 @@
 
 #include "arch/registers.h"
 #include "process/proc.h"
+#include "process/python_reader.h"
 
 enum thread_state {
     THREAD_RUNNING, /* or waiting for a CPU */
@@ -44,6 +45,10 @@ struct snapshot {
     /* The second is for a handler on an alternate stack: the stack that its signal interrupted. */
     struct stack_copy stacks[2];
     bool is_cut; /* the limit on the copy was reached */
+
+    /* Set by the caller, for Python's frames; or NULL. It outlasts snapshot_free. */
+    struct python_reader *python_reader;
+    struct python_stack python;
 };
 
 /*

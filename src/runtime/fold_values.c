@@ -81,12 +81,17 @@ static uint32_t find_stack(struct thread_block *block, uint32_t flags)
 {
     struct fold_index *index = fold_index_of(block);
     uint8_t *bytes = stack_scratch_of(block)->record;
-    stack_note_write_for(index->tag, bytes, block, probe_stack_start(flags));
+    if (!stack_note_write_for(index->tag, bytes, block, probe_stack_start(flags),
+                              FRAMES_ALREADY_NAMED)) {
+        stack_note_done(block, false);
+        return 0;
+    }
     struct stack_note note = stack_note_unpack(stack_word_at((uint64_t)bytes));
     void *entry = fold_at(index->fold, index->stacks[note.kept]);
     bool is_truncated = note.truncated && note.added;
     if (!note.kept || is_truncated) {
-        uint64_t root = stack_note_pack((struct stack_note){note.generation, 0, 0, is_truncated});
+        uint64_t root =
+            stack_note_pack((struct stack_note){note.generation, .truncated = is_truncated});
         entry = fold_find(block, FOLD_ROOT, sizeof(struct fold_entry), root, (struct fold_key){0});
     }
     for (uint32_t i = 0; entry && i < note.added; i++) {

@@ -384,12 +384,24 @@ static ALWAYS_INLINE bool is_like(const struct heap_signature *a, const struct h
     return words[0] == words[1];
 }
 
+OUT_OF_LINE static void redirect(const struct heap_state *state)
+{
+    for (unsigned i = 0; i < HEAP_REDIRECTIONS; i++) {
+        const struct heap_redirection *each = &state->redirections[i];
+        uint64_t now;
+        if (guarded_load(each->slot, &now) && UNLIKELY(now == each->from))
+            __sync_val_compare_and_swap((uint64_t *)target_pointer(each->slot), now, each->to);
+    }
+}
+
 void heap_hook(struct thread_block *block, const struct probe_site *site)
 {
     const struct heap_site *own = (const struct heap_site *)(site + 1);
     struct hook_call call = call_in(block, NULL);
     if (own->inner_size && stack_word_at(call.sp) - site->bias - own->inner_start < own->inner_size)
         return;
+    if (UNLIKELY(call.state->redirects) && own->kind == HEAP_SITE_ENTRY)
+        redirect(call.state);
     bool is_usual = call.settings->are_usual;
     if (is_usual && own->kind == HEAP_SITE_RETURN && is_like(&call.thread->signature, &like_malloc))
         leave_malloc(block);

@@ -66,9 +66,19 @@ struct heap_settings {
         .are_usual = true                                                           \
     }
 
+#define HEAP_REDIRECTIONS 8
+
+/* A pointer to a function, which hooks replace whenever it is `from`: see source/heap/python.h. */
+struct heap_redirection {
+    uint64_t slot;
+    uint64_t from, to;
+};
+
 /* One for a process, in memory that a fork copies. */
 struct heap_state {
     struct heap_settings settings;
+    volatile bool redirects;
+    struct heap_redirection redirections[HEAP_REDIRECTIONS];
     /* The targets of jumps out of allocators that the controller has looked at. */
     uint64_t tails[HEAP_TAILS];
     /* Live blocks, by a hash of their address. */

@@ -63,7 +63,8 @@
  */
 #define BLOCK_HEADER_SIZE 4096
 #define BLOCK_STACK_SIZE 61440
-#define BLOCK_SCRATCH_SIZE 262144
+#define BLOCK_SCRATCH_SIZE 323584
+#define BLOCK_PROBE_SCRATCH_SIZE 131072 /* the first part of that */
 #define BLOCK_INDEX_SIZE 634880
 
 /* A record's word is its kind, this flag, and its point. */

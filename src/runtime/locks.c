@@ -429,11 +429,81 @@ FOR_GLIBC(take_to_write, begin_attempt(call, own_part(site), site->word, GLIBC_V
 FOR_GLIBC(release_mutex, release(call, own_part(site), GLIBC_VIEW(LOCK_MUTEX)))
 FOR_GLIBC(release_rwlock, release(call, own_part(site), GLIBC_VIEW(LOCK_WRITE)))
 
+static uint64_t read_pointer(uint64_t address)
+{
+    uint64_t word = 0;
+    return address && guarded_load(address, &word) ? word : 0;
+}
+
+static void tell_of_gil(struct hook_call call, uint64_t gil, enum gil_use use)
+{
+    struct lock_epochs *epochs = target_pointer(call.thread->epochs);
+    bool has_waited = call.thread->gil_use == GIL_AWAITED;
+    struct message message;
+    begin_message(&message, call,
+                  use == GIL_AWAITED ? LOCK_RECORD_WAIT
+                  : use == GIL_HELD  ? LOCK_RECORD_TAKEN
+                                     : LOCK_RECORD_RELEASE,
+                  view_of(gil, LOCK_MUTEX, LOCK_OF_GLIBC));
+    message.record.since = raw_ticks();
+    message.record.flags = LOCK_IS_GIL;
+    if (use == GIL_AWAITED || (use == GIL_HELD && has_waited))
+        message.record.flags |= LOCK_WAS_BUSY;
+    if (use == GIL_RELEASED && epochs->gil_waiters)
+        message.record.flags |= LOCK_HAS_WAITERS;
+    message.has_stack = use == GIL_AWAITED || (message.record.flags & LOCK_HAS_WAITERS);
+    epochs->gil_waiters += use == GIL_AWAITED;
+    add_change(&message, &call.thread->gil_use, use);
+    if (!send(call, &message))
+        call.thread->gil_use = use;
+    epochs->gil_waiters -= has_waited && epochs->gil_waiters;
+}
+
+/*
+ * Python's GIL is a flag, with a mutex that guards it and a condition to wait on. A thread waits
+ * for the GIL while it waits on that condition, and has taken or given it up when it unlocks the
+ * mutex. Returns whether the call is about the GIL; its parts are no locks of their own.
+ */
+OUT_OF_LINE static bool follow_gil(struct hook_call call, const struct lock_site *site,
+                                   const struct python_interpreter *python)
+{
+    const struct python_layout *layout = &python->layout;
+    if (site->library != LOCK_OF_GLIBC || site->kind != LOCK_MUTEX ||
+        site->action == LOCK_SITE_RETURN || site->action == LOCK_SITE_UNMAP || !python->object.size)
+        return false;
+    uint64_t gil = python->runtime + layout->runtime_gil;
+    if (!layout->runtime_gil) {
+        uint64_t main =
+            read_pointer(python->runtime + layout->runtime_interpreters + sizeof(uint64_t));
+        gil = main ? read_pointer(main + layout->interpreter_gil) : 0;
+    }
+    uint64_t offset = lock_argument(call, site->argument) - gil;
+    if (!gil || offset >= layout->gil_size)
+        return false;
+    if (site->action != LOCK_SITE_RELEASE || offset != layout->gil_mutex)
+        return true;
+    enum gil_use use = GIL_AWAITED;
+    if (!site->argument) {
+        uint64_t holder = read_pointer(gil + layout->gil_holder);
+        bool is_locked = (uint32_t)read_pointer(gil + layout->gil_is_locked);
+        if (is_locked &&
+            (!holder || read_pointer(holder + layout->thread_id) != raw_thread_pointer()))
+            return true;
+        use = is_locked ? GIL_HELD : GIL_RELEASED;
+    }
+    if (use != call.thread->gil_use)
+        tell_of_gil(call, gil, use);
+    return true;
+}
+
 void lock_hook(struct thread_block *block, const struct probe_site *site)
 {
     const struct lock_site *own = own_part(site);
     struct hook_call call = {block, (struct lock_thread *)((char *)block + own->thread_offset)};
     const struct lock_attempt *attempt = &call.thread->attempt;
+    const struct stack_area *area = target_pointer(stack_scratch_of(block)->area);
+    if (UNLIKELY(area->python.runtime) && follow_gil(call, own, &area->python))
+        return;
     bool is_usual = own->kind != LOCK_SEMAPHORE && own->library == LOCK_OF_GLIBC && !own->argument;
     if (own->action == LOCK_SITE_RETURN) {
         if (attempt->sp == sp_of(call) || (attempt->sp && (attempt->flags & LOCK_IS_INHERITED) &&

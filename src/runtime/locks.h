@@ -57,6 +57,7 @@ enum lock_flag {
     LOCK_IS_FOREIGN = 1 << 8,  /* released by another thread than its owner */
     /* The thread was asleep in a futex when sonde attached, and `lock` is that futex. */
     LOCK_IS_INHERITED = 1 << 9,
+    LOCK_IS_GIL = 1 << 10, /* Python's */
 };
 
 /* A stack note may come last. */
@@ -126,13 +127,22 @@ struct lock_epoch {
 
 /* One for a process. */
 struct lock_epochs {
-    uint32_t unmappings; /* of memory that a thread has a struct lock_mapping for */
+    uint32_t unmappings;  /* of memory that a thread has a struct lock_mapping for */
+    uint32_t gil_waiters; /* never too few; it changes under the GIL's own mutex */
     struct lock_epoch all[1 << LOCK_EPOCH_BITS];
+};
+
+enum gil_use {
+    GIL_UNKNOWN,
+    GIL_AWAITED,
+    GIL_HELD,
+    GIL_RELEASED,
 };
 
 /* One thread's. All zero is a new one. */
 struct lock_thread {
     struct lock_attempt attempt;
+    volatile uint64_t gil_use;
     uint64_t stack_due; /* in ticks */
     uint32_t tid;       /* as its locks name it; 0 until it has owned one */
     bool is_used;

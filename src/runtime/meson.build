@@ -9,6 +9,7 @@ runtime_sources += files(
   'hook.c',
   'locks.c',
   'probe.c',
+  'python_note.c',
   'ring.c',
   'stacks.c',
   'unwind.c',
@@ -33,6 +34,11 @@ library_sources += script_machine_sources
 # And it copies the arguments of a stopped thread's system call.
 runtime_sources += files('call_pieces.c')
 library_sources += files('call_pieces.c')
+
+# And it reads Python's frames from outside.
+python_walk_sources = files('python_code.c', 'python_frames.c')
+runtime_sources += python_walk_sources
+library_sources += python_walk_sources
 
 # The code that enters the target takes none of the project's flags: no sanitizer, no hardening
 # that calls into a C library, and no register that the routines do not save.

@@ -39,7 +39,7 @@ struct probe_scratch {
 
 _Static_assert(sizeof(uint64_t) + STACK_NOTE_MAX_SIZE + FETCH_MAX_RECORD <= RECORD_MAX_DATA,
                "a record fits");
-_Static_assert(sizeof(struct probe_scratch) <= BLOCK_SCRATCH_SIZE / 2, "the scratch fits");
+_Static_assert(sizeof(struct probe_scratch) <= BLOCK_PROBE_SCRATCH_SIZE, "the scratch fits");
 
 static inline struct probe_scratch *probe_scratch_of(struct thread_block *block)
 {

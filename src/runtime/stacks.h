@@ -6,6 +6,7 @@
 #include "runtime/heap.h"
 #include "runtime/layout.h"
 #include "runtime/locks.h"
+#include "runtime/python_note.h"
 #include "runtime/unwind.h"
 
 /* How a stack differs from its thread's last. Packed in a word; `added` items follow, outermost
@@ -15,17 +16,22 @@ struct stack_note {
     uint32_t kept;
     uint32_t added;
     bool truncated;
+    bool has_names; /* of Python's functions, after the items: see runtime/python_note.h */
 };
+
+#define STACK_NOTE_HAS_NAMES (1U << 15)
 
 static inline uint64_t stack_note_pack(struct stack_note note)
 {
-    return (uint64_t)note.generation << 32 | note.kept << 16 | note.added << 1 | note.truncated;
+    return (uint64_t)note.generation << 32 | note.kept << 16 | note.added << 1 | note.truncated |
+           note.has_names * STACK_NOTE_HAS_NAMES;
 }
 
 static inline struct stack_note stack_note_unpack(uint64_t word)
 {
-    return (struct stack_note){(uint32_t)(word >> 32), (uint16_t)(word >> 16), (uint16_t)word >> 1,
-                               word & 1};
+    return (struct stack_note){(uint32_t)(word >> 32), (uint16_t)(word >> 16),
+                               word % STACK_NOTE_HAS_NAMES >> 1, word & 1,
+                               word & STACK_NOTE_HAS_NAMES};
 }
 
 #define STACK_NOTE_MAX_SIZE ((1 + UNWIND_MAX_DEPTH) * sizeof(uint64_t))
@@ -33,6 +39,7 @@ static inline struct stack_note stack_note_unpack(uint64_t word)
 /* One for an address space. It is private, so that a fork copies it. */
 struct stack_area {
     _Alignas(64) char label[64];
+    struct python_interpreter python; /* `runtime` is written last, and only once */
     struct unwind_map map;
     /* These are mapped only as far as the run's sources need them. */
     struct lock_epochs locks;
@@ -45,11 +52,13 @@ struct stack_scratch {
     volatile bool is_sound; /* the unwinder was not abandoned, and the reader has its last stack */
     uint64_t listener;      /* the tag of the fold that has that stack instead, or 0 */
     struct heap_thread heap;
+    struct python_notes python;
     struct unwinder unwinder;
     uint8_t record[sizeof(struct heap_record) + STACK_NOTE_MAX_SIZE + RECORD_SIZE];
+    struct python_scratch python_scratch;
 };
 
-#define STACK_SCRATCH_SIZE (116 << 10)
+#define STACK_SCRATCH_SIZE (176 << 10)
 _Static_assert(sizeof(struct stack_scratch) <= STACK_SCRATCH_SIZE, "stack_scratch");
 
 static inline struct stack_scratch *stack_scratch_of(struct thread_block *block)
@@ -58,12 +67,20 @@ static inline struct stack_scratch *stack_scratch_of(struct thread_block *block)
     return (struct stack_scratch *)(end - STACK_SCRATCH_SIZE);
 }
 
+enum stack_frames {
+    FRAMES_NATIVE,
+    FRAMES_ALREADY_NAMED, /* with Python's; there is no note if the reader lacks a name for one */
+    FRAMES_ALL,
+};
+
 /*
- * Writes the note for the stack of the hook's thread, and returns its end. Unless it starts from
- * the caller, the block's registers must have the hook's place in the program as their pc.
+ * Writes the note for the stack of the hook's thread, and returns its end, or NULL if there is
+ * none. Unless it starts from the caller, the block's registers must have the hook's place in the
+ * program as their pc.
  */
 static inline uint8_t *stack_note_write_for(uint64_t listener, uint8_t *to,
-                                            struct thread_block *block, enum stack_start start)
+                                            struct thread_block *block, enum stack_start start,
+                                            enum stack_frames frames)
 {
     struct stack_scratch *scratch = stack_scratch_of(block);
     struct unwinder *unwinder = &scratch->unwinder;
@@ -79,10 +96,13 @@ static inline uint8_t *stack_note_write_for(uint64_t listener, uint8_t *to,
     }
 
     unwinder->cannot_ask = control->no_system_calls;
+    if (UNLIKELY(__atomic_load_n(&area->python.runtime, __ATOMIC_ACQUIRE)) &&
+        frames != FRAMES_NATIVE)
+        return python_write_note(to, block, start, frames == FRAMES_ALL);
     struct stack_change change =
         unwinder_capture(unwinder, &area->map, block->registers, start, to + sizeof(uint64_t));
-    uint64_t note = stack_note_pack(
-        (struct stack_note){unwinder->generation, change.kept, change.added, change.truncated});
+    uint64_t note = stack_note_pack((struct stack_note){unwinder->generation, change.kept,
+                                                        change.added, change.truncated, false});
     __builtin_memcpy(to, &note, sizeof note);
     return to + (1 + change.added) * sizeof(uint64_t);
 }
@@ -91,7 +111,7 @@ static inline uint8_t *stack_note_write_for(uint64_t listener, uint8_t *to,
 static inline uint8_t *stack_note_write(uint8_t *to, struct thread_block *block,
                                         enum stack_start start)
 {
-    return stack_note_write_for(0, to, block, start);
+    return stack_note_write_for(0, to, block, start, FRAMES_ALL);
 }
 
 /* Due after the record that holds a note has been written, or dropped. */
@@ -100,6 +120,8 @@ static inline void stack_note_done(struct thread_block *block, bool written)
     struct stack_scratch *scratch = stack_scratch_of(block);
     if (!written)
         unwinder_forget(&scratch->unwinder);
+    else
+        scratch->python.is_telling = false;
     if (UNLIKELY(block->has_faulted))
         block->has_faulted = false;
     __atomic_signal_fence(__ATOMIC_SEQ_CST);

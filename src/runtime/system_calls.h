@@ -100,7 +100,7 @@ struct call_thread {
 };
 
 /* It lies in the block's scratch, between the probes' part and the stacks'. */
-_Static_assert(BLOCK_SCRATCH_SIZE / 2 + sizeof(struct call_thread) + STACK_SCRATCH_SIZE <=
+_Static_assert(BLOCK_PROBE_SCRATCH_SIZE + sizeof(struct call_thread) + STACK_SCRATCH_SIZE <=
                    BLOCK_SCRATCH_SIZE,
                "call_thread fits");
 _Static_assert(sizeof(struct call_entry) + MOST_PIECES_SIZE + STACK_NOTE_MAX_SIZE + RECORD_SIZE <=
@@ -109,7 +109,7 @@ _Static_assert(sizeof(struct call_entry) + MOST_PIECES_SIZE + STACK_NOTE_MAX_SIZ
 
 static inline struct call_thread *call_thread_of(struct thread_block *block)
 {
-    return (struct call_thread *)((char *)probe_scratch_of(block) + BLOCK_SCRATCH_SIZE / 2);
+    return (struct call_thread *)((char *)probe_scratch_of(block) + BLOCK_PROBE_SCRATCH_SIZE);
 }
 
 /* A hook that runs again finds its own call on top, and leaves it there. */

@@ -6,6 +6,8 @@
 
 /* Marks an address in a stack as the very instruction, rather than a return address. */
 #define STACK_EXACT (1ULL << 63)
+/* An item of a stack that stands for frames which are left out, or could not be read. */
+#define STACK_GAP (1ULL << 62)
 
 /* A row lasts until the next one starts. */
 struct unwind_row {

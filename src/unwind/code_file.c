@@ -3,6 +3,7 @@
 #include "arch/elf.h"
 #include "base/demangle.h"
 #include "base/sort.h"
+#include "languages/python/python.h"
 #include "unwind/source_index.h"
 #include "unwind/table.h"
 
@@ -20,6 +21,8 @@ struct code_file {
     bool slots_named;
     bool is_rebuilt;
     const char *refusal; /* the latest that was warned of */
+    struct python_object python;
+    bool knows_of_python;
     struct pool pool;
 };
 
@@ -55,6 +58,14 @@ struct object *code_file_object(const struct code_file *file)
     return file->object;
 }
 
+bool code_file_has_python(struct code_file *file)
+{
+    if (file->object && !file->knows_of_python)
+        file->python = python_find(file->object);
+    file->knows_of_python = true;
+    return file->python.interpreter.runtime;
+}
+
 struct unwind_rule code_file_rule(struct code_file *file, struct file_address address)
 {
     if (!file->object)
@@ -77,6 +88,10 @@ static uint32_t catalog_id(struct code_file *file)
             file->catalog,
             "%s is unreadable, gone or replaced, so only its exported functions have names",
             file->path);
+    if (!code_file_has_python(file) && file->python.refusal &&
+        file->catalog->view != SONDE_FRAMES_NATIVE)
+        catalog_warn(file->catalog, "the Python in %s has only native frames: %s", file->path,
+                     file->python.refusal);
     file->id =
         catalog_intern_object(file->catalog, file->path, object ? object_build_id(object) : NULL);
     return file->id;
@@ -187,6 +202,8 @@ static const struct frame_list *name_frames(struct code_file *file, struct file_
                      : is_abroad ? 0
                                  : FRAME_AT_HOME,
         };
+        if (python_owns_function(&file->python, function.symbol))
+            frame.flags |= FRAME_OF_INTERPRETER;
         list->frames[i] = catalog_intern_frame(file->catalog, &frame);
     }
     return list;

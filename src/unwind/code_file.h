@@ -28,6 +28,8 @@ void code_file_set_rebuilt(struct code_file *file);
 void code_file_free(struct code_file *file);
 
 struct object *code_file_object(const struct code_file *file);
+/* Whether it is a Python whose frames can be read. */
+bool code_file_has_python(struct code_file *file);
 struct unwind_rule code_file_rule(struct code_file *file, struct file_address address);
 
 /* `exact` is false for a return address. Owned by the file. */

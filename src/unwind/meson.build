@@ -5,6 +5,7 @@ library_sources += files(
   'mapped_code.c',
   'namer.c',
   'narrow.c',
+  'python_names.c',
   'snapshot_stack.c',
   'source_index.c',
   'space.c',

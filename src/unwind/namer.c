@@ -17,7 +17,8 @@ void namer_free(struct namer *namer)
     VECTOR_FREE(&namer->all_files);
     map_free(&namer->not_objects);
     map_free(&namer->files);
-    VECTOR_FREE(&namer->items);
+    VECTOR_FREE(&namer->frames);
+    python_names_free(&namer->python);
     free(namer->pushed);
     free(namer);
 }

@@ -3,6 +3,7 @@
 #define UNWIND_NAMER_H
 
 #include "base/vector.h"
+#include "unwind/python_names.h"
 #include "unwind/space.h"
 
 #define PUSH_CACHE_SIZE (1U << 16)
@@ -24,7 +25,8 @@ struct namer {
     uint64_t layouts;       /* counts every change to a space, to tell their states apart */
     struct pushed near[1 << NEAR_CACHE_BITS]; /* small enough to stay in the CPU's own caches */
     struct pushed *pushed;
-    VECTOR(uint64_t) items;
+    VECTOR(struct native_frame) frames;
+    struct python_names python;
     uint32_t truncated;
 };
 
@@ -38,6 +40,7 @@ static inline bool is_push_of(const struct pushed *seen, uint64_t layout, uint64
     return seen->item == item && seen->caller == caller && seen->layout == layout;
 }
 
+struct namer *space_namer(const struct space *space);
 uint64_t space_layout(const struct space *space);
 uint32_t space_push_far(struct space *space, uint64_t item, uint32_t caller, struct pushed *near);
 

@@ -1,5 +1,7 @@
 #include "unwind/snapshot_stack.h"
 
+#include "unwind/python_names.h"
+
 #include <sys/syscall.h>
 
 #define MOST_FRAMES 65536
@@ -64,12 +66,13 @@ static struct unwind_rule first_rule(const struct snapshot *snapshot, struct unw
     return rule.kind == UNWIND_GUESS || rule.kind == UNWIND_UNKNOWN ? unwind_rule_at_entry() : rule;
 }
 
-static uint32_t name_frames(struct space *space, const struct snapshot_stack *stack)
+static uint32_t name_frames(struct space *space, const struct snapshot_stack *stack,
+                            struct python_stack python)
 {
-    SCOPED_VECTOR(uint64_t) items = {0};
+    SCOPED_VECTOR(struct native_frame) items = {0};
     VECTOR_EACH (frame, &stack->frames)
-        VECTOR_PUSH(&items, frame->item);
-    return space_stack(space, items.items, items.count, stack->is_truncated);
+        VECTOR_PUSH(&items, (struct native_frame){frame->sp, frame->item});
+    return space_stack_with_python(space, items.items, items.count, stack->is_truncated, &python);
 }
 
 void snapshot_unwind(const struct snapshot *snapshot, struct live_code *code,
@@ -103,5 +106,5 @@ void snapshot_unwind(const struct snapshot *snapshot, struct live_code *code,
     out->is_truncated = !unwind_is_root(&frame, rule, &window);
     out->wants_registers |=
         out->is_truncated && snapshot->known == KNOWS_PLACE && unwind_needs_all_registers(rule);
-    out->id = name_frames(code->space, out);
+    out->id = name_frames(code->space, out, snapshot->python);
 }

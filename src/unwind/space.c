@@ -1,5 +1,6 @@
 #include "base/sort.h"
 #include "object/dwarf/data_names.h"
+#include "process/mapped_file.h"
 #include "process/placement.h"
 #include "unwind/jit_map.h"
 #include "unwind/namer.h"
@@ -54,20 +55,9 @@ static struct jit_map *jit_map_of(struct space *space)
     return space->jit;
 }
 
-/* A mapping starts at a page, which may hold the end of the segment before. */
 uint64_t code_mapping_bias(const struct object *object, const struct code_mapping *mapping)
 {
-    uint64_t file_start = mapping->start.value - mapping->offset;
-    size_t count = 0;
-    const GElf_Phdr *segments = object ? object_segments(object, &count) : NULL;
-    for (size_t i = 0; i < count; i++) {
-        const GElf_Phdr *segment = &segments[i];
-        if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) &&
-            segment->p_offset < mapping->offset + mapping->size &&
-            mapping->offset < segment->p_offset + segment->p_filesz)
-            return file_start + segment->p_offset - segment->p_vaddr;
-    }
-    return file_start;
+    return mapped_file_bias(object, mapping->start, mapping->size, mapping->offset);
 }
 
 static const struct region *region_at(const struct space *space, uint64_t address)
@@ -161,6 +151,14 @@ bool space_has_code(const struct space *space, struct live_address start, uint64
     return before && regions[before - 1].end > start.value;
 }
 
+bool space_has_python(const struct space *space)
+{
+    VECTOR_EACH (region, &space->regions)
+        if (code_file_has_python(region->file))
+            return true;
+    return false;
+}
+
 struct code_file *space_module(const struct space *space, struct live_address address,
                                struct file_address *within)
 {
@@ -233,6 +231,10 @@ uint32_t space_frame(struct space *space, struct live_address address)
 static uint32_t intern_item(struct space *space, uint64_t item, uint32_t stack)
 {
     struct catalog *catalog = space->namer->catalog;
+    uint32_t of_python =
+        item & STACK_GAP ? python_names_frame(&space->namer->python, catalog, item) : 0;
+    if (of_python)
+        return catalog_intern_stack(catalog, of_python, stack);
     bool exact = item & STACK_EXACT;
     uint64_t address = item & ~STACK_EXACT;
     const struct region *region = region_at(space, address - !exact);
@@ -254,6 +256,11 @@ uint32_t space_push_far(struct space *space, uint64_t item, uint32_t caller, str
                          : intern_item(space, item, caller);
     *near = *seen = (struct pushed){item, space->layout, caller, stack};
     return stack;
+}
+
+struct namer *space_namer(const struct space *space)
+{
+    return space->namer;
 }
 
 uint64_t space_layout(const struct space *space)
@@ -280,15 +287,22 @@ struct unwind_rule space_rule(const struct space *space, uint64_t address)
 uint32_t space_unwind(struct space *space, const uint64_t registers[UNWIND_REGISTERS],
                       const void *stack, size_t size)
 {
+    return space_unwind_with_python(space, registers, stack, size, NULL);
+}
+
+uint32_t space_unwind_with_python(struct space *space, const uint64_t *registers, const void *stack,
+                                  size_t size, struct python_stack *python)
+{
     struct namer *namer = space->namer;
     struct unwind_frame frame = unwind_first_frame(registers);
     struct stack_window window = {frame.sp, size, (uintptr_t)stack - frame.sp, 0};
     struct unwind_rule rule;
-    namer->items.count = 0;
+    namer->frames.count = 0;
     do {
         rule = space_rule(space, unwind_lookup_address(&frame));
-        VECTOR_PUSH(&namer->items, unwind_stack_item(&frame, rule));
-    } while (namer->items.count < MAX_SAMPLE_FRAMES && unwind_step(&frame, rule, &window));
-    return space_stack(space, namer->items.items, namer->items.count,
-                       !unwind_is_root(&frame, rule, &window));
+        VECTOR_PUSH(&namer->frames,
+                    (struct native_frame){frame.sp, unwind_stack_item(&frame, rule)});
+    } while (namer->frames.count < MAX_SAMPLE_FRAMES && unwind_step(&frame, rule, &window));
+    return space_stack_with_python(space, namer->frames.items, namer->frames.count,
+                                   !unwind_is_root(&frame, rule, &window), python);
 }

@@ -60,6 +60,9 @@ void space_map_file(struct space *space, struct live_address start, uint64_t siz
 void space_map_moved_code(struct space *space, const struct process_maps *maps);
 bool space_has_code(const struct space *space, struct live_address start, uint64_t size);
 
+/* Whether any of its code is a Python whose frames can be read. */
+bool space_has_python(const struct space *space);
+
 /* NULL for code without a file. */
 struct code_file *space_module(const struct space *space, struct live_address address,
                                struct file_address *within);

@@ -1,6 +1,7 @@
 /* ELF files: symbols, relocations, and the unwind and exception tables. */
 #include "fuzz.h"
 
+#include "languages/python/allocator.h"
 #include "object/frames.h"
 #include "object/relocations.h"
 #include "unwind/table.h"
@@ -35,6 +36,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
     (void)object_each_landing_pad(object, ignore_pad, NULL);
     object_each_relocation(object, read_relocation, &name_bytes);
+    struct python_object python = python_find(object);
+    if (python.interpreter.runtime)
+        python_find_allocator(object, &python, &(struct python_allocator){0});
     object_close(object);
     return 0;
 }

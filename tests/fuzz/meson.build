@@ -3,6 +3,7 @@ foreach name : [
   'definitions',
   'object',
   'perf_data',
+  'python',
   'recording',
   'ring',
   'script',

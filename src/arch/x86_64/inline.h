@@ -51,6 +51,17 @@ static inline uint64_t raw_ticks(void)
     return (uint64_t)high << 32 | low;
 }
 
+/* A microsecond or two, by that clock. */
+#define TICKS_IN_A_MOMENT 4096
+
+/* What pthread_self gives. It faults before the C library has set the thread up. */
+static inline uint64_t raw_thread_pointer(void)
+{
+    uint64_t pointer;
+    __asm__("mov %%fs:0, %0" : "=r"(pointer));
+    return pointer;
+}
+
 /* As the kernel keeps them for getcpu: the node's number above the CPU's 12 bits. */
 static inline uint32_t raw_cpu_and_node(void)
 {

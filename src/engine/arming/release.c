@@ -99,6 +99,7 @@ void process_let_go(struct tracer *tracer, struct process *process)
         /* How a wait is handed back depends on the libraries that the program has. */
         if (process->is_bare)
             process_scan(tracer, process, living->tid, NULL);
+        INNER_SOURCES_CALL(&tracer->definitions.inner, let_go, process);
         is_restored = restore_code(tracer, process, living->tid);
     } else if (living) {
         catalog_warn(

@@ -86,6 +86,25 @@ static void write_slot(const struct process *process, size_t index)
     memory_write(&process->memory, size, &module.size, sizeof module.size);
 }
 
+/* Hooks take `runtime` to say that the rest is there, and a size of 0 that the code has gone. */
+static void tell_of_python(const struct process *process, const struct code_load *load,
+                           bool is_there)
+{
+    const struct code_history *history = &process->image->history;
+    if (!load->binary->python.interpreter.runtime)
+        return;
+    struct python_interpreter python = python_loaded(&load->binary->python, load->bias),
+                              before = {0};
+    memory_read(&process->memory, IN_AREA(history, python), &before, sizeof before);
+    if (before.object.size && before.runtime != python.runtime)
+        return;
+    uint64_t runtime = python.runtime;
+    python.runtime = before.runtime;
+    python.object.size *= is_there;
+    memory_write(&process->memory, IN_AREA(history, python), &python, sizeof python);
+    memory_write(&process->memory, IN_AREA(history, python.runtime), &runtime, sizeof runtime);
+}
+
 static bool is_loaded(const struct image *image, const struct code_load *load)
 {
     size_t index = image_module_at(image, load->range.start);
@@ -100,6 +119,7 @@ static bool clear_unloaded_slots(const struct process *process)
     VECTOR_EACH (slot, &history->slots) {
         if (!slot->binary || is_loaded(process->image, slot))
             continue;
+        tell_of_python(process, slot, false);
         slot->binary = NULL;
         write_slot(process, (size_t)(slot - history->slots.items));
         changed = true;
@@ -124,6 +144,7 @@ static bool add_slot(const struct process *process, const struct module *module)
     VECTOR_EXTEND(&history->slots, index + 1);
     history->slots.items[index] = load;
     write_slot(process, index);
+    tell_of_python(process, &load, true);
     pthread_mutex_lock(&image->lock);
     VECTOR_PUSH(&history->loads, load);
     pthread_mutex_unlock(&image->lock);

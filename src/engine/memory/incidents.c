@@ -48,12 +48,14 @@ void incidents_free(struct incidents *incidents)
         incident_free(incident);
     VECTOR_FREE(&incidents->posted);
     namer_free(incidents->namer);
+    python_reader_free(incidents->python_reader);
 }
 
 void backtrace_free(struct backtrace *backtrace)
 {
     space_free(backtrace->space);
-    VECTOR_FREE(&backtrace->items);
+    VECTOR_FREE(&backtrace->frames);
+    python_stack_free(&backtrace->python);
     *backtrace = (struct backtrace){0};
 }
 

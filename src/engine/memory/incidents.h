@@ -5,6 +5,7 @@
 #ifndef ENGINE_MEMORY_INCIDENTS_H
 #define ENGINE_MEMORY_INCIDENTS_H
 
+#include "process/python_reader.h"
 #include "stream/event.h"
 #include "unwind/space.h"
 
@@ -13,10 +14,11 @@
 /* A stack that has yet to be named. That reads DWARF, for which no thread should be kept stopped.
  */
 struct backtrace {
-    struct space *space;    /* NULL for no stack at all */
-    VECTOR(uint64_t) items; /* as for space_stack */
-    size_t gap;             /* if not 0, frames are left out after this many items */
-    uint64_t depth;         /* with those that are left out */
+    struct space *space;                /* NULL for no stack at all */
+    VECTOR(struct native_frame) frames; /* innermost first */
+    struct python_stack python;
+    bool has_gap;   /* one of them stands for many that are left out */
+    uint64_t depth; /* with those that are left out */
     bool is_truncated;
 };
 
@@ -35,8 +37,9 @@ struct incidents {
     atomic_bool has_news;
     uint64_t held_ticks; /* 0, or see incidents_hold_time */
 
-    pthread_mutex_t namer_lock; /* for the namer and all its spaces */
-    struct namer *namer;        /* made for the first stack */
+    pthread_mutex_t namer_lock;          /* for the namer and all its spaces */
+    struct namer *namer;                 /* made for the first stack */
+    struct python_reader *python_reader; /* likewise; the tracer's */
 };
 
 #define INCIDENTS_INITIALIZER                                                      \

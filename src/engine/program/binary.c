@@ -99,6 +99,8 @@ struct sonde_error *binaries_find(struct binaries *binaries, pid_t tid, const st
         struct object *twin = NULL;
         sonde_error_free(open_object(fd, mapping, &twin));
         (*out)->names = code_file_new(binaries->catalog, mapping->path, twin);
+        if (binaries->catalog->view != SONDE_FRAMES_NATIVE)
+            (*out)->python = python_find((*out)->object);
     }
     VECTOR_PUSH(&binaries->known, *out);
     return NULL;

@@ -2,6 +2,7 @@
 #ifndef ENGINE_PROGRAM_BINARY_H
 #define ENGINE_PROGRAM_BINARY_H
 
+#include "languages/python/python.h"
 #include "patch/code_map.h"
 #include "process/maps.h"
 #include "process/memory.h"
@@ -60,6 +61,7 @@ struct binary {
     /* Where hooks unwind. The names are the reader's, and so have an object of their own. */
     struct unwind_table *unwind_table;
     struct code_file *names;
+    struct python_object python;
 };
 
 /* All zero is an empty one, but for the three that it is given. */

@@ -57,6 +57,8 @@ struct inner_source_operations {
      * made the call after which its libraries are to be armed.
      */
     void (*see_stop)(struct inner_source *source, struct thread *thread, const struct stop *stop);
+    /* The process is held, and its code is about to be restored. */
+    void (*let_go)(struct inner_source *source, const struct process *process);
     /* At the end: of what was asked for and never found. */
     void (*warn)(const struct inner_source *source);
 

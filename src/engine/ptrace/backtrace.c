@@ -1,5 +1,6 @@
 #include "engine/ptrace/backtrace.h"
 
+#include "arch/snapshot.h"
 #include "base/page.h"
 #include "engine/ptrace/pcs.h"
 #include "unwind/namer.h"
@@ -131,16 +132,17 @@ static void walk_stack(struct walk *walk, const uint64_t *registers, struct back
         if (frame.signal_context)
             leave_stub_of_signal(walk->thread->process, &frame);
         rule = find_rule(walk, &frame);
-        VECTOR_PUSH(&out->items, unwind_stack_item(&frame, rule));
-    } while (out->items.count < MOST_FRAMES && step(walk, &frame, rule));
+        VECTOR_PUSH(&out->frames, (struct native_frame){frame.sp, unwind_stack_item(&frame, rule)});
+    } while (out->frames.count < MOST_FRAMES && step(walk, &frame, rule));
     out->is_truncated = !unwind_is_root(&frame, rule, &walk->window);
-    out->depth = out->items.count;
+    out->depth = out->frames.count;
     if (out->depth <= INNER_FRAMES + OUTER_FRAMES)
         return;
-    memmove(out->items.items + INNER_FRAMES, out->items.items + out->depth - OUTER_FRAMES,
-            OUTER_FRAMES * sizeof(uint64_t));
-    out->items.count = INNER_FRAMES + OUTER_FRAMES;
-    out->gap = INNER_FRAMES;
+    struct native_frame *gap = &out->frames.items[INNER_FRAMES];
+    gap->item = STACK_GAP;
+    memmove(gap + 1, out->frames.items + out->depth - OUTER_FRAMES, OUTER_FRAMES * sizeof *gap);
+    out->frames.count = INNER_FRAMES + 1 + OUTER_FRAMES;
+    out->has_gap = true;
 }
 
 /* SIGKILL can find a thread in the runtime, where no other signal is let in. */
@@ -152,6 +154,13 @@ static void leave_runtime(const struct thread *thread, struct registers *registe
         arena_runtime_offset(arena, pc) != NOT_IN_RUNTIME)
         thread_unwind_hook(thread, registers, arena_runtime_offset(arena, pc),
                            &(struct interruption){0});
+}
+
+struct python_reader *tracees_python_reader(struct tracees *tracees)
+{
+    if (!tracees->incidents->python_reader)
+        tracees->incidents->python_reader = python_reader_new(tracees->setup->catalog);
+    return tracees->incidents->python_reader;
 }
 
 struct backtrace thread_backtrace(struct tracees *tracees, const struct thread *thread)
@@ -176,5 +185,10 @@ struct backtrace thread_backtrace(struct tracees *tracees, const struct thread *
     walk_stack(&walk, values, &backtrace);
     process_maps_free(&walk.maps);
     pthread_mutex_unlock(&incidents->namer_lock);
+    python_reader_look_again(tracees_python_reader(tracees));
+    python_reader_take(tracees_python_reader(tracees),
+                       (struct python_thread_clues){thread->pid, thread->tid, values[UNWIND_SP],
+                                                    registers_thread_pointer(&registers).value},
+                       &backtrace.python);
     return backtrace;
 }

@@ -10,6 +10,9 @@
  */
 struct backtrace thread_backtrace(struct tracees *tracees, const struct thread *thread);
 
+/* For the tracer's thread, which owns it. */
+struct python_reader *tracees_python_reader(struct tracees *tracees);
+
 /* Changes registers that are in a stub or on an island to those at the program's own place. */
 void process_leave_stub(const struct process *process, struct registers *registers);
 

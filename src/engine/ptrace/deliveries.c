@@ -55,7 +55,7 @@ static void post(struct tracees *tracees, struct thread *thread, uint32_t point,
                        delivery->address);
     value_write_number(payload, delivery->sender ? VALUE_SIGNED : VALUE_ABSENT,
                        (uint64_t)delivery->sender);
-    value_write_number(payload, backtrace.gap ? VALUE_UNSIGNED : VALUE_ABSENT, backtrace.depth);
+    value_write_number(payload, backtrace.has_gap ? VALUE_UNSIGNED : VALUE_ABSENT, backtrace.depth);
     incidents_post(tracees->incidents, incident);
 }
 
@@ -137,8 +137,8 @@ static struct thread *find_receiver(const thread_list *threads, struct thread *d
 /* Whether the thread is at its latest fault, or in the handler for that. */
 static bool shows_fault(const struct thread *thread, const struct backtrace *backtrace)
 {
-    VECTOR_EACH (item, &backtrace->items)
-        if (*item == (thread->fault_pc.value | STACK_EXACT))
+    VECTOR_EACH (frame, &backtrace->frames)
+        if (frame->item == (thread->fault_pc.value | STACK_EXACT))
             return true;
     return false;
 }

@@ -6,18 +6,11 @@ static uint32_t name_stack(const struct incident_reader *reader, const struct ba
 {
     if (!backtrace->space)
         return 0;
-    struct space *space = backtrace->space;
     pthread_mutex_lock(&reader->incidents->namer_lock);
-    struct namer *namer = reader->incidents->namer;
-    uint32_t stack = space_stack(space, backtrace->items.items + backtrace->gap,
-                                 backtrace->items.count - backtrace->gap, backtrace->is_truncated);
-    if (backtrace->gap) {
-        uint32_t gap = catalog_stack(reader->catalog, namer_truncated(namer))->frame;
-        stack = catalog_intern_stack(reader->catalog, gap, stack);
-    }
-    for (size_t i = backtrace->gap; i-- > 0;)
-        stack = namer_push(namer, space, space_layout(space), backtrace->items.items[i], stack,
-                           &(uint64_t){stack});
+    struct python_stack python = backtrace->python;
+    uint32_t stack =
+        space_stack_with_python(backtrace->space, backtrace->frames.items, backtrace->frames.count,
+                                backtrace->is_truncated, &python);
     pthread_mutex_unlock(&reader->incidents->namer_lock);
     return stack;
 }

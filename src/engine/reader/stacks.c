@@ -1,11 +1,21 @@
 #include "engine/reader/stacks.h"
 
-struct space *interpreter_find_space(struct interpreter *interpreter, const struct lane *lane,
-                                     uint32_t generation)
+static struct namer *namer_of(struct interpreter *interpreter)
 {
     if (!interpreter->namer)
         interpreter->namer = namer_new(interpreter->catalog);
-    return code_history_space(lane->image, interpreter->namer, lane->strand->pid, generation);
+    return interpreter->namer;
+}
+
+struct space *interpreter_find_space(struct interpreter *interpreter, const struct lane *lane,
+                                     uint32_t generation)
+{
+    return code_history_space(lane->image, namer_of(interpreter), lane->strand->pid, generation);
+}
+
+void interpret_names(struct interpreter *interpreter, struct cursor *data)
+{
+    python_names_learn(&namer_of(interpreter)->python, interpreter->catalog, data);
 }
 
 uint32_t interpret_last_stack(struct interpreter *interpreter, const struct lane *lane,

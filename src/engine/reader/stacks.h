@@ -16,6 +16,8 @@ struct known_space {
 struct space *interpreter_find_space(struct interpreter *interpreter, const struct lane *lane,
                                      uint32_t generation);
 
+void interpret_names(struct interpreter *interpreter, struct cursor *data);
+
 /* Takes a stack note, and gives the catalog's stack. One that makes no sense fails the cursor. */
 static ALWAYS_INLINE uint32_t interpret_stack(struct interpreter *interpreter,
                                               const struct lane *lane, struct cursor *data,
@@ -29,6 +31,8 @@ static ALWAYS_INLINE uint32_t interpret_stack(struct interpreter *interpreter,
         cursor_fail(data);
         return 0;
     }
+    if (UNLIKELY(note.has_names))
+        interpret_names(interpreter, data);
     uint32_t stack = note.kept ? strand->stack.items[note.kept - 1] : 0;
     strand->stack.count = note.kept;
     if (!note.added)

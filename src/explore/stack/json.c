@@ -35,13 +35,15 @@ static void frames_as_json(struct buffer *out, const struct survey *survey,
 {
     size_t next = 0;
     json_open_array(out, "stack");
-    for (uint32_t stack = thread->stack.id, number = 0; stack; number++) {
+    for (uint32_t stack = thread->stack.id, number = 0; stack;) {
         const struct stack_node *node = catalog_stack(survey->catalog, stack);
         json_open_object(out, NULL);
         frame_as_json(out, survey->catalog, node->frame);
+        bool is_native = survey_frame_is_native(survey->catalog, node->frame);
         if (survey->options.locals) {
             json_open_object(out, "locals");
-            for (; next < thread->locals.count && thread->locals.items[next].frame == number;
+            for (; is_native && next < thread->locals.count &&
+                   thread->locals.items[next].frame == number;
                  next++) {
                 struct local local = thread->locals.items[next];
                 value_as_json(out, local.name, &local.value);
@@ -49,6 +51,7 @@ static void frames_as_json(struct buffer *out, const struct survey *survey,
             json_close_object(out);
         }
         json_close_object(out);
+        number += is_native;
         stack = node->caller;
     }
     json_close_array(out);

@@ -6,6 +6,7 @@
 #include "fetch/evaluate.h"
 #include "object/cfi.h"
 #include "object/dwarf/die.h"
+#include "stream/languages.h"
 #include "stream/value.h"
 
 /* Beyond this depth, a stack is a runaway recursion. */
@@ -162,6 +163,12 @@ static void enter_frame(struct frame_reader *reader, const struct real_frame *fr
     set_register(reader, UNWIND_PC, true, frame->item & ~STACK_EXACT);
     if (frame->fp != UNWIND_NO_VALUE)
         set_register(reader, UNWIND_FP, true, frame->fp);
+}
+
+bool survey_frame_is_native(const struct catalog *catalog, uint32_t frame)
+{
+    return !frame_language(catalog, frame) &&
+           !(catalog_frame(catalog, frame)->flags & FRAME_TRUNCATED);
 }
 
 void survey_read_locals(struct survey *survey, struct surveyed_thread *thread)

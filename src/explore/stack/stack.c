@@ -71,6 +71,7 @@ static void survey_free(struct survey *survey)
     VECTOR_FREE(&survey->deadlocks);
     pool_free(&survey->pool);
     namer_free(survey->namer);
+    python_reader_free(survey->python_reader);
     catalog_free(survey->catalog);
 }
 
@@ -79,7 +80,12 @@ struct sonde_error *sonde_stack(const struct sonde_stack_options *options, FILE 
     struct sonde_stack_options chosen;
     TRY(SIZED_COPY(&chosen, options));
     SCOPED(survey_free) struct survey survey = {chosen, .catalog = catalog_new()};
+    /* The locals of an interpreter's own frames would have nowhere to go if those were folded. */
+    survey.catalog->view = chosen.native                  ? SONDE_FRAMES_NATIVE
+                           : chosen.json || chosen.locals ? SONDE_FRAMES_ALL
+                                                          : SONDE_FRAMES_FOLDED;
     survey.namer = namer_new(survey.catalog);
+    survey.python_reader = python_reader_new(survey.catalog);
     TRY(sized_explain(choose_processes(&survey), options));
     TRY(survey_take_threads(&survey));
     survey_find_deadlocks(&survey);

@@ -64,6 +64,7 @@ struct survey {
     struct sonde_stack_options options;
     struct catalog *catalog;
     struct namer *namer;
+    struct python_reader *python_reader;
     struct pool pool;
     VECTOR(struct surveyed_process *) processes;
     VECTOR(thread_cycle) deadlocks;
@@ -79,6 +80,9 @@ void survey_find_deadlocks(struct survey *survey);
 
 void survey_find_file(struct survey *survey, struct surveyed_thread *thread);
 void survey_read_locals(struct survey *survey, struct surveyed_thread *thread);
+
+/* Whether a frame is among those by which locals are numbered. */
+bool survey_frame_is_native(const struct catalog *catalog, uint32_t frame);
 
 void survey_print_json(const struct survey *survey, struct printer *printer);
 void survey_print_text(const struct survey *survey, struct printer *printer);

@@ -105,8 +105,11 @@ static void append_frames(struct buffer *out, const struct printer *printer,
         if (repeats > 1)
             buffer_format(out, " [%s times]", units_count(repeats).text);
         buffer_byte(out, '\n');
-        append_locals(out, thread, number, &next_local);
-        for (number += repeats; repeats; repeats--)
+        if (survey_frame_is_native(catalog, catalog_stack(catalog, stack)->frame)) {
+            append_locals(out, thread, number, &next_local);
+            number += repeats;
+        }
+        for (; repeats; repeats--)
             stack = catalog_stack(catalog, stack)->caller;
     }
     if (!thread->stack.id && thread->snapshot.state != THREAD_EXITED)

@@ -40,6 +40,7 @@ static bool read_code(struct surveyed_process *process)
 
 static void look_at(const struct pass *pass, struct surveyed_thread *thread)
 {
+    thread->snapshot.python_reader = pass->survey->python_reader;
     if (!snapshot_look(&thread->snapshot, thread->snapshot.tid, pass->most_bytes))
         thread->snapshot.state = THREAD_EXITED;
 }

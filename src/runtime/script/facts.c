@@ -127,7 +127,7 @@ static void unwind(struct script_thread *thread, const struct script_instruction
     struct thread_block *block = script_block_of(thread);
     uint8_t *record = stack_scratch_of(block)->record;
     block->registers[PC_REGISTER] = *script_slot(thread, now->a);
-    stack_note_write_for(SCRIPT_LISTENER, record, block, now->small);
+    stack_note_write_for(SCRIPT_LISTENER, record, block, now->small, FRAMES_NATIVE);
     uint64_t word;
     __builtin_memcpy(&word, record, sizeof word);
     struct stack_note note = stack_note_unpack(word);
@@ -158,7 +158,7 @@ uint64_t script_take_stack(struct script_thread *thread, const struct script_ins
     volatile uint64_t *words = (uint64_t *)scratch->record;
     words[0] = hash;
     words[1] = stack_note_pack((struct stack_note){
-        unwinder->generation, 0, count, thread->stack_is_truncated && count < now->number});
+        unwinder->generation, 0, count, thread->stack_is_truncated && count < now->number, false});
     for (uint32_t i = 0; i < count; i++)
         words[2 + i] = frames[i].item;
     if (script_act(thread, now, ACTION_OF_STACK, (uint64_t *)words, 2 + count))

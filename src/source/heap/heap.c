@@ -4,6 +4,7 @@
 #include "runtime/stacks.h"
 #include "source/heap/heap_source.h"
 #include "source/heap/hooks.h"
+#include "source/heap/python.h"
 #include "source/heap/records.h"
 
 /* Holds what a thread that does nothing but allocate writes while the recorder compresses. */
@@ -48,6 +49,8 @@ static const struct inner_source_operations operations = {
     .forget_code = heap_forget_tails,
     .answer = heap_follow_tail,
     .see_stop = see_stop,
+    .committed = heap_redirect_python,
+    .let_go = heap_restore_python,
     .warn = heap_source_warn,
     .interpret = heap_interpret,
     .consume = heap_consume,

@@ -1,6 +1,7 @@
 #include "source/heap/heap_source.h"
 
 #include "languages/language.h"
+#include "source/heap/python.h"
 #include "target/selection.h"
 
 #include <inttypes.h>
@@ -94,6 +95,7 @@ void heap_source_free(struct inner_source *inner)
     heap_filter_free(&source->filter);
     allocators_free(&source->allocators);
     map_free(&source->numbers);
+    map_free(&source->python_allocators);
     pool_free(&source->pool);
     VECTOR_FREE(&source->ended);
     free(source);
@@ -109,6 +111,7 @@ static enum heap_action action_of(const struct heap_signature *signature)
 static void add_object(struct heap_source *source, struct object *object, uint32_t catalog_object)
 {
     struct found_allocators found = allocators_find(&source->allocators, object);
+    heap_find_python(source, object, &found);
     if (found.has_unseen_blocks)
         catalog_set_property(source->catalog, PROPERTY_HEAP_POOLS, "yes");
     const char *own_heap = language_traits_of(object)->own_heap;

@@ -35,6 +35,7 @@ struct heap_source {
     uint32_t type;
     struct allocators allocators;
     struct map numbers; /* of an object's functions, by its address: a struct heap_numbers */
+    struct map python_allocators; /* likewise: a struct python_allocator */
     struct pool pool;
 
     /* The reader's: a context of each process that has ended, and has yet to be told of. */

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "source/background.h"
 #include "source/kernel/collect/arm.h"
+#include "source/kernel/collect/lookouts.h"
 #include "source/kernel/decode/decoder.h"
 #include "source/kernel/decode/sleepers.h"
 #include "source/kernel/events/variable.h"
@@ -34,6 +35,8 @@ struct kernel_source {
     struct graph *graph; /* NULL if every probe is a kprobe or a uprobe */
     struct perf_decoder decoder;
     struct sleepers sleepers;
+    struct lookouts *lookouts; /* or NULL */
+    uint32_t frames_seen;
     adder_factory *make_adder;
     struct kernel_adder *adder; /* or NULL */
     VECTOR(struct total) totals;
@@ -54,6 +57,9 @@ static void learn_process(struct kernel_source *kernel, pid_t pid)
     tasks_read_names(&kernel->decoder.tasks, pid);
     if (kernel->armed.plan.needs_mappings)
         tasks_read_mappings(&kernel->decoder.tasks, pid);
+    if (kernel->lookouts &&
+        space_has_python(tasks_thread(&kernel->decoder.tasks, pid, pid, 0)->process->space))
+        lookouts_begin(kernel->lookouts);
 }
 
 static void learn_target(struct kernel_source *kernel)
@@ -89,6 +95,17 @@ static void enable_all(struct kernel_source *kernel, bool enable)
         subscription_enable(*each, enable);
 }
 
+/* A program that has Python in it under another name is known by the first frame that is named. */
+static struct python_stack *take_look(void *data, const struct perf_record *sample)
+{
+    struct kernel_source *kernel = data;
+    const struct catalog *catalog = kernel->setup->catalog;
+    for (; kernel->frames_seen < catalog_frame_end(catalog); kernel->frames_seen++)
+        if (catalog_frame(catalog, kernel->frames_seen)->flags & FRAME_OF_INTERPRETER)
+            lookouts_begin(kernel->lookouts);
+    return lookouts_take(kernel->lookouts, sample);
+}
+
 static struct sonde_error *kernel_attach(struct source *source)
 {
     struct kernel_source *kernel = kernel_of(source);
@@ -97,6 +114,9 @@ static struct sonde_error *kernel_attach(struct source *source)
     if (kernel->graph)
         TRY(graph_connect(kernel->graph, &kernel->armed));
     kernel->adder = kernel->make_adder(&kernel->armed, &kernel->decoder);
+    kernel->lookouts = lookouts_new(&kernel->armed);
+    kernel->decoder.take_look = kernel->lookouts ? take_look : NULL;
+    kernel->decoder.look_data = kernel;
     if (setup->command_is_target) {
         tasks_rename(&kernel->decoder.tasks, setup->command->pid, setup->command->pid,
                      path_file_name(setup->command->path));
@@ -172,7 +192,9 @@ static bool decode_until(struct kernel_source *kernel, uint64_t limit)
         return true;
     bool drained = rings_drain(kernel->armed.rings);
     struct queued_record *records[RECORDS_A_BATCH];
-    size_t count = rings_take(kernel->armed.rings, limit, records, COUNT_OF(records));
+    uint64_t looked_at = lookouts_progress(kernel->lookouts);
+    size_t count =
+        rings_take(kernel->armed.rings, MIN(limit, looked_at), records, COUNT_OF(records));
     for (size_t i = 0; i < count; i++) {
         struct cursor bytes = cursor_over(records[i]->bytes, records[i]->size);
         if (records[i]->channel)
@@ -181,7 +203,7 @@ static bool decode_until(struct kernel_source *kernel, uint64_t limit)
             graph_decode(kernel->graph, &kernel->decoder, bytes);
         free(records[i]);
     }
-    return drained && count < COUNT_OF(records);
+    return drained && looked_at >= limit && count < COUNT_OF(records);
 }
 
 static struct total total_of(struct subscription *subscription)
@@ -341,6 +363,7 @@ static struct sonde_error *kernel_read(struct source *source, struct batch *out)
                                      "a ring was full at the end of the run, and this kernel does "
                                      "not say how many events it dropped then");
         perf_decoder_finish(decoder);
+        lookouts_warn(kernel->lookouts);
         kernel_heap_finish(decoder);
         skip_unscheduled(kernel);
         inline_probes_report_misses(kernel->probes);
@@ -366,6 +389,7 @@ static void kernel_destroy(struct source *source)
     struct kernel_source *kernel = kernel_of(source);
     if (kernel->adder)
         kernel->adder->operations->destroy(kernel->adder);
+    lookouts_free(kernel->lookouts);
     armed_free(&kernel->armed);
     graph_free(kernel->graph);
     kernel_heap_free(&kernel->decoder);

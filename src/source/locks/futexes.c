@@ -48,7 +48,7 @@ static void began(struct call_listener *listener, const struct heard_call *heard
         return;
     if (locker->wait.start.lock)
         locker_end_wait(source, locker, WAIT_ABANDONED);
-    struct lock_identity identity = {heard->lane->image, call.address, 0, LOCK_FUTEX};
+    struct lock_identity identity = {heard->lane->image, call.address, .kind = LOCK_FUTEX};
     locker_begin_wait(source, locker,
                       (struct wait_start){lock_table_find(&source->table, identity, true),
                                           LOCK_FUTEX, heard->start_ns, made->sp - 1,

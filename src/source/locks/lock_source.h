@@ -24,6 +24,7 @@ struct lock_source {
     /* The tracer's. */
     struct map function_points; /* by their objects and addresses */
     struct pool sites;
+    struct python_reader *python_reader; /* or NULL */
     bool has_found_library;
 
     /* From the tracer to the reader, under the mutex. */

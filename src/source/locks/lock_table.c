@@ -51,7 +51,9 @@ static bool append_variable(struct buffer *out, struct lock_identity identity)
 static const char *name_lock(struct lock_table *table, struct lock_identity identity, unsigned life)
 {
     SCOPED_BUFFER name = {0};
-    if (!append_variable(&name, identity))
+    if (identity.is_gil)
+        buffer_text(&name, "GIL");
+    else if (!append_variable(&name, identity))
         buffer_format(&name, "0x%" PRIx64, identity.address);
     if (name.size > LONGEST_NAME) {
         name.size = LONGEST_NAME;

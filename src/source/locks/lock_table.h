@@ -52,6 +52,7 @@ struct lock_identity {
     uint64_t address;
     uint64_t place;
     enum lock_kind kind;
+    bool is_gil;
 };
 
 /*

@@ -289,7 +289,7 @@ static void begin_untold_wait(struct lock_source *source, struct locker *locker)
         locker->has_last_attempt ? locker->last_attempt : locker->shared->attempt;
     if (!attempt.sp || attempt.flags || attempt.kind >= LOCK_FUTEX)
         return;
-    struct lock_identity identity = {locker->lane->image, attempt.lock, 0, attempt.kind};
+    struct lock_identity identity = {locker->lane->image, attempt.lock, .kind = attempt.kind};
     struct wait_start start = {lock_table_peek(&source->table, identity), attempt.kind,
                                lock_ticks_as_ns(source, attempt.since), .sp = attempt.sp - 1};
     struct turn holder;

@@ -58,6 +58,7 @@ static void free_source(struct inner_source *inner)
 {
     struct lock_source *source = lock_source_of(inner);
     snapshots_free(source);
+    python_reader_free(source->python_reader);
     lock_table_free(&source->table);
     map_free(&source->function_points);
     pool_free(&source->sites);

@@ -19,7 +19,7 @@ static struct lock_identity identity_of(const struct message *message)
 {
     const struct lock_record *record = &message->record;
     return (struct lock_identity){message->locker->lane->image, record->lock, record->place,
-                                  record->kind};
+                                  record->kind, record->flags & LOCK_IS_GIL};
 }
 
 static struct lock *find_lock(const struct message *message, bool is_contended)
@@ -132,6 +132,9 @@ static void add_turn(struct message *message, const struct hold *hold)
     if (!(message->record.flags & LOCK_HAS_WAITERS) && !(contention && contention->waits.count))
         return;
     uint32_t stack = hold->stack ? hold->stack : holder_stack(message, hold->caller);
+    /* Python runs on with the GIL, so where it has to give it up says more than where it got it. */
+    if ((message->record.flags & LOCK_IS_GIL) && message->stack)
+        stack = message->stack;
     lock_add_turn(
         message->source, hold->lock,
         (struct turn){hold->since_ns, message->now, stack, message->locker->lane->strand->tid});

@@ -1,6 +1,7 @@
 #include "source/locks/snapshots.h"
 
 #include "arch/registers.h"
+#include "arch/snapshot.h"
 #include "arch/unwind.h"
 #include "engine/reader/stacks.h"
 #include "source/locks/futex_calls.h"
@@ -19,9 +20,16 @@ struct snapshot {
     uint32_t generation; /* of its process's code */
     /* The futex is the first word of the second half. */
     uint32_t words[2 * LOCK_WORDS];
+    struct python_stack python;
     size_t stack_size;
     uint8_t stack[STACK_COPY_SIZE];
 };
+
+static void snapshot_discard(struct snapshot *snapshot)
+{
+    python_stack_free(&snapshot->python);
+    free(snapshot);
+}
 
 /* A timed wait that has been interrupted before goes on as another call, with its arguments. */
 static bool is_in_futex(const struct registers *registers)
@@ -63,9 +71,16 @@ void snapshot_take(struct lock_source *source, const struct lane *lane)
     if (is_in_futex(&registers))
         note_futex(snapshot, &registers, &memory);
     memory_close(&memory);
+    if (!source->python_reader)
+        source->python_reader = python_reader_new(source->setup->catalog);
+    python_reader_take(source->python_reader,
+                       (struct python_thread_clues){lane->strand->pid, tid,
+                                                    registers_sp(&registers).value,
+                                                    registers_thread_pointer(&registers).value},
+                       &snapshot->python);
     pthread_mutex_lock(&source->mutex);
     if (source->has_begun)
-        free(snapshot);
+        snapshot_discard(snapshot);
     else
         VECTOR_PUSH(&source->snapshots, snapshot);
     pthread_mutex_unlock(&source->mutex);
@@ -101,7 +116,7 @@ static void begin_wait(struct lock_source *source, const struct snapshot *snapsh
     struct lock_identity identity = {
         snapshot->lane->image, snapshot->futex - offset,
         snapshot->place && function->kind != LOCK_FUTEX ? snapshot->place - offset : 0,
-        function->kind};
+        .kind = function->kind};
     struct lock_view view = {read_copied_word, (uintptr_t)&snapshot->words[LOCK_WORDS - index],
                              function->kind, function->library};
     struct locker *locker = locker_of(source, snapshot->lane);
@@ -118,8 +133,9 @@ static void read_snapshot(struct lock_source *source, const struct snapshot *sna
 {
     const struct lane *lane = snapshot->lane;
     struct space *space = interpreter_find_space(source->interpreter, lane, snapshot->generation);
-    uint32_t stack =
-        space_unwind(space, snapshot->registers, snapshot->stack, snapshot->stack_size);
+    struct python_stack python = snapshot->python;
+    uint32_t stack = space_unwind_with_python(space, snapshot->registers, snapshot->stack,
+                                              snapshot->stack_size, &python);
     if (stack)
         map_put(&source->first_stacks, (uint64_t)lane->strand->tid, stack);
     /* Of several processes, the first ran on while the others were attached. */
@@ -174,6 +190,6 @@ void snapshots_forget(struct lock_source *source, const struct lane *lane)
 void snapshots_free(struct lock_source *source)
 {
     VECTOR_EACH (snapshot, &source->snapshots)
-        free(*snapshot);
+        snapshot_discard(*snapshot);
     VECTOR_FREE(&source->snapshots);
 }

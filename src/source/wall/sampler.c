@@ -24,6 +24,7 @@ struct sampler {
     size_t most_bytes;
     struct stop_desk *desk;
     struct visits *visits;
+    struct python_reader *python_reader;
     uint64_t last_round; /* when it began */
     sighting_list round; /* not yet handed over */
     size_t round_bytes;
@@ -62,6 +63,8 @@ static void refresh_maps(struct sampler *sampler, struct counted_process *proces
     if (!maps_are_stale(process, snapshot) || !process_maps_read(&fresh, snapshot->tid) ||
         !fresh.mappings.count)
         return;
+    if (process->code_size != snapshot->status.code_size)
+        python_reader_look_again(sampler->python_reader);
     process->code_size = snapshot->status.code_size;
     process->maps_read_at = clock_now();
     /* The process keeps the ranges, without the text that their paths are in. */
@@ -139,6 +142,7 @@ static void look_at(struct sampler *sampler, struct counted_process *process,
                     struct counted_thread *thread, snapshot_pointers *to_visit, pid_list *to_ask)
 {
     struct snapshot *snapshot = NEW(struct snapshot);
+    snapshot->python_reader = sampler->python_reader;
     if (!snapshot_look(snapshot, thread->tid, sampler->most_bytes) ||
         snapshot->state == THREAD_EXITED || snapshot->status.pid != process->pid) {
         thread->is_gone = true;
@@ -307,6 +311,7 @@ struct sonde_error *sampler_new(const struct run_setup *setup, enum sampling wha
         .period_ns = period_ns,
         .most_bytes = setup->options.stack_bytes ? setup->options.stack_bytes : USUAL_STACK_BYTES,
         .desk = setup->stops,
+        .python_reader = python_reader_new(setup->catalog),
         .lock = PTHREAD_MUTEX_INITIALIZER,
     };
     setup->stops->most_bytes = sampler->most_bytes;
@@ -373,5 +378,6 @@ void sampler_free(struct sampler *sampler)
     sampler_stop(sampler);
     sightings_free(&sampler->ready);
     census_free(&sampler->census);
+    python_reader_free(sampler->python_reader);
     free(sampler);
 }

@@ -274,7 +274,7 @@ class RealPrograms(HeapScenario):
     def test_pythons_own_allocator(self) -> None:
         own = "PyObject_Malloc,PyObject_Calloc,PyObject_Realloc,PyObject_Free"
         command = ("--limit", "1", "--", PYTHON, "-Sc", "x = [bytes(9) for _ in range(50000)]")
-        self.assertLess(self.heap(*command).summary["heap"]["allocations"], 50000)
+        self.assertLess(self.heap("--native", *command).summary["heap"]["allocations"], 50000)
         summary = self.heap("--allocator", own, *command).summary
         self.assertGreater(summary["heap"]["allocations"], 50000)
         self.assertEqual(summary["lost"], 0)

@@ -54,7 +54,8 @@ class Installed(Scenario):
         symbols = self.execute("nm", "-D", "--defined-only", library).stdout
         headers = "".join(path.read_text() for path in ROOT.glob("include/sonde/*.h"))
         declared = re.findall(r"^SONDE_API [^(]*?(\w+)\(", headers, re.M)
-        later = {"sonde_report_start_run": "0.2", "sonde_stream_keep_names_whole": "0.2"}
+        added = "annotate compare place_language report_start_run stack stream_keep_names_whole"
+        later = {f"sonde_{name}": "0.2" for name in added.split()}
         later |= {name: "0.2" for name in declared if name.startswith("sonde_script_")}
         self.assertEqual(
             sorted(re.findall(r" [^A] (\S+)", symbols)),

@@ -41,17 +41,26 @@ struct rings {
     struct record_queue queue;
     _Atomic(ring_feed *) feed;
     void *feed_data;
+    mapping_watcher *watcher;
+    void *watcher_data;
     uint8_t unwrapped[UINT16_MAX];
 };
 
-static void queue_record(struct rings *rings, struct cursor bytes)
+uint64_t rings_record_identifier(struct cursor bytes)
 {
     static const struct perf_event_attr shared = {.sample_type = PERF_SAMPLE_IDENTIFIER,
                                                   .sample_id_all = 1};
-    struct channel *channel = map_get_pointer(&rings->channels, record_identifier(&shared, bytes));
+    return record_identifier(&shared, bytes);
+}
+
+static void queue_record(struct rings *rings, struct cursor bytes)
+{
+    struct channel *channel = map_get_pointer(&rings->channels, rings_record_identifier(bytes));
     struct perf_record record;
     if (!channel || !record_parse(&channel->attr, bytes, &record))
         return;
+    if (record.type == PERF_RECORD_MMAP2 && rings->watcher)
+        rings->watcher(rings->watcher_data, record.body);
     if (record.type != PERF_RECORD_SAMPLE || !channel->ignored_pid ||
         record.pid != channel->ignored_pid)
         queue_add(&rings->queue, channel, bytes, &record);
@@ -100,6 +109,22 @@ void rings_add_feed(struct rings *rings, ring_feed *feed, void *data)
     rings->feed_data = data;
     rings->feed = feed;
     eventfd_write(rings->wake, 1);
+}
+
+void rings_watch_mappings(struct rings *rings, mapping_watcher *watcher, void *data)
+{
+    pthread_mutex_lock(&rings->lock);
+    rings->watcher = watcher;
+    rings->watcher_data = data;
+    pthread_mutex_unlock(&rings->lock);
+}
+
+const struct perf_event_mmap_page *rings_event_page(const struct rings *rings, int cpu)
+{
+    VECTOR_EACH (ring, &rings->rings)
+        if (ring->cpu == cpu && ring->kind == RING_EVENTS)
+            return ring->page;
+    return NULL;
 }
 
 bool rings_were_full(struct rings *rings)

@@ -33,6 +33,17 @@ typedef bool ring_feed(void *data, struct record_queue *queue, size_t most_queue
 /* Has `feed` called at each drain, and every few milliseconds, until the rings are closed. */
 void rings_add_feed(struct rings *rings, ring_feed *feed, void *data);
 
+/* Which event wrote a record of these rings. */
+uint64_t rings_record_identifier(struct cursor bytes);
+
+/* The ring of a CPU's events, for one who only looks at it. */
+const struct perf_event_mmap_page *rings_event_page(const struct rings *rings, int cpu);
+
+/* Has `watcher` called, from any thread, with the body of each record of a mapping as it is queued.
+ */
+typedef void mapping_watcher(void *data, struct cursor body);
+void rings_watch_mappings(struct rings *rings, mapping_watcher *watcher, void *data);
+
 /* NULL if no event with this id is connected. */
 struct channel *rings_channel(struct rings *rings, uint64_t id);
 

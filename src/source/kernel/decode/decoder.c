@@ -137,6 +137,11 @@ static bool is_ours(const struct perf_decoder *decoder, const struct channel *ch
     return owner >= CODE_OF_RUNTIME || (owner == CODE_OF_HOOK && channel->cause == CAUSE_FAULT);
 }
 
+static void drop_look(struct python_stack **look)
+{
+    python_stack_delete(*look);
+}
+
 static void add_sample(struct perf_decoder *decoder, struct channel *channel,
                        const struct perf_record *record)
 {
@@ -144,8 +149,14 @@ static void add_sample(struct perf_decoder *decoder, struct channel *channel,
         return decoder->heap->take_free(decoder, channel, record);
     struct seen_thread *thread =
         tasks_thread(&decoder->tasks, record->pid, record->tid, record->cpu);
-    struct sample sample = {
-        .record = record, .process = thread->process, .ip = record->ip, .stack = record->stack};
+    SCOPED(drop_look)
+    struct python_stack *python =
+        decoder->take_look ? decoder->take_look(decoder->look_data, record) : NULL;
+    struct sample sample = {.record = record,
+                            .process = thread->process,
+                            .python = python,
+                            .ip = record->ip,
+                            .stack = record->stack};
     sample.has_registers =
         record->register_abi != PERF_SAMPLE_REGS_ABI_NONE && !decoder->foreign_registers;
     if (sample.has_registers)

@@ -42,6 +42,9 @@ struct perf_decoder {
     /* The channel of an event with this id, or NULL. */
     struct channel *(*find_channel)(void *data, uint64_t id);
     void *owner; /* the data of both */
+    /* Optional: gives up what was seen of Python at a sample, or NULL. */
+    struct python_stack *(*take_look)(void *look_data, const struct perf_record *sample);
+    void *look_data;
 
     /* No event is earlier. One whose record came late is given this time. */
     uint64_t floor;

@@ -1,6 +1,7 @@
 #include "source/kernel/decode/places.h"
 
 #include "unwind/narrow.h"
+#include "unwind/python_names.h"
 
 void places_free(struct places *places)
 {
@@ -108,8 +109,10 @@ static uint32_t unwind(struct places *places, const struct sample *sample)
 {
     struct space *space = sample->process->space;
     struct cursor stack = sample->stack;
+    struct python_stack *python = sample->is_on_our_stack ? NULL : sample->python;
     if (sample->registers.word == sizeof(uint64_t))
-        return space_unwind(space, sample->registers.values, stack.at, cursor_left(&stack));
+        return space_unwind_with_python(space, sample->registers.values, stack.at,
+                                        cursor_left(&stack), python);
     if (!places->narrow)
         places->narrow = narrow_unwinder_new();
     return narrow_unwind(places->narrow, space, &sample->registers, stack);

@@ -3,6 +3,7 @@
 #define SOURCE_KERNEL_DECODE_PLACES_H
 
 #include "arch/kernel.h"
+#include "process/python_reader.h"
 #include "source/kernel/decode/record.h"
 #include "source/kernel/decode/tasks.h"
 #include "source/kernel/system/kernel_symbols.h"
@@ -20,6 +21,7 @@ struct places {
 struct sample {
     const struct perf_record *record;
     const struct seen_process *process;
+    struct python_stack *python; /* or NULL */
     uint64_t ip;
     struct cursor stack;
     uint32_t

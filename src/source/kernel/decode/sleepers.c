@@ -23,9 +23,10 @@ void sleepers_look_at(struct sleepers *sleepers, pid_t pid, pid_t tid)
         VECTOR_PUSH(&sleepers->all, (struct sleeper){pid, tid, status.switches});
 }
 
-static uint32_t stack_of(const struct sleeper *sleeper, struct space *space)
+static uint32_t stack_of(const struct sleeper *sleeper, struct space *space,
+                         struct python_reader *python)
 {
-    SCOPED(snapshot_free) struct snapshot snapshot = {0};
+    SCOPED(snapshot_free) struct snapshot snapshot = {.python_reader = python};
     if (!snapshot_look(&snapshot, sleeper->tid, MOST_STACK_BYTES) ||
         snapshot.status.switches != sleeper->switches)
         return 0;
@@ -40,13 +41,15 @@ static uint32_t stack_of(const struct sleeper *sleeper, struct space *space)
 void sleepers_emit(struct sleepers *sleepers, struct perf_decoder *decoder, uint32_t point,
                    bool with_stacks)
 {
+    struct python_reader *python = python_reader_new(decoder->tasks.catalog);
     VECTOR_EACH (sleeper, &sleepers->all) {
         struct seen_thread *thread = tasks_thread(&decoder->tasks, sleeper->pid, sleeper->tid, 0);
         struct event *event = perf_decoder_emit(decoder, thread, EVENT_NO_CPU, point, EVENT_POINT);
         event->flags = EVENT_BEGAN_EARLIER;
-        event->stack = with_stacks ? stack_of(sleeper, thread->process->space) : 0;
+        event->stack = with_stacks ? stack_of(sleeper, thread->process->space, python) : 0;
         value_write_number(&decoder->payloads, VALUE_BOOL, true);
         value_write_number(&decoder->payloads, VALUE_BOOL, false);
     }
+    python_reader_free(python);
     VECTOR_FREE(&sleepers->all);
 }

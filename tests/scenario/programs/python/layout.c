@@ -31,7 +31,10 @@ int main(void)
 #else
     OFFSET(interpreter_gil, PyInterpreterState, ceval.gil);
 #endif
-    OFFSET(gil_condition, struct _gil_runtime_state, cond);
+    OFFSET(gil_holder, struct _gil_runtime_state, last_holder);
+    OFFSET(gil_is_locked, struct _gil_runtime_state, locked);
+    OFFSET(gil_mutex, struct _gil_runtime_state, mutex);
+    VALUE(gil_size, sizeof(struct _gil_runtime_state));
 #if PY_MINOR_VERSION < 11
     OFFSET(interpreter_threads, PyInterpreterState, tstate_head);
     OFFSET(thread_frame, PyThreadState, frame);
