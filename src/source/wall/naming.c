@@ -2,7 +2,7 @@
 
 void sighting_namer_init(struct sighting_namer *namer, struct catalog *catalog)
 {
-    *namer = (struct sighting_namer){.namer = namer_new(catalog)};
+    *namer = (struct sighting_namer){.catalog = catalog, .namer = namer_new(catalog)};
 }
 
 static void free_code(struct live_code *code)
@@ -40,5 +40,10 @@ void sighting_namer_add(struct sighting_namer *namer, const struct sighting *sig
     namer->stack.id = 0;
     if (code)
         snapshot_unwind(sighting->snapshot, code, &namer->stack);
+    if (namer->stack.id && namer->stack.is_inferred && !namer->has_inferred) {
+        namer->has_inferred = true;
+        catalog_warn(namer->catalog, "a thread slept in a function that uses alloca, whose callers "
+                                     "are inferred from the stack's contents");
+    }
     namer->space = namer->stack.id ? code->space : NULL;
 }

@@ -6,6 +6,8 @@
 #include "unwind/snapshot_stack.h"
 
 struct sighting_namer {
+    struct catalog *catalog;
+    bool has_inferred; /* and so has warned */
     struct namer *namer;
     struct map processes; /* a struct live_code for each pid */
     struct snapshot_stack stack;

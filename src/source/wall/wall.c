@@ -24,7 +24,6 @@ struct wall {
     VECTOR(struct event) events;
     uint64_t watermark;
     uint64_t stackless, samples;
-    bool has_inferred;
 };
 
 static struct wall *wall_of(struct source *source)
@@ -73,7 +72,6 @@ static void describe(struct wall *wall, const struct sighting *sighting, struct 
     struct catalog *catalog = wall->setup->catalog;
     const struct sighting_namer *namer = &wall->namer;
     const struct buffer *payload = payload_of(wall, sighting->snapshot);
-    wall->has_inferred |= namer->stack.id && namer->stack.is_inferred;
     bool keeps_name = event->context && !sighting->comm[0];
     *event = (struct event){
         .payload = payload->data,
@@ -131,10 +129,6 @@ static struct sonde_error *wall_read(struct source *source, struct batch *out)
     out->events = wall->events.items;
     out->event_count = wall->events.count;
     out->watermark = wall->watermark;
-    if (out->last && wall->has_inferred)
-        catalog_warn(wall->setup->catalog,
-                     "a thread slept in a function that uses alloca, whose callers are inferred "
-                     "from the stack's contents");
     if (out->last && wall->stackless)
         catalog_warn_of_omission(wall->setup->catalog,
                                  "%s of %s samples of " WALL_EVENT " have no stack: their threads "

@@ -157,3 +157,11 @@ class OffCpu(Scenario):
         (wait,) = self.waits_in("listen_for_ever")
         self.assertNotIn("[truncated]", symbols(wait))
         self.assertGreater(wait["total_ns"], 0.25e9)
+
+    def test_callers_that_are_inferred_are_said_to_be(self):
+        program = self.start(build("hangs/rooms.c", GCC, ["-pthread"]))
+        while program.read_line() != "ready":
+            pass
+        self.record("--off-cpu", "-p", program.pid, "--duration", 0.3)
+        self.assertIn("alloca, whose callers are inferred", str(self.report().summary["warnings"]))
+        self.assertIn("wait_with_room", symbols(self.waits_in("by_name")[-1]))
