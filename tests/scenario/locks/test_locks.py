@@ -212,6 +212,10 @@ class Futexes(LockTest):
         for share in (share for lock in waits for share in lock["waiters"]):
             self.assertNotRegex(str(functions(share)), "Condvar|park|join")
 
+    def test_javas_own_locks_are_said_to_be_unseen(self):
+        table = self.stat("-e", "locks", "--", "java", "-Xint", "-version")
+        self.assertRegex(table.result.stderr, "Java's monitors .* are not seen in .*libjvm.so")
+
     def test_a_latch_and_a_barrier_are_no_locks(self):
         program = build("locks/idlers.cc", GCC, ["-std=c++20"])
         table = self.stat("-e", "locks,syscalls", "--", program)
