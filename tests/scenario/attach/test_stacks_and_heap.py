@@ -54,6 +54,7 @@ class Heap(Attaching):
     def test_with_lossy_and_sonde_paused_recorded_plus_lost_is_the_total(self):
         subject = self.start_subject()
         run = self.attach("record", "-e", "heap", "--lossy", "-p", subject.pid)
+        self.work(subject, 0)  # by now sonde has let it go on
         run.signal(signal.SIGSTOP)
         wait_until(lambda: status_of(run.pid, "State") == "T", "sonde stops")
         self.churn(subject, MANY)
@@ -70,6 +71,7 @@ class Heap(Attaching):
     def test_stacks_are_right_after_a_gap(self):
         subject = self.start_subject()
         run = self.attach("record", "-g", "-P", "work", "-e", "heap", "--lossy", "-p", subject.pid)
+        self.work(subject, 0)  # by now sonde has let it go on
         run.signal(signal.SIGSTOP)
         wait_until(lambda: status_of(run.pid, "State") == "T", "sonde stops")
         self.churn(subject, MANY)
