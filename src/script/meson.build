@@ -11,6 +11,7 @@ library_sources += files(
   'compile/fixed_texts.c',
   'compile/functions.c',
   'compile/kernel.c',
+  'compile/library_values.c',
   'compile/maps.c',
   'compile/names.c',
   'compile/operators.c',

@@ -53,7 +53,8 @@ enum action_kind {
     ACTION_TIME,
     ACTION_JOIN, /* any number of strings, with the format between them */
     ACTION_PRINT,
-    ACTION_PRINT_MAP, /* with its top and its divisor */
+    ACTION_PRINT_FETCHED, /* a record of runtime/fetch.h, with its `shape` */
+    ACTION_PRINT_MAP,     /* with its top and its divisor */
     ACTION_CLEAR,
     ACTION_ZERO,
 };
@@ -64,6 +65,7 @@ struct script_action {
     const char *format;
     const struct script_type *arguments; /* a tuple */
     const struct script_map *map;
+    const struct shape *shape;
 };
 
 /* A variable that is given a longer text than its first. */

@@ -141,6 +141,8 @@ static bool from_counted(struct compiler *compiler, struct operand whole, struct
         return false;
     Dwarf_Die die = whole.type->die;
     const char *name = dwarf_diename(&die), *argument = strchr(name, '<');
+    if (length && !argument)
+        return false;
     if (length) {
         bool is_text = text_starts_with(argument, "<str,") || text_starts_with(argument, "<str>");
         if (!is_text && !text_starts_with(argument, "<["))

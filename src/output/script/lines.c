@@ -2,6 +2,7 @@
 #include "output/script/lines.h"
 
 #include "base/json.h"
+#include "output/fields.h"
 #include "output/script/values_json.h"
 #include "script/format.h"
 
@@ -43,6 +44,18 @@ void lines_value(struct script_lines *lines, const struct shown *value)
     }
     script_json_open_line(&lines->out, "value");
     script_json_value(&lines->out, value, 0);
+    json_close_line(&lines->out);
+}
+
+void lines_field(struct script_lines *lines, struct cursor value)
+{
+    if (!lines->is_json) {
+        value_as_text(&lines->out, &value);
+        buffer_byte(&lines->out, '\n');
+        return;
+    }
+    script_json_open_line(&lines->out, "value");
+    value_as_json(&lines->out, NULL, &value);
     json_close_line(&lines->out);
 }
 

@@ -3,6 +3,7 @@
 #define OUTPUT_SCRIPT_LINES_H
 
 #include "base/buffer.h"
+#include "base/cursor.h"
 #include "script/shown.h"
 
 /* Each function below appends to `out`, which the caller empties. */
@@ -38,6 +39,8 @@ void lines_attached(struct script_lines *lines, uint64_t probe_count);
 void lines_message(struct script_lines *lines, const char *type, const char *text, size_t length);
 /* print() of anything but a map. */
 void lines_value(struct script_lines *lines, const struct shown *value);
+/* print() of a value of stream/value.h, which is written as a probe's field is. */
+void lines_field(struct script_lines *lines, struct cursor value);
 void lines_map(struct script_lines *lines, struct map_sheet *sheet);
 void lines_lost(struct script_lines *lines, uint64_t count);
 /* What bpftrace prints between the end of the run and the maps that are left. */

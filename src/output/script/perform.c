@@ -1,6 +1,7 @@
 #include "output/script/perform.h"
 
 #include "base/text.h"
+#include "fetch/decode.h"
 #include "script/format.h"
 
 #include <errno.h>
@@ -109,12 +110,24 @@ static void perform_join(struct performer *performer, const struct script_action
     lines_message(&performer->lines, "join", buffer_string(&text), text.size);
 }
 
+static void perform_print_fetched(struct performer *performer, const struct shape *shape,
+                                  struct word_cursor words)
+{
+    SCOPED_BUFFER value = {0};
+    struct fetch_program program = {.fields = &shape, .field_count = 1};
+    struct cursor bytes = cursor_over(words.at, (size_t)(words.end - words.at) * sizeof *words.at);
+    fetch_decode(&(struct fetch_record){&program, .bytes = bytes}, &value);
+    lines_field(&performer->lines, cursor_over(value.data, value.size));
+}
+
 static void perform(struct performer *performer, struct deed *deed)
 {
     const struct script_action *action = script_action(performer->machine->script, deed->action);
     struct word_cursor words = {deed->words, deed->words + deed->argument_words};
     if (action->kind == ACTION_PRINT_MAP)
         return perform_print_map(performer, action->map, deed);
+    if (action->kind == ACTION_PRINT_FETCHED)
+        return perform_print_fetched(performer, action->shape, words);
     if (action->kind == ACTION_JOIN)
         return perform_join(performer, action, words);
     /* strftime's formats are actions too, without arguments. Only damaged memory names one here. */

@@ -43,6 +43,9 @@ enum script_opcode {
     SCRIPT_READ_BYTES,   /* `number` of them, at a */
     /* At most b bytes at a, and no more than `number`. `small` is an enum script_reading. */
     SCRIPT_READ_TEXT,
+    /* Runs the text b as bytecode of runtime/fetch.h, with a as register 0. Its record is a pack.
+     */
+    SCRIPT_FETCH,
     SCRIPT_NAME, /* `small` is an enum script_name */
     /*
      * A number that stands for the innermost `number` frames. a is the PC, `small` a stack_start.

@@ -30,6 +30,16 @@ bool script_read_word(struct script_thread *thread, uint64_t address, bool is_tr
     return safe_read_word(&probe_prepare_reading(script_block_of(thread))->reader, address, out);
 }
 
+void script_fetch(struct script_thread *thread, const struct script_instruction *now)
+{
+    uint64_t *pack = script_slot(thread, now->to);
+    struct fetch_input input = {(const void *)(script_slot(thread, now->b) + 1),
+                                script_slot(thread, now->a),
+                                .thread = probe_prepare_reading(script_block_of(thread))};
+    uint64_t size = (uint64_t)fetch_run(&input, (uint8_t *)(pack + 1));
+    pack[0] = (size + sizeof *pack - 1) / sizeof *pack * sizeof *pack;
+}
+
 bool script_find_fact(struct script_thread *thread, const struct script_instruction *now,
                       uint64_t *out)
 {

@@ -174,6 +174,9 @@ void script_interpret(struct script_thread *thread, const struct probe_site *sit
         case SCRIPT_LOAD:
             *to = script_load(thread, now, *a + now->number);
             break;
+        case SCRIPT_FETCH:
+            script_fetch(thread, now);
+            break;
         case SCRIPT_STACK:
             *to = script_take_stack(thread, now);
             break;

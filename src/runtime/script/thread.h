@@ -246,6 +246,7 @@ bool script_find_fact(struct script_thread *thread, const struct script_instruct
 /* Fills the bytes of a text, with a NUL after them unless they are `*length` many. */
 bool script_read_name(struct script_thread *thread, enum script_name name, char *to,
                       uint64_t *length);
+void script_fetch(struct script_thread *thread, const struct script_instruction *now);
 uint64_t script_take_stack(struct script_thread *thread, const struct script_instruction *now);
 /* Does an action, or passes it on. False if it is counted as lost. */
 bool script_act(struct script_thread *thread, const struct script_instruction *now, uint32_t action,

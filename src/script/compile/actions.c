@@ -87,7 +87,18 @@ struct term compile_print(struct clause_compiler *c, const struct node *call)
         return compile_map_action(c, call);
     if (call->count > 1)
         return mistake(c, call->children[1], "only a whole map is printed with a top or a divisor");
-    struct term term = compile_kept(c, node);
+    uint32_t pack;
+    struct term term = compile_term(c, node);
+    const struct shape *shape = read_library_value(c, term, &pack);
+    if (shape) {
+        struct script_action action = {ACTION_PRINT_FETCHED, .shape = shape};
+        EMIT(c, SCRIPT_ACT, .a = pack, .number = add_action(c, action));
+        return void_term();
+    }
+    struct span outer = c->span;
+    c->span = node->span;
+    term = as_kept(c, read_value(c, node, term));
+    c->span = outer;
     term = KNOWN(term) ? term : zero_term(c, SCRIPT_INT64);
     return act(c, (struct script_action){.kind = ACTION_PRINT}, &term, 1);
 }

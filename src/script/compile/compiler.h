@@ -214,6 +214,11 @@ const struct ir *address_of(struct clause_compiler *c, struct term term);
 struct term as_kept(struct clause_compiler *c, struct term term);
 bool is_char_pointer(struct term term);
 struct term compile_member(struct clause_compiler *c, const struct node *node);
+/* A copy of the bytes of a struct or an array. */
+struct term read_record(struct clause_compiler *c, const struct node *node, struct term term);
+/* Reads a place into a pack, as a record of runtime/fetch.h. NULL unless it has a library's type.
+ */
+const struct shape *read_library_value(struct clause_compiler *c, struct term term, uint32_t *pack);
 struct term compile_method(struct clause_compiler *c, const struct node *node);
 /* Whether an optional has a value, or a variant is held. Any other term is returned as it is. */
 struct term as_presence(struct clause_compiler *c, struct term term);
@@ -238,6 +243,8 @@ struct term compile_size(struct clause_compiler *c, const struct node *node);
 /* The result may be a place of C, which compile_value would go on to read. */
 struct term compile_term(struct clause_compiler *c, const struct node *node);
 struct term compile_value(struct clause_compiler *c, const struct node *node);
+/* The second half of compile_value. */
+struct term read_value(struct clause_compiler *c, const struct node *node, struct term term);
 /* The value as a map keeps it or print() shows it: the program's char * becomes its string. */
 struct term compile_kept(struct clause_compiler *c, const struct node *node);
 /* An integer or a pointer. */

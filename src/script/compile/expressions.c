@@ -1,11 +1,12 @@
 /* Expressions: the way from each kind of node to its value, with the operators that choose. */
 
+#include "fetch/compile/access.h"
 #include "script/compile/compiler.h"
 
 #include <errno.h>
 #include <inttypes.h>
 
-static struct term read_value(struct clause_compiler *c, const struct node *node, struct term term)
+struct term read_value(struct clause_compiler *c, const struct node *node, struct term term)
 {
     struct span outer = c->span;
     c->span = node->span;
@@ -191,6 +192,21 @@ static struct term compile_real(struct clause_compiler *c, double real)
     return term_of(script_type_of(KIND_REAL), number_of(c, bits));
 }
 
+/* An empty optional equals no value, and what it would hold is not read. */
+static struct term compare_optional(struct clause_compiler *c, const struct node *node,
+                                    struct term optional)
+{
+    const struct node *left = node->children[0];
+    uint32_t slot = new_slots(c, 1);
+    lower_into(c, number_of(c, node->operation == OPERATION_NOT_EQUAL), slot);
+    size_t to_end = emit_jump_if(c, read_value(c, left, as_presence(c, optional)).ir, false);
+    struct term a = read_value(c, left, optional);
+    struct term b = compile_value(c, node->children[1]);
+    lower_into(c, apply_binary(c, node, node->operation, a, b).ir, slot);
+    land(c, to_end);
+    return term_of(SCRIPT_UINT64, slot_value(c, slot));
+}
+
 static struct term compile_binary(struct clause_compiler *c, const struct node *node)
 {
     if (node->operation == OPERATION_AND || node->operation == OPERATION_OR)
@@ -201,6 +217,8 @@ static struct term compile_binary(struct clause_compiler *c, const struct node *
     struct term a = compile_term(c, left), b;
     bool is_equality = node->operation == OPERATION_EQUAL || node->operation == OPERATION_NOT_EQUAL;
     bool tests_variant = is_equality && compile_variant_test(c, right, &a);
+    if (is_equality && !a.type && operand_presence(&c->front, a.place))
+        return compare_optional(c, node, a);
     a = read_value(c, left, a);
     if (tests_variant)
         b = term_of(SCRIPT_UINT64, number_of(c, 1));

@@ -68,7 +68,7 @@ static struct term read_own_text(struct clause_compiler *c, struct term term, st
     return term_in(c, type, slot);
 }
 
-static struct term read_record(struct clause_compiler *c, const struct node *node, struct term term)
+struct term read_record(struct clause_compiler *c, const struct node *node, struct term term)
 {
     const struct type *c_type = term.place.type;
     if (!c_type->size || c_type->size > LARGEST_RECORD)

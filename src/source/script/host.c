@@ -69,6 +69,12 @@ bool script_read_word(struct script_thread *thread, uint64_t address, bool is_tr
     return index < SCRIPT_FRAME_WORDS;
 }
 
+/* Only a clause in the program has the program's variables. */
+void script_fetch(struct script_thread *thread, const struct script_instruction *now)
+{
+    *script_slot(thread, now->to) = 0;
+}
+
 static bool find_own_fact(enum script_fact fact, uint64_t *out)
 {
     unsigned cpu, node;

@@ -28,20 +28,19 @@ class Printed(Scenario):
         self.assertEqual(found, printed(trace.result.stdout))
 
     def run_script(self, text, program):
-        """The lines that it prints. It must give no warning."""
-        result = self.sonde("run", "-q", "-o", "script.out", "-e", text, "--", program)
+        """The values that it prints, and the program's output. It must give no warning."""
+        result = self.sonde("run", "-q", "-f", "json", "-o", "out", "-e", text, "--", program)
         self.assertEqual(result.stderr, "")
-        return (self.folder / "script.out").read_text().rstrip("\n").split("\n")
+        lines = (self.folder / "out").read_text().split("\n")
+        return [json.loads(line)["data"] for line in lines if line], result.stdout
 
-    def check_script(self, program, point, left_out=()):
-        """A script has the same numbers and strings."""
+    def check_script(self, program):
+        """A script has the same values, but for an address, which is a number there."""
+        expressions = list(printed(self.execute(program).stdout))
+        actions = "".join(f"print({expression});" for expression in expressions)
+        values, output = self.run_script(f"uprobe:{program}:inspect {{ {actions} }}", program)
         expected = {
-            expression: str(int(value) if isinstance(value, bool) else value)
-            for expression, value in printed(self.execute(program).stdout).items()
-            if isinstance(value, (int, str))
-            and not str(value).startswith("0x")
-            and expression not in left_out
+            expression: int(value, 16) if str(value).startswith("0x") else value
+            for expression, value in printed(output).items()
         }
-        actions = "".join(f"print({expression});" for expression in expected)
-        lines = self.run_script(f"{point}:{program}:inspect {{ {actions} }}", program)
-        self.assertEqual(dict(zip(expected, lines)), expected)
+        self.assertEqual(dict(zip(expressions, values)), expected)

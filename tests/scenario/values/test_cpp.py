@@ -30,9 +30,7 @@ class Cpp(Printed):
 
     @for_each(LIBRARIES)
     def test_a_script(self, toolchain):
-        # Where an optional is empty, a script has 0 and a warning, as for any missing value.
-        left_out = "r.word", "r.never == 250", "r.never != 250"
-        self.check_script(containers(toolchain), "uprobe", left_out)
+        self.check_script(containers(toolchain))
 
     @for_each(LIBRARIES)
     def test_the_locals_of_a_stack(self, toolchain):

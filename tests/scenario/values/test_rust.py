@@ -37,7 +37,7 @@ class Rust(Printed):
         self.check_probe(self.program("library", level))
 
     def test_a_script(self):
-        self.check_script(self.program("library"), "uprobe")
+        self.check_script(self.program("library"))
 
     @for_each(LEVELS)
     def test_results(self, level):
@@ -63,4 +63,4 @@ class Rust(Printed):
             self.assertEqual([event["fields"]["number"] for event in trace.events], numbers)
             self.assertEqual(trace.summary["undecided"], 0)
             script = f"uprobe:{program}:apply /({condition})/ {{ print(number); }}"
-            self.assertEqual(self.run_script(script, program), list(map(str, numbers)))
+            self.assertEqual(self.run_script(script, program)[0], numbers)

@@ -110,7 +110,8 @@ struct Broken {
 
 TRACED void inspect(const Request &r, int two)
 {
-    BARRIER();
+    // clang passes no argument that is unused.
+    __asm__ volatile("" ::"r"(&r), "r"(two) : "memory");
 }
 
 TRACED void measure(const Large &large)
@@ -131,7 +132,6 @@ TRACED std::optional<int> half(int number)
 
 TRACED void wait_with(const Request &request)
 {
-    Request const *volatile kept = &request;
     puts("waiting");
     fflush(stdout);
     getchar();
