@@ -11,6 +11,11 @@
 
 /* Other threads' stops wait meanwhile. */
 #define PATIENCE_NS (100 * NS_PER_MS)
+/*
+ * A hook that searches a large container asks about many pages, and each question is two stops
+ * here. So a question renews the patience, or else the hook would start again for ever.
+ */
+#define MOST_QUESTIONS (1 << 18)
 
 /* The kernel kills a thread that has one of these blocked when it raises it. */
 #define RAISED_SIGNALS                                                                            \
@@ -56,6 +61,7 @@ static bool run_routine(const struct thread *thread, struct registers *registers
 {
     pid_t tid = thread->tid;
     uint64_t deadline = clock_now() + PATIENCE_NS;
+    uint32_t questions = 0;
     struct stop stop;
     while (advance(tid, deadline, &stop, registers)) {
         uint32_t offset = runtime_offset(thread, registers);
@@ -64,6 +70,8 @@ static bool run_routine(const struct thread *thread, struct registers *registers
             bool is_brief = registers_system_call(registers) == SYS_rt_sigprocmask;
             if (!is_brief)
                 thread_interrupt(tid);
+            else if (++questions < MOST_QUESTIONS)
+                deadline = clock_now() + PATIENCE_NS;
             if (!advance(tid, deadline, &stop, registers))
                 return false;
             if (!is_brief || offset == NOT_IN_RUNTIME || stop.kind != STOP_SYSTEM_CALL)

@@ -111,6 +111,9 @@ class Cpp(Printed):
             self.assertEqual([hit[name] for name in broken], [FAULT] * len(broken))
             self.assertEqual(hit["broken.sound"], [1, 2])
 
+    def test_a_search_that_outlasts_a_timer(self):
+        self.check("measure", {"large.list[5999]": 5999}, containers(GNU), "timer")
+
     def test_mistakes(self):
         for text, message in {
             "r.items.capacity()": "cannot work out capacity()",

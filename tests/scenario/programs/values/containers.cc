@@ -4,13 +4,14 @@
 
 #include <array>
 #include <atomic>
-#include <cstring>
+#include <csignal>
 #include <deque>
 #include <list>
 #include <map>
 #include <memory>
 #include <set>
 #include <span>
+#include <sys/time.h>
 #include <unordered_map>
 #include <unordered_set>
 #include <vector>
@@ -186,6 +187,22 @@ static void fill_large()
     measure(large);
 }
 
+// A search of the list touches a page at each step, and takes longer than the timer's period.
+static void search_under_timer()
+{
+    Large large;
+    std::vector<std::vector<char>> gaps(6000);
+    for (int i = 0; i < 6000; i++) {
+        large.list.push_back(i);
+        gaps[i].reserve(4096);
+    }
+    signal(SIGALRM, [](int) {});
+    itimerval timer = {{0, 200}, {0, 200}}, off = {};
+    setitimer(ITIMER_REAL, &timer, nullptr);
+    measure(large);
+    setitimer(ITIMER_REAL, &off, nullptr);
+}
+
 static void show(const char *expression, const string &value)
 {
     printf("%s\t%s\n", expression, value.c_str());
@@ -255,6 +272,8 @@ int main(int count, char **words)
     r.derived.Right::level = 2;
     if (mode == "broken") {
         break_things();
+    } else if (mode == "timer") {
+        search_under_timer();
     } else if (mode == "large") {
         fill_large();
     } else {
