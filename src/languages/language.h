@@ -58,7 +58,10 @@ struct copied_code {
     struct file_address end;
 };
 
-/* Either part may be left out. */
+struct catalog;
+struct jit_function;
+
+/* Any part may be left out. */
 struct language {
     bool (*is_in)(const struct object *object);
     struct language_traits traits;
@@ -68,6 +71,11 @@ struct language {
     /* Of a runtime that generates code, none of which makes system calls; and a symbol of it. */
     const char *generator_name;
     const char *generator_symbol;
+
+    /* How its generated code is named: see languages/machine.h. */
+    const struct machine_operations *machine;
+    bool (*read_jit_name)(struct catalog *catalog, const char *name, struct jit_function *out);
+    const char *naming_advice;
 };
 
 /* Never NULL. */

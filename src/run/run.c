@@ -19,6 +19,7 @@
 #include "target/span_sources.h"
 #include "target/stop_desk.h"
 #include "target/stub_log.h"
+#include "unwind/late_names.h"
 
 #include <fnmatch.h>
 #include <signal.h>
@@ -147,6 +148,10 @@ static void rest(struct run *run)
 static struct sonde_error *run_read(struct sonde_stream *stream, struct batch *out)
 {
     struct run *run = CONTAINER_OF(stream, struct run, stream);
+    if (stream->can_wait)
+        late_names_allow(run->setup.late_names);
+    if (late_names_give(run->setup.late_names, out))
+        return NULL;
     if (!run->stopped && time_to_stop(run))
         stop_sources(run);
 
@@ -172,6 +177,7 @@ static struct sonde_error *run_read(struct sonde_stream *stream, struct batch *o
         run->busy_batches++;
     else
         rest(run);
+    late_names_hold(run->setup.late_names, out);
     return NULL;
 }
 
@@ -194,6 +200,7 @@ static void run_close(struct sonde_stream *stream)
     selection_free(&run->selection);
     stub_log_free(&run->stubs);
     stop_desk_free(&run->stops);
+    late_names_free(run->setup.late_names);
     free(run);
 }
 
@@ -361,6 +368,7 @@ static struct sonde_error *open_run(const struct sonde_run_options *options,
     run->setup.stubs = &run->stubs;
     stop_desk_init(&run->stops);
     run->setup.stops = &run->stops;
+    run->setup.late_names = late_names_new(run->stream.catalog);
     run->setup.selection = &run->selection;
     run->setup.probes = &run->selection.probes;
     run->setup.options = chosen;

@@ -156,6 +156,7 @@ struct sonde_error *relay_read(struct relay *relay, struct batch *inner)
         source->tallies.is_confirmed = true;
     }
     source->is_being_recorded = own->is_being_recorded;
+    source->can_wait = own->can_wait;
     /* What is open at some time can be told only from all that came before it. */
     source->from_ns = own->from_ns;
     source->until_ns = own->until_ns;

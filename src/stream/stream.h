@@ -53,6 +53,7 @@ struct sonde_stream {
     bool ended;
     struct language_view *view; /* NULL for a stream that borrows its catalog */
     bool is_being_recorded;
+    bool can_wait; /* its consumer shows nothing before the end */
 };
 
 /* Gives the stream a new catalog. */

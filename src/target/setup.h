@@ -38,6 +38,7 @@ struct run_setup {
     struct catalog *catalog;
     struct stub_log *stubs;
     struct stop_desk *stops;
+    struct late_names *late_names;
     /* For any thread to set when a traced process crashes. */
     _Atomic uint64_t *latest_crash_ns;
     /* Held before its exec until every source is attached; NULL without a command. */

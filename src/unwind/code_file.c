@@ -3,6 +3,7 @@
 #include "arch/elf.h"
 #include "base/demangle.h"
 #include "base/sort.h"
+#include "languages/machine.h"
 #include "languages/python/python.h"
 #include "unwind/source_index.h"
 #include "unwind/table.h"
@@ -51,6 +52,11 @@ void code_file_free(struct code_file *file)
     map_free(&file->slot_names);
     pool_free(&file->pool);
     free(file);
+}
+
+const char *code_file_path(const struct code_file *file)
+{
+    return file->path;
 }
 
 struct object *code_file_object(const struct code_file *file)
@@ -202,7 +208,8 @@ static const struct frame_list *name_frames(struct code_file *file, struct file_
                      : is_abroad ? 0
                                  : FRAME_AT_HOME,
         };
-        if (python_owns_function(&file->python, function.symbol))
+        if (python_owns_function(&file->python, function.symbol) ||
+            language_find_machine(file->path))
             frame.flags |= FRAME_OF_INTERPRETER;
         list->frames[i] = catalog_intern_frame(file->catalog, &frame);
     }

@@ -19,6 +19,7 @@ struct function_place {
     struct file_address address; /* of its start; the address itself where none is known */
     const char *symbol;          /* perhaps mangled, or NULL; lives as long as the catalog */
     uint32_t object;
+    const char *file; /* only for generated code, whose address does not tell functions apart */
 };
 
 /* Takes `object`, which is NULL if the file could not be had: its code then has no names. */
@@ -27,6 +28,7 @@ struct code_file *code_file_new(struct catalog *catalog, const char *path, struc
 void code_file_set_rebuilt(struct code_file *file);
 void code_file_free(struct code_file *file);
 
+const char *code_file_path(const struct code_file *file);
 struct object *code_file_object(const struct code_file *file);
 /* Whether it is a Python whose frames can be read. */
 bool code_file_has_python(struct code_file *file);

@@ -1,24 +1,27 @@
 #include "unwind/jit_map.h"
 
+#include "base/buffer.h"
 #include "base/clock.h"
-#include "base/sort.h"
 #include "base/trust.h"
+#include "languages/machine.h"
+#include "stream/languages.h"
+#include "stream/names.h"
+#include "unwind/jit_entries.h"
 
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <sys/stat.h>
 
 #define READ_SIZE 65536
-#define LONGEST_LINE (1 << 20)
-#define MAX_UNSORTED 512
-/* How far back from an address to look for a newer entry that also covers it. */
-#define MAX_OVERLAPS 32
-#define RETRY_NS (10 * NS_PER_MS)
 
-struct jit_entry {
-    uint64_t start;
-    uint64_t size;
-    uint64_t serial; /* code is moved and replaced, and the latest entry holds */
-    const char *name;
+struct jit_file {
+    char *path; /* as the process sees it; NULL if there is none */
+    int fd;
+    off_t offset;
+    bool is_refused;
+    uint64_t read_at;
+    struct buffer unread;
+    struct jit_entries entries;
 };
 
 struct jit_map {
@@ -26,13 +29,8 @@ struct jit_map {
     pid_t pid;
     uid_t owner;
     bool shares_files; /* its /tmp is ours, and so can be reached after its death */
-    char *path;        /* as the process sees it */
-    int fd;
-    uint64_t retry_time;
-    struct buffer unread;
-    VECTOR(struct jit_entry) entries;
-    size_t sorted;
-    struct pool names;
+    struct jit_file map;
+    struct jit_file dump;
 };
 
 /* The last number on a line of /proc/PID/status. */
@@ -68,111 +66,127 @@ struct jit_map *jit_map_new(struct catalog *catalog, pid_t pid)
     map->pid = pid;
     map->owner = (uid_t)status_number(text, "\nUid:", geteuid());
     map->shares_files = has_our_tmp(pid);
-    map->path = text_format("/tmp/perf-%ld.map", status_number(text, "\nNSpid:", pid));
-    map->fd = -1;
+    map->map.path = text_format("/tmp/perf-%ld.map", status_number(text, "\nNSpid:", pid));
+    map->map.fd = map->dump.fd = -1;
     return map;
+}
+
+static struct jit_file twin_of(const struct jit_file *file)
+{
+    return (struct jit_file){file->path ? text_copy(file->path) : NULL,
+                             .fd = file->fd < 0 ? -1 : fcntl(file->fd, F_DUPFD_CLOEXEC, 0)};
+}
+
+struct jit_map *jit_map_twin(const struct jit_map *map)
+{
+    struct jit_map *twin = memory_copy(map, sizeof *map);
+    twin->map = twin_of(&map->map);
+    twin->dump = twin_of(&map->dump);
+    return twin;
+}
+
+static void free_file(struct jit_file *file)
+{
+    cleanup_fd(&file->fd);
+    free(file->path);
+    buffer_free(&file->unread);
+    jit_entries_free(&file->entries);
 }
 
 void jit_map_free(struct jit_map *map)
 {
     if (!map)
         return;
-    cleanup_fd(&map->fd);
-    free(map->path);
-    buffer_free(&map->unread);
-    VECTOR_FREE(&map->entries);
-    pool_free(&map->names);
+    free_file(&map->map);
+    free_file(&map->dump);
     free(map);
 }
 
 /* Anyone can write to /tmp, so another user's file could put false names in a profile. */
-static void open_file(struct jit_map *map)
+static void open_file(const struct jit_map *map, struct jit_file *file)
 {
-    uint64_t now = clock_now();
-    if (now < map->retry_time)
-        return;
-    map->retry_time = now + RETRY_NS;
-    SCOPED_FREE char *through_root = text_format("/proc/%d/root%s", map->pid, map->path);
-    SCOPED_FD int fd = open_regular_file(map->shares_files ? map->path : through_root, O_NOFOLLOW);
+    SCOPED_FREE char *through_root = text_format("/proc/%d/root%s", map->pid, file->path);
+    SCOPED_FD int fd = open_regular_file(map->shares_files ? file->path : through_root, O_NOFOLLOW);
     struct stat status;
     if (fd < 0 || fstat(fd, &status) != 0)
         return;
-    if (status.st_uid == map->owner || status.st_uid == 0)
-        map->fd = take_fd(&fd);
-    else
+    file->is_refused = status.st_uid != map->owner && status.st_uid != 0;
+    if (file->is_refused)
         catalog_warn(map->catalog, "%s is not used: it belongs to user %u, and its process to %u",
-                     map->path, status.st_uid, map->owner);
+                     file->path, status.st_uid, map->owner);
+    else
+        file->fd = take_fd(&fd);
 }
 
-/* START SIZE NAME, with the numbers in hex. */
-static void add_line(struct jit_map *map, char *line)
+bool jit_map_is_dump(const char *path)
 {
-    struct jit_entry entry = {.serial = map->entries.count};
-    entry.start = strtoull(line, &line, 16);
-    entry.size = strtoull(line, &line, 16);
-    line += strspn(line, " \t");
-    if (!entry.size || !*line)
+    return fnmatch("jit-[0-9]*.dump", path_file_name(path), 0) == 0;
+}
+
+void jit_map_use_dump(struct jit_map *map, const char *path)
+{
+    if (map->dump.path)
         return;
-    entry.name = pool_text(&map->names, line, strlen(line));
-    VECTOR_PUSH(&map->entries, entry);
+    map->dump.path = text_copy(path);
+    open_file(map, &map->dump);
 }
 
-static void read_new_lines(struct jit_map *map)
+/* Takes in what has been added to the file, unless it has been read since the time. */
+static void catch_up(struct jit_map *map, struct jit_file *file, uint64_t time)
 {
-    struct buffer *unread = &map->unread;
-    for (ssize_t size; unread->size <= LONGEST_LINE &&
-                       (size = read(map->fd, buffer_reserve(unread, READ_SIZE), READ_SIZE)) > 0;) {
-        char *line = (char *)unread->data;
-        char *end = line + unread->size + size;
-        for (char *newline; (newline = memchr(line, '\n', (size_t)(end - line)));) {
-            *newline = 0;
-            add_line(map, line);
-            line = newline + 1;
-        }
-        unread->size = (size_t)(end - line);
-        memmove(unread->data, line, unread->size);
-        if (unread->size > LONGEST_LINE)
-            catalog_warn(map->catalog, "%s is not read beyond a line that is too long", map->path);
-    }
-    if (map->entries.count - map->sorted > MAX_UNSORTED) {
-        sort_by_key(map->entries.items, map->entries.count, sizeof(struct jit_entry));
-        map->sorted = map->entries.count;
+    if (!file->path || file->is_refused || time < file->read_at)
+        return;
+    file->read_at = clock_now();
+    if (file->fd < 0)
+        open_file(map, file);
+    bool is_dump = file == &map->dump;
+    struct buffer *unread = &file->unread;
+    for (ssize_t size; file->fd >= 0 && !file->is_refused &&
+                       (size = pread(file->fd, buffer_reserve(unread, READ_SIZE), READ_SIZE,
+                                     file->offset)) > 0;) {
+        file->offset += size;
+        struct cursor bytes = cursor_over(unread->data, unread->size + (size_t)size);
+        file->is_refused =
+            !(is_dump ? jit_entries_add_dump : jit_entries_add_map)(&file->entries, &bytes);
+        unread->size = cursor_left(&bytes);
+        memmove(unread->data, bytes.at, unread->size);
+        if (file->is_refused)
+            catalog_warn(map->catalog, "%s is not read beyond %s", file->path,
+                         is_dump ? "a damaged record" : "a line that is too long");
     }
 }
 
-static const struct jit_entry *latest_among(const struct jit_map *map, size_t from, size_t to,
-                                            uint64_t address)
+static uint32_t frame_in(struct jit_map *map, struct jit_file *file, uint64_t address,
+                         uint64_t time)
 {
-    const struct jit_entry *best = NULL;
-    for (size_t i = from; i < to; i++) {
-        const struct jit_entry *entry = &map->entries.items[i];
-        if (address - entry->start < entry->size && (!best || entry->serial > best->serial))
-            best = entry;
-    }
-    return best;
-}
-
-bool jit_map_find(struct jit_map *map, struct live_address address, struct function_place *out)
-{
-    if (map->fd < 0)
-        open_file(map);
-    if (map->fd < 0)
-        return false;
-    read_new_lines(map);
-
-    const struct jit_entry *entry =
-        latest_among(map, map->sorted, map->entries.count, address.value);
-    if (!entry) {
-        size_t before =
-            count_keys_up_to(map->entries.items, map->sorted, sizeof *entry, address.value);
-        entry = latest_among(map, before - MIN(before, MAX_OVERLAPS), before, address.value);
-    }
+    catch_up(map, file, time);
+    const struct jit_entry *entry = jit_entries_find(&file->entries, address, time);
     if (!entry)
-        return false;
-    *out = (struct function_place){
-        .address = FILE_ADDRESS(entry->start),
-        .symbol = catalog_string(map->catalog, entry->name),
-        .object = catalog_intern_object(map->catalog, map->path, NULL),
-    };
-    return true;
+        return 0;
+    struct catalog *catalog = map->catalog;
+    const struct jit_line *line = jit_entry_line(entry, address);
+    struct jit_function function;
+    if (!language_read_jit_name(catalog, entry->name, &function))
+        return catalog_intern_frame(
+            catalog, &(struct frame){FILE_ADDRESS(entry->start), entry->name,
+                                     line ? line->file : NULL, line ? line->line : 0,
+                                     .object = catalog_intern_object(catalog, file->path, NULL)});
+    return catalog_language_frame(catalog, function.language, function.symbol, function.file,
+                                  function.line);
+}
+
+uint32_t jit_map_frame(struct jit_map *map, struct live_address address, uint64_t time)
+{
+    uint32_t frame = frame_in(map, &map->dump, address.value, time);
+    return frame ? frame : frame_in(map, &map->map, address.value, time);
+}
+
+bool jit_map_lags(const struct jit_map *map, uint64_t time)
+{
+    return map->dump.fd >= 0 && !map->dump.is_refused && map->dump.entries.latest_time < time;
+}
+
+bool jit_map_exists(const struct jit_map *map)
+{
+    return map->map.fd >= 0 || map->dump.fd >= 0;
 }

@@ -1,7 +1,10 @@
 library_sources += files(
   'code_file.c',
   'frame_pointer.c',
+  'generated.c',
+  'jit_entries.c',
   'jit_map.c',
+  'late_names.c',
   'mapped_code.c',
   'namer.c',
   'narrow.c',

@@ -8,6 +8,11 @@ struct namer *namer_new(struct catalog *catalog)
     return namer;
 }
 
+void namer_wait_for_names(struct namer *namer, struct late_names *late)
+{
+    namer->late = late;
+}
+
 void namer_free(struct namer *namer)
 {
     if (!namer)

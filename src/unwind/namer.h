@@ -3,6 +3,7 @@
 #define UNWIND_NAMER_H
 
 #include "base/vector.h"
+#include "languages/machine.h"
 #include "unwind/python_names.h"
 #include "unwind/space.h"
 
@@ -28,6 +29,11 @@ struct namer {
     VECTOR(struct native_frame) frames;
     struct python_names python;
     uint32_t truncated;
+
+    /* Generated code changes, so its names depend on when a stack was taken. */
+    struct moment moment;    /* if all zero, the clock tells */
+    const uint64_t *clock;   /* the time of the source's current event; NULL for now */
+    struct late_names *late; /* or NULL */
 };
 
 /* The code file of a mapping, or NULL if it has none. `fd` is the file, or -1 to look for it. */

@@ -1,6 +1,7 @@
 #include "unwind/snapshot_stack.h"
 
-#include "unwind/python_names.h"
+#include "base/clock.h"
+#include "unwind/namer.h"
 
 #include <sys/syscall.h>
 
@@ -75,6 +76,33 @@ static uint32_t name_frames(struct space *space, const struct snapshot_stack *st
     return space_stack_with_python(space, items.items, items.count, stack->is_truncated, &python);
 }
 
+/* Crosses any frames of a virtual machine. False if the stack can be followed no further. */
+static bool cross_machine(struct space *space, struct unwind_frame *frame,
+                          struct stack_window *window, struct snapshot_stack *out)
+{
+    while (out->frames.count < MOST_FRAMES) {
+        struct real_frame real = {0, frame->sp, frame->fp, frame->signal_context};
+        struct machine_frames named;
+        enum machine_step crossing = space_cross(space, frame, window, &named);
+        if (crossing == MACHINE_STEP_NOT_OURS)
+            return true;
+        for (uint32_t i = 0; i < named.count; i++) {
+            real.item = STACK_NAMED | named.frames[i];
+            VECTOR_PUSH(&out->frames, real);
+        }
+        if (crossing == MACHINE_STEP_STUCK)
+            break;
+    }
+    return false;
+}
+
+static struct moment moment_of(const struct snapshot *snapshot, const struct space *space)
+{
+    if (space_has_machine(space) && snapshot_still_holds(snapshot))
+        return (struct moment){UINT64_MAX, clock_now()};
+    return (struct moment){snapshot->time, snapshot->time};
+}
+
 void snapshot_unwind(const struct snapshot *snapshot, struct live_code *code,
                      struct snapshot_stack *out)
 {
@@ -87,8 +115,15 @@ void snapshot_unwind(const struct snapshot *snapshot, struct live_code *code,
     struct unwind_frame frame = unwind_first_frame(registers);
     struct stack_window window;
     struct unwind_rule rule;
+    struct namer *namer = space_namer(code->space);
+    namer->moment = moment_of(snapshot, code->space);
     do {
         window = window_at(snapshot, frame.sp);
+        if (!cross_machine(code->space, &frame, &window, out)) {
+            rule = unwind_rule_of_kind(UNWIND_UNKNOWN);
+            out->wants_registers |= snapshot->known == KNOWS_PLACE && frame.fp == UNWIND_NO_VALUE;
+            break;
+        }
         rule = space_rule(code->space, unwind_lookup_address(&frame));
         if (!out->frames.count)
             rule = first_rule(snapshot, rule);
@@ -107,4 +142,5 @@ void snapshot_unwind(const struct snapshot *snapshot, struct live_code *code,
     out->wants_registers |=
         out->is_truncated && snapshot->known == KNOWS_PLACE && unwind_needs_all_registers(rule);
     out->id = name_frames(code->space, out, snapshot->python);
+    namer->moment = (struct moment){0};
 }

@@ -2,7 +2,7 @@
 #include "object/dwarf/data_names.h"
 #include "process/mapped_file.h"
 #include "process/placement.h"
-#include "unwind/jit_map.h"
+#include "unwind/generated.h"
 #include "unwind/namer.h"
 
 #define MAX_SAMPLE_FRAMES 8192
@@ -18,8 +18,9 @@ struct space {
     struct namer *namer;
     pid_t pid;
     uint64_t layout;
-    VECTOR(struct region) regions; /* by address */
-    struct jit_map *jit;
+    VECTOR(struct region) regions;    /* by address */
+    struct generated_code *generated; /* made when it is first needed */
+    bool has_sought_jit;
 };
 
 struct space *space_new(struct namer *namer, pid_t pid)
@@ -44,15 +45,31 @@ void space_free(struct space *space)
     if (!space)
         return;
     VECTOR_FREE(&space->regions);
-    jit_map_free(space->jit);
+    generated_free(space->generated);
     free(space);
 }
 
-static struct jit_map *jit_map_of(struct space *space)
+static struct generated_code *generated_of(struct space *space)
 {
-    if (!space->jit && space->pid)
-        space->jit = jit_map_new(space->namer->catalog, space->pid);
-    return space->jit;
+    if (space->generated)
+        return space->generated;
+    space->generated = generated_new(space->namer, space->pid);
+    VECTOR_EACH (region, &space->regions)
+        generated_add_file(space->generated, region->file, region->bias);
+    return space->generated;
+}
+
+/* The same, for naming code. The search for a JIT reads the symbols of every object. */
+static struct generated_code *generated_for_names(struct space *space)
+{
+    struct generated_code *code = generated_of(space);
+    if (space->has_sought_jit || generated_has_machine(code))
+        return code;
+    space->has_sought_jit = true;
+    VECTOR_EACH (region, &space->regions)
+        if (code_file_object(region->file))
+            generated_add_advice(code, language_find_naming_advice(code_file_object(region->file)));
+    return code;
 }
 
 uint64_t code_mapping_bias(const struct object *object, const struct code_mapping *mapping)
@@ -85,6 +102,8 @@ static void insert_region(struct space *space, struct region added)
     VECTOR_FREE(&space->regions);
     space->regions = kept;
     space->layout = ++space->namer->layouts;
+    if (added.file && generated_wants_file(added.file))
+        generated_add_file(generated_of(space), added.file, added.bias);
 }
 
 static bool has_object(const struct region *region)
@@ -126,7 +145,7 @@ void space_map_fd(struct space *space, const struct code_mapping *mapping, int f
     if (region.file)
         region.bias = code_mapping_bias(code_file_object(region.file), mapping);
     else
-        jit_map_of(space);
+        generated_add_memory(generated_of(space), region.start, region.end);
     if (region.start >= region.end)
         return;
     bool displaces_code =
@@ -184,15 +203,23 @@ bool space_name_data(const struct space *space, struct live_address address, str
     return false;
 }
 
+static uint32_t generated_frame(struct space *space, struct live_address address)
+{
+    struct machine_frames found;
+    generated_frames(generated_for_names(space), address.value | STACK_EXACT, &found);
+    return found.frames[0];
+}
+
 struct function_place space_function(struct space *space, struct live_address address)
 {
     const struct region *region = region_at(space, address.value);
     if (region)
         return code_file_function(region->file, address_to_file(address, region->bias));
-    struct function_place place = {.address = FILE_ADDRESS(address.value)};
-    if (!jit_map_of(space) || !jit_map_find(space->jit, address, &place))
-        place.object = catalog_intern_object(space->namer->catalog, "[unknown]", NULL);
-    return place;
+    const struct frame *frame =
+        catalog_frame(space->namer->catalog, generated_frame(space, address));
+    bool is_unnamed = frame->symbol && strcmp(frame->symbol, UNNAMED_CODE) == 0;
+    return (struct function_place){is_unnamed ? FILE_ADDRESS(0) : frame->address, frame->symbol,
+                                   frame->object, frame->file};
 }
 
 void space_describe_function(struct space *space, struct live_address address, struct point *point)
@@ -201,6 +228,7 @@ void space_describe_function(struct space *space, struct live_address address, s
     point->address = place.address;
     point->symbol = place.symbol;
     point->object = place.object;
+    point->file = place.file;
     const struct region *region = region_at(space, address.value);
     if (!region)
         return;
@@ -211,18 +239,11 @@ void space_describe_function(struct space *space, struct live_address address, s
     point->line = start->line;
 }
 
-static uint32_t frame_without_file(struct space *space, uint64_t address, bool exact)
-{
-    struct function_place place = space_function(space, LIVE_ADDRESS(address - !exact));
-    struct frame frame = {FILE_ADDRESS(address), .symbol = place.symbol, .object = place.object};
-    return catalog_intern_frame(space->namer->catalog, &frame);
-}
-
 uint32_t space_frame(struct space *space, struct live_address address)
 {
     const struct region *region = region_at(space, address.value);
     if (!region)
-        return frame_without_file(space, address.value, true);
+        return generated_frame(space, address);
     const struct frame_list *list =
         code_file_frames(region->file, address_to_file(address, region->bias), true);
     return list->frames[list->count - 1];
@@ -239,7 +260,7 @@ static uint32_t intern_item(struct space *space, uint64_t item, uint32_t stack)
     uint64_t address = item & ~STACK_EXACT;
     const struct region *region = region_at(space, address - !exact);
     if (!region)
-        return catalog_intern_stack(catalog, frame_without_file(space, address, exact), stack);
+        return generated_push(generated_for_names(space), item, stack);
     const struct frame_list *list =
         code_file_frames(region->file, FILE_ADDRESS(address - region->bias), exact);
     for (uint32_t i = 0; i < list->count; i++)
@@ -251,10 +272,11 @@ uint32_t space_push_far(struct space *space, uint64_t item, uint32_t caller, str
 {
     uint64_t hash = hash_number(item ^ (uint64_t)caller << 32);
     struct pushed *seen = &space->namer->pushed[hash % PUSH_CACHE_SIZE];
-    uint32_t stack = is_push_of(seen, space->layout, item, caller)
-                         ? seen->stack
-                         : intern_item(space, item, caller);
-    *near = *seen = (struct pushed){item, space->layout, caller, stack};
+    bool is_known = is_push_of(seen, space->layout, item, caller);
+    uint32_t stack = is_known ? seen->stack : intern_item(space, item, caller);
+    /* The address of generated code may have another name the next time. */
+    if (is_known || (item & ~STACK_EXACT) >= STACK_NAMED || region_at(space, item & ~STACK_EXACT))
+        *near = *seen = (struct pushed){item, space->layout, caller, stack};
     return stack;
 }
 
@@ -284,6 +306,19 @@ struct unwind_rule space_rule(const struct space *space, uint64_t address)
                   : unwind_rule_by_frame_pointer();
 }
 
+bool space_has_machine(const struct space *space)
+{
+    return generated_has_machine(space->generated);
+}
+
+enum machine_step space_cross(struct space *space, struct unwind_frame *frame,
+                              struct stack_window *stack, struct machine_frames *out)
+{
+    return space_has_machine(space) && !region_at(space, frame->pc)
+               ? generated_cross(space->generated, frame, stack, out)
+               : MACHINE_STEP_NOT_OURS;
+}
+
 uint32_t space_unwind(struct space *space, const uint64_t registers[UNWIND_REGISTERS],
                       const void *stack, size_t size)
 {
@@ -299,6 +334,16 @@ uint32_t space_unwind_with_python(struct space *space, const uint64_t *registers
     struct unwind_rule rule;
     namer->frames.count = 0;
     do {
+        struct machine_frames named;
+        for (enum machine_step crossing;
+             (crossing = space_cross(space, &frame, &window, &named));) {
+            for (uint32_t i = 0; i < named.count; i++)
+                VECTOR_PUSH(&namer->frames,
+                            (struct native_frame){frame.sp, STACK_NAMED | named.frames[i]});
+            if (crossing == MACHINE_STEP_STUCK || namer->frames.count >= MAX_SAMPLE_FRAMES)
+                return space_stack_with_python(space, namer->frames.items, namer->frames.count,
+                                               true, python);
+        }
         rule = space_rule(space, unwind_lookup_address(&frame));
         VECTOR_PUSH(&namer->frames,
                     (struct native_frame){frame.sp, unwind_stack_item(&frame, rule)});

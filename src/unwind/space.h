@@ -5,10 +5,20 @@
 #ifndef UNWIND_SPACE_H
 #define UNWIND_SPACE_H
 
+#include "languages/machine.h"
 #include "process/maps.h"
 #include "unwind/code_file.h"
 
 #include <sys/types.h>
+
+/* An item of a stack that is a frame of the catalog already, with its id in the low half. */
+#define STACK_NAMED (1ULL << 61)
+
+/* The frame of an item that has STACK_NAMED, or 0. A wild address may have that bit too. */
+static inline uint32_t stack_item_frame(const struct catalog *catalog, uint64_t item)
+{
+    return item - STACK_NAMED < catalog_frame_end(catalog) ? (uint32_t)item : 0;
+}
 
 /* What all the processes of a source share: each file is opened and indexed once. */
 struct namer;
@@ -39,6 +49,9 @@ static inline struct code_mapping code_mapping_of(const struct process_mapping *
 uint64_t code_mapping_bias(const struct object *object, const struct code_mapping *mapping);
 
 struct namer *namer_new(struct catalog *catalog);
+struct late_names;
+/* Lets it name generated code at the end of the run, if it cannot at once. */
+void namer_wait_for_names(struct namer *namer, struct late_names *late);
 /* After its spaces. */
 void namer_free(struct namer *namer);
 
@@ -82,6 +95,12 @@ uint32_t space_stack(struct space *space, const uint64_t *items, size_t count, b
 
 /* How to find the caller of the code at a live address. */
 struct unwind_rule space_rule(const struct space *space, uint64_t address);
+
+/* Whether the process has a virtual machine, whose frames only space_cross can cross. */
+bool space_has_machine(const struct space *space);
+/* As in struct machine_operations. Each frame that it gives makes an item with STACK_NAMED. */
+enum machine_step space_cross(struct space *space, struct unwind_frame *frame,
+                              struct stack_window *stack, struct machine_frames *out);
 
 /* The stack of a thread, from its registers and a copy of `size` bytes from its sp up. */
 uint32_t space_unwind(struct space *space, const uint64_t registers[UNWIND_REGISTERS],

@@ -1,6 +1,8 @@
 foreach name : [
   'debug_info',
   'definitions',
+  'jit_files',
+  'jvm',
   'object',
   'perf_data',
   'python',

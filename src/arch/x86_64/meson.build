@@ -10,6 +10,7 @@ library_sources += files(
   'elf.c',
   'emit.c',
   'filter.c',
+  'hotspot.c',
   'registers.c',
   'remainder.c',
   'runtime.c',

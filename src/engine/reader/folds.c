@@ -237,8 +237,12 @@ static bool take_stack(struct unfolding *unfolding, const struct fold_entry *ent
     if (!callers)
         return false;
     seen->space = callers->space;
-    seen->stack = namer_push(unfolding->interpreter->namer, seen->space, space_layout(seen->space),
-                             entry->identity, callers->stack, &(uint64_t){callers->stack});
+    /* A fold does not say when its stacks were taken. */
+    struct namer *namer = unfolding->interpreter->namer;
+    namer->moment.until = *namer->clock;
+    seen->stack = namer_push(namer, seen->space, space_layout(seen->space), entry->identity,
+                             callers->stack, &(uint64_t){callers->stack});
+    namer->moment.until = 0;
     return true;
 }
 

@@ -2,8 +2,10 @@
 
 static struct namer *namer_of(struct interpreter *interpreter)
 {
-    if (!interpreter->namer)
+    if (!interpreter->namer) {
         interpreter->namer = namer_new(interpreter->catalog);
+        interpreter->namer->clock = &interpreter->sink.time;
+    }
     return interpreter->namer;
 }
 

@@ -185,6 +185,11 @@ void survey_read_locals(struct survey *survey, struct surveyed_thread *thread)
             return;
         }
         enter_frame(&reader, frame);
+        if (stack_item_frame(survey->catalog, frame->item)) {
+            shown += survey_frame_is_native(survey->catalog, (uint32_t)frame->item);
+            reader.known = 0;
+            continue;
+        }
         bool is_exact = frame->item & STACK_EXACT;
         struct live_address pc = {(frame->item & ~STACK_EXACT) - !is_exact};
         struct file_address address = {0};

@@ -1,5 +1,6 @@
 /* V8, in node and Chromium. It makes a copy of its builtins near each heap of compiled code. */
 #include "languages/known.h"
+#include "languages/v8/names.h"
 
 #define PREFIX "Builtins_"
 
@@ -30,4 +31,6 @@ const struct language v8_language = {
     .find_copied_code = find_builtins,
     .generator_name = "V8",
     .generator_symbol = "_ZN2v87Isolate3NewERKNS0_12CreateParamsE",
+    .read_jit_name = v8_read_name,
+    .naming_advice = "start node with --perf-basic-prof --interpreted-frames-native-stack",
 };

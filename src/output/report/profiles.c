@@ -62,7 +62,7 @@ static void note_generated_code(struct report *report, uint64_t whole)
     if (unnamed > whole / 100 * NOTABLE_PERCENT)
         printer_line(&report->printer, STYLE_PLAIN,
                      "%s is in code that no file holds. A JIT names it in a perf map, as with "
-                     "node --perf-basic-prof.",
+                     "node --perf-basic-prof --interpreted-frames-native-stack.",
                      units_share(unnamed, whole).text);
 }
 

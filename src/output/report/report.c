@@ -268,6 +268,7 @@ struct sonde_error *sonde_report(struct sonde_stream *stream,
     const struct catalog *catalog = stream->catalog;
     struct report report = {.catalog = catalog, .printer = printer_on(file)};
     TRY(SIZED_COPY(&report.options, options));
+    stream->can_wait = !report.options.interval_ns;
     report.printer.keeps_names_whole = stream->keeps_names_whole;
     stream_confirm_tallies(stream, &report.options, report.options.view != SONDE_REPORT_TABLE);
     report.window = window_open(

@@ -528,6 +528,7 @@ struct sonde_error *kernel_source_create(const struct run_setup *setup, adder_fa
         .beside_probes = selection->heap || our_probes < setup->probes->probes.count,
     };
     perf_decoder_init(&kernel->decoder, setup->catalog, true);
+    namer_wait_for_names(kernel->decoder.tasks.namer, setup->late_names);
     kernel->decoder.probes = &kernel_probe_handler;
     kernel->decoder.find_channel = find_channel;
     kernel->decoder.owner = &kernel->armed;

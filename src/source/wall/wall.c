@@ -230,6 +230,7 @@ struct sonde_error *wall_source_new(const struct run_setup *setup, struct source
                                                       .role = ROLE_COUNTER,
                                                   });
     sighting_namer_init(&wall->namer, setup->catalog);
+    namer_wait_for_names(wall->namer.namer, setup->late_names);
     *out = source_in_background(&wall->source);
     return NULL;
 }

@@ -335,6 +335,7 @@ struct sonde_error *sonde_recorder_write(struct sonde_recorder *recorder,
         return error_new("%s holds a stream already", recorder->name);
     recorder->stream = stream;
     stream->is_being_recorded = true;
+    stream->can_wait = !recorder->flight_bytes && lseek(recorder->file.fd, 0, SEEK_CUR) >= 0;
     /* A core is left for the stream's reader, and another for a program that is being traced. */
     size_t cores = core_count(), busy = stream->live ? 2 : 1;
     packer_start(&recorder->packer, recorder->flight_bytes ? 0 : cores - MIN(busy, cores));

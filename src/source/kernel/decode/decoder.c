@@ -3,6 +3,7 @@
 #include "source/kernel/decode/stubs.h"
 #include "target/borrowed_stack.h"
 #include "target/stub_log.h"
+#include "unwind/namer.h"
 
 #define BUILD_ID_ROOM 20
 
@@ -10,6 +11,7 @@ void perf_decoder_init(struct perf_decoder *decoder, struct catalog *catalog, bo
 {
     *decoder = (struct perf_decoder){0};
     tasks_init(&decoder->tasks, catalog, live);
+    decoder->tasks.namer->clock = &decoder->floor;
     decoder->places.tasks = &decoder->tasks;
     decoder->fields.symbols = decoder->places.kernel = kernel_symbols_new(catalog);
 }

@@ -52,14 +52,16 @@ static uint32_t point_of_function(struct places *places, const struct point *poi
 uint32_t places_point(struct places *places, const struct sample *sample, uint32_t type)
 {
     struct function_place place = function_of(places, sample);
-    const uint64_t identity[] = {type, place.object, place.address.value, (uintptr_t)place.symbol};
+    const uint64_t identity[] = {type, place.object, place.address.value, (uintptr_t)place.symbol,
+                                 (uintptr_t)place.file};
     uint64_t key = hash_bytes(identity, sizeof identity);
     uint32_t id = (uint32_t)map_get(&places->function_points, key);
     if (id)
         return id;
-    struct point point = {place.address, place.symbol, .type = type, .object = place.object,
-                          .implicit = true};
-    if (!is_in_kernel(sample) && !name_of_elsewhere(sample))
+    struct point point = {place.address, place.symbol,           place.file,
+                          .type = type,  .object = place.object, .implicit = true};
+    if (!is_in_kernel(sample) && !name_of_elsewhere(sample) &&
+        space_has_code(sample->process->space, LIVE_ADDRESS(sample->ip), 1))
         space_describe_function(sample->process->space, LIVE_ADDRESS(sample->ip), &point);
     id = point_of_function(places, &point);
     map_put(&places->function_points, key, id);

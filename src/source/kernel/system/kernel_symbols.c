@@ -240,16 +240,15 @@ struct function_place kernel_function(struct kernel_symbols *symbols, uint64_t a
     const char *module = symbol ? symbol->module : recorded_module_at(symbols, address);
     if (module) {
         SCOPED_FREE char *name = text_format("[%s]", module);
-        return (struct function_place){FILE_ADDRESS(symbol ? symbol->address : address),
-                                       symbol ? catalog_string(symbols->catalog, symbol->name)
-                                              : NULL,
-                                       catalog_intern_object(symbols->catalog, name, NULL)};
+        return (struct function_place){
+            FILE_ADDRESS(symbol ? symbol->address : address),
+            symbol ? catalog_string(symbols->catalog, symbol->name) : NULL,
+            catalog_intern_object(symbols->catalog, name, NULL), .file = NULL};
     }
     return (struct function_place){
         FILE_ADDRESS(symbol ? symbol->address - kernel_symbols_slide(symbols) : address),
         symbol ? catalog_string(symbols->catalog, symbol->name) : NULL,
-        catalog_intern_object(symbols->catalog, KERNEL_OBJECT, NULL),
-    };
+        catalog_intern_object(symbols->catalog, KERNEL_OBJECT, NULL), .file = NULL};
 }
 
 static const struct module_image *module_named(struct kernel_symbols *symbols, const char *name)
