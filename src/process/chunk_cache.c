@@ -14,6 +14,7 @@
 struct chunk_cache {
     pid_t tid;
     uint32_t count;
+    uint32_t latest;       /* the index plus 1 of the chunk that was read last, or 0 */
     uint16_t slots[SLOTS]; /* a hash table of indexes plus 1 */
     uint64_t starts[MOST_CHUNKS];
     bool is_used[MOST_CHUNKS];
@@ -50,7 +51,7 @@ static uint16_t *slot_of(struct chunk_cache *cache, uint64_t start)
 
 static void clear(struct chunk_cache *cache)
 {
-    cache->count = 0;
+    cache->count = cache->latest = 0;
     memset(cache->slots, 0, sizeof cache->slots);
 }
 
@@ -85,7 +86,9 @@ bool chunk_cache_read(void *data, uint64_t address, uint64_t *out)
 {
     struct chunk_cache *cache = data;
     uint64_t start = address - address % CHUNK_SIZE;
-    uint32_t number = *slot_of(cache, start);
+    uint32_t number = cache->latest && cache->starts[cache->latest - 1] == start
+                          ? cache->latest
+                          : *slot_of(cache, start);
     if (!number) {
         if (cache->count == MOST_CHUNKS)
             clear(cache);
@@ -96,6 +99,7 @@ bool chunk_cache_read(void *data, uint64_t address, uint64_t *out)
         number = cache->count;
     }
     cache->is_used[number - 1] = true;
+    cache->latest = number;
     memcpy(out, &cache->bytes[number - 1][address - start], sizeof *out);
     return true;
 }

@@ -215,9 +215,11 @@ static bool read_stack(struct python_reader *reader, const struct python_interpr
         count = 0;
 
     struct python_code_reader codes = {&memory, &python->layout, .cache = &reader->codes};
+    uint32_t name = 0;
     for (const struct python_frame *frame = reader->frames; frame < reader->frames + count;
          frame++) {
-        uint32_t name = name_frame(reader, &codes, frame);
+        bool recurses = name && frame->code == frame[-1].code && frame->offset == frame[-1].offset;
+        name = recurses ? name : name_frame(reader, &codes, frame);
         if (name) {
             VECTOR_PUSH(&out->frames, *frame);
             VECTOR_PUSH(&out->names, name);

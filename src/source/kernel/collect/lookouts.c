@@ -145,6 +145,9 @@ static void read_ring(struct lookout *lookout)
         consider_record(lookout, bytes);
         lookout->position = at + header.size;
     }
+    if (head_of(lookout) - __atomic_load_n(&page->data_tail, __ATOMIC_RELAXED) >
+        page->data_size / 8)
+        rings_wake(lookout->all->armed->rings);
 }
 
 /* Each step may be refused, and then more samples are late. */
@@ -206,7 +209,9 @@ static void *keep_watch(void *data)
 
 static void start_all(struct lookouts *lookouts)
 {
+    bool see_every_record = true;
     VECTOR_EACH (each, &lookouts->armed->plan.subscriptions) {
+        see_every_record &= is_watched(*each) || (*each)->delivery != DELIVERY_RECORDS;
         VECTOR_EACH (fd, &(*each)->descriptors) {
             uint64_t id;
             if (is_watched(*each) && *fd >= 0 && ioctl(*fd, PERF_EVENT_IOC_ID, &id) == 0)
@@ -222,8 +227,12 @@ static void start_all(struct lookouts *lookouts)
             catalog_warn_of_omission(lookouts->armed->plan.setup->catalog,
                                      "some samples lack Python's frames: %s",
                                      sonde_error_message(error));
+        see_every_record &= lookout->has_thread;
         sonde_error_free(error);
     }
+    /* Otherwise each sample would wake two threads. */
+    if (see_every_record)
+        rings_stop_watching_events(lookouts->armed->rings);
 }
 
 void lookouts_begin(struct lookouts *lookouts)

@@ -127,6 +127,18 @@ const struct perf_event_mmap_page *rings_event_page(const struct rings *rings, i
     return NULL;
 }
 
+void rings_stop_watching_events(struct rings *rings)
+{
+    VECTOR_EACH (ring, &rings->rings)
+        if (ring->kind == RING_EVENTS)
+            epoll_ctl(rings->epoll, EPOLL_CTL_DEL, ring->fd, NULL);
+}
+
+void rings_wake(struct rings *rings)
+{
+    eventfd_write(rings->wake, 1);
+}
+
 bool rings_were_full(struct rings *rings)
 {
     bool any = false;

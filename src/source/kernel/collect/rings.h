@@ -33,6 +33,10 @@ typedef bool ring_feed(void *data, struct record_queue *queue, size_t most_queue
 /* Has `feed` called at each drain, and every few milliseconds, until the rings are closed. */
 void rings_add_feed(struct rings *rings, ring_feed *feed, void *data);
 
+/* From now on, records of events wake the thread that drains only through rings_wake. */
+void rings_stop_watching_events(struct rings *rings);
+void rings_wake(struct rings *rings);
+
 /* Which event wrote a record of these rings. */
 uint64_t rings_record_identifier(struct cursor bytes);
 
