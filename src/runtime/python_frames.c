@@ -62,6 +62,7 @@ struct listing {
     struct python_frame *frames;
     uint32_t count;
     uint32_t anchored; /* how many of them have their anchors */
+    uint32_t links;    /* that have been followed, for all of the thread's states */
     uint64_t loop;
 };
 
@@ -116,8 +117,8 @@ static ALWAYS_INLINE void add_frames_of(struct listing *listing, uint64_t state)
     listing->loop = layout->thread_loop ? python_word(memory, state + layout->thread_loop) : 0;
     uint64_t frame = python_word(memory, layout->thread_frame ? state + layout->thread_frame
                                                               : listing->loop + layout->loop_frame);
-    for (unsigned links = 0; frame && links < MOST_LINKS && listing->count < PYTHON_MOST_FRAMES - 1;
-         links++) {
+    for (; frame && listing->links < MOST_LINKS && listing->count < PYTHON_MOST_FRAMES - 1;
+         listing->links++) {
         if (layout->frame_owner)
             add_frame(listing, frame);
         else
@@ -145,7 +146,7 @@ uint32_t python_list_frames(struct python_memory *memory, const struct python_in
         add_frames_of(&listing, thread->state);
         if (listing.count && out[0].code)
             return listing.count;
-        listing.count = listing.anchored = 0;
+        listing.count = listing.anchored = listing.links = 0;
     }
     thread->state = 0;
     while ((has_others || !listing.count) && next_state(memory, layout, &search)) {
