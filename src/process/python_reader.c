@@ -214,6 +214,7 @@ static bool read_stack(struct python_reader *reader, const struct python_interpr
     if (!clues.thread_pointer && anchor && anchor < thread->pointer && thread->pointer < clues.sp)
         count = 0;
 
+    out->is_late = count && clues.has_moved_on && clues.has_moved_on(clues.data);
     struct python_code_reader codes = {&memory, &python->layout, .cache = &reader->codes};
     uint32_t name = 0;
     for (const struct python_frame *frame = reader->frames; frame < reader->frames + count;

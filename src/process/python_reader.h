@@ -33,6 +33,10 @@ struct python_thread_clues {
     pid_t pid, tid;
     uint64_t sp;
     uint64_t thread_pointer; /* 0 if it is not known */
+    /* Optional: asked once the frames are listed. To name them may take locks, and so let it run.
+     */
+    bool (*has_moved_on)(const void *data);
+    const void *data;
 };
 
 /* Replaces the contents of `out`. False if the thread has no Python frames. */

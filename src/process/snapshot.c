@@ -110,7 +110,7 @@ static void copy_stacks(struct snapshot *snapshot, size_t most)
     if (!snapshot->python_reader)
         return;
     struct python_thread_clues clues = {snapshot->status.pid, snapshot->tid,
-                                        interrupted ? interrupted : sp, 0};
+                                        .sp = interrupted ? interrupted : sp};
     if (snapshot->known == KNOWS_ALL_REGISTERS)
         clues.thread_pointer = registers_thread_pointer(&snapshot->registers).value;
     python_reader_take(snapshot->python_reader, clues, &snapshot->python);

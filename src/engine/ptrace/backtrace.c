@@ -186,9 +186,10 @@ struct backtrace thread_backtrace(struct tracees *tracees, const struct thread *
     process_maps_free(&walk.maps);
     pthread_mutex_unlock(&incidents->namer_lock);
     python_reader_look_again(tracees_python_reader(tracees));
-    python_reader_take(tracees_python_reader(tracees),
-                       (struct python_thread_clues){thread->pid, thread->tid, values[UNWIND_SP],
-                                                    registers_thread_pointer(&registers).value},
-                       &backtrace.python);
+    python_reader_take(
+        tracees_python_reader(tracees),
+        (struct python_thread_clues){thread->pid, thread->tid, values[UNWIND_SP],
+                                     .thread_pointer = registers_thread_pointer(&registers).value},
+        &backtrace.python);
     return backtrace;
 }

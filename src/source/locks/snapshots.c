@@ -73,11 +73,11 @@ void snapshot_take(struct lock_source *source, const struct lane *lane)
     memory_close(&memory);
     if (!source->python_reader)
         source->python_reader = python_reader_new(source->setup->catalog);
-    python_reader_take(source->python_reader,
-                       (struct python_thread_clues){lane->strand->pid, tid,
-                                                    registers_sp(&registers).value,
-                                                    registers_thread_pointer(&registers).value},
-                       &snapshot->python);
+    python_reader_take(
+        source->python_reader,
+        (struct python_thread_clues){lane->strand->pid, tid, registers_sp(&registers).value,
+                                     .thread_pointer = registers_thread_pointer(&registers).value},
+        &snapshot->python);
     pthread_mutex_lock(&source->mutex);
     if (source->has_begun)
         snapshot_discard(snapshot);

@@ -63,14 +63,23 @@ static uint64_t key_of(const struct perf_record *sample)
     return hash_number(sample->time) ^ (uint32_t)sample->tid;
 }
 
-static bool is_as_sampled(const struct perf_record *sample, uint64_t sp, uint64_t woken_at)
+struct moment {
+    const struct perf_record *sample;
+    uint64_t sp;
+    uint64_t woken_at;
+};
+
+static bool has_moved_on(const void *data)
 {
+    const struct moment *moment = data;
+    const struct perf_record *sample = moment->sample;
     uint8_t now[COMPARED_BYTES];
     size_t size = MIN(cursor_left(&sample->stack), sizeof now);
-    if (record_mode(sample) == PERF_RECORD_MISC_KERNEL && woken_at - sample->time < PROMPT_NS)
+    if (record_mode(sample) == PERF_RECORD_MISC_KERNEL &&
+        moment->woken_at - sample->time < PROMPT_NS)
         size = MIN(size, sizeof(uint64_t));
-    return !size || (process_peek(sample->tid, sp, now, size) == size &&
-                     memcmp(now, sample->stack.at, size) == 0);
+    return size && (process_peek(sample->tid, moment->sp, now, size) < size ||
+                    memcmp(now, sample->stack.at, size) != 0);
 }
 
 static void look_at(struct lookout *lookout, const struct channel *channel,
@@ -84,15 +93,15 @@ static void look_at(struct lookout *lookout, const struct channel *channel,
     struct sampled_registers registers;
     arch_read_sampled_registers(channel->attr.sample_regs_user, sample->registers, false,
                                 &registers);
-    struct python_thread_clues clues = {sample->pid, sample->tid, registers.values[registers.sp],
-                                        0};
+    struct moment moment = {sample, registers.values[registers.sp], woken_at};
+    struct python_thread_clues clues = {sample->pid, sample->tid,  moment.sp,
+                                        0,           has_moved_on, &moment};
     struct python_stack look = {0};
     if (!python_reader_take(lookout->reader, clues, &look))
         return python_stack_free(&look);
 
     /* Where a thread is a moment later is as fair a sample, unless it has gone to sleep since. */
     struct proc_status status;
-    look.is_late = !is_as_sampled(sample, clues.sp, woken_at);
     if (look.is_late && (!proc_read_status(sample->tid, &status) || status.state != 'R')) {
         all->missed++;
         return python_stack_free(&look);
