@@ -282,7 +282,10 @@ enum machine_step jvm_cross(struct jvm *jvm, struct moment moment, struct unwind
         is_done = cross_compiled(&walk, &view, blob, frame);
     } else {
         add_stub(&walk, blob->name);
-        is_done = hotspot_leave_stub(&view, frame, blob->frame_size);
+        /* The JVM's C++ calls this one, so it does not return to generated code. */
+        is_done = strcmp(blob->name, "flush_icache_stub") == 0
+                      ? unwind_step(frame, unwind_rule_at_entry(), stack)
+                      : hotspot_leave_stub(&view, frame, blob->frame_size);
     }
     return is_done ? MACHINE_STEP_DONE : MACHINE_STEP_STUCK;
 }

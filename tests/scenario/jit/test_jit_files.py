@@ -38,6 +38,12 @@ class LateNames(Scenario):
         self.assertEqual(self.report().row(object="[unknown]")["symbol"], UNNAMED)
         self.assertIn("perf map", self.sonde("report").stdout)
 
+    def test_a_jvm_with_endless_tables_is_taken_for_any_jit(self):
+        library = build("jit/endless_tables.c", flags=["-shared", "-fPIC"])
+        preload = f"LD_PRELOAD={shutil.copy(library, self.folder / 'libjvm.so')}"
+        self.forget(self.record("--", "env", preload, build("jit/late_x86_64.c"), "map"))
+        self.assertLessEqual({"first", "second"}, set(self.report().counts()))
+
 
 class Node(Scenario):
     def record_node(self, *flags):
