@@ -1,7 +1,7 @@
 import java.nio.file.Files;
 import java.nio.file.Path;
 
-/** Loads, runs and unloads two classes in turn, each on a thread that has its name. */
+/** Loads, runs and unloads two classes, each on a thread that has its name. */
 public class Churn {
     public static class Even implements Runnable {
         static long spin(long x) { for (int i = 0; i < 200; i++) x = x * 31 + i; return x; }
@@ -27,9 +27,11 @@ public class Churn {
     }
 
     public static void main(String[] arguments) throws Exception {
-        for (int round = 0; System.in.read() == '\n'; ) {
+        // In a regular order, each class would always get the memory of its own last copy.
+        var order = new java.util.Random(1);
+        while (System.in.read() == '\n') {
             for (int i = 0; i < 7; i++) {
-                round(Path.of(arguments[0]), round++ % 2 == 0 ? "Even" : "Oddd");
+                round(Path.of(arguments[0]), order.nextBoolean() ? "Even" : "Oddd");
                 System.gc();
             }
             System.out.println("done");
