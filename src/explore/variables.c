@@ -127,7 +127,7 @@ static void print_point(void *data, const struct resolved_point *point,
 {
     struct explorer *explorer = data;
     struct listing *listing = explorer->data;
-    if (!sites->scope && !sites->marker_arguments) {
+    if (!site_has_variables(sites) && !sites->marker_arguments) {
         listing->undescribed = sites->object;
         return;
     }

@@ -7,6 +7,11 @@
 #include "object/dwarf/index.h"
 #include "object/relocations.h"
 
+bool site_has_variables(const struct fetch_site *site)
+{
+    return site->scope && !object_has_only_lines(site->object);
+}
+
 bool site_is_entry(const struct fetch_site *site)
 {
     if (site->function)

@@ -27,6 +27,8 @@ struct fetch_site {
     enum import_way import_way;
 };
 
+/* Whether the debug information says what variables there are. */
+bool site_has_variables(const struct fetch_site *site);
 /* Whether no instruction of the function has run yet. */
 bool site_is_entry(const struct fetch_site *site);
 /* Integer argument `index`, from 0, by the usual convention, as at the function's entry. */

@@ -5,6 +5,7 @@
 #ifndef LANGUAGES_LANGUAGE_H
 #define LANGUAGES_LANGUAGE_H
 
+#include "arch/frame_inference.h"
 #include "base/vector.h"
 #include "object/object.h"
 
@@ -30,7 +31,8 @@ struct scheduler {
     const char *const *leavers; /* each leaves a task for the thread's own stack; ends with NULL */
     uint8_t task_register;      /* by its DWARF number; holds the task at the resumer's jump */
     uint8_t stack_top_offset;   /* within a task */
-    const char *list_symbol;    /* of the variable that list_stacks is given */
+    /* The variable that list_stacks is given, or 0 if it cannot be found. */
+    struct file_address (*find_list)(struct object *object);
     /* Of every task. False if they are more than `most`, or cannot be read. */
     bool (*list_stacks)(struct process_reader reader, struct live_address list, size_t most,
                         task_stack_list *out);
@@ -40,9 +42,11 @@ struct scheduler {
 struct language_traits {
     const char *const *untouchable_functions; /* that are returned into at an offset */
     const char *const *root_functions;        /* that begin a stack without a table saying so */
-    bool retries_from_start;       /* a jump to a function's own start is never a tail call */
-    bool resumes_at_any_call;      /* control may arrive at a call that no instruction leads to */
-    bool unwinds_by_frame_pointer; /* whatever its .debug_frame and its instructions suggest */
+    bool retries_from_start;  /* a jump to a function's own start is never a tail call */
+    bool resumes_at_any_call; /* control may arrive at a call that no instruction leads to */
+    /* Gives the unwind rules of some code, in place of .debug_frame and of the instructions. */
+    void (*describe_frames)(struct object *object, struct file_address start, size_t size,
+                            inferred_rule_visitor *visit, void *data);
     const struct scheduler *scheduler;
     const char *own_heap;  /* what to call the heap that it keeps without malloc */
     const char *own_locks; /* the same for locks that neither those nor futexes show */

@@ -1,6 +1,8 @@
 /* Finds detached debug files where gdb does: by build id, then by debug link. */
 #include "base/buffer.h"
 #include "base/trust.h"
+#include "object/go/module.h"
+#include "object/go/translate.h"
 #include "object/internal.h"
 
 #include <elfutils/libdwelf.h>
@@ -223,6 +225,23 @@ static Dwarf *open_main_dwarf(struct object *object, struct elf_file *file, cons
     return dwarf;
 }
 
+static Dwarf *translate_go_table(struct object *object)
+{
+    const struct go_module *module = object_go_module(object);
+    /* Without the inlined calls, their lines would pass for those of their callers. */
+    if (!module || !cursor_left(&module->table.extras))
+        return NULL;
+    struct buffer image = go_table_to_dwarf(&module->table, object->header.e_machine);
+    return elf_file_adopt(&object->translated_file, image.data, image.size)
+               ? open_dwarf(&object->translated_file)
+               : NULL;
+}
+
+bool object_has_only_lines(struct object *object)
+{
+    return object_dwarf(object) && dwarf_getelf(object->dwarf) == object->translated_file.elf;
+}
+
 Dwarf *object_dwarf(struct object *object)
 {
     if (!object->loaded.dwarf) {
@@ -230,6 +249,8 @@ Dwarf *object_dwarf(struct object *object)
         object->dwarf = open_main_dwarf(object, &object->file, object->path);
         if (!object->dwarf && object_debug_elf(object))
             object->dwarf = open_main_dwarf(object, &object->debug_file, object->debug_path);
+        if (!object->dwarf)
+            object->dwarf = translate_go_table(object);
         if (!find_shared_part(object))
             dwarf_end(TAKE(object->dwarf));
     }

@@ -29,6 +29,8 @@ struct object {
     void (*free_debug_info)(struct debug_info *info);
     struct elf_file shared_file; /* dwz's */
     Dwarf *shared_dwarf;
+    const struct go_module *go_module;
+    struct elf_file translated_file; /* DWARF that was made from Go's table of functions */
 
     VECTOR(struct symbol) symbols;
     uint32_t *name_slots; /* a hash table of symbol indexes plus one */
@@ -40,7 +42,7 @@ struct object {
     struct eh_frame debug_frame;
 
     struct {
-        bool debug_file, download, dwarf, symbols, functions, eh_frame, debug_frame;
+        bool debug_file, download, dwarf, symbols, functions, eh_frame, debug_frame, go_module;
     } loaded;
 };
 
@@ -59,6 +61,9 @@ char *object_dwarf_folder(struct object *object);
 const char *object_shared_part(struct object *object, const char **name);
 /* Once `shared_file` is open. */
 void object_join_shared_part(struct object *object);
+
+/* Appends a symbol for each function in Go's own table, if the object has one. */
+void object_add_go_symbols(struct object *object);
 
 bool object_names_interpreter(const struct object *object);
 

@@ -84,8 +84,13 @@ Elf *object_debug_elf(struct object *object);
 const char *object_debug_path(struct object *object);
 /* If debug information was found and refused, a sentence that says which and why; else NULL. */
 const char *object_debug_refusal(struct object *object);
-/* The object's own DWARF, else its debug file's, else NULL. The first call decompresses it. */
+/*
+ * The object's own DWARF, else its debug file's, else a translation of Go's table of functions,
+ * else NULL. The first call decompresses it.
+ */
 Dwarf *object_dwarf(struct object *object);
+/* Whether its DWARF is such a translation, which has neither variables nor types. */
+bool object_has_only_lines(struct object *object);
 
 /* The file's bytes from an address to the end of its segment; empty where it has none. */
 struct cursor object_bytes_at(const struct object *object, struct file_address address);

@@ -10,6 +10,7 @@ static struct object *object_new(const char *path)
     struct object *object = NEW(struct object);
     object->path = pool_text(&object->pool, path, strlen(path));
     object->file = object->debug_file = object->shared_file = object->embedded_file = NO_ELF_FILE;
+    object->translated_file = NO_ELF_FILE;
     return object;
 }
 
@@ -93,6 +94,7 @@ void object_close(struct object *object)
     dwarf_end(object->shared_dwarf);
     elf_file_close(&object->shared_file);
     elf_file_close(&object->embedded_file);
+    elf_file_close(&object->translated_file);
     elf_file_close(&object->debug_file);
     elf_file_close(&object->file);
     eh_frame_free(&object->eh_frame);

@@ -1,5 +1,6 @@
 #include "base/map.h"
 #include "base/sort.h"
+#include "object/go/module.h"
 #include "object/internal.h"
 
 /* A version that only programs linked long ago are bound to. */
@@ -124,7 +125,8 @@ void object_keep_symbols(struct object *object)
     if (object->file.is_from_package)
         return;
     find_table(&object->file, SHT_DYNSYM);
-    find_table(&object->file, SHT_SYMTAB);
+    if (!find_table(&object->file, SHT_SYMTAB).symbols.at)
+        object_go_module(object);
 }
 
 /* Only the hash tables say how many symbols the loader has. */
@@ -239,7 +241,8 @@ static void load_symbols(struct object *object)
         add_loader_symbols(object);
     /* A partial strip leaves a table, but the debug file has the whole one. */
     if (!object_debug_elf(object) || !add_section(object, &object->debug_file, SHT_SYMTAB)) {
-        add_section(object, &object->file, SHT_SYMTAB);
+        if (!add_section(object, &object->file, SHT_SYMTAB))
+            object_add_go_symbols(object);
         add_embedded_symbols(object);
     }
 

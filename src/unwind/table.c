@@ -121,8 +121,10 @@ static uint64_t find_signal_return(const struct compiler *compiler, uint64_t fro
 static void infer_up_to(struct compiler *compiler, uint64_t end)
 {
     uint64_t size = end - MIN(compiler->done, end);
-    if (size >= MIN_INFERRED_SIZE && size <= MAX_INFERRED_SIZE &&
-        !compiler->language->unwinds_by_frame_pointer)
+    if (compiler->language->describe_frames)
+        compiler->language->describe_frames(compiler->object, FILE_ADDRESS(compiler->done), size,
+                                            add_inferred_row, compiler);
+    else if (size >= MIN_INFERRED_SIZE && size <= MAX_INFERRED_SIZE)
         arch_infer_frames(compiler->object, FILE_ADDRESS(compiler->done), size, add_inferred_row,
                           compiler);
     add_row(compiler, end, unwind_rule_by_frame_pointer());
@@ -178,7 +180,7 @@ static void compile(struct compiler *compiler)
     uint64_t end = find_code(compiler);
     add_entries(compiler, object_eh_frame(object));
     compiler->language = language_traits_of(object);
-    if (!compiler->language->unwinds_by_frame_pointer)
+    if (!compiler->language->describe_frames)
         add_entries(compiler, object_debug_frame(object));
     add_roots(compiler);
 

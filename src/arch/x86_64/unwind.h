@@ -79,6 +79,15 @@ static inline struct unwind_rule unwind_rule_by_frame_pointer(void)
     return (struct unwind_rule){2 * UNWIND_WORD, UNWIND_GUESS, 0, 0, -2, UNWIND_LOST};
 }
 
+/* Of Go code that has moved the stack pointer by `size`. A frame starts with the caller's fp. */
+static inline struct unwind_rule unwind_rule_for_go_frame(int32_t size)
+{
+    struct unwind_rule rule = unwind_rule_at_entry();
+    rule.offset += size;
+    rule.fp_slot = size >= UNWIND_WORD ? -2 : UNWIND_UNCHANGED;
+    return rule;
+}
+
 /* The same rule, of another kind if it is not as plain as its kind promises. */
 static inline struct unwind_rule unwind_rule_checked(struct unwind_rule rule)
 {

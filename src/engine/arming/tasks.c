@@ -11,18 +11,18 @@ static const struct scheduler *scheduler_of(const struct module *module)
     return language_traits_of(module->binary->object)->scheduler;
 }
 
-/* NULL if it has no tasks that can be listed. */
-static const struct symbol *find_task_list(const struct module *module)
+/* 0 if it has no tasks that can be listed. */
+static struct file_address find_task_list(const struct module *module)
 {
     const struct scheduler *scheduler = scheduler_of(module);
-    return scheduler ? object_find_symbol(module->binary->object, scheduler->list_symbol) : NULL;
+    return scheduler ? scheduler->find_list(module->binary->object) : FILE_ADDRESS(0);
 }
 
 bool process_study_tasks(const struct process *process)
 {
     bool any = false;
     VECTOR_EACH (module, &process->image->modules)
-        any |= find_task_list(*module) && binary_code((*module)->binary);
+        any |= find_task_list(*module).value && binary_code((*module)->binary);
     return any;
 }
 
@@ -60,11 +60,11 @@ static bool read_memory(const void *memory, struct live_address from, void *to, 
 
 static bool pin_stacks(const struct module *module, const struct memory *memory)
 {
-    const struct symbol *list = find_task_list(module);
+    struct file_address list = find_task_list(module);
     SCOPED_FREE task_stack_list stacks = {0};
-    if (!list || !scheduler_of(module)->list_stacks((struct process_reader){read_memory, memory},
-                                                    address_to_live(list->address, module->bias),
-                                                    MOST_STACK_BYTES / PAGE, &stacks))
+    if (!list.value || !scheduler_of(module)->list_stacks(
+                           (struct process_reader){read_memory, memory},
+                           address_to_live(list, module->bias), MOST_STACK_BYTES / PAGE, &stacks))
         return false;
     uint64_t budget = MOST_STACK_BYTES;
     VECTOR_EACH (stack, &stacks) {

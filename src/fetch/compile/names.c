@@ -369,10 +369,10 @@ static struct sonde_error *no_such_variable(struct compiler *compiler,
                            die_number(&die, DW_AT_decl_line, 0),
                            is_at_exit(compiler) ? "is gone when the function returns"
                                                 : "is in another block");
-    if (site->scope)
+    if (site_has_variables(site))
         return hint_scope(compiler, name, error);
     error = hint_debug_information(error, site->object);
-    if (object_debug_info(site->object) &&
+    if (object_debug_info(site->object) && !object_has_only_lines(site->object) &&
         !debug_missing_split_file(object_debug_info(site->object)))
         error = error_hint(error, "This function has no debug information. Build it with -g.");
     return error_hint(error,

@@ -73,7 +73,7 @@ static struct sonde_error *add_variables(struct point_compiler *point, const str
     for (const struct fetch_site *site = point->sites; site < point->sites + point->site_count;
          site++) {
         SCOPED_FREE variable_vector variables = {0};
-        has_scope |= site->scope != NULL;
+        has_scope |= site_has_variables(site);
         site_list_variables(site, &variables);
         VECTOR_EACH (variable, &variables) {
             if (!belongs_to(point, set, site, variable) || has_field(point, variable->name))

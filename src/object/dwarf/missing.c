@@ -76,6 +76,11 @@ struct sonde_error *hint_debug_information(struct sonde_error *error, struct obj
             "The debug information of %s is split, and %s was not found. Put it where "
             "it was built, or a package beside the program as %s.dwp.",
             object_path(object), debug_missing_split_file(info), object_path(object));
+    if (object_has_only_lines(object))
+        return error_hint(error,
+                          "%s was built without DWARF. Go's own tables have its functions and "
+                          "lines, but no variables or types. Build it without -ldflags=-w and -s.",
+                          object_path(object));
     if (info)
         return error;
     if (object->loaded.download)
