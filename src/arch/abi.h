@@ -35,6 +35,9 @@ struct location abi_integer_argument(struct pool *pool, uint64_t index);
 struct location abi_outgoing_argument(struct pool *pool, uint64_t index);
 /* The same by Go's convention, as far as it uses registers. */
 struct location abi_go_argument(struct pool *pool, uint64_t index);
+struct location abi_go_real_argument(struct pool *pool, uint64_t index);
+/* Where Go has the rest of them, at a function's first instruction and at its returns. */
+const struct ir *abi_go_stack_arguments(struct pool *pool);
 
 struct signature {
     const struct type *result;

@@ -243,6 +243,24 @@ static void put_array(struct assembler *assembler, const struct shape *shape)
     land_here(assembler, start);
 }
 
+static void put_choice(struct assembler *assembler, const struct shape *shape)
+{
+    compute(assembler, shape->value);
+    size_t choice = emit(assembler, FETCH_PUT_CHOICE, shape->count, 0);
+    for (uint32_t i = 0; i < shape->count; i++)
+        emit(assembler, FETCH_JUMP, 0, 0);
+    SCOPED_VECTOR(size_t) to_end = {0};
+    VECTOR_PUSH(&to_end, choice);
+    for (uint32_t i = 0; i < shape->count; i++) {
+        land_here(assembler, choice + 1 + i);
+        put_shape(assembler, shape->members[i]);
+        size_t jump = emit(assembler, FETCH_JUMP, 0, 0);
+        VECTOR_PUSH(&to_end, jump);
+    }
+    VECTOR_EACH (jump, &to_end)
+        land_here(assembler, *jump);
+}
+
 static void put_shape(struct assembler *assembler, const struct shape *shape)
 {
     static const struct ir unbounded = {IR_CONSTANT, .number = UINT64_MAX};
@@ -253,6 +271,8 @@ static void put_shape(struct assembler *assembler, const struct shape *shape)
         emit(assembler, FETCH_PUT_COMM, 0, 0);
     } else if (shape->kind == SHAPE_ARRAY) {
         put_array(assembler, shape);
+    } else if (shape->kind == SHAPE_CHOICE) {
+        put_choice(assembler, shape);
     } else {
         if (shape->value)
             put_number(assembler, shape->value, shape->size);
@@ -276,6 +296,13 @@ uint64_t shape_record_size(const struct shape *shape)
                (shape->length->kind == IR_CONSTANT ? shape->limit : MIN(shape->limit, 1)) *
                    shape_record_size(shape->members[0]);
     uint64_t size = shape->high ? WORD : 0;
+    if (shape->kind == SHAPE_CHOICE) {
+        for (uint32_t i = 0; i < shape->count; i++) {
+            uint64_t own = shape_record_size(shape->members[i]);
+            size = MAX(size, own);
+        }
+        return 2 + size;
+    }
     if (shape->value)
         size += ir_contains(shape->value, IR_DURATION) ? shape->value->weight * WORD
                                                        : MIN(1 + shape->size, WORD);

@@ -329,6 +329,15 @@ static void decode_variant(struct decoder *decoder, const struct shape *shape)
     }
 }
 
+static void decode_choice(struct decoder *decoder, const struct shape *shape)
+{
+    struct ir_result choice = read_put_number(decoder, 1);
+    if (choice.status == FETCH_OK && choice.number < shape->count)
+        decode_shape(decoder, shape->members[choice.number]);
+    else
+        is_present(decoder, choice.status == FETCH_OK ? FETCH_FAULT : choice.status);
+}
+
 static void decode_composite(struct decoder *decoder, const struct shape *shape)
 {
     struct decoder before = *decoder;
@@ -365,6 +374,8 @@ static void decode_shape(struct decoder *decoder, const struct shape *shape)
         is_present(decoder, FETCH_NULL);
     else if (shape->kind == SHAPE_VARIANT)
         decode_variant(decoder, shape);
+    else if (shape->kind == SHAPE_CHOICE)
+        decode_choice(decoder, shape);
     else
         decode_composite(decoder, shape);
 }

@@ -188,6 +188,9 @@ void shape_describe(const struct shape *shape, struct buffer *out)
         buffer_byte(out, '[');
         ir_describe(shape->length, out);
         buffer_byte(out, ']');
+    } else if (shape->kind == SHAPE_CHOICE) {
+        /* What is tested first, which is where an interface or a map starts. */
+        describe_part(shape->value->operands[0] ? shape->value->operands[0] : shape->value, out);
     } else if (shape->kind == SHAPE_COMM || shape->kind == SHAPE_OMITTED) {
         buffer_text(out, shape->kind == SHAPE_COMM ? "$comm" : ELLIPSIS);
     } else if (shape->kind == SHAPE_NULL) {

@@ -549,8 +549,8 @@ static struct location evaluate(const struct machine *outer, const struct fetch_
 {
     if (dwarf_whatattr(attribute) == DW_AT_const_value)
         return constant_location(site->pool, attribute);
-    struct machine machine = {site, site->pool, attribute, .steps = outer->steps,
-                              .nesting = outer->nesting + 1};
+    struct machine machine = {site, site->pool, attribute_as_expression(attribute),
+                              .steps = outer->steps, .nesting = outer->nesting + 1};
     if (pushed)
         push(&machine, pushed);
     /* gcc gives the value at an entry an empty range if no instruction runs before it changes. */

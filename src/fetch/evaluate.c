@@ -113,8 +113,21 @@ static void put_array(struct evaluation *evaluation, const struct shape *shape)
     evaluation->nesting--;
 }
 
+static void put_choice(struct evaluation *evaluation, const struct shape *shape)
+{
+    struct ir_result choice = ir_interpret(shape->value, &evaluation->inputs);
+    if (choice.status == FETCH_OK && choice.number >= shape->count)
+        choice.status = FETCH_FAULT;
+    if (!put_status(evaluation, choice.status))
+        return;
+    buffer_byte(&evaluation->record, (uint8_t)choice.number);
+    put_shape(evaluation, shape->members[choice.number]);
+}
+
 static void put_shape(struct evaluation *evaluation, const struct shape *shape)
 {
+    if (shape->kind == SHAPE_CHOICE)
+        return put_choice(evaluation, shape);
     if (shape->kind == SHAPE_STRING || shape->kind == SHAPE_TEXT)
         return put_string(evaluation, shape);
     if (shape->kind == SHAPE_ARRAY)

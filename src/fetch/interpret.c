@@ -10,7 +10,7 @@ static struct ir_result compare_string(const struct ir *node, uint64_t address, 
                                        const struct ir_inputs *inputs)
 {
     uint64_t size = node->number;
-    if (!address || length < size || (node->is_counted && length != size))
+    if ((!address && length) || length < size || (node->is_counted && length != size))
         return IR_KNOWN(false);
     struct cursor bytes = inputs->bytes ? inputs->bytes(inputs->data, node->operands[0], address)
                                         : cursor_over(NULL, 0);

@@ -33,6 +33,7 @@ enum shape_kind {
      * IR_ELEMENT.
      */
     SHAPE_ARRAY,
+    SHAPE_CHOICE, /* stands for the one of `members` whose index is `value`; only that is read */
 };
 
 struct enumerator {

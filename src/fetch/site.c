@@ -3,6 +3,7 @@
 
 #include "arch/abi.h"
 #include "base/demangle.h"
+#include "fetch/go_call.h"
 #include "object/dwarf/die.h"
 #include "object/dwarf/index.h"
 #include "object/relocations.h"
@@ -53,8 +54,9 @@ static bool frame_base_is_frame_address(const struct fetch_site *site)
     Dwarf_Attribute attribute;
     Dwarf_Op *operations;
     size_t count;
-    return dwarf_getlocation(dwarf_attr(&function, DW_AT_frame_base, &attribute), &operations,
-                             &count) == 0 &&
+    return dwarf_getlocation(
+               attribute_as_expression(dwarf_attr(&function, DW_AT_frame_base, &attribute)),
+               &operations, &count) == 0 &&
            count == 1 && operations[0].atom == DW_OP_call_frame_cfa;
 }
 
@@ -65,7 +67,7 @@ bool site_awaits_prologue(const struct fetch_site *site, Dwarf_Die *variable)
     Dwarf_Op *first;
     size_t count;
     if (!site->function || !dwarf_attr(variable, DW_AT_location, &attribute) ||
-        dwarf_getlocation(&attribute, &first, &count) != 0 || !count)
+        dwarf_getlocation(attribute_as_expression(&attribute), &first, &count) != 0 || !count)
         return false;
     bool is_relative = first->atom >= DW_OP_breg0 && first->atom <= DW_OP_breg31 &&
                        first[count - 1].atom != DW_OP_stack_value;
@@ -231,8 +233,22 @@ static struct location as_described(const struct fetch_site *site, Dwarf_Die *va
     return (struct location){0};
 }
 
+static struct location as_go_passes(const struct fetch_site *site, Dwarf_Die *variable)
+{
+    struct go_call call;
+    if (!site->function || !site_is_entry(site) || !site_is_go(site) || !go_call_at(site, &call))
+        return (struct location){0};
+    for (size_t i = 0; i < call.parameter_count; i++)
+        if (call.parameters[i].die.addr == variable->addr)
+            return call.parameters[i].location;
+    return (struct location){0};
+}
+
 struct location site_locate(const struct fetch_site *site, Dwarf_Die *variable)
 {
+    struct location in_go = as_go_passes(site, variable);
+    if (in_go.count)
+        return in_go;
     if (site_awaits_prologue(site, variable))
         return site_is_entry(site) ? as_passed(site, variable) : (struct location){0};
     struct location described = as_described(site, variable);

@@ -78,6 +78,8 @@ struct variable {
 
 typedef VECTOR(struct variable) variable_vector;
 
+/* Go has a pointer, &NAME, in place of a variable that outlives its call. It is listed as NAME. */
+bool variable_is_on_heap(Dwarf_Die *variable);
 /* Appends the parameters in their order, then the locals from the outermost block inwards. */
 void site_list_variables(const struct fetch_site *site, variable_vector *out);
 /* The parameters that a frame has in fact, which may be fewer than in its source. */

@@ -11,19 +11,34 @@ static bool has_origin(const variable_vector *variables, const void *origin)
     return false;
 }
 
+bool variable_is_on_heap(Dwarf_Die *variable)
+{
+    const char *name = dwarf_diename(variable);
+    return name && name[0] == '&';
+}
+
+/* A result of Go's that has a name is one of the function's locals. */
+static int tag_of_variable(Dwarf_Die *die)
+{
+    if (!die_flag(die, DW_AT_variable_parameter))
+        return dwarf_tag(die);
+    const char *name = dwarf_diename(die);
+    return name && name[0] != '~' && die_language(die) == DW_LANG_Go ? DW_TAG_variable : 0;
+}
+
 /* An abstract entry adds only what its instance has left out. */
 static void add_children(Dwarf_Die parent, int wanted_tag, bool is_abstract, variable_vector *out)
 {
     DIE_EACH_CHILD (child, &parent) {
-        int tag = dwarf_tag(&child);
+        int tag = tag_of_variable(&child);
         if (tag == DW_TAG_GNU_formal_parameter_pack)
             add_children(child, wanted_tag, is_abstract, out);
         if (tag != wanted_tag || dwarf_hasattr(&child, DW_AT_declaration) ||
-            (is_abstract && has_origin(out, child.addr)) ||
-            die_flag(&child, DW_AT_variable_parameter))
+            (is_abstract && has_origin(out, child.addr)))
             continue;
-        VECTOR_PUSH(
-            out, (struct variable){dwarf_diename(&child), child, tag == DW_TAG_formal_parameter});
+        const char *name = dwarf_diename(&child);
+        VECTOR_PUSH(out, (struct variable){variable_is_on_heap(&child) ? name + 1 : name, child,
+                                           tag == DW_TAG_formal_parameter});
     }
 }
 
@@ -83,7 +98,8 @@ bool site_find_local(const struct fetch_site *site, const char *name, Dwarf_Die 
     bool found = false;
     VECTOR_EACH (variable, &variables) {
         if (variable->name && strcmp(variable->name, name) == 0 &&
-            !(found && is_declared_later(site, &variable->die))) {
+            !(found && (is_declared_later(site, &variable->die) ||
+                        (variable_is_on_heap(&variable->die) && site_is_entry(site))))) {
             *out = variable->die;
             found = true;
         }

@@ -30,6 +30,7 @@ struct object {
     struct elf_file shared_file; /* dwz's */
     Dwarf *shared_dwarf;
     const struct go_module *go_module;
+    struct go_found_types *go_types; /* the answers of go_find_types so far */
     struct elf_file translated_file; /* DWARF that was made from Go's table of functions */
 
     VECTOR(struct symbol) symbols;

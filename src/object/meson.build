@@ -22,6 +22,7 @@ library_sources += files(
   'go/symbols.c',
   'go/table.c',
   'go/translate.c',
+  'go/types.c',
   'markers.c',
   'object.c',
   'open.c',

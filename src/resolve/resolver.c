@@ -212,6 +212,12 @@ static void warn_of_losses(struct resolver *resolver, const struct draft *draft,
             "%s: the condition needs a value that is optimized out in some copies of this "
             "code, which therefore never fire",
             probe->text);
+    if (compiled->counted_registers)
+        resolver_warn(resolver,
+                      "%s: without the function's types, $argN and $retN are Go's Nth integer "
+                      "register, and $retval is unknown. A string or an error takes two registers, "
+                      "a slice three, and a float none",
+                      probe->text);
     if (compiled->guessed_string)
         resolver_warn(resolver,
                       "%s: without debug information, a variable of 8 bytes is taken for a pointer "

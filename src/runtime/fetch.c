@@ -108,7 +108,7 @@ static OUT_OF_LINE bool string_equals(struct machine *machine, uint64_t address,
 {
     const uint8_t *text = (const uint8_t *)(instruction + 1);
     uint64_t size = instruction->operand;
-    if (!address || length < size || (instruction->small && length != size))
+    if ((!address && length) || length < size || (instruction->small && length != size))
         return false;
     struct byte_reader reader = {.address = address};
     for (uint64_t i = 0; i < size; i++)
@@ -185,6 +185,17 @@ static inline void count_step(struct machine *machine, uint64_t *steps_left)
         fail(machine, FETCH_LONG_SEARCH);
     if (!--*steps_left)
         fail(machine, FETCH_FAULT);
+}
+
+/* Whether there is a choice. */
+static bool put_choice(struct machine *machine, uint64_t choice, unsigned count)
+{
+    if (choice >= count)
+        fail(machine, FETCH_FAULT);
+    if (!put_status(machine))
+        return false;
+    put_bytes(machine, choice, 1);
+    return true;
 }
 
 static struct kept_value *kept_below_top(struct fetch_thread *thread, uint32_t depth)
@@ -379,6 +390,10 @@ int32_t fetch_run(const struct fetch_input *input, uint8_t *record)
         case FETCH_NEXT_LINK:
             if (follow_link(&machine, value, &loops[now->small]))
                 next = input->code + now->operand;
+            break;
+        case FETCH_PUT_CHOICE:
+            next =
+                put_choice(&machine, value, now->small) ? next + value : input->code + now->operand;
             break;
         case FETCH_OPEN_FRAME:
             machine.frame = value;

@@ -82,6 +82,9 @@ enum fetch_opcode {
     /* The same, to the cursor in the value. That must be 0 just after the last; else nothing is
      * put. */
     FETCH_NEXT_LINK,
+    /* Puts a value below `small`, and skips that many instructions. Else puts a failure and jumps.
+     */
+    FETCH_PUT_CHOICE,
 
     FETCH_OPEN_FRAME, /* forgets what earlier calls of this point kept at the frame in the value */
     FETCH_KEEP,

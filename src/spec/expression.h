@@ -11,7 +11,7 @@ enum expression_kind {
     EXPRESSION_REAL,        /* real */
     EXPRESSION_STRING,      /* text, with `number` bytes */
     EXPRESSION_NAME,        /* text, and perhaps source */
-    EXPRESSION_RETVAL,      /* $retval */
+    EXPRESSION_RETVAL,      /* $retval, or $retN with `number` */
     EXPRESSION_ARGUMENT,    /* $argN: number, from 1 */
     EXPRESSION_REGISTER,    /* %text */
     EXPRESSION_SYMBOL,      /* @text */

@@ -45,7 +45,8 @@ static bool is_numbered(const char *name, const char *prefix, uint64_t *number)
 
 bool expression_from_special_name(const char *name, struct expression *out)
 {
-    if (strcmp(name, "retval") == 0 || strcmp(name, "rv") == 0)
+    if (strcmp(name, "retval") == 0 || strcmp(name, "rv") == 0 ||
+        (is_numbered(name, "ret", &out->number) && out->number))
         out->kind = EXPRESSION_RETVAL;
     else if (strcmp(name, "comm") == 0)
         out->kind = EXPRESSION_COMM;
@@ -92,9 +93,10 @@ static struct sonde_error *parse_sigil(struct parser *parser, struct expression 
     node->text = parser_text_from(parser, sigil + 1);
     node->kind = *sigil == '%' ? EXPRESSION_REGISTER : EXPRESSION_SYMBOL;
     if (*sigil == '$' && !expression_from_special_name(node->text, node))
-        return error_hint(parser_error(parser, sigil, parser->at, "unknown value $%s", node->text),
-                          "There are $retval, $arg1 and up, $stack, $stack0 and up, and $comm; "
-                          "$params and $vars stand alone.");
+        return error_hint(
+            parser_error(parser, sigil, parser->at, "unknown value $%s", node->text),
+            "There are $retval, $ret1 and up, $arg1 and up, $stack, $stack0 and up, and $comm; "
+            "$params and $vars stand alone.");
     if (!node->text[0])
         return parser_error(parser, sigil, parser->at, "expected the name of a %s after '%c'",
                             *sigil == '%' ? "register" : "symbol", *sigil);

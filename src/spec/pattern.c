@@ -15,7 +15,10 @@ static bool has_wildcard(const char *text, size_t length)
             quoted = !quoted;
         bool opens_class = text[i] == '[' && i + 2 < length && text[i + 1] != ']' &&
                            memchr(text + i, ']', length - i);
-        if (!quoted && (text[i] == '*' || text[i] == '?' || opens_class))
+        /* As in Go's name for a method: sync.(*Mutex).Lock. */
+        bool is_receiver = i >= 2 && strncmp(text + i - 2, ".(*", 3) == 0 && i + 1 < length &&
+                           (isalpha((unsigned char)text[i + 1]) || text[i + 1] == '_');
+        if (!quoted && ((text[i] == '*' && !is_receiver) || text[i] == '?' || opens_class))
             return true;
     }
     return false;

@@ -259,6 +259,17 @@ struct location abi_go_argument(struct pool *pool, uint64_t index)
                                        : (struct location){0};
 }
 
+struct location abi_go_real_argument(struct pool *pool, uint64_t index)
+{
+    const unsigned count = 15;
+    return index < count ? abi_register(pool, XMM0 + index) : (struct location){0};
+}
+
+const struct ir *abi_go_stack_arguments(struct pool *pool)
+{
+    return abi_entry_frame_address(pool);
+}
+
 static bool is_complex_x87(const struct type *type)
 {
     return type->is_complex && is_x87(type->target);

@@ -31,7 +31,10 @@ enum unwind_kind {
     UNWIND_THROUGH_FP,         /* *(fp + offset) + operand */
     UNWIND_PLT,                /* sp + offset, and a word more from byte `operand` of an entry on */
     UNWIND_RETURN_IN_REGISTER, /* sp + offset, with the return address in register `operand` */
-    UNWIND_SIGNAL,             /* the kernel saved every register at sp */
+    /* sp + offset, in a function that Go calls from between two instructions. A step goes to a
+       byte into the second, since a frame is looked up a byte before its return address. */
+    UNWIND_INTERRUPTS,
+    UNWIND_SIGNAL, /* the kernel saved every register at sp */
     UNWIND_ROOT,
     UNWIND_UNKNOWN,
 };
@@ -188,7 +191,7 @@ static inline bool unwind_unusual_cfa(const struct unwind_frame *frame, struct u
         offset += frame->pc % UNWIND_PLT_ENTRY >= rule.operand ? UNWIND_WORD : 0;
         break;
     default:
-        found = rule.kind == UNWIND_RETURN_IN_REGISTER;
+        found = rule.kind == UNWIND_RETURN_IN_REGISTER || rule.kind == UNWIND_INTERRUPTS;
     }
     *cfa = base + offset;
     return found;
@@ -237,7 +240,7 @@ static inline bool unwind_step(struct unwind_frame *frame, struct unwind_rule ru
         return false;
     uint64_t base = rule.slots_from_fp ? frame->fp : cfa;
     *frame = (struct unwind_frame){
-        .pc = pc,
+        .pc = pc + (rule.kind == UNWIND_INTERRUPTS),
         .sp = cfa,
         .fp = unwind_restore(stack, base, rule.fp_slot, frame->fp),
         .rbx = unwind_restore(stack, base, rule.rbx_slot, frame->rbx),

@@ -2,6 +2,7 @@
 #include "fetch/compile/access.h"
 
 #include "base/text.h"
+#include "fetch/compile/go.h"
 #include "fetch/compile/lookup.h"
 #include "object/dwarf/die.h"
 
@@ -81,6 +82,8 @@ static bool select_by_key(struct compiler *compiler, struct operand outer, const
 bool operand_select(struct compiler *compiler, struct operand outer, const char *name,
                     struct operand *out)
 {
+    if (go_find_member(compiler, outer, name, out))
+        return true;
     struct operand referent = operand_referent(compiler, outer);
     struct operand own = referent;
     for (int depth = 0; own.type->kind == TYPE_POINTER && depth < 2; depth++)
@@ -104,7 +107,7 @@ const struct ir *operand_presence(struct compiler *compiler, struct operand oper
         return operand.is_held;
     struct view view = view_of(compiler, operand);
     return view.kind == VIEW_OPTIONAL ? ir_with(compiler->pool, FETCH_NOT_EQUAL, view.selector, 0)
-                                      : NULL;
+                                      : go_presence(compiler, operand);
 }
 
 /* An enum of Rust whose variants have no fields is one as C has them. */
@@ -128,6 +131,9 @@ const struct ir *operand_is_variant(struct compiler *compiler, struct operand op
 {
     const char *colon = strrchr(name, ':');
     name = colon ? colon + 1 : name;
+    const struct ir *is_set = go_presence(compiler, operand);
+    if (is_set && !is_quoted && (strcmp(name, "nil") == 0 || strcmp(name, "NULL") == 0))
+        return ir_with(compiler->pool, FETCH_EQUAL, is_set, 0);
     struct view view = view_of(compiler, operand);
     if (view.kind == VIEW_OPTIONAL)
         return !is_quoted && (strcmp(name, "nullopt") == 0 || strcmp(name, "NULL") == 0)

@@ -12,7 +12,8 @@ struct compiler {
     const struct probe *probe; /* has the text that errors point into */
     struct name_scope *scope;
     struct pool *pool;
-    bool guessed_string; /* a word without a type was taken for text, or for a pointer to it */
+    bool counted_registers; /* Go's registers stood for arguments or results of unknown types */
+    bool guessed_string;    /* a word without a type was taken for text, or for a pointer to it */
 };
 
 /* What an expression stands for. Nothing has been read yet. */

@@ -165,7 +165,10 @@ static const char *collection_element(struct compiler *compiler, const struct ba
         const char *problem = search(compiler, &one, key, &cursor);
         if (problem)
             return problem;
-        one.element = ir_provided(pool, one.cursor, one.element, UNAVAILABLE_NO_ELEMENT);
+        one.element =
+            ir_provided(pool, one.cursor, one.mapped_element ? one.mapped_element : one.element,
+                        UNAVAILABLE_NO_ELEMENT);
+        one.mapped_element = NULL;
     } else {
         cursor = if_inside(pool, cursor, one.length, one.next ? walk(pool, &one, cursor) : cursor);
     }

@@ -1,6 +1,7 @@
 #include "fetch/compile/names.h"
 
 #include "base/nearest.h"
+#include "fetch/compile/go.h"
 #include "fetch/rust_result.h"
 #include "object/dwarf/die.h"
 #include "object/dwarf/index.h"
@@ -33,7 +34,10 @@ struct operand operand_of_variable(struct compiler *compiler, Dwarf_Die *variabl
         location.at_entry = is_at_exit(compiler);
     }
     const struct type *type = type_of(object_debug_info(site_of(compiler)->object), variable);
-    return operand_of_declared(compiler, type, location);
+    struct operand operand = operand_of_declared(compiler, type, location);
+    return variable_is_on_heap(variable) && type->kind == TYPE_POINTER
+               ? operand_target(compiler, operand)
+               : operand;
 }
 
 static struct operand untyped(struct location location)
@@ -128,6 +132,13 @@ static struct operand argument_operand(struct compiler *compiler, uint64_t numbe
     const struct fetch_site *site = site_of(compiler);
     struct pool *pool = compiler->pool;
     struct operand declared = declared_argument(compiler, number);
+    if (!declared.type && site_is_go(site) && site_is_entry(site) &&
+        !(site->scope && site->scope->frame->parent)) {
+        site_scope_of(compiler)->uses_parameters = true;
+        declared = go_argument(compiler, number);
+        declared.location.at_entry = is_at_exit(compiler);
+        return declared;
+    }
     struct location location = site_integer_argument(site, pool, number - 1);
     location.at_entry = !site_is_entry(site);
     /* The usual convention does not apply to these. */
@@ -143,33 +154,6 @@ static struct operand argument_operand(struct compiler *compiler, uint64_t numbe
                             .is_untyped = true};
 }
 
-/* Known only of a function whose one result fits a register, as in C. */
-static struct operand go_result(struct compiler *compiler)
-{
-    const struct fetch_site *site = site_of(compiler);
-    const struct operand unknown = {.type = &type_long, .is_untyped = true};
-    const char *producer =
-        site->function ? die_text(unit_die(site->function->unit), DW_AT_producer) : NULL;
-    if (!producer || !strstr(producer, "regabi"))
-        return unknown;
-    Dwarf_Die function = site->function->root->die;
-    const struct type *type = NULL;
-    DIE_EACH_CHILD (child, &function) {
-        if (dwarf_tag(&child) != DW_TAG_formal_parameter ||
-            !die_flag(&child, DW_AT_variable_parameter))
-            continue;
-        if (type)
-            return unknown;
-        type = type_of(site->function->unit->info, &child);
-    }
-    /* The copy of a function that is also inlined may list only some of its results. */
-    if (!type || type_is_aggregate(type) || type->kind == TYPE_ARRAY ||
-        type->size > sizeof(uint64_t) || dwarf_hasattr(&function, DW_AT_abstract_origin))
-        return unknown;
-    return operand_at(compiler, type,
-                      abi_result(compiler->pool, &(struct signature){.result = type}));
-}
-
 static struct sonde_error *compile_result(struct compiler *compiler,
                                           const struct expression *expression, struct operand *out)
 {
@@ -177,8 +161,12 @@ static struct sonde_error *compile_result(struct compiler *compiler,
         return error_hint(compile_error(compiler, expression, "there is no return value here yet"),
                           "Probe FUNCTION%%return or FUNCTION%%call.");
     site_scope_of(compiler)->uses_result = true;
-    if (site_is_go(site_of(compiler))) {
-        *out = go_result(compiler);
+    if (site_is_go(site_of(compiler)))
+        return go_compile_result(compiler, expression, out);
+    if (expression->number > 1 && probe_is_plain(compiler->probe))
+        return compile_error(compiler, expression, "only a Go function has several results");
+    if (expression->number > 1) {
+        *out = (struct operand){.type = &type_void};
         return NULL;
     }
     struct signature signature = {.result = &type_long};
@@ -275,6 +263,11 @@ static bool is_static(struct compiler *compiler, Dwarf_Die *variable)
 static bool find_local(struct compiler *compiler, const char *name, struct operand *out)
 {
     Dwarf_Die die;
+    if (is_at_exit(compiler) && site_is_go(site_of(compiler)) &&
+        go_find_named_result(compiler, name, out)) {
+        site_scope_of(compiler)->uses_result = true;
+        return true;
+    }
     if (!site_find_local(site_of(compiler), name, &die))
         return find_in_this(compiler, name, out);
     if (is_at_exit(compiler) && dwarf_tag(&die) != DW_TAG_formal_parameter &&
@@ -300,8 +293,9 @@ static bool find_out_of_scope(struct compiler *compiler, const char *name, struc
     Dwarf_Attribute attribute;
     Dwarf_Op *operations;
     size_t count;
-    bool has_list = dwarf_attr(&die, DW_AT_location, &attribute) &&
-                    dwarf_getlocation(&attribute, &operations, &count) != 0;
+    bool has_list =
+        dwarf_attr(&die, DW_AT_location, &attribute) &&
+        dwarf_getlocation(attribute_as_expression(&attribute), &operations, &count) != 0;
     if (!has_list && !is_static(compiler, &die))
         out->location = (struct location){0};
     return true;
@@ -310,7 +304,7 @@ static bool find_out_of_scope(struct compiler *compiler, const char *name, struc
 static bool find_builtin(struct compiler *compiler, const char *name, struct operand *out)
 {
     struct pool *pool = compiler->pool;
-    if (strcmp(name, "NULL") == 0 || strcmp(name, "nullptr") == 0) {
+    if (strcmp(name, "NULL") == 0 || strcmp(name, "nullptr") == 0 || strcmp(name, "nil") == 0) {
         *out = operand_of_value(compiler, type_pointer_to(pool, &type_void), ir_constant(pool, 0));
     } else if (strcmp(name, "true") == 0 || strcmp(name, "false") == 0) {
         *out = operand_of_value(compiler, &type_bool, ir_constant(pool, name[0] == 't'));
@@ -460,6 +454,22 @@ static struct sonde_error *compile_name(struct compiler *compiler,
     }
 }
 
+static bool find_dotted(struct compiler *compiler, const struct expression *member,
+                        struct operand *out)
+{
+    const struct fetch_site *site = site_of(compiler);
+    const struct expression *package = member->operands[0];
+    Dwarf_Die die;
+    if (package->kind != EXPRESSION_NAME || !site_is_go(site) ||
+        site_find_local(site, package->text, &die))
+        return false;
+    SCOPED_FREE char *name = text_format("%s.%s", package->text, member->text);
+    if (site_find_global(site, name, NULL, &die) != GLOBAL_FOUND)
+        return false;
+    *out = global_operand(compiler, &die);
+    return true;
+}
+
 static void offer_type(void *nearest, Dwarf_Die *die)
 {
     int tag = dwarf_tag(die);
@@ -512,6 +522,7 @@ struct compiler compiler_at_site(const struct probe *probe, const struct fetch_s
     scope->names = (struct name_scope){.find_value = compile_name,
                                        .find_type = find_type,
                                        .object = site->object,
+                                       .find_dotted = find_dotted,
                                        .array_length = array_length,
                                        .locate_member = locate_member};
     return (struct compiler){probe, &scope->names, .pool = site->pool};

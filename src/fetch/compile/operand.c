@@ -105,6 +105,8 @@ static struct sonde_error *compile_member(struct compiler *compiler,
                                           const struct expression *expression, struct operand *out)
 {
     struct operand outer;
+    if (compiler->scope->find_dotted && compiler->scope->find_dotted(compiler, expression, out))
+        return NULL;
     TRY(compile_expression(compiler, expression->operands[0], &outer));
     const char *name = outer.type->name;
     if (outer.type->kind == TYPE_ARRAY)

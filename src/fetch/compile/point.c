@@ -127,6 +127,12 @@ static bool belongs_at_exit(const struct compiler *trial)
                                   (scope->uses_registers || !scope->uses_parameters));
 }
 
+static void note_doubts(struct point_compiler *point, const struct compiler *compiler)
+{
+    point->out->guessed_string |= compiler->guessed_string;
+    point->out->counted_registers |= compiler->counted_registers;
+}
+
 static struct shape *optimized_out(struct pool *pool)
 {
     return pool_copy(pool, &(struct shape){SHAPE_HEX, .value = ir_optimized_out(), .size = 1},
@@ -217,7 +223,7 @@ static struct sonde_error *place_field(struct point_compiler *point, size_t inde
     if (point->probe->place.trigger != TRIGGER_HIT) {
         struct compiler trial = compiler_for(point, 0, true);
         TRY(compile_shape(&trial, field, room, &shape));
-        point->out->guessed_string |= trial.guessed_string;
+        note_doubts(point, &trial);
         if (belongs_at_exit(&trial)) {
             if (shape)
                 set_field(point, point->site_count, index, shape);
@@ -230,7 +236,7 @@ static struct sonde_error *place_field(struct point_compiler *point, size_t inde
     for (size_t site = 0; site < point->site_count; site++) {
         struct compiler compiler = compiler_for(point, site, false);
         struct sonde_error *error = compile_shape(&compiler, field, room, &shape);
-        point->out->guessed_string |= compiler.guessed_string;
+        note_doubts(point, &compiler);
         failures += error != NULL;
         shape = error ? optimized_out(point->pool) : shape;
         first = error_first(first, error);
@@ -275,7 +281,7 @@ static struct sonde_error *place_call_condition(struct point_compiler *point,
         exit->late_condition->weight * (1 + sizeof(uint64_t)) > CONDITION_ROOM)
         return probe_error(point->probe, condition->span,
                            "this is too much to compare with a duration");
-    point->out->guessed_string |= compiler.guessed_string;
+    note_doubts(point, &compiler);
     point->out->undecided_count |= part->kind == IR_UNAVAILABLE;
     return NULL;
 }
@@ -288,7 +294,7 @@ static struct sonde_error *place_hit_condition(struct point_compiler *point)
         const struct ir *truth = ir_optimized_out();
         first = error_first(first, compile_truth(&compiler, point->probe->condition, &truth));
         point->programs[site].condition = truth;
-        point->out->guessed_string |= compiler.guessed_string;
+        note_doubts(point, &compiler);
         point->out->undecided_count += truth->kind == IR_UNAVAILABLE;
     }
     if (point->out->undecided_count == point->site_count)

@@ -24,6 +24,7 @@ struct compiled_point {
 
     const char *lost_field; /* a typed argument that is optimized out at every site, or NULL */
     size_t undecided_count; /* sites at which the condition is optimized out, so never true */
+    bool counted_registers; /* as in struct compiler */
     bool guessed_string;    /* a variable without a type may be text, or a pointer to it */
 };
 

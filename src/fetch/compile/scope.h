@@ -23,6 +23,9 @@ struct name_scope {
 
     /* The rest is needed only by a scope that gives values or types from an object's file. */
     struct object *object;
+    /* What `a.b` stands for where that is one name, as of a package's variable in Go. */
+    bool (*find_dotted)(struct compiler *compiler, const struct expression *member,
+                        struct operand *out);
     /* The number of elements of an array whose type does not have it, or NULL. */
     const struct ir *(*array_length)(struct compiler *compiler, const struct type *array);
     /* Where a member without a fixed offset is, given the address of what it is part of. */

@@ -1,5 +1,5 @@
 /* From an operand and its :TYPE to what is read and shown of it. */
-#include "fetch/compile/view.h"
+#include "fetch/compile/go.h"
 #include "object/dwarf/die.h"
 #include "runtime/fetch.h"
 
@@ -311,6 +311,11 @@ static struct shape *build(struct builder builder, struct operand operand)
     struct shape *string = builder.room < LEAST_ROOM ? NULL : build_string(builder, operand);
     if (string)
         return string;
+    struct shape *interface = builder.room < LEAST_ROOM || builder.format
+                                  ? NULL
+                                  : go_interface_shape(builder.compiler, operand);
+    if (interface)
+        return interface;
     if (operand.type->kind == TYPE_FUNCTION)
         operand = operand_pointer_to(builder.compiler, operand);
     struct view view = view_of(builder.compiler, operand);

@@ -30,6 +30,7 @@ struct collection {
     uint64_t offset;                /* of that, within what `element` points to */
     const struct type *mapped_type; /* NULL unless it is a map */
     uint64_t mapped_offset;
+    const struct ir *mapped_element; /* in place of `element` for the value, or NULL */
     /* Of a search tree whose keys ascend by value, else NULL: the cursors on the way down. */
     const struct ir *root, *left, *right;
     bool is_computed;

@@ -1,5 +1,6 @@
 /* What the languages' views have in common, and the views of an operand as an array or as text. */
 #include "base/text.h"
+#include "fetch/compile/go.h"
 #include "fetch/compile/view.h"
 #include "object/dwarf/die.h"
 #include "stream/value.h"
@@ -110,10 +111,11 @@ bool view_by_table(struct compiler *compiler, struct operand whole,
 
 static bool view_by_language(struct compiler *compiler, struct operand whole, struct view *out)
 {
-    if (!type_is_aggregate(whole.type) || !whole.type->die.addr)
+    bool is_of_go = go_claims(whole.type);
+    if (!is_of_go && (!type_is_aggregate(whole.type) || !whole.type->die.addr))
         return false;
     Dwarf_Die die = whole.type->die;
-    int language = die_language(&die);
+    int language = is_of_go ? DW_LANG_Go : die_language(&die);
     view_maker *make = language == DW_LANG_Rust ? rust_view
                        : language == DW_LANG_Go ? go_view
                                                 : cpp_view;
@@ -156,7 +158,9 @@ struct operand collection_at(struct compiler *compiler, const struct collection 
                              const struct ir *cursor, bool is_mapped)
 {
     struct pool *pool = compiler->pool;
-    const struct ir *element = ir_let(pool, collection->cursor, cursor, collection->element);
+    const struct ir *element = ir_let(
+        pool, collection->cursor, cursor,
+        is_mapped && collection->mapped_element ? collection->mapped_element : collection->element);
     if (collection->is_computed)
         return operand_of_value(compiler, collection->type, element);
     element = ir_with(pool, FETCH_ADD, element,
@@ -194,6 +198,8 @@ bool operand_as_text(struct compiler *compiler, struct operand operand, bool is_
 {
     struct pool *pool = compiler->pool;
     bool is_text = false;
+    if (is_forced && operand.type == &go_word)
+        operand.type = &go_string;
     operand_as_sequence(compiler, operand, &operand, &is_text);
     if (is_forced && operand.type->kind == TYPE_POINTER) {
         struct view target = view_of(compiler, operand_target(compiler, operand));

@@ -8,7 +8,11 @@ static struct unwind_rule rule_for(const struct go_function *function, int32_t f
     /* On another stack than its frame's, only the frame pointer leads back. */
     if (frame_size < 0 || frame_size > INT32_MAX / 2 || (function->flags & GO_SWITCHES_STACK))
         return unwind_rule_by_frame_pointer();
-    return unwind_rule_for_go_frame(frame_size);
+    struct unwind_rule rule = unwind_rule_for_go_frame(frame_size);
+    if (strcmp(function->name, "runtime.asyncPreempt") == 0 ||
+        strcmp(function->name, "runtime.sigpanic") == 0)
+        rule.kind = UNWIND_INTERRUPTS;
+    return rule;
 }
 
 void go_describe_frames(struct object *object, struct file_address start, size_t size,

@@ -134,6 +134,17 @@ const char *die_symbol_name(Dwarf_Die *die, struct buffer *scratch)
                : die_qualified_name(die, scratch);
 }
 
+Dwarf_Attribute *attribute_as_expression(Dwarf_Attribute *attribute)
+{
+    /* A length below this is the same byte in either form. */
+    const unsigned longest = 0x80;
+    Dwarf_Block block;
+    if (attribute && attribute->form == DW_FORM_block1 && dwarf_formblock(attribute, &block) == 0 &&
+        block.length < longest)
+        attribute->form = DW_FORM_exprloc;
+    return attribute;
+}
+
 uint64_t die_entry(Dwarf_Die *die)
 {
     Dwarf_Addr base;

@@ -19,6 +19,12 @@ const char *die_text(Dwarf_Die *die, unsigned name);
 /* Interned; `name` is DW_AT_decl_file or DW_AT_call_file. NULL if there is none. */
 const char *die_file(struct debug_info *info, Dwarf_Die *die, unsigned name);
 
+/*
+ * Go writes expressions as plain blocks, which libdw refuses from DWARF 4 on. This gives such an
+ * attribute the form that it expects, and returns it.
+ */
+Dwarf_Attribute *attribute_as_expression(Dwarf_Attribute *attribute);
+
 /* The abstract entry that this one is an instance of, or else itself. */
 Dwarf_Die die_origin(Dwarf_Die *die);
 /* The language of the unit of its origin. */

@@ -212,6 +212,9 @@ static void describe(struct type *type, Dwarf_Die *die, const struct type *targe
         type->is_incomplete = dwarf_hasattr(die, DW_AT_declaration);
         type->size = type->is_incomplete ? size_of_declared(type, die) : type->size;
         name_with_keyword(type, die, tag == DW_TAG_union_type ? "union" : "struct");
+    } else if (tag == DW_TAG_subroutine_type && die_language(die) == DW_LANG_Go) {
+        /* There it describes a variable, which points to a closure. */
+        *type = *type_pointer_to(&type->info->pool, &type_void);
     } else if (tag == DW_TAG_subroutine_type) {
         type->kind = TYPE_FUNCTION;
         type->name = "function";

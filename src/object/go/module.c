@@ -14,7 +14,8 @@ enum {
     TEXT = 22,
     DATA = 26,
     ZEROED_DATA = 28,
-    TYPES = 35, /* this and the next are COVERAGE_WORDS later from Go 1.20 on */
+    TYPES = 35, /* this and the next two are COVERAGE_WORDS later from Go 1.20 on */
+    CONSTANTS = 37,
     EXTRAS = 38,
     COVERAGE_WORDS = 2,
     RECORD_WORDS = EXTRAS + COVERAGE_WORDS + 1,
@@ -86,6 +87,8 @@ static void read_types_and_extras(struct object *object, const uint64_t *words,
     if (cursor_left(&bytes) && cursor_left(&bytes) == types.end - types.start &&
         cursor_left(&extras)) {
         module->types = types;
+        module->constants =
+            (struct go_range){MIN(types.start, words[CONSTANTS]), MAX(types.end, words[EXTRAS])};
         module->table.extras = extras;
         return;
     }

@@ -13,6 +13,7 @@ struct go_module {
     struct go_table table;
     struct go_range data;        /* initialised variables that hold pointers */
     struct go_range zeroed_data; /* the other variables that do */
+    struct go_range constants;   /* has those and the tables of methods */
     struct go_range types;       /* the descriptions of types; empty if they were not found */
 };
 

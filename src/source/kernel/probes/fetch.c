@@ -261,6 +261,8 @@ static struct sonde_error *add_shape(const struct fetch_place *site, const struc
         return add_value(site, copy->length);
     case SHAPE_TEXT:
         return error_new("its text does not end with a NUL");
+    case SHAPE_CHOICE:
+        return error_new("the kernel cannot read an interface");
     case SHAPE_CHARS:
     case SHAPE_STRUCT:
     case SHAPE_LIST:
