@@ -297,7 +297,15 @@ struct notes notes_of(const struct window *window, const struct heaps *heaps)
             continue;
         }
         note_heap(&notes, window->stream.catalog, heap);
-        note_resident_memory(&notes, window, heap);
+        uint64_t collected = heap_summary(heap).collected;
+        if (collected)
+            notes_add(
+                &notes, (struct note){NOTE_PARTIAL, .is_of_heap = true},
+                "Frees are not seen for the %s allocation%s from a garbage-collected heap, so "
+                "nothing is known of their peak or of leaks.",
+                units_count(collected).text, plural(collected));
+        else
+            note_resident_memory(&notes, window, heap);
     }
     return notes;
 }

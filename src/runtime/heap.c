@@ -305,6 +305,15 @@ static ALWAYS_INLINE void leave(const struct hook_call *call, struct heap_signat
     thread->closing_sp = 0;
 }
 
+/* The call may end on another thread, and its block is never freed in sight, so it has no address.
+ */
+static void record_collected(const struct hook_call *call, uint32_t word, uint64_t size)
+{
+    if (size && selects(call->thread, call->settings, size))
+        write_record(call, word, (struct heap_record){call->thread->serial, .size = size},
+                     offsetof(struct heap_record, old_pointer), call->settings->allocation_stacks);
+}
+
 static uint64_t jump_target(const struct hook_call *call, const struct probe_site *site,
                             const struct jump_operand *operand)
 {
@@ -343,6 +352,8 @@ OUT_OF_LINE static void hook_any(struct thread_block *block, const struct probe_
     struct hook_call call = call_in(block, NULL);
     if (own->kind == HEAP_SITE_ENTRY)
         enter(&call, site->word, own->signature);
+    else if (own->kind == HEAP_SITE_COLLECTED)
+        record_collected(&call, site->word, block->registers[own->size_register]);
     else if (own->kind == HEAP_SITE_RESTART)
         call.thread->restart_sp = call.sp;
     else if (own->kind != HEAP_SITE_JUMP)

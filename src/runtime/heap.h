@@ -35,11 +35,13 @@ enum heap_site_kind {
     HEAP_SITE_RETURN,
     HEAP_SITE_RETURN_ARGUMENT, /* a jump to a function that returns its first argument */
     HEAP_SITE_JUMP,            /* to where `operand` says */
+    HEAP_SITE_COLLECTED,       /* the entry of a collector's allocator, whose exits have no hooks */
     HEAP_SITE_RESTART,         /* a jump from within a function that frees, back to its entry */
 };
 
 struct heap_site {
     uint8_t kind;
+    uint8_t size_register;           /* of HEAP_SITE_COLLECTED */
     struct heap_signature signature; /* of an entry */
     /* Calls from this code, by file addresses, are the allocator's own business. */
     uint64_t inner_start, inner_size;

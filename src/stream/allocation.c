@@ -143,5 +143,5 @@ bool allocation_read(const uint8_t *payload, size_t size, struct allocation *out
     bool of_kernel = op & HEAP_KERNEL_ALLOCATOR;
     out->old_pointer = of_kernel ? 0 : read_number(&fields, VALUE_HEX);
     out->allocated = of_kernel ? read_number(&fields, VALUE_UNSIGNED) : 0;
-    return !fields.failed && out->action <= HEAP_EXIT;
+    return !fields.failed && (out->action <= HEAP_EXIT || out->action == HEAP_COLLECTED);
 }

@@ -50,10 +50,16 @@ enum heap_action {
     HEAP_ALLOCATE,
     HEAP_FREE,
     HEAP_REALLOCATE,
-    HEAP_INHERIT, /* the process has blocks from before a fork or an attach */
-    HEAP_EXIT,    /* its blocks are gone, by exit or exec */
-    HEAP_CHANGE,  /* a mapping has another protection, or a descriptor another name */
+    HEAP_INHERIT,   /* the process has blocks from before a fork or an attach */
+    HEAP_EXIT,      /* its blocks are gone, by exit or exec */
+    HEAP_CHANGE,    /* a mapping has another protection, or a descriptor another name */
+    HEAP_COLLECTED, /* an allocation that a garbage collector will free unseen; it has no `ptr` */
 };
+
+static inline bool action_allocates(enum heap_action action)
+{
+    return action == HEAP_ALLOCATE || action == HEAP_REALLOCATE || action == HEAP_COLLECTED;
+}
 
 static inline bool action_is_of_process(enum heap_action action)
 {
@@ -115,13 +121,15 @@ void allocation_write_op(struct buffer *payload, const char *name, enum heap_act
 /* The other fields. Returns the end of what it wrote. */
 static inline uint8_t *allocation_write_rest(uint8_t *to, const struct allocation *allocation)
 {
-    *to++ = VALUE_HEX;
-    to = varint_write_address(to, allocation->pointer);
+    bool is_collected = allocation->action == HEAP_COLLECTED;
+    *to++ = is_collected ? VALUE_ABSENT : VALUE_HEX;
+    if (LIKELY(!is_collected))
+        to = varint_write_address(to, allocation->pointer);
     if (allocation->action == HEAP_FREE)
         return to;
     *to++ = VALUE_UNSIGNED;
     to = varint_write(to, allocation->size);
-    if (allocation->action == HEAP_ALLOCATE)
+    if (allocation->action == HEAP_ALLOCATE || is_collected)
         return to;
     *to++ = VALUE_HEX;
     return varint_write_address(to, allocation->old_pointer);

@@ -310,8 +310,8 @@ static void add_allocation(struct flames *flames, const struct event *event)
         action_is_of_process(call.action))
         return;
     struct subject *subject = standard(flames, heap_subjects[call.resource].allocated);
-    if (subject->timed && call.pointer &&
-        (call.action == HEAP_ALLOCATE || call.action == HEAP_REALLOCATE))
+    if (subject->timed && action_allocates(call.action) &&
+        (call.pointer || call.action == HEAP_COLLECTED))
         subject_add(subject, cell_at(flames, event, heap_node(flames, subject, event->stack),
                                      call.resource == RESOURCE_DESCRIPTORS ? 0 : call.size));
 }

@@ -103,6 +103,16 @@ static inline void allocate(struct heap *heap, const struct event *event, uint64
         MAX(call->allocated, size) - size;
 }
 
+/* Nobody knows how long it lives, so it counts towards no peak and no leak. */
+static void add_collected(struct heap *heap, const struct event *event, uint64_t size)
+{
+    struct weight weight = weight_of(heap, size);
+    uint32_t site = site_of_stack(heap, event->stack);
+    weight_add(&heap->sites.items[site].allocated, weight);
+    weight_add(&heap->size_classes[size ? 64 - __builtin_clzll(size) : 0], weight);
+    heap->collected += weight.count;
+}
+
 static inline struct recent_free *recent_free_of(const struct heap *heap, uint64_t key)
 {
     return &heap->recent_frees[(key >> 4 ^ key >> 18) % RECENT_FREES];
@@ -234,6 +244,8 @@ static inline void apply(struct heap *heap, const struct event *event,
     } else if (call->action == HEAP_FREE) {
         if (call->pointer)
             free_block(heap, event, call->pointer | domain);
+    } else if (UNLIKELY(call->action == HEAP_COLLECTED)) {
+        add_collected(heap, event, call->size);
     } else if (failed) {
         heap->summary.failed++;
     } else {
@@ -329,6 +341,7 @@ void heap_row_add(struct heap_row *sum, const struct heap_row *row)
 struct heap_summary heap_summary(const struct heap *heap)
 {
     struct heap_summary summary = heap->summary;
+    summary.collected = whole_blocks(heap->collected);
     for (size_t i = 0; i < heap->sites.count; i++) {
         struct heap_row row = heap_row(heap, i);
         heap_row_add(&summary.all, &row);

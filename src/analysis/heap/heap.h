@@ -36,6 +36,7 @@ struct heap_summary {
     uint64_t failed;       /* allocations that gave NULL */
     uint64_t unseen_frees; /* of blocks from before a fork or an attach, or whose event was lost */
     uint64_t needless_closes; /* that failed and are no misuse, as in a loop over all numbers */
+    uint64_t collected;       /* of `all`: the allocations whose frees cannot be seen */
     uint64_t sample_bytes;    /* 0 if every allocation is counted */
 };
 

@@ -69,6 +69,7 @@ struct heap {
     struct map processes;          /* by pid */
     struct recent_free *recent_frees;
 
+    uint64_t collected; /* a count, in fractions as in a weight */
     uint64_t live_bytes;
     uint64_t peak_bytes;
     uint64_t peak_number;

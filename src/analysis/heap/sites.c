@@ -36,6 +36,9 @@ static const char *const wrapper_names[] = {
     "<* as alloc::*",
     "<* as core::*",
     "*::_::__rust_*alloc*",
+    /* Go */
+    "runtime.*",
+    "internal/runtime/*",
 };
 
 /* DWARF may give a library's inlined templates no more than their last name. */

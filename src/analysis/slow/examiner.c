@@ -274,7 +274,7 @@ static void take_single(struct examiner *examiner, struct followed_thread *threa
     struct allocation call = {0};
     if (type->role == ROLE_ALLOCATION &&
         (!allocation_read(event->payload, event->payload_size, &call) ||
-         (call.action != HEAP_ALLOCATE && call.action != HEAP_REALLOCATE)))
+         !action_allocates(call.action)))
         return;
     if (call.resource == RESOURCE_DESCRIPTORS)
         call.size = 0;

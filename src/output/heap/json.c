@@ -150,6 +150,8 @@ void heap_summary_as_json(struct buffer *out, const struct catalog *catalog,
     json_unsigned(out, "failed", summary.failed);
     json_unsigned(out, "unseen_frees", summary.unseen_frees);
     json_unsigned(out, "peak_time", summary.peak_time);
+    if (summary.collected)
+        json_unsigned(out, "collected", summary.collected);
     if (summary.sample_bytes)
         json_unsigned(out, "sample_bytes", summary.sample_bytes);
     if (heap_resource(heap) == RESOURCE_DESCRIPTORS)

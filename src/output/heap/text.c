@@ -282,10 +282,19 @@ static void print_mapping_totals(const struct text_report *report, uint64_t peak
                      units_bytes(all->reserved_bytes).text);
 }
 
+static bool is_all_collected(const struct text_report *report)
+{
+    return report->summary.collected && !report->summary.all.peak_bytes;
+}
+
 static void print_heap_totals(const struct text_report *report, uint64_t peak_time)
 {
     const struct heap_row *all = &report->summary.all;
     bool of_kernel = heap_is_of_kernel(report->options->heap);
+    if (is_all_collected(report))
+        return printer_line(report->printer, STYLE_HEADING, "Heap: %s allocation%s of %s in all",
+                            units_count(all->count).text, plural(all->count),
+                            units_bytes(all->bytes).text);
     printer_line(report->printer, STYLE_HEADING, "%s: %s allocation%s of %s in all, %s temporary",
                  of_kernel ? "Kernel heap" : "Heap", units_count(all->count).text,
                  plural(all->count), units_bytes(all->bytes).text,
@@ -403,13 +412,15 @@ void print_heap_report(struct printer *printer, const struct heap_report *report
     gather_sites(&text);
     print_totals(&text);
     print_misuses(&text);
+    if (text.summary.collected)
+        print_ranking(&text, &(struct ranking){"Allocated", "Allocations", BYTES, COUNT, false});
     for (const struct ranking *ranking = rankings[text.resource]; ranking->title; ranking++)
         print_ranking(&text, ranking);
     if (text.summary.all.count && text.resource != RESOURCE_DESCRIPTORS) {
         printer_blank_line(printer);
         print_heap_sizes(printer, report->heap);
     }
-    if (text.summary.all.count) {
+    if (text.summary.all.count && !is_all_collected(&text)) {
         printer_blank_line(printer);
         print_heap_timeline(printer, report->heap, report->origin_ns);
     }

@@ -19,8 +19,7 @@ static bool is_for_rows(const struct report *report, const struct event *event)
     if (!allocation_read(event->payload, event->payload_size, &call) ||
         action_is_of_process(call.action))
         return false;
-    return (call.action == HEAP_ALLOCATE || call.action == HEAP_REALLOCATE ||
-            report->options.view == SONDE_REPORT_TABLE) &&
+    return (action_allocates(call.action) || report->options.view == SONDE_REPORT_TABLE) &&
            window_has_thread(report->window, event->context);
 }
 

@@ -2,6 +2,7 @@
 
 #include "arch/instruction.h"
 #include "base/demangle.h"
+#include "languages/language.h"
 #include "stream/allocation.h"
 
 struct known {
@@ -338,6 +339,40 @@ static void find_own(struct found_allocators *found, struct own_allocator *own,
     }
 }
 
+static bool is_variant(const struct collected_heap *heap, const char *name)
+{
+    for (const char *const *start = heap->variants; *start; start++) {
+        size_t length = strlen(*start);
+        if (strncmp(name, *start, length) == 0 && !strchr(name + length, '.'))
+            return true;
+    }
+    return false;
+}
+
+/* A variant's calls from the general allocator have been counted there. */
+static void find_collected(struct found_allocators *found, struct object *object)
+{
+    const struct collected_heap *heap = language_traits_of(object)->collected_heap;
+    const struct symbol *general = heap ? object_find_symbol(object, heap->allocator) : NULL;
+    found->unseen_heap = heap && !general ? heap->name : NULL;
+    if (!general)
+        return;
+    size_t count;
+    const struct symbol *symbols = object_symbols(object, &count);
+    for (const struct symbol *symbol = symbols; symbol < symbols + count; symbol++) {
+        if (symbol->kind != SYMBOL_FUNCTION ||
+            (symbol != general && !is_variant(heap, symbol->name)))
+            continue;
+        struct heap_site site = {HEAP_SITE_COLLECTED,
+                                 heap->size_register,
+                                 {.size = 1, .flags = HEAP_IS_LEAF},
+                                 general->address.value,
+                                 .inner_size = symbol == general ? 0 : general->size};
+        VECTOR_PUSH(&found->all,
+                    (struct found_allocator){symbol->address, symbol->name, heap->allocator, site});
+    }
+}
+
 struct found_allocators allocators_find(struct allocators *allocators, struct object *object)
 {
     struct found_allocators found = {0};
@@ -348,5 +383,6 @@ struct found_allocators allocators_find(struct allocators *allocators, struct ob
     find_operators(&found, object);
     if (global_function(object, "mi_malloc"))
         find_mimalloc(&found, object);
+    find_collected(&found, object);
     return found;
 }

@@ -28,7 +28,8 @@ struct found_allocator {
 
 struct found_allocators {
     VECTOR(struct found_allocator) all;
-    bool has_unseen_blocks; /* it may free blocks that none of these functions gave */
+    const char *unseen_heap; /* the name of a runtime's own, if its allocator was not found */
+    bool has_unseen_blocks;  /* it may free blocks that none of these functions gave */
 };
 
 /* Adds those in a text such as "pool_get(_,size),pool_put(_,ptr)". */

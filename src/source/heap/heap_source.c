@@ -1,6 +1,5 @@
 #include "source/heap/heap_source.h"
 
-#include "languages/language.h"
 #include "source/heap/python.h"
 #include "target/selection.h"
 
@@ -101,8 +100,11 @@ void heap_source_free(struct inner_source *inner)
     free(source);
 }
 
-static enum heap_action action_of(const struct heap_signature *signature)
+static enum heap_action action_of(const struct heap_site *site)
 {
+    const struct heap_signature *signature = &site->signature;
+    if (site->kind == HEAP_SITE_COLLECTED)
+        return HEAP_COLLECTED;
     if (!signature->size)
         return HEAP_FREE;
     return signature->pointer ? HEAP_REALLOCATE : HEAP_ALLOCATE;
@@ -114,12 +116,11 @@ static void add_object(struct heap_source *source, struct object *object, uint32
     heap_find_python(source, object, &found);
     if (found.has_unseen_blocks)
         catalog_set_property(source->catalog, PROPERTY_HEAP_POOLS, "yes");
-    const char *own_heap = language_traits_of(object)->own_heap;
-    if (own_heap)
+    if (found.unseen_heap)
         catalog_warn_of_omission(source->catalog,
                                  "%s is not seen, so of %s only what it gets from C's "
                                  "malloc is counted",
-                                 own_heap, object_path(object));
+                                 found.unseen_heap, object_path(object));
     VECTOR_EACH (each, &found.all) {
         struct point point = {.address = each->address,
                               .symbol = catalog_string(source->catalog, each->symbol),
@@ -127,7 +128,7 @@ static void add_object(struct heap_source *source, struct object *object, uint32
                               .object = catalog_object};
         struct heap_function function = {
             .point = catalog_add_point(source->catalog, &point),
-            .action = action_of(&each->site.signature),
+            .action = action_of(&each->site),
             .op = each->op,
             .address = each->address,
             .site = each->site,

@@ -131,7 +131,7 @@ static ALWAYS_INLINE bool interpret(const struct heap_source *heap, struct inter
         tell_of_processes(interpreter, lane);
 
     struct event *event = add_call(&interpreter->sink, function, &call, strand->context, stack);
-    if (UNLIKELY(heap->settings.selective))
+    if (UNLIKELY(heap->settings.selective) && call.action != HEAP_COLLECTED)
         mark_gap(strand, event, serial, function->action != HEAP_FREE, call.pointer);
     return true;
 }

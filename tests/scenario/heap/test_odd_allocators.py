@@ -43,6 +43,9 @@ class OddAllocators(HeapScenario):
         }.items():
             self.assertEqual(self.stat("-P", name, "--", program).summary["events"], calls, name)
 
-    def test_gos_heap_is_said_to_be_unseen(self):
-        table = self.stat("-e", "heap", "--", build("values/results.go"))
+    def test_gos_heap_is_said_to_be_unseen_if_its_allocator_is_not_found(self):
+        program = self.folder / "results"
+        strip = ["objcopy", "--strip-symbol=runtime.mallocgc", build("values/results.go"), program]
+        self.execute(*strip)
+        table = self.stat("-e", "heap", "--", program)
         self.assertIn("Go's own heap is not seen", table.result.stderr)
