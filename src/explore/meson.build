@@ -14,6 +14,7 @@ library_sources += files(
   'stack/locals.c',
   'stack/locks.c',
   'stack/stack.c',
+  'stack/tasks.c',
   'stack/text.c',
   'stack/threads.c',
   'variables.c',

@@ -6,6 +6,7 @@
 #define LANGUAGES_LANGUAGE_H
 
 #include "arch/frame_inference.h"
+#include "base/pool.h"
 #include "base/vector.h"
 #include "object/object.h"
 
@@ -22,6 +23,30 @@ struct task_stack {
 
 typedef VECTOR(struct task_stack) task_stack_list;
 
+/* One task at one moment. */
+struct task {
+    uint64_t id;
+    const char *state;
+    const char *wait_reason; /* or NULL */
+    struct task_stack stack;
+    /* An address within the instruction that it stands at, and its stack pointer. 0 if it runs. */
+    struct live_address pc, sp;
+    struct live_address creator; /* within the instruction that started it, or 0 */
+    bool has_thread;             /* it runs, or is in a system call */
+    bool is_of_runtime;          /* the runtime started it for its own work */
+};
+
+struct task_request {
+    struct object *object;
+    uint64_t bias;
+    struct process_reader reader;
+    struct pool *pool; /* for the tasks' texts */
+    size_t most;
+    /* `stack` is a copy from the task's stack pointer up, which lasts until this returns. */
+    void (*visit)(void *data, const struct task *task, struct cursor stack);
+    void *data;
+};
+
 /*
  * Runs tasks on stacks of their own, which it may move while they wait. It preempts them between
  * any two instructions, and keeps the PC on that stack.
@@ -36,6 +61,19 @@ struct scheduler {
     /* Of every task. False if they are more than `most`, or cannot be read. */
     bool (*list_stacks)(struct process_reader reader, struct live_address list, size_t most,
                         task_stack_list *out);
+    const char *task_noun;
+    /* Visits each live task of a process that runs on meanwhile. Gives NULL, or why it could not.
+     */
+    const char *(*list_tasks)(const struct task_request *request);
+};
+
+/* A heap that a runtime keeps without malloc, and whose blocks it frees unseen. */
+struct collected_heap {
+    const char *name;
+    const char *allocator;
+    /* How the names start of its variants for one size, which it and programs call. */
+    const char *const *variants;
+    uint8_t size_register; /* by its DWARF number, at the entry of any of them */
 };
 
 /* All zero for C and its like. Lists end with NULL, or are NULL. */
@@ -48,8 +86,8 @@ struct language_traits {
     void (*describe_frames)(struct object *object, struct file_address start, size_t size,
                             inferred_rule_visitor *visit, void *data);
     const struct scheduler *scheduler;
-    const char *own_heap;  /* what to call the heap that it keeps without malloc */
-    const char *own_locks; /* the same for locks that neither those nor futexes show */
+    const struct collected_heap *collected_heap;
+    const char *own_locks; /* what to call its locks, which neither libc nor futexes show */
 };
 
 /* Functions that are run from copies too, which the runtime makes as it goes. */

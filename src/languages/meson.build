@@ -2,6 +2,7 @@ library_sources += files(
   'go/frames.c',
   'go/go.c',
   'go/goroutines.c',
+  'go/layout.c',
   'jvm/code_cache.c',
   'jvm/frames.c',
   'jvm/jvm.c',

@@ -81,6 +81,28 @@ static void thread_as_json(struct buffer *out, const struct survey *survey,
     json_close_line(out);
 }
 
+static void task_as_json(struct buffer *out, const struct survey *survey,
+                         const struct surveyed_thread *task)
+{
+    json_open_line(out, task->process->task_noun);
+    json_signed(out, "pid", task->process->pid);
+    json_unsigned(out, "id", task->task.id);
+    json_string(out, "state", task->task.state);
+    if (task->task.wait_reason)
+        json_string(out, "wait_reason", task->task.wait_reason);
+    if (task->snapshot.tid)
+        json_signed(out, "tid", task->snapshot.tid);
+    if (task->task.is_of_runtime)
+        json_bool(out, "system", true);
+    frames_as_json(out, survey, task);
+    if (task->creator) {
+        json_open_object(out, "created_by");
+        frame_as_json(out, survey->catalog, task->creator);
+        json_close_object(out);
+    }
+    json_close_line(out);
+}
+
 void survey_print_json(const struct survey *survey, struct printer *printer)
 {
     struct buffer *out = &printer->text;
@@ -90,6 +112,10 @@ void survey_print_json(const struct survey *survey, struct printer *printer)
             thread_as_json(out, survey, thread);
             printer_end_line(printer);
             threads++;
+        }
+        VECTOR_EACH (task, &(*process)->tasks) {
+            task_as_json(out, survey, task);
+            printer_end_line(printer);
         }
     }
     VECTOR_EACH (cycle, &survey->deadlocks) {

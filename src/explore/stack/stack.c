@@ -60,6 +60,9 @@ static void survey_free(struct survey *survey)
             VECTOR_FREE(&thread->locals);
         }
         VECTOR_FREE(&process->threads);
+        VECTOR_EACH (task, &process->tasks)
+            VECTOR_FREE(&task->locals);
+        VECTOR_FREE(&process->tasks);
         live_code_free(&process->code);
         process_maps_free(&process->maps);
         memory_close(&process->memory);

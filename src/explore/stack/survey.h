@@ -2,6 +2,7 @@
 #ifndef EXPLORE_STACK_SURVEY_H
 #define EXPLORE_STACK_SURVEY_H
 
+#include "languages/language.h"
 #include "output/printer.h"
 #include "process/memory.h"
 #include "unwind/snapshot_stack.h"
@@ -37,6 +38,7 @@ struct local {
     bool is_parameter;
 };
 
+/* A thread; or a task, whose snapshot has the id of the thread that runs it, if any. */
 struct surveyed_thread {
     struct surveyed_process *process;
     struct snapshot snapshot;
@@ -47,6 +49,8 @@ struct surveyed_thread {
     int fd;
     VECTOR(struct local) locals; /* by frame */
     bool is_deadlocked;
+    struct task task; /* without a state for a thread */
+    uint32_t creator; /* the frame that started a task, or 0 */
 };
 
 struct surveyed_process {
@@ -55,6 +59,8 @@ struct surveyed_process {
     struct process_maps maps;
     struct live_code code;
     VECTOR(struct surveyed_thread) threads;
+    VECTOR(struct surveyed_thread) tasks; /* by id */
+    const char *task_noun;
 };
 
 /* Each thread waits for the next, and the last for the first. */
@@ -72,6 +78,9 @@ struct survey {
 
 /* Takes and unwinds the snapshots of all threads of the processes, and finds what they await. */
 struct sonde_error *survey_take_threads(struct survey *survey);
+
+/* Once a process's threads are unwound. */
+void survey_take_tasks(struct survey *survey, struct surveyed_process *process);
 
 /* Fills a thread's `awaited`, all but the owner's thread. */
 void survey_find_awaited(struct survey *survey, struct surveyed_thread *thread);

@@ -5,6 +5,7 @@
 #include "output/fields.h"
 #include "output/places.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 
 #define MOST_THREADS_NAMED 8
@@ -19,7 +20,10 @@ struct group {
 
 static void append_thread(struct buffer *out, const struct surveyed_thread *thread)
 {
-    buffer_format(out, "%d (%s)", thread->snapshot.tid, thread->comm);
+    if (thread->task.state)
+        buffer_format(out, "%" PRIu64, thread->task.id);
+    else
+        buffer_format(out, "%d (%s)", thread->snapshot.tid, thread->comm);
 }
 
 static void append_holder(struct buffer *out, const struct surveyed_thread *thread)
@@ -144,12 +148,14 @@ static void print_group(struct printer *printer, struct group *group)
 {
     SCOPED_BUFFER title = {0};
     size_t count = group->threads.count;
+    const struct surveyed_thread *first = group->threads.items[0];
+    const char *noun = first->task.state ? first->process->task_noun : "thread";
     if (count == 1) {
-        buffer_text(&title, "Thread ");
+        buffer_format(&title, "%c%s ", toupper(*noun), noun + 1);
         append_thread(&title, group->threads.items[0]);
         buffer_format(&title, ", %s", buffer_string(&group->doing));
     } else {
-        buffer_format(&title, "%zu threads, %s:", count, buffer_string(&group->doing));
+        buffer_format(&title, "%zu %ss, %s:", count, noun, buffer_string(&group->doing));
         for (size_t i = 0; i < MIN(count, MOST_THREADS_NAMED); i++) {
             buffer_text(&title, i ? ", " : " ");
             append_thread(&title, group->threads.items[i]);
@@ -174,17 +180,38 @@ static uint64_t hash_group(struct group *group)
     return hash_bytes(parts, sizeof parts);
 }
 
-static void print_process(const struct survey *survey, const struct surveyed_process *process,
-                          struct printer *printer)
+static void describe_task(struct group *group, const struct survey *survey,
+                          const struct surveyed_thread *task)
+{
+    const char *reason = task->task.wait_reason;
+    text_append_safe(&group->doing, reason ? reason : task->task.state);
+    if (task->snapshot.tid)
+        buffer_format(&group->doing, " on thread %d", task->snapshot.tid);
+    if (task->creator) {
+        buffer_text(&group->frames, "    created by ");
+        frame_as_text(&group->frames, survey->catalog, task->creator);
+        buffer_byte(&group->frames, '\n');
+    }
+}
+
+/* The tasks that the runtime has for its own work are left out. */
+static void print_in_groups(const struct survey *survey, const struct surveyed_thread *threads,
+                            size_t count, struct printer *printer)
 {
     SCOPED_VECTOR(struct group) groups = {0};
     SCOPED(map_free) struct map numbers = {0};
-    VECTOR_EACH (thread, &process->threads) {
+    for (size_t i = 0; i < count; i++) {
+        const struct surveyed_thread *thread = &threads[i];
+        if (thread->task.is_of_runtime)
+            continue;
         struct group group = {0};
-        append_doing(&group.doing, &thread->snapshot);
+        append_frames(&group.frames, printer, survey->catalog, thread);
+        if (thread->task.state)
+            describe_task(&group, survey, thread);
+        else
+            append_doing(&group.doing, &thread->snapshot);
         if (thread->awaited.kind)
             append_awaited(&group.awaited, thread);
-        append_frames(&group.frames, printer, survey->catalog, thread);
         uint64_t key = hash_group(&group);
         if (map_get(&numbers, key)) {
             group_free(&group);
@@ -194,13 +221,29 @@ static void print_process(const struct survey *survey, const struct surveyed_pro
         }
         VECTOR_PUSH(&groups.items[map_get(&numbers, key) - 1].threads, thread);
     }
-    printer_line(printer, STYLE_PLAIN, "Process %d (%s), %zu thread%s", process->pid,
-                 process->threads.items[0].comm, process->threads.count,
-                 plural(process->threads.count));
     VECTOR_EACH (group, &groups) {
         print_group(printer, group);
         group_free(group);
     }
+}
+
+static void print_process(const struct survey *survey, const struct surveyed_process *process,
+                          struct printer *printer)
+{
+    printer_line(printer, STYLE_PLAIN, "Process %d (%s), %zu thread%s", process->pid,
+                 process->threads.items[0].comm, process->threads.count,
+                 plural(process->threads.count));
+    print_in_groups(survey, process->threads.items, process->threads.count, printer);
+    if (!process->tasks.count)
+        return;
+    size_t shown = 0;
+    VECTOR_EACH (task, &process->tasks)
+        shown += !task->task.is_of_runtime;
+    printer_blank_line(printer);
+    printer_line(
+        printer, STYLE_PLAIN, "%s %s%s, and %zu of the runtime's own that only --json shows",
+        units_count(shown).text, process->task_noun, plural(shown), process->tasks.count - shown);
+    print_in_groups(survey, process->tasks.items, process->tasks.count, printer);
 }
 
 void survey_print_text(const struct survey *survey, struct printer *printer)

@@ -221,6 +221,7 @@ static struct sonde_error *take_process(struct survey *survey, struct surveyed_p
             survey_read_locals(survey, thread);
     warn_of_unseen(survey, process);
     warn_of_inferred(survey, process);
+    survey_take_tasks(survey, process);
     return NULL;
 }
 

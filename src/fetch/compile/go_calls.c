@@ -80,7 +80,8 @@ struct sonde_error *go_compile_result(struct compiler *compiler,
     } else if (!compiler->probe || !probe_is_plain(compiler->probe)) {
         *out = (struct operand){.type = &type_void};
     } else if (!call.result_count) {
-        return compile_error(compiler, expression, "this function returns nothing");
+        return compile_error(compiler, expression,
+                             "the debug information lists no result of this function");
     } else {
         return compile_error(compiler, expression, "this function has only %zu result%s",
                              call.result_count, call.result_count == 1 ? "" : "s");

@@ -13,6 +13,17 @@ static const struct scheduler scheduler = {
     .stack_top_offset = offsetof(struct task_stack, end),
     .find_list = go_find_goroutines,
     .list_stacks = go_list_stacks,
+    .task_noun = "goroutine",
+    .list_tasks = go_list_goroutines,
+};
+
+static const struct collected_heap heap = {
+    .name = "Go's own heap",
+    .allocator = "runtime.mallocgc",
+    .variants =
+        (const char *const[]){"runtime.mallocgcSmallScanNoHeaderSC",
+                              "runtime.mallocgcSmallNoScanSC", "runtime.mallocgcTinyS", NULL},
+    .size_register = RESULT_REGISTER, /* which is also that of Go's first argument */
 };
 
 const struct language go_language = {
@@ -32,6 +43,6 @@ const struct language go_language = {
             .describe_frames = go_describe_frames,
             .scheduler = &scheduler,
             .own_locks = "Go's sync.Mutex and its relatives",
-            .own_heap = "Go's own heap",
+            .collected_heap = &heap,
         },
 };
