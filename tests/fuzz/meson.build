@@ -1,6 +1,8 @@
 foreach name : [
   'debug_info',
   'definitions',
+  'go_program',
+  'go_table',
   'jit_files',
   'jvm',
   'object',

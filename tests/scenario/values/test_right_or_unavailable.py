@@ -24,18 +24,20 @@ class Go(Values):
             self.fields("main.double%return r=$retval a=$arg1", program), [{"r": -8, "a": -4}]
         )
 
-    @for_each({"error": "main.check%return r=$retval", "pair": "main.find%return r=$retval"})
-    def test_other_results(self, probe):
-        self.assertEqual(self.fields(probe, build("values/results.go")), [{"r": OPTIMIZED_OUT}])
+    def test_other_results(self):
+        program = build("values/results.go")
+        missing = {"type": "*errors.errorString", "message": "missing"}
+        self.assertEqual(self.fields("main.check%return r=$retval", program), [{"r": missing}])
+        self.assertEqual(self.fields("main.find%return r=$retval", program), [{"r": [7, missing]}])
 
     def test_an_argument_after_one_without_a_name(self):
         (fields,) = self.fields("main.second a=$arg1", build("values/results.go"))
-        self.assertIn(fields["a"], (11, OPTIMIZED_OUT))
+        self.assertEqual(fields["a"], 11)
 
     def test_without_debug_information(self):
         program = build("values/results.go", flags=["-ldflags=-w"])
         fields = self.fields("main.stretch%return r=$retval a=$arg1", program)
-        self.assertEqual(fields, [{"r": OPTIMIZED_OUT, "a": OPTIMIZED_OUT}])
+        self.assertEqual(fields, [{"r": OPTIMIZED_OUT, "a": 3}])
 
 
 class Rust(Values):
