@@ -212,6 +212,11 @@ static void warn_of_losses(struct resolver *resolver, const struct draft *draft,
             "%s: the condition needs a value that is optimized out in some copies of this "
             "code, which therefore never fire",
             probe->text);
+    if (compiled->keeps_across_threads)
+        resolver_warn(resolver,
+                      "%s: this uses a value from the function's entry, which is missing or an "
+                      "earlier call's if the goroutine has moved to another thread since",
+                      probe->text);
     if (compiled->counted_registers)
         resolver_warn(resolver,
                       "%s: without the function's types, $argN and $retN are Go's Nth integer "

@@ -388,6 +388,7 @@ static void arrange_keeping(struct point_compiler *point, uint64_t entry)
         *keeper = (struct fetch_program){ir_constant(point->pool, 0), .kept = kept};
         point->out->keepers[point->out->keeper_count++] = (struct keeper){entry, keeper};
     }
+    point->out->keeps_across_threads |= site_is_go(point->sites);
     keeper->keeps = true;
     keeper->frame = abi_entry_frame_address(point->pool);
     if (is_silent)

@@ -22,10 +22,11 @@ struct compiled_point {
     struct keeper *keepers;
     size_t keeper_count;
 
-    const char *lost_field; /* a typed argument that is optimized out at every site, or NULL */
-    size_t undecided_count; /* sites at which the condition is optimized out, so never true */
-    bool counted_registers; /* as in struct compiler */
-    bool guessed_string;    /* a variable without a type may be text, or a pointer to it */
+    const char *lost_field;    /* a typed argument that is optimized out at every site, or NULL */
+    size_t undecided_count;    /* sites at which the condition is optimized out, so never true */
+    bool keeps_across_threads; /* it keeps values with the thread, in a call that may leave that */
+    bool counted_registers;    /* as in struct compiler */
+    bool guessed_string;       /* a variable without a type may be text, or a pointer to it */
 };
 
 struct point_draft {

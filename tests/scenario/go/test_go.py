@@ -97,6 +97,11 @@ class Values(GoTest):
         result = self.sonde("trace", "-P", probe, "--", build("go/values.go"), status=125)
         self.assertIn("only 2 results", result.stderr)
 
+    def test_a_parameter_beside_a_result_has_a_warning(self):
+        found, said = self.printed("main.lookup%return more=$ret1-id", "lookup")
+        self.assertEqual(found, [{"more": call["value"] - call["id"]} for call in said])
+        self.assertIn("moved to another thread", self.stderr)
+
     def test_keys_stay_text_on_a_terminal(self):
         program = build("go/values.go")
         self.sonde("trace", "-o", "out", "-P", "main.named m if m.len == 2", "--", program)
