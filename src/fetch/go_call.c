@@ -1,7 +1,7 @@
 #include "fetch/go_call.h"
 
 #include "object/dwarf/die.h"
-#include "object/go/module.h"
+#include "object/go_module.h"
 
 #define WORD 8
 

@@ -1,8 +1,8 @@
 /* Finds detached debug files where gdb does: by build id, then by debug link. */
 #include "base/buffer.h"
 #include "base/trust.h"
-#include "object/go/module.h"
 #include "object/go/translate.h"
+#include "object/go_module.h"
 #include "object/internal.h"
 
 #include <elfutils/libdwelf.h>

@@ -1,6 +1,6 @@
 #include "base/map.h"
 #include "base/sort.h"
-#include "object/go/module.h"
+#include "object/go_module.h"
 #include "object/internal.h"
 
 /* A version that only programs linked long ago are bound to. */

@@ -2,7 +2,7 @@
  */
 #include "fetch/compile/go.h"
 #include "object/dwarf/die.h"
-#include "object/go/types.h"
+#include "object/go_types.h"
 
 #define WORD 8
 #define MOST_NAMESAKES 4

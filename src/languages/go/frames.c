@@ -1,7 +1,7 @@
 /* Unwind rules from the frame sizes in Go's table of functions. */
 #include "base/sort.h"
 #include "languages/go/go.h"
-#include "object/go/module.h"
+#include "object/go_module.h"
 
 static struct unwind_rule rule_for(const struct go_function *function, int32_t frame_size)
 {

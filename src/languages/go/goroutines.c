@@ -4,7 +4,7 @@
 #include "base/map.h"
 #include "languages/go/go.h"
 #include "languages/go/layout.h"
-#include "object/go/module.h"
+#include "object/go_module.h"
 
 /* Of a goroutine that changes while its stack is being copied. */
 #define MOST_TRIES 8

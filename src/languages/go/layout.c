@@ -1,6 +1,6 @@
 #include "languages/go/layout.h"
 
-#include "object/go/types.h"
+#include "object/go_types.h"
 
 #define MOST_FIELDS 256
 #define MOST_DATA (64 << 20)

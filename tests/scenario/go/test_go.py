@@ -133,6 +133,8 @@ class Runtime(GoTest):
 
         def spinners():
             found = self.goroutines(subject.pid).values()
-            return {g["state"] for g in found if "main.spin" in [f.get("symbol") for f in g["stack"]]}
+            return {
+                g["state"] for g in found if "main.spin" in [f.get("symbol") for f in g["stack"]]
+            }
 
         wait_until(lambda: spinners() == {"running", "runnable"}, "both are seen")

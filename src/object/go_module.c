@@ -1,5 +1,5 @@
 /* Finds Go's table of functions, and the runtime's record of the module, which points to it. */
-#include "object/go/module.h"
+#include "object/go_module.h"
 
 #include "object/internal.h"
 #include "object/relocations.h"

@@ -1,6 +1,6 @@
 /* The symbols that a stripped Go program had for its functions. */
 #include "base/map.h"
-#include "object/go/module.h"
+#include "object/go_module.h"
 #include "object/internal.h"
 
 static bool is_generated(const struct go_table *table, const struct go_function *function)

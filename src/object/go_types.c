@@ -1,4 +1,4 @@
-#include "object/go/types.h"
+#include "object/go_types.h"
 
 #include "base/buffer.h"
 #include "object/internal.h"

@@ -2,7 +2,7 @@
 #ifndef OBJECT_GO_TYPES_H
 #define OBJECT_GO_TYPES_H
 
-#include "object/go/module.h"
+#include "object/go_module.h"
 
 /* Offsets in a description. */
 enum {
