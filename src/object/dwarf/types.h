@@ -36,7 +36,6 @@ struct type {
     const struct member *members;
     size_t member_count;
     struct member_source *member_source; /* in their place, or NULL */
-    uint16_t language;                   /* of a type that has no entry, if it is not C's */
     bool is_tuple;                       /* the results of a Go function, as a struct */
     bool is_signed;
     bool is_char; /* plain char */

@@ -189,14 +189,19 @@ class GoTest(Scenario):
         self.assertIn("no variables or types", refusal)
 
     def check_maps(self):
-        self.assertEqual(*self.printed("main.named m n=m.len", "named"))
+        found, said = self.printed("main.named m n=m.len()", "named")
+        self.assertEqual(found, [{**call, "m": call["m"] or {}} for call in said])
+        found, _ = self.printed('main.named n=m["key100"] if m.contains("key100")', "named")
+        self.assertEqual(found, [{"n": 100} for call in said if "key100" in (call["m"] or {})])
+        self.assertEqual(len(self.printed("main.named if m == nil", "named")[0]), 1)
         self.assertEqual(*self.printed("main.nested $params", "nested"))
-        (large, sparse), said = self.printed("main.numbered m", "numbered")
-        self.assertEqual([sparse], said)
+        (large, sparse), (said,) = self.printed("main.numbered m last=m[700]", "numbered")
+        self.assertEqual(sorted(sparse["m"]), said["m"])
+        self.assertEqual((large["last"], sparse["last"]), ("1400", "1400"))
         *shown, cut = large["m"]
         self.assertEqual(len({key for key, _ in shown}), 256)
         self.assertEqual(shown, [[key, str(key + 700)] for key, _ in shown])
-        self.assertNotIsInstance(cut, list)
+        self.assertEqual(cut, "…")
 
     def check_locals(self):
         place = f"values.go:{line_of('values.go', 'locals')}"
@@ -209,5 +214,5 @@ class GoTest(Scenario):
         trace = self.trace("-P", "main.take m err", "--", build("go/corrupt.go"))
         self.assertEqual((trace.result.stdout, len(trace.events)), ("unharmed\n", 4))
         for event in trace.events:
-            self.assertRegex(json.dumps(event["fields"]["m"], ensure_ascii=False), "…")
+            self.assertRegex(json.dumps(event["fields"]["m"], ensure_ascii=False), "…|unavailable")
             self.assertIn("unavailable", json.dumps(event["fields"]["err"]))

@@ -104,7 +104,7 @@ class Values(GoTest):
 
     def test_keys_stay_text_on_a_terminal(self):
         program = build("go/values.go")
-        self.sonde("trace", "-o", "out", "-P", "main.named m if m.len == 2", "--", program)
+        self.sonde("trace", "-o", "out", "-P", "main.named m if m.len() == 2", "--", program)
         self.assertIn("[2J", (self.folder / "out").read_text())
         self.assertNotIn("\x1b", (self.folder / "out").read_text())
 
