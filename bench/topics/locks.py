@@ -30,4 +30,4 @@ def recorded(bench: Bench) -> Iterator[Figure]:
     record = bench.sonde, "record", "-o", bench.folder / "locks.data"
     call = added_ns(bench, (*record, "-P", "first%call"), bench.build("pairs.c"), PAIRS // 4)
     each = added_ns(bench, (*record, "-e", "locks"), bench.build("locking.c"), PAIRS // 4)
-    yield Figure("a mutex", each, "ns", "a timed call", call)
+    yield Figure("a mutex", each, "ns", "a timed call", call, at_most=1.5)
