@@ -144,7 +144,6 @@ class AgainstStrace(BesideStrace):
         self.execute("strip", "-o", "stripped", program)
         expected = next(iter(self.strace("./stripped", stdin="\n").values()))
         trace = self.traced("./stripped", stdin="\n")
-        if command is musl_static:
-            self.assert_hooked(trace)
+        self.assert_hooked(trace)
         found = next(iter(calls_of(trace).values()))
         self.assertEqual(steady(found, "go"), steady(expected, "go"))
