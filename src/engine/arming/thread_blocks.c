@@ -210,7 +210,9 @@ static struct lane *new_lane(struct tracer *tracer, const struct process *proces
     block->header->fold_from = process->has_folds ? RECORDS_BEFORE_FOLDING : UINT64_MAX;
     struct lane *lane = NEW(struct lane);
     lane->block = block;
-    lane->control = slab_control(process->slabs.items[0]);
+    lane->first_slab = process->slabs.items[0];
+    lane->first_slab->lanes++;
+    lane->control = slab_control(lane->first_slab);
     lane->image = image_share(process->image);
     lane->strand = strand;
     lane->inner = &tracer->definitions.inner;

@@ -55,6 +55,7 @@ struct slab {
     struct block *blocks;  /* and after them, one that threads without their own can share */
     unsigned processes;    /* that have it mapped */
     atomic_bool abandoned; /* by all of them */
+    atomic_uint lanes;     /* that use its control, though their blocks may be in later slabs */
 };
 
 /* Maps a new slab into the thread's process and our own. NULL, with errno set, on failure. */

@@ -26,6 +26,7 @@ struct strand {
 struct lane {
     struct block *block;
     struct control *control;
+    struct slab *first_slab; /* of its process, which holds the control */
     struct image *image;
     struct strand *strand;
     const struct inner_sources *inner;

@@ -6,7 +6,7 @@ enum {
 
 static bool is_done_for(const struct slab *slab)
 {
-    if (!slab->abandoned)
+    if (!slab->abandoned || slab->lanes)
         return false;
     for (uint32_t i = 0; i < slab->shape.block_count; i++)
         if (slab->blocks[i].taken)

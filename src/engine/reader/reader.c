@@ -128,6 +128,7 @@ static void end_ring(struct reader *reader, struct ring *ring)
     }
     image_release(lane->image);
     lane->block->taken = false;
+    lane->first_slab->lanes--;
     free(TAKE(ring->lane));
 }
 
