@@ -26,12 +26,12 @@ struct strand {
 struct lane {
     struct block *block;
     struct control *control;
-    struct slab *first_slab; /* of its process, which holds the control */
     struct image *image;
     struct strand *strand;
     const struct inner_sources *inner;
     bool strand_goes_on; /* in another lane; otherwise the strand ends with this one */
     _Atomic uint64_t ended_ticks;
+    struct slab *first_slab; /* of its process, which holds the control */
 };
 
 /*
