@@ -218,13 +218,15 @@ bool has_capability(unsigned capability)
 
 static const char *const cgroup_roots[] = {"/sys/fs/cgroup/unified", "/sys/fs/cgroup"};
 
-uint64_t proc_private_bytes(pid_t pid)
+bool proc_private_bytes(pid_t pid, uint64_t *out)
 {
     SCOPED_BUFFER text = {0};
-    buffer_read_file(&text, PROC_PATH(pid, "statm"));
+    if (!buffer_read_file(&text, PROC_PATH(pid, "statm")))
+        return false;
     char *rest = strchrnul(buffer_string(&text), ' ');
     uint64_t resident = strtoull(rest, &rest, 10), shared = strtoull(rest, NULL, 10);
-    return (resident - MIN(shared, resident)) * PAGE;
+    *out = (resident - MIN(shared, resident)) * PAGE;
+    return true;
 }
 
 uint64_t proc_cgroup_id(pid_t pid)

@@ -79,8 +79,8 @@ bool proc_read_sleeping_place(pid_t tid, uint64_t *sp, uint64_t *pc);
 /* An entry of the auxiliary vector of a process of our own word size, or 0. */
 uint64_t proc_auxiliary(pid_t tid, uint64_t type);
 
-/* The bytes that are resident and belong to no file or shared segment; 0 if it has gone. */
-uint64_t proc_private_bytes(pid_t pid);
+/* The bytes that are resident and belong to no file or shared segment. False if unreadable. */
+bool proc_private_bytes(pid_t pid, uint64_t *out);
 
 /* The id of its control group in the unified hierarchy, or 0. */
 uint64_t proc_cgroup_id(pid_t pid);

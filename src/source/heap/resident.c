@@ -11,6 +11,7 @@
 /* A smaller growth is of no interest, and each new figure takes room in the catalog. */
 #define LEAST_GROWTH (4 << 20)
 #define STEPS_IN_A_DOUBLING 64
+#define NO_BASELINE (-1)
 
 struct watched {
     const struct image *image;
@@ -46,26 +47,25 @@ void resident_watch_free(struct resident_watch *watch)
     free(watch);
 }
 
-/* Less sonde's part, of which only an upper bound is known. Rings are shared, and so not in it. */
-static int64_t own_bytes(const struct watched *process)
+/* Since the first reading that succeeded; 0 if this one fails. */
+static uint64_t growth_of(struct watched *process)
 {
-    int64_t resident = (int64_t)proc_private_bytes(process->pid);
-    return resident - (int64_t)process->image->added_bytes;
-}
-
-static uint64_t growth_of(const struct watched *process)
-{
-    int64_t now = own_bytes(process);
-    return now > process->baseline ? (uint64_t)(now - process->baseline) : 0;
+    uint64_t resident;
+    if (!proc_private_bytes(process->pid, &resident))
+        return 0;
+    /* Of sonde's part, only an upper bound is known. Rings are shared, and so not in it. */
+    int64_t own = (int64_t)resident - (int64_t)process->image->added_bytes;
+    if (process->baseline == NO_BASELINE)
+        process->baseline = MAX(own, 0);
+    return own > process->baseline ? (uint64_t)(own - process->baseline) : 0;
 }
 
 void resident_watch_begin(struct resident_watch *watch, const struct lane *lane)
 {
     pthread_mutex_lock(&watch->lock);
     if (!map_get(&watch->images, (uintptr_t)lane->image)) {
-        struct watched process = {lane->image, lane->strand->pid, 0};
-        int64_t now = own_bytes(&process);
-        process.baseline = MAX(now, 0);
+        struct watched process = {lane->image, lane->strand->pid, NO_BASELINE};
+        growth_of(&process);
         VECTOR_PUSH(&watch->processes, process);
         map_put(&watch->images, (uintptr_t)lane->image, true);
     }
@@ -79,7 +79,7 @@ static void state_growth(const struct resident_watch *watch, const char *key, ui
     catalog_set_property(watch->catalog, key, text);
 }
 
-static uint64_t read_process(struct resident_watch *watch, const struct watched *process)
+static uint64_t read_process(struct resident_watch *watch, struct watched *process)
 {
     uint64_t growth = growth_of(process);
     if (growth >= LEAST_GROWTH &&
