@@ -2,6 +2,7 @@
 #include "fetch/compile/go.h"
 #include "fetch/compile/lookup.h"
 #include "object/dwarf/die.h"
+#include "object/go_types.h"
 
 #define WORD_BITS 64
 
@@ -13,11 +14,10 @@ static bool is_built_in(const struct type *type, const char *first_member, size_
 {
     enum {
         KIND_ATTRIBUTE = 0x2900,
-        KIND_OF_STRUCT = 25,
     };
     Dwarf_Die die = type->die;
     if (type->kind != TYPE_STRUCT || !die.addr ||
-        die_number(&die, KIND_ATTRIBUTE, KIND_OF_STRUCT) == KIND_OF_STRUCT)
+        die_number(&die, KIND_ATTRIBUTE, GO_KIND_STRUCT) == GO_KIND_STRUCT)
         return false;
     size_t count;
     const struct member *members = type_members(type, &count);

@@ -2,6 +2,7 @@
 #include "arch/instruction.h"
 #include "base/buffer.h"
 #include "base/map.h"
+#include "base/text.h"
 #include "languages/go/go.h"
 #include "languages/go/layout.h"
 #include "object/go_module.h"
@@ -138,8 +139,8 @@ static bool is_of_runtime(const struct task_request *request, uint64_t start)
     const struct function *function =
         object_function_at(request->object, FILE_ADDRESS(start - request->bias));
     const char *name = function ? object_function_name(request->object, function) : NULL;
-    return name && strncmp(name, "runtime.", strlen("runtime.")) == 0 &&
-           strcmp(name, "runtime.main") != 0 && strcmp(name, "runtime.corostart") != 0;
+    return name && text_starts_with(name, "runtime.") && strcmp(name, "runtime.main") != 0 &&
+           strcmp(name, "runtime.corostart") != 0;
 }
 
 static struct task describe(struct listing *listing, const struct goroutine *goroutine)

@@ -1,10 +1,10 @@
 #include "languages/jvm/layout.h"
 
 #include "base/buffer.h"
+#include "base/page.h"
 
 #define MOST_ENTRIES 4096
 #define LONGEST_NAME 64
-#define SMALLEST_PAGE 4096
 #define MOST_COUNTER_BYTES (2U << 20)
 #define FIRST_VERSION_WITHOUT_ZERO_BYTES 20
 
@@ -126,7 +126,7 @@ uint64_t jvm_get_from(const struct jvm_layout *layout, struct cursor object, enu
 
 void jvm_text(const struct jvm_layout *layout, uint64_t address, char *out, size_t room)
 {
-    size_t in_page = MIN(room - 1, SMALLEST_PAGE - address % SMALLEST_PAGE);
+    size_t in_page = MIN(room - 1, PAGE - address % PAGE);
     memset(out, 0, room);
     if (!jvm_read(layout, address, out, room - 1) && !jvm_read(layout, address, out, in_page))
         out[0] = 0;

@@ -3,6 +3,7 @@
 #include "arch/instruction.h"
 #include "base/map.h"
 #include "base/text.h"
+#include "stream/names.h"
 
 #define RUNTIME_SYMBOL "_PyRuntime"
 #define EVALUATOR_SYMBOL "_PyEval_EvalFrameDefault"
@@ -177,9 +178,8 @@ struct python_object python_find(struct object *object)
 
 bool python_is_named_so(const char *path)
 {
-    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
-    name += strncmp(name, "lib", strlen("lib")) == 0 ? strlen("lib") : 0;
-    return strncmp(name, "python", strlen("python")) == 0;
+    const char *name = path_file_name(path);
+    return text_starts_with(name, "python") || text_starts_with(name, "libpython");
 }
 
 struct python_interpreter python_loaded(const struct python_object *found, uint64_t bias)
